@@ -1,0 +1,1 @@
+"""Streaming record matching: records in, clusters and golden records out."""

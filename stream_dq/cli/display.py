@@ -1,0 +1,44 @@
+"""Progress bars and summaries. Users' text is never read as markup."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import msgspec
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+console = Console(markup=False, highlight=False, emoji=False)
+messages = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+
+
+@contextmanager
+def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Show a bar on a terminal; the function that it gives advances the bar."""
+    columns = [
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.completed:,.0f}"),
+        TimeElapsedColumn(),
+    ]
+    with Progress(
+        *columns, console=messages, transient=True, disable=not messages.is_terminal
+    ) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
+    table = Table(*header, show_header=bool(header), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(f"{cell:,}" if type(cell) is int else printable(str(cell)) for cell in row))
+    console.print(table)
+
+
+def print_json(value: object) -> None:
+    print(msgspec.json.encode(value).decode(), flush=True)
+
+
+def printable(text: str) -> str:
+    """Without control characters, which a terminal would obey."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -1,0 +1,1 @@
+"""From links to clusters: pure functions."""

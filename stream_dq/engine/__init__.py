@@ -1,0 +1,1 @@
+"""One batch of changes: read, decide, commit, retry. Queries on the result."""

@@ -1,0 +1,140 @@
+"""What goes out: the events that subscribers read."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from stream_dq.records import Ref, record_key
+
+SCHEMA_VERSION = 1
+
+Event = tuple[str, bytes | None, bytes | None]
+"""An encoded event: its topic (without the spec's prefix), key and value. No value: a tombstone."""
+
+encode = msgspec.json.Encoder().encode
+
+
+class MatchEvent(Struct, gc=False):
+    """A record joined others."""
+
+    source: str
+    id: str
+    cluster_id: str
+    partner: Ref
+    pass_name: str = field(name="pass")
+    weight: float
+    weights: dict[str, float]
+    schema_version: int = SCHEMA_VERSION
+
+
+class ResidualEvent(Struct, gc=False):
+    """A record stands alone, for now."""
+
+    source: str
+    id: str
+    cluster_id: str
+    schema_version: int = SCHEMA_VERSION
+
+
+class ClericalEvent(Struct, gc=False):
+    """A pair needs review ("open"), or no longer does ("closed")."""
+
+    left: Ref
+    right: Ref
+    status: Literal["open", "closed"]
+    reason: str
+    pass_name: str = field(name="pass")
+    weight: float
+    weights: dict[str, float]
+    schema_version: int = SCHEMA_VERSION
+
+
+class ValueOrigin(Struct, frozen=True, gc=False):
+    """The record that gave a golden value, and the rule that chose it."""
+
+    source: str
+    id: str
+    rule: str
+
+
+class GoldenEvent(Struct, gc=False):
+    """A cluster's golden record. Columns without a value are left out."""
+
+    cluster_id: str
+    version: int
+    size: int
+    values: dict[str, str]
+    origins: dict[str, ValueOrigin]
+    schema_version: int = SCHEMA_VERSION
+
+
+class MembershipEvent(Struct, gc=False):
+    """The cluster that a record is in now."""
+
+    source: str
+    id: str
+    cluster_id: str
+    schema_version: int = SCHEMA_VERSION
+
+
+class ChangeEvent(Struct, gc=False):
+    """A cluster was merged into another, or split into several."""
+
+    kind: Literal["merge", "split"]
+    old_ids: list[str]
+    new_ids: list[str]
+    schema_version: int = SCHEMA_VERSION
+
+
+DecisionKind = Literal["merge", "keep_apart", "take_out", "dissolve", "accept", "reject", "choose"]
+
+
+class DecisionEvent(Struct, gc=False):
+    """A steward's decision. One that was undone says by whom and when."""
+
+    decision_id: int
+    kind: DecisionKind
+    records: list[Ref]
+    who: str
+    when: str
+    note: str = ""
+    column: str = ""
+    undone_by: str = ""
+    undone_when: str = ""
+    schema_version: int = SCHEMA_VERSION
+
+
+class RejectEvent(Struct, gc=False):
+    """Input that was not accepted. `key` and `value` are its original bytes, in base64."""
+
+    reason: str
+    origin: str
+    partition: int | None
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    truncated: bool = False
+    schema_version: int = SCHEMA_VERSION
+
+
+EVENT_TYPES: dict[str, type[Struct]] = {
+    "matches": MatchEvent,
+    "clerical": ClericalEvent,
+    "residuals": ResidualEvent,
+    "golden": GoldenEvent,
+    "membership": MembershipEvent,
+    "changes": ChangeEvent,
+    "decisions": DecisionEvent,
+    "rejects": RejectEvent,
+}
+
+
+def pair_key(left: Ref, right: Ref) -> bytes:
+    """A JSON array of the two records' keys."""
+    return encode([record_key(each.source, each.id).decode() for each in (left, right)])
+
+
+def event_id(position: int, index: int) -> str:
+    """Unique within a state, and in commit order when sorted as text."""
+    return f"{position:016d}-{index:08d}"

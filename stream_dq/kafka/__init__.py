@@ -1,0 +1,1 @@
+"""The worker, the relay and the topics."""

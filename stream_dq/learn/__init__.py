@@ -1,0 +1,1 @@
+"""Learning from data: investigate, infer a spec, train, tune, evaluate."""

@@ -1,0 +1,1 @@
+"""Keys, comparisons and weights: pure functions of profiles."""

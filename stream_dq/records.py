@@ -1,0 +1,98 @@
+"""The vocabulary: records, changes to them, and their standardized forms."""
+
+import re
+from functools import lru_cache
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+Profile = tuple[str, ...]
+"""The standardized values that matching reads. A missing value is the empty string."""
+
+DELETED_FIELD = "__deleted"
+BIT = 100
+"""Weights are log2 odds in hundredths, so that their sums are exact in any order."""
+
+
+class Ref(Struct, frozen=True, order=True, gc=False, forbid_unknown_fields=True):
+    """Names one record."""
+
+    source: str
+    id: str
+
+
+class Origin(Struct, frozen=True, gc=False):
+    """Where input came from: a topic's partition and offset, or a file and its line."""
+
+    place: str
+    offset: int
+    partition: int | None = None
+    key: bytes | None = None
+    value: bytes | None = None
+
+
+class Change(Struct, gc=False):
+    """Replaces a record's fields, or deletes the record."""
+
+    source: str
+    id: str
+    fields: dict[str, str]
+    deleted: bool = False
+    origin: Origin | None = None
+
+
+class Reject(Struct, gc=False):
+    """Input that cannot be accepted, and why."""
+
+    origin: Origin
+    reason: str
+
+
+class Tag(Struct, frozen=True, order=True, array_like=True, gc=False):
+    """The part that a record plays in a steward's decision."""
+
+    decision: int
+    role: str
+    column: str = ""
+
+
+class Member(Struct, array_like=True, gc=False, omit_defaults=True):
+    """A stored record. `values` (raw) and `shown` (for display) follow the spec's columns."""
+
+    source: str
+    id: str
+    values: tuple[str, ...]
+    shown: tuple[str, ...]
+    invalid: int = 0
+    """Bit n is set when column n holds a value that failed validation."""
+    others: dict[str, str] | None = None
+    """Raw fields that the spec does not name."""
+    tags: tuple[Tag, ...] = ()
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.source, self.id)
+
+
+def record_key(source: str, id: str) -> bytes:
+    """`source:id` as UTF-8, with any "%" and ":" in the source percent-encoded."""
+    return (_key_prefix(source) + id).encode()
+
+
+def parse_record_key(key: str) -> Ref:
+    source, _, id = key.partition(":")
+    return Ref(unquote(source), id)
+
+
+@lru_cache(maxsize=1024)
+def _key_prefix(source: str) -> str:
+    return source.replace("%", "%25").replace(":", "%3A") + ":"
+
+
+def fold_column(name: str) -> str:
+    """The form in which column names are compared: "First Name " equals "first_name"."""
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_") or name.strip()
+
+
+def is_true(text: str) -> bool:
+    return text.strip().lower() in {"true", "t", "yes", "y", "1"}

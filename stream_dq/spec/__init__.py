@@ -1,0 +1,1 @@
+"""The spec: its types, loading and checks."""

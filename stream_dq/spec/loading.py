@@ -1,0 +1,71 @@
+"""Reading a spec, with the files that it names."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.spec.model import Spec
+
+
+def load_spec(path: str | Path) -> Spec:
+    """Read a spec's TOML file. Files that it names are looked for beside it."""
+    path = Path(path)
+    text = _read(path)
+    try:
+        spec = parse_spec(text)
+        files = {name: _read(path.parent / name) for name in spec.file_names()}
+    except SpecError as error:
+        raise SpecError(f"{path}: {error}") from None
+    return msgspec.structs.replace(spec, files=files)
+
+
+def parse_spec(text: str, files: Mapping[str, str] | None = None) -> Spec:
+    """A spec from its TOML text, and the text of each file that it names."""
+    try:
+        document = tomllib.loads(text)
+        return msgspec.convert({**document, "files": dict(files or {})}, Spec)
+    except tomllib.TOMLDecodeError as error:
+        raise SpecError(f"this is not valid TOML: {error}") from None
+    except msgspec.ValidationError as error:
+        raise SpecError(_explain(str(error), document)) from None
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise SpecError(f"cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SpecError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _explain(message: str, document: dict[str, Any]) -> str:
+    """Name the offending key in full: msgspec leaves out the keys of tables."""
+    for mistake in _mistakes(document, inspect.type_info(Spec), ""):
+        return mistake
+    return re.sub(r" - at `\$\.?(.*)`", r" (at \1)", message).replace("`", '"')
+
+
+def _mistakes(value: Any, expected: inspect.Type, where: str) -> Iterator[str]:
+    if isinstance(expected, inspect.StructType) and isinstance(value, dict):
+        known = {field.encode_name: field.type for field in expected.fields}
+        for key, item in value.items():
+            if key not in known:
+                yield f'"{where}{key}" is not a key of a spec. {did_you_mean(key, known)}'
+            else:
+                yield from _mistakes(item, known[key], f"{where}{key}.")
+    elif isinstance(expected, inspect.DictType) and isinstance(value, dict):
+        for key, item in value.items():
+            yield from _mistakes(item, expected.value_type, f"{where}{key}.")
+    elif isinstance(expected, inspect.CollectionType) and isinstance(value, list):
+        for number, item in enumerate(value, 1):
+            yield from _mistakes(item, expected.item_type, f"{where}{number}.")
+    elif isinstance(expected, inspect.LiteralType) and value not in expected.values:
+        hint = did_you_mean(str(value), map(str, expected.values))
+        yield f'{where[:-1]} cannot be "{value}". {hint}'

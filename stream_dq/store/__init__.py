@@ -1,0 +1,1 @@
+"""Where state lives: one narrow bulk interface, with no matching logic."""

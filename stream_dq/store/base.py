@@ -1,0 +1,114 @@
+"""The interface that every store offers: tables of bytes, a commit log and an outbox.
+
+A store has a *position* that every commit raises. A commit names the position that it was
+checked against, and is refused at any other. The log tells which keys were written since an
+earlier position, so a writer can find out what it must decide again.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Literal, NamedTuple, get_args
+
+import msgspec
+
+from stream_dq.errors import StateError
+from stream_dq.events import Event
+
+FORMAT_VERSION = 1
+
+LOGGED_KEYS = 500_000
+"""How many written keys the log remembers. A writer further behind starts its batch again."""
+
+Table = Literal[
+    "meta", "records", "nodes", "blocks", "overflows", "clusters", "retired", "reviews", "decisions"
+]
+TABLES: tuple[Table, ...] = get_args(Table)
+
+
+class Commit(NamedTuple):
+    writes: Mapping[Table, Mapping[bytes, bytes | None]]
+    """None deletes the key."""
+    events: Sequence[Event] = ()
+    counts: Mapping[str, int] = {}
+    """Amounts to add to the store's counters."""
+
+    def keys(self) -> list[bytes]:
+        return [key for rows in self.writes.values() for key in rows]
+
+
+class Store(ABC):
+    """Any call may raise UnavailableError; a commit that does may or may not have happened."""
+
+    address: str
+    """Where the store is, for messages. It holds no password."""
+
+    @abstractmethod
+    def position(self) -> int: ...
+
+    @abstractmethod
+    def read(self, table: Table, keys: Sequence[bytes]) -> list[bytes | None]: ...
+
+    @abstractmethod
+    def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
+        """About `limit` rows, and the next cursor. The first and the last cursor are empty."""
+
+    @abstractmethod
+    def count(self, table: Table) -> int: ...
+
+    @abstractmethod
+    def counters(self) -> dict[str, int]: ...
+
+    @abstractmethod
+    def reserve(self, counter: str, amount: int) -> int:
+        """Add to a counter at once, outside any commit, and give its new value."""
+
+    @abstractmethod
+    def written_since(self, position: int) -> tuple[int, list[bytes] | None]:
+        """The current position, and the keys written after `position` (None if forgotten)."""
+
+    @abstractmethod
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Hold other writers back. It ensures progress; correctness rests on `commit` alone."""
+
+    @abstractmethod
+    def commit(self, position: int, commit: Commit) -> int | None:
+        """Apply all of `commit` and give the new position, or none of it and give None."""
+
+    @abstractmethod
+    def read_outbox(self, after: int, limit: int, wait: float = 0) -> list[tuple[int, list[Event]]]:
+        """Up to `limit` commits' positions and events, oldest first, waiting up to `wait` s."""
+
+    @abstractmethod
+    def trim_outbox(self, through: int) -> None: ...
+
+    @abstractmethod
+    def outbox_length(self) -> int:
+        """How many events wait in the outbox."""
+
+    @abstractmethod
+    def hold_lease(self, name: str, holder: str, seconds: float) -> bool:
+        """Take or renew a named lease, unless another holder has it. Zero seconds gives it up."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
+        """Every row once, a page at a time. It is no snapshot."""
+        rows, cursor = self.page(table, "", 2000)
+        yield rows
+        while cursor:
+            rows, cursor = self.page(table, cursor, 2000)
+            yield rows
+
+    def check_format(self, found: int) -> None:
+        if found > FORMAT_VERSION:
+            raise StateError(
+                f"the state at {self.address} has format {found}, and this release reads up to "
+                f"format {FORMAT_VERSION}. Upgrade stream-dq."
+            )
+
+
+pack = msgspec.msgpack.Encoder().encode
+unpack_keys = msgspec.msgpack.Decoder(list[bytes]).decode
+unpack_events = msgspec.msgpack.Decoder(list[Event]).decode

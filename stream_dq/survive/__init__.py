@@ -1,0 +1,1 @@
+"""From a cluster's records to its golden record: pure functions."""
