@@ -1,0 +1,32 @@
+"""Real services, each started only when a test asks for it."""
+
+import os
+import uuid
+
+import pytest
+
+from tests.services import KafkaServer, RedisServer
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    if running := os.environ.get("STREAM_DQ_TEST_REDIS"):
+        yield running
+    else:
+        with RedisServer() as server:
+            yield server.url
+
+
+@pytest.fixture(scope="session")
+def brokers():
+    if running := os.environ.get("STREAM_DQ_TEST_BROKERS"):
+        yield running
+    else:
+        with KafkaServer() as server:
+            yield server.brokers
+
+
+@pytest.fixture
+def name():
+    """A spec name, and so a namespace in Redis and a prefix in Kafka, that no other test uses."""
+    return f"t{uuid.uuid4().hex[:12]}"

@@ -1,0 +1,173 @@
+"""Real servers on free loopback ports, which can be killed and started again on the same data."""
+
+import base64
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+from tests.services.installing import ServiceError, java, kafka_jars, program
+
+HOST = "127.0.0.1"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        return probe.getsockname()[1]
+
+
+class Server:
+    """Use it in a `with` block. `settings` may be changed between `kill` and `start`."""
+
+    def __init__(self, settings=None, *, port=None):
+        self.port = port or free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="stream-dq-service-"))
+        self.log = self.folder / "server.log"
+        self.settings = {**self.defaults(), **(settings or {})}
+        self.process = None
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *error):
+        self.close()
+
+    def start(self, timeout=120):
+        """Return once the server answers."""
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command(), stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder
+            )
+        deadline = time.monotonic() + timeout
+        while not self.answers():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise ServiceError(
+                    f"{type(self).__name__} did not start:\n{self.log.read_text()[-3000:]}"
+                )
+            time.sleep(0.02)
+
+    def kill(self):
+        """kill -9. The data stays."""
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    def close(self):
+        self.kill()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class RedisServer(Server):
+    """Syncs every write to disk, unless `settings` (keys of redis.conf) say otherwise."""
+
+    @property
+    def url(self):
+        return f"redis://{HOST}:{self.port}/0"
+
+    def defaults(self):
+        return {
+            "bind": HOST,
+            "port": self.port,
+            "dir": self.folder,
+            "save": "",
+            "appendonly": "yes",
+            "appendfsync": "always",
+        }
+
+    def command(self):
+        options = [part for key, value in self.settings.items() for part in (f"--{key}", value)]
+        return [program("redis-server"), *map(str, options)]
+
+    def answers(self):
+        try:
+            with socket.create_connection((HOST, self.port), timeout=1) as connection:
+                if "tls-port" in self.settings:
+                    return True
+                connection.sendall(b"PING\r\n")
+                return connection.recv(64).startswith((b"+PONG", b"-NOAUTH"))
+        except OSError:
+            return False
+
+
+class KafkaServer(Server):
+    """One KRaft node. `settings` are keys of server.properties.
+
+    `listeners` adds listeners beside the plain one, as name -> security protocol; their
+    addresses are in `addresses`.
+    """
+
+    def __init__(self, settings=None, *, port=None, listeners=None):
+        port = port or free_port()
+        self.brokers = f"{HOST}:{port}"
+        extra = {"CONTROLLER": "PLAINTEXT", **(listeners or {})}
+        self._protocols = {"PLAINTEXT": "PLAINTEXT", **extra}
+        self.addresses = {"PLAINTEXT": self.brokers} | {n: f"{HOST}:{free_port()}" for n in extra}
+        super().__init__(settings, port=port)
+
+    def defaults(self):
+        listeners = [f"{name}://{address}" for name, address in self.addresses.items()]
+        protocols = [f"{name}:{protocol}" for name, protocol in self._protocols.items()]
+        return {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
+            "controller.listener.names": "CONTROLLER",
+            "inter.broker.listener.name": "PLAINTEXT",
+            "listeners": ",".join(listeners),
+            "advertised.listeners": ",".join(listeners),
+            "listener.security.protocol.map": ",".join(protocols),
+            "log.dirs": self.folder / "data",
+            "auto.create.topics.enable": "false",
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
+            "share.coordinator.state.topic.replication.factor": 1,
+            "share.coordinator.state.topic.min.isr": 1,
+            "log.cleaner.dedupe.buffer.size": 16 << 20,
+            "log.index.size.max.bytes": 1 << 20,
+            # After kill -9 the broker cannot register again until its old session has ended.
+            "broker.heartbeat.interval.ms": 500,
+            "broker.session.timeout.ms": 4000,
+        }
+
+    def command(self):
+        properties = self.folder / "server.properties"
+        properties.write_text("".join(f"{key}={value}\n" for key, value in self.settings.items()))
+        jvm = [java(), "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        jvm += ["-cp", f"{kafka_jars()}/*"]
+        if not (self.folder / "data").exists():
+            self._format(jvm, properties)
+        self._starts = self._count_starts()
+        return [*jvm, "kafka.Kafka", str(properties)]
+
+    def answers(self):
+        return self._count_starts() > self._starts
+
+    def _count_starts(self):
+        return self.log.read_bytes().count(b"Kafka Server started")
+
+    def _format(self, jvm, properties):
+        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        options = ["format", f"--cluster-id={cluster_id}", f"--config={properties}"]
+        result = subprocess.run(
+            [*jvm, "kafka.tools.StorageTool", *options], capture_output=True, text=True
+        )
+        if result.returncode:
+            raise ServiceError(f"cannot format Kafka's storage:\n{result.stdout}{result.stderr}")
