@@ -1,0 +1,84 @@
+"""From lines of cells, as a delimited file or a sheet gives them, to a table."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from stream_dq.errors import InputError
+from stream_dq.files.formulas import unguard
+from stream_dq.files.header import find_header, name_columns, width
+from stream_dq.files.table import Row, Table, Warn, reject
+from stream_dq.records import Reject
+
+Line = tuple[int, list[str], str]
+"""A row's line number, its cells and its text."""
+
+SAMPLE_ROWS = 200
+ROUNDED_NUMBER = re.compile(r"\d(?:[.,]\d{1,10})?E\+[012]\d")
+"""How a spreadsheet saves a long number, without its last digits."""
+
+_TEXT_FORMULA = re.compile(r'="([^"]*)"')
+
+
+def grid_table(name: str, lines: Iterator[Line | Reject], warn: Warn) -> Table:
+    head = list(islice((line for line in lines if _holds_anything(line)), SAMPLE_ROWS))
+    sample = [line for line in head if not isinstance(line, Reject)]
+    if head and isinstance(first := head[0], Reject):
+        raise InputError(f"{name}, line {first.origin.offset}: {first.reason}")
+    if not sample:
+        raise InputError(f"{name} is empty. It needs a header row.")
+    at = find_header([cells for _, cells, _ in sample])
+    number, header, _ = sample[at]
+    if at:
+        warn(f"{name}: the header is on line {number}; the text above it is skipped as a title")
+    body = [cells for _, cells, _ in sample[at + 1 :] if len(cells) == len(header)]
+    count = max(map(width, [header, *body]))
+    columns = name_columns(header, count, f"{name}, line {number}")
+    below = (line for line in head if isinstance(line, Reject) or line[0] > number)
+    return Table(name, columns, _Grid(name, header, columns, warn).rows(chain(below, lines)))
+
+
+def _holds_anything(line: Line | Reject) -> bool:
+    return isinstance(line, Reject) or width(line[1]) > 0
+
+
+class _Grid:
+    def __init__(self, name: str, header: list[str], columns: list[str], warn: Warn) -> None:
+        self._name = name
+        self._header = header
+        self._columns = columns
+        self._warn = warn
+        self._rounded: set[str] = set()
+
+    def rows(self, lines: Iterator[Line | Reject]) -> Iterator[Row | Reject]:
+        columns, count, header = self._columns, len(self._columns), self._header
+        for line in lines:
+            if isinstance(line, Reject):
+                yield line
+                continue
+            number, cells, text = line
+            if not cells[0].strip() and not width(cells):
+                continue
+            if len(cells) != count and not len(cells) > count >= width(cells):
+                reason = f"the row has {len(cells)} cells, but the header has {count}"
+                yield reject(self._name, number, text, reason)
+            elif cells == header and count > 1:
+                self._warn(f"{self._name}, line {number}: the header again; skipped")
+            else:
+                fields = dict(zip(columns, cells))  # noqa: B905 (the keyword costs a tenth more)
+                if "'" in text or "=" in text or "E+" in text:
+                    self._undo_spreadsheet(number, fields)
+                yield Row(number, fields)
+
+    def _undo_spreadsheet(self, number: int, fields: dict[str, str]) -> None:
+        for column, cell in fields.items():
+            if quoted := _TEXT_FORMULA.fullmatch(cell):
+                fields[column] = quoted[1]
+            elif ROUNDED_NUMBER.fullmatch(cell) and column not in self._rounded:
+                self._rounded.add(column)
+                self._warn(
+                    f'{self._name}, line {number}: "{column}" holds {cell}, a long number that a '
+                    "spreadsheet has rounded. Export it again with the column formatted as text."
+                )
+            else:
+                fields[column] = unguard(cell)

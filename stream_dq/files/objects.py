@@ -1,0 +1,128 @@
+"""JSON Lines and JSON arrays, both read one record at a time."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from stream_dq.errors import InputError, RecordError
+from stream_dq.files.header import column_key
+from stream_dq.files.table import Row, Table, reject
+from stream_dq.files.values import decode_json, flat_fields
+from stream_dq.records import Reject
+
+SAMPLE_RECORDS = 1000
+MAX_RECORD = 1 << 22
+_BETWEEN_RECORDS = re.compile(r"[\s,]*")
+_ARRAY_START = re.compile(r'\s*(?:\[|(\{)\s*"[^"]*"\s*:\s*\[(?=\s*\{))')
+_find_end = json.JSONDecoder(parse_int=str).raw_decode
+
+
+def json_lines_table(name: str, lines: Iterable[str]) -> Table:
+    texts = ((n, line.rstrip().removesuffix(",")) for n, line in enumerate(lines, 1))
+    return _table(name, (item for item in texts if item[1]))
+
+
+def json_table(name: str, chunks: Iterator[str]) -> Table:
+    """An array of records, alone or as an object's only member, or records one after another."""
+    return _table(name, _Scanner(name, chunks).records())
+
+
+def _table(name: str, texts: Iterator[tuple[int, str]]) -> Table:
+    columns = _Columns()
+    rows = (columns.row(name, line, text) for line, text in texts)
+    head = list(islice(rows, SAMPLE_RECORDS))
+    for row in head:
+        if isinstance(row, Row) and len(row.fields) < len(columns.names):
+            row.fields = columns.blank | row.fields
+    return Table(name, columns.names, chain(head, rows))
+
+
+class _Columns:
+    """The keys met so far. Each keeps its first spelling, and every row has them all."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.blank: dict[str, str] = {}
+        self._spellings: dict[str, str] = {}
+
+    def row(self, name: str, line: int, text: str) -> Row | Reject:
+        try:
+            fields = flat_fields(decode_json(text))
+        except RecordError as error:
+            return reject(name, line, text, str(error))
+        filled = self.blank | fields
+        return Row(line, filled if len(filled) == len(self.blank) else self._respell(fields))
+
+    def _respell(self, fields: dict[str, str]) -> dict[str, str]:
+        respelled: dict[str, str] = {}
+        for key, value in fields.items():
+            column = self._spellings.setdefault(column_key(key), key.strip())
+            if column != key and (column in fields or column in respelled):
+                column = key
+            if column not in self.blank:
+                self.names.append(column)
+                self.blank[column] = ""
+            respelled[column] = value
+        return self.blank | respelled
+
+
+class _Scanner:
+    """Cuts JSON text into its records, holding little more than one of them."""
+
+    def __init__(self, name: str, chunks: Iterator[str]) -> None:
+        self._name = name
+        self._chunks = chunks
+        self._text = next(chunks, "")
+        self._at = 0
+        self._line = 1
+
+    def records(self) -> Iterator[tuple[int, str]]:
+        closers = ""
+        if start := _ARRAY_START.match(self._text):
+            closers = "]}" if start[1] else "]"
+            self._advance(start.end())
+        while self._peek() not in ("", "]"):
+            yield self._line, self._advance(self._record_end())
+        for closer in closers:
+            if self._peek() != closer:
+                raise self._error(f'"{closer}" is missing. Give one whole array of records.')
+            self._advance(self._at + 1)
+        if self._peek():
+            raise self._error("more text follows the records. Give one array of records.")
+
+    def _peek(self) -> str:
+        while True:
+            if gap := _BETWEEN_RECORDS.match(self._text, self._at):
+                self._advance(gap.end())
+            if self._at < len(self._text) or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def _record_end(self) -> int:
+        while True:
+            try:
+                end = _find_end(self._text, self._at)[1]
+                if end < len(self._text) or not self._read_more():
+                    return end
+            except json.JSONDecodeError as error:
+                lines_in = self._text.count("\n", self._at, error.pos)
+                if len(self._text) - self._at > MAX_RECORD or not self._read_more():
+                    self._line += lines_in
+                    raise self._error(
+                        f"not valid JSON ({error.msg}), or a record over {MAX_RECORD >> 20} MB"
+                    ) from None
+            except RecursionError:
+                raise self._error("the record is nested too deeply") from None
+
+    def _read_more(self) -> bool:
+        if chunk := next(self._chunks, ""):
+            self._text, self._at = self._text[self._at :] + chunk, 0
+        return bool(chunk)
+
+    def _advance(self, end: int) -> str:
+        passed, self._at = self._text[self._at : end], end
+        self._line += passed.count("\n")
+        return passed
+
+    def _error(self, problem: str) -> InputError:
+        return InputError(f"{self._name}, line {self._line}: {problem}")

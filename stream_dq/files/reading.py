@@ -1,0 +1,105 @@
+"""Opening a file of records. Its content tells its format, so a wrong extension does no harm."""
+
+import io
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import chardet
+
+from stream_dq.errors import InputError
+from stream_dq.files.delimited import delimited_table
+from stream_dq.files.objects import json_lines_table, json_table
+from stream_dq.files.parquet import parquet_table
+from stream_dq.files.table import Row, Table, Warn, log_warning
+from stream_dq.files.workbook import workbook_table
+
+__all__ = ["STANDARD_INPUT", "Row", "Table", "open_table"]
+
+STANDARD_INPUT = Path("-")
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+
+_HEAD_BYTES = 1 << 20
+_CHUNK = 1 << 16
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON_LINES = re.compile(r"\s*\{.*(?:\}[ \t,]*[\r\n]|[\r\n]\{)")
+_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
+
+
+@contextmanager
+def open_table(path: Path, *, on_warning: Warn = log_warning) -> Iterator[Table]:
+    """Open CSV, TSV, JSON Lines, JSON, a spreadsheet or Parquet. The path "-" is standard input."""
+    name = "stdin" if path == STANDARD_INPUT else path.name
+    with ExitStack() as stack:
+        try:
+            raw = (
+                sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+            )
+            head = raw.read(_HEAD_BYTES)
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+        stream = io.BufferedReader(_Rejoined(head, raw), _CHUNK)
+        if head.startswith(_WORKBOOK_MARKS):
+            yield workbook_table(name, _seekable(stream, stack), on_warning)
+        elif head.startswith(b"PAR1\x15"):
+            yield parquet_table(name, _seekable(stream, stack))
+        else:
+            yield _text_table(name, head, stream, on_warning)
+
+
+def _text_table(name: str, head: bytes, stream: BinaryIO, warn: Warn) -> Table:
+    encoding = chardet.detect(
+        head,
+        max_bytes=_HEAD_BYTES,
+        include_encodings=ENCODINGS,
+        no_match_encoding="cp1252",
+        compat_names=False,
+    )["encoding"]
+    if encoding is None:
+        raise InputError(
+            f"{name} is not text, a spreadsheet or Parquet. If it is packed, unpack it."
+        )
+    text = io.TextIOWrapper(stream, encoding, newline="")
+    start = head[:_CHUNK].decode(encoding, "ignore")
+    if _JSON_LINES.match(start):
+        return json_lines_table(name, _decoded(name, text))
+    if _JSON.match(start):
+        return json_table(name, _decoded(name, iter(lambda: text.read(_CHUNK), "")))
+    return delimited_table(name, _decoded(name, text), warn)
+
+
+def _decoded(name: str, pieces: Iterable[str]) -> Iterator[str]:
+    try:
+        yield from pieces
+    except UnicodeError as error:
+        raise InputError(
+            f"{name} is not all in one encoding ({error}). Save it as UTF-8."
+        ) from None
+
+
+def _seekable(stream: BinaryIO, stack: ExitStack) -> BinaryIO:
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(stream, copy)
+    copy.seek(0)
+    return copy
+
+
+class _Rejoined(io.RawIOBase):
+    """A stream with its head put back, since a pipe cannot be rewound."""
+
+    def __init__(self, head: bytes, rest: BinaryIO) -> None:
+        self._head = io.BytesIO(head)
+        self._rest = rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)

@@ -1,0 +1,34 @@
+"""What every file format becomes: named columns, and rows of text."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from stream_dq.records import Origin, Reject
+
+Warn = Callable[[str], None]
+
+log_warning: Warn = logging.getLogger("stream_dq.files").warning
+
+
+class Row(Struct, gc=False):
+    line: int
+    fields: dict[str, str]
+
+
+@dataclass
+class Table:
+    """Can be iterated once. In JSON, `columns` grows if a later record brings a new key."""
+
+    name: str
+    columns: list[str]
+    rows: Iterator[Row | Reject]
+
+    def __iter__(self) -> Iterator[Row | Reject]:
+        return self.rows
+
+
+def reject(name: str, line: int, text: str, reason: str) -> Reject:
+    return Reject(Origin(name, line, value=text.rstrip("\r\n").encode()), reason)

@@ -1,0 +1,59 @@
+"""Writing files whole or not at all, and CSV that a spreadsheet will not run."""
+
+import csv
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from stream_dq.errors import InputError
+from stream_dq.files.formulas import RISKY_FIRST, guard
+
+
+class CsvWriter:
+    """Writes the header at once. Cells may be text, numbers or None."""
+
+    def __init__(self, stream: TextIO, header: Sequence[str]) -> None:
+        self._writer = csv.writer(stream)
+        self.write_rows([header])
+
+    def write_rows(self, rows: Iterable[Sequence[object]]) -> None:
+        self._writer.writerows(
+            [guard(c) if isinstance(c, str) and c and c[0] in RISKY_FIRST else c for c in row]
+            for row in rows
+        )
+
+
+@contextmanager
+def open_csv(path: Path, header: Sequence[str]) -> Iterator[CsvWriter]:
+    with open_text(path) as stream:
+        yield CsvWriter(stream, header)
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """UTF-8 text that takes the place of `path` only if the block ends without an error."""
+    try:
+        if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
+            with path.open("w", encoding="utf-8", newline="") as stream:
+                yield stream
+        else:
+            yield from _replace(path.resolve())
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
+
+
+def _replace(path: Path) -> Iterator[TextIO]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("x", encoding="utf-8", newline="") as stream:
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            yield stream
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
