@@ -1,20 +1,74 @@
 """The spec's fields: what each column holds, and how it is standardized."""
 
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
 from stream_dq.spec.base import Section
+
+Files = str | tuple[str, ...]
+"""One file beside the spec, or several."""
+
+Level = Literal["none", "state", "city", "postcode", "street", "premise"]
+"""How much of an address the reference data confirms, from least to most."""
+
+
+def listed(names: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else names
 
 
 class Field(Section):
     type: str = "text"
-    columns: tuple[str, ...] = ()
+    columns: tuple[str, ...] | dict[str, str] = ()
+    """The columns in reading order, or each role's column. By default, the field's own name."""
+    required: bool = False
+    placeholders: tuple[str, ...] = ()
+    """Further values that mean "missing" in this field."""
+    country: str = "US"
+    day_first: bool | None = None
+    first_year: Annotated[int, Meta(ge=1000, le=9900)] = 1930
+    """Two-digit years fall in the hundred years that start here."""
+    split: bool = False
+    """Make one record for each person in a joint name."""
+    complete: bool = False
+    """Fill an address's missing city, state or postcode from the reference data."""
 
     def column_names(self, name: str) -> tuple[str, ...]:
         """The columns that the field called `name` reads."""
-        return self.columns or (name,)
+        columns = self.columns.values() if isinstance(self.columns, dict) else self.columns
+        return tuple(columns) or (name,)
 
     def file_names(self) -> tuple[str, ...]:
         return ()
+
+
+class RuleFiles(Section):
+    """A user's tables. They extend the built-in rule set of the same name, or make a new one."""
+
+    classes: Files = ()
+    patterns: Files = ()
+    strip: Files = ()
+    replace: Files = ()
+    variants: Files = ()
+
+    def file_names(self) -> tuple[str, ...]:
+        tables = (self.classes, self.patterns, self.strip, self.replace, self.variants)
+        return tuple(name for files in tables for name in listed(files))
+
+
+class Postal(Section):
+    reference: Files = ()
+    verifier: str = ""
+    minimum: dict[str, Level] = field(default_factory=dict)
+    """For each country, the level below which an address is invalid."""
 
 
 class Standardizing(Section):
+    require: tuple[str | tuple[str, ...], ...] = ()
+    """Fields or parts that a record must have. Of an inner list, any one will do."""
+    rules: dict[str, RuleFiles] = field(default_factory=dict)
+    postal: Postal = field(default_factory=Postal)
+
     def file_names(self) -> tuple[str, ...]:
-        return ()
+        tables = (name for files in self.rules.values() for name in files.file_names())
+        return (*tables, *listed(self.postal.reference))

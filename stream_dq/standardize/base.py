@@ -1,0 +1,104 @@
+"""What every field type is: a reader from raw columns to a standard form."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar
+
+from msgspec import Struct
+
+from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.records import fold_column
+from stream_dq.spec.fields import Field
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.text import is_placeholder, tidy
+
+BLANK = "blank"
+PLACEHOLDER = "placeholder"
+
+
+class Standard(Struct, gc=False):
+    """One field of one record, standardized."""
+
+    value: str
+    """The form for matching; empty when the field is missing."""
+    shown: tuple[str, ...]
+    """The form for display, for each of the field's columns."""
+    parts: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+    reason: str = ""
+    """Why it is missing or invalid. An invalid value keeps a form for matching."""
+    pattern: str = ""
+    handled: bool = True
+
+
+Derive = Callable[[Standard], str]
+
+
+class FieldType:
+    """To add a type, write `parse` in a subclass and list it in `types.py`."""
+
+    parts: tuple[str, ...] = ()
+    derived: Mapping[str, Derive] = {}
+    """Further parts, worked out only when they are asked for."""
+    role_names: ClassVar[Mapping[str, str]] = {}
+    """The roles that columns can have, each with the column names that suggest it."""
+    repeats = True
+    """Whether the same values come often enough to be worth a cache."""
+
+    def __init__(self, spec: Spec, name: str) -> None:
+        self.field: Field = spec.fields[name]
+        self.roles = self._find_roles(name)
+        self._placeholders = {tidy(text).casefold() for text in self.field.placeholders}
+
+    def read(self, values: Sequence[str]) -> Standard:
+        """Standardize the raw text of the field's columns. This never raises."""
+        texts = [self.clean(value) for value in values]
+        if any(texts):
+            return self.parse_columns(texts)
+        return self.missing(PLACEHOLDER if any(map(tidy, values)) else BLANK)
+
+    def clean(self, value: str) -> str:
+        """The tidied value, or nothing for a placeholder."""
+        text = tidy(value)
+        if self._placeholders and text.casefold() in self._placeholders:
+            return ""
+        return "" if self.is_placeholder(text) else text
+
+    def is_placeholder(self, text: str) -> bool:
+        return is_placeholder(text)
+
+    def parse(self, text: str) -> Standard:
+        raise NotImplementedError
+
+    def parse_columns(self, texts: list[str]) -> Standard:
+        if len(texts) == 1:
+            return self.parse(texts[0])
+        standard = self.parse(" ".join(filter(None, texts)))
+        if not standard.value:
+            return self.missing(standard.reason)
+        standard.shown = tuple(texts)
+        return standard
+
+    def missing(self, reason: str = PLACEHOLDER) -> Standard:
+        return Standard("", ("",) * len(self.roles), reason=reason)
+
+    def part_names(self) -> tuple[str, ...]:
+        return (*self.parts, *self.derived)
+
+    def _find_roles(self, name: str) -> tuple[str, ...]:
+        """Each column's role; empty where only its content can tell."""
+        if isinstance(self.field.columns, dict) and self.field.columns:
+            for role in self.field.columns:
+                if role not in self.role_names:
+                    raise SpecError(
+                        f'"{role}" is not a role in a field of type {self.field.type}. '
+                        + did_you_mean(role, self.role_names)
+                    )
+            return tuple(self.field.columns)
+        columns = self.field.column_names(name)
+        if len(columns) == 1:
+            return ("",)
+        suggested = {
+            alias: role
+            for role, aliases in self.role_names.items()
+            for alias in (role.replace("_", ""), *aliases.split())
+        }
+        return tuple(suggested.get(fold_column(each).replace("_", ""), "") for each in columns)

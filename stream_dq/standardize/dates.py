@@ -1,0 +1,197 @@
+"""Dates. A partial date keeps its precision, and nothing is ever filled in from today."""
+
+import re
+from calendar import isleap
+from collections.abc import Iterable
+from typing import ClassVar
+
+from stream_dq.standardize.base import FieldType, Standard
+from stream_dq.standardize.text import fold, to_ascii, undo_spreadsheet
+
+_MONTH_NAMES = (
+    "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER"
+)
+_MONTHS = {
+    name[:length]: f"{number:02}"
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for length in range(3, len(name) + 1)
+}
+_DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+
+_PLACEHOLDERS = {
+    *("1900-01-01", "1900-01-00", "1899-12-30", "1899-12-31", "1753-01-01", "1601-01-01"),
+    *("0001-01-01", "1111-11-11", "2999-12-31", "4712-12-31"),
+}
+"""Forms' defaults, and what spreadsheets and databases show for zero or for "never"."""
+
+_ISO = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
+_TIME = re.compile(
+    r"(?:(?<=\d)T|,? (?:AT )?)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AP]\.?M\.?)?"
+    r"(?: ?(?:Z|UTC|GMT|[A-Z][SD]T)\b|Z)?(?: ?[+-]\d\d:?(?:\d\d)?\b)?|(?<=\d{8})T\d{4,6}Z?"
+)
+_NOISE = re.compile(
+    r"(?<=\d)(?:ST|ND|RD|TH)\b|\b(?:OF|THE|(?:MON|TUES?|WED(?:NES)?|THU(?:RS?)?|FRI|SAT(?:UR)?|SUN)"
+    r"(?:DAY)?)\b"
+)
+_PIECES = re.compile(r"\d+|[A-Z]+")
+_DAY_AND_MONTH = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d{4}|\d\d)\b")
+_COMPACT = re.compile(r"(\d\d?)(\d\d)(?:1[89]|20)\d\d")
+_MISTYPED = re.compile(r"([0-9A-Z]{4})-([0-9A-Z]{2})-([0-9A-Z]{2})")
+
+_Pieces = tuple[str, str, str]
+"""Year, month and day; the last two may be empty."""
+
+
+def infer_day_first(values: Iterable[str]) -> bool | None:
+    """Whether a column puts the day before the month, or None if its values cannot tell.
+
+    A few mistyped dates do not decide it: one order needs three times the other's evidence.
+    """
+    day_first = month_first = 0
+    for value in values:
+        text = undo_spreadsheet(value.strip())
+        found = _DAY_AND_MONTH.match(text)
+        if not found and not _is_year_first(text):
+            found = _COMPACT.fullmatch(text)
+        if found:
+            first, second = int(found[1]), int(found[2])
+            day_first += 1 <= second <= 12 < first <= 31
+            month_first += 1 <= first <= 12 < second <= 31
+    if day_first > 3 * month_first:
+        return True
+    return False if month_first > 3 * day_first else None
+
+
+class Date(FieldType):
+    parts = ("year", "month", "day")
+    role_names: ClassVar = {
+        "year": "yyyy yr birthyear yearofbirth dobyear yob",
+        "month": "mm mon birthmonth monthofbirth dobmonth",
+        "day": "dd birthday dayofbirth dobday",
+    }
+
+    def parse(self, text: str) -> Standard:
+        plain = to_ascii(text).upper()
+        if iso := _ISO.fullmatch(plain):
+            return self._check((iso[1], iso[2], iso[3]), text)
+        plain = undo_spreadsheet(plain)
+        if ":" in plain or "T" in plain:
+            plain = _TIME.sub(" ", plain)
+        pieces = _PIECES.findall(plain)
+        digits = "".join(pieces)
+        if len(digits) >= (4 if digits[:1] in "09" else 7) and not digits.strip(digits[0]):
+            return self.missing()
+        found = self._arrange(pieces) or self._arrange(_PIECES.findall(_NOISE.sub(" ", plain)))
+        return self._check(found, text) if found else self._unreadable(text, plain)
+
+    def parse_columns(self, texts: list[str]) -> Standard:
+        if self.roles == ("",):
+            return self.parse(texts[0])
+        if not all(self.roles):
+            return super().parse_columns([undo_spreadsheet(text) for text in texts])
+        given = {r: fold(undo_spreadsheet(t)) for r, t in zip(self.roles, texts, strict=True)}
+        year, month, day = (given.get(part, "") for part in self.parts)
+        found = self._pad(year, _MONTHS.get(month, month), day if month else "")
+        text = " ".join(filter(None, texts))
+        standard = self._check(found, text) if found else self._unreadable(text, "")
+        if not standard.value:
+            return self.missing()
+        parts = {} if standard.reason else standard.parts
+        standard.shown = tuple(parts.get(r, t) for r, t in zip(self.roles, texts, strict=True))
+        return standard
+
+    def _arrange(self, pieces: list[str]) -> _Pieces | None:
+        """Tell which piece is which."""
+        for place, piece in enumerate(pieces):
+            if piece in _MONTHS:
+                return self._around_month(_MONTHS[piece], pieces[:place] + pieces[place + 1 :])
+        match pieces:
+            case [year, month, day] if len(year) == 4:
+                return self._pad(year, month, day)
+            case [first, second, year]:
+                return self._order(first, second, year)
+            case [year, month] if len(year) == 4:
+                return self._pad(year, month, "")
+            case [month, year] if len(year) == 4:
+                return self._pad(year, month, "")
+            case [digits] if digits.isdigit():
+                return self._cut(digits)
+        return None
+
+    def _around_month(self, month: str, numbers: list[str]) -> _Pieces | None:
+        match numbers:
+            case [year, day] if len(year) == 4:
+                return self._pad(year, month, day)
+            case [day, year]:
+                return self._pad(year, month, day)
+            case [both] if len(both) >= 4 and both.isdigit():
+                return self._pad(both[-4:], month, both[:-4])
+            case [year] if len(year) == 2 and year > "31":
+                return self._pad(year, month, "")
+        return None
+
+    def _cut(self, digits: str) -> _Pieces | None:
+        """Digits without separators. Seven of them have lost a leading zero."""
+        if len(digits) in (12, 14) and _is_year_first(digits[:8]):
+            digits = digits[:8]
+        if len(digits) in (7, 8):
+            year_last = digits[-4:-2] in ("17", "18", "19", "20", "99", "00")
+            if len(digits) == 8 and (_is_year_first(digits) or not year_last):
+                return digits[:4], digits[4:6], digits[6:]
+            if len(digits) == 8 and digits[:2] in ("19", "20") and digits[2:4] > "12":
+                return digits[:4], digits[4:6], digits[6:]
+            return self._order(digits[:-6], digits[-6:-4], digits[-4:]) if year_last else None
+        if len(digits) == 6:
+            if _is_year_first(digits + "01"):
+                return digits[:4], digits[4:], ""
+            return self._order(digits[:2], digits[2:4], digits[4:])
+        return (digits, "", "") if len(digits) == 4 else None
+
+    def _order(self, first: str, second: str, year: str) -> _Pieces | None:
+        first, second = first.zfill(2), second.zfill(2)
+        day_first = self.field.day_first
+        if day_first is None:
+            day_first = second <= "12" < first <= "31"
+        return self._pad(year, second, first) if day_first else self._pad(year, first, second)
+
+    def _pad(self, year: str, month: str, day: str) -> _Pieces | None:
+        if len(year) not in (2, 4) or len(month) > 2 or len(day) > 2:
+            return None
+        if not (year + month + day).isdigit():
+            return None
+        if len(year) == 2:
+            start = self.field.first_year
+            year = str(start + (int(year) - start) % 100)
+        return year, month and month.zfill(2), day and day.zfill(2)
+
+    def _check(self, pieces: _Pieces, text: str) -> Standard:
+        year, month, day = pieces
+        value = f"{year}-{month}-{day}".rstrip("-")
+        if value in _PLACEHOLDERS or year in ("0000", "9999"):
+            return self.missing()
+        if len(value) == 10 and not value.strip(value[0] + "-"):
+            return self.missing()
+        reason = _fault(int(year), month, day)
+        parts = {"year": year, "month": month, "day": day}
+        return Standard(value, (text if reason else value,), parts, reason)
+
+    def _unreadable(self, text: str, plain: str) -> Standard:
+        if (shape := _MISTYPED.fullmatch(plain)) and sum(map(str.isdigit, plain)) >= 6:
+            parts = dict(zip(self.parts, shape.groups(), strict=True))
+            return Standard(plain, (text,), parts, "bad_format")
+        value = fold(text)
+        return Standard(value, (text,), reason="bad_format") if value else self.missing()
+
+
+def _is_year_first(digits: str) -> bool:
+    return len(digits) == 8 and "16" <= digits[:2] <= "20" and "01" <= digits[4:6] <= "12"
+
+
+def _fault(year: int, month: str, day: str) -> str:
+    if month and not "01" <= month <= "12":
+        return "bad_month"
+    if day and not 1 <= int(day) <= _DAYS[int(month) - 1]:
+        return "bad_day"
+    if day == "29" and month == "02" and not isleap(year):
+        return "bad_day"
+    return "" if 1000 <= year <= 2999 else "bad_year"

@@ -1,0 +1,100 @@
+"""Phone numbers, in the international (E.164) form."""
+
+import re
+
+from stream_dq.errors import SpecError
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.base import FieldType, Standard
+from stream_dq.standardize.text import is_filler, lost_digits, to_ascii, undo_spreadsheet
+
+_NORTH_AMERICAN = re.compile(r"(?:\+?1[-. ]?)?\(?(\d{3})\)?[-./ ]{0,3}(\d{3})[-./ ]{0,3}(\d{4})")
+_EXTENSION = re.compile(r"(?<=\d)[ ,;(/-]*(?:EXTENSION|EXTN?|EX|X|#)[ .:=#-]*(\d{1,7})\)?", re.I)
+_NUMBER = re.compile(r"(?:\+[ (]*)?\d[-\d ()./_]*")
+_KEYPAD_WORDS = re.compile(r"\+?1?[-. (]*8(\d)\1[-. )]+[-0-9A-Z]{7,12}", re.I)
+_NOT_DIGITS = re.compile(r"\D+")
+
+
+class Phone(FieldType):
+    parts = ("extension",)
+    repeats = False
+
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        self._country = self.field.country.upper().replace("UK", "GB")
+        self._north_american = self._country in ("US", "CA")
+        if not self._north_american:
+            from phonenumbers import SUPPORTED_REGIONS
+
+            if self._country not in SUPPORTED_REGIONS:
+                raise SpecError(f'"{self.field.country}" is not a country code such as US or GB.')
+
+    def parse(self, text: str) -> Standard:
+        if self._north_american and text.isascii() and (found := _NORTH_AMERICAN.fullmatch(text)):
+            return self._from_north_america(*found.groups(), text)
+        plain = undo_spreadsheet(to_ascii(text))
+        if lost_digits(plain):
+            return Standard("", (text,), reason="lost_digits")
+        extension = _EXTENSION.search(plain)
+        standard = self._parse_number(plain[: extension.start()] if extension else plain, text)
+        if extension and standard.value:
+            standard.parts["extension"] = extension[1]
+            if not standard.reason:
+                standard.shown = (f"{standard.shown[0]} x{extension[1]}",)
+        return standard
+
+    def _parse_number(self, plain: str, text: str) -> Standard:
+        if _KEYPAD_WORDS.fullmatch(plain):
+            from phonenumbers import convert_alpha_characters_in_number
+
+            plain = convert_alpha_characters_in_number(plain)
+        number = max(_NUMBER.findall(plain), key=len, default="")
+        first, *others = number.split(" / ")
+        if others and _NORTH_AMERICAN.fullmatch(first):
+            number = first
+        digits = _NOT_DIGITS.sub("", number)
+        if not digits:
+            return Standard("", (text,), reason="bad_format")
+        if is_filler(digits):
+            return self.missing()
+        plus = "+" if number.startswith("+") else ""
+        if len(digits) == 11 and digits[0] == "1" and (plus or self._north_american):
+            return self._from_north_america(digits[1:4], digits[4:7], digits[7:], text)
+        if self._north_american and not plus:
+            if len(digits) == 10:
+                return self._from_north_america(digits[:3], digits[3:6], digits[6:], text)
+            if len(digits) < 10:
+                return Standard(digits, (text,), reason="bad_length")
+        return self._from_anywhere(plus + digits, text)
+
+    def _from_north_america(self, area: str, exchange: str, line: str, text: str) -> Standard:
+        """The plan's own rules, not a list of area codes in use, which would change with time."""
+        digits = area + exchange + line
+        if is_filler(digits) or (exchange + line) in ("0000000", "9999999", "5555555", "1111111"):
+            return self.missing()
+        if area < "200" or exchange < "200" or area.endswith("11"):
+            return Standard(f"+1{digits}", (text,), reason="bad_prefix")
+        shown = f"({area}) {exchange}-{line}"
+        return Standard(f"+1{digits}", (shown if self._north_american else f"+1 {shown}",))
+
+    def _from_anywhere(self, number: str, text: str) -> Standard:
+        import phonenumbers
+
+        if self._north_american and number.startswith("00"):
+            dialled = "+" + number[2:]
+        else:
+            dialled = number
+        try:
+            parsed = phonenumbers.parse(dialled, self._country)
+        except phonenumbers.NumberParseException as error:
+            unknown_country = error.error_type == error.INVALID_COUNTRY_CODE
+            reason = "bad_prefix" if unknown_country else "bad_length"
+            return Standard(number, (text,), reason=reason)
+        if is_filler(str(parsed.national_number)):
+            return self.missing()
+        if phonenumbers.is_possible_number_with_reason(parsed) != 0:
+            return Standard(number, (text,), reason="bad_length")
+        value = phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.E164)
+        if parsed.country_code == 1 and len(value) == 12:
+            return self._from_north_america(value[2:5], value[5:8], value[8:], text)
+        shown = phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.INTERNATIONAL)
+        return Standard(value, (shown,))

@@ -1,0 +1,88 @@
+"""What every type does to text: folding it for matching, and tidying it for display."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from anyascii import anyascii
+
+MAX_LENGTH = 2000
+"""Only this many characters of a value are standardized."""
+
+_NOT_ALPHANUMERIC = re.compile(r"[^A-Z0-9]+")
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\ud800-\udfff]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_SPREADSHEET_INTEGER = re.compile(r"([+-]?\d+)\.0{1,2}")
+_SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
+_LETTERS = re.compile(r"[^\W_]+(?:['’][sS]\b)?")
+
+NO_VALUE = re.compile(
+    r"N ?/ ?A|N\.A\.?|NA|#N/A|NAN|NAT|<NA>|NULL|\\N|NIL|NONE|UNK|UNKN|UNKNOWN|UNDEFINED|UNSPECIFIED"
+    r"|MISSING|TB[ACD]|REFUSED|DECLINED|WITHHELD|EMPTY|\(BLANK\)|X{3,}|#(?:VALUE|REF|NAME|DIV/0)"
+    r"|(?:NOT|NONE)[ _](?:KNOWN|GIVEN|AVAILABLE|APPLICABLE|PROVIDED|STATED|SPECIFIED|ON FILE)"
+    r"|(?:NO|UNKNOWN)[ _]?(?:NAME|ADDRESS|PHONE|E-?MAIL|DATA|VALUE|DATE)|ADDRESS UNKNOWN"
+)
+_PLACEHOLDER = re.compile(rf"[\W_]*(?:(?:{NO_VALUE.pattern})[\W_]*)?", re.IGNORECASE)
+
+
+def tidy(text: str) -> str:
+    """Composed, with single spaces and nothing invisible."""
+    text = text[:MAX_LENGTH]
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _CONTROL.sub(" ", _INVISIBLE.sub("", text)))
+    return " ".join(text.split())
+
+
+def to_ascii(text: str) -> str:
+    return text if text.isascii() else anyascii(text)[:MAX_LENGTH]
+
+
+def fold(text: str) -> str:
+    """Upper-case ASCII words, without punctuation: "O'Brien-Núñez" is "OBRIEN NUNEZ"."""
+    text = to_ascii(text).upper()
+    if text.isalnum():
+        return text
+    return _NOT_ALPHANUMERIC.sub(" ", text.replace("'", "").replace("`", "")).strip()
+
+
+def squeeze(text: str) -> str:
+    """Only the letters and digits."""
+    return fold(text).replace(" ", "")
+
+
+def is_placeholder(text: str) -> bool:
+    """True for text that stands for "missing" in any field, such as "N/A" or "???"."""
+    return _PLACEHOLDER.fullmatch(text) is not None
+
+
+def is_filler(digits: str) -> bool:
+    """True for digits typed only to get past a form: 9999999, 123456789."""
+    return not digits.strip(digits[:1]) or digits in {
+        "12345678", "123456789", "1234567890", "0123456789", "987654321", "9876543210",
+    }  # fmt: skip
+
+
+def undo_spreadsheet(text: str) -> str:
+    """A whole number as it was before a spreadsheet made it "123.0", "'123" or '="123"'."""
+    if text.startswith(("'", '="')):
+        text = text.strip("'=\" ")
+    found = _SPREADSHEET_INTEGER.fullmatch(text) if text.endswith("0") else None
+    return found[1] if found else text
+
+
+def lost_digits(text: str) -> bool:
+    """True for a long number that a spreadsheet rounded, as in 2.03E+09."""
+    return "+" in text and _SCIENTIFIC.fullmatch(text) is not None
+
+
+def proper_case(text: str) -> str:
+    """Capitalize text that was typed in one case. Mixed case is somebody's choice, and stays."""
+    if text.isupper() or text.islower():
+        return _LETTERS.sub(lambda word: _capitalize(word[0]), text)
+    return text
+
+
+@lru_cache(maxsize=4096)
+def _capitalize(word: str) -> str:
+    word = word.capitalize()
+    return "Mc" + word[2:].capitalize() if word.startswith("Mc") and len(word) > 3 else word
