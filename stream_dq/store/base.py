@@ -1,14 +1,16 @@
 """The interface that every store offers: tables of bytes, a commit log and an outbox.
 
-A store has a *position* that every commit raises. A commit names the position that it was
+A store has a *position* that every commit raises, by one more than the number of keys
+that it writes. A commit names the position that it was
 checked against, and is refused at any other. The log tells which keys were written since an
 earlier position, so a writer can find out what it must decide again.
 """
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, TypeVar, get_args
 
 import msgspec
 
@@ -68,7 +70,7 @@ class Store(ABC):
         """The current position, and the keys written after `position` (None if forgotten)."""
 
     @abstractmethod
-    def exclusive(self) -> AbstractContextManager[None]:
+    def exclusive(self) -> AbstractContextManager[object]:
         """Hold other writers back. It ensures progress; correctness rests on `commit` alone."""
 
     @abstractmethod
@@ -93,6 +95,10 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def warnings(self) -> list[str]:
+        """Settings under which a crash may lose commits."""
+        return []
+
     def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
         """Every row once, a page at a time. It is no snapshot."""
         rows, cursor = self.page(table, "", 2000)
@@ -107,6 +113,23 @@ class Store(ABC):
                 f"the state at {self.address} has format {found}, and this release reads up to "
                 f"format {FORMAT_VERSION}. Upgrade stream-dq."
             )
+
+
+def join_log(commits: list[list[bytes]], distance: int) -> list[bytes] | None:
+    """The keys of these commits, or None if they do not add up to `distance` positions."""
+    keys = [key for written in commits for key in written]
+    return keys if len(keys) + len(commits) == distance else None
+
+
+Found = TypeVar("Found")
+
+
+def poll(look: Callable[[], Found], seconds: float) -> Found:
+    """Look until something is found or the time is up."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()) and time.monotonic() < deadline:
+        time.sleep(0.002)
+    return found
 
 
 pack = msgspec.msgpack.Encoder().encode

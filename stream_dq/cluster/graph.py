@@ -1,0 +1,98 @@
+"""Nodes, the links between them, and the clusters that hold both."""
+
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+
+from msgspec import Struct
+
+from stream_dq.records import BIT, Member
+
+CERTAIN = 1_000_000
+"""Probabilities are counted in millionths, so that their sums are exact in any order."""
+
+
+class Node(Struct, array_like=True, gc=False, omit_defaults=True):
+    """Records of one source with one profile, sorted by id, and how it scores against itself."""
+
+    id: bytes
+    members: list[Member]
+    weight: int
+    pass_index: int
+    weights: bytes
+    marks: tuple[str, ...] = ()
+
+
+class Link(Struct, array_like=True, gc=False, frozen=True):
+    """A pair of nodes at or above the clerical cutoff. `left` is the lower id."""
+
+    left: bytes
+    right: bytes
+    is_match: bool
+    weight: int
+    pass_index: int
+    weights: bytes
+    """Each comparison's share, as little-endian 16-bit integers."""
+    support: int
+    """How many blocks make the two candidates. The link goes when none does."""
+
+
+class Cluster(Struct, array_like=True, gc=False):
+    """A cluster as stored. A link between two clusters is kept in both."""
+
+    id: str
+    born: int
+    version: int
+    golden_digest: int
+    nodes: list[Node]
+    links: list[Link]
+
+    @property
+    def size(self) -> int:
+        return sum(len(node.members) for node in self.nodes)
+
+
+class Graph:
+    """Some nodes, each with all of its links, by the id at the other end."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[bytes, Node] = {}
+        self.links: dict[bytes, dict[bytes, Link]] = {}
+
+    def add_cluster(self, cluster: Cluster) -> None:
+        links: dict[bytes, dict[bytes, Link]] = {}
+        for node in cluster.nodes:
+            self.nodes[node.id] = node
+            links[node.id] = {}
+        for link in cluster.links:
+            if link.left in links:
+                links[link.left][link.right] = link
+            if link.right in links:
+                links[link.right][link.left] = link
+        self.links.update(links)
+
+    def match_partners(self, node_ids: Iterable[bytes]) -> Iterator[bytes]:
+        for node_id in node_ids:
+            for other, link in self.links[node_id].items():
+                if link.is_match:
+                    yield other
+
+
+def master_of(nodes: list[Node]) -> Node:
+    """The node that matches itself best. Its first record is the cluster's master."""
+    return nodes[0] if len(nodes) == 1 else min(nodes, key=lambda node: (-node.weight, node.id))
+
+
+_source_and_id = attrgetter("source", "id")
+
+
+def members_of(nodes: list[Node]) -> list[Member]:
+    """The nodes' records in canonical order."""
+    if len(nodes) == 1:
+        return nodes[0].members
+    return sorted([member for node in nodes for member in node.members], key=_source_and_id)
+
+
+def probability(weight: int) -> int:
+    if weight > 30 * BIT:
+        return CERTAIN
+    return round(CERTAIN / (1 + 2 ** (-max(weight, -30 * BIT) / BIT)))

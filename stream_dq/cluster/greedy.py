@@ -1,0 +1,148 @@
+"""Forms clusters by taking match links from the strongest to the weakest.
+
+Invariant: a refusal reads only the link and its two groups. So the way a cluster forms depends on
+its own nodes alone, which lets the engine re-cluster a neighbourhood and still get the result of
+clustering everything.
+"""
+
+import heapq
+from collections.abc import Callable, Collection, Set
+from typing import NamedTuple
+
+from stream_dq.cluster.graph import CERTAIN, Graph, Link, Node, master_of, probability
+from stream_dq.cluster.roles import TOGETHER, kept_apart
+from stream_dq.records import Tag
+
+KEPT_APART = "kept apart by a steward"
+SAME_SOURCE = "both clusters hold a record of a duplicate-free source"
+LOW_COHESION = "too few of the two clusters' records resemble each other"
+
+SAMPLE_SIZE = 8
+SAMPLE_FLOOR = 0.25
+"""Scored pairs show likeness that stored links miss, so they must clear a higher floor."""
+
+_NOTHING: frozenset[object] = frozenset()
+
+
+class Rules(NamedTuple):
+    cohesion: float
+    dependent: bool
+    duplicate_free: Set[str]
+    conflict: Callable[[Set[str], Set[str]], str | None]
+    mean_probability: Callable[[tuple[bytes, ...], tuple[bytes, ...]], float]
+    """Scores every cross pair of two samples of nodes."""
+
+
+class Group:
+    """A cluster in the making."""
+
+    __slots__ = ("marks", "nodes", "sources", "tags")
+
+    def __init__(self, node: Node, duplicate_free: Set[str]) -> None:
+        first = node.members[0]
+        self.nodes = [node]
+        self.marks = frozenset(node.marks)
+        self.tags = frozenset(first.tags)
+        self.sources = frozenset([first.source]) if first.source in duplicate_free else _NOTHING
+
+
+class Grouping:
+    """The group of each node so far, and why each refused link was refused."""
+
+    def __init__(self, graph: Graph, rules: Rules) -> None:
+        self.group_of: dict[bytes, Group] = {}
+        self.refusals: dict[tuple[bytes, bytes], str] = {}
+        self._graph = graph
+        self._rules = rules
+
+    def groups(self) -> list[Group]:
+        return list(dict.fromkeys(self.group_of.values()))
+
+    def regroup(self, node_ids: Collection[bytes]) -> None:
+        """Dissolve these nodes' groups, all of whose nodes they must be, and form them again."""
+        graph, group_of, duplicate_free = self._graph, self.group_of, self._rules.duplicate_free
+        links: list[Link] = []
+        merges: dict[Tag, bytes] = {}
+        for node_id in node_ids:
+            group = group_of[node_id] = Group(graph.nodes[node_id], duplicate_free)
+            for other, link in graph.links[node_id].items():
+                if link.is_match and node_id < other and other in node_ids:
+                    links.append(link)
+            for tag in group.tags:
+                if tag.role == TOGETHER:
+                    self._merge(group_of[merges.setdefault(tag, node_id)], group_of[node_id])
+        if self.refusals:
+            for link in links:
+                self.refusals.pop((link.left, link.right), None)
+        if self._rules.dependent:
+            self._follow_pass_by_pass(links, node_ids)
+        else:
+            self._follow(links)
+
+    def _follow_pass_by_pass(self, links: list[Link], node_ids: Collection[bytes]) -> None:
+        for index in sorted({link.pass_index for link in links}):
+            current = [link for link in links if link.pass_index == index]
+            if index > 0:
+                groups = {self.group_of[node_id] for node_id in node_ids}
+                masters = {master_of(group.nodes).id for group in groups}
+                current = [link for link in current if {link.left, link.right} <= masters]
+            self._follow(current)
+
+    def _follow(self, links: list[Link]) -> None:
+        group_of = self.group_of
+        refused: dict[tuple[Group, int, Group, int], str] = {}
+        for link in sorted(links, key=lambda link: (-link.weight, link.left, link.right)):
+            left, right = group_of[link.left], group_of[link.right]
+            if left is right:
+                continue
+            # Groups only grow, so their sizes tell whether an earlier refusal still stands.
+            meeting = (left, len(left.nodes), right, len(right.nodes))
+            if reason := refused.get(meeting) or self._refusal(link, left, right):
+                refused[meeting] = self.refusals[link.left, link.right] = reason
+            else:
+                self._merge(left, right)
+
+    def _refusal(self, link: Link, left: Group, right: Group) -> str | None:
+        if left.tags and right.tags and kept_apart(left.tags, right.tags) is not None:
+            return KEPT_APART
+        if left.marks and right.marks and (conflict := self._rules.conflict(left.marks, right.marks)):
+            return conflict
+        if left.sources and not left.sources.isdisjoint(right.sources):
+            return SAME_SOURCE
+        return None if self._cohere(link, left, right) else LOW_COHESION
+
+    def _cohere(self, link: Link, left: Group, right: Group) -> bool:
+        floor = self._rules.cohesion
+        needed = floor * CERTAIN * len(left.nodes) * len(right.nodes)
+        if probability(link.weight) >= needed:
+            return True
+        small, large = sorted((left, right), key=lambda group: len(group.nodes))
+        stored = sum(
+            probability(each.weight)
+            for node in small.nodes
+            for other, each in self._graph.links[node.id].items()
+            if self.group_of.get(other) is large
+        )
+        if stored >= needed:
+            return True
+        # Most pairs of a large entity share no block, so missing links say little about it.
+        if len(large.nodes) <= SAMPLE_SIZE:
+            return False
+        samples = sorted((_sample(small), _sample(large)))
+        return self._rules.mean_probability(*samples) >= max(floor, SAMPLE_FLOOR)
+
+    def _merge(self, left: Group, right: Group) -> None:
+        if left is right:
+            return
+        small, large = (left, right) if len(left.nodes) < len(right.nodes) else (right, left)
+        large.nodes += small.nodes
+        for node in small.nodes:
+            self.group_of[node.id] = large
+        if small.marks or small.tags or small.sources:
+            large.marks |= small.marks
+            large.tags |= small.tags
+            large.sources |= small.sources
+
+
+def _sample(group: Group) -> tuple[bytes, ...]:
+    return tuple(heapq.nsmallest(SAMPLE_SIZE, [node.id for node in group.nodes]))

@@ -1,0 +1,28 @@
+#!lua
+-- Applies one commit, or nothing. Lua has no rollback, so every check comes before the first
+-- write; the first line makes Redis refuse the whole script when its memory is full.
+local position_key, lease, format, log, outbox, sizes, counters = unpack(KEYS, 1, 7)
+local plan, written_keys, events = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
+
+local holder = redis.call("GET", lease)
+if holder and holder ~= plan.holder then return false end
+if (redis.call("GET", position_key) or "0") ~= plan.from then return false end
+
+-- Each step is a command, the index of its key and how many of the arguments it takes.
+local at = 4
+for _, step in ipairs(plan.steps) do
+  redis.call(step[1], KEYS[step[2]], unpack(ARGV, at, at + step[3] - 1))
+  at = at + step[3]
+end
+for name, amount in pairs(plan.counts) do
+  redis.call("HINCRBY", counters, name, amount)
+end
+redis.call("XADD", log, "MINID", plan.oldest, plan.to, "keys", written_keys)
+if plan.events ~= "0" then
+  redis.call("XADD", outbox, plan.to, "events", events)
+  redis.call("XADD", sizes, plan.to, "size", plan.events)
+  redis.call("HINCRBY", counters, "outbox", plan.events)
+end
+redis.call("SET", format, plan.format, "NX")
+redis.call("SET", position_key, plan.to)
+return 1

@@ -1,0 +1,198 @@
+"""The embedded store: one SQLite file, which several processes and specs may share."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from stream_dq.errors import StateError, UnavailableError
+from stream_dq.events import Event
+from stream_dq.store.base import (
+    FORMAT_VERSION,
+    LOGGED_KEYS,
+    TABLES,
+    Commit,
+    Store,
+    Table,
+    join_log,
+    pack,
+    poll,
+    unpack_events,
+    unpack_keys,
+)
+
+APPLICATION_ID = int.from_bytes(b"sdq0")
+KEYS_PER_QUERY = 500
+_PASSING_TROUBLE = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL}
+_SETTINGS = [
+    "journal_mode = wal",
+    "synchronous = full",
+    "cache_size = -131072",
+    # Freed pages are zeroed, so a deleted record's values leave the file.
+    "secure_delete = on",
+]
+_SCHEMA = {
+    **dict.fromkeys(TABLES, "(key blob primary key, value blob not null) without rowid"),
+    "counters": "(name text primary key, value integer not null) without rowid",
+    "leases": "(name text primary key, holder text not null, expiry real not null) without rowid",
+    "log": "(position integer primary key, keys blob not null)",
+    "outbox": "(position integer primary key, size integer not null, events blob not null)",
+}
+
+
+class SqliteStore(Store):
+    def __init__(self, path: Path, name: str) -> None:
+        self.address = str(path)
+        self._name = name
+        with _explained(path):
+            self._connection = _connect(path)
+            self.check_format(self._one("pragma user_version"))
+            for setting in _SETTINGS:
+                self._connection.execute(f"pragma {setting}")
+        if not self._rows("select 1 from sqlite_schema where name = ?", f"{name}:outbox"):
+            self._create()
+
+    @staticmethod
+    def names(path: Path) -> list[str]:
+        if not path.exists():
+            return []
+        with _explained(path), closing(_connect(path)) as connection:
+            rows = connection.execute("select name from sqlite_schema where name like '%:meta'")
+            return [name.removesuffix(":meta") for (name,) in rows]
+
+    def position(self) -> int:
+        return self._one(f"select max(position) from {self._table('log')}")
+
+    def read(self, table: Table, keys: Sequence[bytes]) -> list[bytes | None]:
+        found: dict[bytes, bytes] = {}
+        # In key order, neighbouring look-ups share pages.
+        ordered = sorted(keys)
+        for start in range(0, len(ordered), KEYS_PER_QUERY):
+            chunk = ordered[start : start + KEYS_PER_QUERY]
+            slots = ",".join("?" * len(chunk))
+            query = f"select key, value from {self._table(table)} where key in ({slots})"
+            found.update(self._rows(query, *chunk))
+        return list(map(found.get, keys))
+
+    def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
+        query = f"select key, value from {self._table(table)} where key > ? order by key limit ?"
+        rows = self._rows(query, bytes.fromhex(cursor), limit + 1)
+        return rows[:limit], rows[limit - 1][0].hex() if len(rows) > limit else ""
+
+    def count(self, table: Table) -> int:
+        return self._one(f"select count(*) from {self._table(table)}")
+
+    def counters(self) -> dict[str, int]:
+        return dict(self._rows(f"select name, value from {self._table('counters')}"))
+
+    def reserve(self, counter: str, amount: int) -> int:
+        return self._one(
+            f"insert into {self._table('counters')} values (?, ?) "
+            "on conflict do update set value = value + excluded.value returning value",
+            counter,
+            amount,
+        )
+
+    def written_since(self, position: int) -> tuple[int, list[bytes] | None]:
+        query = f"select position, keys from {self._table('log')} where position > ? order by 1"
+        rows = self._rows(query, position)
+        current = rows[-1][0] if rows else min(position, self.position())
+        return current, join_log([unpack_keys(keys) for _, keys in rows], current - position)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+            return
+        with _explained(self.address), self._connection:
+            self._connection.execute("begin immediate")
+            yield
+
+    def commit(self, position: int, commit: Commit) -> int | None:
+        with self.exclusive():
+            if position != self.position():
+                return None
+            for table, rows in commit.writes.items():
+                name, many = self._table(table), self._connection.executemany
+                many(
+                    f"insert or replace into {name} values (?, ?)",
+                    [(key, rows[key]) for key in sorted(rows) if rows[key] is not None],
+                )
+                many(
+                    f"delete from {name} where key = ?",
+                    [(key,) for key, value in rows.items() if value is None],
+                )
+            keys = commit.keys()
+            position += len(keys) + 1
+            log = self._table("log")
+            self._rows(f"insert into {log} values (?, ?)", position, pack(keys))
+            self._rows(f"delete from {log} where position < ?", position - LOGGED_KEYS)
+            if commit.events:
+                entry = (position, len(commit.events), pack(commit.events))
+                self._rows(f"insert into {self._table('outbox')} values (?, ?, ?)", *entry)
+            for counter, amount in commit.counts.items():
+                self.reserve(counter, amount)
+            return position
+
+    def read_outbox(self, after: int, limit: int, wait: float = 0) -> list[tuple[int, list[Event]]]:
+        outbox = self._table("outbox")
+        query = f"select position, events from {outbox} where position > ? order by 1 limit ?"
+        rows = poll(lambda: self._rows(query, after, limit), wait)
+        return [(position, unpack_events(events)) for position, events in rows]
+
+    def trim_outbox(self, through: int) -> None:
+        self._rows(f"delete from {self._table('outbox')} where position <= ?", through)
+
+    def outbox_length(self) -> int:
+        return self._one(f"select sum(size) from {self._table('outbox')}")
+
+    def hold_lease(self, name: str, holder: str, seconds: float) -> bool:
+        now = time.time()
+        query = (
+            f"insert into {self._table('leases')} values (?, ?, ?) on conflict do update "
+            "set holder = excluded.holder, expiry = excluded.expiry "
+            "where holder = excluded.holder or expiry <= ? returning 1"
+        )
+        return bool(self._rows(query, name, holder, now + seconds, now))
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _create(self) -> None:
+        with self.exclusive():
+            self._rows(f"pragma application_id = {APPLICATION_ID}")
+            self._rows(f"pragma user_version = {FORMAT_VERSION}")
+            for table, columns in _SCHEMA.items():
+                self._rows(f"create table if not exists {self._table(table)} {columns}")
+
+    def _table(self, table: str) -> str:
+        return '"{}:{}"'.format(self._name.replace('"', '""'), table)
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with _explained(self.address):
+            return self._connection.execute(query, values).fetchall()
+
+    def _one(self, query: str, *values: object) -> int:
+        return self._rows(query, *values)[0][0] or 0
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    query = "select application_id, (select count(*) from sqlite_schema) from pragma_application_id"
+    application, tables = connection.execute(query).fetchone()
+    if tables and application != APPLICATION_ID:
+        connection.close()
+        raise StateError(f"{path} is another program's database. Give the state a file of its own.")
+    return connection
+
+
+@contextmanager
+def _explained(path: object) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _PASSING_TROUBLE:
+            raise UnavailableError(f"cannot write to the state at {path}: {error}.") from None
+        raise StateError(f"cannot use {path} as a state: {error}.") from None
