@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from stream_dq.cli import evaluate
 from stream_dq.errors import StreamDQError
 
 app = typer.Typer(
@@ -15,6 +16,7 @@ app = typer.Typer(
 )
 
 # Each module of commands has its own `commands = typer.Typer()`, added here.
+app.add_typer(evaluate.commands)
 
 
 def run() -> None:

@@ -22,9 +22,9 @@ from stream_dq.files.workbook import workbook_table
 __all__ = ["STANDARD_INPUT", "Row", "Table", "open_table"]
 
 STANDARD_INPUT = Path("-")
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
-_HEAD_BYTES = 1 << 20
+_HEAD_BYTES = 8 << 20
 _CHUNK = 1 << 16
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_LINES = re.compile(r"\s*\{.*(?:\}[ \t,]*[\r\n]|[\r\n]\{)")
@@ -57,14 +57,13 @@ def _text_table(name: str, head: bytes, stream: BinaryIO, warn: Warn) -> Table:
         head,
         max_bytes=_HEAD_BYTES,
         include_encodings=ENCODINGS,
-        no_match_encoding="cp1252",
         compat_names=False,
     )["encoding"]
     if encoding is None:
         raise InputError(
             f"{name} is not text, a spreadsheet or Parquet. If it is packed, unpack it."
         )
-    text = io.TextIOWrapper(stream, encoding, newline="")
+    text = io.TextIOWrapper(stream, "utf-8" if encoding == "ascii" else encoding, newline="")
     start = head[:_CHUNK].decode(encoding, "ignore")
     if _JSON_LINES.match(start):
         return json_lines_table(name, _decoded(name, text))

@@ -1,0 +1,47 @@
+"""The `evaluate` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stream_dq.cli.options import AsJson
+
+commands = typer.Typer()
+
+
+@commands.command()
+def evaluate(
+    clusters: Annotated[
+        Path, typer.Argument(help="A clusters.csv, or the folder that dedupe or export wrote.")
+    ],
+    truth: Annotated[
+        Path, typer.Option(metavar="FILE", help="The columns id and entity, and perhaps source.")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Score clusters against a truth file."""
+    from stream_dq.cli.display import console, messages, print_json, print_table, printable
+    from stream_dq.learn.evaluate import evaluate_files
+
+    result = evaluate_files(
+        clusters, truth, lambda text: messages.print(f"warning: {printable(text)}")
+    )
+    if as_json:
+        print_json(result)
+        return
+    scores = {"pairwise": result.pairwise, "B-cubed": result.b_cubed}
+    print_table(
+        (
+            [name, f"{s.precision:.4f}", f"{s.recall:.4f}", f"{s.f1:.4f}"]
+            for name, s in scores.items()
+        ),
+        header=["", "precision", "recall", "F1"],
+    )
+    console.print(
+        f"\n{result.records:,} records: {result.clusters:,} clusters, "
+        f"{result.entities:,} entities\n"
+        f"pairs: {result.correct_pairs:,} right, "
+        f"{result.found_pairs - result.correct_pairs:,} wrong, "
+        f"{result.true_pairs - result.correct_pairs:,} missed"
+    )

@@ -1,0 +1,163 @@
+"""Scoring clusters against the truth, pairwise and B-cubed."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+
+from stream_dq.errors import InputError
+from stream_dq.files.changes import find_column
+from stream_dq.files.reading import open_table
+from stream_dq.files.table import Table, Warn, log_warning
+from stream_dq.records import Reject
+
+K = TypeVar("K", bound=Hashable)
+Key = tuple[str, str]
+"""A source, or "" where the file names none, and an id."""
+
+
+class Score(Struct, frozen=True):
+    precision: float
+    recall: float
+    f1: float
+
+
+class Evaluation(Struct, frozen=True):
+    pairwise: Score
+    b_cubed: Score
+    records: int
+    """Those in the truth. Only they are scored."""
+    clusters: int
+    entities: int
+    found_pairs: int
+    true_pairs: int
+    correct_pairs: int
+    missing: int
+    """Records in the truth but in no cluster. Each is scored as standing alone."""
+    unlabelled: int
+    """Records in a cluster but not in the truth."""
+
+
+def evaluate(found: Mapping[K, str], truth: Mapping[K, str]) -> Evaluation:
+    """Compare each record's cluster with its entity. A share of no pairs at all counts as 1."""
+    labels = [(found.get(key, (key,)), entity) for key, entity in truth.items()]
+    overlaps = Counter(labels)
+    clusters = Counter(cluster for cluster, _ in labels)
+    entities = Counter(truth.values())
+    correct, found_pairs, true_pairs = (_pairs(c.values()) for c in (overlaps, clusters, entities))
+    purity = sum(n * n / clusters[cluster] for (cluster, _), n in overlaps.items())
+    coverage = sum(n * n / entities[entity] for (_, entity), n in overlaps.items())
+    missing = sum(key not in found for key in truth)
+    return Evaluation(
+        pairwise=_score(_share(correct, found_pairs), _share(correct, true_pairs)),
+        b_cubed=_score(_share(purity, len(truth)), _share(coverage, len(truth))),
+        records=len(truth),
+        clusters=len(clusters),
+        entities=len(entities),
+        found_pairs=found_pairs,
+        true_pairs=true_pairs,
+        correct_pairs=correct,
+        missing=missing,
+        unlabelled=len(found) - (len(truth) - missing),
+    )
+
+
+def _pairs(sizes: Iterable[int]) -> int:
+    return sum(size * (size - 1) // 2 for size in sizes)
+
+
+def _share(part: float, whole: int) -> float:
+    return part / whole if whole else 1.0
+
+
+def _score(precision: float, recall: float) -> Score:
+    total = precision + recall
+    return Score(precision, recall, 2 * precision * recall / total if total else 0.0)
+
+
+def evaluate_files(clusters: Path, truth: Path, on_warning: Warn = log_warning) -> Evaluation:
+    """Score a file of `id,cluster_id` (or a folder's clusters.csv) by one of `id,entity`."""
+    clusters = clusters / "clusters.csv" if clusters.is_dir() else clusters
+    found = read_labels(clusters, ["cluster_id", "entity"], on_warning)
+    wanted = read_labels(truth, ["entity", "cluster_id"], on_warning)
+    if not _has_sources(wanted):
+        found = _without_sources(found, wanted, clusters, truth)
+    elif not _has_sources(found):
+        wanted = _without_sources(wanted, found, truth, clusters)
+    if found.keys().isdisjoint(wanted):
+        raise InputError(
+            f"{clusters} and {truth} have no record in common. "
+            f"The first has {_examples(found)}; the second has {_examples(wanted)}."
+        )
+    if missing := [key for key in wanted if key not in found]:
+        on_warning(
+            f"{clusters} lacks {len(missing):,} of the {len(wanted):,} records in {truth} "
+            f"({_examples(missing)}). Each is scored as standing alone."
+        )
+    if unlabelled := [key for key in found if key not in wanted]:
+        on_warning(
+            f"{truth} gives no entity for {len(unlabelled):,} of the {len(found):,} records in "
+            f"{clusters} ({_examples(unlabelled)}). They are not scored."
+        )
+    return evaluate(found, wanted)
+
+
+def read_labels(path: Path, names: Sequence[str], on_warning: Warn = log_warning) -> dict[Key, str]:
+    """Each record's label, from the first of the columns `names` that the file has."""
+    labels: dict[Key, str] = {}
+    with open_table(path, on_warning=on_warning) as table:
+        id_column, label_column = _needed(table, ["id"]), _needed(table, names)
+        source_column = find_column(table, "source")
+        for row in table:
+            if isinstance(row, Reject):
+                raise InputError(f"{path}, line {row.origin.offset}: {row.reason}")
+            source = row.fields[source_column].strip() if source_column else ""
+            id, label = row.fields[id_column].strip(), row.fields[label_column].strip()
+            if not id:
+                raise InputError(f"{path}, line {row.line}: the id is empty")
+            if label and labels.setdefault((source, id), label) != label:
+                advice = (
+                    "" if source_column else ' If ids repeat across sources, add a "source" column.'
+                )
+                raise InputError(
+                    f"{path}, line {row.line}: the id {id!r} has the {label_column} {label!r} "
+                    f"here, but {labels[source, id]!r} above.{advice}"
+                )
+    if not labels:
+        raise InputError(f'{path} has no row with a value for "{label_column}".')
+    return labels
+
+
+def _needed(table: Table, names: Sequence[str]) -> str:
+    for name in names:
+        if column := find_column(table, name):
+            return column
+    raise InputError(
+        f'{table.name} has no "{names[0]}" column. It has: {", ".join(table.columns) or "none"}.'
+    )
+
+
+def _has_sources(labels: Mapping[Key, str]) -> bool:
+    return any(source for source, _ in labels)
+
+
+def _without_sources(
+    labels: Mapping[Key, str], others: Mapping[Key, str], path: Path, other_path: Path
+) -> dict[Key, str]:
+    """Key by id alone those records that `others`, which has no sources, names."""
+    sources: dict[str, str] = {}
+    for source, id in labels:
+        if ("", id) in others and sources.setdefault(id, source) != source:
+            raise InputError(
+                f"The id {id!r} is ambiguous: {path} has it in the sources {sources[id]!r} and "
+                f'{source!r}. Give {other_path} a "source" column.'
+            )
+    return {("" if id in sources else source, id): label for (source, id), label in labels.items()}
+
+
+def _examples(keys: Iterable[Key]) -> str:
+    names = [repr(f"{source}:{id}" if source else id) for source, id in islice(keys, 4)]
+    return ", ".join(names[:3]) + (" and more" if len(names) > 3 else "")
