@@ -1,14 +1,101 @@
-"""The spec's passes, comparisons, cutoffs and constraints."""
+"""The spec's passes, comparisons, cutoffs and constraints. docs/matching.md explains each key."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
 
 from stream_dq.spec.base import Section
 
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Probability = Annotated[float, Meta(gt=0, le=1)]
+Bits = Annotated[float, Meta(ge=-100, le=100)]
+Points = Annotated[float, Meta(ge=0, le=100)]
+Preset = Literal["people", "firms", "addresses", "households"]
+Blocking = Literal["tight", "typical", "loose"]
+
+ELSE = "else"
+"""The test of a comparison's last level, which takes every pair that no other level took."""
+
+
+class Level(Section):
+    """One degree of agreement. A number given here is pinned: training leaves it alone."""
+
+    test: str
+    m: Probability | None = None
+    u: Probability | None = None
+    weight: Bits | None = None
+    rarity: Fraction = 0.0
+    """How far the value's frequency moves this level's weight."""
+
+
+class Comparison(Section):
+    value: str = ""
+    """What is compared; the field of the comparison's own name if left out."""
+    levels: tuple[Level, ...] = ()
+    unless: str = ""
+    """A test under which this comparison would only repeat another, and so weighs nothing."""
+    frequencies: bool = True
+
+
+class Lookalike(Section):
+    """Different entities that have much in common, such as the members of a household."""
+
+    share: dict[str, Fraction]
+    """For each comparison, how often two of them hold the same value. Training starts here."""
+    rate: Annotated[float, Meta(gt=0, le=1000)] = 1.0
+    """Such pairs for each matching pair."""
+    pinned: bool = False
+
+
+class Rule(Section):
+    name: str
+    when: str
+    score: Points = 100.0
+
+
+class Term(Section):
+    similarity: str
+    weight: Annotated[float, Meta(gt=0, le=1e6)] = 1.0
+    uniqueness: bool = True
+
+
+class Pass(Section):
+    """Conditional if it has rules, a weighted score if it has terms, or else probabilistic."""
+
+    name: str
+    keys: tuple[str, ...] = ()
+    enabled: bool = True
+    comparisons: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    terms: dict[str, Term] = field(default_factory=dict)
+    match_cutoff: Bits | None = None
+    clerical_cutoff: Bits | None = None
+
+
+class Constraint(Section):
+    """Keeps two clusters apart when both hold this value and no two of their values agree."""
+
+    value: str = ""
+    agree: str = "exact"
+
 
 class Matching(Section):
-    max_block: int = 30
-    cohesion: float = 0.1
+    preset: Preset | None = None
+    blocking: Blocking = "typical"
+    trained: str = ""
+    expected_records: Annotated[int, Meta(ge=2, le=10**12)] | None = None
+    prior: Bits | None = None
+    match_cutoff: Bits = 0.0
+    clerical_cutoff: Bits = -4.0
+    max_block: Annotated[int, Meta(ge=2, le=10_000)] = 30
+    cohesion: Fraction = 0.1
     mode: Literal["independent", "dependent"] = "independent"
+    comparisons: dict[str, Comparison] = field(default_factory=dict)
+    lookalikes: dict[str, Lookalike] | None = None
+    constraints: dict[str, Constraint] | None = None
+    passes: tuple[Pass, ...] = ()
+    functions: dict[str, str] = field(default_factory=dict)
+    """Users' own measures and key functions, each as `module:function`."""
 
     def file_names(self) -> tuple[str, ...]:
-        return ()
+        return (self.trained,) if self.trained else ()

@@ -1,0 +1,85 @@
+"""Finding the level that a pair reaches in each comparison.
+
+The result is a *cell*: one number for the comparison, the level and the value's frequency band.
+Weights are then looked up by cell for a whole batch at once.
+"""
+
+from collections.abc import Mapping, Sequence
+from math import log2
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_dq.match.language import Compiler, located
+from stream_dq.match.trained import Frequencies
+from stream_dq.records import Profile
+from stream_dq.spec.matching import Comparison
+
+BANDS = 64
+"""Band n holds the frequencies near 2 ** (-n / 2)."""
+MISSING = 0
+"""The cell of a comparison that has nothing to compare."""
+
+Pairs = Sequence[tuple[Profile, Profile]]
+
+
+def band(frequency: float) -> int:
+    return min(round(-2 * log2(frequency)), BANDS - 1)
+
+
+def rarity_bits(frequencies: Frequencies) -> NDArray[np.float64]:
+    """For each band, how much more its values say than a typical one."""
+    return np.arange(BANDS) / 2 + log2(frequencies.typical)
+
+
+class Comparer:
+    def __init__(self, compiler: Compiler, comparisons: Mapping[str, Comparison]) -> None:
+        self.comparisons = comparisons
+        self.frequencies = {
+            name: compiler.trained.frequencies[comparison.value]
+            for name, comparison in comparisons.items()
+            if comparison.frequencies and comparison.value in compiler.trained.frequencies
+        }
+        self.first_row: dict[str, int] = {}
+        """A cell is `row * BANDS + band`, and each level has a row. Row 0 is for MISSING."""
+        self.rows = 1
+        body = []
+        for name, comparison in comparisons.items():
+            self.first_row[name] = self.rows
+            self.rows += len(comparison.levels)
+            with located(f'comparison "{name}"'):
+                body += self._code(compiler, name, comparison)
+        loop = ["for a, b in pairs:", *(f" {line}" for line in body or ["pass"])]
+        self._compare = compiler.define("pairs", ["cells = []", *loop, "return cells"])
+
+    def cells(self, pairs: Pairs) -> NDArray[np.intp]:
+        """A row for each pair and a column for each comparison."""
+        cells = self._compare(pairs)
+        return np.fromiter(cells, np.intp, len(cells)).reshape(len(pairs), len(self.comparisons))
+
+    def _code(self, compiler: Compiler, name: str, comparison: Comparison) -> list[str]:
+        value = comparison.value
+        skip = f"not ((x := {compiler.value(value, 'a')}) and (y := {compiler.value(value, 'b')}))"
+        if comparison.unless:
+            skip += f" or {compiler.test(comparison.unless, value)}"
+        lines = [f"if {skip}: cells.append({MISSING})"]
+        own_band, commoner_band = self._band_code(compiler, name)
+        for row, level in enumerate(comparison.levels, self.first_row[name]):
+            cell = str(row * BANDS)
+            if level.rarity:
+                cell += own_band if level.test == "exact" else commoner_band
+            last = level is comparison.levels[-1]
+            condition = "else" if last else f"elif {compiler.test(level.test, value)}"
+            lines.append(f"{condition}: cells.append({cell})")
+        return lines
+
+    def _band_code(self, compiler: Compiler, name: str) -> tuple[str, str]:
+        if name not in self.frequencies:
+            return "", ""
+        frequencies = self.frequencies[name]
+        bands = {value: band(frequency) for value, frequency in frequencies.values.items()}
+        get, rare = compiler.bind(bands.get), band(frequencies.rare)
+        return (
+            f" + {get}(x, {rare})",
+            f" + (p if (p := {get}(x, {rare})) < (q := {get}(y, {rare})) else q)",
+        )

@@ -1,0 +1,183 @@
+"""Measures of how two values agree. To add one, write its function and list it in MEASURES.
+
+A measure is called only when both records hold its values, so a blank never counts as agreement.
+One that reads several values gets them as (left first, right first, left second, right second).
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from datetime import date
+from functools import lru_cache
+from math import asin, cos, nan, radians, sin, sqrt
+from typing import Literal, NamedTuple
+
+from jellyfish import metaphone
+from rapidfuzz.distance import OSA, Hamming, Jaro, JaroWinkler, LCSseq, Postfix, Prefix
+
+from stream_dq.standardize.nicknames import name_roots
+
+EARTH_RADIUS_KM = 6371.0
+_roots = lru_cache(maxsize=50_000)(name_roots)
+_sound = lru_cache(maxsize=50_000)(metaphone)
+_edits = OSA.distance
+
+
+class Measure(NamedTuple):
+    function: Callable[..., float] | str
+    """A function, or Python text with {0}, {1}... for the few that are not worth a call."""
+    gives: Literal["truth", "similarity", "number"] = "truth"
+    reads: int = 1
+    needs: int = 1
+    """How many of the values that it reads must be present."""
+
+
+def differing_characters(left: str, right: str) -> int:
+    """Characters of one value that the other lacks, wherever they stand."""
+    ours, theirs = Counter(left), Counter(right)
+    return max((ours - theirs).total(), (theirs - ours).total())
+
+
+def hamming_from_right(left: str, right: str) -> int:
+    return Hamming.distance(left[::-1], right[::-1])
+
+
+def similarity_to_shorter(left: str, right: str) -> float:
+    length = min(len(left), len(right))
+    return OSA.normalized_similarity(left[:length], right[:length])
+
+
+def phonetic(left: str, right: str) -> bool:
+    return _sound(left) == _sound(right) != ""
+
+
+def nickname(left: str, right: str) -> bool:
+    return not _roots(left).isdisjoint(_roots(right))
+
+
+def partial(left: str, right: str) -> bool:
+    """One name is a part of the other: Smith and Smith-Jones, or Chris and Christabel."""
+    short, long = (left, right) if len(left) <= len(right) else (right, left)
+    if len(short) < 3 or short not in long:
+        return False
+    return long.startswith(short) or long.endswith(short) or short in re.split("[ -]", long)
+
+
+def swapped(left_first: str, right_first: str, left_last: str, right_last: str) -> bool:
+    """Each value stands in the other's place, and at most one of the two is mistyped."""
+    if left_first == right_last:
+        return left_last[0] == right_first[0] or _edits(left_last, right_first) <= 2
+    return left_last == right_first and (
+        left_first[0] == right_last[0] or _edits(left_first, right_last) <= 2
+    )
+
+
+def abbreviation(left: str, right: str) -> bool:
+    """Word for word, one is the other with letters left out: Intl Mfg."""
+    ours, theirs = left.split(), right.split()
+    return len(ours) == len(theirs) and all(
+        a[0] == b[0] and LCSseq.similarity(a, b) == min(len(a), len(b))
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def acronym(left: str, right: str) -> bool:
+    """One is the initials of the other, with or without its short words."""
+    short, long = (left, right) if len(left) <= len(right) else (right, left)
+    letters = short.replace(" ", "")
+    if not 2 <= len(letters) <= 8:
+        return False
+    words = long.split()
+    return any(letters == "".join(w[0] for w in words if len(w) > skip) for skip in (0, 2, 3))
+
+
+@lru_cache(maxsize=50_000)
+def _day_number(text: str) -> float:
+    try:
+        return date.fromisoformat(text).toordinal()
+    except ValueError:
+        return nan
+
+
+def days_apart(left: str, right: str) -> float:
+    return abs(_day_number(left) - _day_number(right))
+
+
+def day_month_swapped(left: str, right: str) -> bool:
+    return left[5:7] == right[8:] != "" and left[8:] == right[5:7] and left[:4] == right[:4]
+
+
+def _number(text: str) -> float:
+    """Not-a-number fails every test, as a blank does."""
+    try:
+        return float(text)
+    except ValueError:
+        return nan
+
+
+def difference(left: str, right: str) -> float:
+    return abs(_number(left) - _number(right))
+
+
+def percent_difference(left: str, right: str) -> float:
+    return 100 * difference(left, right) / (max(abs(_number(left)), abs(_number(right))) or 1)
+
+
+def in_range(left: str, right: str, left_high: str, right_high: str) -> bool:
+    """The ranges overlap. A number with no high end is a range of one."""
+    return _number(left) <= _number(right_high or right) and _number(right) <= _number(
+        left_high or left
+    )
+
+
+def kilometres(*latitudes_then_longitudes: str) -> float:
+    degrees = [_number(text) for text in latitudes_then_longitudes]
+    if not all(abs(angle) <= 360 for angle in degrees):
+        return nan
+    north, other_north, east, other_east = map(radians, degrees)
+    across = cos(north) * cos(other_north) * sin((east - other_east) / 2) ** 2
+    chord = sqrt(abs(sin((north - other_north) / 2) ** 2 + across))
+    return 2 * EARTH_RADIUS_KM * asin(min(chord, 1))
+
+
+def items(text: str) -> set[str]:
+    return {item.strip() for item in re.split("[|;,]", text.casefold())} - {""}
+
+
+def overlap(left: str, right: str) -> float:
+    """The share of the shorter list that is in the other."""
+    ours, theirs = items(left), items(right)
+    return len(ours & theirs) / (min(len(ours), len(theirs)) or 1)
+
+
+MEASURES = {
+    "exact": Measure("{0} == {1}"),
+    "differ": Measure("{0} != {1}"),
+    "present": Measure("True"),
+    "blank": Measure("not ({0} and {1})", needs=0),
+    "initial": Measure("{0} == {1}[0] or {1} == {0}[0]"),
+    "crossed": Measure("{0} == {3} != '' or {1} == {2} != ''", reads=2, needs=0),
+    "prefix": Measure(Prefix.similarity, "number"),
+    "ending": Measure(Postfix.similarity, "number"),
+    "differing": Measure(differing_characters, "number"),
+    "hamming": Measure(Hamming.distance, "number"),
+    "hamming_right": Measure(hamming_from_right, "number"),
+    "edits": Measure(OSA.distance, "number"),
+    "similarity": Measure(OSA.normalized_similarity, "similarity"),
+    "jaro": Measure(Jaro.similarity, "similarity"),
+    "jaro_winkler": Measure(JaroWinkler.similarity, "similarity"),
+    "shorter": Measure(similarity_to_shorter, "similarity"),
+    "phonetic": Measure(phonetic),
+    "nickname": Measure(nickname),
+    "partial": Measure(partial),
+    "swapped": Measure(swapped, reads=2, needs=2),
+    "abbreviation": Measure(abbreviation),
+    "acronym": Measure(acronym),
+    "days": Measure(days_apart, "number"),
+    "day_month_swapped": Measure(day_month_swapped),
+    "difference": Measure(difference, "number"),
+    "percent": Measure(percent_difference, "number"),
+    "in_range": Measure(in_range, reads=2),
+    "km": Measure(kilometres, "number", reads=2, needs=2),
+    "overlap": Measure(overlap, "similarity"),
+}

@@ -1,0 +1,144 @@
+"""What follows from the field types alone: comparisons, lookalikes, constraints and keys."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from stream_dq.match import priors
+from stream_dq.match.language import quote
+from stream_dq.match.roles import Roles
+from stream_dq.spec.fields import Field
+from stream_dq.spec.matching import (
+    Blocking,
+    Comparison,
+    Constraint,
+    Lookalike,
+    Matching,
+    Pass,
+    Preset,
+)
+
+_PLACE = {"address", "postcode", "city", "state"}
+_PERSON = {"given", "middle", "surname", "suffix", "gender", "kind"}
+_BY_TYPE: dict[str, Callable[[str], Comparison]] = {
+    "date": priors.date,
+    "phone": priors.phone,
+    "email": priors.email,
+    "identifier": priors.identifier,
+    "tax_id": priors.identifier,
+    "number": priors.number,
+}
+_AT_ONE_ADDRESS = dict.fromkeys(_PLACE, 1.0) | {"kind": 0.5}
+_HOUSEHOLD = {"surname": 0.8, "phone": 0.6, "email": 0.05, "given": 0.02, "date": 0.03}
+_NEIGHBOURS = {"phone": 0.1, "text": 0.1}
+_BRANCHES = {"firm": 0.9, "phone": 0.3, "email": 0.3, "tax_id": 0.9, "state": 0.5, "text": 0.5}
+
+
+def preset_matching(
+    fields: Mapping[str, Field], preset: Preset | None = None, blocking: Blocking = "typical"
+) -> Matching:
+    roles = Roles(fields)
+    found = [each for each in _comparisons(roles) if _suits(each[1], preset)]
+    role_of = {name: role for name, role, _ in found}
+    comparisons = {name: comparison for name, _, comparison in found}
+    return Matching(
+        comparisons=comparisons,
+        lookalikes=_lookalikes(role_of),
+        constraints={
+            name: Constraint(comparisons[name].value, "edits <= 2" if role == "tax_id" else "exact")
+            for name, role in role_of.items()
+            if role in ("tax_id", "suffix")
+        },
+        passes=(Pass("main", _keys(roles, found, blocking)),),
+    )
+
+
+def _comparisons(roles: Roles) -> Iterator[tuple[str, str, Comparison]]:
+    """Each with its name and its role."""
+    for role, value, make in [
+        ("given", roles.given, priors.given_name),
+        ("middle", roles.middle, priors.middle_name),
+        ("surname", roles.surname, priors.surname),
+        ("suffix", roles.suffix, priors.suffix),
+        ("gender", roles.gender, priors.gender),
+        ("kind", roles.kind, priors.kind),
+        ("firm", roles.firm, lambda roles: priors.firm(roles.firm)),
+        ("address", roles.address, priors.address),
+        ("postcode", roles.postcode, priors.postcode),
+        ("city", roles.city, priors.city),
+        ("state", roles.state, priors.state),
+    ]:
+        if value:
+            yield roles.label(value, role), role, make(roles)
+    for type, make_for in _BY_TYPE.items():
+        for name in roles.names(type):
+            yield name, type, make_for(quote(name))
+    for name in roles.others():
+        yield name, "text", priors.text(quote(name))
+
+
+def _suits(role: str, preset: Preset | None) -> bool:
+    match preset:
+        case "addresses":
+            return role in _PLACE
+        case "households":
+            return role in {*_PLACE, "surname", "phone"}
+        case "firms":
+            return role not in _PERSON
+        case "people":
+            return role != "firm"
+    return True
+
+
+def _lookalikes(role_of: Mapping[str, str]) -> dict[str, Lookalike]:
+    def lookalike(share: Mapping[str, float], rate: float) -> Lookalike:
+        return Lookalike({name: share[r] for name, r in role_of.items() if r in share}, rate)
+
+    roles = set(role_of.values())
+    found = {}
+    if "given" in roles:
+        found["household"] = lookalike(_AT_ONE_ADDRESS | _HOUSEHOLD, 1.0)
+    elif roles & {"firm", "surname"} and roles & _PLACE:
+        found["neighbours"] = lookalike(_AT_ONE_ADDRESS | _NEIGHBOURS, 0.5)
+    if "firm" in roles and "address" in roles:
+        found["branches"] = lookalike(_BRANCHES, 0.5)
+    return found
+
+
+def _keys(
+    roles: Roles, found: list[tuple[str, str, Comparison]], blocking: Blocking
+) -> tuple[str, ...]:
+    def of(*wanted: str) -> list[str]:
+        return [comparison.value for _, role, comparison in found if role in wanted]
+
+    def joined(*choices: list[str]) -> list[str]:
+        return [" + ".join(each[0] for each in choices)] if all(choices) else []
+
+    def cut(form: str, *wanted: str) -> list[str]:
+        return [form.format(value) for value in of(*wanted)]
+
+    area = [f"either({', '.join(of('postcode', 'city'))})"] * (len(of("postcode", "city")) == 2)
+    area = area or of("postcode", "city")
+    house = [f"either({roles.address}.number, {roles.address}.po_box)"] * bool(roles.address)
+    sound, initial = cut("soundex({})", "surname"), cut("first({}, 1)", "given")
+    full_name = [f"unordered({roles.given}, {roles.surname})"] * (len(of("given", "surname")) == 2)
+    tight = [
+        *of("tax_id", "identifier", "email", "phone", "firm"),
+        *joined(house, cut("first({}, 3)", "address")),
+        *joined(sound, of("date")),
+        *full_name,
+    ]
+    typical = [
+        *joined(sound, area),
+        *joined(of("given"), of("date")),
+        *joined(cut("first({}, 4)", "firm"), area),
+        *(of("text") if len(tight) < 3 else []),
+    ]
+    loose = [
+        *joined(house, area),
+        *joined(initial, sound),
+        *joined(of("given"), area),
+        *of("date"),
+        *cut("initials({})", "firm"),
+        *cut("each_word({})", "firm", "text"),
+    ]
+    keys = {"tight": tight, "typical": tight + typical, "loose": tight + typical + loose}[blocking]
+    return tuple(dict.fromkeys(keys or [comparison.value for _, _, comparison in found]))

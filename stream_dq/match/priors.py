@@ -1,0 +1,185 @@
+"""Built-in levels for each kind of value, with the m and u that hold until training."""
+
+from stream_dq.match.roles import Roles
+from stream_dq.spec.matching import ELSE, Comparison, Level
+
+Row = tuple[str, float, float] | tuple[str, float, float, float]
+"""A level's test, m, u and, if its weight follows the value's frequency, rarity."""
+
+
+def comparison(value: str, *rows: Row, unless: str = "") -> Comparison:
+    """Rows with a blank test are left out. The last level takes what remains of m and u."""
+    levels = [Level(test, m, u, None, *rarity) for test, m, u, *rarity in rows if test]
+    m, u = (1 - sum(row[at] for row in rows) for at in (1, 2))  # type: ignore[misc]
+    return Comparison(value, (*levels, Level(ELSE, round(m, 6), round(u, 6))), unless)
+
+
+def _swapped(roles: Roles) -> str:
+    both = roles.given and roles.surname
+    return both and f"swapped({roles.given}, {roles.surname})"
+
+
+def given_name(roles: Roles) -> Comparison:
+    return comparison(
+        roles.given,
+        ("exact", 0.77, 0.005, 1),
+        (_swapped(roles), 0.01, 2e-6),
+        ("initial", 0.04, 0.004),
+        ("nickname", 0.08, 0.003, 0.5),
+        ("edits <= 1", 0.06, 0.001, 0.7),
+        ("jaro_winkler >= 0.88 or partial", 0.025, 0.003, 0.5),
+        ("jaro_winkler >= 0.75", 0.007, 0.02),
+    )
+
+
+def middle_name(roles: Roles) -> Comparison:
+    return comparison(
+        roles.middle,
+        ("exact", 0.6, 0.03, 1),
+        ("initial", 0.3, 0.03, 1),
+        ("jaro_winkler >= 0.85 or partial", 0.05, 0.005),
+    )
+
+
+def surname(roles: Roles) -> Comparison:
+    return comparison(
+        roles.surname,
+        ("exact", 0.85, 0.001, 1),
+        ("edits <= 1", 0.07, 0.0004, 0.7),
+        ("jaro_winkler >= 0.9 or partial", 0.025, 0.0006, 0.5),
+        ("edits <= 2 or phonetic", 0.015, 0.004),
+        (roles.given and f"crossed({roles.given})", 0.002, 0.0005),
+        unless=roles.given and f"differ and {_swapped(roles)}",
+    )
+
+
+def suffix(roles: Roles) -> Comparison:
+    return comparison(roles.suffix, ("exact", 0.99, 0.5, 1))
+
+
+def gender(roles: Roles) -> Comparison:
+    unless = roles.given and f"exact({roles.given})"
+    return comparison(roles.gender, ("exact", 0.98, 0.5, 1), unless=unless)
+
+
+def kind(roles: Roles) -> Comparison:
+    """A person is not the firm at the same address."""
+    return comparison(roles.kind, ("exact", 0.998, 0.9))
+
+
+def firm(value: str) -> Comparison:
+    return comparison(
+        value,
+        ("exact", 0.55, 2e-5, 1),
+        ("similarity >= 0.88 or words >= 0.9", 0.2, 2e-5),
+        ("acronym or abbreviation", 0.04, 2e-5),
+        ("contained >= 0.9", 0.1, 2e-4),
+        ("words >= 0.65 or similarity >= 0.75", 0.06, 5e-4),
+        ("contained >= 0.5", 0.03, 0.005),
+        ("contained >= 0.25", 0.01, 0.02),
+    )
+
+
+def address(roles: Roles) -> Comparison:
+    """One comparison for street, city and postcode, which change together when someone moves."""
+    field, zone, town = roles.address, f"exact({roles.postcode})", roles.city
+    area = f"({zone} or similarity({town}) >= 0.8 or blank({roles.postcode}) and blank({town}))"
+    unit = f"(blank({field}.unit) or exact({field}.unit))"
+    street = f"similarity({field}.street) >= 0.7"
+    house = f"exact({field}.number) and ({street} or partial({field}.street))"
+    return comparison(
+        f"either({field}.street, {field}.po_box)",
+        (f"{unit} and {area} and ({house} or exact({field}.po_box))", 0.7, 1e-7),
+        (f"{house} and {area}", 0.005, 1e-5),
+        (house, 0.02, 1e-5),
+        (f"{street} and blank({field}.number) and {area}", 0.02, 1e-5),
+        (f"{street} and {area}", 0.02, 5e-5),
+        (f"exact({field}.number) and {area}", 0.01, 2e-5),
+        (street, 0.005, 0.002),
+        (zone, 0.03, 0.001),
+        (f"similarity({town}) >= 0.8", 0.04, 0.01),
+    )
+
+
+def _on_both_streets(roles: Roles) -> list[str]:
+    field = roles.address
+    return [f"present(either({field}.street, {field}.po_box))"] if field else []
+
+
+def postcode(roles: Roles) -> Comparison:
+    return comparison(
+        roles.postcode,
+        ("exact", 0.75, 0.0005, 1),
+        ("edits <= 1", 0.05, 0.003),
+        ("prefix >= 3", 0.05, 0.01),
+        unless=" or ".join(_on_both_streets(roles)),
+    )
+
+
+def city(roles: Roles) -> Comparison:
+    near = [f"prefix({roles.postcode}) >= 3"] if roles.postcode else []
+    return comparison(
+        roles.city,
+        ("exact", 0.7, 0.01, 1),
+        ("similarity >= 0.7 or partial", 0.07, 0.002, 0.7),
+        unless=" or ".join([*_on_both_streets(roles), *near]),
+    )
+
+
+def state(roles: Roles) -> Comparison:
+    finer = [f"exact({value})" for value in (roles.postcode, roles.city) if value]
+    unless = " or ".join([*_on_both_streets(roles), *finer])
+    return comparison(roles.state, ("exact", 0.85, 0.1, 1), unless=unless)
+
+
+def date(value: str) -> Comparison:
+    return comparison(
+        value,
+        ("exact", 0.88, 5e-5, 1),
+        ("day_month_swapped", 0.02, 2e-5),
+        ("edits <= 1", 0.05, 0.001, 0.5),
+        ("partial", 0.01, 0.001),
+        ("days <= 31", 0.01, 0.003),
+        ("edits <= 2", 0.015, 0.02),
+        ("days <= 400", 0.007, 0.03),
+    )
+
+
+def phone(value: str) -> Comparison:
+    return comparison(value, ("exact", 0.6, 1e-6, 1), ("edits <= 1 or partial", 0.04, 1e-5))
+
+
+def email(value: str) -> Comparison:
+    # Namesakes' addresses differ in a digit or two, which is no typing error.
+    return comparison(
+        value,
+        ("exact", 0.7, 1e-7, 1),
+        (f"edits <= 2 and (exact(digits({value})) or blank(digits({value})))", 0.04, 1e-6),
+        ("similarity >= 0.8", 0.02, 1e-3),
+    )
+
+
+def identifier(value: str) -> Comparison:
+    return comparison(
+        value, ("exact", 0.92, 1e-7, 1), ("edits <= 1", 0.04, 2e-5), ("edits <= 2", 0.01, 1e-3)
+    )
+
+
+def number(value: str) -> Comparison:
+    return comparison(
+        value,
+        ("exact", 0.85, 0.02, 1),
+        ("difference <= 1", 0.05, 0.03),
+        ("percent <= 5", 0.03, 0.05),
+    )
+
+
+def text(value: str) -> Comparison:
+    return comparison(
+        value,
+        ("exact", 0.6, 0.001, 1),
+        ("similarity >= 0.85 or words >= 0.9", 0.15, 0.001, 0.7),
+        ("contained >= 0.9", 0.08, 0.003),
+        ("words >= 0.6 or similarity >= 0.7", 0.06, 0.005),
+        ("words >= 0.3", 0.04, 0.03),
+    )

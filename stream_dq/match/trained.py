@@ -1,0 +1,50 @@
+"""The trained numbers that sit in a file beside the spec."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from stream_dq.errors import SpecError
+from stream_dq.spec.matching import Lookalike, Probability
+from stream_dq.spec.model import Spec
+
+
+class Frequencies(Struct, frozen=True):
+    """How likely another entity is to hold a value."""
+
+    typical: Probability
+    """The chance that two entities agree."""
+    rare: Probability
+    """The frequency of any value that is not listed."""
+    values: dict[str, Probability]
+
+
+class Chances(Struct, frozen=True):
+    """How often a level is reached by matching pairs (m) and by unrelated pairs (u)."""
+
+    m: Probability
+    u: Probability
+
+
+class Trained(Struct, frozen=True, forbid_unknown_fields=True):
+    format: Literal[1] = 1
+    records: Annotated[int, Meta(ge=2)] = 100_000
+    matches_per_record: Annotated[float, Meta(gt=0)] = 1.0
+    levels: dict[str, dict[str, Chances]] = field(default_factory=dict)
+    """By comparison, then by test, so that a level that was edited falls back on its prior."""
+    lookalikes: dict[str, Lookalike] = field(default_factory=dict)
+    frequencies: dict[str, Frequencies] = field(default_factory=dict)
+    words: dict[str, Frequencies] = field(default_factory=dict)
+
+
+def read_trained(spec: Spec) -> Trained:
+    name = spec.match.trained
+    if not name:
+        return Trained()
+    try:
+        return msgspec.json.decode(spec.files.get(name, ""), type=Trained)
+    except msgspec.DecodeError as error:
+        raise SpecError(
+            f'"{name}" does not hold trained numbers ({error}). Run "stream-dq train" to write it.'
+        ) from None

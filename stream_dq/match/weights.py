@@ -1,0 +1,74 @@
+"""Fellegi-Sunter weights, with lookalikes as a third kind of pair.
+
+Against unrelated pairs, a level is evidence of m/u for a match. A lookalike holds the same value
+with the chance `share` and is otherwise unrelated, so for it the evidence is share * m/u + 1 - share.
+A pair's weight is the odds of a match against unrelated pairs and lookalikes together.
+"""
+
+from collections.abc import Mapping
+from math import log2
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_dq.match.comparisons import BANDS, Comparer, rarity_bits
+from stream_dq.records import BIT
+from stream_dq.spec.matching import Level, Lookalike
+
+MAX_BITS = 100
+# log2(1 + 2 ** -gap) as a table, so that scoring is whole-number arithmetic on every machine.
+_CARRY = np.rint(BIT * np.log2(1 + np.exp2(-np.arange(10 * BIT) / BIT))).astype(np.int32)
+
+
+def level_bits(level: Level) -> float:
+    if level.weight is not None:
+        return level.weight
+    return log2((level.m or 1) / (level.u or 1))
+
+
+class Weights:
+    def __init__(self, comparer: Comparer, lookalikes: Mapping[str, Lookalike], prior: float):
+        self.prior = round(prior * BIT)
+        bits = _cell_bits(comparer)
+        self._match = _whole(bits)
+        self._lookalikes = [
+            (
+                _whole(_lookalike_bits(comparer, bits, each)),
+                self.prior + round(BIT * log2(each.rate)),
+            )
+            for each in lookalikes.values()
+        ]
+
+    def shares(self, cells: NDArray[np.intp]) -> NDArray[np.int32]:
+        return self._match[cells]
+
+    def lookalike_share(self, cells: NDArray[np.intp]) -> NDArray[np.int32]:
+        """What a pair loses because it may be two lookalikes: never above zero."""
+        rivals = np.zeros(len(cells), np.int32)
+        for table, prior in self._lookalikes:
+            odds = table[cells].sum(axis=1, dtype=np.int32) + prior
+            rivals = np.maximum(rivals, odds) + _CARRY.take(np.abs(rivals - odds), mode="clip")
+        return -rivals
+
+
+def _cell_bits(comparer: Comparer) -> NDArray[np.float64]:
+    bits = np.zeros((comparer.rows, BANDS))
+    for name, comparison in comparer.comparisons.items():
+        for row, level in enumerate(comparison.levels, comparer.first_row[name]):
+            bits[row] = level_bits(level)
+            if name in comparer.frequencies and level.weight is None:
+                bits[row] += level.rarity * rarity_bits(comparer.frequencies[name])
+    return bits.clip(-MAX_BITS, MAX_BITS)
+
+
+def _lookalike_bits(
+    comparer: Comparer, bits: NDArray[np.float64], lookalike: Lookalike
+) -> NDArray[np.float64]:
+    share = np.zeros((comparer.rows, 1))
+    for name, first in comparer.first_row.items():
+        share[first : first + len(comparer.comparisons[name].levels)] = lookalike.share.get(name, 0)
+    return np.log2(share * np.exp2(bits) + (1 - share))
+
+
+def _whole(bits: NDArray[np.float64]) -> NDArray[np.int32]:
+    return np.rint(bits * BIT).astype(np.int32).ravel()

@@ -1,0 +1,63 @@
+"""Comparing texts as words in any order, where a rare word counts for more."""
+
+from functools import lru_cache
+from math import log2
+
+from rapidfuzz.distance import OSA
+
+from stream_dq.match.trained import Frequencies
+
+MAX_WORDS = 40
+"""Words past this many are not read, since the work grows with the square of their number."""
+
+
+class Words:
+    def __init__(self, frequencies: Frequencies | None) -> None:
+        self._frequencies = frequencies
+        self._weigh = lru_cache(maxsize=20_000)(self._weigh_words)
+
+    def similarity(self, left: str, right: str) -> float:
+        """The share of both texts' weight that they have in common."""
+        common, left_total, right_total = self._common(left, right)
+        return 2 * common / (left_total + right_total or 1)
+
+    def containment(self, left: str, right: str) -> float:
+        """The share of the lighter text's weight that the other one holds."""
+        common, left_total, right_total = self._common(left, right)
+        return common / (min(left_total, right_total) or 1)
+
+    def _common(self, left: str, right: str) -> tuple[int, int, int]:
+        (ours, left_total), (theirs, right_total) = self._weigh(left), self._weigh(right)
+        spare = [word for word in theirs if word not in ours]
+        common = 0
+        for word, weight in ours.items():
+            if word in theirs:
+                common += weight
+                continue
+            for other in spare:
+                if word[0] == other[0] and _variants(word, other):
+                    # A misspelling is rare, so both count as the commoner spelling.
+                    lighter = min(weight, theirs[other])
+                    common += lighter
+                    left_total -= weight - lighter
+                    right_total -= theirs[other] - lighter
+                    spare.remove(other)
+                    break
+        return common, left_total, right_total
+
+    def _weigh_words(self, text: str) -> tuple[dict[str, int], int]:
+        weights = {word: self._weight(word) for word in text.split()[:MAX_WORDS]}
+        return weights, sum(weights.values())
+
+    def _weight(self, word: str) -> int:
+        if self._frequencies is None:
+            return min(len(word) + 1, 5)
+        frequency = self._frequencies.values.get(word, self._frequencies.rare)
+        return 1 + round(-10 * log2(frequency))
+
+
+def _variants(left: str, right: str) -> bool:
+    short, long = (left, right) if len(left) <= len(right) else (right, left)
+    if len(short) < 3 or short[0].isdigit():
+        return False
+    return long.startswith(short) or OSA.distance(short, long) <= len(long) // 5
