@@ -22,6 +22,9 @@ def read_changes(
     A row that repeats an id replaces the earlier one; `on_warning` hears of each when its file
     ends. Without `need_ids`, a file that has no id column has its rows numbered from 1.
     """
+    for path in paths:
+        if path != STANDARD_INPUT and not path.exists():
+            raise InputError(f"{path}: cannot be read: No such file or directory")
     _check_stems(paths)
     for path in paths:
         with open_table(path, on_warning=on_warning) as table:
@@ -63,7 +66,7 @@ def _check_stems(paths: Sequence[Path]) -> None:
 
 
 def _names_sources(path: Path) -> bool:
-    if path == STANDARD_INPUT:  # It can be read only once.
+    if not path.is_file():  # A pipe can be read only once.
         return False
     with open_table(path, on_warning=lambda _: None) as table:
         return find_column(table, "source") is not None
@@ -97,10 +100,7 @@ def _changes(table: Table, stem: str, warn: Warn) -> Iterator[Change | Reject]:
         if deleted_column:
             del fields[deleted_column]
         yield Change(source, id, fields, deleted, Origin(name, row.line))
-    for id, earlier, later in log.repeats():
-        warn(
-            f"{name}, line {later}: repeats the id {id!r} of line {earlier}, and replaces that row"
-        )
+    log.report(name, warn)
 
 
 def _checked_id(text: str) -> str:

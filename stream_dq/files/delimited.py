@@ -10,7 +10,7 @@ from stream_dq.files.grid import SAMPLE_ROWS, Line, grid_table
 from stream_dq.files.table import Table, Warn, reject
 from stream_dq.records import Reject
 
-SEPARATORS = "\t,;|"
+SEPARATORS = ",;\t|"
 MAX_CELL = 131_072  # The csv module's own limit.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 
@@ -21,18 +21,20 @@ def delimited_table(name: str, lines: Iterator[str], warn: Warn) -> Table:
         separator, head[0] = declared[1], ""
     else:
         separator = max(SEPARATORS, key=lambda candidate: _fit(head, candidate))
-        separator = separator if _fit(head, separator)[0] else ","
     spaced = _is_spaced(head, separator)
     return grid_table(name, _Splitter(name, chain(head, lines), separator, spaced).split(), warn)
 
 
-def _fit(head: list[str], separator: str) -> tuple[int, bool, int]:
-    """How many rows the separator cuts into the same number of cells, and that number."""
+def _fit(head: list[str], separator: str) -> tuple[int, ...]:
+    """How many rows the separator cuts, how many of them evenly, and into how many cells."""
     rows = _Splitter("", iter(head), separator, _is_spaced(head, separator)).split()
     lengths = [len(row[1]) for row in rows if not isinstance(row, Reject) and row[2].strip()]
-    for cells, count in Counter(length for length in lengths if length > 1).most_common(1):
-        return count, separator == "\t", cells
-    return 0, False, 0
+    cut = Counter(length for length in lengths if length > 1)
+    # In a file of one column, a mark in a few values is no separator.
+    if not cut or (lengths[0] == 1 and cut.total() < max(2, len(lengths) / 3)):
+        return ()
+    cells, even = cut.most_common(1)[0]
+    return cut.total(), even, separator == "\t", cells
 
 
 def _is_spaced(head: list[str], separator: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
+from statistics import mode
 
 from stream_dq.errors import InputError
 from stream_dq.files.formulas import unguard
@@ -17,6 +18,8 @@ SAMPLE_ROWS = 200
 ROUNDED_NUMBER = re.compile(r"\d(?:[.,]\d{1,10})?E\+[012]\d")
 """How a spreadsheet saves a long number, without its last digits."""
 
+_WHOLE_NUMBER = re.compile(r"-?\d+\.0")
+_TOTALS = frozenset({"Total", "TOTAL", "Totals", "Total:", "Grand Total"})
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 
 
@@ -31,24 +34,37 @@ def grid_table(name: str, lines: Iterator[Line | Reject], warn: Warn) -> Table:
     number, header, _ = sample[at]
     if at:
         warn(f"{name}: the header is on line {number}; the text above it is skipped as a title")
-    body = [cells for _, cells, _ in sample[at + 1 :] if len(cells) == len(header)]
-    count = max(map(width, [header, *body]))
+    body = [cells for _, cells, _ in sample[at + 1 :]]
+    count = max(width(cells) for cells in [header, *body] if len(cells) == len(header))
     columns = name_columns(header, count, f"{name}, line {number}")
     below = (line for line in head if isinstance(line, Reject) or line[0] > number)
-    return Table(name, columns, _Grid(name, header, columns, warn).rows(chain(below, lines)))
+    return Table(name, columns, _Grid(name, header, columns, body, warn).rows(chain(below, lines)))
 
 
 def _holds_anything(line: Line | Reject) -> bool:
     return isinstance(line, Reject) or width(line[1]) > 0
 
 
+def _are_whole(cells: list[str]) -> bool:
+    """Whether a column of whole numbers was saved as fractions, 60620 as 60620.0."""
+    return any(cells) and all(_WHOLE_NUMBER.fullmatch(cell) for cell in cells if cell)
+
+
 class _Grid:
-    def __init__(self, name: str, header: list[str], columns: list[str], warn: Warn) -> None:
+    def __init__(
+        self, name: str, header: list[str], columns: list[str], body: list[list[str]], warn: Warn
+    ) -> None:
         self._name = name
         self._header = header
         self._columns = columns
         self._warn = warn
         self._rounded: set[str] = set()
+        # Empty cells may trail only where the file always has them: in one row, they are the
+        # sign of a stray separator that has pushed its values along.
+        self._padded_lengths = {len(header), mode(map(len, body or [header]))}
+        self._whole_numbers = [
+            column for n, column in enumerate(columns) if _are_whole([r[n] for r in body if r[n:]])
+        ]
 
     def rows(self, lines: Iterator[Line | Reject]) -> Iterator[Row | Reject]:
         columns, count, header = self._columns, len(self._columns), self._header
@@ -59,16 +75,27 @@ class _Grid:
             number, cells, text = line
             if not cells[0].strip() and not width(cells):
                 continue
-            if len(cells) != count and not len(cells) > count >= width(cells):
-                reason = f"the row has {len(cells)} cells, but the header has {count}"
+            if len(cells) != count and not self._is_padded(cells):
+                reason = f"the header has {count} cells, but the row has {len(cells)}"
                 yield reject(self._name, number, text, reason)
             elif cells == header and count > 1:
                 self._warn(f"{self._name}, line {number}: the header again; skipped")
             else:
-                fields = dict(zip(columns, cells))  # noqa: B905 (the keyword costs a tenth more)
+                fields = dict(zip(columns, cells))  # noqa: B905 (a keyword makes zip slower)
                 if "'" in text or "=" in text or "E+" in text:
                     self._undo_spreadsheet(number, fields)
+                for column in self._whole_numbers:
+                    fields[column] = fields[column].removesuffix(".0")
+                if cells[0] in _TOTALS and not any(map(str.isalpha, "".join(cells[1:]))):
+                    self._warn(
+                        f"{self._name}, line {number}: a row of totals? It is read as a record"
+                    )
                 yield Row(number, fields)
+
+    def _is_padded(self, cells: list[str]) -> bool:
+        return len(cells) in self._padded_lengths and width(cells) <= len(self._columns) < len(
+            cells
+        )
 
     def _undo_spreadsheet(self, number: int, fields: dict[str, str]) -> None:
         for column, cell in fields.items():

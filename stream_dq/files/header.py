@@ -6,7 +6,7 @@ from statistics import median_low
 
 from stream_dq.errors import InputError
 from stream_dq.files.formulas import unguard
-from stream_dq.records import DELETED_FIELD, fold_column
+from stream_dq.records import fold_column
 
 MAX_TITLE_ROWS = 20
 _NUMBER = re.compile(r"[-+(]?\d[\d\s().,/:+-]*")
@@ -32,7 +32,7 @@ def _is_title(row: Sequence[str], below: Sequence[Sequence[str]], usual_width: i
     if wider is None or not _could_be_header(wider) or width(wider) < usual_width:
         return False
     if len(row) == len(wider):  # A spreadsheet pads a title to the table's width.
-        return _filled(row) * 2 <= _filled(wider) or width(row) < width(wider) or _names_id(wider)
+        return _filled(row) * 2 <= _filled(wider) or _names_id(wider)
     lengths = [len(other) for other in below]
     return lengths.count(len(wider)) > lengths.count(len(row)) or _names_id(wider)
 
@@ -57,7 +57,7 @@ def name_columns(header: Sequence[str], count: int, where: str) -> list[str]:
 def column_key(name: str) -> str:
     """As `fold_column`, but an ordinary column named "deleted" or "_id" is not a special one."""
     plain = name.strip().casefold()
-    return plain if plain.startswith("_") or plain == DELETED_FIELD else fold_column(name)
+    return plain if plain.startswith("_") else fold_column(name)
 
 
 def width(row: Sequence[str]) -> int:

@@ -27,7 +27,9 @@ ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 _HEAD_BYTES = 8 << 20
 _CHUNK = 1 << 16
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON_LINES = re.compile(r"\s*\{.*(?:\}[ \t,]*[\r\n]|[\r\n]\{)")
+# JSON under a comment or a code fence is faulty JSON, and must not pass for CSV.
+_ABOVE_JSON = re.compile(r"\A(?:\s*(?:#|//|```).*\n)+")
+_JSON_LINES = re.compile(r'\s*\{\s*".*(?:\}[ \t,]*[\r\n]+\s*\S|[\r\n]\{)')
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 
 
@@ -64,7 +66,7 @@ def _text_table(name: str, head: bytes, stream: BinaryIO, warn: Warn) -> Table:
             f"{name} is not text, a spreadsheet or Parquet. If it is packed, unpack it."
         )
     text = io.TextIOWrapper(stream, "utf-8" if encoding == "ascii" else encoding, newline="")
-    start = head[:_CHUNK].decode(encoding, "ignore")
+    start = _ABOVE_JSON.sub("", head[:_CHUNK].decode(encoding, "ignore"))
     if _JSON_LINES.match(start):
         return json_lines_table(name, _decoded(name, text))
     if _JSON.match(start):

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from stream_dq.files.table import Warn
+
 
 class IdLog:
     def __init__(self) -> None:
@@ -19,7 +21,13 @@ class IdLog:
         self._ids += id.encode()
         self._ends.append(len(self._ids))
 
-    def repeats(self) -> Iterator[tuple[str, int, int]]:
+    def report(self, name: str, warn: Warn) -> None:
+        for id, earlier, later in self._repeats():
+            warn(
+                f"{name}, line {later}: repeats the id {id!r} of line {earlier}, and replaces that row"
+            )
+
+    def _repeats(self) -> Iterator[tuple[str, int, int]]:
         """(id, earlier line, later line) in file order. A delete between two rows parts them."""
         hashes, lines = np.asarray(self._hashes), np.asarray(self._lines)
         order = np.argsort(hashes, kind="stable")

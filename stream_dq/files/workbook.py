@@ -29,6 +29,7 @@ def workbook_table(name: str, stream: BinaryIO, warn: Warn) -> Table:
 
 
 def _lines(sheet: CalamineSheet) -> Iterator[Line]:
+    # Rows start at the top of the sheet, but columns at the first that is used.
     for number, values in enumerate(sheet.iter_rows(), 1):
         cells = [_cell_text(value) for value in values]
         yield number, cells, "\t".join(cells)
