@@ -1,0 +1,91 @@
+"""Rules that make a value instead of choosing a record's: all_distinct, copy and sequence."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.events import ValueOrigin
+from stream_dq.records import Member
+from stream_dq.spec.model import Spec
+from stream_dq.survive.settings import Settings
+from stream_dq.survive.target import Members
+
+MAX_DISTINCT = 1000
+"""Keeps the golden record of a huge cluster small enough to publish."""
+
+
+class Progress(NamedTuple):
+    """A cluster, and its golden record so far."""
+
+    members: Members
+    master: Member
+    sequence: int
+    values: dict[str, str]
+    origins: dict[str, ValueOrigin]
+
+
+Derive = Callable[[Progress], tuple[str, ValueOrigin] | None]
+
+
+def _all_distinct(settings: Settings, column: str, spec: Spec) -> Derive:
+    read = settings.text("all_distinct") if settings.has("all_distinct") else column
+    separator = settings.text("separator", '"; "') if settings.has("separator") else "; "
+    if read not in spec.columns:
+        raise SpecError(
+            f'"all_distinct" reads "{read}", which is not a column of any field. '
+            + did_you_mean(read, spec.columns)
+        )
+    index = spec.columns.index(read)
+
+    def derive(cluster: Progress) -> tuple[str, ValueOrigin] | None:
+        filled = [member for member in cluster.members if member.shown[index]]
+        givers = [member for member in filled if not member.invalid >> index & 1] or filled
+        if not givers:
+            return None
+        values = sorted({member.shown[index] for member in givers})
+        first = next(member for member in givers if member.shown[index] == values[0])
+        cut = f" (first {MAX_DISTINCT} of {len(values)})" if len(values) > MAX_DISTINCT else ""
+        origin = ValueOrigin(first.source, first.id, "all_distinct" + cut)
+        return separator.join(values[:MAX_DISTINCT]), origin
+
+    return derive
+
+
+def _copy(settings: Settings, _: str, __: Spec) -> Derive:
+    original = settings.text("copy")
+
+    def derive(cluster: Progress) -> tuple[str, ValueOrigin] | None:
+        if original not in cluster.values:
+            return None
+        origin = cluster.origins[original]
+        return cluster.values[original], ValueOrigin(origin.source, origin.id, "copy")
+
+    return derive
+
+
+def _sequence(_: Settings, __: str, ___: Spec) -> Derive:
+    return lambda cluster: (
+        str(cluster.sequence),
+        ValueOrigin(cluster.master.source, cluster.master.id, "sequence"),
+    )
+
+
+DERIVED: dict[str, Callable[[Settings, str, Spec], Derive]] = {
+    "all_distinct": _all_distinct,
+    "copy": _copy,
+    "sequence": _sequence,
+}
+
+
+def lineage(column: str, derived: Mapping[str, Settings], spec: Spec) -> list[str]:
+    """`column`, then the column that it copies, and so on to one that is no copy."""
+    line = [column]
+    while line[-1] in derived and derived[line[-1]].name == "copy":
+        original = derived[line[-1]].text("copy")
+        if original in line:
+            raise SpecError(f"the copies go round in a circle: {' -> '.join([*line, original])}.")
+        if original not in derived and original not in spec.columns:
+            hint = did_you_mean(original, [*spec.columns, *derived])
+            raise SpecError(f'"{line[-1]}" copies "{original}", which is not a column. {hint}')
+        line.append(original)
+    return line

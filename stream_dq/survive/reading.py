@@ -1,0 +1,128 @@
+"""Reading a record's values, and the order in which they compare."""
+
+import re
+from collections.abc import Callable
+from datetime import date
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.records import Member, fold_column
+from stream_dq.spec.expression_values import read_number
+from stream_dq.spec.model import Spec
+
+Order = tuple[int, Decimal | str]
+"""A value's kind, then its place within that kind."""
+NUMBER, TIME, TEXT = range(3)
+_KINDS = {"number": NUMBER, "date": TIME}
+
+_DATE = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(?:[T ].*)?)?)?", re.ASCII)
+_COMPACT = re.compile(r"\A\s*\d{8}T?(\d\d)(\d\d)(\d\d)?", re.ASCII)
+_CLOCK = re.compile(
+    r"(?<![\d:+])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d{1,9})?))?"
+    r" ?(?:([ap])\.?m\.?)? ?(?:UTC|GMT)?(?:([+-])(\d\d):?(\d\d)?)?",
+    re.ASCII | re.IGNORECASE,
+)
+
+
+class Column(NamedTuple):
+    """One thing that rules can read from a record."""
+
+    text: Callable[[Member], str]
+    order: Callable[[Member], Order | None]
+    """None if the value is blank or invalid."""
+    kind: int = TEXT
+
+    def place(self, text: str) -> Order:
+        return order_of(text, self.kind == TIME)
+
+    def constant(self, text: str) -> Order:
+        """A value that a rule compares with this column's."""
+        order = self.place(text)
+        if text and self.kind not in (TEXT, order[0]):
+            wanted = "a number" if self.kind == NUMBER else 'a date, written as "YYYY-MM-DD"'
+            raise SpecError(f'"{text}" is not {wanted}, so it cannot be compared with this column.')
+        return order
+
+
+class Columns:
+    """The spec's columns, and where those names are free, `source`, `id` and the version field."""
+
+    def __init__(self, spec: Spec) -> None:
+        kinds = {
+            each.column_names(name)[0]: _KINDS[each.type]
+            for name, each in spec.fields.items()
+            if each.type in _KINDS and len(each.column_names(name)) == 1
+        }
+        self.all = {c: _column(at, kinds.get(c, TEXT)) for at, c in enumerate(spec.columns)}
+        self.all.setdefault("source", _plain(lambda member: member.source))
+        self.all.setdefault("id", _plain(lambda member: member.id))
+        if spec.version_field:
+            self.all.setdefault(spec.version_field, _other(spec.version_field))
+
+    def find(self, name: str) -> Column:
+        if name not in self.all:
+            raise SpecError(
+                f'"{name}" is not a column of any field. {did_you_mean(name, self.all)}'
+            )
+        return self.all[name]
+
+
+def _column(index: int, kind: int) -> Column:
+    is_date = kind == TIME
+
+    def order(member: Member) -> Order | None:
+        shown = member.shown[index]
+        if not shown or member.invalid >> index & 1:
+            return None
+        # A standard date has no time of day, but two updates on one day still have an order.
+        return order_of(shown, is_date, member.values[index] if is_date else "")
+
+    return Column(lambda member: member.shown[index], order, kind)
+
+
+def _plain(text: Callable[[Member], str]) -> Column:
+    return Column(text, lambda member: order_of(value) if (value := text(member)) else None)
+
+
+def _other(name: str) -> Column:
+    wanted = fold_column(name)
+
+    def text(member: Member) -> str:
+        others = member.others or {}
+        if name in others:
+            return others[name].strip()
+        return next((others[key].strip() for key in others if fold_column(key) == wanted), "")
+
+    return _plain(text)
+
+
+@lru_cache(maxsize=4096)
+def order_of(text: str, is_date: bool = False, raw: str = "") -> Order:
+    """Numbers compare as numbers, ISO dates as times, and other text whatever its letter case."""
+    number = read_number(text)
+    if (is_date or number is None) and (seconds := _seconds(text, raw or text)) is not None:
+        return TIME, seconds
+    return (TEXT, text.casefold()) if number is None else (NUMBER, number)
+
+
+def _seconds(text: str, clock: str) -> Decimal | None:
+    """Seconds since the year 1 in UTC. A missing part counts as its earliest value."""
+    if not (found := _DATE.fullmatch(text)):
+        return None
+    try:
+        day = date(*map(int, found.groups("1")))
+    except ValueError:
+        return None
+    return day.toordinal() * 86400 + _time_of_day(clock)
+
+
+def _time_of_day(text: str) -> Decimal:
+    text = _COMPACT.sub(lambda found: ":".join(found.groups("00")), text)
+    if not (found := _CLOCK.search(text)):
+        return Decimal(0)
+    hour, minute, second, half, sign, zone_hours, zone_minutes = found.groups("0")
+    hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half.lower() == "p")
+    zone = (int(zone_hours) * 60 + int(zone_minutes)) * (-1 if sign == "-" else 1)
+    return (hours * 60 + int(minute) - zone) * 60 + Decimal(second.replace(",", "."))

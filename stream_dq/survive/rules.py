@@ -1,0 +1,169 @@
+"""The rules that choose among records.
+
+A rule takes the records that are still in the running and gives back those that it prefers, in
+the same order. An empty answer means no preference. To add one, write a function under `@rule`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from stream_dq.errors import SpecError
+from stream_dq.records import Member
+from stream_dq.spec.model import Spec
+from stream_dq.survive.custom import prefer_by_expression, prefer_by_function
+from stream_dq.survive.reading import TEXT, Columns, Order
+from stream_dq.survive.settings import Settings, check_sources
+from stream_dq.survive.target import Group, Members, Target
+
+Prefer = Callable[[Members, Member], Members]
+"""From the records in the running, and the cluster's master, to the preferred ones."""
+
+
+class Scope(NamedTuple):
+    spec: Spec
+    columns: Columns
+    target: Target
+
+
+_Builder = Callable[[Settings, Scope], Prefer]
+RULES: dict[str, _Builder] = {}
+COUNTS_BLANKS = "most_frequent_with_blanks"
+
+
+def rule(*names: str) -> Callable[[_Builder], _Builder]:
+    def register(build: _Builder) -> _Builder:
+        RULES.update(dict.fromkeys(names, build))
+        return build
+
+    return register
+
+
+def _best(pick: Callable[[list[Any]], Any], key: Callable[[Member], Any]) -> Prefer:
+    """Prefer the records whose key is the one picked. A key of None is never picked."""
+
+    def prefer(members: Members, _: Member) -> Members:
+        keys = list(map(key, members))
+        known = [each for each in keys if each is not None]
+        if not known:
+            return ()
+        best = pick(known)
+        return [member for member, each in zip(members, keys, strict=True) if each == best]
+
+    return prefer
+
+
+@rule("any")
+def _any(_: Settings, scope: Scope) -> Prefer:
+    return lambda members, _: list(filter(scope.target.filled, members))[:1]
+
+
+@rule("longest", "shortest")
+def _by_length(settings: Settings, scope: Scope) -> Prefer:
+    length, value = scope.target.length, scope.target.value
+    pick = max if settings.name == "longest" else min
+    return _best(pick, lambda member: length(value(member.shown)) or None)
+
+
+@rule("most_complete")
+def _most_complete(_: Settings, scope: Scope) -> Prefer:
+    return _best(max, scope.target.filled)
+
+
+@rule("most_frequent", COUNTS_BLANKS)
+def _most_frequent(settings: Settings, scope: Scope) -> Prefer:
+    target, counts_blanks = scope.target, settings.name == COUNTS_BLANKS
+
+    def prefer(members: Members, _: Member) -> Members:
+        values = target.values(members)
+        votes = target.votes(values)
+        if not counts_blanks:
+            votes.pop(target.blank, None)
+        most = max(votes.values())
+        return [m for m, value in zip(members, values, strict=True) if votes[value] == most]
+
+    return prefer
+
+
+@rule("minimum", "maximum")
+def _by_value(settings: Settings, scope: Scope) -> Prefer:
+    if isinstance(scope.target, Group):
+        raise SpecError(
+            f'"{settings.name}" needs one column, and {", ".join(scope.target.columns)} survive '
+            'together. Use { least = "column" } or { greatest = "column" }.'
+        )
+    column = scope.columns.find(scope.target.columns[0])
+    return _best(min if settings.name == "minimum" else max, column.order)
+
+
+@rule("least", "greatest", "most_recent")
+def _by_other_column(settings: Settings, scope: Scope) -> Prefer:
+    column = scope.columns.find(settings.text(settings.name))
+    if settings.name != "most_recent":
+        return _best(min if settings.name == "least" else max, column.order)
+    # "unknown" sorts after every date, but is not more recent.
+    return _best(max, lambda m: order if (order := column.order(m)) and order[0] != TEXT else None)
+
+
+@rule("source_priority")
+def _source_priority(settings: Settings, scope: Scope) -> Prefer:
+    sources = settings.texts("source_priority")
+    check_sources(sources, scope.spec.sources)
+    places = places_of(sources)
+    return _best(min, lambda member: places.get(member.source))
+
+
+@rule("rank")
+def _rank(settings: Settings, scope: Scope) -> Prefer:
+    column = scope.columns.find(settings.text("rank"))
+    places = places_of([column.constant(value) for value in settings.texts("order")])
+    return _best(min, lambda member: places.get(column.place(column.text(member))))
+
+
+_TESTS = ("equal", "not_equal", "greater", "less")
+
+
+@rule("where")
+def _where(settings: Settings, scope: Scope) -> Prefer:
+    column = scope.columns.find(settings.text("where"))
+    given = [name for name in _TESTS if settings.has(name)]
+    settings.refuse_others()
+    if not given:
+        raise SpecError(f'the rule "where" needs one of {", ".join(_TESTS)}, as in equal = "yes".')
+    limits = {name: column.constant(settings.text(name, '"value"')) for name in given}
+
+    def meets(member: Member, test: str, limit: Order) -> bool:
+        if test in ("equal", "not_equal"):
+            return (column.place(column.text(member)) == limit) == (test == "equal")
+        order = column.order(member)
+        if order is None or order[0] != limit[0]:
+            return False
+        return order > limit if test == "greater" else order < limit
+
+    return lambda members, _: [
+        m for m in members if all(meets(m, *each) for each in limits.items())
+    ]
+
+
+@rule("master")
+def _master(_: Settings, __: Scope) -> Prefer:
+    return lambda members, master: [member for member in members if same_record(member, master)]
+
+
+@rule("expression")
+def _expression(settings: Settings, scope: Scope) -> Prefer:
+    text = settings.text("expression", '"length(current.value) > length(best.value)"')
+    return prefer_by_expression(text, scope.columns, scope.target)
+
+
+@rule("function")
+def _function(settings: Settings, scope: Scope) -> Prefer:
+    path = settings.text("function", '"module:function"')
+    return prefer_by_function(path, scope.spec.columns, scope.target)
+
+
+def places_of(choices: Sequence[Any]) -> dict[Any, int]:
+    return {choice: place for place, choice in enumerate(dict.fromkeys(choices))}
+
+
+def same_record(left: Member, right: Member) -> bool:
+    return left.id == right.id and left.source == right.source

@@ -1,0 +1,75 @@
+"""What a list of rules decides: one column, or a group of columns that come from one record."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress
+from operator import itemgetter
+from typing import Any
+
+from stream_dq.records import Member
+
+Members = Sequence[Member]
+
+
+class Target:
+    """One column. Its value is that column's text."""
+
+    def __init__(self, columns: Sequence[str], indexes: Sequence[int]) -> None:
+        self.columns = tuple(columns)
+        self.indexes = tuple(indexes)
+        self.mask = sum(1 << index for index in indexes)
+        self.value = itemgetter(*indexes)
+        """From a record's `shown` to its value."""
+        self.blank: Any = self.value([""] * (max(indexes) + 1))
+
+    def values(self, members: Members) -> list[Any]:
+        value = self.value
+        return [value(member.shown) for member in members]
+
+    def text(self, member: Member) -> str:
+        return " ".join(filter(None, [member.shown[index] for index in self.indexes]))
+
+    def filled(self, member: Member) -> int:
+        return sum(1 for index in self.indexes if member.shown[index])
+
+    def length(self, value: Any) -> int:
+        return len(value)
+
+    def votes(self, values: list[Any]) -> Counter[Any]:
+        return Counter(values)
+
+    def without_invalid(self, members: Members) -> Members:
+        """Drop the records with an invalid value, if a valid record has as much to give.
+
+        So an address with a mistyped postcode loses to a whole one, but not to a bare state.
+        """
+        valid = max((self.filled(m) for m in members if not m.invalid & self.mask), default=0)
+        if not valid:
+            return members
+        return [m for m in members if not m.invalid & self.mask or self._sound(m) > valid]
+
+    def _sound(self, member: Member) -> int:
+        return sum(1 for at in self.indexes if member.shown[at] and not member.invalid >> at & 1)
+
+
+class Group(Target):
+    """Several columns. Its value is the tuple of their texts."""
+
+    def length(self, value: tuple[str, ...]) -> int:
+        return len("".join(value))
+
+    def votes(self, values: list[tuple[str, ...]]) -> Counter[Any]:
+        """A fragment also votes for each value that completes it, or it could outvote them."""
+        counts = Counter(values)
+        votes = counts.copy()
+        shapes = {value: tuple(map(bool, value)) for value in counts}
+        if len(distinct := set(shapes.values())) > 1:
+            fragments = {
+                (shape, tuple(compress(value, shape))): counts[value]
+                for value, shape in shapes.items()
+                if any(shape)
+            }
+            for value, own in shapes.items():
+                for shape in distinct - {own}:
+                    votes[value] += fragments.get((shape, tuple(compress(value, shape))), 0)
+        return votes

@@ -1,0 +1,211 @@
+"""Survivorship as docs/golden-records.md tells it, slowly. It shares no code with the product.
+
+It takes the `[survive]` table as tomllib reads it. Groups are those written there, rules are
+lists or single rules, and expressions are run by Python itself, over text.
+"""
+
+from datetime import datetime
+from fractions import Fraction
+from importlib import import_module
+from types import SimpleNamespace
+
+MAKERS = ("all_distinct", "copy", "sequence")
+SETTINGS = ("order", "equal", "not_equal", "greater", "less", "separator")
+
+
+def golden(table, columns, members, master, choices, sequence):
+    """{column: (value, source, id, rule)}"""
+    records = [Record(member, columns, member is master) for member in members]
+    chosen = {c: records[members.index(choices[c])] for c in columns if c in choices}
+    rules = {name: as_list(each) for name, each in table.get("rules", {}).items()}
+    groups = dict(table.get("groups", {}))
+    groups |= {c: [c] for c in columns if not any(c in group for group in groups.values())}
+    primary = find_primary(table.get("primary"), records)
+
+    def cell(column):
+        name = next((name for name, group in groups.items() if column in group), column)
+        group = groups.get(name, [])
+        picks = [c for c in chosen if c in group and any(chosen[c].value(group))]
+        own = rules.get(name, as_list(table.get("default", [])))
+        if picks:
+            record, rule = chosen[column if column in picks else picks[0]], "steward"
+        elif own and name_of(own[0]) in MAKERS:
+            return make(own[0], column, records, sequence, cell)
+        else:
+            record, rule = decide(group, own, records, primary)
+        return record.shown[column], record.source, record.id, rule
+
+    cells = {
+        column: cell(column)
+        for column in [*columns, *rules]
+        if column not in table.get("groups", {})
+    }
+    return {column: each for column, each in cells.items() if each[0]}
+
+
+class Record:
+    def __init__(self, member, columns, is_master):
+        self.source, self.id, self.is_master = member.source, member.id, is_master
+        self.shown = dict(zip(columns, member.shown, strict=True))
+        self.invalid = {column for n, column in enumerate(columns) if member.invalid & 2**n}
+        self.readable = {"source": self.source, "id": self.id} | self.shown
+
+    def value(self, group):
+        return [self.shown[column] for column in group]
+
+    def order(self, column):
+        text = self.readable[column]
+        return comparable(text) if text and column not in self.invalid else None
+
+
+def as_list(rules):
+    return rules if isinstance(rules, list) else [rules]
+
+
+def name_of(rule):
+    return rule if isinstance(rule, str) else next(key for key in rule if key not in SETTINGS)
+
+
+def comparable(text):
+    for kind, read in enumerate([Fraction, datetime.fromisoformat, str.casefold]):
+        try:
+            return kind, read(str(text))
+        except ValueError:
+            continue
+
+
+def find_primary(setting, records):
+    master = next(record for record in records if record.is_master)
+    if setting == "master":
+        return master
+    for source in setting or []:
+        if own := [record for record in records if record.source == source]:
+            return master if master in own else own[0]
+    return None
+
+
+def make(rule, column, records, sequence, cell):
+    if rule == "sequence":
+        master = next(record for record in records if record.is_master)
+        return str(sequence), master.source, master.id, "sequence"
+    if name_of(rule) == "copy":
+        return *cell(rule["copy"])[:3], "copy"
+    read = column if isinstance(rule, str) else rule["all_distinct"]
+    givers = [record for record in records if record.shown[read]]
+    givers = [record for record in givers if read not in record.invalid] or givers
+    if not givers:
+        return "", "", "", ""
+    first = min(givers, key=lambda record: record.shown[read])
+    text = "; ".join(sorted({record.shown[read] for record in givers}))
+    return text, first.source, first.id, "all_distinct"
+
+
+def decide(group, rules, records, primary):
+    def agreed():
+        return all(record.value(group) == running[0].value(group) for record in running)
+
+    def valid_columns(record):
+        return len([c for c in group if record.shown[c] and c not in record.invalid])
+
+    running = records
+    if "most_frequent_with_blanks" not in rules:
+        running = [record for record in records if any(record.value(group))] or records
+    if agreed():
+        return running[0], "only_value"
+    valid = [r for r in running if not r.invalid & set(group)]
+    running = [
+        record
+        for record in running
+        if record in valid
+        or not any(valid_columns(other) >= max(1, valid_columns(record)) for other in valid)
+    ]
+    if agreed():
+        return running[0], "valid"
+    if primary in running and any(primary.value(group)):
+        return primary, "primary"
+    failures = ""
+    for rule in [*rules, "most_frequent", "longest"]:
+        try:
+            running = preferred(rule, group, running) or running
+        except ValueError:
+            failures += " (function failed: ValueError)"
+        if agreed():
+            return running[0], name_of(rule) + failures
+    return min(running, key=lambda record: record.value(group)), "first_in_order" + failures
+
+
+def preferred(rule, group, running):
+    def top(pick, key):
+        keys = [key(record) for record in running if key(record) is not None]
+        return [record for record in running if keys and key(record) == pick(keys)]
+
+    def votes(record):
+        value = record.value(group)
+        if not any(value):
+            blanks = [other for other in running if not any(other.value(group))]
+            return len(blanks) if rule == "most_frequent_with_blanks" else None
+        return sum(
+            any(other.value(group))
+            and all(part in ("", own) for part, own in zip(other.value(group), value, strict=True))
+            for other in running
+        )
+
+    def place(options, value):
+        return options.index(value) if value in options else None
+
+    match name := name_of(rule):
+        case "any":
+            return [record for record in running if any(record.value(group))][:1]
+        case "longest" | "shortest":
+            pick = max if name == "longest" else min
+            return top(pick, lambda r: sum(map(len, r.value(group))) or None)
+        case "most_complete":
+            return top(max, lambda r: len(group) - r.value(group).count(""))
+        case "most_frequent" | "most_frequent_with_blanks":
+            return top(max, votes)
+        case "minimum" | "maximum":
+            return top(min if name == "minimum" else max, lambda r: r.order(group[0]))
+        case "least" | "greatest" | "most_recent":
+            return top(min if name == "least" else max, lambda r: r.order(rule[name]))
+        case "source_priority":
+            return top(min, lambda r: place(rule[name], r.source))
+        case "rank":
+            options = list(map(comparable, rule["order"]))
+            return top(min, lambda r: place(options, comparable(r.readable[rule[name]])))
+        case "where":
+            return [record for record in running if meets(rule, record)]
+        case "master":
+            return [record for record in running if record.is_master]
+        case "expression":
+            return by_expression(rule[name], running)
+        case "function":
+            module, function = rule[name].split(":")
+            offered = [
+                SimpleNamespace(record=r, value=" ".join(filter(None, r.value(group))))
+                for r in running
+            ]
+            return [each.record for each in getattr(import_module(module), function)(offered)]
+    raise AssertionError(f"the oracle does not know {name}")
+
+
+def meets(rule, record):
+    value, order = comparable(record.readable[rule["where"]]), record.order(rule["where"])
+    tests = {
+        "equal": lambda limit: value == limit,
+        "not_equal": lambda limit: value != limit,
+        "greater": lambda limit: order and order[0] == limit[0] and order > limit,
+        "less": lambda limit: order and order[0] == limit[0] and order < limit,
+    }
+    return all(test(comparable(rule[name])) for name, test in tests.items() if name in rule)
+
+
+def by_expression(text, running):
+    def beats(current, best):
+        sides = {"current": current, "best": best}
+        names = {side: SimpleNamespace(**record.readable) for side, record in sides.items()}
+        return eval(text, {"length": len, "trim": str.strip, **names})
+
+    best = running[0]
+    for current in running[1:]:
+        best = current if beats(current, best) else best
+    return [r for r in running if r is best or not beats(best, r) or beats(r, best)]
