@@ -23,9 +23,8 @@ class IdLog:
 
     def report(self, name: str, warn: Warn) -> None:
         for id, earlier, later in self._repeats():
-            warn(
-                f"{name}, line {later}: repeats the id {id!r} of line {earlier}, and replaces that row"
-            )
+            where = f"{name}, line {later}"
+            warn(f"{where}: repeats the id {id!r} of line {earlier}, and replaces that row")
 
     def _repeats(self) -> Iterator[tuple[str, int, int]]:
         """(id, earlier line, later line) in file order. A delete between two rows parts them."""

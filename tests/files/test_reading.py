@@ -64,7 +64,7 @@ SAVED_FORMS = {
     "tabs": separated("\t"),
     "bars": separated("|"),
     "declared separator": "sep=:\n" + separated(":"),
-    "spaces after commas": 'id, name, zip\n1, "Müller, José", 02134\n2, Ann O’Neil,\n3, Bo Lee, 60620',
+    "spaced": 'id, name, zip\n1, "Müller, José", 02134\n2, Ann O’Neil,\n3, Bo Lee, 60620',
     "BOM": CLEAN.encode("utf-8-sig"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "UTF-16": separated("\t").encode("utf-16"),
