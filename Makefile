@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check services topics constraints
+
+demo: .venv/.installed  ## Resolve sample data, with no server
+	$(BIN)/stream-dq demo
+
+test: .venv/.installed-dev  ## Get what is missing, then test on a real Redis and Kafka
+	$(BIN)/python -m tests.services install
+	$(BIN)/pytest $(ARGS)
+
+check: .venv/.installed-dev  ## Lint, format, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+services: .venv/.installed  ## Run Redis and Kafka on loopback until Ctrl-C
+	$(BIN)/python -m tests.services run
+
+topics: .venv/.installed  ## Write the subscribers' contract from the event types
+	$(BIN)/python -m stream_dq.kafka.contract topics
+
+constraints: .venv/.installed-dev  ## Pin the versions that are installed
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"stream-dq needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@ .venv/.installed

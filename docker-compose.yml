@@ -1,0 +1,95 @@
+# Kafka, Redis and workers on one machine. Ports are published on loopback only.
+#
+#   docker compose up --build --scale worker=3
+#   SPEC_DIR=./my-specs SPEC=people.toml docker compose up
+name: stream-dq
+
+x-stream-dq: &stream-dq
+  build: .
+  volumes:
+    - ${SPEC_DIR:-./examples}:/spec:ro
+
+x-settings: &settings
+  STREAM_DQ_SPEC: /spec/${SPEC:-customers.toml}
+  STREAM_DQ_BROKERS: kafka:19092
+  STREAM_DQ_STATE: redis://redis:6379/0
+
+services:
+  kafka:
+    image: apache/kafka:4.4.0
+    restart: unless-stopped
+    ports:
+      - 127.0.0.1:9092:9092
+    environment:
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_INTER_BROKER_LISTENER_NAME: INSIDE
+      KAFKA_LISTENERS: OUTSIDE://:9092,INSIDE://:19092,CONTROLLER://localhost:9093
+      KAFKA_ADVERTISED_LISTENERS: OUTSIDE://127.0.0.1:9092,INSIDE://kafka:19092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: OUTSIDE:PLAINTEXT,INSIDE:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+      KAFKA_SHARE_COORDINATOR_STATE_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_SHARE_COORDINATOR_STATE_TOPIC_MIN_ISR: 1
+    volumes:
+      - kafka:/var/lib/kafka/data
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-cluster.sh, cluster-id, --bootstrap-server, "kafka:19092"]
+      interval: 10s
+      timeout: 15s
+      start_period: 60s
+
+  redis:
+    image: redis:7.4
+    restart: unless-stopped
+    command: [redis-server, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction]
+    ports:
+      - 127.0.0.1:6379:6379
+    volumes:
+      - redis:/data
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 5s
+      start_period: 60s
+
+  topics:
+    <<: *stream-dq
+    command: [topics, create]
+    environment: *settings
+    depends_on:
+      kafka:
+        condition: service_healthy
+
+  worker:
+    <<: *stream-dq
+    command: [worker]
+    restart: unless-stopped
+    stop_grace_period: 45s
+    deploy:
+      replicas: 2
+    environment:
+      <<: *settings
+      STREAM_DQ_METRICS_HOST: 0.0.0.0
+      STREAM_DQ_METRICS_PORT: 9464
+    ports:
+      # Each worker gets a free port: `docker compose port --index 1 worker 9464` tells which.
+      - 127.0.0.1::9464
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/ready')"]
+      interval: 10s
+      start_period: 30s
+    depends_on:
+      redis:
+        condition: service_healthy
+      topics:
+        condition: service_completed_successfully
+
+volumes:
+  kafka:
+  redis:
