@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from stream_dq.cli import evaluate
+from stream_dq.cli import evaluate, kafka
 from stream_dq.errors import StreamDQError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 
 # Each module of commands has its own `commands = typer.Typer()`, added here.
 app.add_typer(evaluate.commands)
+app.add_typer(kafka.commands)
 
 
 def run() -> None:

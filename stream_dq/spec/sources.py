@@ -1,12 +1,25 @@
 """The spec's sources: where records come from."""
 
-from msgspec import field
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
 
 from stream_dq.spec.base import Section
 
+DEFAULT_SOURCE = "records"
+"""The one source of a spec that lists none."""
+
+EpochUnit = Literal["days", "seconds", "milliseconds", "microseconds", "nanoseconds", "none"]
+
 
 class Source(Section):
-    topic: str = ""
+    topic: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{0,249}$")] = ""
     duplicate_free: bool = False
     columns: dict[str, str] = field(default_factory=dict)
     """The source's own name for each of the spec's columns, where it differs."""
+    id_field: str = ""
+    """On Kafka, the field that holds the id. By default the message's key does."""
+    epochs: dict[str, EpochUnit] = field(default_factory=dict)
+    """On Kafka, fields whose numbers count from 1970, with their units."""
+    unavailable: str = "__debezium_unavailable_value"
+    """On Kafka, the value that means "this field has not changed"."""

@@ -1,0 +1,186 @@
+"""Commands that work with Kafka."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from stream_dq.cli.options import AsJson, Brokers, SpecPath, StateUrl
+from stream_dq.errors import InputError
+
+if TYPE_CHECKING:
+    from stream_dq.kafka.connection import Connection
+    from stream_dq.records import Reject
+    from stream_dq.spec.model import Spec
+
+commands = typer.Typer()
+topics = typer.Typer(help="Set up the topics.", no_args_is_help=True)
+rejects = typer.Typer(help="List and replay rejected messages.", no_args_is_help=True)
+commands.add_typer(topics, name="topics")
+commands.add_typer(rejects, name="rejects")
+
+
+class LogFormat(StrEnum):
+    plain = "plain"
+    json = "json"
+
+
+RegistryUrl = Annotated[
+    str,
+    Option(
+        "--schema-registry",
+        envvar="STREAM_DQ_SCHEMA_REGISTRY",
+        metavar="URL",
+        help="For input that a Schema Registry framed.",
+    ),
+]
+Reason = Annotated[str, Option(metavar="TEXT", help="Only rejects whose reason contains this.")]
+
+
+@commands.command()
+def worker(
+    spec: SpecPath,
+    brokers: Brokers,
+    state: StateUrl,
+    batch_size: Annotated[
+        int, Option(envvar="STREAM_DQ_BATCH_SIZE", min=1, help="The most messages in a batch.")
+    ] = 2000,
+    session_timeout: Annotated[
+        float,
+        Option(
+            envvar="STREAM_DQ_SESSION_TIMEOUT",
+            min=1,
+            help="Seconds until a silent worker's partitions go to the others.",
+        ),
+    ] = 10,
+    schema_registry: RegistryUrl = "",
+    metrics_host: Annotated[
+        str, Option(envvar="STREAM_DQ_METRICS_HOST", help="Where to serve health and metrics.")
+    ] = "127.0.0.1",
+    metrics_port: Annotated[
+        int, Option(envvar="STREAM_DQ_METRICS_PORT", min=0, max=65535, help="0 takes a free port.")
+    ] = 0,
+    log_format: Annotated[LogFormat, Option(envvar="STREAM_DQ_LOG_FORMAT")] = LogFormat.plain,
+) -> None:
+    """Resolve the records on Kafka. Start more workers to scale."""
+    from stream_dq.kafka.logs import logging_to_stderr
+    from stream_dq.kafka.worker import Options, run_worker
+
+    options = Options(batch_size, session_timeout, schema_registry, metrics_host, metrics_port)
+    with logging_to_stderr(as_json=log_format is LogFormat.json):
+        run_worker(*_open(brokers, spec), state, options)
+
+
+@topics.command()
+def create(
+    spec: SpecPath,
+    brokers: Brokers,
+    partitions: Annotated[
+        int, Option(envvar="STREAM_DQ_PARTITIONS", min=1, help="For each input topic.")
+    ] = 6,
+    output_partitions: Annotated[
+        int, Option(envvar="STREAM_DQ_OUTPUT_PARTITIONS", min=1, help="For each output topic.")
+    ] = 3,
+    replication: Annotated[
+        int | None, Option(envvar="STREAM_DQ_REPLICATION", min=1, help="By default, the brokers'.")
+    ] = None,
+) -> None:
+    """Create the spec's topics. Those that exist are left alone."""
+    from stream_dq.cli.display import print_table
+    from stream_dq.kafka.topics import create_topics
+
+    created = create_topics(*_open(brokers, spec), partitions, output_partitions, replication)
+    print_table((topic, "created" if new else "exists") for topic, new in created.items())
+
+
+@topics.command()
+def accept_loss(spec: SpecPath, brokers: Brokers, state: StateUrl) -> None:
+    """Let workers go on after lost input or lost state stopped them."""
+    from stream_dq.kafka.losses import accept_losses
+
+    print("\n".join(accept_losses(*_open(brokers, spec), state)) or "Nothing was lost.")
+
+
+@commands.command()
+def load(
+    file: Annotated[Path, Argument(help='A table of records with an "id" column.')],
+    spec: SpecPath,
+    brokers: Brokers,
+    source: Annotated[str | None, Option(help="The source of every row.")] = None,
+) -> None:
+    """Send a file's records to their sources' topics."""
+    from stream_dq.cli.display import messages, print_table, printable, progress
+    from stream_dq.kafka.loading import load_file
+
+    unsent = 0
+
+    def report(reject: "Reject") -> None:
+        nonlocal unsent
+        unsent += 1
+        origin = reject.origin
+        messages.print(printable(f"{origin.place}, line {origin.offset}: {reject.reason}"))
+
+    with progress("Loading") as advance:
+        sent = load_file(*_open(brokers, spec), file, source, on_reject=report, advance=advance)
+    print_table(sent.items(), ["Topic", "Records sent"])
+    if unsent:
+        raise InputError(f"{unsent:,} of the rows could not be sent. Mend them and load again.")
+
+
+@commands.command()
+def tail(
+    topic: Annotated[str, Argument(help='Such as "golden", or a topic\'s full name.')],
+    spec: SpecPath,
+    brokers: Brokers,
+    follow: Annotated[bool, Option(help="Wait for more at the topic's end.")] = True,
+    limit: Annotated[int | None, Option(min=0, help="Stop after this many.")] = None,
+) -> None:
+    """Print a topic's committed messages from its beginning, as a line of JSON each."""
+    from itertools import islice
+
+    from stream_dq.cli.display import print_json
+    from stream_dq.kafka.tailing import tail_topic
+
+    for message in islice(tail_topic(*_open(brokers, spec), topic, follow=follow), limit):
+        print_json(message)
+
+
+@rejects.command("list")
+def list_command(
+    spec: SpecPath, brokers: Brokers, reason: Reason = "", as_json: AsJson = False
+) -> None:
+    """Show where each rejected message came from, and why. --json adds its bytes."""
+    from stream_dq.cli.display import print_json, printable
+    from stream_dq.kafka.rejects import list_rejects
+
+    for event in list_rejects(*_open(brokers, spec), reason):
+        if as_json:
+            print_json(event)
+        else:
+            print(printable(f"{event.origin}[{event.partition}] {event.offset}: {event.reason}"))
+
+
+@rejects.command()
+def replay(
+    spec: SpecPath,
+    brokers: Brokers,
+    reason: Reason = "",
+    schema_registry: RegistryUrl = "",
+    dry_run: Annotated[bool, Option("--dry-run", help="Count, but send nothing.")] = False,
+) -> None:
+    """Send rejected messages again, unless their record has changed since."""
+    from stream_dq.cli.display import print_table
+    from stream_dq.kafka.feeds.registry import Registry
+    from stream_dq.kafka.rejects import replay_rejects
+
+    counts = replay_rejects(*_open(brokers, spec), Registry(schema_registry), reason, dry_run)
+    print_table(sorted(counts.items()), ["Dry run" if dry_run else "Outcome", "Messages"])
+
+
+def _open(brokers: str, spec: Path) -> "tuple[Connection, Spec]":
+    from stream_dq.kafka.connection import Connection
+    from stream_dq.spec.loading import load_spec
+
+    return Connection.from_environment(brokers), load_spec(spec)

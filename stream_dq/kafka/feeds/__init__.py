@@ -1,0 +1,1 @@
+"""Turning the bytes of a message into a change."""

@@ -1,0 +1,106 @@
+"""What Kafka Connect and Debezium wrap around a row: schemas, logical types and envelopes."""
+
+from base64 import b64decode
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from stream_dq.errors import RecordError
+from stream_dq.kafka.feeds.documents import MAX_DEPTH, TOO_DEEP, parse
+from stream_dq.spec.sources import EpochUnit
+
+EPOCH_TYPES: dict[str, EpochUnit] = {
+    "org.apache.kafka.connect.data.Date": "days",
+    "org.apache.kafka.connect.data.Timestamp": "milliseconds",
+    "io.debezium.time.Date": "days",
+    "io.debezium.time.Timestamp": "milliseconds",
+    "io.debezium.time.MicroTimestamp": "microseconds",
+    "io.debezium.time.NanoTimestamp": "nanoseconds",
+}
+VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
+
+_EPOCH = datetime(1970, 1, 1)
+_MAX_DIGITS = 1000
+
+
+def from_epoch(count: int, unit: EpochUnit) -> date | int:
+    """A count outside the calendar, such as PostgreSQL's "infinity", stays a number."""
+    try:
+        if unit == "none":
+            return count
+        if unit == "nanoseconds":
+            return _EPOCH + timedelta(microseconds=count // 1000)
+        moment = _EPOCH + timedelta(**{str(unit): count})
+    except OverflowError:
+        return count
+    return moment.date() if unit == "days" else moment
+
+
+def to_decimal(unscaled: bytes, scale: int) -> Decimal:
+    if len(unscaled) > _MAX_DIGITS or abs(scale) > _MAX_DIGITS:
+        raise RecordError(f"a decimal has more than {_MAX_DIGITS:,} digits")
+    return Decimal(f"{int.from_bytes(unscaled, signed=True)}E{-scale}")
+
+
+def without_schema(document: Any) -> Any:
+    """The payload of Connect's `{"schema": ..., "payload": ...}`, with logical types decoded."""
+    if type(document) is not dict or document.keys() != {"schema", "payload"}:
+        return document
+    try:
+        return _convert(document["payload"], document["schema"], 0)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise RecordError("the payload does not fit the Kafka Connect schema beside it") from None
+
+
+def is_envelope(document: dict[str, Any]) -> bool:
+    if "op" not in document:
+        return False
+    return any(type(document.get(part)) is dict for part in ("source", "before", "after"))
+
+
+def open_envelope(event: dict[str, Any]) -> tuple[Any, Any]:
+    """The row before and after a Debezium event. After a delete it is None."""
+    operation = event["op"]
+    if operation == "t":
+        raise RecordError("Debezium reports a truncated table; delete its records one by one")
+    if operation not in ("c", "r", "u", "d"):
+        raise RecordError("the Debezium event is not a create, read, update or delete")
+    before, after = (_row(event.get(side)) for side in ("before", "after"))
+    if operation != "d" and after is None:
+        raise RecordError('the Debezium event has no "after"; have the connector send whole rows')
+    return before, None if operation == "d" else after
+
+
+def _row(value: Any) -> dict[str, Any] | None:
+    # The connector for MongoDB sends each document as JSON text.
+    row = parse(value.encode()) if isinstance(value, str) else value
+    if row is not None and not isinstance(row, dict):
+        raise RecordError("the Debezium event's row is not an object")
+    return row
+
+
+def _convert(value: Any, schema: dict[str, Any] | None, depth: int) -> Any:
+    if value is None or schema is None:
+        return value
+    if depth > MAX_DEPTH:
+        raise RecordError(TOO_DEEP)
+    name = schema.get("name")
+    if name in EPOCH_TYPES and type(value) is int:
+        return from_epoch(value, EPOCH_TYPES[name])
+    if name == "org.apache.kafka.connect.data.Decimal":
+        return _decimal(value, int(schema["parameters"]["scale"]))
+    if name == VARIABLE_DECIMAL:
+        return _decimal(value["value"], int(value["scale"]))
+    if schema["type"] == "struct":
+        fields = {field["field"]: field for field in schema["fields"]}
+        return {key: _convert(item, fields.get(key), depth + 1) for key, item in value.items()}
+    if schema["type"] == "array":
+        return [_convert(item, schema["items"], depth + 1) for item in value]
+    return value
+
+
+def _decimal(value: Any, scale: int) -> Any:
+    """Base64 by default. With `decimal.format=NUMERIC` it is a number already."""
+    if not isinstance(value, str) or "." in value:
+        return value
+    return to_decimal(b64decode(value, validate=True), scale)

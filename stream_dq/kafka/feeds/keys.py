@@ -1,0 +1,59 @@
+"""Message keys: an id as UTF-8, or a struct of a table's key columns."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from stream_dq.errors import RecordError
+from stream_dq.events import encode
+from stream_dq.kafka.feeds.connect import without_schema
+from stream_dq.kafka.feeds.documents import as_text, flatten, parse
+from stream_dq.kafka.feeds.registry import MAGIC, Registry
+
+_STRUCTURED = (MAGIC, b"{", b"Struct{")
+# How Connect's StringConverter writes a struct: Struct{region=eu,id=7}
+_STRUCT_TEXT = re.compile(r"Struct\{(\w+=.*)\}", re.DOTALL)
+_STRUCT_FIELD = re.compile(r"(?:^|,)(\w+)=")
+
+
+def read_key(key: bytes, registry: Registry) -> str | dict[str, str]:
+    if not key.startswith(_STRUCTURED):
+        return _text(key)
+    document = without_schema(registry.read(key) if key.startswith(MAGIC) else _struct(key))
+    return flatten(document) if isinstance(document, dict) else as_text(document)
+
+
+def key_id(key: str | dict[str, str]) -> str:
+    """Several columns are joined by "|" in the order of their names."""
+    if isinstance(key, str):
+        return key
+    values = [key[name] for name in sorted(key)]
+    if len(values) > 1:
+        values = [value.replace("\\", "\\\\").replace("|", "\\|") for value in values]
+    return "|".join(values)
+
+
+def write_key(id: str) -> bytes:
+    """The key that reads back as `id`, even if the id looks like a struct."""
+    key = id.encode()
+    if key.startswith(MAGIC) or (key.startswith(_STRUCTURED) and _struct(key) != id):
+        return encode({"id": id})
+    return key
+
+
+def _struct(key: bytes) -> Any:
+    """Text that only starts like a struct, such as a GUID in braces, stays text."""
+    text = _text(key)
+    if found := _STRUCT_TEXT.fullmatch(text):
+        parts = _STRUCT_FIELD.split(found[1])
+        return dict(zip(parts[1::2], parts[2::2], strict=True))
+    with suppress(RecordError):
+        return parse(key)
+    return text
+
+
+def _text(key: bytes) -> str:
+    try:
+        return key.decode()
+    except UnicodeDecodeError:
+        raise RecordError("the key is not UTF-8 text") from None

@@ -1,0 +1,88 @@
+"""Sending a file's records to their sources' topics."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from stream_dq.errors import InputError, did_you_mean
+from stream_dq.events import encode
+from stream_dq.files.changes import find_column, read_changes
+from stream_dq.files.reading import STANDARD_INPUT, open_table
+from stream_dq.kafka.connection import Connection
+from stream_dq.kafka.feeds.documents import MAX_MESSAGE_BYTES
+from stream_dq.kafka.feeds.keys import write_key
+from stream_dq.kafka.sending import Sender
+from stream_dq.kafka.topics import describe_topics, input_topics, sources_of
+from stream_dq.records import DELETED_FIELD, Change, Origin, Reject
+from stream_dq.spec.model import Spec
+
+# A broker's default limit is on a whole batch, with its headers.
+_MAX_BYTES = MAX_MESSAGE_BYTES - 1000
+
+
+def load_file(
+    connection: Connection,
+    spec: Spec,
+    path: Path,
+    source: str | None = None,
+    *,
+    on_reject: Callable[[Reject], None],
+    advance: Callable[[int], None] = lambda _: None,
+) -> Counter[str]:
+    """How many records went to each topic. `source` overrides what the file says."""
+    topics, sources = input_topics(spec), sources_of(spec)
+    route = _router(list(topics), path, source)
+    with connection.explained():
+        describe_topics(connection.admin(), topics.values())
+    sent: Counter[str] = Counter()
+    with connection.explained(), Sender(connection) as sender:
+        for number, item in enumerate(read_changes([path], need_ids=True), 1):
+            if number % 1000 == 0:
+                advance(1000)
+            if isinstance(item, Reject):
+                on_reject(item)
+                continue
+            name = route(item.source)
+            key, value = write_key(item.id), _value(item, sources[name].id_field, spec)
+            if len(key) + len(value or b"") > _MAX_BYTES:
+                origin = item.origin or Origin(path.name, number)
+                on_reject(Reject(origin, f"the record is larger than {_MAX_BYTES:,} bytes"))
+                continue
+            sender.send(topics[name], key, value)
+            sent[topics[name]] += 1
+    return sent
+
+
+def _value(change: Change, id_field: str, spec: Spec) -> bytes | None:
+    fields = {**change.fields, id_field: change.id} if id_field else change.fields
+    if not change.deleted:
+        return encode(fields)
+    # A tombstone could carry neither the id nor the version.
+    return encode({**fields, DELETED_FIELD: "true"}) if id_field or spec.version_field else None
+
+
+def _router(known: list[str], path: Path, chosen: str | None) -> Callable[[str], str]:
+    """From the source that a row was read with to the spec's."""
+    if chosen is not None and chosen not in known:
+        raise InputError(f'the spec has no source "{chosen}". {did_you_mean(chosen, known)}')
+    unnamed = None if chosen or len(known) > 1 else _source_without_column(path)
+
+    def route(source: str) -> str:
+        if chosen or source in known:
+            return chosen or source
+        if source == unnamed:
+            return known[0]
+        raise InputError(
+            f'{path}: the spec has no source "{source}". {did_you_mean(source, known)} '
+            "List it under [sources], or choose one for the whole file with --source."
+        )
+
+    return route
+
+
+def _source_without_column(path: Path) -> str | None:
+    """What `read_changes` calls the file's source, if no column names it."""
+    if path == STANDARD_INPUT:
+        return "stdin"
+    with open_table(path, on_warning=lambda _: None) as table:
+        return None if find_column(table, "source") else path.stem

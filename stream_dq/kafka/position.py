@@ -1,0 +1,84 @@
+"""How far the relay has published. Kafka holds this, so that it commits with the events.
+
+It is the offset of a group without members, with the state's id as its metadata.
+"""
+
+from typing import NamedTuple
+
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from stream_dq.errors import StateError
+from stream_dq.kafka.connection import TIMEOUT, Connection
+from stream_dq.kafka.reading import event_id_of, offset_ranges, partitions_of, read_partitions
+from stream_dq.kafka.topics import output_topics
+from stream_dq.spec.model import Spec
+from stream_dq.store.base import Store
+
+WAY_OUT = (
+    "Restore the state, or run `stream-dq recover`. To go on with what is left, "
+    "run `stream-dq topics accept-loss`. See docs/operations.md."
+)
+
+
+class Published(NamedTuple):
+    position: int
+    state_id: str
+    """Empty if it is not known."""
+
+    def as_offsets(self, spec: Spec) -> list[TopicPartition]:
+        return [TopicPartition(output_topics(spec)["golden"], 0, self.position, self.state_id)]
+
+    def check(self, store: Store, state_id: str) -> None:
+        """Refuse a store that has lost commits that subscribers have seen."""
+        if self.position and self.state_id and self.state_id != state_id:
+            raise StateError(
+                f"the output topics were written from another state than the one at "
+                f"{store.address}: it was emptied or replaced. {WAY_OUT}"
+            )
+        if (stored := store.position()) < self.position:
+            raise StateError(
+                f"the state at {store.address} was emptied or rolled back: it ends at commit "
+                f"{stored:,}, but commit {self.position:,} was published. {WAY_OUT}"
+            )
+
+
+def relay_id(spec: Spec) -> str:
+    """Names both the relay's transactions and the group that holds its position."""
+    return f"{spec.name}.relay"
+
+
+def read_published(
+    connection: Connection, admin: AdminClient, spec: Spec, *, settled: bool
+) -> Published:
+    """With `settled`, wait for any transaction that might still move the position."""
+    group = relay_id(spec)
+    anchor = TopicPartition(output_topics(spec)["golden"], 0)
+    answers = admin.list_consumer_group_offsets(
+        [ConsumerGroupTopicPartitions(group, [anchor])],
+        require_stable=settled,
+        request_timeout=TIMEOUT,
+    )
+    for found in answers[group].result().topic_partitions:
+        if found.error:
+            raise KafkaException(found.error)
+        if found.offset >= 0:
+            return Published(found.offset, found.metadata or "")
+    return Published(_last_event_position(connection, admin, spec), "")
+
+
+def _last_event_position(connection: Connection, admin: AdminClient, spec: Spec) -> int:
+    """Kafka forgets a group's offsets after seven days without a commit. The events still tell."""
+    ranges = offset_ranges(admin, partitions_of(admin, *output_topics(spec).values()))
+    position, window = 0, 10
+    # Markers and aborted events take offsets too, so look further back until one is found.
+    while ranges := {each: offsets for each, offsets in ranges.items() if offsets}:
+        starts = {each: offsets[-window:][0] for each, offsets in ranges.items()}
+        ranges = {each: offsets[:-window] for each, offsets in ranges.items()}
+        for message in read_partitions(connection, starts):
+            found = (event_id_of(message) or "").partition("-")[0]
+            if found.isdecimal():
+                position = max(position, int(found))
+                ranges.pop((message.topic() or "", message.partition() or 0), None)
+        window *= 10
+    return position

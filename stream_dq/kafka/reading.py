@@ -1,0 +1,93 @@
+"""Reading committed messages outside any group, leaving no offsets behind."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from stream_dq.errors import UnavailableError
+from stream_dq.kafka.connection import TIMEOUT, Connection
+from stream_dq.kafka.topics import describe_topics
+from stream_dq.records import Origin
+
+Partition = tuple[str, int]
+
+_PATIENCE = 3 * TIMEOUT
+
+
+def partitions_of(admin: AdminClient, *topics: str) -> list[Partition]:
+    described = describe_topics(admin, topics)
+    return [(topic, n) for topic, info in described.items() for n in range(info.partitions)]
+
+
+def offset_ranges(admin: AdminClient, partitions: list[Partition]) -> dict[Partition, range]:
+    """The offsets that each partition holds now."""
+    if not partitions:
+        return {}
+    first = _list_offsets(admin, partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
+    last = _list_offsets(admin, partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+    return {each: range(first[each], last[each]) for each in partitions}
+
+
+def read_topic(connection: Connection, topic: str, *, follow: bool = False) -> Iterator[Message]:
+    """From the beginning to the present end, or for ever."""
+    with connection.explained():
+        partitions = partitions_of(connection.admin(), topic)
+    return read_partitions(connection, dict.fromkeys(partitions, OFFSET_BEGINNING), follow=follow)
+
+
+def read_partitions(
+    connection: Connection, starts: Mapping[Partition, int], *, follow: bool = False
+) -> Iterator[Message]:
+    config = connection.client_config() | {
+        "group.id": "stream-dq-reader",
+        "enable.auto.commit": False,
+        "enable.partition.eof": not follow,
+        "auto.offset.reset": "earliest",
+        "isolation.level": "read_committed",
+        "fetch.wait.max.ms": 100,
+        "fetch.queue.backoff.ms": 10,
+    }
+    unfinished = set(starts)
+    with connection.explained(), closing(Consumer(config)) as consumer:
+        consumer.assign([TopicPartition(*each, offset) for each, offset in starts.items()])
+        silent_seconds = 0
+        while unfinished:
+            if (message := consumer.poll(1)) is None:
+                silent_seconds += 1
+                if silent_seconds > _PATIENCE and not follow:
+                    raise UnavailableError(f"Kafka at {connection.brokers} stopped answering.")
+                continue
+            silent_seconds = 0
+            if (error := message.error()) is None:
+                yield message
+            elif error.code() == KafkaError._PARTITION_EOF:
+                unfinished.discard((message.topic() or "", message.partition() or 0))
+            else:
+                raise KafkaException(error)
+
+
+def origin_of(message: Message) -> Origin:
+    place, offset = message.topic() or "", message.offset() or 0
+    return Origin(place, offset, message.partition(), message.key(), message.value())
+
+
+def event_id_of(message: Message) -> str | None:
+    found = dict(message.headers() or ()).get("event_id")
+    return found.decode(errors="replace") if isinstance(found, bytes) else None
+
+
+def _list_offsets(
+    admin: AdminClient, partitions: list[Partition], which: OffsetSpec
+) -> dict[Partition, int]:
+    request = {TopicPartition(*each): which for each in partitions}
+    answers = admin.list_offsets(request, request_timeout=TIMEOUT)
+    return {(tp.topic, tp.partition): answer.result().offset for tp, answer in answers.items()}

@@ -1,0 +1,122 @@
+"""A spec's topics: their names, their settings, and creating them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+from xxhash import xxh32_hexdigest
+
+from stream_dq.errors import InputError, SpecError
+from stream_dq.events import EVENT_TYPES
+from stream_dq.kafka.connection import MAX_EVENT_BYTES, TIMEOUT, Connection
+from stream_dq.spec.model import Spec
+from stream_dq.spec.sources import DEFAULT_SOURCE, Source
+
+COMPACTED_OUTPUTS = frozenset({"golden", "membership", "decisions"})
+
+# The lag bounds how long a replaced or deleted value stays in the topic.
+_COMPACTED = {"cleanup.policy": "compact", "max.compaction.lag.ms": str(7 * 24 * 3600 * 1000)}
+
+
+class TopicInfo(NamedTuple):
+    id: str
+    """Kafka gives a topic a new id when it is created again."""
+    partitions: int
+
+
+def sources_of(spec: Spec) -> dict[str, Source]:
+    return spec.sources or {DEFAULT_SOURCE: Source()}
+
+
+def input_topics(spec: Spec) -> dict[str, str]:
+    """Each source's topic."""
+    topics: dict[str, str] = {}
+    users = dict.fromkeys(output_topics(spec).values(), "stream-dq's own output")
+    for name, source in sources_of(spec).items():
+        suffix = f".{_legal(name)}" if topics else ""
+        topic = topics[name] = source.topic or f"{spec.name}.records{suffix}"
+        if topic in users:
+            raise SpecError(
+                f'the source "{name}" and {users[topic]} both use the topic {topic}. '
+                "Give the source a topic of its own."
+            )
+        users[topic] = f'the source "{name}"'
+    return topics
+
+
+def output_topics(spec: Spec) -> dict[str, str]:
+    """Each kind of event's topic."""
+    return {kind: f"{spec.name}.{kind}" for kind in EVENT_TYPES}
+
+
+def full_name(spec: Spec, topic: str) -> str:
+    """Lets a person write "golden" for "dq.golden"."""
+    known = {*input_topics(spec).values(), *output_topics(spec).values()}
+    return f"{spec.name}.{topic}" if f"{spec.name}.{topic}" in known else topic
+
+
+def topic_of_place(place: str) -> str:
+    """A topic that was created again keeps its offsets under `topic@id`."""
+    return place.partition("@")[0]
+
+
+def create_topics(
+    connection: Connection,
+    spec: Spec,
+    partitions: int = 6,
+    output_partitions: int = 3,
+    replication: int | None = None,
+) -> dict[str, bool]:
+    """Whether each topic is new. One that exists is left as it is."""
+    wanted = [
+        NewTopic(topic, partitions if is_input else output_partitions, replication or -1, config=c)
+        for topic, is_input, c in _settings(spec)
+    ]
+    admin = connection.admin()
+    created = {}
+    with connection.explained():
+        for topic, answer in admin.create_topics(wanted, request_timeout=3 * TIMEOUT).items():
+            try:
+                answer.result()
+                created[topic] = True
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise
+                created[topic] = False
+    return created
+
+
+def describe_topics(admin: AdminClient, topics: Iterable[str]) -> dict[str, TopicInfo]:
+    """An error if any of them does not exist."""
+    found = {}
+    answers = admin.describe_topics(TopicCollection(list(topics)), request_timeout=TIMEOUT)
+    for topic, answer in answers.items():
+        try:
+            description = answer.result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise
+            raise InputError(
+                f"the topic {topic} does not exist. Run `stream-dq topics create`."
+            ) from None
+        found[topic] = TopicInfo(str(description.topic_id), len(description.partitions))
+    return found
+
+
+def _settings(spec: Spec) -> Iterator[tuple[str, bool, dict[str, str]]]:
+    for name, topic in input_topics(spec).items():
+        # Compaction goes by key, so it is safe only where the key is the id.
+        keep_all = {"retention.ms": "-1"}
+        yield topic, True, keep_all if sources_of(spec)[name].id_field else _COMPACTED
+    for kind, topic in output_topics(spec).items():
+        policy = _COMPACTED if kind in COMPACTED_OUTPUTS else {}
+        yield topic, False, policy | {"max.message.bytes": str(MAX_EVENT_BYTES)}
+
+
+def _legal(source: str) -> str:
+    """A name that had to be changed gains a hash, so that two sources never get one topic."""
+    legal = re.sub(r"[^A-Za-z0-9_-]", "_", source)[:100]
+    return legal if legal == source else f"{legal}-{xxh32_hexdigest(source.encode())}"
