@@ -94,5 +94,10 @@ def fold_column(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_") or name.strip()
 
 
+def change_of(source: str, id: str, fields: dict[str, str]) -> Change:
+    """An upsert, or a delete if the fields hold a true `__deleted`. That field is taken out."""
+    return Change(source, id, fields, is_true(fields.pop(DELETED_FIELD, "")))
+
+
 def is_true(text: str) -> bool:
     return text.strip().lower() in {"true", "t", "yes", "y", "1"}

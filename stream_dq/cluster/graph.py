@@ -1,6 +1,5 @@
 """Nodes, the links between them, and the clusters that hold both."""
 
-from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 from msgspec import Struct
@@ -36,6 +35,15 @@ class Link(Struct, array_like=True, gc=False, frozen=True):
     """How many blocks make the two candidates. The link goes when none does."""
 
 
+class Step(Struct, array_like=True, gc=False, frozen=True, omit_defaults=True):
+    """One moment in a cluster's history, with its size afterwards and the clusters involved."""
+
+    when: int
+    kind: str
+    size: int
+    others: tuple[str, ...] = ()
+
+
 class Cluster(Struct, array_like=True, gc=False):
     """A cluster as stored. A link between two clusters is kept in both."""
 
@@ -45,6 +53,7 @@ class Cluster(Struct, array_like=True, gc=False):
     golden_digest: int
     nodes: list[Node]
     links: list[Link]
+    history: list[Step]
 
     @property
     def size(self) -> int:
@@ -69,12 +78,6 @@ class Graph:
             if link.right in links:
                 links[link.right][link.left] = link
         self.links.update(links)
-
-    def match_partners(self, node_ids: Iterable[bytes]) -> Iterator[bytes]:
-        for node_id in node_ids:
-            for other, link in self.links[node_id].items():
-                if link.is_match:
-                    yield other
 
 
 def master_of(nodes: list[Node]) -> Node:

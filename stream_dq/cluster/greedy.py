@@ -105,7 +105,11 @@ class Grouping:
     def _refusal(self, link: Link, left: Group, right: Group) -> str | None:
         if left.tags and right.tags and kept_apart(left.tags, right.tags) is not None:
             return KEPT_APART
-        if left.marks and right.marks and (conflict := self._rules.conflict(left.marks, right.marks)):
+        if (
+            left.marks
+            and right.marks
+            and (conflict := self._rules.conflict(left.marks, right.marks))
+        ):
             return conflict
         if left.sources and not left.sources.isdisjoint(right.sources):
             return SAME_SOURCE

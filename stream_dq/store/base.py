@@ -23,7 +23,17 @@ LOGGED_KEYS = 500_000
 """How many written keys the log remembers. A writer further behind starts its batch again."""
 
 Table = Literal[
-    "meta", "records", "nodes", "blocks", "overflows", "clusters", "retired", "reviews", "decisions"
+    "meta",
+    "records",
+    "nodes",
+    "blocks",
+    "overflows",
+    "clusters",
+    "retired",
+    "reviews",
+    "decisions",
+    "rejects",
+    "lookups",
 ]
 TABLES: tuple[Table, ...] = get_args(Table)
 

@@ -65,7 +65,9 @@ class RedisStore(Store):
         return list(self._redis.call("HMGET", self._key(table), *keys)) if keys else []
 
     def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
-        following, flat = self._redis.call("HSCAN", self._key(table), int(cursor or 0), "COUNT", limit)
+        following, flat = self._redis.call(
+            "HSCAN", self._key(table), int(cursor or 0), "COUNT", limit
+        )
         return _pairs(flat), "" if following == b"0" else following.decode()
 
     def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
@@ -162,7 +164,8 @@ class RedisStore(Store):
 def _steps(
     writes: Mapping[Table, Mapping[bytes, bytes | None]],
 ) -> tuple[list[tuple[str, int, int]], list[Any]]:
-    steps, arguments = [], []
+    steps = []
+    arguments: list[bytes | None] = []
     for table, rows in writes.items():
         deleted = [key for key, value in rows.items() if value is None]
         kept = [row for row in rows.items() if row[1] is not None] if deleted else rows.items()

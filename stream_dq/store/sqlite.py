@@ -33,8 +33,8 @@ _SETTINGS = [
     # Freed pages are zeroed, so a deleted record's values leave the file.
     "secure_delete = on",
 ]
-_SCHEMA = {
-    **dict.fromkeys(TABLES, "(key blob primary key, value blob not null) without rowid"),
+_SCHEMA: dict[str, str] = {
+    **dict.fromkeys(map(str, TABLES), "(key blob primary key, value blob not null) without rowid"),
     "counters": "(name text primary key, value integer not null) without rowid",
     "leases": "(name text primary key, holder text not null, expiry real not null) without rowid",
     "log": "(position integer primary key, keys blob not null)",

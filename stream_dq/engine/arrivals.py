@@ -1,0 +1,153 @@
+"""The work on a change that needs no state: standardize it, and find its node and keys."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import blake2b
+
+import numpy as np
+from msgspec import Struct
+
+from stream_dq.engine.limits import check_record
+from stream_dq.engine.plan import MATCH, Plan
+from stream_dq.engine.versions import read_version
+from stream_dq.errors import RecordError
+from stream_dq.events import encode
+from stream_dq.records import Change, Member, Origin, Profile, Reject, Tag, record_key
+from stream_dq.store.base import pack
+
+SOURCE_BYTES = slice(9, 12)
+"""A node id hashes its profile, then its source, then (if not shared) its record's id."""
+
+_FURTHER_PERSON = re.compile(r"#[2-9]$")
+
+
+class Arrival(Struct, array_like=True, gc=False):
+    """A record ready to be placed or, without a member, removed."""
+
+    key: bytes
+    id: str
+    item: int
+    """Which of the batch's items it came from."""
+    version: str = ""
+    member: Member | None = None
+    profile: Profile = ()
+    content: bytes = b""
+    shareable: bool = False
+    weight: int = 0
+    pass_index: int = 0
+    weights: bytes = b""
+    blocking_keys: Sequence[bytes] = ()
+    tags: tuple[Tag, ...] | None = None
+    """Set when a decision changes the record's tags."""
+
+    def node_id(self, tags: tuple[Tag, ...]) -> bytes:
+        if self.shareable and not tags:
+            return self.content
+        return self.content + blake2b(self.id.encode(), digest_size=8).digest()
+
+
+class Prepared(Struct, array_like=True):
+    arrivals: list[Arrival]
+    rejects: list[tuple[int, Reject]]
+    """Each with the index of its item."""
+
+
+def prepare(plan: Plan, items: Sequence[Change | Reject]) -> Prepared:
+    prepared = Prepared([], [])
+    for index, item in enumerate(items):
+        if isinstance(item, Reject):
+            prepared.rejects.append((index, item))
+            continue
+        try:
+            prepared.arrivals += _arrivals_of(plan, item, index)
+        except RecordError as error:
+            prepared.rejects.append((index, Reject(_origin_of(item, index), str(error))))
+    locate(plan, prepared.arrivals)
+    return prepared
+
+
+def standardized(
+    plan: Plan,
+    arrival: Arrival,
+    source: str,
+    values: tuple[str, ...],
+    others: dict[str, str] | None,
+) -> Arrival:
+    arrival.profile, shown, invalid = plan.standardizer.standardize(values)
+    arrival.member = Member(source, arrival.id, values, shown, invalid, others)
+    arrival.content = blake2b(pack(arrival.profile), digest_size=9).digest() + source_hash(source)
+    return arrival
+
+
+def locate(plan: Plan, arrivals: Sequence[Arrival]) -> None:
+    """Give each record its blocking keys, and its score against itself."""
+    live = [(arrival, arrival.member.source) for arrival in arrivals if arrival.member]
+    if not live:
+        return
+    profiles = [arrival.profile for arrival, _ in live]
+    rows = np.arange(len(live))
+    scores = plan.matcher.score(profiles, rows, rows)
+    for (arrival, source), keys, verdict, weight, pass_index, weights in zip(
+        live,
+        plan.matcher.keys(profiles),
+        scores.verdict.tolist(),
+        scores.weight.tolist(),
+        scores.pass_index.tolist(),
+        plan.pack_weights(scores.weights),
+        strict=True,
+    ):
+        arrival.blocking_keys = keys
+        arrival.shareable = verdict == MATCH and source not in plan.duplicate_free
+        arrival.weight, arrival.pass_index, arrival.weights = weight, pass_index, weights
+
+
+def count_flaws(plan: Plan, arrivals: Sequence[Arrival]) -> Counter[tuple[str, str]]:
+    """How often each column is missing or invalid."""
+    members = [arrival.member for arrival in arrivals if arrival.member]
+    masks = Counter([member.invalid for member in members if member.invalid])
+    shown = zip(*[member.shown for member in members], strict=True)
+    flaws = Counter[tuple[str, str]]()
+    for bit, (column, values) in enumerate(zip(plan.column_names, shown, strict=False)):
+        flaws["missing", column] = values.count("")
+        flaws["invalid", column] = sum(n for mask, n in masks.items() if mask >> bit & 1)
+    return flaws
+
+
+@lru_cache(maxsize=1024)
+def source_hash(source: str) -> bytes:
+    return blake2b(source.encode(), digest_size=3).digest()
+
+
+def _arrivals_of(plan: Plan, change: Change, index: int) -> list[Arrival]:
+    source, id, fields = change.source, change.id, change.fields
+    check_record(source, id, fields)
+    version_field = plan.spec.version_field
+    version = version_field and read_version(version_field, fields, required=not change.deleted)
+    arrivals = [Arrival(record_key(source, id), id, index, version)]
+    if (slots := plan.standardizer.max_split) > 1:
+        if _FURTHER_PERSON.search(id):
+            raise RecordError('an id ending in "#2" to "#9" is kept for the people of joint names')
+        # Every slot is sent each time, so a person who left the name is deleted.
+        further = [f"{id}#{number}" for number in range(2, slots + 1)]
+        arrivals += [Arrival(record_key(source, each), each, index, version) for each in further]
+    if not change.deleted:
+        values, others = plan.columns.read(source, fields)
+        people = plan.standardizer.split(values) if slots > 1 else [values]
+        for arrival, person in zip(arrivals, people, strict=False):
+            standardized(plan, arrival, source, person, others)
+    return arrivals
+
+
+def _origin_of(change: Change, index: int) -> Origin:
+    """A change that came with no bytes is rejected with its id and fields, so nothing is lost."""
+    origin = change.origin or Origin(_encodable(change.source), index)
+    if origin.partition is not None or origin.value is not None:
+        return origin
+    fields = {_encodable(name): _encodable(value) for name, value in change.fields.items()}
+    return Origin(origin.place, origin.offset, None, _encodable(change.id).encode(), encode(fields))
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

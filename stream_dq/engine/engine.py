@@ -1,0 +1,97 @@
+"""The engine: files, Kafka and the web all hand their changes to `Engine.apply`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Self
+
+from stream_dq.engine.arrivals import Prepared, count_flaws, prepare
+from stream_dq.engine.identity import IDENTITY, stored_spec
+from stream_dq.engine.offsets import Spans, decode_progress, offset_key
+from stream_dq.engine.plan import Plan
+from stream_dq.engine.publishing import start_publishing
+from stream_dq.engine.status import Status, read_status
+from stream_dq.engine.writer import Applied, Writer
+from stream_dq.errors import InputError
+from stream_dq.records import Change, Reject
+from stream_dq.spec.model import Spec
+from stream_dq.store.base import Store
+from stream_dq.store.opening import existing_name, open_store
+
+
+class Engine:
+    """A spec at work on a state. One thread uses it at a time; a state may have many."""
+
+    def __init__(self, plan: Plan, store: Store) -> None:
+        self.plan, self.spec, self.store = plan, plan.spec, store
+        self.writer = Writer(plan, store)
+        self.state_id = self.writer.state_id
+        self.seconds = self.writer.stopwatch.seconds
+        self.quality = Counter[tuple[str, str]]()
+
+    @classmethod
+    def open(cls, spec: Spec | None, state: str | None, name: str | None = None) -> Self:
+        """Without a state it works in memory. Without a spec it takes the state's own."""
+        if spec is not None:
+            plan, name = Plan(spec), spec.name
+        elif state is not None:
+            plan, name = None, existing_name(state, name)
+        else:
+            raise InputError("give a spec, a state or both.")
+        store = open_store(state, name)
+        try:
+            return cls(plan or Plan(stored_spec(store)), store)
+        except BaseException:
+            store.close()
+            raise
+
+    def apply(self, items: Sequence[Change | Reject], spans: Spans | None = None) -> Applied:
+        """Commit the items, and the offsets of those from Kafka that are not yet applied."""
+        self.writer.stopwatch.start()
+        prepared = prepare(self.plan, items)
+        self.quality.update(count_flaws(self.plan, prepared.arrivals))
+        self.writer.stopwatch.lap("standardize")
+        return self.writer.write(prepared, [item.origin for item in items], spans or {})
+
+    def apply_prepared(self, prepared: Prepared) -> Applied:
+        """As `apply`, for items that another process has prepared."""
+        self.writer.stopwatch.start()
+        return self.writer.write(prepared, [], {})
+
+    @property
+    def retried(self) -> int:
+        return self.writer.retried
+
+    def offset(self, topic: str, partition: int) -> int | None:
+        (row,) = self.store.read("meta", [offset_key((topic, partition))])
+        return decode_progress(row).watermark if row else None
+
+    def remember(self, key: str, value: str) -> str:
+        """Keep `value` with the state unless `key` has one, and give the one that is kept."""
+        row_key = f"note {key}".encode()
+        if (row := self.store.read("meta", [row_key])[0]) is None:
+            row, _ = self.writer.write_alone(
+                lambda draft: (
+                    self.store.read("meta", [row_key])[0]
+                    or draft.writes["meta"].setdefault(row_key, value.encode())
+                )
+            )
+        return (row or b"").decode()
+
+    def check_identity(self) -> None:
+        """Stop if the state was emptied or rebuilt since it was opened."""
+        self.writer.check_identity(self.store.read("meta", [IDENTITY])[0])
+
+    def start_publishing(self) -> None:
+        start_publishing(self.plan, self.writer)
+
+    def status(self) -> Status:
+        return read_status(self.spec.name, self.store)
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,74 @@
+"""Finding stored records and clusters while others may be writing."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+from stream_dq.cluster.graph import Cluster, Node
+from stream_dq.engine.draft import Draft
+from stream_dq.engine.rows import decode_cluster, decode_entry, decode_successor
+from stream_dq.errors import InputError
+from stream_dq.records import Member, Ref, record_key
+from stream_dq.store.base import Store
+
+Found = TypeVar("Found")
+
+
+class Place(NamedTuple):
+    cluster: Cluster
+    node: Node
+    member: Member
+
+
+def read_consistently(store: Store, read: Callable[[Draft], Found]) -> Found:
+    """Run a query, and again with writers held back if a commit tore its reads."""
+    try:
+        return read(Draft(store))
+    except LookupError:
+        with store.exclusive():
+            return read(Draft(store))
+
+
+def find_nodes(draft: Draft, node_ids: Iterable[bytes]) -> dict[bytes, tuple[Cluster, Node]]:
+    wanted = list(node_ids)
+    draft.read_nodes(wanted)
+    clusters = draft.read("clusters", {draft.homes[n].encode() for n in wanted}, decode_cluster)
+    found = {node.id: (cluster, node) for cluster in clusters.values() for node in cluster.nodes}
+    return {node_id: found[node_id] for node_id in wanted}
+
+
+def find_records(draft: Draft, refs: Iterable[Ref]) -> dict[Ref, Place]:
+    """Those of the records that are live."""
+    keys = {record_key(ref.source, ref.id): ref for ref in refs}
+    entries = draft.read("records", keys, decode_entry)
+    node_ids = {keys[key]: entry.node for key, entry in entries.items() if entry.node}
+    nodes = find_nodes(draft, node_ids.values())
+    members = {
+        node_id: {member.id: member for member in node.members}
+        for node_id, (_, node) in nodes.items()
+    }
+    return {ref: Place(*nodes[n], members[n][ref.id]) for ref, n in node_ids.items()}
+
+
+def require_records(draft: Draft, refs: Iterable[Ref]) -> list[Place]:
+    wanted = list(refs)
+    places = find_records(draft, wanted)
+    for ref in wanted:
+        if ref not in places:
+            raise InputError(f"there is no record {ref.id!r} in the source {ref.source!r}.")
+    return [places[ref] for ref in wanted]
+
+
+def find_cluster(draft: Draft, cluster_id: str) -> Cluster | None:
+    """A live cluster by its id, or by the id of one that it succeeded."""
+    current: str | None = cluster_id
+    while current:
+        key = current.encode(errors="replace")
+        if found := draft.read("clusters", [key], decode_cluster):
+            return found[key]
+        current = draft.read("retired", [key], decode_successor).get(key)
+    return None
+
+
+def scan_clusters(store: Store) -> Iterator[list[Cluster]]:
+    for rows in store.scan("clusters"):
+        yield [decode_cluster(row) for _, row in rows]

@@ -1,0 +1,28 @@
+"""A cluster's golden record, worked out from the records that it holds."""
+
+from stream_dq.cluster.graph import Cluster, master_of, members_of
+from stream_dq.cluster.roles import CHOSEN
+from stream_dq.engine.plan import Plan
+from stream_dq.events import GoldenEvent
+from stream_dq.records import Member
+
+
+def golden_of(plan: Plan, cluster: Cluster) -> GoldenEvent:
+    members = members_of(cluster.nodes)
+    master = master_of(cluster.nodes).members[0]
+    sequence = int(cluster.id[1:])
+    values, origins = plan.survivor.survive(members, master, _choices(cluster), sequence)
+    return GoldenEvent(cluster.id, cluster.version, len(members), values, origins)
+
+
+def _choices(cluster: Cluster) -> dict[str, Member]:
+    """The record chosen for each column. Of several choices, the latest holds."""
+    chosen = [
+        (tag, node.members[0])
+        for node in cluster.nodes
+        for tag in node.members[0].tags
+        if tag.role == CHOSEN
+    ]
+    if not chosen:
+        return {}
+    return {tag.column: member for tag, member in sorted(chosen, key=lambda choice: choice[0])}

@@ -1,0 +1,64 @@
+"""A spec, checked and compiled into the parts that do the work."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from struct import Struct
+
+import numpy as np
+
+from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.match.matcher import Matcher, Scores
+from stream_dq.records import BIT, Profile
+from stream_dq.spec.columns import ColumnReader
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.record import Standardizer
+from stream_dq.survive.survivor import Survivor
+
+Pair = tuple[bytes, bytes]
+"""Two node ids, the lower first."""
+
+VERDICTS = ("none", "clerical", "match")
+MATCH = VERDICTS.index("match")
+
+
+class Plan:
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.columns = ColumnReader(spec)
+        self.matcher = Matcher(spec)
+        self.column_names = spec.columns
+        self.pass_names: Sequence[str] = self.matcher.pass_names
+        self.standardizer = Standardizer(spec, self.matcher.parts)
+        self.survivor = Survivor(spec)
+        self.duplicate_free = {name for name, each in spec.sources.items() if each.duplicate_free}
+        self._shares = Struct(f"<{len(self.matcher.weight_names)}h")
+        _check_sources(spec)
+
+    def score(
+        self, profiles: Mapping[bytes, Profile], pairs: Sequence[Pair], *, ignore_keys: bool = False
+    ) -> Scores:
+        ends = list(chain.from_iterable(pairs))
+        rows = {node_id: row for row, node_id in enumerate(dict.fromkeys(ends))}
+        indexes = np.fromiter(map(rows.__getitem__, ends), np.intp, len(ends))
+        table = list(map(profiles.__getitem__, rows))
+        return self.matcher.score(table, indexes[::2], indexes[1::2], ignore_keys=ignore_keys)
+
+    def pack_weights(self, weights: np.ndarray) -> list[bytes]:
+        """Each row of a score's weights, as a link stores it."""
+        packed, size = weights.astype("<i2").tobytes(), self._shares.size
+        return [packed[row * size : (row + 1) * size] for row in range(len(weights))]
+
+    def named_weights(self, packed: bytes) -> dict[str, float]:
+        """Each comparison's share of a weight, in bits."""
+        shares = zip(self.matcher.weight_names, self._shares.unpack(packed), strict=True)
+        return {name: share / BIT for name, share in shares}
+
+
+def _check_sources(spec: Spec) -> None:
+    for name, source in spec.sources.items():
+        for column in source.columns:
+            if column not in spec.columns:
+                raise SpecError(
+                    f'source "{name}" maps "{column}", which no field reads. '
+                    + did_you_mean(column, spec.columns)
+                )

@@ -1,0 +1,21 @@
+"""Input that was not accepted: its event carries the bytes, and the state keeps only the reason."""
+
+from msgspec.structs import replace
+
+from stream_dq.engine.draft import NO_UNIT, Draft
+from stream_dq.engine.limits import MAX_REJECT_BYTES
+from stream_dq.events import RejectEvent, encode
+from stream_dq.records import Reject
+
+
+def draft_reject(draft: Draft, reject: Reject) -> None:
+    origin = reject.origin
+    key, value = (part and part[:MAX_REJECT_BYTES] for part in (origin.key, origin.value))
+    truncated = (key, value) != (origin.key, origin.value)
+    event = RejectEvent(
+        reject.reason, origin.place, origin.partition, origin.offset, key, value, truncated
+    )
+    row_key = f"{origin.place}:{origin.partition or 0}:{origin.offset:020d}".encode()
+    draft.writes["rejects"][row_key] = encode(replace(event, key=None, value=None))
+    draft.events.append((NO_UNIT, [("rejects", key, encode(event))]))
+    draft.outcomes.append((NO_UNIT, "rejected"))

@@ -1,0 +1,190 @@
+"""The Python API."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from itertools import islice
+from os import PathLike, fspath
+from pathlib import Path
+from threading import RLock
+from typing import Self, TypeVar
+
+from stream_dq.engine import decisions, queries
+from stream_dq.engine.arrivals import prepare
+from stream_dq.engine.draft import Draft
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.explain import explain
+from stream_dq.engine.finding import (
+    find_cluster,
+    find_records,
+    read_consistently,
+    scan_clusters,
+)
+from stream_dq.engine.limits import check_record
+from stream_dq.engine.rows import decode_reject, decode_review
+from stream_dq.engine.status import Status
+from stream_dq.engine.views import Cluster, Explanation, Match, Record
+from stream_dq.engine.writer import Applied
+from stream_dq.errors import InputError, RecordError
+from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind, RejectEvent
+from stream_dq.records import Change, Ref, change_of
+from stream_dq.spec.loading import load_spec
+
+Found = TypeVar("Found")
+Fields = Mapping[str, str | int | float | Decimal | date | None]
+RecordName = Ref | tuple[str, str]
+
+BATCH_SIZE = 2_000
+
+
+class Resolver:
+    """Resolves records into clusters. Threads may share one, and processes may share its state.
+
+    `spec` is the path of a TOML file; without it the state's own is used. `state` is a SQLite
+    path or a Redis URL; without it everything stays in memory. `name` chooses among several states.
+    """
+
+    def __init__(
+        self,
+        spec: str | PathLike[str] | None = None,
+        state: str | PathLike[str] | None = None,
+        *,
+        name: str | None = None,
+    ) -> None:
+        loaded = None if spec is None else load_spec(Path(spec))
+        self._engine = Engine.open(loaded, None if state is None else fspath(state), name)
+        self._plan = self._engine.plan
+        self._lock = RLock()
+
+    def upsert(self, source: str, id: str, fields: Fields) -> Cluster | None:
+        """Insert or replace a record, and give its cluster (None if it stays deleted)."""
+        with self._lock:
+            self._apply_one(change_of(source, str(id), _as_text(fields)))
+            return self.cluster_of(source, id)
+
+    def upsert_many(self, records: Iterable[tuple[str, str, Fields]]) -> list[RejectEvent]:
+        """Upsert (source, id, fields) in batches, which is far quicker. Give those rejected."""
+        changes = (change_of(source, str(id), _as_text(fields)) for source, id, fields in records)
+        rejects = []
+        while batch := list(islice(changes, BATCH_SIZE)):
+            with self._lock:
+                rejects += _rejects(self._engine.apply(batch))
+        return rejects
+
+    def delete(self, source: str, id: str, *, version: str | int | None = None) -> bool:
+        """Whether there was such a record. With a version, older upserts stay ignored."""
+        fields = {} if version is None else {self._plan.spec.version_field: str(version)}
+        with self._lock:
+            return self._apply_one(Change(source, str(id), fields, deleted=True))["deleted"] > 0
+
+    def get(self, source: str, id: str) -> Record | None:
+        for place in self._read(lambda draft: find_records(draft, [_ref((source, id))])).values():
+            return queries.record_view(self._plan, place.cluster.id, place.member)
+        return None
+
+    def cluster_of(self, source: str, id: str) -> Cluster | None:
+        for place in self._read(lambda draft: find_records(draft, [_ref((source, id))])).values():
+            return queries.cluster_view(self._plan, place.cluster)
+        return None
+
+    def cluster(self, cluster_id: str) -> Cluster | None:
+        """A retired id gives its successor, or None if all its records were deleted."""
+        found = self._read(lambda draft: find_cluster(draft, cluster_id))
+        return found and queries.cluster_view(self._plan, found)
+
+    def clusters(self) -> Iterator[Cluster]:
+        pages = scan_clusters(self._engine.store)
+        while (page := self._read(lambda _: next(pages, None))) is not None:
+            yield from (queries.cluster_view(self._plan, cluster) for cluster in page)
+
+    def search(self, fields: Fields, *, source: str = "records", limit: int = 20) -> list[Match]:
+        """The stored records that this one resembles. `source` chooses the column names."""
+        text = _as_text(fields)
+        return self._read(lambda draft: queries.search(self._plan, draft, source, text, limit))
+
+    def explain(self, left: RecordName, right: RecordName) -> Explanation:
+        return self._read(lambda draft: explain(self._plan, draft, _ref(left), _ref(right)))
+
+    def reviews(self, *, cursor: str = "", limit: int = 100) -> tuple[list[ClericalEvent], str]:
+        """About `limit` pairs of the review queue, and the next cursor (empty at the end)."""
+        try:
+            rows, cursor = self._read(lambda draft: draft.store.page("reviews", cursor, limit))
+        except ValueError:
+            raise InputError("this is not a cursor that the review queue gave.") from None
+        return [decode_review(row) for _, row in rows], cursor
+
+    def decide(
+        self,
+        kind: DecisionKind,
+        records: Sequence[RecordName],
+        *,
+        who: str,
+        note: str = "",
+        column: str = "",
+        whole_clusters: bool = False,
+        revisions: Mapping[str, str] | None = None,
+    ) -> DecisionEvent:
+        """Make a steward's decision. It is refused if a cluster's revision is not as given."""
+        with self._lock:
+            return decisions.decide(
+                self._engine,
+                kind,
+                [_ref(each) for each in records],
+                who=who,
+                note=note,
+                column=column,
+                whole_clusters=whole_clusters,
+                revisions=revisions,
+            )
+
+    def undo(self, decision_id: int, *, who: str) -> DecisionEvent:
+        with self._lock:
+            return decisions.undo(self._engine, decision_id, who=who)
+
+    def decisions(self, *, before: int | None = None, limit: int = 100) -> list[DecisionEvent]:
+        """The log, newest first."""
+        return self._read(lambda _: decisions.latest_decisions(self._engine, before, limit))
+
+    def status(self) -> Status:
+        return self._read(lambda _: self._engine.status())
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _apply_one(self, change: Change) -> Counter[str]:
+        prepared = prepare(self._plan, [change])
+        for _, reject in prepared.rejects:
+            raise RecordError(reject.reason)
+        return self._engine.apply_prepared(prepared).counts
+
+    def _read(self, read: Callable[[Draft], Found]) -> Found:
+        with self._lock:
+            self._engine.check_identity()
+            return read_consistently(self._engine.store, read)
+
+
+def _ref(name: RecordName) -> Ref:
+    ref = name if isinstance(name, Ref) else Ref(name[0], str(name[1]))
+    check_record(ref.source, ref.id, {})
+    return ref
+
+
+def _as_text(fields: Fields) -> dict[str, str]:
+    for name, value in fields.items():
+        if not isinstance(value, str | int | float | Decimal | date | None):
+            raise RecordError(f"the field {name!r} is a {type(value).__name__}; a record is flat")
+    # Data frames hold a missing value as NaN, which differs from itself.
+    return {name: str(each) for name, each in fields.items() if each is not None and each == each}
+
+
+def _rejects(applied: Applied) -> list[RejectEvent]:
+    return [
+        decode_reject(value) for topic, _, value in applied.events if topic == "rejects" and value
+    ]

@@ -1,0 +1,69 @@
+"""The review queue: links whose ends are in different clusters, and that no steward has settled."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from stream_dq.cluster.graph import Graph, Link
+from stream_dq.cluster.greedy import Grouping
+from stream_dq.cluster.roles import kept_apart
+from stream_dq.engine.draft import Draft
+from stream_dq.engine.neighbourhood import Neighbourhood
+from stream_dq.engine.plan import Pair, Plan
+from stream_dq.engine.rows import decode_review
+from stream_dq.events import ClericalEvent, Event, encode, pair_key
+from stream_dq.records import BIT
+
+BETWEEN_CUTOFFS = "the weight is between the clerical and the match cutoff"
+
+
+def update_reviews(
+    plan: Plan, draft: Draft, around: Neighbourhood, grouping: Grouping, crossing: Iterable[Link]
+) -> None:
+    """A link with an end outside the neighbourhood cannot have changed its standing."""
+    known = around.home.keys() | around.graph.nodes.keys()
+    links = [*crossing, *(link for _, _, link in around.frontier)]
+    pairs = {
+        link.left + link.right: (link.left, link.right)
+        for link in links
+        if link.left in known and link.right in known
+    }
+    stored = draft.read("reviews", pairs, decode_review)
+    closed: dict[bytes | None, tuple[bytes, list[Event]]] = {}
+    opened: dict[bytes | None, tuple[bytes, list[Event]]] = {}
+    for key, pair in pairs.items():
+        before, after = stored.get(key), _review(plan, around.graph, grouping, pair)
+        if before == after:
+            continue
+        draft.tie((key, *pair))
+        draft.writes["reviews"][key] = encode(after) if after else None
+        for review, told in (
+            (before and replace(before, status="closed"), closed),
+            (after, opened),
+        ):
+            if review:
+                event = clerical_event(review)
+                told[event[1]] = (key, [event])
+    # Where the same two records close and open again, under new nodes, the pair stays open.
+    draft.events += (closed | opened).values()
+
+
+def clerical_event(review: ClericalEvent) -> Event:
+    return "clerical", pair_key(review.left, review.right), encode(review)
+
+
+def _review(plan: Plan, graph: Graph, grouping: Grouping, pair: Pair) -> ClericalEvent | None:
+    link = graph.links.get(pair[0], {}).get(pair[1])
+    if link is None:
+        return None
+    left, right = grouping.group_of[link.left], grouping.group_of[link.right]
+    if left is right or (left.tags and kept_apart(left.tags, right.tags) is not None):
+        return None
+    # In dependent mode, a match link that joins no two masters is passed over, not refused.
+    reason = grouping.refusals.get(pair) if link.is_match else BETWEEN_CUTOFFS
+    if reason is None:
+        return None
+    first, second = sorted(graph.nodes[node_id].members[0].ref for node_id in pair)
+    pass_name = plan.pass_names[link.pass_index]
+    weights = plan.named_weights(link.weights)
+    return ClericalEvent(first, second, "open", reason, pass_name, link.weight / BIT, weights)

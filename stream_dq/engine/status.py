@@ -1,0 +1,44 @@
+"""A state's counts, for people and for metrics."""
+
+from msgspec import Struct
+
+from stream_dq.engine.offsets import OFFSET_PREFIX, decode_progress
+from stream_dq.store.base import Store
+
+OUTCOMES = ("inserted", "updated", "deleted", "ignored", "rejected")
+
+
+class Status(Struct):
+    name: str
+    records: int
+    clusters: int
+    reviews: int
+    decisions: int
+    overflowed_keys: int
+    outbox: int
+    counters: dict[str, int]
+    """Records by outcome, since the state was made."""
+    offsets: dict[str, int]
+    """Where each `topic:partition` will resume."""
+
+
+def read_status(name: str, store: Store) -> Status:
+    stored = store.counters()
+    counters = {outcome: stored.get(outcome, 0) for outcome in OUTCOMES}
+    offsets = {
+        key.removeprefix(OFFSET_PREFIX).decode(): decode_progress(row).watermark
+        for rows in store.scan("meta")
+        for key, row in rows
+        if key.startswith(OFFSET_PREFIX)
+    }
+    return Status(
+        name,
+        records=counters["inserted"] - counters["deleted"],
+        clusters=store.count("clusters"),
+        reviews=store.count("reviews"),
+        decisions=store.count("decisions"),
+        overflowed_keys=store.count("overflows"),
+        outbox=store.outbox_length(),
+        counters=counters,
+        offsets=dict(sorted(offsets.items())),
+    )

@@ -1,0 +1,82 @@
+"""What queries answer with. Weights are in bits: log2 odds that two records are one entity."""
+
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from stream_dq.events import ValueOrigin
+from stream_dq.records import Ref
+
+
+class Record(Struct, frozen=True):
+    source: str
+    id: str
+    cluster_id: str
+    fields: dict[str, str]
+    """As received."""
+    standardized: dict[str, str]
+    """The display form of each of the spec's columns."""
+    invalid: list[str]
+    """The columns whose values failed validation."""
+
+
+class Link(Struct, frozen=True):
+    """How two records compare."""
+
+    left: Ref
+    right: Ref
+    pass_name: str = field(name="pass")
+    weight: float
+    weights: dict[str, float]
+    verdict: str
+    """"match", "clerical" or "none"."""
+
+
+class HistoryEntry(Struct, frozen=True):
+    when: datetime
+    what: str
+    size: int
+    cluster_ids: list[str]
+
+
+class Cluster(Struct, frozen=True):
+    cluster_id: str
+    version: int
+    """Of the golden record."""
+    revision: str
+    """Changes whenever the cluster's records do. A decision can name the one that it saw."""
+    size: int
+    values: dict[str, str]
+    """The golden record."""
+    origins: dict[str, ValueOrigin]
+    master: Ref
+    records: list[Record]
+    links: list[Link]
+    history: list[HistoryEntry]
+    """The latest changes, oldest first."""
+
+
+class Match(Struct, frozen=True):
+    """A stored record that a searched one resembles."""
+
+    source: str
+    id: str
+    cluster_id: str
+    pass_name: str = field(name="pass")
+    weight: float
+    weights: dict[str, float]
+    verdict: str
+
+
+class Explanation(Struct, frozen=True):
+    together: bool
+    reason: str
+    """One word for scripts, such as "linked", "low_weight" or "overflowed_key"."""
+    summary: str
+    comparison: Link
+    """The two records against each other, whether or not they are candidates."""
+    chain: list[Link]
+    """The links that lead from one to the other, if they are together."""
+    shared_keys: list[str]
+    records: list[Record]
+    """The two records and those on the chain."""
