@@ -109,8 +109,10 @@ class Connection:
     def admin(self) -> AdminClient:
         """A client that has reached the brokers, or an error that says why it could not."""
         errors: deque[KafkaError] = deque(maxlen=100)
+        config = self.client_config()
+        config["error_cb"] = errors.append
         with self.explained():
-            client = AdminClient(self.client_config() | {"error_cb": errors.append})
+            client = AdminClient(config)
         answer = client.describe_cluster(request_timeout=TIMEOUT)
         while not answer.done() and not any(map(_is_refusal, errors)):
             client.poll(0.01)

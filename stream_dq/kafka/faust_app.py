@@ -12,11 +12,12 @@ from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 import faust
 from aiokafka import AIOKafkaConsumer
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
@@ -83,6 +84,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
 
 class _Consumer(driver.Consumer):
+    app: "App"
     _thread: _Thread
     _sequence = count(1)
 
@@ -115,10 +117,11 @@ class _Consumer(driver.Consumer):
             except TimeoutError:
                 if delivery.batch is not None:
                     delivery.batch = None
-                    return self.fetcher.rewind()
+                    self.fetcher.rewind()
+                    return
 
     async def _fetch(self) -> Batch | None:
-        host: Host = self.app.host
+        host = self.app.host
         if self._is_flowing() and not host.stopping:
             with _failing(host):
                 batch = await self.in_thread(self.fetcher.fetch())
@@ -136,7 +139,7 @@ class _Transport(driver.Transport):
     Consumer = _Consumer
 
 
-class _Boot(faust.App.BootStrategy):
+class _Boot(BootStrategy):
     enable_kafka_producer = False
 
 
@@ -156,7 +159,7 @@ class App(faust.App):
             stream_recovery_delay=0,
             loop=asyncio.get_running_loop(),
         )
-        topic = self.topic(*group.topics, acks=False, key_type=bytes, value_type=bytes)
+        topic = self.topic(*group.topics, acks=False, key_serializer="raw", value_serializer="raw")
         self.agent(topic, name="resolve")(self._resolve)
         self.timer(1.0, name="tick")(self._tick)
 
@@ -165,11 +168,15 @@ class App(faust.App):
         return self.rebalancing_count > 0 and not self.rebalancing
 
     def ends(self) -> dict[Partition, int]:
-        return self.consumer.fetcher.ends() if self.joined else {}
+        return self._batches.fetcher.ends() if self.joined else {}
 
     async def commit_offsets(self, offsets: dict[Partition, int]) -> None:
         if self.joined:
-            await self.consumer.in_thread(self.consumer.fetcher.commit(offsets))
+            await self._batches.in_thread(self._batches.fetcher.commit(offsets))
+
+    @property
+    def _batches(self) -> _Consumer:
+        return cast(_Consumer, self.consumer)
 
     async def _resolve(self, stream: Any) -> None:
         async for _ in stream:

@@ -12,6 +12,7 @@ from stream_dq.events import encode
 _LIBRARY_LEVELS = {
     "faust": logging.ERROR,
     "mode": logging.ERROR,
+    "stream_dq.kafka.faust_app": logging.ERROR,
     # These two repeat themselves many times a second while a broker is down.
     "aiokafka": logging.CRITICAL,
     "librdkafka": logging.CRITICAL,

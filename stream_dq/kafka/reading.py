@@ -11,7 +11,7 @@ from confluent_kafka import (
     Message,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from stream_dq.errors import UnavailableError
 from stream_dq.kafka.connection import TIMEOUT, Connection

@@ -99,15 +99,7 @@ class Worker:
         stop_relay = threading.Event()
         async with self._monitor.serving(self._app):
             relay = asyncio.create_task(asyncio.to_thread(self._run_relay, stop_relay))
-            starting = asyncio.create_task(self._app.start())
-            while not (
-                self.stopping or self._app.crashed or (starting.done() and starting.exception())
-            ):
-                await asyncio.sleep(0.05)
-            if not self.stopping:
-                self.fail(
-                    UnavailableError(f"the Kafka consumer failed: {self._app.crash_reason!r}")
-                )
+            await self._consume()
             log.info("Stopping")
             # The engine's thread takes its work in order, so this waits for the present batch.
             await self._in_engine(lambda: None)
@@ -145,6 +137,13 @@ class Worker:
             await self._in_engine(self._check_state)
             await self._commit_offsets()
             await self._check_topics()
+
+    async def _consume(self) -> None:
+        starting = asyncio.create_task(self._app.start())
+        while not self.stopping:
+            await asyncio.sleep(0.05)
+            if crash := self._app.crash_reason or (starting.done() and starting.exception()):
+                self.fail(UnavailableError(f"the Kafka consumer failed: {crash!r}"))
 
     def _check_state(self) -> None:
         try:

@@ -40,7 +40,7 @@ def _mark_logical_type(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
-def _read_logical_type(value: Any, schema: dict[str, Any], _: object) -> Any:
+def _read_logical_type(value: Any, schema: Any, _: object) -> Any:
     name = schema.get("connect.name", "")
     if name == VARIABLE_DECIMAL:
         return to_decimal(value["value"], value["scale"])
