@@ -110,7 +110,9 @@ class _Consumer(driver.Consumer):
         delivery = _Delivery(batch)
         tp = TP(*next(iter(batch.spans)))
         self.app.delivery = delivery
-        yield tp, ConsumerMessage(*tp, next(self._sequence), 0, 0, None, None, b"", None, tp=tp)
+        message = ConsumerMessage(*tp, next(self._sequence), 0, 0, None, None, b"", None, tp=tp)
+        message.generation_id = self.app.consumer_generation_id
+        yield tp, message
         while not delivery.done.is_set():
             try:
                 await asyncio.wait_for(delivery.done.wait(), 0.5)
