@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from stream_dq.cli import evaluate, kafka
+from stream_dq.cli import evaluate, investigate, kafka, learn
 from stream_dq.errors import StreamDQError
 
 app = typer.Typer(
@@ -16,7 +16,9 @@ app = typer.Typer(
 )
 
 # Each module of commands has its own `commands = typer.Typer()`, added here.
+app.add_typer(learn.commands)
 app.add_typer(evaluate.commands)
+app.add_typer(investigate.commands)
 app.add_typer(kafka.commands)
 
 

@@ -1,0 +1,96 @@
+"""The `investigate` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from stream_dq.cli.options import AsJson, OptionalSpecPath
+from stream_dq.errors import InputError
+
+TOPIC_LIMIT = 10_000
+
+commands = typer.Typer()
+
+
+@commands.command()
+def investigate(
+    file: Annotated[Path | None, Argument(help='The records, or "-" for standard input.')] = None,
+    topic: Annotated[str, Option(metavar="NAME", help="Sample this topic instead.")] = "",
+    brokers: Annotated[
+        str, Option(envvar="STREAM_DQ_BROKERS", metavar="HOST:PORT", help="Kafka's brokers.")
+    ] = "",
+    column: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Profile only this column. Repeatable.")
+    ] = None,
+    mask: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMNS=MASK",
+            help="Character analysis, as in zip=CCCX or first+last=CX+T: C keeps a character, "
+            "T gives its type, X drops it. Repeatable.",
+        ),
+    ] = None,
+    words: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS=RULES", help="Word analysis, as in street=address. Repeatable."),
+    ] = None,
+    spec: OptionalSpecPath = None,
+    limit: Annotated[
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help=f"Read N records. Default: a whole file, or {TOPIC_LIMIT:,} messages.",
+        ),
+    ] = None,
+    top: Annotated[int, Option(min=0, metavar="N", help="Lines in each list; 0 for all.")] = 10,
+    samples: Annotated[int, Option(min=0, metavar="N", help="Samples for each line.")] = 3,
+    out: Annotated[
+        Path | None,
+        Option(
+            envvar="STREAM_DQ_OUT",
+            metavar="PATH",
+            help="Write a .html, .json or .csv report, or all three into a folder.",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Profile a file or a topic: its columns, character patterns and words."""
+    from stream_dq.cli.display import messages, print_json, progress
+    from stream_dq.cli.investigate_display import print_report
+    from stream_dq.learn.investigate.export import check_output, write_report
+    from stream_dq.learn.investigate.investigation import investigate_changes, investigate_file
+    from stream_dq.learn.investigate.request import Request
+    from stream_dq.spec.loading import load_spec
+
+    if bool(file) == bool(topic) or (topic and not brokers):
+        raise InputError("Give either a FILE, or --topic with --brokers.")
+    if file and out:
+        check_output(out, file)
+    request = Request(
+        columns=column or (),
+        masks=mask or (),
+        words=words or (),
+        spec=load_spec(spec) if spec else None,
+        limit=limit,
+        top=top or None,
+        samples=samples,
+    )
+    with progress("Investigating") as advance:
+        if file:
+            report = investigate_file(file, request, advance)
+        else:
+            from stream_dq.kafka.sampling import sample_topic
+
+            changes = sample_topic(brokers, topic, limit or TOPIC_LIMIT)
+            report = investigate_changes(topic, changes, request, advance)
+    if out:
+        write_report(report, out)
+    if as_json:
+        print_json(report)
+    else:
+        print_report(report, request)
+    if out:
+        messages.print(f"Wrote {out}")

@@ -1,0 +1,119 @@
+"""An investigation on the terminal: a summary, and in full whatever was asked for by name."""
+
+from collections.abc import Sequence
+
+from stream_dq.cli.display import console, print_table, printable
+from stream_dq.learn.investigate.report import (
+    Column,
+    Frequency,
+    Pattern,
+    Report,
+    Token,
+    WordAnalysis,
+)
+from stream_dq.learn.investigate.request import Request
+
+BRIEF = 3
+PROBLEMS = 20
+
+
+def print_report(report: Report, request: Request) -> None:
+    console.print(printable(f"{report.name}: {report.records:,} records"), style="bold")
+    if request.columns or not (request.masks or request.words):
+        _print_columns(report.columns, in_full=bool(request.columns))
+    for each in report.characters:
+        _print_patterns(
+            f"{each.columns}, mask {each.mask}: {each.distinct:,} patterns", each.patterns
+        )
+    if request.words:
+        for analysis in report.words:
+            _print_words(analysis)
+    elif report.words:
+        _section(
+            "Word analysis (see more with --words COLUMN)",
+            ["column", "rules", "handled", "commonest unhandled"],
+            [
+                [a.columns, a.rule_set, _share(a.handled_percent), _example(a.unhandled)]
+                for a in report.words
+            ],
+        )
+    if report.problems:
+        more = report.problem_count - PROBLEMS
+        lines = report.problems[:PROBLEMS] + ([f"and {more:,} more"] if more > 0 else [])
+        _section("To check in the file", [], [[line] for line in lines])
+
+
+def _print_columns(columns: Sequence[Column], in_full: bool) -> None:
+    header = ["column", "likely type", "filled", "distinct", "invalid", "as a key", "largest block"]
+    rows = [
+        [
+            c.name,
+            c.type,
+            _share(c.filled_percent),
+            c.distinct,
+            _share(c.invalid_percent),
+            c.blocking.verdict,
+            c.blocking.largest_block,
+        ]
+        for c in columns
+    ]
+    console.print()
+    print_table(rows, header)
+    if not in_full:
+        _section("Commonest values", [], [[c.name, _brief(c.commonest)] for c in columns])
+        suspects = [[c.name, _brief(c.placeholders)] for c in columns if c.placeholders]
+        _section("Suspected placeholders", [], suspects)
+        return
+    for c in columns:
+        header = ["value", "count", "percent"]
+        rows = [[_cut(v.value), v.count, _share(v.percent)] for v in c.commonest]
+        _section(f"{c.name}: commonest values", header, rows)
+        rows = [[_cut(v.value), v.count, _share(v.percent), v.reason] for v in c.placeholders]
+        _section(f"{c.name}: suspected placeholders", [*header, "reason"], rows)
+        _print_patterns(f"{c.name}: character patterns", c.patterns)
+
+
+def _print_words(analysis: WordAnalysis) -> None:
+    title = f"{analysis.columns}, {analysis.rule_set} rules"
+    _print_tokens(f"{title}: tokens", analysis.tokens)
+    _print_tokens(f"{title}: unclassified tokens", analysis.unclassified)
+    _print_patterns(
+        f"{title}: patterns, {_share(analysis.handled_percent)} handled", analysis.patterns
+    )
+    _print_patterns(f"{title}: unhandled patterns", analysis.unhandled)
+
+
+def _print_tokens(title: str, tokens: Sequence[Token]) -> None:
+    rows = [[_cut(t.token), t.token_class, *_counts_and_samples(t)] for t in tokens]
+    _section(title, ["token", "class", "count", "percent", "samples"], rows)
+
+
+def _print_patterns(title: str, patterns: Sequence[Pattern]) -> None:
+    rows = [[_cut(p.pattern) or "(empty)", *_counts_and_samples(p)] for p in patterns]
+    _section(title, ["pattern", "count", "percent", "samples"], rows)
+
+
+def _counts_and_samples(item: Pattern | Token) -> list[object]:
+    return [item.count, _share(item.percent), "; ".join(map(_cut, item.samples))]
+
+
+def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        console.print(f"\n{printable(title)}", style="bold")
+        print_table(rows, header)
+
+
+def _brief(values: Sequence[Frequency]) -> str:
+    return ", ".join(f"{_cut(each.value)} ({each.count:,})" for each in values[:BRIEF])
+
+
+def _example(patterns: Sequence[Pattern]) -> str:
+    return _cut((patterns[0].samples or [patterns[0].pattern])[0]) if patterns else ""
+
+
+def _share(percent: float) -> str:
+    return f"{percent:g}%"
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= 60 else text[:59] + "…"

@@ -1,0 +1,1 @@
+"""Profiling a feed: its columns, its character patterns and its words."""

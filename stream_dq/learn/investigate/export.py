@@ -1,0 +1,98 @@
+"""Writing a report as an HTML page, as JSON and as CSV tables."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from msgspec.structs import astuple
+
+from stream_dq.errors import InputError
+from stream_dq.files.writing import open_csv, open_text
+from stream_dq.learn.investigate.report import Blocking, Column, Pattern, Report, Token
+
+SUFFIXES = (".html", ".json", ".csv")
+_SUMMARY = [
+    name
+    for name in Column.__struct_fields__
+    if name not in ("commonest", "placeholders", "patterns", "blocking")
+]
+_TABLES = {
+    "": [*_SUMMARY, *(f"blocking_{name}" for name in Blocking.__struct_fields__)],
+    "_values": ["column", "value", "count", "percent"],
+    "_placeholders": ["column", "value", "count", "percent", "reason"],
+    "_characters": ["columns", "mask", "pattern", "count", "percent", "samples"],
+    "_tokens": ["columns", "rule_set", "list", "token", "class", "count", "percent", "samples"],
+    "_patterns": ["columns", "rule_set", "list", "pattern", "count", "percent", "samples"],
+    "_problems": ["problem"],
+}
+
+
+def output_paths(out: Path) -> list[Path]:
+    """The one format that `out`'s suffix names, or all three inside the folder `out`."""
+    named = [out] if out.suffix.lower() in SUFFIXES else [out / f"report{s}" for s in SUFFIXES]
+    return [
+        path.with_stem(path.stem + ending)
+        for path in named
+        for ending in (_TABLES if path.suffix.lower() == ".csv" else [""])
+    ]
+
+
+def check_output(out: Path, source: Path) -> None:
+    if source.resolve() in [path.resolve() for path in output_paths(out)]:
+        raise InputError(f"The report would overwrite {source}. Give another --out.")
+
+
+def write_report(report: Report, out: Path) -> None:
+    tables = zip(_TABLES.values(), _table_rows(report), strict=True)
+    for path in output_paths(out):
+        if path.suffix.lower() == ".csv":
+            header, rows = next(tables)
+            with open_csv(path, header) as writer:
+                writer.write_rows(rows)
+        else:
+            with open_text(path) as stream:
+                stream.write(page(report) if path.suffix.lower() == ".html" else _json(report))
+
+
+def page(report: Report) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html").render(report=report)
+
+
+def _json(report: Report) -> str:
+    return msgspec.json.format(msgspec.json.encode(report)).decode() + "\n"
+
+
+def _table_rows(report: Report) -> Iterator[Iterable[Sequence[object]]]:
+    """The rows of each of `_TABLES`, in its order."""
+    columns, words = report.columns, report.words
+    yield ([*(getattr(c, name) for name in _SUMMARY), *astuple(c.blocking)] for c in columns)
+    yield ([c.name, *astuple(each)] for c in columns for each in c.commonest)
+    yield ([c.name, *astuple(each)] for c in columns for each in c.placeholders)
+    masked = [(a.columns, a.mask, a.patterns) for a in report.characters]
+    masked = masked or [(c.name, "T", c.patterns) for c in columns]
+    yield ([name, mask, *_cells(each)] for name, mask, patterns in masked for each in patterns)
+    for lists in (("tokens", "unclassified"), ("patterns", "unhandled")):
+        yield [
+            [
+                analysis.columns,
+                analysis.rule_set,
+                "all" if name == lists[0] else name,
+                *_cells(each),
+            ]
+            for analysis in words
+            for name in lists
+            for each in getattr(analysis, name)
+        ]
+    yield ([problem] for problem in report.problems)
+
+
+def _cells(item: Pattern | Token) -> list[object]:
+    return [*astuple(item)[:-1], "; ".join(item.samples)]

@@ -1,0 +1,124 @@
+"""One pass over the records counts values; every report is then made from those counts."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from stream_dq.errors import InputError
+from stream_dq.files.changes import find_column
+from stream_dq.files.reading import open_table
+from stream_dq.files.repeats import IdLog
+from stream_dq.files.table import Table
+from stream_dq.learn.investigate.characters import analyse_characters, parse_masks
+from stream_dq.learn.investigate.columns import profile_column
+from stream_dq.learn.investigate.report import Report
+from stream_dq.learn.investigate.request import Request, parse_selection, pick_column
+from stream_dq.learn.investigate.words import analyse_words, check_rule_set, has_rules
+from stream_dq.records import DELETED_FIELD, Change, Reject, is_true
+
+MAX_PROBLEMS = 1000
+_BATCH = 2000
+
+Advance = Callable[[int], None]
+
+
+class _Problems:
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: list[str] = []
+
+    def add(self, text: str) -> None:
+        self.count += 1
+        if self.count <= MAX_PROBLEMS:
+            self.first.append(text)
+
+
+def investigate_file(path: Path, request: Request, advance: Advance = lambda _: None) -> Report:
+    problems = _Problems()
+    with open_table(path, on_warning=problems.add) as table:
+        records = _records(table, request.limit, problems)
+        return _investigate(table.name, table.columns, records, request, problems, advance)
+
+
+def investigate_changes(
+    name: str, changes: Iterable[Change], request: Request, advance: Advance = lambda _: None
+) -> Report:
+    records = [change.fields for change in islice(changes, request.limit)]
+    columns = list(dict.fromkeys(column for fields in records for column in fields))
+    if not records:
+        raise InputError(f"{name} has no records to investigate.")
+    return _investigate(name, columns, iter(records), request, _Problems(), advance)
+
+
+def _records(table: Table, limit: int | None, problems: _Problems) -> Iterator[dict[str, str]]:
+    """Each row that holds a record, whatever its id. What is wrong with a row is a problem."""
+    id, source, deleted = (
+        find_column(table, name) or "" for name in ("id", "source", DELETED_FIELD)
+    )
+    log = IdLog()
+    for row in islice(table, limit):
+        if isinstance(row, Reject):
+            problems.add(f"{table.name}, line {row.origin.offset}: {row.reason}")
+            continue
+        is_delete = is_true(row.fields.get(deleted, "")) if deleted else False
+        if id and (text := row.fields[id].strip()):
+            log.add(row.fields[source].strip() if source else "", text, row.line, is_delete)
+        if not is_delete:
+            yield row.fields
+    log.report(table.name, problems.add)
+
+
+def _investigate(
+    name: str,
+    columns: Sequence[str],
+    records: Iterator[dict[str, str]],
+    request: Request,
+    problems: _Problems,
+    advance: Advance,
+) -> Report:
+    # Every mistake in the request shows before the first record is read.
+    masks = [parse_selection(text, columns) for text in request.masks]
+    masked = [(names, parse_masks(setting, names)) for names, setting in masks]
+    words = [parse_selection(text, columns) for text in request.words]
+    for _, rule_set in words:
+        check_rule_set(rule_set or "text", request)
+    chosen = [pick_column(column, columns) for column in request.columns]
+    groups = [names for names, _ in masks + words]
+
+    total, singles, joined = _count(records, chosen or columns, groups, advance)
+    if not total:
+        raise InputError(" ".join([f"{name} has no records to investigate.", *problems.first[:1]]))
+    profiles = [profile_column(each, counts, total, request) for each, counts in singles.items()]
+    if not groups:
+        words = [((each.name,), each.type) for each in profiles if has_rules(each.type, request)]
+        joined = {(c,): Counter({(v,): n for v, n in singles[c].items()}) for (c,), _ in words}
+    return Report(
+        name=name,
+        records=total,
+        max_block=request.max_block,
+        columns=profiles,
+        characters=[analyse_characters(c, each, joined[c], request) for c, each in masked],
+        words=[analyse_words(c, each, joined[c], request) for c, each in words],
+        problem_count=problems.count,
+        problems=problems.first,
+    )
+
+
+def _count(
+    records: Iterator[dict[str, str]],
+    columns: Sequence[str],
+    groups: Sequence[tuple[str, ...]],
+    advance: Advance,
+) -> tuple[int, dict[str, Counter[str]], dict[tuple[str, ...], Counter[tuple[str, ...]]]]:
+    total = 0
+    singles: dict[str, Counter[str]] = {}
+    joined: dict[tuple[str, ...], Counter[tuple[str, ...]]] = {names: Counter() for names in groups}
+    while batch := list(islice(records, _BATCH)):
+        total += len(batch)
+        for column in dict.fromkeys(columns):  # In JSON, `columns` can grow as records are read.
+            singles.setdefault(column, Counter()).update([each.get(column, "") for each in batch])
+        for names, counts in joined.items():
+            counts.update(tuple([each.get(column, "") for column in names]) for each in batch)
+        advance(len(batch))
+    return total, singles, joined

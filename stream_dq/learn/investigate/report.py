@@ -1,0 +1,94 @@
+"""What an investigation finds. The JSON output is these types, as they are."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Verdict = Literal["good", "sparse", "coarse", "unique", "empty"]
+
+
+class Frequency(Struct):
+    value: str
+    count: int
+    percent: float
+
+
+class Placeholder(Frequency):
+    reason: str
+
+
+class Pattern(Struct):
+    pattern: str
+    count: int
+    percent: float
+    samples: list[str]
+
+
+class Blocking(Struct):
+    """What would happen if this column alone were a key."""
+
+    verdict: Verdict
+    usable_percent: float
+    """Records with a value whose block does not overflow."""
+    pairs: int
+    largest_block: int
+
+
+class Column(Struct):
+    name: str
+    type: str
+    filled: int
+    filled_percent: float
+    distinct: int
+    distinct_percent: float
+    shortest: int
+    longest: int
+    placeholder_percent: float
+    invalid_percent: float
+    commonest: list[Frequency]
+    placeholders: list[Placeholder]
+    patterns: list[Pattern]
+    blocking: Blocking
+
+
+class CharacterAnalysis(Struct):
+    columns: str
+    mask: str
+    distinct: int
+    patterns: list[Pattern]
+
+
+class Token(Struct):
+    token: str
+    token_class: str
+    count: int
+    percent: float
+    samples: list[str]
+
+
+class WordAnalysis(Struct):
+    columns: str
+    rule_set: str
+    handled_percent: float
+    tokens: list[Token]
+    unclassified: list[Token]
+    patterns: list[Pattern]
+    unhandled: list[Pattern]
+
+
+class Report(Struct):
+    name: str
+    records: int
+    max_block: int
+    columns: list[Column]
+    characters: list[CharacterAnalysis]
+    words: list[WordAnalysis]
+    problem_count: int
+    problems: list[str]
+
+
+def percent(part: int, whole: int) -> float:
+    """To two places, but never rounded to none or to all."""
+    if part in (0, whole):
+        return 100.0 if part else 0.0
+    return min(max(round(100 * part / whole, 2), 0.01), 99.99)

@@ -1,0 +1,68 @@
+"""Word analysis: the tokens and patterns that a rule set finds, and those it has no rule for."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from stream_dq.errors import InputError, did_you_mean
+from stream_dq.learn.investigate.columns import likely_reader
+from stream_dq.learn.investigate.report import Token, WordAnalysis, percent
+from stream_dq.learn.investigate.request import Request
+from stream_dq.learn.investigate.tally import Tally, top_patterns
+from stream_dq.standardize.text import is_placeholder
+from stream_dq.standardize.words import analyze_words, rule_set_names
+
+
+def has_rules(field_type: str, request: Request) -> bool:
+    """Whether a column of this type is worth a word analysis that nobody asked for."""
+    return field_type != "text" and field_type in rule_set_names(request.spec)
+
+
+def check_rule_set(name: str, request: Request) -> None:
+    if name not in (known := rule_set_names(request.spec)):
+        raise InputError(f'"{name}" is not a rule set. {did_you_mean(name, known)}')
+
+
+def analyse_words(
+    columns: Sequence[str], rule_set: str, counts: Counter[tuple[str, ...]], request: Request
+) -> WordAnalysis:
+    rule_set = rule_set or _likely_rule_set(columns, counts, request)
+    tokens: Tally[tuple[str, str]] = Tally(request.samples)
+    unclassified: Tally[tuple[str, str]] = Tally(request.samples)
+    patterns: Tally[str] = Tally(request.samples)
+    unhandled: Tally[str] = Tally(request.samples)
+    for values, count in counts.most_common():
+        if not (text := " ".join(value for value in values if not is_placeholder(value))):
+            continue
+        analysis = analyze_words(rule_set, text, request.spec)
+        patterns.add(analysis.pattern, text, count)
+        if not analysis.handled:
+            unhandled.add(analysis.pattern, text, count)
+        for word in analysis.tokens:
+            tokens.add((word.text, word.kind), text, count)
+            if not word.classified:
+                unclassified.add((word.text, word.kind), text, count)
+    total, token_total = patterns.counts.total(), tokens.counts.total()
+    return WordAnalysis(
+        columns="+".join(columns),
+        rule_set=rule_set,
+        handled_percent=percent(total - unhandled.counts.total(), total),
+        tokens=_top_tokens(tokens, token_total, request.top),
+        unclassified=_top_tokens(unclassified, token_total, request.top),
+        patterns=top_patterns(patterns, total, request.top),
+        unhandled=top_patterns(unhandled, total, request.top),
+    )
+
+
+def _likely_rule_set(
+    columns: Sequence[str], counts: Counter[tuple[str, ...]], request: Request
+) -> str:
+    joined = Counter({" ".join(values).strip(): count for values, count in counts.items()})
+    likely = likely_reader(" ".join(columns), joined, request.spec).field.type
+    return likely if has_rules(likely, request) else "text"
+
+
+def _top_tokens(tally: Tally[tuple[str, str]], total: int, top: int | None) -> list[Token]:
+    return [
+        Token(*token, count, percent(count, total), tally.samples[token])
+        for token, count in tally.counts.most_common(top)
+    ]
