@@ -8,7 +8,7 @@ In it, `a` and `b` are the two profiles, and `x` and `y` their values of the cur
 """
 
 import ast
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from keyword import iskeyword
 from math import isfinite
@@ -20,6 +20,9 @@ from stream_dq.match.trained import Trained
 from stream_dq.match.transforms import SEPARATOR, TRANSFORMS, Transform
 from stream_dq.match.words import Words
 from stream_dq.spec.base import import_function
+from stream_dq.spec.matching import Matching
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.record import field_parts
 
 MAX_LENGTH = 2000
 _OPERATORS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "=="}
@@ -42,16 +45,18 @@ def located(where: str) -> Iterator[None]:
 
 
 class Compiler:
-    def __init__(
-        self, offered: Mapping[str, Sequence[str]], functions: Mapping[str, str], trained: Trained
-    ) -> None:
+    def __init__(self, spec: Spec, match: Matching, trained: Trained) -> None:
         self.trained = trained
         self.parts: list[str] = []
         """What a profile must hold for everything compiled so far."""
         self.words: dict[str, Words] = {}
         """The values that are compared word by word."""
-        self._offered = offered
-        self._functions = {name: import_function(path) for name, path in functions.items()}
+        self._offered = field_parts(spec)
+        self._functions = {name: import_function(path) for name, path in match.functions.items()}
+        self._named: dict[str, ast.expr] = {}
+        for name, text in match.tests.items():
+            with located(f'test "{name}"'):
+                self._named[name] = self._expanded(text)
         self._scope: dict[str, Any] = {}
 
     def bind(self, thing: object) -> str:
@@ -77,7 +82,7 @@ class Compiler:
 
     def test(self, text: str, subject: str = "") -> str:
         """`subject` is the value held in `x` and `y`, which a measure reads if it names none."""
-        return self._test(_parse(text), subject)
+        return self._test(self._expanded(text), subject)
 
     def similarity(self, text: str) -> tuple[str, str]:
         """The code of a number from 0 to 1, and the first value that it reads."""
@@ -88,6 +93,19 @@ class Compiler:
         if measure.gives == "number" and ast.unparse(node.func) not in self._functions:
             raise SpecError(f'"{text}" does not give a similarity from 0 to 1.')
         return f"({call} if {' and '.join(guards) or True} else 0)", ast.unparse(node.args[0])
+
+    def _expanded(self, text: str) -> ast.expr:
+        """With each named test written out. A named test can use only those above it."""
+
+        def expand(node: ast.expr) -> ast.expr:
+            if isinstance(node, ast.BoolOp):
+                return ast.BoolOp(node.op, [expand(each) for each in node.values])
+            return self._named.get(node.id, node) if isinstance(node, ast.Name) else node
+
+        expanded = expand(_parse(text))
+        if len(ast.unparse(expanded)) > 2 * MAX_LENGTH:
+            raise SpecError("the test is too long once its named tests are written out.")
+        return expanded
 
     def _test(self, node: ast.expr, subject: str) -> str:
         match node:
@@ -138,7 +156,7 @@ class Compiler:
             words = self.words.setdefault(value, Words(self.trained.words.get(value)))
             return Measure(getattr(words, _WORD_MEASURES[name]), "similarity")
         if name not in MEASURES:
-            known = [*MEASURES, *_WORD_MEASURES, *self._functions]
+            known = [*MEASURES, *_WORD_MEASURES, *self._functions, *self._named]
             raise SpecError(f'"{name}" is not a measure. {did_you_mean(name, known)}')
         return MEASURES[name]
 

@@ -17,7 +17,6 @@ from stream_dq.match.trained import read_trained
 from stream_dq.records import BIT, Profile
 from stream_dq.spec.matching import Pass
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.record import field_parts
 
 NO_LINK, CLERICAL, MATCH = 0, 1, 2
 NO_PASS_WEIGHT = -300 * BIT
@@ -47,9 +46,7 @@ class Matcher:
         self.settings = complete(spec, trained)
         """The spec's matching with nothing left out."""
         self._prior = prior_bits(self.settings, trained)
-        compiler, unused = (
-            Compiler(field_parts(spec), spec.match.functions, trained) for _ in range(2)
-        )
+        compiler, unused = (Compiler(spec, self.settings, trained) for _ in range(2))
         # What is switched off is checked too, but adds nothing to the profile.
         Comparer(unused, self.settings.comparisons)
         for each in self.settings.passes:

@@ -35,6 +35,7 @@ def complete(spec: Spec, trained: Trained) -> Matching:
         raise SpecError("match.clerical_cutoff is above match.match_cutoff.")
     return replace(
         match,
+        tests=preset.tests | match.tests,
         comparisons=comparisons,
         lookalikes=_lookalikes(match, preset, comparisons, trained),
         constraints={

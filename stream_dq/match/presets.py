@@ -36,10 +36,11 @@ def preset_matching(
     fields: Mapping[str, Field], preset: Preset | None = None, blocking: Blocking = "typical"
 ) -> Matching:
     roles = Roles(fields)
-    found = [each for each in _comparisons(roles) if _suits(each[1], preset)]
+    found = [each for each in comparisons_by_role(roles) if _suits(each[1], preset)]
     role_of = {name: role for name, role, _ in found}
     comparisons = {name: comparison for name, _, comparison in found}
     return Matching(
+        tests=priors.address_tests(roles) if roles.address else {},
         comparisons=comparisons,
         lookalikes=_lookalikes(role_of),
         constraints={
@@ -51,7 +52,7 @@ def preset_matching(
     )
 
 
-def _comparisons(roles: Roles) -> Iterator[tuple[str, str, Comparison]]:
+def comparisons_by_role(roles: Roles) -> Iterator[tuple[str, str, Comparison]]:
     """Each with its name and its role."""
     for role, value, make in [
         ("given", roles.given, priors.given_name),
@@ -122,7 +123,7 @@ def _keys(
     full_name = [f"unordered({roles.given}, {roles.surname})"] * (len(of("given", "surname")) == 2)
     tight = [
         *of("tax_id", "identifier", "email", "phone", "firm"),
-        *joined(house, cut("first({}, 3)", "address")),
+        *joined(house, cut(f"first(either({roles.address}.street, {{}}), 3)", "address")),
         *joined(sound, of("date")),
         *full_name,
     ]

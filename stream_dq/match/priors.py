@@ -80,30 +80,37 @@ def firm(value: str) -> Comparison:
     )
 
 
+def address_tests(roles: Roles) -> dict[str, str]:
+    field, zone, town = roles.address, roles.postcode, roles.city
+    return {
+        "same_street": f"similarity({field}.street) >= 0.7 or partial({field}.street)",
+        "same_house": f"exact({field}.number) and same_street",
+        "same_unit": f"blank({field}.unit) or exact({field}.unit)",
+        "same_town": f"similarity({town}) >= 0.8",
+        "same_area": f"exact({zone}) or same_town or blank({zone}) and blank({town})",
+    }
+
+
 def address(roles: Roles) -> Comparison:
     """One comparison for street, city and postcode, which change together when someone moves."""
-    field, zone, town = roles.address, f"exact({roles.postcode})", roles.city
-    area = f"({zone} or similarity({town}) >= 0.8 or blank({roles.postcode}) and blank({town}))"
-    unit = f"(blank({field}.unit) or exact({field}.unit))"
-    street = f"similarity({field}.street) >= 0.7"
-    house = f"exact({field}.number) and ({street} or partial({field}.street))"
+    field = roles.address
+    same_place = f"exact or same_house and same_unit or exact({field}.po_box)"
     return comparison(
-        f"either({field}.street, {field}.po_box)",
-        (f"{unit} and {area} and ({house} or exact({field}.po_box))", 0.7, 1e-7),
-        (f"{house} and {area}", 0.005, 1e-5),
-        (house, 0.02, 1e-5),
-        (f"{street} and blank({field}.number) and {area}", 0.02, 1e-5),
-        (f"{street} and {area}", 0.02, 5e-5),
-        (f"exact({field}.number) and {area}", 0.01, 2e-5),
-        (street, 0.005, 0.002),
-        (zone, 0.03, 0.001),
-        (f"similarity({town}) >= 0.8", 0.04, 0.01),
+        f"{field}.line",
+        (f"({same_place}) and same_area", 0.7, 1e-7, 1),
+        ("same_house and same_area", 0.005, 1e-5),
+        ("same_house", 0.02, 1e-5),
+        (f"blank({field}.number) and same_street and same_area", 0.02, 1e-5),
+        ("same_area and same_street", 0.02, 5e-5),
+        (f"exact({field}.number) and same_area", 0.01, 2e-5),
+        (f"exact({roles.postcode})", 0.03, 0.001),
+        ("same_town", 0.04, 0.01),
+        ("same_street", 0.005, 0.002),
     )
 
 
 def _on_both_streets(roles: Roles) -> list[str]:
-    field = roles.address
-    return [f"present(either({field}.street, {field}.po_box))"] if field else []
+    return [f"present({roles.address}.line)"] if roles.address else []
 
 
 def postcode(roles: Roles) -> Comparison:

@@ -16,6 +16,10 @@ class Words:
         self._frequencies = frequencies
         self._weigh = lru_cache(maxsize=20_000)(self._weigh_words)
 
+    def learn(self, frequencies: Frequencies) -> None:
+        self._frequencies = frequencies
+        self._weigh.cache_clear()
+
     def similarity(self, left: str, right: str) -> float:
         """The share of both texts' weight that they have in common."""
         common, left_total, right_total = self._common(left, right)

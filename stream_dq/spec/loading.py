@@ -13,13 +13,15 @@ from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.spec.model import Spec
 
 
-def load_spec(path: str | Path) -> Spec:
+def load_spec(path: str | Path, *, untrained: bool = False) -> Spec:
     """Read a spec's TOML file. Files that it names are looked for beside it."""
     path = Path(path)
     text = _read(path)
     try:
         spec = parse_spec(text)
-        files = {name: _read(path.parent / name) for name in spec.file_names()}
+        optional = spec.match.trained if untrained else None
+        names = [n for n in spec.file_names() if n != optional or (path.parent / n).exists()]
+        files = {name: _read(path.parent / name) for name in names}
     except SpecError as error:
         raise SpecError(f"{path}: {error}") from None
     return msgspec.structs.replace(spec, files=files)

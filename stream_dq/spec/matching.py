@@ -90,6 +90,8 @@ class Matching(Section):
     max_block: Annotated[int, Meta(ge=2, le=10_000)] = 30
     cohesion: Fraction = 0.1
     mode: Literal["independent", "dependent"] = "independent"
+    tests: dict[str, str] = field(default_factory=dict)
+    """Tests with a name, for use in other tests."""
     comparisons: dict[str, Comparison] = field(default_factory=dict)
     lookalikes: dict[str, Lookalike] | None = None
     constraints: dict[str, Constraint] | None = None

@@ -1,0 +1,157 @@
+"""Expectation-maximization over three kinds of pair: matches, lookalikes and unrelated ones.
+
+The fit is over *all* pairs of records. Candidates are weighed one by one; all others are taken to be
+unrelated, and random pairs stand in for them. So the keys that found the candidates bias nothing.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_dq.learn.blocking import Floats, Indexes
+from stream_dq.match.comparisons import BANDS
+from stream_dq.spec.matching import Comparison, Lookalike
+
+MAX_ROUNDS = 40
+PRIOR_PAIRS = 20
+"""The starting m and shares count for as much as this many observed pairs."""
+TELLING_SHARE = 0.1
+"""A lookalike's shares below this are what tells it from a match, so they are not fitted."""
+MIN_RATE = 0.01
+UNKNOWN, DIFFERENT, SAME = 0, 1, 2
+
+
+class Evidence(NamedTuple):
+    """What the sample showed. Cells are numbered as by a Comparer."""
+
+    cells: Indexes
+    """A row for each candidate."""
+    stands_for: Floats
+    """For each candidate, how many of the whole file's pairs."""
+    label: NDArray[np.int8]
+    random_cells: Indexes
+    """Pairs that are not candidates."""
+    all_pairs: float
+    matchable_pairs: float
+    rarity: Floats
+    """The bits that each cell gains by its value's frequency."""
+
+
+class Fit:
+    """The numbers of the model. Row 0 of `m` and `u` stands for a missing value."""
+
+    def __init__(
+        self,
+        comparisons: Mapping[str, Comparison],
+        lookalikes: Mapping[str, Lookalike],
+        match_rate: float,
+    ) -> None:
+        levels = [level for each in comparisons.values() for level in each.levels]
+        sizes = [1, *(len(each.levels) for each in comparisons.values())]
+        self.owner = np.repeat(np.arange(len(sizes)), sizes)
+        self.m = np.array([1, *(level.m for level in levels)], float)
+        self.u = np.array([1, *(level.u for level in levels)], float)
+        self.pinned_m = np.zeros(len(self.m), bool)
+        self.pinned_u = np.zeros(len(self.m), bool)
+        self._pinned_bits = np.array([0, *(level.weight for level in levels)], float)
+        shares = [[0, *(each.share.get(n, 0) for n in comparisons)] for each in lookalikes.values()]
+        self.shares = np.array(shares, float).reshape(len(lookalikes), len(sizes))
+        self.rates = np.array([each.rate for each in lookalikes.values()], float)
+        self._pinned_lookalikes = np.array([each.pinned for each in lookalikes.values()], bool)
+        self.match_rate = match_rate
+        self.converged = False
+        self._start = self.m.copy(), self.u.copy(), self.shares.copy()
+
+    def run(self, evidence: Evidence, rounds: int = MAX_ROUNDS) -> Floats:
+        """Fit, and give each candidate's chances: unrelated, a match, then each lookalike."""
+        patterns, pattern_of = _distinct(evidence)
+        chances = self._expect(patterns)
+        for _ in range(rounds):
+            self._maximize(patterns, chances)
+            before, chances = chances, self._expect(patterns)
+            moved = np.abs(chances - before)[1] @ patterns.stands_for
+            self.converged = moved <= 3e-4 * (chances[1] @ patterns.stands_for)
+            if self.converged:
+                break
+        return chances[:, pattern_of]
+
+    def _ratios(self, evidence: Evidence) -> Floats:
+        """For each cell, how much likelier it is among matches than among unrelated pairs."""
+        bits = np.repeat(np.log2(self.m / self.u), BANDS) + evidence.rarity
+        pinned = np.repeat(self._pinned_bits, BANDS)
+        return np.exp2(np.where(np.isnan(pinned), bits, pinned))
+
+    def _expect(self, evidence: Evidence) -> Floats:
+        ratios = self._ratios(evidence)
+        odds = self.match_rate / (1 - self.match_rate)
+        logs = np.zeros((2 + len(self.rates), len(evidence.cells)))
+        logs[1] = np.log(ratios)[evidence.cells].sum(axis=1) + np.log(odds)
+        for kind, (share, rate) in enumerate(zip(self._cell_shares(), self.rates, strict=True), 2):
+            table = np.log(share * ratios + (1 - share))
+            logs[kind] = table[evidence.cells].sum(axis=1) + np.log(odds * rate)
+        logs[1, evidence.label == DIFFERENT] = -np.inf
+        logs[1, evidence.label == SAME] = 1e6
+        chances = np.exp(logs - logs.max(axis=0))
+        return np.asarray(chances / chances.sum(axis=0))
+
+    def _cell_shares(self) -> Floats:
+        return np.repeat(self.shares[:, self.owner], BANDS, axis=1)
+
+    def _maximize(self, evidence: Evidence, chances: Floats) -> None:
+        pairs = chances * evidence.stands_for
+        counts = np.array([self._count(evidence.cells, each) for each in pairs])
+        totals = pairs.sum(axis=1)
+        # One observed pair may stand for many, and the priors must give way to what was observed.
+        strength = PRIOR_PAIRS * evidence.stands_for.min()
+        self._fit_shares(counts[2:], self._ratios(evidence), strength)
+        m = _by_level(counts[1]) + strength * self._start[0]
+        self.m = np.where(self.pinned_m, self.m, m / self._of_comparison(m))
+        self.u = np.where(self.pinned_u, self.u, self._fit_u(evidence, _by_level(counts[0])))
+        self.match_rate = min((totals[1] + 0.5) / evidence.matchable_pairs, 0.5)
+        rates = totals[2:] / evidence.all_pairs / self.match_rate
+        self.rates = np.where(self._pinned_lookalikes, self.rates, rates.clip(MIN_RATE, 1000))
+
+    def _fit_shares(self, counts: Floats, ratios: Floats, strength: float) -> None:
+        for kind, (count, share) in enumerate(zip(counts, self._cell_shares(), strict=True)):
+            shared = _by_level(count * share * ratios / (share * ratios + (1 - share)))
+            start = self._start[2][kind]
+            fitted = (np.bincount(self.owner, shared) + strength * start) / (
+                np.bincount(self.owner, _by_level(count)) + strength
+            )
+            if not self._pinned_lookalikes[kind]:
+                self.shares[kind] = np.where(start < TELLING_SHARE, start, fitted.clip(0, 1))
+
+    def _fit_u(self, evidence: Evidence, among_candidates: Floats) -> Floats:
+        seen = np.bincount(evidence.random_cells.ravel() // BANDS, minlength=len(self.u))
+        others = max(evidence.all_pairs - evidence.stands_for.sum(), 0)
+        each = max(others / max(len(evidence.random_cells), 1), 1)
+        counts = among_candidates + seen * each
+        totals = self._of_comparison(counts) + 1
+        # A level that no random pair reached is rarer than the sample can show: trust the prior.
+        u = counts / totals + np.minimum(self._start[1], 0.5 * each / totals)
+        return u / self._of_comparison(u)
+
+    def _count(self, cells: Indexes, weight: Floats) -> Floats:
+        rows = np.flatnonzero(weight > 1e-5)
+        weights = np.repeat(weight[rows], cells.shape[1])
+        return np.asarray(np.bincount(cells[rows].ravel(), weights, len(self.m) * BANDS), float)
+
+    def _of_comparison(self, by_level: Floats) -> Floats:
+        """For each level, the sum over its comparison's levels."""
+        return np.asarray(np.bincount(self.owner, by_level)[self.owner], float)
+
+
+def _by_level(by_cell: Floats) -> Floats:
+    return np.asarray(by_cell.reshape(-1, BANDS).sum(axis=1))
+
+
+def _distinct(evidence: Evidence) -> tuple[Evidence, Indexes]:
+    """Candidates that look the same are weighed once."""
+    mixers = np.random.default_rng(0).integers(1, 2**62, evidence.cells.shape[1])
+    digests = evidence.cells @ mixers + evidence.label
+    _, first, pattern_of = np.unique(digests, return_index=True, return_inverse=True)
+    stands_for = np.asarray(np.bincount(pattern_of, evidence.stands_for), float)
+    cells, label = evidence.cells[first], evidence.label[first]
+    return evidence._replace(cells=cells, label=label, stands_for=stands_for), pattern_of

@@ -1,0 +1,122 @@
+"""A bounded, repeatable sample of a stream of changes that keeps duplicates together.
+
+A random twentieth of the records holds only a four-hundredth of their pairs. So each record also
+draws a ticket for each of a few telling columns, from the value itself, and is kept if any ticket
+wins. Records that share such a value are kept or dropped together, and since the chance of keeping
+any pair is known, training can undo the bias.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from stream_dq.errors import InputError
+from stream_dq.learn.types import guess_type
+from stream_dq.records import Change
+
+SAMPLE_SIZE = 40_000
+_TICKETS = 2**64
+_ANCHOR_TYPES = ("tax_id", "email", "phone", "address", "identifier", "firm", "name", "text")
+_MAX_ANCHORS = 2
+_COMMON = 30
+"""A value seen this often is a placeholder or a switchboard, and no sign of a duplicate."""
+
+
+class Sample(NamedTuple):
+    records: list[Change]
+    total: int
+    """How many records the sample stands for."""
+    sources: frozenset[str]
+    tickets: NDArray[np.uint64]
+    """A row for each record. Empty if every record was kept."""
+    rate: float = 1.0
+    """The chance that one ticket wins."""
+
+    def chance_of_pairs(
+        self, left: NDArray[np.intp], right: NDArray[np.intp]
+    ) -> NDArray[np.float64]:
+        if self.rate == 1:
+            return np.ones(len(left))
+        each, losing = self.tickets.shape[1], 1 - self.rate
+        shared = (self.tickets[left] == self.tickets[right]).sum(axis=1)
+        return np.asarray(1 - 2 * losing**each + losing ** (2 * each - shared), np.float64)
+
+
+def draw_sample(changes: Iterable[Change], size: int = SAMPLE_SIZE) -> Sample:
+    """All of the live records if there are few, or else about `size` of them."""
+    kept: dict[tuple[str, str], Change] = {}
+    stream = iter(changes)
+    for change in stream:
+        if change.deleted:
+            kept.pop((change.source, change.id), None)
+        else:
+            kept[change.source, change.id] = change
+            if len(kept) > 1.5 * size:
+                return _Lottery(list(kept.values()), size).finish(stream)
+    if not kept:
+        raise InputError("there are no records to learn from.")
+    sources = frozenset(source for source, _ in kept)
+    return Sample(list(kept.values()), len(kept), sources, np.zeros((0, 0), np.uint64))
+
+
+class _Lottery:
+    def __init__(self, first: Sequence[Change], size: int) -> None:
+        self._size = size
+        self._anchors = _choose_anchors(first)
+        self._kept: dict[tuple[str, str], tuple[int, Change]] = {}
+        self._winning = _TICKETS
+        self._total = 0
+        self._sources: set[str] = set()
+        self._enter(first)
+
+    def finish(self, changes: Iterable[Change]) -> Sample:
+        self._enter(changes)
+        self._shrink()
+        records = [change for _, change in self._kept.values()]
+        tickets = np.array([self._tickets(record) for record in records], np.uint64)
+        total = max(self._total, len(records))
+        return Sample(records, total, frozenset(self._sources), tickets, self._winning / _TICKETS)
+
+    def _enter(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            self._sources.add(change.source)
+            self._total += -1 if change.deleted else 1
+            best = min(self._tickets(change))
+            if best < self._winning and not change.deleted:
+                self._kept[change.source, change.id] = best, change
+                if len(self._kept) > 1.5 * self._size:
+                    self._shrink()
+            else:
+                self._kept.pop((change.source, change.id), None)
+
+    def _tickets(self, change: Change) -> list[int]:
+        name = f"{change.source}:{change.id}".encode()
+        tickets = [xxh3_64_intdigest(name)]
+        for column, common in self._anchors:
+            value = change.fields.get(column, "").lower()
+            drawn = name if value in common else value.encode()
+            tickets.append(xxh3_64_intdigest(drawn, len(tickets)))
+        return tickets
+
+    def _shrink(self) -> None:
+        if len(self._kept) > self._size:
+            self._winning = sorted(best for best, _ in self._kept.values())[self._size]
+            self._kept = {key: each for key, each in self._kept.items() if each[0] < self._winning}
+
+
+def _choose_anchors(records: Sequence[Change]) -> list[tuple[str, set[str]]]:
+    """Columns whose values are mostly distinct yet do repeat, each with its too common values."""
+    found = []
+    for column in records[0].fields:
+        type = guess_type(column, [record.fields.get(column, "") for record in records[:2000]])
+        if type in _ANCHOR_TYPES:
+            counts = Counter(record.fields.get(column, "").lower() for record in records)
+            common = {"", *(value for value, count in counts.items() if count >= _COMMON)}
+            usable = sum(count for value, count in counts.items() if value not in common)
+            if max(usable / 2, len(records) / 5) < len(counts) < usable:
+                found.append((_ANCHOR_TYPES.index(type), column, common))
+    return [(column, common) for _, column, common in sorted(found)[:_MAX_ANCHORS]]
