@@ -3,7 +3,7 @@
 from typing import Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from stream_dq.records import Ref, record_key
 
@@ -13,6 +13,14 @@ Event = tuple[str, bytes | None, bytes | None]
 """An encoded event: its topic (without the spec's prefix), key and value. No value: a tombstone."""
 
 encode = msgspec.json.Encoder().encode
+
+
+class Duplicate(Struct, gc=False):
+    """A further reference record that a data record matches."""
+
+    source: str
+    id: str
+    weight: float
 
 
 class MatchEvent(Struct, gc=False):
@@ -25,6 +33,7 @@ class MatchEvent(Struct, gc=False):
     pass_name: str = field(name="pass")
     weight: float
     weights: dict[str, float]
+    duplicates: list[Duplicate] | UnsetType = UNSET
     schema_version: int = SCHEMA_VERSION
 
 

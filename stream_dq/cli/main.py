@@ -1,10 +1,11 @@
 """The `stream-dq` command. Commands import what they need when they run, so `--help` is quick."""
 
+import gc
 import sys
 
 import typer
 
-from stream_dq.cli import evaluate, investigate, kafka, learn
+from stream_dq.cli import dedupe, evaluate, investigate, kafka, learn, state
 from stream_dq.errors import StreamDQError
 
 app = typer.Typer(
@@ -16,6 +17,8 @@ app = typer.Typer(
 )
 
 # Each module of commands has its own `commands = typer.Typer()`, added here.
+app.add_typer(dedupe.commands)
+app.add_typer(state.commands)
 app.add_typer(learn.commands)
 app.add_typer(evaluate.commands)
 app.add_typer(investigate.commands)
@@ -23,6 +26,8 @@ app.add_typer(kafka.commands)
 
 
 def run() -> None:
+    # A batch makes many short-lived objects and hardly any cycles.
+    gc.set_threshold(200_000, 20, 100)
     try:
         app()
     except StreamDQError as error:

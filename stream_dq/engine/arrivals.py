@@ -20,7 +20,7 @@ from stream_dq.store.base import pack
 SOURCE_BYTES = slice(9, 12)
 """A node id hashes its profile, then its source, then (if not shared) its record's id."""
 
-_FURTHER_PERSON = re.compile(r"#[2-9]$")
+_FURTHER_PERSON = re.compile(r"#[2-9]\Z")
 
 
 class Arrival(Struct, array_like=True, gc=False):
@@ -75,7 +75,11 @@ def standardized(
     values: tuple[str, ...],
     others: dict[str, str] | None,
 ) -> Arrival:
-    arrival.profile, shown, invalid = plan.standardizer.standardize(values)
+    """Each person of a joint name keeps the whole raw record."""
+    own = values
+    if plan.standardizer.max_split > 1:
+        own = plan.standardizer.split(values)[person_number(arrival.id) - 1]
+    arrival.profile, shown, invalid = plan.standardizer.standardize(own)
     arrival.member = Member(source, arrival.id, values, shown, invalid, others)
     arrival.content = blake2b(pack(arrival.profile), digest_size=9).digest() + source_hash(source)
     return arrival
@@ -99,7 +103,7 @@ def locate(plan: Plan, arrivals: Sequence[Arrival]) -> None:
         strict=True,
     ):
         arrival.blocking_keys = keys
-        arrival.shareable = verdict == MATCH and source not in plan.duplicate_free
+        arrival.shareable = verdict == MATCH and not (plan.lookup or source in plan.duplicate_free)
         arrival.weight, arrival.pass_index, arrival.weights = weight, pass_index, weights
 
 
@@ -115,6 +119,11 @@ def count_flaws(plan: Plan, arrivals: Sequence[Arrival]) -> Counter[tuple[str, s
     return flaws
 
 
+def person_number(id: str) -> int:
+    """Which person of a joint name an id stands for, where the spec splits them."""
+    return int(id[-1]) if _FURTHER_PERSON.search(id) else 1
+
+
 @lru_cache(maxsize=1024)
 def source_hash(source: str) -> bytes:
     return blake2b(source.encode(), digest_size=3).digest()
@@ -127,16 +136,15 @@ def _arrivals_of(plan: Plan, change: Change, index: int) -> list[Arrival]:
     version = version_field and read_version(version_field, fields, required=not change.deleted)
     arrivals = [Arrival(record_key(source, id), id, index, version)]
     if (slots := plan.standardizer.max_split) > 1:
-        if _FURTHER_PERSON.search(id):
+        if person_number(id) > 1:
             raise RecordError('an id ending in "#2" to "#9" is kept for the people of joint names')
         # Every slot is sent each time, so a person who left the name is deleted.
         further = [f"{id}#{number}" for number in range(2, slots + 1)]
         arrivals += [Arrival(record_key(source, each), each, index, version) for each in further]
     if not change.deleted:
         values, others = plan.columns.read(source, fields)
-        people = plan.standardizer.split(values) if slots > 1 else [values]
-        for arrival, person in zip(arrivals, people, strict=False):
-            standardized(plan, arrival, source, person, others)
+        for arrival in arrivals[: len(plan.standardizer.split(values)) if slots > 1 else 1]:
+            standardized(plan, arrival, source, values, others)
     return arrivals
 
 

@@ -7,6 +7,7 @@ from stream_dq.engine.blocks import update_blocks
 from stream_dq.engine.draft import Draft
 from stream_dq.engine.entries import update_entries
 from stream_dq.engine.linking import score_links, update_links
+from stream_dq.engine.lookups import update_lookups
 from stream_dq.engine.neighbourhood import Neighbourhood
 from stream_dq.engine.placement import place_records
 from stream_dq.engine.plan import Plan
@@ -27,7 +28,7 @@ def decide_batch(
     placement = place_records(plan, draft, around, update_entries(draft, arrivals))
     stopwatch.lap("place")
 
-    support = update_blocks(plan, draft, placement.born, placement.dead)
+    support = {} if plan.lookup else update_blocks(plan, draft, placement.born, placement.dead)
     stopwatch.lap("block")
 
     links = score_links(plan, draft, support)
@@ -41,3 +42,7 @@ def decide_batch(
     results.write(grouping.groups(), new_ids)
     update_reviews(plan, draft, around, grouping, results.crossing)
     stopwatch.lap("survive")
+
+    if plan.lookup:
+        update_lookups(plan, plan.lookup, draft, placement)
+        stopwatch.lap("look up")

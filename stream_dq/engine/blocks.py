@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from stream_dq.engine.draft import Draft
-from stream_dq.engine.overflow import PagedBlock, read_pages
+from stream_dq.engine.overflow import PagedBlock, page_key, read_pages
 from stream_dq.engine.plan import Pair, Plan
-from stream_dq.engine.rows import Overflow, Slot, decode_block
+from stream_dq.engine.rows import Overflow, Slot, decode_block, decode_page
 from stream_dq.store.base import pack
 
 KeysByNode = Mapping[bytes, Sequence[bytes]]
@@ -114,3 +114,16 @@ def candidates_of(
             found.update(block if isinstance(block, list) else windows[slot, key].around(slot))
         candidates.append(sorted(found))
     return candidates
+
+
+def nodes_in_blocks(draft: Draft, keys: Sequence[bytes]) -> set[bytes]:
+    nodes: set[bytes] = set()
+    pages: list[bytes] = []
+    for key, block in draft.read("blocks", keys, decode_block).items():
+        if isinstance(block, list):
+            nodes.update(block)
+        else:
+            pages += [page_key(key, number) for number in block.numbers]
+    for page in draft.read("blocks", pages, decode_page).values():
+        nodes.update(node for _, node in page)
+    return nodes

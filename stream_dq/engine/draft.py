@@ -44,7 +44,7 @@ class Draft:
         """The rows that exist, as stored: the draft's own writes do not show."""
         if not keys:
             return {}
-        rows = zip(keys, self.store.read(table, list(keys)), strict=True)
+        rows = zip(keys, self._fetch(table, list(keys)), strict=True)
         return {key: decode(row) for key, row in rows if row is not None}
 
     def read_nodes(self, node_ids: Iterable[bytes]) -> None:
@@ -54,6 +54,10 @@ class Draft:
         for node_id, (home, profile) in self.read("nodes", unread, decode_node).items():
             homes[node_id] = home
             profiles[node_id] = profile
+
+    def as_committed(self) -> "Draft":
+        """A draft whose reads show this one's writes."""
+        return _Committed(self)
 
     def drop_units(self, written: Iterable[bytes]) -> Set[bytes]:
         """Drop each unit that has one of these keys, and give all their keys."""
@@ -81,3 +85,15 @@ class Draft:
 
     def counts(self) -> Counter[str]:
         return Counter([name for _, name in self.outcomes])
+
+    def _fetch(self, table: Table, keys: list[bytes]) -> list[bytes | None]:
+        return self.store.read(table, keys)
+
+
+class _Committed(Draft):
+    def __init__(self, draft: Draft) -> None:
+        super().__init__(draft.store)
+        self._drafted = draft.writes
+
+    def _fetch(self, table: Table, keys: list[bytes]) -> list[bytes | None]:
+        return list(map(self._drafted[table].get, keys, self.store.read(table, keys)))

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Self
 
 from stream_dq.engine.arrivals import Prepared, count_flaws, prepare
+from stream_dq.engine.finding import read_consistently
 from stream_dq.engine.identity import IDENTITY, stored_spec
+from stream_dq.engine.labels import labelled_pairs
 from stream_dq.engine.offsets import Spans, decode_progress, offset_key
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.publishing import start_publishing
@@ -83,6 +85,10 @@ class Engine:
 
     def start_publishing(self) -> None:
         start_publishing(self.plan, self.writer)
+
+    def labelled_pairs(self) -> list[tuple[Change, Change, bool]]:
+        """Pairs that stewards' standing decisions call the same, or not, for training."""
+        return read_consistently(self.store, lambda draft: labelled_pairs(self.plan, draft))
 
     def status(self) -> Status:
         return read_status(self.spec.name, self.store)

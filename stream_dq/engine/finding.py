@@ -7,7 +7,8 @@ from stream_dq.cluster.graph import Cluster, Node
 from stream_dq.engine.draft import Draft
 from stream_dq.engine.rows import decode_cluster, decode_entry, decode_successor
 from stream_dq.errors import InputError
-from stream_dq.records import Member, Ref, record_key
+from stream_dq.records import Member, Ref, parse_record_key, record_key
+from stream_dq.spec.model import Spec
 from stream_dq.store.base import Store
 
 Found = TypeVar("Found")
@@ -72,3 +73,22 @@ def find_cluster(draft: Draft, cluster_id: str) -> Cluster | None:
 def scan_clusters(store: Store) -> Iterator[list[Cluster]]:
     for rows in store.scan("clusters"):
         yield [decode_cluster(row) for _, row in rows]
+
+
+def named_record(draft: Draft, spec: Spec, name: str) -> Ref:
+    """The live record that a user means by `source:id`, or by an id that one source alone has."""
+    clusters = draft.store.page("clusters", "", 100)[0]
+    seen = {node.members[0].source for _, row in clusters for node in decode_cluster(row).nodes}
+    sources = sorted({*spec.sources, *seen})
+    found = list(find_records(draft, [parse_record_key(name)])) or list(
+        find_records(draft, [Ref(source, name) for source in sources])
+    )
+    if not found:
+        raise InputError(
+            f"there is no record {name!r}. Name one as SOURCE:ID; the sources are "
+            f"{', '.join(sources) or 'none'}."
+        )
+    if len(found) > 1:
+        options = " or ".join(record_key(ref.source, ref.id).decode() for ref in found)
+        raise InputError(f"several sources have the id {name!r}. Write {options}.")
+    return found[0]

@@ -30,7 +30,12 @@ class Plan:
         self.pass_names: Sequence[str] = self.matcher.pass_names
         self.standardizer = Standardizer(spec, self.matcher.parts)
         self.survivor = Survivor(spec)
-        self.duplicate_free = {name for name, each in spec.sources.items() if each.duplicate_free}
+        one_to_one = spec.reference is not None and spec.reference.mode == "one_to_one"
+        self.lookup = None if one_to_one else spec.reference
+        """Set in many-to-one reference matching, which takes the place of clustering."""
+        self.duplicate_free = {
+            name for name, source in spec.sources.items() if source.duplicate_free or one_to_one
+        }
         self._shares = Struct(f"<{len(self.matcher.weight_names)}h")
         _check_sources(spec)
 
@@ -55,6 +60,14 @@ class Plan:
 
 
 def _check_sources(spec: Spec) -> None:
+    if reference := spec.reference:
+        if reference.source not in spec.sources or len(spec.sources) < 2:
+            raise SpecError(
+                f'the reference source "{reference.source}" and the data sources must each be '
+                f"listed under [sources]. It lists: {', '.join(spec.sources) or 'none'}."
+            )
+        if reference.duplicate_cutoff is not None and reference.mode != "duplicates":
+            raise SpecError('reference.duplicate_cutoff needs mode = "duplicates".')
     for name, source in spec.sources.items():
         for column in source.columns:
             if column not in spec.columns:

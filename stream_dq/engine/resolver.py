@@ -91,7 +91,7 @@ class Resolver:
     def cluster(self, cluster_id: str) -> Cluster | None:
         """A retired id gives its successor, or None if all its records were deleted."""
         found = self._read(lambda draft: find_cluster(draft, cluster_id))
-        return found and queries.cluster_view(self._plan, found)
+        return queries.cluster_view(self._plan, found) if found else None
 
     def clusters(self) -> Iterator[Cluster]:
         pages = scan_clusters(self._engine.store)

@@ -141,7 +141,8 @@ class Results:
                 if moved:
                     membership = MembershipEvent(member.source, member.id, cluster.id)
                     events.append(("membership", key, encode(membership)))
-                events.append(outcome_event(self._plan, cluster, node, member, key, strongest))
+                if not self._plan.lookup:
+                    events.append(outcome_event(self._plan, cluster, node, member, key, strongest))
 
     def _links_of(self, inside: dict[bytes, Node]) -> list[Link]:
         links = []

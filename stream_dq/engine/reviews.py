@@ -29,23 +29,36 @@ def update_reviews(
         if link.left in known and link.right in known
     }
     stored = draft.read("reviews", pairs, decode_review)
-    closed: dict[bytes | None, tuple[bytes, list[Event]]] = {}
-    opened: dict[bytes | None, tuple[bytes, list[Event]]] = {}
+    changes = ReviewChanges(draft)
     for key, pair in pairs.items():
-        before, after = stored.get(key), _review(plan, around.graph, grouping, pair)
+        changes.change(pair, stored.get(key), _review(plan, around.graph, grouping, pair))
+    changes.finish()
+
+
+class ReviewChanges:
+    """Writes the queue's rows, with at most one event for each pair of records."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._closed: dict[bytes | None, tuple[bytes, list[Event]]] = {}
+        self._opened: dict[bytes | None, tuple[bytes, list[Event]]] = {}
+
+    def change(self, pair: Pair, before: ClericalEvent | None, after: ClericalEvent | None) -> None:
         if before == after:
-            continue
-        draft.tie((key, *pair))
-        draft.writes["reviews"][key] = encode(after) if after else None
-        for review, told in (
-            (before and replace(before, status="closed"), closed),
-            (after, opened),
-        ):
-            if review:
-                event = clerical_event(review)
-                told[event[1]] = (key, [event])
-    # Where the same two records close and open again, under new nodes, the pair stays open.
-    draft.events += (closed | opened).values()
+            return
+        key = b"".join(sorted(pair))
+        self._draft.tie((key, *pair))
+        self._draft.writes["reviews"][key] = encode(after) if after else None
+        if before:
+            event = clerical_event(replace(before, status="closed"))
+            self._closed[event[1]] = (key, [event])
+        if after:
+            event = clerical_event(after)
+            self._opened[event[1]] = (key, [event])
+
+    def finish(self) -> None:
+        # Where the same two records close and open again, under new nodes, the pair stays open.
+        self._draft.events += (self._closed | self._opened).values()
 
 
 def clerical_event(review: ClericalEvent) -> Event:

@@ -11,7 +11,7 @@
 | reviews   | two node ids          | the open clerical event                            |
 | decisions | decision id           | its latest event                                   |
 | rejects   | where it came from    | the reject event, without the original bytes       |
-| lookups   | node id               | its reference records, or how many look it up      |
+| lookups   | node id               | Lookup, in many-to-one reference matching          |
 | meta      | a name or a partition | the spec, its fingerprint, offsets                 |
 """
 
@@ -19,7 +19,7 @@ from msgspec import Struct, json, msgpack
 
 from stream_dq.cluster.graph import Cluster
 from stream_dq.events import ClericalEvent, DecisionEvent, RejectEvent
-from stream_dq.records import Profile, Tag
+from stream_dq.records import Profile, Ref, Tag
 
 
 class Entry(Struct, array_like=True, gc=False, frozen=True, omit_defaults=True):
@@ -42,6 +42,26 @@ class Overflow(Struct, gc=False):
     numbers: list[int] = []
 
 
+class Hit(Struct, array_like=True, gc=False):
+    """A reference node that a data record's look-up returned."""
+
+    node: bytes
+    data: Ref
+    reference: Ref
+    role: str
+    """"match", "duplicate" or "clerical"."""
+    weight: int
+    pass_index: int
+    weights: bytes
+
+
+class Lookup(Struct, array_like=True, gc=False):
+    """A data node's hits, or how many data nodes a reference node is returned for."""
+
+    hits: list[Hit] = []
+    uses: int = 0
+
+
 NO_ENTRY = Entry()
 
 decode_entry = msgpack.Decoder(Entry).decode
@@ -50,6 +70,7 @@ decode_block = msgpack.Decoder(list[bytes] | Overflow).decode
 decode_page = msgpack.Decoder(list[Slot]).decode
 decode_cluster = msgpack.Decoder(Cluster).decode
 decode_successor = msgpack.Decoder(str | None).decode
+decode_lookup = msgpack.Decoder(Lookup).decode
 decode_review = json.Decoder(ClericalEvent).decode
 decode_decision = json.Decoder(DecisionEvent).decode
 decode_reject = json.Decoder(RejectEvent).decode

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from stream_dq.errors import RecordError
-from stream_dq.records import fold_column
+from stream_dq.records import Change, Member, fold_column
 from stream_dq.spec.model import Spec
 
 
@@ -29,6 +29,11 @@ class ColumnReader:
     ) -> dict[str, str]:
         """The inverse of `read`."""
         return {**dict(zip(self.names_in(source), values, strict=True)), **(others or {})}
+
+    def change_of(self, member: Member) -> Change:
+        """The upsert that would store this record."""
+        fields = self.raw_fields(member.source, member.values, member.others)
+        return Change(member.source, member.id, fields)
 
     def names_in(self, source: str) -> list[str]:
         """What `source` calls each of the spec's columns."""

@@ -7,17 +7,19 @@ from msgspec import Meta, field
 from stream_dq.spec.base import Section
 from stream_dq.spec.fields import Field, Standardizing
 from stream_dq.spec.matching import Matching
+from stream_dq.spec.reference import Reference
 from stream_dq.spec.sources import Source
 from stream_dq.spec.survivorship import Survivorship
 
 
-class Spec(Section):
+class Spec(Section, frozen=True):
     fields: Annotated[dict[str, Field], Meta(min_length=1)]
     name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")] = "dq"
     version_field: str = ""
     sources: dict[str, Source] = field(default_factory=dict)
     standardize: Standardizing = field(default_factory=Standardizing)
     match: Matching = field(default_factory=Matching)
+    reference: Reference | None = None
     survive: Survivorship = field(default_factory=Survivorship)
     files: dict[str, str] = field(default_factory=dict)
     """The text of each file that the spec names, so that a state can hold all of it."""
@@ -29,5 +31,4 @@ class Spec(Section):
         return tuple(dict.fromkeys(names))
 
     def file_names(self) -> list[str]:
-        sections = [*self.fields.values(), self.standardize, self.match]
-        return [name for section in sections for name in section.file_names()]  # type: ignore[attr-defined]
+        return [*self.standardize.file_names(), *self.match.file_names()]

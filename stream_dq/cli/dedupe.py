@@ -1,0 +1,96 @@
+"""The `dedupe` and `demo` commands."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stream_dq.cli.options import AsJson, OptionalSpecPath, OptionalStateUrl, OutFolder, StateName
+
+if TYPE_CHECKING:
+    from stream_dq.runs.dedupe import Summary
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    out: OutFolder = Path("stream-dq-demo"),
+    records: Annotated[int, typer.Option(min=100, help="How many records to invent.")] = 5_000,
+) -> None:
+    """Invent messy customers, resolve them, and show the result."""
+    from stream_dq.cli.display import console, print_table, reporter
+    from stream_dq.runs.demo import run_demo
+
+    result = run_demo(out, records, reporter())
+    _print_summary(result.summary, out)
+    score = result.evaluation.pairwise
+    console.print(
+        f"\nAgainst the truth, which the matcher never saw: precision {score.precision:.3f}, "
+        f"recall {score.recall:.3f}, F1 {score.f1:.3f}.\n\nOne customer's records:",
+        soft_wrap=True,
+    )
+    shown = ["first_name", "last_name", "street", "phone", "dob"]
+    rows = [(each.id, each.fields) for each in result.example.records]
+    rows.append(("golden", result.example.values))
+    print_table(([id, *(row.get(name, "") for name in shown)] for id, row in rows), ["", *shown])
+    command = f"stream-dq serve --state {shlex.quote(str(result.state))}"
+    console.print(f"\nTo look through the result in a browser:\n  {command}", soft_wrap=True)
+
+
+@commands.command()
+def dedupe(
+    files: Annotated[list[Path], typer.Argument(help='Files of records; "-" is standard input.')],
+    out: OutFolder,
+    spec: OptionalSpecPath = None,
+    state: OptionalStateUrl = None,
+    name: StateName = None,
+    batch_size: Annotated[
+        int, typer.Option(min=1, envvar="STREAM_DQ_BATCH_SIZE", help="Records in each commit.")
+    ] = 20_000,
+    duplicate_free: Annotated[
+        bool, typer.Option("--duplicate-free", help="No source holds an entity twice.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Resolve files into clusters and golden records. Without a spec, learn one first."""
+    from stream_dq.cli.display import print_json, reporter
+    from stream_dq.runs.dedupe import dedupe
+
+    summary = dedupe(
+        files,
+        out,
+        spec,
+        state,
+        name=name,
+        batch_size=batch_size,
+        duplicate_free=duplicate_free,
+        reporter=reporter(),
+    )
+    if as_json:
+        print_json(summary)
+    else:
+        _print_summary(summary, out)
+
+
+def _print_summary(summary: "Summary", out: Path) -> None:
+    from stream_dq.cli.display import console, print_table, warn
+
+    status, counts = summary.status, summary.counts
+    outcomes = ", ".join(f"{counts[name]:,} {name}" for name in status.counters if name in counts)
+    console.print(
+        f"Read {sum(counts.values()):,} records in {summary.seconds:.1f} s ({outcomes or 'none'}).\n"
+    )
+    rows: list[list[object]] = [
+        ["records", status.records, out / "clusters.csv"],
+        ["clusters", status.clusters, out / "golden.csv"],
+        ["pairs to review", status.reviews, out / "clerical.csv"],
+        ["rejected", counts.get("rejected", 0), out / "rejects.csv"],
+        ["overflowed keys", status.overflowed_keys, ""],
+    ]
+    print_table(rows)
+    if summary.inferred_spec:
+        console.print(f"\nThe spec that it learned is {summary.inferred_spec}.", soft_wrap=True)
+    if rejected := counts.get("rejected"):
+        warn(f"{rejected:,} records were rejected; {out / 'rejects.csv'} says why.")

@@ -1,0 +1,116 @@
+"""Commands on a live state: `export`, `status` and `explain`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stream_dq.cli.options import AsJson, OutFolder, StateName, StateUrl
+
+if TYPE_CHECKING:
+    from stream_dq.engine.views import Explanation, Link
+
+commands = typer.Typer()
+
+RecordName = Annotated[str, typer.Argument(help="SOURCE:ID, or the id alone if that is clear.")]
+
+
+@commands.command()
+def export(state: StateUrl, out: OutFolder, name: StateName = None) -> None:
+    """Write a state's clusters, golden records and pairs as CSV files."""
+    from stream_dq.cli.display import console, progress, warn
+    from stream_dq.engine.engine import Engine
+    from stream_dq.runs.export import export
+
+    with Engine.open(None, state, name) as engine:
+        position, status = engine.store.position(), engine.status()
+        with progress("Writing", status.clusters) as advance:
+            export(engine, out, advance)
+        if engine.store.position() != position:
+            warn("the state changed meanwhile, so a record that moved may be missing or repeated.")
+    message = f"Wrote {status.records:,} records in {status.clusters:,} clusters to {out}."
+    console.print(message, soft_wrap=True)
+
+
+@commands.command()
+def status(state: StateUrl, name: StateName = None, as_json: AsJson = False) -> None:
+    """Show what a state holds, and how far it has read."""
+    from msgspec import to_builtins
+
+    from stream_dq.cli.display import console, print_json, print_table, warn
+    from stream_dq.engine.engine import Engine
+    from stream_dq.runs.overflows import fullest_keys
+
+    with Engine.open(None, state, name) as engine:
+        found, fullest, warnings = (
+            engine.status(),
+            fullest_keys(engine, 10),
+            engine.store.warnings(),
+        )
+    for warning in warnings:
+        warn(warning)
+    if as_json:
+        print_json({**to_builtins(found), "fullest_keys": fullest})
+        return
+    print_table(
+        [
+            ("state", found.name),
+            ("records", found.records),
+            ("clusters", found.clusters),
+            ("pairs to review", found.reviews),
+            ("decisions", found.decisions),
+            ("overflowed keys", found.overflowed_keys),
+            ("events to publish", found.outbox),
+            *((f"{outcome} so far", count) for outcome, count in found.counters.items()),
+        ]
+    )
+    for header, rows in [
+        (["partition", "next offset"], list(found.offsets.items())),
+        (["overflowed key", "held by"], [(each.key, each.nodes) for each in fullest]),
+    ]:
+        if rows:
+            console.print()
+            print_table(rows, header)
+
+
+@commands.command()
+def explain(
+    left: RecordName,
+    right: RecordName,
+    state: StateUrl,
+    name: StateName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say why two records are in one cluster, or why they are not."""
+    from stream_dq.cli.display import console, print_json, printable
+    from stream_dq.engine.draft import Draft
+    from stream_dq.engine.engine import Engine
+    from stream_dq.engine.explain import explain
+    from stream_dq.engine.finding import named_record, read_consistently
+
+    with Engine.open(None, state, name) as engine:
+        refs = [named_record(Draft(engine.store), engine.spec, each) for each in (left, right)]
+        found = read_consistently(engine.store, lambda draft: explain(engine.plan, draft, *refs))
+    if as_json:
+        print_json(found)
+        return
+    console.print(printable(found.summary))
+    console.print(printable(f"Shared keys: {'; '.join(found.shared_keys) or 'none'}"))
+    for link in found.chain or [found.comparison]:
+        _print_link(found, link)
+
+
+def _print_link(explanation: "Explanation", link: "Link") -> None:
+    from stream_dq.cli.display import console, print_table
+
+    records = {(each.source, each.id): each for each in explanation.records}
+    one, other = (records[end.source, end.id] for end in (link.left, link.right))
+    console.print()
+    print_table(
+        [[column, value, other.standardized[column]] for column, value in one.standardized.items()],
+        ["", f"{one.source}:{one.id}", f"{other.source}:{other.id}"],
+    )
+    console.print()
+    shares = [*link.weights.items(), ("total", link.weight)]
+    print_table(
+        [[name, f"{bits:+7.2f}"] for name, bits in shares], [f"pass {link.pass_name}", "   bits"]
+    )

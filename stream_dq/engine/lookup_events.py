@@ -1,0 +1,70 @@
+"""The match, residual and clerical events of many-to-one reference matching."""
+
+from collections.abc import Mapping
+
+from stream_dq.cluster.graph import Cluster, Node
+from stream_dq.engine.draft import Draft
+from stream_dq.engine.plan import Plan
+from stream_dq.engine.reviews import BETWEEN_CUTOFFS, ReviewChanges
+from stream_dq.engine.rows import Hit
+from stream_dq.events import ClericalEvent, Duplicate, MatchEvent, ResidualEvent, encode
+from stream_dq.records import BIT, Ref, record_key
+
+
+class LookupEvents:
+    def __init__(
+        self, plan: Plan, draft: Draft, data: Mapping[bytes, tuple[Cluster, Node]]
+    ) -> None:
+        self._plan, self._draft, self._data = plan, draft, data
+        self._reviews = ReviewChanges(draft)
+        self._users: dict[bytes, Hit] = {}
+        """A hit of this batch on each reference node."""
+
+    def tell_data(self, node_id: bytes, before: list[Hit], after: list[Hit]) -> None:
+        was, now = (
+            {hit.node: self._review(hit) for hit in hits if hit.role == "clerical"}
+            for hits in (before, after)
+        )
+        for other in was | now:
+            self._reviews.change((node_id, other), was.get(other), now.get(other))
+        if node_id in self._data:
+            matches = [hit for hit in after if hit.role != "clerical"]
+            self._users.update({hit.node: hit for hit in matches})
+            self._tell(*self._data[node_id], matches, matches[0].reference if matches else None)
+
+    def tell_reference(self, cluster: Cluster, node: Node) -> None:
+        """For a reference record that is new, gained its first data record or lost its last."""
+        hit = self._users.get(node.id)
+        self._tell(cluster, node, [hit] if hit else [], hit.data if hit else None)
+
+    def finish(self) -> None:
+        self._reviews.finish()
+
+    def _tell(self, cluster: Cluster, node: Node, hits: list[Hit], partner: Ref | None) -> None:
+        plan, member = self._plan, node.members[0]
+        event: MatchEvent | ResidualEvent = ResidualEvent(member.source, member.id, cluster.id)
+        if partner:
+            best, *others = hits
+            event = MatchEvent(
+                member.source,
+                member.id,
+                cluster.id,
+                partner,
+                plan.pass_names[best.pass_index],
+                best.weight / BIT,
+                plan.named_weights(best.weights),
+                [
+                    Duplicate(hit.reference.source, hit.reference.id, hit.weight / BIT)
+                    for hit in others
+                ],
+            )
+        topic, key = "matches" if partner else "residuals", record_key(member.source, member.id)
+        self._draft.events.append((node.id, [(topic, key, encode(event))]))
+
+    def _review(self, hit: Hit) -> ClericalEvent:
+        left, right = sorted((hit.data, hit.reference))
+        pass_name = self._plan.pass_names[hit.pass_index]
+        weights = self._plan.named_weights(hit.weights)
+        return ClericalEvent(
+            left, right, "open", BETWEEN_CUTOFFS, pass_name, hit.weight / BIT, weights
+        )

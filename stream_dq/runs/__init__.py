@@ -1,0 +1,1 @@
+"""Whole jobs on a state: dedupe, export, verify and rebuild."""

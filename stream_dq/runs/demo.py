@@ -1,0 +1,51 @@
+"""Invented customers, resolved with no spec and scored against their truth."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from stream_dq.engine.resolver import Resolver
+from stream_dq.engine.views import Cluster
+from stream_dq.errors import InputError
+from stream_dq.learn.evaluate import Evaluation, evaluate_files
+from stream_dq.learn.sample import write_workload
+from stream_dq.runs.dedupe import Summary, dedupe
+from stream_dq.runs.reporting import Reporter
+
+_MARK = ".stream-dq-demo"
+
+
+class Demo(NamedTuple):
+    summary: Summary
+    evaluation: Evaluation
+    example: Cluster
+    state: Path
+
+
+def run_demo(folder: Path, count: int, reporter: Reporter) -> Demo:
+    _clear(folder)
+    state = folder / "state.db"
+    with reporter.progress("Inventing customers", None):
+        write_workload(count, folder, 1)
+    summary = dedupe([folder / "records.csv"], folder, state=str(state), reporter=reporter)
+    with Resolver(state=state) as resolver:
+        example = max(resolver.clusters(), key=_variety)
+    return Demo(summary, evaluate_files(folder, folder / "truth.csv"), example, state)
+
+
+def _clear(folder: Path) -> None:
+    """Only an earlier demo's files are ever replaced."""
+    try:
+        if folder.exists() and any(folder.iterdir()) and not (folder / _MARK).exists():
+            raise InputError(f"{folder} holds other files. Give the demo a new folder with --out.")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _MARK).touch()
+        for path in [*folder.glob("state.db*"), folder / "spec.toml"]:
+            path.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
+
+
+def _variety(cluster: Cluster) -> tuple[bool, int]:
+    """A cluster that fits on a screen and differs as much as may be."""
+    spellings = {value.lower() for record in cluster.records for value in record.fields.values()}
+    return cluster.size <= 5, len(spellings)

@@ -1,0 +1,143 @@
+"""Writes a state's result as CSV files."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from stream_dq.cluster.graph import Cluster, Link, Node, master_of
+from stream_dq.engine.draft import Draft
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.finding import scan_clusters
+from stream_dq.engine.golden import golden_of
+from stream_dq.engine.plan import Plan
+from stream_dq.engine.queries import inner_links
+from stream_dq.engine.rows import decode_reject, decode_review
+from stream_dq.events import RejectEvent
+from stream_dq.files.writing import open_csv
+from stream_dq.records import BIT, Member
+from stream_dq.runs.reference_outputs import export_reference_outputs
+
+Row = Sequence[object]
+
+_CLUSTER_HEADER = [
+    *("source", "id", "cluster_id", "cluster_size", "is_master"),
+    *("best_weight", "master_weight", "passes"),
+]
+_PAIR_HEADER = ["left_source", "left_id", "right_source", "right_id", "pass", "weight"]
+
+
+def export(
+    engine: Engine,
+    folder: Path,
+    advance: Callable[[int], None] = lambda _: None,
+    rejects: Iterable[RejectEvent] | None = None,
+) -> None:
+    """`advance` hears how many clusters were written. By default the rejects are the state's."""
+    plan, store = engine.plan, engine.store
+    shares = [f"weight_{name}" for name in plan.matcher.weight_names]
+    with ExitStack() as stack:
+        clusters, golden, pairs, clerical, rejected = (
+            stack.enter_context(open_csv(folder / f"{name}.csv", header))
+            for name, header in {
+                "clusters": _CLUSTER_HEADER,
+                "golden": _golden_header(plan),
+                "pairs": [*_PAIR_HEADER, *shares],
+                "clerical": [*_PAIR_HEADER, "reason", *shares],
+                "rejects": ["origin", "partition", "line_or_offset", "reason", "id", "record"],
+            }.items()
+        )
+        for page in scan_clusters(store):
+            clusters.write_rows(_member_rows(plan, Draft(store), page))
+            golden.write_rows(_golden_row(plan, cluster) for cluster in page)
+            pairs.write_rows(_pair_rows(plan, page))
+            advance(len(page))
+        clerical.write_rows(_clerical_rows(engine))
+        if rejects is None:
+            rejects = (decode_reject(row) for rows in store.scan("rejects") for _, row in rows)
+        rejected.write_rows(map(_reject_row, rejects))
+    if plan.spec.reference:
+        export_reference_outputs(engine, plan.spec.reference, folder)
+
+
+def _golden_header(plan: Plan) -> list[str]:
+    own = ["cluster_id", "cluster_size"]
+    return [*own, *(f"golden_{name}" if name in own else name for name in plan.survivor.columns)]
+
+
+def _golden_row(plan: Plan, cluster: Cluster) -> Row:
+    golden = golden_of(plan, cluster)
+    return [cluster.id, golden.size, *map(golden.values.get, plan.survivor.columns)]
+
+
+def _member_rows(plan: Plan, draft: Draft, page: list[Cluster]) -> Iterator[Row]:
+    to_master = _weights_against_masters(plan, draft, page)
+    for cluster in page:
+        size, master = cluster.size, master_of(cluster.nodes).members[0]
+        joined = _joining_links(cluster)
+        for node in cluster.nodes:
+            links = joined[node.id]
+            best = max([link.weight for link in links]) / BIT if links else None
+            indexes = sorted({link.pass_index for link in links})
+            passes = "|".join([plan.pass_names[index] for index in indexes])
+            against = to_master.get(node.id, node.weight) / BIT
+            for member in node.members:
+                flag = "true" if member is master else "false"
+                yield member.source, member.id, cluster.id, size, flag, best, against, passes
+
+
+def _joining_links(cluster: Cluster) -> dict[bytes, list[Link | Node]]:
+    """Each node's match links within the cluster. A shared node joins its own records."""
+    joined: dict[bytes, list[Link | Node]] = {
+        node.id: [node] if len(node.members) > 1 else [] for node in cluster.nodes
+    }
+    for link in cluster.links:
+        if link.is_match and link.left in joined and link.right in joined:
+            joined[link.left].append(link)
+            joined[link.right].append(link)
+    return joined
+
+
+def _weights_against_masters(plan: Plan, draft: Draft, page: list[Cluster]) -> dict[bytes, int]:
+    weights: dict[bytes, int] = {}
+    unlinked = []
+    for cluster in page:
+        if len(cluster.nodes) > 1:
+            master = master_of(cluster.nodes).id
+            linked = {link.left: link.weight for link in cluster.links if link.right == master}
+            linked |= {link.right: link.weight for link in cluster.links if link.left == master}
+            for node in cluster.nodes:
+                if node.id in linked:
+                    weights[node.id] = linked[node.id]
+                elif node.id != master:
+                    unlinked.append((node.id, master))
+    draft.read_nodes(end for pair in unlinked for end in pair)
+    # While workers run, a node may have gone since its cluster was read.
+    if pairs := [pair for pair in unlinked if all(end in draft.profiles for end in pair)]:
+        scores = plan.score(draft.profiles, pairs, ignore_keys=True).weight.tolist()
+        weights.update(zip([node_id for node_id, _ in pairs], scores, strict=True))
+    return weights
+
+
+def _pair_rows(plan: Plan, page: list[Cluster]) -> Iterator[Row]:
+    for cluster in page:
+        for one, other, link in inner_links(cluster):
+            if isinstance(link, Node) or link.is_match:
+                yield _pair_row(plan, one, other, link)
+
+
+def _pair_row(plan: Plan, one: Member, other: Member, link: Link | Node) -> Row:
+    ends = (one.source, one.id), (other.source, other.id)
+    shares = plan.named_weights(link.weights).values()
+    return [*min(ends), *max(ends), plan.pass_names[link.pass_index], link.weight / BIT, *shares]
+
+
+def _clerical_rows(engine: Engine) -> Iterator[Row]:
+    for rows in engine.store.scan("reviews"):
+        for review in (decode_review(row) for _, row in rows):
+            ends = [review.left.source, review.left.id, review.right.source, review.right.id]
+            yield [*ends, review.pass_name, review.weight, review.reason, *review.weights.values()]
+
+
+def _reject_row(reject: RejectEvent) -> Row:
+    key, value = ((part or b"").decode(errors="replace") for part in (reject.key, reject.value))
+    return [reject.origin, reject.partition, reject.offset, reject.reason, key, value]

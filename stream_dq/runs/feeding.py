@@ -1,0 +1,92 @@
+"""Turns files into batches that are ready for the engine."""
+
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec import msgpack
+
+from stream_dq.engine.arrivals import Prepared, prepare
+from stream_dq.engine.plan import Plan
+from stream_dq.errors import InputError
+from stream_dq.files.changes import read_changes
+from stream_dq.files.table import Warn
+from stream_dq.records import Change, Reject, fold_column
+from stream_dq.runs.background import in_background
+from stream_dq.spec.model import Spec
+from stream_dq.store.base import pack
+
+BACKGROUND_BYTES = 2_000_000
+"""For files smaller than this, starting a second process costs more than it saves."""
+
+_unpack = msgpack.Decoder(Prepared).decode
+
+
+@contextmanager
+def rereadable(paths: Sequence[Path]) -> Iterator[list[Path]]:
+    """The same files, with standard input and pipes copied, since they can be read only once."""
+    with TemporaryDirectory() as scratch:
+        copies = list(paths)
+        for index, path in enumerate(paths):
+            if path == Path("-") or path.is_fifo():
+                piped = sys.stdin.buffer if path == Path("-") else path.open("rb")
+                copies[index] = Path(
+                    scratch, str(index), "stdin" if path == Path("-") else path.name
+                )
+                copies[index].parent.mkdir()
+                with piped, copies[index].open("wb") as copy:
+                    shutil.copyfileobj(piped, copy)
+        yield copies
+
+
+def prepared_batches(
+    plan: Plan, paths: Sequence[Path], batch_size: int, need_ids: bool, warn: Warn
+) -> Iterator[Prepared]:
+    if sum(path.stat().st_size for path in paths if path.is_file()) < BACKGROUND_BYTES:
+        yield from _batches(plan, paths, batch_size, need_ids, warn)
+        return
+    for item in in_background(_packed_batches, plan.spec, paths, batch_size, need_ids):
+        if isinstance(item, str):
+            warn(item)
+        else:
+            yield _unpack(item)
+
+
+def _packed_batches(
+    spec: Spec, paths: Sequence[Path], batch_size: int, need_ids: bool
+) -> Iterator[bytes | str]:
+    warnings: list[str] = []
+    yield from map(pack, _batches(Plan(spec), paths, batch_size, need_ids, warnings.append))
+    yield from warnings
+
+
+def _batches(
+    plan: Plan, paths: Sequence[Path], batch_size: int, need_ids: bool, warn: Warn
+) -> Iterator[Prepared]:
+    for path in paths:
+        head = islice(read_changes([path], need_ids=need_ids, on_warning=lambda _: None), 1000)
+        _check_columns(plan, path, head, warn)
+    items = read_changes(paths, need_ids=need_ids, on_warning=warn)
+    while batch := list(islice(items, batch_size)):
+        yield prepare(plan, batch)
+
+
+def _check_columns(plan: Plan, path: Path, head: Iterable[Change | Reject], warn: Warn) -> None:
+    """Before anything is stored: a file of other columns would load as blank records."""
+    upserts = [item for item in head if isinstance(item, Change) and not item.deleted]
+    present = dict.fromkeys(name for change in upserts for name in change.fields)
+    folded = set(map(fold_column, present))
+    sources = sorted({change.source for change in upserts})
+    wanted = dict.fromkeys(name for source in sources for name in plan.columns.names_in(source))
+    missing = [name for name in wanted if fold_column(name) not in folded]
+    if wanted and len(missing) == len(wanted):
+        raise InputError(
+            f"{path.name} has none of the spec's columns ({', '.join(wanted)}). "
+            f"It has: {', '.join(present)}."
+        )
+    if missing:
+        warn(f"{path.name} lacks these columns, which count as blank: {', '.join(missing)}.")
