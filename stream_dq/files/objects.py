@@ -32,10 +32,22 @@ def _table(name: str, texts: Iterator[tuple[int, str]]) -> Table:
     columns = _Columns()
     rows = (columns.row(name, line, text) for line, text in texts)
     head = list(islice(rows, SAMPLE_RECORDS))
+    if len(head) == 1 and isinstance(head[0], Row):
+        _refuse_envelope(name, head[0].fields)
     for row in head:
         if isinstance(row, Row) and len(row.fields) < len(columns.names):
             row.fields = columns.blank | row.fields
     return Table(name, columns.names, chain(head, rows))
+
+
+def _refuse_envelope(name: str, fields: dict[str, str]) -> None:
+    """A lone object around a list of objects, as an API answers, must not pass for one record."""
+    lists = [key for key, value in fields.items() if value.startswith('[{"')]
+    if lists and "id" not in map(column_key, fields):
+        raise InputError(
+            f'{name} is one object, and its records seem to be under "{lists[0]}". '
+            "Save that array alone."
+        )
 
 
 class _Columns:

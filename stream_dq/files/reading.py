@@ -55,17 +55,13 @@ def open_table(path: Path, *, on_warning: Warn = log_warning) -> Iterator[Table]
 
 
 def _text_table(name: str, head: bytes, stream: BinaryIO, warn: Warn) -> Table:
-    encoding = chardet.detect(
-        head,
-        max_bytes=_HEAD_BYTES,
-        include_encodings=ENCODINGS,
-        compat_names=False,
+    found = chardet.detect(
+        head, max_bytes=_HEAD_BYTES, include_encodings=ENCODINGS, compat_names=False
     )["encoding"]
-    if encoding is None:
-        raise InputError(
-            f"{name} is not text, a spreadsheet or Parquet. If it is packed, unpack it."
-        )
-    text = io.TextIOWrapper(stream, "utf-8" if encoding == "ascii" else encoding, newline="")
+    encoding = found if found and found != "ascii" else "utf-8"
+    if encoding == "cp1252":
+        warn(f"{name} is not UTF-8, and is read as Windows-1252")
+    text = io.TextIOWrapper(stream, encoding, newline="")
     start = _ABOVE_JSON.sub("", head[:_CHUNK].decode(encoding, "ignore"))
     if _JSON_LINES.match(start):
         return json_lines_table(name, _decoded(name, text))
@@ -79,7 +75,8 @@ def _decoded(name: str, pieces: Iterable[str]) -> Iterator[str]:
         yield from pieces
     except UnicodeError as error:
         raise InputError(
-            f"{name} is not all in one encoding ({error}). Save it as UTF-8."
+            f"{name} is not text in one encoding ({error}). "
+            "Save it as UTF-8, or unpack it if it is compressed."
         ) from None
 
 

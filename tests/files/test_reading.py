@@ -66,7 +66,6 @@ SAVED_FORMS = {
     "declared separator": "sep=:\n" + separated(":"),
     "spaced": 'id, name, zip\n1, "Müller, José", 02134\n2, Ann O’Neil,\n3, Bo Lee, 60620',
     "BOM": CLEAN.encode("utf-8-sig"),
-    "Windows-1252": CLEAN.encode("cp1252"),
     "UTF-16": separated("\t").encode("utf-16"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -117,6 +116,16 @@ def test_a_title_is_skipped_and_reported(read, title, first):
     line = title.count("\n") + 1
     assert read.lines[0] == line + 1
     assert f"header is on line {line}" in read.warnings[0]
+
+
+def test_windows_text_is_read_and_the_guess_is_reported(read):
+    assert read(CLEAN.encode("cp1252")) == RECORDS
+    assert read.warnings == ["people is not UTF-8, and is read as Windows-1252"]
+
+
+@pytest.mark.parametrize("first", ["BMI", "ID3", "MZ", "PK", "PAR1", "[id]", "{id}", "#"])
+def test_a_first_column_that_looks_like_another_format(read, first):
+    assert read(f"{first},name\n7,José\n") == [{first: "7", "name": "José"}]
 
 
 def test_a_blank_header_cell_does_not_make_a_title(read):
@@ -195,6 +204,7 @@ def test_doubtful_content_gets_one_warning(read, content, warning):
         (b"PAR1\x15" + bytes(40), "cannot be read as Parquet"),
         ('[{"id": 1},\n{"id": 2}', 'line 2: "]" is missing'),
         ('[{"id": 1},\n{"id":\n oops}]', "line 3: not valid JSON"),
+        ('{"count": 1, "data": [{"id": 1}]}', 'seem to be under "data"'),
         ('[{"id": 1}] [{"id": 2}]', "more text follows"),
         ('# saved today\n[{"id": 1}]', "line 1: not valid JSON"),
         pytest.param("[" * 5000, "nested too deeply", id="deep"),

@@ -10,6 +10,7 @@ from msgspec.structs import astuple
 from stream_dq.errors import InputError
 from stream_dq.files.writing import open_csv, open_text
 from stream_dq.learn.investigate.report import Blocking, Column, Pattern, Report, Token
+from stream_dq.standardize.words import SHAPE_CLASSES
 
 SUFFIXES = (".html", ".json", ".csv")
 _SUMMARY = [
@@ -63,7 +64,7 @@ def page(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("report.html").render(report=report)
+    return environment.get_template("report.html").render(report=report, shapes=SHAPE_CLASSES)
 
 
 def _json(report: Report) -> str:

@@ -56,9 +56,13 @@ def analyse_words(
 def _likely_rule_set(
     columns: Sequence[str], counts: Counter[tuple[str, ...]], request: Request
 ) -> str:
-    joined = Counter({" ".join(values).strip(): count for values, count in counts.items()})
-    likely = likely_reader(" ".join(columns), joined, request.spec).field.type
-    return likely if has_rules(likely, request) else "text"
+    """That of the first column whose type has rules. Parts of a name, joined, are a whole one."""
+    for position, column in enumerate(columns):
+        own = Counter(values[position] for values in counts.elements())
+        likely = likely_reader(column, own, request.spec).field.type
+        if has_rules(likely, request):
+            return "name" if len(columns) > 1 and likely in ("given_name", "surname") else likely
+    return "text"
 
 
 def _top_tokens(tally: Tally[tuple[str, str]], total: int, top: int | None) -> list[Token]:
