@@ -30,7 +30,9 @@ class Field(Section):
     """Two-digit years fall in the hundred years that start here."""
     split: bool = False
     """Make one record for each person in a joint name."""
-    complete: bool = False
+    mixed: bool = False
+    """The columns hold name and address lines in any order; a name field picks out its own."""
+    complete: bool = True
     """Fill an address's missing city, state or postcode from the reference data."""
 
     def column_names(self, name: str) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ class Standard(Struct, gc=False):
     """The form for matching; empty when the field is missing."""
     shown: tuple[str, ...]
     """The form for display, for each of the field's columns."""
-    parts: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+    parts: dict[str, str] = {}
     reason: str = ""
     """Why it is missing or invalid. An invalid value keeps a form for matching."""
     pattern: str = ""
@@ -30,6 +30,16 @@ class Standard(Struct, gc=False):
 
 
 Derive = Callable[[Standard], str]
+
+
+def settle(value: str, standardize: Callable[[str], str]) -> str:
+    """Standardize again until nothing changes, for one rule can uncover work for another."""
+    for _ in range(8):
+        again = standardize(value)
+        if again == value or not again:
+            break
+        value = again
+    return value
 
 
 class FieldType:
@@ -51,9 +61,13 @@ class FieldType:
     def read(self, values: Sequence[str]) -> Standard:
         """Standardize the raw text of the field's columns. This never raises."""
         texts = [self.clean(value) for value in values]
-        if any(texts):
-            return self.parse_columns(texts)
-        return self.missing(PLACEHOLDER if any(map(tidy, values)) else BLANK)
+        if not any(texts):
+            return self.missing(PLACEHOLDER if any(map(tidy, values)) else BLANK)
+        standard = self.parse_columns(texts)
+        value = standard.value
+        if value and self.is_placeholder(value) and value != texts[0].upper():
+            return self.missing()
+        return standard
 
     def clean(self, value: str) -> str:
         """The tidied value, or nothing for a placeholder."""

@@ -1,9 +1,33 @@
-"""Free text."""
+"""Free text, under the plain `text` rule set or one of the user's own."""
 
-from stream_dq.standardize.base import FieldType, Standard
-from stream_dq.standardize.text import fold
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.base import FieldType, Standard, settle
+from stream_dq.standardize.rules import gather, rule_set
+from stream_dq.standardize.tokens import Token, pattern_of
 
 
 class Text(FieldType):
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        self._rules = rule_set(self.field.type, spec)
+        self._has_tables = self.field.type in spec.standardize.rules
+        self.parts = self._rules.patterns.parts
+
     def parse(self, text: str) -> Standard:
-        return Standard(fold(text), (text,))
+        tokens = self._rules.tokenize(text)
+        value = _value(tokens)
+        if not value:
+            return self.missing()
+        if self._has_tables:
+            value = settle(value, lambda again: _value(self._rules.tokenize(again)))
+            text = self._rules.rewrite(text)
+        if not self._rules.patterns:
+            return Standard(value, (text,))
+        pattern = pattern_of(tokens)
+        roles = self._rules.patterns.roles(pattern)
+        parts = gather(tokens, roles) if roles else {}
+        return Standard(value, (text,), parts, pattern=pattern, handled=roles is not None)
+
+
+def _value(tokens: list[Token]) -> str:
+    return " ".join([token.standard for token in tokens if token.kind not in ",&#/"])

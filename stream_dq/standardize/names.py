@@ -1,31 +1,226 @@
-"""Names."""
+"""Names, whole or in parts. A whole name may turn out to be a firm's, or several people's."""
 
+import re
 from collections.abc import Sequence
 from typing import ClassVar
 
-from stream_dq.standardize.base import FieldType, Standard
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.asides import ASIDE_PARTS, pull_asides
+from stream_dq.standardize.base import FieldType, Standard, settle
+from stream_dq.standardize.firms import read_firm
+from stream_dq.standardize.genders import gender_of
+from stream_dq.standardize.lines import NAME, sort_lines
+from stream_dq.standardize.patterns import Patterns
+from stream_dq.standardize.persons import ORDER, display_parts, is_firm, name_tokens, people_in
 from stream_dq.standardize.phonetics import sound_codes
-from stream_dq.standardize.text import fold
+from stream_dq.standardize.rules import gather, rule_set
+from stream_dq.standardize.tables import built_in
+from stream_dq.standardize.text import proper_case
+from stream_dq.standardize.tokens import Token, pattern_of, raw_of, words_of
 
-MAX_PEOPLE = 4
+_NOBODY = re.compile(
+    r"[FLN][NM][UN]|NMI|TEST|ASDF|ANON(?:YMOUS)?|TEST (?:TEST|USER|CUSTOMER)|(?:CURRENT )?RESIDENT"
+    r"|(?:UNKNOWN|UNK|NULL|NONE|N/A),? (?:UNKNOWN|UNK|NULL|NONE|N/A)|OCCUPANT|VALUED CUSTOMER",
+    re.IGNORECASE,
+)
+_REAL_NAMES = {"Na", "Nan", "NAN", "Nil", "NIL"}
 
 
 class Name(FieldType):
-    parts = ("kind", "title", "given", "middle", "surname", "suffix", "gender", "firm")
-    derived = sound_codes("surname") | sound_codes("given", prefix="given_")
-    role_names: ClassVar = dict.fromkeys(["title", "given", "middle", "surname", "suffix"], "")
+    parts: tuple[str, ...] = ("kind", *ORDER, "degree", "firm", "legal_form", *ASIDE_PARTS)
+    derived = (
+        {"gender": gender_of}
+        | sound_codes("surname", "firm", "given")
+        | sound_codes("given", prefix="given_")
+    )
+    role_names: ClassVar = {
+        "title": "prefix salutation",
+        "given": "givenname givennames first firstname forename fname",
+        "middle": "middlename middleinitial mi",
+        "surname": "last lastname familyname lname",
+        "suffix": "generation namesuffix",
+    }
+
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        self._spec = spec
+        self._rules = rule_set("name", spec)
+        self._column_patterns = {
+            role: Patterns([built_in(f"{role}_patterns.txt")]) for role in ("given", "surname")
+        }
+        if self.field.type == "name":
+            self.parts = tuple(dict.fromkeys([*self.parts, *self._rules.patterns.parts]))
+
+    def is_placeholder(self, text: str) -> bool:
+        if super().is_placeholder(text):
+            return text not in _REAL_NAMES
+        return _NOBODY.fullmatch(text) is not None
 
     def parse(self, text: str) -> Standard:
-        words = fold(text).split() or [""]
-        parts = {"kind": "person", "given": words[0], "surname": words[-1]}
-        return Standard(fold(text), (text,), parts)
+        standard = self._parse_whole(text)
+        if standard.value and standard.value != text.upper():
+            standard.value = settle(standard.value, lambda again: self._parse_whole(again).value)
+        return standard
+
+    def parse_columns(self, texts: list[str]) -> Standard:
+        if self.field.mixed:
+            domains = sort_lines(texts, rule_set("address", self._spec), self.field.country)
+            lines = [text for text, domain in zip(texts, domains, strict=True) if domain == NAME]
+            standard = self.parse(lines[0]) if lines else self.missing()
+            standard.shown = tuple(texts)
+            return standard
+        if not all(self.roles):
+            return super().parse_columns(texts)
+        filled = [text for text in texts if text]
+        whole = self.parse(" ".join(filled))
+        kind = whole.parts.get("kind")
+        if kind == "joint" or (kind == "firm" and "B" in whole.pattern):
+            whole.shown = tuple(texts)
+            return whole
+        return self._from_roles(texts)
 
     def split(self, values: Sequence[str]) -> list[Sequence[str]]:
+        """The field's columns for each person in a joint name."""
+        texts = [self.clean(value) for value in values]
+        for place, text in enumerate(texts):
+            tokens, _ = pull_asides(name_tokens(text, self._rules))
+            pattern = pattern_of(tokens)
+            if "&" not in pattern or self.read(values).parts.get("kind") != "joint":
+                continue
+            alone = self.field.type == "given_name" or self.roles[place] == "given"
+            people = _given_names_in(tokens) if alone else people_in(tokens)
+            if people:
+                return [[*values[:place], raw_of(one), *values[place + 1 :]] for one in people]
         return [values]
 
+    def _parse_whole(self, text: str) -> Standard:
+        tokens, asides = pull_asides(name_tokens(text, self._rules))
+        if not any(token.kind not in ",&#/" for token in tokens):
+            return self.missing()
+        pattern = pattern_of(tokens)
+        firm = is_firm(tokens, pattern)
+        people = people_in(tokens) if "&" in pattern and not firm else []
+        if people:
+            standard = self._joint(tokens, people)
+        elif firm or "&" in pattern:
+            standard = read_firm(text, rule_set("firm", self._spec))
+            standard.parts.update(kind="firm", firm=standard.parts.pop("name", ""))
+            standard.pattern = pattern
+        else:
+            standard = self._person(tokens, self._rules.patterns)[0]
+        standard.parts.update(asides)
+        return standard
 
-class GivenName(Name):
-    derived = sound_codes("given")
+    def _person(self, tokens: list[Token], patterns: Patterns) -> tuple[Standard, dict[str, str]]:
+        """The standard form, and each part's display form."""
+        pattern = pattern_of(tokens)
+        roles = patterns.roles(pattern)
+        if roles is None:
+            words = [token.word for token in tokens if token.kind not in ",&#/"]
+            parts = {"kind": "person", **self._guess_parts(words)}
+            shown = (proper_case(raw_of(tokens)),)
+            return Standard(" ".join(words), shown, parts, pattern=pattern, handled=False), {}
+        parts = gather(tokens, roles)
+        parts["kind"] = "person"
+        pieces = display_parts(tokens, roles)
+        display = " ".join([pieces[part] for part in ORDER if part in pieces])
+        if "degree" in pieces:
+            parts["degree"] = parts["degree"].replace(", ", "")
+            display += ", " + pieces["degree"]
+        return Standard(self._value(parts), (display,), parts, pattern=pattern), pieces
+
+    def _value(self, parts: dict[str, str]) -> str:
+        return " ".join([parts[part] for part in ORDER[1:] if parts.get(part)])
+
+    def _guess_parts(self, words: list[str]) -> dict[str, str]:
+        """So that a name which no pattern handles can still be matched."""
+        if len(words) < 2:
+            return {"surname": "".join(words)}
+        return {"given": words[0], "middle": " ".join(words[1:-1]), "surname": words[-1]}
+
+    def _joint(self, tokens: list[Token], people: list[list[Token]]) -> Standard:
+        """The parts are the first person's, or those of the first who has a given name."""
+        persons = [self._person(person, self._rules.patterns)[0] for person in people]
+        first = next((one for one in persons if one.parts.get("given")), persons[0])
+        value = words_of(tokens).replace(" ,", ",").replace(" AND ", " & ")
+        shown = proper_case(raw_of(tokens)).replace(" And ", " and ")
+        return Standard(value, (shown,), first.parts | {"kind": "joint"}, "", pattern_of(tokens))
+
+    def _from_roles(self, texts: list[str]) -> Standard:
+        whole = Standard("", (), {"kind": "person"})
+        shown = []
+        for role, text in zip(self.roles, texts, strict=True):
+            column = self._parse_column(role, text)
+            for part, words in column.parts.items():
+                if part != "kind" and words and words != whole.parts.get(part):
+                    whole.parts[part] = f"{whole.parts.get(part, '')} {words}".lstrip()
+            shown.append(column.shown[0])
+            whole.pattern += column.pattern
+            whole.handled &= column.handled
+        whole.value, whole.shown = Name._value(self, whole.parts), tuple(shown)
+        return whole if whole.value else self.missing()
+
+    def _parse_column(self, role: str, text: str) -> Standard:
+        """One part of a name, from a column of its own."""
+        tokens = name_tokens(text, self._rules)
+        pattern = pattern_of(tokens)
+        asides: dict[str, str] = {}
+        if "C" in pattern:
+            tokens, asides = pull_asides(tokens)
+        patterns = self._column_patterns.get(role)
+        if patterns and patterns.roles(pattern_of(tokens)):
+            standard = self._person(tokens, patterns)[0]
+        else:
+            standard_forms = role in ("title", "suffix")
+            words = [
+                t.standard if standard_forms else t.word for t in tokens if t.word[0].isalnum()
+            ]
+            value = " ".join(words)
+            shown = text if standard_forms else proper_case(raw_of(tokens))
+            standard = Standard(
+                value, (shown,), {role: value}, "", pattern, not patterns or not value
+            )
+        standard.parts.update(asides)
+        return standard
 
 
-class Surname(Name): ...
+def _given_names_in(tokens: list[Token]) -> list[list[Token]]:
+    """The people in a column of given names, read as if a surname followed."""
+    surname = Token("", "", "W", "")
+    return [[t for t in person if t is not surname] for person in people_in([*tokens, surname])]
+
+
+class _NamePart(Name):
+    """A field that holds one part of a name."""
+
+    role_names: ClassVar = {}
+    role: ClassVar[str]
+
+    def parse(self, text: str) -> Standard:
+        if text.isascii() and text.isalpha() and self._rules.lexicon.is_plain(word := text.upper()):
+            shown = (proper_case(text) if len(word) > 1 else word,)
+            return Standard(word, shown, {self.role: word}, "", "W")
+        standard = self._parse_part(text)
+        if not standard.value:
+            return self.missing()
+        standard.value = settle(standard.value, lambda again: self._parse_part(again).value)
+        return standard
+
+    def _parse_part(self, text: str) -> Standard:
+        standard = self._parse_column(self.role, text)
+        standard.value = standard.parts.get(self.role, "")
+        if "&" in standard.pattern and self.role == "given":
+            standard.parts["kind"] = "joint"
+        return standard
+
+
+class GivenName(_NamePart):
+    role = "given"
+    parts = ("title", "given", "middle", "suffix")
+    derived = {"gender": gender_of} | sound_codes("given")
+
+
+class Surname(_NamePart):
+    role = "surname"
+    parts = ("surname", "suffix")
+    derived = sound_codes("surname")

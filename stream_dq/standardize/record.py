@@ -9,7 +9,8 @@ from stream_dq.records import Profile
 from stream_dq.spec.fields import listed
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.base import PLACEHOLDER, FieldType
-from stream_dq.standardize.names import MAX_PEOPLE, Name
+from stream_dq.standardize.names import Name
+from stream_dq.standardize.persons import MAX_PEOPLE
 from stream_dq.standardize.types import field_type
 
 VERSION = 1

@@ -1,0 +1,144 @@
+"""Reading the tokens of a name: a person, several people, or a firm."""
+
+import re
+
+from stream_dq.standardize.genders import given_names
+from stream_dq.standardize.patterns import Role
+from stream_dq.standardize.rules import RuleSet
+from stream_dq.standardize.text import proper_case
+from stream_dq.standardize.tokens import Token, pattern_of, raw_of
+
+MAX_PEOPLE = 4
+ORDER = ("title", "given", "middle", "surname", "suffix")
+
+_BRACKETED = re.compile(r"\([^()]*\)?|\[[^\[\]]*\]?|\*+[^*]+\*+|[\"“][^\"“”]+[\"”]|(?<= )'[^' ]+'")
+_DOTTED_DEGREE = re.compile(r".*[WLAE].*[WLAE]G?,?(I{2,4})")
+_UNDOTTED_TITLES = {"MISS", "SIR", "DAME", "LADY", "LORD", "RABBI", "PASTOR", "IMAM", "JUDGE"}
+_UNDOTTED_TITLES |= {"SISTER", "HERR", "FRAU"}
+_LOWER_CASE_PARTICLES = {"DER", "DEN", "VON", "ZU"}
+
+
+def name_tokens(text: str, rules: RuleSet) -> list[Token]:
+    """Without what stands in brackets or quotes (notes, nicknames), unless that is all there is."""
+    if text.isalpha():
+        return rules.tokenize(text)
+    bare = _BRACKETED.sub(lambda found: _keep_if_meaningful(found[0], rules), text)
+    return _mend(rules.tokenize(bare) or rules.tokenize(text), rules)
+
+
+def _keep_if_meaningful(bracketed: str, rules: RuleSet) -> str:
+    classes = pattern_of(rules.tokenize(bracketed))
+    return bracketed if classes in ("G", "B") or classes.startswith("C") else " "
+
+
+def _mend(tokens: list[Token], rules: RuleSet) -> list[Token]:
+    """Settle what a word's class alone cannot: Mc Coy, a closing M.D., a closing V."""
+    for place in range(len(tokens) - 2, -1, -1):
+        if tokens[place].word == "MC" and tokens[place + 1].kind == "W":
+            mc, rest = tokens[place : place + 2]
+            word = mc.word + rest.word
+            tokens[place : place + 2] = [Token(mc.raw + rest.raw, word, "W", word)]
+    if len(tokens) < 3 or tokens[-1].kind != "I" or len(tokens) > 30:
+        return tokens
+    pattern = pattern_of(tokens)
+    if dotted := _DOTTED_DEGREE.fullmatch(pattern):
+        start = dotted.start(1)
+        word = "".join(token.word for token in tokens[start:])
+        if rules.lexicon.kind_of(word) in "QA":
+            return [*tokens[:start], Token(word, word, "Q", word)]
+    if tokens[-1].word == "V" and "," not in pattern and pattern[-2] == "W" and pattern[0] != "T":
+        return [*tokens[:-1], Token("V", "V", "G", "V")]
+    return tokens
+
+
+def is_firm(tokens: list[Token], pattern: str) -> bool:
+    if "B" in pattern or tokens[0].word == "THE":
+        return True
+    if not any(kind in pattern for kind in "EZNOR"):
+        return False
+    # Church and Bank are surnames too: they mean a firm only where no person is in sight.
+    starts_as_person = pattern[0] in "TI" or tokens[0].word in given_names()
+    if "E" in pattern and "Z" in pattern:
+        return True
+    return not (starts_as_person or pattern[1:2] == "," or pattern == "E")
+
+
+def people_in(tokens: list[Token]) -> list[list[Token]]:
+    """Each person in a joint name, with the surname that they share. Nothing if it is a firm."""
+    groups = _groups(tokens)
+    if not 2 <= len(groups) <= MAX_PEOPLE + 1:
+        return []
+    shared: list[Token] = []
+    if pattern_of(tokens)[len(groups[0])] == "," and not _starts_a_person(groups[0]):
+        shared, *groups = groups  # Whitcombe, Dario and Lenna
+    names = [[token for token in group if token.kind not in "TGQ"] for group in groups]
+    if not 2 <= len(groups) <= MAX_PEOPLE or not (shared or any(names)):
+        return []
+    if shared or all(len(name) <= 1 for name in names):
+        if not any(map(_starts_a_person, groups)):
+            return []  # Baker, Vole & Finch
+        if not shared and all(names) and not all(map(_starts_a_person, groups)):
+            return []
+    if shared:
+        return [_with_surname(group, shared) for group in groups]
+    fullest = next((name for name in reversed(names) if len(name) > 1), [])
+    particles = [place for place, token in enumerate(fullest) if place and token.kind == "L"]
+    surname = fullest[particles[0] if particles else -1 :]
+    if not surname and not all(names):
+        surname = next(filter(None, names))  # Mr and Mrs Vole
+    return [
+        _with_surname(group, surname) if _lacks_surname(name, surname) else group
+        for group, name in zip(groups, names, strict=True)
+    ]
+
+
+def _groups(tokens: list[Token]) -> list[list[Token]]:
+    groups: list[list[Token]] = [[]]
+    for place, token in enumerate(tokens):
+        if token.kind not in ",&/":
+            groups[-1].append(token)
+        elif token.kind != "," or pattern_of(tokens[place + 1 : place + 2]) not in ("G", "Q"):
+            groups.append([])
+    return [group for group in groups if group]
+
+
+def _starts_a_person(group: list[Token]) -> bool:
+    return group[0].kind == "T" or group[0].word in given_names()
+
+
+def _lacks_surname(name: list[Token], surname: list[Token]) -> bool:
+    if not name or name[-len(surname) :] == surname:
+        return not name
+    return len(name) == 1 or name[-1].kind == "I"
+
+
+def _with_surname(group: list[Token], surname: list[Token]) -> list[Token]:
+    endings = [token for token in group if token.kind in "GQ"]
+    return [token for token in group if token.kind not in "GQ"] + surname + endings
+
+
+def display_parts(tokens: list[Token], roles: tuple[Role, ...]) -> dict[str, str]:
+    """Each part as people write it, with its accents."""
+    typed = raw_of([t for t, (part, standard) in zip(tokens, roles, strict=True) if not standard])
+    one_case = typed.isupper() or typed.islower()
+    shown: dict[str, str] = {}
+    for token, (part, standard) in zip(tokens, roles, strict=True):
+        if part and token.kind != ",":
+            word = _display_standard(token) if standard else display_word(token, one_case)
+            shown[part] = f"{shown[part]} {word}" if part in shown else word
+    return shown
+
+
+def display_word(token: Token, one_case: bool) -> str:
+    if token.kind == "I" and token.raw.isascii():
+        return token.word + "."
+    if not one_case:
+        return token.raw
+    return token.raw.lower() if token.word in _LOWER_CASE_PARTICLES else proper_case(token.raw)
+
+
+def _display_standard(token: Token) -> str:
+    word = token.standard
+    if token.kind == "T" or word in ("JR", "SR"):
+        return word.capitalize() + ("" if word in _UNDOTTED_TITLES else ".")
+    return word

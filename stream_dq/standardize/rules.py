@@ -1,0 +1,117 @@
+"""Rule sets: the one machinery for free text. Split, classify by table, apply patterns."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from stream_dq.errors import SpecError
+from stream_dq.spec.fields import Files, RuleFiles, listed
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.patterns import Patterns, Role
+from stream_dq.standardize.tables import File, built_in, read_rows, users_files
+from stream_dq.standardize.text import squeeze
+from stream_dq.standardize.tokens import STRIP, Lexicon, Token, raw_of
+from stream_dq.standardize.variants import Dropped, resolve_variants
+
+
+class _Tables(NamedTuple):
+    classes: tuple[File, ...]
+    patterns: tuple[File, ...]
+    strip: tuple[File, ...]
+    replace: tuple[File, ...]
+    variants: tuple[File, ...]
+
+
+BUILT_IN = {
+    "text": RuleFiles(),
+    "name": RuleFiles(
+        classes=("aside_classes.csv", "name_classes.csv"),
+        patterns="name_patterns.txt",
+        strip="notes.txt",
+    ),
+    "firm": RuleFiles(
+        classes=("aside_classes.csv", "firm_classes.csv"),
+        patterns="firm_patterns.txt",
+        strip="notes.txt",
+        replace="firm_abbreviations.csv",
+    ),
+    "address": RuleFiles(
+        classes=("aside_classes.csv", "address_classes.csv"),
+        patterns="address_patterns.txt",
+        strip="notes.txt",
+        replace="address_spellings.csv",
+    ),
+}
+
+
+class RuleSet:
+    def __init__(self, name: str, users: _Tables) -> None:
+        own = BUILT_IN.get(name, RuleFiles())
+        standard = _Tables(*(_built_in_files(getattr(own, table)) for table in _Tables._fields))
+        self.lexicon = Lexicon(keep_hyphens=name in ("name", "address"))
+        self.tokenize = self.lexicon.tokenize
+        self.patterns = Patterns([*standard.patterns, *users.patterns])
+        self.dropped: list[Dropped] = []
+        for tables in (standard, users):
+            self._add_classes(tables)
+            self._add_replacements(tables.replace, shown=tables is users)
+        self._add_variants(users.variants)
+
+    def rewrite(self, text: str) -> str:
+        """The text for display: as typed, unless the strip lists or replacement maps change it."""
+        kept = raw_of(self.tokenize(text))
+        return text if squeeze(kept) == squeeze(text) else kept.strip(",/ ")
+
+    def _add_classes(self, tables: _Tables) -> None:
+        for file in tables.classes:
+            for where, (kind, words, standard) in read_rows(file, ["class", "words"], ["standard"]):
+                if len(kind) != 1 or not ("A" <= kind.upper() <= "Z" or kind in ",&#"):
+                    raise SpecError(f'{where}: a class is one letter, not "{kind}".')
+                for phrase in (standard, *words.split("|")):
+                    self.lexicon.add_class(phrase, kind.upper(), standard)
+        for _, text in tables.strip:
+            for phrase in text.splitlines():
+                self.lexicon.add_class(phrase.strip('", '), STRIP)
+
+    def _add_replacements(self, files: Sequence[File], *, shown: bool) -> None:
+        for file in files:
+            for _, (phrases, replacement) in read_rows(file, ["from", "to"]):
+                for phrase in [*phrases.split("|"), *([replacement] if shown else [])]:
+                    self.lexicon.add_replacement(phrase, replacement, shown=shown)
+
+    def _add_variants(self, files: Sequence[File]) -> None:
+        pairs = []
+        for file in files:
+            for where, (variants, master) in read_rows(file, ["variant", "master"]):
+                if not self.lexicon.key(master):
+                    raise SpecError(f"{where}: the master is missing.")
+                keys = filter(None, map(self.lexicon.key, variants.split("|")))
+                pairs += [(variant, self.lexicon.key(master)) for variant in keys]
+        masters, self.dropped = resolve_variants(pairs)
+        for variant, master in masters.items():
+            self.lexicon.add_replacement(variant, master, shown=False)
+
+
+def rule_set(name: str, spec: Spec | None = None) -> RuleSet:
+    """The built-in rule set of this name, if any, extended by the spec's tables."""
+    if spec is None or name not in spec.standardize.rules:
+        return _compile(name, _Tables((), (), (), (), ()))
+    files = spec.standardize.rules[name]
+    return _compile(name, _Tables(*(users_files(spec, getattr(files, t)) for t in _Tables._fields)))
+
+
+def gather(tokens: Sequence[Token], roles: Sequence[Role]) -> dict[str, str]:
+    """The words of each part."""
+    parts: dict[str, str] = {}
+    for token, (part, standard) in zip(tokens, roles, strict=True):
+        if part:
+            word = token.standard if standard else token.word
+            parts[part] = f"{parts[part]} {word}" if part in parts else word
+    return parts
+
+
+_compile = lru_cache(16)(RuleSet)
+
+
+def _built_in_files(names: Files) -> tuple[File, ...]:
+    return tuple(map(built_in, listed(names)))

@@ -1,0 +1,187 @@
+"""The street lines of an address: number, street, units, post box and rural route."""
+
+import re
+
+from msgspec import Struct
+
+from stream_dq.standardize.asides import pull_asides
+from stream_dq.standardize.patterns import Role
+from stream_dq.standardize.rules import RuleSet
+from stream_dq.standardize.text import proper_case
+from stream_dq.standardize.tokens import Token, pattern_of, raw_of, words_of
+
+STREET_PARTS = ("number", "pre_direction", "street", "street_type", "post_direction")
+
+_UNIT_AND_NUMBER = re.compile(r"(\w+)/(\d\w*)")
+_RANGE = re.compile(r"(\d+)-(\d+)")
+_GLUED = re.compile(r"\b(APT|STE|SUITE|UNIT|BOX|RR|HC)-?(?=\d)", re.IGNORECASE)
+_CAPITALS = {"PO", "RR", "HC", "US", "FM", "PMB", "PSC", "CMR", "PH"}
+
+
+class Line(Struct, gc=False):
+    """What stands between two commas."""
+
+    parts: dict[str, str]
+    shown: str
+    pattern: str
+    handled: bool = True
+
+
+def read_lines(text: str, rules: RuleSet, country: str) -> list[Line]:
+    tokens = rules.tokenize(text)
+    pattern = pattern_of(tokens)
+    if "M" in pattern:
+        tokens = rules.tokenize(_GLUED.sub(r"\1 ", text))
+        pattern = pattern_of(tokens)
+    if "," not in pattern and "C" not in pattern and "/" not in pattern:
+        return [read_line(tokens, pattern, rules, country)] if tokens else []
+    lines = []
+    for segment in _segments(tokens):
+        if segment[0].kind == "C":
+            parts = pull_asides(segment)[1]
+            lines.append(Line(parts, proper_case(raw_of(segment)), pattern_of(segment)))
+        else:
+            lines.append(read_line(segment, pattern_of(segment), rules, country))
+    return lines
+
+
+def _segments(tokens: list[Token]) -> list[list[Token]]:
+    """Cut at commas, and around asides, which end at a number. "12, High St" stays whole."""
+    segments: list[list[Token]] = [[]]
+    for token in tokens:
+        last = segments[-1]
+        if token.kind in ",/":
+            if pattern_of(last) not in ("N", "M", "R"):
+                segments.append([])
+        elif token.kind == "C" or (last and last[0].kind == "C" and token.kind in "NRB"):
+            segments.append([token])
+        else:
+            last.append(token)
+    return [segment for segment in segments if segment]
+
+
+def read_line(tokens: list[Token], pattern: str, rules: RuleSet, country: str) -> Line:
+    roles = rules.patterns.roles(pattern)
+    if roles is None:
+        line = read_plainly(tokens)
+        line.handled = False
+        return line
+    parts: dict[str, str] = {}
+    shown = []
+    for token, (part, standard) in zip(tokens, roles, strict=True):
+        if standard or not part or (part == "unit" and token.kind in "UV#"):
+            word = token.standard
+            shown.append(word if token.kind == "D" else _abbreviation(word))
+        else:
+            word = token.word
+            shown.append(_as_typed(token))
+        if part:
+            parts[part] = f"{parts[part]} {word}" if part in parts else word
+    if "unit" in parts:
+        _read_units(tokens, roles, parts)
+    if not parts.get("number", "0").isdigit():
+        _read_number(parts, country)
+    if "-" in parts.get("street", ""):
+        parts["street"] = parts["street"].replace("-", " ")
+    return Line(parts, " ".join(shown).replace("# ", "#"), pattern)
+
+
+def read_plainly(tokens: list[Token]) -> Line:
+    """Safe in any country: the first number is the house number, and no word is changed."""
+    number = next((token for token in tokens if token.kind in "NRM"), None)
+    words = [token for token in tokens if token is not number and token.word not in ",&#/"]
+    parts = {"street": words_of(words), "number": number.word if number else ""}
+    return Line({k: v for k, v in parts.items() if v}, raw_of(tokens), pattern_of(tokens))
+
+
+def merge_lines(lines: list[Line]) -> dict[str, str]:
+    """One street, the likeliest; all the units; and the other lines as `extra`."""
+    if len(lines) == 1:
+        return dict(lines[0].parts)
+    main = max(lines, key=_street_likeness, default=None)
+    merged: dict[str, str] = {}
+    for line in lines:
+        parts = dict(line.parts)
+        if line is not main or ("number" not in parts and "street_type" not in parts):
+            has_box = any("po_box" in other.parts for other in lines)
+            if line is not main or has_box:
+                _demote(parts, merged)
+        for part, words in parts.items():
+            merged[part] = f"{merged[part]} {words}" if part in merged else words
+    return merged
+
+
+def _street_likeness(line: Line) -> tuple[bool, ...]:
+    parts = line.parts
+    return "street" in parts, "number" in parts, "T" in line.pattern, "street_type" in parts
+
+
+def _demote(parts: dict[str, str], earlier: dict[str, str]) -> None:
+    """A second street is only extra words, and a lone number after the street is its unit."""
+    parts.pop("number_high", None)
+    if parts.keys() == {"number"} and "street" in earlier:
+        parts["unit"] = parts.pop("number")
+        parts["units"] = f"# {parts['unit']}"
+    elif words := [parts.pop(part) for part in (*STREET_PARTS, "extra") if part in parts]:
+        parts["extra"] = " ".join(words)
+
+
+def delivery_line(parts: dict[str, str]) -> str:
+    """The standard street line, as in "12 N MAIN ST APT 4"."""
+    words = [parts[part] for part in STREET_PARTS if part in parts]
+    if "number_high" in parts:
+        words[0] += "-" + parts["number_high"]
+    if "units" in parts:
+        words.append(parts["units"])
+    if "rural_route" in parts:
+        words.append(parts["rural_route"])
+    if "po_box" in parts:
+        words.append(("BOX " if "rural_route" in parts else "PO BOX ") + parts["po_box"])
+    return " ".join(words)
+
+
+def _read_units(tokens: list[Token], roles: tuple[Role, ...], parts: dict[str, str]) -> None:
+    """`unit` is the numbers alone, so that "Apt 4" equals "#4". `units` keeps their types."""
+    units: list[list[str]] = []
+    own = [token for token, (part, _) in zip(tokens, roles, strict=True) if part == "unit"]
+    for place, token in enumerate(own):
+        if token.kind == "V":
+            units.append(["", token.standard])
+        elif token.kind == "U" and place == len(own) - 1 and units:
+            units[-1][0] = token.standard  # 2nd Floor
+        elif token.kind == "U" and units and units[-1][0] == "#" and own[place - 1].kind == "O":
+            units[-1][0] = token.standard
+        elif token.kind == "U" or (token.kind == "#" and (not units or units[-1][1])):
+            units.append([token.standard, ""])
+        elif token.kind != "#":
+            if not units or (units[-1][1] and token.kind not in "ID"):
+                units.append(["#", ""])
+            units[-1][1] += token.word[:-2] if token.kind == "O" else token.word.replace("-", "")
+    parts["unit"] = " ".join([number for _, number in units if number])
+    parts["unit_type"] = " ".join([kind for kind, _ in units if kind not in "#"])
+    parts["units"] = " ".join([word for unit in units for word in unit if word])
+
+
+def _read_number(parts: dict[str, str], country: str) -> None:
+    """12-14 is a range; 3/12 (and 3-12 in Canada) is unit 3 at number 12."""
+    number = parts["number"]
+    span = _RANGE.fullmatch(number)
+    flat = span if country == "CA" else _UNIT_AND_NUMBER.fullmatch(number)
+    if flat and number != "1/2" and "unit" not in parts:
+        parts.update(unit=flat[1], units=f"# {flat[1]}", number=flat[2])
+    elif span and len(span[1]) <= len(span[2]) < 7 and 0 < int(span[2]) - int(span[1]) <= 100:
+        parts.update(number=span[1], number_high=span[2])
+    elif number[-1].isalpha():
+        parts["number"] = number.replace("-", "")
+
+
+def _abbreviation(standard: str) -> str:
+    if " " in standard:
+        return " ".join(map(_abbreviation, standard.split()))
+    return standard if standard in _CAPITALS else standard.capitalize()
+
+
+def _as_typed(token: Token) -> str:
+    if token.kind in "NMRIF":
+        return token.word
+    return token.raw.lower() if token.raw[0].isdigit() else proper_case(token.raw)
