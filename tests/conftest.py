@@ -7,6 +7,8 @@ import pytest
 
 from tests.services import KafkaServer, RedisServer
 
+pytest.register_assert_rewrite("tests.engine.simulation", "tests.engine.subscriber")
+
 
 @pytest.fixture(scope="session")
 def redis_url():

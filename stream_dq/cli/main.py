@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -28,6 +29,9 @@ app.add_typer(kafka.commands)
 def run() -> None:
     # A batch makes many short-lived objects and hardly any cycles.
     gc.set_threshold(200_000, 20, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
     except StreamDQError as error:

@@ -117,7 +117,7 @@ class Grouping:
 
     def _cohere(self, link: Link, left: Group, right: Group) -> bool:
         floor = self._rules.cohesion
-        needed = floor * CERTAIN * len(left.nodes) * len(right.nodes)
+        needed = round(floor * CERTAIN) * len(left.nodes) * len(right.nodes)
         if probability(link.weight) >= needed:
             return True
         small, large = sorted((left, right), key=lambda group: len(group.nodes))

@@ -1,0 +1,256 @@
+"""What the result must be, worked out from scratch in the slowest and plainest way.
+
+It shares standardizing, scoring and survivorship with the product, and nothing of the engine,
+the stores or the clustering.
+"""
+
+from fractions import Fraction
+from hashlib import blake2b
+from itertools import combinations, product
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from stream_dq.match.matcher import Matcher
+from stream_dq.records import Member
+from stream_dq.spec.columns import ColumnReader
+from stream_dq.standardize.record import Standardizer
+from stream_dq.survive.survivor import Survivor
+
+CLERICAL, MATCH = 1, 2
+
+
+class Score(NamedTuple):
+    verdict: int
+    weight: int
+    pass_index: int
+
+
+class Result(NamedTuple):
+    golden: dict
+    """For each cluster, as a frozenset of (source, id): its golden values."""
+    reviews: set
+    lookups: dict
+    """For each data record that has some: the reference records returned, the best first."""
+
+
+def digest(data, size):
+    return blake2b(data, digest_size=size).digest()
+
+
+class Oracle:
+    def __init__(self, spec):
+        self.spec = spec
+        self.matcher = Matcher(spec)
+        self.standardizer = Standardizer(spec, self.matcher.parts)
+        self.survivor = Survivor(spec)
+        mode = spec.reference and spec.reference.mode
+        self.looks_up = mode in ("best", "ties", "duplicates")
+        self.duplicate_free = {
+            name
+            for name, each in spec.sources.items()
+            if each.duplicate_free or mode == "one_to_one"
+        }
+        self.scores = {}
+
+    def resolve(self, records, decisions=()):
+        """`records` maps (source, id) to fields; `decisions` are the standing ones, in order."""
+        self.decisions = [
+            (d.kind, [(r.source, r.id) for r in d.records], d.column) for d in decisions
+        ]
+        self.make_nodes(records)
+        self.links = {} if self.looks_up else self.make_links()
+        clusters, refused = self.make_clusters()
+        golden = {self.records_of(cluster): self.survive(cluster) for cluster in clusters}
+        if self.looks_up:
+            return Result(golden, *self.look_up())
+        home = {node: cluster for cluster in clusters for node in cluster}
+        reviews = {
+            frozenset((self.nodes[a][0], self.nodes[b][0]))
+            for (a, b), link in self.links.items()
+            if home[a] != home[b]
+            and (link.verdict == CLERICAL or (a, b) in refused)
+            and not self.kept_apart(home[a], home[b])
+        }
+        return Result(golden, reviews, {})
+
+    def score(self, one, other, ignore_keys=False):
+        if (one, other, ignore_keys) not in self.scores:
+            found = self.matcher.score(
+                [one, other], np.array([0]), np.array([1]), ignore_keys=ignore_keys
+            )
+            score = Score(int(found.verdict[0]), int(found.weight[0]), int(found.pass_index[0]))
+            self.scores[one, other, ignore_keys] = score
+        return self.scores[one, other, ignore_keys]
+
+    def make_nodes(self, records):
+        named = {record for _, refs, _ in self.decisions for record in refs}
+        self.nodes, self.profiles, self.members = {}, {}, {}
+        for (source, id), fields in sorted(records.items()):
+            values, others = ColumnReader(self.spec).read(source, fields)
+            profile, shown, invalid = self.standardizer.standardize(values)
+            node = digest(msgspec.msgpack.encode(profile), 9) + digest(source.encode(), 3)
+            alone = self.looks_up or source in self.duplicate_free or (source, id) in named
+            if alone or self.score(profile, profile).verdict != MATCH:
+                node += digest(id.encode(), 8)
+            self.nodes.setdefault(node, []).append((source, id))
+            self.profiles[node] = profile
+            self.members[source, id] = Member(source, id, values, shown, invalid, others)
+
+    def keys(self, node):
+        return self.matcher.keys([self.profiles[node]])[0]
+
+    def slot(self, node):
+        return self.matcher.order(self.profiles[node]), node
+
+    def source(self, node):
+        return self.nodes[node][0][0]
+
+    def blocks(self, nodes):
+        blocks = {}
+        for node in sorted(nodes, key=self.slot):
+            for key in self.keys(node):
+                blocks.setdefault(key, []).append(node)
+        return blocks
+
+    def make_links(self):
+        links = {}
+        for block in self.blocks(self.nodes).values():
+            for (i, a), (j, b) in combinations(enumerate(block), 2):
+                if len(block) > self.spec.match.max_block and j - i > 2:
+                    continue
+                if self.source(a) == self.source(b) and self.source(a) in self.duplicate_free:
+                    continue
+                if (score := self.score(self.profiles[a], self.profiles[b])).verdict:
+                    links[min(a, b), max(a, b)] = score
+        return links
+
+    def make_clusters(self):
+        home = {node: frozenset([node]) for node in self.nodes}
+
+        def merge(nodes):
+            union = frozenset().union(*(home[node] for node in nodes))
+            home.update(dict.fromkeys(union, union))
+
+        for kind, refs, _ in self.decisions:
+            if kind in ("merge", "accept"):
+                merge([node for node, records in self.nodes.items() if records[0] in refs])
+        dependent, refused = self.spec.match.mode == "dependent", set()
+        matches = [
+            (-s.weight, *pair, s.pass_index) for pair, s in self.links.items() if s.verdict == MATCH
+        ]
+        for turn in range(len(self.matcher.pass_names) if dependent else 1):
+            masters = {self.master(cluster) for cluster in home.values()}
+            for _, a, b, pass_index in sorted(matches):
+                if dependent and (pass_index != turn or (turn and not {a, b} <= masters)):
+                    continue
+                if home[a] != home[b] and self.refuses(home[a], home[b]):
+                    refused.add((a, b))
+                else:
+                    merge([a, b])
+        return set(home.values()), refused
+
+    def refuses(self, one, other):
+        marks = [
+            {m for n in side for m in self.matcher.marks(self.profiles[n])} for side in (one, other)
+        ]
+        sources = [{self.source(node) for node in side} for side in (one, other)]
+        return (
+            self.kept_apart(one, other)
+            or self.matcher.conflict(*marks)
+            or sources[0] & sources[1] & self.duplicate_free
+            or not self.coheres(one, other)
+        )
+
+    def kept_apart(self, one, other):
+        ours, theirs = self.records_of(one), self.records_of(other)
+        for kind, refs, _ in self.decisions:
+            if kind in ("keep_apart", "reject", "dissolve", "take_out"):
+                pairs = product(refs[:1], refs[1:]) if kind == "take_out" else combinations(refs, 2)
+                if any(
+                    (a in ours and b in theirs) or (b in ours and a in theirs) for a, b in pairs
+                ):
+                    return True
+        return False
+
+    def coheres(self, one, other):
+        def mean(weights, count):
+            millionths = sum(round(1e6 / (1 + 2 ** (-weight / 100))) for weight in weights)
+            return Fraction(millionths, 10**6 * count)
+
+        floor = Fraction(str(self.spec.match.cohesion))
+        pairs = [(min(pair), max(pair)) for pair in product(one, other)]
+        if (
+            mean([self.links[pair].weight for pair in pairs if pair in self.links], len(pairs))
+            >= floor
+        ):
+            return True
+        if max(len(one), len(other)) <= 8:
+            return False
+        pairs = list(product(sorted(one)[:8], sorted(other)[:8]))
+        weights = [self.score(self.profiles[a], self.profiles[b], True).weight for a, b in pairs]
+        return mean(weights, len(pairs)) >= max(floor, 0.25)
+
+    def master(self, cluster):
+        return min(
+            cluster, key=lambda n: (-self.score(self.profiles[n], self.profiles[n]).weight, n)
+        )
+
+    def records_of(self, cluster):
+        return frozenset(record for node in cluster for record in self.nodes[node])
+
+    def survive(self, cluster):
+        records = self.records_of(cluster)
+        choices = {
+            column: self.members[refs[0]]
+            for kind, refs, column in self.decisions
+            if kind == "choose" and refs[0] in records
+        }
+        master = self.members[self.nodes[self.master(cluster)][0]]
+        values, _ = self.survivor.survive(
+            [self.members[r] for r in sorted(records)], master, choices, 0
+        )
+        return {c: value for c, value in values.items() if c not in self.survivor.history_columns}
+
+    def look_up(self):
+        reference = self.spec.reference
+        blocks = self.blocks([n for n in self.nodes if self.source(n) == reference.source])
+        reviews, lookups = set(), {}
+        for node, (record,) in self.nodes.items():
+            if record[0] == reference.source:
+                continue
+            hits = []
+            for other in self.met_by(node, blocks):
+                score = self.score(self.profiles[node], self.profiles[other])
+                (named,) = self.nodes[other]
+                accepted = any(
+                    kind in ("merge", "accept") and {record, named} <= set(refs)
+                    for kind, refs, _ in self.decisions
+                )
+                if score.verdict and not self.kept_apart([node], [other]):
+                    hits.append(
+                        (not accepted, -score.weight, named, accepted or score.verdict == MATCH)
+                    )
+            matches = [
+                (-negative, named) for _, negative, named, is_match in sorted(hits) if is_match
+            ]
+            if not matches:
+                reviews |= {frozenset((record, hit[2])) for hit in hits}
+                continue
+            cutoff = reference.duplicate_cutoff
+            lookups[record] = [matches[0][1]] + [
+                named
+                for weight, named in matches[1:]
+                if (reference.mode == "ties" and weight == matches[0][0])
+                or (reference.mode == "duplicates" and (cutoff is None or weight >= cutoff * 100))
+            ]
+        return reviews, lookups
+
+    def met_by(self, node, blocks):
+        met = set()
+        for block in (blocks.get(key, []) for key in self.keys(node)):
+            before = [other for other in block if self.slot(other) < self.slot(node)]
+            after = [other for other in block if self.slot(other) > self.slot(node)]
+            met.update(before[-2:] + after[:2] if len(block) > self.spec.match.max_block else block)
+        return met
