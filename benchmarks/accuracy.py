@@ -7,7 +7,6 @@ DATA holds a folder for each set, with records.csv and truth.csv (id, entity), o
 
 import argparse
 import time
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,15 +16,11 @@ from stream_dq.learn.evaluate import evaluate, read_labels
 from stream_dq.learn.infer import infer_spec
 from stream_dq.records import Change
 
-BATCH_SIZE = 5000
-
 
 def resolve(spec: Path, changes: list[Change]) -> dict[str, str]:
     """Each record's cluster, by record id."""
-    records = ((change.source, change.id, change.fields) for change in changes)
     with Resolver(spec) as resolver:
-        while batch := list(islice(records, BATCH_SIZE)):
-            resolver.upsert_many(batch)
+        resolver.upsert_many((change.source, change.id, change.fields) for change in changes)
         return {
             r.id: cluster.cluster_id for cluster in resolver.clusters() for r in cluster.records
         }

@@ -149,6 +149,7 @@ def choose_keys(
             break
         chosen.append(trials[best].text)
         missed *= 1 - covers[best]
+        covers[best] = 0
         budget -= wasted[best]
     return chosen, 1 - float(missed.sum())
 

@@ -19,7 +19,6 @@ PRIOR_PAIRS = 20
 """The starting m and shares count for as much as this many observed pairs."""
 TELLING_SHARE = 0.1
 """A lookalike's shares below this are what tells it from a match, so they are not fitted."""
-MIN_RATE = 0.01
 UNKNOWN, DIFFERENT, SAME = 0, 1, 2
 
 
@@ -60,6 +59,8 @@ class Fit:
         self.shares = np.array(shares, float).reshape(len(lookalikes), len(sizes))
         self.rates = np.array([each.rate for each in lookalikes.values()], float)
         self._pinned_lookalikes = np.array([each.pinned for each in lookalikes.values()], bool)
+        self._min_rates = np.array([each.min_rate for each in lookalikes.values()], float)
+        self._partial = np.array([False, *(0 < level.rarity < 1 for level in levels)])
         self.match_rate = match_rate
         self.converged = False
         self._start = self.m.copy(), self.u.copy(), self.shares.copy()
@@ -108,10 +109,12 @@ class Fit:
         self._fit_shares(counts[2:], self._ratios(evidence), strength)
         m = _by_level(counts[1]) + strength * self._start[0]
         self.m = np.where(self.pinned_m, self.m, m / self._of_comparison(m))
-        self.u = np.where(self.pinned_u, self.u, self._fit_u(evidence, _by_level(counts[0])))
+        self.u = np.where(self.pinned_u, self.u, self._fit_u(evidence, counts[0]))
         self.match_rate = min((totals[1] + 0.5) / evidence.matchable_pairs, 0.5)
         rates = totals[2:] / evidence.all_pairs / self.match_rate
-        self.rates = np.where(self._pinned_lookalikes, self.rates, rates.clip(MIN_RATE, 1000))
+        self.rates = np.where(
+            self._pinned_lookalikes, self.rates, rates.clip(self._min_rates, 1000)
+        )
 
     def _fit_shares(self, counts: Floats, ratios: Floats, strength: float) -> None:
         for kind, (count, share) in enumerate(zip(counts, self._cell_shares(), strict=True)):
@@ -124,14 +127,17 @@ class Fit:
                 self.shares[kind] = np.where(start < TELLING_SHARE, start, fitted.clip(0, 1))
 
     def _fit_u(self, evidence: Evidence, among_candidates: Floats) -> Floats:
-        seen = np.bincount(evidence.random_cells.ravel() // BANDS, minlength=len(self.u))
+        seen = np.bincount(evidence.random_cells.ravel(), minlength=len(among_candidates))
         others = max(evidence.all_pairs - evidence.stands_for.sum(), 0)
         each = max(others / max(len(evidence.random_cells), 1), 1)
-        counts = among_candidates + seen * each
-        totals = self._of_comparison(counts) + 1
+        by_cell = among_candidates + seen * each
+        totals = self._of_comparison(_by_level(by_cell)) + 1
+        # Values that nearly agree are rarer than those that agree, and must not gain by it twice.
+        evened = _by_level(by_cell * np.exp2(evidence.rarity))
+        counts = np.where(self._partial, evened, _by_level(by_cell))
         # A level that no random pair reached is rarer than the sample can show: trust the prior.
-        u = counts / totals + np.minimum(self._start[1], 0.5 * each / totals)
-        return u / self._of_comparison(u)
+        unseen = np.minimum(self._start[1], 0.5 * each / totals)
+        return np.asarray(np.minimum(counts / totals + unseen, 1))
 
     def _count(self, cells: Indexes, weight: Floats) -> Floats:
         rows = np.flatnonzero(weight > 1e-5)

@@ -17,7 +17,7 @@ from stream_dq.match.trained import Chances, Trained, read_trained
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field
 from stream_dq.spec.loading import load_spec, parse_spec
-from stream_dq.spec.matching import ELSE, Constraint, Level, Matching
+from stream_dq.spec.matching import ELSE, Constraint, Matching
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import Source
 
@@ -112,7 +112,7 @@ def _unpinned(match: Matching) -> tuple[Matching, Trained]:
         for name, each in match.comparisons.items()
     }
     comparisons = {
-        name: replace(each, levels=tuple(Level(lv.test, rarity=lv.rarity) for lv in each.levels))
+        name: replace(each, levels=tuple(replace(lv, m=None, u=None) for lv in each.levels))
         for name, each in match.comparisons.items()
     }
     return replace(match, comparisons=comparisons), Trained(levels=levels)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from stream_dq.errors import InputError
 from stream_dq.learn.types import filled_values, guess_type, header_says, header_type, share
 from stream_dq.match.passes import LOOKALIKE, PRIOR
+from stream_dq.match.roles import is_middle_name
 from stream_dq.records import Change, fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.sources import Source
@@ -118,8 +119,7 @@ def _kind(column: str, values: Sequence[str]) -> str:
     type = guess_type(column, values)
     if type in ("text", "number", "identifier") or header_says(column, _BOOKKEEPING):
         return ""
-    is_middle = header_says(column, r"mid\w*|mi|m_?name")
-    return f"{type} {is_middle} {_address_role(column)}"
+    return f"{type} {is_middle_name(column)} {_address_role(column)}"
 
 
 def _header(records: Sequence[Change]) -> dict[str, str]:

@@ -11,8 +11,8 @@ from stream_dq.learn.blocking import Floats, Indexes, Piece, Trial, encode, trai
 from stream_dq.learn.em import DIFFERENT, SAME, UNKNOWN
 from stream_dq.learn.reservoir import Sample
 
-MAX_CANDIDATES = 100_000
-RANDOM_PAIRS = 25_000
+MAX_CANDIDATES = 60_000
+RANDOM_PAIRS = 20_000
 
 
 class TrainingPairs(NamedTuple):

@@ -18,7 +18,7 @@ from stream_dq.errors import InputError
 from stream_dq.learn.types import guess_type
 from stream_dq.records import Change
 
-SAMPLE_SIZE = 40_000
+SAMPLE_SIZE = 25_000
 _TICKETS = 2**64
 _ANCHOR_TYPES = ("tax_id", "email", "phone", "address", "identifier", "firm", "name", "text")
 _MAX_ANCHORS = 2

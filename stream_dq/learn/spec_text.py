@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from math import log2
 
 import msgspec
+from msgspec.structs import replace
 
 from stream_dq.match.trained import Trained
+from stream_dq.match.weights import level_bits
 from stream_dq.spec.matching import Comparison, Matching
 from stream_dq.spec.model import Spec
 from stream_dq.spec.survivorship import default_toml
@@ -76,13 +77,12 @@ def _matching(match: Matching, trained: Trained, keys_note: str) -> Iterator[str
 
 
 def _comparison(name: str, comparison: Comparison, trained: Trained) -> Iterator[str]:
-    yield from _table(
-        f"match.comparisons.{_key(name)}", msgspec.structs.replace(comparison, levels=())
-    )
+    yield from _table(f"match.comparisons.{_key(name)}", replace(comparison, levels=()))
     yield "levels = ["
     for level in comparison.levels:
         chances = trained.levels[name][level.test]
-        yield f"    {_value(msgspec.to_builtins(level))},  # {log2(chances.m / chances.u):+.1f}"
+        bits = level_bits(replace(level, m=chances.m, u=chances.u))
+        yield f"    {_value(msgspec.to_builtins(level))},  # {bits:+.1f}"
     yield "]"
 
 

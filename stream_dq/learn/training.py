@@ -107,6 +107,7 @@ class Training:
         pairs = choose_pairs(sample, self._trials, free, truth)
         if not len(pairs.left) or pairs.matchable <= 0:
             return
+        self._random = pairs.random_left, pairs.random_right
         firsts = size + 2 * np.arange(len(decided))
         self._left, self._right = np.append(pairs.left, firsts), np.append(pairs.right, firsts + 1)
         self._in_sample = np.append(pairs.in_sample, np.zeros(len(decided)))
@@ -173,7 +174,12 @@ class Training:
         self, evidence: Evidence, comparer: Comparer, frequencies: Mapping[str, Frequencies]
     ) -> Evidence:
         """Move each cell to its frequency band, as a Comparer with these frequencies would."""
-        cells, rarity = evidence.cells.copy(), np.zeros((comparer.rows, BANDS))
+        cells = np.concatenate([evidence.cells, evidence.random_cells])
+        left, right = (
+            np.append(self._left, self._random[0]),
+            np.append(self._right, self._random[1]),
+        )
+        rarity = np.zeros((comparer.rows, BANDS))
         for column, (name, comparison) in enumerate(comparer.comparisons.items()):
             if not comparison.frequencies or not (counted := frequencies.get(comparison.value)):
                 continue
@@ -186,8 +192,9 @@ class Training:
             listed, rare = {v: band(f) for v, f in counted.values.items()}, band(counted.rare)
             bands = np.array([listed.get(value, rare) for value in self._values[comparison.value]])
             moves = rarity.any(axis=1)[cells[:, column] // BANDS] & (cells[:, column] != MISSING)
-            cells[:, column] += np.minimum(bands[self._left], bands[self._right]) * moves
-        return evidence._replace(cells=cells, rarity=rarity.ravel())
+            cells[:, column] += np.minimum(bands[left], bands[right]) * moves
+        cells, random_cells = np.split(cells, [len(evidence.cells)])
+        return evidence._replace(cells=cells, random_cells=random_cells, rarity=rarity.ravel())
 
     def _numbers(
         self,

@@ -68,6 +68,8 @@ def guess_type(column: str, values: Sequence[str]) -> str:
         return shape
     if header == "name":
         return "firm" if filled and not _are_people(filled, 0.25) else "name"
+    if header in ("given_name", "surname") and _are_full_names(filled):
+        return "name"
     if header and _is_plausible(header, filled):
         return header
     return _type_by_content(filled) if filled else "text"
@@ -122,6 +124,8 @@ def _is_plausible(type: str, values: Sequence[str]) -> bool:
 
 
 def _type_by_content(values: Sequence[str]) -> str:
+    if share(values, r"\W*(1[6-9]|20)\d\d\W*") >= 0.8:
+        return "date"
     if share(values, r"\d{5}") >= 0.8:
         return "postcode"
     if share(values, r"1?[2-9]\d\d[2-9]\d{6}") >= 0.85:
@@ -136,12 +140,21 @@ def _type_by_content(values: Sequence[str]) -> str:
     if len(set(words)) < min(20, len(words) / 3):
         return "text"
     if share(words, r"\S+") >= 0.8:
-        if _share(words, _given_names().__contains__) >= 0.35:
+        if (
+            _share(list(set(words)), _given_names().__contains__) >= 0.15
+            and _share(words, _given_names().__contains__) >= 0.35
+        ):
             return "given_name"
         return "surname" if share(words, "|".join(_SURNAMES.split())) >= 0.03 else "text"
     if share(words, rf".* ({_FIRM_WORDS})\b.*") >= 0.3 and not _are_people(values, 0.25):
         return "firm"
     return "name" if _are_people(values, 0.5) else "text"
+
+
+def _are_full_names(values: Sequence[str]) -> bool:
+    """Not "Mary Ann", which is all given names."""
+    last_words = [value.split()[-1] for value in values]
+    return _are_people(values, 0.4) and _share(last_words, _given_names().__contains__) < 0.3
 
 
 def _are_people(values: Sequence[str], enough: float) -> bool:

@@ -49,7 +49,7 @@ class Comparer:
             self.rows += len(comparison.levels)
             with located(f'comparison "{name}"'):
                 body += self._code(compiler, name, comparison)
-        loop = ["for a, b in pairs:", *(f" {line}" for line in body or ["pass"])]
+        loop = ["for a, b in pairs:", *(f" {line}" for line in [compiler.forget, *body])]
         self._compare = compiler.define("pairs", ["cells = []", *loop, "return cells"])
 
     def cells(self, pairs: Pairs) -> NDArray[np.intp]:

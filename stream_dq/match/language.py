@@ -10,8 +10,8 @@ In it, `a` and `b` are the two profiles, and `x` and `y` their values of the cur
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from keyword import iskeyword
-from math import isfinite
 from typing import Any
 
 from stream_dq.errors import SpecError, did_you_mean
@@ -53,11 +53,13 @@ class Compiler:
         """The values that are compared word by word."""
         self._offered = field_parts(spec)
         self._functions = {name: import_function(path) for name, path in match.functions.items()}
-        self._named: dict[str, ast.expr] = {}
-        for name, text in match.tests.items():
-            with located(f'test "{name}"'):
-                self._named[name] = self._expanded(text)
         self._scope: dict[str, Any] = {}
+        self._named: dict[str, Callable[[], str]] = {}
+        self.forget = " = ".join([*(f"n{at}" for at in range(len(match.tests) + 1)), "None"])
+        """The statement that starts a new pair: a named test is worked out once for each."""
+        for at, (name, text) in enumerate(match.tests.items()):
+            self._named[name] = partial(self._named_test, at, name, text)
+        self._depth = len(match.tests)
 
     def bind(self, thing: object) -> str:
         """A name by which compiled code reaches `thing`."""
@@ -67,7 +69,7 @@ class Compiler:
 
     def define(self, arguments: str, body: Sequence[str]) -> Callable[..., Any]:
         made: dict[str, Callable[..., Any]] = {}
-        exec("\n ".join([f"def compiled({arguments}):", *body]), self._scope, made)
+        exec("\n ".join([f"def compiled({arguments}):", self.forget, *body]), self._scope, made)
         return made["compiled"]
 
     def value(self, text: str, profile: str = "a") -> str:
@@ -82,7 +84,7 @@ class Compiler:
 
     def test(self, text: str, subject: str = "") -> str:
         """`subject` is the value held in `x` and `y`, which a measure reads if it names none."""
-        return self._test(self._expanded(text), subject)
+        return self._test(_parse(text), subject)
 
     def similarity(self, text: str) -> tuple[str, str]:
         """The code of a number from 0 to 1, and the first value that it reads."""
@@ -94,26 +96,26 @@ class Compiler:
             raise SpecError(f'"{text}" does not give a similarity from 0 to 1.')
         return f"({call} if {' and '.join(guards) or True} else 0)", ast.unparse(node.args[0])
 
-    def _expanded(self, text: str) -> ast.expr:
-        """With each named test written out. A named test can use only those above it."""
-
-        def expand(node: ast.expr) -> ast.expr:
-            if isinstance(node, ast.BoolOp):
-                return ast.BoolOp(node.op, [expand(each) for each in node.values])
-            return self._named.get(node.id, node) if isinstance(node, ast.Name) else node
-
-        expanded = expand(_parse(text))
-        if len(ast.unparse(expanded)) > 2 * MAX_LENGTH:
-            raise SpecError("the test is too long once its named tests are written out.")
-        return expanded
+    def _named_test(self, at: int, name: str, text: str) -> str:
+        with located(f'test "{name}"'):
+            if at >= self._depth:
+                raise SpecError("a named test can use only those above it.")
+            outer, self._depth = self._depth, at
+            code = self.test(text)
+            self._depth = outer
+            if len(code) > 10 * MAX_LENGTH:
+                raise SpecError("this is too long once its named tests are written out.")
+        return f"((n{at} := {code}) if n{at} is None else n{at})"
 
     def _test(self, node: ast.expr, subject: str) -> str:
         match node:
+            case ast.Name(name) if name in self._named:
+                return self._named[name]()
             case ast.BoolOp(operator, tests):
                 word = " and " if isinstance(operator, ast.And) else " or "
                 return f"({word.join(self._test(test, subject) for test in tests)})"
             case ast.Compare(measured, [operator], [ast.Constant(int() | float() as limit)]) if (
-                type(operator) in _OPERATORS and abs(limit) < 1e300 and isfinite(limit)
+                type(operator) in _OPERATORS and abs(limit) < 1e300
             ):
                 _, guards, call = self._measure(measured, subject)
                 limited = f"{call} {_OPERATORS[type(operator)]} {limit}"
@@ -147,6 +149,8 @@ class Compiler:
                 arguments.append(f"t{len(arguments)}")
             else:
                 arguments.append(code)
+        if measure.gate:
+            guards.append(self._call(measure.gate, arguments))
         return measure, guards, self._call(measure.function, arguments)
 
     def _find_measure(self, name: str, value: str) -> Measure:

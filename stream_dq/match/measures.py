@@ -30,6 +30,8 @@ class Measure(NamedTuple):
     reads: int = 1
     needs: int = 1
     """How many of the values that it reads must be present."""
+    gate: str = ""
+    """Python text for a quick condition without which the function cannot be true."""
 
 
 def differing_characters(left: str, right: str) -> int:
@@ -58,7 +60,7 @@ def nickname(left: str, right: str) -> bool:
 def partial(left: str, right: str) -> bool:
     """One name is a part of the other: Smith and Smith-Jones, or Chris and Christabel."""
     short, long = (left, right) if len(left) <= len(right) else (right, left)
-    if len(short) < 3 or short not in long:
+    if len(short) < 3:
         return False
     return long.startswith(short) or long.endswith(short) or short in re.split("[ -]", long)
 
@@ -169,12 +171,12 @@ MEASURES = {
     "shorter": Measure(similarity_to_shorter, "similarity"),
     "phonetic": Measure(phonetic),
     "nickname": Measure(nickname),
-    "partial": Measure(partial),
-    "swapped": Measure(swapped, reads=2, needs=2),
+    "partial": Measure(partial, gate="{0} in {1} or {1} in {0}"),
+    "swapped": Measure(swapped, reads=2, needs=2, gate="{0} == {3} or {1} == {2}"),
     "abbreviation": Measure(abbreviation),
     "acronym": Measure(acronym),
     "days": Measure(days_apart, "number"),
-    "day_month_swapped": Measure(day_month_swapped),
+    "day_month_swapped": Measure(day_month_swapped, gate="{0}[5:7] == {1}[8:]"),
     "difference": Measure(difference, "number"),
     "percent": Measure(percent_difference, "number"),
     "in_range": Measure(in_range, reads=2),

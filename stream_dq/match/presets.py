@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from msgspec.structs import replace
+
 from stream_dq.match import priors
 from stream_dq.match.language import quote
 from stream_dq.match.roles import Roles
@@ -27,7 +29,14 @@ _BY_TYPE: dict[str, Callable[[str], Comparison]] = {
     "number": priors.number,
 }
 _AT_ONE_ADDRESS = dict.fromkeys(_PLACE, 1.0) | {"kind": 0.5}
-_HOUSEHOLD = {"surname": 0.8, "phone": 0.6, "email": 0.05, "given": 0.02, "date": 0.03}
+_HOUSEHOLD = {
+    "surname": 0.8,
+    "phone": 0.6,
+    "email": 0.05,
+    "given": 0.02,
+    "date": 0.03,
+    "tax_id": 0.02,
+}
 _NEIGHBOURS = {"phone": 0.1, "text": 0.1}
 _BRANCHES = {"firm": 0.9, "phone": 0.3, "email": 0.3, "tax_id": 0.9, "state": 0.5, "text": 0.5}
 
@@ -100,7 +109,13 @@ def _lookalikes(role_of: Mapping[str, str]) -> dict[str, Lookalike]:
     elif roles & {"firm", "surname"} and roles & _PLACE:
         found["neighbours"] = lookalike(_AT_ONE_ADDRESS | _NEIGHBOURS, 0.5)
     if "firm" in roles and "address" in roles:
-        found["branches"] = lookalike(_BRANCHES, 0.5)
+        # No fit can tell a branch from a firm that moved, and branches are far commoner.
+        found["branches"] = replace(lookalike(_BRANCHES, 0.5), min_rate=0.5)
+    texts = [name for name, role in role_of.items() if role == "text"]
+    if len(texts) > 2 and not roles & {"given", "surname", "firm"}:
+        # Works and products: the first two texts say what it is, and the rest which edition.
+        share = dict.fromkeys(role_of, 0.3) | dict.fromkeys(texts[:2], 1.0)
+        found["editions"] = Lookalike(share, 0.2)
     return found
 
 

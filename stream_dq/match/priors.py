@@ -1,5 +1,7 @@
 """Built-in levels for each kind of value, with the m and u that hold until training."""
 
+from msgspec.structs import replace
+
 from stream_dq.match.roles import Roles
 from stream_dq.spec.matching import ELSE, Comparison, Level
 
@@ -97,12 +99,12 @@ def address(roles: Roles) -> Comparison:
     same_place = f"exact or same_house and same_unit or exact({field}.po_box)"
     return comparison(
         f"{field}.line",
-        (f"({same_place}) and same_area", 0.7, 1e-7, 1),
-        ("same_house and same_area", 0.005, 1e-5),
+        (f"same_area and ({same_place})", 0.7, 1e-7, 1),
+        ("same_area and same_house", 0.005, 1e-5),
         ("same_house", 0.02, 1e-5),
-        (f"blank({field}.number) and same_street and same_area", 0.02, 1e-5),
+        (f"same_area and same_street and blank({field}.number)", 0.02, 1e-5),
         ("same_area and same_street", 0.02, 5e-5),
-        (f"exact({field}.number) and same_area", 0.01, 2e-5),
+        (f"same_area and exact({field}.number)", 0.01, 2e-5),
         (f"exact({roles.postcode})", 0.03, 0.001),
         ("same_town", 0.04, 0.01),
         ("same_street", 0.005, 0.002),
@@ -157,13 +159,15 @@ def phone(value: str) -> Comparison:
 
 
 def email(value: str) -> Comparison:
-    # Namesakes' addresses differ in a digit or two, which is no typing error.
-    return comparison(
+    found = comparison(
         value,
         ("exact", 0.7, 1e-7, 1),
-        (f"edits <= 2 and (exact(digits({value})) or blank(digits({value})))", 0.04, 1e-6),
-        ("similarity >= 0.8", 0.02, 1e-3),
+        (f"edits <= 2 and exact(digits({value})) and prefix >= 2", 0.03, 1e-6),
+        (f"edits <= 2 or exact({value}.user)", 0.02, 1e-3),
     )
+    # Namesakes have similar addresses, so a fitted weight would count their names a second time.
+    exact, mistyped, similar, other = found.levels
+    return replace(found, levels=(exact, mistyped, replace(similar, weight=3.0), other))
 
 
 def identifier(value: str) -> Comparison:

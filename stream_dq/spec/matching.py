@@ -44,6 +44,8 @@ class Lookalike(Section):
     """For each comparison, how often two of them hold the same value. Training starts here."""
     rate: Annotated[float, Meta(gt=0, le=1000)] = 1.0
     """Such pairs for each matching pair."""
+    min_rate: Annotated[float, Meta(gt=0, le=1000)] = 0.01
+    """Training never takes the rate below this."""
     pinned: bool = False
 
 
@@ -88,7 +90,7 @@ class Matching(Section):
     match_cutoff: Bits = 0.0
     clerical_cutoff: Bits = -4.0
     max_block: Annotated[int, Meta(ge=2, le=10_000)] = 30
-    cohesion: Fraction = 0.1
+    cohesion: Fraction = 0.25
     mode: Literal["independent", "dependent"] = "independent"
     tests: dict[str, str] = field(default_factory=dict)
     """Tests with a name, for use in other tests."""
