@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import typer
 
-from stream_dq.cli import dedupe, evaluate, investigate, kafka, learn, state
+from stream_dq.cli import dedupe, evaluate, investigate, kafka, learn, standardize, state
 from stream_dq.errors import StreamDQError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.add_typer(state.commands)
 app.add_typer(learn.commands)
 app.add_typer(evaluate.commands)
 app.add_typer(investigate.commands)
+app.add_typer(standardize.commands)
 app.add_typer(kafka.commands)
 
 

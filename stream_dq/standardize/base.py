@@ -9,7 +9,7 @@ from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.text import is_placeholder, tidy
+from stream_dq.standardize.text import placeholders, tidy
 
 BLANK = "blank"
 PLACEHOLDER = "placeholder"
@@ -50,6 +50,9 @@ class FieldType:
     """Further parts, worked out only when they are asked for."""
     role_names: ClassVar[Mapping[str, str]] = {}
     """The roles that columns can have, each with the column names that suggest it."""
+    placeholder = placeholders()
+    real_words: frozenset[str] = frozenset()
+    """Exact spellings that only look like placeholders."""
     repeats = True
     """Whether the same values come often enough to be worth a cache."""
 
@@ -59,25 +62,35 @@ class FieldType:
         self._placeholders = {tidy(text).casefold() for text in self.field.placeholders}
 
     def read(self, values: Sequence[str]) -> Standard:
-        """Standardize the raw text of the field's columns. This never raises."""
-        texts = [self.clean(value) for value in values]
+        """Standardize the raw text of the field's columns. No text makes this raise."""
+        texts = list(map(self.clean, values))
         if not any(texts):
             return self.missing(PLACEHOLDER if any(map(tidy, values)) else BLANK)
         standard = self.parse_columns(texts)
         value = standard.value
-        if value and self.is_placeholder(value) and value != texts[0].upper():
+        # "Nüll" folds into a placeholder. "Na" does too, but was let through on purpose.
+        if value and self.placeholder.fullmatch(value) and value != texts[0].upper():
             return self.missing()
         return standard
 
-    def clean(self, value: str) -> str:
-        """The tidied value, or nothing for a placeholder."""
-        text = tidy(value)
+    def clean(self, text: str) -> str:
+        """The tidied text, or nothing for a placeholder."""
+        if not text:
+            return text
+        if len(text) < 200 and text.isascii() and text.isprintable() and "  " not in text:
+            text = text.strip()
+        else:
+            text = self.tidy(text)
         if self._placeholders and text.casefold() in self._placeholders:
             return ""
-        return "" if self.is_placeholder(text) else text
+        return "" if self.placeholder.fullmatch(text) and text not in self.real_words else text
 
-    def is_placeholder(self, text: str) -> bool:
-        return is_placeholder(text)
+    def tidy(self, value: str) -> str:
+        return tidy(value)
+
+    def invalid_columns(self, standard: Standard) -> list[bool]:
+        """Which columns are to blame for an invalid value."""
+        return [bool(text) for text in standard.shown]
 
     def parse(self, text: str) -> Standard:
         raise NotImplementedError

@@ -27,7 +27,7 @@ class Identifier(FieldType):
 
 
 class TaxId(FieldType):
-    """Social Security, individual taxpayer and employer numbers. Other countries' pass unchecked."""
+    """Social Security, taxpayer and employer numbers. Other countries' pass unchecked."""
 
     parts = ("last4",)
     repeats = False

@@ -30,6 +30,7 @@ class Cut(Struct, gc=False):
     state: str = ""
     postcode: str = ""
     country: str = ""
+    postcode_first: bool = False
 
 
 class Cutter:
@@ -126,6 +127,7 @@ class Cutter:
                 return False
         self._cut.city = self._take(len(ending) - 1)
         self._cut.postcode = self._take(1)
+        self._cut.postcode_first = True
         return True
 
     def _take_state(self) -> None:
@@ -173,9 +175,9 @@ class Cutter:
         expected = bool(state or self._cut.postcode or self._cut.country)
         if not words:
             return 0
-        if words == len(tokens) or pattern[-words - 1] == ",":
-            if self._is_city(tokens[:-words], tokens[-words:], expected=expected):
-                return words
+        set_off = words == len(tokens) or pattern[-words - 1] == ","
+        if set_off and self._is_city(tokens[:-words], tokens[-words:], expected=expected):
+            return words
         if self._country not in KNOWN_COUNTRIES:
             return 0
         lengths = range(min(words, _LONGEST_CITY, len(tokens) - 1), 0, -1)

@@ -30,6 +30,19 @@ def sort_lines(lines: Sequence[str], rules: RuleSet, country: str) -> list[str]:
     return domains
 
 
+def group_lines(
+    lines: Sequence[str], rules: RuleSet, country: str, city_is_known: bool
+) -> tuple[list[str], list[str], list[str]]:
+    """The name lines, the street lines and the area lines of an address."""
+    found: dict[str, list[str]] = {NAME: [], STREET: [], AREA: []}
+    for line, domain in zip(lines, sort_lines(lines, rules, country), strict=True):
+        is_second_city = city_is_known and domain == AREA and not any(map(str.isdigit, line))
+        found[STREET if is_second_city else domain].append(line)
+    if found[NAME] and not found[STREET] and not _domain(found[NAME][-1], rules, country):
+        found[STREET].append(found[NAME].pop())
+    return found[NAME], found[STREET], found[AREA]
+
+
 def _domain(line: str, rules: RuleSet, country: str) -> str:
     """The domain that the line's own content shows, if any."""
     cut = Cutter(line, rules, country).cut()

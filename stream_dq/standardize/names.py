@@ -1,6 +1,5 @@
 """Names, whole or in parts. A whole name may turn out to be a firm's, or several people's."""
 
-import re
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -15,15 +14,8 @@ from stream_dq.standardize.persons import ORDER, display_parts, is_firm, name_to
 from stream_dq.standardize.phonetics import sound_codes
 from stream_dq.standardize.rules import gather, rule_set
 from stream_dq.standardize.tables import built_in
-from stream_dq.standardize.text import proper_case
+from stream_dq.standardize.text import placeholders, proper_case
 from stream_dq.standardize.tokens import Token, pattern_of, raw_of, words_of
-
-_NOBODY = re.compile(
-    r"[FLN][NM][UN]|NMI|TEST|ASDF|ANON(?:YMOUS)?|TEST (?:TEST|USER|CUSTOMER)|(?:CURRENT )?RESIDENT"
-    r"|(?:UNKNOWN|UNK|NULL|NONE|N/A),? (?:UNKNOWN|UNK|NULL|NONE|N/A)|OCCUPANT|VALUED CUSTOMER",
-    re.IGNORECASE,
-)
-_REAL_NAMES = {"Na", "Nan", "NAN", "Nil", "NIL"}
 
 
 class Name(FieldType):
@@ -40,6 +32,11 @@ class Name(FieldType):
         "surname": "last lastname familyname lname",
         "suffix": "generation namesuffix",
     }
+    placeholder = placeholders(
+        "FNU|LNU|NMN|NMI|TEST|ASDF|ANON(?:YMOUS)?|TEST (?:TEST|USER|CUSTOMER)|VALUED CUSTOMER",
+        "(?:CURRENT )?(?:RESIDENT|OCCUPANT)|(UNKNOWN|UNK|NULL|NONE|N/A),? \\1",
+    )
+    real_words = frozenset(["Na", "Nan", "NAN", "Nil", "NIL"])
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
@@ -50,11 +47,6 @@ class Name(FieldType):
         }
         if self.field.type == "name":
             self.parts = tuple(dict.fromkeys([*self.parts, *self._rules.patterns.parts]))
-
-    def is_placeholder(self, text: str) -> bool:
-        if super().is_placeholder(text):
-            return text not in _REAL_NAMES
-        return _NOBODY.fullmatch(text) is not None
 
     def parse(self, text: str) -> Standard:
         standard = self._parse_whole(text)
@@ -71,13 +63,12 @@ class Name(FieldType):
             return standard
         if not all(self.roles):
             return super().parse_columns(texts)
-        filled = [text for text in texts if text]
-        whole = self.parse(" ".join(filled))
-        kind = whole.parts.get("kind")
-        if kind == "joint" or (kind == "firm" and "B" in whole.pattern):
-            whole.shown = tuple(texts)
-            return whole
-        return self._from_roles(texts)
+        standard = self._from_roles(texts)
+        if "&" in standard.pattern or "B" in standard.pattern:
+            whole = super().parse_columns(texts)
+            if whole.parts.get("kind") in ("joint", "firm"):
+                return whole
+        return standard
 
     def split(self, values: Sequence[str]) -> list[Sequence[str]]:
         """The field's columns for each person in a joint name."""
@@ -141,7 +132,10 @@ class Name(FieldType):
     def _joint(self, tokens: list[Token], people: list[list[Token]]) -> Standard:
         """The parts are the first person's, or those of the first who has a given name."""
         persons = [self._person(person, self._rules.patterns)[0] for person in people]
-        first = next((one for one in persons if one.parts.get("given")), persons[0])
+        first = next((one for one in persons if one.parts.get("given")), None)
+        if first is None:
+            has_title = people[0][0].kind == "T"
+            first = persons[0] if has_title else self._parse_column("given", raw_of(people[0]))
         value = words_of(tokens).replace(" ,", ",").replace(" AND ", " & ")
         shown = proper_case(raw_of(tokens)).replace(" And ", " and ")
         return Standard(value, (shown,), first.parts | {"kind": "joint"}, "", pattern_of(tokens))

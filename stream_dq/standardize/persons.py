@@ -38,6 +38,9 @@ def _mend(tokens: list[Token], rules: RuleSet) -> list[Token]:
             mc, rest = tokens[place : place + 2]
             word = mc.word + rest.word
             tokens[place : place + 2] = [Token(mc.raw + rest.raw, word, "W", word)]
+    for place in (0, -1):
+        if tokens and tokens[place].word == "OR":
+            tokens[place] = Token(tokens[place].raw, "OR", "W", "OR")
     if len(tokens) < 3 or tokens[-1].kind != "I" or len(tokens) > 30:
         return tokens
     pattern = pattern_of(tokens)
@@ -57,7 +60,8 @@ def is_firm(tokens: list[Token], pattern: str) -> bool:
     if not any(kind in pattern for kind in "EZNOR"):
         return False
     # Church and Bank are surnames too: they mean a firm only where no person is in sight.
-    starts_as_person = pattern[0] in "TI" or tokens[0].word in given_names()
+    starts_as_person = "T" in pattern[:1] or "I" in pattern[:2] or tokens[0].word in given_names()
+    starts_as_person |= pattern == "WE" and tokens[1].word == "CHURCH"
     if "E" in pattern and "Z" in pattern:
         return True
     return not (starts_as_person or pattern[1:2] == "," or pattern == "E")
@@ -79,6 +83,11 @@ def people_in(tokens: list[Token]) -> list[list[Token]]:
             return []  # Baker, Vole & Finch
         if not shared and all(names) and not all(map(_starts_a_person, groups)):
             return []
+    if not shared and not names[0] and groups[1][0].word == "MRS" and len(names[1]) > 1:
+        # In "Mr and Mrs Otis Vole", Otis is the husband.
+        if given_names().get(names[1][0].word) != "F":
+            groups[:2] = [groups[0] + groups[1][1:], groups[1][:1]]
+            names[:2] = [names[1], []]
     if shared:
         return [_with_surname(group, shared) for group in groups]
     fullest = next((name for name in reversed(names) if len(name) > 1), [])
@@ -124,13 +133,13 @@ def display_parts(tokens: list[Token], roles: tuple[Role, ...]) -> dict[str, str
     shown: dict[str, str] = {}
     for token, (part, standard) in zip(tokens, roles, strict=True):
         if part and token.kind != ",":
-            word = _display_standard(token) if standard else display_word(token, one_case)
+            word = _display_standard(token) if standard else _display_word(token, part, one_case)
             shown[part] = f"{shown[part]} {word}" if part in shown else word
     return shown
 
 
-def display_word(token: Token, one_case: bool) -> str:
-    if token.kind == "I" and token.raw.isascii():
+def _display_word(token: Token, part: str, one_case: bool) -> str:
+    if token.kind == "I" and token.raw.isascii() and part != "surname":
         return token.word + "."
     if not one_case:
         return token.raw
@@ -141,4 +150,4 @@ def _display_standard(token: Token) -> str:
     word = token.standard
     if token.kind == "T" or word in ("JR", "SR"):
         return word.capitalize() + ("" if word in _UNDOTTED_TITLES else ".")
-    return word
+    return "PhD" if word == "PHD" else word

@@ -79,10 +79,8 @@ class Phone(FieldType):
     def _from_anywhere(self, number: str, text: str) -> Standard:
         import phonenumbers
 
-        if self._north_american and number.startswith("00"):
-            dialled = "+" + number[2:]
-        else:
-            dialled = number
+        from_abroad = self._north_american and number.startswith("00")
+        dialled = "+" + number[2:] if from_abroad else number
         try:
             parsed = phonenumbers.parse(dialled, self._country)
         except phonenumbers.NumberParseException as error:

@@ -82,7 +82,8 @@ class Verifier:
             import_function(postal.verifier) if postal.verifier else None
         )
         self.minimum = {checked_country(name): level for name, level in postal.minimum.items()}
-        self.always = bool(self.minimum or self._function)
+        self.has_function = self._function is not None
+        self.always = bool(self.minimum) or self.has_function
         """Whether every address must be verified, and not only those that are incomplete."""
 
     def reference(self, country: str) -> Reference | None:

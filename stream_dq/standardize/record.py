@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import compress
 from operator import itemgetter
 
 from stream_dq.errors import RecordError, SpecError, did_you_mean
@@ -142,7 +143,9 @@ def _reader(
             cells = nothing
         invalid = 0
         if standard.reason and standard.reason != PLACEHOLDER:
-            invalid = sum({1 << p for p, text in zip(places, standard.shown, strict=True) if text})
+            invalid = sum(
+                {1 << place for place in compress(places, kind.invalid_columns(standard))}
+            )
         return (*cells, *standard.shown), invalid
 
     return read

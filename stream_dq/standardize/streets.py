@@ -71,7 +71,7 @@ def read_line(tokens: list[Token], pattern: str, rules: RuleSet, country: str) -
     for token, (part, standard) in zip(tokens, roles, strict=True):
         if standard or not part or (part == "unit" and token.kind in "UV#"):
             word = token.standard
-            shown.append(word if token.kind == "D" else _abbreviation(word))
+            shown.append(_abbreviated(token, pattern))
         else:
             word = token.word
             shown.append(_as_typed(token))
@@ -95,17 +95,19 @@ def read_plainly(tokens: list[Token]) -> Line:
 
 
 def merge_lines(lines: list[Line]) -> dict[str, str]:
-    """One street, the likeliest; all the units; and the other lines as `extra`."""
+    """The likeliest street and all the units. Other lines are `addressee` above it, or `extra`."""
     if len(lines) == 1:
-        return dict(lines[0].parts)
+        return lines[0].parts
     main = max(lines, key=_street_likeness, default=None)
+    has_box = any("po_box" in line.parts for line in lines)
     merged: dict[str, str] = {}
-    for line in lines:
+    for place, line in enumerate(lines):
         parts = dict(line.parts)
-        if line is not main or ("number" not in parts and "street_type" not in parts):
-            has_box = any("po_box" in other.parts for other in lines)
-            if line is not main or has_box:
-                _demote(parts, merged)
+        is_bare = parts.keys() <= {"pre_direction", "street"}
+        if is_bare and any(later.parts.keys() & {"number", "po_box"} for later in lines[place:]):
+            parts = {"addressee": " ".join(parts.values())}
+        elif line is not main or (is_bare and has_box):
+            _demote(parts, merged)
         for part, words in parts.items():
             merged[part] = f"{merged[part]} {words}" if part in merged else words
     return merged
@@ -175,10 +177,16 @@ def _read_number(parts: dict[str, str], country: str) -> None:
         parts["number"] = number.replace("-", "")
 
 
-def _abbreviation(standard: str) -> str:
-    if " " in standard:
-        return " ".join(map(_abbreviation, standard.split()))
-    return standard if standard in _CAPITALS else standard.capitalize()
+def _abbreviated(token: Token, pattern: str) -> str:
+    """Few people would know "Vw" or "Ml", so the rarer street types are shown as typed."""
+    if token.kind == "D":
+        return token.standard
+    if token.kind == "Y":
+        return _as_typed(token)
+    if token.kind == "B" and "X" in pattern:
+        return "Box"
+    words = token.standard.split()
+    return " ".join([word if word in _CAPITALS else word.capitalize() for word in words])
 
 
 def _as_typed(token: Token) -> str:

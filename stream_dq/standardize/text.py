@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 
 from anyascii import anyascii
 
@@ -16,13 +15,22 @@ _SPREADSHEET_INTEGER = re.compile(r"([+-]?\d+)\.0{1,2}")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
 _LETTERS = re.compile(r"[^\W_]+(?:['’][sS]\b)?")
 
-NO_VALUE = re.compile(
-    r"N ?/ ?A|N\.A\.?|NA|#N/A|NAN|(?-i:NaT)|<NA>|NULL|\\N|NIL|NONE|UNK|UNKN|UNKNOWN|UNDEFINED|UNSPECIFIED"
+_NO_VALUE = (
+    r"N ?/ ?A|N\.A|NA|NAN|(?-i:NaT)|NULL|(?-i:\\N)|NIL|NONE|UNK|UNKN|UNKNOWN|UNDEFINED|UNSPECIFIED"
     r"|MISSING|TB[ACD]|REFUSED|DECLINED|WITHHELD|EMPTY|\(BLANK\)|X{3,}|#(?:VALUE|REF|NAME|DIV/0)"
     r"|(?:NOT|NONE)[ _](?:KNOWN|GIVEN|AVAILABLE|APPLICABLE|PROVIDED|STATED|SPECIFIED|ON FILE)"
     r"|(?:NO|UNKNOWN)[ _]?(?:NAME|ADDRESS|PHONE|E-?MAIL|DATA|VALUE|DATE)|ADDRESS UNKNOWN"
 )
-_PLACEHOLDER = re.compile(rf"[\W_]*(?:(?:{NO_VALUE.pattern})[\W_]*)?", re.IGNORECASE)
+
+
+def placeholders(*further: str) -> re.Pattern[str]:
+    """Fits text that stands for "missing" in any field, such as "N/A" or "???", and `further`."""
+    return re.compile(
+        rf"[\W_]*?(?:{'|'.join([_NO_VALUE, *further])})[\W_]*+|[\W_]*+", re.IGNORECASE
+    )
+
+
+_PLACEHOLDER = placeholders()
 
 
 def tidy(text: str) -> str:
@@ -51,7 +59,6 @@ def squeeze(text: str) -> str:
 
 
 def is_placeholder(text: str) -> bool:
-    """True for text that stands for "missing" in any field, such as "N/A" or "???"."""
     return _PLACEHOLDER.fullmatch(text) is not None
 
 
@@ -78,11 +85,12 @@ def lost_digits(text: str) -> bool:
 def proper_case(text: str) -> str:
     """Capitalize text that was typed in one case. Mixed case is somebody's choice, and stays."""
     if text.isupper() or text.islower():
+        if text.isalpha():
+            return _capitalize(text)
         return _LETTERS.sub(lambda word: _capitalize(word[0]), text)
     return text
 
 
-@lru_cache(maxsize=4096)
 def _capitalize(word: str) -> str:
     word = word.capitalize()
     return "Mc" + word[2:].capitalize() if word.startswith("Mc") and len(word) > 3 else word

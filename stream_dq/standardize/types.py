@@ -14,6 +14,7 @@ from stream_dq.standardize.identifiers import Identifier, TaxId
 from stream_dq.standardize.names import GivenName, Name, Surname
 from stream_dq.standardize.numbers import Number
 from stream_dq.standardize.phones import Phone
+from stream_dq.standardize.rules import BUILT_IN
 
 TYPES: dict[str, type[FieldType]] = {
     "text": Text,
@@ -39,6 +40,12 @@ def field_type(spec: Spec, name: str) -> FieldType:
     """The reader of one of the spec's fields. A user's own rule set is a kind of text."""
     wanted = spec.fields[name].type
     known = dict.fromkeys(spec.standardize.rules, Text) | TYPES
+    for rules in spec.standardize.rules:
+        if rules in TYPES and rules not in BUILT_IN:
+            raise SpecError(
+                f"standardize.rules.{rules}: the type {rules} has no rule set of its own. "
+                f"Extend one of {', '.join(BUILT_IN)}, or choose a new name."
+            )
     try:
         if wanted not in known:
             raise SpecError(f'"{wanted}" is not a type. {did_you_mean(wanted, known)}')

@@ -1,0 +1,137 @@
+"""The `standardize` command."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from stream_dq.cli.options import OptionalSpecPath
+from stream_dq.errors import InputError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from stream_dq.files.table import Row
+    from stream_dq.records import Reject
+    from stream_dq.spec.model import Spec
+    from stream_dq.standardize.rows import RowWriter
+
+SAMPLE_ROWS = 10_000
+"""Without a spec, the types are inferred from this many rows at the top."""
+
+commands = typer.Typer()
+
+
+# Unknown options pass through, since a value such as -12.5 looks like one.
+@commands.command(context_settings={"ignore_unknown_options": True})
+def standardize(
+    inputs: Annotated[
+        list[str],
+        Argument(metavar="FILE | VALUE...", help='A file ("-" is standard input), or values.'),
+    ],
+    type: Annotated[
+        str,
+        Option(
+            "--type",
+            metavar="TYPE",
+            help="Standardize the values as name, firm, address, date, phone, email, tax_id "
+            "or another type, and print a JSON object for each.",
+        ),
+    ] = "",
+    spec: OptionalSpecPath = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the CSV here, not to standard output.")
+    ] = None,
+    parts: Annotated[bool, Option("--parts", help="Add a column for every part.")] = False,
+    country: Annotated[
+        str, Option(metavar="CODE", help="With --type: the country to assume.")
+    ] = "US",
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="With --type: the order in dates.")
+    ] = None,
+) -> None:
+    """Write a file's raw and standardized columns side by side, or try single values."""
+    from stream_dq.cli.display import print_json
+    from stream_dq.spec.loading import load_spec
+    from stream_dq.standardize.rows import dropped_variants
+    from stream_dq.standardize.values import describe, reader_for
+
+    if unknown := [text for text in inputs if text.startswith("--") and text[2:3].isalpha()]:
+        raise typer.BadParameter(f"no such option: {unknown[0]}")
+    if type and (out or parts):
+        raise InputError("--out and --parts are for a file; --type prints JSON with every part.")
+    if not type and (len(inputs) > 1 or country != "US" or day_first is not None):
+        raise InputError(
+            "Give one FILE, or values with --type. For a file, a spec sets country and day_first."
+        )
+    loaded = load_spec(spec) if spec else None
+    for sentence in dropped_variants(loaded) if loaded else ():
+        _tell(f"warning: {sentence}")
+    if type:
+        reader = reader_for(type, loaded, country=country, day_first=day_first)
+        for value in inputs:
+            print_json(describe(reader, [value.encode(errors="replace").decode()]))
+    else:
+        _standardize_file(Path(inputs[0]), loaded, out, parts=parts)
+
+
+def _standardize_file(path: Path, spec: "Spec | None", out: Path | None, *, parts: bool) -> None:
+    from contextlib import nullcontext
+    from itertools import chain, islice
+
+    from stream_dq.files.reading import Row, open_table
+    from stream_dq.files.writing import CsvWriter, open_csv
+    from stream_dq.standardize.rows import RowWriter
+
+    with open_table(path, on_warning=lambda text: _tell(f"warning: {text}")) as table:
+        items = iter(table)
+        head = list(islice(items, SAMPLE_ROWS))
+        spec = spec or _infer([item for item in head if isinstance(item, Row)], path.stem)
+        writer = RowWriter(spec, table.columns, path.stem, parts=parts)
+        for column in writer.absent_columns():
+            _tell(f'warning: {table.name} has no column "{column}"')
+        known = len(table.columns)
+        header = writer.header
+        with open_csv(out, header) if out else nullcontext(CsvWriter(sys.stdout, header)) as csv:
+            csv.write_rows(_rows(chain(head, items), writer))
+        if late := table.columns[known:]:
+            _tell(f"warning: these keys come too late to get a column: {', '.join(late)}")
+    _tell(f"{writer.records:,} records, {writer.rejected:,} rejected")
+    for (field, problem), count in sorted(writer.problems.items()):
+        _tell(f"  {field}: {count:,} {problem}")
+
+
+def _infer(rows: "list[Row]", source: str) -> "Spec":
+    from stream_dq.learn.infer import infer_fields
+    from stream_dq.records import DELETED_FIELD, Change
+
+    def is_data(column: str) -> bool:
+        return column.casefold() not in ("id", "source", DELETED_FIELD)
+
+    spec = infer_fields(
+        Change(source, str(number), {k: v for k, v in row.fields.items() if is_data(k)})
+        for number, row in enumerate(rows)
+    )
+    types = ", ".join(f"{name} = {field.type}" for name, field in spec.fields.items())
+    _tell(f"inferred types: {types}")
+    return spec
+
+
+def _rows(items: "Iterable[Row | Reject]", writer: "RowWriter") -> "Iterator[list[str]]":
+    from stream_dq.records import Reject
+
+    for item in items:
+        if isinstance(item, Reject):
+            reason = f"line {item.origin.offset}: {item.reason}"
+            _tell(f"warning: {item.origin.place}, {reason}")
+            yield writer.unreadable((item.origin.value or b"").decode(errors="replace"), reason)
+        else:
+            yield from writer.rows(item.fields)
+
+
+def _tell(message: str) -> None:
+    from stream_dq.cli.display import messages, printable
+
+    messages.print(printable(message))

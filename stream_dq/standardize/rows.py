@@ -1,0 +1,113 @@
+"""Rows for people to read: each raw value beside its standard forms."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from stream_dq.errors import InputError, RecordError, did_you_mean
+from stream_dq.records import fold_column
+from stream_dq.spec.columns import ColumnReader
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.base import BLANK, Standard
+from stream_dq.standardize.record import Standardizer
+from stream_dq.standardize.rules import rule_set
+from stream_dq.standardize.values import all_parts
+
+
+class RowWriter:
+    """Turns the records of one file into rows under `header`, and counts what it finds."""
+
+    def __init__(self, spec: Spec, columns: Sequence[str], source: str, *, parts: bool) -> None:
+        self._spec = spec
+        self._raw_columns = list(columns)
+        self._source = source
+        self._source_column = next((c for c in columns if fold_column(c) == "source"), "")
+        self._with_parts = parts
+        self._reader = ColumnReader(spec)
+        self._standardizer = Standardizer(spec, [])
+        self._places = {
+            name: [spec.columns.index(column) for column in field.column_names(name)]
+            for name, field in spec.fields.items()
+        }
+        self._has_criteria = bool(spec.standardize.require) or any(
+            field.required for field in spec.fields.values()
+        )
+        self.header = _distinct([*columns, *self._added_columns(), "rejected"])
+        self.records = self.rejected = 0
+        self.problems: Counter[tuple[str, str]] = Counter()
+        """How often each field had each problem."""
+
+    def absent_columns(self) -> list[str]:
+        """The spec's columns that the file lacks. If it lacks them all, it is the wrong file."""
+        present = {fold_column(column) for column in self._raw_columns}
+        names = [self._reader.names_in(source) for source in (self._source, *self._spec.sources)]
+        absent = [
+            own[0] for own in zip(*names, strict=True) if not present & {*map(fold_column, own)}
+        ]
+        if len(absent) == len(self._spec.columns):
+            hint = did_you_mean(absent[0], self._raw_columns)
+            raise InputError(
+                f'the file has none of the spec\'s columns, such as "{absent[0]}". {hint}'
+            )
+        return absent
+
+    def rows(self, fields: Mapping[str, str]) -> Iterator[list[str]]:
+        """One row, or one for each person if the spec splits joint names."""
+        self.records += 1
+        raw = [fields.get(column, "") for column in self._raw_columns]
+        source = fields.get(self._source_column, "").strip() or self._source
+        try:
+            people = self._standardizer.split(self._reader.read(source, fields)[0])
+            rows = [[*raw, *self._cells(values), ""] for values in people]
+        except RecordError as error:
+            self.rejected += 1
+            rows = [[*raw, *[""] * (len(self.header) - len(raw) - 1), str(error)]]
+        yield from rows
+
+    def unreadable(self, line: str, reason: str) -> list[str]:
+        """The row for a line that could not be read: its text in the first cell."""
+        self.records += 1
+        self.rejected += 1
+        return [line, *[""] * (len(self.header) - 2), reason]
+
+    def _added_columns(self) -> Iterator[str]:
+        for name, kind in self._standardizer.types.items():
+            yield from (f"{column}_std" for column in kind.field.column_names(name))
+            yield from (f"{name}_match", f"{name}_problem")
+            if self._with_parts:
+                yield from (f"{name}.{part}" for part in kind.part_names())
+
+    def _cells(self, values: tuple[str, ...]) -> list[str]:
+        if self._has_criteria:
+            self._standardizer.standardize(values)
+        cells: list[str] = []
+        for name, kind in self._standardizer.types.items():
+            standard = kind.read([values[place] for place in self._places[name]])
+            if problem := _problem(standard):
+                self.problems[name, problem.partition(" ")[0]] += 1
+            cells += [*standard.shown, standard.value, problem]
+            if self._with_parts:
+                cells += all_parts(kind, standard).values()
+        return cells
+
+
+def dropped_variants(spec: Spec) -> Iterator[str]:
+    """A sentence for each mapping that the spec's variant lists lost."""
+    for name in spec.standardize.rules:
+        for variant, master, reason in rule_set(name, spec).dropped:
+            yield f"the variant {variant} of {master} is dropped: {reason}"
+
+
+def _problem(standard: Standard) -> str:
+    if standard.reason and standard.reason != BLANK:
+        return standard.reason
+    return "" if standard.handled else f"unhandled_pattern {standard.pattern}"
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A file that was standardized before already has the names that we add."""
+    taken: dict[str, None] = {}
+    for name in names:
+        while name in taken:
+            name += "_"
+        taken[name] = None
+    return list(taken)
