@@ -13,15 +13,14 @@ from confluent_kafka import Consumer
 
 
 def apply(database, cluster_id, value):
-    if value is None:
-        database.execute("DELETE FROM golden WHERE cluster_id = ?", [cluster_id])
-        print(cluster_id, "retired", flush=True)
-    else:
+    with database:
+        if value is None:
+            database.execute("DELETE FROM golden WHERE cluster_id = ?", [cluster_id])
+            return f"{cluster_id} was retired"
         golden = json.loads(value)
         row = [cluster_id, golden["size"], json.dumps(golden["values"])]
         database.execute("REPLACE INTO golden VALUES (?, ?, ?)", row)
-        print(*row, flush=True)
-    database.commit()
+        return f"{cluster_id} is {row[2]}"
 
 
 def main(brokers="127.0.0.1:9092", path="golden.db"):
@@ -42,7 +41,7 @@ def main(brokers="127.0.0.1:9092", path="golden.db"):
                 continue
             if message.error():
                 sys.exit(message.error().str())
-            apply(database, message.key().decode(), message.value())
+            print(apply(database, message.key().decode(), message.value()), flush=True)
             consumer.store_offsets(message)
 
 

@@ -3,11 +3,12 @@
 import logging
 import os
 import ssl
+import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
@@ -22,6 +23,17 @@ _CHOICES = {
     "security_protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
     "sasl_mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
 }
+_UNSETTLED = (
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.UNSTABLE_OFFSET_COMMIT,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+)
+
+T = TypeVar("T")
 
 _client_log = logging.getLogger("librdkafka")
 _client_log.addHandler(logging.NullHandler())
@@ -151,6 +163,18 @@ class Connection:
             named = ", ".join(filter(None, (self.ca_file, self.cert_file, self.key_file)))
             raise InputError(f"cannot load Kafka's TLS files ({named}): {error}") from None
         return context
+
+
+def once_settled(request: Callable[[], T]) -> T:
+    """Repeat a request while the brokers are still electing a leader or loading a group."""
+    deadline = time.monotonic() + 3 * TIMEOUT
+    while True:
+        try:
+            return request()
+        except KafkaException as error:
+            if error.args[0].code() not in _UNSETTLED or time.monotonic() > deadline:
+                raise
+        time.sleep(0.1)
 
 
 def _is_refusal(error: KafkaError) -> bool:

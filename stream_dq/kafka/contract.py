@@ -51,8 +51,8 @@ def _schema(kind: str) -> dict[str, Any]:
     event = EVENT_TYPES[kind]
     _, parts = msgspec.json.schema_components([event], ref_template="#/definitions/{name}")
     schema = {"$schema": "http://json-schema.org/draft-07/schema#", **parts.pop(event.__name__)}
-    # Fields with defaults are always written too.
-    schema["required"] = list(schema["properties"])
+    schema["required"].append("schema_version")
+    # A later version may add fields, so a subscriber's check must allow them.
     for part in parts.values():
         part.pop("additionalProperties", None)
     return schema | ({"definitions": parts} if parts else {})

@@ -84,6 +84,7 @@ class Monitor:
         yield _counter("field_problems", "Bad values.", dict(engine.quality), "problem", "field")
         yield _counter("retried", "Changes decided again after a collision.", engine.retried)
         yield _counter("events_published", "Events relayed.", self._relay.events_published)
+        yield _counter("relay_cpu_seconds", "CPU of the relay's thread.", self._relay.cpu_seconds)
         yield _gauge("lag", "Offsets not yet applied.", lag, "topic", "partition")
         yield _gauge("ready", "1 if /ready answers 200.", not self._why_not_ready())
         yield _gauge("relay_active", "1 if this worker runs the relay.", self._relay.active)

@@ -9,7 +9,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicP
 from confluent_kafka.admin import AdminClient
 
 from stream_dq.errors import StateError
-from stream_dq.kafka.connection import TIMEOUT, Connection
+from stream_dq.kafka.connection import TIMEOUT, Connection, once_settled
 from stream_dq.kafka.reading import event_id_of, offset_ranges, partitions_of, read_partitions
 from stream_dq.kafka.topics import output_topics
 from stream_dq.spec.model import Spec
@@ -53,17 +53,20 @@ def read_published(
 ) -> Published:
     """With `settled`, wait for any transaction that might still move the position."""
     group = relay_id(spec)
-    anchor = TopicPartition(output_topics(spec)["golden"], 0)
-    answers = admin.list_consumer_group_offsets(
-        [ConsumerGroupTopicPartitions(group, [anchor])],
-        require_stable=settled,
-        request_timeout=TIMEOUT,
-    )
-    for found in answers[group].result().topic_partitions:
+
+    def ask() -> TopicPartition:
+        anchor = TopicPartition(output_topics(spec)["golden"], 0)
+        request = [ConsumerGroupTopicPartitions(group, [anchor])]
+        answers = admin.list_consumer_group_offsets(
+            request, require_stable=settled, request_timeout=TIMEOUT
+        )
+        found: TopicPartition = answers[group].result().topic_partitions[0]
         if found.error:
             raise KafkaException(found.error)
-        if found.offset >= 0:
-            return Published(found.offset, found.metadata or "")
+        return found
+
+    if (found := once_settled(ask)).offset >= 0:
+        return Published(found.offset, found.metadata or "")
     return Published(_last_event_position(connection, admin, spec), "")
 
 

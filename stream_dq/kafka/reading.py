@@ -14,7 +14,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from stream_dq.errors import UnavailableError
-from stream_dq.kafka.connection import TIMEOUT, Connection
+from stream_dq.kafka.connection import TIMEOUT, Connection, once_settled
 from stream_dq.kafka.topics import describe_topics
 from stream_dq.records import Origin
 
@@ -89,5 +89,9 @@ def _list_offsets(
     admin: AdminClient, partitions: list[Partition], which: OffsetSpec
 ) -> dict[Partition, int]:
     request = {TopicPartition(*each): which for each in partitions}
-    answers = admin.list_offsets(request, request_timeout=TIMEOUT)
-    return {(tp.topic, tp.partition): answer.result().offset for tp, answer in answers.items()}
+
+    def ask() -> dict[Partition, int]:
+        answers = admin.list_offsets(request, request_timeout=TIMEOUT)
+        return {(tp.topic, tp.partition): each.result().offset for tp, each in answers.items()}
+
+    return once_settled(ask)

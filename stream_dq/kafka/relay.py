@@ -39,6 +39,7 @@ class Relay:
     def __init__(self, connection: Connection, spec: Spec, store: Store, state_id: str) -> None:
         self.active = False
         self.events_published = 0
+        self.cpu_seconds = 0.0
         self.waiting = ""
         """Why it cannot publish, while it cannot."""
         self._connection = connection
@@ -127,3 +128,4 @@ class Relay:
             raise
         self._published, self._committed_at = published, time.monotonic()
         self._store.trim_outbox(position)
+        self.cpu_seconds = time.thread_time()

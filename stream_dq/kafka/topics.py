@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient
@@ -11,7 +12,7 @@ from xxhash import xxh32_hexdigest
 
 from stream_dq.errors import InputError, SpecError
 from stream_dq.events import EVENT_TYPES
-from stream_dq.kafka.connection import MAX_EVENT_BYTES, TIMEOUT, Connection
+from stream_dq.kafka.connection import MAX_EVENT_BYTES, TIMEOUT, Connection, once_settled
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import DEFAULT_SOURCE, Source
 
@@ -86,14 +87,15 @@ def create_topics(
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise
                 created[topic] = False
+        # Brokers learn of a new topic a moment later, and the next command may come at once.
+        once_settled(lambda: [answer.result() for answer in _describe(admin, created).values()])
     return created
 
 
 def describe_topics(admin: AdminClient, topics: Iterable[str]) -> dict[str, TopicInfo]:
     """An error if any of them does not exist."""
     found = {}
-    answers = admin.describe_topics(TopicCollection(list(topics)), request_timeout=TIMEOUT)
-    for topic, answer in answers.items():
+    for topic, answer in _describe(admin, topics).items():
         try:
             description = answer.result()
         except KafkaException as error:
@@ -104,6 +106,10 @@ def describe_topics(admin: AdminClient, topics: Iterable[str]) -> dict[str, Topi
             ) from None
         found[topic] = TopicInfo(str(description.topic_id), len(description.partitions))
     return found
+
+
+def _describe(admin: AdminClient, topics: Iterable[str]) -> dict[str, Future[Any]]:
+    return admin.describe_topics(TopicCollection(list(topics)), request_timeout=TIMEOUT)
 
 
 def _settings(spec: Spec) -> Iterator[tuple[str, bool, dict[str, str]]]:

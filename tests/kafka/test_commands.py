@@ -1,0 +1,124 @@
+"""`topics create`, `load`, `tail` and `rejects`, run in this process against a real broker."""
+
+import json
+from pathlib import Path
+
+import pytest
+from confluent_kafka.admin import ConfigResource
+from typer.testing import CliRunner
+
+from stream_dq.cli.main import app
+from stream_dq.errors import InputError, SpecError
+from stream_dq.kafka.contract import contract_files
+from stream_dq.kafka.sampling import sample_topic
+from stream_dq.kafka.topics import input_topics
+from stream_dq.spec.loading import parse_spec
+from tests.kafka.people import FIELDS, person
+
+TWO_SOURCES = '[sources.crm]\n[sources."web shop"]'
+
+
+def run(pipeline, *arguments):
+    result = CliRunner().invoke(
+        app, list(map(str, arguments)), env=pipeline.environment, catch_exceptions=False
+    )
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def contents(pipeline, topic="records"):
+    lines = run(pipeline, "tail", topic, "--no-follow").splitlines()
+    return {message["key"]: message["value"] for message in map(json.loads, lines)}
+
+
+def write(folder, text, name="export.csv"):
+    (folder / name).write_text(text)
+    return folder / name
+
+
+def test_topics_are_created_once_with_their_policies(make_pipeline):
+    pipeline = make_pipeline(create=False)
+    assert run(pipeline, "topics", "create", "--partitions", 2).count("created") == 9
+    assert run(pipeline, "topics", "create").count("exists") == 9
+
+    names = ["records", "golden", "membership", "decisions", "matches", "rejects"]
+    admin = pipeline.connection.admin()
+    answers = admin.describe_configs([ConfigResource("topic", pipeline.topic(n)) for n in names])
+    policies = [answer.result()["cleanup.policy"].value for answer in answers.values()]
+    assert policies == ["compact"] * 4 + ["delete"] * 2
+
+
+def test_each_source_gets_a_legal_topic_of_its_own():
+    topics = input_topics(parse_spec(f'{FIELDS}{TWO_SOURCES}\n[sources."web/shop"]\n[sources.erp]'))
+    assert (topics["crm"], topics["erp"]) == ("dq.records", "dq.records.erp")
+    assert topics["web shop"].startswith("dq.records.web_shop-")
+    assert len(set(topics.values())) == 4
+    with pytest.raises(SpecError, match=r"both use the topic dq\.golden"):
+        input_topics(parse_spec(f'{FIELDS}[sources.crm]\ntopic = "dq.golden"'))
+
+
+def test_a_file_without_a_source_column_goes_to_the_only_source(pipeline, tmp_path):
+    file = write(tmp_path, "ID,last_name,__deleted\n1,Åberg,\n2,Osei,\n2,,true\n")
+    assert "3" in run(pipeline, "load", file).split()
+    assert contents(pipeline) == {"1": {"last_name": "Åberg"}, "2": None}
+    [sampled] = sample_topic(pipeline.brokers, pipeline.topic("records"), 10)
+    assert (sampled.id, sampled.fields) == ("1", {"last_name": "Åberg"})
+
+
+def test_load_routes_by_source_unless_one_is_chosen(make_pipeline, tmp_path):
+    pipeline = make_pipeline(TWO_SOURCES)
+    run(pipeline, "load", write(tmp_path, "id,source,last_name\n1,crm,Osei\n1,web shop,Vega\n"))
+    run(pipeline, "load", write(tmp_path, "id,source,last_name\n2,x,Lund\n"), "--source", "crm")
+
+    assert contents(pipeline) == {"1": {"last_name": "Osei"}, "2": {"last_name": "Lund"}}
+    shop = input_topics(pipeline.spec)["web shop"]
+    assert contents(pipeline, shop) == {"1": {"last_name": "Vega"}}
+    with pytest.raises(InputError, match=r'no source "export".*--source'):
+        run(pipeline, "load", write(tmp_path, "id,last_name\n3,Kaur\n"))
+
+
+def test_load_never_mixes_named_sources_and_reports_rows_that_it_left(pipeline, tmp_path):
+    with pytest.raises(InputError, match='no source "crm"'):
+        run(pipeline, "load", write(tmp_path, "id,source,last_name\n1,crm,Osei\n"))
+    with pytest.raises(InputError, match="1 of the rows could not be sent"):
+        run(pipeline, "load", write(tmp_path, "id,last_name\n,Osei\n2,Vega\n"))
+    assert contents(pipeline) == {"2": {"last_name": "Vega"}}
+
+
+def test_a_delete_keeps_its_version(make_pipeline, tmp_path):
+    pipeline = make_pipeline(top='version_field = "v"')
+    run(pipeline, "load", write(tmp_path, "id,v,__deleted\n1,7,true\n"))
+    assert contents(pipeline) == {"1": {"v": "7", "__deleted": "true"}}
+
+
+def test_rejects_are_replayed_once_and_never_over_a_newer_record(make_pipeline, registry):
+    pipeline = make_pipeline()
+    header = registry.add({"type": "object"}, "JSON")
+    framed = [(key, header + json.dumps(person(n)).encode()) for n, key in enumerate("ab")]
+    worker = pipeline.start_worker()
+    pipeline.send([*framed, ("b", person(9)), ("c", b"not JSON")])
+    pipeline.settle()
+    worker.stop()
+    assert run(pipeline, "rejects", "list").count("\n") == 3
+    assert run(pipeline, "rejects", "list", "--reason", "schema registry").count("\n") == 2
+
+    pipeline.environment["STREAM_DQ_SCHEMA_REGISTRY"] = registry.url
+
+    def replay(*options):
+        rows = run(pipeline, "rejects", "replay", *options).splitlines()[1:]
+        return {row.rsplit(None, 1)[0].strip(): int(row.split()[-1]) for row in rows}
+
+    assert (
+        replay("--dry-run") == replay() == {"replayed": 1, "superseded": 1, "still unreadable": 1}
+    )
+    assert replay()["replayed"] == 0
+    pipeline.start_worker()
+    pipeline.settle()
+    surnames = {golden["values"]["last_name"] for golden in pipeline.table("golden").values()}
+    assert surnames == {person(0)["last_name"], person(9)["last_name"]}
+
+
+def test_the_contract_in_the_repository_is_current():
+    folder = Path(__file__).parents[2] / "topics"
+    kept = {path.name: path.read_text() for path in folder.glob("*.json")}
+    assert kept == contract_files(), "run `make topics`"

@@ -1,0 +1,175 @@
+"""The relay and what it rests on, against a real broker."""
+
+import random
+import threading
+from contextlib import closing, contextmanager
+
+import pytest
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+
+from stream_dq.errors import InputError, StateError
+from stream_dq.kafka import relay as relay_module
+from stream_dq.kafka.position import Published, read_published, relay_id
+from stream_dq.kafka.publisher import Publisher
+from stream_dq.kafka.relay import Relay
+from stream_dq.store.base import Commit
+from stream_dq.store.opening import open_store
+from tests.kafka.people import assert_each_event_once_and_in_order
+from tests.services.pipeline import wait_for
+
+
+def golden(value):
+    return "golden", b"c1", value
+
+
+def values(pipeline):
+    return [message.value() for message in pipeline.read("golden")]
+
+
+def position(pipeline):
+    connection = pipeline.connection
+    return read_published(connection, connection.admin(), pipeline.spec, settled=True)
+
+
+def leave_open(publisher, pipeline, count):
+    """Write events in a transaction, as a relay that is killed before its commit."""
+    producer = publisher._producer
+    producer.begin_transaction()
+    for _ in range(count):
+        headers = {"event_id": "0000000000000099-00000000"}
+        producer.produce(pipeline.topic("golden"), b"aborted", b"c1", headers=headers)
+    producer.send_offsets_to_transaction(
+        Published(99, "s").as_offsets(pipeline.spec), publisher._group
+    )
+    producer.flush()
+    return producer
+
+
+@pytest.fixture
+def store(pipeline):
+    with closing(open_store(pipeline.state, pipeline.spec.name)) as store:
+        yield store
+
+
+def commit(store, *values):
+    return store.commit(store.position(), Commit({}, [golden(value) for value in values]))
+
+
+@contextmanager
+def running_relay(pipeline):
+    stop = threading.Event()
+    with closing(open_store(pipeline.state, pipeline.spec.name)) as own_store:
+        relay = Relay(pipeline.connection, pipeline.spec, own_store, "s")
+        thread = threading.Thread(target=relay.run, args=[stop])
+        thread.start()
+        try:
+            yield relay
+        finally:
+            stop.set()
+            thread.join()
+
+
+def wait_until_empty(store):
+    wait_for(lambda: not store.outbox_length(), "the outbox to empty")
+
+
+def test_a_transactional_id_fences_the_old_producer_and_the_position_reads_back(pipeline):
+    assert position(pipeline) == Published(0, "")
+    old = Publisher(pipeline.connection, pipeline.spec)
+    old.publish([(5, [golden(b"kept")])], Published(5, "s"))
+    zombie = leave_open(old, pipeline, 1)
+
+    new = Publisher(pipeline.connection, pipeline.spec)
+    with pytest.raises(KafkaException) as refusal:
+        zombie.commit_transaction(10)
+
+    assert refusal.value.args[0].code() == KafkaError._FENCED
+    assert position(pipeline) == Published(5, "s")
+    new.publish([(6, [golden(b"next")])], Published(6, "s"))
+    assert position(pipeline) == Published(6, "s")
+    wait_for(lambda: values(pipeline) == [b"kept", b"next"], "the committed events alone")
+
+
+def test_entries_published_but_not_trimmed_are_not_published_again(pipeline, store):
+    first = commit(store, b"1")
+    entries = store.read_outbox(0, 10)
+    Publisher(pipeline.connection, pipeline.spec).publish(entries, Published(first, "s"))
+    commit(store, b"2", None)
+
+    with running_relay(pipeline):
+        wait_until_empty(store)
+
+    assert values(pipeline) == [b"1", b"2", None]
+    assert_each_event_once_and_in_order(pipeline.read("golden"))
+
+
+def test_a_position_that_kafka_forgot_is_found_behind_aborted_events(pipeline, store):
+    first = commit(store, b"1")
+    old = Publisher(pipeline.connection, pipeline.spec)
+    old.publish(store.read_outbox(0, 10), Published(first, "s"))
+    leave_open(old, pipeline, 500).abort_transaction(10)
+    assert position(pipeline) == Published(first, "s")
+    admin = pipeline.connection.admin()
+    admin.delete_consumer_groups([relay_id(pipeline.spec)])[relay_id(pipeline.spec)].result()
+    assert position(pipeline) == Published(first, "")
+    commit(store, b"2")
+
+    with running_relay(pipeline):
+        wait_until_empty(store)
+
+    assert values(pipeline) == [b"1", b"2"]
+
+
+def test_an_idle_relay_keeps_its_position_fresh(pipeline, store, monkeypatch):
+    monkeypatch.setattr(relay_module, "REFRESH_SECONDS", 0)
+    last = commit(store, b"1")
+    with running_relay(pipeline):
+        wait_until_empty(store)
+        admin = pipeline.connection.admin()
+        admin.delete_consumer_groups([relay_id(pipeline.spec)])[relay_id(pipeline.spec)].result()
+        wait_for(lambda: position(pipeline) == Published(last, "s"), "a new commit")
+
+
+def test_a_fenced_relay_starts_again_and_a_standby_takes_over(pipeline, store):
+    with running_relay(pipeline) as first:
+        wait_for(lambda: first.active, "the first relay")
+        Publisher(pipeline.connection, pipeline.spec)
+        commit(store, b"1")
+        wait_until_empty(store)
+        with running_relay(pipeline) as standby:
+            commit(store, b"2")
+            wait_until_empty(store)
+        assert (first.events_published, standby.events_published) == (2, 0)
+    commit(store, b"3")
+    with running_relay(pipeline):
+        wait_until_empty(store)
+
+    assert values(pipeline) == [b"1", b"2", b"3"]
+
+
+@pytest.mark.parametrize(
+    ("published", "message"),
+    [(Published(1, "other"), "another state"), (Published(1000, "s"), "rolled back")],
+)
+def test_the_relay_refuses_a_state_that_lost_published_commits(pipeline, store, published, message):
+    Publisher(pipeline.connection, pipeline.spec).publish([], published)
+    commit(store, b"1")
+
+    with pytest.raises(StateError, match=message):
+        Relay(pipeline.connection, pipeline.spec, store, "s").run(threading.Event())
+
+    assert (values(pipeline), store.outbox_length()) == ([], 1)
+
+
+def test_an_event_too_large_for_its_topic_stops_the_relay_and_is_kept(pipeline, store):
+    limit = ConfigEntry("max.message.bytes", "1000", incremental_operation=AlterConfigOpType.SET)
+    topic = ConfigResource("topic", pipeline.topic("golden"), incremental_configs=[limit])
+    admin = pipeline.connection.admin()
+    admin.incremental_alter_configs([topic])[topic].result()
+    commit(store, random.Random(1).randbytes(5000))
+
+    with pytest.raises(InputError, match=r"max\.message\.bytes"):
+        Relay(pipeline.connection, pipeline.spec, store, "s").run(threading.Event())
+
+    assert store.outbox_length() == 1
