@@ -10,13 +10,13 @@ from stream_dq.standardize.last_line import Cut, Cutter
 from stream_dq.standardize.lines import group_lines
 from stream_dq.standardize.localities import AREA_PARTS, Locality, read_locality
 from stream_dq.standardize.phonetics import sound_codes
+from stream_dq.standardize.placeholders import Placeholders
 from stream_dq.standardize.postal import Verifier
 from stream_dq.standardize.rules import rule_set
 from stream_dq.standardize.streets import Line, delivery_line, merge_lines, read_lines, read_plainly
 from stream_dq.standardize.text import (
     MAX_LENGTH,
     fold,
-    placeholders,
     proper_case,
     undo_spreadsheet,
 )
@@ -41,7 +41,7 @@ class Address(FieldType):
         "postcode": "zip zipcode postalcode postal",
         "country": "countrycode",
     }
-    placeholder = placeholders("SAME(?: AS ABOVE)?|HOMELESS|NO FIXED (?:ABODE|ADDRESS)|NFA")
+    placeholders = Placeholders("address")
     repeats = False
 
     def __init__(self, spec: Spec, name: str) -> None:
@@ -71,7 +71,8 @@ class Address(FieldType):
         if self.roles == ("",):
             return self.parse(texts[0])
         given = dict(zip(self.roles, texts, strict=True))
-        cut = Cut("", *[given.get(role, "") for role in (*AREA_PARTS, "country")])
+        get = given.get
+        cut = Cut("", get("city", ""), get("state", ""), get("postcode", ""), get("country", ""))
         if "" in given:
             return self._parse_mixed(texts, given, cut)
         locality = read_locality(cut, self._country)

@@ -9,7 +9,8 @@ from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.text import placeholders, tidy
+from stream_dq.standardize.placeholders import Placeholders
+from stream_dq.standardize.text import tidy
 
 BLANK = "blank"
 PLACEHOLDER = "placeholder"
@@ -50,16 +51,14 @@ class FieldType:
     """Further parts, worked out only when they are asked for."""
     role_names: ClassVar[Mapping[str, str]] = {}
     """The roles that columns can have, each with the column names that suggest it."""
-    placeholder = placeholders()
-    real_words: frozenset[str] = frozenset()
-    """Exact spellings that only look like placeholders."""
+    placeholders = Placeholders()
     repeats = True
     """Whether the same values come often enough to be worth a cache."""
 
     def __init__(self, spec: Spec, name: str) -> None:
         self.field: Field = spec.fields[name]
         self.roles = self._find_roles(name)
-        self._placeholders = {tidy(text).casefold() for text in self.field.placeholders}
+        self._own_placeholders = {tidy(text).casefold() for text in self.field.placeholders}
 
     def read(self, values: Sequence[str]) -> Standard:
         """Standardize the raw text of the field's columns. No text makes this raise."""
@@ -69,7 +68,7 @@ class FieldType:
         standard = self.parse_columns(texts)
         value = standard.value
         # "Nüll" folds into a placeholder. "Na" does too, but was let through on purpose.
-        if value and self.placeholder.fullmatch(value) and value != texts[0].upper():
+        if value and value in self.placeholders and value != texts[0].upper():
             return self.missing()
         return standard
 
@@ -81,9 +80,9 @@ class FieldType:
             text = text.strip()
         else:
             text = self.tidy(text)
-        if self._placeholders and text.casefold() in self._placeholders:
+        if self._own_placeholders and text.casefold() in self._own_placeholders:
             return ""
-        return "" if self.placeholder.fullmatch(text) and text not in self.real_words else text
+        return "" if text in self.placeholders else text
 
     def tidy(self, value: str) -> str:
         return tidy(value)

@@ -180,6 +180,8 @@ class Date(FieldType):
             parts = dict(zip(self.parts, shape.groups(), strict=True))
             return Standard(plain, (text,), parts, "bad_format")
         value = fold(text)
+        if value and value != text:
+            value = self.parse(value).value
         return Standard(value, (text,), reason="bad_format") if value else self.missing()
 
 

@@ -12,9 +12,10 @@ from stream_dq.standardize.lines import NAME, sort_lines
 from stream_dq.standardize.patterns import Patterns
 from stream_dq.standardize.persons import ORDER, display_parts, is_firm, name_tokens, people_in
 from stream_dq.standardize.phonetics import sound_codes
+from stream_dq.standardize.placeholders import Placeholders
 from stream_dq.standardize.rules import gather, rule_set
 from stream_dq.standardize.tables import built_in
-from stream_dq.standardize.text import placeholders, proper_case
+from stream_dq.standardize.text import proper_case
 from stream_dq.standardize.tokens import Token, pattern_of, raw_of, words_of
 
 
@@ -32,11 +33,7 @@ class Name(FieldType):
         "surname": "last lastname familyname lname",
         "suffix": "generation namesuffix",
     }
-    placeholder = placeholders(
-        "FNU|LNU|NMN|NMI|TEST|ASDF|ANON(?:YMOUS)?|TEST (?:TEST|USER|CUSTOMER)|VALUED CUSTOMER",
-        "(?:CURRENT )?(?:RESIDENT|OCCUPANT)|(UNKNOWN|UNK|NULL|NONE|N/A),? \\1",
-    )
-    real_words = frozenset(["Na", "Nan", "NAN", "Nil", "NIL"])
+    placeholders = Placeholders("name", real_words=("Na", "Nan", "NAN", "Nil", "NIL"))
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)

@@ -4,7 +4,6 @@ import re
 from decimal import Decimal
 
 from stream_dq.standardize.base import FieldType, Standard
-from stream_dq.standardize.text import fold
 
 _DRESSING = re.compile(r"[\s$€£¥%'’]")
 _POINT = re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)", re.ASCII)
@@ -22,7 +21,7 @@ class Number(FieldType):
         elif _COMMA.fullmatch(plain):
             plain = plain.replace(".", "").replace(",", ".")
         else:
-            return Standard(fold(text), (text,), reason="bad_format")
+            return Standard(text, (text,), reason="bad_format")
         value = f"{Decimal(plain):f}"
         if "." in value:
             value = value.rstrip("0").rstrip(".")

@@ -20,8 +20,6 @@ _LOWER_CASE_PARTICLES = {"DER", "DEN", "VON", "ZU"}
 
 def name_tokens(text: str, rules: RuleSet) -> list[Token]:
     """Without what stands in brackets or quotes (notes, nicknames), unless that is all there is."""
-    if text.isalpha():
-        return rules.tokenize(text)
     bare = _BRACKETED.sub(lambda found: _keep_if_meaningful(found[0], rules), text)
     return _mend(rules.tokenize(bare) or rules.tokenize(text), rules)
 

@@ -91,7 +91,8 @@ class Verifier:
 
     def verify(self, parts: dict[str, str]) -> dict[str, str]:
         """The `verification` level, and what else the reference knows of this address."""
-        reference = self.reference(parts["country"])
+        has_place = parts["postcode"] or parts["city"]
+        reference = self.reference(parts["country"]) if has_place else None
         found = _look_up(reference, parts) if reference else {}
         if not found:
             is_state = parts["country"] in states().get(parts.get("state", ""), ())

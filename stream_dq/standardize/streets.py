@@ -1,6 +1,7 @@
 """The street lines of an address: number, street, units, post box and rural route."""
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -185,8 +186,12 @@ def _abbreviated(token: Token, pattern: str) -> str:
         return _as_typed(token)
     if token.kind == "B" and "X" in pattern:
         return "Box"
-    words = token.standard.split()
-    return " ".join([word if word in _CAPITALS else word.capitalize() for word in words])
+    return _capitalized(token.standard)
+
+
+@lru_cache(maxsize=512)
+def _capitalized(words: str) -> str:
+    return " ".join([word if word in _CAPITALS else word.capitalize() for word in words.split()])
 
 
 def _as_typed(token: Token) -> str:

@@ -15,23 +15,6 @@ _SPREADSHEET_INTEGER = re.compile(r"([+-]?\d+)\.0{1,2}")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
 _LETTERS = re.compile(r"[^\W_]+(?:['’][sS]\b)?")
 
-_NO_VALUE = (
-    r"N ?/ ?A|N\.A|NA|NAN|(?-i:NaT)|NULL|(?-i:\\N)|NIL|NONE|UNK|UNKN|UNKNOWN|UNDEFINED|UNSPECIFIED"
-    r"|MISSING|TB[ACD]|REFUSED|DECLINED|WITHHELD|EMPTY|\(BLANK\)|X{3,}|#(?:VALUE|REF|NAME|DIV/0)"
-    r"|(?:NOT|NONE)[ _](?:KNOWN|GIVEN|AVAILABLE|APPLICABLE|PROVIDED|STATED|SPECIFIED|ON FILE)"
-    r"|(?:NO|UNKNOWN)[ _]?(?:NAME|ADDRESS|PHONE|E-?MAIL|DATA|VALUE|DATE)|ADDRESS UNKNOWN"
-)
-
-
-def placeholders(*further: str) -> re.Pattern[str]:
-    """Fits text that stands for "missing" in any field, such as "N/A" or "???", and `further`."""
-    return re.compile(
-        rf"[\W_]*?(?:{'|'.join([_NO_VALUE, *further])})[\W_]*+|[\W_]*+", re.IGNORECASE
-    )
-
-
-_PLACEHOLDER = placeholders()
-
 
 def tidy(text: str) -> str:
     """Composed, with single spaces and nothing invisible."""
@@ -56,10 +39,6 @@ def fold(text: str) -> str:
 def squeeze(text: str) -> str:
     """Only the letters and digits."""
     return fold(text).replace(" ", "")
-
-
-def is_placeholder(text: str) -> bool:
-    return _PLACEHOLDER.fullmatch(text) is not None
 
 
 def is_filler(digits: str) -> bool:

@@ -1,0 +1,30 @@
+"""Text that stands for "missing"."""
+
+from string import punctuation
+
+from stream_dq.standardize.tables import built_in, read_rows
+
+_EDGES = punctuation + " –—…•"
+_AS_SPELLED = frozenset(
+    ["NaT", "\\N", "(blank)", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"]
+)
+"""What programs write for nothing. Spelled otherwise, some are names."""
+
+
+class Placeholders:
+    """Those of any field, and those that `data/placeholders.csv` lists for one kind of value."""
+
+    def __init__(self, kind: str = "", real_words: tuple[str, ...] = ()) -> None:
+        rows = read_rows(built_in("placeholders.csv"), ["kind", "words"])
+        listed = (words.split("|") for _, (own, words) in rows if own in ("", kind))
+        self._words = {"", *(word for words in listed for word in words)}
+        self._words |= {"X" * length for length in range(3, 21)}
+        self._real_words = real_words
+
+    def __contains__(self, text: str) -> bool:
+        if text.strip(_EDGES).upper() in self._words:
+            return text not in self._real_words
+        return text in _AS_SPELLED
+
+
+is_placeholder = Placeholders().__contains__
