@@ -6,7 +6,17 @@ from io import TextIOWrapper
 
 import typer
 
-from stream_dq.cli import dedupe, evaluate, investigate, kafka, learn, standardize, state
+from stream_dq.cli import (
+    decisions,
+    dedupe,
+    evaluate,
+    investigate,
+    kafka,
+    learn,
+    maintenance,
+    standardize,
+    state,
+)
 from stream_dq.errors import StreamDQError
 
 app = typer.Typer(
@@ -20,6 +30,8 @@ app = typer.Typer(
 # Each module of commands has its own `commands = typer.Typer()`, added here.
 app.add_typer(dedupe.commands)
 app.add_typer(state.commands)
+app.add_typer(maintenance.commands)
+app.add_typer(decisions.commands)
 app.add_typer(learn.commands)
 app.add_typer(evaluate.commands)
 app.add_typer(investigate.commands)

@@ -1,0 +1,80 @@
+"""The command that serves the HTTP API and the stewards' pages."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from stream_dq.cli.options import StateName, StateUrl
+
+if TYPE_CHECKING:
+    from stream_dq.spec.model import Spec
+    from stream_dq.web.activity import HeldOffsets
+
+commands = typer.Typer()
+
+
+@commands.command()
+def serve(
+    state: StateUrl,
+    name: StateName = None,
+    host: Annotated[
+        str, Option(envvar="STREAM_DQ_HOST", help="Any address but loopback needs tokens.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, Option(envvar="STREAM_DQ_PORT", min=0, max=65535, help="0 takes a free port.")
+    ] = 8000,
+    tokens: Annotated[
+        Path | None,
+        Option(
+            envvar="STREAM_DQ_TOKENS_FILE",
+            metavar="FILE",
+            help="Lines of NAME:steward:SECRET or NAME:read-only:SECRET. "
+            "Without a file, STREAM_DQ_TOKENS may hold them.",
+        ),
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(
+            envvar="STREAM_DQ_ALLOW_HOST",
+            metavar="NAME",
+            help="A host name that the server is reached by. Repeat it for each.",
+        ),
+    ] = None,
+    brokers: Annotated[
+        str,
+        Option(
+            envvar="STREAM_DQ_BROKERS", metavar="HOST:PORT", help="To show each partition's lag."
+        ),
+    ] = "",
+) -> None:
+    """Serve the HTTP API, and pages to search, review and correct the clusters."""
+    from stream_dq.web.server import run_server
+
+    run_server(
+        state,
+        name,
+        (host, port),
+        tokens_file=tokens,
+        host_names=allow_host or [],
+        held_offsets=_held_offsets(brokers) if brokers else None,
+        announce=lambda url: print(f"Serving at {url} (Ctrl-C stops it)", flush=True),
+    )
+
+
+def _held_offsets(brokers: str) -> "HeldOffsets":
+    from functools import cache
+
+    from stream_dq.kafka.connection import Connection
+    from stream_dq.kafka.reading import offset_ranges, partitions_of
+    from stream_dq.kafka.topics import input_topics
+
+    connection = Connection.from_environment(brokers)
+    admin = cache(connection.admin)
+
+    def ask(spec: "Spec") -> dict[tuple[str, int], range]:
+        with connection.explained():
+            return offset_ranges(admin(), partitions_of(admin(), *input_topics(spec).values()))
+
+    return ask

@@ -1,0 +1,152 @@
+"""Who may ask: tokens, sessions, and the checks against foreign hosts and other sites."""
+
+import getpass
+import secrets
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from hashlib import sha256
+from ipaddress import ip_address
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from aiohttp import web
+
+from stream_dq.errors import InputError, StreamDQError
+
+ROLES = ("read-only", "steward")
+MIN_SECRET_LENGTH = 16
+SESSION_SECONDS = 12 * 3600
+MAX_SESSIONS = 10_000
+COOKIE = "stream_dq_session"
+
+
+class RefusedError(StreamDQError):
+    """A request that is answered with an HTTP status of its own."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Visitor(NamedTuple):
+    name: str
+    is_steward: bool
+    has_token: bool = True
+
+    def sign(self, who: str) -> str:
+        """The name on a decision. A token may speak for someone, but never hides behind them."""
+        if not who.strip() or who == self.name:
+            return self.name
+        return f"{who} (via {self.name})" if self.has_token else who
+
+
+def parse_tokens(text: str) -> dict[str, Visitor]:
+    """Each secret's holder, from `name:role:secret` entries on lines or between commas."""
+    lines = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
+    entries = [entry for line in lines for entry in line.split(",") if entry.strip()]
+    tokens: dict[str, Visitor] = {}
+    # A message never quotes an entry, since any part of a faulty one may be the secret.
+    for number, entry in enumerate(entries, 1):
+        parts = [part.strip() for part in entry.split(":", 2)]
+        if len(parts) != 3 or not parts[0] or parts[1] not in ROLES:
+            raise InputError(
+                f"write token {number} as NAME:steward:SECRET or NAME:read-only:SECRET."
+            )
+        name, role, secret = parts
+        if len(secret) < MIN_SECRET_LENGTH:
+            raise InputError(
+                f"the secret of token {number} is shorter than {MIN_SECRET_LENGTH} characters. "
+                "`openssl rand -hex 16` makes a good one."
+            )
+        if secret in tokens:
+            raise InputError(f"token {number} has the same secret as an earlier one.")
+        tokens[secret] = Visitor(name, role == "steward")
+    return tokens
+
+
+class Access:
+    def __init__(self, host: str, tokens: dict[str, Visitor], host_names: Iterable[str]) -> None:
+        if not tokens and not _is_loopback(host):
+            raise InputError(
+                f'serving on "{host}" would open the records to the network, so it needs tokens. '
+                "Give --tokens FILE or set STREAM_DQ_TOKENS; see docs/stewardship.md."
+            )
+        self._holders = {_digest(secret): visitor for secret, visitor in tokens.items()}
+        self._sessions: dict[bytes, tuple[Visitor, float]] = {}
+        self._anyone = None if tokens else Visitor(_local_user(), True, has_token=False)
+        named = {_host_name(name) or name for name in (host, *host_names)}
+        self._hosts = {"localhost", "127.0.0.1", "::1", *named} - {""}
+
+    def check_host(self, request: web.Request) -> None:
+        """Stops a page whose own name was pointed at this server from reading it."""
+        name = _host_name(request.headers.get("Host", ""))
+        if name not in self._hosts and name != request.get_extra_info("sockname", [None])[0]:
+            raise RefusedError(
+                400, "this server does not go by that host name. Add it with --allow-host."
+            )
+
+    def visitor(self, request: web.Request) -> Visitor | None:
+        if self._anyone:
+            return self._anyone
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            return self._holders.get(_digest(secret.strip()))
+        visitor, expiry = self._sessions.get(_session_of(request), (None, 0))
+        return visitor if time.time() < expiry else None
+
+    def open_session(self, secret: str) -> str | None:
+        """A cookie's value for the holder of `secret`, if there is one."""
+        if (visitor := self._holders.get(_digest(secret.strip()))) is None:
+            return None
+        if len(self._sessions) >= MAX_SESSIONS:
+            del self._sessions[next(iter(self._sessions))]
+        session = secrets.token_urlsafe(32)
+        self._sessions[_digest(session)] = visitor, time.time() + SESSION_SECONDS
+        return session
+
+    def close_session(self, request: web.Request) -> None:
+        self._sessions.pop(_session_of(request), None)
+
+
+def check_same_site(request: web.Request) -> None:
+    """A browser says where a request comes from. A script sends neither header."""
+    if request.method in ("GET", "HEAD"):
+        return
+    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+    if site is not None:
+        own = site in ("same-origin", "none")
+    else:
+        own = origin is None or origin.partition("://")[2] == request.headers.get("Host")
+    if not own:
+        raise RefusedError(403, "a page of another site made this request, so it is refused.")
+
+
+def _session_of(request: web.Request) -> bytes:
+    return _digest(request.cookies.get(COOKIE, ""))
+
+
+def _digest(secret: str) -> bytes:
+    """Secrets are looked up by their hash, so the time taken tells nothing about them."""
+    return sha256(secret.encode(errors="replace")).digest()
+
+
+def _host_name(host: str) -> str:
+    with suppress(ValueError):
+        if (parts := urlsplit(f"//{host}")).netloc == host and "@" not in host:
+            return parts.hostname or ""
+    return ""
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "steward"

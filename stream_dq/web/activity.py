@@ -1,0 +1,109 @@
+"""What the overview shows: throughput, lag and the weights of stored links."""
+
+import random
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+from stream_dq.engine.draft import Draft
+from stream_dq.engine.rows import decode_cluster
+from stream_dq.engine.status import OUTCOMES, Status, read_status
+from stream_dq.errors import StreamDQError
+from stream_dq.records import BIT
+from stream_dq.spec.model import Spec
+from stream_dq.store.base import Store
+
+SAMPLE_SECONDS = 5
+SAMPLES_KEPT = 120
+CLUSTERS_SAMPLED = 3_000
+
+HeldOffsets = Callable[[Spec], Mapping[tuple[str, int], range]]
+"""Asks Kafka which offsets each of a spec's input partitions holds."""
+
+
+class Activity:
+    """Samples the state in the background, since counting a large SQLite table takes a while."""
+
+    def __init__(self, name: str, store: Store) -> None:
+        self._name, self._store = name, store
+        self._samples: deque[tuple[float, int]] = deque(maxlen=SAMPLES_KEPT + 1)
+        self._position = store.position()
+        self.status = read_status(name, store)
+        """As of the last sample."""
+
+    def step(self) -> bool:
+        position = self._store.position()
+        if position != self._position or self.status.outbox:
+            self._position, self.status = position, read_status(self._name, self._store)
+        handled = sum(self.status.counters[outcome] for outcome in OUTCOMES)
+        self._samples.append((time.monotonic(), handled))
+        return False
+
+    def rates(self) -> list[float]:
+        """Records a second between each two samples, oldest first."""
+        return [
+            max(after - before, 0) / (end - start)
+            for (start, before), (end, after) in pairwise(self._samples.copy())
+        ]
+
+
+class Lag:
+    def __init__(self, spec: Spec, held_offsets: HeldOffsets) -> None:
+        self._spec, self._held_offsets = spec, held_offsets
+        self._held: Mapping[tuple[str, int], range] = {}
+        self.problem = "Kafka has not answered yet."
+
+    def step(self) -> bool:
+        try:
+            self._held, self.problem = self._held_offsets(self._spec), ""
+        except StreamDQError as error:
+            self._held, self.problem = {}, str(error)
+        return False
+
+    def by_partition(self, status: Status) -> dict[tuple[str, int], int]:
+        """The offsets not yet applied."""
+        applied = {}
+        # A topic that was created again is stored as `topic@id`, which replaces the plain name.
+        for key in sorted(status.offsets, key=lambda key: "@" in key):
+            place, _, number = key.rpartition(":")
+            applied[place.partition("@")[0], int(number)] = status.offsets[key]
+        return {
+            partition: max(held.stop - applied.get(partition, held.start), 0)
+            for partition, held in sorted(self._held.items())
+        }
+
+
+class Bin(NamedTuple):
+    low: int
+    matches: int
+    clericals: int
+
+
+class Histogram(NamedTuple):
+    bins: list[Bin]
+    width: int
+    """Of a bin, in bits."""
+    clusters: int
+    """How many were read."""
+
+
+def weight_histogram(store: Store) -> Histogram:
+    """The links of clusters drawn at random, the same ones each time."""
+    numbers = range(1, store.counters().get("cluster_ids", 0) + 1)
+    drawn = random.Random(0).sample(numbers, min(len(numbers), CLUSTERS_SAMPLED))
+    clusters = Draft(store).read("clusters", [b"c%d" % each for each in drawn], decode_cluster)
+    weights = []
+    for cluster in clusters.values():
+        inside = {node.id for node in cluster.nodes}
+        # A link between two clusters is stored in both, so its left end counts it.
+        weights += [(k.weight // BIT, k.is_match) for k in cluster.links if k.left in inside]
+    if not weights:
+        return Histogram([], 1, len(clusters))
+    low, high = min(weights)[0], max(weights)[0]
+    width = (high - low) // 50 + 1
+    counts = Counter((bits // width, is_match) for bits, is_match in weights)
+    places = range(low // width, high // width + 1)
+    bins = [Bin(at * width, counts[at, True], counts[at, False]) for at in places]
+    return Histogram(bins, width, len(clusters))

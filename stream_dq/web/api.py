@@ -1,0 +1,168 @@
+"""The HTTP API. Each function's docstring is its entry in the OpenAPI document."""
+
+from msgspec.structs import asdict, replace
+
+from stream_dq.engine import views
+from stream_dq.engine.status import Status
+from stream_dq.errors import InputError
+from stream_dq.events import DecisionEvent
+from stream_dq.records import Ref
+from stream_dq.spec.sources import DEFAULT_SOURCE
+from stream_dq.web import shapes
+from stream_dq.web.access import RefusedError
+from stream_dq.web.routing import Ask, Routes
+from stream_dq.web.search.golden import GoldenPage, GoldenQuery
+
+routes = Routes()
+
+# A URL's path cannot hold an id such as "..", so a record can also be named in the query.
+_RECORD, _RECORD_BY_QUERY = "/api/records/{source}/{id}", "/api/record"
+
+
+@routes.add("GET", _RECORD_BY_QUERY)
+@routes.add("GET", _RECORD)
+def get_record(ask: Ask, query: shapes.RecordQuery) -> views.Record:
+    """Get a record, as received and as standardized."""
+    if record := ask.site.resolver.get(query.source, query.id):
+        return record
+    raise RefusedError(404, f"there is no record {query.id!r} in the source {query.source!r}.")
+
+
+@routes.add("PUT", _RECORD_BY_QUERY, writes=True)
+@routes.add("PUT", _RECORD, writes=True)
+def upsert(ask: Ask, query: shapes.RecordQuery, body: shapes.Fields) -> shapes.ClusterPage | None:
+    """Insert or replace a record, and get its cluster.
+
+    The body is a flat object of fields. The answer is null if the record stays deleted.
+    """
+    cluster = ask.site.resolver.upsert(query.source, query.id, _flat(body))
+    return page_of(cluster) if cluster else None
+
+
+@routes.add("DELETE", _RECORD_BY_QUERY, writes=True)
+@routes.add("DELETE", _RECORD, writes=True)
+def delete(ask: Ask, query: shapes.DeleteQuery) -> shapes.Deletion:
+    """Delete a record, and get what remains of its cluster."""
+    resolver = ask.site.resolver
+    record = resolver.get(query.source, query.id)
+    deleted = resolver.delete(query.source, query.id, version=query.version or None)
+    cluster = resolver.cluster(record.cluster_id) if record else None
+    return shapes.Deletion(deleted, page_of(cluster) if cluster else None)
+
+
+@routes.add("GET", "/api/clusters/{cluster_id}")
+def get_cluster(ask: Ask, query: shapes.ClusterQuery) -> shapes.ClusterPage:
+    """Get a cluster: its golden record, history, and a page of its records.
+
+    A retired id gives the cluster that succeeded it.
+    """
+    return page_of(require_cluster(ask, query.cluster_id), query.offset, query.limit)
+
+
+@routes.add("POST", "/api/search")
+def search(ask: Ask, body: shapes.SearchRequest) -> shapes.Matches:
+    """Find the stored records that a record matches, without storing it.
+
+    Each match has the record, its cluster, the pass and the weight, the strongest first.
+    """
+    source = body.source or next(iter(ask.site.spec.sources), DEFAULT_SOURCE)
+    found = ask.site.resolver.search(_flat(body.fields), source=source, limit=body.limit)
+    return shapes.Matches(found)
+
+
+@routes.add("GET", "/api/golden")
+def find_golden(ask: Ask, query: GoldenQuery) -> GoldenPage:
+    """Search golden records by fuzzy text, a filter or both.
+
+    While `next_cursor` is not empty, send it as `cursor` with the same query to go on. With
+    `sort`, each answer holds the best of all that were scanned so far.
+    """
+    return ask.site.find_golden(query)
+
+
+@routes.add("GET", "/api/explain")
+def explain(ask: Ask, query: shapes.PairQuery) -> views.Explanation:
+    """Say why two records are in one cluster, or why they are not."""
+    for ref in query.refs:
+        get_record(ask, shapes.RecordQuery(ref.source, ref.id))
+    return ask.site.resolver.explain(*query.refs)
+
+
+@routes.add("GET", "/api/reviews")
+def list_reviews(ask: Ask, query: shapes.PageQuery) -> shapes.ReviewPage:
+    """List the review queue, about `limit` pairs at a time."""
+    items, cursor = ask.site.resolver.reviews(cursor=query.cursor, limit=query.limit)
+    # Redis may give an empty page before the end.
+    while cursor and not items:
+        items, cursor = ask.site.resolver.reviews(cursor=cursor, limit=query.limit)
+    return shapes.ReviewPage(items, cursor)
+
+
+@routes.add("GET", "/api/decisions")
+def list_decisions(ask: Ask, query: shapes.PageQuery) -> shapes.DecisionPage:
+    """List the decisions, newest first."""
+    if query.cursor and not query.cursor.isdecimal():
+        raise InputError("this is not a cursor that the list of decisions gave.")
+    before = int(query.cursor) if query.cursor else None
+    items = ask.site.resolver.decisions(before=before, limit=query.limit)
+    oldest = items[-1].decision_id if items else 1
+    return shapes.DecisionPage(items, str(oldest) if oldest > 1 else "")
+
+
+@routes.add("POST", "/api/decisions", writes=True)
+def decide(ask: Ask, body: shapes.DecisionRequest) -> DecisionEvent:
+    """Make a decision.
+
+    It is refused with 409 if it contradicts an earlier one, or if a cluster in `revisions` changed.
+    """
+    return ask.site.resolver.decide(
+        body.kind,
+        body.records,
+        who=ask.visitor.sign(body.who),
+        note=body.note,
+        column=body.column,
+        whole_clusters=body.whole_clusters,
+        revisions=body.revisions,
+    )
+
+
+@routes.add("GET", "/api/decisions/{decision_id}")
+def get_decision(ask: Ask, query: shapes.DecisionQuery) -> DecisionEvent:
+    """Get one decision."""
+    for decision in ask.site.resolver.decisions(before=query.decision_id + 1, limit=1):
+        if decision.decision_id == query.decision_id:
+            return decision
+    raise RefusedError(404, f"there is no decision number {query.decision_id}.")
+
+
+@routes.add("POST", "/api/decisions/{decision_id}/undo", writes=True)
+def undo(ask: Ask, query: shapes.UndoQuery) -> DecisionEvent:
+    """Undo a decision. It stays in the log, with who undid it and when."""
+    get_decision(ask, query)
+    return ask.site.resolver.undo(query.decision_id, who=ask.visitor.sign(query.who))
+
+
+@routes.add("GET", "/api/status")
+def status(ask: Ask) -> Status:
+    """Get the state's counts and offsets."""
+    return ask.site.status()
+
+
+def require_cluster(ask: Ask, cluster_id: str) -> views.Cluster:
+    if cluster := ask.site.resolver.cluster(cluster_id):
+        return cluster
+    raise RefusedError(404, f"there is no cluster {cluster_id!r}, or all its records were deleted.")
+
+
+def page_of(cluster: views.Cluster, offset: int = 0, limit: int = 100) -> shapes.ClusterPage:
+    """A link is on the page of its right end, so the pages hold each link once."""
+    records = cluster.records[offset : offset + limit]
+    refs = {Ref(record.source, record.id) for record in records}
+    links = [link for link in cluster.links if link.right in refs]
+    following = offset + limit if offset + limit < cluster.size else None
+    paged = replace(cluster, records=records, links=links)
+    return shapes.ClusterPage(**asdict(paged), next_offset=following)
+
+
+def _flat(fields: shapes.Fields) -> shapes.Fields:
+    return {name: str(v).lower() if isinstance(v, bool) else v for name, v in fields.items()}

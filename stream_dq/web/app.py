@@ -1,0 +1,160 @@
+"""Every request's way: the checks, in order, then its endpoint, then JSON or a page."""
+
+import asyncio
+import logging
+from importlib.resources import files
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from stream_dq.errors import DecisionError, InputError, StreamDQError
+from stream_dq.events import encode
+from stream_dq.web import api
+from stream_dq.web.access import COOKIE, Access, RefusedError, check_same_site
+from stream_dq.web.openapi import openapi
+from stream_dq.web.pages import clusters, decisions, overview, pairs, search
+from stream_dq.web.pages.rendering import (
+    Page,
+    Redirect,
+    compile_templates,
+    local_url,
+    render,
+    render_bare,
+)
+from stream_dq.web.routing import MAX_BODY_BYTES, Ask, Endpoint, read_arguments, read_form
+from stream_dq.web.shapes import Problem
+from stream_dq.web.site import Site
+
+log = logging.getLogger(__name__)
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_STATIC = {"app.css": "text/css", "app.js": "text/javascript"}
+_TOO_LARGE = f"a request's body can have at most {MAX_BODY_BYTES:,} bytes."
+
+
+class App:
+    def __init__(self, site: Site, access: Access) -> None:
+        self._site, self._access = site, access
+
+    def build(self) -> web.Application:
+        @web.middleware
+        async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+            response = await self._guarded(request, handler)
+            response.headers.update(_HEADERS)
+            return response
+
+        compile_templates()
+        app = web.Application(middlewares=[guard], client_max_size=MAX_BODY_BYTES)
+        for module in (api, overview, search, clusters, pairs, decisions):
+            for endpoint in module.routes:
+                path = endpoint.path.replace("{source}/{id}", r"{source:[^/]+}/{id:[\s\S]+}")
+                app.add_routes([web.route(endpoint.method, path, self._handler(endpoint))])
+        # These hold no records, so they need no token.
+        app.router.add_post("/sign-in", self._sign_in)
+        app.router.add_post("/sign-out", self._sign_out)
+        app.router.add_get("/health", _constant(b"ok\n", "text/plain"))
+        app.router.add_get("/openapi.json", _constant(encode(openapi()), "application/json"))
+        for name, kind in _STATIC.items():
+            content = (files("stream_dq.web") / "static" / name).read_bytes()
+            app.router.add_get(f"/static/{name}", _constant(content, kind))
+        return app
+
+    async def _guarded(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            self._access.check_host(request)
+            check_same_site(request)
+            if (request.content_length or 0) > MAX_BODY_BYTES:
+                raise RefusedError(413, _TOO_LARGE)
+            return await handler(request)
+        except StreamDQError as error:
+            return _problem(request, _status_of(error), str(error))
+        except web.HTTPException as error:
+            message = _TOO_LARGE if error.status == 413 else f"{error.reason.lower()}."
+            return _problem(request, error.status, message)
+        except Exception:
+            log.exception("A %s request failed", request.method)
+            return _problem(request, 500, "the server failed. Its log has the details.")
+
+    def _handler(self, endpoint: Endpoint) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            if (visitor := self._access.visitor(request)) is None:
+                raise RefusedError(401, "send a valid token, as Authorization: Bearer SECRET.")
+            if endpoint.writes and not visitor.is_steward:
+                raise RefusedError(403, f'the token "{visitor.name}" is read-only.')
+            ask = Ask(self._site, visitor, request.rel_url)
+            arguments = await read_arguments(request, endpoint)
+            return await asyncio.to_thread(
+                lambda: _response(ask, endpoint.function(ask, **arguments))
+            )
+
+        return handle
+
+    async def _sign_in(self, request: web.Request) -> web.Response:
+        form = await read_form(request)
+        back = local_url(form.get("back", "/"))
+        if (session := self._access.open_session(form.get("token", ""))) is None:
+            return _html(render_bare("sign_in.html", back=back, failed=True), 401)
+        response = _redirect(back)
+        secure = request.headers.get("Origin", "").startswith("https:")
+        response.set_cookie(COOKIE, session, httponly=True, samesite="Lax", secure=secure)
+        return response
+
+    async def _sign_out(self, request: web.Request) -> web.Response:
+        self._access.close_session(request)
+        response = _redirect("/")
+        response.del_cookie(COOKIE)
+        return response
+
+
+def _response(ask: Ask, answer: object) -> web.Response:
+    if isinstance(answer, Page):
+        return _html(render(ask, answer), answer.status)
+    if isinstance(answer, Redirect):
+        return _redirect(answer.url)
+    return web.Response(body=encode(answer), content_type="application/json")
+
+
+def _status_of(error: StreamDQError) -> int:
+    if isinstance(error, RefusedError):
+        return error.status
+    return (
+        409 if isinstance(error, DecisionError) else 400 if isinstance(error, InputError) else 503
+    )
+
+
+def _problem(request: web.Request, status: int, message: str) -> web.Response:
+    message = message.encode(errors="replace").decode()
+    if request.path.startswith("/api/"):
+        headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+        body = encode(Problem(message))
+        return web.Response(
+            body=body, status=status, headers=headers, content_type="application/json"
+        )
+    if status == 401:
+        back = str(request.rel_url) if request.method == "GET" else "/"
+        return _html(render_bare("sign_in.html", back=back, failed=False), status)
+    return _html(render_bare("problem.html", status=status, message=message, back="/"), status)
+
+
+def _html(text: str, status: int) -> web.Response:
+    body = text.encode(errors="replace")
+    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
+
+
+def _redirect(url: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": url})
+
+
+def _constant(body: bytes, content_type: str) -> Handler:
+    async def handle(_: web.Request) -> web.Response:
+        return web.Response(body=body, content_type=content_type, charset="utf-8")
+
+    return handle

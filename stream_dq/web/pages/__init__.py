@@ -1,0 +1,1 @@
+"""The stewards' pages: each module reads what its templates show."""

@@ -1,0 +1,86 @@
+"""A cluster's page, and a record's."""
+
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta, Struct
+
+from stream_dq.engine import views
+from stream_dq.engine.draft import Draft
+from stream_dq.engine.finding import find_cluster
+from stream_dq.engine.rows import decision_key, decode_decision, decode_review
+from stream_dq.events import ClericalEvent, DecisionEvent
+from stream_dq.web.api import get_record, require_cluster
+from stream_dq.web.pages.picture import draw
+from stream_dq.web.pages.rendering import Page
+from stream_dq.web.routing import Ask, Routes
+from stream_dq.web.shapes import RecordQuery
+
+routes = Routes()
+
+RECORDS_PER_PAGE = 50
+MAX_RELATED = 20
+
+
+class ClusterQuery(Struct):
+    cluster_id: str
+    page: Annotated[int, Meta(ge=1)] = 1
+
+
+class Cell(NamedTuple):
+    column: str
+    shown: str
+    raw: str
+    invalid: bool
+
+
+@routes.add("GET", "/clusters/{cluster_id}")
+def cluster_page(ask: Ask, query: ClusterQuery) -> Page:
+    cluster = require_cluster(ask, query.cluster_id)
+    pages = -(-cluster.size // RECORDS_PER_PAGE)
+    page = min(query.page, pages)
+    shown = range(cluster.size)[(page - 1) * RECORDS_PER_PAGE :][:RECORDS_PER_PAGE]
+    decisions, reviews = ask.site.read(lambda draft: _related(draft, cluster.cluster_id))
+    return Page(
+        "cluster.html",
+        cluster=cluster,
+        asked_for=query.cluster_id,
+        columns=ask.site.plan.survivor.columns,
+        rows=[(at + 1, cluster.records[at], cells_of(ask, cluster.records[at])) for at in shown],
+        page=page,
+        pages=pages,
+        picture=draw(cluster, shown, decisions),
+        decisions=decisions,
+        reviews=reviews,
+    )
+
+
+@routes.add("GET", "/record")
+def record_page(ask: Ask, query: RecordQuery) -> Page:
+    record = get_record(ask, query)
+    read = ask.site.plan.columns.names_in(record.source)
+    others = {name: value for name, value in record.fields.items() if name not in read}
+    return Page("record.html", record=record, cells=cells_of(ask, record), others=others)
+
+
+def cells_of(ask: Ask, record: views.Record) -> dict[str, Cell]:
+    names = ask.site.plan.columns.names_in(record.source)
+    return {
+        column: Cell(column, shown, record.fields.get(name, ""), column in record.invalid)
+        for (column, shown), name in zip(record.standardized.items(), names, strict=True)
+    }
+
+
+def _related(draft: Draft, cluster_id: str) -> tuple[list[DecisionEvent], list[ClericalEvent]]:
+    """The standing decisions on a cluster's records, and its pairs that wait for review."""
+    if (cluster := find_cluster(draft, cluster_id)) is None:
+        return [], []
+    numbers = {tag.decision for node in cluster.nodes for tag in node.members[0].tags}
+    newest = [decision_key(number) for number in sorted(numbers, reverse=True)[:MAX_RELATED]]
+    inside = {node.id for node in cluster.nodes}
+    leaving = [link for link in cluster.links if not inside.issuperset((link.left, link.right))]
+    leaving.sort(key=lambda link: -link.weight)
+    pairs = [link.left + link.right for link in leaving[:MAX_RELATED]]
+    return (
+        list(draft.read("decisions", newest, decode_decision).values()),
+        list(draft.read("reviews", pairs, decode_review).values()),
+    )

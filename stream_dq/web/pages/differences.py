@@ -1,0 +1,64 @@
+"""Two records side by side: what differs, and what each field weighs."""
+
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from stream_dq.spec.model import Spec
+
+MAX_COMPARED_LENGTH = 300
+LEAST_LIKENESS = 0.6
+"""Values less alike than this are marked whole, since their common letters are chance."""
+
+Marked = list[tuple[str, bool]]
+"""A value's runs of text, each with whether it differs from the other side."""
+
+
+class Row(NamedTuple):
+    column: str
+    left: Marked
+    right: Marked
+    weights: dict[str, float]
+    """The comparisons that are shown on this row."""
+
+
+def side_by_side(
+    spec: Spec, left: Mapping[str, str], right: Mapping[str, str], weights: Mapping[str, float]
+) -> list[Row]:
+    """A row for each column, then one for each comparison that belongs to none."""
+    columns = dict.fromkeys([*spec.columns, *left, *right])
+    rows = {c: Row(c, *mark(left.get(c, ""), right.get(c, "")), {}) for c in columns}
+    others = []
+    for name, weight in weights.items():
+        if (column := _column_of(spec, name)) is not None:
+            rows[column].weights[name] = weight
+        elif weight:
+            others.append(Row("", [], [], {name: weight}))
+    return [*rows.values(), *others]
+
+
+def mark(left: str, right: str) -> tuple[Marked, Marked]:
+    """A blank is no difference: it says nothing either way."""
+    if left == right or not left or not right:
+        return [(left, False)] if left else [], [(right, False)] if right else []
+    matcher = SequenceMatcher(None, left, right, autojunk=False)
+    if max(len(left), len(right)) > MAX_COMPARED_LENGTH or matcher.ratio() < LEAST_LIKENESS:
+        return [(left, True)], [(right, True)]
+    steps = matcher.get_opcodes()
+    return (
+        [(left[start:end], step != "equal") for step, start, end, _, _ in steps if end > start],
+        [(right[start:end], step != "equal") for step, _, _, start, end in steps if end > start],
+    )
+
+
+def _column_of(spec: Spec, comparison: str) -> str | None:
+    declared = spec.match.comparisons.get(comparison)
+    value = (declared and declared.value) or comparison
+    if value in spec.columns:
+        return value
+    name, _, part = value.partition(".")
+    if (field := spec.fields.get(name)) is None:
+        return None
+    by_role = field.columns if isinstance(field.columns, dict) else {}
+    columns = field.column_names(name)
+    return by_role.get(part) or (part if part in columns else columns[0])

@@ -1,0 +1,60 @@
+"""Where a cluster's records stand in the picture of its links."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stream_dq.engine import views
+from stream_dq.engine.outcomes import STEWARD
+from stream_dq.events import DecisionEvent
+from stream_dq.records import Ref
+
+MAX_DOTS = 20
+WIDTH, HEIGHT = 560, 300
+
+
+class Dot(NamedTuple):
+    number: int
+    ref: Ref
+    x: float
+    y: float
+
+
+class Line(NamedTuple):
+    start: Dot
+    end: Dot
+    kind: str
+    weight: float
+
+
+class Picture(NamedTuple):
+    dots: list[Dot]
+    lines: list[Line]
+    width: int = WIDTH
+    height: int = HEIGHT
+
+
+def draw(cluster: views.Cluster, shown: range, decisions: Sequence[DecisionEvent]) -> Picture:
+    """The first records of those shown, on an ellipse and numbered as in the table."""
+    dots = {}
+    places = shown[:MAX_DOTS]
+    for place in places:
+        angle = 2 * math.pi * (place - shown.start) / len(places) + math.pi
+        x, y = (1 + 0.8 * math.cos(angle)) * WIDTH / 2, (1 + 0.82 * math.sin(angle)) * HEIGHT / 2
+        ref = Ref(cluster.records[place].source, cluster.records[place].id)
+        dots[ref] = Dot(place + 1, ref, round(x, 1), round(y, 1))
+    lines = {
+        frozenset((link.left, link.right)): Line(
+            dots[link.left], dots[link.right], link.verdict, link.weight
+        )
+        for link in cluster.links
+        if link.left in dots and link.right in dots
+    }
+    for decision in decisions:
+        if decision.kind in ("merge", "accept"):
+            bound = [dots[ref] for ref in decision.records if ref in dots]
+            for dot in bound[1:]:
+                pair = frozenset((bound[0].ref, dot.ref))
+                if pair not in lines or lines[pair].kind != "match":
+                    lines[pair] = Line(bound[0], dot, STEWARD, 0)
+    return Picture(list(dots.values()), list(lines.values()))

@@ -1,0 +1,128 @@
+"""Templates, and the helpers that they share. Every value is escaped."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from stream_dq.events import encode
+from stream_dq.spec.model import Spec
+from stream_dq.web.routing import Ask
+
+KINDS = {
+    "merge": "Merged",
+    "keep_apart": "Kept apart",
+    "take_out": "Took out",
+    "dissolve": "Dissolved",
+    "accept": "Accepted",
+    "reject": "Rejected",
+    "choose": "Chose a value",
+}
+_NAME_TYPES = ("name", "given_name", "surname", "firm")
+
+
+class Page:
+    def __init__(self, template: str, status: int = 200, /, **context: Any) -> None:
+        self.template, self.status, self.context = template, status, context
+
+
+class Redirect(NamedTuple):
+    url: str
+
+
+class Named(Protocol):
+    @property
+    def source(self) -> str: ...
+    @property
+    def id(self) -> str: ...
+
+
+def render(ask: Ask, page: Page) -> str:
+    """`?done=N` on any page shows decision N as just made, with a way to undo it."""
+    here, done = ask.url.without_query_params("done"), ask.url.query.get("done", "")
+    decided = re.fullmatch("[0-9]{1,10}", done)
+    notices = ask.site.resolver.decisions(before=int(done) + 1, limit=1) if decided else []
+    return _templates.get_template(page.template).render(
+        spec=ask.site.spec,
+        visitor=ask.visitor,
+        here=here,
+        notices=notices,
+        title_of=lambda values: title_of(ask.site.spec, values),
+        **page.context,
+    )
+
+
+def render_bare(template: str, **context: Any) -> str:
+    """A page for someone who may not be signed in."""
+    return _templates.get_template(template).render(context)
+
+
+def title_of(spec: Spec, values: Mapping[str, str]) -> str:
+    """What a person would call a record: its name, or else its first values."""
+    names = [
+        column
+        for name, field in spec.fields.items()
+        if field.type in _NAME_TYPES
+        for column in field.column_names(name)
+    ]
+    parts = [values[column] for column in dict.fromkeys(names) if values.get(column)]
+    return " ".join(parts[:4] or [*filter(None, values.values())][:2])[:100] or "(no values)"
+
+
+def local_url(url: str) -> str:
+    """`url` if it stays on this site, so that a form cannot send a steward elsewhere."""
+    return url if re.fullmatch(r"/(?!/)[!-\[\]-~]*", url) else "/"
+
+
+def url(path: str, **query: Any) -> str:
+    given = {name: value for name, value in query.items() if value}
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
+
+
+def record_url(record: Named) -> str:
+    return url("/record", source=record.source, id=record.id)
+
+
+def explain_url(left: Named, right: Named) -> str:
+    ends = {"left_source": left.source, "left_id": left.id}
+    return url("/explain", **ends, right_source=right.source, right_id=right.id)
+
+
+def decision_json(kind: str, *records: Named, **more: Any) -> str:
+    """A button's value. As JSON, ids survive a form, which would change their line breaks."""
+    refs = [{"source": record.source, "id": record.id} for record in records]
+    return encode({"kind": kind, "records": refs, **more}).decode()
+
+
+_templates = Environment(
+    loader=PackageLoader("stream_dq.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(
+    url=url,
+    record_url=record_url,
+    explain_url=explain_url,
+    decision_json=decision_json,
+    KINDS=KINDS,
+)
+_templates.filters.update(
+    number=lambda value: f"{value:,.0f}",
+    bits=lambda value: f"{value:+.1f}".replace("-", "−"),
+    counted=lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
+    moment=lambda when: datetime.fromisoformat(when) if isinstance(when, str) else when,
+    sentence=lambda text: text[:1].upper() + text[1:],
+    words=lambda name: name.replace("_", " "),
+)
+
+
+def compile_templates() -> None:
+    """Spares each page's first visitor the wait."""
+    for name in _templates.list_templates():
+        _templates.get_template(name)

@@ -1,0 +1,87 @@
+"""Endpoints are plain functions. Their annotations say how a request is read, and documented.
+
+An endpoint takes an `Ask`, then any of `query` (the path's and the URL's parameters), `body`
+(JSON) and `form`. It runs in a thread, since the stores block.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, get_type_hints
+
+import msgspec
+from aiohttp import web
+from multidict import MultiDict
+from yarl import URL
+
+from stream_dq.errors import InputError
+from stream_dq.web.access import RefusedError, Visitor
+from stream_dq.web.site import Site
+
+MAX_BODY_BYTES = 1 << 20
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Ask(NamedTuple):
+    site: Site
+    visitor: Visitor
+    url: URL
+
+
+class Endpoint(NamedTuple):
+    method: str
+    path: str
+    function: Callable[..., Any]
+    writes: bool
+    types: dict[str, Any]
+
+    @property
+    def description(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+
+class Routes(list[Endpoint]):
+    def add(
+        self, method: str, path: str, *, writes: bool = False
+    ) -> Callable[[Function], Function]:
+        def register(function: Function) -> Function:
+            self.append(Endpoint(method, path, function, writes, get_type_hints(function)))
+            return function
+
+        return register
+
+
+async def read_arguments(request: web.Request, endpoint: Endpoint) -> dict[str, Any]:
+    types, arguments = endpoint.types, {}
+    try:
+        if "query" in types:
+            given = MultiDict(request.query)
+            given.update(request.match_info)
+            arguments["query"] = _convert(given, types["query"])
+        if "form" in types:
+            arguments["form"] = _convert(await read_form(request), types["form"])
+        if "body" in types:
+            _require_type(request, "application/json")
+            # Numbers keep the digits that they were sent with.
+            decoder = msgspec.json.Decoder(types["body"], float_hook=str)
+            arguments["body"] = decoder.decode(await request.read())
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"cannot read the request: {error}") from None
+    return arguments
+
+
+async def read_form(request: web.Request) -> MultiDict[str]:
+    _require_type(request, "application/x-www-form-urlencoded")
+    text = (await request.read()).decode(errors="replace")
+    return MultiDict(URL.build(query_string=text, encoded=True).query)
+
+
+def _convert(given: MultiDict[str], shape: type[msgspec.Struct]) -> msgspec.Struct:
+    lists = {each.name for each in msgspec.structs.fields(shape) if each.default_factory is list}
+    values = {name: given.getall(name) if name in lists else given[name] for name in given}
+    return msgspec.convert(values, shape, strict=False)
+
+
+def _require_type(request: web.Request, content_type: str) -> None:
+    if request.content_type != content_type:
+        raise RefusedError(415, f"send the body with the header Content-Type: {content_type}.")

@@ -1,0 +1,1 @@
+"""Search over golden records, by fuzzy text or a filter."""

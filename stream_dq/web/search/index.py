@@ -1,0 +1,100 @@
+"""Which clusters hold a word, at eight bytes for each word of each golden record.
+
+A posting is a word's hash above a cluster's number, and a segment is a sorted array of them. Each
+update adds a segment, and segments of like size are merged. A posting is stale once a later
+update has named its cluster. Hashes can collide, so whoever searches must check each hit.
+
+One thread updates; any may read.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Set
+from itertools import chain
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_LOW_HALF = np.uint64(0xFFFF_FFFF)
+_GONE = np.iinfo(np.uint32).max
+
+
+class Segment(NamedTuple):
+    postings: NDArray[np.uint64]
+    last_update: int
+
+
+class WordIndex:
+    def __init__(self) -> None:
+        self._segments: list[Segment] = []
+        self._updated = np.full(0, _GONE, np.uint32)
+        """By cluster number: the update that holds its words."""
+        self._updates = 0
+        self._known: set[str] = set()
+        self._spellings: defaultdict[str, list[str]] = defaultdict(list)
+        self._by_length: defaultdict[int, list[str]] = defaultdict(list)
+        self._lock = Lock()
+
+    def update(self, words: Mapping[int, Set[str]], gone: Set[int] = frozenset()) -> None:
+        """Replace these clusters' words, and forget the clusters that are gone."""
+        numbers = np.fromiter(words, np.uint64, len(words))
+        flat = list(chain.from_iterable(words.values()))
+        postings = _hashes(flat) | np.repeat(numbers, [len(each) for each in words.values()])
+        postings.sort()
+        new = [word for word in set(flat) - self._known if word.isalpha()]
+        self._known.update(new)
+        with self._lock:
+            self._updates += 1
+            self._make_room(max(words, default=0))
+            self._updated[numbers] = self._updates
+            self._updated[[each for each in gone if each < len(self._updated)]] = _GONE
+            self._segments.append(Segment(postings, self._updates))
+            for word in new:
+                self._spellings[word[:2]].append(word)
+                self._by_length[len(word)].append(word)
+        self._merge()
+
+    def similarities(self, variants: Mapping[str, float]) -> NDArray[np.float32]:
+        """By cluster number: the highest similarity among the variants that it holds."""
+        ordered = sorted(variants, key=variants.__getitem__)
+        lows = _hashes(ordered)
+        with self._lock:
+            best = np.zeros(len(self._updated), np.float32)
+            for segment in self._segments:
+                starts = segment.postings.searchsorted(lows)
+                ends = segment.postings.searchsorted(lows | _LOW_HALF, "right")
+                for at in np.flatnonzero(ends > starts):
+                    current = self._current(segment, slice(starts[at], ends[at]))
+                    best[current & _LOW_HALF] = variants[ordered[at]]
+        return best
+
+    def words_of_length(self, length: int) -> list[str]:
+        with self._lock:
+            return self._by_length.get(length, [])[:]
+
+    def words_starting(self, prefix: str) -> list[str]:
+        with self._lock:
+            return [word for word in self._spellings.get(prefix[:2], []) if word.startswith(prefix)]
+
+    def _current(self, segment: Segment, part: slice = slice(None)) -> NDArray[np.uint64]:
+        postings = segment.postings[part]
+        return postings.compress(self._updated[postings & _LOW_HALF] <= segment.last_update)
+
+    def _make_room(self, number: int) -> None:
+        if number >= len(self._updated):
+            room = np.full(number * 5 // 4 + 1 - len(self._updated), _GONE, np.uint32)
+            self._updated = np.concatenate([self._updated, room])
+
+    def _merge(self) -> None:
+        segments = self._segments
+        while len(segments) > 1 and len(segments[-2].postings) <= 2 * len(segments[-1].postings):
+            postings = np.concatenate([self._current(each) for each in segments[-2:]])
+            postings.sort(kind="stable")
+            with self._lock:
+                segments[-2:] = [Segment(postings, segments[-1].last_update)]
+
+
+def _hashes(words: list[str]) -> NDArray[np.uint64]:
+    hashes = np.fromiter(map(hash, words), np.int64, len(words)).view(np.uint64)
+    return hashes << np.uint64(32)

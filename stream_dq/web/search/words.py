@@ -1,0 +1,46 @@
+"""The words of a golden record or a query, in the form in which they are compared."""
+
+import re
+from collections.abc import Iterable, Iterator
+from string import digits
+
+from anyascii import anyascii
+
+MAX_WORD_LENGTH = 40
+LONG_NUMBER = 7
+"""From this many digits, a number is found however it is punctuated."""
+KEPT_DIGITS = 9
+"""Only a number's end counts, so a phone is found with or without its country's code."""
+
+_RUNS = re.compile(rf"[a-z]{{1,{MAX_WORD_LENGTH}}}|[0-9]+")
+_PUNCTUATED_NUMBER = re.compile(rf"[0-9 ()+./-]{{{LONG_NUMBER},}}")
+_PUNCTUATION = str.maketrans("", "", " ()+./-")
+
+
+def runs_of(text: str) -> list[str]:
+    """The runs of letters and of digits, in lower-case ASCII."""
+    plain = text if text.isascii() else anyascii(text)
+    return _RUNS.findall(plain.lower().replace("'", ""))
+
+
+def word_of(run: str) -> str:
+    return run[-KEPT_DIGITS:].lstrip("0") or "0" if run[0] <= "9" else run
+
+
+def words_of(values: Iterable[str]) -> set[str]:
+    texts = list(values)
+    runs = runs_of(" ".join(texts))
+    for text in texts:
+        if (found := _PUNCTUATED_NUMBER.match(text)) and (
+            len(number := found[0].translate(_PUNCTUATION)) >= LONG_NUMBER
+        ):
+            runs += number, number[-LONG_NUMBER:]
+    return set(map(word_of, runs))
+
+
+def mistypings(number: str) -> Iterator[str]:
+    """The numbers with one digit changed, or two neighbours swapped."""
+    for at in range(len(number)):
+        head, tail = number[:at], number[at + 1 :]
+        yield from (word_of(head + digit + tail) for digit in digits)
+        yield word_of(head + tail[:1] + number[at] + tail[1:])

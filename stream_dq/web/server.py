@@ -1,0 +1,64 @@
+"""Starting and stopping the server."""
+
+import os
+import socket
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+
+from aiohttp import web
+
+from stream_dq.errors import InputError
+from stream_dq.web.access import Access, Visitor, parse_tokens
+from stream_dq.web.activity import HeldOffsets
+from stream_dq.web.app import App
+from stream_dq.web.site import Site
+
+
+def run_server(
+    state: str,
+    name: str | None,
+    address: tuple[str, int],
+    *,
+    tokens_file: Path | None,
+    host_names: Iterable[str],
+    held_offsets: HeldOffsets | None,
+    announce: Callable[[str], None],
+) -> None:
+    """Serve until SIGINT or SIGTERM. `announce` gets the URL once requests are answered."""
+    host, port = address
+    access = Access(host, _read_tokens(tokens_file), host_names)
+    with _listen(host, port) as listener, closing(Site(state, name, held_offsets)) as site:
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        web.run_app(
+            App(site, access).build(),
+            sock=listener,
+            print=lambda *_: announce(url),
+            # Searches put people's names in URLs.
+            access_log=None,
+            shutdown_timeout=10,
+        )
+
+
+def _read_tokens(path: Path | None) -> dict[str, Visitor]:
+    if path is None:
+        return parse_tokens(os.environ.get("STREAM_DQ_TOKENS", ""))
+    try:
+        tokens = parse_tokens(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise InputError(f"cannot read the tokens in {path}: {reason}.") from None
+    if not tokens:
+        raise InputError(f"{path} holds no tokens. Write a line NAME:steward:SECRET for each.")
+    return tokens
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise InputError(
+            f"cannot serve on {host} port {port}: {reason}. Choose another with --host or --port."
+        ) from None

@@ -1,0 +1,107 @@
+"""What the HTTP API takes and gives, beyond the engine's own views."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from stream_dq.engine import views
+from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind
+from stream_dq.records import Ref
+
+Limit = Annotated[int, Meta(ge=1, le=1000)]
+Offset = Annotated[int, Meta(ge=0, le=10**9)]
+DecisionId = Annotated[int, Meta(ge=1, lt=10**10)]
+Fields = dict[str, Any]
+
+
+class Strict(Struct, forbid_unknown_fields=True):
+    """A misspelt name is an error, not a default."""
+
+
+class RecordQuery(Strict):
+    source: str
+    id: str
+
+
+class DeleteQuery(RecordQuery):
+    version: Annotated[str, Meta(description="Upserts older than this stay ignored.")] = ""
+
+
+class ClusterQuery(Strict):
+    cluster_id: str
+    offset: Offset = 0
+    limit: Limit = 100
+
+
+class PairQuery(Strict):
+    left_source: str
+    left_id: str
+    right_source: str
+    right_id: str
+
+    @property
+    def refs(self) -> tuple[Ref, Ref]:
+        return Ref(self.left_source, self.left_id), Ref(self.right_source, self.right_id)
+
+
+class PageQuery(Strict):
+    cursor: Annotated[str, Meta(max_length=200)] = ""
+    limit: Limit = 100
+
+
+class DecisionQuery(Strict):
+    decision_id: DecisionId
+
+
+class UndoQuery(DecisionQuery):
+    who: str = ""
+
+
+class SearchRequest(Strict):
+    fields: Fields
+    source: Annotated[str, Meta(description="Whose column names the fields have.")] = ""
+    limit: Limit = 20
+
+
+class DecisionRequest(Strict):
+    kind: DecisionKind
+    records: list[Ref]
+    who: Annotated[str, Meta(description="By default, the token's name.")] = ""
+    note: str = ""
+    column: Annotated[str, Meta(description='For "choose".')] = ""
+    whole_clusters: Annotated[
+        bool, Meta(description='For "merge": also bind the records that are with these now.')
+    ] = False
+    revisions: Annotated[
+        dict[str, str], Meta(description="By cluster id, the revisions that must still hold.")
+    ] = {}
+
+
+class ClusterPage(views.Cluster, frozen=True):
+    """A cluster with one page of its records, and the links that lead to those."""
+
+    next_offset: int | None
+
+
+class Deletion(Struct):
+    deleted: bool
+    cluster: ClusterPage | None
+    """What remains of the record's cluster."""
+
+
+class Matches(Struct):
+    items: list[views.Match]
+
+
+class ReviewPage(Struct):
+    items: list[ClericalEvent]
+    next_cursor: str
+
+
+class DecisionPage(Struct):
+    items: list[DecisionEvent]
+    next_cursor: str
+
+
+class Problem(Struct):
+    error: str

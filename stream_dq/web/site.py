@@ -1,0 +1,93 @@
+"""A state as the server holds it: the resolver, spare connections and background work."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+from typing import TypeVar
+
+from stream_dq.engine.draft import Draft
+from stream_dq.engine.finding import read_consistently
+from stream_dq.engine.resolver import Resolver
+from stream_dq.engine.status import Status, read_status
+from stream_dq.errors import StreamDQError
+from stream_dq.store.base import Store
+from stream_dq.store.opening import open_store
+from stream_dq.web.activity import SAMPLE_SECONDS, Activity, HeldOffsets, Lag
+from stream_dq.web.search.golden import GoldenPage, GoldenQuery, GoldenSearch
+from stream_dq.web.search.indexer import Indexer
+
+Found = TypeVar("Found")
+
+log = logging.getLogger(__name__)
+
+
+class Site:
+    def __init__(self, state: str, name: str | None, held_offsets: HeldOffsets | None) -> None:
+        self.resolver = Resolver(state=state, name=name)
+        self.plan = self.resolver._engine.plan
+        self.spec = self.plan.spec
+        self._state = state
+        self._stopping = False
+        self._idle = SimpleQueue[Store]()
+        self._cleanup = ExitStack()
+        self._cleanup.enter_context(self.resolver)
+        self.indexer = Indexer(self.plan, self._connect())
+        self.activity = Activity(self.spec.name, self._connect())
+        self.lag = Lag(self.spec, held_offsets) if held_offsets else None
+        self._repeat(self.indexer.step, 0.5, self.indexer.wanted)
+        self._repeat(self.activity.step, SAMPLE_SECONDS, Event())
+        if self.lag:
+            self._repeat(self.lag.step, SAMPLE_SECONDS, Event())
+
+    def read(self, read: Callable[[Draft], Found]) -> Found:
+        """Run a query on a connection of its own, so that a slow one holds up no other."""
+        with self._store() as store:
+            return read_consistently(store, read)
+
+    def status(self) -> Status:
+        return self.read(lambda draft: read_status(self.spec.name, draft.store))
+
+    def find_golden(self, query: GoldenQuery) -> GoldenPage:
+        with self._store() as store:
+            search = GoldenSearch(self.plan, store, self.indexer, query)
+            return search.run(self.activity.status.clusters)
+
+    def close(self) -> None:
+        self._stopping = True
+        self._cleanup.close()
+
+    def _connect(self) -> Store:
+        return self._cleanup.enter_context(closing(open_store(self._state, self.spec.name)))
+
+    @contextmanager
+    def _store(self) -> Iterator[Store]:
+        try:
+            store = self._idle.get_nowait()
+        except Empty:
+            store = self._connect()
+        try:
+            yield store
+        finally:
+            self._idle.put(store)
+
+    def _repeat(self, step: Callable[[], bool], seconds: float, wake: Event) -> None:
+        """Run `step` in a thread: again at once if it returns True, and else after a rest."""
+
+        def run() -> None:
+            while not self._stopping:
+                try:
+                    more = step()
+                except StreamDQError as error:
+                    log.warning("Trying again shortly: %s", error)
+                    more = False
+                    wake.wait(SAMPLE_SECONDS)
+                if not more and not self._stopping:
+                    wake.wait(seconds)
+                    wake.clear()
+
+        thread = Thread(target=run, daemon=True)
+        thread.start()
+        self._cleanup.callback(thread.join, 2)
+        self._cleanup.callback(wake.set)
