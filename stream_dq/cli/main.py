@@ -14,6 +14,7 @@ from stream_dq.cli import (
     kafka,
     learn,
     maintenance,
+    serve,
     standardize,
     state,
 )
@@ -37,6 +38,7 @@ app.add_typer(evaluate.commands)
 app.add_typer(investigate.commands)
 app.add_typer(standardize.commands)
 app.add_typer(kafka.commands)
+app.add_typer(serve.commands)
 
 
 def run() -> None:
