@@ -78,6 +78,13 @@ class Fit:
                 break
         return chances[:, pattern_of]
 
+    def has_strayed(self) -> bool:
+        """Whether most matches differ on half or more of the comparisons that could identify."""
+        firsts = np.flatnonzero(np.diff(self.owner)) + 1
+        lasts = np.append(firsts[1:], len(self.m)) - 1
+        telling = (self.u[firsts] < 0.01) & (np.abs(self.m[firsts] - self._start[0][firsts]) > 1e-6)
+        return bool(telling.any() and (self.m[lasts][telling] > 0.5).mean() >= 0.5)
+
     def _ratios(self, evidence: Evidence) -> Floats:
         """For each cell, how much likelier it is among matches than among unrelated pairs."""
         bits = np.repeat(np.log2(self.m / self.u), BANDS) + evidence.rarity

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import permutations
+from itertools import pairwise, permutations
 from keyword import iskeyword
 from typing import NamedTuple
 
@@ -67,8 +67,10 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
     columns = _columns(records[:: len(records) // MAX_ROWS + 1], records, sources)
     if not columns:
         raise InputError("the records have no fields to match on, besides their id and source.")
-    types = _settle({column: guess_type(column, values) for column, values in columns.items()})
-    groups = [*_split_dates(columns), *_split_address(columns, types)]
+    types = _settle(
+        {column: guess_type(column, values) for column, values in columns.items()}, columns
+    )
+    groups = [*_split_dates(columns), *_split_address(columns, types), *_middle_names(types)]
     fields: dict[str, Field] = {}
     for column, values in columns.items():
         name, field = next(
@@ -147,16 +149,30 @@ def _columns(
     return columns
 
 
-def _settle(types: dict[str, str]) -> dict[str, str]:
-    """A column that its header and values leave open may be known by its neighbours."""
+def _settle(types: dict[str, str], columns: Columns) -> dict[str, str]:
+    """A column that its header and values leave open may be known by the others."""
     names, kinds = list(types), ["", *types.values(), ""]
     for name, before, type, after in zip(names, kinds, kinds[1:], kinds[2:], strict=False):
-        if type == "text" and not header_type(name):
-            if before == "given_name" and not {"surname", "name"} & set(types.values()):
-                types[name] = "surname"
-            elif before == "address" and after in ("state", "postcode"):
-                types[name] = "city"
+        values = filled_values(columns[name])
+        if type != "text" or header_type(name) or share(values, r"\D+") < 0.9:
+            continue
+        if before == "given_name" and share(values, r"\w\.?") > 0.9:
+            types[name] = "given_name"
+        elif before == "given_name" and not {"surname", "name"} & set(types.values()):
+            types[name] = "surname"
+        elif after in ("state", "postcode") or (before, after) == ("address", "phone"):
+            types[name] = "city" if "address" in kinds[: names.index(name) + 1] else type
+    texts = [name for name, type in types.items() if type == "text"]
+    if texts and "address" in kinds and not {"given_name", "surname", "name", "firm"} & set(kinds):
+        types[max(texts, key=lambda name: _detail(columns[name]))] = "firm"
     return types
+
+
+def _middle_names(types: Mapping[str, str]) -> Iterator[tuple[str, Field]]:
+    """A given name straight after another is a middle name, whatever its header."""
+    for before, column in pairwise(types):
+        if types[before] == types[column] == "given_name" and not header_type(column):
+            yield f"middle_{column}", Field("given_name", (column,))
 
 
 def _split_dates(columns: Columns) -> Iterator[tuple[str, Field]]:
@@ -192,10 +208,14 @@ def _split_address(columns: Columns, types: Mapping[str, str]) -> Iterator[tuple
             roles.setdefault(role, column)
     if "street" not in roles:
         return
-    street = roles["street"]
-    before = dict(zip(list(columns)[1:], columns, strict=False)).get(street, "")
-    if types.get(before) == "number" and share(filled_values(columns[street]), r"\d+ .*") < 0.2:
-        roles = {"number": before} | roles
+    for before, after in pairwise(columns):
+        first, second = filled_values(columns[before]), filled_values(columns[after])
+        if after == roles["street"] and share(first, r"\d{1,5}(\D.{0,3})?") > 0.9:
+            if share(second, r"\d+ .*") < 0.2 and types[before] in ("number", "text"):
+                roles = {"number": before} | roles
+        elif before == roles["street"] and share(second, r"(AP|UNIT|STE|SUITE|FLAT|#).*") > 0.4:
+            roles = roles if after in roles.values() else {"unit": after} | roles
+    roles = dict(sorted(roles.items(), key=lambda each: list(columns).index(each[1])))
     if len(roles) > 1:
         yield "address", Field("address", roles)
 
@@ -219,7 +239,7 @@ def _unfit(column: str, type: str, values: Sequence[str]) -> str:
         return "it is a time stamp"
     if len(set(filled)) == len(values) > 1 and type in ("number", "identifier", "text", "postcode"):
         numbers = [int(value) for value in filled if value.isdecimal() and len(value) < 19]
-        steps = Counter(later - each for each, later in zip(numbers, numbers[1:], strict=False))
+        steps = Counter(later - each for each, later in pairwise(numbers))
         counts_up = bool(steps) and min(steps) > 0 and len(numbers) == len(values) > 4
         if counts_up or header_says(column, _ROW_NUMBER):
             return "it numbers the rows"

@@ -128,19 +128,31 @@ class Training:
             all_pairs * pairs.matchable,
             np.zeros(comparer.rows * BANDS),
         )
-        fit = Fit(self._match.comparisons, self._match.lookalikes or {}, 1 / sample.total)
-        fit.pinned_m, fit.pinned_u = self._pins("m"), self._pins("u")
-        # Frequencies count entities, which only a first fit can tell from records.
-        frequencies = self._count(None)
-        self._chances = fit.run(self._with_rarity(evidence, comparer, frequencies), rounds=8)
-        frequencies = self._count(self._matches(1 - self._chances[0], most=None))
-        self._chances = fit.run(self._with_rarity(evidence, comparer, frequencies))
+        fit, frequencies = self._run(evidence, comparer, trust_priors=False)
+        if fit.has_strayed() and not truth:
+            self.warnings.append(
+                "the pairs that training took for matches differ on most fields, so they are "
+                "probably just related. The built-in m is kept; labels (train --truth) would help."
+            )
+            fit, frequencies = self._run(evidence, comparer, trust_priors=True)
         if self._chances[1].sum() >= MIN_MATCHES:
             self.fitted = True
             self.trained = self._numbers(fit, comparer, frequencies, words)
             self.warnings += _doubts(fit, self.trained, self._chances[1])
         else:
             self.trained = replace(self.trained, words=words)
+
+    def _run(
+        self, evidence: Evidence, comparer: Comparer, *, trust_priors: bool
+    ) -> tuple[Fit, dict[str, Frequencies]]:
+        fit = Fit(self._match.comparisons, self._match.lookalikes or {}, 1 / self._sample.total)
+        fit.pinned_m, fit.pinned_u = self._pins("m") | trust_priors, self._pins("u")
+        # Frequencies count entities, which only a first fit can tell from records.
+        frequencies = self._count(None)
+        self._chances = fit.run(self._with_rarity(evidence, comparer, frequencies), rounds=8)
+        frequencies = self._count(self._matches(1 - self._chances[0], most=None))
+        self._chances = fit.run(self._with_rarity(evidence, comparer, frequencies))
+        return fit, frequencies
 
     def _compare(self, comparer: Comparer, left: Indexes, right: Indexes) -> Indexes:
         at = self._profiles.__getitem__

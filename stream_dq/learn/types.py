@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from stream_dq.records import fold_column
-from stream_dq.standardize.text import fold, is_placeholder
+from stream_dq.standardize.placeholders import is_placeholder
+from stream_dq.standardize.text import fold
 
 MAX_VALUES = 1000
 
@@ -128,7 +129,7 @@ def _type_by_content(values: Sequence[str]) -> str:
         return "date"
     if share(values, r"\d{5}") >= 0.8:
         return "postcode"
-    if share(values, r"1?[2-9]\d\d[2-9]\d{6}") >= 0.85:
+    if share(values, r"1?([2-9]\d\d)?[2-9]\d{6}") >= 0.95:
         return "phone"
     if share(values, r"[-+]?\d{1,4}|[-+]?\d*\.\d+") >= 0.9:
         return "number"

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from msgspec.structs import replace
-
 from stream_dq.match import priors
 from stream_dq.match.language import quote
 from stream_dq.match.roles import Roles
@@ -28,17 +26,14 @@ _BY_TYPE: dict[str, Callable[[str], Comparison]] = {
     "tax_id": priors.identifier,
     "number": priors.number,
 }
-_AT_ONE_ADDRESS = dict.fromkeys(_PLACE, 1.0) | {"kind": 0.5}
-_HOUSEHOLD = {
-    "surname": 0.8,
-    "phone": 0.6,
-    "email": 0.05,
-    "given": 0.02,
-    "date": 0.03,
-    "tax_id": 0.02,
-}
-_NEIGHBOURS = {"phone": 0.1, "text": 0.1}
-_BRANCHES = {"firm": 0.9, "phone": 0.3, "email": 0.3, "tax_id": 0.9, "state": 0.5, "text": 0.5}
+# By role, how often two lookalikes hold the same value.
+_CIRCUMSTANCES = {"text": 0.3, "number": 0.3, "identifier": 0.1}
+_AT_ONE_ADDRESS = dict.fromkeys(_PLACE, 1.0) | _CIRCUMSTANCES | {"kind": 0.5}
+_HOUSEHOLD = _AT_ONE_ADDRESS | {"surname": 0.8, "phone": 0.6, "email": 0.05, "tax_id": 0.02}
+_HOUSEHOLD |= {"given": 0.02, "date": 0.03}  # Juniors and twins.
+_NEIGHBOURS = _AT_ONE_ADDRESS | {"phone": 0.1}
+_BRANCHES = _CIRCUMSTANCES | {"firm": 0.9, "phone": 0.3, "email": 0.3, "tax_id": 0.9, "state": 0.5}
+_MILIEU = dict.fromkeys(["text", "number", "postcode", "city", "state"], 0.5)
 
 
 def preset_matching(
@@ -99,23 +94,28 @@ def _suits(role: str, preset: Preset | None) -> bool:
 
 
 def _lookalikes(role_of: Mapping[str, str]) -> dict[str, Lookalike]:
-    def lookalike(share: Mapping[str, float], rate: float) -> Lookalike:
-        return Lookalike({name: share[r] for name, r in role_of.items() if r in share}, rate)
-
     roles = set(role_of.values())
+    texts = [name for name, role in role_of.items() if role == "text"]
+    # Where nothing has a name, the first text says what a record is about.
+    titles = [] if roles & {"given", "surname", "firm"} else texts[:1]
+
+    def shares(by_role: Mapping[str, float]) -> dict[str, float]:
+        return {n: by_role[r] for n, r in role_of.items() if r in by_role and n not in titles}
+
     found = {}
     if "given" in roles:
-        found["household"] = lookalike(_AT_ONE_ADDRESS | _HOUSEHOLD, 1.0)
-    elif roles & {"firm", "surname"} and roles & _PLACE:
-        found["neighbours"] = lookalike(_AT_ONE_ADDRESS | _NEIGHBOURS, 0.5)
+        found["household"] = Lookalike(shares(_HOUSEHOLD), 1.0)
+    elif (titles or roles & {"firm", "surname"}) and roles & _PLACE:
+        found["neighbours"] = Lookalike(shares(_NEIGHBOURS), 0.5)
     if "firm" in roles and "address" in roles:
         # No fit can tell a branch from a firm that moved, and branches are far commoner.
-        found["branches"] = replace(lookalike(_BRANCHES, 0.5), min_rate=0.5)
-    texts = [name for name, role in role_of.items() if role == "text"]
-    if len(texts) > 2 and not roles & {"given", "surname", "firm"}:
-        # Works and products: the first two texts say what it is, and the rest which edition.
-        share = dict.fromkeys(role_of, 0.3) | dict.fromkeys(texts[:2], 1.0)
-        found["editions"] = Lookalike(share, 0.2)
+        found["branches"] = Lookalike(shares(_BRANCHES), 0.5, min_rate=0.5)
+    if titles and len(texts) > 2:
+        same_work = dict.fromkeys(role_of, 0.3) | dict.fromkeys(texts[:2], 1.0)
+        found["editions"] = Lookalike(same_work, 0.2)
+    if len(shares(_MILIEU)) > 1 and shares(_CIRCUMSTANCES):
+        # Columns of unknown meaning may go together, as a trade does with a town.
+        found["milieu"] = Lookalike(shares(_MILIEU), 1.0)
     return found
 
 
