@@ -90,6 +90,33 @@ services:
       topics:
         condition: service_completed_successfully
 
+  serve:
+    <<: *stream-dq
+    # Inside a container it cannot bind loopback, so it needs a token. Unless STREAM_DQ_TOKENS is
+    # set, it makes one at each start: `docker compose logs serve` shows it.
+    entrypoint: [sh, -c]
+    command:
+      - |
+        if [ -z "$$STREAM_DQ_TOKENS" ]; then
+          secret=$$(python -c 'import secrets; print(secrets.token_hex(16))')
+          echo "Sign in at http://127.0.0.1:8000/ with $$secret"
+          export STREAM_DQ_TOKENS="steward:steward:$$secret"
+        fi
+        exec stream-dq serve --host 0.0.0.0 --port 8000
+    restart: unless-stopped
+    environment:
+      <<: *settings
+      STREAM_DQ_TOKENS: ${STREAM_DQ_TOKENS:-}
+    ports:
+      - 127.0.0.1:8000:8000
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/health')"]
+      interval: 10s
+      start_period: 30s
+    depends_on:
+      worker:
+        condition: service_healthy
+
 volumes:
   kafka:
   redis:
