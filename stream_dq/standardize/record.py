@@ -20,6 +20,8 @@ VERSION = 1
 CACHED_COLUMNS = 100_000
 """How many column values one standardizer remembers, over all its fields."""
 _LONGEST_CACHED = 100
+RAW = "raw"
+"""The part that every field has: its columns as received, unless they are a placeholder."""
 
 _Cells = tuple[tuple[str, ...], int]
 """One field's wanted parts followed by its display forms, and its invalid columns as a mask."""
@@ -27,7 +29,7 @@ _Cells = tuple[tuple[str, ...], int]
 
 def field_parts(spec: Spec) -> dict[str, tuple[str, ...]]:
     """For each field, the parts that its type offers."""
-    return {name: field_type(spec, name).part_names() for name in spec.fields}
+    return {name: (*field_type(spec, name).part_names(), RAW) for name in spec.fields}
 
 
 class Standardizer:
@@ -98,7 +100,7 @@ class Standardizer:
         if name not in self.types:
             name = name if dot else part
             raise SpecError(f'"{name}" is not a field. {did_you_mean(name, self.types)}')
-        offered = self.types[name].part_names()
+        offered = (*self.types[name].part_names(), RAW)
         if piece not in offered:
             raise SpecError(f'field "{name}" has no part "{piece}". {did_you_mean(piece, offered)}')
         return name, piece
@@ -130,6 +132,7 @@ def _reader(
     kind: FieldType, parts: list[str], places: list[int]
 ) -> Callable[[tuple[str, ...]], _Cells]:
     derived = [(n, kind.derived[part]) for n, part in enumerate(parts) if part in kind.derived]
+    raw = parts.index(RAW) if RAW in parts else None
     nothing = [""] * len(parts)
 
     def read(values: tuple[str, ...]) -> _Cells:
@@ -139,6 +142,8 @@ def _reader(
             cells = [found.get(part, "") if part else standard.value for part in parts]
             for n, derive in derived:
                 cells[n] = derive(standard)
+            if raw is not None:
+                cells[raw] = " ".join(values)
         else:
             cells = nothing
         invalid = 0
