@@ -1,7 +1,7 @@
 """Reading files as changes: each row replaces or deletes the record that it names."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from stream_dq.errors import InputError, RecordError
@@ -10,17 +10,23 @@ from stream_dq.files.reading import STANDARD_INPUT, open_table
 from stream_dq.files.repeats import IdLog
 from stream_dq.files.table import Table, Warn, log_warning, reject
 from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, is_true
+from stream_dq.spec.sources import Source
 
 _FALSE = frozenset({"", "false", "f", "no", "n", "0", "null", "none"})
 
 
 def read_changes(
-    paths: Sequence[Path], *, need_ids: bool = False, on_warning: Warn = log_warning
+    paths: Sequence[Path],
+    *,
+    need_ids: bool = False,
+    on_warning: Warn = log_warning,
+    sources: Mapping[str, Source] | None = None,
 ) -> Iterator[Change | Reject]:
     """Every row of every file, in order.
 
     A row that repeats an id replaces the earlier one; `on_warning` hears of each when its file
     ends. Without `need_ids`, a file that has no id column has its rows numbered from 1.
+    A spec's `sources` may name another id column.
     """
     for path in paths:
         if path != STANDARD_INPUT and not path.exists():
@@ -28,12 +34,13 @@ def read_changes(
     _check_stems(paths)
     for path in paths:
         with open_table(path, on_warning=on_warning) as table:
-            if need_ids and table.columns and find_column(table, "id") is None:
+            id_field = _id_field(sources or {}, _stem(path))
+            if need_ids and table.columns and _id_column(table, id_field) is None:
                 raise InputError(
                     f'{table.name} has no "id" column, and row numbers would not name the same '
                     f"records next time. Add or rename one. It has: {', '.join(table.columns)}."
                 )
-            yield from _changes(table, _stem(path), on_warning)
+            yield from _changes(table, _stem(path), id_field, on_warning)
 
 
 def find_column(table: Table, wanted: str) -> str | None:
@@ -44,6 +51,17 @@ def find_column(table: Table, wanted: str) -> str | None:
             f'{table.name}: both "{found[0]}" and "{found[1]}" could be "{wanted}". Rename one.'
         )
     return found[0] if found else None
+
+
+def _id_field(sources: Mapping[str, Source], stem: str) -> str:
+    """As named by the file's own source, or by a spec's only one."""
+    source = next(iter(sources.values())) if len(sources) == 1 else sources.get(stem, Source())
+    return source.id_field or ("cluster_id" if source.golden else "")
+
+
+def _id_column(table: Table, id_field: str) -> str | None:
+    named = id_field and find_column(table, id_field.casefold().replace(" ", "_"))
+    return named or find_column(table, "id")
 
 
 def _stem(path: Path) -> str:
@@ -72,7 +90,7 @@ def _names_sources(path: Path) -> bool:
         return find_column(table, "source") is not None
 
 
-def _changes(table: Table, stem: str, warn: Warn) -> Iterator[Change | Reject]:
+def _changes(table: Table, stem: str, id_field: str, warn: Warn) -> Iterator[Change | Reject]:
     name, columns, known = table.name, table.columns, -1
     log = IdLog()
     for number, row in enumerate(table, 1):
@@ -81,7 +99,8 @@ def _changes(table: Table, stem: str, warn: Warn) -> Iterator[Change | Reject]:
             continue
         if len(columns) != known:
             known = len(columns)
-            id_column, source_column, deleted_column = (
+            id_column = _id_column(table, id_field)
+            plain_id, source_column, deleted_column = (
                 find_column(table, wanted) for wanted in ("id", "source", DELETED_FIELD)
             )
         fields = row.fields
@@ -93,8 +112,9 @@ def _changes(table: Table, stem: str, warn: Warn) -> Iterator[Change | Reject]:
             yield reject(name, row.line, json.dumps(fields, ensure_ascii=False), str(error))
             continue
         if id_column:
-            del fields[id_column]
             log.add(source, id, row.line, deleted)
+        if plain_id and plain_id == id_column:
+            del fields[plain_id]
         if source_column:
             del fields[source_column]
         if deleted_column:

@@ -36,7 +36,7 @@ def load_file(
         describe_topics(connection.admin(), topics.values())
     sent: Counter[str] = Counter()
     with connection.explained(), Sender(connection) as sender:
-        for number, item in enumerate(read_changes([path], need_ids=True), 1):
+        for number, item in enumerate(read_changes([path], need_ids=True, sources=sources), 1):
             if number % 1000 == 0:
                 advance(1000)
             if isinstance(item, Reject):

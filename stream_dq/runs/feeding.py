@@ -2,8 +2,9 @@
 
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,10 +13,9 @@ from msgspec import msgpack
 
 from stream_dq.engine.arrivals import Prepared, prepare
 from stream_dq.engine.plan import Plan
-from stream_dq.errors import InputError
 from stream_dq.files.changes import read_changes
+from stream_dq.files.columns import check_columns
 from stream_dq.files.table import Warn
-from stream_dq.records import Change, Reject, fold_column
 from stream_dq.runs.background import in_background
 from stream_dq.spec.model import Spec
 from stream_dq.store.base import pack
@@ -67,26 +67,10 @@ def _packed_batches(
 def _batches(
     plan: Plan, paths: Sequence[Path], batch_size: int, need_ids: bool, warn: Warn
 ) -> Iterator[Prepared]:
+    read = partial(read_changes, need_ids=need_ids, sources=plan.spec.sources)
     for path in paths:
-        head = islice(read_changes([path], need_ids=need_ids, on_warning=lambda _: None), 1000)
-        _check_columns(plan, path, head, warn)
-    items = read_changes(paths, need_ids=need_ids, on_warning=warn)
+        head = islice(read([path], on_warning=lambda _: None), 1000)
+        check_columns(plan.columns, path.name, head, warn)
+    items = read(paths, on_warning=warn)
     while batch := list(islice(items, batch_size)):
         yield prepare(plan, batch)
-
-
-def _check_columns(plan: Plan, path: Path, head: Iterable[Change | Reject], warn: Warn) -> None:
-    """Before anything is stored: a file of other columns would load as blank records."""
-    upserts = [item for item in head if isinstance(item, Change) and not item.deleted]
-    present = dict.fromkeys(name for change in upserts for name in change.fields)
-    folded = set(map(fold_column, present))
-    sources = sorted({change.source for change in upserts})
-    wanted = dict.fromkeys(name for source in sources for name in plan.columns.names_in(source))
-    missing = [name for name in wanted if fold_column(name) not in folded]
-    if wanted and len(missing) == len(wanted):
-        raise InputError(
-            f"{path.name} has none of the spec's columns ({', '.join(wanted)}). "
-            f"It has: {', '.join(present)}."
-        )
-    if missing:
-        warn(f"{path.name} lacks these columns, which count as blank: {', '.join(missing)}.")

@@ -18,7 +18,9 @@ class Source(Section):
     columns: dict[str, str] = field(default_factory=dict)
     """The source's own name for each of the spec's columns, where it differs."""
     id_field: str = ""
-    """On Kafka, the field that holds the id. By default the message's key does."""
+    """The field that holds the id. By default a message's key does, or a file's "id" column."""
+    golden: bool = False
+    """The records are another spec's golden records: its golden.csv, or its `golden` topic."""
     epochs: dict[str, EpochUnit] = field(default_factory=dict)
     """On Kafka, fields whose numbers count from 1970, with their units."""
     unavailable: str = "__debezium_unavailable_value"

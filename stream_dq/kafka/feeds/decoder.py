@@ -82,6 +82,8 @@ class Decoder:
             before, document = open_envelope(document)
             if document is None:
                 return Change(self._name, self._id(origin.key, before or {}), {}, True, origin)
+        if self._source.golden:
+            document = _golden_fields(document)
         fields = flatten(document)
         if fields is not document and (enveloped or (origin.key or b"").startswith(b"{")):
             self._read_epoch_days(document, fields)
@@ -120,6 +122,13 @@ class Decoder:
                 unit: EpochUnit = self._epochs.get(fold_column(name), "none")
                 if unit != "none":
                     fields[name] = as_text(from_epoch(int(value), unit))
+
+
+def _golden_fields(event: dict[Any, Any]) -> dict[Any, Any]:
+    """The same fields as a row of golden.csv has."""
+    if type(values := event.get("values")) is not dict:
+        raise RecordError('the source is golden, but the message has no "values"')
+    return {"cluster_id": event.get("cluster_id"), "cluster_size": event.get("size"), **values}
 
 
 def _find(fields: Mapping[str, str], wanted: str) -> str:
