@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import msgspec
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from msgspec.structs import astuple
 
 from stream_dq.errors import InputError
 from stream_dq.files.writing import open_csv, open_text
 from stream_dq.learn.investigate.report import Blocking, Column, Pattern, Report, Token
+from stream_dq.learn.pages.rendering import as_json, render
 from stream_dq.standardize.words import SHAPE_CLASSES
 
 SUFFIXES = (".html", ".json", ".csv")
@@ -53,22 +52,11 @@ def write_report(report: Report, out: Path) -> None:
                 writer.write_rows(rows)
         else:
             with open_text(path) as stream:
-                stream.write(page(report) if path.suffix.lower() == ".html" else _json(report))
+                stream.write(page(report) if path.suffix.lower() == ".html" else as_json(report))
 
 
 def page(report: Report) -> str:
-    environment = Environment(
-        loader=PackageLoader(__package__, ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("report.html").render(report=report, shapes=SHAPE_CLASSES)
-
-
-def _json(report: Report) -> str:
-    return msgspec.json.format(msgspec.json.encode(report)).decode() + "\n"
+    return render("investigate/report.html", report=report, shapes=SHAPE_CLASSES)
 
 
 def _table_rows(report: Report) -> Iterator[Iterable[Sequence[object]]]:

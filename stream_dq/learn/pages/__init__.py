@@ -1,0 +1,1 @@
+"""What the self-contained report pages share: their frame, styles and rendering."""
