@@ -17,6 +17,7 @@ from stream_dq.cli import (
     serve,
     standardize,
     state,
+    tune,
 )
 from stream_dq.errors import StreamDQError
 
@@ -34,6 +35,7 @@ app.add_typer(state.commands)
 app.add_typer(maintenance.commands)
 app.add_typer(decisions.commands)
 app.add_typer(learn.commands)
+app.add_typer(tune.commands)
 app.add_typer(evaluate.commands)
 app.add_typer(investigate.commands)
 app.add_typer(standardize.commands)

@@ -1,0 +1,74 @@
+"""The `tune` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from stream_dq.cli.options import AsJson, SpecPath
+
+if TYPE_CHECKING:
+    from stream_dq.learn.tune.report import Report
+
+commands = typer.Typer()
+
+
+@commands.command()
+def tune(
+    files: Annotated[list[Path], Argument(help='The records, or "-" for standard input.')],
+    spec: SpecPath,
+    out: Annotated[
+        Path, Option(metavar="PAGE.html", help="The page to write. Its JSON goes beside it.")
+    ] = Path("tune.html"),
+    truth: Annotated[
+        Path | None, Option(metavar="FILE", help="The columns id and entity, and perhaps source.")
+    ] = None,
+    only_pass: Annotated[
+        str | None,
+        Option("--pass", metavar="NAME", help="Run this pass alone, even if it is switched off."),
+    ] = None,
+    sample: Annotated[
+        int, Option(min=10, metavar="N", help="Sample N records if there are over 1.5 N.")
+    ] = 40_000,
+    as_json: AsJson = False,
+) -> None:
+    """Run a spec on records, and show what its passes, cutoffs and weights do."""
+    from stream_dq.cli.display import messages, print_json, progress, warn
+    from stream_dq.learn.tune.export import check_output, json_path, write_report
+    from stream_dq.learn.tune.tuning import tune
+    from stream_dq.spec.loading import load_spec
+
+    loaded = load_spec(spec)
+    beside = [spec.parent / name for name in loaded.files]
+    check_output(out, [*files, spec, *beside, *filter(None, [truth])])
+    with progress("Tuning") as advance:
+        report = tune(files, loaded, sample, truth_file=truth, only_pass=only_pass, advance=advance)
+    write_report(report, out)
+    for warning in report.warnings:
+        warn(warning)
+    if report.sampled_from:
+        warn(f"this is a sample: {report.records:,} of {report.sampled_from:,} records.")
+    if as_json:
+        print_json(report)
+    else:
+        _print_summary(report)
+    messages.print(f"Wrote {out} and {json_path(out)}")
+
+
+def _print_summary(report: "Report") -> None:
+    from msgspec.structs import astuple
+
+    from stream_dq.cli.display import console, print_table
+
+    rows = [*((each.name, each.figures) for each in report.passes), ("total", report.total)]
+    print_table(
+        [[name, *astuple(figures)] for name, figures in rows],
+        ["pass", *report.total.__struct_fields__],
+    )
+    console.print(f"\n{report.records:,} records in {report.clusters:,} clusters")
+    if report.accuracy:
+        score = report.accuracy.clusters.pairwise
+        console.print(
+            f"precision {score.precision:.4f}, recall {score.recall:.4f}, F1 {score.f1:.4f}"
+        )

@@ -1,0 +1,1 @@
+"""Runs a spec on records, and reports what its passes, cutoffs and weights did."""

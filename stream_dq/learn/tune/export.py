@@ -1,0 +1,29 @@
+"""Writing a report as an HTML page, with the same figures as JSON beside it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from stream_dq.errors import InputError
+from stream_dq.files.writing import open_text
+from stream_dq.learn.pages.rendering import as_json, render
+from stream_dq.learn.tune.charts import Chart
+from stream_dq.learn.tune.report import Report
+
+
+def json_path(page: Path) -> Path:
+    return page.with_suffix(".json")
+
+
+def check_output(page: Path, inputs: Iterable[Path]) -> None:
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out names the page, so it must end in .html, as in {page}.html.")
+    for path in inputs:
+        if path.resolve() in (page.resolve(), json_path(page).resolve()):
+            raise InputError(f"The report would overwrite {path}. Give another --out.")
+
+
+def write_report(report: Report, page: Path) -> None:
+    with open_text(page) as stream:
+        stream.write(render("tune/report.html", report=report, Chart=Chart))
+    with open_text(json_path(page)) as stream:
+        stream.write(as_json(report))

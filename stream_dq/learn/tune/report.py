@@ -1,0 +1,146 @@
+"""What tuning finds. The JSON output is these types, as they are. Weights are in bits."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from stream_dq.learn.evaluate import Evaluation
+
+
+class Figures(Struct):
+    blocks: int
+    """Values of keys that lead to a comparison."""
+    overflows: int
+    comparisons: int
+    matches: int
+    clerical: int
+    residuals: int
+    """For a pass, the records left after it and the passes before it."""
+
+
+class KeyFigures(Struct):
+    key: str
+    blocks: int
+    overflows: int
+    largest_block: int
+    comparisons: int
+    matching: int
+    """Comparisons that reached the match cutoff."""
+    matching_alone: int
+    """Those of them that no other key leads to."""
+
+
+class FullBlock(Struct):
+    key: str
+    size: int
+
+
+class Bin(Struct):
+    """The compared pairs that weigh at least `low`, and less than `high`."""
+
+    low: float
+    high: float
+    no_link: int
+    clerical: int
+    match: int
+    same_entity: int
+    different_entity: int
+    precision: float | None
+    recall: float | None
+    """Of the pass's pairs from `low` up, taken as matches, before clustering."""
+
+
+class Record(Struct):
+    source: str
+    id: str
+    values: dict[str, str]
+
+
+class SamplePair(Struct):
+    left: Record
+    right: Record
+    weight: float
+    verdict: str
+    weights: dict[str, float]
+    same_entity: bool | None
+
+
+class Cutoff(Struct):
+    name: Literal["match", "clerical"]
+    weight: float
+    setting: float
+    """As the spec writes it: in bits, or in points."""
+    above: list[SamplePair]
+    below: list[SamplePair]
+    """The nearest pairs on each side, heaviest first."""
+
+
+class Share(Struct):
+    """The mean weight that a comparison, rule or term gave the pairs of each verdict."""
+
+    name: str
+    match: float | None
+    clerical: float | None
+    no_link: float | None
+
+
+class PassReport(Struct):
+    name: str
+    kind: Literal["probabilistic", "conditional", "weighted score"]
+    keys: list[str]
+    figures: Figures
+    cutoffs: list[Cutoff]
+    histogram: list[Bin]
+    shares: list[Share]
+
+
+class LevelWeight(Struct):
+    test: str
+    m: float | None
+    u: float | None
+    weight: float
+    follows_frequency: bool
+
+
+class FieldWeights(Struct):
+    name: str
+    levels: list[LevelWeight]
+
+
+class LargeCluster(Struct):
+    size: int
+    entities: int | None
+    records: list[Record]
+    """The first few."""
+
+
+class Accuracy(Struct):
+    clusters: Evaluation
+    blocking_recall: float | None
+    """The share of true pairs that were compared. Equal records count as one."""
+
+
+class Report(Struct):
+    name: str
+    spec: str
+    records: int
+    sampled_from: int | None
+    rejects: int
+    clusters: int
+    max_block: int
+    mode: str
+    reference_source: str | None
+    only_pass: str | None
+    passes_not_run: list[str]
+    total: Figures
+    equal_records: int
+    """Matches that needed no comparison, since the standardized records are equal."""
+    refused: int
+    """Clerical pairs that reached the match cutoff, but whose merge was refused."""
+    passes: list[PassReport]
+    keys: list[KeyFigures]
+    fullest_blocks: list[FullBlock]
+    fields: list[FieldWeights]
+    largest_clusters: list[LargeCluster]
+    accuracy: Accuracy | None
+    warnings: list[str]
