@@ -79,9 +79,8 @@ def _print_summary(summary: "Summary", out: Path) -> None:
 
     status, counts = summary.status, summary.counts
     outcomes = ", ".join(f"{counts[name]:,} {name}" for name in status.counters if name in counts)
-    console.print(
-        f"Read {sum(counts.values()):,} records in {summary.seconds:.1f} s ({outcomes or 'none'}).\n"
-    )
+    total = sum(counts.values())
+    console.print(f"Read {total:,} records in {summary.seconds:.1f} s ({outcomes or 'none'}).\n")
     rows: list[list[object]] = [
         ["records", status.records, out / "clusters.csv"],
         ["clusters", status.clusters, out / "golden.csv"],

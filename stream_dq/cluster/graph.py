@@ -56,6 +56,15 @@ class Cluster(Struct, array_like=True, gc=False):
     history: list[Step]
 
     @property
+    def age(self) -> tuple[int, int]:
+        """Sorts the oldest first."""
+        return self.born, self.number
+
+    @property
+    def number(self) -> int:
+        return int(self.id.removeprefix("c"))
+
+    @property
     def size(self) -> int:
         return sum(len(node.members) for node in self.nodes)
 

@@ -4,9 +4,9 @@ A decision names records, never clusters, so it outlasts updates. While a record
 decision does not bind it; it binds again if a record with that source and id returns.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import get_args
 
 from msgspec.structs import replace
@@ -72,21 +72,23 @@ def undo(engine: Engine, decision_id: int, *, who: str) -> DecisionEvent:
         if decision.undone_when:
             raise DecisionError(f"{decision.undone_by} already undid decision {decision_id}.")
         _check_text(who, "")
-        return _write(engine, draft, replace(decision, undone_by=who, undone_when=_now()))
+        return write_decision(engine, draft, replace(decision, undone_by=who, undone_when=_now()))
 
     return engine.writer.write_alone(draft_it)[0]
 
 
 def import_decisions(engine: Engine, decisions: Iterable[DecisionEvent]) -> tuple[int, list[str]]:
-    """Add exported decisions that the state lacks. Give how many, and why any were refused."""
-    known = Counter(_likeness(each) for each in all_decisions(engine))
+    """Add the decisions and the undos that the state lacks. Give how many, and any refusals."""
+    known = {_likeness(each): each for each in all_decisions(engine)}
     added, refusals = 0, []
     for decision in decisions:
-        known[_likeness(decision)] -= 1
-        if known[_likeness(decision)] >= 0:
+        held = known.get(_likeness(decision))
+        if held and (held.undone_when or not decision.undone_when):
             continue
+        write = write_decision if held else _add
+        numbered = replace(decision, decision_id=held.decision_id) if held else decision
         try:
-            engine.writer.write_alone(lambda draft: _add(engine, draft, decision))  # noqa: B023
+            engine.writer.write_alone(partial(write, engine, decision=numbered))
             added += 1
         except (DecisionError, InputError) as error:
             refusals.append(f"decision {decision.decision_id}: {error}")
@@ -124,10 +126,10 @@ def _add(engine: Engine, draft: Draft, decision: DecisionEvent) -> DecisionEvent
     decision = replace(decision, decision_id=engine.store.count("decisions") + 1)
     if not decision.undone_when:
         check_contradictions(draft, tags_of(decision))
-    return _write(engine, draft, decision)
+    return write_decision(engine, draft, decision)
 
 
-def _write(engine: Engine, draft: Draft, decision: DecisionEvent) -> DecisionEvent:
+def write_decision(engine: Engine, draft: Draft, decision: DecisionEvent) -> DecisionEvent:
     """Log the decision, and place its records again with their new tags."""
     keys = [record_key(ref.source, ref.id) for ref in decision.records]
     entries = draft.read("records", keys, decode_entry)
@@ -183,4 +185,4 @@ def _likeness(decision: DecisionEvent) -> bytes:
 
 
 def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+    return datetime.now(UTC).isoformat(timespec="microseconds")

@@ -1,5 +1,7 @@
 """A cluster's golden record, worked out from the records that it holds."""
 
+from xxhash import xxh3_64_intdigest
+
 from stream_dq.cluster.graph import Cluster, master_of, members_of
 from stream_dq.cluster.roles import CHOSEN
 from stream_dq.engine.plan import Plan
@@ -10,9 +12,13 @@ from stream_dq.records import Member
 def golden_of(plan: Plan, cluster: Cluster) -> GoldenEvent:
     members = members_of(cluster.nodes)
     master = master_of(cluster.nodes).members[0]
-    sequence = int(cluster.id[1:])
-    values, origins = plan.survivor.survive(members, master, _choices(cluster), sequence)
+    values, origins = plan.survivor.survive(members, master, _choices(cluster), cluster.number)
     return GoldenEvent(cluster.id, cluster.version, len(members), values, origins)
+
+
+def golden_digest(payload: bytes) -> int:
+    """Of an encoded golden event, without the id and the version at its start."""
+    return xxh3_64_intdigest(payload[payload.index(b'"size"') :])
 
 
 def _choices(cluster: Cluster) -> dict[str, Member]:

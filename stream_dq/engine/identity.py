@@ -13,6 +13,7 @@ from stream_dq.store.base import Commit, Store
 IDENTITY = b"identity"
 SPEC = b"spec"
 PUBLISHING = b"publishing"
+REBUILDING = b"rebuilding"
 
 
 class Identity(Struct):

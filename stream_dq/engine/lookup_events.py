@@ -7,7 +7,7 @@ from stream_dq.engine.draft import Draft
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.reviews import BETWEEN_CUTOFFS, ReviewChanges
 from stream_dq.engine.rows import Hit
-from stream_dq.events import ClericalEvent, Duplicate, MatchEvent, ResidualEvent, encode
+from stream_dq.events import ClericalEvent, Duplicate, Event, MatchEvent, ResidualEvent, encode
 from stream_dq.records import BIT, Ref, record_key
 
 
@@ -30,36 +30,19 @@ class LookupEvents:
         if node_id in self._data:
             matches = [hit for hit in after if hit.role != "clerical"]
             self._users.update({hit.node: hit for hit in matches})
-            self._tell(*self._data[node_id], matches, matches[0].reference if matches else None)
+            self._tell(*self._data[node_id], matches)
 
     def tell_reference(self, cluster: Cluster, node: Node) -> None:
         """For a reference record that is new, gained its first data record or lost its last."""
         hit = self._users.get(node.id)
-        self._tell(cluster, node, [hit] if hit else [], hit.data if hit else None)
+        self._tell(cluster, node, [hit] if hit else [])
 
     def finish(self) -> None:
         self._reviews.finish()
 
-    def _tell(self, cluster: Cluster, node: Node, hits: list[Hit], partner: Ref | None) -> None:
-        plan, member = self._plan, node.members[0]
-        event: MatchEvent | ResidualEvent = ResidualEvent(member.source, member.id, cluster.id)
-        if partner:
-            best, *others = hits
-            event = MatchEvent(
-                member.source,
-                member.id,
-                cluster.id,
-                partner,
-                plan.pass_names[best.pass_index],
-                best.weight / BIT,
-                plan.named_weights(best.weights),
-                [
-                    Duplicate(hit.reference.source, hit.reference.id, hit.weight / BIT)
-                    for hit in others
-                ],
-            )
-        topic, key = "matches" if partner else "residuals", record_key(member.source, member.id)
-        self._draft.events.append((node.id, [(topic, key, encode(event))]))
+    def _tell(self, cluster: Cluster, node: Node, hits: list[Hit]) -> None:
+        event = lookup_event(self._plan, cluster.id, node.members[0].ref, hits)
+        self._draft.events.append((node.id, [event]))
 
     def _review(self, hit: Hit) -> ClericalEvent:
         left, right = sorted((hit.data, hit.reference))
@@ -68,3 +51,22 @@ class LookupEvents:
         return ClericalEvent(
             left, right, "open", BETWEEN_CUTOFFS, pass_name, hit.weight / BIT, weights
         )
+
+
+def lookup_event(plan: Plan, cluster_id: str, record: Ref, hits: list[Hit]) -> Event:
+    """A data record's matches, the best first, or one of those that a reference record is in."""
+    key = record_key(record.source, record.id)
+    if not hits:
+        return "residuals", key, encode(ResidualEvent(record.source, record.id, cluster_id))
+    best, *others = hits
+    event = MatchEvent(
+        record.source,
+        record.id,
+        cluster_id,
+        best.reference if record == best.data else best.data,
+        plan.pass_names[best.pass_index],
+        best.weight / BIT,
+        plan.named_weights(best.weights),
+        [Duplicate(hit.reference.source, hit.reference.id, hit.weight / BIT) for hit in others],
+    )
+    return "matches", key, encode(event)

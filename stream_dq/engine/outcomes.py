@@ -1,10 +1,12 @@
-"""The match and residual events, which tell a subscriber how a record came to its cluster."""
+"""The events that tell what happened on the way: matches, residuals, merges and splits."""
 
 from stream_dq.cluster.graph import Cluster, Link, Node
 from stream_dq.engine.plan import Plan
-from stream_dq.events import Event, MatchEvent, ResidualEvent, encode
+from stream_dq.events import ChangeEvent, Event, MatchEvent, ResidualEvent, encode
 from stream_dq.records import BIT, Member, Ref
 
+IDS_PER_EVENT = 10_000
+"""A split into more parts than this is told in several events, so that none is too large."""
 STEWARD = "steward"
 """Stands for the pass where only a decision holds a record in its cluster."""
 
@@ -47,3 +49,18 @@ def outcome_event(
         plan.named_weights(scored.weights) if scored else {},
     )
     return "matches", key, encode(event)
+
+
+def lineage_events(old_id: str, parts: list[str]) -> list[Event]:
+    """What became of a cluster whose records are now in `parts`, its heir first."""
+    key = old_id.encode()
+    events: list[Event] = []
+    for start in range(0, len(parts) if len(parts) > 1 else 0, IDS_PER_EVENT):
+        split = ChangeEvent("split", [old_id], parts[start : start + IDS_PER_EVENT])
+        events.append(("changes", key, encode(split)))
+    if parts[:1] != [old_id]:
+        events.append(("golden", key, None))
+        if parts:
+            merge = ChangeEvent("merge", [parts[0], old_id], [parts[0]])
+            events.append(("changes", key, encode(merge)))
+    return events

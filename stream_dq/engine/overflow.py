@@ -22,6 +22,11 @@ def page_key(key: bytes, number: int) -> bytes:
     return key + number.to_bytes(4)
 
 
+def is_page_key(key: bytes) -> bool:
+    """A blocking key has eight bytes, or nine where it lists data records for look-ups."""
+    return len(key) >= 12
+
+
 class PagedBlock:
     """One batch's changes to an overflowed block."""
 

@@ -4,24 +4,20 @@ import time
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 
-from xxhash import xxh3_64_intdigest
-
 from stream_dq.cluster.graph import Cluster, Link, Node, Step
 from stream_dq.cluster.greedy import Group
 from stream_dq.cluster.lineage import Lineage, trace_lineage
 from stream_dq.engine.draft import Draft
-from stream_dq.engine.golden import golden_of
+from stream_dq.engine.golden import golden_digest, golden_of
 from stream_dq.engine.neighbourhood import Neighbourhood
-from stream_dq.engine.outcomes import outcome_event, strongest_link
+from stream_dq.engine.outcomes import lineage_events, outcome_event, strongest_link
 from stream_dq.engine.placement import Placement
 from stream_dq.engine.plan import Plan
-from stream_dq.events import ChangeEvent, Event, MembershipEvent, encode
+from stream_dq.events import Event, MembershipEvent, encode
 from stream_dq.records import record_key
 from stream_dq.store.base import pack
 
 HISTORY_LENGTH = 20
-IDS_PER_EVENT = 10_000
-"""A split into more parts than this is told in several events, so that none is too large."""
 
 NewIds = Callable[[int], Iterator[str]]
 _node_id = attrgetter("id")
@@ -42,7 +38,7 @@ class Results:
         changed, dissolved = self._set_aside_unchanged(groups)
         overlaps = [self._overlap(group) for group in changed]
         stored = self._around.clusters
-        lineage = trace_lineage(overlaps, lambda id: (stored[id].born, len(id), id))
+        lineage = trace_lineage(overlaps, lambda id: stored[id].age)
         fresh = new_ids(len(changed) - len(lineage.kept))
         ids = [lineage.kept.get(index) or next(fresh) for index in range(len(changed))]
         for cluster_id, group, overlap in zip(ids, changed, overlaps, strict=True):
@@ -103,8 +99,7 @@ class Results:
         cluster = Cluster(cluster_id, old.born, old.version + 1, 0, nodes, links, old.history)
         golden = golden_of(self._plan, cluster)
         payload = encode(golden)
-        # The id and the version come first, and are no part of what may have changed.
-        cluster.golden_digest = xxh3_64_intdigest(payload[payload.index(b'"size"') :])
+        cluster.golden_digest = golden_digest(payload)
         events: list[Event] = []
         if cluster.golden_digest == old.golden_digest:
             cluster.version = old.version
@@ -164,15 +159,7 @@ class Results:
             if parts == [old_id]:
                 continue
             key = old_id.encode()
-            events: list[Event] = []
-            for start in range(0, len(parts) if len(parts) > 1 else 0, IDS_PER_EVENT):
-                split = ChangeEvent("split", [old_id], parts[start : start + IDS_PER_EVENT])
-                events.append(("changes", key, encode(split)))
+            draft.events.append((key, lineage_events(old_id, parts)))
             if parts[:1] != [old_id]:
                 draft.writes["clusters"][key] = None
                 draft.writes["retired"][key] = pack(parts[0] if parts else None)
-                events.append(("golden", key, None))
-                if parts:
-                    merge = ChangeEvent("merge", [parts[0], old_id], [parts[0]])
-                    events.append(("changes", key, encode(merge)))
-            draft.events.append((key, events))

@@ -1,18 +1,18 @@
 """What the store's tables hold. A change here is a change of the stored format.
 
-| Table     | Key                   | Value                                              |
-|-----------|-----------------------|----------------------------------------------------|
-| records   | record key            | Entry                                              |
-| nodes     | node id               | its cluster's id and its profile                   |
-| blocks    | blocking key          | node ids, or an Overflow, whose pages are rows too |
-| overflows | blocking key          | nothing: it lists the overflowed keys              |
-| clusters  | cluster id            | Cluster, with its records and links                |
-| retired   | cluster id            | its successor's id, or nil                         |
-| reviews   | two node ids          | the open clerical event                            |
-| decisions | decision id           | its latest event                                   |
-| rejects   | where it came from    | the reject event, without the original bytes       |
-| lookups   | node id               | Lookup, in many-to-one reference matching          |
-| meta      | a name or a partition | the spec, its fingerprint, offsets                 |
+Table          Key                    Value
+records        record key             Entry
+nodes          node id                its cluster's id and its profile
+blocks         blocking key           node ids, or an Overflow, whose pages are rows too
+overflows      blocking key           nothing: it lists the overflowed keys
+clusters       cluster id             Cluster, with its records and links
+retired        cluster id             its successor's id, or nil
+reviews        two node ids           the open clerical event
+decisions      decision id            its latest event
+rejects        where it came from     the reject event, without the original bytes
+lookups        node id                Lookup, in many-to-one reference matching
+announcements  page number            what a rebuild has yet to publish
+meta           a name or a partition  the spec, its fingerprint, offsets
 """
 
 from msgspec import Struct, json, msgpack

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 from stream_dq.engine.arrivals import Arrival, Prepared
 from stream_dq.engine.batch import decide_batch
 from stream_dq.engine.draft import Draft
-from stream_dq.engine.identity import IDENTITY, PUBLISHING, claim_state, decode_identity
+from stream_dq.engine.identity import IDENTITY, PUBLISHING, REBUILDING, claim_state, decode_identity
 from stream_dq.engine.offsets import Offsets, Spans, offset_key
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.rejects import draft_reject
@@ -28,6 +28,7 @@ from stream_dq.store.base import Commit, Store
 
 Result = TypeVar("Result")
 
+CLUSTER_IDS = "cluster_ids"
 OPTIMISTIC_TRIES = 2
 IDS_RESERVED_AT_ONCE = 100
 
@@ -137,6 +138,11 @@ class Writer:
         position = self._store.position()
         meta = Draft(self._store).read("meta", self._meta_keys(spans), bytes)
         self.check_identity(meta.get(IDENTITY))
+        if REBUILDING in meta:
+            raise StateError(
+                f"the state at {self._store.address} is being rebuilt. When that has ended, start "
+                "again with the new spec. If it was cut short, run `stream-dq rebuild` again."
+            )
         if position < self._committed:
             raise StateError(
                 f"the state at {self._store.address} was rolled back, and has lost commits. "
@@ -150,7 +156,7 @@ class Writer:
         return position, meta
 
     def _meta_keys(self, spans: Spans) -> list[bytes]:
-        return [IDENTITY, PUBLISHING, *map(offset_key, spans)]
+        return [IDENTITY, PUBLISHING, REBUILDING, *map(offset_key, spans)]
 
     def _commit(self, position: int, draft: Draft, meta: dict[bytes, bytes]) -> bool:
         to_outbox = self.keeps_events or PUBLISHING in meta
@@ -162,7 +168,7 @@ class Writer:
     def _new_ids(self, count: int) -> Iterator[str]:
         if count > len(self._free_ids):
             amount = max(count, IDS_RESERVED_AT_ONCE)
-            last = self._store.reserve("cluster_ids", amount)
+            last = self._store.reserve(CLUSTER_IDS, amount)
             self._free_ids = range(last - amount + 1, last + 1)
         taken, self._free_ids = self._free_ids[:count], self._free_ids[count:]
         return (f"c{number}" for number in taken)

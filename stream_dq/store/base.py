@@ -10,7 +10,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Literal, NamedTuple, TypeVar, get_args
+from typing import Literal, NamedTuple, Self, TypeVar, get_args
 
 import msgspec
 
@@ -34,6 +34,7 @@ Table = Literal[
     "decisions",
     "rejects",
     "lookups",
+    "announcements",
 ]
 TABLES: tuple[Table, ...] = get_args(Table)
 
@@ -103,7 +104,22 @@ class Store(ABC):
         """Take or renew a named lease, unless another holder has it. Zero seconds gives it up."""
 
     @abstractmethod
+    def adopt(self, other: Self, tables: Sequence[Table]) -> None:
+        """At one stroke, move in these tables of another state that is kept in the same place."""
+
+    @abstractmethod
+    def destroy(self) -> None:
+        """Remove the whole state. Only `close` may follow."""
+
+    @abstractmethod
     def close(self) -> None: ...
+
+    def commit_alone(self, make: Callable[[], Commit]) -> None:
+        """Commit what `make` gives, with no other commit after its reads began."""
+        while True:
+            with self.exclusive():
+                if self.commit(self.position(), make()):
+                    return
 
     def warnings(self) -> list[str]:
         """Settings under which a crash may lose commits."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 from threading import RLock
+from typing import Self
 
 from stream_dq.events import Event
 from stream_dq.store.base import LOGGED_KEYS, TABLES, Commit, Store, Table, join_log, poll
@@ -94,6 +95,14 @@ class MemoryStore(Store):
                 return False
             self._leases[name] = (holder, time.time() + seconds)
             return True
+
+    def adopt(self, other: Self, tables: Sequence[Table]) -> None:
+        with self._lock:
+            for table in tables:
+                self._tables[table], other._tables[table] = other._tables[table], {}
+
+    def destroy(self) -> None:
+        self._tables.clear()
 
     def close(self) -> None:
         pass

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
@@ -33,7 +33,8 @@ ARGUMENTS_PER_STEP = 4000
 """Lua's unpack() fails at 8,000."""
 
 _SCRIPTS = {
-    name: (files(__package__) / f"{name}.lua").read_text() for name in ("commit", "trim", "lease")
+    name: (files(__package__) / f"{name}.lua").read_text()
+    for name in ("commit", "trim", "lease", "adopt")
 }
 _COMMIT_KEYS = ["position", "lease:writer", "format", "log", "outbox", "sizes", "counters", *TABLES]
 
@@ -141,6 +142,13 @@ class RedisStore(Store):
 
     def hold_lease(self, name: str, holder: str, seconds: float) -> bool:
         return bool(self._run("lease", [f"lease:{name}"], [holder, round(seconds * 1000)]))
+
+    def adopt(self, other: Self, tables: Sequence[Table]) -> None:
+        keys = [store._key(table) for table in tables for store in (other, self)]
+        self._redis.run(_SCRIPTS["adopt"], keys, [])
+
+    def destroy(self) -> None:
+        self._redis.call("UNLINK", *map(self._key, _COMMIT_KEYS))
 
     def warnings(self) -> list[str]:
         return self._redis.persistence_warnings()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from stream_dq.errors import StateError, UnavailableError
 from stream_dq.events import Event
@@ -156,6 +156,18 @@ class SqliteStore(Store):
             "where holder = excluded.holder or expiry <= ? returning 1"
         )
         return bool(self._rows(query, name, holder, now + seconds, now))
+
+    def adopt(self, other: Self, tables: Sequence[Table]) -> None:
+        with self.exclusive():
+            for table in tables:
+                self._rows(f"drop table {self._table(table)}")
+                self._rows(f"alter table {other._table(table)} rename to {self._table(table)}")
+                self._rows(f"create table {other._table(table)} {_SCHEMA[table]}")
+
+    def destroy(self) -> None:
+        with self.exclusive():
+            for table in _SCHEMA:
+                self._rows(f"drop table if exists {self._table(table)}")
 
     def close(self) -> None:
         self._connection.close()

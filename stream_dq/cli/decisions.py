@@ -1,0 +1,44 @@
+"""The `decisions export` and `decisions import` commands."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stream_dq.cli.options import StateName, StateUrl
+from stream_dq.errors import DecisionError
+
+commands = typer.Typer(
+    name="decisions", help="Move stewards' decisions between states.", no_args_is_help=True
+)
+
+File = Annotated[Path, typer.Argument(help="A JSON Lines file, with a decision on each line.")]
+
+
+@commands.command("export")
+def export_decisions(file: File, state: StateUrl, name: StateName = None) -> None:
+    """Write every decision, undone ones too."""
+    from stream_dq.cli.display import messages
+    from stream_dq.engine.engine import Engine
+    from stream_dq.runs.decision_files import write_decisions
+
+    with Engine.open(None, state, name) as engine:
+        messages.print(f"Wrote {write_decisions(engine, file):,} decisions to {file}.")
+
+
+@commands.command("import")
+def import_decisions(file: File, state: StateUrl, name: StateName = None) -> None:
+    """Make the decisions that the state lacks, keeping who made them and when."""
+    from stream_dq.cli.display import console, warn
+    from stream_dq.engine.decisions import import_decisions
+    from stream_dq.engine.engine import Engine
+    from stream_dq.runs.decision_files import read_decisions
+
+    decisions = read_decisions(file)
+    with Engine.open(None, state, name) as engine:
+        added, refusals = import_decisions(engine, decisions)
+    console.print(f"Imported {added:,} of {len(decisions):,} decisions.")
+    for refusal in refusals:
+        warn(refusal)
+    if refusals:
+        raise DecisionError(f"{len(refusals):,} decisions were refused.")

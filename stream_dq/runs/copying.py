@@ -1,0 +1,94 @@
+"""Brings a second state level with a first, under its own spec. Running it again is cheap."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from xxhash import xxh3_64_intdigest
+
+from stream_dq.cluster.graph import Cluster, members_of
+from stream_dq.engine.arrivals import person_number
+from stream_dq.engine.decisions import all_decisions, write_decision
+from stream_dq.engine.draft import Draft
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.finding import scan_clusters
+from stream_dq.engine.rows import Entry, decode_entry, decode_reject
+from stream_dq.events import RejectEvent
+from stream_dq.records import Change, Ref, parse_record_key, record_key
+from stream_dq.runs.reporting import Reporter
+from stream_dq.store.base import pack
+
+
+def copy_state(source: Engine, target: Engine, reporter: Reporter) -> list[RejectEvent]:
+    """Copy records, versions and decisions. Give the records that the target's spec rejects."""
+    held = {
+        Ref(change.source, change.id): _digest(change.fields)
+        for page in scan_clusters(target.store)
+        for change in _changes(target, page)
+    }
+    rejects: list[RejectEvent] = []
+    with reporter.progress("Resolving", source.store.count("clusters")) as advance:
+        for page in scan_clusters(source.store):
+            changes = []
+            for change in _changes(source, page):
+                digest = held.pop(Ref(change.source, change.id), None)
+                if digest != _digest(change.fields):
+                    # The source's record holds, even if its version is the older.
+                    changes += [_deletion(change.source, change.id), change] if digest else [change]
+            _forget_versions(target, changes)
+            events = target.apply(changes).events if changes else []
+            rejects += [decode_reject(v) for topic, _, v in events if topic == "rejects" and v]
+            advance(len(page))
+    target.apply([_deletion(ref.source, ref.id) for ref in held])
+    _copy_versioned_deletes(source, target)
+    copied = all_decisions(target)
+    for index, decision in enumerate(all_decisions(source)):
+        if copied[index : index + 1] != [decision]:
+            target.writer.write_alone(partial(write_decision, target, decision=decision))
+    return rejects
+
+
+def _changes(engine: Engine, page: list[Cluster]) -> Iterator[Change]:
+    """The upserts that were sent: one for a joint name, however many people it gave."""
+    splits = engine.plan.standardizer.max_split > 1
+    for cluster in page:
+        for member in members_of(cluster.nodes):
+            if not splits or person_number(member.id) == 1:
+                yield engine.plan.columns.change_of(member)
+
+
+def _digest(fields: dict[str, str]) -> int:
+    return xxh3_64_intdigest(pack(sorted(item for item in fields.items() if item[1]))) | 1
+
+
+def _deletion(source: str, id: str) -> Change:
+    return Change(source, id, {}, deleted=True)
+
+
+def _forget_versions(target: Engine, changes: list[Change]) -> None:
+    """A delete that was copied earlier must not hide a record that the source has again."""
+    if not target.spec.version_field:
+        return
+
+    def forget(draft: Draft) -> None:
+        keys = {record_key(change.source, change.id) for change in changes}
+        for key, entry in draft.read("records", keys, decode_entry).items():
+            if entry.version and not entry.node:
+                draft.writes["records"][key] = pack(Entry(tags=entry.tags))
+
+    target.writer.write_alone(forget)
+
+
+def _copy_versioned_deletes(source: Engine, target: Engine) -> None:
+    if not source.spec.version_field or source.spec.version_field != target.spec.version_field:
+        return
+    for rows in source.store.scan("records"):
+        entries = {parse_record_key(key.decode()): decode_entry(row) for key, row in rows}
+        deletes = [
+            Change(ref.source, ref.id, {target.spec.version_field: entry.version}, deleted=True)
+            for ref, entry in entries.items()
+            if entry.version and not entry.node
+        ]
+        if source.plan.standardizer.max_split > 1:
+            deletes = [change for change in deletes if person_number(change.id) == 1]
+        if deletes:
+            target.apply(deletes)

@@ -1,0 +1,3 @@
+from tests.engine.conftest import state
+
+__all__ = ["state"]

@@ -1,0 +1,188 @@
+from contextlib import closing
+
+import pytest
+from msgspec.structs import replace
+
+from stream_dq.engine import decisions, identity, writer
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.resolver import Resolver
+from stream_dq.engine.rows import decode_cluster
+from stream_dq.errors import StateError
+from stream_dq.records import Change
+from stream_dq.runs import handover
+from stream_dq.runs import rebuild as rebuilding
+from stream_dq.runs.rebuild import rebuild
+from stream_dq.runs.verify import verify
+from stream_dq.store.base import Commit, pack
+from stream_dq.store.opening import open_store, state_names
+from stream_dq.store.redis import RedisStore
+from stream_dq.store.sqlite import SqliteStore
+from tests.engine.oracle import Oracle
+from tests.engine.simulation import Simulation
+from tests.engine.worlds import WORLDS, make_spec, person
+
+ANN = person("Ann", "Harlan", phone="202-555-0143", dob="1961-02-14")
+
+
+@pytest.fixture
+def sim(name, state, request):
+    world = getattr(request, "param", "roomy")
+    with closing(Simulation(make_spec(name, **WORLDS[world]), state, 5, 2)) as sim:
+        sim.send(200, 90, 0.1)
+        sim.drain()
+        for _ in range(12):
+            sim.decide()
+        sim.check()
+        yield sim
+
+
+def check_rebuilt(sim, state, spec):
+    with Engine.open(spec, state) as engine:
+        standing = [each for each in decisions.all_decisions(engine) if not each.undone_when]
+        expected = Oracle(spec).resolve(sim.records, standing)
+        heard = sim.subscriber
+        for heard.position, events in engine.store.read_outbox(heard.position, 10_000):  # noqa: B020
+            heard.hear(events)
+        assert heard.golden_values(["number"]) == expected.golden
+        assert heard.reviews == expected.reviews
+        if engine.plan.lookup:
+            assert heard.lookups("b") == expected.lookups
+        assert verify(engine).differences == 0
+        assert engine.status().records == len(sim.records)
+        assert engine.state_id == sim.steward.state_id
+        assert engine.offset("in", 0) == 2 * len(sim.logs[0])
+        return engine.apply([Change("a", "new", ANN)])
+
+
+@pytest.mark.parametrize(
+    ("sim", "world"), [("roomy", "independent"), ("best", "duplicates")], indirect=["sim"]
+)
+def test_subscribers_end_with_the_new_result_and_hear_only_differences(sim, name, state, world):
+    before, made = dict(sim.subscriber.golden), decisions.all_decisions(sim.steward)
+    spec = make_spec(name, **WORLDS[world])
+    rebuild(state, spec)
+    check_rebuilt(sim, state, spec)
+    assert len(before.keys() & sim.subscriber.golden.keys()) > len(before) / 2
+    with Resolver(state=state, name=name) as resolver:
+        assert resolver.decisions()[::-1] == made
+        assert all(resolver.cluster(old_id) for old_id in before)
+    assert name in state_names(state)
+    with pytest.raises(StateError, match="rebuilt with another spec"):
+        sim.workers[0].apply([Change("a", "late", ANN)])
+
+
+def test_the_same_spec_publishes_nothing(sim, name, state):
+    report = rebuild(state, None, name)
+    assert (report.merges, report.splits) == (0, 0)
+    assert sim.store.read_outbox(sim.subscriber.position, 10) == []
+
+
+def test_a_dry_run_reports_what_would_happen_and_changes_nothing(sim, name, state):
+    position, spec = sim.store.position(), make_spec(name, **WORLDS["independent"])
+    report = rebuild(state, spec, dry_run=True)
+    assert sim.store.position() == position
+    assert report.splits and len(report.split_examples[0].parts) > 1
+    assert report.merges and len(report.merge_examples[0].cluster_ids) > 1
+    assert rebuild(state, spec) == report
+
+
+def test_changes_made_while_it_builds_are_kept(sim, name, state, monkeypatch):
+    fence = rebuilding.fence
+
+    def work_then_fence(engine):
+        sim.send(60, 120, 0.3)
+        sim.drain()
+        sim.decide()
+        sim.subscriber.catch_up(sim.store)
+        fence(engine)
+        with pytest.raises(StateError, match="being rebuilt"):
+            sim.workers[0].apply([Change("a", "late", ANN)])
+
+    monkeypatch.setattr(rebuilding, "fence", work_then_fence)
+    spec = make_spec(name, **WORLDS["overflowing"])
+    rebuild(state, spec)
+    check_rebuilt(sim, state, spec)
+
+
+def test_it_resumes_after_dying_at_any_commit(sim, name, state, monkeypatch):
+    monkeypatch.setattr(handover, "PAGE_SIZE", 15)
+    spec, allowed, deaths = make_spec(name, **WORLDS["independent"]), [0], 0
+
+    def dying(commit):
+        def wrapper(self, *arguments):
+            if (left := allowed.pop()) == 0:
+                raise KeyboardInterrupt
+            allowed.append(left - 1)
+            return commit(self, *arguments)
+
+        return wrapper
+
+    with monkeypatch.context() as patch:
+        for store in (SqliteStore, RedisStore):
+            patch.setattr(store, "commit", dying(store.commit))
+        while True:
+            try:
+                rebuild(state, spec)
+                break
+            except KeyboardInterrupt:
+                deaths += 1
+                allowed.append(2 + deaths // 5)
+    assert deaths > 8
+    check_rebuilt(sim, state, spec)
+
+
+def test_records_that_the_new_spec_rejects_stop_it_unless_allowed(sim, name, state):
+    spec = make_spec(name, rest='[standardize]\nrequire = ["last"]')
+    with pytest.raises(StateError, match=r"rejects \d+ stored records.*--allow-rejects"):
+        rebuild(state, spec)
+    sim.check()
+    dropped = [record for record, fields in sim.records.items() if not fields["last"]]
+    assert rebuild(state, spec, allow_rejects=True).rejected == len(dropped) > 0
+    for record in dropped:
+        del sim.records[record]
+    check_rebuilt(sim, state, spec)
+    assert len(sim.subscriber.of("rejects")) == len(dropped)
+
+
+def test_a_versioned_delete_still_holds_afterwards(name, state):
+    spec = make_spec(name, top='version_field = "v"')
+    with Engine.open(spec, state) as engine:
+        engine.apply([Change("a", "1", {"v": "5"}, deleted=True)])
+    rebuild(state, replace(spec, match=replace(spec.match, max_block=7)))
+    with Resolver(state=state, name=name) as resolver:
+        assert resolver.upsert("a", "1", {**ANN, "v": 4}) is None
+
+
+def test_another_releases_state_opens_and_is_migrated_by_rebuild(sim, name, state, monkeypatch):
+    for module in (identity, writer, rebuilding):
+        monkeypatch.setattr(module, "VERSION", module.VERSION + 1)
+    with Resolver(state=state, name=name) as resolver:
+        assert resolver.status().records == len(sim.records)
+        with pytest.raises(StateError, match="standardized by another release"):
+            resolver.upsert("a", "new", ANN)
+    rebuild(state, None, name)
+    assert check_rebuilt(sim, state, sim.spec).counts == {"inserted": 1}
+
+
+@pytest.mark.parametrize("damage", ["golden", "links", "member", "blocks", "records", "reviews"])
+def test_verify_finds_damage_and_rebuild_mends_it(sim, name, state, damage):
+    assert verify(sim.steward).differences == 0
+    clusters = [decode_cluster(row) for rows in sim.store.scan("clusters") for _, row in rows]
+    cluster = max(clusters, key=lambda each: len(each.nodes))
+    if damage == "golden":
+        cluster.golden_digest += 1
+    elif damage == "links":
+        cluster.links.pop()
+    elif damage == "member":
+        member = cluster.nodes[0].members[0]
+        member.values = ("Zed", "Quill", "", "", "", "")
+    writes = {"clusters": {cluster.id.encode(): pack(cluster)}}
+    if damage in ("blocks", "records", "reviews"):
+        writes[damage] = {key: None for key, _ in sim.store.page(damage, "", 20)[0]}
+    sim.store.commit_alone(lambda: Commit(writes))
+    assert verify(sim.steward).differences > 0
+    rebuild(state, None, name)
+    with Engine.open(None, state, name) as engine:
+        assert verify(engine).differences == 0
+    with closing(open_store(state, f"{name}~rebuild")) as staging:
+        assert staging.position() == 0

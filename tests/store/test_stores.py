@@ -1,0 +1,156 @@
+"""Every store keeps the same contract."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+import redis
+
+from stream_dq.errors import StateError, UnavailableError
+from stream_dq.store import memory, sqlite
+from stream_dq.store import redis as redis_store
+from stream_dq.store.base import Commit
+from stream_dq.store.opening import existing_name, open_store
+from tests.services import RedisServer
+from tests.services.servers import free_port
+
+
+@pytest.fixture(params=["memory", "sqlite", "redis"])
+def store(request, tmp_path, name):
+    urls = {"memory": None, "sqlite": str(tmp_path / "state.db")}
+    url = urls[request.param] if request.param in urls else request.getfixturevalue("redis_url")
+    with closing(open_store(url, name)) as store:
+        yield store
+
+
+def write(store, rows, events=(), counts=None):
+    return store.commit(store.position(), Commit({"nodes": rows}, events, counts or {}))
+
+
+def test_rows_are_written_read_and_deleted(store):
+    write(store, {b"a": b"1", b"\x00\xff": b"", b"c": b"3"})
+    write(store, {b"c": None, b"never": None})
+    assert store.read("nodes", [b"\x00\xff", b"c", b"a", b"a"]) == [b"", None, b"1", b"1"]
+    assert store.read("blocks", [b"a"]) == [None]
+    assert store.count("nodes") == 2
+
+
+def test_a_commit_at_an_old_position_changes_nothing(store):
+    start = store.position()
+    commit = Commit({"nodes": {b"a": b"1"}}, [("golden", b"k", b"v")], {"inserted": 1})
+    position = store.commit(start, commit)
+    assert store.commit(start, commit) is None
+    assert (store.position(), store.outbox_length()) == (position, 1)
+    assert store.counters() == {"inserted": 1}
+
+
+def test_a_commit_may_be_larger_than_one_call_takes(store):
+    rows = {b"%d" % number: b"v%d" % number for number in range(9_001)}
+    write(store, rows)
+    assert store.read("nodes", list(rows)) == list(rows.values())
+    assert sorted(row for page in store.scan("nodes") for row in page) == sorted(rows.items())
+    write(store, dict.fromkeys(rows))
+    assert store.count("nodes") == 0
+
+
+def test_the_log_tells_what_was_written_or_that_it_forgot(store, monkeypatch):
+    for module in (memory, sqlite, redis_store):
+        monkeypatch.setattr(module, "LOGGED_KEYS", 5)
+    first = write(store, {b"a": b"1"})
+    second = write(store, {b"b": b"1", b"c": None})
+    assert store.written_since(first) == (second, [b"b", b"c"])
+    assert store.written_since(second) == (second, [])
+    last = write(store, {b"%d" % number: b"1" for number in range(10)})
+    assert store.written_since(first) == (last, None)
+
+
+def test_the_outbox_keeps_commit_order_until_trimmed(store):
+    events = [("golden", b"k", b"v"), ("membership", b"k", None), ("rejects", None, b"\xff")]
+    first = write(store, {}, events)
+    write(store, {b"a": b"1"})
+    second = write(store, {}, events[:1])
+    assert store.read_outbox(0, 10) == [(first, events), (second, events[:1])]
+    assert store.read_outbox(0, 1) == [(first, events)]
+    store.trim_outbox(first)
+    assert (store.read_outbox(0, 10), store.outbox_length()) == ([(second, events[:1])], 1)
+    assert store.read_outbox(second, 10, wait=0.01) == []
+
+
+def test_a_lease_has_one_holder_until_it_is_given_up(store):
+    assert store.hold_lease("relay", "one", 60)
+    assert not store.hold_lease("relay", "two", 60)
+    assert not store.hold_lease("relay", "two", 0)
+    assert store.hold_lease("relay", "one", 0)
+    assert store.hold_lease("relay", "two", 60)
+
+
+def test_redis_refuses_others_commits_while_one_writer_is_exclusive(redis_url, name):
+    with closing(open_store(redis_url, name)) as one, closing(open_store(redis_url, name)) as other:
+        with one.exclusive():
+            assert write(other, {b"a": b"1"}) is None
+            assert write(one, {b"a": b"2"})
+        assert write(other, {b"a": b"3"})
+
+
+def test_a_newer_format_is_refused(tmp_path, redis_url, name):
+    path = tmp_path / "state.db"
+    open_store(str(path), name).close()
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("pragma user_version = 99")
+    with redis.from_url(redis_url) as client:
+        client.set(f"{name}:format", 99)
+    for url in (str(path), redis_url):
+        with pytest.raises(StateError, match=r"format 99.*Upgrade"):
+            open_store(url, name)
+
+
+def test_other_files_are_refused_and_left_alone(tmp_path):
+    (text := tmp_path / "people.csv").write_text("id,name\n" * 100)
+    with closing(sqlite3.connect(database := tmp_path / "other.db")) as connection:
+        connection.execute("create table orders (id)")
+    for path, message in ((text, "not a database"), (database, "another program's")):
+        before = path.read_bytes()
+        with pytest.raises(StateError, match=message):
+            open_store(str(path), "dq")
+        assert path.read_bytes() == before
+    with pytest.raises(StateError, match="no state"):
+        existing_name(str(tmp_path / "missing.db"), None)
+    assert not (tmp_path / "missing.db").exists()
+
+
+def test_an_unreachable_redis_is_named_without_its_password():
+    port = free_port()
+    with pytest.raises(UnavailableError, match=f"127.0.0.1:{port}") as raised:
+        open_store(f"redis://:hunter2@127.0.0.1:{port}", "dq")
+    assert "hunter2" not in str(raised.value)
+
+
+def test_redis_settings_that_lose_state_are_refused_or_warned_of():
+    with RedisServer() as server, redis.from_url(server.url) as client:
+        with closing(open_store(server.url, "dq")) as store:
+            client.config_set("appendonly", "yes", "appendfsync", "always")
+            assert store.warnings() == []
+            client.config_set("appendfsync", "everysec")
+            assert "appendfsync everysec" in store.warnings()[0]
+            client.config_set("appendonly", "no")
+            assert "no append-only file" in store.warnings()[0]
+        client.config_set("maxmemory-policy", "allkeys-lru")
+        with pytest.raises(StateError, match=r"allkeys-lru.*noeviction"):
+            open_store(server.url, "dq")
+
+
+def test_a_full_redis_refuses_whole_commits_but_lets_the_outbox_drain():
+    with (
+        RedisServer() as server,
+        redis.from_url(server.url) as client,
+        closing(open_store(server.url, "dq")) as store,
+    ):
+        position = write(store, {}, [("golden", b"k", b"v")])
+        client.config_set("maxmemory", 1)
+        with pytest.raises(UnavailableError, match="out of memory"):
+            write(store, {b"a": b"1"})
+        assert store.hold_lease("relay", "one", 60)
+        store.trim_outbox(position)
+        assert (store.position(), store.count("nodes"), store.outbox_length()) == (position, 0, 0)
+        client.config_set("maxmemory", 0)
+        assert write(store, {b"a": b"1"})
