@@ -1,5 +1,6 @@
 """Fetching batches with aiokafka, from the offsets that the store holds."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -88,6 +89,7 @@ class Fetcher:
             first = await self._consumer.beginning_offsets(partitions)
             last = await self._consumer.end_offsets(partitions)
         except ClientError:
+            await asyncio.sleep(1)
             return False
         if self._assignment() is not assignment:
             return False

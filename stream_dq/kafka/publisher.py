@@ -1,9 +1,11 @@
 """Writing events and the relay's position in one Kafka transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import closing
+from threading import Thread
 
-from confluent_kafka import Consumer, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
 from stream_dq.events import Event, event_id
 from stream_dq.kafka.connection import TIMEOUT, Connection
@@ -45,5 +47,26 @@ class Publisher:
             for index, (kind, key, value) in enumerate(events):
                 headers = [("event_id", event_id(position, index))]
                 produce(producer, topics[kind], key, value, headers=headers)
-        producer.send_offsets_to_transaction(published.as_offsets(self._spec), self._group, TIMEOUT)
+        offsets = published.as_offsets(self._spec)
+        _within_timeout(lambda: producer.send_offsets_to_transaction(offsets, self._group, TIMEOUT))
         producer.commit_transaction(3 * TIMEOUT)
+
+
+def _within_timeout(call: Callable[[], None]) -> None:
+    """After a broker restarts, librdkafka 2.16 can wait in send_offsets_to_transaction for ever.
+
+    The call is then left behind with its producer, which the next publisher fences.
+    """
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    try:
+        outcome.result(TIMEOUT)
+    except TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None

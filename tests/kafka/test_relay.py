@@ -9,6 +9,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from stream_dq.errors import InputError, StateError
+from stream_dq.kafka import publisher as publisher_module
 from stream_dq.kafka import relay as relay_module
 from stream_dq.kafka.position import Published, read_published, relay_id
 from stream_dq.kafka.publisher import Publisher
@@ -146,6 +147,14 @@ def test_a_fenced_relay_starts_again_and_a_standby_takes_over(pipeline, store):
         wait_until_empty(store)
 
     assert values(pipeline) == [b"1", b"2", b"3"]
+
+
+def test_a_call_that_never_returns_is_given_up(monkeypatch):
+    monkeypatch.setattr(publisher_module, "TIMEOUT", 0.1)
+    released = threading.Event()
+    with pytest.raises(KafkaException, match="_TIMED_OUT"):
+        publisher_module._within_timeout(released.wait)
+    released.set()
 
 
 @pytest.mark.parametrize(
