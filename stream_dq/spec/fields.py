@@ -17,7 +17,7 @@ def listed(names: str | tuple[str, ...]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else names
 
 
-class Field(Section):
+class Field(Section, frozen=True):
     type: str = "text"
     columns: tuple[str, ...] | dict[str, str] = ()
     """The columns in reading order, or each role's column. By default, the field's own name."""
@@ -44,7 +44,7 @@ class Field(Section):
         return ()
 
 
-class RuleFiles(Section):
+class RuleFiles(Section, frozen=True):
     """A user's tables. They extend the built-in rule set of the same name, or make a new one."""
 
     classes: Files = ()
@@ -58,14 +58,14 @@ class RuleFiles(Section):
         return tuple(name for files in tables for name in listed(files))
 
 
-class Postal(Section):
+class Postal(Section, frozen=True):
     reference: Files = ()
     verifier: str = ""
     minimum: dict[str, Level] = field(default_factory=dict)
     """For each country, the level below which an address is invalid."""
 
 
-class Standardizing(Section):
+class Standardizing(Section, frozen=True):
     require: tuple[str | tuple[str, ...], ...] = ()
     """Fields or parts that a record must have. Of an inner list, any one will do."""
     rules: dict[str, RuleFiles] = field(default_factory=dict)

@@ -35,12 +35,12 @@ Derive = Callable[[Standard], str]
 
 def settle(value: str, standardize: Callable[[str], str]) -> str:
     """Standardize again until nothing changes, for one rule can uncover work for another."""
-    for _ in range(8):
-        again = standardize(value)
-        if again == value or not again:
-            break
-        value = again
-    return value
+    seen = [value]
+    while len(seen) < 12 and (again := standardize(seen[-1])):
+        if again in seen:
+            return min(seen[seen.index(again) :])  # The same one, wherever a cycle is entered.
+        seen.append(again)
+    return seen[-1]
 
 
 class FieldType:

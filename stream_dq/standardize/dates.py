@@ -34,9 +34,11 @@ _NOISE = re.compile(
     r"(?:DAY)?)\b"
 )
 _PIECES = re.compile(r"\d+|[A-Z]+")
+_STRAY = re.compile(r"[|#?*@$%&!]")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d{4}|\d\d)\b")
 _COMPACT = re.compile(r"(\d\d?)(\d\d)(?:1[89]|20)\d\d")
-_MISTYPED = re.compile(r"([0-9A-Z]{4})-([0-9A-Z]{2})-([0-9A-Z]{2})")
+_MISTYPED_YEAR_FIRST = re.compile(r"([\dA-Z|]{4})[-/.]?([\dA-Z|]{2})[-/.]?([\dA-Z|]{2})")
+_MISTYPED_YEAR_LAST = re.compile(r"([\dA-Z|]{2})[-/.]([\dA-Z|]{2})[-/.]([\dA-Z|]{4})")
 
 _Pieces = tuple[str, str, str]
 """Year, month and day; the last two may be empty."""
@@ -81,6 +83,8 @@ class Date(FieldType):
         digits = "".join(pieces)
         if len(digits) >= (4 if digits[:1] in "09" else 7) and not digits.strip(digits[0]):
             return self.missing()
+        if _STRAY.search(plain):
+            return self._unreadable(text, plain)
         found = self._arrange(pieces) or self._arrange(_PIECES.findall(_NOISE.sub(" ", plain)))
         return self._check(found, text) if found else self._unreadable(text, plain)
 
@@ -176,13 +180,24 @@ class Date(FieldType):
         return Standard(value, (text if reason else value,), parts, reason)
 
     def _unreadable(self, text: str, plain: str) -> Standard:
-        if (shape := _MISTYPED.fullmatch(plain)) and sum(map(str.isdigit, plain)) >= 6:
-            parts = dict(zip(self.parts, shape.groups(), strict=True))
-            return Standard(plain, (text,), parts, "bad_format")
+        if pieces := self._mistyped(plain):
+            parts = dict(zip(self.parts, pieces, strict=True))
+            return Standard("-".join(pieces), (text,), parts, "bad_format")
         value = fold(text)
         if value and value != text:
             value = self.parse(value).value
         return Standard(value, (text,), reason="bad_format") if value else self.missing()
+
+    def _mistyped(self, plain: str) -> _Pieces | None:
+        """A date with one or two letters where digits belong, as scanning leaves them."""
+        if sum(map(str.isdigit, plain)) not in (6, 7):
+            return None
+        if found := _MISTYPED_YEAR_FIRST.fullmatch(plain):
+            return found[1], found[2], found[3]
+        if found := _MISTYPED_YEAR_LAST.fullmatch(plain):
+            first, second, year = found.groups()
+            return (year, second, first) if self.field.day_first else (year, first, second)
+        return None
 
 
 def _is_year_first(digits: str) -> bool:

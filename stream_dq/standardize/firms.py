@@ -11,7 +11,7 @@ from stream_dq.standardize.tokens import pattern_of, words_of
 
 
 class Firm(FieldType):
-    parts = ("name", "legal_form", "acronym", *ASIDE_PARTS)
+    parts: tuple[str, ...] = ("name", "legal_form", "acronym", *ASIDE_PARTS)
     derived = sound_codes("name")
 
     def __init__(self, spec: Spec, name: str) -> None:

@@ -75,9 +75,9 @@ class Cutter:
     def _take_country(self) -> None:
         length = self._ending(countries())
         before = self._tokens[:-length]
-        if not length or self._ending(states()) > length or len(before) == 1:
+        if not length or self._ending(states()) > length or len(before) < 2:
             return
-        if not before or before[-1].kind in ",NRM" or before[-1].word in states():
+        if before[-1].kind in ",NRM" or before[-1].word in states():
             self._country = countries()[words_of(self._tokens[-length:])]
             self._cut.country = self._take(length)
 
@@ -87,7 +87,8 @@ class Cutter:
             if len(ending) < length or (length == 2 and len(ending[0].word) not in (2, 3, 4, 5)):
                 continue
             code = "".join(token.word for token in ending).replace("-", "")
-            if length == 2 and code.isdigit() and (len(ending[0].word), len(code)) != (5, 9):
+            first = ending[0].word.partition("-")[0]
+            if code.isdigit() and first != code and (len(first), len(code)) != (5, 9):
                 continue
             state = _state_ending(before)
             if country := self._postcode_country(code, state):
@@ -158,7 +159,8 @@ class Cutter:
             return bool(self._cut.postcode) or not has_other_meaning
         if not has_other_meaning and self._cut.postcode and (city or name == state):
             return True
-        if not city:
+        is_all_there_is = len(self._tokens) == len(city.split()) + 1 and not self._cut.postcode
+        if not city or (has_other_meaning and is_all_there_is):
             return False
         reference = self._references(self._country)
         if not reference:
@@ -189,7 +191,7 @@ class Cutter:
         """Whether words that stand on their own are a city, and no street or unit."""
         classes = pattern_of(self._rules.tokenize(raw_of(words)))
         earlier = pattern_of(self._rules.tokenize(raw_of(before)))
-        if not classes or classes in ("D", "V", "G") or classes[0] in "CB":
+        if not classes or classes in ("D", "V", "G") or classes[0] in "CBK":
             return False
         if classes[0] == "U" and classes[1:] in ("I", "D"):
             return False
@@ -228,7 +230,9 @@ class Cutter:
                 classes, parts = self._street(tokens[:-length])
                 first = tokens[-length].word
                 following = self._rules.lexicon.kind_of(first)
-                if following in "UV#IB" or (following == "D" and (len(first) <= 2 or length == 1)):
+                if following in "UV#IBK&" or (
+                    following == "D" and (len(first) <= 2 or length == 1)
+                ):
                     continue
                 if following in "TYH" and (length == 1 or (following == "T" and first != "ST")):
                     continue
@@ -236,7 +240,11 @@ class Cutter:
                 numbered = parts & {"unit", "po_box", "rural_route"} or classes.endswith("HN")
                 if (complete or numbered) and "extra" not in parts:
                     rest = pattern_of(self._rules.tokenize(raw_of(tokens[-length:])))
-                    if "T" not in rest[1:]:
+                    if (
+                        "T" not in rest[1:]
+                        and "K" not in rest
+                        and (types != "T" or classes != "NDT")
+                    ):
                         return length
         return 0
 

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from stream_dq.standardize.areas import country_code
+from stream_dq.standardize.areas import countries, country_code
 from stream_dq.standardize.genders import given_names
 from stream_dq.standardize.last_line import Cutter
 from stream_dq.standardize.rules import RuleSet, rule_set
+from stream_dq.standardize.text import fold
 from stream_dq.standardize.tokens import pattern_of
 
 NAME, STREET, AREA = "name", "street", "area"
@@ -45,6 +46,8 @@ def group_lines(
 
 def _domain(line: str, rules: RuleSet, country: str) -> str:
     """The domain that the line's own content shows, if any."""
+    if fold(line) in countries():
+        return AREA
     cut = Cutter(line, rules, country).cut()
     names = rule_set("name").tokenize(line)
     name_classes = pattern_of(names)

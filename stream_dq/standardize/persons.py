@@ -73,7 +73,7 @@ def people_in(tokens: list[Token]) -> list[list[Token]]:
     shared: list[Token] = []
     if pattern_of(tokens)[len(groups[0])] == "," and not _starts_a_person(groups[0]):
         shared, *groups = groups  # Whitcombe, Dario and Lenna
-    names = [[token for token in group if token.kind not in "TGQ"] for group in groups]
+    names = _names_of(groups)
     if not 2 <= len(groups) <= MAX_PEOPLE or not (shared or any(names)):
         return []
     if shared or all(len(name) <= 1 for name in names):
@@ -81,13 +81,21 @@ def people_in(tokens: list[Token]) -> list[list[Token]]:
             return []  # Baker, Vole & Finch
         if not shared and all(names) and not all(map(_starts_a_person, groups)):
             return []
-    if not shared and not names[0] and groups[1][0].word == "MRS" and len(names[1]) > 1:
-        # In "Mr and Mrs Otis Vole", Otis is the husband.
-        if given_names().get(names[1][0].word) != "F":
-            groups[:2] = [groups[0] + groups[1][1:], groups[1][:1]]
-            names[:2] = [names[1], []]
     if shared:
         return [_with_surname(group, shared) for group in groups]
+    is_couple = not names[0] and groups[1][0].word == "MRS" and len(names[1]) > 1
+    if is_couple and given_names().get(names[1][0].word) != "F":
+        # In "Mr and Mrs Otis Vole", Otis is the husband.
+        groups[:2] = [groups[0] + groups[1][1:], groups[1][:1]]
+    return _share_surname(groups)
+
+
+def _names_of(groups: list[list[Token]]) -> list[list[Token]]:
+    return [[token for token in group if token.kind not in "TGQ"] for group in groups]
+
+
+def _share_surname(groups: list[list[Token]]) -> list[list[Token]]:
+    names = _names_of(groups)
     fullest = next((name for name in reversed(names) if len(name) > 1), [])
     particles = [place for place, token in enumerate(fullest) if place and token.kind == "L"]
     surname = fullest[particles[0] if particles else -1 :]

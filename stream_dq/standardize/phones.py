@@ -30,7 +30,7 @@ class Phone(FieldType):
 
     def parse(self, text: str) -> Standard:
         if self._north_american and text.isascii() and (found := _NORTH_AMERICAN.fullmatch(text)):
-            return self._from_north_america(*found.groups(), text)
+            return self._from_north_america(found[1], found[2], found[3], text)
         plain = undo_spreadsheet(to_ascii(text))
         if lost_digits(plain):
             return Standard("", (text,), reason="lost_digits")

@@ -63,7 +63,7 @@ def us_reference() -> Reference:
     reference = Reference()
     # By first digit, since the whole list at once would take 90 MB for a moment.
     for digit in "0123456789":
-        for row in zipcodes.similar_to(digit):
+        for row in zipcodes.similar_to(digit):  # type: ignore[no-untyped-call]
             names = [row["city"], *row["acceptable_cities"]]
             cities = tuple(dict.fromkeys(sys.intern(city_name(name)) for name in names))
             located = float(row["lat"] or 0) != 0

@@ -41,7 +41,7 @@ class Standardizer:
             name: [spec.columns.index(column) for column in field.column_names(name)]
             for name, field in spec.fields.items()
         }
-        criteria = [(name,) for name, field in spec.fields.items() if field.required]
+        criteria = [listed(name) for name, field in spec.fields.items() if field.required]
         criteria += [listed(choices) for choices in spec.standardize.require if choices]
         wanted = {part: self._locate(part) for group in [parts, *criteria] for part in group}
 
