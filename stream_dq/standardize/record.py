@@ -143,7 +143,7 @@ def _reader(
             for n, derive in derived:
                 cells[n] = derive(standard)
             if raw is not None:
-                cells[raw] = " ".join(values)
+                cells[raw] = " ".join(values).encode(errors="replace").decode()
         else:
             cells = nothing
         invalid = 0
