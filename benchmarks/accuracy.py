@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy.py DATA [SET ...] [--duplicate-free SET]...
 
-DATA holds a folder for each set, with records.csv and truth.csv (id, entity), or is one such folder.
+DATA holds a folder for each set, with records.csv and truth.csv (id, entity), or is such a folder.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Trying many blocking keys on a sample: to find pairs to train on, and to pick the spec's keys."""
+"""Trying many blocking keys on a sample, and finding pairs to train on with them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
@@ -16,9 +16,6 @@ Floats = NDArray[np.float64]
 
 MAX_ROLES = 12
 TRAINING_BLOCK = 100
-KEY_COST = 3.0
-"""Keeping and looking up one key costs about as much as scoring this many candidates."""
-WINDOW_COST = 4.0
 
 _WORDS = ("{}", "first({}, 5)", "last({}, 6)", "longest_word({})")
 _FORMS = {
@@ -47,6 +44,7 @@ def key_pieces(fields: Mapping[str, Field]) -> list[Piece]:
         for name, role, comparison in list(comparisons_by_role(roles))[:MAX_ROLES]
         for form in _FORMS.get(role, ("{}",))
     ]
+    pieces += [Piece(phone, frozenset([phone])) for phone in roles.values("phone")[1:]]
     if roles.address:
         house = f"either({roles.address}.number, {roles.address}.po_box)"
         pieces.append(Piece(house, frozenset(["house number"])))
@@ -81,7 +79,7 @@ class Trial:
         if len(self._codes) == 1:
             return self._codes[0]
         first, second = self._codes
-        return (first * (len(second) + 1) + second) * ((first > 0) & (second > 0))
+        return np.where((first > 0) & (second > 0), first * (second.max() + 1) + second, 0)
 
     def block_sizes(self) -> Indexes:
         """For each record, the size of its block, or 0 if it lacks the key."""
@@ -102,7 +100,7 @@ class Trial:
 
 
 def try_keys(pieces: Mapping[Piece, Indexes]) -> list[Trial]:
-    varied = [piece for piece, codes in pieces.items() if codes.max() > 1]
+    varied = [piece for piece, codes in pieces.items() if codes.max(initial=0) > 1]
     twos = [two for two in combinations(varied, 2) if two[0].roles.isdisjoint(two[1].roles)]
     keys = [*((piece,) for piece in varied), *twos]
     return [Trial(key, [pieces[piece] for piece in key]) for key in keys]
@@ -127,49 +125,3 @@ class Matches(NamedTuple):
     right: Indexes
     weight: Floats
     in_sample: Floats
-
-
-def choose_keys(
-    trials: Sequence[Trial], matches: Matches, records: int, expected: int, max_block: int
-) -> tuple[list[str], float]:
-    """Greedily, the keys that find most matches for their cost; and the share that they find."""
-    most_keys = int(np.clip(6 * (1e6 / expected) ** 0.25, 6, 16))
-    budget = float(np.clip(3e6 / expected, 4, 60))
-    tried = [_cover(trial, matches, records, expected / records, max_block) for trial in trials]
-    covers = np.array([cover for cover, _ in tried], np.float32)
-    wasted = np.array([waste for _, waste in tried])
-    # The smaller the file, the less a wasted comparison matters.
-    costs = KEY_COST * (1 + np.array([trial.fill for trial in trials])) / 2 + wasted * 4 / budget
-    missed = (matches.weight / matches.weight.sum()).astype(np.float32)
-    chosen: list[str] = []
-    while len(chosen) < most_keys:
-        gains = np.round((covers * missed).sum(axis=1, dtype=np.float64), 6) * (wasted <= budget)
-        best = int(np.argmax(gains / costs))
-        if gains[best] < min(expected / 1e9, 1e-3) + 1e-5:
-            break
-        chosen.append(trials[best].text)
-        missed *= 1 - covers[best]
-        covers[best] = 0
-        budget -= wasted[best]
-    return chosen, 1 - float(missed.sum())
-
-
-def _cover(
-    trial: Trial, matches: Matches, records: int, scale: float, max_block: int
-) -> tuple[Floats, float]:
-    """Each match's chance to meet through a key, and the other candidates that a record gets."""
-    codes = trial.codes()
-    shares = (codes[matches.left] == codes[matches.right]) & (codes[matches.left] > 0)
-    # A block of two or three may be one entity, so only its further members are scaled up.
-    largest = 3 + (max_block - 3) / min(scale, max_block) if scale > 1 else max_block
-    full = trial.sizes > largest
-    open_pairs = (trial.sizes * (trial.sizes - 1) // 2)[~full].sum()
-    if full.any():
-        sizes = trial.block_sizes()[matches.left]
-        overflowed = sizes > largest
-    else:
-        sizes, overflowed = np.ones(len(shares), np.intp), np.zeros(len(shares), bool)
-    others = max(open_pairs - matches.in_sample[shares & ~overflowed].sum(), 0)
-    waste = min(others * scale, records * max_block / 2) + trial.sizes[full].sum() * WINDOW_COST
-    in_window = np.minimum(WINDOW_COST / (sizes * scale + 1), 1)
-    return shares * np.where(overflowed, in_window, 1), float(waste / records)

@@ -1,6 +1,6 @@
 """Expectation-maximization over three kinds of pair: matches, lookalikes and unrelated ones.
 
-The fit is over *all* pairs of records. Candidates are weighed one by one; all others are taken to be
+The fit is over *all* pairs of records. Candidates are weighed one by one; the rest are taken to be
 unrelated, and random pairs stand in for them. So the keys that found the candidates bias nothing.
 """
 
@@ -62,7 +62,6 @@ class Fit:
         self._min_rates = np.array([each.min_rate for each in lookalikes.values()], float)
         self._partial = np.array([False, *(0 < level.rarity < 1 for level in levels)])
         self.match_rate = match_rate
-        self.converged = False
         self._start = self.m.copy(), self.u.copy(), self.shares.copy()
 
     def run(self, evidence: Evidence, rounds: int = MAX_ROUNDS) -> Floats:
@@ -73,8 +72,7 @@ class Fit:
             self._maximize(patterns, chances)
             before, chances = chances, self._expect(patterns)
             moved = np.abs(chances - before)[1] @ patterns.stands_for
-            self.converged = moved <= 3e-4 * (chances[1] @ patterns.stands_for)
-            if self.converged:
+            if moved <= 3e-4 * (chances[1] @ patterns.stands_for):
                 break
         return chances[:, pattern_of]
 
@@ -112,7 +110,7 @@ class Fit:
         counts = np.array([self._count(evidence.cells, each) for each in pairs])
         totals = pairs.sum(axis=1)
         # One observed pair may stand for many, and the priors must give way to what was observed.
-        strength = PRIOR_PAIRS * evidence.stands_for.min()
+        strength = PRIOR_PAIRS * (evidence.stands_for.min() if len(evidence.cells) else 1)
         self._fit_shares(counts[2:], self._ratios(evidence), strength)
         m = _by_level(counts[1]) + strength * self._start[0]
         self.m = np.where(self.pinned_m, self.m, m / self._of_comparison(m))

@@ -17,7 +17,7 @@ from stream_dq.match.trained import Chances, Trained, read_trained
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field
 from stream_dq.spec.loading import load_spec, parse_spec
-from stream_dq.spec.matching import ELSE, Constraint, Matching
+from stream_dq.spec.matching import ELSE, Matching
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import Source
 
@@ -41,7 +41,7 @@ def infer_spec(
     duplicate_free: bool = False,
     expected_records: int | None = None,
 ) -> list[str]:
-    """Write a spec for these records at `path`, and its trained numbers beside it. Gives warnings."""
+    """Write a spec for these records at `path`, and trained numbers beside it. Gives warnings."""
     sample = draw_sample(changes)
     layout, columns = infer_layout(sample.records)
     compared = layout.compared(columns)
@@ -56,7 +56,7 @@ def infer_spec(
     keys, keys_note = _keys(training, compared, expected)
     idle = training.idle_comparisons()
     match = replace(
-        _without(match, idle if len(idle) < len(match.comparisons) else [], training.trained),
+        _without(match, idle if len(idle) < len(match.comparisons) else [], training),
         trained=f"{path.stem}.trained.json",
         expected_records=expected,
         passes=(replace(match.passes[0], keys=keys),),
@@ -87,7 +87,7 @@ def train_spec(
     target = path.parent / (spec.match.trained or f"{path.stem}.trained.json")
     if not spec.match.trained:
         raise SpecError(
-            f'{path} names no file for trained numbers. Add trained = "{target.name}" under [match].'
+            f'{path} names no file to train into. Add trained = "{target.name}" under [match].'
         )
     Matcher(replace(spec, match=replace(spec.match, trained="")))
     sample = draw_sample(changes)
@@ -129,15 +129,12 @@ def _keys(
     return preset.passes[0].keys, "These follow from the field types."
 
 
-def _without(match: Matching, idle: Sequence[str], trained: Trained) -> Matching:
+def _without(match: Matching, idle: Sequence[str], training: Training) -> Matching:
     """Without the idle comparisons, and without constraints that real matches break."""
 
-    def holds(name: str, constraint: Constraint) -> bool:
-        return (
-            name not in idle
-            and trained.levels[name][ELSE].m <= MAX_CONFLICTS
-            or (name not in idle and not trained.frequencies)
-        )
+    def holds(name: str) -> bool:
+        conflicts = training.trained.levels[name][ELSE].m if training.fitted else 0
+        return name not in idle and conflicts <= MAX_CONFLICTS
 
     return replace(
         match,
@@ -146,7 +143,7 @@ def _without(match: Matching, idle: Sequence[str], trained: Trained) -> Matching
             name: replace(each, share={n: s for n, s in each.share.items() if n not in idle})
             for name, each in (match.lookalikes or {}).items()
         },
-        constraints={n: each for n, each in (match.constraints or {}).items() if holds(n, each)},
+        constraints={n: each for n, each in (match.constraints or {}).items() if holds(n)},
     )
 
 

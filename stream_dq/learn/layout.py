@@ -1,7 +1,7 @@
 """From columns to fields: which belong together, and which say nothing new about identity."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise, permutations
 from keyword import iskeyword
 from typing import NamedTuple
@@ -9,9 +9,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stream_dq.errors import InputError
+from stream_dq.learn.column_groups import (
+    Columns,
+    middle_names,
+    split_address,
+    split_dates,
+)
+from stream_dq.learn.columns import BOOKKEEPING, align_sources, read_columns
 from stream_dq.learn.types import filled_values, guess_type, header_says, header_type, share
 from stream_dq.match.passes import LOOKALIKE, PRIOR
-from stream_dq.match.roles import is_middle_name
 from stream_dq.records import Change, fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.sources import Source
@@ -21,26 +27,7 @@ from stream_dq.standardize.text import fold, to_ascii
 MAX_ROWS = 4000
 MAX_COMPARED = 30
 
-_BOOKKEEPING = (
-    r"(last)?(updat|creat|modif|load|insert|import|ingest|extract|chang)(e|ed|ied|ion)?\w{0,4}|"
-    r"timestamp|ts|etl|batch|last_seen|as_of"
-)
 _ROW_NUMBER = r"row\w*|index|idx|seq|uuid|guid|unnamed|(rec|record|unique|line)_?(id|no|num\w*)"
-_ADDRESS_ROLES = {
-    "number": r"(street|house|st|building|bldg|addr\w*)_?(number|num|no|nr)",
-    "unit": r"unit|apt|apartment|suite|flat",
-    "street2": r"(addr\w*|street|line)_2",
-}
-_DATE_ROLES = {
-    "year": (r"\w*year|yyyy|yy|yr|yob|y", r"(1[6-9]|20)\d\d(\.0)?"),
-    "month": (
-        r"\w*month|mm|mon?|m",
-        r"(0?[1-9]|1[012])(\.0)?|(JAN|FEB|MA|APR|JU|AUG|SEP|OCT|NOV|DEC).*",
-    ),
-    "day": (r"\w*day|dd|dy|d", r"(0?[1-9]|[12]\d|3[01])(\.0)?"),
-}
-
-Columns = Mapping[str, Sequence[str]]
 
 
 class Layout(NamedTuple):
@@ -63,14 +50,14 @@ class Layout(NamedTuple):
 
 def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
     """The layout of some records, and the values of the columns that it was read from."""
-    sources = _align_sources(records)
-    columns = _columns(records[:: len(records) // MAX_ROWS + 1], records, sources)
+    sources = align_sources(records)
+    columns = read_columns(records[:: len(records) // MAX_ROWS + 1], records, sources)
     if not columns:
         raise InputError("the records have no fields to match on, besides their id and source.")
     types = _settle(
         {column: guess_type(column, values) for column, values in columns.items()}, columns
     )
-    groups = [*_split_dates(columns), *_split_address(columns, types), *_middle_names(types)]
+    groups = [*split_dates(columns), *split_address(columns, types), *middle_names(types)]
     fields: dict[str, Field] = {}
     for column, values in columns.items():
         name, field = next(
@@ -92,63 +79,6 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
     return Layout(fields, sources, left_out if len(left_out) < len(fields) else {}), columns
 
 
-def _align_sources(records: Sequence[Change]) -> dict[str, Source]:
-    """Where sources name one thing differently, the later ones are mapped to the first name."""
-    by_source: dict[str, list[Change]] = {}
-    for record in records:
-        by_source.setdefault(record.source, []).append(record)
-    headers = {name: _header(rows) for name, rows in by_source.items()}
-    if len({frozenset(header) for header in headers.values()}) == 1:
-        return dict.fromkeys(sorted(by_source), Source())
-    known: dict[str, tuple[str, str]] = {}
-    sources = {}
-    for name in sorted(by_source):
-        renamed: dict[str, str] = {}
-        for folded, column in headers[name].items():
-            if folded not in known:
-                kind = _kind(column, [row.fields.get(column, "") for row in by_source[name]])
-                spare = (c for f, (c, k) in known.items() if k == kind and f not in headers[name])
-                if kind and (same := next((c for c in spare if c not in renamed), None)):
-                    renamed[same] = column
-                else:
-                    known[folded] = column, kind
-        sources[name] = Source(columns=renamed)
-    return sources
-
-
-def _kind(column: str, values: Sequence[str]) -> str:
-    """Columns of one kind are taken to hold one thing. A blank kind is like no other."""
-    type = guess_type(column, values)
-    if type in ("text", "number", "identifier") or header_says(column, _BOOKKEEPING):
-        return ""
-    return f"{type} {is_middle_name(column)} {_address_role(column)}"
-
-
-def _header(records: Sequence[Change]) -> dict[str, str]:
-    header: dict[str, str] = {}
-    for names in dict.fromkeys(tuple(record.fields) for record in records):
-        for name in names:
-            header.setdefault(fold_column(name), name)
-    return header
-
-
-def _columns(
-    rows: Sequence[Change], records: Sequence[Change], sources: Mapping[str, Source]
-) -> dict[str, list[str]]:
-    spellings: dict[str, str] = {}
-    target: dict[tuple[str, str], str] = {}
-    for source, names in dict.fromkeys((each.source, tuple(each.fields)) for each in records):
-        shared = {own: column for column, own in sources[source].columns.items()}
-        for name in names:
-            column = shared.get(name, name)
-            target[source, name] = spellings.setdefault(fold_column(column), column)
-    columns = {column: [""] * len(rows) for column in spellings.values()}
-    for at, row in enumerate(rows):
-        for name, value in row.fields.items():
-            columns[target[row.source, name]][at] = value
-    return columns
-
-
 def _settle(types: dict[str, str], columns: Columns) -> dict[str, str]:
     """A column that its header and values leave open may be known by the others."""
     names, kinds = list(types), ["", *types.values(), ""]
@@ -168,58 +98,6 @@ def _settle(types: dict[str, str], columns: Columns) -> dict[str, str]:
     return types
 
 
-def _middle_names(types: Mapping[str, str]) -> Iterator[tuple[str, Field]]:
-    """A given name straight after another is a middle name, whatever its header."""
-    for before, column in pairwise(types):
-        if types[before] == types[column] == "given_name" and not header_type(column):
-            yield f"middle_{column}", Field("given_name", (column,))
-
-
-def _split_dates(columns: Columns) -> Iterator[tuple[str, Field]]:
-    """Three neighbouring columns that hold a year, a month and a day, in any order."""
-    names = list(columns)
-    fits = {name: _date_roles(name, filled_values(columns[name])) for name in names}
-    for three in zip(names, names[1:], names[2:], strict=False):
-        for roles in permutations(_DATE_ROLES):
-            if all(role in fits[name] for role, name in zip(roles, three, strict=True)):
-                fits |= dict.fromkeys(three, ())
-                born = header_says(three[0], r"birth\w*|dob|born")
-                yield (
-                    "born" if born else "date",
-                    Field("date", dict(zip(roles, three, strict=True))),
-                )
-                break
-
-
-def _date_roles(column: str, values: Sequence[str]) -> tuple[str, ...]:
-    fitting = [role for role, (_, shape) in _DATE_ROLES.items() if share(values, shape) >= 0.85]
-    named = [role for role in fitting if header_says(column, _DATE_ROLES[role][0])]
-    return tuple(named or fitting[:1])
-
-
-def _address_role(column: str) -> str:
-    return next((role for role, words in _ADDRESS_ROLES.items() if header_says(column, words)), "")
-
-
-def _split_address(columns: Columns, types: Mapping[str, str]) -> Iterator[tuple[str, Field]]:
-    roles: dict[str, str] = {}
-    for column in columns:
-        if role := _address_role(column) or ("street" if types[column] == "address" else ""):
-            roles.setdefault(role, column)
-    if "street" not in roles:
-        return
-    for before, after in pairwise(columns):
-        first, second = filled_values(columns[before]), filled_values(columns[after])
-        if after == roles["street"] and share(first, r"\d{1,5}(\D.{0,3})?") > 0.9:
-            if share(second, r"\d+ .*") < 0.2 and types[before] in ("number", "text"):
-                roles = {"number": before} | roles
-        elif before == roles["street"] and share(second, r"(AP|UNIT|STE|SUITE|FLAT|#).*") > 0.4:
-            roles = roles if after in roles.values() else {"unit": after} | roles
-    roles = dict(sorted(roles.items(), key=lambda each: list(columns).index(each[1])))
-    if len(roles) > 1:
-        yield "address", Field("address", roles)
-
-
 def _free_name(column: str, taken: Mapping[str, Field]) -> str:
     name = fold_column(to_ascii(column))
     if not name.isidentifier() or iskeyword(name) or name in (PRIOR, LOOKALIKE):
@@ -233,7 +111,7 @@ def _unfit(column: str, type: str, values: Sequence[str]) -> str:
     filled = [value.strip() for value in values if value.strip()]
     if not filled:
         return "it is blank"
-    if header_says(column, _BOOKKEEPING) and type in ("date", "number", "identifier", "text"):
+    if header_says(column, BOOKKEEPING) and type in ("date", "number", "identifier", "text"):
         return "it tells how the record was handled, not whose it is"
     if type == "date" and share(filled_values(filled), r".*\d:(?!00:00)\d\d:\d\d.*") > 0.5:
         return "it is a time stamp"

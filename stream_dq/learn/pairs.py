@@ -1,10 +1,10 @@
 """The pairs that training looks at: likely ones, random ones, and any that are labelled."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from stream_dq.learn.blocking import Floats, Indexes, Piece, Trial, encode, training_pairs
@@ -18,11 +18,11 @@ RANDOM_PAIRS = 20_000
 class TrainingPairs(NamedTuple):
     left: Indexes
     right: Indexes
+    """The candidates, then the random pairs. The arrays below cover only the candidates."""
     in_sample: Floats
     """How many of the sample's pairs each stands for."""
+    in_file: Floats
     label: NDArray[np.int8]
-    random_left: Indexes
-    random_right: Indexes
     matchable: float
     """The share of all pairs that are not within one duplicate-free source."""
 
@@ -32,31 +32,42 @@ def choose_pairs(
     trials: Sequence[Trial],
     duplicate_free: Set[str],
     truth: Mapping[tuple[str, str], str],
+    decided: Sequence[bool],
 ) -> TrainingPairs:
-    records = sample.records
+    """The records of the `decided` pairs are taken to follow the sample's, two by two."""
+    records, count = sample.records, len(sample.records)
     entity = encode([truth.get((r.source, r.id)) or truth.get(("", r.id), "") for r in records])
+    source = encode([r.source if r.source in duplicate_free else "" for r in records])
     if entity.any():
         trials = [*trials, Trial([Piece("", frozenset(["the truth"]))], [entity])]
-    candidates, keys_shared = training_pairs(trials, len(records))
+    candidates, keys_shared = training_pairs(trials, count)
     random = np.random.default_rng(0)
     chance = _chance_to_keep(keys_shared)
     kept = random.random(len(candidates)) < chance
-    left, right = np.divmod(candidates[kept], len(records))
+    left, right = np.divmod(candidates[kept], count)
+    in_file = 1 / chance[kept] / sample.chance_of_pairs(left, right)
 
     labelled = (entity[left] > 0) & (entity[right] > 0)
     label = np.where(labelled, np.where(entity[left] == entity[right], SAME, DIFFERENT), UNKNOWN)
-    source = encode([r.source if r.source in duplicate_free else "" for r in records])
     label[(source[left] == source[right]) & (source[left] > 0)] = DIFFERENT
-    sizes = Counter(source[source > 0].tolist()).values()
-    matchable = 1 - sum((size / len(records)) ** 2 for size in sizes)
-
-    first, second = np.sort(random.integers(len(records), size=(2, RANDOM_PAIRS)), axis=0)
-    drawn = first * len(records) + second
-    nearest = np.append(candidates, -1)[np.searchsorted(candidates, drawn)]
-    other = (first != second) & (nearest != drawn)
+    firsts = count + 2 * np.arange(len(decided))
+    random_left, random_right = _other_pairs(random, count, candidates)
     return TrainingPairs(
-        left, right, 1 / chance[kept], label.astype(np.int8), first[other], second[other], matchable
+        np.concatenate([left, firsts, random_left]),
+        np.concatenate([right, firsts + 1, random_right]),
+        np.append(1 / chance[kept], np.zeros(len(decided))),
+        np.append(in_file, np.full(len(decided), in_file.min() if len(left) else 1)),
+        np.append(label, np.where(decided, SAME, DIFFERENT)).astype(np.int8),
+        1 - float(((np.bincount(source)[1:] / count) ** 2).sum()),
     )
+
+
+def _other_pairs(random: Generator, count: int, candidates: Indexes) -> tuple[Indexes, Indexes]:
+    left, right = np.sort(random.integers(count, size=(2, RANDOM_PAIRS)), axis=0)
+    drawn = left * count + right
+    nearest = np.append(candidates, -1)[np.searchsorted(candidates, drawn)]
+    other = (left != right) & (nearest != drawn)
+    return left[other], right[other]
 
 
 def _chance_to_keep(keys_shared: Indexes) -> Floats:
@@ -65,4 +76,4 @@ def _chance_to_keep(keys_shared: Indexes) -> Floats:
     scale = 1.0
     while np.minimum(interest * scale, 1).sum() > MAX_CANDIDATES:
         scale *= 0.85
-    return np.minimum(interest * scale, 1)
+    return np.asarray(np.minimum(interest * scale, 1))

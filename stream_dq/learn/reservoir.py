@@ -8,6 +8,7 @@ any pair is known, training can undo the bias.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -32,9 +33,16 @@ class Sample(NamedTuple):
     """How many records the sample stands for."""
     sources: frozenset[str]
     tickets: NDArray[np.uint64]
-    """A row for each record. Empty if every record was kept."""
+    """A row for each record, with no columns if every record was kept."""
     rate: float = 1.0
     """The chance that one ticket wins."""
+
+    def subset(self, kept: NDArray[np.bool_]) -> "Sample":
+        return self._replace(
+            records=list(compress(self.records, kept.tolist())),
+            total=round(self.total * kept.mean()),
+            tickets=self.tickets[kept],
+        )
 
     def chance_of_pairs(
         self, left: NDArray[np.intp], right: NDArray[np.intp]
@@ -60,7 +68,7 @@ def draw_sample(changes: Iterable[Change], size: int = SAMPLE_SIZE) -> Sample:
     if not kept:
         raise InputError("there are no records to learn from.")
     sources = frozenset(source for source, _ in kept)
-    return Sample(list(kept.values()), len(kept), sources, np.zeros((0, 0), np.uint64))
+    return Sample(list(kept.values()), len(kept), sources, np.zeros((len(kept), 0), np.uint64))
 
 
 class _Lottery:

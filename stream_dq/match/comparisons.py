@@ -6,6 +6,7 @@ Weights are then looked up by cell for a whole batch at once.
 
 from collections.abc import Mapping, Sequence
 from math import log2
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,15 @@ MISSING = 0
 """The cell of a comparison that has nothing to compare."""
 
 Pairs = Sequence[tuple[Profile, Profile]]
+
+
+def ordered_pairs(
+    profiles: Sequence[Profile], left: NDArray[np.integer[Any]], right: NDArray[np.integer[Any]]
+) -> Pairs:
+    """With the lesser profile first, which makes every measure symmetric."""
+    at = profiles.__getitem__
+    sides = zip(map(at, left.tolist()), map(at, right.tolist()), strict=True)
+    return [(a, b) if a <= b else (b, a) for a, b in sides]
 
 
 def band(frequency: float) -> int:

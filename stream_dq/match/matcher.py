@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_dq.errors import SpecError
-from stream_dq.match.comparisons import Comparer, Pairs
+from stream_dq.match.comparisons import Comparer, Pairs, ordered_pairs
 from stream_dq.match.constraints import Constraints
 from stream_dq.match.keys import Keys
 from stream_dq.match.language import Compiler, located
@@ -88,10 +88,8 @@ class Matcher:
         *,
         ignore_keys: bool = False,
     ) -> Scores:
-        """Score candidates. Each pair is put in order first, which makes every measure symmetric."""
-        at = profiles.__getitem__
-        sides = zip(map(at, left.tolist()), map(at, right.tolist()), strict=True)
-        pairs = [(a, b) if a <= b else (b, a) for a, b in sides]
+        """Score pairs that share a key. With several passes, each judges those of its own keys."""
+        pairs = ordered_pairs(profiles, left, right)
         if len(self._passes) > 1:
             return self._best_of_passes(pairs, ignore_keys)
         shares, verdict = self._passes[0].scorer.score(pairs)

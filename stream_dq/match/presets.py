@@ -1,6 +1,7 @@
 """What follows from the field types alone: comparisons, lookalikes, constraints and keys."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
 
 from stream_dq.match import priors
 from stream_dq.match.language import quote
@@ -20,7 +21,6 @@ _PLACE = {"address", "postcode", "city", "state"}
 _PERSON = {"given", "middle", "surname", "suffix", "gender", "kind"}
 _BY_TYPE: dict[str, Callable[[str], Comparison]] = {
     "date": priors.date,
-    "phone": priors.phone,
     "email": priors.email,
     "identifier": priors.identifier,
     "tax_id": priors.identifier,
@@ -73,6 +73,8 @@ def comparisons_by_role(roles: Roles) -> Iterator[tuple[str, str, Comparison]]:
     ]:
         if value:
             yield roles.label(value, role), role, make(roles)
+    if phones := roles.values("phone"):
+        yield roles.names("phone")[0], "phone", priors.phone(*phones)
     for type, make_for in _BY_TYPE.items():
         for name in roles.names(type):
             yield name, type, make_for(quote(name))
@@ -137,7 +139,8 @@ def _keys(
     sound, initial = cut("soundex({})", "surname"), cut("first({}, 1)", "given")
     full_name = [f"unordered({roles.given}, {roles.surname})"] * (len(of("given", "surname")) == 2)
     tight = [
-        *of("tax_id", "identifier", "email", "phone", "firm"),
+        *of("tax_id", "identifier", "email", "firm"),
+        *(reduce("each({}, {})".format, roles.values("phone")) for _ in of("phone")),
         *joined(house, cut(f"first(either({roles.address}.street, {{}}), 3)", "address")),
         *joined(sound, of("date")),
         *full_name,

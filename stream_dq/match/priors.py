@@ -1,5 +1,7 @@
 """Built-in levels for each kind of value, with the m and u that hold until training."""
 
+from functools import reduce
+
 from msgspec.structs import replace
 
 from stream_dq.match.roles import Roles
@@ -73,7 +75,8 @@ def firm(value: str) -> Comparison:
     return comparison(
         value,
         ("exact", 0.55, 2e-5, 1),
-        ("similarity >= 0.88 or words >= 0.9", 0.2, 2e-5),
+        ("words >= 0.99", 0.04, 2e-6),
+        ("similarity >= 0.88 or words >= 0.9", 0.16, 2e-5),
         ("acronym or abbreviation", 0.04, 2e-5),
         ("contained >= 0.9", 0.1, 2e-4),
         ("words >= 0.65 or similarity >= 0.75", 0.06, 5e-4),
@@ -154,8 +157,15 @@ def date(value: str) -> Comparison:
     )
 
 
-def phone(value: str) -> Comparison:
-    return comparison(value, ("exact", 0.6, 1e-6, 1), ("edits <= 1 or partial", 0.04, 1e-5))
+def phone(value: str, *others: str) -> Comparison:
+    """Several phone columns make one comparison, since a number may stand in any of them."""
+    every = reduce("each({}, {})".format, others, value)
+    return comparison(
+        reduce("either({}, {})".format, others, value),
+        ("exact", 0.6, 1e-6, 1),
+        *([(f"overlap({every}) > 0", 0.15, 3e-6)] if others else []),
+        ("edits <= 1 or partial", 0.04, 1e-5),
+    )
 
 
 def email(value: str) -> Comparison:

@@ -1,7 +1,7 @@
 """Fellegi-Sunter weights, with lookalikes as a third kind of pair.
 
 Against unrelated pairs, a level is evidence of m/u for a match. A lookalike holds the same value
-with the chance `share` and is otherwise unrelated, so for it the evidence is share * m/u + 1 - share.
+with the chance `share` and is otherwise unrelated, so its evidence is share * m/u + 1 - share.
 A pair's weight is the odds of a match against unrelated pairs and lookalikes together.
 """
 

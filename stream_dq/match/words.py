@@ -9,6 +9,8 @@ from stream_dq.match.trained import Frequencies
 
 MAX_WORDS = 40
 """Words past this many are not read, since the work grows with the square of their number."""
+VARIANT_CREDIT = 0.875
+"""How much of a word's weight a misspelling or a shortening of it earns."""
 
 
 class Words:
@@ -30,10 +32,10 @@ class Words:
         common, left_total, right_total = self._common(left, right)
         return common / (min(left_total, right_total) or 1)
 
-    def _common(self, left: str, right: str) -> tuple[int, int, int]:
+    def _common(self, left: str, right: str) -> tuple[float, int, int]:
         (ours, left_total), (theirs, right_total) = self._weigh(left), self._weigh(right)
         spare = [word for word in theirs if word not in ours]
-        common = 0
+        common = 0.0
         for word, weight in ours.items():
             if word in theirs:
                 common += weight
@@ -42,7 +44,7 @@ class Words:
                 if word[0] == other[0] and _variants(word, other):
                     # A misspelling is rare, so both count as the commoner spelling.
                     lighter = min(weight, theirs[other])
-                    common += lighter
+                    common += lighter * VARIANT_CREDIT
                     left_total -= weight - lighter
                     right_total -= theirs[other] - lighter
                     spare.remove(other)

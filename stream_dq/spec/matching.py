@@ -17,7 +17,7 @@ ELSE = "else"
 """The test of a comparison's last level, which takes every pair that no other level took."""
 
 
-class Level(Section):
+class Level(Section, frozen=True):
     """One degree of agreement. A number given here is pinned: training leaves it alone."""
 
     test: str
@@ -28,7 +28,7 @@ class Level(Section):
     """How far the value's frequency moves this level's weight."""
 
 
-class Comparison(Section):
+class Comparison(Section, frozen=True):
     value: str = ""
     """What is compared; the field of the comparison's own name if left out."""
     levels: tuple[Level, ...] = ()
@@ -37,7 +37,7 @@ class Comparison(Section):
     frequencies: bool = True
 
 
-class Lookalike(Section):
+class Lookalike(Section, frozen=True):
     """Different entities that have much in common, such as the members of a household."""
 
     share: dict[str, Fraction]
@@ -49,19 +49,19 @@ class Lookalike(Section):
     pinned: bool = False
 
 
-class Rule(Section):
+class Rule(Section, frozen=True):
     name: str
     when: str
     score: Points = 100.0
 
 
-class Term(Section):
+class Term(Section, frozen=True):
     similarity: str
     weight: Annotated[float, Meta(gt=0, le=1e6)] = 1.0
     uniqueness: bool = True
 
 
-class Pass(Section):
+class Pass(Section, frozen=True):
     """Conditional if it has rules, a weighted score if it has terms, or else probabilistic."""
 
     name: str
@@ -74,14 +74,14 @@ class Pass(Section):
     clerical_cutoff: Bits | None = None
 
 
-class Constraint(Section):
+class Constraint(Section, frozen=True):
     """Keeps two clusters apart when both hold this value and no two of their values agree."""
 
     value: str = ""
     agree: str = "exact"
 
 
-class Matching(Section):
+class Matching(Section, frozen=True):
     preset: Preset | None = None
     blocking: Blocking = "typical"
     trained: str = ""

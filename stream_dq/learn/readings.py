@@ -1,0 +1,101 @@
+"""A sample, standardized, with every value that training counts or blocks on."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_dq.errors import RecordError
+from stream_dq.learn.blocking import TRAINING_BLOCK, Indexes, Trial, encode, key_pieces, try_keys
+from stream_dq.learn.reservoir import Sample
+from stream_dq.match.comparisons import Comparer, Pairs, ordered_pairs
+from stream_dq.match.language import Compiler
+from stream_dq.match.matcher import MATCH
+from stream_dq.match.passes import Probabilistic
+from stream_dq.match.trained import Trained
+from stream_dq.records import Change, Profile
+from stream_dq.spec.columns import ColumnReader
+from stream_dq.spec.matching import Matching, Pass
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.record import Standardizer
+
+GIANT_SAMPLE = 10
+"""About how many records are kept of an entity that has hundreds."""
+_GIANT_PRIOR = -12.0
+
+
+class Readings:
+    """Profiles and values follow the sample's records, and then the `extra` ones."""
+
+    def __init__(
+        self, spec: Spec, match: Matching, sample: Sample, extra: Sequence[Change] = ()
+    ) -> None:
+        self.match, self.sample = match, sample
+        self.compiler = compiler = Compiler(spec, match, Trained())
+        self.comparer = Comparer(compiler, match.comparisons)
+        used = {part if part in spec.fields else part.rpartition(".")[0] for part in compiler.parts}
+        pieces = key_pieces({name: field for name, field in spec.fields.items() if name in used})
+        self.counted = _counted_values(compiler, match)
+        """The values whose frequencies matching reads."""
+        compared = [each.value for each in match.comparisons.values()]
+        wanted = [*compared, *self.counted, *compiler.words, *(piece.text for piece in pieces)]
+        readers = {text: compiler.reader(text) for text in wanted}
+        self.profiles = _standardize(spec, compiler.parts, [*sample.records, *extra])
+        values = {text: list(map(read, self.profiles)) for text, read in readers.items()}
+        codes = {piece: encode(values[piece.text][: len(sample.records)]) for piece in pieces}
+
+        kept = self._thin_giants([Trial([piece], [each]) for piece, each in codes.items()])
+        flags = [*kept.tolist(), *[True] * len(extra)]
+        self.sample = sample.subset(kept)
+        self.profiles = list(compress(self.profiles, flags))
+        self.values = {text: list(compress(each, flags)) for text, each in values.items()}
+        self.trials = try_keys({piece: each[kept] for piece, each in codes.items()})
+
+    def pairs(self, left: Indexes, right: Indexes) -> Pairs:
+        return ordered_pairs(self.profiles, left, right)
+
+    def _thin_giants(self, trials: Sequence[Trial]) -> NDArray[np.bool_]:
+        """Which records to keep. One entity with a thousand records would make its own name look
+        common, and its pairs would outvote all others. It is known by this: two records drawn from
+        a large block match, even by the starting numbers."""
+        count = len(self.sample.records)
+        random = np.random.default_rng(0)
+        size, mate = np.full(count, count + 1), np.arange(count)
+        for trial in trials:
+            sizes = trial.block_sizes()
+            order = np.lexsort((random.random(count), trial.codes()))
+            smaller = ((sizes > TRAINING_BLOCK) & (sizes < size))[order]
+            size[order[smaller]] = sizes[order[smaller]]
+            mate[order[smaller]] = np.roll(order, 1)[smaller]
+        crowded = np.flatnonzero(size <= count)
+        scorer = Probabilistic(self.compiler, self.match, _GIANT_PRIOR, Pass(""))
+        giant = np.zeros(count, bool)
+        giant[crowded] = scorer.score(self.pairs(crowded, mate[crowded])).verdict == MATCH
+        # A match in a block with few others is one of an ordinary entity.
+        for trial in trials:
+            codes, sizes = trial.codes(), trial.block_sizes()
+            mostly = np.bincount(codes, giant)[codes] > np.maximum(sizes, TRAINING_BLOCK) / 2
+            size = np.where(mostly & (sizes > 0), -sizes, size)
+        return np.asarray((size > 0) | (random.random(count) < GIANT_SAMPLE / -size))
+
+
+def _counted_values(compiler: Compiler, match: Matching) -> list[str]:
+    for rule in (rule for each in match.passes for rule in each.rules):
+        compiler.test(rule.when)  # So that the compiler knows which words the rule weighs.
+    terms = [term for each in match.passes for term in each.terms.values()]
+    return [
+        *(each.value for each in match.comparisons.values() if each.frequencies),
+        *(compiler.similarity(term.similarity)[1] for term in terms),
+    ]
+
+
+def _standardize(spec: Spec, parts: Sequence[str], records: Sequence[Change]) -> list[Profile]:
+    """A record that would be rejected gets a blank profile, which is like no other."""
+    columns, standardize = ColumnReader(spec), Standardizer(spec, parts).standardize
+    profiles = [("",) * len(parts)] * len(records)
+    for at, record in enumerate(records):
+        with suppress(RecordError):
+            profiles[at] = standardize(columns.read(record.source, record.fields)[0])[0]
+    return profiles
