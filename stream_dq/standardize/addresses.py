@@ -22,6 +22,7 @@ from stream_dq.standardize.text import (
 )
 
 _LINE_BREAKS = re.compile(r"[\r\n]+")
+_USUAL_STREET = re.compile(r"ND?[WO]+T(?:,?[U#]N)?")
 _STREET_ROLES = ("", "street", "street2")
 
 
@@ -42,10 +43,10 @@ class Address(FieldType):
         "country": "countrycode",
     }
     placeholders = Placeholders("address")
-    repeats = False
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
+        self.repeats = len(self.roles) == 1  # Columns are read faster than they recur.
         self._country = checked_country(self.field.country)
         self._rules = rule_set("address", spec)
         self._verifier = Verifier(spec, self._rules, self._country)
@@ -63,7 +64,7 @@ class Address(FieldType):
 
     def parse(self, text: str) -> Standard:
         standard = self._parse_text(text)
-        if standard.value and standard.value != text and not self._verifier.has_function:
+        if standard.value and not _is_ordinary(standard) and not self._verifier.has_function:
             standard.value = settle(standard.value, lambda again: self._parse_text(again).value)
         return standard
 
@@ -198,6 +199,13 @@ class Address(FieldType):
             return parts.get(part, "")
 
         return derive
+
+
+def _is_ordinary(standard: Standard) -> bool:
+    """True for a whole US address of the usual shape, which reads back the same."""
+    parts = standard.parts
+    is_whole = parts["city"] and parts["state"] and parts["postcode"] and parts["country"] == "US"
+    return bool(is_whole and not standard.reason and _USUAL_STREET.fullmatch(standard.pattern))
 
 
 def _may_hold_area(lines: list[Line]) -> bool:

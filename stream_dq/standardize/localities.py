@@ -74,4 +74,4 @@ def _place(city: str, state: str, country: str, home: str) -> tuple[str, str, st
     return city_name(city), proper_case(city), fold(state), state, where
 
 
-_cached_place = lru_cache(32_768)(_place)
+_cached_place = lru_cache(30_000)(_place)

@@ -17,7 +17,7 @@ from stream_dq.standardize.types import field_type
 VERSION = 1
 """Raised whenever any standard form changes, so that states know to rebuild."""
 
-CACHED_COLUMNS = 100_000
+CACHED_COLUMNS = 75_000
 """How many column values one standardizer remembers, over all its fields."""
 _LONGEST_CACHED = 100
 RAW = "raw"

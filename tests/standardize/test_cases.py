@@ -10,7 +10,7 @@ from tests.standardize.reading import read
 LINES = (Path(__file__).parent / "cases.jsonl").read_text(encoding="utf-8").splitlines()
 
 
-@pytest.mark.parametrize("case", map(json.loads, LINES), ids=lambda case: case["input"])
+@pytest.mark.parametrize("case", [*map(json.loads, LINES)], ids=lambda case: case["input"])
 def test_case(case):
     found = read(case["type"], case["input"])
     assert {key: found[key] for key in case["expect"]} == case["expect"]
