@@ -8,7 +8,7 @@ from stream_dq.learn.investigate.columns import likely_reader
 from stream_dq.learn.investigate.report import Token, WordAnalysis, percent
 from stream_dq.learn.investigate.request import Request
 from stream_dq.learn.investigate.tally import Tally, top_patterns
-from stream_dq.standardize.text import is_placeholder
+from stream_dq.standardize.placeholders import is_placeholder
 from stream_dq.standardize.words import analyze_words, rule_set_names
 
 
