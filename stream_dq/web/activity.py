@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from stream_dq.engine.draft import Draft
 from stream_dq.engine.rows import decode_cluster
-from stream_dq.engine.status import OUTCOMES, Status, read_status
+from stream_dq.engine.status import Status, read_status
 from stream_dq.errors import StreamDQError
 from stream_dq.records import BIT
 from stream_dq.spec.model import Spec
@@ -24,20 +24,27 @@ HeldOffsets = Callable[[Spec], Mapping[tuple[str, int], range]]
 
 
 class Activity:
-    """Samples the state in the background, since counting a large SQLite table takes a while."""
+    """The state's counts over time. They are kept, since a large SQLite table is slow to count."""
 
     def __init__(self, name: str, store: Store) -> None:
         self._name, self._store = name, store
         self._samples: deque[tuple[float, int]] = deque(maxlen=SAMPLES_KEPT + 1)
-        self._position = store.position()
-        self.status = read_status(name, store)
-        """As of the last sample."""
+        self._counted = store.position(), read_status(name, store)
+
+    @property
+    def last_status(self) -> Status:
+        return self._counted[1]
+
+    def status(self, store: Store) -> Status:
+        """Counted again only after a commit, or while the relay may be emptying the outbox."""
+        position, (counted_at, status) = store.position(), self._counted
+        if position != counted_at or status.outbox:
+            status = read_status(self._name, store)
+            self._counted = position, status
+        return status
 
     def step(self) -> bool:
-        position = self._store.position()
-        if position != self._position or self.status.outbox:
-            self._position, self.status = position, read_status(self._name, self._store)
-        handled = sum(self.status.counters[outcome] for outcome in OUTCOMES)
+        handled = sum(self.status(self._store).counters.values())
         self._samples.append((time.monotonic(), handled))
         return False
 

@@ -74,8 +74,8 @@ def search(ask: Ask, body: shapes.SearchRequest) -> shapes.Matches:
 def find_golden(ask: Ask, query: GoldenQuery) -> GoldenPage:
     """Search golden records by fuzzy text, a filter or both.
 
-    While `next_cursor` is not empty, send it as `cursor` with the same query to go on. With
-    `sort`, each answer holds the best of all that were scanned so far.
+    While "next_cursor" is not empty, send it as "cursor" with the same query to go on. With
+    "sort", each answer holds the best of all that were scanned so far.
     """
     return ask.site.find_golden(query)
 
@@ -90,7 +90,7 @@ def explain(ask: Ask, query: shapes.PairQuery) -> views.Explanation:
 
 @routes.add("GET", "/api/reviews")
 def list_reviews(ask: Ask, query: shapes.PageQuery) -> shapes.ReviewPage:
-    """List the review queue, about `limit` pairs at a time."""
+    """List the review queue, a page at a time."""
     items, cursor = ask.site.resolver.reviews(cursor=query.cursor, limit=query.limit)
     # Redis may give an empty page before the end.
     while cursor and not items:
@@ -113,7 +113,7 @@ def list_decisions(ask: Ask, query: shapes.PageQuery) -> shapes.DecisionPage:
 def decide(ask: Ask, body: shapes.DecisionRequest) -> DecisionEvent:
     """Make a decision.
 
-    It is refused with 409 if it contradicts an earlier one, or if a cluster in `revisions` changed.
+    It is refused with 409 if it contradicts an earlier one, or if a cluster in "revisions" changed.
     """
     return ask.site.resolver.decide(
         body.kind,

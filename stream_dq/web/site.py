@@ -10,7 +10,7 @@ from typing import TypeVar
 from stream_dq.engine.draft import Draft
 from stream_dq.engine.finding import read_consistently
 from stream_dq.engine.resolver import Resolver
-from stream_dq.engine.status import Status, read_status
+from stream_dq.engine.status import Status
 from stream_dq.errors import StreamDQError
 from stream_dq.store.base import Store
 from stream_dq.store.opening import open_store
@@ -47,12 +47,12 @@ class Site:
             return read_consistently(store, read)
 
     def status(self) -> Status:
-        return self.read(lambda draft: read_status(self.spec.name, draft.store))
+        return self.read(lambda draft: self.activity.status(draft.store))
 
     def find_golden(self, query: GoldenQuery) -> GoldenPage:
         with self._store() as store:
             search = GoldenSearch(self.plan, store, self.indexer, query)
-            return search.run(self.activity.status.clusters)
+            return search.run(self.activity.last_status.clusters)
 
     def close(self) -> None:
         self._stopping = True

@@ -46,6 +46,7 @@ def cluster_page(ask: Ask, query: ClusterQuery) -> Page:
         asked_for=query.cluster_id,
         columns=ask.site.plan.survivor.columns,
         rows=[(at + 1, cluster.records[at], cells_of(ask, cluster.records[at])) for at in shown],
+        numbers={(each.source, each.id): at for at, each in enumerate(cluster.records, 1)},
         page=page,
         pages=pages,
         picture=draw(cluster, shown, decisions),

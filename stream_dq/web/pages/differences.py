@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from difflib import SequenceMatcher
+from itertools import groupby
 from typing import NamedTuple
 
 from stream_dq.spec.model import Spec
@@ -15,11 +16,12 @@ Marked = list[tuple[str, bool]]
 
 
 class Row(NamedTuple):
-    column: str
+    name: str
     left: Marked
     right: Marked
     weights: dict[str, float]
     """The comparisons that are shown on this row."""
+    is_column: bool = True
 
 
 def side_by_side(
@@ -33,7 +35,7 @@ def side_by_side(
         if (column := _column_of(spec, name)) is not None:
             rows[column].weights[name] = weight
         elif weight:
-            others.append(Row("", [], [], {name: weight}))
+            others.append(Row(name, [], [], {name: weight}, is_column=False))
     return [*rows.values(), *others]
 
 
@@ -41,6 +43,13 @@ def mark(left: str, right: str) -> tuple[Marked, Marked]:
     """A blank is no difference: it says nothing either way."""
     if left == right or not left or not right:
         return [(left, False)] if left else [], [(right, False)] if right else []
+    if len(left) == len(right):
+        # Dates and numbers line up, and shifting them would mark the wrong digits.
+        unlike = [one != other for one, other in zip(left, right, strict=True)]
+        if 1 - sum(unlike) / len(unlike) >= LEAST_LIKENESS:
+            return _runs(left, unlike), _runs(right, unlike)
+        if not any(map(str.isalpha, left)):
+            return [(left, True)], [(right, True)]
     matcher = SequenceMatcher(None, left, right, autojunk=False)
     if max(len(left), len(right)) > MAX_COMPARED_LENGTH or matcher.ratio() < LEAST_LIKENESS:
         return [(left, True)], [(right, True)]
@@ -49,6 +58,11 @@ def mark(left: str, right: str) -> tuple[Marked, Marked]:
         [(left[start:end], step != "equal") for step, start, end, _, _ in steps if end > start],
         [(right[start:end], step != "equal") for step, _, _, start, end in steps if end > start],
     )
+
+
+def _runs(text: str, unlike: list[bool]) -> Marked:
+    groups = groupby(zip(text, unlike, strict=True), key=lambda pair: pair[1])
+    return [("".join(letter for letter, _ in run), differs) for differs, run in groups]
 
 
 def _column_of(spec: Spec, comparison: str) -> str | None:

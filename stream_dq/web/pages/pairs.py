@@ -40,8 +40,6 @@ class Pair(NamedTuple):
     rows: list[Row]
     scale: float
     """The weight that fills a bar."""
-    rest: float
-    """What the comparisons leave of the weight: the odds that any two records match."""
 
     @property
     def revisions(self) -> dict[str, str]:
@@ -107,7 +105,4 @@ def _pair(ask: Ask, left: Ref, right: Ref) -> Pair:
     explanation = ask.site.resolver.explain(left, right)
     records, weights = explanation.records, explanation.comparison.weights
     rows = side_by_side(ask.site.spec, records[0].standardized, records[-1].standardized, weights)
-    rest = explanation.comparison.weight - sum(weights.values())
-    return Pair(
-        explanation, (one, other), rows, max(10, *map(abs, [rest, *weights.values()])), rest
-    )
+    return Pair(explanation, (one, other), rows, max([10, *map(abs, weights.values())]))

@@ -10,6 +10,7 @@ from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
 
 MAX_DOTS = 20
+MAX_LABELS = 15
 WIDTH, HEIGHT = 560, 300
 
 
@@ -27,9 +28,16 @@ class Line(NamedTuple):
     weight: float
 
 
+class Label(NamedTuple):
+    x: float
+    y: float
+    weight: float
+
+
 class Picture(NamedTuple):
     dots: list[Dot]
     lines: list[Line]
+    labels: list[Label]
     width: int = WIDTH
     height: int = HEIGHT
 
@@ -57,4 +65,21 @@ def draw(cluster: views.Cluster, shown: range, decisions: Sequence[DecisionEvent
                 pair = frozenset((bound[0].ref, dot.ref))
                 if pair not in lines or lines[pair].kind != "match":
                     lines[pair] = Line(bound[0], dot, STEWARD, 0)
-    return Picture(list(dots.values()), list(lines.values()))
+    weighed = [line for line in lines.values() if line.kind != STEWARD]
+    labels = _labels(weighed) if len(weighed) <= MAX_LABELS else []
+    return Picture(list(dots.values()), list(lines.values()), labels)
+
+
+def _labels(lines: list[Line]) -> list[Label]:
+    """Each weight, as near the middle of its line as the earlier ones leave room for."""
+    labels: list[Label] = []
+    for start, end, _, weight in lines:
+        places = [
+            Label(start.x + (end.x - start.x) * share, start.y + (end.y - start.y) * share, weight)
+            for share in (0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8)
+        ]
+        free = (
+            p for p in places if all(abs(p.x - o.x) > 44 or abs(p.y - o.y) > 16 for o in labels)
+        )
+        labels.append(next(free, places[0]))
+    return labels

@@ -22,6 +22,7 @@ from stream_dq.spec.expression_values import read_number
 from stream_dq.store.base import Store
 from stream_dq.web.search.fuzzy import FuzzyQuery
 from stream_dq.web.search.indexer import Indexer
+from stream_dq.web.search.words import searched_values
 
 MAX_LIMIT = 200
 PAGE = 250
@@ -44,6 +45,8 @@ class Hit(Struct):
     values: dict[str, str]
     score: float | None
     """How well it fits the text, from 0 to 1."""
+    through_records: bool = False
+    """Whether the text fits the cluster's records better than its golden record."""
 
 
 class GoldenPage(Struct):
@@ -128,13 +131,16 @@ class GoldenSearch:
     def _hit(self, row: bytes | None) -> Hit | None:
         if row is None:
             return None
-        golden = golden_of(self._plan, decode_cluster(row))
+        cluster = decode_cluster(row)
+        golden = golden_of(self._plan, cluster)
         hit = Hit(golden.cluster_id, golden.size, golden.values, None)
         if self._filter and not self._filter.accepts(self._named(hit)):
             return None
         if self._fuzzy:
-            hit.score = self._fuzzy.score(hit.values.values())
-            return None if hit.score is None else hit
+            hit.score = self._fuzzy.score(searched_values(cluster, golden))
+            if hit.score is None:
+                return None
+            hit.through_records = hit.score != self._fuzzy.score(golden.values.values())
         return hit
 
     def _named(self, hit: Hit) -> dict[str, str]:

@@ -10,7 +10,7 @@ from stream_dq.engine.rows import decode_cluster
 from stream_dq.standardize.nicknames import name_roots
 from stream_dq.store.base import Store, poll
 from stream_dq.web.search.index import WordIndex
-from stream_dq.web.search.words import words_of
+from stream_dq.web.search.words import searched_values, words_of
 
 PAGE = 1_000
 _CLUSTER_KEY = re.compile(rb"c[0-9]+")
@@ -70,6 +70,7 @@ class Indexer:
             if row is None:
                 gone.add(int(key[1:]))
             else:
-                golden = golden_of(self._plan, decode_cluster(row))
-                words[int(key[1:])] = words_of(golden.values.values())
+                cluster = decode_cluster(row)
+                values = searched_values(cluster, golden_of(self._plan, cluster))
+                words[int(key[1:])] = words_of(values)
         self.index.update(words, gone)

@@ -6,6 +6,10 @@ from string import digits
 
 from anyascii import anyascii
 
+from stream_dq.cluster.graph import Cluster
+from stream_dq.events import GoldenEvent
+
+MAX_NODES = 50
 MAX_WORD_LENGTH = 40
 LONG_NUMBER = 7
 """From this many digits, a number is found however it is punctuated."""
@@ -25,6 +29,15 @@ def runs_of(text: str) -> list[str]:
 
 def word_of(run: str) -> str:
     return run[-KEPT_DIGITS:].lstrip("0") or "0" if run[0] <= "9" else run
+
+
+def searched_values(cluster: Cluster, golden: GoldenEvent) -> set[str]:
+    """The golden values, and those that lost to them, since a person is asked for by old ones."""
+    values = set(golden.values.values())
+    if golden.size > 1:
+        for node in cluster.nodes[:MAX_NODES]:
+            values.update(node.members[0].shown)
+    return values
 
 
 def words_of(values: Iterable[str]) -> set[str]:

@@ -1,0 +1,130 @@
+"""How long the stewards' pages take to open, with many records stored.
+
+    python -m benchmarks.web [RECORDS] [--state URL] [--name NAME]
+
+A state that exists is measured as it is. Otherwise RECORDS of the reference workload are
+stored first, in --state or a temporary SQLite file. Each page is fetched from `stream-dq serve`
+over loopback, once for each of 100 clusters drawn at random. It exits with 1 if a page that has the
+target ever took longer.
+"""
+
+import argparse
+import random
+import re
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+from urllib.parse import urlencode
+
+from stream_dq import Resolver
+from stream_dq.files.changes import read_changes
+from stream_dq.learn.infer import infer_spec
+from stream_dq.learn.sample import write_workload
+from stream_dq.store.opening import state_names
+from stream_dq.web.pages.rendering import title_of
+from tests.services.pipeline import wait_for
+from tests.web.support import serve_command
+
+TARGET_MILLISECONDS = 200
+DRAWS = 100
+UNTARGETED = ("filter that must scan", "overview")
+
+
+def fill(state: str, count: int, folder: Path) -> None:
+    write_workload(count, folder, seed=1)
+    infer_spec(read_changes([folder / "records.csv"]), folder / "spec.toml")
+    with Resolver(folder / "spec.toml", state) as resolver:
+        changes = read_changes([folder / "records.csv"])
+        resolver.upsert_many((each.source, each.id, each.fields) for each in changes)
+
+
+def mistype(text: str, chance: random.Random) -> str:
+    at = chance.randrange(len(text))
+    return text[:at] + chance.choice("aeinrst") + text[at + 1 :]
+
+
+def draw_pages(resolver: Resolver) -> tuple[dict[str, list[str]], list[str]]:
+    """The paths to fetch for each kind of page, and the ids of the clusters that were drawn."""
+    chance, engine = random.Random(1), resolver._engine
+    highest = engine.store.counters()["cluster_ids"]
+    clusters = []
+    while len(clusters) < DRAWS:
+        clusters += filter(None, [resolver.cluster(f"c{chance.randint(1, highest)}")])
+    names = [title_of(engine.spec, each.values) for each in clusters]
+    wholes = [" ".join(re.findall(r"\w+", " ".join(c.values.values()))[:12]) for c in clusters]
+    cursors = [""]
+    while len(cursors) < DRAWS:
+        cursors.append(resolver.reviews(cursor=cursors[-1], limit=15)[1])
+
+    def paths(path, queries):
+        return [f"{path}?{urlencode(query)}" for query in queries]
+
+    masters = [{"source": each.master.source, "id": each.master.id} for each in clusters]
+    return {
+        "record": paths("/record", masters),
+        "cluster": [f"/clusters/{each.cluster_id}" for each in clusters],
+        "search: name with a typo": paths("/search", ({"q": mistype(n, chance)} for n in names)),
+        "search: one word": paths("/search", ({"q": name.split()[0]} for name in names)),
+        "search: 12 words": paths("/search", ({"q": text} for text in wholes)),
+        "review queue": paths("/review", ({"cursor": cursor} for cursor in cursors)),
+        "filter that must scan": paths("/search", [{"filter": "size > 99999"}] * 10),
+        "overview": ["/"] * 10,
+    }, [each.cluster_id for each in clusters]
+
+
+def fetch(client, path: str) -> tuple[float, str]:
+    start = time.perf_counter()
+    answer = client.send("GET", path)
+    assert answer.status in (200, 303), (path, answer.status)
+    return (time.perf_counter() - start) * 1000, answer.text
+
+
+def measure(state: str, name: str | None) -> bool:
+    with Resolver(state=state, name=name) as resolver:
+        status, (pages, drawn) = resolver.status(), draw_pages(resolver)
+    print(f"{status.records:,} records, {status.clusters:,} clusters, {status.reviews:,} reviews")
+    start, met = time.monotonic(), True
+    with serve_command("--state", state, "--name", status.name) as client:
+        wait_for(lambda: time.sleep(0.5) or is_indexed(client), "the index", 3600)
+        print(f"The index was ready {time.monotonic() - start:.0f} s after the start.")
+        print(f"{'milliseconds':26} {'median':>7} {'95%':>7} {'most':>7}")
+        for kind, paths in pages.items():
+            times, texts = zip(*(fetch(client, path) for path in paths), strict=True)
+            high = statistics.quantiles(times, n=20, method="inclusive")[-1]
+            line = f"{kind:26} {statistics.median(times):7.1f} {high:7.1f} {max(times):7.1f}"
+            if kind.startswith("search"):
+                pairs = zip(drawn, texts, strict=True)
+                found = sum(f'"/clusters/{each}"' in text for each, text in pairs)
+                line += f"  on the first page: {found} of {len(drawn)}"
+            elif kind.startswith("filter"):
+                line += "  " + re.search(r"Looked at [^<]*", texts[-1])[0]
+            print(line)
+            met &= kind in UNTARGETED or max(times) <= TARGET_MILLISECONDS
+        if (memory := Path(f"/proc/{client.process.pid}/status")).exists():
+            kilobytes = int(re.search(r"VmHWM:\s*(\d+)", memory.read_text())[1])
+            print(f"The server's peak memory was {kilobytes / 1024:.0f} MB.")
+    print(f"The target of {TARGET_MILLISECONDS} ms was {'met' if met else 'missed'}.")
+    return met
+
+
+def is_indexed(client) -> bool:
+    return client.get("/api/golden", limit=1)["indexed"] == 1
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("records", type=int, nargs="?", default=1_000_000)
+    parser.add_argument("--state")
+    parser.add_argument("--name")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        state = options.state or f"{folder}/state.db"
+        if not state_names(state):
+            fill(state, options.records, Path(folder))
+        sys.exit(not measure(state, options.name))
+
+
+if __name__ == "__main__":
+    main()

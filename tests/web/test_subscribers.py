@@ -1,0 +1,53 @@
+"""The pages beside a worker, on real Kafka and Redis."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.services.pipeline import Pipeline, wait_for
+from tests.web.support import RECORDS, serve_command
+
+
+def test_a_merge_made_on_a_page_reaches_a_subscriber(page, spec, brokers, redis_url, name):
+    with Pipeline(spec, brokers, redis_url) as pipeline:
+        pipeline.create_topics(partitions=1)
+        worker = pipeline.start_worker()
+        for source, topic in (("crm", "records"), ("web", "records.web")):
+            pipeline.send([(id, fields) for of, id, fields in RECORDS if of == source], topic)
+        worker.wait_until_ready()
+        pipeline.settle()
+        before = {key: each["cluster_id"] for key, each in pipeline.table("membership").items()}
+        old_ids = {before["crm:1"], before["web:9"]}
+        assert len(old_ids) == 2
+
+        with serve_command("--name", name, environment=pipeline.environment) as client:
+            page.goto(f"{client.url}/merge?left={before['crm:1']}&right={before['web:9']}")
+            page.get_by_role("button", name="Merge 4 records").click()
+            expect(page.locator(".member")).to_have_count(4, timeout=20_000)
+            pipeline.settle()
+            kept = client.cluster_id("web", "9")
+            values = client.get(f"/api/clusters/{kept}")["values"]
+
+            worker.kill()
+            pipeline.send([(f"late{n}", {"last": "Vale"}) for n in range(3)])
+
+            def lag():
+                page.goto(client.url)
+                return page.locator("[data-partition] b").all_inner_texts()
+
+            wait_for(lambda: lag() == ["3", "0"], "the overview to show the lag")
+
+        (retired,) = old_ids - {kept}
+        golden = {message.key().decode(): message.value() for message in pipeline.read("golden")}
+        assert golden[retired] is None
+        merged = json.loads(golden[kept])
+        assert (merged["size"], merged["values"]) == (4, values)
+        after = {key: each["cluster_id"] for key, each in pipeline.table("membership").items()}
+        assert after == {key: kept if id in old_ids else id for key, id in before.items()}
+        change = pipeline.table("changes")[retired]
+        assert (change["kind"], set(change["old_ids"]), change["new_ids"]) == (
+            "merge",
+            old_ids,
+            [kept],
+        )
+        assert [each["kind"] for each in pipeline.table("decisions").values()] == ["merge"]
