@@ -31,10 +31,11 @@ class Engine:
         self.quality = Counter[tuple[str, str]]()
 
     @classmethod
-    def open(cls, spec: Spec | None, state: str | None, name: str | None = None) -> Self:
+    def open(cls, spec: Spec | Plan | None, state: str | None, name: str | None = None) -> Self:
         """Without a state it works in memory. Without a spec it takes the state's own."""
         if spec is not None:
-            plan, name = Plan(spec), spec.name
+            plan = spec if isinstance(spec, Plan) else Plan(spec)
+            name = plan.spec.name
         elif state is not None:
             plan, name = None, existing_name(state, name)
         else:

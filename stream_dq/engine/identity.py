@@ -4,6 +4,7 @@ import secrets
 from hashlib import blake2b
 
 from msgspec import Struct, json, to_builtins
+from msgspec.structs import replace
 
 from stream_dq.errors import StateError
 from stream_dq.spec.model import Spec
@@ -24,14 +25,14 @@ class Identity(Struct):
 
 def fingerprint(spec: Spec) -> str:
     """Comments, spacing and line ends do not count. The order of fields and passes does."""
-    content = to_builtins(spec)
+    content = to_builtins(replace(spec, path=""))
     content["files"] = {name: text.splitlines() for name, text in sorted(spec.files.items())}
     return blake2b(json.encode(content), digest_size=12).hexdigest()
 
 
 def identity_rows(spec: Spec, state_id: str) -> dict[bytes, bytes | None]:
     identity = Identity(state_id, fingerprint(spec), VERSION)
-    return {IDENTITY: json.encode(identity), SPEC: json.encode(spec)}
+    return {IDENTITY: json.encode(identity), SPEC: json.encode(replace(spec, path=""))}
 
 
 def stored_spec(store: Store) -> Spec:

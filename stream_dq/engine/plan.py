@@ -25,11 +25,15 @@ class Plan:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.columns = ColumnReader(spec)
-        self.matcher = Matcher(spec)
         self.column_names = spec.columns
+        try:
+            _check_sources(spec)
+            self.matcher = Matcher(spec)
+            self.standardizer = Standardizer(spec, self.matcher.parts)
+            self.survivor = Survivor(spec)
+        except SpecError as error:
+            raise SpecError(f"{spec.path}: {error}" if spec.path else str(error)) from None
         self.pass_names: Sequence[str] = self.matcher.pass_names
-        self.standardizer = Standardizer(spec, self.matcher.parts)
-        self.survivor = Survivor(spec)
         one_to_one = spec.reference is not None and spec.reference.mode == "one_to_one"
         self.lookup = None if one_to_one else spec.reference
         """Set in many-to-one reference matching, which takes the place of clustering."""
@@ -37,7 +41,6 @@ class Plan:
             name for name, source in spec.sources.items() if source.duplicate_free or one_to_one
         }
         self._shares = Struct(f"<{len(self.matcher.weight_names)}h")
-        _check_sources(spec)
 
     def score(
         self, profiles: Mapping[bytes, Profile], pairs: Sequence[Pair], *, ignore_keys: bool = False

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.identity import PUBLISHING
+from stream_dq.engine.plan import Plan
 from stream_dq.engine.rows import decode_reject
 from stream_dq.engine.status import Status
 from stream_dq.events import Event, RejectEvent, encode
@@ -19,7 +20,7 @@ from stream_dq.files.writing import open_text
 from stream_dq.learn.infer import infer_spec
 from stream_dq.records import Change
 from stream_dq.runs.export import export
-from stream_dq.runs.feeding import prepared_batches, rereadable
+from stream_dq.runs.feeding import check_files, prepared_batches, rereadable
 from stream_dq.runs.reporting import QUIET, Reporter
 from stream_dq.spec.loading import load_spec
 from stream_dq.spec.model import Spec
@@ -61,7 +62,9 @@ def dedupe(
             spec = _infer(paths, inferred, name or "dq", duplicate_free, bool(state), reporter)
         if duplicate_free and not inferred:
             spec = _duplicate_free(spec, paths)
-        with Engine.open(spec, state) as engine:
+        plan = Plan(spec)
+        check_files(plan, paths, bool(state), reporter.warn)
+        with Engine.open(plan, state) as engine:
             counts = _resolve(engine, paths, out, batch_size, bool(state), reporter)
             stages = {stage: round(seconds, 3) for stage, seconds in engine.seconds.items()}
             seconds = round(time.monotonic() - started, 3)

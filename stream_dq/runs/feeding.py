@@ -43,6 +43,13 @@ def rereadable(paths: Sequence[Path]) -> Iterator[list[Path]]:
         yield copies
 
 
+def check_files(plan: Plan, paths: Sequence[Path], need_ids: bool, warn: Warn) -> None:
+    """Refuse what a look at each file's first rows can, before anything is stored."""
+    for path in paths:
+        head = islice(read_changes([path], need_ids=need_ids, on_warning=lambda _: None), 1000)
+        _check_columns(plan, path, head, warn)
+
+
 def prepared_batches(
     plan: Plan, paths: Sequence[Path], batch_size: int, need_ids: bool, warn: Warn
 ) -> Iterator[Prepared]:

@@ -63,7 +63,7 @@ def rebuild(
     with Engine.open(None, state, spec.name if spec else name) as old:
         plan = plan or old.plan
         if dry_run:
-            with Engine.open(plan.spec, None) as trial:
+            with Engine.open(plan, None) as trial:
                 rejects = copy_state(old, trial, reporter)
                 return _report(known_from(old.store), trial, rejects)
         if old.store.read("meta", [REBUILDING]) == [ANNOUNCING]:

@@ -34,7 +34,7 @@ class Verdict(Struct):
 
 def verify(engine: Engine, reporter: Reporter = QUIET) -> Verdict:
     position, differences = engine.store.position(), []
-    with Engine.open(engine.spec, None) as fresh:
+    with Engine.open(engine.plan, None) as fresh:
         rejects = copy_state(engine, fresh, reporter)
         differences += [
             f"a record of {each.origin} is now rejected: {each.reason}" for each in rejects

@@ -12,6 +12,8 @@ from msgspec import inspect
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.spec.model import Spec
 
+_SET_ON_LOADING = {"files", "path"}
+
 
 def load_spec(path: str | Path, *, untrained: bool = False) -> Spec:
     """Read a spec's TOML file. Files that it names are looked for beside it."""
@@ -24,13 +26,15 @@ def load_spec(path: str | Path, *, untrained: bool = False) -> Spec:
         files = {name: _read(path.parent / name) for name in names}
     except SpecError as error:
         raise SpecError(f"{path}: {error}") from None
-    return msgspec.structs.replace(spec, files=files)
+    return msgspec.structs.replace(spec, files=files, path=str(path))
 
 
 def parse_spec(text: str, files: Mapping[str, str] | None = None) -> Spec:
     """A spec from its TOML text, and the text of each file that it names."""
     try:
         document = tomllib.loads(text)
+        for key in _SET_ON_LOADING & document.keys():
+            raise SpecError(f'"{key}" is not a key of a spec.')
         return msgspec.convert({**document, "files": dict(files or {})}, Spec)
     except tomllib.TOMLDecodeError as error:
         raise SpecError(f"this is not valid TOML: {error}") from None
@@ -57,6 +61,7 @@ def _explain(message: str, document: dict[str, Any]) -> str:
 def _mistakes(value: Any, expected: inspect.Type, where: str) -> Iterator[str]:
     if isinstance(expected, inspect.StructType) and isinstance(value, dict):
         known = {field.encode_name: field.type for field in expected.fields}
+        known = {key: each for key, each in known.items() if where or key not in _SET_ON_LOADING}
         for key, item in value.items():
             if key not in known:
                 yield f'"{where}{key}" is not a key of a spec. {did_you_mean(key, known)}'

@@ -23,6 +23,8 @@ class Spec(Section, frozen=True):
     survive: Survivorship = field(default_factory=Survivorship)
     files: dict[str, str] = field(default_factory=dict)
     """The text of each file that the spec names, so that a state can hold all of it."""
+    path: str = ""
+    """Where it was loaded from, for messages. It is no part of the spec's content."""
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -1,0 +1,42 @@
+"""Runs the command in this process, as a shell would."""
+
+import csv
+import sys
+from typing import NamedTuple
+
+import pytest
+
+from stream_dq.cli.main import run
+
+
+class Ran(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments, expect=0):
+        monkeypatch.setattr(sys, "argv", ["stream-dq", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            run()
+        ran = Ran(exit.value.code or 0, *capsys.readouterr())
+        assert ran.code == expect, ran
+        return ran
+
+    return call
+
+
+def rows(path):
+    with path.open(newline="", encoding="utf-8") as stream:
+        return list(csv.DictReader(stream))
+
+
+def clusters(folder):
+    found = {}
+    for row in rows(folder / "clusters.csv"):
+        found.setdefault(row["cluster_id"], set()).add((row["source"], row["id"]))
+    return set(map(frozenset, found.values()))
