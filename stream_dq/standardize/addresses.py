@@ -69,8 +69,6 @@ class Address(FieldType):
         return standard
 
     def parse_columns(self, texts: list[str]) -> Standard:
-        if self.roles == ("",):
-            return self.parse(texts[0])
         given = dict(zip(self.roles, texts, strict=True))
         get = given.get
         cut = Cut("", get("city", ""), get("state", ""), get("postcode", ""), get("country", ""))

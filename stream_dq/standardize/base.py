@@ -58,17 +58,23 @@ class FieldType:
     def __init__(self, spec: Spec, name: str) -> None:
         self.field: Field = spec.fields[name]
         self.roles = self._find_roles(name)
+        self._is_one_text = self.roles == ("",) and not self.field.mixed
         self._own_placeholders = {tidy(text).casefold() for text in self.field.placeholders}
 
     def read(self, values: Sequence[str]) -> Standard:
         """Standardize the raw text of the field's columns. No text makes this raise."""
-        texts = list(map(self.clean, values))
-        if not any(texts):
+        if self._is_one_text:
+            first = self.clean(values[0])
+            standard = self.parse(first) if first else None
+        else:
+            texts = list(map(self.clean, values))
+            first = texts[0]
+            standard = self.parse_columns(texts) if any(texts) else None
+        if standard is None:
             return self.missing(PLACEHOLDER if any(map(tidy, values)) else BLANK)
-        standard = self.parse_columns(texts)
         value = standard.value
         # "Nüll" folds into a placeholder. "Na" does too, but was let through on purpose.
-        if value and value in self.placeholders and value != texts[0].upper():
+        if value >= "A" and value != first.upper() and value in self.placeholders:
             return self.missing()
         return standard
 
@@ -82,7 +88,8 @@ class FieldType:
             text = self.tidy(text)
         if self._own_placeholders and text.casefold() in self._own_placeholders:
             return ""
-        return "" if text in self.placeholders else text
+        # No placeholder that is listed starts with a digit.
+        return "" if not text[:1].isdigit() and text in self.placeholders else text
 
     def tidy(self, value: str) -> str:
         return tidy(value)

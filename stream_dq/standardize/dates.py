@@ -89,8 +89,6 @@ class Date(FieldType):
         return self._check(found, text) if found else self._unreadable(text, plain)
 
     def parse_columns(self, texts: list[str]) -> Standard:
-        if self.roles == ("",):
-            return self.parse(texts[0])
         if not all(self.roles):
             return super().parse_columns([undo_spreadsheet(text) for text in texts])
         given = {r: fold(undo_spreadsheet(t)) for r, t in zip(self.roles, texts, strict=True)}

@@ -16,6 +16,7 @@ STREET_PARTS = ("number", "pre_direction", "street", "street_type", "post_direct
 _UNIT_AND_NUMBER = re.compile(r"(\w+)/(\d\w*)")
 _RANGE = re.compile(r"(\d+)-(\d+)")
 _GLUED = re.compile(r"\b(APT|STE|SUITE|UNIT|BOX|RR|HC)-?(?=\d)", re.IGNORECASE)
+_COMMONEST_ROLES = (("number", False), ("street", False), ("street_type", True))
 _CAPITALS = {"PO", "RR", "HC", "US", "FM", "PMB", "PSC", "CMR", "PH"}
 
 
@@ -31,6 +32,8 @@ class Line(Struct, gc=False):
 def read_lines(text: str, rules: RuleSet, country: str) -> list[Line]:
     tokens = rules.tokenize(text)
     pattern = pattern_of(tokens)
+    if pattern == "NWT" and rules.patterns.roles(pattern) == _COMMONEST_ROLES:
+        return [_read_commonest(*tokens)]
     if "M" in pattern:
         tokens = rules.tokenize(_GLUED.sub(r"\1 ", text))
         pattern = pattern_of(tokens)
@@ -44,6 +47,15 @@ def read_lines(text: str, rules: RuleSet, country: str) -> list[Line]:
         else:
             lines.append(read_line(segment, pattern_of(segment), rules, country))
     return lines
+
+
+def _read_commonest(number: Token, street: Token, kind: Token) -> Line:
+    """A quick path for "12 Elm St". It gives what `read_line` would."""
+    name = street.word.replace("-", " ")
+    parts = {"number": number.word, "street": name, "street_type": kind.standard}
+    return Line(
+        parts, f"{number.word} {proper_case(street.raw)} {_capitalized(kind.standard)}", "NWT"
+    )
 
 
 def _segments(tokens: list[Token]) -> list[list[Token]]:
