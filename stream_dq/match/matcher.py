@@ -48,6 +48,8 @@ class Matcher:
         self._prior = prior_bits(self.settings, trained)
         compiler, unused = (Compiler(spec, self.settings, trained) for _ in range(2))
         # What is switched off is checked too, but adds nothing to the profile.
+        for name in self.settings.tests:
+            unused.test(name)
         Comparer(unused, self.settings.comparisons)
         for each in self.settings.passes:
             if not each.enabled:

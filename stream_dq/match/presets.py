@@ -146,6 +146,7 @@ def _keys(
         *full_name,
     ]
     typical = [
+        *joined([f"{roles.address}.po_box"] * bool(roles.address), area),
         *joined(sound, area),
         *joined(of("given"), of("date")),
         *joined(cut("first({}, 4)", "firm"), area),

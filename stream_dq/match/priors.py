@@ -87,10 +87,18 @@ def firm(value: str) -> Comparison:
 
 def address_tests(roles: Roles) -> dict[str, str]:
     field, zone, town = roles.address, roles.postcode, roles.city
+    direction = f"either({field}.pre_direction, {field}.post_direction)"
+    details = [f"{field}.street_type", direction, f"digits({field}.street)"]
+
+    def agree(value: str) -> str:
+        return f"blank({value}) or exact({value})"
+
     return {
         "same_street": f"similarity({field}.street) >= 0.7 or partial({field}.street)",
         "same_house": f"exact({field}.number) and same_street",
-        "same_unit": f"blank({field}.unit) or exact({field}.unit)",
+        "same_unit": agree(f"{field}.unit"),
+        "same_kind_of_street": " and ".join(f"({agree(value)})" for value in details),
+        "same_door": f"same_house and same_unit and same_kind_of_street or exact({field}.po_box)",
         "same_town": f"similarity({town}) >= 0.8",
         "same_area": f"exact({zone}) or same_town or blank({zone}) and blank({town})",
     }
@@ -99,10 +107,9 @@ def address_tests(roles: Roles) -> dict[str, str]:
 def address(roles: Roles) -> Comparison:
     """One comparison for street, city and postcode, which change together when someone moves."""
     field = roles.address
-    same_place = f"exact or same_house and same_unit or exact({field}.po_box)"
     return comparison(
         f"{field}.line",
-        (f"same_area and ({same_place})", 0.7, 1e-7, 1),
+        ("same_area and (exact or same_door)", 0.7, 1e-7, 1),
         ("same_area and same_house", 0.005, 1e-5),
         ("same_house", 0.02, 1e-5),
         (f"same_area and same_street and blank({field}.number)", 0.02, 1e-5),
