@@ -34,27 +34,15 @@ def cpu_seconds(process):
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def start_workers(pipeline, count, partitions):
-    # A long session keeps them in the group while they are paused.
-    workers = [pipeline.start_worker("--session-timeout", 600) for _ in range(count)]
-
-    def balanced():
-        shares = [len(worker.partitions()) for worker in workers]
-        return all(shares) and sum(shares) == partitions
-
-    wait_for(balanced, "every worker to have its partitions")
-    wait_for(lambda: total(workers, "stream_dq_relay_active"), "the relay")
-    return workers
-
-
 def total(workers, metric, **labels):
     return sum(worker.metric(metric, **labels) for worker in workers)
 
 
 def measure(pipeline, file, count, worker_count, servers):
-    partitions = 3 * worker_count * len(pipeline.spec.sources or [None])
     pipeline.create_topics(partitions=3 * worker_count, output_partitions=3)
-    workers = start_workers(pipeline, worker_count, partitions)
+    # A long session keeps them in the group while they are paused.
+    workers = pipeline.start_workers(worker_count, "--session-timeout", 600)
+    wait_for(lambda: total(workers, "stream_dq_relay_active"), "the relay")
 
     def cpu():
         relay = total(workers, "stream_dq_relay_cpu_seconds_total")

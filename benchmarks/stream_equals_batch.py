@@ -14,7 +14,7 @@ from pathlib import Path
 
 from stream_dq.files.reading import open_table
 from tests.services import KafkaServer, RedisServer
-from tests.services.pipeline import STREAM_DQ, Pipeline, wait_for
+from tests.services.pipeline import STREAM_DQ, Pipeline
 
 WORKERS = 2
 
@@ -22,10 +22,7 @@ WORKERS = 2
 def compare(pipeline, file, out):
     """Counts of what was compared, and of each kind of difference."""
     pipeline.create_topics(partitions=6, output_partitions=3)
-    workers = [pipeline.start_worker() for _ in range(WORKERS)]
-    wait_for(
-        lambda: all(len(w.partitions()) < 6 and w.partitions() for w in workers), "a rebalance"
-    )
+    workers = pipeline.start_workers(WORKERS)
     pipeline.run("load", file)
     pipeline.settle(timeout=3600)
     shares = [round(worker.metric("stream_dq_records_total")) for worker in workers]

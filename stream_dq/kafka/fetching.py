@@ -1,6 +1,7 @@
 """Fetching batches with aiokafka, from the offsets that the store holds."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from stream_dq.kafka.reading import Partition
 Resume = Callable[[list[Partition]], Awaitable[dict[Partition, int | None]]]
 
 _WAIT_MS = 200
+_ROUND_TRIP_MS = 5
 
 
 class Fetcher:
@@ -25,6 +27,7 @@ class Fetcher:
         self._consumer = consumer
         self._resume = resume
         self._batch_size = batch_size
+        self._fetched_at = 0.0
         self._sought: object = None
         self._handed: dict[Partition, int] = {}
 
@@ -38,9 +41,7 @@ class Fetcher:
         if assignment is None or (assignment is not self._sought and not await self._seek()):
             return None
         try:
-            fetched = await self._consumer.getmany(
-                timeout_ms=_WAIT_MS, max_records=self._batch_size
-            )
+            fetched = await self._take_waiting()
         except (OffsetOutOfRangeError, NoOffsetForPartitionError):
             # Seeking compares the stored offsets with what the partitions hold.
             self.rewind()
@@ -69,6 +70,19 @@ class Fetcher:
                 await self._consumer.commit(ours)
         except (ClientError, IllegalStateError):
             return
+
+    async def _take_waiting(self) -> dict[TopicPartition, list[Any]]:
+        busy_for = time.monotonic() - self._fetched_at
+        fetched = await self._consumer.getmany(max_records=self._batch_size)
+        room = self._batch_size - sum(map(len, fetched.values()))
+        # The client fetched those as the last batch began. What came since is at the broker.
+        if not fetched or (room and busy_for > _ROUND_TRIP_MS / 1000):
+            timeout = _ROUND_TRIP_MS if fetched else _WAIT_MS
+            more = await self._consumer.getmany(timeout_ms=timeout, max_records=room)
+            for tp, messages in more.items():
+                fetched.setdefault(tp, []).extend(messages)
+        self._fetched_at = time.monotonic()
+        return dict(fetched)
 
     def _batch(self, messages: dict[Partition, Any]) -> Batch | None:
         spans = {}

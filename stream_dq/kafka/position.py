@@ -3,9 +3,10 @@
 It is the offset of a group without members, with the state's id as its metadata.
 """
 
+from contextlib import closing
 from typing import NamedTuple
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from stream_dq.errors import StateError
@@ -52,20 +53,20 @@ def read_published(
     connection: Connection, admin: AdminClient, spec: Spec, *, settled: bool
 ) -> Published:
     """With `settled`, wait for any transaction that might still move the position."""
-    group = relay_id(spec)
+    isolation = "read_committed" if settled else "read_uncommitted"
+    config = connection.client_config() | {"group.id": relay_id(spec), "isolation.level": isolation}
+    anchor = TopicPartition(output_topics(spec)["golden"], 0)
+    # The admin client's call for this crashes librdkafka 2.16 while a coordinator is moving.
+    with closing(Consumer(config)) as consumer:
 
-    def ask() -> TopicPartition:
-        anchor = TopicPartition(output_topics(spec)["golden"], 0)
-        request = [ConsumerGroupTopicPartitions(group, [anchor])]
-        answers = admin.list_consumer_group_offsets(
-            request, require_stable=settled, request_timeout=TIMEOUT
-        )
-        found: TopicPartition = answers[group].result().topic_partitions[0]
-        if found.error:
-            raise KafkaException(found.error)
-        return found
+        def ask() -> TopicPartition:
+            (answer,) = consumer.committed([anchor], timeout=3 * TIMEOUT)
+            if answer.error:
+                raise KafkaException(answer.error)
+            return answer
 
-    if (found := once_settled(ask)).offset >= 0:
+        found = once_settled(ask)
+    if found.offset >= 0:
         return Published(found.offset, found.metadata or "")
     return Published(_last_event_position(connection, admin, spec), "")
 

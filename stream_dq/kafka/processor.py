@@ -4,19 +4,18 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from threading import Event
 from typing import TypeVar
 
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.finding import find_records, read_consistently
 from stream_dq.errors import StateError, UnavailableError
 from stream_dq.kafka.batch import Batch
 from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.reading import Partition
-from stream_dq.kafka.stored import stored_fields
 from stream_dq.kafka.topics import input_topics
-from stream_dq.records import Change, Origin, Reject
+from stream_dq.records import Change, Origin, Ref, Reject
 
 MAX_OUTBOX = 200_000
 """With this many events unpublished, workers wait for the relay."""
@@ -87,9 +86,16 @@ class Processor:
                 decoder.decode(Origin(place, each.offset, number, each.key, each.value))
                 for each in messages
             ]
-            decoder.fill_unavailable(decoded, partial(stored_fields, self.engine))
+            decoder.fill_unavailable(decoded, self._stored_fields)
             items += decoded
         return items
+
+    def _stored_fields(self, ref: Ref) -> Mapping[str, str]:
+        found = read_consistently(self.engine.store, lambda draft: find_records(draft, [ref]))
+        if ref not in found:
+            return {}
+        member = found[ref].member
+        return self.engine.plan.columns.raw_fields(ref.source, member.values, member.others)
 
     def _offset(self, partition: Partition) -> int | None:
         return self.engine.offset(self._places[partition[0]], partition[1])

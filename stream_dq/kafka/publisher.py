@@ -61,7 +61,8 @@ def _within_timeout(call: Callable[[], None]) -> None:
 
     def run() -> None:
         try:
-            outcome.set_result(call())
+            call()
+            outcome.set_result(None)
         except Exception as error:
             outcome.set_exception(error)
 

@@ -90,7 +90,6 @@ class Worker:
         self._stop = stop
         self._engine_thread = ThreadPoolExecutor(1, "engine")
         self._failure: Exception | None = None
-        self._committed: dict[Partition, int] = {}
 
     async def run(self, group: Group) -> None:
         self._app = App(group, self)
@@ -141,7 +140,7 @@ class Worker:
     async def _consume(self) -> None:
         starting = asyncio.create_task(self._app.start())
         while not self.stopping:
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.1)
             if crash := self._app.crash_reason or (starting.done() and starting.exception()):
                 self.fail(UnavailableError(f"the Kafka consumer failed: {crash!r}"))
 

@@ -21,7 +21,7 @@ from stream_dq.kafka.reading import offset_ranges, partitions_of
 from stream_dq.kafka.topics import create_topics, input_topics
 from stream_dq.spec.loading import load_spec
 
-STREAM_DQ = [sys.executable, "-c", "from stream_dq.cli.main import run; run()"]
+STREAM_DQ = [sys.executable, "-Xfaulthandler", "-c", "from stream_dq.cli.main import run; run()"]
 
 
 def wait_for(condition, what, timeout=60):
@@ -61,7 +61,7 @@ class WorkerProcess:
         )
 
     def partitions(self):
-        assert self.process.poll() is None, self.log
+        assert self.process.poll() is None, f"exit code {self.process.returncode}\n{self.log}"
         found = re.findall(r"Reading ([^\"\n]*)", self.log)
         return set(re.findall(r"\S+\[\d+\]", found[-1])) if found else set()
 
@@ -128,6 +128,18 @@ class Pipeline:
     def start_worker(self, *arguments):
         self.workers.append(WorkerProcess(arguments, self.environment))
         return self.workers[-1]
+
+    def start_workers(self, count, *arguments):
+        """Returns when they have shared the partitions out."""
+        workers = [self.start_worker(*arguments) for _ in range(count)]
+        partitions = len(self._input_ranges())
+
+        def balanced():
+            shares = [len(worker.partitions()) for worker in workers]
+            return all(shares) and sum(shares) == partitions
+
+        wait_for(balanced, "every worker to have its partitions")
+        return workers
 
     def send(self, messages, topic="records", **options):
         """Keys and values. A value that is not bytes or None goes as JSON."""
