@@ -45,9 +45,10 @@ def rereadable(paths: Sequence[Path]) -> Iterator[list[Path]]:
 
 def check_files(plan: Plan, paths: Sequence[Path], need_ids: bool, warn: Warn) -> None:
     """Refuse what a look at each file's first rows can, before anything is stored."""
+    read = partial(read_changes, need_ids=need_ids, sources=plan.spec.sources)
     for path in paths:
-        head = islice(read_changes([path], need_ids=need_ids, on_warning=lambda _: None), 1000)
-        _check_columns(plan, path, head, warn)
+        head = islice(read([path], on_warning=lambda _: None), 1000)
+        check_columns(plan.columns, path.name, head, warn)
 
 
 def prepared_batches(
@@ -74,10 +75,6 @@ def _packed_batches(
 def _batches(
     plan: Plan, paths: Sequence[Path], batch_size: int, need_ids: bool, warn: Warn
 ) -> Iterator[Prepared]:
-    read = partial(read_changes, need_ids=need_ids, sources=plan.spec.sources)
-    for path in paths:
-        head = islice(read([path], on_warning=lambda _: None), 1000)
-        check_columns(plan.columns, path.name, head, warn)
-    items = read(paths, on_warning=warn)
+    items = read_changes(paths, need_ids=need_ids, sources=plan.spec.sources, on_warning=warn)
     while batch := list(islice(items, batch_size)):
         yield prepare(plan, batch)

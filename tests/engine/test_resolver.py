@@ -252,3 +252,26 @@ def test_a_deleted_record_leaves_none_of_its_values(open_resolver, state, name):
     resolver.delete("a", "x")
     resolver.close()
     assert b"aaxelrod" not in stored()
+
+
+def test_a_joint_name_gives_a_record_each_which_updates_and_deletes_follow(tmp_path, name, state):
+    fields = 'name = { type = "name", split = true }\nphone = { type = "phone" }'
+    (path := tmp_path / "joint.toml").write_text(f'name = "{name}"\n[fields]\n{fields}')
+    joint = {"name": "Dario and Lenna Whitcombe", "phone": "813-555-0109"}
+    with Resolver(path, state) as resolver:
+        resolver.upsert("a", "1", joint)
+        resolver.decide("keep_apart", [("a", "1"), ("a", "1#2")], who="test")
+        people = [resolver.get("a", id) for id in ("1", "1#2")]
+        assert [each.standardized["name"] for each in people] == [
+            "Dario Whitcombe",
+            "Lenna Whitcombe",
+        ]
+        assert [each.fields for each in people] == [joint, joint]
+        resolver.upsert("a", "1", {**joint, "name": "Dario Whitcombe"})
+        assert resolver.get("a", "1#2") is None
+        resolver.upsert("a", "1", joint)
+        assert resolver.status().records == 2
+        resolver.delete("a", "1")
+        assert resolver.status().records == 0
+        with pytest.raises(RecordError, match="joint names"):
+            resolver.upsert("a", "7#2", joint)
