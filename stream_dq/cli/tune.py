@@ -30,7 +30,7 @@ def tune(
     ] = None,
     sample: Annotated[
         int, Option(min=10, metavar="N", help="Sample N records if there are over 1.5 N.")
-    ] = 40_000,
+    ] = 20_000,
     as_json: AsJson = False,
 ) -> None:
     """Run a spec on records, and show what its passes, cutoffs and weights do."""

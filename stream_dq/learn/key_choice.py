@@ -25,7 +25,7 @@ def choose_keys(
     `strangers` marks one record of each entity or household in the sample.
     """
     most_keys = int(np.clip(6 * (1e6 / expected) ** 0.25, 6, 16))
-    budget = float(np.clip(3e6 / expected, 4, 60))
+    budget = float(np.clip(1e6 / expected, 4, 60))
     scale = max(expected / len(strangers), 1)
     tried = [_cover(trial, matches, strangers, scale, max_block) for trial in trials]
     covers = np.array([cover for cover, _ in tried], np.float32)
@@ -37,7 +37,7 @@ def choose_keys(
     while len(chosen) < most_keys:
         gains = np.round((covers * missed).sum(axis=1, dtype=np.float64), 6) * (wasted <= budget)
         best = int(np.argmax(gains / costs))
-        if gains[best] < min(expected / 1e9, 1e-3) + 1e-5:
+        if gains[best] < np.clip(expected / 2e8, 1e-5, 2e-3):
             break
         chosen.append(trials[best].text)
         missed *= 1 - covers[best]

@@ -180,7 +180,7 @@ def email(value: str) -> Comparison:
         value,
         ("exact", 0.7, 1e-7, 1),
         (f"edits <= 2 and exact(digits({value})) and prefix >= 2", 0.03, 1e-6),
-        (f"edits <= 2 or exact({value}.user)", 0.02, 1e-3),
+        (f"edits <= 2 or exact(mailbox({value}))", 0.02, 1e-3),
     )
     # Namesakes have similar addresses, so a fitted weight would count their names a second time.
     exact, mistyped, similar, other = found.levels

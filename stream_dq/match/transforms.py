@@ -62,6 +62,7 @@ TRANSFORMS = {
     "last": Transform("{0}[-{1}:]", (str, int)),
     "either": Transform("({0} or {1})", (str, str)),
     "compact": Transform("{0}.replace(' ', '')"),
+    "mailbox": Transform("{0}.partition('@')[0]"),
     "digits": Transform(partial(re.compile(r"\D+").sub, "")),
     "soundex": Transform(_remember(jellyfish.soundex)),
     "nysiis": Transform(_remember(jellyfish.nysiis)),

@@ -166,7 +166,7 @@ def test_the_figures_are_those_of_dedupe(world, tmp_path, monkeypatch):
 
 
 def test_accuracy_equals_evaluate_and_a_large_file_is_sampled(folder):
-    write_workload(900, folder, seed=3)
+    write_workload(600, folder, seed=3)
     (folder / "spec.toml").write_text(PEOPLE_SPEC)
     arguments = ["records.csv", "--truth", "truth.csv", "--json"]
     whole = json.loads(run(*arguments).stdout)
@@ -178,9 +178,9 @@ def test_accuracy_equals_evaluate_and_a_large_file_is_sampled(folder):
     assert "This is a sample" not in (folder / "tune.html").read_text()
 
     part = json.loads(run(*arguments, "--sample", "200").stdout)
-    assert (part["sampled_from"], part["accuracy"]["clusters"]["missing"]) == (900, 0)
+    assert (part["sampled_from"], part["accuracy"]["clusters"]["missing"]) == (600, 0)
     assert 150 < part["records"] <= 200
-    assert f"This is a sample: {part['records']} of 900" in (folder / "tune.html").read_text()
+    assert f"This is a sample: {part['records']} of 600" in (folder / "tune.html").read_text()
 
 
 @pytest.mark.parametrize(

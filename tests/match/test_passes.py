@@ -10,7 +10,10 @@ from tests.match.rig import Rig, fields
 FIELDS = fields(last="surname", town="city", code="identifier")
 LEVELS = """
     [match.comparisons.last]
-    levels = [{ test = "exact", m = 0.8, u = 0.001, rarity = 1 }, { test = "edits <= 1", weight = 4 }]
+    levels = [
+        { test = "exact", m = 0.8, u = 0.001, rarity = 1 },
+        { test = "edits <= 1", weight = 4 },
+    ]
     [match.comparisons.town]
     unless = "exact(code)"
     levels = [{ test = "exact", m = 0.5, u = 0.125 }]

@@ -2,10 +2,12 @@ import random
 
 import numpy as np
 import pytest
+from rapidfuzz.distance import OSA
 
 from stream_dq import Resolver
 from stream_dq.web.search import indexer
 from stream_dq.web.search.index import WordIndex
+from stream_dq.web.search.vocabulary import Vocabulary
 from tests.services.pipeline import wait_for
 from tests.web.support import record_path
 
@@ -132,3 +134,16 @@ def test_the_index_equals_a_dictionary_through_random_updates():
             n: 1 if exact in each else 0.5 for n, each in held.items() if {near, exact} & each
         }
         assert {n: found[n] for n in np.flatnonzero(found)} == wanted
+
+
+def test_the_vocabulary_misses_no_word_that_is_near():
+    chance, vocabulary = random.Random(2), Vocabulary()
+    words = sorted(
+        {"".join(chance.choices("abcdefgz", k=chance.randint(1, 6))) for _ in range(2000)}
+    )
+    vocabulary.add(words)
+    for word in chance.sample(words, 60):
+        distances = [(other, OSA.distance(word, other)) for other in words]
+        for edits in (1, 2):
+            wanted = [each for each in distances if each[1] <= edits]
+            assert sorted(vocabulary.near(word, edits, len(words))) == wanted

@@ -1,5 +1,6 @@
 """Where a histogram's marks go. The page draws them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from math import ceil, log10
 from typing import NamedTuple
@@ -56,14 +57,14 @@ class Chart:
         return range(ceil(low / step) * step, int(high // 1) + 1, step)
 
     def bars(self) -> Iterator[Bar]:
-        """The series that a bin holds share its width."""
+        """A bin's shorter bars stand in front of its taller ones, each a little narrower."""
         for each in self._bins:
-            counts = {series: count for series, count in self._counts(each).items() if count}
-            start, end = self.x(each.low) + 1, self.x(each.high) - 1
-            for at, (series, count) in enumerate(counts.items()):
-                width = round((end - start) / len(counts), 1)
+            counts = Counter(self._counts(each))
+            start, room = self.x(each.low) + 1, self.x(each.high) - self.x(each.low) - 2
+            for at, (series, count) in enumerate((+counts).most_common()):
+                x, width = round(start + room * at / 8, 1), round(room * (1 - at / 4), 1)
                 title = f"{each.low:g} to {each.high:g} bits, {self.legend[series]}: {count:,}"
-                yield Bar(series, round(start + at * width, 1), width, self.y(count), title)
+                yield Bar(series, x, width, self.y(count), title)
 
     def curve(self, measure: str) -> str:
         shares = ((each.low, getattr(each, measure)) for each in self._bins)

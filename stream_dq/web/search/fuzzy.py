@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
 
 from stream_dq.errors import InputError
 from stream_dq.standardize.nicknames import name_roots
@@ -83,21 +81,12 @@ def _variants(index: WordIndex, word: str) -> dict[str, float]:
     if word.isdigit():
         near = mistypings(word) if len(word) >= LONG_NUMBER else ()
         return dict.fromkeys(near, MISTYPED_NUMBER) | {word: 1}
-    longer = sorted(index.words_starting(word), key=len) if len(word) > 1 else []
+    edits = 0 if len(word) < 3 else 1 if len(word) < 7 else 2
+    misspelt = index.vocabulary.near(word, edits, MAX_VARIANTS)
     alike = [
-        *((other, PREFIX) for other in longer[:MAX_VARIANTS]),
+        *((other, PREFIX) for other in index.vocabulary.starting(word, MAX_VARIANTS)),
         *((root.lower(), NICKNAME) for root in name_roots(word)),
-        *_misspellings(index, word),
+        *((other, 1 - distance / max(len(word), len(other))) for other, distance in misspelt),
         (word, 1),
     ]
     return dict(sorted(alike, key=lambda variant: variant[1]))
-
-
-def _misspellings(index: WordIndex, word: str) -> Iterator[tuple[str, float]]:
-    edits = 0 if len(word) < 3 else 1 if len(word) < 7 else 2
-    for length in range(len(word) - edits, len(word) + edits + 1):
-        choices = index.words_of_length(length)
-        for other, distance, _ in process.extract(
-            word, choices, scorer=OSA.distance, score_cutoff=edits, limit=MAX_VARIANTS
-        ):
-            yield other, 1 - distance / max(len(word), length)

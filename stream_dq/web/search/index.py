@@ -7,7 +7,6 @@ update has named its cluster. Hashes can collide, so whoever searches must check
 One thread updates; any may read.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping, Set
 from itertools import chain
 from threading import Lock
@@ -15,6 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from stream_dq.web.search.vocabulary import Vocabulary
 
 _LOW_HALF = np.uint64(0xFFFF_FFFF)
 _GONE = np.iinfo(np.uint32).max
@@ -27,13 +28,11 @@ class Segment(NamedTuple):
 
 class WordIndex:
     def __init__(self) -> None:
+        self.vocabulary = Vocabulary()
         self._segments: list[Segment] = []
         self._updated = np.full(0, _GONE, np.uint32)
         """By cluster number: the update that holds its words."""
         self._updates = 0
-        self._known: set[str] = set()
-        self._spellings: defaultdict[str, list[str]] = defaultdict(list)
-        self._by_length: defaultdict[int, list[str]] = defaultdict(list)
         self._lock = Lock()
 
     def update(self, words: Mapping[int, Set[str]], gone: Set[int] = frozenset()) -> None:
@@ -42,17 +41,13 @@ class WordIndex:
         flat = list(chain.from_iterable(words.values()))
         postings = _hashes(flat) | np.repeat(numbers, [len(each) for each in words.values()])
         postings.sort()
-        new = [word for word in set(flat) - self._known if word.isalpha()]
-        self._known.update(new)
+        self.vocabulary.add(flat)
         with self._lock:
             self._updates += 1
             self._make_room(max(words, default=0))
             self._updated[numbers] = self._updates
             self._updated[[each for each in gone if each < len(self._updated)]] = _GONE
             self._segments.append(Segment(postings, self._updates))
-            for word in new:
-                self._spellings[word[:2]].append(word)
-                self._by_length[len(word)].append(word)
         self._merge()
 
     def similarities(self, variants: Mapping[str, float]) -> NDArray[np.float32]:
@@ -68,14 +63,6 @@ class WordIndex:
                     current = self._current(segment, slice(starts[at], ends[at]))
                     best[current & _LOW_HALF] = variants[ordered[at]]
         return best
-
-    def words_of_length(self, length: int) -> list[str]:
-        with self._lock:
-            return self._by_length.get(length, [])[:]
-
-    def words_starting(self, prefix: str) -> list[str]:
-        with self._lock:
-            return [word for word in self._spellings.get(prefix[:2], []) if word.startswith(prefix)]
 
     def _current(self, segment: Segment, part: slice = slice(None)) -> NDArray[np.uint64]:
         postings = segment.postings[part]
