@@ -10,7 +10,11 @@ _ADDRESS_ROLES = {
     "number": r"(street|house|st|building|bldg|addr\w*)_?(number|num|no|nr)",
     "unit": r"unit|apt|apartment|suite|flat",
     "street2": r"(addr\w*|street|line)_2",
+    "country": r"country(?!_of)",
 }
+_AREA_ROLES = ("city", "state", "postcode", "country")
+_ELSEWHERE = r"birth\w*|born|origin|issu\w*|licen[cs]e|citizen\w*"
+_ENDS_IN_POSTCODE = r"(?!P\.? ?O|BOX)(\S+ ){3,}(\d{5}(-\d{4})?|[A-Z]\w{1,3} ?\d[A-Z]\w)"
 _DATE_ROLES = {
     "year": (r"\w*year|yyyy|yy|yr|yob|y", r"(1[6-9]|20)\d\d(\.0)?"),
     "month": (
@@ -56,20 +60,49 @@ def address_role(column: str) -> str:
     return next((role for role, words in _ADDRESS_ROLES.items() if header_says(column, words)), "")
 
 
-def split_address(columns: Columns, types: Mapping[str, str]) -> Iterator[tuple[str, Field]]:
-    roles: dict[str, str] = {}
-    for column in columns:
-        if role := address_role(column) or ("street" if types[column] == "address" else ""):
-            roles.setdefault(role, column)
-    if "street" not in roles:
-        return
+def split_addresses(columns: Columns, types: Mapping[str, str]) -> Iterator[tuple[str, Field]]:
+    """Each street column, with the columns of its address that come before the next street."""
+    names = list(columns)
+    kinds = {name: _address_kind(name, types[name]) for name in names}
+    streets = [at for at, name in enumerate(names) if kinds[name] == "street"]
+    # An address begins at its street, or at the house number just before it.
+    starts = [at - (kinds[names[at - 1]] == "number") for at in streets[1:]]
+    for street, start, end in zip(streets, [0, *starts], [*starts, len(names)], strict=False):
+        roles: dict[str, str] = {}
+        for name in [*names[street:end], *reversed(names[start:street])]:
+            if kinds[name]:
+                roles.setdefault(kinds[name], name)
+        roles = _unnamed_roles(columns, types, roles) | roles
+        if share(filled_values(columns[roles["street"]]), _ENDS_IN_POSTCODE) > 0.5:
+            roles = {role: name for role, name in roles.items() if role not in _AREA_ROLES}
+        if len(roles) > 1:
+            in_order = sorted(roles.items(), key=lambda each: names.index(each[1]))
+            yield "other_address" if start else "address", Field("address", dict(in_order))
+
+
+def _address_kind(column: str, type: str) -> str:
+    if header_says(column, _ELSEWHERE):
+        return ""
+    if type in _AREA_ROLES:
+        return type
+    role = address_role(column)
+    if role and type not in ("email", "phone"):
+        return role
+    return "street" if type == "address" else ""
+
+
+def _unnamed_roles(
+    columns: Columns, types: Mapping[str, str], known: Mapping[str, str]
+) -> dict[str, str]:
+    """A house number just before the street and a unit just after it, known by their values."""
+    roles = {}
     for before, after in pairwise(columns):
+        if known["street"] not in (before, after) or {before, after} <= {*known.values()}:
+            continue
         first, second = filled_values(columns[before]), filled_values(columns[after])
-        if after == roles["street"] and share(first, r"\d{1,5}(\D.{0,3})?") > 0.9:
+        if after == known["street"] and share(first, r"\d{1,5}(\D.{0,3})?") > 0.9:
             if share(second, r"\d+ .*") < 0.2 and types[before] in ("number", "text"):
-                roles = {"number": before} | roles
-        elif before == roles["street"] and share(second, r"(AP|UNIT|STE|SUITE|FLAT|#).*") > 0.4:
-            roles = roles if after in roles.values() else {"unit": after} | roles
-    roles = dict(sorted(roles.items(), key=lambda each: list(columns).index(each[1])))
-    if len(roles) > 1:
-        yield "address", Field("address", roles)
+                roles["number"] = before
+        elif before == known["street"] and share(second, r"(AP|UNIT|STE|SUITE|FLAT|#).*") > 0.4:
+            roles["unit"] = after
+    return roles

@@ -12,10 +12,11 @@ from stream_dq.errors import InputError
 from stream_dq.learn.column_groups import (
     Columns,
     middle_names,
-    split_address,
+    split_addresses,
     split_dates,
 )
 from stream_dq.learn.columns import BOOKKEEPING, align_sources, read_columns
+from stream_dq.learn.country import DEPENDS_ON_COUNTRY, infer_country
 from stream_dq.learn.types import filled_values, guess_type, header_says, header_type, share
 from stream_dq.match.passes import LOOKALIKE, PRIOR
 from stream_dq.records import Change, fold_column
@@ -57,7 +58,8 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
     types = _settle(
         {column: guess_type(column, values) for column, values in columns.items()}, columns
     )
-    groups = [*split_dates(columns), *split_address(columns, types), *middle_names(types)]
+    groups = [*split_dates(columns), *split_addresses(columns, types), *middle_names(types)]
+    country = infer_country(columns, types)
     fields: dict[str, Field] = {}
     for column, values in columns.items():
         name, field = next(
@@ -66,6 +68,8 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
         )
         if field.type == "date" and infer_day_first(values) is not None:
             field = replace(field, day_first=infer_day_first(values))
+        if country and field.type in DEPENDS_ON_COUNTRY:
+            field = replace(field, country=country)
         if field not in fields.values():
             fields[_free_name(name, fields)] = field
     left_out = {

@@ -26,9 +26,8 @@ class Roles:
         self.kind = "" if givens or self.names("firm") else self._first("name", "kind")
         self.firm = _either([self._first("firm"), "" if givens else self._first("name", "firm")])
         self.address = self._first("address")
-        self.postcode = self._first("postcode") or self._first("address", "postcode")
-        self.city = self._first("city") or self._first("address", "city")
-        self.state = self._first("state")
+        self.postcode, self.city = self._area("postcode"), self._area("city")
+        self.state = "" if "state" in self._address_columns() else self._first("state")
 
     def names(self, type: str) -> list[str]:
         return [name for name, field in self._fields.items() if field.type == type]
@@ -50,8 +49,18 @@ class Roles:
         single = {"surname", "name", "gender", "firm", "address", "postcode", "city", "state"}
         known = {*single, "given_name", "date", "phone", "email", "identifier", "tax_id", "number"}
         extra = [name for type in sorted(single) for name in self.names(type)[1:]]
+        extra += [n for type in self._address_columns() & single for n in self.names(type)]
         extra += [name for name in self.names("given_name") if not is_middle_name(name)][1:]
         return [n for n, field in self._fields.items() if field.type not in known or n in extra]
+
+    def _address_columns(self) -> set[str]:
+        """The roles for which the address has a column of its own."""
+        columns = [self._fields[name].columns for name in self.names("address")[:1]]
+        return {role for each in columns if isinstance(each, dict) for role in each}
+
+    def _area(self, role: str) -> str:
+        own = self._first("address", role)
+        return own if role in self._address_columns() else self._first(role) or own
 
     def _first(self, type: str, part: str = "") -> str:
         return next((f"{value}.{part}" if part else value for value in self.values(type)), "")

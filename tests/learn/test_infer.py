@@ -63,6 +63,33 @@ def test_split_dates_and_addresses_become_one_field_each():
     ]
 
 
+def test_each_street_takes_its_own_city_state_and_postcode_but_not_a_birthplace():
+    header = "birth_place|street|city|state|zip|ship_street|ship_zip"
+    rows = people("Reno|{n} {last} St|Dayton|OH|45402|{day} Elm Rd|97401")
+    fields = infer_fields(changes(header, rows)).fields
+    assert [field.columns for field in fields.values()] == [
+        (),
+        {"street": "street", "city": "city", "state": "state", "postcode": "zip"},
+        {"street": "ship_street", "postcode": "ship_zip"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "country"),
+    [
+        ("street|state|postcode", "{n} {last} St|vic|3168", "AU"),
+        ("street|state|postcode", "{n} {last} St|WA|98402", "US"),
+        ("street|postcode", "{n} {last} St|dl8 5rq", "GB"),
+        ("street|postcode|country", "{n} {last} St|10115|Germany", "DE"),
+        ("address", "{n} {last} St, Ottawa ON K1A 0B1", "CA"),
+        ("address", "{n} {last} St, Rye QLD 4740", "AU"),
+    ],
+)
+def test_the_country_is_read_from_the_addresses(header, row, country):
+    fields = infer_fields(changes(f"{header}|phone", people(row + "|555 0141"))).fields
+    assert {field.country for field in fields.values()} == {country}
+
+
 def test_the_order_of_day_and_month_is_read_from_the_column():
     fields = infer_fields(changes("dob", people("{day}/{month}/1961"))).fields
     assert fields["dob"].day_first is True
