@@ -45,6 +45,8 @@ class Commit(NamedTuple):
     events: Sequence[Event] = ()
     counts: Mapping[str, int] = {}
     """Amounts to add to the store's counters."""
+    skip: int = 0
+    """Further positions to pass over. A recovered state must start past what was published."""
 
     def keys(self) -> list[bytes]:
         return [key for rows in self.writes.values() for key in rows]

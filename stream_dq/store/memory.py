@@ -69,7 +69,7 @@ class MemoryStore(Store):
                 for key in [key for key, value in rows.items() if value is None]:
                     del stored[key]
             keys = commit.keys()
-            self._position += len(keys) + 1
+            self._position += len(keys) + 1 + commit.skip
             self._log.append((self._position, keys))
             while self._log[0][0] < self._position - LOGGED_KEYS:
                 self._log.popleft()

@@ -110,7 +110,7 @@ class RedisStore(Store):
 
     def commit(self, position: int, commit: Commit) -> int | None:
         keys = commit.keys()
-        following = position + len(keys) + 1
+        following = position + len(keys) + 1 + commit.skip
         steps, arguments = _steps(commit.writes)
         # Numbers go as text, since Lua would round or reformat large ones.
         plan = {

@@ -125,7 +125,7 @@ class SqliteStore(Store):
                     [(key,) for key, value in rows.items() if value is None],
                 )
             keys = commit.keys()
-            position += len(keys) + 1
+            position += len(keys) + 1 + commit.skip
             log = self._table("log")
             self._rows(f"insert into {log} values (?, ?)", position, pack(keys))
             self._rows(f"delete from {log} where position < ?", position - LOGGED_KEYS)
