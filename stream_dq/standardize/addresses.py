@@ -4,8 +4,9 @@ import re
 from typing import ClassVar
 
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.address_shortcut import ROLES, address_shortcut
 from stream_dq.standardize.areas import KNOWN_COUNTRIES, checked_country, country_code
-from stream_dq.standardize.base import Derive, FieldType, Standard, settle
+from stream_dq.standardize.base import Derive, FieldType, Shortcut, Standard, settle
 from stream_dq.standardize.last_line import Cut, Cutter
 from stream_dq.standardize.lines import group_lines
 from stream_dq.standardize.localities import AREA_PARTS, Locality, read_locality
@@ -53,6 +54,11 @@ class Address(FieldType):
         self.parts = tuple(dict.fromkeys([*self.parts, *self._rules.patterns.parts]))
         looked_up = ("verification", "latitude", "longitude")
         self.derived = {part: self._looked_up(part) for part in looked_up} | sound_codes("street")
+
+    def shortcut(self) -> Shortcut | None:
+        if self.roles != ROLES or self._country != "US" or self._verifier.always:
+            return None
+        return address_shortcut(self, self._rules.lexicon.first_words())
 
     def tidy(self, value: str) -> str:
         return super().tidy(_LINE_BREAKS.sub(", ", value[:MAX_LENGTH].strip()))

@@ -1,7 +1,7 @@
 """What every field type is: a reader from raw columns to a standard form."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
@@ -31,6 +31,15 @@ class Standard(Struct, gc=False):
 
 
 Derive = Callable[[Standard], str]
+
+
+class Shortcut(Struct, frozen=True):
+    """A quick way to read valid values of the commonest shapes. It gives what `read` would."""
+
+    parts: tuple[str, ...]
+    read: Callable[[Any], tuple[str, ...] | None]
+    """From a column's text, or a tuple of several, to the form for matching, the `parts` and
+    the display forms. None for any other shape."""
 
 
 def settle(value: str, standardize: Callable[[str], str]) -> str:
@@ -77,6 +86,10 @@ class FieldType:
         if value >= "A" and value != first.upper() and value in self.placeholders:
             return self.missing()
         return standard
+
+    def shortcut(self) -> Shortcut | None:
+        """It need not heed the field's own placeholders, and never sees a long value."""
+        return None
 
     def clean(self, text: str) -> str:
         """The tidied text, or nothing for a placeholder."""

@@ -3,9 +3,10 @@
 import re
 from calendar import isleap
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import ClassVar
 
-from stream_dq.standardize.base import FieldType, Standard
+from stream_dq.standardize.base import FieldType, Shortcut, Standard
 from stream_dq.standardize.text import fold, to_ascii, undo_spreadsheet
 
 _MONTH_NAMES = (
@@ -39,6 +40,9 @@ _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d{4}|\d\d)\b")
 _COMPACT = re.compile(r"(\d\d?)(\d\d)(?:1[89]|20)\d\d")
 _MISTYPED_YEAR_FIRST = re.compile(r"([\dA-Z|]{4})[-/.]?([\dA-Z|]{2})[-/.]?([\dA-Z|]{2})")
 _MISTYPED_YEAR_LAST = re.compile(r"([\dA-Z|]{2})[-/.]([\dA-Z|]{2})[-/.]([\dA-Z|]{4})")
+_AFTER_YEAR = re.compile(r"[-/.]\d\d?[-/.]\d\d?")
+_BEFORE_YEAR = re.compile(r"(?:\d\d?|[A-Za-z]{3,9})[-/. ](?:\d\d?|[A-Za-z]{3,9}),?[-/. ]")
+_USUAL_YEARS = frozenset(map(str, range(1901, 2100)))
 
 _Pieces = tuple[str, str, str]
 """Year, month and day; the last two may be empty."""
@@ -71,6 +75,34 @@ class Date(FieldType):
         "month": "mm mon birthmonth monthofbirth dobmonth",
         "day": "dd birthday dayofbirth dobday",
     }
+
+    def shortcut(self) -> Shortcut:
+        @lru_cache(8192)
+        def month_and_day(rest: str) -> tuple[str, str] | None:
+            """A day that exists in a common year exists in all, so one reading serves them all."""
+            if _AFTER_YEAR.fullmatch(rest):
+                found = self.parse("2001" + rest)
+            elif _BEFORE_YEAR.fullmatch(rest):
+                found = self.parse(rest + "2001")
+            else:
+                return None
+            is_whole = not found.reason and found.parts["day"]
+            return (found.parts["month"], found.parts["day"]) if is_whole else None
+
+        def read(text: str) -> tuple[str, ...] | None:
+            if (year := text[:4]) in _USUAL_YEARS and text[4:5] in "-/.":
+                found = month_and_day(text[4:])
+            elif (year := text[-4:]) in _USUAL_YEARS and text[0] not in "-/.":
+                found = month_and_day(text[:-4])
+            else:
+                return None
+            if found is None:
+                return None
+            month, day = found
+            value = f"{year}-{month}-{day}"
+            return value, year, month, day, value
+
+        return Shortcut(self.parts, read)
 
     def parse(self, text: str) -> Standard:
         plain = to_ascii(text).upper()

@@ -2,7 +2,7 @@
 
 import re
 
-from stream_dq.standardize.base import FieldType, Standard
+from stream_dq.standardize.base import FieldType, Shortcut, Standard
 
 _PLAIN = re.compile(
     r"([a-z0-9_+-]+(?:\.[a-z0-9_+-]+)*)@((?:[a-z0-9]+(?:-[a-z0-9]+)*\.)+(com|org|net|edu|[a-z]{2}))"
@@ -12,12 +12,16 @@ _NOBODY = re.compile(
     r"no|none|na|n/a|n\.a|null|nil|unknown|nobody|noone|test|x{2,}|asdf|fake|dummy|declined|refused"
     r"|email|(?:no|not|donot|do[-_.]not)[-_.]?(?:e?mail|reply|given|provided|available|address)"
 )
+_SOMEBODY = re.compile(rf"(?!(?:{_NOBODY.pattern})@){_PLAIN.pattern}")
 _ALWAYS_NOBODY = re.compile(r"none|n/a|null|unknown|nobody|declined|refused|(?:no|do)[-_.a-z]{4,}")
 
 
 class Email(FieldType):
     parts = ("user", "domain", "tld")
     repeats = False
+
+    def shortcut(self) -> Shortcut:
+        return Shortcut(self.parts, _read_commonest)
 
     def parse(self, text: str) -> Standard:
         address = text.lower()
@@ -32,6 +36,14 @@ class Email(FieldType):
             return self.missing()
         parts = {"user": user, "domain": domain, "tld": tld}
         return Standard(address, (text if reason else address,), parts, reason)
+
+
+def _read_commonest(text: str) -> tuple[str, ...] | None:
+    address = text.lower()
+    if len(address) <= 64 and (found := _SOMEBODY.fullmatch(address)):
+        user, domain, tld = found.groups()
+        return address, user, domain, tld, address
+    return None
 
 
 def _is_nobody(user: str, domain: str) -> bool:

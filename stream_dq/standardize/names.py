@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.asides import ASIDE_PARTS, pull_asides
-from stream_dq.standardize.base import FieldType, Standard, settle
+from stream_dq.standardize.base import FieldType, Shortcut, Standard, settle
 from stream_dq.standardize.firms import read_firm
 from stream_dq.standardize.genders import gender_of
 from stream_dq.standardize.lines import NAME, sort_lines
@@ -186,6 +186,19 @@ class _NamePart(Name):
 
     role_names: ClassVar = {}
     role: ClassVar[str]
+
+    def shortcut(self) -> Shortcut:
+        known = self._rules.lexicon.first_words() | self.placeholders.words()
+        others = tuple(part for part in self.parts if part != self.role)
+        blanks = ("",) * len(others)
+
+        def read(text: str) -> tuple[str, ...] | None:
+            word = text.upper()
+            if word in known or not (text.isalpha() and text.isascii()):
+                return None
+            return (word, word) + blanks + (text if text.istitle() else proper_case(text),)  # noqa: RUF005
+
+        return Shortcut((self.role, *others), read)
 
     def parse(self, text: str) -> Standard:
         if text.isascii() and text.isalpha() and self._rules.lexicon.is_plain(word := text.upper()):

@@ -4,10 +4,14 @@ import re
 
 from stream_dq.errors import SpecError
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.base import FieldType, Standard
+from stream_dq.standardize.base import FieldType, Shortcut, Standard
 from stream_dq.standardize.text import is_filler, lost_digits, to_ascii, undo_spreadsheet
 
 _NORTH_AMERICAN = re.compile(r"(?:\+?1[-. ]?)?\(?(\d{3})\)?[-./ ]{0,3}(\d{3})[-./ ]{0,3}(\d{4})")
+_SURELY_VALID = re.compile(
+    r"(?:\+?1[-. ]?)?\(?([2-9](?!11)\d\d)\)?[-. ]?([2-9]\d\d)[-. ]?(\d{4})", re.ASCII
+)
+_FILLER_ENDINGS = frozenset(["3210", *(digit * 4 for digit in "0123456789")])
 _EXTENSION = re.compile(r"(?<=\d)[ ,;(/-]*(?:EXTENSION|EXTN?|EX|X|#)[ .:=#-]*(\d{1,7})\)?", re.I)
 _NUMBER = re.compile(r"(?:\+[ (]*)?\d[-\d ()./_]*")
 _KEYPAD_WORDS = re.compile(r"\+?1?[-. (]*8(\d)\1[-. )]+[-0-9A-Z]{7,12}", re.I)
@@ -27,6 +31,9 @@ class Phone(FieldType):
 
             if self._country not in SUPPORTED_REGIONS:
                 raise SpecError(f'"{self.field.country}" is not a country code such as US or GB.')
+
+    def shortcut(self) -> Shortcut | None:
+        return Shortcut(self.parts, _read_commonest) if self._north_american else None
 
     def parse(self, text: str) -> Standard:
         if self._north_american and text.isascii() and (found := _NORTH_AMERICAN.fullmatch(text)):
@@ -96,3 +103,11 @@ class Phone(FieldType):
             return self._from_north_america(value[2:5], value[5:8], value[8:], text)
         shown = phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.INTERNATIONAL)
         return Standard(value, (shown,))
+
+
+def _read_commonest(text: str) -> tuple[str, ...] | None:
+    if found := _SURELY_VALID.fullmatch(text):
+        area, exchange, line = found.groups()
+        if line not in _FILLER_ENDINGS:
+            return f"+1{area}{exchange}{line}", "", f"({area}) {exchange}-{line}"
+    return None

@@ -21,6 +21,10 @@ class Placeholders:
         self._words |= {"X" * length for length in range(3, 21)}
         self._real_words = real_words
 
+    def words(self) -> frozenset[str]:
+        """In upper case."""
+        return frozenset([*self._words, *map(str.upper, _AS_SPELLED)])
+
     def __contains__(self, text: str) -> bool:
         if text.strip(_EDGES).upper() in self._words:
             return text not in self._real_words

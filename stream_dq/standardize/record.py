@@ -9,7 +9,8 @@ from stream_dq.errors import RecordError, SpecError, did_you_mean
 from stream_dq.records import Profile
 from stream_dq.spec.fields import listed
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.base import PLACEHOLDER, FieldType
+from stream_dq.standardize.addresses import Address
+from stream_dq.standardize.base import PLACEHOLDER, FieldType, Shortcut
 from stream_dq.standardize.names import Name
 from stream_dq.standardize.persons import MAX_PEOPLE
 from stream_dq.standardize.types import field_type
@@ -23,6 +24,8 @@ _LONGEST_CACHED = 100
 RAW = "raw"
 """The part that every field has: its columns as received, unless they are a placeholder."""
 
+_Raw = str | tuple[str, ...]
+"""The text of a field's column, or of each of several."""
 _Cells = tuple[tuple[str, ...], int]
 """One field's wanted parts followed by its display forms, and its invalid columns as a mask."""
 
@@ -52,15 +55,18 @@ class Standardizer:
         width = 0
         cache_size = CACHED_COLUMNS // max(1, sum(t.repeats for t in self.types.values()))
         for name, kind in self.types.items():
-            own = [part for part, (field, _) in wanted.items() if field == name]
+            own = {part: piece for part, (field, piece) in wanted.items() if field == name}
             places = self._places[name]
-            part_cells.update({part: width + n for n, part in enumerate(own)})
+            shortcut = _shortcut(kind, set(own.values()))
+            pieces = ["", *shortcut.parts] if shortcut else [*dict.fromkeys(own.values())]
+            part_cells.update({part: width + pieces.index(piece) for part, piece in own.items()})
             for n, place in enumerate(places):
-                shown_cells.setdefault(place, width + len(own) + n)
-            width += len(own) + len(places)
-            read = _reader(kind, [wanted[part][1] for part in own], places)
-            cached = lru_cache(cache_size // len(places))(read) if kind.repeats else read
-            self._readers.append((_picker(places), cached, read))
+                shown_cells.setdefault(place, width + len(pieces) + n)
+            width += len(pieces) + len(places)
+            read = _reader(kind, pieces, places)
+            # Even where values seldom recur, blanks and placeholders do.
+            cached = lru_cache(cache_size // len(places) if kind.repeats else 256)(read)
+            self._readers.append((itemgetter(*places), shortcut and shortcut.read, cached, read))
         self._profile = _picker([part_cells[part] for part in parts])
         self._shown = _picker([shown_cells[place] for place in range(len(spec.columns))])
         self._criteria = [(group, _picker([part_cells[p] for p in group])) for group in criteria]
@@ -72,12 +78,14 @@ class Standardizer:
         row: list[str] = []
         invalid = 0
         short = max(map(len, values)) <= _LONGEST_CACHED
-        for pick, cached, read in self._readers:
-            cells, mask = cached(pick(values)) if short else read(pick(values))
+        for pick, shortcut, cached, read in self._readers:
+            raw = pick(values)
+            if not (raw and shortcut and short and (cells := shortcut(raw))):
+                cells, mask = cached(raw) if short else read(raw)
+                invalid |= mask
             row += cells
-            invalid |= mask
-        for names, pick in self._criteria:
-            if not any(pick(row)):
+        for names, pick_needed in self._criteria:
+            if not any(pick_needed(row)):
                 needed = " or ".join(f'"{name}"' for name in names)
                 raise RecordError(f"the spec requires {needed}, which is blank or a placeholder")
         return self._profile(row), self._shown(row), invalid
@@ -128,14 +136,29 @@ def _picker(places: Sequence[int]) -> Callable[[Sequence[str]], tuple[str, ...]]
     return lambda values: ()
 
 
-def _reader(
-    kind: FieldType, parts: list[str], places: list[int]
-) -> Callable[[tuple[str, ...]], _Cells]:
+def _shortcut(kind: FieldType, parts: set[str]) -> Shortcut | None:
+    """The type's shortcut, if it suits the field's columns and gives all the wanted parts."""
+    in_one_column = kind.roles == ("",) and not kind.field.mixed
+    shortcut = kind.shortcut() if in_one_column or isinstance(kind, Address) else None
+    if shortcut is None or not parts <= {"", *shortcut.parts}:
+        return None
+    if not kind.field.placeholders:
+        return shortcut
+
+    def read(raw: _Raw) -> tuple[str, ...] | None:
+        is_real = kind.clean(raw) if isinstance(raw, str) else all(map(kind.clean, raw))
+        return shortcut.read(raw) if is_real else None
+
+    return Shortcut(shortcut.parts, read)
+
+
+def _reader(kind: FieldType, parts: list[str], places: list[int]) -> Callable[[_Raw], _Cells]:
     derived = [(n, kind.derived[part]) for n, part in enumerate(parts) if part in kind.derived]
     raw = parts.index(RAW) if RAW in parts else None
     nothing = [""] * len(parts)
 
-    def read(values: tuple[str, ...]) -> _Cells:
+    def read(texts: _Raw) -> _Cells:
+        values = (texts,) if isinstance(texts, str) else texts
         standard = kind.read(values)
         if standard.value:
             found = standard.parts

@@ -101,9 +101,9 @@ def read_line(tokens: list[Token], pattern: str, rules: RuleSet, country: str) -
 
 def read_plainly(tokens: list[Token]) -> Line:
     """Safe in any country: the first number is the house number, and no word is changed."""
-    number = next((token for token in tokens if token.kind in "NRM"), None)
-    words = [token for token in tokens if token is not number and token.word not in ",&#/"]
-    parts = {"street": words_of(words), "number": number.word if number else ""}
+    words = [token for token in tokens if token.word not in ",&#/"]
+    place = next((place for place, token in enumerate(words) if token.kind in "NRM"), None)
+    parts = {"number": "" if place is None else words.pop(place).word, "street": words_of(words)}
     return Line({k: v for k, v in parts.items() if v}, raw_of(tokens), pattern_of(tokens))
 
 

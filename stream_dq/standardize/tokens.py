@@ -84,6 +84,10 @@ class Lexicon:
         """True if no table names this word."""
         return word not in self._classes and word not in self._replacements
 
+    def first_words(self) -> frozenset[str]:
+        """Any other word is a token of its own, classed by its shape, unless a phrase holds it."""
+        return frozenset([*self._classes, *self._replacements, *self._longest])
+
     def tokenize(self, text: str) -> list[Token]:
         """Tokens in order. The longest known phrase becomes one token."""
         chunk = self._cached_chunk if len(text) <= _LONGEST_CACHED else self._chunk
