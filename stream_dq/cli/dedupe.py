@@ -47,8 +47,13 @@ def dedupe(
     state: OptionalStateUrl = None,
     name: StateName = None,
     batch_size: Annotated[
-        int, typer.Option(min=1, envvar="STREAM_DQ_BATCH_SIZE", help="Records in each commit.")
-    ] = 20_000,
+        int | None,
+        typer.Option(
+            min=1,
+            envvar="STREAM_DQ_BATCH_SIZE",
+            help="Commit this many records at a time, in the files' order.",
+        ),
+    ] = None,
     duplicate_free: Annotated[
         bool, typer.Option("--duplicate-free", help="No source holds an entity twice.")
     ] = False,

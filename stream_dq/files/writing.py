@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TextIO
 
 from stream_dq.errors import InputError
@@ -34,12 +35,27 @@ def open_csv(path: Path, header: Sequence[str]) -> Iterator[CsvWriter]:
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """UTF-8 text that takes the place of `path` only if the block ends without an error."""
-    try:
+    with _explained(path):
         if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
             with path.open("w", encoding="utf-8", newline="") as stream:
                 yield stream
         else:
             yield from _replace(path.resolve())
+
+
+@contextmanager
+def scratch_folder(folder: Path) -> Iterator[Path]:
+    """Within `folder`, which has room for the result where the system's own may not."""
+    with _explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder, prefix=".") as scratch:
+            yield Path(scratch)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -1,33 +1,35 @@
 """The engine over files."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.identity import PUBLISHING
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.rows import decode_reject
 from stream_dq.engine.status import Status
-from stream_dq.events import Event, RejectEvent, encode
 from stream_dq.files.changes import read_changes
-from stream_dq.files.writing import open_text
 from stream_dq.learn.infer import infer_spec
 from stream_dq.records import Change
-from stream_dq.runs.export import export
-from stream_dq.runs.feeding import check_files, prepared_batches, rereadable
+from stream_dq.runs.feeding import (
+    BATCH_SIZE,
+    check_files,
+    in_batches,
+    is_large,
+    prepared_batches,
+    rereadable,
+)
+from stream_dq.runs.partitioning import PART_SIZE
+from stream_dq.runs.parts import resolve_in_parts
 from stream_dq.runs.reporting import QUIET, Reporter
+from stream_dq.runs.resolving import resolve
 from stream_dq.spec.loading import load_spec
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import Source
 from stream_dq.store.opening import state_names
-
-BATCH_SIZE = 20_000
 
 
 class Summary(Struct):
@@ -46,7 +48,7 @@ def dedupe(
     state: str | None = None,
     *,
     name: str | None = None,
-    batch_size: int = BATCH_SIZE,
+    batch_size: int | None = None,
     duplicate_free: bool = False,
     reporter: Reporter = QUIET,
 ) -> Summary:
@@ -64,61 +66,24 @@ def dedupe(
             spec = _duplicate_free(spec, paths)
         plan = Plan(spec)
         check_files(plan, paths, bool(state), reporter.warn)
-        with Engine.open(plan, state) as engine:
-            counts = _resolve(engine, paths, out, batch_size, bool(state), reporter)
-            stages = {stage: round(seconds, 3) for stage, seconds in engine.seconds.items()}
-            seconds = round(time.monotonic() - started, 3)
-            return Summary(
-                dict(counts), engine.status(), str(inferred) if inferred else None, seconds, stages
-            )
-
-
-def _resolve(
-    engine: Engine, paths: list[Path], out: Path, batch_size: int, durable: bool, reporter: Reporter
-) -> Counter[str]:
-    store, counts, last = engine.store, Counter[str](), 0
-    # Events wait in a durable state until the files are whole, so a killed run loses none.
-    engine.writer.keeps_events = durable and store.read("meta", [PUBLISHING]) == [None]
-    with open_text(out / "events.jsonl") as stream:
-        log = _EventLog(stream.buffer)
-        with reporter.progress("Matching", None) as advance:
-            for batch in prepared_batches(engine.plan, paths, batch_size, durable, reporter.warn):
-                applied = engine.apply_prepared(batch)
-                counts += applied.counts
-                if not engine.writer.keeps_events:
-                    log.write(applied.events)
-                advance(applied.counts.total())
-        while engine.writer.keeps_events and (entries := store.read_outbox(last, 1)):
-            last, events = entries[0]
-            log.write(events)
-        with reporter.progress("Writing", store.count("clusters")) as advance:
-            engine.writer.stopwatch.start()
-            export(engine, out, advance, log.rejects.values())
-            engine.writer.stopwatch.lap("export")
-    if last and store.read("meta", [PUBLISHING]) == [None]:
-        store.trim_outbox(last)
-    return counts
-
-
-class _EventLog:
-    def __init__(self, stream: BinaryIO) -> None:
-        self.rejects: dict[bytes, RejectEvent] = {}
-        self._stream = stream
-
-    def write(self, events: list[Event]) -> None:
-        self._stream.writelines(
-            [
-                b'{"topic":"%s","key":%s,"value":%s}\n'
-                % (
-                    topic.encode(),
-                    encode(key.decode(errors="replace") if key else None),
-                    value or b"null",
-                )
-                for topic, key, value in events
-            ]
+        items = read_changes(
+            paths, need_ids=bool(state), sources=spec.sources, on_warning=reporter.warn
         )
-        for value in [value for topic, _, value in events if topic == "rejects" and value]:
-            self.rejects[value] = decode_reject(value)
+        if is_large(paths) and not state and not batch_size:
+            resolved = resolve_in_parts(plan, items, out, reporter)
+        else:
+            size = batch_size or BATCH_SIZE
+            in_parallel = is_large(paths) and size >= PART_SIZE
+            batches = prepared_batches(plan, in_batches(items, size), in_parallel)
+            with Engine.open(plan, state) as engine, closing(batches):
+                resolved = resolve(engine, batches, out, bool(state), reporter)
+    return Summary(
+        dict(resolved.counts),
+        resolved.status,
+        str(inferred) if inferred else None,
+        round(time.monotonic() - started, 3),
+        {stage: round(seconds, 3) for stage, seconds in resolved.stages.items()},
+    )
 
 
 def _infer(

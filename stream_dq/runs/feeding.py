@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -16,12 +16,15 @@ from stream_dq.engine.plan import Plan
 from stream_dq.files.changes import read_changes
 from stream_dq.files.columns import check_columns
 from stream_dq.files.table import Warn
-from stream_dq.runs.background import in_background
-from stream_dq.spec.model import Spec
+from stream_dq.records import Change, Reject
+from stream_dq.runs.processes import Processes
 from stream_dq.store.base import pack
 
-BACKGROUND_BYTES = 2_000_000
-"""For files smaller than this, starting a second process costs more than it saves."""
+BATCH_SIZE = 20_000
+LARGE_BYTES = 2_000_000
+"""For files smaller than this, starting further processes costs more than it saves."""
+
+Item = Change | Reject
 
 _unpack = msgpack.Decoder(Prepared).decode
 
@@ -51,30 +54,24 @@ def check_files(plan: Plan, paths: Sequence[Path], need_ids: bool, warn: Warn) -
         check_columns(plan.columns, path.name, head, warn)
 
 
+def is_large(paths: Sequence[Path]) -> bool:
+    return sum(path.stat().st_size for path in paths if path.is_file()) >= LARGE_BYTES
+
+
+def in_batches(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+    while batch := list(islice(items, size)):
+        yield batch
+
+
 def prepared_batches(
-    plan: Plan, paths: Sequence[Path], batch_size: int, need_ids: bool, warn: Warn
-) -> Iterator[Prepared]:
-    if sum(path.stat().st_size for path in paths if path.is_file()) < BACKGROUND_BYTES:
-        yield from _batches(plan, paths, batch_size, need_ids, warn)
-        return
-    for item in in_background(_packed_batches, plan.spec, paths, batch_size, need_ids):
-        if isinstance(item, str):
-            warn(item)
-        else:
-            yield _unpack(item)
+    plan: Plan, batches: Iterator[list[Item]], in_parallel: bool
+) -> Generator[Prepared, None, None]:
+    if in_parallel:
+        with Processes(plan.spec) as processes:
+            yield from map(_unpack, processes.map(_prepare, batches, ahead=1))
+    else:
+        yield from (prepare(plan, batch) for batch in batches)
 
 
-def _packed_batches(
-    spec: Spec, paths: Sequence[Path], batch_size: int, need_ids: bool
-) -> Iterator[bytes | str]:
-    warnings: list[str] = []
-    yield from map(pack, _batches(Plan(spec), paths, batch_size, need_ids, warnings.append))
-    yield from warnings
-
-
-def _batches(
-    plan: Plan, paths: Sequence[Path], batch_size: int, need_ids: bool, warn: Warn
-) -> Iterator[Prepared]:
-    items = read_changes(paths, need_ids=need_ids, sources=plan.spec.sources, on_warning=warn)
-    while batch := list(islice(items, batch_size)):
-        yield prepare(plan, batch)
+def _prepare(plan: Plan, batch: list[Item]) -> bytes:
+    return pack(prepare(plan, batch))

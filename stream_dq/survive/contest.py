@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stream_dq.records import Member
 from stream_dq.survive.custom import RuleFailedError
-from stream_dq.survive.rules import COUNTS_BLANKS, RULES, Prefer, Scope, same_record
+from stream_dq.survive.rules import COUNTS_BLANKS, RULES, Prefer, Ranking, Scope, same_record
 from stream_dq.survive.settings import Settings
 from stream_dq.survive.target import Members
 
@@ -27,6 +27,9 @@ class Contest:
         for each in [*rules, *(Settings(name, RULES) for name in ending)]:
             self._steps.append((each.name, RULES[each.name](each, scope)))
             each.refuse_others()
+        first = self._steps[0][1]
+        self.ranking = (rules[0], first) if isinstance(first, Ranking) else None
+        """The first rule as written and as built, if it ranks whole records."""
 
     def decide(
         self, members: Members, master: Member, primary: Member | None

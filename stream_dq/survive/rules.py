@@ -38,18 +38,33 @@ def rule(*names: str) -> Callable[[_Builder], _Builder]:
     return register
 
 
-def _best(pick: Callable[[list[Any]], Any], key: Callable[[Member], Any]) -> Prefer:
-    """Prefer the records whose key is the one picked. A key of None is never picked."""
+class _Best:
+    """Prefers the records whose key is the one picked. A key of None is never picked."""
 
-    def prefer(members: Members, _: Member) -> Members:
-        keys = list(map(key, members))
+    def __init__(self, pick: Callable[[list[Any]], Any], key: Callable[[Member], Any]) -> None:
+        self._pick, self._key = pick, key
+
+    def __call__(self, members: Members, _: Member) -> Members:
+        keys = list(map(self._key, members))
         known = [each for each in keys if each is not None]
         if not known:
             return ()
-        best = pick(known)
+        best = self._pick(known)
         return [member for member, each in zip(members, keys, strict=True) if each == best]
 
-    return prefer
+
+class Ranking(_Best):
+    """A rule whose keys are the same whichever column it decides."""
+
+    def leaders(self, members: Members) -> list[int]:
+        """The records' indexes from the best down, ending before the first tie."""
+        keys = list(map(self._key, members))
+        order = [at for at, key in enumerate(keys) if key is not None]
+        order.sort(key=keys.__getitem__, reverse=self._pick is max)
+        for place in range(1, len(order)):
+            if keys[order[place - 1]] == keys[order[place]]:
+                return order[: place - 1]
+        return order
 
 
 @rule("any")
@@ -61,12 +76,12 @@ def _any(_: Settings, scope: Scope) -> Prefer:
 def _by_length(settings: Settings, scope: Scope) -> Prefer:
     length, value = scope.target.length, scope.target.value
     pick = max if settings.name == "longest" else min
-    return _best(pick, lambda member: length(value(member.shown)) or None)
+    return _Best(pick, lambda member: length(value(member.shown)) or None)
 
 
 @rule("most_complete")
 def _most_complete(_: Settings, scope: Scope) -> Prefer:
-    return _best(max, scope.target.filled)
+    return _Best(max, scope.target.filled)
 
 
 @rule("most_frequent", COUNTS_BLANKS)
@@ -92,16 +107,16 @@ def _by_value(settings: Settings, scope: Scope) -> Prefer:
             'together. Use { least = "column" } or { greatest = "column" }.'
         )
     column = scope.columns.find(scope.target.columns[0])
-    return _best(min if settings.name == "minimum" else max, column.order)
+    return _Best(min if settings.name == "minimum" else max, column.order)
 
 
 @rule("least", "greatest", "most_recent")
 def _by_other_column(settings: Settings, scope: Scope) -> Prefer:
     column = scope.columns.find(settings.text(settings.name))
     if settings.name != "most_recent":
-        return _best(min if settings.name == "least" else max, column.order)
+        return Ranking(min if settings.name == "least" else max, column.order)
     # "unknown" sorts after every date, but is not more recent.
-    return _best(max, lambda m: order if (order := column.order(m)) and order[0] != TEXT else None)
+    return Ranking(max, lambda m: key if (key := column.order(m)) and key[0] != TEXT else None)
 
 
 @rule("source_priority")
@@ -109,14 +124,14 @@ def _source_priority(settings: Settings, scope: Scope) -> Prefer:
     sources = settings.texts("source_priority")
     check_sources(sources, scope.spec.sources)
     places = places_of(sources)
-    return _best(min, lambda member: places.get(member.source))
+    return Ranking(min, lambda member: places.get(member.source))
 
 
 @rule("rank")
 def _rank(settings: Settings, scope: Scope) -> Prefer:
     column = scope.columns.find(settings.text("rank"))
     places = places_of([column.constant(value) for value in settings.texts("order")])
-    return _best(min, lambda member: places.get(column.place(column.text(member))))
+    return Ranking(min, lambda member: places.get(column.place(column.text(member))))
 
 
 _TESTS = ("equal", "not_equal", "greater", "less")

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from stream_dq.events import ValueOrigin
 from stream_dq.records import Member
 from stream_dq.spec.model import Spec
-from stream_dq.survive.contest import ONLY_VALUE, Contest, decide_usual
+from stream_dq.survive.contest import ONLY_VALUE, decide_usual
 from stream_dq.survive.derived import Progress
 from stream_dq.survive.plan import Plan
 from stream_dq.survive.rules import places_of
+from stream_dq.survive.settings import Settings
 
 STEWARD = "steward"
 _FEW = 16
@@ -32,11 +33,10 @@ class Survivor:
         }
         self._primary = spec.survive.primary
         self._places = places_of(self._primary if isinstance(self._primary, tuple) else ())
-        by_index = {index: each for each in plan.contests for index in each.target.indexes}
         self._layout = [
-            (column, 1 << index, contest, self._has_shortcut(contest))
-            for index, column in enumerate(spec.columns)
-            for contest in [by_index.get(index)]
+            (contest, target.blank, target.indexes[0], target.columns[0], bool(target.columns[1:]))
+            for contest in plan.contests
+            for target in [contest.target]
         ]
 
     def survive(
@@ -64,38 +64,49 @@ class Survivor:
         """The columns that a steward's choice of `column` takes from the chosen record."""
         return self._groups.get(column, (column,))
 
-    def _has_shortcut(self, contest: Contest | None) -> bool:
-        alone = contest is not None and len(contest.target.columns) == 1
-        return bool(contest and alone and contest.is_usual and not self._primary)
-
     def _decide(self, members: Sequence[Member], master: Member) -> Golden:
+        """What each contest would decide, with shortcuts for the commonest cases."""
         values: dict[str, str] = {}
         origins: dict[str, ValueOrigin] = {}
-        size, invalid, rows = len(members), 0, []
+        invalid, rows = 0, []
         for member in members:
             invalid |= member.invalid
             rows.append(member.shown)
+        columns = list(zip(*rows))  # noqa: B905
         primary = self._find_primary(members, master) if self._primary else None
-        agreed = ValueOrigin(members[0].source, members[0].id, ONLY_VALUE)
-        decided: dict[Contest, tuple[Member, str]] = {}
-        for (column, bit, contest, shortcut), offered in zip(self._layout, zip(*rows)):  # noqa: B905
-            if contest is None:
-                continue
-            value = offered[0]
-            if offered.count(value) == size and contest.target.mask == bit:
-                if value:
-                    values[column], origins[column] = value, agreed
-                continue
-            if shortcut and size <= _FEW and not invalid & bit:
+        leaders: dict[Settings, list[int]] = {}
+        for contest, blank, index, column, is_group in self._layout:
+            offered = tuple(map(contest.target.value, rows)) if is_group else columns[index]
+            distinct = set(offered)
+            if blank in distinct and not contest.counts_blanks:
+                distinct.remove(blank)
+                if not distinct:
+                    continue
+            winner = None
+            if len(distinct) == 1:
+                winner, rule = members[offered.index(distinct.pop())], ONLY_VALUE
+            elif primary or invalid & contest.target.mask or contest.counts_blanks:
+                pass
+            elif contest.ranking:
+                written, ranking = contest.ranking
+                if written not in leaders:
+                    leaders[written] = ranking.leaders(members)
+                for at in leaders[written]:
+                    if offered[at] != blank:
+                        winner, rule = members[at], written.name
+                        break
+            elif contest.is_usual and not is_group and len(rows) <= _FEW:
                 value, rule = decide_usual(offered)
                 winner = members[offered.index(value)]
-            else:
-                if contest not in decided:
-                    decided[contest] = contest.decide(members, master, primary)
-                winner, rule = decided[contest]
-                value = winner.shown[bit.bit_length() - 1]
-            if value:
-                values[column], origins[column] = value, ValueOrigin(winner.source, winner.id, rule)
+            if winner is None:
+                winner, rule = contest.decide(members, master, primary)
+            origin, shown = ValueOrigin(winner.source, winner.id, rule), winner.shown
+            if is_group:
+                for column, index in zip(contest.target.columns, contest.target.indexes):  # noqa: B905
+                    if value := shown[index]:
+                        values[column], origins[column] = value, origin
+            elif value := shown[index]:
+                values[column], origins[column] = value, origin
         return values, origins
 
     def _find_primary(self, members: Sequence[Member], master: Member) -> Member | None:

@@ -7,7 +7,7 @@ import pytest
 
 from stream_dq import Resolver
 from stream_dq.learn.sample import write_workload
-from stream_dq.runs import dedupe, feeding
+from stream_dq.runs import dedupe, feeding, partitioning, parts
 from tests.cli.running import clusters, rows
 from tests.engine.subscriber import Subscriber
 from tests.engine.worlds import spec_text
@@ -114,19 +114,38 @@ def test_a_run_that_died_is_finished_by_the_same_command(
     assert len(subscriber.membership) == 5
 
 
-def test_the_result_is_the_same_in_any_order_batch_size_or_process(command, tmp_path, monkeypatch):
+def result(folder):
+    """All of a run's files, apart from the cluster ids."""
+    tables = {path.name: rows(path) for path in folder.glob("*.csv")}
+    return clusters(folder), {
+        name: sorted(str({**row, "cluster_id": ""}) for row in table)
+        for name, table in tables.items()
+    }
+
+
+@pytest.mark.parametrize("options", [[], ["--batch-size", 37], ["--state", "state.db"]])
+def test_the_result_is_the_same_in_any_order_batch_size_or_process(
+    command, tmp_path, monkeypatch, options
+):
     write_workload(600, tmp_path, 3)
-    command("dedupe", "records.csv", "--out", "one")
     header, *lines = (tmp_path / "records.csv").read_text().splitlines(keepends=True)
-    (tmp_path / "records.csv").write_text("".join([header, *reversed(lines)]))
-    monkeypatch.setattr(feeding, "BACKGROUND_BYTES", 0)
-    command("dedupe", "records.csv", "--spec", "one/spec.toml", "--out", "two", "--batch-size", 37)
-    one, two = (tmp_path / each for each in ("one", "two"))
-    assert clusters(one) == clusters(two)
-    first, second = (
-        sorted(list(r.values())[1:] for r in rows(f / "golden.csv")) for f in (one, two)
+    # Ten records are replaced by copies of others, and one row has no id.
+    late = [f"r{n},{lines[n + 300].partition(',')[2]}" for n in range(10)]
+    late.append(f",{lines[0].partition(',')[2]}")
+    (tmp_path / "records.csv").write_text("".join([header, *lines, *late]))
+    one = command("dedupe", "records.csv", "--out", "one", "--json")
+    (tmp_path / "records.csv").write_text("".join([header, *reversed(lines), *late]))
+    monkeypatch.setattr(feeding, "LARGE_BYTES", 0)
+    monkeypatch.setattr(partitioning, "PART_SIZE", 100)
+    monkeypatch.setattr(parts, "BATCH_SIZE", 8)
+    two = command(
+        "dedupe", "records.csv", "--spec", "one/spec.toml", "--out", "two", "--json", *options
     )
-    assert first == second
+    assert result(tmp_path / "one") == result(tmp_path / "two")
+    assert json.loads(one.out)["status"] == json.loads(two.out)["status"]
+    told = heard(tmp_path / "two").clusters()
+    assert set(map(frozenset, told.values())) == clusters(tmp_path / "two")
+    assert not list((tmp_path / "two").glob(".*"))
 
 
 def test_duplicate_free_keeps_a_sources_records_apart(command, files, tmp_path):

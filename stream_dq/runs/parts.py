@@ -1,0 +1,118 @@
+"""A run with no state: the engine resolves its parts side by side, and their files are joined."""
+
+import csv
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from stream_dq.engine.arrivals import Arrival, Prepared, prepare
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.plan import Plan
+from stream_dq.engine.status import OUTCOMES
+from stream_dq.engine.writer import CLUSTER_IDS
+from stream_dq.files.writing import open_text, scratch_folder
+from stream_dq.records import Reject
+from stream_dq.runs.feeding import BATCH_SIZE, Item, in_batches
+from stream_dq.runs.partitioning import PART_SIZE, Keyed, keyed, partition
+from stream_dq.runs.processes import Processes
+from stream_dq.runs.reporting import Reporter
+from stream_dq.runs.resolving import Resolved, resolve
+
+_unpack_row = msgpack.Decoder(list[Arrival]).decode
+
+
+class Part(NamedTuple):
+    rows: list[bytes]
+    batch_size: int
+    rejects: list[Reject]
+    ids_before: int
+    """Its cluster ids come after this number."""
+    folder: Path
+
+
+def resolve_in_parts(plan: Plan, items: Iterator[Item], out: Path, reporter: Reporter) -> Resolved:
+    with scratch_folder(out) as scratch, Processes(plan.spec) as processes, ExitStack() as stack:
+        pieces: list[Keyed] = []
+        with reporter.progress("Standardizing", None) as advance:
+            for piece in processes.map(_prepare, in_batches(items, PART_SIZE)):
+                pieces.append(piece)
+                advance(len(piece.rows))
+        parts = _parts(pieces, plan.standardizer.max_split, scratch)
+        files: dict[str, BinaryIO] = {}
+        results = []
+        with reporter.progress("Matching", sum(len(part.rows) for part in parts)) as advance:
+            resolved = processes.map(_resolve, parts, ahead=len(parts))
+            for part, result in zip(parts, resolved, strict=True):
+                _append(part.folder, out, files, stack)
+                results.append(result)
+                advance(len(part.rows))
+    return _total(results)
+
+
+def _prepare(plan: Plan, batch: list[Item]) -> Keyed:
+    return keyed(prepare(plan, batch))
+
+
+def _parts(pieces: Sequence[Keyed], records_per_row: int, scratch: Path) -> list[Part]:
+    """A part that is one batch needs at most an id a record. So the other gets the last ids."""
+    small, large = partition(pieces, BATCH_SIZE)
+    rows = list(chain.from_iterable(piece.rows for piece in pieces))
+    parts, ids = [], 0
+    for indexes in small:
+        own = [rows[at] for at in indexes.tolist()]
+        parts.append(Part(own, len(own), [], ids, scratch / str(ids)))
+        ids += len(own) * records_per_row
+    rejects = [reject for piece in pieces for reject in piece.rejects]
+    rest = Part([rows[at] for at in large.tolist()], BATCH_SIZE, rejects, ids, scratch / str(ids))
+    return [rest, *parts]
+
+
+def _resolve(plan: Plan, part: Part) -> Resolved:
+    with Engine.open(plan, None) as engine:
+        engine.store.reserve(CLUSTER_IDS, part.ids_before)
+        return resolve(engine, _batches(part), part.folder, durable=False)
+
+
+def _batches(part: Part) -> Iterator[Prepared]:
+    for start in range(0, len(part.rows), part.batch_size):
+        arrivals = []
+        for item, row in enumerate(part.rows[start : start + part.batch_size]):
+            for arrival in _unpack_row(row):
+                arrival.item = item
+                arrivals.append(arrival)
+        yield Prepared(arrivals, [])
+    if part.rejects:
+        yield Prepared([], list(enumerate(part.rejects)))
+
+
+def _append(folder: Path, out: Path, files: dict[str, BinaryIO], stack: ExitStack) -> None:
+    for path in sorted(folder.iterdir()):
+        with path.open("rb") as stream:
+            if path.name not in files:
+                files[path.name] = stack.enter_context(open_text(out / path.name)).buffer
+            elif path.suffix == ".csv":
+                next(csv.reader(map(bytes.decode, stream)))  # The header.
+            shutil.copyfileobj(stream, files[path.name], 1 << 20)
+        path.unlink()
+
+
+def _total(results: Sequence[Resolved]) -> Resolved:
+    counts, stages = Counter[str](), defaultdict[str, float](float)
+    for result in results:
+        counts += result.counts
+        for stage, seconds in result.stages.items():
+            stages[stage] += seconds
+    statuses = [result.status for result in results]
+    totals = {
+        name: sum(getattr(status, name) for status in statuses)
+        for name in ("records", "clusters", "reviews", "overflowed_keys")
+    }
+    counters = {outcome: counts[outcome] for outcome in OUTCOMES}
+    return Resolved(counts, replace(statuses[0], counters=counters, **totals), stages)

@@ -1,0 +1,73 @@
+"""Applies prepared batches to a state, and writes the events and the result to a folder."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from stream_dq.engine.arrivals import Prepared
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.identity import PUBLISHING
+from stream_dq.engine.rows import decode_reject
+from stream_dq.engine.status import Status
+from stream_dq.events import EVENT_TYPES, Event, RejectEvent, encode
+from stream_dq.files.writing import open_text
+from stream_dq.runs.export import export
+from stream_dq.runs.reporting import QUIET, Reporter
+
+_LINES = {t: b'{"topic":"' + t.encode() + b'","key":%b,"value":%b}\n' for t in EVENT_TYPES}
+
+
+class Resolved(NamedTuple):
+    counts: Counter[str]
+    status: Status
+    stages: dict[str, float]
+
+
+def resolve(
+    engine: Engine,
+    batches: Iterable[Prepared],
+    out: Path,
+    durable: bool,
+    reporter: Reporter = QUIET,
+) -> Resolved:
+    store, counts, last = engine.store, Counter[str](), 0
+    stopwatch = engine.writer.stopwatch
+    # Events wait in a durable state until the files are whole, so a killed run loses none.
+    engine.writer.keeps_events = durable and store.read("meta", [PUBLISHING]) == [None]
+    with open_text(out / "events.jsonl") as stream:
+        log = _EventLog(stream.buffer)
+        with reporter.progress("Matching", None) as advance:
+            for batch in batches:
+                applied = engine.apply_prepared(batch)
+                counts += applied.counts
+                if not engine.writer.keeps_events:
+                    log.write(applied.events)
+                stopwatch.lap("export")
+                advance(applied.counts.total())
+        stopwatch.start()
+        while engine.writer.keeps_events and (entries := store.read_outbox(last, 1)):
+            last, events = entries[0]
+            log.write(events)
+        with reporter.progress("Writing", store.count("clusters")) as advance:
+            export(engine, out, advance, log.rejects.values())
+    stopwatch.lap("export")
+    if last and store.read("meta", [PUBLISHING]) == [None]:
+        store.trim_outbox(last)
+    return Resolved(counts, engine.status(), dict(engine.seconds))
+
+
+class _EventLog:
+    def __init__(self, stream: BinaryIO) -> None:
+        self.rejects: dict[bytes, RejectEvent] = {}
+        self._stream = stream
+
+    def write(self, events: list[Event]) -> None:
+        lines = [
+            _LINES[topic]
+            % (encode(key.decode("utf-8", "replace") if key else None), value or b"null")
+            for topic, key, value in events
+        ]
+        self._stream.write(b"".join(lines))
+        for value in [value for topic, _, value in events if topic == "rejects" and value]:
+            self.rejects[value] = decode_reject(value)
