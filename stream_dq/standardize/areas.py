@@ -7,7 +7,7 @@ from stream_dq.errors import SpecError
 from stream_dq.standardize.base import FieldType, Standard
 from stream_dq.standardize.phonetics import sound_codes
 from stream_dq.standardize.tables import built_in, read_rows
-from stream_dq.standardize.text import fold, proper_case, squeeze, undo_spreadsheet
+from stream_dq.standardize.text import fold, lost_digits, proper_case, squeeze, undo_spreadsheet
 
 _POSTCODES = {
     "US": re.compile(r"(\d{5})(\d{4})?"),
@@ -41,6 +41,11 @@ def states() -> dict[str, dict[str, str]]:
 def countries() -> dict[str, str]:
     rows = read_rows(built_in("countries.csv"), ["code", "names"])
     return {name: code for _, (code, names) in rows for name in names.split("|")}
+
+
+@cache
+def british_counties() -> frozenset[str]:
+    return frozenset(built_in("counties.txt")[1].splitlines())
 
 
 def country_code(text: str) -> str:
@@ -86,6 +91,8 @@ def find_postcode(code: str, country: str) -> tuple[str, str, str] | None:
 def read_postcode(text: str, country: str, *, pad: bool) -> Standard:
     """With `pad`, give back the leading zeros that a spreadsheet takes from a ZIP code."""
     plain = undo_spreadsheet(text)
+    if lost_digits(plain):
+        return Standard("", (text,), reason="lost_digits")
     code = squeeze(plain)
     if not code.strip("0") or (len(code) >= 5 and not code.strip("9")):
         return Standard("", ("",), reason="placeholder")

@@ -3,6 +3,7 @@
 import re
 from calendar import isleap
 from collections.abc import Iterable
+from datetime import date, timedelta
 from functools import lru_cache
 from typing import ClassVar
 
@@ -31,8 +32,8 @@ _TIME = re.compile(
     r"(?: ?(?:Z|UTC|GMT|[A-Z][SD]T)\b|Z)?(?: ?[+-]\d\d:?(?:\d\d)?\b)?|(?<=\d{8})T\d{4,6}Z?"
 )
 _NOISE = re.compile(
-    r"(?<=\d)(?:ST|ND|RD|TH)\b|\b(?:OF|THE|(?:MON|TUES?|WED(?:NES)?|THU(?:RS?)?|FRI|SAT(?:UR)?|SUN)"
-    r"(?:DAY)?)\b"
+    r"(?<=\d)(?:(?:ST|ND|RD|TH)\b|NIAN|YUE|RI\b)"  # The last three spell 年, 月 and 日.
+    r"|\b(?:OF|THE|(?:MON|TUES?|WED(?:NES)?|THU(?:RS?)?|FRI|SAT(?:UR)?|SUN)(?:DAY)?)\b"
 )
 _PIECES = re.compile(r"\d+|[A-Z]+")
 _STRAY = re.compile(r"[|#?*@$%&!]")
@@ -40,6 +41,11 @@ _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d{4}|\d\d)\b")
 _COMPACT = re.compile(r"(\d\d?)(\d\d)(?:1[89]|20)\d\d")
 _MISTYPED_YEAR_FIRST = re.compile(r"([\dA-Z|]{4})[-/.]?([\dA-Z|]{2})[-/.]?([\dA-Z|]{2})")
 _MISTYPED_YEAR_LAST = re.compile(r"([\dA-Z|]{2})[-/.]([\dA-Z|]{2})[-/.]([\dA-Z|]{4})")
+_SERIAL = re.compile(r"([1-6]\d{4})(?:[.,]\d+)?")
+_SERIAL_PLACEHOLDERS = ("0", "1", "2", "2958465")
+_SERIAL_ZERO = date(1899, 12, 30)
+"""A spreadsheet counts days from here, and the time of day is the fraction."""
+
 _AFTER_YEAR = re.compile(r"[-/.]\d\d?[-/.]\d\d?")
 _BEFORE_YEAR = re.compile(r"(?:\d\d?|[A-Za-z]{3,9})[-/. ](?:\d\d?|[A-Za-z]{3,9}),?[-/. ]")
 _USUAL_YEARS = frozenset(map(str, range(1901, 2100)))
@@ -55,17 +61,27 @@ def infer_day_first(values: Iterable[str]) -> bool | None:
     """
     day_first = month_first = 0
     for value in values:
-        text = undo_spreadsheet(value.strip())
-        found = _DAY_AND_MONTH.match(text)
-        if not found and not _is_year_first(text):
-            found = _COMPACT.fullmatch(text)
-        if found:
-            first, second = int(found[1]), int(found[2])
-            day_first += 1 <= second <= 12 < first <= 31
-            month_first += 1 <= first <= 12 < second <= 31
+        first, second = _first_two_numbers(value)
+        day_first += 1 <= second <= 12 < first <= 31
+        month_first += 1 <= first <= 12 < second <= 31
     if day_first > 3 * month_first:
         return True
     return False if month_first > 3 * day_first else None
+
+
+def is_ambiguous(value: str) -> bool:
+    """True for 03/04/1960, which is another day in each order."""
+    first, second = _first_two_numbers(value)
+    return first != second and 1 <= first <= 12 and 1 <= second <= 12
+
+
+def _first_two_numbers(value: str) -> tuple[int, int]:
+    """Of a date that ends in its year; otherwise zeros."""
+    text = undo_spreadsheet(value.strip())
+    found = _DAY_AND_MONTH.match(text)
+    if not found and not _is_year_first(text):
+        found = _COMPACT.fullmatch(text)
+    return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
 class Date(FieldType):
@@ -109,6 +125,10 @@ class Date(FieldType):
         if iso := _ISO.fullmatch(plain):
             return self._check((iso[1], iso[2], iso[3]), text)
         plain = undo_spreadsheet(plain)
+        if plain in _SERIAL_PLACEHOLDERS:
+            return self.missing()
+        if serial := _SERIAL.fullmatch(plain):
+            return self.parse(str(_SERIAL_ZERO + timedelta(int(serial[1]))))
         if ":" in plain or "T" in plain:
             plain = _TIME.sub(" ", plain)
         pieces = _PIECES.findall(plain)

@@ -44,6 +44,10 @@ class TaxId(FieldType):
             return Standard(value, (text,), parts)
         reason = _fault(value)
         shown = text if reason else f"{value[:3]}-{value[3:5]}-{value[5:]}"
+        if len(value) == 8 and value.isdigit():  # Most likely a spreadsheet took its zero.
+            value = "0" + value
+            if is_filler(value) or value in _SPECIMENS:
+                return self.missing()
         return Standard(value, (shown,), parts, reason)
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from stream_dq.standardize.areas import (
     KNOWN_COUNTRIES,
     ZIP_STARTS_WITH_ZERO,
+    british_counties,
     city_name,
     countries,
     find_postcode,
@@ -53,7 +54,9 @@ class Cutter:
         self._take_country()
         self._take_postcode()
         if not self._take_postcode_and_city():
-            if self._country in KNOWN_COUNTRIES:
+            if self._country == "GB":
+                self._take_county()
+            if self._country in KNOWN_COUNTRIES and not self._cut.state:
                 self._take_state()
             if not self._cut.city:
                 self._cut.city = self._take(self._city_length(self._tokens, self._cut.state))
@@ -130,6 +133,14 @@ class Cutter:
         self._cut.postcode = self._take(1)
         self._cut.postcode_first = True
         return True
+
+    def _take_county(self) -> None:
+        """Only after a town, since it must otherwise stand in for one."""
+        if length := self._ending(british_counties()):
+            town = self._city_length(_trimmed(self._tokens[:-length]), "")
+            if town and self._tokens[-length - 1].kind == ",":
+                self._cut.state = self._take(length)
+                self._cut.city = self._take(town)
 
     def _take_state(self) -> None:
         length = self._ending(states())

@@ -52,6 +52,12 @@ def _domain(line: str, rules: RuleSet, country: str) -> str:
     names = rule_set("name").tokenize(line)
     name_classes = pattern_of(names)
     is_person = len(names) > 1 and (name_classes[0] == "T" or names[0].word in given_names())
+    # Austin is a given name and NV a legal form, but "Austin, TX" and "Reno NV" are places.
+    ends_in_state_code = len(cut.state) == 2 and (
+        name_classes[-1:] in ("W", "B") or name_classes[1:-1] == ","
+    )
+    if not cut.street and cut.city and ends_in_state_code:
+        return AREA
     if not cut.street and (cut.postcode or not (is_person or "B" in name_classes)):
         return AREA
     classes = pattern_of(rules.tokenize(cut.street))

@@ -12,6 +12,7 @@ from stream_dq.standardize.areas import (
     find_state,
     read_postcode,
 )
+from stream_dq.standardize.base import PLACEHOLDER
 from stream_dq.standardize.last_line import Cut
 from stream_dq.standardize.postal import us_reference
 from stream_dq.standardize.text import fold, proper_case
@@ -37,7 +38,7 @@ def read_locality(cut: Cut, home: str) -> Locality:
             country = "AU"
         found = read_postcode(postcode, country, pad=_may_lack_zeros(postcode, city, state))
         postcode, (postcode_shown,) = found.value, found.shown
-        plus4, fault = found.parts.get("plus4", ""), found.value and found.reason
+        plus4, fault = found.parts.get("plus4", ""), found.reason
         country = country if cut.country else found.parts.get("country", country)
     return Locality(
         {"city": city, "state": state, "postcode": postcode, "plus4": plus4, "country": country},
@@ -47,7 +48,7 @@ def read_locality(cut: Cut, home: str) -> Locality:
             "postcode": postcode_shown,
             "country": cut.country,
         },
-        bool(fault),
+        fault not in ("", PLACEHOLDER),
     )
 
 

@@ -45,6 +45,12 @@ class Name(FieldType):
         if self.field.type == "name":
             self.parts = tuple(dict.fromkeys([*self.parts, *self._rules.patterns.parts]))
 
+    def read(self, values: Sequence[str]) -> Standard:
+        standard = super().read(values)
+        if standard.value == "NA":  # In capitals, the name Na would read back as a placeholder.
+            standard.value = "Na"
+        return standard
+
     def parse(self, text: str) -> Standard:
         standard = self._parse_whole(text)
         if standard.value and standard.value != text.upper():

@@ -15,13 +15,39 @@ _BRACKETED = re.compile(r"\([^()]*\)?|\[[^\[\]]*\]?|\*+[^*]+\*+|[\"“][^\"“�
 _DOTTED_DEGREE = re.compile(r".*[WLAE].*[WLAE]G?,?(I{2,4})")
 _UNDOTTED_TITLES = {"MISS", "SIR", "DAME", "LADY", "LORD", "RABBI", "PASTOR", "IMAM", "JUDGE"}
 _UNDOTTED_TITLES |= {"SISTER", "HERR", "FRAU"}
+_SHORT_LEGAL_FORMS = {"SA", "SAS", "SPA", "SL", "SRL", "SARL", "SADECV", "BV", "NV", "AG", "AB"}
+_SHORT_LEGAL_FORMS |= {"AS", "ASA", "KK", "SE", "LP", "PC", "NA", "LTD"}
+"""These are initials or names too, so only their spelling and their place can tell."""
 _LOWER_CASE_PARTICLES = {"DER", "DEN", "VON", "ZU"}
 
 
 def name_tokens(text: str, rules: RuleSet) -> list[Token]:
     """Without what stands in brackets or quotes (notes, nicknames), unless that is all there is."""
     bare = _BRACKETED.sub(lambda found: _keep_if_meaningful(found[0], rules), text)
-    return _mend(rules.tokenize(bare) or rules.tokenize(text), rules)
+    tokens = rules.tokenize(bare.replace(" + ", " & ")) or rules.tokenize(text)
+    return _mend(_read_by_context(tokens) if len(tokens) > 2 else tokens, rules)
+
+
+def _read_by_context(tokens: list[Token]) -> list[Token]:
+    """Words that only their case or their neighbours explain: do Carmo, van 't Hoff, Ann/Otis."""
+    has_capitals = not tokens[0].raw.islower()
+    for place in range(len(tokens) - 2, 0, -1):
+        before, token, after = tokens[place - 1 : place + 2]
+        if token.raw in ("do", "'t", "y") and has_capitals and after.kind == "W":
+            if token.raw != "y":
+                tokens[place] = Token(token.raw, token.word, "L", token.word)
+            elif before.kind == "W":
+                word = f"{before.word} Y {after.word}"
+                joined = Token(raw_of([before, token, after]), word, "W", word)
+                tokens[place - 1 : place + 2] = [joined]
+                break
+        elif token.kind == "/" and before.word in given_names() and after.word in given_names():
+            tokens[place] = Token("&", "&", "&", "&")
+    first, last = tokens[0], tokens[-1]
+    is_degree = last.kind == "A" and last.raw.isupper() and pattern_of(tokens[-3:-1]) == "WW"
+    if is_degree and first.raw.istitle() and first.word in given_names():
+        tokens[-1] = Token(last.raw, last.word, "Q", last.standard)
+    return tokens
 
 
 def _keep_if_meaningful(bracketed: str, rules: RuleSet) -> str:
@@ -53,8 +79,10 @@ def _mend(tokens: list[Token], rules: RuleSet) -> list[Token]:
 
 
 def is_firm(tokens: list[Token], pattern: str) -> bool:
-    if "B" in pattern or tokens[0].word == "THE":
+    if "B" in pattern or tokens[0].word == "THE" or _ends_in_legal_form(tokens, pattern):
         return True
+    if any(token.kind == "W" and token.raw[-2:] in ("'s", "'S") for token in tokens[:-1]):
+        return True  # Joe's Tacos
     if not any(kind in pattern for kind in "EZNOR"):
         return False
     # Church and Bank are surnames too: they mean a firm only where no person is in sight.
@@ -63,6 +91,17 @@ def is_firm(tokens: list[Token], pattern: str) -> bool:
     if "E" in pattern and "Z" in pattern:
         return True
     return not (starts_as_person or pattern[1:2] == "," or pattern == "E")
+
+
+def _ends_in_legal_form(tokens: list[Token], pattern: str) -> bool:
+    """ "Brindlewood S.A." and "Brindlewood SA", but not "Vole, S.A.", "Ann S.A." or "Minh Sa"."""
+    if not pattern.startswith("W") or pattern[1:2] == "," or tokens[0].word in given_names():
+        return False
+    if pattern[-1] != "I":
+        stands_out = tokens[-1].raw.isupper() and not tokens[0].raw.isupper()
+        return stands_out and tokens[-1].word in _SHORT_LEGAL_FORMS
+    ending = tokens[len(pattern.rstrip("IL/")) :]
+    return "".join(token.word for token in ending).replace("/", "") in _SHORT_LEGAL_FORMS
 
 
 def people_in(tokens: list[Token]) -> list[list[Token]]:

@@ -71,6 +71,8 @@ class Phone(FieldType):
                 return self._from_north_america(digits[:3], digits[3:6], digits[6:], text)
             if len(digits) < 10:
                 return Standard(digits, (text,), reason="bad_length")
+            if len(digits) > 11 and _is_whole_number_abroad(digits):
+                plus = "+"  # A spreadsheet took it for a sign.
         return self._from_anywhere(plus + digits, text)
 
     def _from_north_america(self, area: str, exchange: str, line: str, text: str) -> Standard:
@@ -103,6 +105,15 @@ class Phone(FieldType):
             return self._from_north_america(value[2:5], value[5:8], value[8:], text)
         shown = phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.INTERNATIONAL)
         return Standard(value, (shown,))
+
+
+def _is_whole_number_abroad(digits: str) -> bool:
+    import phonenumbers
+
+    try:
+        return phonenumbers.is_valid_number(phonenumbers.parse("+" + digits))
+    except phonenumbers.NumberParseException:
+        return False
 
 
 def _read_commonest(text: str) -> tuple[str, ...] | None:

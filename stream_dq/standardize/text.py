@@ -11,8 +11,8 @@ MAX_LENGTH = 2000
 _NOT_ALPHANUMERIC = re.compile(r"[^A-Z0-9]+")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\ud800-\udfff]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_SPREADSHEET_INTEGER = re.compile(r"([+-]?\d+)\.0{1,2}")
-_SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
+_SPREADSHEET_INTEGER = re.compile(r"([+-]?\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.0{1,2})?")
+_SCIENTIFIC = re.compile(r"(\d[.,]\d+|\d(?=[eE]\+))[eE]\+?(\d\d?)")
 _LETTERS = re.compile(r"[^\W_]+(?:['’][sS]\b)?")
 
 
@@ -49,16 +49,21 @@ def is_filler(digits: str) -> bool:
 
 
 def undo_spreadsheet(text: str) -> str:
-    """A whole number as it was before a spreadsheet made it "123.0", "'123" or '="123"'."""
+    """A whole number as it was before a spreadsheet made it "1,234.0", "'1234" or "1.234E+3"."""
     if text.startswith(("'", '="')):
         text = text.strip("'=\" ")
-    found = _SPREADSHEET_INTEGER.fullmatch(text) if text.endswith("0") else None
-    return found[1] if found else text
+    if "." not in text and "," not in text:
+        return text
+    if found := _SPREADSHEET_INTEGER.fullmatch(text):
+        return found[1].replace(",", "")
+    if (found := _SCIENTIFIC.fullmatch(text)) and len(found[1]) == int(found[2]) + 2:
+        return found[1][0] + found[1][2:]  # Every digit is still there.
+    return text
 
 
 def lost_digits(text: str) -> bool:
     """True for a long number that a spreadsheet rounded, as in 2.03E+09."""
-    return "+" in text and _SCIENTIFIC.fullmatch(text) is not None
+    return _SCIENTIFIC.fullmatch(text) is not None
 
 
 def proper_case(text: str) -> str:

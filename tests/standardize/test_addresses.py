@@ -173,3 +173,16 @@ def test_a_users_verifier():
     assert reader.standardize(["1 Ash St", "Reno", "NV", ""])[0] == ("1 ASH ST", "city")
     with pytest.raises(RecordError, match="verifier failed with KeyError"):
         reader.standardize(["1 Oak St", "Reno", "NV", ""])
+
+
+def test_a_british_county_is_not_the_city():
+    found = read("address", "4 Mill Close, Bath, Somerset BA1 1AA")
+    assert pick(found, "city state postcode extra") == "BATH|SOMERSET|BA1 1AA|"
+
+
+@pytest.mark.parametrize("area", ["Reno, NV", "Reno NV", "Austin, TX", "Eugene, OR"])
+def test_a_city_and_state_above_the_street_are_no_name(area):
+    toml = 'fields.a = { type = "address", columns = ["l1", "l2", "l3"], complete = false }'
+    lines = [area, "Ida Vole, MD", "5 Oak Rd"]
+    profile = standardizer(toml, "a.state a.addressee").standardize(lines)[0]
+    assert profile == (area[-2:], "IDA VOLE MD")

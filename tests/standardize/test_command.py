@@ -68,3 +68,30 @@ def test_a_file_without_the_specs_columns_is_refused(tmp_path):
     (tmp_path / "spec.toml").write_text('fields.phone.type = "phone"')
     with pytest.raises(InputError, match='Did you mean "phones"'):
         run("-", "--spec", str(tmp_path / "spec.toml"), input="id,phones\n1,5550143\n")
+
+
+@pytest.mark.parametrize(
+    ("setting", "other", "warning"),
+    [
+        ("", "25/12/1970", "Set day_first = true"),
+        (", day_first = true", "12/25/1970", "Set day_first = false"),
+        ("", "05/06/1970", "does not show its order"),
+        (", day_first = true", "25/12/1970", ""),
+        ("", "12/25/1970", ""),
+    ],
+)
+def test_dates_that_may_be_misread_bring_a_warning(tmp_path, setting, other, warning):
+    (tmp_path / "spec.toml").write_text(f'fields.dob = {{ type = "date"{setting} }}')
+    text = f"id,dob\n1,03/04/1960\n2,{other}\n"
+    messages = run("-", "--spec", str(tmp_path / "spec.toml"), input=text).stderr
+    assert warning in messages
+    assert ("03/04/1960" in messages) == bool(warning)
+
+
+def test_a_flood_of_warnings_is_saved_and_not_shown(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    messages = run("-", input="id,name\n" + "1,Ida Vole\n" * 300 + "2,a,b\n" * 100).stderr
+    (saved,) = tmp_path.glob("stream-dq-warnings-*")
+    assert messages.count("warning:") == 21
+    assert str(saved) in messages
+    assert saved.read_text().count("the row has 3") == 80

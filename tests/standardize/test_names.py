@@ -103,7 +103,7 @@ def test_nicknames_share_a_root():
 def test_columns_that_hold_one_part():
     assert pick(read("given_name", "Dr. Ida Marie"), "value middle title") == "IDA|MARIE|DR"
     assert pick(read("surname", "van der Vole, Jr."), "value suffix") == "VAN DER VOLE|JR"
-    assert [read("surname", text)["value"] for text in ("Na", "NA", "LNU")] == ["NA", None, None]
+    assert [read("surname", text)["value"] for text in ("Na", "NA", "LNU")] == ["Na", None, None]
 
 
 def test_a_name_in_several_columns_has_a_display_form_for_each():
@@ -164,3 +164,29 @@ def test_splitting_a_column_of_given_names(fields):
 )
 def test_firms(text, expected):
     assert pick(read("firm", text), "name legal_form acronym") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Brindlewood S.A.", "firm||"),
+        ("Brindlewood SA", "firm||"),
+        ("Kestrel A/S", "firm||"),
+        ("Joe's Tacos", "firm||"),
+        ("Vole, S.A.", "person|S|VOLE"),
+        ("Vole J.A.", "person|J|VOLE"),
+        ("Minh Sa", "person|MINH|SA"),
+        ("Orrin Haskett DO", "person|ORRIN|HASKETT"),
+        ("Ana do Carmo", "person|ANA|DO CARMO"),
+        ("Jan van 't Hoff", "person|JAN|VAN T HOFF"),
+        ("Luis Vela y Pardo", "person|LUIS|VELA Y PARDO"),
+        ("Ida + Otis Vole", "joint|IDA|VOLE"),
+        ("Ida/Otis Vole", "joint|IDA|VOLE"),
+    ],
+)
+def test_short_words_are_read_by_their_spelling_and_place(text, expected):
+    assert pick(read("name", text), "kind given surname") == expected
+
+
+def test_the_form_of_the_name_na_is_no_placeholder():
+    assert read("surname", read("surname", "Na")["value"])["surname"] == "NA"
