@@ -1,7 +1,10 @@
 """Progress bars and summaries. Users' text is never read as markup."""
 
+import os
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -11,6 +14,8 @@ from rich.table import Table
 
 if TYPE_CHECKING:
     from stream_dq.runs.reporting import Reporter
+
+SHOWN_WARNINGS = 20
 
 console = Console(markup=False, highlight=False, emoji=False)
 messages = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
@@ -36,10 +41,31 @@ def warn(text: str) -> None:
     messages.print(f"warning: {printable(text)}")
 
 
+def file_warnings() -> Callable[[str], None]:
+    """Like `warn`, but a file may earn thousands: all but the first few are saved, not shown."""
+    count = 0
+    path = ""
+
+    def warn_or_save(text: str) -> None:
+        nonlocal count, path
+        count += 1
+        if count <= SHOWN_WARNINGS:
+            warn(text)
+            return
+        if not path:
+            descriptor, path = tempfile.mkstemp(".txt", "stream-dq-warnings-")
+            os.close(descriptor)
+            warn(f"there are more than {SHOWN_WARNINGS} warnings; the rest are in {path}")
+        with Path(path).open("a", encoding="utf-8") as saved:
+            print(printable(text), file=saved)
+
+    return warn_or_save
+
+
 def reporter() -> "Reporter":
     from stream_dq.runs.reporting import Reporter
 
-    return Reporter(warn, progress)
+    return Reporter(file_warnings(), progress)
 
 
 def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:

@@ -35,7 +35,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace the spec if it exists.")] = False,
 ) -> None:
     """Infer a spec from records, train it, and write it."""
-    from stream_dq.cli.display import console
+    from stream_dq.cli.display import console, file_warnings
     from stream_dq.files.changes import read_changes
     from stream_dq.learn.infer import infer_spec
 
@@ -43,7 +43,7 @@ def init(
         raise InputError(f"{spec} exists. Use --force to replace it, or train to fit it again.")
     items: Iterable[Change | Reject]
     if files and not topic:
-        items = read_changes(files, on_warning=_warn)
+        items = read_changes(files, on_warning=file_warnings())
     elif topic and brokers and not files:
         from stream_dq.kafka.sampling import sample_topic
 
@@ -73,7 +73,7 @@ def train(
     state: OptionalStateUrl = None,
 ) -> None:
     """Fit a spec's weights to records, using any labels and the decisions in a state."""
-    from stream_dq.cli.display import console
+    from stream_dq.cli.display import console, file_warnings
     from stream_dq.files.changes import read_changes
     from stream_dq.learn.evaluate import read_labels
     from stream_dq.learn.infer import train_spec
@@ -85,7 +85,7 @@ def train(
         with Engine.open(None, state) as engine:
             decisions = list(engine.labelled_pairs())
     labels = read_labels(truth, ["entity", "cluster_id"], _warn) if truth else None
-    changes = _changes(read_changes(files, on_warning=_warn))
+    changes = _changes(read_changes(files, on_warning=file_warnings()))
     written, warnings = train_spec(changes, spec, truth=labels, decisions=decisions)
     for warning in warnings:
         _warn(warning)

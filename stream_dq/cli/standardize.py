@@ -13,8 +13,8 @@ from stream_dq.errors import InputError
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from stream_dq.files.table import Row
-    from stream_dq.records import Reject
+    from stream_dq.files.table import Row, Warn
+    from stream_dq.records import Change, Reject
     from stream_dq.spec.model import Spec
     from stream_dq.standardize.rows import RowWriter
 
@@ -81,21 +81,28 @@ def _standardize_file(path: Path, spec: "Spec | None", out: Path | None, *, part
     from contextlib import nullcontext
     from itertools import chain, islice
 
+    from stream_dq.cli.display import file_warnings
+    from stream_dq.files.columns import check_day_order
     from stream_dq.files.reading import Row, open_table
     from stream_dq.files.writing import CsvWriter, open_csv
+    from stream_dq.records import Change
+    from stream_dq.spec.columns import ColumnReader
     from stream_dq.standardize.rows import RowWriter
 
-    with open_table(path, on_warning=lambda text: _tell(f"warning: {text}")) as table:
+    warn = file_warnings()
+    with open_table(path, on_warning=warn) as table:
         items = iter(table)
         head = list(islice(items, SAMPLE_ROWS))
-        spec = spec or _infer([item for item in head if isinstance(item, Row)], path.stem)
+        sample = [Change(path.stem, str(r.line), r.fields) for r in head if isinstance(r, Row)]
+        spec = spec or _infer(sample)
         writer = RowWriter(spec, table.columns, path.stem, parts=parts)
         for column in writer.absent_columns():
             _tell(f'warning: {table.name} has no column "{column}"')
+        check_day_order(ColumnReader(spec), table.name, sample, warn, unsure=True)
         known = len(table.columns)
         header = writer.header
         with open_csv(out, header) if out else nullcontext(CsvWriter(sys.stdout, header)) as csv:
-            csv.write_rows(_rows(chain(head, items), writer))
+            csv.write_rows(_rows(chain(head, items), writer, warn))
         if late := table.columns[known:]:
             _tell(f"warning: these keys come too late to get a column: {', '.join(late)}")
     _tell(f"{writer.records:,} records, {writer.rejected:,} rejected")
@@ -103,7 +110,7 @@ def _standardize_file(path: Path, spec: "Spec | None", out: Path | None, *, part
         _tell(f"  {field}: {count:,} {problem}")
 
 
-def _infer(rows: "list[Row]", source: str) -> "Spec":
+def _infer(sample: "list[Change]") -> "Spec":
     from stream_dq.learn.infer import infer_fields
     from stream_dq.records import DELETED_FIELD, Change
 
@@ -111,21 +118,23 @@ def _infer(rows: "list[Row]", source: str) -> "Spec":
         return column.casefold() not in ("id", "source", DELETED_FIELD)
 
     spec = infer_fields(
-        Change(source, str(number), {k: v for k, v in row.fields.items() if is_data(k)})
-        for number, row in enumerate(rows)
+        Change(row.source, row.id, {k: v for k, v in row.fields.items() if is_data(k)})
+        for row in sample
     )
     types = ", ".join(f"{name} = {field.type}" for name, field in spec.fields.items())
     _tell(f"inferred types: {types}")
     return spec
 
 
-def _rows(items: "Iterable[Row | Reject]", writer: "RowWriter") -> "Iterator[list[str]]":
+def _rows(
+    items: "Iterable[Row | Reject]", writer: "RowWriter", warn: "Warn"
+) -> "Iterator[list[str]]":
     from stream_dq.records import Reject
 
     for item in items:
         if isinstance(item, Reject):
             reason = f"line {item.origin.offset}: {item.reason}"
-            _tell(f"warning: {item.origin.place}, {reason}")
+            warn(f"{item.origin.place}, {reason}")
             yield writer.unreadable((item.origin.value or b"").decode(errors="replace"), reason)
         else:
             yield from writer.rows(item.fields)

@@ -1,11 +1,13 @@
 """Checking a file's columns against a spec's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
-from stream_dq.errors import InputError
+from stream_dq.errors import InputError, RecordError
 from stream_dq.files.table import Warn
 from stream_dq.records import Change, Reject, fold_column
 from stream_dq.spec.columns import ColumnReader
+from stream_dq.standardize.dates import infer_day_first, is_ambiguous
 
 
 def check_columns(
@@ -25,3 +27,39 @@ def check_columns(
         )
     if missing:
         warn(f"{name} lacks these columns, which count as blank: {', '.join(missing)}.")
+    check_day_order(columns, name, upserts, warn)
+
+
+def check_day_order(
+    columns: ColumnReader, name: str, head: Sequence[Change], warn: Warn, *, unsure: bool = False
+) -> None:
+    """Tell of dates that the spec would misread; with `unsure`, of those that it merely might."""
+    for field, day_first, values in _date_columns(columns, head):
+        example = next(filter(is_ambiguous, values), None)
+        if example is None:
+            continue
+        found = infer_day_first(values)
+        reading = f"{example} is read with the {'day' if day_first else 'month'} first"
+        if found is not None and found != bool(day_first):
+            warn(
+                f'{name}: {reading}, but other dates in "{field}" have it second. '
+                f"Set day_first = {str(found).lower()} for that field in the spec."
+            )
+        elif unsure and found is None and day_first is None:
+            warn(
+                f'{name}: {reading}, but "{field}" does not show its order. '
+                "A spec can set day_first."
+            )
+
+
+def _date_columns(
+    columns: ColumnReader, head: Sequence[Change]
+) -> Iterator[tuple[str, bool | None, list[str]]]:
+    rows = []
+    for change in head:
+        with suppress(RecordError):  # Such a record is rejected when its turn comes.
+            rows.append(columns.read(change.source, change.fields)[0])
+    for name, field in columns.spec.fields.items():
+        if field.type == "date":
+            place = columns.spec.columns.index(field.column_names(name)[0])
+            yield name, field.day_first, [row[place] for row in rows]

@@ -12,7 +12,7 @@ class ColumnReader:
     """Matches names whatever their letter case or spacing, through each source's own mapping."""
 
     def __init__(self, spec: Spec) -> None:
-        self._spec = spec
+        self.spec = spec
         self._columns = spec.columns
         self._layout = lru_cache(maxsize=1024)(self._find_layout)
 
@@ -37,7 +37,7 @@ class ColumnReader:
 
     def names_in(self, source: str) -> list[str]:
         """What `source` calls each of the spec's columns."""
-        renamed = self._spec.sources[source].columns if source in self._spec.sources else {}
+        renamed = self.spec.sources[source].columns if source in self.spec.sources else {}
         return [renamed.get(column, column) for column in self._columns]
 
     def _find_layout(
