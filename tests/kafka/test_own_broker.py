@@ -1,4 +1,4 @@
-"""Tests that need a broker of their own: its security, its death, and the examples' fixed names."""
+"""Tests that need a broker of their own: its security, and the examples' fixed names."""
 
 import sqlite3
 import subprocess
@@ -11,23 +11,14 @@ from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScram
 
 from stream_dq.errors import InputError, UnavailableError
 from stream_dq.kafka.connection import Connection
-from tests.kafka.people import assert_each_event_once_and_in_order, clusters_of, pairs, person
-from tests.services import KafkaServer, program
+from tests.kafka.people import clusters_of, pairs, person
+from tests.services import KafkaServer
 from tests.services.pipeline import Pipeline, wait_for
+from tests.services.servers import make_certificate
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PASSWORD = "correct-horse-4711"
 LOGIN = "org.apache.kafka.common.security"
-
-
-def make_certificate(path):
-    """One self-signed file with its key, which serves as authority, server and client."""
-    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
-    key, certificate = path.with_suffix(".key"), path.with_suffix(".crt")
-    command = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject]
-    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    path.write_text(key.read_text() + certificate.read_text())
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -135,17 +126,3 @@ def test_the_examples_keep_a_table_of_golden_records(kafka, tmp_path):
     rows = "SELECT size, json_extract(fields, '$.birth_date') FROM golden ORDER BY 2"
     with closing(sqlite3.connect(table)) as database:
         assert database.execute(rows).fetchall() == [(2, "1984-03-09"), (2, "1991-11-23")]
-
-
-def test_a_worker_outlives_its_broker(make_pipeline, kafka):
-    pipeline = make_pipeline(brokers=kafka.brokers)
-    worker = pipeline.start_worker().wait_until_ready()
-    pipeline.send(pairs(range(300)))
-
-    kafka.restart()
-    pipeline.send(pairs(range(300, 310)))
-    pipeline.settle(timeout=120)
-
-    assert pipeline.clusters() == clusters_of(range(310))
-    assert_each_event_once_and_in_order(pipeline.read("membership"))
-    assert worker.stop() == 0

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.services.installing import ServiceError, java, kafka_jars, program
@@ -18,6 +19,16 @@ def free_port():
     with socket.socket() as probe:
         probe.bind((HOST, 0))
         return probe.getsockname()[1]
+
+
+def make_certificate(path):
+    """One self-signed file with its key, which serves as authority, server and client."""
+    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    key, certificate = path.with_suffix(".key"), path.with_suffix(".crt")
+    command = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject]
+    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    path.write_text(key.read_text() + certificate.read_text())
+    return path
 
 
 class Server:
@@ -115,6 +126,7 @@ class KafkaServer(Server):
         extra = {"CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._protocols = {"PLAINTEXT": "PLAINTEXT", **extra}
         self.addresses = {"PLAINTEXT": self.brokers} | {n: f"{HOST}:{free_port()}" for n in extra}
+        self.cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         super().__init__(settings, port=port)
 
     def defaults(self):
@@ -164,10 +176,40 @@ class KafkaServer(Server):
         return self.log.read_bytes().count(b"Kafka Server started")
 
     def _format(self, jvm, properties):
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        options = ["format", f"--cluster-id={cluster_id}", f"--config={properties}"]
+        options = ["format", f"--cluster-id={self.cluster_id}", f"--config={properties}"]
         result = subprocess.run(
             [*jvm, "kafka.tools.StorageTool", *options], capture_output=True, text=True
         )
         if result.returncode:
             raise ServiceError(f"cannot format Kafka's storage:\n{result.stdout}{result.stderr}")
+
+
+class LoneBroker(KafkaServer):
+    """A broker whose controller is another process, as in production, and outlives `kill`."""
+
+    def __init__(self):
+        super().__init__({"process.roles": "broker", "broker.session.timeout.ms": 3000})
+        voter = self.addresses["CONTROLLER"]
+        self.settings["controller.quorum.voters"] = f"2@{voter}"
+        self._controller = KafkaServer(self.settings)
+        self._controller.cluster_id = self.cluster_id
+        for server, listener in ((self, "PLAINTEXT"), (self._controller, "CONTROLLER")):
+            address = f"{listener}://{self.addresses[listener]}"
+            server.settings |= {"listeners": address, "advertised.listeners": address}
+        data = self._controller.folder / "data"
+        self._controller.settings |= {"process.roles": "controller", "node.id": 2, "log.dirs": data}
+
+    def start(self, timeout=120):
+        with ThreadPoolExecutor() as pool:
+            first = not self._controller.process and pool.submit(self._controller.start)
+            super().start(timeout)
+        if first:
+            first.result()
+
+    def times_fenced(self):
+        """How often the controller has found the broker gone."""
+        return self._controller.log.read_bytes().count(b"Fencing broker 1")
+
+    def close(self):
+        super().close()
+        self._controller.close()

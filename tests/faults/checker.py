@@ -1,0 +1,214 @@
+"""Judges what subscribers saw. It imports nothing of stream-dq, and knows only the contract."""
+
+import csv
+import json
+from collections import Counter, defaultdict
+from contextlib import closing
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+
+LOST, DOUBLED, REORDERED = "lost events", "doubled events", "reordered events"
+ORPHANED, REUSED = "orphaned golden records", "reused cluster ids"
+MISAPPLIED, DIFFERENT = "messages not applied once", "differences from the batch"
+COUNTS = [LOST, DOUBLED, REORDERED, ORPHANED, REUSED, MISAPPLIED, DIFFERENT]
+
+OUTPUTS = "golden membership matches residuals clerical changes decisions rejects".split()  # noqa: SIM905
+
+
+class Message(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+    event_id: str
+    key: str
+    value: bytes | None
+
+
+def read_topics(brokers, name, topics):
+    """Every committed message, in order within each partition."""
+    config = {
+        "bootstrap.servers": brokers,
+        "group.id": "checker",
+        "enable.auto.commit": False,
+        "enable.partition.eof": True,
+        "isolation.level": "read_committed",
+        "fetch.wait.max.ms": 10,
+        "fetch.queue.backoff.ms": 10,
+    }
+    messages = []
+    with closing(Consumer(config)) as consumer:
+        known = consumer.list_topics(timeout=30).topics
+        unread = {(f"{name}.{t}", n) for t in topics for n in known[f"{name}.{t}"].partitions}
+        consumer.assign([TopicPartition(*each, OFFSET_BEGINNING) for each in unread])
+        while unread:
+            each = consumer.poll(60)
+            assert each is not None, f"no answer from {unread}"
+            if each.error():
+                assert each.error().code() == KafkaError._PARTITION_EOF, each.error()
+                unread.discard((each.topic(), each.partition()))
+                continue
+            place = each.topic().removeprefix(f"{name}."), each.partition(), each.offset()
+            event_id = dict(each.headers() or ()).get("event_id", b"").decode()
+            messages.append(Message(*place, event_id, (each.key() or b"").decode(), each.value()))
+    return messages
+
+
+class Input:
+    """What the input topic asks for."""
+
+    def __init__(self, messages):
+        self.records, self.bad, self.outcomes = {}, set(), Counter()
+        for message in messages:
+            self.outcomes[self._apply(message)] += 1
+
+    def _apply(self, message):
+        held = message.key in self.records
+        if message.value is None:
+            self.records.pop(message.key, None)
+            return "deleted" if held else "ignored"
+        try:
+            self.records[message.key] = json.loads(message.value)
+        except ValueError:
+            self.bad.add((message.partition, message.offset))
+            return "rejected"
+        return "updated" if held else "inserted"
+
+
+class Checker:
+    """A subscriber that checks each event against those before it."""
+
+    def __init__(self):
+        self.counts = Counter(dict.fromkeys(COUNTS, 0))
+        self.golden, self.membership, self.decisions = {}, {}, {}
+        self._sizes, self._retired, self._reviews, self._rejects = Counter(), set(), set(), set()
+        self._touched, self._orphans = set(), set()
+
+    def hear_topics(self, messages, *, each_commit=True):
+        """Event ids are `commit-index`. `golden` and `membership` must agree after each commit.
+
+        A rebuild or a recovery takes several commits, so there they agree only at the end.
+        """
+        partitions = defaultdict(list)
+        for message in messages:
+            partitions[message.topic, message.partition].append(message.event_id)
+        self.counts[REORDERED] += sum(
+            b < a for ids in partitions.values() for a, b in pairwise(ids)
+        )
+        once = {message.event_id: message for message in messages}
+        self.counts[DOUBLED] += len(messages) - len(once)
+        for _, group in groupby(sorted(once), lambda id: id.partition("-")[0]):
+            ids = list(group)
+            self.counts[LOST] += int(ids[-1].partition("-")[2]) + 1 - len(ids)
+            self._hear(
+                (m.topic, m.key, m.value and json.loads(m.value)) for m in map(once.get, ids)
+            )
+            if each_commit:
+                self._find_orphans()
+        self._find_orphans()
+        return self
+
+    def hear_file(self, path):
+        with path.open() as lines:
+            self._hear((e["topic"], e["key"], e["value"]) for e in map(json.loads, lines))
+        self._find_orphans()
+        return self
+
+    def expect_input(self, asked, outcomes):
+        self.counts[LOST] += len(asked.bad - self._rejects)
+        names = {*asked.outcomes, *outcomes}
+        self.counts[MISAPPLIED] += sum(abs(asked.outcomes[n] - outcomes.get(n, 0)) for n in names)
+
+    def expect_decisions(self, confirmed):
+        for id, undone in confirmed:
+            heard = self.decisions.get(id)
+            self.counts[LOST] += not heard or (undone and not heard["undone_when"])
+
+    def expect_batch(self, folder, columns):
+        """`folder` holds the files of a run without faults."""
+        members = defaultdict(set)
+        for record, cluster_id in self.membership.items():
+            members[cluster_id].add(record)
+        heard = {
+            frozenset(records): self.golden.get(id, {}).get("values")
+            for id, records in members.items()
+        }
+        self.counts[DIFFERENT] += count_differences(heard, read_clusters(folder, columns))
+        pairs = _rows(folder / "clerical.csv")
+        due = {frozenset((row["left_id"], row["right_id"])) for row in pairs}
+        self.counts[DIFFERENT] += len(due ^ self._reviews)
+
+    def _hear(self, events):
+        for topic, key, value in events:
+            if hear := getattr(self, f"_hear_{topic}", None):
+                hear(key, value)
+
+    def _find_orphans(self):
+        self._orphans |= {
+            id
+            for id in self._touched
+            if self.golden.get(id, {"size": 0})["size"] != self._sizes[id]
+        }
+        self.counts[ORPHANED] = len(self._orphans)
+        self._touched.clear()
+
+    def _hear_golden(self, id, value):
+        self._touched.add(id)
+        before = self.golden.pop(id, None)
+        if value is None:
+            if before is None:
+                self.counts[DOUBLED if id in self._retired else LOST] += 1
+            self._retired.add(id)
+            return
+        self.golden[id] = value
+        self.counts[REUSED] += id in self._retired
+        step = value["version"] - (before["version"] if before else 0)
+        says_nothing = before and value | {"version": 0} == before | {"version": 0}
+        self.counts[DOUBLED] += bool(step < 1 or says_nothing)
+        self.counts[LOST] += max(step - 1, 0)
+
+    def _hear_membership(self, record, value):
+        before, after = self.membership.pop(record, None), value and value["cluster_id"]
+        self.counts[DOUBLED] += before == after
+        if after:
+            self.membership[record] = after
+        self._sizes[before] -= 1
+        self._sizes[after] += 1
+        self._touched |= {before, after} - {None}
+
+    def _hear_clerical(self, _, value):
+        pair = frozenset((value["left"]["id"], value["right"]["id"]))
+        if value["status"] == "open":
+            self._reviews.add(pair)
+        else:
+            self.counts[DOUBLED] += pair not in self._reviews
+            self._reviews.discard(pair)
+
+    def _hear_decisions(self, key, value):
+        self.counts[DOUBLED] += self.decisions.get(int(key)) == value
+        self.decisions[int(key)] = value
+
+    def _hear_rejects(self, _, value):
+        self.counts[DOUBLED] += (value["partition"], value["offset"]) in self._rejects
+        self._rejects.add((value["partition"], value["offset"]))
+
+
+def read_clusters(folder, columns):
+    """Each cluster, as its records' keys, with its golden values."""
+    members = defaultdict(set)
+    for row in _rows(folder / "clusters.csv"):
+        members[row["cluster_id"]].add(f"{row['source']}:{row['id']}")
+    return {
+        frozenset(members[row["cluster_id"]]): {name: row[name] for name in columns if row[name]}
+        for row in _rows(folder / "golden.csv")
+    }
+
+
+def count_differences(ours, theirs):
+    return sum(ours.get(each, ()) != theirs.get(each, ()) for each in ours.keys() | theirs.keys())
+
+
+def _rows(path):
+    with path.open(newline="", encoding="utf-8-sig") as stream:
+        return list(csv.DictReader(stream))
