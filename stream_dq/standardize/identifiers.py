@@ -20,10 +20,11 @@ class Identifier(FieldType):
         if lost_digits(text):
             return Standard("", (text,), reason="lost_digits")
         value = squeeze(text)
-        if not value.strip("0") or (len(value) >= 5 and not value.strip("9")):
-            return self.missing()
         # Spreadsheets drop leading zeros, so they cannot tell two numbers apart.
-        return Standard(value.lstrip("0") if value.isdigit() else value, (text,))
+        value = value.lstrip("0") if value.isdigit() else value
+        if not value or (len(value) >= 5 and not value.strip("9")):
+            return self.missing()
+        return Standard(value, (text,))
 
 
 class TaxId(FieldType):

@@ -21,6 +21,7 @@ from tests.standardize.reading import pick, read
         ("postcode", "1.23E+08", "|lost_digits"),
         ("identifier", "1.23457E11", "|lost_digits"),
         ("identifier", "12E45", "12E45|"),
+        ("identifier", "0099999", "|placeholder"),
         ("tax_id", "54162731", "054162731|bad_length"),
     ],
 )
