@@ -17,6 +17,8 @@ KEPT_APART = "kept apart by a steward"
 SAME_SOURCE = "both clusters hold a record of a duplicate-free source"
 LOW_COHESION = "too few of the two clusters' records resemble each other"
 
+FEW_PAIRS = 4
+"""Groups with no more cross pairs than this are judged by their stored links alone."""
 SAMPLE_SIZE = 8
 SAMPLE_FLOOR = 0.25
 """Scored pairs show likeness that stored links miss, so they must clear a higher floor."""
@@ -130,7 +132,7 @@ class Grouping:
         if stored >= needed:
             return True
         # Most pairs of a large entity share no block, so missing links say little about it.
-        if len(large.nodes) <= SAMPLE_SIZE:
+        if len(small.nodes) * len(large.nodes) <= FEW_PAIRS:
             return False
         samples = sorted((_sample(small), _sample(large)))
         return self._rules.mean_probability(*samples) >= max(floor, SAMPLE_FLOOR)

@@ -186,7 +186,7 @@ class Oracle:
             >= floor
         ):
             return True
-        if max(len(one), len(other)) <= 8:
+        if len(pairs) <= 4:
             return False
         pairs = list(product(sorted(one)[:8], sorted(other)[:8]))
         weights = [self.score(self.profiles[a], self.profiles[b], True).weight for a, b in pairs]
