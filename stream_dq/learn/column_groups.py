@@ -94,8 +94,8 @@ def _address_kind(column: str, type: str) -> str:
 def _unnamed_roles(
     columns: Columns, types: Mapping[str, str], known: Mapping[str, str]
 ) -> dict[str, str]:
-    """A house number just before the street and a unit just after it, known by their values."""
-    roles = {}
+    """A house number just before the street, and a unit or a second line just after it."""
+    names, roles = list(columns), {}
     for before, after in pairwise(columns):
         if known["street"] not in (before, after) or {before, after} <= {*known.values()}:
             continue
@@ -105,4 +105,8 @@ def _unnamed_roles(
                 roles["number"] = before
         elif before == known["street"] and share(second, r"(AP|UNIT|STE|SUITE|FLAT|#).*") > 0.4:
             roles["unit"] = after
+    for before, line, after in zip(names, names[1:], names[2:], strict=False):
+        between = (before, after) == (known["street"], known.get("city"))
+        if between and types[line] == "text" and line not in [*known.values(), *roles.values()]:
+            roles["street2"] = line
     return roles

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from stream_dq.learn.blocking import Floats, Matches, Trial
 
-KEY_COST = 3.0
-"""Keeping and looking up one key costs about as much as scoring this many candidates."""
+STARTS = 8
+"""How many first keys the search tries."""
 WINDOW = 4
 """The neighbours that a record meets in an overflowed block."""
 
@@ -20,30 +20,71 @@ def choose_keys(
     expected: int,
     max_block: int,
 ) -> tuple[list[str], float]:
-    """The keys, taken greedily, and the share of matches that they find.
+    """The keys, and the share of matches that they find.
 
     `strangers` marks one record of each entity or household in the sample.
     """
-    most_keys = int(np.clip(6 * (1e6 / expected) ** 0.25, 6, 16))
-    budget = float(np.clip(1e6 / expected, 4, 60))
     scale = max(expected / len(strangers), 1)
     tried = [_cover(trial, matches, strangers, scale, max_block) for trial in trials]
-    covers = np.array([cover for cover, _ in tried], np.float32)
-    wasted = np.array([waste for _, waste in tried])
-    # The smaller the file, the less a wasted comparison matters.
-    costs = KEY_COST * (1 + np.array([trial.fill for trial in trials])) / 2 + wasted * 4 / budget
-    missed = (matches.weight / matches.weight.sum()).astype(np.float32)
-    chosen: list[str] = []
-    while len(chosen) < most_keys:
-        gains = np.round((covers * missed).sum(axis=1, dtype=np.float64), 6) * (wasted <= budget)
-        best = int(np.argmax(gains / costs))
-        if gains[best] < np.clip(expected / 2e8, 1e-5, 2e-3):
-            break
-        chosen.append(trials[best].text)
-        missed *= 1 - covers[best]
-        covers[best] = 0
-        budget -= wasted[best]
-    return chosen, 1 - float(missed.sum())
+    search = _Search(tried, [trial.fill for trial in trials], matches.weight, expected)
+    best = min(map(search.starting_with, search.promising()), key=search.loss, default=[])
+    return [trials[key].text for key in best], 1 - float(search.missed(best).sum())
+
+
+class _Search:
+    """Sets of keys, as their places among the trials. The larger the file, the dearer a key."""
+
+    def __init__(
+        self,
+        tried: Sequence[tuple[Floats, float]],
+        fills: Sequence[float],
+        weight: Floats,
+        expected: int,
+    ) -> None:
+        self._most_keys = int(np.clip(5 * (1e6 / expected) ** 0.25, 5, 16))
+        self._budget = float(np.clip(1e6 / expected, 1.5, 60))
+        self._covers = np.array([cover for cover, _ in tried], np.float32)
+        self._wasted = np.array([waste for _, waste in tried])
+        self._weight = (weight / weight.sum()).astype(np.float32)
+        price = np.clip(expected / 2e8, 1e-5, 3e-3)
+        self._costs = price * ((1 + np.array(fills)) / 2 + self._wasted / self._budget)
+        """Each as the share of matches that the key must find to be worth having."""
+
+    def promising(self) -> list[int]:
+        gains = self._gains([])
+        return [
+            key for key in np.argsort(-gains, kind="stable")[:STARTS].tolist() if gains[key] > 0
+        ]
+
+    def starting_with(self, first: int) -> list[int]:
+        keys = [first]
+        while len(keys) < self._most_keys and (more := self._best_beside(keys)):
+            keys += more
+        # An early choice may add little to the later ones, so each is made again given the others.
+        for key in list(keys):
+            others = [each for each in keys if each != key]
+            keys = others + self._best_beside(others)
+        return keys
+
+    def missed(self, keys: list[int]) -> NDArray[np.float32]:
+        return np.asarray(self._weight * np.prod(1 - self._covers[keys], axis=0))
+
+    def loss(self, keys: list[int]) -> float:
+        return round(float(self.missed(keys).sum() + self._costs[keys].sum()), 6)
+
+    def _best_beside(self, keys: list[int]) -> list[int]:
+        gains = self._gains(keys)
+        # While much is still missed, a key that leaves budget for the others is the better one.
+        thrift = gains / (1 + self._wasted / self._budget)
+        return [int(np.argmax(thrift))] if gains.max() > 0 else []
+
+    def _gains(self, keys: list[int]) -> Floats:
+        missed = self.missed(keys)
+        rows = np.flatnonzero(missed)
+        found = (self._covers[:, rows] * missed[rows]).sum(axis=1, dtype=np.float64)
+        gains = np.round(found, 6) - self._costs
+        gains[keys] = 0
+        return np.asarray(gains * (self._wasted <= self._budget - self._wasted[keys].sum()))
 
 
 def _cover(

@@ -17,7 +17,14 @@ from stream_dq.learn.column_groups import (
 )
 from stream_dq.learn.columns import BOOKKEEPING, align_sources, read_columns
 from stream_dq.learn.country import DEPENDS_ON_COUNTRY, infer_country
-from stream_dq.learn.types import filled_values, guess_type, header_says, header_type, share
+from stream_dq.learn.types import (
+    filled_values,
+    guess_type,
+    header_says,
+    header_type,
+    name_type,
+    share,
+)
 from stream_dq.match.passes import LOOKALIKE, PRIOR
 from stream_dq.records import Change, fold_column
 from stream_dq.spec.fields import Field
@@ -68,7 +75,7 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
         )
         if field.type == "date" and infer_day_first(values) is not None:
             field = replace(field, day_first=infer_day_first(values))
-        if country and field.type in DEPENDS_ON_COUNTRY:
+        if country not in ("", field.country) and field.type in DEPENDS_ON_COUNTRY:
             field = replace(field, country=country)
         if field not in fields.values():
             fields[_free_name(name, fields)] = field
@@ -85,7 +92,13 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
 
 def _settle(types: dict[str, str], columns: Columns) -> dict[str, str]:
     """A column that its header and values leave open may be known by the others."""
-    names, kinds = list(types), ["", *types.values(), ""]
+    names = list(types)
+    for one, other in [*pairwise(names), *pairwise(reversed(names))]:
+        beside_area = types[one] == "number" and types[other] in ("state", "city")
+        if beside_area and not header_type(one) and "postcode" not in types.values():
+            is_postcode = share(filled_values(columns[one]), r"(?!19|20[012])\d{4}") > 0.7
+            types[one] = "postcode" if is_postcode else "number"
+    kinds = ["", *types.values(), ""]
     for name, before, type, after in zip(names, kinds, kinds[1:], kinds[2:], strict=False):
         values = filled_values(columns[name])
         if type != "text" or header_type(name) or share(values, r"\D+") < 0.9:
@@ -98,7 +111,8 @@ def _settle(types: dict[str, str], columns: Columns) -> dict[str, str]:
             types[name] = "city" if "address" in kinds[: names.index(name) + 1] else type
     texts = [name for name, type in types.items() if type == "text"]
     if texts and "address" in kinds and not {"given_name", "surname", "name", "firm"} & set(kinds):
-        types[max(texts, key=lambda name: _detail(columns[name]))] = "firm"
+        name = max(texts, key=lambda name: _detail(columns[name]))
+        types[name] = name_type(filled_values(columns[name]))
     return types
 
 

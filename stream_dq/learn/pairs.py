@@ -72,7 +72,7 @@ def _other_pairs(random: Generator, count: int, candidates: Indexes) -> tuple[In
 
 def _chance_to_keep(keys_shared: Indexes) -> Floats:
     """Too many candidates are thinned, sparing those that many keys found."""
-    interest = np.minimum(keys_shared, 5).astype(float) ** 2
+    interest = np.exp2(np.minimum(keys_shared, 9))
     scale = 1.0
     while np.minimum(interest * scale, 1).sum() > MAX_CANDIDATES:
         scale *= 0.85

@@ -24,6 +24,7 @@ from stream_dq.standardize.record import Standardizer
 GIANT_SAMPLE = 10
 """About how many records are kept of an entity that has hundreds."""
 _GIANT_PRIOR = -12.0
+_GIANT_PROBES = 4000
 
 
 class Readings:
@@ -50,7 +51,10 @@ class Readings:
         flags = [*kept.tolist(), *[True] * len(extra)]
         self.sample = sample.subset(kept)
         self.profiles = list(compress(self.profiles, flags))
-        self.values = {text: list(compress(each, flags)) for text, each in values.items()}
+        self.values = {
+            text: list(compress(values[text], flags))
+            for text in {*compared, *self.counted, *compiler.words}
+        }
         self.trials = try_keys({piece: each[kept] for piece, each in codes.items()})
 
     def pairs(self, left: Indexes, right: Indexes) -> Pairs:
@@ -69,14 +73,17 @@ class Readings:
             smaller = ((sizes > TRAINING_BLOCK) & (sizes < size))[order]
             size[order[smaller]] = sizes[order[smaller]]
             mate[order[smaller]] = np.roll(order, 1)[smaller]
-        crowded = np.flatnonzero(size <= count)
+        chance = min(_GIANT_PROBES / count, 1)
+        probed = (size <= count) & (random.random(count) < chance)
+        crowded = np.flatnonzero(probed)
         scorer = Probabilistic(self.compiler, self.match, _GIANT_PRIOR, Pass(""))
         giant = np.zeros(count, bool)
         giant[crowded] = scorer.score(self.pairs(crowded, mate[crowded])).verdict == MATCH
         # A match in a block with few others is one of an ordinary entity.
         for trial in trials:
             codes, sizes = trial.codes(), trial.block_sizes()
-            mostly = np.bincount(codes, giant)[codes] > np.maximum(sizes, TRAINING_BLOCK) / 2
+            asked = np.maximum(np.bincount(codes, probed), TRAINING_BLOCK * chance)
+            mostly = (np.bincount(codes, giant) > asked / 2)[codes] & (sizes > TRAINING_BLOCK / 2)
             size = np.where(mostly & (sizes > 0), -sizes, size)
         return np.asarray((size > 0) | (random.random(count) < GIANT_SAMPLE / -size))
 

@@ -22,7 +22,7 @@ from stream_dq.records import Change
 SAMPLE_SIZE = 25_000
 _TICKETS = 2**64
 _ANCHOR_TYPES = ("tax_id", "email", "phone", "address", "identifier", "firm", "name", "text")
-_MAX_ANCHORS = 2
+_MAX_ANCHORS = 3
 _COMMON = 30
 """A value seen this often is a placeholder or a switchboard, and no sign of a duplicate."""
 

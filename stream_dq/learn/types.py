@@ -68,12 +68,17 @@ def guess_type(column: str, values: Sequence[str]) -> str:
     if shape and _overrules(shape, header, filled):
         return shape
     if header == "name":
-        return "firm" if filled and not _are_people(filled, 0.25) else "name"
+        return name_type(filled)
     if header in ("given_name", "surname") and _are_full_names(filled):
         return "name"
     if header and _is_plausible(header, filled):
         return header
     return _type_by_content(filled) if filled else "text"
+
+
+def name_type(values: Sequence[str]) -> str:
+    """For a column of names. The type "name" can hold firms too, so a few people are enough."""
+    return "firm" if values and not _are_people(values, 0.25) else "name"
 
 
 def header_words(column: str) -> str:

@@ -107,6 +107,8 @@ def _lookalikes(role_of: Mapping[str, str]) -> dict[str, Lookalike]:
     found = {}
     if "given" in roles:
         found["household"] = Lookalike(shares(_HOUSEHOLD), 1.0)
+        if "phone" in roles:
+            found["switchboard"] = Lookalike(shares({"phone": 1.0}), 30.0)
     elif (titles or roles & {"firm", "surname"}) and roles & _PLACE:
         found["neighbours"] = Lookalike(shares(_NEIGHBOURS), 0.5)
     if "firm" in roles and "address" in roles:
