@@ -104,6 +104,42 @@ def accept_loss(spec: SpecPath, brokers: Brokers, state: StateUrl) -> None:
 
 
 @commands.command()
+def recover(
+    spec: SpecPath,
+    brokers: Brokers,
+    state: StateUrl,
+    schema_registry: RegistryUrl = "",
+    allow_missing: Annotated[
+        bool, Option("--allow-missing", help="Go on without what the input topics no longer hold.")
+    ] = False,
+    force: Annotated[
+        bool, Option("--force", help="Run on a whole state, to publish what the output lacks.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make a lost or rolled-back state again from the topics, with the same cluster ids."""
+    from stream_dq.cli.display import print_json, reporter
+    from stream_dq.kafka.feeds.registry import Registry
+    from stream_dq.kafka.recovery import recover
+
+    status = recover(
+        *_open(brokers, spec),
+        state,
+        Registry(schema_registry),
+        allow_missing=allow_missing,
+        force=force,
+        reporter=reporter(),
+    )
+    if as_json:
+        print_json(status)
+    else:
+        print(
+            f"Recovered {status.records:,} records in {status.clusters:,} clusters, and "
+            f"{status.decisions:,} decisions. Start the workers: {status.outbox:,} events wait."
+        )
+
+
+@commands.command()
 def load(
     file: Annotated[Path, Argument(help='A table of records with an "id" column.')],
     spec: SpecPath,

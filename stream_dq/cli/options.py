@@ -9,6 +9,9 @@ _spec = Option("--spec", envvar="STREAM_DQ_SPEC", metavar="FILE", help="The spec
 _state = Option(
     "--state", envvar="STREAM_DQ_STATE", metavar="URL", help="A SQLite path or a redis:// URL."
 )
+_brokers = Option(
+    "--brokers", envvar="STREAM_DQ_BROKERS", metavar="HOST:PORT", help="Kafka's brokers."
+)
 
 SpecPath = Annotated[Path, _spec]
 OptionalSpecPath = Annotated[Path | None, _spec]
@@ -18,10 +21,8 @@ StateName = Annotated[
     str | None,
     Option("--name", envvar="STREAM_DQ_NAME", help="The spec's name, if the state holds several."),
 ]
-Brokers = Annotated[
-    str,
-    Option("--brokers", envvar="STREAM_DQ_BROKERS", metavar="HOST:PORT", help="Kafka's brokers."),
-]
+Brokers = Annotated[str, _brokers]
+OptionalBrokers = Annotated[str | None, _brokers]
 OutFolder = Annotated[
     Path, Option("--out", envvar="STREAM_DQ_OUT", metavar="DIR", help="The folder to write to.")
 ]

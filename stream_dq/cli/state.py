@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_dq.cli.options import AsJson, OutFolder, StateName, StateUrl
+from stream_dq.cli.options import AsJson, OptionalBrokers, OutFolder, StateName, StateUrl
+from stream_dq.errors import StreamDQError
 
 if TYPE_CHECKING:
+    from stream_dq.engine.engine import Engine
     from stream_dq.engine.views import Explanation, Link
 
 commands = typer.Typer()
@@ -32,12 +34,18 @@ def export(state: StateUrl, out: OutFolder, name: StateName = None) -> None:
 
 
 @commands.command()
-def status(state: StateUrl, name: StateName = None, as_json: AsJson = False) -> None:
-    """Show what a state holds, and how far it has read."""
+def status(
+    state: StateUrl,
+    name: StateName = None,
+    brokers: OptionalBrokers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a state holds and how far it has read. With --brokers, show the lag too."""
     from msgspec import to_builtins
 
     from stream_dq.cli.display import console, print_json, print_table, warn
     from stream_dq.engine.engine import Engine
+    from stream_dq.kafka.figures import read_figures
     from stream_dq.runs.overflows import fullest_keys
 
     with Engine.open(None, state, name) as engine:
@@ -46,10 +54,12 @@ def status(state: StateUrl, name: StateName = None, as_json: AsJson = False) -> 
             fullest_keys(engine, 10),
             engine.store.warnings(),
         )
+        figures = read_figures(engine.store)
+        lag = _read_lag(engine, brokers, warnings) if brokers else {}
     for warning in warnings:
         warn(warning)
     if as_json:
-        print_json({**to_builtins(found), "fullest_keys": fullest})
+        print_json({**to_builtins(found), "fullest_keys": fullest, "lag": lag, "workers": figures})
         return
     print_table(
         [
@@ -61,15 +71,35 @@ def status(state: StateUrl, name: StateName = None, as_json: AsJson = False) -> 
             ("overflowed keys", found.overflowed_keys),
             ("events to publish", found.outbox),
             *((f"{outcome} so far", count) for outcome, count in found.counters.items()),
+            ("retried by workers", figures.retried),
         ]
     )
-    for header, rows in [
+    tables: list[tuple[list[str], list[tuple[str, object]]]] = [
         (["partition", "next offset"], list(found.offsets.items())),
+        (["partition", "lag"], list(lag.items())),
+        (["stage", "workers' seconds"], list(figures.stage_seconds.items())),
+        (["field", "missing"], list(figures.missing.items())),
+        (["field", "invalid"], list(figures.invalid.items())),
         (["overflowed key", "held by"], [(each.key, each.nodes) for each in fullest]),
-    ]:
+    ]
+    for header, rows in tables:
         if rows:
             console.print()
             print_table(rows, header)
+
+
+def _read_lag(engine: "Engine", brokers: str, warnings: list[str]) -> dict[str, int]:
+    """The rest of the status is most needed when Kafka is down."""
+    from stream_dq.kafka.connection import Connection
+    from stream_dq.kafka.inputs import read_lag
+
+    try:
+        connection = Connection.from_environment(brokers)
+        with connection.explained():
+            return read_lag(connection.admin(), engine)
+    except StreamDQError as error:
+        warnings.append(f"the lag is unknown: {error}")
+        return {}
 
 
 @commands.command()

@@ -1,6 +1,6 @@
 """What the consumer hands to the engine."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -8,13 +8,16 @@ from stream_dq.kafka.reading import Partition
 
 
 class Fetched(Protocol):
-    offset: int
-    key: bytes | None
-    value: bytes | None
+    @property
+    def offset(self) -> int: ...
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes | None: ...
 
 
 @dataclass
 class Batch:
-    messages: dict[Partition, Sequence[Fetched]] = field(repr=False)
+    messages: Mapping[Partition, Sequence[Fetched]] = field(repr=False)
     spans: dict[Partition, tuple[int, int]]
     """Where each partition's part starts, and the offset after it. Parts follow without a gap."""

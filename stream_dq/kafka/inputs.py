@@ -7,7 +7,7 @@ from confluent_kafka.admin import AdminClient
 from stream_dq.engine.engine import Engine
 from stream_dq.errors import StateError
 from stream_dq.kafka.reading import Partition, offset_ranges
-from stream_dq.kafka.topics import TopicInfo
+from stream_dq.kafka.topics import TopicInfo, describe_topics, input_topics
 
 _WAY_OUT = "then run `stream-dq topics accept-loss`. See docs/operations.md."
 
@@ -35,6 +35,19 @@ def check_places(engine: Engine, topics: Mapping[str, TopicInfo]) -> dict[str, s
             raise recreated_error(topic)
         places[topic] = place
     return places
+
+
+def read_lag(admin: AdminClient, engine: Engine) -> dict[str, int]:
+    """For each `topic:partition`, the offsets that the state has yet to pass. It writes nothing."""
+    lag = {}
+    for topic, info in describe_topics(admin, input_topics(engine.spec).values()).items():
+        adopted = f"{topic}@{info.id}"
+        place = topic if engine.offset(adopted, 0) is None else adopted
+        partitions = [(topic, number) for number in range(info.partitions)]
+        for (_, number), held in offset_ranges(admin, partitions).items():
+            offset = engine.offset(place, number) or held.start
+            lag[f"{topic}:{number}"] = max(held.stop - offset, 0)
+    return lag
 
 
 def recreated_error(topic: str) -> StateError:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from stream_dq.errors import StateError
+from stream_dq.errors import StateError, UnavailableError
 from stream_dq.kafka.connection import TIMEOUT, Connection, once_settled
 from stream_dq.kafka.reading import event_id_of, offset_ranges, partitions_of, read_partitions
 from stream_dq.kafka.topics import output_topics
@@ -65,7 +65,15 @@ def read_published(
                 raise KafkaException(answer.error)
             return answer
 
-        found = once_settled(ask)
+        try:
+            found = once_settled(ask)
+        except KafkaException:
+            if not settled:
+                raise
+            read_published(connection, admin, spec, settled=False)
+            raise UnavailableError(
+                f"Kafka has left a transaction of {relay_id(spec)} hanging. See docs/operations.md."
+            ) from None
     if found.offset >= 0:
         return Published(found.offset, found.metadata or "")
     return Published(_last_event_position(connection, admin, spec), "")

@@ -57,19 +57,20 @@ class Processor:
     def process(self, batch: Batch) -> None:
         self._patiently(self._check_outbox)
         started = time.perf_counter()
-        items = self._patiently(lambda: self._decode(batch))
+        items = self._patiently(lambda: self.decode(batch))
         self.decode_seconds += time.perf_counter() - started
         spans = {(self._places[topic], n): span for (topic, n), span in batch.spans.items()}
         self.outcomes.update(self._patiently(lambda: self.engine.apply(items, spans)).counts)
         self.applied = self.applied | {each: end for each, (_, end) in batch.spans.items()}
 
     def check_state(self) -> None:
-        """Notices a lost state while idle, or when others' commits hide it from the engine."""
+        """Notices a lost or rebuilt state while idle, or when others' commits hide the loss."""
         if any((self._offset(each) or 0) < offset for each, offset in self.applied.items()):
             raise StateError(
                 f"the state at {self.engine.store.address} was emptied or rolled back. Start the "
                 "worker again: it goes on if no lost commit was published, or says what to do."
             )
+        self.engine.check_identity()
 
     def note_waiting(self, reason: str) -> None:
         if reason and reason != self.waiting:
@@ -78,7 +79,7 @@ class Processor:
             log.info("Going on")
         self.waiting = reason
 
-    def _decode(self, batch: Batch) -> list[Change | Reject]:
+    def decode(self, batch: Batch) -> list[Change | Reject]:
         items = []
         for (topic, number), messages in batch.messages.items():
             decoder, place = self._decoders[topic], self._places[topic]

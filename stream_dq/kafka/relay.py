@@ -30,6 +30,7 @@ _LEASE = "relay"
 _POLL_SECONDS = 0.25
 _EVENTS_PER_TRANSACTION = 20_000
 _DRAIN_SECONDS = 5.0
+_WARN_SECONDS = 20.0
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ class Relay:
         self._store = store
         self._state_id = state_id
         self._holder = uuid.uuid4().hex
-        self._renewed_at = self._committed_at = 0.0
+        self._renewed_at = self._committed_at = self._warned_at = 0.0
         self._published = Published(0, state_id)
         self._entries_per_read = 1
 
@@ -59,8 +60,9 @@ class Relay:
                     with self._connection.explained():
                         self._lead_if_elected(stop)
                 except UnavailableError as error:
-                    if not self.waiting:
+                    if not self.waiting or time.monotonic() - self._warned_at > _WARN_SECONDS:
                         log.warning("The relay is waiting: %s", error)
+                        self._warned_at = time.monotonic()
                     self.waiting = str(error)
                 self.active = False
                 stop.wait(_POLL_SECONDS)
@@ -72,7 +74,8 @@ class Relay:
         if not self._holds_lease():
             self.waiting = ""
             return
-        publisher = self._take_over()
+        if (publisher := self._take_over()) is None:
+            return
         while not stop.is_set():
             if not self._holds_lease():
                 log.info("Another worker has taken over the relay")
@@ -92,9 +95,14 @@ class Relay:
         self._published.check(self._store, self._state_id)
         return self._store.hold_lease(_LEASE, self._holder, LEASE_SECONDS)
 
-    def _take_over(self) -> Publisher:
+    def _take_over(self) -> Publisher | None:
+        """Each step can be slow. On a stale lease, two relays would fence each other in turn."""
         admin = self._connection.admin()
+        if not self._holds_lease():
+            return None
         publisher = Publisher(self._connection, self._spec)
+        if not self._holds_lease():
+            return None
         found = read_published(self._connection, admin, self._spec, settled=True)
         found.check(self._store, self._state_id)
         self._commit(publisher, [], found.position)

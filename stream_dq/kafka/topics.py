@@ -20,6 +20,7 @@ COMPACTED_OUTPUTS = frozenset({"golden", "membership", "decisions"})
 
 # The lag bounds how long a replaced or deleted value stays in the topic.
 _COMPACTED = {"cleanup.policy": "compact", "max.compaction.lag.ms": str(7 * 24 * 3600 * 1000)}
+_KEPT = {"retention.ms": "-1"}
 
 
 class TopicInfo(NamedTuple):
@@ -115,10 +116,10 @@ def _describe(admin: AdminClient, topics: Iterable[str]) -> dict[str, Future[Any
 def _settings(spec: Spec) -> Iterator[tuple[str, bool, dict[str, str]]]:
     for name, topic in input_topics(spec).items():
         # Compaction goes by key, so it is safe only where the key is the id.
-        keep_all = {"retention.ms": "-1"}
-        yield topic, True, keep_all if sources_of(spec)[name].id_field else _COMPACTED
+        yield topic, True, _KEPT if sources_of(spec)[name].id_field else _COMPACTED
     for kind, topic in output_topics(spec).items():
-        policy = _COMPACTED if kind in COMPACTED_OUTPUTS else {}
+        # After a recovery, `changes` is all that tells a retired id's successor.
+        policy = _COMPACTED if kind in COMPACTED_OUTPUTS else _KEPT if kind == "changes" else {}
         yield topic, False, policy | {"max.message.bytes": str(MAX_EVENT_BYTES)}
 
 

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import signal
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -23,6 +24,7 @@ from stream_dq.kafka.batch import Batch
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.faust_app import App, Group
 from stream_dq.kafka.feeds.registry import Registry
+from stream_dq.kafka.figures import Sharer
 from stream_dq.kafka.inputs import check_places, recreated_error
 from stream_dq.kafka.monitoring import Monitor, listen
 from stream_dq.kafka.position import read_published
@@ -32,6 +34,8 @@ from stream_dq.kafka.relay import Relay
 from stream_dq.kafka.topics import TopicInfo, describe_topics, input_topics, output_topics
 from stream_dq.spec.model import Spec
 from stream_dq.store.opening import open_store
+
+SHARING_SECONDS = 5
 
 T = TypeVar("T")
 
@@ -90,6 +94,7 @@ class Worker:
         self._stop = stop
         self._engine_thread = ThreadPoolExecutor(1, "engine")
         self._failure: Exception | None = None
+        self._sharer, self._shared_at = Sharer(processor), time.monotonic()
 
     async def run(self, group: Group) -> None:
         self._app = App(group, self)
@@ -101,7 +106,7 @@ class Worker:
             await self._consume()
             log.info("Stopping")
             # The engine's thread takes its work in order, so this waits for the present batch.
-            await self._in_engine(lambda: None)
+            await self._in_engine(self._share_last_figures)
             stop_relay.set()
             await self._leave_group()
             await relay
@@ -148,10 +153,18 @@ class Worker:
         try:
             self._processor.check_state()
             self._monitor.refresh()
+            if time.monotonic() - self._shared_at > SHARING_SECONDS:
+                self._sharer.share()
+                self._shared_at = time.monotonic()
         except UnavailableError as error:
             self._processor.note_waiting(str(error))
         else:
             self._processor.note_waiting("")
+
+    def _share_last_figures(self) -> None:
+        if not self._failure and not self._processor.waiting:
+            with suppress(StreamDQError):
+                self._sharer.share()
 
     async def _check_topics(self) -> None:
         try:

@@ -12,7 +12,7 @@ from stream_dq.engine.draft import Draft
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.finding import scan_clusters
 from stream_dq.engine.rows import Entry, decode_entry, decode_reject
-from stream_dq.events import RejectEvent
+from stream_dq.events import DecisionEvent, RejectEvent
 from stream_dq.records import Change, Ref, parse_record_key, record_key
 from stream_dq.runs.reporting import Reporter
 from stream_dq.store.base import pack
@@ -20,6 +20,20 @@ from stream_dq.store.base import pack
 
 def copy_state(source: Engine, target: Engine, reporter: Reporter) -> list[RejectEvent]:
     """Copy records, versions and decisions. Give the records that the target's spec rejects."""
+    rejects = copy_records(source, target, reporter)
+    copy_decisions(all_decisions(source), target)
+    return rejects
+
+
+def copy_decisions(decisions: list[DecisionEvent], target: Engine) -> None:
+    """They keep their ids."""
+    copied = all_decisions(target)
+    for index, decision in enumerate(decisions):
+        if copied[index : index + 1] != [decision]:
+            target.writer.write_alone(partial(write_decision, target, decision=decision))
+
+
+def copy_records(source: Engine, target: Engine, reporter: Reporter) -> list[RejectEvent]:
     held = {
         Ref(change.source, change.id): _digest(change.fields)
         for page in scan_clusters(target.store)
@@ -40,10 +54,6 @@ def copy_state(source: Engine, target: Engine, reporter: Reporter) -> list[Rejec
             advance(len(page))
     target.apply([_deletion(ref.source, ref.id) for ref in held])
     _copy_versioned_deletes(source, target)
-    copied = all_decisions(target)
-    for index, decision in enumerate(all_decisions(source)):
-        if copied[index : index + 1] != [decision]:
-            target.writer.write_alone(partial(write_decision, target, decision=decision))
     return rejects
 
 

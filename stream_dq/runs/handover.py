@@ -4,7 +4,6 @@ Every step is a commit that also notes how far the work has got, so it can be re
 """
 
 import time
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
@@ -15,21 +14,25 @@ from stream_dq.cluster.graph import Cluster, Graph, Step
 from stream_dq.engine.draft import Draft
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.golden import golden_digest, golden_of
-from stream_dq.engine.identity import PUBLISHING, REBUILDING, identity_rows
+from stream_dq.engine.identity import PUBLISHING, REBUILDING
 from stream_dq.engine.lookup_events import lookup_event
 from stream_dq.engine.outcomes import lineage_events, outcome_event, strongest_link
 from stream_dq.engine.results import HISTORY_LENGTH
 from stream_dq.engine.reviews import clerical_event
 from stream_dq.engine.rows import Hit, decode_cluster
 from stream_dq.engine.writer import CLUSTER_IDS
-from stream_dq.events import Event, MembershipEvent, RejectEvent, encode
+from stream_dq.events import Event, MembershipEvent, encode
 from stream_dq.records import Ref, record_key
-from stream_dq.runs.succession import Known, Succession, open_reviews, returned_hits
+from stream_dq.runs.succession import Succession, open_reviews, partners, returned_hits
 from stream_dq.store.base import TABLES, Commit, Store, pack
 
 PAGE_SIZE = 2_000
 STEPS_DONE = b"handover"
 ANNOUNCING = b"announcing"
+RECOVERY = b"recovery"
+"""The key of a row that is there from when `recover` fences a state until it has ended."""
+
+Meta = dict[bytes, bytes | None]
 
 _FIRST_ID = b"first fresh id"
 _KEPT_TABLES = ("retired", "rejects")
@@ -41,19 +44,18 @@ class Announcement(Struct):
     counts: dict[str, int] = {}
 
 
-def hand_over(old: Engine, new: Engine, known: Known, rejects: list[RejectEvent]) -> None:
-    """`old` must be fenced, and `new` must hold its records."""
-    succession = Succession(known, new.store)
+def hand_over(
+    old: Engine, new: Engine, succession: Succession, news: Announcement, meta: Meta
+) -> None:
+    """`old` must be fenced. `news` is announced with the differences, and `meta` is kept."""
     if (first_id := new.store.read("meta", [_FIRST_ID])[0]) is None:
         first_id = b"%d" % (old.store.reserve(CLUSTER_IDS, succession.fresh) - succession.fresh + 1)
-    handover = _Handover(new, known, succession, int(first_id), old.store.position())
+    handover = _Handover(new, succession, int(first_id), old.store.position())
     if new.store.read("meta", [STEPS_DONE]) == [None]:
-        new.store.commit_alone(partial(handover.closing_step, rejects))
+        new.store.commit_alone(partial(handover.closing_step, news))
     while (done := int(new.store.read("meta", [STEPS_DONE])[0] or 0)) < handover.steps:
         new.store.commit_alone(partial(handover.renaming_step, done))
-    meta: dict[bytes, bytes | None] = dict(row for rows in old.store.scan("meta") for row in rows)
-    meta |= identity_rows(new.spec, old.state_id) | {REBUILDING: ANNOUNCING}
-    new.store.commit_alone(lambda: Commit({"meta": meta}))
+    new.store.commit_alone(lambda: Commit({"meta": meta | {REBUILDING: ANNOUNCING}}))
     old.store.adopt(new.store, [table for table in TABLES if table not in _KEPT_TABLES])
 
 
@@ -74,20 +76,17 @@ _decode = msgpack.Decoder(Announcement).decode
 
 
 class _Handover:
-    def __init__(
-        self, new: Engine, known: Known, succession: Succession, first_id: int, position: int
-    ) -> None:
-        self._new, self._known, self._position = new, known, position
+    def __init__(self, new: Engine, succession: Succession, first_id: int, position: int) -> None:
+        self._new, self._known, self._position = new, succession.known, position
         self._succession, self._first_id = succession, first_id
         self._final_ids = succession.final_ids(first_id)
         self._hits = returned_hits(new.store)
         self.steps = -(-len(self._final_ids) // PAGE_SIZE)
 
-    def closing_step(self, rejects: list[RejectEvent]) -> Commit:
+    def closing_step(self, news: Announcement) -> Commit:
         """What is published last: retired ids, departed records and the review queue."""
         succession = self._succession
-        events: list[Event] = [("rejects", each.key, encode(each)) for each in rejects]
-        events += [
+        events = news.events + [
             ("membership", record_key(r.source, r.id), None) for r in sorted(succession.gone)
         ]
         retired = {}
@@ -100,10 +99,7 @@ class _Handover:
         changed = [replace(before[key], status="closed") for key in before if key not in after]
         changed += [review for key, review in after.items() if review != before.get(key)]
         events += map(clerical_event, changed)
-        counts = Counter(
-            inserted=succession.arrived, deleted=len(succession.gone), rejected=len(rejects)
-        )
-        pages = [Announcement([], retired, +counts)]
+        pages = [Announcement([], retired, news.counts)]
         pages += [
             Announcement(events[at : at + PAGE_SIZE]) for at in range(0, len(events), PAGE_SIZE)
         ]
@@ -150,14 +146,13 @@ class _Handover:
                 if moved := self._known.membership.get(ref) != cluster.id:
                     yield "membership", key, encode(MembershipEvent(ref.source, ref.id, cluster.id))
                 hits = self._hits.get(ref, [])
-                if plan.lookup and (
-                    moved or _ends(hits) != _ends(self._known.lookups.get(ref, []))
-                ):
+                if plan.lookup and (moved or _differ(ref, hits, self._known.partners.get(ref, []))):
                     yield lookup_event(plan, cluster.id, ref, hits)
                 elif moved:
                     strongest = strongest_link(graph.links[node.id], graph.nodes)
                     yield outcome_event(plan, cluster, node, member, key, strongest)
 
 
-def _ends(hits: list[Hit]) -> list[tuple[Ref, Ref]]:
-    return [(hit.data, hit.reference) for hit in hits]
+def _differ(record: Ref, hits: list[Hit], told: list[Ref]) -> bool:
+    """A reference record's event names any one of its data records, so only having one counts."""
+    return not told if hits and hits[0].reference == record else partners(record, hits) != told

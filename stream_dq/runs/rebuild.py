@@ -4,6 +4,7 @@ The new state is built beside the old one while workers go on. Only then are the
 new state catches up with what they did meanwhile.
 """
 
+from collections import Counter
 from contextlib import closing
 
 from msgspec import Struct
@@ -11,16 +12,30 @@ from msgspec import Struct
 from stream_dq.engine.draft import Draft
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.finding import find_records
-from stream_dq.engine.identity import IDENTITY, REBUILDING, decode_identity, fingerprint
+from stream_dq.engine.identity import (
+    IDENTITY,
+    REBUILDING,
+    decode_identity,
+    fingerprint,
+    identity_rows,
+)
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.writer import CLUSTER_IDS
 from stream_dq.errors import StateError
-from stream_dq.events import RejectEvent
+from stream_dq.events import RejectEvent, encode
 from stream_dq.records import Ref
 from stream_dq.runs.copying import copy_state
-from stream_dq.runs.handover import ANNOUNCING, STEPS_DONE, announce, hand_over
+from stream_dq.runs.handover import (
+    ANNOUNCING,
+    RECOVERY,
+    STEPS_DONE,
+    Announcement,
+    Meta,
+    announce,
+    hand_over,
+)
 from stream_dq.runs.reporting import QUIET, Reporter
-from stream_dq.runs.succession import Known, Succession, known_from
+from stream_dq.runs.succession import Succession, known_from
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.record import VERSION
 from stream_dq.store.base import Commit
@@ -62,30 +77,34 @@ def rebuild(
     plan = Plan(spec) if spec else None
     with Engine.open(None, state, spec.name if spec else name) as old:
         plan = plan or old.plan
+        if old.store.read("meta", [RECOVERY]) != [None]:
+            raise StateError("a recovery of this state has not ended. Run `stream-dq recover`.")
         if dry_run:
             with Engine.open(plan, None) as trial:
                 rejects = copy_state(old, trial, reporter)
-                return _report(known_from(old.store), trial, rejects)
+                return _report(Succession(known_from(old.store), trial.store), trial, rejects)
         if old.store.read("meta", [REBUILDING]) == [ANNOUNCING]:
             announce(old.store)
         with open_staging(state, plan) as new:
             resumed = new.store.read("meta", [STEPS_DONE]) != [None]
             rejects = [] if resumed else _catch_up(old, new, allow_rejects, reporter)
             with reporter.progress("Handing over", None):
-                known = known_from(old.store)
-                report = _report(known, new, rejects)
-                hand_over(old, new, known, rejects)
+                succession = Succession(known_from(old.store), new.store)
+                report = _report(succession, new, rejects)
+                meta: Meta = dict(row for rows in old.store.scan("meta") for row in rows)
+                meta |= identity_rows(new.spec, old.state_id)
+                hand_over(old, new, succession, _news(succession, rejects), meta)
                 new.store.destroy()
                 announce(old.store)
             return report
 
 
-def open_staging(state: str, plan: Plan) -> Engine:
+def open_staging(state: str, plan: Plan, *, resume: bool = True) -> Engine:
     """The state being built. What an earlier run left is kept if it was built the same way."""
     name = f"{plan.spec.name}~rebuild"
     with closing(open_store(state, name)) as store:
         (row,) = store.read("meta", [IDENTITY])
-        left = decode_identity(row) if row else None
+        left = decode_identity(row) if row and resume else None
         if not left or (left.fingerprint, left.standardizers) != (fingerprint(plan.spec), VERSION):
             store.destroy()
     new = Engine(plan, open_store(state, name))
@@ -126,8 +145,15 @@ def _describe(reject: RejectEvent) -> str:
     return f"{reject.origin}:{(reject.key or b'').decode(errors='replace')} ({reject.reason})"
 
 
-def _report(known: Known, new: Engine, rejects: list[RejectEvent]) -> Report:
-    succession = Succession(known, new.store)
+def _news(succession: Succession, rejects: list[RejectEvent]) -> Announcement:
+    counts = Counter(
+        inserted=succession.arrived, deleted=len(succession.gone), rejected=len(rejects)
+    )
+    return Announcement([("rejects", each.key, encode(each)) for each in rejects], {}, +counts)
+
+
+def _report(succession: Succession, new: Engine, rejects: list[RejectEvent]) -> Report:
+    known = succession.known
     merges = [sorted(overlap) for overlap in succession.overlaps if len(overlap) > 1]
     splits = [[old_id] for old_id, parts in succession.parts.items() if len(parts) > 1]
     shown = {old_id for ids in merges[:EXAMPLES] + splits[:EXAMPLES] for old_id in ids}

@@ -23,11 +23,13 @@ class Known(NamedTuple):
     """Without their nodes and links."""
     reviews: dict[bytes, ClericalEvent]
     """By the event's key."""
-    lookups: dict[Ref, list[Hit]]
+    partners: dict[Ref, list[Ref]]
+    """In many-to-one reference matching, the records that each one matches."""
 
 
 def known_from(store: Store) -> Known:
-    known = Known({}, {}, open_reviews(store), returned_hits(store))
+    matched = {ref: partners(ref, hits) for ref, hits in returned_hits(store).items()}
+    known = Known({}, {}, open_reviews(store), matched)
     for page in scan_clusters(store):
         for cluster in page:
             known.clusters[cluster.id] = replace(cluster, nodes=[], links=[])
@@ -54,10 +56,15 @@ def returned_hits(store: Store) -> dict[Ref, list[Hit]]:
     return hits
 
 
+def partners(record: Ref, hits: list[Hit]) -> list[Ref]:
+    return [hit.reference if hit.data == record else hit.data for hit in hits]
+
+
 class Succession:
     """The same whichever of the new clusters have been renamed so far, so it can be resumed."""
 
     def __init__(self, known: Known, rebuilt: Store) -> None:
+        self.known = known
         self.gone = set(known.membership)
         self.arrived = 0
         found = []

@@ -129,19 +129,20 @@ def _trap_store(store, traps):
             traps.reach("lease taken")
             yield
 
-    def trap_after(name, step, when=lambda _: True):
+    def trap_after(name, step, when=lambda *_: True):
         method = getattr(store, name)
 
         def trapped(*arguments):
-            if when(result := method(*arguments)):
+            result = method(*arguments)
+            if when(result, *arguments[1:]):
                 traps.reach(step)
             return result
 
         setattr(store, name, trapped)
 
     store.commit, store.exclusive = trapped_commit, trapped_exclusive
-    trap_after("reserve", "ids reserved")
-    trap_after("read_outbox", "outbox read", when=bool)
+    trap_after("reserve", "ids reserved", when=lambda _, counter, amount: "cluster" in counter)
+    trap_after("read_outbox", "outbox read", when=lambda entries, *_: entries)
     trap_after("trim_outbox", "outbox trimmed")
 
 

@@ -5,10 +5,10 @@ import threading
 from contextlib import closing, contextmanager
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from stream_dq.errors import InputError, StateError
+from stream_dq.errors import InputError, StateError, UnavailableError
 from stream_dq.kafka import publisher as publisher_module
 from stream_dq.kafka import relay as relay_module
 from stream_dq.kafka.position import Published, read_published, relay_id
@@ -182,3 +182,19 @@ def test_an_event_too_large_for_its_topic_stops_the_relay_and_is_kept(pipeline, 
         Relay(pipeline.connection, pipeline.spec, store, "s").run(threading.Event())
 
     assert store.outbox_length() == 1
+
+
+def test_a_transaction_that_hangs_on_the_position_is_named(pipeline, monkeypatch):
+    """Fencing does not end it. Here that is because it has another transactional id."""
+    connection, spec = pipeline.connection, pipeline.spec
+    Publisher(connection, spec).publish([], Published(5, "state"))
+    stray = Producer(connection.producer_config() | {"transactional.id": f"{spec.name}.stray"})
+    stray.init_transactions(30)
+    stray.begin_transaction()
+    with closing(Consumer(connection.client_config() | {"group.id": relay_id(spec)})) as group:
+        offsets = Published(9, "state").as_offsets(spec)
+        stray.send_offsets_to_transaction(offsets, group.consumer_group_metadata(), 30)
+    monkeypatch.setattr("stream_dq.kafka.position.TIMEOUT", 0.7)
+
+    with pytest.raises(UnavailableError, match="hanging"):
+        read_published(connection, connection.admin(), spec, settled=True)

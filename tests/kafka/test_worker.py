@@ -141,3 +141,20 @@ def test_bad_messages_are_rejected_once_and_show_in_metrics_but_not_in_logs(pipe
     assert worker.stop() == 0
     assert {json.loads(line)["level"] for line in worker.log.splitlines()} == {"info"}
     assert "Secretsson" not in worker.log
+
+
+def test_status_shows_the_lag_and_what_workers_counted(pipeline):
+    pipeline.send([("1", person(1) | {"email": "no at sign"}), ("2", person(2))], partition=0)
+    worker = pipeline.start_worker()
+    pipeline.settle()
+    assert worker.stop() == 0
+    pipeline.send(pairs([3, 4]), partition=1)
+
+    status = json.loads(pipeline.run("status", "--name", pipeline.spec.name, "--json").stdout)
+
+    assert list(status["lag"].values()) == [0, 4]
+    assert (status["workers"]["missing"]["phone"], status["workers"]["invalid"]) == (
+        2,
+        {"email": 1},
+    )
+    assert status["workers"]["stage_seconds"]

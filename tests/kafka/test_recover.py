@@ -1,0 +1,183 @@
+"""A lost Redis, made again from the topics."""
+
+import json
+import shutil
+from contextlib import suppress
+
+import pytest
+import redis
+from confluent_kafka import TopicPartition
+
+from stream_dq import Resolver
+from stream_dq.engine.engine import Engine
+from stream_dq.errors import StateError
+from stream_dq.kafka.feeds.registry import Registry
+from stream_dq.kafka.recovery import recover
+from stream_dq.runs.verify import verify
+from stream_dq.store.redis import RedisStore
+from tests.faults.rig import Rig
+from tests.kafka.people import clusters_of, pairs, person
+from tests.services import RedisServer
+
+
+@pytest.fixture
+def own_redis():
+    with RedisServer() as server:
+        yield server
+
+
+def empty(server):
+    with redis.Redis.from_url(server.url) as client:
+        client.flushall()
+
+
+def recovered(pipeline, **options):
+    return recover(pipeline.connection, pipeline.spec, pipeline.state, Registry(), **options)
+
+
+def publish(pipeline, messages):
+    pipeline.send(messages)
+    worker = pipeline.start_worker()
+    pipeline.settle()
+    assert worker.stop() == 0
+
+
+def test_subscribers_notice_neither_a_rollback_nor_an_emptied_redis(
+    tmp_path, name, brokers, own_redis
+):
+    """Each loss comes with commits that were not published, and input that was not read."""
+    with Rig(tmp_path, name, brokers, own_redis.url, seed=3) as rig:
+
+        def lose(damage):
+            rig.add_worker()
+            rig.heal()
+            for _ in range(15):
+                rig.load.burst()
+            rig.heal()
+            rig.load.steward = None
+            rig.traps.set("outbox read", "kill")
+            rig.wait(rig.traps.victim, "the relay to die")
+            rig.workers.pop().kill()
+            for _ in range(5):
+                rig.load.burst()
+            rig.load.flush()
+            damage()
+            rig.run("recover", *rig.topic_options, "--state", rig.state)
+            rig.reopen()
+
+        def roll_back():
+            own_redis.kill()
+            shutil.copytree(tmp_path / "backup", own_redis.folder, dirs_exist_ok=True)
+            own_redis.start()
+
+        lose(lambda: empty(own_redis))
+        shutil.copytree(own_redis.folder, tmp_path / "backup")
+        lose(roll_back)
+        rig.add_worker()
+        rig.heal()
+        rig.settle()
+        checker = rig.judge(each_commit=False)
+
+        assert +checker.counts == {}
+        assert checker.decisions and rig.input.bad
+        for record, cluster_id in checker.membership.items():
+            assert rig.steward.cluster_of(*record.split(":")).cluster_id == cluster_id
+    with Engine.open(None, own_redis.url, name) as engine:
+        assert verify(engine).differences == 0
+
+
+def test_nothing_is_published_again_and_old_ids_still_resolve(make_pipeline, own_redis):
+    pipeline = make_pipeline(state=own_redis.url)
+    publish(pipeline, [*pairs(range(5)), ("bad", b"{")])
+    with pytest.raises(StateError, match="nothing to recover"):
+        recovered(pipeline)
+    before = {key: event["cluster_id"] for key, event in pipeline.table("membership").items()}
+    with Resolver(state=pipeline.state) as resolver:
+        resolver.decide("merge", [("records", "a0"), ("records", "a1")], who="ann")
+        made = resolver.decisions()
+    publish(pipeline, [])
+    golden = pipeline.table("golden")
+    assert len(golden) == 4
+
+    empty(own_redis)
+    status = json.loads(pipeline.run("recover", "--json").stdout)
+
+    assert (status["records"], status["clusters"], status["outbox"]) == (10, 4, 0)
+    with Resolver(state=pipeline.state) as resolver:
+        assert resolver.decisions() == made
+        assert {each.cluster_id: each.version for each in resolver.clusters()} == {
+            id: event["version"] for id, event in golden.items()
+        }
+        assert resolver.cluster(before["records:a0"]) == resolver.cluster(before["records:a1"])
+        assert resolver.upsert("records", "new", person(9)).cluster_id not in before.values()
+
+
+def test_records_that_the_input_lacks_stop_it_unless_allowed(make_pipeline, own_redis):
+    pipeline = make_pipeline('[sources.records]\nid_field = "id"', state=own_redis.url)
+    pipeline.send([(None, {"id": n} | person(n)) for n in range(3)], partition=0)
+    publish(pipeline, [])
+    admin = pipeline.connection.admin()
+    for answer in admin.delete_records([TopicPartition(pipeline.topic("records"), 0, 1)]).values():
+        answer.result()
+    empty(own_redis)
+
+    with pytest.raises(StateError, match=r"lack 1 published records, such as records:0.*missing"):
+        recovered(pipeline)
+    assert recovered(pipeline, allow_missing=True).records == 2
+
+    publish(pipeline, [])
+    assert set(pipeline.table("membership")) == {"records:1", "records:2"}
+    assert len(pipeline.table("golden")) == 2
+
+
+def test_it_can_be_run_again_after_dying_at_any_commit(make_pipeline, own_redis, monkeypatch):
+    pipeline = make_pipeline(state=own_redis.url)
+    publish(pipeline, pairs(range(3)))
+    pipeline.send([*pairs([3]), ("bad", b"{")])
+    empty(own_redis)
+    commit, deaths = RedisStore.commit, []
+
+    def dying(store, position, draft):
+        """Once before each commit to the state that workers use."""
+        step = sorted(draft.keys()), bool(draft.skip)
+        if "~" not in store._name and step not in deaths:
+            deaths.append(step)
+            raise KeyboardInterrupt
+        return commit(store, position, draft)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(RedisStore, "commit", dying)
+        with pytest.raises(StateError, match="nothing to recover"):
+            for _ in range(30):
+                with suppress(KeyboardInterrupt):
+                    recovered(pipeline)
+
+    assert len(deaths) > 6
+    publish(pipeline, [])
+    assert pipeline.clusters() == clusters_of(range(4))
+    assert [len(pipeline.read(each)) for each in ("golden", "membership", "rejects")] == [4, 8, 1]
+
+
+def test_with_force_it_publishes_what_the_output_topics_lost(pipeline):
+    publish(pipeline, pairs(range(3)))
+    golden, admin = pipeline.table("golden"), pipeline.connection.admin()
+    admin.delete_topics([pipeline.topic("golden")])[pipeline.topic("golden")].result()
+    pipeline.create_topics()
+
+    assert recovered(pipeline, force=True).outbox == 3
+
+    publish(pipeline, [])
+    assert pipeline.table("golden") == golden
+
+
+def test_reference_matches_are_not_told_again(make_pipeline, own_redis):
+    extra = '[sources.records]\n[sources.list]\n[reference]\nsource = "list"'
+    pipeline = make_pipeline(extra, state=own_redis.url)
+    pipeline.send([(str(n), person(n)) for n in range(3)], "records.list")
+    publish(pipeline, pairs(range(1, 5)))
+    assert {each.key() for each in pipeline.read("matches")} >= {b"list:1", b"records:b1"}
+    empty(own_redis)
+
+    status = recovered(pipeline)
+
+    assert (status.records, status.outbox) == (11, 0)
