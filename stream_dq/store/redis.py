@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any, Self
 
 import msgspec
+from lz4.block import compress, decompress
 
 from stream_dq.errors import UnavailableError
 from stream_dq.events import Event
@@ -32,6 +33,8 @@ LEASE_SECONDS = 5
 ARGUMENTS_PER_STEP = 4000
 """Lua's unpack() fails at 8,000."""
 
+_COMPRESSED: Table = "clusters"
+"""A cluster's records repeat each other, and their raw and standard forms do too."""
 _SCRIPTS = {
     name: (files(__package__) / f"{name}.lua").read_text()
     for name in ("commit", "trim", "lease", "adopt")
@@ -63,12 +66,15 @@ class RedisStore(Store):
     def read(self, table: Table, keys: Sequence[bytes]) -> list[bytes | None]:
         if self._lease_renewed is not None and time.monotonic() > self._lease_renewed + 1:
             self._take_lease()
-        return list(self._redis.call("HMGET", self._key(table), *keys)) if keys else []
+        rows = self._redis.call("HMGET", self._key(table), *keys) if keys else []
+        return [row and decompress(row) for row in rows] if table == _COMPRESSED else rows
 
     def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
         following, flat = self._redis.call(
             "HSCAN", self._key(table), int(cursor or 0), "COUNT", limit
         )
+        if table == _COMPRESSED:
+            flat[1::2] = map(decompress, flat[1::2])
         return _pairs(flat), "" if following == b"0" else following.decode()
 
     def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
@@ -177,7 +183,10 @@ def _steps(
     for table, rows in writes.items():
         deleted = [key for key, value in rows.items() if value is None]
         kept = [row for row in rows.items() if row[1] is not None] if deleted else rows.items()
-        for command, items in (("HSET", list(chain.from_iterable(kept))), ("HDEL", deleted)):
+        flat = list(chain.from_iterable(kept))
+        if table == _COMPRESSED:
+            flat[1::2] = map(compress, flat[1::2])
+        for command, items in (("HSET", flat), ("HDEL", deleted)):
             arguments += items
             for start in range(0, len(items), ARGUMENTS_PER_STEP):
                 count = min(ARGUMENTS_PER_STEP, len(items) - start)

@@ -9,7 +9,7 @@ import redis
 from stream_dq.errors import StateError, UnavailableError
 from stream_dq.store import memory, sqlite
 from stream_dq.store import redis as redis_store
-from stream_dq.store.base import Commit
+from stream_dq.store.base import TABLES, Commit
 from stream_dq.store.opening import existing_name, open_store
 from tests.services import RedisServer
 from tests.services.servers import free_port
@@ -33,6 +33,14 @@ def test_rows_are_written_read_and_deleted(store):
     assert store.read("nodes", [b"\x00\xff", b"c", b"a", b"a"]) == [b"", None, b"1", b"1"]
     assert store.read("blocks", [b"a"]) == [None]
     assert store.count("nodes") == 2
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_every_table_gives_back_the_bytes_that_it_took(store, table):
+    rows = {b"empty": b"", b"repeats": b"abcd" * 500, b"bytes": bytes(range(256))}
+    store.commit(0, Commit({table: rows}))
+    assert store.read(table, [*rows, b"absent"]) == [*rows.values(), None]
+    assert dict(store.page(table, "", 10)[0]) == rows
 
 
 def test_a_commit_at_an_old_position_changes_nothing(store):
