@@ -1,20 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 
-.PHONY: demo test check services topics constraints
+.PHONY: demo test check bench services topics constraints
 
 demo: .venv/.installed  ## Resolve sample data, with no server
 	$(BIN)/stream-dq demo
 
 test: .venv/.installed-dev  ## Get what is missing, then test on a real Redis and Kafka
 	$(BIN)/python -m tests.services install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 check: .venv/.installed-dev  ## Lint, format, types and layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.installed-dev  ## Measure a million records beside Splink
+	$(INSTALL) -e '.[bench]'
+	$(BIN)/python -m tests.services install
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 services: .venv/.installed  ## Run Redis and Kafka on loopback until Ctrl-C
 	$(BIN)/python -m tests.services run
@@ -31,9 +37,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e .
+	$(INSTALL) -e .
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	$(INSTALL) -e '.[dev]'
 	@touch $@ .venv/.installed

@@ -12,7 +12,7 @@ DEFAULT_SOURCE = "records"
 EpochUnit = Literal["days", "seconds", "milliseconds", "microseconds", "nanoseconds", "none"]
 
 
-class Source(Section):
+class Source(Section, frozen=True):
     topic: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{0,249}$")] = ""
     duplicate_free: bool = False
     columns: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,58 @@
+"""What a release stored opens, whole, in every later one."""
+
+import gzip
+import json
+
+import pytest
+
+from stream_dq import Resolver
+from stream_dq.engine.engine import Engine
+from stream_dq.runs.rebuild import rebuild
+from stream_dq.runs.verify import verify
+from stream_dq.standardize.record import VERSION
+from stream_dq.store.base import FORMAT_VERSION
+from tests.release import stored
+
+CURRENT = f"format-{FORMAT_VERSION}-standardizers-{VERSION}"
+SETS = sorted({CURRENT, *(path.name for path in stored.STATES.iterdir())})
+
+
+@pytest.fixture(params=[(each, kind) for each in SETS for kind in stored.FILES], ids="-".join)
+def old(request, tmp_path):
+    name, kind = request.param
+    stored.unpack(stored.STATES / name / f"{stored.FILES[kind]}.gz", tmp_path)
+    expected = json.loads(gzip.decompress((stored.STATES / name / f"{kind}.json.gz").read_bytes()))
+    with stored.opened(kind, tmp_path) as state:
+        yield name, state, expected
+
+
+def like(found, expected):
+    """`found`, without the attributes that later releases added."""
+    if isinstance(found, dict) and isinstance(expected, dict):
+        return {key: like(found.get(key), value) for key, value in expected.items()}
+    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        return list(map(like, found, expected))
+    return found
+
+
+def test_it_shows_all_that_it_held(old):
+    _, state, expected = old
+    status = expected["status"]
+    assert all(status[each] for each in ("reviews", "decisions", "overflowed_keys", "offsets"))
+    assert like(stored.shown(state), expected) == expected
+
+
+def test_work_goes_on_from_it(old):
+    name, state, expected = old
+    if not name.endswith(f"standardizers-{VERSION}"):
+        rebuild(state, None, None)
+    with Resolver(state=state) as resolver:
+        before = resolver.cluster_of("crm", "1")
+        joined = resolver.upsert("web", "new", stored.fields("crm", "1"))
+        assert (joined.cluster_id, joined.size) == (before.cluster_id, 4)
+        assert joined.values["title"] == "Manager"
+        assert resolver.upsert("crm", "6", stored.fields("crm", "6", updated="4")) is None
+        fresh = resolver.upsert("crm", "6", stored.fields("crm", "6", updated="6"))
+        assert fresh.cluster_id not in {*expected["clusters"], *expected["ids"]}
+    with Engine.open(None, state) as engine:
+        assert verify(engine).differences == 0
