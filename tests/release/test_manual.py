@@ -74,7 +74,7 @@ def test_the_readme(tmp_path, name, brokers, redis_url):
     assert '"origins"' in output
     (program,) = blocks("README.md", "python")
     ran = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
-    assert ran.stdout.startswith(b"c1 "), ran.stderr
+    assert ran.stdout.startswith(b"c1 {'first_name': 'Ada'"), ran.stderr
 
 
 def test_the_spec_pages_example_is_a_spec(tmp_path):
