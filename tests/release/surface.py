@@ -68,7 +68,8 @@ def signature(path, method):
     yield f"{path} needs: {', '.join(p.name for p in parameters if p.default is p.empty)}".strip()
     for place, each in enumerate(parameters, 1):
         default = "" if each.default is each.empty else f"={each.default!r}"
-        yield f"{path} {'keyword' if each.kind is each.KEYWORD_ONLY else place} {each.name}{default}"
+        position = "keyword" if each.kind is each.KEYWORD_ONLY else place
+        yield f"{path} {position} {each.name}{default}"
     returned = msgspec.inspect.type_info(get_type_hints(method).get("return"))
     yield from attributes(f"{path} gives ", returned, named=set(stream_dq.__all__))
 
