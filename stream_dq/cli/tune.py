@@ -19,7 +19,8 @@ def tune(
     files: Annotated[list[Path], Argument(help='The records, or "-" for standard input.')],
     spec: SpecPath,
     out: Annotated[
-        Path, Option(metavar="PAGE.html", help="The page to write. Its JSON goes beside it.")
+        Path,
+        Option(metavar="PATH", help="The HTML page to write, or a folder. JSON goes beside it."),
     ] = Path("tune.html"),
     truth: Annotated[
         Path | None, Option(metavar="FILE", help="The columns id and entity, and perhaps source.")
@@ -35,16 +36,16 @@ def tune(
 ) -> None:
     """Run a spec on records, and show what its passes, cutoffs and weights do."""
     from stream_dq.cli.display import messages, print_json, progress, warn
-    from stream_dq.learn.tune.export import check_output, json_path, write_report
+    from stream_dq.learn.tune.export import json_path, page_path, write_report
     from stream_dq.learn.tune.tuning import tune
     from stream_dq.spec.loading import load_spec
 
     loaded = load_spec(spec)
     beside = [spec.parent / name for name in loaded.files]
-    check_output(out, [*files, spec, *beside, *filter(None, [truth])])
+    page = page_path(out, [*files, spec, *beside, *filter(None, [truth])])
     with progress("Tuning") as advance:
         report = tune(files, loaded, sample, truth_file=truth, only_pass=only_pass, advance=advance)
-    write_report(report, out)
+    write_report(report, page)
     for warning in report.warnings:
         warn(warning)
     if report.sampled_from:
@@ -53,7 +54,7 @@ def tune(
         print_json(report)
     else:
         _print_summary(report)
-    messages.print(f"Wrote {out} and {json_path(out)}")
+    messages.print(f"Wrote {page} and {json_path(page)}")
 
 
 def _print_summary(report: "Report") -> None:

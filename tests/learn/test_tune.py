@@ -191,7 +191,7 @@ def test_accuracy_equals_evaluate_and_a_large_file_is_sampled(folder):
         ("truth.csv", "id,entity\nz,a\n", ["in.csv", "--truth", "truth.csv"], "names none"),
         ("other.csv", RECORDS, ["in.csv", "other.csv", "--truth", "truth.csv"], "ambiguous"),
         ("in.json", '[{"name": "ann"}]', ["in.json", "--out", "in.html"], "would overwrite"),
-        ("in.csv", RECORDS, ["in.csv", "--out", "in.csv"], "must end in .html"),
+        ("in.csv", RECORDS, ["in.csv", "--out", "in.csv"], "would overwrite"),
     ],
 )
 def test_bad_input_is_named(folder, file, text, arguments, message):
@@ -203,9 +203,9 @@ def test_bad_input_is_named(folder, file, text, arguments, message):
 
 def test_one_record_and_a_reject_still_give_a_page(folder):
     (folder / "in.csv").write_text("id,name,town,code\n1,ann,,\n,bo,,\n")
-    report = json.loads(run("in.csv", "--truth", "truth.csv", "--json").stdout)
+    report = json.loads(run("in.csv", "--truth", "truth.csv", "--json", "--out", "new").stdout)
     assert (report["records"], report["rejects"], report["total"]["comparisons"]) == (1, 1, 0)
-    assert "Every record stands alone" in (folder / "tune.html").read_text()
+    assert "Every record stands alone" in (folder / "new/tune.html").read_text()
 
 
 def test_the_page_stands_alone_and_keeps_text_as_text(folder):

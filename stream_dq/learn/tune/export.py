@@ -14,12 +14,15 @@ def json_path(page: Path) -> Path:
     return page.with_suffix(".json")
 
 
-def check_output(page: Path, inputs: Iterable[Path]) -> None:
-    if page.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out names the page, so it must end in .html, as in {page}.html.")
+def page_path(out: Path, inputs: Iterable[Path]) -> Path:
+    """`out` names the page, its JSON or a folder for both."""
+    suffix = out.suffix.lower()
+    page = out if suffix in (".html", ".htm") else out / "tune.html"
+    page = out.with_suffix(".html") if suffix == ".json" else page
     for path in inputs:
-        if path.resolve() in (page.resolve(), json_path(page).resolve()):
+        if path.resolve() in (out.resolve(), page.resolve(), json_path(page).resolve()):
             raise InputError(f"The report would overwrite {path}. Give another --out.")
+    return page
 
 
 def write_report(report: Report, page: Path) -> None:
