@@ -42,7 +42,8 @@ class _Search:
         expected: int,
     ) -> None:
         self._most_keys = int(np.clip(5 * (1e6 / expected) ** 0.25, 5, 16))
-        self._budget = float(np.clip(1e6 / expected, 1.5, 60))
+        # Under one stranger a record, keys do not chain a large file into one inseparable set.
+        self._budget = float(np.clip(5e5 / expected, 0.5, 60))
         self._covers = np.array([cover for cover, _ in tried], np.float32)
         self._wasted = np.array([waste for _, waste in tried])
         self._weight = (weight / weight.sum()).astype(np.float32)

@@ -113,6 +113,11 @@ def _settle(types: dict[str, str], columns: Columns) -> dict[str, str]:
     if texts and "address" in kinds and not {"given_name", "surname", "name", "firm"} & set(kinds):
         name = max(texts, key=lambda name: _detail(columns[name]))
         types[name] = name_type(filled_values(columns[name]))
+    # Few of a small file's names may be known, but only people are born or have a gender.
+    is_personal = any(types[n] == "gender" or header_says(n, r"dob|birth\w*|born") for n in names)
+    if is_personal and not {"given_name", "surname", "name"} & set(types.values()):
+        unnamed = [name for name in names if types[name] == "firm" != header_type(name)]
+        types |= dict.fromkeys(unnamed[:1], "name")
     return types
 
 

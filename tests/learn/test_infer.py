@@ -90,6 +90,18 @@ def test_the_country_is_read_from_the_addresses(header, row, country):
     assert {field.country for field in fields.values()} == {country}
 
 
+def test_unfamiliar_names_beside_a_birth_date_are_those_of_people():
+    rows = ["Ilsabet Quarno|1961-02-14", "Tovik Ashgrove|1984-07-30"]
+    assert infer_fields(changes("name|dob", rows)).fields["name"].type == "name"
+    assert infer_fields(changes("name|founded", rows)).fields["name"].type == "firm"
+
+
+def test_an_address_is_found_under_cryptic_headers():
+    rows = people("{n}|{last} Street|Kiln Yard|Torquay|3844|vic")
+    (field,) = infer_fields(changes("a|b|c|d|e|f", rows)).fields.values()
+    assert list(field.columns) == ["number", "street", "street2", "city", "postcode", "state"]
+
+
 def test_the_order_of_day_and_month_is_read_from_the_column():
     fields = infer_fields(changes("dob", people("{day}/{month}/1961"))).fields
     assert fields["dob"].day_first is True
