@@ -59,6 +59,7 @@ class Oracle:
         self.decisions = [
             (d.kind, [(r.source, r.id) for r in d.records], d.column) for d in decisions
         ]
+        self.origins = {}
         self.make_nodes(records)
         self.links = {} if self.looks_up else self.make_links()
         clusters, refused = self.make_clusters()
@@ -208,7 +209,7 @@ class Oracle:
             if kind == "choose" and refs[0] in records
         }
         master = self.members[self.nodes[self.master(cluster)][0]]
-        values, _ = self.survivor.survive(
+        values, self.origins[records] = self.survivor.survive(
             [self.members[r] for r in sorted(records)], master, choices, 0
         )
         return {c: value for c, value in values.items() if c not in self.survivor.history_columns}

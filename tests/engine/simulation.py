@@ -3,6 +3,8 @@
 import contextlib
 from random import Random
 
+from msgspec import to_builtins
+
 from stream_dq.engine import decisions
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
@@ -147,6 +149,12 @@ class Simulation:
         expected = self.oracle.resolve(self.records, standing)
         heard = self.subscriber.catch_up(self.store)
         assert heard.golden_values(self.plan.survivor.history_columns) == expected.golden
+        for cluster_id, records in heard.clusters().items():
+            origins = to_builtins(self.oracle.origins[frozenset(records)])
+            assert heard.golden[cluster_id]["origins"] == origins
+        for column in self.plan.survivor.history_columns:
+            numbers = {each["values"][column] for each in heard.golden.values()}
+            assert len(numbers) == len(heard.golden), "a sequence number was given twice"
         assert heard.reviews == expected.reviews
         status = self.steward.status()
         assert (status.records, status.clusters) == (len(self.records), len(expected.golden))

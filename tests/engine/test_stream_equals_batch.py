@@ -2,10 +2,14 @@
 
 import os
 from contextlib import closing
+from typing import get_args
 
 import pytest
 
 from stream_dq.engine import draft, overflow
+from stream_dq.events import DecisionKind
+from stream_dq.survive.derived import DERIVED
+from stream_dq.survive.rules import RULES
 from tests.engine.simulation import Simulation
 from tests.engine.worlds import WORLDS, make_spec
 
@@ -52,6 +56,25 @@ def test_the_simulation_reaches_overflow_reviews_splits_and_retries():
         assert sim.store.count("overflows")
         assert {each["kind"] for each in sim.subscriber.of("changes")} == {"merge", "split"}
         assert sum(worker.retried for worker in sim.workers)
+
+
+def test_the_simulation_reaches_every_decision_and_survivorship_rule():
+    unseen = {*RULES, *DERIVED, "steward", "primary", "valid", *get_args(DecisionKind), "undo"}
+    for seed in range(12):
+        spec = make_spec(**WORLDS["roomy" if seed % 2 else "overflowing"])
+        with closing(Simulation(spec, None, seed, 2)) as sim:
+            for _ in range(20):
+                sim.send(12, 40, 0.1)
+                sim.drain()
+                sim.decide()
+                sim.check()
+                for origins in sim.oracle.origins.values():
+                    unseen -= {each.rule.split()[0] for each in origins.values()}
+            decided = sim.subscriber.of("decisions")
+        unseen -= {"undo" if each["undone_by"] else each["kind"] for each in decided}
+        if not unseen:
+            break
+    assert unseen == set()
 
 
 def test_the_simulation_catches_a_commit_that_ignores_other_writers(monkeypatch):
