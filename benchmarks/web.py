@@ -23,6 +23,7 @@ from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.sample import write_workload
 from stream_dq.store.opening import state_names
+from stream_dq.web.pages.pairs import PAIRS_PER_PAGE
 from stream_dq.web.pages.rendering import title_of
 from tests.services.pipeline import wait_for
 from tests.web.support import serve_command
@@ -56,7 +57,7 @@ def draw_pages(resolver: Resolver) -> tuple[dict[str, list[str]], list[str]]:
     wholes = [" ".join(re.findall(r"\w+", " ".join(c.values.values()))[:12]) for c in clusters]
     cursors = [""]
     while len(cursors) < DRAWS:
-        cursors.append(resolver.reviews(cursor=cursors[-1], limit=15)[1])
+        cursors.append(engine.store.page("reviews", cursors[-1], PAIRS_PER_PAGE)[1])
 
     def paths(path, queries):
         return [f"{path}?{urlencode(query)}" for query in queries]

@@ -15,28 +15,42 @@ from stream_dq.errors import (
 
 if TYPE_CHECKING:
     from stream_dq.engine.resolver import Resolver
-    from stream_dq.engine.views import Cluster, Explanation, Match, Record
+    from stream_dq.engine.status import Status
+    from stream_dq.engine.views import Cluster, Explanation, HistoryEntry, Link, Match, Record
+    from stream_dq.events import ClericalEvent, DecisionEvent, RejectEvent, ValueOrigin
     from stream_dq.records import Ref
 
 __all__ = [
+    "ClericalEvent",
     "Cluster",
     "DecisionError",
+    "DecisionEvent",
     "Explanation",
+    "HistoryEntry",
     "InputError",
+    "Link",
     "Match",
     "Record",
     "RecordError",
     "Ref",
+    "RejectEvent",
     "Resolver",
     "SpecError",
     "StateError",
+    "Status",
     "StreamDQError",
     "UnavailableError",
+    "ValueOrigin",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # The engine loads on first use, so that `stream-dq --help` does not wait for numpy.
     if name in __all__:
-        return getattr(import_module("stream_dq.engine.resolver"), name)
+        module = "views" if name in ("HistoryEntry", "Link", "ValueOrigin") else "resolver"
+        return getattr(import_module(f"stream_dq.engine.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -125,7 +125,7 @@ def explain(
         return
     console.print(printable(found.summary))
     console.print(printable(f"Shared keys: {'; '.join(found.shared_keys) or 'none'}"))
-    for link in found.chain or [found.comparison]:
+    for link in found.chain or [found.pair]:
         _print_link(found, link)
 
 

@@ -44,16 +44,20 @@ def decide(
     revisions: Mapping[str, str] | None = None,
 ) -> DecisionEvent:
     asked = DecisionEvent(0, kind, list(dict.fromkeys(records)), who, _now(), note, column)
+    if whole_clusters and kind != "merge":
+        raise InputError('only "merge" takes whole_clusters.')
+    if kind == "take_out" and len(asked.records) != 1:
+        raise InputError('"take_out" takes one record.')
+    if kind == "dissolve" and not records:
+        raise InputError('"dissolve" takes a record of the cluster.')
 
     def draft_it(draft: Draft) -> DecisionEvent:
         _check_revisions(draft, revisions or {})
         places = require_records(draft, asked.records[: MAX_RECORDS + 1])
-        if kind in ("take_out", "dissolve") and len({each.cluster.id for each in places}) > 1:
+        if kind == "dissolve" and len({each.cluster.id for each in places}) > 1:
             raise DecisionError("these records are not in one cluster.")
-        if kind == "take_out" and len(places) > 1:
-            raise InputError('"take_out" takes one record.')
         refs = asked.records
-        if kind in ("take_out", "dissolve") or (whole_clusters and kind == "merge"):
+        if kind in ("take_out", "dissolve") or whole_clusters:
             others = [each.ref for place in places for each in members_of(place.cluster.nodes)]
             refs = list(dict.fromkeys([*refs, *others]))
             if len(refs) == 1 and kind != "merge":
@@ -65,9 +69,8 @@ def decide(
 
 def undo(engine: Engine, decision_id: int, *, who: str) -> DecisionEvent:
     def draft_it(draft: Draft) -> DecisionEvent:
-        key = decision_key(decision_id)
-        decision = draft.read("decisions", [key], decode_decision).get(key)
-        if decision is None:
+        found = latest_decisions(draft, decision_id + 1, 1)
+        if not found or (decision := found[0]).decision_id != decision_id:
             raise InputError(f"there is no decision number {decision_id}.")
         if decision.undone_when:
             raise DecisionError(f"{decision.undone_by} already undid decision {decision_id}.")
@@ -100,12 +103,12 @@ def all_decisions(engine: Engine) -> list[DecisionEvent]:
     return [decode_decision(row) for _, row in rows]
 
 
-def latest_decisions(engine: Engine, before: int | None, limit: int) -> list[DecisionEvent]:
+def latest_decisions(draft: Draft, before: int | None, limit: int) -> list[DecisionEvent]:
     """Newest first. Ids count up from 1 without gaps."""
-    newest = engine.store.count("decisions")
+    newest = draft.store.count("decisions")
     ids = range(newest if before is None else min(newest, before - 1), 0, -1)[:limit]
     keys = [decision_key(each) for each in ids]
-    return list(Draft(engine.store).read("decisions", keys, decode_decision).values())
+    return list(draft.read("decisions", keys, decode_decision).values())
 
 
 def tags_of(decision: DecisionEvent) -> dict[Ref, Tag]:
@@ -158,6 +161,8 @@ def _check_form(engine: Engine, decision: DecisionEvent) -> None:
         raise InputError(f'"{kind}" takes {wanted or "two or more different records"}.')
     if count > MAX_RECORDS:
         raise InputError(f"a decision can name at most {MAX_RECORDS:,} records.")
+    if kind == "choose" and not decision.column:
+        raise InputError(f'"choose" takes a column. {did_you_mean("", columns)}')
     if kind == "choose" and decision.column not in columns:
         hint = did_you_mean(decision.column, columns)
         raise InputError(f"{decision.column!r} is not a column of the spec. {hint}")

@@ -22,13 +22,13 @@ def explain(plan: Plan, draft: Draft, left: Ref, right: Ref) -> views.Explanatio
         plan.matcher.describe_keys(draft.profiles[place.node.id]) for place in (one, other)
     )
     shared = [text for key, text in keys.items() if key in other_keys]
-    comparison = _compare(plan, draft, one, other, ignore_keys=not shared)
+    compared = _compare(plan, draft, one, other, ignore_keys=not shared)
     together = one.cluster.id == other.cluster.id
     chain = _chain(plan, one.cluster, left, right) if together else []
     reason, summary = (
         _why_together(one.cluster, chain)
         if together
-        else _why_apart(plan, draft, one, other, comparison, shared)
+        else _why_apart(plan, draft, one, other, compared, shared)
     )
     known = {
         member.ref: (place.cluster.id, member)
@@ -37,7 +37,7 @@ def explain(plan: Plan, draft: Draft, left: Ref, right: Ref) -> views.Explanatio
     }
     refs = dict.fromkeys([left, *(link.right for link in chain), right])
     records = [record_view(plan, *known[ref]) for ref in refs]
-    return views.Explanation(together, reason, summary, comparison, chain, shared, records)
+    return views.Explanation(together, reason, summary, compared, chain, shared, records)
 
 
 def _compare(plan: Plan, draft: Draft, one: Place, other: Place, ignore_keys: bool) -> views.Link:
@@ -88,13 +88,13 @@ def _why_together(cluster: Cluster, chain: list[views.Link]) -> tuple[str, str]:
 
 
 def _why_apart(
-    plan: Plan, draft: Draft, one: Place, other: Place, comparison: views.Link, shared: list[str]
+    plan: Plan, draft: Draft, one: Place, other: Place, compared: views.Link, shared: list[str]
 ) -> tuple[str, str]:
     tags, other_tags = (
         {tag for member in members_of(place.cluster.nodes) for tag in member.tags}
         for place in (one, other)
     )
-    weight = f"{comparison.weight} bits"
+    weight = f"{compared.weight} bits"
     if (decision := kept_apart(tags, other_tags)) is not None:
         return "kept_apart", f"A steward's decision (number {decision}) keeps their clusters apart."
     if one.member.source == other.member.source and one.member.source in plan.duplicate_free:
@@ -104,7 +104,7 @@ def _why_apart(
             "no_shared_key",
             f"They share no key, so were not compared. They would weigh {weight}.",
         )
-    if comparison.verdict == "none":
+    if compared.verdict == "none":
         return "low_weight", f"They weigh {weight}, which is under the clerical cutoff."
     pair = tuple(sorted((one.node.id, other.node.id)))
     if all((link.left, link.right) != pair for link in one.cluster.links):
@@ -112,11 +112,11 @@ def _why_apart(
             f"They would weigh {weight}, but every key that they share is held by more than "
             f"{plan.spec.match.max_block} records, and there only neighbours are compared."
         )
-    if comparison.verdict == "clerical":
+    if compared.verdict == "clerical":
         return "clerical", f"They weigh {weight}, under the match cutoff, and wait for review."
     for review in draft.read("reviews", [b"".join(pair)], decode_review).values():
         return "refused", f"They match at {weight}, but the merge was refused: {review.reason}."
     return "not_masters", (
-        f'They match in pass "{comparison.pass_name}", which in dependent mode links only the '
+        f'They match in pass "{compared.pass_name}", which in dependent mode links only the '
         "masters and residuals of earlier passes."
     )

@@ -47,7 +47,10 @@ def cluster_view(plan: Plan, cluster: graph.Cluster) -> views.Cluster:
         [link_view(plan, *each) for each in inner_links(cluster)],
         [
             views.HistoryEntry(
-                datetime.fromtimestamp(step.when, UTC), step.kind, step.size, list(step.others)
+                datetime.fromtimestamp(step.when, UTC),
+                step.kind.replace(" ", "_"),
+                step.size,
+                list(step.others),
             )
             for step in cluster.history
         ],

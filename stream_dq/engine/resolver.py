@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from itertools import islice
+from numbers import Number
 from os import PathLike, fspath
 from pathlib import Path
 from threading import RLock
@@ -26,10 +27,11 @@ from stream_dq.engine.rows import decode_reject, decode_review
 from stream_dq.engine.status import Status
 from stream_dq.engine.views import Cluster, Explanation, Match, Record
 from stream_dq.engine.writer import Applied
-from stream_dq.errors import InputError, RecordError
+from stream_dq.errors import InputError, RecordError, did_you_mean
 from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind, RejectEvent
-from stream_dq.records import Change, Ref, change_of
+from stream_dq.records import Change, Origin, Ref, Reject, change_of, fold_column
 from stream_dq.spec.loading import load_spec
+from stream_dq.spec.sources import DEFAULT_SOURCE
 
 Found = TypeVar("Found")
 Fields = Mapping[str, str | int | float | Decimal | date | None]
@@ -65,7 +67,7 @@ class Resolver:
 
     def upsert_many(self, records: Iterable[tuple[str, str, Fields]]) -> list[RejectEvent]:
         """Upsert (source, id, fields) in batches, which is far quicker. Give those rejected."""
-        changes = (change_of(source, str(id), _as_text(fields)) for source, id, fields in records)
+        changes = (_change_or_reject(*record, at) for at, record in enumerate(records))
         rejects = []
         while batch := list(islice(changes, BATCH_SIZE)):
             with self._lock:
@@ -74,16 +76,21 @@ class Resolver:
 
     def delete(self, source: str, id: str, *, version: str | int | None = None) -> bool:
         """Whether there was such a record. With a version, older upserts stay ignored."""
-        fields = {} if version is None else {self._plan.spec.version_field: str(version)}
+        name = self._plan.spec.version_field
+        if version is not None and not name:
+            raise InputError("a delete can have a version only if the spec has a version_field.")
+        fields = {} if version is None else {name: str(version)}
         with self._lock:
             return self._apply_one(Change(source, str(id), fields, deleted=True))["deleted"] > 0
 
     def get(self, source: str, id: str) -> Record | None:
+        """A live record, as received and as standardized."""
         for place in self._read(lambda draft: find_records(draft, [_ref((source, id))])).values():
             return queries.record_view(self._plan, place.cluster.id, place.member)
         return None
 
     def cluster_of(self, source: str, id: str) -> Cluster | None:
+        """The cluster that a live record is in."""
         for place in self._read(lambda draft: find_records(draft, [_ref((source, id))])).values():
             return queries.cluster_view(self._plan, place.cluster)
         return None
@@ -94,25 +101,35 @@ class Resolver:
         return queries.cluster_view(self._plan, found) if found else None
 
     def clusters(self) -> Iterator[Cluster]:
+        """Every cluster. While others write, this is no snapshot."""
         pages = scan_clusters(self._engine.store)
         while (page := self._read(lambda _: next(pages, None))) is not None:
             yield from (queries.cluster_view(self._plan, cluster) for cluster in page)
 
-    def search(self, fields: Fields, *, source: str = "records", limit: int = 20) -> list[Match]:
-        """The stored records that this one resembles. `source` chooses the column names."""
-        text = _as_text(fields)
-        return self._read(lambda draft: queries.search(self._plan, draft, source, text, limit))
+    def search(self, fields: Fields, *, source: str | None = None, limit: int = 20) -> list[Match]:
+        """The stored records that this one resembles, best first. Nothing is stored.
+
+        `source` says whose column names the fields have. By default it is the spec's first.
+        """
+        named = source or next(iter(self._plan.spec.sources), DEFAULT_SOURCE)
+        text, columns = _as_text(fields), self._plan.columns.names_in(named)
+        if limit < 1:
+            raise InputError("the limit must be at least 1.")
+        # An empty answer to misspelt names would read as "safe to create".
+        if set(map(fold_column, columns)).isdisjoint(map(fold_column, fields)):
+            hint = did_you_mean(next(iter(fields), ""), columns)
+            raise InputError(f"the record has none of the spec's columns. {hint}")
+        return self._read(lambda draft: queries.search(self._plan, draft, named, text, limit))
 
     def explain(self, left: RecordName, right: RecordName) -> Explanation:
+        """Why two records are in one cluster, or why they are not."""
         return self._read(lambda draft: explain(self._plan, draft, _ref(left), _ref(right)))
 
-    def reviews(self, *, cursor: str = "", limit: int = 100) -> tuple[list[ClericalEvent], str]:
-        """About `limit` pairs of the review queue, and the next cursor (empty at the end)."""
-        try:
-            rows, cursor = self._read(lambda draft: draft.store.page("reviews", cursor, limit))
-        except ValueError:
-            raise InputError("this is not a cursor that the review queue gave.") from None
-        return [decode_review(row) for _, row in rows], cursor
+    def reviews(self) -> Iterator[ClericalEvent]:
+        """Every pair in the review queue. While others write, this is no snapshot."""
+        pages = self._engine.store.scan("reviews")
+        while (page := self._read(lambda _: next(pages, None))) is not None:
+            yield from (decode_review(row) for _, row in page)
 
     def decide(
         self,
@@ -139,12 +156,13 @@ class Resolver:
             )
 
     def undo(self, decision_id: int, *, who: str) -> DecisionEvent:
+        """The decision stays in the log, with who undid it."""
         with self._lock:
             return decisions.undo(self._engine, decision_id, who=who)
 
-    def decisions(self, *, before: int | None = None, limit: int = 100) -> list[DecisionEvent]:
-        """The log, newest first."""
-        return self._read(lambda _: decisions.latest_decisions(self._engine, before, limit))
+    def decisions(self) -> list[DecisionEvent]:
+        """The whole log, newest first."""
+        return self._read(lambda _: decisions.all_decisions(self._engine))[::-1]
 
     def status(self) -> Status:
         return self._read(lambda _: self._engine.status())
@@ -171,6 +189,8 @@ class Resolver:
 
 
 def _ref(name: RecordName) -> Ref:
+    if not isinstance(name, Ref) and (isinstance(name, str) or len(name) != 2):
+        raise InputError(f"name a record as (source, id), not as {name!r}.")
     ref = name if isinstance(name, Ref) else Ref(name[0], str(name[1]))
     check_record(ref.source, ref.id, {})
     return ref
@@ -178,10 +198,28 @@ def _ref(name: RecordName) -> Ref:
 
 def _as_text(fields: Fields) -> dict[str, str]:
     for name, value in fields.items():
-        if not isinstance(value, str | int | float | Decimal | date | None):
+        if not isinstance(name, str):
+            raise RecordError(f"the field name {name!r} is not text")
+        if not isinstance(value, str | Number | date | None):
             raise RecordError(f"the field {name!r} is a {type(value).__name__}; a record is flat")
-    # Data frames hold a missing value as NaN, which differs from itself.
-    return {name: str(each) for name, each in fields.items() if each is not None and each == each}
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in fields.items()
+        # Data frames hold a missing value as NaN, which differs from itself.
+        if value is not None and value == value
+    }
+
+
+def _change_or_reject(source: str, id: str, fields: Fields, index: int) -> Change | Reject:
+    """A reject's offset is the record's place among all that were given."""
+    place = source.encode(errors="replace").decode()
+    try:
+        change = change_of(source, str(id), _as_text(fields))
+    except RecordError as error:
+        key, value = str(id).encode(errors="replace"), ascii(dict(fields)).encode()
+        return Reject(Origin(place, index, None, key, value), str(error))
+    change.origin = Origin(place, index)
+    return change
 
 
 def _rejects(applied: Applied) -> list[RejectEvent]:

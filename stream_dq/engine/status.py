@@ -1,9 +1,11 @@
 """A state's counts, for people and for metrics."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from stream_dq.engine.offsets import OFFSET_PREFIX, decode_progress
-from stream_dq.store.base import Store
+from stream_dq.store.base import Store, Table
 
 OUTCOMES = ("inserted", "updated", "deleted", "ignored", "rejected")
 
@@ -22,7 +24,8 @@ class Status(Struct):
     """Where each `topic:partition` will resume."""
 
 
-def read_status(name: str, store: Store) -> Status:
+def read_status(name: str, store: Store, count: Callable[[Table], int] | None = None) -> Status:
+    count = count or store.count
     stored = store.counters()
     counters = {outcome: stored.get(outcome, 0) for outcome in OUTCOMES}
     offsets = {
@@ -34,10 +37,10 @@ def read_status(name: str, store: Store) -> Status:
     return Status(
         name,
         records=counters["inserted"] - counters["deleted"],
-        clusters=store.count("clusters"),
-        reviews=store.count("reviews"),
-        decisions=store.count("decisions"),
-        overflowed_keys=store.count("overflows"),
+        clusters=count("clusters"),
+        reviews=count("reviews"),
+        decisions=count("decisions"),
+        overflowed_keys=count("overflows"),
         outbox=store.outbox_length(),
         counters=counters,
         offsets=dict(sorted(offsets.items())),

@@ -9,6 +9,8 @@ from stream_dq.records import Ref
 
 
 class Record(Struct, frozen=True):
+    """A stored record: its fields as received, and each column as standardized."""
+
     source: str
     id: str
     cluster_id: str
@@ -33,13 +35,19 @@ class Link(Struct, frozen=True):
 
 
 class HistoryEntry(Struct, frozen=True):
+    """A change to a cluster's golden record."""
+
     when: datetime
-    what: str
+    kind: str
+    """created, changed, merged_with, split_from, split_into, rebuilt or recovered."""
     size: int
     cluster_ids: list[str]
+    """The other clusters that had a part in it."""
 
 
 class Cluster(Struct, frozen=True):
+    """The records of one entity, with their golden record in `values`."""
+
     cluster_id: str
     version: int
     """Of the golden record."""
@@ -69,11 +77,13 @@ class Match(Struct, frozen=True):
 
 
 class Explanation(Struct, frozen=True):
+    """Why two records are in one cluster, or why they are not."""
+
     together: bool
     reason: str
     """One word for scripts, such as "linked", "low_weight" or "overflowed_key"."""
     summary: str
-    comparison: Link
+    pair: Link
     """The two records against each other, whether or not they are candidates."""
     chain: list[Link]
     """The links that lead from one to the other, if they are together."""

@@ -4,48 +4,59 @@ import random
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from stream_dq.engine.draft import Draft
+from stream_dq.cluster.graph import Cluster
+from stream_dq.engine.finding import scan_clusters
 from stream_dq.engine.rows import decode_cluster
 from stream_dq.engine.status import Status, read_status
+from stream_dq.engine.writer import CLUSTER_IDS
 from stream_dq.errors import StreamDQError
 from stream_dq.records import BIT
 from stream_dq.spec.model import Spec
-from stream_dq.store.base import Store
+from stream_dq.store.base import Store, Table
 
 SAMPLE_SECONDS = 5
 SAMPLES_KEPT = 120
 CLUSTERS_SAMPLED = 3_000
+LARGE_TABLE = 20_000
 
 HeldOffsets = Callable[[Spec], Mapping[tuple[str, int], range]]
 """Asks Kafka which offsets each of a spec's input partitions holds."""
 
 
 class Activity:
-    """The state's counts over time. They are kept, since a large SQLite table is slow to count."""
+    """The state's counts over time.
+
+    SQLite reads a whole table to count it. So a request counts only a small table, and for a large
+    one takes the last count that was made in the background.
+    """
 
     def __init__(self, name: str, store: Store) -> None:
         self._name, self._store = name, store
         self._samples: deque[tuple[float, int]] = deque(maxlen=SAMPLES_KEPT + 1)
-        self._counted = store.position(), read_status(name, store)
+        self._counts: dict[Table, int] = {}
+        self._counted_at, self._rest_until = store.position(), 0.0
+        self.status(store)
 
-    @property
-    def last_status(self) -> Status:
-        return self._counted[1]
+    def count(self, store: Store, table: Table) -> int:
+        if self._counts.get(table, 0) <= LARGE_TABLE:
+            self._counts[table] = store.count(table)
+        return self._counts[table]
 
     def status(self, store: Store) -> Status:
-        """Counted again only after a commit, or while the relay may be emptying the outbox."""
-        position, (counted_at, status) = store.position(), self._counted
-        if position != counted_at or status.outbox:
-            status = read_status(self._name, store)
-            self._counted = position, status
-        return status
+        return read_status(self._name, store, partial(self.count, store))
 
     def step(self) -> bool:
         handled = sum(self.status(self._store).counters.values())
-        self._samples.append((time.monotonic(), handled))
+        start, position = time.monotonic(), self._store.position()
+        self._samples.append((start, handled))
+        if position != self._counted_at and start >= self._rest_until:
+            self._counts = {table: self._store.count(table) for table in list(self._counts)}
+            # Counting takes at most a tenth of the time.
+            self._counted_at, self._rest_until = position, start + 10 * (time.monotonic() - start)
         return False
 
     def rates(self) -> list[float]:
@@ -96,13 +107,10 @@ class Histogram(NamedTuple):
     """How many were read."""
 
 
-def weight_histogram(store: Store) -> Histogram:
-    """The links of clusters drawn at random, the same ones each time."""
-    numbers = range(1, store.counters().get("cluster_ids", 0) + 1)
-    drawn = random.Random(0).sample(numbers, min(len(numbers), CLUSTERS_SAMPLED))
-    clusters = Draft(store).read("clusters", [b"c%d" % each for each in drawn], decode_cluster)
+def weight_histogram(store: Store, cluster_count: int) -> Histogram:
+    clusters = _sample_clusters(store, cluster_count)
     weights = []
-    for cluster in clusters.values():
+    for cluster in clusters:
         inside = {node.id for node in cluster.nodes}
         # A link between two clusters is stored in both, so its left end counts it.
         weights += [(k.weight // BIT, k.is_match) for k in cluster.links if k.left in inside]
@@ -114,3 +122,14 @@ def weight_histogram(store: Store) -> Histogram:
     places = range(low // width, high // width + 1)
     bins = [Bin(at * width, counts[at, True], counts[at, False]) for at in places]
     return Histogram(bins, width, len(clusters))
+
+
+def _sample_clusters(store: Store, count: int) -> list[Cluster]:
+    """All of a few. Of many, those drawn at random, and the same ones each time."""
+    if count <= CLUSTERS_SAMPLED:
+        return [cluster for page in scan_clusters(store) for cluster in page]
+    numbers = range(1, store.counters().get(CLUSTER_IDS, 0) + 1)
+    # Ids have gaps, so more are drawn than are wanted.
+    draws = min(CLUSTERS_SAMPLED * len(numbers) // count, 10 * CLUSTERS_SAMPLED, len(numbers))
+    keys = [b"c%d" % each for each in random.Random(0).sample(numbers, draws)]
+    return [decode_cluster(row) for row in store.read("clusters", keys) if row]

@@ -3,17 +3,19 @@
 from msgspec.structs import asdict, replace
 
 from stream_dq.engine import views
+from stream_dq.engine.rows import decode_review
 from stream_dq.engine.status import Status
 from stream_dq.errors import InputError
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
-from stream_dq.spec.sources import DEFAULT_SOURCE
 from stream_dq.web import shapes
 from stream_dq.web.access import RefusedError
 from stream_dq.web.routing import Ask, Routes
 from stream_dq.web.search.golden import GoldenPage, GoldenQuery
 
 routes = Routes()
+
+_BAD_CURSOR = "this is not a cursor that this list gave."
 
 # A URL's path cannot hold an id such as "..", so a record can also be named in the query.
 _RECORD, _RECORD_BY_QUERY = "/api/records/{source}/{id}", "/api/record"
@@ -35,7 +37,7 @@ def upsert(ask: Ask, query: shapes.RecordQuery, body: shapes.Fields) -> shapes.C
 
     The body is a flat object of fields. The answer is null if the record stays deleted.
     """
-    cluster = ask.site.resolver.upsert(query.source, query.id, _flat(body))
+    cluster = ask.site.resolver.upsert(query.source, query.id, body)
     return page_of(cluster) if cluster else None
 
 
@@ -56,18 +58,18 @@ def get_cluster(ask: Ask, query: shapes.ClusterQuery) -> shapes.ClusterPage:
 
     A retired id gives the cluster that succeeded it.
     """
-    return page_of(require_cluster(ask, query.cluster_id), query.offset, query.limit)
+    start = _number_in(query.cursor) or 0
+    return page_of(require_cluster(ask, query.cluster_id), start, query.limit)
 
 
 @routes.add("POST", "/api/search")
-def search(ask: Ask, body: shapes.SearchRequest) -> shapes.Matches:
+def search(ask: Ask, query: shapes.SearchQuery, body: shapes.Fields) -> shapes.Matches:
     """Find the stored records that a record matches, without storing it.
 
-    Each match has the record, its cluster, the pass and the weight, the strongest first.
+    The body is a flat object of fields. Each match has the record, its cluster, the pass and the
+    weight, the strongest first.
     """
-    source = body.source or next(iter(ask.site.spec.sources), DEFAULT_SOURCE)
-    found = ask.site.resolver.search(_flat(body.fields), source=source, limit=body.limit)
-    return shapes.Matches(found)
+    return shapes.Matches(ask.site.resolver.search(body, source=query.source, limit=query.limit))
 
 
 @routes.add("GET", "/api/golden")
@@ -91,20 +93,21 @@ def explain(ask: Ask, query: shapes.PairQuery) -> views.Explanation:
 @routes.add("GET", "/api/reviews")
 def list_reviews(ask: Ask, query: shapes.PageQuery) -> shapes.ReviewPage:
     """List the review queue, a page at a time."""
-    items, cursor = ask.site.resolver.reviews(cursor=query.cursor, limit=query.limit)
+    cursor = query.cursor
     # Redis may give an empty page before the end.
-    while cursor and not items:
-        items, cursor = ask.site.resolver.reviews(cursor=cursor, limit=query.limit)
-    return shapes.ReviewPage(items, cursor)
+    while True:
+        try:
+            rows, cursor = ask.site.page("reviews", cursor, query.limit)
+        except ValueError:
+            raise InputError(_BAD_CURSOR) from None
+        if rows or not cursor:
+            return shapes.ReviewPage([decode_review(row) for _, row in rows], cursor)
 
 
 @routes.add("GET", "/api/decisions")
 def list_decisions(ask: Ask, query: shapes.PageQuery) -> shapes.DecisionPage:
     """List the decisions, newest first."""
-    if query.cursor and not query.cursor.isdecimal():
-        raise InputError("this is not a cursor that the list of decisions gave.")
-    before = int(query.cursor) if query.cursor else None
-    items = ask.site.resolver.decisions(before=before, limit=query.limit)
+    items = ask.site.decisions(_number_in(query.cursor), query.limit)
     oldest = items[-1].decision_id if items else 1
     return shapes.DecisionPage(items, str(oldest) if oldest > 1 else "")
 
@@ -129,17 +132,19 @@ def decide(ask: Ask, body: shapes.DecisionRequest) -> DecisionEvent:
 @routes.add("GET", "/api/decisions/{decision_id}")
 def get_decision(ask: Ask, query: shapes.DecisionQuery) -> DecisionEvent:
     """Get one decision."""
-    for decision in ask.site.resolver.decisions(before=query.decision_id + 1, limit=1):
+    for decision in ask.site.decisions(query.decision_id + 1, 1):
         if decision.decision_id == query.decision_id:
             return decision
     raise RefusedError(404, f"there is no decision number {query.decision_id}.")
 
 
 @routes.add("POST", "/api/decisions/{decision_id}/undo", writes=True)
-def undo(ask: Ask, query: shapes.UndoQuery) -> DecisionEvent:
+def undo(
+    ask: Ask, query: shapes.DecisionQuery, body: shapes.UndoRequest | None = None
+) -> DecisionEvent:
     """Undo a decision. It stays in the log, with who undid it and when."""
     get_decision(ask, query)
-    return ask.site.resolver.undo(query.decision_id, who=ask.visitor.sign(query.who))
+    return ask.site.resolver.undo(query.decision_id, who=ask.visitor.sign(body.who if body else ""))
 
 
 @routes.add("GET", "/api/status")
@@ -154,15 +159,17 @@ def require_cluster(ask: Ask, cluster_id: str) -> views.Cluster:
     raise RefusedError(404, f"there is no cluster {cluster_id!r}, or all its records were deleted.")
 
 
-def page_of(cluster: views.Cluster, offset: int = 0, limit: int = 100) -> shapes.ClusterPage:
+def page_of(cluster: views.Cluster, start: int = 0, limit: int = 100) -> shapes.ClusterPage:
     """A link is on the page of its right end, so the pages hold each link once."""
-    records = cluster.records[offset : offset + limit]
+    records = cluster.records[start : start + limit]
     refs = {Ref(record.source, record.id) for record in records}
     links = [link for link in cluster.links if link.right in refs]
-    following = offset + limit if offset + limit < cluster.size else None
+    following = str(start + limit) if start + limit < cluster.size else ""
     paged = replace(cluster, records=records, links=links)
-    return shapes.ClusterPage(**asdict(paged), next_offset=following)
+    return shapes.ClusterPage(**asdict(paged), next_cursor=following)
 
 
-def _flat(fields: shapes.Fields) -> shapes.Fields:
-    return {name: str(v).lower() if isinstance(v, bool) else v for name, v in fields.items()}
+def _number_in(cursor: str) -> int | None:
+    if cursor and not cursor.isdecimal():
+        raise InputError(_BAD_CURSOR)
+    return int(cursor) if cursor else None

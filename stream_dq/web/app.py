@@ -38,6 +38,11 @@ _HEADERS = {
 }
 _STATIC = {"app.css": "text/css", "app.js": "text/javascript"}
 _TOO_LARGE = f"a request's body can have at most {MAX_BODY_BYTES:,} bytes."
+_ROUTER_MESSAGES = {
+    404: "there is nothing at this address.",
+    405: "this address does not take that method.",
+    413: _TOO_LARGE,
+}
 
 
 class App:
@@ -77,7 +82,7 @@ class App:
         except StreamDQError as error:
             return _problem(request, _status_of(error), str(error))
         except web.HTTPException as error:
-            message = _TOO_LARGE if error.status == 413 else f"{error.reason.lower()}."
+            message = _ROUTER_MESSAGES.get(error.status, f"{error.reason.lower()}.")
             return _problem(request, error.status, message)
         except Exception:
             log.exception("A %s request failed", request.method)

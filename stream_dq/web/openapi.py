@@ -41,7 +41,7 @@ def _operation(endpoint: Endpoint, schemas: dict[Any, Json], components: Json) -
     twin = next(each for each in api.routes if each.function is endpoint.function) is not endpoint
     operation: Json = {
         "operationId": endpoint.function.__name__ + ("_by_query" if twin else ""),
-        "summary": summary,
+        "summary": "The same, with the record named in the query." if twin else summary,
         "description": f"{description} Needs a steward.".strip()
         if endpoint.writes
         else description,
@@ -62,7 +62,8 @@ def _operation(endpoint: Endpoint, schemas: dict[Any, Json], components: Json) -
             for name, schema in query["properties"].items()
         ]
     if "body" in endpoint.types:
-        operation["requestBody"] = {"required": True, **_content(schemas[endpoint.types["body"]])}
+        body = _content(schemas[endpoint.types["body"]])
+        operation["requestBody"] = {"required": endpoint.needs_body, **body}
     return operation
 
 

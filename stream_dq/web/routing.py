@@ -6,7 +6,8 @@ An endpoint takes an `Ask`, then any of `query` (the path's and the URL's parame
 
 import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, get_type_hints
+from types import NoneType
+from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 
 import msgspec
 from aiohttp import web
@@ -36,6 +37,10 @@ class Endpoint(NamedTuple):
     types: dict[str, Any]
 
     @property
+    def needs_body(self) -> bool:
+        return NoneType not in get_args(self.types["body"])
+
+    @property
     def description(self) -> str:
         return inspect.getdoc(self.function) or ""
 
@@ -60,7 +65,7 @@ async def read_arguments(request: web.Request, endpoint: Endpoint) -> dict[str, 
             arguments["query"] = _convert(given, types["query"])
         if "form" in types:
             arguments["form"] = _convert(await read_form(request), types["form"])
-        if "body" in types:
+        if "body" in types and (request.body_exists or endpoint.needs_body):
             _require_type(request, "application/json")
             # Numbers keep the digits that they were sent with.
             decoder = msgspec.json.Decoder(types["body"], float_hook=str)

@@ -9,7 +9,8 @@ from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind
 from stream_dq.records import Ref
 
 Limit = Annotated[int, Meta(ge=1, le=1000)]
-Offset = Annotated[int, Meta(ge=0, le=10**9)]
+Cursor = Annotated[str, Meta(max_length=200, description="The last page's next_cursor.")]
+Who = Annotated[str, Meta(description="By default, the token's name.")]
 DecisionId = Annotated[int, Meta(ge=1, lt=10**10)]
 Fields = dict[str, Any]
 
@@ -29,7 +30,7 @@ class DeleteQuery(RecordQuery):
 
 class ClusterQuery(Strict):
     cluster_id: str
-    offset: Offset = 0
+    cursor: Cursor = ""
     limit: Limit = 100
 
 
@@ -45,7 +46,7 @@ class PairQuery(Strict):
 
 
 class PageQuery(Strict):
-    cursor: Annotated[str, Meta(max_length=200)] = ""
+    cursor: Cursor = ""
     limit: Limit = 100
 
 
@@ -53,12 +54,11 @@ class DecisionQuery(Strict):
     decision_id: DecisionId
 
 
-class UndoQuery(DecisionQuery):
-    who: str = ""
+class UndoRequest(Strict):
+    who: Who = ""
 
 
-class SearchRequest(Strict):
-    fields: Fields
+class SearchQuery(Strict):
     source: Annotated[str, Meta(description="Whose column names the fields have.")] = ""
     limit: Limit = 20
 
@@ -66,7 +66,7 @@ class SearchRequest(Strict):
 class DecisionRequest(Strict):
     kind: DecisionKind
     records: list[Ref]
-    who: Annotated[str, Meta(description="By default, the token's name.")] = ""
+    who: Who = ""
     note: str = ""
     column: Annotated[str, Meta(description='For "choose".')] = ""
     whole_clusters: Annotated[
@@ -80,7 +80,7 @@ class DecisionRequest(Strict):
 class ClusterPage(views.Cluster, frozen=True):
     """A cluster with one page of its records, and the links that lead to those."""
 
-    next_offset: int | None
+    next_cursor: str
 
 
 class Deletion(Struct):

@@ -7,12 +7,15 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import TypeVar
 
+from stream_dq.engine.decisions import latest_decisions
 from stream_dq.engine.draft import Draft
 from stream_dq.engine.finding import read_consistently
+from stream_dq.engine.identity import IDENTITY
 from stream_dq.engine.resolver import Resolver
 from stream_dq.engine.status import Status
 from stream_dq.errors import StreamDQError
-from stream_dq.store.base import Store
+from stream_dq.events import DecisionEvent
+from stream_dq.store.base import Store, Table
 from stream_dq.store.opening import open_store
 from stream_dq.web.activity import SAMPLE_SECONDS, Activity, HeldOffsets, Lag
 from stream_dq.web.search.golden import GoldenPage, GoldenQuery, GoldenSearch
@@ -26,7 +29,8 @@ log = logging.getLogger(__name__)
 class Site:
     def __init__(self, state: str, name: str | None, held_offsets: HeldOffsets | None) -> None:
         self.resolver = Resolver(state=state, name=name)
-        self.plan = self.resolver._engine.plan
+        self._engine = self.resolver._engine
+        self.plan = self._engine.plan
         self.spec = self.plan.spec
         self._state = state
         self._stopping = False
@@ -49,10 +53,19 @@ class Site:
     def status(self) -> Status:
         return self.read(lambda draft: self.activity.status(draft.store))
 
+    def count(self, table: Table) -> int:
+        return self.read(lambda draft: self.activity.count(draft.store, table))
+
+    def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
+        return self.read(lambda draft: draft.store.page(table, cursor, limit))
+
+    def decisions(self, before: int | None, limit: int) -> list[DecisionEvent]:
+        return self.read(lambda draft: latest_decisions(draft, before, limit))
+
     def find_golden(self, query: GoldenQuery) -> GoldenPage:
         with self._store() as store:
             search = GoldenSearch(self.plan, store, self.indexer, query)
-            return search.run(self.activity.last_status.clusters)
+            return search.run(self.activity.count(store, "clusters"))
 
     def close(self) -> None:
         self._stopping = True
@@ -68,6 +81,7 @@ class Site:
         except Empty:
             store = self._connect()
         try:
+            self._engine.writer.check_identity(store.read("meta", [IDENTITY])[0])
             yield store
         finally:
             self._idle.put(store)

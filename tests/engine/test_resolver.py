@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import redis
 
@@ -52,10 +53,10 @@ def test_the_oldest_id_survives_a_merge_and_the_other_resolves(resolver):
     assert resolver.delete("b", "4")
     assert ids(resolver.cluster(older.cluster_id)) == ["2", "3"], "the largest part keeps the id"
     assert resolver.get("a", "1").cluster_id not in (older.cluster_id, newer.cluster_id)
-    assert [each.what for each in resolver.cluster(older.cluster_id).history] == [
+    assert [each.kind for each in resolver.cluster(older.cluster_id).history] == [
         "created",
-        "merged with",
-        "split into",
+        "merged_with",
+        "split_into",
     ]
 
 
@@ -117,6 +118,39 @@ def test_a_bad_record_is_refused_and_the_rest_go_on(resolver, id, fields, reason
     assert resolver.status().records == 1
 
 
+def test_a_record_that_is_not_flat_is_rejected_with_its_place_in_the_input(resolver, monkeypatch):
+    monkeypatch.setattr("stream_dq.engine.resolver.BATCH_SIZE", 2)
+    records = [("a", "1", ANN), ("a", "2", {"first": ["Bo"]}), ("a", "3", BOB), ("a", "", LEE)]
+    rejects = resolver.upsert_many(records)
+    assert [(each.offset, each.key) for each in rejects] == [(1, b"2"), (3, b"")]
+    assert "flat" in rejects[0].reason and resolver.status().records == 2
+
+
+def test_a_data_frames_numbers_are_fields(resolver):
+    resolver.upsert("a", 1, {"phone": np.int64(2025550143), "dob": np.float64("nan"), "vip": True})
+    fields = resolver.get("a", 1).fields
+    assert (fields["phone"], fields["dob"], fields["vip"]) == ("2025550143", "", "true")
+
+
+def test_an_argument_that_would_be_ignored_or_misread_is_refused(resolver):
+    resolver.upsert_many([("a", "1", ANN), ("a", "2", BOB)])
+    both = [("a", "1"), ("a", "2")]
+    calls = {
+        "none of the spec's columns. Did you mean .last": lambda: resolver.search({"lastt": "Ng"}),
+        "at least 1": lambda: resolver.search(ANN, limit=-1),
+        "version_field": lambda: resolver.delete("a", "1", version=3),
+        r"as \(source, id\)": lambda: resolver.explain("a1", "a2"),
+        "whole_clusters": lambda: resolver.decide("reject", both, who="x", whole_clusters=True),
+        "takes one record": lambda: resolver.decide("take_out", [], who="x"),
+        "takes a column": lambda: resolver.decide("choose", both[:1], who="x"),
+        "no decision number -1": lambda: resolver.undo(-1, who="x"),
+    }
+    for cause, call in calls.items():
+        with pytest.raises(InputError, match=cause):
+            call()
+    assert (resolver.status().records, resolver.decisions()) == (2, [])
+
+
 def test_search_stores_nothing_and_looks_into_overflowed_blocks(open_resolver):
     resolver = open_resolver(match="max_block = 2")
     others = [("b", str(n), {"last": "Harlan", "first": f"{chr(66 + n)}elia"}) for n in range(20)]
@@ -146,7 +180,7 @@ def test_explain_names_each_reason(open_resolver):
         return resolver.explain(("a", left), ("a", right))
 
     assert [link.right.id for link in why("ann", "mail").chain] == ["bridge", "mail"]
-    assert why("ann", "bridge").comparison.weights["phone"] == 4
+    assert why("ann", "bridge").pair.weights["phone"] == 4
     assert why("ann", "bob").reason == "no_shared_key"
     assert why("ann", "relative").reason == "low_weight"
     assert why("bob", "maybe").reason == "clerical"

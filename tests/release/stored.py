@@ -88,7 +88,7 @@ def shown(state):
             "ids": {
                 f"c{n}": getattr(resolver.cluster(f"c{n}"), "cluster_id", None) for n in range(12)
             },
-            "reviews": sorted(resolver.reviews()[0], key=lambda each: (each.left, each.right)),
+            "reviews": sorted(resolver.reviews(), key=lambda each: (each.left, each.right)),
             "decisions": resolver.decisions(),
         }
     with Engine.open(None, state) as engine:

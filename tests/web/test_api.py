@@ -1,7 +1,11 @@
+from contextlib import closing
+
 import jsonschema
 import pytest
 
 from stream_dq import Resolver
+from stream_dq.store.opening import open_store
+from stream_dq.web import activity
 from tests.web.support import ADA, record_path, refs, serving
 
 on_both_stores = pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
@@ -46,7 +50,7 @@ def test_ids_and_sources_may_hold_any_text(client):
 
 
 def test_search_finds_matches_and_stores_nothing(client):
-    found = client.ok("POST", "/api/search", {"fields": ADA})["items"]
+    found = client.ok("POST", "/api/search", ADA)["items"]
     assert {(each["id"], each["pass"], each["weight"]) for each in found} == {
         (id, "main", 10) for id in "123"
     }
@@ -66,7 +70,7 @@ def test_a_merge_retires_an_id_and_can_be_undone(client):
     assert len(old) == 2 and now == {client.cluster_id("web", "9")}
     pair = {"left_source": "crm", "left_id": "1", "right_source": "web", "right_id": "9"}
     assert client.get("/api/explain", **pair)["reason"] == "merged"
-    assert client.ok("POST", "/api/decisions/1/undo", who="ops")["undone_by"] == "ops"
+    assert client.ok("POST", "/api/decisions/1/undo", {"who": "ops"})["undone_by"] == "ops"
     assert not client.get("/api/explain", **pair)["together"]
     assert client.send("POST", "/api/decisions/1/undo").status == 409
 
@@ -105,17 +109,41 @@ def test_lists_are_paged(client):
 def test_a_large_cluster_is_paged(client):
     client.site.resolver.upsert_many(("web", f"m{n}", ADA) for n in range(227))
     cluster_id = client.cluster_id("crm", "1")
-    pages = [client.get(f"/api/clusters/{cluster_id}", offset=at) for at in (0, 100, 200)]
-    assert [(len(p["records"]), p["next_offset"]) for p in pages] == [
-        (100, 100),
-        (100, 200),
-        (30, None),
-    ]
+    pages = [client.get(f"/api/clusters/{cluster_id}")]
+    while cursor := pages[-1]["next_cursor"]:
+        pages.append(client.get(f"/api/clusters/{cluster_id}", cursor=cursor))
+    assert [len(page["records"]) for page in pages] == [100, 100, 30]
     assert sum(len(p["links"]) for p in pages) == len(
         client.site.resolver.cluster(cluster_id).links
     )
     shown = client.send("GET", f"/clusters/{cluster_id}", page=5).text
     assert shown.count('class="member"') == 30 and "Page 5 of 5" in shown
+
+
+def test_no_request_counts_a_large_table(client, monkeypatch):
+    monkeypatch.setattr(activity, "LARGE_TABLE", 0)
+    monkeypatch.setattr(client.site.activity, "_rest_until", float("inf"))
+    client.ok("PUT", record_path("web", "10"), {"last": "Vale"})
+    assert client.get("/api/status")["clusters"] == 5
+    monkeypatch.setattr(client.site.activity, "_rest_until", 0)
+    client.site.activity.step()
+    assert client.get("/api/status")["clusters"] == 6
+
+
+def test_the_histogram_samples_as_many_clusters_whatever_gaps_the_ids_have(client, monkeypatch):
+    monkeypatch.setattr(activity, "CLUSTERS_SAMPLED", 100)
+    client.site.resolver.upsert_many(("web", f"v{n}", {"last": f"V{n}"}) for n in range(400))
+    client.site.read(lambda draft: draft.store.reserve("cluster_ids", 2_000))
+    histogram = client.site.read(lambda draft: activity.weight_histogram(draft.store, 405))
+    assert 70 < histogram.clusters < 130
+
+
+def test_a_state_that_was_made_anew_is_not_read_with_the_old_spec(client, state, spec, name):
+    with closing(open_store(state, name)) as store:
+        store.destroy()
+    Resolver(spec, state).close()
+    for path in ("/api/golden", "/api/status", "/api/reviews", "/api/decisions"):
+        assert client.send("GET", path).status == 503
 
 
 def test_bad_requests_name_their_cause(client):
@@ -137,6 +165,9 @@ def test_bad_requests_name_their_cause(client):
             "no record",
         ),
         ("POST", "/api/decisions/7/undo", None, 404, "no decision"),
+        ("POST", "/api/decisions/7/undo", {"woh": "x"}, 400, "woh"),
+        ("POST", "/api/search", {"lats": "Quill"}, 400, 'Did you mean "last"'),
+        ("GET", "/api/clusters/c1?cursor=-1", None, 400, "cursor"),
         ("GET", "/api/clusters/c999", None, 404, "no cluster"),
         ("GET", "/api/clusters/%ff", None, 404, "no cluster"),
         ("GET", "/api/reviews?limit=0", None, 400, "limit"),
@@ -147,7 +178,7 @@ def test_bad_requests_name_their_cause(client):
         ("GET", "/api/golden?sort=cty", None, 400, 'Did you mean "city"'),
         ("GET", "/api/golden?filter=cty", None, 400, 'Did you mean "city"'),
         ("GET", "/api/explain?left_source=crm", None, 400, "left_id"),
-        ("GET", "/api/nothing", None, 404, "not found"),
+        ("GET", "/api/nothing", None, 404, "nothing at this address"),
     ]
     for method, path, body, status, cause in cases:
         answer = client.send(method, path, body)

@@ -1,6 +1,5 @@
 import random
 
-import numpy as np
 import pytest
 from rapidfuzz.distance import OSA
 
@@ -44,7 +43,7 @@ def test_text_is_found_as_people_type_it(client):
 def test_the_closer_spelling_comes_first(client):
     hits = client.get("/api/golden", q="john marsh", columns="first")["items"]
     assert [hit["values"] for hit in hits] == [{"first": "John"}, {"first": "Jon"}]
-    assert hits[0]["score"] == 1 > hits[1]["score"]
+    assert hits[0]["fit"] == 1 > hits[1]["fit"]
 
 
 def test_a_value_that_did_not_survive_still_finds_its_cluster(client):
@@ -74,7 +73,7 @@ def test_the_index_starts_again_when_the_log_has_moved_on(client, state, name, m
         assert behind.step() and behind.progress == 0
         while behind.step():
             pass
-    assert behind.progress == 1 and behind.index.similarities({"ingleby": 1}).sum() == 1
+    assert behind.progress == 1 and len(behind.index.similarities({"ingleby": 1})) == 1
 
 
 @on_both_stores
@@ -83,12 +82,12 @@ def test_a_scan_says_how_far_it_got_and_goes_on(client):
     for extra in ({"limit": 20}, {"limit": 200, "seconds": 0.002}):
         query = {"filter": "city % 7 == 0", **extra}
         pages = [client.get("/api/golden", **query)]
-        assert 0 < pages[0]["scanned"] < pages[0]["candidates"]
+        assert 0 < pages[0]["scanned"] < pages[0]["total"]
         while pages[-1]["next_cursor"]:
             pages.append(client.get("/api/golden", **query, cursor=pages[-1]["next_cursor"]))
         found = sorted(int(hit["values"]["city"]) for page in pages for hit in page["items"])
         assert found == list(range(0, 600, 7))
-        assert pages[-1]["scanned"] == pages[-1]["candidates"] == 605
+        assert pages[-1]["scanned"] == pages[-1]["total"] == 605
 
 
 def test_a_sorted_scan_carries_the_best_so_far(client):
@@ -133,7 +132,9 @@ def test_the_index_equals_a_dictionary_through_random_updates():
         wanted = {
             n: 1 if exact in each else 0.5 for n, each in held.items() if {near, exact} & each
         }
-        assert {n: found[n] for n in np.flatnonzero(found)} == wanted
+        pairs = [(n, similarity) for numbers, similarity in found for n in numbers]
+        assert sorted(pairs) == sorted(wanted.items())
+        assert index.clusters == len(held)
 
 
 def test_the_vocabulary_misses_no_word_that_is_near():

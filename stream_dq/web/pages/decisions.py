@@ -51,7 +51,7 @@ class UndoForm(Struct):
 @routes.add("GET", "/decisions")
 def log(ask: Ask, query: LogQuery) -> Page:
     limit = DECISIONS_SCANNED if query.show else DECISIONS_PER_PAGE
-    scanned = ask.site.resolver.decisions(before=query.before, limit=limit)
+    scanned = ask.site.decisions(query.before, limit)
     wanted = [each for each in scanned if not query.show or each.kind in TABS[query.show]]
     shown = wanted[:DECISIONS_PER_PAGE]
     seen = shown if len(wanted) > len(shown) else scanned
@@ -77,7 +77,7 @@ def decide(ask: Ask, form: DecideForm) -> Page | Redirect:
 
 @routes.add("POST", "/undo", writes=True)
 def undo(ask: Ask, form: UndoForm) -> Page | Redirect:
-    return _then_back(lambda: api.undo(ask, shapes.UndoQuery(form.decision_id)), form.back)
+    return _then_back(lambda: api.undo(ask, shapes.DecisionQuery(form.decision_id)), form.back)
 
 
 def _then_back(act: Callable[[], DecisionEvent], back: str) -> Page | Redirect:

@@ -20,8 +20,8 @@ def overview(ask: Ask) -> Page:
         minutes=SAMPLES_KEPT * SAMPLE_SECONDS // 60,
         lag=site.lag.by_partition(status) if site.lag else None,
         lag_problem=site.lag.problem if site.lag else "",
-        histogram=site.read(lambda draft: weight_histogram(draft.store)),
-        latest=site.resolver.decisions(limit=5),
+        histogram=site.read(lambda draft: weight_histogram(draft.store, status.clusters)),
+        latest=site.decisions(None, 5),
     )
 
 

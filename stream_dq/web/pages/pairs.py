@@ -58,7 +58,7 @@ def review(ask: Ask, query: ReviewQuery) -> Page | Redirect:
         queue=queue,
         cursor=query.cursor,
         at=at,
-        waiting=ask.site.read(lambda draft: draft.store.count("reviews")),
+        waiting=ask.site.count("reviews"),
         known=ask.site.read(lambda draft: look_up(ask.site.plan, draft, refs)),
         pair=_pair(ask, queue.items[at].left, queue.items[at].right) if queue.items else None,
     )
@@ -103,6 +103,6 @@ def _pair(ask: Ask, left: Ref, right: Ref) -> Pair:
         for r in (left, right)
     )
     explanation = ask.site.resolver.explain(left, right)
-    records, weights = explanation.records, explanation.comparison.weights
+    records, weights = explanation.records, explanation.pair.weights
     rows = side_by_side(ask.site.spec, records[0].standardized, records[-1].standardized, weights)
     return Pair(explanation, (one, other), rows, max([10, *map(abs, weights.values())]))

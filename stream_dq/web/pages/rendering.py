@@ -44,7 +44,7 @@ def render(ask: Ask, page: Page) -> str:
     """`?done=N` on any page shows decision N as just made, with a way to undo it."""
     here, done = ask.url.without_query_params("done"), ask.url.query.get("done", "")
     decided = re.fullmatch("[0-9]{1,10}", done)
-    notices = ask.site.resolver.decisions(before=int(done) + 1, limit=1) if decided else []
+    notices = ask.site.decisions(int(done) + 1, 1) if decided else []
     return _templates.get_template(page.template).render(
         spec=ask.site.spec,
         visitor=ask.visitor,

@@ -15,9 +15,9 @@ MAX_WORDS = 16
 MAX_VARIANTS = 100
 """Of one word, for each way of being alike."""
 NICKNAME, PREFIX, MISTYPED_NUMBER = 0.85, 0.75, 0.7
-LEAST_SCORE = 0.3
+LEAST_FIT = 0.3
 SHARE_OF_BEST = 0.7
-"""A hit scores at least this share of the best one."""
+"""A hit's fit is at least this share of the best one's."""
 
 
 class Term(NamedTuple):
@@ -32,22 +32,24 @@ class FuzzyQuery:
         if len(runs) > MAX_WORDS:
             raise InputError(f"a search can have at most {MAX_WORDS} words.")
         self._terms = []
-        totals = np.zeros(0, np.float32)
+        shares = []
         for word in dict.fromkeys(_query_words(index, runs)):
             variants = _variants(index, word)
-            found = index.similarities(variants)
+            held = index.similarities(variants)
             # A rare word says more than a common one.
-            weight = math.log(2 + len(found) / (1 + np.count_nonzero(found)))
+            weight = math.log(2 + index.clusters / (1 + sum(len(numbers) for numbers, _ in held)))
             self._terms.append(Term(variants, weight))
-            totals = np.pad(totals, (0, len(found) - len(totals))) + found * weight
+            shares += [(numbers, similarity * weight) for numbers, similarity in held]
         self._full_weight = sum(term.weight for term in self._terms) or 1
-        scores = totals / self._full_weight
-        self._floor = max(LEAST_SCORE, SHARE_OF_BEST * float(scores.max(initial=0)))
-        hits = np.flatnonzero(scores >= self._floor)
-        self.numbers = hits[np.argsort(-scores[hits], kind="stable")]
+        fits = np.zeros(max((int(numbers.max()) + 1 for numbers, _ in shares), default=0), "f4")
+        for numbers, share in shares:
+            fits[numbers] += share / self._full_weight
+        self._floor = max(LEAST_FIT, SHARE_OF_BEST * float(fits.max(initial=0)))
+        hits = np.flatnonzero(fits >= self._floor)
+        self.numbers = hits[np.argsort(-fits[hits], kind="stable")]
         """The clusters that the index proposes, the best first."""
 
-    def score(self, values: Iterable[str]) -> float | None:
+    def fit(self, values: Iterable[str]) -> float | None:
         """From 0 to 1 for a golden record as it is now, or None if it is no hit after all."""
         words = words_of(values)
         total = sum(
@@ -55,8 +57,8 @@ class FuzzyQuery:
             * max(map(term.variants.__getitem__, words & term.variants.keys()), default=0)
             for term in self._terms
         )
-        score = total / self._full_weight
-        return round(score, 3) if score >= self._floor - 1e-4 else None
+        fit = total / self._full_weight
+        return round(fit, 3) if fit >= self._floor - 1e-4 else None
 
 
 def _query_words(index: WordIndex, runs: list[str]) -> Iterator[str]:
@@ -74,7 +76,7 @@ def _is_known_number(index: WordIndex, runs: list[str]) -> bool:
     # Since only a number's end is kept, a longer one would swallow the number before it.
     if not (number.isdigit() and LONG_NUMBER <= len(number) <= 13):
         return False
-    return bool(index.similarities({word_of(number): 1}).any())
+    return bool(index.similarities({word_of(number): 1}))
 
 
 def _variants(index: WordIndex, word: str) -> dict[str, float]:

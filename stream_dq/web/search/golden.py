@@ -1,6 +1,6 @@
 """One search over golden records. It works for a bounded time, and its cursor goes on from there.
 
-The candidates are the index's hits if there is a text, and else every cluster. A sorted search
+It scans the index's hits if there is a text, and else every cluster. A sorted search
 must see them all, so until it has, its cursor carries the best so far.
 """
 
@@ -43,7 +43,7 @@ class Hit(Struct):
     cluster_id: str
     size: int
     values: dict[str, str]
-    score: float | None
+    fit: float | None
     """How well it fits the text, from 0 to 1."""
     through_records: bool = False
     """Whether the text fits the cluster's records better than its golden record."""
@@ -52,12 +52,13 @@ class Hit(Struct):
 class GoldenPage(Struct):
     items: list[Hit]
     scanned: int
-    """Candidates looked at so far, on this page and those before it."""
-    candidates: int
+    """Clusters looked at so far, on this page and those before it."""
+    total: int
+    """How many there are to look at: those that the index proposes for a text, or else all."""
     indexed: float
     """The share of the clusters that a text can find. Under 1 while the index is being built."""
     next_cursor: str
-    """Empty once every candidate was looked at."""
+    """Empty once every cluster was looked at."""
 
 
 class Place(Struct, array_like=True):
@@ -102,11 +103,11 @@ class GoldenSearch:
         best = self._best(list(hits.values()))
         place.scanned += looked
         place.best = [hit.cluster_id for hit in best] if self._sort else []
-        candidates = len(self._fuzzy.numbers) if self._fuzzy else cluster_count
+        total = len(self._fuzzy.numbers) if self._fuzzy else cluster_count
         return GoldenPage(
             [self._summary(hit) for hit in best],
             place.scanned,
-            max(candidates, place.scanned + 1) if stop else place.scanned,
+            max(total, place.scanned + 1) if stop else place.scanned,
             self._indexed,
             urlsafe_b64encode(msgpack.encode(place)).decode() if stop else "",
         )
@@ -137,10 +138,10 @@ class GoldenSearch:
         if self._filter and not self._filter.accepts(self._named(hit)):
             return None
         if self._fuzzy:
-            hit.score = self._fuzzy.score(searched_values(cluster, golden))
-            if hit.score is None:
+            hit.fit = self._fuzzy.fit(searched_values(cluster, golden))
+            if hit.fit is None:
                 return None
-            hit.through_records = hit.score != self._fuzzy.score(golden.values.values())
+            hit.through_records = hit.fit != self._fuzzy.fit(golden.values.values())
         return hit
 
     def _named(self, hit: Hit) -> dict[str, str]:

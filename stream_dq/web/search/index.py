@@ -29,6 +29,7 @@ class Segment(NamedTuple):
 class WordIndex:
     def __init__(self) -> None:
         self.vocabulary = Vocabulary()
+        self.clusters = 0
         self._segments: list[Segment] = []
         self._updated = np.full(0, _GONE, np.uint32)
         """By cluster number: the update that holds its words."""
@@ -45,28 +46,34 @@ class WordIndex:
         with self._lock:
             self._updates += 1
             self._make_room(max(words, default=0))
+            dropped = [each for each in gone if each < len(self._updated)]
+            self.clusters += int(np.count_nonzero(self._updated[numbers] == _GONE))
             self._updated[numbers] = self._updates
-            self._updated[[each for each in gone if each < len(self._updated)]] = _GONE
+            self.clusters -= int(np.count_nonzero(self._updated[dropped] != _GONE))
+            self._updated[dropped] = _GONE
             self._segments.append(Segment(postings, self._updates))
         self._merge()
 
-    def similarities(self, variants: Mapping[str, float]) -> NDArray[np.float32]:
-        """By cluster number: the highest similarity among the variants that it holds."""
-        ordered = sorted(variants, key=variants.__getitem__)
-        lows = _hashes(ordered)
+    def similarities(self, variants: Mapping[str, float]) -> list[tuple[NDArray[np.int64], float]]:
+        """The clusters that hold a variant, each once, under the highest similarity that it has."""
+        ordered = sorted(variants, key=variants.__getitem__, reverse=True)
+        lows, held = _hashes(ordered), []
         with self._lock:
-            best = np.zeros(len(self._updated), np.float32)
+            seen = np.zeros(len(self._updated), bool)
             for segment in self._segments:
                 starts = segment.postings.searchsorted(lows)
                 ends = segment.postings.searchsorted(lows | _LOW_HALF, "right")
+                # A cluster's current postings are all in one segment.
                 for at in np.flatnonzero(ends > starts):
-                    current = self._current(segment, slice(starts[at], ends[at]))
-                    best[current & _LOW_HALF] = variants[ordered[at]]
-        return best
+                    numbers = _numbers(self._current(segment, slice(starts[at], ends[at])))
+                    if len(numbers := numbers[~seen[numbers]]):
+                        seen[numbers] = True
+                        held.append((numbers, variants[ordered[at]]))
+        return held
 
     def _current(self, segment: Segment, part: slice = slice(None)) -> NDArray[np.uint64]:
         postings = segment.postings[part]
-        return postings.compress(self._updated[postings & _LOW_HALF] <= segment.last_update)
+        return postings.compress(self._updated[_numbers(postings)] <= segment.last_update)
 
     def _make_room(self, number: int) -> None:
         if number >= len(self._updated):
@@ -80,6 +87,10 @@ class WordIndex:
             postings.sort(kind="stable")
             with self._lock:
                 segments[-2:] = [Segment(postings, segments[-1].last_update)]
+
+
+def _numbers(postings: NDArray[np.uint64]) -> NDArray[np.int64]:
+    return (postings & _LOW_HALF).view(np.int64)
 
 
 def _hashes(words: list[str]) -> NDArray[np.uint64]:
