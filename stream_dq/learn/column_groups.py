@@ -107,6 +107,7 @@ def _unnamed_roles(
             roles["unit"] = after
     for before, line, after in zip(names, names[1:], names[2:], strict=False):
         between = (before, after) == (known["street"], known.get("city"))
-        if between and types[line] == "text" and line not in [*known.values(), *roles.values()]:
+        is_open = types[line] in ("text", "firm", "name") and not header_type(line)
+        if between and is_open and line not in [*known.values(), *roles.values()]:
             roles["street2"] = line
     return roles
