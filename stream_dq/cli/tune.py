@@ -20,7 +20,7 @@ def tune(
     spec: SpecPath,
     out: Annotated[
         Path,
-        Option(metavar="PATH", help="The HTML page to write, or a folder. JSON goes beside it."),
+        Option(metavar="PATH", help="The page to write, or a folder. JSON goes beside it."),
     ] = Path("tune.html"),
     truth: Annotated[
         Path | None, Option(metavar="FILE", help="The columns id and entity, and perhaps source.")
