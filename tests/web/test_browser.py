@@ -30,8 +30,11 @@ def test_a_pair_is_reviewed_by_keyboard(page, client):
     page.keyboard.press("n")
     page.keyboard.type("a caller agreed")
     page.keyboard.press("Enter")
+    page.set_viewport_size({"width": 1024, "height": 800})
+    header = page.locator("header").bounding_box()
     press(page, "a")
     expect(page.locator("h1")).to_have_text("Nothing to review")
+    assert page.locator("header").bounding_box() == header, "the notice moved the page"
     assert client.cluster_id("crm", "4") == client.cluster_id("web", "5")
     press(page, "u")
     press(page, "r")
@@ -41,6 +44,12 @@ def test_a_pair_is_reviewed_by_keyboard(page, client):
         ("reject", "", False),
         ("accept", "a caller agreed", True),
     ]
+
+
+def test_a_pair_and_its_weights_fit_a_phone(page, client):
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.goto(f"{client.url}/review")
+    expect(page.locator("tfoot b")).to_be_in_viewport(ratio=1)
 
 
 def test_two_clusters_are_merged(page, client):
