@@ -39,7 +39,9 @@ _SIGNALS = {"kill": signal.SIGKILL, "pause": signal.SIGSTOP}
 
 # Importing Faust takes longer than most faults do, so every process is forked from one that has.
 _forking = multiprocessing.get_context("forkserver")
-_forking.set_forkserver_preload([__name__, "stream_dq.kafka.worker", "stream_dq.runs.dedupe"])
+_forking.set_forkserver_preload(
+    [__name__, "pytest", "stream_dq.kafka.worker", "stream_dq.runs.dedupe"]
+)
 
 
 class Command:
