@@ -62,13 +62,12 @@ def dedupe(
         else:
             inferred = out / "spec.toml"
             spec = _infer(paths, inferred, name or "dq", duplicate_free, bool(state), reporter)
+        sources = spec.sources  # As written: a lone source names the id column of every file.
         if duplicate_free and not inferred:
             spec = _duplicate_free(spec, paths)
         plan = Plan(spec)
-        check_files(plan, paths, bool(state), reporter.warn)
-        items = read_changes(
-            paths, need_ids=bool(state), sources=spec.sources, on_warning=reporter.warn
-        )
+        check_files(plan, paths, sources, bool(state), reporter.warn)
+        items = read_changes(paths, need_ids=bool(state), sources=sources, on_warning=reporter.warn)
         if is_large(paths) and not state and not batch_size:
             resolved = resolve_in_parts(plan, items, out, reporter)
         else:

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -18,6 +18,7 @@ from stream_dq.files.columns import check_columns
 from stream_dq.files.table import Warn
 from stream_dq.records import Change, Reject
 from stream_dq.runs.processes import Processes
+from stream_dq.spec.sources import Source
 from stream_dq.store.base import pack
 
 BATCH_SIZE = 20_000
@@ -46,9 +47,11 @@ def rereadable(paths: Sequence[Path]) -> Iterator[list[Path]]:
         yield copies
 
 
-def check_files(plan: Plan, paths: Sequence[Path], need_ids: bool, warn: Warn) -> None:
+def check_files(
+    plan: Plan, paths: Sequence[Path], sources: Mapping[str, Source], need_ids: bool, warn: Warn
+) -> None:
     """Refuse what a look at each file's first rows can, before anything is stored."""
-    read = partial(read_changes, need_ids=need_ids, sources=plan.spec.sources)
+    read = partial(read_changes, need_ids=need_ids, sources=sources)
     for path in paths:
         head = islice(read([path], on_warning=lambda _: None), 1000)
         check_columns(plan.columns, path.name, head, warn)

@@ -1,13 +1,21 @@
-"""Processes that each hold a compiled spec, so that a run can use every core."""
+"""Processes that each hold a compiled spec, so that a run can use every core.
+
+Results come back in files. The pool's own pipe would wait for ever for the rest of a large result
+whose process was killed while sending it.
+"""
 
 import gc
 import multiprocessing
 import os
+import pickle
+import shutil
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from itertools import islice
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from threading import Thread
 from typing import Self, TypeVar
 
@@ -31,18 +39,22 @@ class Processes:
     def __init__(self, spec: Spec) -> None:
         self._count = min(os.cpu_count() or 1, MOST_PROCESSES)
         context = multiprocessing.get_context("spawn")
-        self._pool = ProcessPoolExecutor(self._count, context, _start, (spec, gc.get_threshold()))
+        self._results = TemporaryDirectory(prefix="stream-dq-")
+        settings = (spec, gc.get_threshold(), self._results.name)
+        self._pool = ProcessPoolExecutor(self._count, context, _start, settings)
 
     def map(
         self, work: Callable[[Plan, Task], Result], tasks: Iterable[Task], ahead: int = 2
     ) -> Iterator[Result]:
         """The results in order. Each process has at most `ahead` tasks whose results are unread."""
-        submitted = (self._pool.submit(_run, work, task) for task in tasks)
+        submitted = (self._pool.submit(_run, work, task, self._results.name) for task in tasks)
         try:
-            waiting: deque[Future[Result]] = deque(islice(submitted, ahead * self._count))
+            waiting: deque[Future[Path]] = deque(islice(submitted, ahead * self._count))
             while waiting:
-                result = waiting.popleft().result()
+                path = waiting.popleft().result()
                 waiting.extend(islice(submitted, 1))
+                result = pickle.loads(path.read_bytes())
+                path.unlink()
                 yield result
         except BrokenExecutor:
             raise StreamDQError("a process of this run was killed, perhaps for memory.") from None
@@ -54,21 +66,25 @@ class Processes:
         for process in multiprocessing.active_children() if failure else ():
             process.kill()
         self._pool.shutdown(cancel_futures=True)
+        self._results.cleanup()
 
 
-def _start(spec: Spec, threshold: tuple[int, int, int]) -> None:
+def _start(spec: Spec, threshold: tuple[int, int, int], results: str) -> None:
     global _plan
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Thread(target=_end_with_parent, daemon=True).start()
+    Thread(target=_end_with_parent, args=[results], daemon=True).start()
     gc.set_threshold(*threshold)
     _plan = Plan(spec)
 
 
-def _run(work: Callable[[Plan, Task], Result], task: Task) -> Result:
-    return work(_plan, task)
+def _run(work: Callable[[Plan, Task], Result], task: Task, results: str) -> Path:
+    with NamedTemporaryFile(dir=results, delete=False) as file:
+        pickle.dump(work(_plan, task), file)
+    return Path(file.name)
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(results: str) -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
+        shutil.rmtree(results, ignore_errors=True)
         os._exit(1)

@@ -40,3 +40,12 @@ def clusters(folder):
     for row in rows(folder / "clusters.csv"):
         found.setdefault(row["cluster_id"], set()).add((row["source"], row["id"]))
     return set(map(frozenset, found.values()))
+
+
+def result(folder):
+    """All of a run's files, apart from cluster ids and sequence numbers."""
+    tables = {path.name: rows(path) for path in folder.glob("*.csv")}
+    return clusters(folder), {
+        name: sorted(str({**row, "cluster_id": "", "number": ""}) for row in table)
+        for name, table in tables.items()
+    }

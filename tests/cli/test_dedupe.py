@@ -8,7 +8,7 @@ import pytest
 from stream_dq import Resolver
 from stream_dq.learn.sample import write_workload
 from stream_dq.runs import dedupe, feeding, partitioning, parts
-from tests.cli.running import clusters, rows
+from tests.cli.running import clusters, result, rows
 from tests.engine.subscriber import Subscriber
 from tests.engine.worlds import spec_text
 from tests.services.servers import free_port
@@ -114,15 +114,6 @@ def test_a_run_that_died_is_finished_by_the_same_command(
     assert len(subscriber.membership) == 5
 
 
-def result(folder):
-    """All of a run's files, apart from the cluster ids."""
-    tables = {path.name: rows(path) for path in folder.glob("*.csv")}
-    return clusters(folder), {
-        name: sorted(str({**row, "cluster_id": ""}) for row in table)
-        for name, table in tables.items()
-    }
-
-
 @pytest.mark.parametrize("options", [[], ["--batch-size", 37], ["--state", "state.db"]])
 def test_the_result_is_the_same_in_any_order_batch_size_or_process(
     command, tmp_path, monkeypatch, options
@@ -154,6 +145,13 @@ def test_duplicate_free_keeps_a_sources_records_apart(command, files, tmp_path):
     assert {each for each in clusters(tmp_path / "out") if len(each) > 1} == {
         frozenset({("a", "1"), ("c", "1")})
     }
+
+
+def test_duplicate_free_keeps_the_specs_id_column(command, tmp_path):
+    (tmp_path / "spec.toml").write_text(spec_text(sources='crm = { id_field = "number" }'))
+    (tmp_path / "c.csv").write_text(HEADER.replace("id", "number") + "k7,Ann,Harlan,,,,\n")
+    command("dedupe", "c.csv", "--spec", "spec.toml", "--out", "out", "--duplicate-free")
+    assert clusters(tmp_path / "out") == {frozenset({("c", "k7")})}
 
 
 def test_standard_input_is_read(files, tmp_path):

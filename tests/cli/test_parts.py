@@ -1,0 +1,72 @@
+"""A file that is resolved in parts gives what it gives when resolved whole, in every mode."""
+
+import csv
+import json
+from contextlib import nullcontext
+from functools import partial
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+
+from stream_dq.engine.plan import Plan
+from stream_dq.runs import feeding, partitioning, parts
+from tests.cli.running import result
+from tests.engine.worlds import VALUES, WORLDS, random_fields, spec_text
+
+JOINT_NAMES = '[fields]\ncouple = { type = "name", split = true }'
+ISLANDS = 25
+
+
+def write_islands(path, random):
+    """Groups that share no key, though a few rows share an id with another group's."""
+    rows = []
+    for island in range(ISLANDS):
+        like = []
+        for _ in range(random.choice([2, 6, 14])):
+            like.append(fields := random_fields(random, like))
+            own = {
+                "last": fields["last"] and chr(ord("B") + island) * 2 + fields["last"],
+                "phone": fields["phone"].replace("555", str(600 + island)),
+                "email": fields["email"].replace("@example", f"{island}@example"),
+                "dob": fields["dob"] and f"{1940 + island}-02-{random.choice([14, 15])}",
+                "couple": random.choice(["", "Ida Vole", "Ida and Max Vole"]),
+                "source": random.choice("ab"),
+                "id": f"{random.choice([island] * 30 + [0])}-{random.randrange(8)}",
+                "v": random.choice([*"123456789", "soon"]),
+                "__deleted": random.random() < 0.1,
+            }
+            rows.append(fields | own)
+    random.shuffle(rows)
+    with path.open("w", newline="") as stream:
+        writer = csv.DictWriter(stream, [*VALUES, "couple", "source", "id", "v", "__deleted"])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+@pytest.mark.parametrize("world", WORLDS)
+def test_parts_equal_the_whole(command, tmp_path, monkeypatch, world):
+    text = spec_text(top='version_field = "v"', **WORLDS[world])
+    (tmp_path / "spec.toml").write_text(text.replace("[fields]", JOINT_NAMES))
+    write_islands(tmp_path / "records.csv", Random(world))
+    run = partial(command, "dedupe", "records.csv", "--spec", "spec.toml", "--json", "--out")
+    whole = json.loads(run("whole").out)
+    tasks = []
+
+    def in_this_process(spec):
+        def each(work, given, ahead=0):
+            tasks[:] = given
+            return map(partial(work, Plan(spec)), tasks)
+
+        return nullcontext(SimpleNamespace(map=each))
+
+    monkeypatch.setattr(parts, "Processes", in_this_process)
+    monkeypatch.setattr(feeding, "LARGE_BYTES", 0)
+    monkeypatch.setattr(partitioning, "PART_SIZE", 10)
+    monkeypatch.setattr(parts, "BATCH_SIZE", 13)
+    split = json.loads(run("split").out)
+
+    assert len(tasks) > 3
+    assert len(whole["counts"]) == 5, "every outcome occurs"
+    assert (split["counts"], split["status"]) == (whole["counts"], whole["status"])
+    assert result(tmp_path / "split") == result(tmp_path / "whole")
