@@ -2,18 +2,16 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-if TYPE_CHECKING:
-    from stream_dq.runs.reporting import Reporter
+from stream_dq.reporting import Advance, Reporter, Warn
 
 SHOWN_WARNINGS = 20
 
@@ -22,7 +20,7 @@ messages = Console(markup=False, highlight=False, emoji=False, stderr=True, soft
 
 
 @contextmanager
-def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+def progress(title: str, total: int | None = None) -> Iterator[Advance]:
     """Show a bar on a terminal; the function that it gives advances the bar."""
     columns = [
         TextColumn("{task.description}", markup=False),
@@ -37,11 +35,21 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], N
         yield lambda amount: bar.advance(task, amount)
 
 
+def say(text: str) -> None:
+    """A line of the result, on standard output."""
+    console.print(printable(text), soft_wrap=True)
+
+
+def tell(text: str) -> None:
+    """A line about the work, on standard error."""
+    messages.print(printable(text))
+
+
 def warn(text: str) -> None:
-    messages.print(f"warning: {printable(text)}")
+    tell(f"warning: {text}")
 
 
-def file_warnings() -> Callable[[str], None]:
+def file_warnings() -> Warn:
     """Like `warn`, but a file may earn thousands: all but the first few are saved, not shown."""
     count = 0
     path = ""
@@ -62,9 +70,7 @@ def file_warnings() -> Callable[[str], None]:
     return warn_or_save
 
 
-def reporter() -> "Reporter":
-    from stream_dq.runs.reporting import Reporter
-
+def reporter() -> Reporter:
     return Reporter(file_warnings(), progress)
 
 

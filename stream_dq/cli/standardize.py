@@ -13,8 +13,9 @@ from stream_dq.errors import InputError
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from stream_dq.files.table import Row, Warn
+    from stream_dq.files.table import Row
     from stream_dq.records import Change, Reject
+    from stream_dq.reporting import Warn
     from stream_dq.spec.model import Spec
     from stream_dq.standardize.rows import RowWriter
 

@@ -8,8 +8,9 @@ from stream_dq.errors import InputError, RecordError
 from stream_dq.files.grid import ROUNDED_NUMBER
 from stream_dq.files.reading import STANDARD_INPUT, open_table
 from stream_dq.files.repeats import IdLog
-from stream_dq.files.table import Table, Warn, log_warning, reject
+from stream_dq.files.table import Table, reject
 from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, is_true
+from stream_dq.reporting import Warn, ignore, log_warning
 from stream_dq.spec.sources import Source
 
 _FALSE = frozenset({"", "false", "f", "no", "n", "0", "null", "none"})
@@ -86,7 +87,7 @@ def _check_stems(paths: Sequence[Path]) -> None:
 def _names_sources(path: Path) -> bool:
     if not path.is_file():  # A pipe can be read only once.
         return False
-    with open_table(path, on_warning=lambda _: None) as table:
+    with open_table(path, on_warning=ignore) as table:
         return find_column(table, "source") is not None
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from stream_dq.errors import InputError, RecordError
-from stream_dq.files.table import Warn
 from stream_dq.records import Change, Reject, fold_column
+from stream_dq.reporting import Warn
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.standardize.dates import infer_day_first, is_ambiguous
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from stream_dq.files.grid import SAMPLE_ROWS, Line, grid_table
-from stream_dq.files.table import Table, Warn, reject
+from stream_dq.files.table import Table, reject
 from stream_dq.records import Reject
+from stream_dq.reporting import Warn
 
 SEPARATORS = ",;\t|"
 MAX_CELL = 131_072  # The csv module's own limit.

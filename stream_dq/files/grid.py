@@ -8,8 +8,9 @@ from statistics import mode
 from stream_dq.errors import InputError
 from stream_dq.files.formulas import unguard
 from stream_dq.files.header import find_header, name_columns, width
-from stream_dq.files.table import Row, Table, Warn, reject
+from stream_dq.files.table import Row, Table, reject
 from stream_dq.records import Reject
+from stream_dq.reporting import Warn
 
 Line = tuple[int, list[str], str]
 """A row's line number, its cells and its text."""

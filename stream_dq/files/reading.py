@@ -16,8 +16,9 @@ from stream_dq.errors import InputError
 from stream_dq.files.delimited import delimited_table
 from stream_dq.files.objects import json_lines_table, json_table
 from stream_dq.files.parquet import parquet_table
-from stream_dq.files.table import Row, Table, Warn, log_warning
+from stream_dq.files.table import Row, Table
 from stream_dq.files.workbook import workbook_table
+from stream_dq.reporting import Warn, log_warning
 
 __all__ = ["STANDARD_INPUT", "Row", "Table", "open_table"]
 

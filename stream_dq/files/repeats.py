@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stream_dq.files.table import Warn
+from stream_dq.reporting import Warn
 
 
 class IdLog:

@@ -1,16 +1,11 @@
 """What every file format becomes: named columns, and rows of text."""
 
-import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from msgspec import Struct
 
 from stream_dq.records import Origin, Reject
-
-Warn = Callable[[str], None]
-
-log_warning: Warn = logging.getLogger("stream_dq.files").warning
 
 
 class Row(Struct, gc=False):

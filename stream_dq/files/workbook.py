@@ -7,8 +7,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from stream_dq.errors import InputError
 from stream_dq.files.grid import Line, grid_table
-from stream_dq.files.table import Table, Warn
+from stream_dq.files.table import Table
 from stream_dq.files.values import as_text
+from stream_dq.reporting import Warn
 
 _EXACT_BELOW = 1e15  # A spreadsheet keeps fifteen digits of a number.
 

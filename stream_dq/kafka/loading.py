@@ -14,6 +14,7 @@ from stream_dq.kafka.feeds.keys import write_key
 from stream_dq.kafka.sending import Sender
 from stream_dq.kafka.topics import describe_topics, input_topics, sources_of
 from stream_dq.records import DELETED_FIELD, Change, Origin, Reject
+from stream_dq.reporting import Advance, ignore
 from stream_dq.spec.model import Spec
 
 # A broker's default limit is on a whole batch, with its headers.
@@ -27,7 +28,7 @@ def load_file(
     source: str | None = None,
     *,
     on_reject: Callable[[Reject], None],
-    advance: Callable[[int], None] = lambda _: None,
+    advance: Advance = ignore,
 ) -> Counter[str]:
     """How many records went to each topic. `source` overrides what the file says."""
     topics, sources = input_topics(spec), sources_of(spec)
@@ -84,5 +85,5 @@ def _source_without_column(path: Path) -> str | None:
     """What `read_changes` calls the file's source, if no column names it."""
     if path == STANDARD_INPUT:
         return "stdin"
-    with open_table(path, on_warning=lambda _: None) as table:
+    with open_table(path, on_warning=ignore) as table:
         return None if find_column(table, "source") else path.stem

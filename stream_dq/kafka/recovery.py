@@ -33,10 +33,10 @@ from stream_dq.kafka.publisher import Publisher
 from stream_dq.kafka.replay import Replay
 from stream_dq.kafka.topics import describe_topics, output_topics
 from stream_dq.records import Ref
+from stream_dq.reporting import QUIET, Reporter
 from stream_dq.runs.copying import copy_decisions, copy_records
 from stream_dq.runs.handover import RECOVERY, Announcement, Meta, announce, hand_over
 from stream_dq.runs.rebuild import open_staging
-from stream_dq.runs.reporting import QUIET, Reporter
 from stream_dq.runs.succession import Succession
 from stream_dq.spec.model import Spec
 from stream_dq.store.base import Commit, Store, pack

@@ -21,7 +21,7 @@ from stream_dq.kafka.reading import (
 )
 from stream_dq.kafka.topics import describe_topics, input_topics
 from stream_dq.records import Change, Origin, Ref
-from stream_dq.runs.reporting import Reporter
+from stream_dq.reporting import Reporter
 
 BATCH_SIZE = 10_000
 

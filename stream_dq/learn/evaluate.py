@@ -11,8 +11,9 @@ from msgspec import Struct
 from stream_dq.errors import InputError
 from stream_dq.files.changes import find_column
 from stream_dq.files.reading import open_table
-from stream_dq.files.table import Table, Warn, log_warning
+from stream_dq.files.table import Table
 from stream_dq.records import Reject
+from stream_dq.reporting import Warn, log_warning
 
 K = TypeVar("K", bound=Hashable)
 Key = tuple[str, str]

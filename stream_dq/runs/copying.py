@@ -14,7 +14,7 @@ from stream_dq.engine.finding import scan_clusters
 from stream_dq.engine.rows import Entry, decode_entry, decode_reject
 from stream_dq.events import DecisionEvent, RejectEvent
 from stream_dq.records import Change, Ref, parse_record_key, record_key
-from stream_dq.runs.reporting import Reporter
+from stream_dq.reporting import Reporter
 from stream_dq.store.base import pack
 
 

@@ -14,6 +14,7 @@ from stream_dq.engine.status import Status
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec
 from stream_dq.records import Change
+from stream_dq.reporting import QUIET, Reporter, ignore
 from stream_dq.runs.feeding import (
     BATCH_SIZE,
     check_files,
@@ -24,7 +25,6 @@ from stream_dq.runs.feeding import (
 )
 from stream_dq.runs.partitioning import PART_SIZE
 from stream_dq.runs.parts import resolve_in_parts
-from stream_dq.runs.reporting import QUIET, Reporter
 from stream_dq.runs.resolving import resolve
 from stream_dq.spec.loading import load_spec
 from stream_dq.spec.model import Spec
@@ -116,5 +116,5 @@ def _duplicate_free(spec: Spec, paths: list[Path]) -> Spec:
 
 def _changes(paths: list[Path], need_ids: bool = False) -> Iterator[Change]:
     """Warnings and rejects are left to the reading that resolves the records."""
-    items = read_changes(paths, need_ids=need_ids, on_warning=lambda _: None)
+    items = read_changes(paths, need_ids=need_ids, on_warning=ignore)
     return (item for item in items if isinstance(item, Change))

@@ -8,8 +8,8 @@ from stream_dq.engine.views import Cluster
 from stream_dq.errors import InputError
 from stream_dq.learn.evaluate import Evaluation, evaluate_files
 from stream_dq.learn.sample import write_workload
+from stream_dq.reporting import Reporter
 from stream_dq.runs.dedupe import Summary, dedupe
-from stream_dq.runs.reporting import Reporter
 
 _MARK = ".stream-dq-demo"
 

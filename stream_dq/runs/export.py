@@ -1,6 +1,6 @@
 """Writes a state's result as CSV files."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from stream_dq.engine.rows import decode_reject, decode_review
 from stream_dq.events import RejectEvent
 from stream_dq.files.writing import open_csv
 from stream_dq.records import BIT, Member
+from stream_dq.reporting import Advance, ignore
 from stream_dq.runs.reference_outputs import export_reference_outputs
 
 Row = Sequence[object]
@@ -29,7 +30,7 @@ _PAIR_HEADER = ["left_source", "left_id", "right_source", "right_id", "pass", "w
 def export(
     engine: Engine,
     folder: Path,
-    advance: Callable[[int], None] = lambda _: None,
+    advance: Advance = ignore,
     rejects: Iterable[RejectEvent] | None = None,
 ) -> None:
     """`advance` hears how many clusters were written. By default the rejects are the state's."""

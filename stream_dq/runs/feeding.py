@@ -15,8 +15,8 @@ from stream_dq.engine.arrivals import Prepared, prepare
 from stream_dq.engine.plan import Plan
 from stream_dq.files.changes import read_changes
 from stream_dq.files.columns import check_columns
-from stream_dq.files.table import Warn
 from stream_dq.records import Change, Reject
+from stream_dq.reporting import Warn, ignore
 from stream_dq.runs.processes import Processes
 from stream_dq.spec.sources import Source
 from stream_dq.store.base import pack
@@ -53,7 +53,7 @@ def check_files(
     """Refuse what a look at each file's first rows can, before anything is stored."""
     read = partial(read_changes, need_ids=need_ids, sources=sources)
     for path in paths:
-        head = islice(read([path], on_warning=lambda _: None), 1000)
+        head = islice(read([path], on_warning=ignore), 1000)
         check_columns(plan.columns, path.name, head, warn)
 
 

@@ -19,10 +19,10 @@ from stream_dq.engine.status import OUTCOMES
 from stream_dq.engine.writer import CLUSTER_IDS
 from stream_dq.files.writing import open_text, scratch_folder
 from stream_dq.records import Reject
+from stream_dq.reporting import Reporter
 from stream_dq.runs.feeding import BATCH_SIZE, Item, in_batches
 from stream_dq.runs.partitioning import PART_SIZE, Keyed, keyed, partition
 from stream_dq.runs.processes import Processes
-from stream_dq.runs.reporting import Reporter
 from stream_dq.runs.resolving import Resolved, resolve
 
 _unpack_row = msgpack.Decoder(list[Arrival]).decode

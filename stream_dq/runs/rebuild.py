@@ -24,6 +24,7 @@ from stream_dq.engine.writer import CLUSTER_IDS
 from stream_dq.errors import StateError
 from stream_dq.events import RejectEvent, encode
 from stream_dq.records import Ref
+from stream_dq.reporting import QUIET, Reporter
 from stream_dq.runs.copying import copy_state
 from stream_dq.runs.handover import (
     ANNOUNCING,
@@ -34,7 +35,6 @@ from stream_dq.runs.handover import (
     announce,
     hand_over,
 )
-from stream_dq.runs.reporting import QUIET, Reporter
 from stream_dq.runs.succession import Succession, known_from
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.record import VERSION

@@ -12,8 +12,8 @@ from stream_dq.engine.rows import decode_reject
 from stream_dq.engine.status import Status
 from stream_dq.events import EVENT_TYPES, Event, RejectEvent, encode
 from stream_dq.files.writing import open_text
+from stream_dq.reporting import QUIET, Reporter
 from stream_dq.runs.export import export
-from stream_dq.runs.reporting import QUIET, Reporter
 
 _LINES = {t: b'{"topic":"' + t.encode() + b'","key":%b,"value":%b}\n' for t in EVENT_TYPES}
 

@@ -15,8 +15,8 @@ from stream_dq.engine.overflow import is_page_key
 from stream_dq.engine.rows import decode_block, decode_entry, decode_page
 from stream_dq.events import encode
 from stream_dq.records import record_key
+from stream_dq.reporting import QUIET, Reporter
 from stream_dq.runs.copying import copy_state
-from stream_dq.runs.reporting import QUIET, Reporter
 from stream_dq.store.base import Store, Table
 
 MOST_LISTED = 20

@@ -1,7 +1,7 @@
 """One pass over the records counts values; every report is then made from those counts."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -16,11 +16,10 @@ from stream_dq.learn.investigate.report import Report
 from stream_dq.learn.investigate.request import Request, parse_selection, pick_column
 from stream_dq.learn.investigate.words import analyse_words, check_rule_set, has_rules
 from stream_dq.records import DELETED_FIELD, Change, Reject, is_true
+from stream_dq.reporting import Advance, ignore
 
 MAX_PROBLEMS = 1000
 _BATCH = 2000
-
-Advance = Callable[[int], None]
 
 
 class _Problems:
@@ -34,7 +33,7 @@ class _Problems:
             self.first.append(text)
 
 
-def investigate_file(path: Path, request: Request, advance: Advance = lambda _: None) -> Report:
+def investigate_file(path: Path, request: Request, advance: Advance = ignore) -> Report:
     problems = _Problems()
     with open_table(path, on_warning=problems.add) as table:
         records = _records(table, request.limit, problems)
@@ -42,7 +41,7 @@ def investigate_file(path: Path, request: Request, advance: Advance = lambda _: 
 
 
 def investigate_changes(
-    name: str, changes: Iterable[Change], request: Request, advance: Advance = lambda _: None
+    name: str, changes: Iterable[Change], request: Request, advance: Advance = ignore
 ) -> Report:
     records = [change.fields for change in islice(changes, request.limit)]
     columns = list(dict.fromkeys(column for fields in records for column in fields))

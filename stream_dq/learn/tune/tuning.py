@@ -1,7 +1,7 @@
 """Runs the engine in memory on files, or on a sample of them, and gathers the report."""
 
 import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, islice
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from stream_dq.engine.engine import Engine
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.files.changes import read_changes
 from stream_dq.files.columns import check_columns
-from stream_dq.files.table import Warn
 from stream_dq.learn.evaluate import read_labels
 from stream_dq.learn.reservoir import draw_sample
 from stream_dq.learn.tune.candidates import Candidates
@@ -24,13 +23,12 @@ from stream_dq.match.plan import complete
 from stream_dq.match.trained import read_trained
 from stream_dq.match.weights import level_bits
 from stream_dq.records import Change, Reject
+from stream_dq.reporting import Advance, Warn, ignore
 from stream_dq.spec.model import Spec
 
 BATCH_SIZE = 20_000
 LIST_LENGTH = 10
 RECORDS_SHOWN = 12
-
-Advance = Callable[[int], None]
 
 
 def tune(
@@ -40,7 +38,7 @@ def tune(
     *,
     truth_file: Path | None = None,
     only_pass: str | None = None,
-    advance: Advance = lambda _: None,
+    advance: Advance = ignore,
 ) -> Report:
     """`advance` hears how many rows were read."""
     warnings: list[str] = []

@@ -1,16 +1,23 @@
 """How a long job tells its user what it is doing."""
 
+import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
-from stream_dq.files.table import Warn, log_warning
-
+Warn = Callable[[str], None]
 Advance = Callable[[int], None]
+"""Hears how many more items are done."""
+
+log_warning: Warn = logging.getLogger("stream_dq").warning
+
+
+def ignore(_: object) -> None:
+    """The `Warn` or `Advance` of a caller who does not want to hear."""
 
 
 def _no_progress(title: str, total: int | None) -> AbstractContextManager[Advance]:
-    return nullcontext(lambda _: None)
+    return nullcontext(ignore)
 
 
 class Reporter(NamedTuple):
