@@ -5,7 +5,11 @@ from typing import Annotated
 
 import typer
 
-from stream_dq.cli.options import StateName, StateUrl
+from stream_dq.cli.options import (
+    AsJson,
+    Name,
+    StateUrl,
+)
 from stream_dq.errors import DecisionError
 
 commands = typer.Typer(
@@ -16,20 +20,22 @@ File = Annotated[Path, typer.Argument(help="A JSON Lines file, with a decision o
 
 
 @commands.command("export")
-def export_decisions(file: File, state: StateUrl, name: StateName = None) -> None:
+def export_decisions(file: File, state: StateUrl, name: Name = None) -> None:
     """Write every decision, undone ones too."""
-    from stream_dq.cli.display import messages
+    from stream_dq.cli.display import say
     from stream_dq.engine.engine import Engine
     from stream_dq.runs.decision_files import write_decisions
 
     with Engine.open(None, state, name) as engine:
-        messages.print(f"Wrote {write_decisions(engine, file):,} decisions to {file}.")
+        say(f"Wrote {write_decisions(engine, file):,} decisions to {file}.")
 
 
 @commands.command("import")
-def import_decisions(file: File, state: StateUrl, name: StateName = None) -> None:
+def import_decisions(
+    file: File, state: StateUrl, name: Name = None, as_json: AsJson = False
+) -> None:
     """Make the decisions that the state lacks, keeping who made them and when."""
-    from stream_dq.cli.display import console, warn
+    from stream_dq.cli.display import print_json, say, warn
     from stream_dq.engine.decisions import import_decisions
     from stream_dq.engine.engine import Engine
     from stream_dq.runs.decision_files import read_decisions
@@ -37,7 +43,10 @@ def import_decisions(file: File, state: StateUrl, name: StateName = None) -> Non
     decisions = read_decisions(file)
     with Engine.open(None, state, name) as engine:
         added, refusals = import_decisions(engine, decisions)
-    console.print(f"Imported {added:,} of {len(decisions):,} decisions.")
+    if as_json:
+        print_json({"decisions": len(decisions), "imported": added, "refusals": refusals})
+    else:
+        say(f"Imported {added:,} of {len(decisions):,} decisions.")
     for refusal in refusals:
         warn(refusal)
     if refusals:

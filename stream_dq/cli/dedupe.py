@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_dq.cli.options import AsJson, OptionalSpecPath, OptionalStateUrl, OutFolder, StateName
+from stream_dq.cli.options import (
+    AsJson,
+    DuplicateFree,
+    Files,
+    Name,
+    OptionalSpecPath,
+    OptionalStateUrl,
+    OutFolder,
+)
 
 if TYPE_CHECKING:
     from stream_dq.runs.dedupe import Summary
@@ -41,22 +49,16 @@ def demo(
 
 @commands.command()
 def dedupe(
-    files: Annotated[list[Path], typer.Argument(help='Files of records; "-" is standard input.')],
+    files: Files,
     out: OutFolder,
     spec: OptionalSpecPath = None,
     state: OptionalStateUrl = None,
-    name: StateName = None,
+    name: Name = None,
     batch_size: Annotated[
         int | None,
-        typer.Option(
-            min=1,
-            envvar="STREAM_DQ_BATCH_SIZE",
-            help="Commit this many records at a time, in the files' order.",
-        ),
+        typer.Option(min=1, help="Commit this many records at a time, in the files' order."),
     ] = None,
-    duplicate_free: Annotated[
-        bool, typer.Option("--duplicate-free", help="No source holds an entity twice.")
-    ] = False,
+    duplicate_free: DuplicateFree = False,
     as_json: AsJson = False,
 ) -> None:
     """Resolve files into clusters and golden records. Without a spec, learn one first."""

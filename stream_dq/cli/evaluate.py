@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
-from stream_dq.cli.options import AsJson
+from stream_dq.cli.options import (
+    AsJson,
+    TruthPath,
+)
 
 commands = typer.Typer()
 
@@ -15,18 +18,14 @@ def evaluate(
     clusters: Annotated[
         Path, typer.Argument(help="A clusters.csv, or the folder that dedupe or export wrote.")
     ],
-    truth: Annotated[
-        Path, typer.Option(metavar="FILE", help="The columns id and entity, and perhaps source.")
-    ],
+    truth: TruthPath,
     as_json: AsJson = False,
 ) -> None:
     """Score clusters against a truth file."""
-    from stream_dq.cli.display import console, messages, print_json, print_table, printable
+    from stream_dq.cli.display import console, print_json, print_table, warn
     from stream_dq.learn.evaluate import evaluate_files
 
-    result = evaluate_files(
-        clusters, truth, lambda text: messages.print(f"warning: {printable(text)}")
-    )
+    result = evaluate_files(clusters, truth, warn)
     if as_json:
         print_json(result)
         return

@@ -6,8 +6,14 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from stream_dq.cli.options import AsJson, OptionalSpecPath
-from stream_dq.errors import InputError
+from stream_dq.cli.options import (
+    AsJson,
+    OptionalBrokers,
+    OptionalSpecPath,
+    RegistryUrl,
+    Topic,
+    check_input,
+)
 
 TOPIC_LIMIT = 10_000
 
@@ -17,10 +23,9 @@ commands = typer.Typer()
 @commands.command()
 def investigate(
     file: Annotated[Path | None, Argument(help='The records, or "-" for standard input.')] = None,
-    topic: Annotated[str, Option(metavar="NAME", help="Sample this topic instead.")] = "",
-    brokers: Annotated[
-        str, Option(envvar="STREAM_DQ_BROKERS", metavar="HOST:PORT", help="Kafka's brokers.")
-    ] = "",
+    topic: Topic = None,
+    brokers: OptionalBrokers = None,
+    schema_registry: RegistryUrl = "",
     column: Annotated[
         list[str] | None, Option(metavar="NAME", help="Profile only this column. Repeatable.")
     ] = None,
@@ -42,15 +47,14 @@ def investigate(
         Option(
             min=1,
             metavar="N",
-            help=f"Read N records. Default: a whole file, or {TOPIC_LIMIT:,} messages.",
+            help=f"Read the first N. Default: a whole file, or {TOPIC_LIMIT:,} messages.",
         ),
     ] = None,
     top: Annotated[int, Option(min=0, metavar="N", help="Lines in each list; 0 for all.")] = 10,
-    samples: Annotated[int, Option(min=0, metavar="N", help="Samples for each line.")] = 3,
+    examples: Annotated[int, Option(min=0, metavar="N", help="Examples for each line.")] = 3,
     out: Annotated[
         Path | None,
         Option(
-            envvar="STREAM_DQ_OUT",
             metavar="PATH",
             help="Write a .html, .json or .csv report, or all three into a folder.",
         ),
@@ -58,15 +62,14 @@ def investigate(
     as_json: AsJson = False,
 ) -> None:
     """Profile a file or a topic: its columns, character patterns and words."""
-    from stream_dq.cli.display import messages, print_json, progress
+    from stream_dq.cli.display import print_json, progress, tell
     from stream_dq.cli.investigate_display import print_report
     from stream_dq.learn.investigate.export import check_output, write_report
     from stream_dq.learn.investigate.investigation import investigate_changes, investigate_file
     from stream_dq.learn.investigate.request import Request
     from stream_dq.spec.loading import load_spec
 
-    if bool(file) == bool(topic) or (topic and not brokers):
-        raise InputError("Give either a FILE, or --topic with --brokers.")
+    check_input(bool(file), topic, brokers)
     if file and out:
         check_output(out, file)
     request = Request(
@@ -76,7 +79,7 @@ def investigate(
         spec=load_spec(spec) if spec else None,
         limit=limit,
         top=top or None,
-        samples=samples,
+        examples=examples,
     )
     with progress("Investigating") as advance:
         if file:
@@ -84,7 +87,8 @@ def investigate(
         else:
             from stream_dq.kafka.sampling import sample_topic
 
-            changes = sample_topic(brokers, topic, limit or TOPIC_LIMIT)
+            assert topic and brokers
+            changes = sample_topic(brokers, topic, limit or TOPIC_LIMIT, schema_registry)
             report = investigate_changes(topic, changes, request, advance)
     if out:
         write_report(report, out)
@@ -93,4 +97,4 @@ def investigate(
     else:
         print_report(report, request)
     if out:
-        messages.print(f"Wrote {out}")
+        tell(f"Wrote {out}")

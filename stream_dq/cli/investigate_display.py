@@ -84,17 +84,17 @@ def _print_words(analysis: WordAnalysis) -> None:
 
 
 def _print_tokens(title: str, tokens: Sequence[Token]) -> None:
-    rows = [[_cut(t.token), t.token_class, *_counts_and_samples(t)] for t in tokens]
-    _section(title, ["token", "class", "count", "percent", "samples"], rows)
+    rows = [[_cut(t.token), t.token_class, *_counts_and_examples(t)] for t in tokens]
+    _section(title, ["token", "class", "count", "percent", "examples"], rows)
 
 
 def _print_patterns(title: str, patterns: Sequence[Pattern]) -> None:
-    rows = [[_cut(p.pattern) or "(empty)", *_counts_and_samples(p)] for p in patterns]
-    _section(title, ["pattern", "count", "percent", "samples"], rows)
+    rows = [[_cut(p.pattern) or "(empty)", *_counts_and_examples(p)] for p in patterns]
+    _section(title, ["pattern", "count", "percent", "examples"], rows)
 
 
-def _counts_and_samples(item: Pattern | Token) -> list[object]:
-    return [item.count, _share(item.percent), "; ".join(map(_cut, item.samples))]
+def _counts_and_examples(item: Pattern | Token) -> list[object]:
+    return [item.count, _share(item.percent), "; ".join(map(_cut, item.examples))]
 
 
 def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -108,7 +108,7 @@ def _brief(values: Sequence[Frequency]) -> str:
 
 
 def _example(patterns: Sequence[Pattern]) -> str:
-    return _cut((patterns[0].samples or [patterns[0].pattern])[0]) if patterns else ""
+    return _cut((patterns[0].examples or [patterns[0].pattern])[0]) if patterns else ""
 
 
 def _share(percent: float) -> str:

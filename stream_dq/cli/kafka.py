@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from stream_dq.cli.options import AsJson, Brokers, SpecPath, StateUrl
+from stream_dq.cli.options import (
+    AsJson,
+    Brokers,
+    DryRun,
+    RegistryUrl,
+    SpecPath,
+    StateUrl,
+)
 from stream_dq.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,15 +34,6 @@ class LogFormat(StrEnum):
     json = "json"
 
 
-RegistryUrl = Annotated[
-    str,
-    Option(
-        "--schema-registry",
-        envvar="STREAM_DQ_SCHEMA_REGISTRY",
-        metavar="URL",
-        help="For input that a Schema Registry framed.",
-    ),
-]
 Reason = Annotated[str, Option(metavar="TEXT", help="Only rejects whose reason contains this.")]
 
 
@@ -77,22 +75,21 @@ def worker(
 def create(
     spec: SpecPath,
     brokers: Brokers,
-    partitions: Annotated[
-        int, Option(envvar="STREAM_DQ_PARTITIONS", min=1, help="For each input topic.")
-    ] = 6,
-    output_partitions: Annotated[
-        int, Option(envvar="STREAM_DQ_OUTPUT_PARTITIONS", min=1, help="For each output topic.")
-    ] = 3,
-    replication: Annotated[
-        int | None, Option(envvar="STREAM_DQ_REPLICATION", min=1, help="By default, the brokers'.")
-    ] = None,
+    partitions: Annotated[int, Option(min=1, help="For each input topic.")] = 6,
+    output_partitions: Annotated[int, Option(min=1, help="For each output topic.")] = 3,
+    replication: Annotated[int | None, Option(min=1, help="By default, the brokers'.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Create the spec's topics. Those that exist are left alone."""
-    from stream_dq.cli.display import print_table
+    from stream_dq.cli.display import print_json, print_table
     from stream_dq.kafka.topics import create_topics
 
     created = create_topics(*_open(brokers, spec), partitions, output_partitions, replication)
-    print_table((topic, "created" if new else "exists") for topic, new in created.items())
+    outcomes = {topic: "created" if new else "exists" for topic, new in created.items()}
+    if as_json:
+        print_json(outcomes)
+    else:
+        print_table(outcomes.items())
 
 
 @topics.command()
@@ -145,9 +142,10 @@ def load(
     spec: SpecPath,
     brokers: Brokers,
     source: Annotated[str | None, Option(help="The source of every row.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Send a file's records to their sources' topics."""
-    from stream_dq.cli.display import messages, print_table, printable, progress
+    from stream_dq.cli.display import file_warnings, print_json, print_table, progress, tell
     from stream_dq.kafka.loading import load_file
 
     unsent = 0
@@ -156,11 +154,21 @@ def load(
         nonlocal unsent
         unsent += 1
         origin = reject.origin
-        messages.print(printable(f"{origin.place}, line {origin.offset}: {reject.reason}"))
+        tell(f"{origin.place}, line {origin.offset}: {reject.reason}")
 
     with progress("Loading") as advance:
-        sent = load_file(*_open(brokers, spec), file, source, on_reject=report, advance=advance)
-    print_table(sent.items(), ["Topic", "Records sent"])
+        sent = load_file(
+            *_open(brokers, spec),
+            file,
+            source,
+            on_reject=report,
+            on_warning=file_warnings(),
+            advance=advance,
+        )
+    if as_json:
+        print_json({"sent": dict(sent), "rejected": unsent})
+    else:
+        print_table(sent.items(), ["topic", "records sent"])
     if unsent:
         raise InputError(f"{unsent:,} of the rows could not be sent. Mend them and load again.")
 
@@ -170,8 +178,8 @@ def tail(
     topic: Annotated[str, Argument(help='Such as "golden", or a topic\'s full name.')],
     spec: SpecPath,
     brokers: Brokers,
-    follow: Annotated[bool, Option(help="Wait for more at the topic's end.")] = True,
-    limit: Annotated[int | None, Option(min=0, help="Stop after this many.")] = None,
+    follow: Annotated[bool, Option("--follow", help="Wait for more at the topic's end.")] = False,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Read the first N.")] = None,
 ) -> None:
     """Print a topic's committed messages from its beginning, as a line of JSON each."""
     from itertools import islice
@@ -204,15 +212,19 @@ def replay(
     brokers: Brokers,
     reason: Reason = "",
     schema_registry: RegistryUrl = "",
-    dry_run: Annotated[bool, Option("--dry-run", help="Count, but send nothing.")] = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
 ) -> None:
     """Send rejected messages again, unless their record has changed since."""
-    from stream_dq.cli.display import print_table
+    from stream_dq.cli.display import print_json, print_table
     from stream_dq.kafka.feeds.registry import Registry
     from stream_dq.kafka.rejects import replay_rejects
 
     counts = replay_rejects(*_open(brokers, spec), Registry(schema_registry), reason, dry_run)
-    print_table(sorted(counts.items()), ["Dry run" if dry_run else "Outcome", "Messages"])
+    if as_json:
+        print_json(dict(counts))
+    else:
+        print_table(sorted(counts.items()), ["dry run" if dry_run else "outcome", "messages"])
 
 
 def _open(brokers: str, spec: Path) -> "tuple[Connection, Spec]":

@@ -1,16 +1,30 @@
 """The `init` and `train` commands."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_dq.cli.options import OptionalStateUrl, SpecPath
+from stream_dq.cli.options import (
+    DuplicateFree,
+    Files,
+    Name,
+    OptionalBrokers,
+    OptionalStateUrl,
+    OptionalTruthPath,
+    RegistryUrl,
+    SpecPath,
+    Topic,
+    check_input,
+)
 from stream_dq.errors import InputError
 
 if TYPE_CHECKING:
     from stream_dq.records import Change, Reject
+
+TOPIC_LIMIT = 200_000
 
 commands = typer.Typer()
 
@@ -18,84 +32,89 @@ commands = typer.Typer()
 @commands.command()
 def init(
     spec: SpecPath,
-    files: Annotated[list[Path] | None, typer.Argument(help="The records to learn from.")] = None,
-    topic: Annotated[str | None, typer.Option(help="Learn from this topic instead.")] = None,
-    brokers: Annotated[
-        str | None,
-        typer.Option(envvar="STREAM_DQ_BROKERS", metavar="HOST:PORT", help="Kafka's brokers."),
+    files: Annotated[
+        list[Path] | None, typer.Argument(help='Files of records; "-" is standard input.')
     ] = None,
-    limit: Annotated[int, typer.Option(min=1, help="The most messages to read.")] = 200_000,
-    name: Annotated[str, typer.Option(help="The spec's name, which prefixes its topics.")] = "dq",
-    duplicate_free: Annotated[
-        bool, typer.Option("--duplicate-free", help="No source holds an entity twice.")
-    ] = False,
+    topic: Topic = None,
+    brokers: OptionalBrokers = None,
+    schema_registry: RegistryUrl = "",
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help=f"Read the first N. Default: whole files, or {TOPIC_LIMIT:,} messages.",
+        ),
+    ] = None,
+    name: Name = None,
+    duplicate_free: DuplicateFree = False,
     expected_records: Annotated[
         int | None, typer.Option(min=2, help="How many records there will be, if more than now.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the spec if it exists.")] = False,
 ) -> None:
     """Infer a spec from records, train it, and write it."""
-    from stream_dq.cli.display import console, file_warnings
+    from stream_dq.cli.display import file_warnings, say, warn
     from stream_dq.files.changes import read_changes
     from stream_dq.learn.infer import infer_spec
+    from stream_dq.spec.model import DEFAULT_NAME
 
+    check_input(bool(files), topic, brokers)
     if spec.exists() and not force:
         raise InputError(f"{spec} exists. Use --force to replace it, or train to fit it again.")
     items: Iterable[Change | Reject]
-    if files and not topic:
-        items = read_changes(files, on_warning=file_warnings())
-    elif topic and brokers and not files:
+    if topic and brokers:
         from stream_dq.kafka.sampling import sample_topic
 
-        items = sample_topic(brokers, topic, limit)
+        items = sample_topic(brokers, topic, limit or TOPIC_LIMIT, schema_registry)
     else:
-        raise InputError("give either files, or --topic with --brokers.")
+        items = islice(read_changes(files or [], on_warning=file_warnings()), limit)
     warnings = infer_spec(
         _changes(items),
         spec,
-        name=name,
+        name=name or DEFAULT_NAME,
         duplicate_free=duplicate_free,
         expected_records=expected_records,
     )
     for warning in warnings:
-        _warn(warning)
-    console.print(f"Wrote {spec}, and its trained numbers beside it.", soft_wrap=True)
+        warn(warning)
+    say(f"Wrote {spec}, and its trained numbers beside it.")
 
 
 @commands.command()
 def train(
-    files: Annotated[list[Path], typer.Argument(help="The records to learn from.")],
+    files: Files,
     spec: SpecPath,
-    truth: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Labels for some or all records: id and entity."),
-    ] = None,
+    truth: OptionalTruthPath = None,
     state: OptionalStateUrl = None,
+    name: Name = None,
 ) -> None:
     """Fit a spec's weights to records, using any labels and the decisions in a state."""
-    from stream_dq.cli.display import console, file_warnings
+    from stream_dq.cli.display import file_warnings, say, warn
     from stream_dq.files.changes import read_changes
-    from stream_dq.learn.evaluate import read_labels
+    from stream_dq.learn.evaluate import read_truth
     from stream_dq.learn.infer import train_spec
+    from stream_dq.spec.loading import load_spec
 
+    sources = load_spec(spec, untrained=True).sources
     decisions = []
     if state:
         from stream_dq.engine.engine import Engine
 
-        with Engine.open(None, state) as engine:
+        with Engine.open(None, state, name) as engine:
             decisions = list(engine.labelled_pairs())
-    labels = read_labels(truth, ["entity", "cluster_id"], _warn) if truth else None
-    changes = _changes(read_changes(files, on_warning=file_warnings()))
+    labels = read_truth(truth, warn) if truth else None
+    changes = _changes(read_changes(files, sources=sources, on_warning=file_warnings()))
     written, warnings = train_spec(changes, spec, truth=labels, decisions=decisions)
     for warning in warnings:
-        _warn(warning)
-    console.print(f"The trained numbers are in {written}.", soft_wrap=True)
+        warn(warning)
+    say(f"The trained numbers are in {written}.")
     if state:
-        console.print("The state keeps its own numbers until you run rebuild.")
+        say("The state keeps its own numbers until you run rebuild.")
 
 
 def _changes(items: "Iterable[Change | Reject]") -> "Iterator[Change]":
-    from stream_dq.cli.display import progress
+    from stream_dq.cli.display import progress, warn
     from stream_dq.records import Reject
 
     rejected = 0
@@ -108,10 +127,4 @@ def _changes(items: "Iterable[Change | Reject]") -> "Iterator[Change]":
             if number % 10_000 == 0:
                 advance(10_000)
     if rejected:
-        _warn(f"{rejected:,} unreadable records were left out.")
-
-
-def _warn(text: str) -> None:
-    from stream_dq.cli.display import messages, printable
-
-    messages.print(f"warning: {printable(text)}")
+        warn(f"{rejected:,} unreadable records were left out.")

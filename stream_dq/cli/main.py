@@ -3,6 +3,7 @@
 import gc
 import sys
 from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
@@ -19,7 +20,8 @@ from stream_dq.cli import (
     state,
     tune,
 )
-from stream_dq.errors import StreamDQError
+from stream_dq.cli.exit_codes import FAILED, UNAVAILABLE
+from stream_dq.errors import StreamDQError, UnavailableError
 
 app = typer.Typer(
     help="Match records into clusters and golden records, on Kafka or on files.",
@@ -43,6 +45,23 @@ app.add_typer(kafka.commands)
 app.add_typer(serve.commands)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"stream-dq {version('stream-dq')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def run() -> None:
     # A batch makes many short-lived objects and hardly any cycles.
     gc.set_threshold(200_000, 20, 100)
@@ -53,4 +72,4 @@ def run() -> None:
         app()
     except StreamDQError as error:
         print(f"error: {error}", file=sys.stderr)
-        sys.exit(1)
+        sys.exit(UNAVAILABLE if isinstance(error, UnavailableError) else FAILED)

@@ -4,17 +4,22 @@ from typing import Annotated
 
 import typer
 
-from stream_dq.cli.options import AsJson, OptionalSpecPath, StateName, StateUrl
+from stream_dq.cli.exit_codes import DIFFERENCES_FOUND
+from stream_dq.cli.options import (
+    AsJson,
+    DryRun,
+    Name,
+    OptionalSpecPath,
+    StateUrl,
+)
 
 commands = typer.Typer()
 
-DIFFERENCES_FOUND = 3
-
 
 @commands.command()
-def verify(state: StateUrl, name: StateName = None, as_json: AsJson = False) -> None:
+def verify(state: StateUrl, name: Name = None, as_json: AsJson = False) -> None:
     """Resolve a state's records again, and report any difference (exit code 3)."""
-    from stream_dq.cli.display import console, print_json, printable, reporter, warn
+    from stream_dq.cli.display import print_json, reporter, say, warn
     from stream_dq.engine.engine import Engine
     from stream_dq.runs.verify import verify
 
@@ -23,11 +28,9 @@ def verify(state: StateUrl, name: StateName = None, as_json: AsJson = False) -> 
     if as_json:
         print_json(verdict)
     else:
-        console.print(
-            f"Checked {verdict.clusters:,} clusters: {verdict.differences:,} differences."
-        )
+        say(f"Checked {verdict.clusters:,} clusters: {verdict.differences:,} differences.")
         for example in verdict.examples:
-            console.print(f"  {printable(example)}")
+            say(f"  {example}")
     if verdict.differences:
         warn(
             "the state changed during the check. Stop the workers, and check again."
@@ -41,17 +44,15 @@ def verify(state: StateUrl, name: StateName = None, as_json: AsJson = False) -> 
 def rebuild(
     state: StateUrl,
     spec: OptionalSpecPath = None,
-    name: StateName = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only report what would merge and split.")
-    ] = False,
+    name: Name = None,
+    dry_run: DryRun = False,
     allow_rejects: Annotated[
         bool, typer.Option("--allow-rejects", help="Drop the records that the new spec rejects.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Move a state to a new spec, keeping its cluster ids, decisions and offsets."""
-    from stream_dq.cli.display import console, print_json, printable, reporter
+    from stream_dq.cli.display import print_json, reporter, say
     from stream_dq.runs.rebuild import rebuild
     from stream_dq.spec.loading import load_spec
 
@@ -76,4 +77,4 @@ def rebuild(
         "Nothing was changed." if dry_run else "Start any workers again with the new spec."
     )
     for line in lines:
-        console.print(printable(line), soft_wrap=True)
+        say(line)

@@ -1,9 +1,9 @@
-"""Options that several commands share."""
+"""Options that several commands share. A variable is STREAM_DQ_ and its option's name."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, BadParameter, Option
 
 _spec = Option("--spec", envvar="STREAM_DQ_SPEC", metavar="FILE", help="The spec's TOML file.")
 _state = Option(
@@ -12,18 +12,44 @@ _state = Option(
 _brokers = Option(
     "--brokers", envvar="STREAM_DQ_BROKERS", metavar="HOST:PORT", help="Kafka's brokers."
 )
+_truth = Option("--truth", metavar="FILE", help="The columns id and entity, and perhaps source.")
 
+Files = Annotated[list[Path], Argument(help='Files of records; "-" is standard input.')]
 SpecPath = Annotated[Path, _spec]
 OptionalSpecPath = Annotated[Path | None, _spec]
 StateUrl = Annotated[str, _state]
 OptionalStateUrl = Annotated[str | None, _state]
-StateName = Annotated[
+Name = Annotated[
     str | None,
-    Option("--name", envvar="STREAM_DQ_NAME", help="The spec's name, if the state holds several."),
+    Option(
+        "--name",
+        envvar="STREAM_DQ_NAME",
+        metavar="NAME",
+        help="The spec's name, which also names its state and topics.",
+    ),
 ]
 Brokers = Annotated[str, _brokers]
 OptionalBrokers = Annotated[str | None, _brokers]
-OutFolder = Annotated[
-    Path, Option("--out", envvar="STREAM_DQ_OUT", metavar="DIR", help="The folder to write to.")
+Topic = Annotated[
+    str | None, Option("--topic", metavar="NAME", help="Read this topic instead of a file.")
 ]
+RegistryUrl = Annotated[
+    str,
+    Option(
+        "--schema-registry",
+        envvar="STREAM_DQ_SCHEMA_REGISTRY",
+        metavar="URL",
+        help="For input that a Schema Registry framed.",
+    ),
+]
+TruthPath = Annotated[Path, _truth]
+OptionalTruthPath = Annotated[Path | None, _truth]
+DuplicateFree = Annotated[bool, Option("--duplicate-free", help="No source holds an entity twice.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Report what would happen, and change nothing.")]
+OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write to.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+
+
+def check_input(has_file: bool, topic: str | None, brokers: str | None) -> None:
+    if has_file == bool(topic) or (topic and not brokers):
+        raise BadParameter("give either a file, or --topic with --brokers.")

@@ -6,7 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from stream_dq.cli.options import StateName, StateUrl
+from stream_dq.cli.options import (
+    Name,
+    OptionalBrokers,
+    StateUrl,
+)
 
 if TYPE_CHECKING:
     from stream_dq.spec.model import Spec
@@ -18,14 +22,14 @@ commands = typer.Typer()
 @commands.command()
 def serve(
     state: StateUrl,
-    name: StateName = None,
+    name: Name = None,
     host: Annotated[
         str, Option(envvar="STREAM_DQ_HOST", help="Any address but loopback needs tokens.")
     ] = "127.0.0.1",
     port: Annotated[
         int, Option(envvar="STREAM_DQ_PORT", min=0, max=65535, help="0 takes a free port.")
     ] = 8000,
-    tokens: Annotated[
+    tokens_file: Annotated[
         Path | None,
         Option(
             envvar="STREAM_DQ_TOKENS_FILE",
@@ -42,21 +46,19 @@ def serve(
             help="A host name that the server is reached by. Repeat it for each.",
         ),
     ] = None,
-    brokers: Annotated[
-        str,
-        Option(
-            envvar="STREAM_DQ_BROKERS", metavar="HOST:PORT", help="To show each partition's lag."
-        ),
-    ] = "",
+    brokers: OptionalBrokers = None,
 ) -> None:
-    """Serve the HTTP API, and pages to search, review and correct the clusters."""
+    """Serve the HTTP API, and pages to search, review and correct the clusters.
+
+    With --brokers, the pages show each partition's lag.
+    """
     from stream_dq.web.server import run_server
 
     run_server(
         state,
         name,
         (host, port),
-        tokens_file=tokens,
+        tokens_file=tokens_file,
         host_names=allow_host or [],
         held_offsets=_held_offsets(brokers) if brokers else None,
         announce=lambda url: print(f"Serving at {url} (Ctrl-C stops it)", flush=True),

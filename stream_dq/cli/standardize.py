@@ -8,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 from stream_dq.cli.options import OptionalSpecPath
-from stream_dq.errors import InputError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
@@ -54,7 +53,7 @@ def standardize(
     ] = None,
 ) -> None:
     """Write a file's raw and standardized columns side by side, or try single values."""
-    from stream_dq.cli.display import print_json
+    from stream_dq.cli.display import print_json, warn
     from stream_dq.spec.loading import load_spec
     from stream_dq.standardize.rows import dropped_variants
     from stream_dq.standardize.values import describe, reader_for
@@ -62,14 +61,16 @@ def standardize(
     if unknown := [text for text in inputs if text.startswith("--") and text[2:3].isalpha()]:
         raise typer.BadParameter(f"no such option: {unknown[0]}")
     if type and (out or parts):
-        raise InputError("--out and --parts are for a file; --type prints JSON with every part.")
+        raise typer.BadParameter(
+            "--out and --parts are for a file; --type prints JSON with every part."
+        )
     if not type and (len(inputs) > 1 or country != "US" or day_first is not None):
-        raise InputError(
-            "Give one FILE, or values with --type. For a file, a spec sets country and day_first."
+        raise typer.BadParameter(
+            "give one FILE, or values with --type. For a file, a spec sets country and day_first."
         )
     loaded = load_spec(spec) if spec else None
     for sentence in dropped_variants(loaded) if loaded else ():
-        _tell(f"warning: {sentence}")
+        warn(sentence)
     if type:
         reader = reader_for(type, loaded, country=country, day_first=day_first)
         for value in inputs:
@@ -82,7 +83,7 @@ def _standardize_file(path: Path, spec: "Spec | None", out: Path | None, *, part
     from contextlib import nullcontext
     from itertools import chain, islice
 
-    from stream_dq.cli.display import file_warnings
+    from stream_dq.cli.display import file_warnings, tell
     from stream_dq.files.columns import check_day_order
     from stream_dq.files.reading import Row, open_table
     from stream_dq.files.writing import CsvWriter, open_csv
@@ -98,20 +99,21 @@ def _standardize_file(path: Path, spec: "Spec | None", out: Path | None, *, part
         spec = spec or _infer(sample)
         writer = RowWriter(spec, table.columns, path.stem, parts=parts)
         for column in writer.absent_columns():
-            _tell(f'warning: {table.name} has no column "{column}"')
+            tell(f'warning: {table.name} has no column "{column}"')
         check_day_order(ColumnReader(spec), table.name, sample, warn, unsure=True)
         known = len(table.columns)
         header = writer.header
         with open_csv(out, header) if out else nullcontext(CsvWriter(sys.stdout, header)) as csv:
             csv.write_rows(_rows(chain(head, items), writer, warn))
         if late := table.columns[known:]:
-            _tell(f"warning: these keys come too late to get a column: {', '.join(late)}")
-    _tell(f"{writer.records:,} records, {writer.rejected:,} rejected")
+            tell(f"warning: these keys come too late to get a column: {', '.join(late)}")
+    tell(f"{writer.records:,} records, {writer.rejected:,} rejected")
     for (field, problem), count in sorted(writer.problems.items()):
-        _tell(f"  {field}: {count:,} {problem}")
+        tell(f"  {field}: {count:,} {problem}")
 
 
 def _infer(sample: "list[Change]") -> "Spec":
+    from stream_dq.cli.display import tell
     from stream_dq.learn.infer import infer_fields
     from stream_dq.records import DELETED_FIELD, Change
 
@@ -123,7 +125,7 @@ def _infer(sample: "list[Change]") -> "Spec":
         for row in sample
     )
     types = ", ".join(f"{name} = {field.type}" for name, field in spec.fields.items())
-    _tell(f"inferred types: {types}")
+    tell(f"inferred types: {types}")
     return spec
 
 
@@ -139,9 +141,3 @@ def _rows(
             yield writer.unreadable((item.origin.value or b"").decode(errors="replace"), reason)
         else:
             yield from writer.rows(item.fields)
-
-
-def _tell(message: str) -> None:
-    from stream_dq.cli.display import messages, printable
-
-    messages.print(printable(message))

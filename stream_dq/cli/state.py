@@ -4,7 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_dq.cli.options import AsJson, OptionalBrokers, OutFolder, StateName, StateUrl
+from stream_dq.cli.options import (
+    AsJson,
+    Name,
+    OptionalBrokers,
+    OutFolder,
+    StateUrl,
+)
 from stream_dq.errors import StreamDQError
 
 if TYPE_CHECKING:
@@ -17,9 +23,9 @@ RecordName = Annotated[str, typer.Argument(help="SOURCE:ID, or the id alone if t
 
 
 @commands.command()
-def export(state: StateUrl, out: OutFolder, name: StateName = None) -> None:
+def export(state: StateUrl, out: OutFolder, name: Name = None) -> None:
     """Write a state's clusters, golden records and pairs as CSV files."""
-    from stream_dq.cli.display import console, progress, warn
+    from stream_dq.cli.display import progress, say, warn
     from stream_dq.engine.engine import Engine
     from stream_dq.runs.export import export
 
@@ -29,14 +35,13 @@ def export(state: StateUrl, out: OutFolder, name: StateName = None) -> None:
             export(engine, out, advance)
         if engine.store.position() != position:
             warn("the state changed meanwhile, so a record that moved may be missing or repeated.")
-    message = f"Wrote {status.records:,} records in {status.clusters:,} clusters to {out}."
-    console.print(message, soft_wrap=True)
+    say(f"Wrote {status.records:,} records in {status.clusters:,} clusters to {out}.")
 
 
 @commands.command()
 def status(
     state: StateUrl,
-    name: StateName = None,
+    name: Name = None,
     brokers: OptionalBrokers = None,
     as_json: AsJson = False,
 ) -> None:
@@ -107,7 +112,7 @@ def explain(
     left: RecordName,
     right: RecordName,
     state: StateUrl,
-    name: StateName = None,
+    name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Say why two records are in one cluster, or why they are not."""

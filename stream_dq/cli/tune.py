@@ -4,9 +4,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from stream_dq.cli.options import AsJson, SpecPath
+from stream_dq.cli.options import (
+    AsJson,
+    Files,
+    OptionalTruthPath,
+    SpecPath,
+)
 
 if TYPE_CHECKING:
     from stream_dq.learn.tune.report import Report
@@ -16,15 +21,13 @@ commands = typer.Typer()
 
 @commands.command()
 def tune(
-    files: Annotated[list[Path], Argument(help='The records, or "-" for standard input.')],
+    files: Files,
     spec: SpecPath,
     out: Annotated[
         Path,
         Option(metavar="PATH", help="The page to write, or a folder. JSON goes beside it."),
     ] = Path("tune.html"),
-    truth: Annotated[
-        Path | None, Option(metavar="FILE", help="The columns id and entity, and perhaps source.")
-    ] = None,
+    truth: OptionalTruthPath = None,
     only_pass: Annotated[
         str | None,
         Option("--pass", metavar="NAME", help="Run this pass alone, even if it is switched off."),
@@ -35,7 +38,7 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Run a spec on records, and show what its passes, cutoffs and weights do."""
-    from stream_dq.cli.display import messages, print_json, progress, warn
+    from stream_dq.cli.display import print_json, progress, tell, warn
     from stream_dq.learn.tune.export import json_path, page_path, write_report
     from stream_dq.learn.tune.tuning import tune
     from stream_dq.spec.loading import load_spec
@@ -54,7 +57,7 @@ def tune(
         print_json(report)
     else:
         _print_summary(report)
-    messages.print(f"Wrote {page} and {json_path(page)}")
+    tell(f"Wrote {page} and {json_path(page)}")
 
 
 def _print_summary(report: "Report") -> None:

@@ -14,7 +14,7 @@ from stream_dq.kafka.feeds.keys import write_key
 from stream_dq.kafka.sending import Sender
 from stream_dq.kafka.topics import describe_topics, input_topics, sources_of
 from stream_dq.records import DELETED_FIELD, Change, Origin, Reject
-from stream_dq.reporting import Advance, ignore
+from stream_dq.reporting import Advance, Warn, ignore, log_warning
 from stream_dq.spec.model import Spec
 
 # A broker's default limit is on a whole batch, with its headers.
@@ -28,6 +28,7 @@ def load_file(
     source: str | None = None,
     *,
     on_reject: Callable[[Reject], None],
+    on_warning: Warn = log_warning,
     advance: Advance = ignore,
 ) -> Counter[str]:
     """How many records went to each topic. `source` overrides what the file says."""
@@ -36,8 +37,9 @@ def load_file(
     with connection.explained():
         describe_topics(connection.admin(), topics.values())
     sent: Counter[str] = Counter()
+    items = read_changes([path], need_ids=True, sources=sources, on_warning=on_warning)
     with connection.explained(), Sender(connection) as sender:
-        for number, item in enumerate(read_changes([path], need_ids=True, sources=sources), 1):
+        for number, item in enumerate(items, 1):
             if number % 1000 == 0:
                 advance(1000)
             if isinstance(item, Reject):

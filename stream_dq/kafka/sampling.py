@@ -1,6 +1,5 @@
 """A topic's records, for profiling them or inferring a spec."""
 
-import os
 from collections.abc import Iterator
 from itertools import islice
 
@@ -15,9 +14,9 @@ from stream_dq.records import Change, Reject
 from stream_dq.spec.sources import DEFAULT_SOURCE, Source
 
 
-def sample_topic(brokers: str, topic: str, limit: int) -> Iterator[Change]:
+def sample_topic(brokers: str, topic: str, limit: int, registry_url: str = "") -> Iterator[Change]:
     """The live records among the topic's first `limit` messages, each in its latest version."""
-    registry = Registry(os.environ.get("STREAM_DQ_SCHEMA_REGISTRY", ""))
+    registry = Registry(registry_url)
     decoder = Decoder(DEFAULT_SOURCE, Source(), registry)
     items = []
     for message in islice(read_topic(Connection.from_environment(brokers), topic), limit):

@@ -83,7 +83,7 @@ def evaluate_files(clusters: Path, truth: Path, on_warning: Warn = log_warning) 
     """Score a file of `id,cluster_id` (or a folder's clusters.csv) by one of `id,entity`."""
     clusters = clusters / "clusters.csv" if clusters.is_dir() else clusters
     found = read_labels(clusters, ["cluster_id", "entity"], on_warning)
-    wanted = read_labels(truth, ["entity", "cluster_id"], on_warning)
+    wanted = read_truth(truth, on_warning)
     if not _has_sources(wanted):
         found = _without_sources(found, wanted, clusters, truth)
     elif not _has_sources(found):
@@ -104,6 +104,10 @@ def evaluate_files(clusters: Path, truth: Path, on_warning: Warn = log_warning) 
             f"{clusters} ({_examples(unlabelled)}). They are not scored."
         )
     return evaluate(found, wanted)
+
+
+def read_truth(path: Path, on_warning: Warn) -> dict[Key, str]:
+    return read_labels(path, ["entity", "cluster_id"], on_warning)
 
 
 def read_labels(path: Path, names: Sequence[str], on_warning: Warn = log_warning) -> dict[Key, str]:

@@ -26,8 +26,8 @@ from stream_dq.runs.feeding import (
 from stream_dq.runs.partitioning import PART_SIZE
 from stream_dq.runs.parts import resolve_in_parts
 from stream_dq.runs.resolving import resolve
-from stream_dq.spec.loading import load_spec
-from stream_dq.spec.model import Spec
+from stream_dq.spec.loading import check_name, load_spec
+from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.spec.sources import Source
 from stream_dq.store.opening import state_names
 
@@ -56,12 +56,15 @@ def dedupe(
     with rereadable(files) as paths:
         if spec_path:
             spec = load_spec(spec_path)
+            check_name(spec, name)
         elif state and (names := state_names(state)) and (name is None or name in names):
             with Engine.open(None, state, name) as engine:
                 spec = engine.spec
         else:
             inferred = out / "spec.toml"
-            spec = _infer(paths, inferred, name or "dq", duplicate_free, bool(state), reporter)
+            spec = _infer(
+                paths, inferred, name or DEFAULT_NAME, duplicate_free, bool(state), reporter
+            )
         sources = spec.sources  # As written: a lone source names the id column of every file.
         if duplicate_free and not inferred:
             spec = _duplicate_free(spec, paths)

@@ -36,6 +36,7 @@ from stream_dq.runs.handover import (
     hand_over,
 )
 from stream_dq.runs.succession import Succession, known_from
+from stream_dq.spec.loading import check_name
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.record import VERSION
 from stream_dq.store.base import Commit
@@ -74,6 +75,8 @@ def rebuild(
     reporter: Reporter = QUIET,
 ) -> Report:
     """Without a spec, the state's own is used."""
+    if spec:
+        check_name(spec, name)
     plan = Plan(spec) if spec else None
     with Engine.open(None, state, spec.name if spec else name) as old:
         plan = plan or old.plan

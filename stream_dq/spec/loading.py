@@ -42,6 +42,12 @@ def parse_spec(text: str, files: Mapping[str, str] | None = None) -> Spec:
         raise SpecError(_explain(str(error), document)) from None
 
 
+def check_name(spec: Spec, name: str | None) -> None:
+    """A spec chooses its own state, so another name must not seem to choose for it."""
+    if name not in (None, spec.name):
+        raise SpecError(f'{spec.path} is named "{spec.name}", but --name says "{name}". Drop one.')
+
+
 def _read(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")

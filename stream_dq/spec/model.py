@@ -11,10 +11,12 @@ from stream_dq.spec.reference import Reference
 from stream_dq.spec.sources import Source
 from stream_dq.spec.survivorship import Survivorship
 
+DEFAULT_NAME = "dq"
+
 
 class Spec(Section, frozen=True):
     fields: Annotated[dict[str, Field], Meta(min_length=1)]
-    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")] = "dq"
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")] = DEFAULT_NAME
     version_field: str = ""
     sources: dict[str, Source] = field(default_factory=dict)
     standardize: Standardizing = field(default_factory=Standardizing)

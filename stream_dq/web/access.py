@@ -70,7 +70,7 @@ class Access:
         if not tokens and not _is_loopback(host):
             raise InputError(
                 f'serving on "{host}" would open the records to the network, so it needs tokens. '
-                "Give --tokens FILE or set STREAM_DQ_TOKENS; see docs/stewardship.md."
+                "Give --tokens-file FILE or set STREAM_DQ_TOKENS; see docs/stewardship.md."
             )
         self._holders = {_digest(secret): visitor for secret, visitor in tokens.items()}
         self._sessions: dict[bytes, tuple[Visitor, float]] = {}

@@ -171,7 +171,8 @@ def test_decisions_move_between_states(command, files, tmp_path):
         made = resolver.decisions()
     command("decisions", "export", "made.jsonl", "--state", "one.db")
     assert "2 of 2" in command("decisions", "import", "made.jsonl", "--state", "two.db").out
-    assert "0 of 2" in command("decisions", "import", "made.jsonl", "--state", "two.db").out
+    again = command("decisions", "import", "made.jsonl", "--state", "two.db", "--json").out
+    assert json.loads(again) == {"decisions": 2, "imported": 0, "refusals": []}
     with Resolver(state="two.db") as resolver:
         assert resolver.decisions() == made
         assert [resolver.cluster_of("a", id).size for id in "13"] == [2, 2]
@@ -226,7 +227,7 @@ def test_input_that_cannot_be_used_leaves_no_state(command, files, tmp_path):
 
 def test_an_unreachable_store_or_another_spec_is_refused(command, files, state, name, tmp_path):
     url = f"redis://127.0.0.1:{free_port()}"
-    assert "cannot reach Redis" in command("status", "--state", url, expect=1).err
+    assert "cannot reach Redis" in command("status", "--state", url, expect=4).err
     command("dedupe", "a.csv", "--spec", "spec.toml", "--state", state, "--out", "out")
     before = command("status", "--state", state, "--name", name, "--json").out
     (tmp_path / "spec.toml").write_text(spec_text(name, match="max_block = 9"))

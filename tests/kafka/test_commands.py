@@ -27,7 +27,7 @@ def run(pipeline, *arguments):
 
 
 def contents(pipeline, topic="records"):
-    lines = run(pipeline, "tail", topic, "--no-follow").splitlines()
+    lines = run(pipeline, "tail", topic).splitlines()
     return {message["key"]: message["value"] for message in map(json.loads, lines)}
 
 
@@ -39,7 +39,7 @@ def write(folder, text, name="export.csv"):
 def test_topics_are_created_once_with_their_policies(make_pipeline):
     pipeline = make_pipeline(create=False)
     assert run(pipeline, "topics", "create", "--partitions", 2).count("created") == 9
-    assert run(pipeline, "topics", "create").count("exists") == 9
+    assert run(pipeline, "topics", "create", "--json").count('"exists"') == 9
 
     names = ["records", "golden", "membership", "decisions", "matches", "rejects"]
     admin = pipeline.connection.admin()
@@ -60,6 +60,8 @@ def test_each_source_gets_a_legal_topic_of_its_own():
 def test_a_file_without_a_source_column_goes_to_the_only_source(pipeline, tmp_path):
     file = write(tmp_path, "ID,last_name,__deleted\n1,Åberg,\n2,Osei,\n2,,true\n")
     assert "3" in run(pipeline, "load", file).split()
+    again = json.loads(run(pipeline, "load", file, "--json"))
+    assert again == {"sent": {pipeline.topic("records"): 3}, "rejected": 0}
     assert contents(pipeline) == {"1": {"last_name": "Åberg"}, "2": None}
     [sampled] = sample_topic(pipeline.brokers, pipeline.topic("records"), 10)
     assert (sampled.id, sampled.fields) == ("1", {"last_name": "Åberg"})
@@ -111,7 +113,7 @@ def test_rejects_are_replayed_once_and_never_over_a_newer_record(make_pipeline, 
     assert (
         replay("--dry-run") == replay() == {"replayed": 1, "superseded": 1, "still unreadable": 1}
     )
-    assert replay()["replayed"] == 0
+    assert json.loads(run(pipeline, "rejects", "replay", "--json"))["replayed"] == 0
     pipeline.start_worker()
     pipeline.settle()
     surnames = {golden["values"]["last_name"] for golden in pipeline.table("golden").values()}

@@ -25,8 +25,8 @@ def own_redis():
         yield server
 
 
-def assert_stops(worker, *words):
-    assert worker.process.wait(60) == 1, worker.log
+def assert_stops(worker, *words, code=1):
+    assert worker.process.wait(60) == code, worker.log
     assert "Traceback" not in worker.log
     last = worker.log.splitlines()[-1]
     assert last.startswith("error: ") and all(word in last for word in words), worker.log
@@ -151,7 +151,7 @@ def test_a_worker_that_cannot_start_says_why_and_changes_nothing(make_pipeline, 
         assert client.keys() == []
     pipeline.create_topics()
     own_redis.kill()
-    assert_stops(pipeline.start_worker(), "cannot reach Redis")
+    assert_stops(pipeline.start_worker(), "cannot reach Redis", code=4)
     own_redis.start()
 
     Engine.open(pipeline.spec, pipeline.state).close()

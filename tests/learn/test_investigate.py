@@ -184,7 +184,7 @@ def test_a_folder_gets_every_format(path, tmp_path):
     assert "'=Cy" in [row["value"] for row in tables["report_values"]]
     assert [row["column"] for row in tables["report_placeholders"]] == ["phone", "dob"]
     assert ("nnn-nn", "555-01") in [
-        (r["pattern"], r["samples"]) for r in tables["report_characters"]
+        (r["pattern"], r["examples"]) for r in tables["report_characters"]
     ]
     assert ("unclassified", "OAK", "2") in [
         (row["list"], row["token"], row["count"]) for row in tables["report_tokens"]

@@ -122,7 +122,7 @@ def test_a_port_in_use_and_an_empty_tokens_file_are_explained(state, tmp_path):
 
 def test_the_command_serves_with_a_tokens_file(state, tmp_path):
     (tmp_path / "tokens").write_text(TOKENS, encoding="utf-8-sig")
-    with serve_command("--state", state, "--tokens", tmp_path / "tokens") as client:
+    with serve_command("--state", state, "--tokens-file", tmp_path / "tokens") as client:
         assert client.send("GET", "/health").status == 200
         assert client.send("GET", "/api/status").status == 401
         answer = client.send("POST", "/api/decisions", MERGE, bearer(STEWARD))

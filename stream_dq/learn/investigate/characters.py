@@ -56,7 +56,7 @@ def parse_masks(setting: str, columns: Sequence[str]) -> list[str]:
 def analyse_characters(
     columns: Sequence[str], masks: Sequence[str], counts: Counter[tuple[str, ...]], request: Request
 ) -> CharacterAnalysis:
-    tally: Tally[str] = Tally(request.samples)
+    tally: Tally[str] = Tally(request.examples)
     for values, count in counts.most_common():
         tally.add(JOINER.join(map(apply_mask, values, masks)), JOINER.join(values), count)
     patterns = top_patterns(tally, counts.total(), request.top)

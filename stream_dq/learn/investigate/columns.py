@@ -33,7 +33,7 @@ def profile_column(name: str, counts: Counter[str], records: int, request: Reque
     values = [(value, count) for value, count in counts.most_common() if value.strip()]
     filled = sum(count for _, count in values)
     reader = likely_reader(name, counts, request.spec)
-    patterns: Tally[str] = Tally(request.samples)
+    patterns: Tally[str] = Tally(request.examples)
     blocks: Counter[str] = Counter()
     reasons: dict[str, str] = {}
     invalid = 0

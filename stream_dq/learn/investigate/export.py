@@ -21,9 +21,9 @@ _TABLES = {
     "": [*_SUMMARY, *(f"blocking_{name}" for name in Blocking.__struct_fields__)],
     "_values": ["column", "value", "count", "percent"],
     "_placeholders": ["column", "value", "count", "percent", "reason"],
-    "_characters": ["columns", "mask", "pattern", "count", "percent", "samples"],
-    "_tokens": ["columns", "rule_set", "list", "token", "class", "count", "percent", "samples"],
-    "_patterns": ["columns", "rule_set", "list", "pattern", "count", "percent", "samples"],
+    "_characters": ["columns", "mask", "pattern", "count", "percent", "examples"],
+    "_tokens": ["columns", "rule_set", "list", "token", "class", "count", "percent", "examples"],
+    "_patterns": ["columns", "rule_set", "list", "pattern", "count", "percent", "examples"],
     "_problems": ["problem"],
 }
 
@@ -84,4 +84,4 @@ def _table_rows(report: Report) -> Iterator[Iterable[Sequence[object]]]:
 
 
 def _cells(item: Pattern | Token) -> list[object]:
-    return [*astuple(item)[:-1], "; ".join(item.samples)]
+    return [*astuple(item)[:-1], "; ".join(item.examples)]

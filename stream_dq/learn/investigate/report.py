@@ -21,7 +21,7 @@ class Pattern(Struct):
     pattern: str
     count: int
     percent: float
-    samples: list[str]
+    examples: list[str]
 
 
 class Blocking(Struct):
@@ -63,7 +63,7 @@ class Token(Struct):
     token_class: str
     count: int
     percent: float
-    samples: list[str]
+    examples: list[str]
 
 
 class WordAnalysis(Struct):

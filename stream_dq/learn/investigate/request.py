@@ -20,7 +20,7 @@ class Request:
     spec: Spec | None = None
     limit: int | None = None
     top: int | None = 10
-    samples: int = 3
+    examples: int = 3
 
     @property
     def max_block(self) -> int:

@@ -26,10 +26,10 @@ def analyse_words(
     columns: Sequence[str], rule_set: str, counts: Counter[tuple[str, ...]], request: Request
 ) -> WordAnalysis:
     rule_set = rule_set or _likely_rule_set(columns, counts, request)
-    tokens: Tally[tuple[str, str]] = Tally(request.samples)
-    unclassified: Tally[tuple[str, str]] = Tally(request.samples)
-    patterns: Tally[str] = Tally(request.samples)
-    unhandled: Tally[str] = Tally(request.samples)
+    tokens: Tally[tuple[str, str]] = Tally(request.examples)
+    unclassified: Tally[tuple[str, str]] = Tally(request.examples)
+    patterns: Tally[str] = Tally(request.examples)
+    unhandled: Tally[str] = Tally(request.examples)
     for values, count in counts.most_common():
         if not (text := " ".join(value for value in values if not is_placeholder(value))):
             continue
@@ -67,6 +67,6 @@ def _likely_rule_set(
 
 def _top_tokens(tally: Tally[tuple[str, str]], total: int, top: int | None) -> list[Token]:
     return [
-        Token(*token, count, percent(count, total), tally.samples[token])
+        Token(*token, count, percent(count, total), tally.examples[token])
         for token, count in tally.counts.most_common(top)
     ]

@@ -11,7 +11,7 @@ from stream_dq.engine.engine import Engine
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.files.changes import read_changes
 from stream_dq.files.columns import check_columns
-from stream_dq.learn.evaluate import read_labels
+from stream_dq.learn.evaluate import read_truth
 from stream_dq.learn.reservoir import draw_sample
 from stream_dq.learn.tune.candidates import Candidates
 from stream_dq.learn.tune.passes import PassWeights
@@ -42,9 +42,7 @@ def tune(
 ) -> Report:
     """`advance` hears how many rows were read."""
     warnings: list[str] = []
-    labels = (
-        read_labels(truth_file, ["entity", "cluster_id"], warnings.append) if truth_file else {}
-    )
+    labels = read_truth(truth_file, warnings.append) if truth_file else {}
     with Engine.open(
         spec if only_pass is None else _with_one_pass(spec, only_pass), None
     ) as engine:

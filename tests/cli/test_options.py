@@ -1,0 +1,53 @@
+"""What holds for the command line as a whole."""
+
+import re
+
+import pytest
+
+from tests.cli.test_dedupe import PEOPLE
+from tests.engine.worlds import spec_text
+from tests.release import surface
+
+
+def test_a_variable_is_named_for_its_option_and_serves_it_in_every_command():
+    facts = set(surface.commands(surface.get_command(surface.app), "command"))
+    variables = {tuple(each.split()[-3::2]) for each in facts if " from " in each}
+    assert ("--state", "STREAM_DQ_STATE") in variables
+    for option, variable in variables:
+        assert variable == "STREAM_DQ_" + option[2:].upper().replace("-", "_")
+        users = [each for each in facts if each.endswith(f" {option}") and "needs:" not in each]
+        without = [each for each in users if f"{each} from {variable}" not in facts]
+        # A workers' setting must not take dedupe off its quickest way.
+        assert without in ([], ["command dedupe --batch-size"])
+
+
+def test_the_version(command):
+    assert re.fullmatch(r"stream-dq \d+\.\d+\S*\n", command("--version").out)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["investigate", "init a.csv --topic t --spec s.toml", "standardize a.csv --country GB"],
+)
+def test_options_that_do_not_go_together_are_wrong_usage(command, arguments):
+    assert "give " in command(*arguments.split(), expect=2).err
+
+
+@pytest.mark.parametrize("arguments", ["dedupe a.csv --out out", "rebuild --state s.db"])
+def test_a_name_that_contradicts_the_spec_is_refused(command, tmp_path, arguments):
+    (tmp_path / "s.toml").write_text(spec_text("people"))
+    ran = command(*arguments.split(), "--spec", "s.toml", "--name", "firms", expect=1)
+    assert 'is named "people", but --name says "firms"' in ran.err
+
+
+def test_train_finds_records_by_the_specs_id_column_and_a_state_by_its_name(command, tmp_path):
+    (tmp_path / "a.csv").write_text(PEOPLE)
+    for name in ("people", "firms"):
+        command("dedupe", "a.csv", "--name", name, "--state", "s.db", "--out", name)
+    text = spec_text(match='trained = "t.json"', sources='a = { id_field = "number" }')
+    (tmp_path / "s.toml").write_text(text)
+    (tmp_path / "a.csv").write_text(re.sub(r"(?m)^(?=\d)", "k", PEOPLE.replace("id,", "number,")))
+    (tmp_path / "truth.csv").write_text("id,entity\nk1,ann\nk2,ann\n")
+    arguments = ["train", "a.csv", "--spec", "s.toml", "--truth", "truth.csv", "--state", "s.db"]
+    assert "--name" in command(*arguments, expect=1).err
+    assert "t.json" in command(*arguments, "--name", "people").out
