@@ -34,7 +34,7 @@ def export_decisions(file: File, state: StateUrl, name: Name = None) -> None:
 def import_decisions(
     file: File, state: StateUrl, name: Name = None, as_json: AsJson = False
 ) -> None:
-    """Make the decisions that the state lacks, keeping who made them and when."""
+    """Make the decisions that the state lacks. They keep who made them, and when."""
     from stream_dq.cli.display import print_json, say, warn
     from stream_dq.engine.decisions import import_decisions
     from stream_dq.engine.engine import Engine

@@ -25,7 +25,9 @@ commands = typer.Typer()
 @commands.command()
 def demo(
     out: OutFolder = Path("stream-dq-demo"),
-    records: Annotated[int, typer.Option(min=100, help="How many records to invent.")] = 5_000,
+    records: Annotated[
+        int, typer.Option(min=100, metavar="N", help="How many records to invent.")
+    ] = 5_000,
 ) -> None:
     """Invent messy customers, resolve them, and show the result."""
     from stream_dq.cli.display import console, print_table, reporter
@@ -56,7 +58,9 @@ def dedupe(
     name: Name = None,
     batch_size: Annotated[
         int | None,
-        typer.Option(min=1, help="Commit this many records at a time, in the files' order."),
+        typer.Option(
+            min=1, metavar="N", help="Commit this many records at a time, in the files' order."
+        ),
     ] = None,
     duplicate_free: DuplicateFree = False,
     as_json: AsJson = False,

@@ -61,7 +61,7 @@ def investigate(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Profile a file or a topic: its columns, character patterns and words."""
+    """Profile the columns, patterns and words of a file or topic."""
     from stream_dq.cli.display import print_json, progress, tell
     from stream_dq.cli.investigate_display import print_report
     from stream_dq.learn.investigate.export import check_output, write_report

@@ -43,22 +43,38 @@ def worker(
     brokers: Brokers,
     state: StateUrl,
     batch_size: Annotated[
-        int, Option(envvar="STREAM_DQ_BATCH_SIZE", min=1, help="The most messages in a batch.")
+        int,
+        Option(
+            envvar="STREAM_DQ_BATCH_SIZE", min=1, metavar="N", help="The most messages in a batch."
+        ),
     ] = 2000,
     session_timeout: Annotated[
         float,
         Option(
             envvar="STREAM_DQ_SESSION_TIMEOUT",
             min=1,
+            metavar="SECONDS",
             help="Seconds until a silent worker's partitions go to the others.",
         ),
     ] = 10,
     schema_registry: RegistryUrl = "",
     metrics_host: Annotated[
-        str, Option(envvar="STREAM_DQ_METRICS_HOST", help="Where to serve health and metrics.")
+        str,
+        Option(
+            envvar="STREAM_DQ_METRICS_HOST",
+            metavar="HOST",
+            help="Where to serve health and metrics.",
+        ),
     ] = "127.0.0.1",
     metrics_port: Annotated[
-        int, Option(envvar="STREAM_DQ_METRICS_PORT", min=0, max=65535, help="0 takes a free port.")
+        int,
+        Option(
+            envvar="STREAM_DQ_METRICS_PORT",
+            min=0,
+            max=65535,
+            metavar="N",
+            help="0 takes a free port.",
+        ),
     ] = 0,
     log_format: Annotated[LogFormat, Option(envvar="STREAM_DQ_LOG_FORMAT")] = LogFormat.plain,
 ) -> None:
@@ -75,9 +91,13 @@ def worker(
 def create(
     spec: SpecPath,
     brokers: Brokers,
-    partitions: Annotated[int, Option(min=1, help="For each input topic.")] = 6,
-    output_partitions: Annotated[int, Option(min=1, help="For each output topic.")] = 3,
-    replication: Annotated[int | None, Option(min=1, help="By default, the brokers'.")] = None,
+    partitions: Annotated[int, Option(min=1, metavar="N", help="For each input topic.")] = 6,
+    output_partitions: Annotated[
+        int, Option(min=1, metavar="N", help="For each output topic.")
+    ] = 3,
+    replication: Annotated[
+        int | None, Option(min=1, metavar="N", help="By default, the brokers'.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Create the spec's topics. Those that exist are left alone."""
@@ -94,7 +114,7 @@ def create(
 
 @topics.command()
 def accept_loss(spec: SpecPath, brokers: Brokers, state: StateUrl) -> None:
-    """Let workers go on after lost input or lost state stopped them."""
+    """Let workers go on after input or state was lost."""
     from stream_dq.kafka.losses import accept_losses
 
     print("\n".join(accept_losses(*_open(brokers, spec), state)) or "Nothing was lost.")
@@ -114,7 +134,7 @@ def recover(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make a lost or rolled-back state again from the topics, with the same cluster ids."""
+    """Make a lost or rolled-back state again from the topics. Cluster ids stay the same."""
     from stream_dq.cli.display import print_json, reporter
     from stream_dq.kafka.feeds.registry import Registry
     from stream_dq.kafka.recovery import recover
@@ -141,7 +161,7 @@ def load(
     file: Annotated[Path, Argument(help='A table of records with an "id" column.')],
     spec: SpecPath,
     brokers: Brokers,
-    source: Annotated[str | None, Option(help="The source of every row.")] = None,
+    source: Annotated[str | None, Option(metavar="NAME", help="The source of every row.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Send a file's records to their sources' topics."""
@@ -181,7 +201,7 @@ def tail(
     follow: Annotated[bool, Option("--follow", help="Wait for more at the topic's end.")] = False,
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Read the first N.")] = None,
 ) -> None:
-    """Print a topic's committed messages from its beginning, as a line of JSON each."""
+    """Print a topic's committed messages. They come from its beginning, a line of JSON each."""
     from itertools import islice
 
     from stream_dq.cli.display import print_json
@@ -215,7 +235,7 @@ def replay(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Send rejected messages again, unless their record has changed since."""
+    """Send rejected messages again. Those whose record has changed since are left out."""
     from stream_dq.cli.display import print_json, print_table
     from stream_dq.kafka.feeds.registry import Registry
     from stream_dq.kafka.rejects import replay_rejects

@@ -49,7 +49,8 @@ def init(
     name: Name = None,
     duplicate_free: DuplicateFree = False,
     expected_records: Annotated[
-        int | None, typer.Option(min=2, help="How many records there will be, if more than now.")
+        int | None,
+        typer.Option(min=2, metavar="N", help="How many records there will be, if more than now."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the spec if it exists.")] = False,
 ) -> None:
@@ -89,7 +90,7 @@ def train(
     state: OptionalStateUrl = None,
     name: Name = None,
 ) -> None:
-    """Fit a spec's weights to records, using any labels and the decisions in a state."""
+    """Fit a spec's weights to records. A truth file and a state's decisions may help."""
     from stream_dq.cli.display import file_warnings, say, warn
     from stream_dq.files.changes import read_changes
     from stream_dq.learn.evaluate import read_truth

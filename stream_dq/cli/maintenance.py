@@ -18,7 +18,7 @@ commands = typer.Typer()
 
 @commands.command()
 def verify(state: StateUrl, name: Name = None, as_json: AsJson = False) -> None:
-    """Resolve a state's records again, and report any difference (exit code 3)."""
+    """Resolve a state's records again, and report differences. Any gives exit code 3."""
     from stream_dq.cli.display import print_json, reporter, say, warn
     from stream_dq.engine.engine import Engine
     from stream_dq.runs.verify import verify
@@ -51,7 +51,7 @@ def rebuild(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Move a state to a new spec, keeping its cluster ids, decisions and offsets."""
+    """Move a state to a new spec. It keeps its cluster ids, decisions and offsets."""
     from stream_dq.cli.display import print_json, reporter, say
     from stream_dq.runs.rebuild import rebuild
     from stream_dq.spec.loading import load_spec

@@ -24,10 +24,14 @@ def serve(
     state: StateUrl,
     name: Name = None,
     host: Annotated[
-        str, Option(envvar="STREAM_DQ_HOST", help="Any address but loopback needs tokens.")
+        str,
+        Option(
+            envvar="STREAM_DQ_HOST", metavar="HOST", help="Any address but loopback needs tokens."
+        ),
     ] = "127.0.0.1",
     port: Annotated[
-        int, Option(envvar="STREAM_DQ_PORT", min=0, max=65535, help="0 takes a free port.")
+        int,
+        Option(envvar="STREAM_DQ_PORT", min=0, max=65535, metavar="N", help="0 takes a free port."),
     ] = 8000,
     tokens_file: Annotated[
         Path | None,
@@ -48,10 +52,7 @@ def serve(
     ] = None,
     brokers: OptionalBrokers = None,
 ) -> None:
-    """Serve the HTTP API, and pages to search, review and correct the clusters.
-
-    With --brokers, the pages show each partition's lag.
-    """
+    """Serve the HTTP API and the stewards' pages. With --brokers, they show the lag too."""
     from stream_dq.web.server import run_server
 
     run_server(

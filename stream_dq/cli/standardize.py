@@ -52,7 +52,7 @@ def standardize(
         bool | None, Option("--day-first/--month-first", help="With --type: the order in dates.")
     ] = None,
 ) -> None:
-    """Write a file's raw and standardized columns side by side, or try single values."""
+    """Standardize a file or single values. A file's raw columns stand beside the new ones."""
     from stream_dq.cli.display import print_json, warn
     from stream_dq.spec.loading import load_spec
     from stream_dq.standardize.rows import dropped_variants

@@ -24,7 +24,7 @@ RecordName = Annotated[str, typer.Argument(help="SOURCE:ID, or the id alone if t
 
 @commands.command()
 def export(state: StateUrl, out: OutFolder, name: Name = None) -> None:
-    """Write a state's clusters, golden records and pairs as CSV files."""
+    """Write a state's clusters, golden records and pairs as CSV."""
     from stream_dq.cli.display import progress, say, warn
     from stream_dq.engine.engine import Engine
     from stream_dq.runs.export import export

@@ -37,7 +37,7 @@ def tune(
     ] = 20_000,
     as_json: AsJson = False,
 ) -> None:
-    """Run a spec on records, and show what its passes, cutoffs and weights do."""
+    """Show what a spec's passes, cutoffs and weights do to records."""
     from stream_dq.cli.display import print_json, progress, tell, warn
     from stream_dq.learn.tune.export import json_path, page_path, write_report
     from stream_dq.learn.tune.tuning import tune

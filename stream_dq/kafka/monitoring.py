@@ -12,7 +12,6 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCol
 from prometheus_client import generate_latest as render
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from stream_dq.errors import InputError
 from stream_dq.kafka.processor import Processor
 from stream_dq.kafka.reading import Partition
 from stream_dq.kafka.relay import Relay
@@ -26,14 +25,6 @@ class Membership(Protocol):
     @property
     def joined(self) -> bool: ...
     def ends(self) -> dict[Partition, int]: ...
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise InputError(f"cannot serve metrics on {host}:{port}: {error.strerror}.") from None
 
 
 class Monitor:

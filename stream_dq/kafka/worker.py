@@ -26,12 +26,13 @@ from stream_dq.kafka.faust_app import App, Group
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.figures import Sharer
 from stream_dq.kafka.inputs import check_places, recreated_error
-from stream_dq.kafka.monitoring import Monitor, listen
+from stream_dq.kafka.monitoring import Monitor
 from stream_dq.kafka.position import read_published
 from stream_dq.kafka.processor import Processor, StoppingError
 from stream_dq.kafka.reading import Partition
 from stream_dq.kafka.relay import Relay
 from stream_dq.kafka.topics import TopicInfo, describe_topics, input_topics, output_topics
+from stream_dq.listening import listen
 from stream_dq.spec.model import Spec
 from stream_dq.store.opening import open_store
 
@@ -56,7 +57,9 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
     topics = list(input_topics(spec).values())
     registry = Registry(options.schema_registry)
     with ExitStack() as stack, connection.explained():
-        listener = stack.enter_context(listen(options.metrics_host, options.metrics_port))
+        listener = stack.enter_context(
+            listen(options.metrics_host, options.metrics_port, "--metrics-port")
+        )
         admin = connection.admin()
         inputs = describe_topics(admin, topics)
         describe_topics(admin, output_topics(spec).values())

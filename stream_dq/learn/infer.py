@@ -18,7 +18,7 @@ from stream_dq.records import Change
 from stream_dq.spec.fields import Field
 from stream_dq.spec.loading import load_spec, parse_spec
 from stream_dq.spec.matching import ELSE, Matching
-from stream_dq.spec.model import Spec
+from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.spec.sources import Source
 
 LOOSE_BELOW = 20_000
@@ -27,17 +27,17 @@ MAX_CONFLICTS = 0.02
 """A value on which more matches than this differ is too unreliable to be a constraint."""
 
 
-def infer_fields(changes: Iterable[Change], *, name: str = "dq") -> Spec:
+def infer_fields(changes: Iterable[Change]) -> Spec:
     """A spec with only fields and sources: enough to standardize, and with no training."""
     layout, _ = infer_layout(draw_sample(changes).records)
-    return Spec(layout.fields, name, sources=layout.sources)
+    return Spec(layout.fields, sources=layout.sources)
 
 
 def infer_spec(
     changes: Iterable[Change],
     path: Path,
     *,
-    name: str = "dq",
+    name: str = DEFAULT_NAME,
     duplicate_free: bool = False,
     expected_records: int | None = None,
 ) -> list[str]:

@@ -1,7 +1,6 @@
 """Starting and stopping the server."""
 
 import os
-import socket
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from aiohttp import web
 
 from stream_dq.errors import InputError
+from stream_dq.listening import listen
 from stream_dq.web.access import Access, Visitor, parse_tokens
 from stream_dq.web.activity import HeldOffsets
 from stream_dq.web.app import App
@@ -28,7 +28,8 @@ def run_server(
     """Serve until SIGINT or SIGTERM. `announce` gets the URL once requests are answered."""
     host, port = address
     access = Access(host, _read_tokens(tokens_file), host_names)
-    with _listen(host, port) as listener, closing(Site(state, name, held_offsets)) as site:
+    listener = listen(host, port, "--host or --port")
+    with listener, closing(Site(state, name, held_offsets)) as site:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         web.run_app(
             App(site, access).build(),
@@ -51,14 +52,3 @@ def _read_tokens(path: Path | None) -> dict[str, Visitor]:
     if not tokens:
         raise InputError(f"{path} holds no tokens. Write a line NAME:steward:SECRET for each.")
     return tokens
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise InputError(
-            f"cannot serve on {host} port {port}: {reason}. Choose another with --host or --port."
-        ) from None

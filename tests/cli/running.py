@@ -1,12 +1,12 @@
 """Runs the command in this process, as a shell would."""
 
-import csv
 import sys
 from typing import NamedTuple
 
 import pytest
 
 from stream_dq.cli.main import run
+from tests.scenarios.outputs import rows
 
 
 class Ran(NamedTuple):
@@ -28,11 +28,6 @@ def command(capsys, monkeypatch, tmp_path):
         return ran
 
     return call
-
-
-def rows(path):
-    with path.open(newline="", encoding="utf-8") as stream:
-        return list(csv.DictReader(stream))
 
 
 def clusters(folder):

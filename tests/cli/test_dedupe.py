@@ -8,9 +8,10 @@ import pytest
 from stream_dq import Resolver
 from stream_dq.learn.sample import write_workload
 from stream_dq.runs import dedupe, feeding, partitioning, parts
-from tests.cli.running import clusters, result, rows
+from tests.cli.running import clusters, result
 from tests.engine.subscriber import Subscriber
 from tests.engine.worlds import spec_text
+from tests.scenarios.outputs import rows
 from tests.services.servers import free_port
 
 HEADER = "id,first,last,phone,email,dob,updated\n"

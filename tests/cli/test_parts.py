@@ -1,6 +1,5 @@
 """A file that is resolved in parts gives what it gives when resolved whole, in every mode."""
 
-import csv
 import json
 from contextlib import nullcontext
 from functools import partial
@@ -12,7 +11,8 @@ import pytest
 from stream_dq.engine.plan import Plan
 from stream_dq.runs import feeding, partitioning, parts
 from tests.cli.running import result
-from tests.engine.worlds import VALUES, WORLDS, random_fields, spec_text
+from tests.engine.worlds import WORLDS, random_fields, spec_text
+from tests.scenarios.outputs import write_rows
 
 JOINT_NAMES = '[fields]\ncouple = { type = "name", split = true }'
 ISLANDS = 25
@@ -38,10 +38,7 @@ def write_islands(path, random):
             }
             rows.append(fields | own)
     random.shuffle(rows)
-    with path.open("w", newline="") as stream:
-        writer = csv.DictWriter(stream, [*VALUES, "couple", "source", "id", "v", "__deleted"])
-        writer.writeheader()
-        writer.writerows(rows)
+    write_rows(path, rows)
 
 
 @pytest.mark.parametrize("world", WORLDS)
