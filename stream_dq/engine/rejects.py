@@ -1,10 +1,13 @@
 """Input that was not accepted: its event carries the bytes, and the state keeps only the reason."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from stream_dq.engine.draft import NO_UNIT, Draft
 from stream_dq.engine.limits import MAX_REJECT_BYTES
-from stream_dq.events import RejectEvent, encode
+from stream_dq.engine.rows import decode_reject
+from stream_dq.events import Event, RejectEvent, encode
 from stream_dq.records import Reject
 
 
@@ -19,3 +22,7 @@ def draft_reject(draft: Draft, reject: Reject) -> None:
     draft.writes["rejects"][row_key] = encode(replace(event, key=None, value=None))
     draft.events.append((NO_UNIT, [("rejects", key, encode(event))]))
     draft.outcomes.append((NO_UNIT, "rejected"))
+
+
+def rejects_among(events: Iterable[Event]) -> list[RejectEvent]:
+    return [decode_reject(value) for topic, _, value in events if topic == "rejects" and value]

@@ -23,14 +23,14 @@ from stream_dq.engine.finding import (
     scan_clusters,
 )
 from stream_dq.engine.limits import check_record
-from stream_dq.engine.rows import decode_reject, decode_review
+from stream_dq.engine.rejects import rejects_among
+from stream_dq.engine.rows import decode_review
 from stream_dq.engine.status import Status
 from stream_dq.engine.views import Cluster, Explanation, Match, Record
-from stream_dq.engine.writer import Applied
 from stream_dq.errors import InputError, RecordError, did_you_mean
 from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind, RejectEvent
 from stream_dq.records import Change, Origin, Ref, Reject, change_of, fold_column
-from stream_dq.spec.loading import load_spec
+from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.sources import DEFAULT_SOURCE
 
 Found = TypeVar("Found")
@@ -55,6 +55,8 @@ class Resolver:
         name: str | None = None,
     ) -> None:
         loaded = None if spec is None else load_spec(Path(spec))
+        if loaded:
+            check_name(loaded, name)
         self._engine = Engine.open(loaded, None if state is None else fspath(state), name)
         self._plan = self._engine.plan
         self._lock = RLock()
@@ -71,7 +73,7 @@ class Resolver:
         rejects = []
         while batch := list(islice(changes, BATCH_SIZE)):
             with self._lock:
-                rejects += _rejects(self._engine.apply(batch))
+                rejects += rejects_among(self._engine.apply(batch).events)
         return rejects
 
     def delete(self, source: str, id: str, *, version: str | int | None = None) -> bool:
@@ -220,9 +222,3 @@ def _change_or_reject(source: str, id: str, fields: Fields, index: int) -> Chang
         return Reject(Origin(place, index, None, key, value), str(error))
     change.origin = Origin(place, index)
     return change
-
-
-def _rejects(applied: Applied) -> list[RejectEvent]:
-    return [
-        decode_reject(value) for topic, _, value in applied.events if topic == "rejects" and value
-    ]

@@ -11,7 +11,8 @@ from stream_dq.engine.decisions import all_decisions, write_decision
 from stream_dq.engine.draft import Draft
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.finding import scan_clusters
-from stream_dq.engine.rows import Entry, decode_entry, decode_reject
+from stream_dq.engine.rejects import rejects_among
+from stream_dq.engine.rows import Entry, decode_entry
 from stream_dq.events import DecisionEvent, RejectEvent
 from stream_dq.records import Change, Ref, parse_record_key, record_key
 from stream_dq.reporting import Reporter
@@ -50,7 +51,7 @@ def copy_records(source: Engine, target: Engine, reporter: Reporter) -> list[Rej
                     changes += [_deletion(change.source, change.id), change] if digest else [change]
             _forget_versions(target, changes)
             events = target.apply(changes).events if changes else []
-            rejects += [decode_reject(v) for topic, _, v in events if topic == "rejects" and v]
+            rejects += rejects_among(events)
             advance(len(page))
     target.apply([_deletion(ref.source, ref.id) for ref in held])
     _copy_versioned_deletes(source, target)

@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 from stream_dq.engine.arrivals import Prepared
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.identity import PUBLISHING
-from stream_dq.engine.rows import decode_reject
+from stream_dq.engine.rejects import rejects_among
 from stream_dq.engine.status import Status
 from stream_dq.events import EVENT_TYPES, Event, RejectEvent, encode
 from stream_dq.files.writing import open_text
@@ -69,5 +69,4 @@ class _EventLog:
             for topic, key, value in events
         ]
         self._stream.write(b"".join(lines))
-        for value in [value for topic, _, value in events if topic == "rejects" and value]:
-            self.rejects[value] = decode_reject(value)
+        self.rejects.update({encode(reject): reject for reject in rejects_among(events)})

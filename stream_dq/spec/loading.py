@@ -45,7 +45,7 @@ def parse_spec(text: str, files: Mapping[str, str] | None = None) -> Spec:
 def check_name(spec: Spec, name: str | None) -> None:
     """A spec chooses its own state, so another name must not seem to choose for it."""
     if name not in (None, spec.name):
-        raise SpecError(f'{spec.path} is named "{spec.name}", but --name says "{name}". Drop one.')
+        raise SpecError(f'{spec.path} is named "{spec.name}", not "{name}". Leave that name out.')
 
 
 def _read(path: Path) -> str:

@@ -37,7 +37,7 @@ def test_options_that_do_not_go_together_are_wrong_usage(command, arguments):
 def test_a_name_that_contradicts_the_spec_is_refused(command, tmp_path, arguments):
     (tmp_path / "s.toml").write_text(spec_text("people"))
     ran = command(*arguments.split(), "--spec", "s.toml", "--name", "firms", expect=1)
-    assert 'is named "people", but --name says "firms"' in ran.err
+    assert 'is named "people", not "firms"' in ran.err
 
 
 def test_train_finds_records_by_the_specs_id_column_and_a_state_by_its_name(command, tmp_path):

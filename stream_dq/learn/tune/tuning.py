@@ -50,7 +50,7 @@ def tune(
         changes, total = _bounded(iter(rows), sample_size)
         for start in range(0, len(changes), BATCH_SIZE):
             applied = engine.apply(changes[start : start + BATCH_SIZE])
-            rows.rejects += sum(topic == "rejects" for topic, _, _ in applied.events)
+            rows.rejects += applied.counts["rejected"]
         result = Result(engine)
         if not result.records:
             raise InputError(f"there are no records to tune on ({rows.rejects:,} were rejected).")
