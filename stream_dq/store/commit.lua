@@ -8,6 +8,16 @@ local holder = redis.call("GET", lease)
 if holder and holder ~= plan.holder then return false end
 if (redis.call("GET", position_key) or "0") ~= plan.from then return false end
 
+-- An ACL that forbids a command would otherwise stop the script only when it gets there.
+for _, write in ipairs({
+  {"HSET", counters, "", ""}, {"HDEL", counters, ""}, {"HINCRBY", counters, "", ""},
+  {"XADD", log, "", "", ""}, {"SET", format, ""},
+}) do
+  if not redis.acl_check_cmd(unpack(write)) then
+    return redis.error_reply("NOPERM this user may not run " .. write[1])
+  end
+end
+
 -- Each step is a command, the index of its key and how many of the arguments it takes.
 local at = 4
 for _, step in ipairs(plan.steps) do

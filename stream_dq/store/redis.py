@@ -49,13 +49,14 @@ class RedisStore(Store):
         self._name = name
         self._holder = secrets.token_hex(8)
         self._lease_renewed: float | None = None
-        self.check_format(int(self._redis.call("GET", self._key("format")) or 0))
         self._redis.check_server()
+        self.check_format(int(self._redis.call("GET", self._key("format")) or 0))
 
     @staticmethod
     def names(url: str) -> list[str]:
         connection = RedisConnection(url)
         try:
+            connection.check_server()
             return [key.removesuffix(":format") for key in connection.find_keys("*:format")]
         finally:
             connection.close()

@@ -1,5 +1,6 @@
 """One connection to Redis, whose failures come out as errors that a user can act on."""
 
+import time
 from collections.abc import Sequence
 from functools import cache
 from hashlib import sha1
@@ -12,7 +13,12 @@ from redis.retry import Retry
 
 from stream_dq.errors import StateError, UnavailableError
 
-_PASSING_REFUSALS = ("MISCONF", "BUSY", "NOREPLICAS")
+IDLE_SECONDS = 30
+"""Servers and firewalls drop idle connections, so one is made anew after this long."""
+
+# UNBLOCKED ends a blocking read when the primary becomes a replica.
+_PASSING_REFUSALS = ("MISCONF", "BUSY", "NOREPLICAS", "UNBLOCKED")
+_FROM_A_REPLICA = (exceptions.ReadOnlyError, exceptions.MasterDownError)
 
 
 class RedisConnection:
@@ -33,9 +39,13 @@ class RedisConnection:
         settings = self._pool.connection_kwargs
         host = f"{settings.get('host', 'localhost')}:{settings.get('port', 6379)}"
         self.address = f"{url.partition(':')[0]}://{settings.get('path', host)}"
+        self._used_at = time.monotonic()
 
     def call(self, *command: object) -> Any:
         """Redis's reply, as it was sent."""
+        if time.monotonic() - self._used_at > IDLE_SECONDS:
+            self.close()
+        self._used_at = time.monotonic()
         try:
             self._connection.send_command(*command)
             return self._connection.read_response()
@@ -62,6 +72,8 @@ class RedisConnection:
         info = self._info()
         if int(info["redis_version"].partition(".")[0]) < 7:
             raise StateError(f"{self.address} runs Redis {info['redis_version']}; use 7 or later.")
+        if info.get("cluster_enabled") == "1":
+            raise StateError(f"{self.address} is a Redis Cluster. Use a Redis with one primary.")
         if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
             raise StateError(
                 f"{self.address} has maxmemory-policy {policy}, which can drop state. "
@@ -96,7 +108,7 @@ class RedisConnection:
             return UnavailableError(f"{self.address} is out of memory. Raise its maxmemory.")
         if isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError):
             return UnavailableError(f"cannot reach Redis at {self.address}: {cause}.")
-        if isinstance(error, exceptions.ReadOnlyError) or cause.startswith(_PASSING_REFUSALS):
+        if isinstance(error, _FROM_A_REPLICA) or cause.startswith(_PASSING_REFUSALS):
             self.close()
             return UnavailableError(f"{self.address} takes no writes for now: {cause}.")
         return StateError(f"{self.address} refused a command: {cause}.")

@@ -1,4 +1,7 @@
-"""The embedded store: one SQLite file, which several processes and specs may share."""
+"""The embedded store: one SQLite file, which several processes and specs may share.
+
+Python uses the system's SQLite, so the SQL keeps to 3.25: RETURNING, for one, needs 3.35.
+"""
 
 import sqlite3
 import time
@@ -51,15 +54,22 @@ class SqliteStore(Store):
             self.check_format(self._one("pragma user_version"))
             for setting in _SETTINGS:
                 self._connection.execute(f"pragma {setting}")
-        if not self._rows("select 1 from sqlite_schema where name = ?", f"{name}:outbox"):
+        query = "select name from sqlite_master where name = ? collate nocase"
+        if not (found := self._rows(query, f"{name}:outbox")):
             self._create()
+        elif (known := found[0][0].removesuffix(":outbox")) != name:
+            self.close()
+            raise StateError(
+                f'{path} holds the state "{known}", which SQLite cannot tell from "{name}". '
+                "Use that name, or another file."
+            )
 
     @staticmethod
     def names(path: Path) -> list[str]:
         if not path.exists():
             return []
         with _explained(path), closing(_connect(path)) as connection:
-            rows = connection.execute("select name from sqlite_schema where name like '%:meta'")
+            rows = connection.execute("select name from sqlite_master where name like '%:meta'")
             return [name.removesuffix(":meta") for (name,) in rows]
 
     def position(self) -> int:
@@ -88,12 +98,11 @@ class SqliteStore(Store):
         return dict(self._rows(f"select name, value from {self._table('counters')}"))
 
     def reserve(self, counter: str, amount: int) -> int:
-        return self._one(
-            f"insert into {self._table('counters')} values (?, ?) "
-            "on conflict do update set value = value + excluded.value returning value",
-            counter,
-            amount,
-        )
+        counters = self._table("counters")
+        with self.exclusive():
+            total = self._one(f"select max(value) from {counters} where name = ?", counter) + amount
+            self._rows(f"insert or replace into {counters} values (?, ?)", counter, total)
+            return total
 
     def written_since(self, position: int) -> tuple[int, list[bytes] | None]:
         query = f"select position, keys from {self._table('log')} where position > ? order by 1"
@@ -151,11 +160,12 @@ class SqliteStore(Store):
     def hold_lease(self, name: str, holder: str, seconds: float) -> bool:
         now = time.time()
         query = (
-            f"insert into {self._table('leases')} values (?, ?, ?) on conflict do update "
+            f"insert into {self._table('leases')} values (?, ?, ?) on conflict (name) do update "
             "set holder = excluded.holder, expiry = excluded.expiry "
-            "where holder = excluded.holder or expiry <= ? returning 1"
+            "where holder = excluded.holder or expiry <= ?"
         )
-        return bool(self._rows(query, name, holder, now + seconds, now))
+        with _explained(self.address):
+            return self._connection.execute(query, (name, holder, now + seconds, now)).rowcount > 0
 
     def adopt(self, other: Self, tables: Sequence[Table]) -> None:
         with self.exclusive():
@@ -191,8 +201,10 @@ class SqliteStore(Store):
 
 
 def _connect(path: Path) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < (3, 25):
+        raise StateError(f"this Python has SQLite {sqlite3.sqlite_version}; use 3.25 or later.")
     connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-    query = "select application_id, (select count(*) from sqlite_schema) from pragma_application_id"
+    query = "select application_id, (select count(*) from sqlite_master) from pragma_application_id"
     application, tables = connection.execute(query).fetchone()
     if tables and application != APPLICATION_ID:
         connection.close()

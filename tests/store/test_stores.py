@@ -1,15 +1,18 @@
 """Every store keeps the same contract."""
 
+import re
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import redis
 
 from stream_dq.errors import StateError, UnavailableError
-from stream_dq.store import memory, sqlite
+from stream_dq.store import memory, redis_connection, sqlite
 from stream_dq.store import redis as redis_store
-from stream_dq.store.base import TABLES, Commit
+from stream_dq.store.base import TABLES, Commit, poll
 from stream_dq.store.opening import existing_name, open_store
 from tests.services import RedisServer
 from tests.services.servers import free_port
@@ -162,3 +165,77 @@ def test_a_full_redis_refuses_whole_commits_but_lets_the_outbox_drain():
         assert (store.position(), store.count("nodes"), store.outbox_length()) == (position, 0, 0)
         client.config_set("maxmemory", 0)
         assert write(store, {b"a": b"1"})
+
+
+def test_redis_cluster_is_refused_by_name():
+    settings = {"cluster-enabled": "yes", "cluster-port": free_port()}
+    with RedisServer(settings) as server, pytest.raises(StateError, match="Redis Cluster"):
+        open_store(server.url, "dq")
+
+
+def test_the_documented_acl_is_enough_and_a_narrower_one_leaves_no_half_commit():
+    manual = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    (rule,) = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
+    with RedisServer() as server, redis.from_url(server.url) as client:
+        client.execute_command(*rule.split())
+        url = server.url.replace("//", "//stream-dq:PASSWORD@").replace("/0", "/1")
+        with closing(open_store(url, "dq")) as store, closing(open_store(url, "dq~new")) as new:
+            write(new, {b"a": b"1", b"b": None})
+            with store.exclusive():
+                position = write(store, {}, [("golden", b"k", b"v")], {"inserted": 1})
+                store.adopt(new, ["nodes"])
+            new.destroy()
+            assert (existing_name(url, None), store.warnings()) == ("dq", [])
+            assert store.read_outbox(0, 1) and store.written_since(0) == (position, [])
+            store.trim_outbox(position)
+            for command in ("hset", "hdel", "hincrby", "xadd", "set"):
+                client.execute_command("ACL", "SETUSER", "stream-dq", f"-{command}")
+                with pytest.raises(StateError, match=command.upper()):
+                    write(store, {b"a": None, b"c": b"3"}, counts={"inserted": 1})
+                client.execute_command("ACL", "SETUSER", "stream-dq", f"+{command}")
+                assert list(store.scan("nodes")) == [[(b"a", b"1")]]
+
+
+def test_a_redis_that_turns_replica_is_waited_for():
+    with (
+        RedisServer() as server,
+        RedisServer({"requirepass": "so-that-nothing-syncs"}) as primary,
+        redis.from_url(server.url) as client,
+        closing(open_store(server.url, "dq")) as store,
+        ThreadPoolExecutor() as pool,
+    ):
+        blocked = pool.submit(store.read_outbox, 0, 1, wait=30)
+        assert poll(lambda: client.info()["blocked_clients"], 30)
+        client.replicaof("127.0.0.1", primary.port)
+        assert isinstance(blocked.exception(), UnavailableError)
+        with pytest.raises(UnavailableError):
+            write(store, {b"a": b"1"})
+        client.config_set("replica-serve-stale-data", "no")
+        with pytest.raises(UnavailableError):
+            store.position()
+        client.replicaof("no", "one")
+        assert write(store, {b"a": b"1"})
+
+
+def test_a_connection_that_redis_closed_as_idle_is_not_used(monkeypatch):
+    monkeypatch.setattr(redis_connection, "IDLE_SECONDS", 0)
+    with (
+        RedisServer() as server,
+        redis.from_url(server.url) as client,
+        closing(open_store(server.url, "dq")) as store,
+    ):
+        assert client.client_kill_filter(_type="normal", skipme=True) == 1
+        assert store.position() == 0
+
+
+def test_sqlite_refuses_a_name_that_differs_from_another_only_by_case(tmp_path):
+    url = str(tmp_path / "state.db")
+    open_store(url, "crm").close()
+    with pytest.raises(StateError, match=r'"crm".*"CRM"'):
+        open_store(url, "CRM")
+
+
+def test_an_old_sqlite_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
+    with pytest.raises(StateError, match=r"3\.25 or later"):
+        open_store(str(tmp_path / "state.db"), "dq")
