@@ -26,7 +26,7 @@ _PLACEHOLDERS = {
 }
 """Forms' defaults, and what spreadsheets and databases show for zero or for "never"."""
 
-_ISO = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
+_ISO = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:Z|[-+]\d\d:\d\d)?")
 _TIME = re.compile(
     r"(?:(?<=\d)T|,? (?:AT )?)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AP]\.?M\.?)?"
     r"(?: ?(?:Z|UTC|GMT|[A-Z][SD]T)\b|Z)?(?: ?[+-]\d\d:?(?:\d\d)?\b)?|(?<=\d{8})T\d{4,6}Z?"

@@ -28,9 +28,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.logins.append(self.headers["Authorization"])
         page = self.server.pages.get(self.path)
+        code = 40403 if self.path.startswith(("/schemas/", "/subjects/")) else 404
         self.send_response(self.server.failure or (200 if page else 404))
         self.end_headers()
-        self.wfile.write(json.dumps(page).encode())
+        self.wfile.write(json.dumps(page or {"error_code": code}).encode())
 
     def log_message(self, *_):
         pass

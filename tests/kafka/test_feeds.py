@@ -115,6 +115,33 @@ def test_a_placeholder_takes_the_value_that_the_record_had():
 
 
 @pytest.mark.parametrize(
+    ("whole", "unchanged"),
+    [
+        (["555", "556"], [UNAVAILABLE]),
+        ({"home": "555", "work": "556"}, {UNAVAILABLE: UNAVAILABLE}),
+        ('{"home":"555"}', f'{{"{UNAVAILABLE}":"{UNAVAILABLE}"}}'),
+    ],
+    ids=["array", "hstore as a map", "hstore as JSON"],
+)
+def test_one_placeholder_stands_for_a_whole_collection(whole, unchanged):
+    stored = decode("1", {"phones": whole, "phones_old": ["1", "2"]}).fields
+    change = decode("1", {"phones": unchanged, "phones_old": ["1"]})
+    decoder().fill_unavailable([change], lambda _: stored)
+    assert change.fields == decode("1", {"phones": whole, "phones_old": ["1"]}).fields
+
+
+@pytest.mark.parametrize(
+    ("number", "scale", "text"),
+    [("1.50", 2, "1.50"), ("0E-8", 8, "0.00000000"), ("1E+3", -3, "1000"), ("1234", 0, "1234")],
+)
+def test_decimals_as_java_writes_them_in_numbers(number, scale, text):
+    kind = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": str(scale)}}
+    schema = json.dumps({"type": "struct", "fields": [{"field": "n", "type": "bytes", **kind}]})
+    value = f'{{"schema": {schema}, "payload": {{"n": {number}}}}}'
+    assert decode("1", value).fields == {"n": text}
+
+
+@pytest.mark.parametrize(
     ("key", "id"),
     [
         ("Struct{id=7}", "7"),
@@ -212,6 +239,15 @@ def test_a_failing_registry_is_waited_for_and_its_password_stays_secret(registry
     registry.failure = None
     assert decode("1", value, using).fields == {"a": "b"}
     assert registry.logins[-1] == "Basic bWU6c0BmZQ=="
+
+
+def test_an_unknown_schema_is_rejected_but_a_wrong_url_is_waited_for(registry):
+    value = registry.add({"type": "object"}, "JSON") + b"{}"
+    assert "has no" in decode("1", b"\0\0\0\0\7{}", decoder(url=registry.url)).reason
+    astray = decoder(url=f"{registry.url}/wrong")
+    with pytest.raises(UnavailableError, match="404"):
+        decode("1", value, astray)
+    assert "no schema id" in decode("1", b"\0\xff\0\0\7{}", astray).reason
 
 
 @pytest.mark.parametrize(

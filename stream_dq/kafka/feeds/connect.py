@@ -1,5 +1,6 @@
 """What Kafka Connect and Debezium wrap around a row: schemas, logical types and envelopes."""
 
+import re
 from base64 import b64decode
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -21,6 +22,7 @@ VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 
 _EPOCH = datetime(1970, 1, 1)
 _MAX_DIGITS = 1000
+_SCIENTIFIC = re.compile(r"-?[0-9](?:\.[0-9]+)?E[-+][0-9]{1,3}")
 
 
 def from_epoch(count: int, unit: EpochUnit) -> date | int:
@@ -101,6 +103,11 @@ def _convert(value: Any, schema: dict[str, Any] | None, depth: int) -> Any:
 
 def _decimal(value: Any, scale: int) -> Any:
     """Base64 by default. With `decimal.format=NUMERIC` it is a number already."""
-    if not isinstance(value, str) or "." in value:
+    if not isinstance(value, str):
+        return value
+    # Java writes zero as 0E-8. The scale tells 1E+3 from base64 that looks the same.
+    if _SCIENTIFIC.fullmatch(value) and Decimal(value).as_tuple().exponent == -scale:
+        return Decimal(value)
+    if "." in value:
         return value
     return to_decimal(b64decode(value, validate=True), scale)

@@ -31,9 +31,10 @@ class Decoder:
         self._registry = registry
         self._dates = {_fold(each) for each in dates}
         self._epochs = {_fold(each): unit for each, unit in source.epochs.items()}
-        # In a binary column, the placeholder arrives in base64.
+        # In a binary column the placeholder arrives in base64, and in an hstore as JSON.
         text = source.unavailable
-        self._placeholders = {text, b64encode(text.encode()).decode()} - {""}
+        forms = {text, b64encode(text.encode()).decode(), f'{{"{text}":"{text}"}}'}
+        self._placeholders = forms if text else set()
 
     @classmethod
     def for_source(cls, spec: Spec, name: str, registry: Registry) -> "Decoder":
@@ -66,9 +67,16 @@ class Decoder:
 
     def _fill(self, fields: dict[str, str], before: Mapping[str, str]) -> None:
         known = {fold_column(name): value for name, value in before.items()}
-        for name, value in fields.items():
-            if value in self._placeholders:
+        for name in [name for name, value in fields.items() if value in self._placeholders]:
+            parent, _, last = name.rpartition(".")
+            if last != self._source.unavailable:
                 fields[name] = known.get(fold_column(name), "")
+            else:
+                del fields[name]
+            # A whole array or map comes as a placeholder that is its only item.
+            if parent and last in ("0", self._source.unavailable) and f"{parent}.1" not in fields:
+                inside = f"{parent}.".casefold()
+                fields |= {k: v for k, v in before.items() if k.casefold().startswith(inside)}
 
     def _decode(self, origin: Origin) -> Change:
         if len(origin.key or b"") + len(origin.value or b"") > MAX_MESSAGE_BYTES:

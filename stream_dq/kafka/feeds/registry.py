@@ -30,6 +30,10 @@ class _Schema(Struct):
     references: list[_Reference] | None = None
 
 
+class _Refusal(Struct):
+    error_code: int
+
+
 class Registry:
     """Fetches each schema once. The URL may hold a user and a password."""
 
@@ -48,7 +52,8 @@ class Registry:
     def read(self, framed: bytes) -> Any:
         if len(framed) < 5:
             raise RecordError("the message ends inside its Schema Registry header")
-        schema_id = int.from_bytes(framed[1:5])
+        if (schema_id := int.from_bytes(framed[1:5], signed=True)) < 0:
+            raise RecordError("the message starts with a zero byte, but no schema id follows")
         if schema_id not in self._readers:
             self._readers[schema_id] = self._new_reader(schema_id)
         return self._readers[schema_id](framed[5:])
@@ -87,8 +92,16 @@ class Registry:
             with urlopen(request, timeout=10) as response:
                 return msgspec.json.decode(response.read(), type=_Schema)
         except (OSError, HTTPException, msgspec.DecodeError) as error:
-            if isinstance(error, HTTPError) and error.code == 404:
+            if isinstance(error, HTTPError) and _is_unknown_schema(error):
                 raise RecordError(f"the schema registry has no {path}") from None
             raise UnavailableError(
                 f"cannot read the schema registry at {self._address}: {error}"
             ) from None
+
+
+def _is_unknown_schema(answer: HTTPError) -> bool:
+    """A wrong URL gives a 404 too, but without one of the registry's codes, such as 40403."""
+    try:
+        return msgspec.json.decode(answer.read(), type=_Refusal).error_code // 100 == 404
+    except (OSError, HTTPException, msgspec.DecodeError):
+        return False
