@@ -30,6 +30,7 @@ _UNSETTLED = (
     KafkaError.UNSTABLE_OFFSET_COMMIT,
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.OFFSET_NOT_AVAILABLE,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
 )
 
@@ -157,6 +158,8 @@ class Connection:
             return None
         try:
             context = ssl.create_default_context(cafile=self.ca_file or None)
+            # Python 3.13 would refuse private authorities that the other client accepts.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
             if self.cert_file:
                 context.load_cert_chain(self.cert_file, self.key_file or None, self.key_password)
         except OSError as error:

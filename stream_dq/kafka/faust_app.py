@@ -80,7 +80,15 @@ class _Thread(driver.AIOKafkaConsumerThread):
             max_poll_interval_ms=2**31 - 1,
         )
         self.fetcher = Fetcher(consumer, app.host.resume, group.batch_size)
+        self.add_future(self._watch_group(app.host))
         return consumer
+
+    async def _watch_group(self, host: Host) -> None:
+        """Faust does not fetch during a rebalance, so it would never hear that one failed."""
+        while not host.stopping:
+            with _failing(host):
+                self.fetcher.check_group()
+            await asyncio.sleep(1)
 
 
 class _Consumer(driver.Consumer):

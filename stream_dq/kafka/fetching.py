@@ -1,12 +1,20 @@
 """Fetching batches with aiokafka, from the offsets that the store holds."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import IllegalStateError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from aiokafka.errors import (
+    GroupAuthorizationFailedError,
+    IllegalStateError,
+    InconsistentGroupProtocolError,
+    InvalidSessionTimeoutError,
+    NoOffsetForPartitionError,
+    OffsetOutOfRangeError,
+)
 from aiokafka.errors import KafkaError as ClientError
 
 from stream_dq.errors import InputError
@@ -18,6 +26,13 @@ Resume = Callable[[list[Partition]], Awaitable[dict[Partition, int | None]]]
 
 _WAIT_MS = 200
 _ROUND_TRIP_MS = 5
+_GROUP_REFUSALS = {
+    GroupAuthorizationFailedError: "Let this user read the group.",
+    InconsistentGroupProtocolError: "Another program is using it.",
+    InvalidSessionTimeoutError: "Give a --session-timeout that the brokers allow, such as 10.",
+}
+
+log = logging.getLogger(__name__)
 
 
 class Fetcher:
@@ -51,6 +66,21 @@ class Fetcher:
         if self._assignment() is not self._sought:
             return None
         return self._batch({(tp.topic, tp.partition): found for tp, found in fetched.items()})
+
+    def check_group(self) -> None:
+        """After a failed join, aiokafka does nothing more until someone has taken the error."""
+        if (coordinator := self._consumer._coordinator) is None:
+            return
+        try:
+            coordinator.check_errors()
+        except ClientError as error:
+            if way_out := _GROUP_REFUSALS.get(type(error)):
+                raise InputError(
+                    f"Kafka does not let the worker join {coordinator.group_id}. {way_out}"
+                ) from None
+            if coordinator._coordination_task.done():
+                raise
+            log.warning("Joining the group again, after %s", error)
 
     def ends(self) -> dict[Partition, int]:
         """The offset after the last committed message of each assigned partition."""

@@ -68,6 +68,9 @@ def read_published(
         try:
             found = once_settled(ask)
         except KafkaException:
+            # That call only times out. Why the brokers refused it comes as a message.
+            if (said := consumer.poll(0)) and (refusal := said.error()):
+                raise KafkaException(refusal) from None
             if not settled:
                 raise
             read_published(connection, admin, spec, settled=False)

@@ -19,6 +19,8 @@ from stream_dq.records import Change, Origin, Ref, Reject
 
 MAX_OUTBOX = 200_000
 """With this many events unpublished, workers wait for the relay."""
+MAX_COMMIT_BYTES = 16 << 20
+"""Of input. Redis drops a client that sends a value over 512 MB, as one batch's events could be."""
 
 T = TypeVar("T")
 
@@ -55,6 +57,10 @@ class Processor:
         return offsets
 
     def process(self, batch: Batch) -> None:
+        for piece in batch.pieces(MAX_COMMIT_BYTES):
+            self._apply(piece)
+
+    def _apply(self, batch: Batch) -> None:
         self._patiently(self._check_outbox)
         started = time.perf_counter()
         items = self._patiently(lambda: self.decode(batch))

@@ -11,7 +11,7 @@ from stream_dq.kafka.batch import Batch
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.inputs import adopt_topic, find_place
-from stream_dq.kafka.processor import Processor
+from stream_dq.kafka.processor import MAX_COMMIT_BYTES, Processor
 from stream_dq.kafka.reading import (
     Partition,
     offset_ranges,
@@ -58,17 +58,22 @@ class Replay:
         total = sum(len(range(start, self._held[each].stop)) for each, start in starts.items())
         with reporter.progress("Reading the input", total) as advance:
             while batch := list(islice(messages, BATCH_SIZE)):
-                self._apply(batch)
+                for piece in self._batch(batch).pieces(MAX_COMMIT_BYTES):
+                    self._apply(piece)
                 advance(len(batch))
         # A partition may have nothing left to read, and workers must not resume before its start.
         self._engine.apply([], self._advance({each: starts[each] for each in self.gaps()}))
 
-    def _apply(self, origins: list[Origin]) -> None:
+    def _batch(self, origins: list[Origin]) -> Batch:
         messages: dict[Partition, list[Origin]] = {}
         for origin in origins:
             messages.setdefault((origin.place, origin.partition or 0), []).append(origin)
-        items = self._processor.decode(Batch(messages, {}))
-        ends = {each: found[-1].offset + 1 for each, found in messages.items()}
+        spans = {each: (self._reached[each], at[-1].offset + 1) for each, at in messages.items()}
+        return Batch(messages, spans)
+
+    def _apply(self, batch: Batch) -> None:
+        items = self._processor.decode(batch)
+        ends = {each: end for each, (_, end) in batch.spans.items()}
         applied = self._engine.apply(items, self._advance(ends))
         rejects = [decode_reject(v) for topic, _, v in applied.events if topic == "rejects" and v]
         refused = {(each.origin, each.partition, each.offset) for each in rejects}

@@ -18,9 +18,17 @@ from stream_dq.spec.sources import DEFAULT_SOURCE, Source
 
 COMPACTED_OUTPUTS = frozenset({"golden", "membership", "decisions"})
 
-# The lag bounds how long a replaced or deleted value stays in the topic.
-_COMPACTED = {"cleanup.policy": "compact", "max.compaction.lag.ms": str(7 * 24 * 3600 * 1000)}
-_KEPT = {"retention.ms": "-1"}
+_DAY_MS = 24 * 3600 * 1000
+_COMPACTED = {
+    "cleanup.policy": "compact",
+    # This bounds how long a replaced or deleted value stays in the topic.
+    "max.compaction.lag.ms": str(7 * _DAY_MS),
+    # A reader that is further behind misses deletes, unnoticed. Kafka's default is one day.
+    "delete.retention.ms": str(30 * _DAY_MS),
+}
+# The brokers' default may be to compact, which refuses a reject without a key.
+_EXPIRING = {"cleanup.policy": "delete"}
+_KEPT = _EXPIRING | {"retention.ms": "-1", "retention.bytes": "-1"}
 
 
 class TopicInfo(NamedTuple):
@@ -100,6 +108,8 @@ def describe_topics(admin: AdminClient, topics: Iterable[str]) -> dict[str, Topi
         try:
             description = answer.result()
         except KafkaException as error:
+            if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise InputError(f"Kafka does not let this user see the topic {topic}.") from None
             if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise
             raise InputError(
@@ -119,7 +129,8 @@ def _settings(spec: Spec) -> Iterator[tuple[str, bool, dict[str, str]]]:
         yield topic, True, _KEPT if sources_of(spec)[name].id_field else _COMPACTED
     for kind, topic in output_topics(spec).items():
         # After a recovery, `changes` is all that tells a retired id's successor.
-        policy = _COMPACTED if kind in COMPACTED_OUTPUTS else _KEPT if kind == "changes" else {}
+        history = _KEPT if kind == "changes" else _EXPIRING
+        policy = _COMPACTED if kind in COMPACTED_OUTPUTS else history
         yield topic, False, policy | {"max.message.bytes": str(MAX_EVENT_BYTES)}
 
 

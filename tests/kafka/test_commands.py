@@ -44,8 +44,10 @@ def test_topics_are_created_once_with_their_policies(make_pipeline):
     names = ["records", "golden", "membership", "decisions", "matches", "rejects"]
     admin = pipeline.connection.admin()
     answers = admin.describe_configs([ConfigResource("topic", pipeline.topic(n)) for n in names])
-    policies = [answer.result()["cleanup.policy"].value for answer in answers.values()]
-    assert policies == ["compact"] * 4 + ["delete"] * 2
+    found = [answer.result() for answer in answers.values()]
+    assert [each["cleanup.policy"].value for each in found] == ["compact"] * 4 + ["delete"] * 2
+    assert not any(each["cleanup.policy"].is_default for each in found)
+    assert {int(each["delete.retention.ms"].value) for each in found[:4]} == {30 * 86_400_000}
 
 
 def test_each_source_gets_a_legal_topic_of_its_own():

@@ -1,6 +1,7 @@
 """Tests that need a broker of their own: its security, and the examples' fixed names."""
 
 import sqlite3
+import ssl
 import subprocess
 import sys
 from contextlib import closing
@@ -103,6 +104,15 @@ def test_a_wrong_password_or_an_unknown_certificate_is_named(kafka, pem, tmp_pat
 def test_settings_that_cannot_work_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         Connection("127.0.0.1:1", **settings)
+
+
+def test_the_tls_checks_are_the_same_under_the_defaults_of_python_3_13(monkeypatch):
+    strict = ssl.create_default_context()
+    strict.verify_flags |= ssl.VERIFY_X509_STRICT
+    monkeypatch.setattr(ssl, "create_default_context", lambda **_: strict)
+    context = Connection("kafka:9092", "SSL").aiokafka_options()["ssl_context"]
+    assert not context.verify_flags & ssl.VERIFY_X509_STRICT
+    assert context.check_hostname and context.verify_mode == ssl.CERT_REQUIRED
 
 
 def test_the_examples_keep_a_table_of_golden_records(kafka, tmp_path):

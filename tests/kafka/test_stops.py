@@ -13,7 +13,7 @@ from stream_dq.errors import UnavailableError
 from stream_dq.kafka import connection, processor
 from stream_dq.kafka.batch import Batch
 from stream_dq.kafka.feeds.registry import Registry
-from stream_dq.records import Change
+from stream_dq.records import Change, Origin
 from tests.kafka.people import assert_each_event_once_and_in_order, clusters_of, pairs, person
 from tests.services import RedisServer, free_port
 from tests.services.pipeline import wait_for
@@ -56,6 +56,24 @@ def test_a_worker_waits_while_redis_is_down_or_full(make_pipeline, own_redis):
     pipeline.send(pairs([20]))
     wait_for(lambda: worker.get("/ready")[0] == 503, "the worker to wait")
     assert worker.stop() == 0
+
+
+def test_a_batch_too_large_for_redis_is_committed_in_pieces(make_pipeline, monkeypatch):
+    monkeypatch.setattr(processor, "MAX_COMMIT_BYTES", 300_000)
+    (stop := threading.Event()).set()
+    with RedisServer({"proto-max-bulk-len": "1mb"}) as server:
+        pipeline = make_pipeline(brokers="unused", state=server.url, create=False)
+        topic = pipeline.topic("records")
+        unreadable = {
+            (topic, n): [Origin(topic, at, n, b"1", b"x" * 100_000) for at in range(3, 30, 2)]
+            for n in (0, 2)
+        }
+        with Engine.open(pipeline.spec, pipeline.state) as engine:
+            engine.start_publishing()
+            held = processor.Processor(engine, {topic: topic}, Registry(), stop)
+            held.process(Batch(unreadable, {(topic, n): (0, 31) for n in range(3)}))
+            assert [engine.offset(topic, n) for n in range(3)] == [31] * 3
+            assert engine.store.outbox_length() == held.outcomes["rejected"] == 28
 
 
 def test_a_long_outbox_holds_the_worker_back(pipeline, monkeypatch):
@@ -158,6 +176,10 @@ def test_a_worker_that_cannot_start_says_why_and_changes_nothing(make_pipeline, 
     with Path(pipeline.environment["STREAM_DQ_SPEC"]).open("a") as spec:
         spec.write('city = { type = "text" }\n')
     assert_stops(pipeline.start_worker(), "another spec")
+
+
+def test_a_session_timeout_that_the_brokers_refuse(pipeline):
+    assert_stops(pipeline.start_worker("--session-timeout", 100_000), "--session-timeout")
 
 
 def test_an_unreachable_broker_is_named(monkeypatch):
