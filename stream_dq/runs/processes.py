@@ -34,7 +34,7 @@ _plan: Plan
 
 
 class Processes:
-    """They start with the first task, and end when this process does."""
+    """They end when this process does, and leave Ctrl-C to it."""
 
     def __init__(self, spec: Spec) -> None:
         self._count = min(os.cpu_count() or 1, MOST_PROCESSES)
@@ -42,6 +42,13 @@ class Processes:
         self._results = TemporaryDirectory(prefix="stream-dq-")
         settings = (spec, gc.get_threshold(), self._results.name)
         self._pool = ProcessPoolExecutor(self._count, context, _start, settings)
+        # Each task starts a process, which inherits this deafness before it imports anything.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            for _ in range(self._count):
+                self._pool.submit(int)
+        finally:
+            signal.signal(signal.SIGINT, handler)
 
     def map(
         self, work: Callable[[Plan, Task], Result], tasks: Iterable[Task], ahead: int = 2
@@ -71,7 +78,6 @@ class Processes:
 
 def _start(spec: Spec, threshold: tuple[int, int, int], results: str) -> None:
     global _plan
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=_end_with_parent, args=[results], daemon=True).start()
     gc.set_threshold(*threshold)
     _plan = Plan(spec)
