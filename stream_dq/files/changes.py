@@ -39,7 +39,8 @@ def read_changes(
             if need_ids and table.columns and _id_column(table, id_field) is None:
                 raise InputError(
                     f'{table.name} has no "id" column, and row numbers would not name the same '
-                    f"records next time. Add or rename one. It has: {', '.join(table.columns)}."
+                    "records next time. Add or rename one, or give the source an id_field in the "
+                    f"spec. It has: {', '.join(table.columns)}."
                 )
             yield from _changes(table, _stem(path), id_field, on_warning)
 

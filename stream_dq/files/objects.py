@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
+from typing import Any
 
 from stream_dq.errors import InputError, RecordError
 from stream_dq.files.header import column_key
@@ -12,7 +13,9 @@ from stream_dq.files.values import decode_json, flat_fields
 from stream_dq.records import Reject
 
 SAMPLE_RECORDS = 1000
+MAX_COLUMNS = 1000
 MAX_RECORD = 1 << 22
+_IN_LISTED_OBJECT = re.compile(r"(.+?)\.0\..+")
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 _ARRAY_START = re.compile(r'\s*(?:\[|(\{)\s*"[^"]*"\s*:\s*\[(?=\s*\{))')
 _find_end = json.JSONDecoder(parse_int=str).raw_decode
@@ -29,8 +32,15 @@ def json_table(name: str, chunks: Iterator[str]) -> Table:
 
 
 def _table(name: str, texts: Iterator[tuple[int, str]]) -> Table:
-    columns = _Columns()
-    rows = (columns.row(name, line, text) for line, text in texts)
+    return object_table(name, texts, lambda text: flat_fields(decode_json(text)))
+
+
+def object_table(
+    name: str, records: Iterator[tuple[int, Any]], read: Callable[[Any], dict[str, str]]
+) -> Table:
+    """A table of numbered records that need not all have the same fields."""
+    columns = _Columns(read)
+    rows = (columns.row(name, line, record) for line, record in records)
     head = list(islice(rows, SAMPLE_RECORDS))
     if len(head) == 1 and isinstance(head[0], Row):
         _refuse_envelope(name, head[0].fields)
@@ -42,7 +52,7 @@ def _table(name: str, texts: Iterator[tuple[int, str]]) -> Table:
 
 def _refuse_envelope(name: str, fields: dict[str, str]) -> None:
     """A lone object around a list of objects, as an API answers, must not pass for one record."""
-    lists = [key for key, value in fields.items() if value.startswith('[{"')]
+    lists = [found[1] for key in fields if (found := _IN_LISTED_OBJECT.fullmatch(key))]
     if lists and "id" not in map(column_key, fields):
         raise InputError(
             f'{name} is one object, and its records seem to be under "{lists[0]}". '
@@ -53,20 +63,24 @@ def _refuse_envelope(name: str, fields: dict[str, str]) -> None:
 class _Columns:
     """The keys met so far. Each keeps its first spelling, and every row has them all."""
 
-    def __init__(self) -> None:
+    def __init__(self, read: Callable[[Any], dict[str, str]]) -> None:
+        self._read = read
         self.names: list[str] = []
         self.blank: dict[str, str] = {}
         self._spellings: dict[str, str] = {}
 
-    def row(self, name: str, line: int, text: str) -> Row | Reject:
+    def row(self, name: str, line: int, record: Any) -> Row | Reject:
         try:
-            fields = flat_fields(decode_json(text))
+            fields = self._read(record)
+            filled = self.blank | fields
+            return Row(line, filled if len(filled) == len(self.blank) else self._respell(fields))
         except RecordError as error:
-            return reject(name, line, text, str(error))
-        filled = self.blank | fields
-        return Row(line, filled if len(filled) == len(self.blank) else self._respell(fields))
+            return reject(name, line, str(record), str(error))
 
     def _respell(self, fields: dict[str, str]) -> dict[str, str]:
+        if len(self.blank | fields) > MAX_COLUMNS:
+            # Every later row would get these columns too, and be too wide for the engine.
+            raise RecordError(f"the record would give the file over {MAX_COLUMNS:,} fields")
         respelled: dict[str, str] = {}
         for key, value in fields.items():
             column = self._spellings.setdefault(column_key(key), key.strip())

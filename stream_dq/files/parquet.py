@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from stream_dq.errors import InputError, RecordError
-from stream_dq.files.table import Row, Table, reject
+from stream_dq.errors import InputError
+from stream_dq.files.objects import object_table
+from stream_dq.files.table import Table
 from stream_dq.files.values import flat_fields
-from stream_dq.records import Reject
 
 
 def parquet_table(name: str, stream: BinaryIO) -> Table:
@@ -20,10 +20,10 @@ def parquet_table(name: str, stream: BinaryIO) -> Table:
         file = pyarrow.parquet.ParquetFile(stream)
     except pyarrow.ArrowException as error:
         raise InputError(f"{name} cannot be read as Parquet: {error}") from None
-    return Table(name, _flat(file.schema_arrow.empty_table()).column_names, _rows(name, file))
+    return object_table(name, _records(name, file), flat_fields)
 
 
-def _rows(name: str, file: Any) -> Iterator[Row | Reject]:
+def _records(name: str, file: Any) -> Iterator[tuple[int, dict[str, Any]]]:
     import pyarrow
 
     number = 0
@@ -31,10 +31,7 @@ def _rows(name: str, file: Any) -> Iterator[Row | Reject]:
         for batch in file.iter_batches(batch_size=4096):
             for record in _flat(pyarrow.Table.from_batches([batch])).to_pylist():
                 number += 1
-                try:
-                    yield Row(number, flat_fields(record))
-                except RecordError as error:
-                    yield reject(name, number, repr(record), str(error))
+                yield number, record
     except pyarrow.ArrowException as error:
         raise InputError(f"{name} cannot be read as Parquet after row {number}: {error}") from None
 

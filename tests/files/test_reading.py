@@ -243,7 +243,7 @@ def test_a_json_array_streams_across_chunks(read, monkeypatch):
 
 def test_a_json_record_may_begin_with_a_list_of_objects(read):
     line = '{"tags": [{"a": 1}], "id": 7}\n'
-    assert read(line * 2) == [{"tags": '[{"a":1}]', "id": "7"}] * 2
+    assert read(line * 2) == [{"tags.0.a": "1", "id": "7"}] * 2
 
 
 def test_sheet_cells_read_as_they_were_typed(read):

@@ -1,6 +1,7 @@
 import pytest
 
 from stream_dq.errors import RecordError
+from stream_dq.files.objects import json_lines_table
 from stream_dq.files.values import decode_json, flat_fields
 
 
@@ -14,9 +15,16 @@ def test_json_values_become_text_exactly():
         "ok": "true",
         "none": "",
         "home.at.zip": "007",
-        "tags": '["a",2.50]',
-        "empty": "",
+        "tags.0": "a",
+        "tags.1": "2.50",
     }
+
+
+def test_a_long_list_does_not_widen_the_other_rows():
+    lines = [f'{{"id": 1, "orders": {[0] * 1000}}}', '{"id": 2}']
+    wide, narrow = json_lines_table("dump", lines).rows
+    assert "over 1,000 fields" in wide.reason
+    assert narrow.fields == {"id": "2"}
 
 
 def test_values_that_only_msgpack_has():
@@ -32,7 +40,7 @@ def test_values_that_only_msgpack_has():
         ('{"a": ', "not valid JSON"),
         (b'{"a": "\xff"}', "not valid JSON"),
         ('{"a": "\\ud800"}', "not valid JSON"),
-        ('{"a.b": 1, "a": {"b": 2}}', 'two fields are named "a.b"'),
+        ('{"a.b": 1, "a": {"b": 2}}', "have one path"),
         pytest.param('{"a":' * 20 + "1" + "}" * 20, "nested", id="deep"),
         pytest.param('{"a":' * 9000 + "1" + "}" * 9000, "nested", id="very deep"),
         pytest.param('{"a":' + "1" * 9000 + "}", "not valid JSON", id="endless number"),

@@ -16,6 +16,7 @@ import msgpack
 import pytest
 
 from stream_dq.errors import UnavailableError
+from stream_dq.files.reading import open_table
 from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.kafka.feeds.keys import write_key
 from stream_dq.kafka.feeds.registry import Registry
@@ -68,6 +69,14 @@ def test_json_and_msgpack_flatten_to_the_same_text():
         "phones.1": "2",
     }
     assert decode("1", document).fields == decode("1", msgpack.packb(document)).fields == fields
+
+
+def test_a_record_has_the_same_fields_in_a_file_as_in_a_message(tmp_path):
+    text = '{"id": 1, "phones": ["5", 6.50], "homes": [{"zip": "007"}, null], "tags": []}'
+    (tmp_path / "dump.jsonl").write_text(text)
+    with open_table(tmp_path / "dump.jsonl") as table:
+        assert [row.fields for row in table.rows] == [decode("1", text).fields]
+        assert table.columns == ["id", "phones.0", "phones.1", "homes.0.zip", "homes.1"]
 
 
 def test_numbers_keep_their_digits():

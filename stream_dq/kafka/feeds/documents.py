@@ -9,14 +9,9 @@ from uuid import UUID
 import msgspec
 
 from stream_dq.errors import RecordError
+from stream_dq.files.nesting import TOO_DEEP, by_path
 
 MAX_MESSAGE_BYTES = 1 << 20
-MAX_DEPTH = 16
-# Flattening repeats a parent's name in each child, so both of these bound its memory.
-MAX_VALUES = 10_000
-MAX_PATH_LENGTH = 1000
-
-TOO_DEEP = f"the message is nested more than {MAX_DEPTH} deep"
 
 _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 # A number keeps the digits that it was written with.
@@ -40,12 +35,7 @@ def parse(data: bytes) -> Any:
 
 
 def flatten(document: dict[Any, Any]) -> dict[str, str]:
-    """Each value as text, under its path: "address.city", "phones.0"."""
-    if all(type(name) is str and type(value) is str for name, value in document.items()):
-        return document
-    fields: dict[str, str] = {}
-    _flatten_into(fields, document, "", 1)
-    return fields
+    return by_path(document, as_text)
 
 
 def as_text(value: Any) -> str:
@@ -64,20 +54,3 @@ def as_text(value: Any) -> str:
     if isinstance(value, bytes):
         return b64encode(value).decode()
     raise RecordError(f"the message holds a value of an unknown type ({type(value).__name__})")
-
-
-def _flatten_into(fields: dict[str, str], parent: Any, prefix: str, depth: int) -> None:
-    if depth > MAX_DEPTH:
-        raise RecordError(TOO_DEEP)
-    for name, value in parent.items() if isinstance(parent, dict) else enumerate(parent):
-        path = prefix + (name if type(name) is str else as_text(name))
-        if len(path) > MAX_PATH_LENGTH:
-            raise RecordError(f"a field's path is longer than {MAX_PATH_LENGTH:,} characters")
-        if isinstance(value, dict | list):
-            _flatten_into(fields, value, path + ".", depth + 1)
-        elif path in fields:
-            raise RecordError("a nested field and a field with a dot in its name have one path")
-        elif len(fields) == MAX_VALUES:
-            raise RecordError(f"the message holds more than {MAX_VALUES:,} values")
-        else:
-            fields[path] = value if type(value) is str else as_text(value)
