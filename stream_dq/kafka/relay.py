@@ -28,6 +28,7 @@ REFRESH_SECONDS = 3600.0
 
 _LEASE = "relay"
 _POLL_SECONDS = 0.25
+_FRAME_BYTES = 200  # Kafka counts a message's header and framing too.
 _EVENTS_PER_TRANSACTION = 20_000
 _DRAIN_SECONDS = 5.0
 _WARN_SECONDS = 20.0
@@ -129,11 +130,22 @@ class Relay:
             publisher.publish(entries, published)
         except KafkaException as error:
             if error.args[0].code() in _TOO_LARGE:
-                raise InputError(
-                    "an output topic refused an event as too large. Set max.message.bytes to "
-                    f"{MAX_EVENT_BYTES} on the topics {self._spec.name}.*; no event was lost."
-                ) from None
+                raise InputError(self._too_large(entries)) from None
             raise
         self._published, self._committed_at = published, time.monotonic()
         self._store.trim_outbox(position)
         self.cpu_seconds = time.thread_time()
+
+    def _too_large(self, entries: list[Entry]) -> str:
+        for _, events in entries:
+            for kind, key, value in events:
+                if (size := len(key or b"") + len(value or b"")) > MAX_EVENT_BYTES - _FRAME_BYTES:
+                    return (
+                        f"an event for {self._spec.name}.{kind} has {size:,} bytes, too many for "
+                        f"the relay's limit of {MAX_EVENT_BYTES >> 20} MiB a message. No topic "
+                        "setting helps. The event is still in the outbox."
+                    )
+        return (
+            "an output topic refused an event as too large. Set max.message.bytes to "
+            f"{MAX_EVENT_BYTES} on the topics {self._spec.name}.*; no event was lost."
+        )

@@ -10,6 +10,7 @@ from stream_dq.survive.derived import Progress
 from stream_dq.survive.plan import Plan
 from stream_dq.survive.rules import places_of
 from stream_dq.survive.settings import Settings
+from stream_dq.survive.size import cut_to_fit
 
 STEWARD = "steward"
 _FEW = 16
@@ -56,9 +57,11 @@ class Survivor:
             origins = dict.fromkeys(values, ValueOrigin(only.source, only.id, ONLY_VALUE))
         else:
             values, origins = self._decide(members, master)
-        if not choices and not self._derived:
-            return values, origins
-        return self._finish(Progress(members, master, sequence, values, origins), choices)
+        if choices or self._derived:
+            golden = Progress(members, master, sequence, values, origins)
+            values, origins = self._finish(golden, choices)
+        cut_to_fit(values, origins)
+        return values, origins
 
     def group_of(self, column: str) -> tuple[str, ...]:
         """The columns that a steward's choice of `column` takes from the chosen record."""

@@ -184,6 +184,15 @@ def test_an_event_too_large_for_its_topic_stops_the_relay_and_is_kept(pipeline, 
     assert store.outbox_length() == 1
 
 
+def test_an_event_too_large_for_any_topic_is_not_blamed_on_a_setting(pipeline, store):
+    commit(store, bytes(17 << 20))
+
+    with pytest.raises(InputError, match="No topic setting helps"):
+        Relay(pipeline.connection, pipeline.spec, store, "s").run(threading.Event())
+
+    assert store.outbox_length() == 1
+
+
 def test_a_transaction_that_hangs_on_the_position_is_named(pipeline, monkeypatch):
     """Fencing does not end it. Here that is because it has another transactional id."""
     connection, spec = pipeline.connection, pipeline.spec

@@ -173,6 +173,13 @@ def test_all_distinct_says_when_it_leaves_values_out():
     assert origins["name"].rule == "all_distinct (first 1000 of 1500)"
 
 
+def test_a_golden_record_too_long_to_publish_is_cut_and_says_so():
+    long_names = names(*(f"{n:03}".ljust(10_000, "x") for n in range(100)))
+    values, origins = survive('rules.every = { all_distinct = "name" }', *long_names)
+    assert (len(values["name"]), len(values["every"])) == (10_000, 250_000)
+    assert origins["every"].rule == "all_distinct (first 250000 of 1000198 characters)"
+
+
 def test_a_column_s_rules_come_before_its_field_s():
     section = 'groups.address = []\nrules.city = "longest"\nrules.address = "shortest"'
     assert survive(section, MAIN, ELM)[0] == MAIN
