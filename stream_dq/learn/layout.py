@@ -1,5 +1,6 @@
 """From columns to fields: which belong together, and which say nothing new about identity."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise, permutations
@@ -35,6 +36,7 @@ from stream_dq.standardize.text import fold, to_ascii
 MAX_ROWS = 4000
 MAX_COMPARED = 30
 
+_SERIAL = re.compile(r"[A-Za-z]{0,4}-?(\d{1,18})")
 _ROW_NUMBER = r"row\w*|index|idx|seq|uuid|guid|unnamed|(rec|record|unique|line)_?(id|no|num\w*)"
 
 
@@ -139,7 +141,7 @@ def _unfit(column: str, type: str, values: Sequence[str]) -> str:
     if type == "date" and share(filled_values(filled), r".*\d:(?!00:00)\d\d:\d\d.*") > 0.5:
         return "it is a time stamp"
     if len(set(filled)) == len(values) > 1 and type in ("number", "identifier", "text", "postcode"):
-        numbers = [int(value) for value in filled if value.isdecimal() and len(value) < 19]
+        numbers = [int(found[1]) for value in filled if (found := _SERIAL.fullmatch(value))]
         steps = Counter(later - each for each, later in pairwise(numbers))
         counts_up = bool(steps) and min(steps) > 0 and len(numbers) == len(values) > 4
         if counts_up or header_says(column, _ROW_NUMBER):

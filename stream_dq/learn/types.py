@@ -12,7 +12,7 @@ MAX_VALUES = 1000
 
 _HEADERS = {
     "email": r"e_?mail\w*|mail|courriel|correo",
-    "phone": r"\w*phone\w*|tel|telefono?|mobile|cell|fax|ph",
+    "phone": r"\w*phone\w*|tel|telefono?|mobile|cell|fax|ph|contact_?(no|number)",
     "tax_id": r"ssn|ein|fein|tin|itin|nino|tax_?(id|no|number)|social_security\w*|national_id",
     "postcode": r"zip\w*|post_?code|postal\w*|pcode|plz|pin_?code",
     "gender": r"gender|sex",
@@ -64,6 +64,8 @@ def guess_type(column: str, values: Sequence[str]) -> str:
     """The field type that suits a column best; "text" if none does."""
     filled = filled_values(values)
     header = header_type(column)
+    if header in ("name", "firm") and _numbers_them(column, filled):
+        header = "identifier"
     shape = next((type for type, shape in _SHAPES.items() if share(filled, shape) >= 0.5), "")
     if shape and _overrules(shape, header, filled):
         return shape
@@ -108,6 +110,11 @@ def share(values: Sequence[str], pattern: str) -> float:
 
 def _share(values: Sequence[str], holds: Callable[[str], object]) -> float:
     return sum(bool(holds(value)) for value in values) / (len(values) or 1)
+
+
+def _numbers_them(column: str, values: Sequence[str]) -> bool:
+    """As "Customer No" and "vendor_id" do, which hold no names."""
+    return header_says(column, _HEADERS["identifier"]) and _is_plausible("identifier", values)
 
 
 def _overrules(shape: str, header: str, values: Sequence[str]) -> bool:

@@ -117,6 +117,19 @@ def test_what_does_not_identify_or_repeats_another_column_is_kept_but_not_compar
     assert "not compared: it numbers the rows" in (tmp_path / "dq.toml").read_text()
 
 
+@pytest.mark.parametrize("column", ["Customer No", "patient_id", "Vendor Code"])
+def test_a_customer_number_is_no_name_and_is_not_compared_if_it_counts_the_rows(tmp_path, column):
+    infer_spec(changes(f"{column}|first|last", people("C{n}|{given}|{last}")), tmp_path / "dq.toml")
+    spec = load_spec(tmp_path / "dq.toml")
+    assert [field.type for field in spec.fields.values()] == ["identifier", "given_name", "surname"]
+    assert list(spec.match.comparisons) == ["first", "last"]
+
+
+def test_a_contact_number_is_a_phone():
+    fields = infer_fields(changes("Contact No", people("07700 900{n}"))).fields
+    assert fields["contact_no"].type == "phone"
+
+
 def test_sources_that_name_their_columns_differently_are_lined_up(tmp_path):
     records = [
         Change("crm", "1", {"First Name": "Ann", "Surname": "Zelko", "Phone": "937-555-0141"}),
