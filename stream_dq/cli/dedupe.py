@@ -38,10 +38,11 @@ def demo(
     score = result.evaluation.pairwise
     console.print(
         f"\nAgainst the truth, which the matcher never saw: precision {score.precision:.3f}, "
-        f"recall {score.recall:.3f}, F1 {score.f1:.3f}.\n\nOne customer's records:",
+        f"recall {score.recall:.3f}, F1 {score.f1:.3f}.\n\n"
+        "One customer's records. The golden record takes the latest valid values:",
         soft_wrap=True,
     )
-    shown = ["first_name", "last_name", "street", "phone", "dob"]
+    shown = ["first_name", "last_name", "street", "dob", "updated_at"]
     rows = [(each.id, each.fields) for each in result.example.records]
     rows.append(("golden", result.example.values))
     print_table(([id, *(row.get(name, "") for name in shown)] for id, row in rows), ["", *shown])

@@ -68,6 +68,8 @@ def rebuild(
         f"{report.clusters_after:,}: {report.merges:,} merges, {report.splits:,} splits, "
         f"{report.rejected:,} records rejected."
     ]
+    if report.merge_examples or report.split_examples:
+        lines.append("For example:")
     for verb, examples in (("merge", report.merge_examples), ("split", report.split_examples)):
         for example in examples:
             parts = (", ".join(f"{r.source}:{r.id}" for r in part) for part in example.parts)

@@ -243,6 +243,7 @@ def test_the_demo_shows_a_result_and_spares_other_files(command, tmp_path):
     for _ in range(2):
         out = command("demo", "--records", 300).out
     assert "golden" in out and "stream-dq serve --state stream-dq-demo/state.db" in out
+    assert "updated_at" in out
     assert "holds other files" in command("demo", "--out", tmp_path, expect=1).err
 
 

@@ -114,7 +114,7 @@ _templates.globals.update(
 )
 _templates.filters.update(
     number=lambda value: f"{value:,.0f}",
-    bits=lambda value: f"{value:+.1f}".replace("-", "−"),
+    bits=lambda value: f"{value:+z.1f}".replace("-", "−"),
     counted=lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
     moment=lambda when: datetime.fromisoformat(when) if isinstance(when, str) else when,
     sentence=lambda text: text[:1].upper() + text[1:],
