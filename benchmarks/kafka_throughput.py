@@ -37,7 +37,7 @@ def deployment(spec):
         KafkaServer() as kafka,
         Pipeline(spec, kafka.brokers, redis.url) as pipeline,
     ):
-        pipeline.create_topics(partitions=PARTITIONS, output_partitions=2)
+        pipeline.create_topics(partitions=PARTITIONS, output_partitions=3)
         yield pipeline, {"redis": redis, "kafka": kafka}
 
 
