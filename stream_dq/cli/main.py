@@ -12,13 +12,15 @@ from stream_dq.cli import (
     dedupe,
     evaluate,
     investigate,
-    kafka,
     learn,
     maintenance,
+    rejects,
     serve,
     standardize,
     state,
+    topics,
     tune,
+    worker,
 )
 from stream_dq.cli.exit_codes import FAILED, UNAVAILABLE
 from stream_dq.errors import StreamDQError, UnavailableError
@@ -41,7 +43,9 @@ app.add_typer(tune.commands)
 app.add_typer(evaluate.commands)
 app.add_typer(investigate.commands)
 app.add_typer(standardize.commands)
-app.add_typer(kafka.commands)
+app.add_typer(worker.commands)
+app.add_typer(topics.commands)
+app.add_typer(rejects.commands)
 app.add_typer(serve.commands)
 
 

@@ -1,9 +1,13 @@
 """Options that several commands share. A variable is STREAM_DQ_ and its option's name."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
+
+if TYPE_CHECKING:
+    from stream_dq.kafka.connection import Connection
+    from stream_dq.spec.model import Spec
 
 _spec = Option("--spec", envvar="STREAM_DQ_SPEC", metavar="FILE", help="The spec's TOML file.")
 _state = Option(
@@ -53,3 +57,10 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 def check_input(has_file: bool, topic: str | None, brokers: str | None) -> None:
     if has_file == bool(topic) or (topic and not brokers):
         raise BadParameter("give either a file, or --topic with --brokers.")
+
+
+def connect(brokers: str, spec: Path) -> "tuple[Connection, Spec]":
+    from stream_dq.kafka.connection import Connection
+    from stream_dq.spec.loading import load_spec
+
+    return Connection.from_environment(brokers), load_spec(spec)

@@ -1,5 +1,6 @@
 """Nodes, the links between them, and the clusters that hold both."""
 
+from functools import lru_cache
 from operator import attrgetter
 
 from msgspec import Struct
@@ -104,6 +105,7 @@ def members_of(nodes: list[Node]) -> list[Member]:
     return sorted([member for node in nodes for member in node.members], key=_source_and_id)
 
 
+@lru_cache(maxsize=1 << 14)
 def probability(weight: int) -> int:
     if weight > 30 * BIT:
         return CERTAIN

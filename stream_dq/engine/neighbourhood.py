@@ -6,6 +6,7 @@ the same result as clustering everything (see cluster/greedy.py for why).
 """
 
 from collections.abc import Iterable
+from hashlib import blake2b
 from itertools import product
 
 from stream_dq.cluster.graph import CERTAIN, Cluster, Graph, Link, probability
@@ -13,6 +14,9 @@ from stream_dq.cluster.greedy import Group, Grouping, Rules
 from stream_dq.engine.draft import Draft, TornReadError
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.rows import decode_cluster, decode_node
+from stream_dq.store.base import pack
+
+KNOWN_MEANS = 100_000
 
 
 class Neighbourhood:
@@ -127,7 +131,14 @@ class Neighbourhood:
         )
 
     def _mean_probability(self, left: tuple[bytes, ...], right: tuple[bytes, ...]) -> float:
-        self._draft.read_nodes(left + right)
-        pairs = list(product(left, right))
-        scores = self._plan.score(self._draft.profiles, pairs, ignore_keys=True)
-        return sum(map(probability, scores.weight.tolist())) / (CERTAIN * len(pairs))
+        """A node id stands for one profile for good, so the answer can be kept across batches."""
+        known, key = self._plan.known_means, blake2b(pack((left, right)), digest_size=16).digest()
+        if (mean := known.get(key)) is None:
+            self._draft.read_nodes(left + right)
+            pairs = list(product(left, right))
+            scores = self._plan.score(self._draft.profiles, pairs, ignore_keys=True)
+            mean = sum(map(probability, scores.weight.tolist())) / (CERTAIN * len(pairs))
+            if len(known) >= KNOWN_MEANS:
+                known.clear()
+            known[key] = mean
+        return mean

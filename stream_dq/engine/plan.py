@@ -40,6 +40,8 @@ class Plan:
         self.duplicate_free = {
             name for name, source in spec.sources.items() if source.duplicate_free or one_to_one
         }
+        self.known_means: dict[bytes, float] = {}
+        """Cohesion's mean probability for each pair of samples that it scored lately."""
         self._shares = Struct(f"<{len(self.matcher.weight_names)}h")
 
     def score(

@@ -2,6 +2,7 @@
 
 import csv
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import TextIO
 
 from stream_dq.errors import InputError
 from stream_dq.files.formulas import RISKY_FIRST, guard
+
+_SCRATCH = ".stream-dq-scratch-"
 
 
 class CsvWriter:
@@ -48,7 +51,9 @@ def scratch_folder(folder: Path) -> Iterator[Path]:
     """Within `folder`, which has room for the result where the system's own may not."""
     with _explained(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        for left_by_a_killed_run in folder.glob(f"{_SCRATCH}*"):
+            shutil.rmtree(left_by_a_killed_run)
+        with TemporaryDirectory(dir=folder, prefix=_SCRATCH) as scratch:
             yield Path(scratch)
 
 

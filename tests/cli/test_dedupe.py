@@ -130,6 +130,8 @@ def test_the_result_is_the_same_in_any_order_batch_size_or_process(
     monkeypatch.setattr(feeding, "LARGE_BYTES", 0)
     monkeypatch.setattr(partitioning, "PART_SIZE", 100)
     monkeypatch.setattr(parts, "BATCH_SIZE", 8)
+    if not options:
+        (tmp_path / "two/.stream-dq-scratch-of-a-killed-run").mkdir(parents=True)
     two = command(
         "dedupe", "records.csv", "--spec", "one/spec.toml", "--out", "two", "--json", *options
     )

@@ -1,0 +1,111 @@
+"""Commands that set up, feed and watch the topics."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from stream_dq.cli.options import (
+    AsJson,
+    Brokers,
+    SpecPath,
+    StateUrl,
+    connect,
+)
+from stream_dq.errors import InputError
+
+if TYPE_CHECKING:
+    from stream_dq.records import Reject
+
+commands = typer.Typer()
+topics = typer.Typer(help="Set up the topics.", no_args_is_help=True)
+commands.add_typer(topics, name="topics")
+
+
+@topics.command()
+def create(
+    spec: SpecPath,
+    brokers: Brokers,
+    partitions: Annotated[int, Option(min=1, metavar="N", help="For each input topic.")] = 6,
+    output_partitions: Annotated[
+        int, Option(min=1, metavar="N", help="For each output topic.")
+    ] = 3,
+    replication: Annotated[
+        int | None, Option(min=1, metavar="N", help="By default, the brokers'.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Create the spec's topics. Those that exist are left alone."""
+    from stream_dq.cli.display import print_json, print_table
+    from stream_dq.kafka.topics import create_topics
+
+    created = create_topics(*connect(brokers, spec), partitions, output_partitions, replication)
+    outcomes = {topic: "created" if new else "exists" for topic, new in created.items()}
+    if as_json:
+        print_json(outcomes)
+    else:
+        print_table(outcomes.items())
+
+
+@topics.command()
+def accept_loss(spec: SpecPath, brokers: Brokers, state: StateUrl) -> None:
+    """Let workers go on after input or state was lost."""
+    from stream_dq.kafka.losses import accept_losses
+
+    print("\n".join(accept_losses(*connect(brokers, spec), state)) or "Nothing was lost.")
+
+
+@commands.command()
+def load(
+    file: Annotated[Path, Argument(help='A table of records with an "id" column.')],
+    spec: SpecPath,
+    brokers: Brokers,
+    source: Annotated[str | None, Option(metavar="NAME", help="The source of every row.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send a file's records to their sources' topics."""
+    from stream_dq.cli.display import file_warnings, print_json, print_table, progress, tell
+    from stream_dq.kafka.loading import load_file
+
+    unsent = 0
+
+    def report(reject: "Reject") -> None:
+        nonlocal unsent
+        unsent += 1
+        origin = reject.origin
+        tell(f"{origin.place}, line {origin.offset}: {reject.reason}")
+
+    with progress("Loading") as advance:
+        sent = load_file(
+            *connect(brokers, spec),
+            file,
+            source,
+            on_reject=report,
+            on_warning=file_warnings(),
+            advance=advance,
+        )
+    if as_json:
+        print_json({"sent": dict(sent), "rejected": unsent})
+    else:
+        print_table(sent.items(), ["topic", "records sent"])
+    if unsent:
+        raise InputError(f"{unsent:,} of the rows could not be sent. Mend them and load again.")
+
+
+@commands.command()
+def tail(
+    topic: Annotated[str, Argument(help='Such as "golden", or a topic\'s full name.')],
+    spec: SpecPath,
+    brokers: Brokers,
+    follow: Annotated[bool, Option("--follow", help="Wait for more at the topic's end.")] = False,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Read the first N.")] = None,
+) -> None:
+    """Print a topic's committed messages. They come from its beginning, a line of JSON each."""
+    from itertools import islice
+
+    from stream_dq.cli.display import print_json
+    from stream_dq.kafka.tailing import tail_topic
+
+    for message in islice(tail_topic(*connect(brokers, spec), topic, follow=follow), limit):
+        print_json(message)

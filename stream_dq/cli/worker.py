@@ -1,0 +1,109 @@
+"""The `worker` command, and `recover`, which gives workers a lost state back."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from stream_dq.cli.options import (
+    AsJson,
+    Brokers,
+    RegistryUrl,
+    SpecPath,
+    StateUrl,
+    connect,
+)
+
+commands = typer.Typer()
+
+
+class LogFormat(StrEnum):
+    plain = "plain"
+    json = "json"
+
+
+@commands.command()
+def worker(
+    spec: SpecPath,
+    brokers: Brokers,
+    state: StateUrl,
+    batch_size: Annotated[
+        int,
+        Option(
+            envvar="STREAM_DQ_BATCH_SIZE", min=1, metavar="N", help="The most messages in a batch."
+        ),
+    ] = 2000,
+    session_timeout: Annotated[
+        float,
+        Option(
+            envvar="STREAM_DQ_SESSION_TIMEOUT",
+            min=1,
+            metavar="SECONDS",
+            help="Seconds until a silent worker's partitions go to the others.",
+        ),
+    ] = 10,
+    schema_registry: RegistryUrl = "",
+    metrics_host: Annotated[
+        str,
+        Option(
+            envvar="STREAM_DQ_METRICS_HOST",
+            metavar="HOST",
+            help="Where to serve health and metrics.",
+        ),
+    ] = "127.0.0.1",
+    metrics_port: Annotated[
+        int,
+        Option(
+            envvar="STREAM_DQ_METRICS_PORT",
+            min=0,
+            max=65535,
+            metavar="N",
+            help="0 takes a free port.",
+        ),
+    ] = 0,
+    log_format: Annotated[LogFormat, Option(envvar="STREAM_DQ_LOG_FORMAT")] = LogFormat.plain,
+) -> None:
+    """Resolve the records on Kafka. Start more workers to scale."""
+    from stream_dq.kafka.logs import logging_to_stderr
+    from stream_dq.kafka.worker import Options, run_worker
+
+    options = Options(batch_size, session_timeout, schema_registry, metrics_host, metrics_port)
+    with logging_to_stderr(as_json=log_format is LogFormat.json):
+        run_worker(*connect(brokers, spec), state, options)
+
+
+@commands.command()
+def recover(
+    spec: SpecPath,
+    brokers: Brokers,
+    state: StateUrl,
+    schema_registry: RegistryUrl = "",
+    allow_missing: Annotated[
+        bool, Option("--allow-missing", help="Go on without what the input topics no longer hold.")
+    ] = False,
+    force: Annotated[
+        bool, Option("--force", help="Run on a whole state, to publish what the output lacks.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make a lost or rolled-back state again from the topics. Cluster ids stay the same."""
+    from stream_dq.cli.display import print_json, reporter
+    from stream_dq.kafka.feeds.registry import Registry
+    from stream_dq.kafka.recovery import recover
+
+    status = recover(
+        *connect(brokers, spec),
+        state,
+        Registry(schema_registry),
+        allow_missing=allow_missing,
+        force=force,
+        reporter=reporter(),
+    )
+    if as_json:
+        print_json(status)
+    else:
+        print(
+            f"Recovered {status.records:,} records in {status.clusters:,} clusters, and "
+            f"{status.decisions:,} decisions. Start the workers: {status.outbox:,} events wait."
+        )
