@@ -39,7 +39,7 @@ def demo(
     console.print(
         f"\nAgainst the truth, which the matcher never saw: precision {score.precision:.3f}, "
         f"recall {score.recall:.3f}, F1 {score.f1:.3f}.\n\n"
-        "One customer's records. The golden record takes the latest valid values:",
+        "One customer's records. The golden record has the usual name and the latest address:",
         soft_wrap=True,
     )
     shown = ["first_name", "last_name", "street", "dob", "updated_at"]

@@ -49,16 +49,29 @@ def listed(rules: WrittenRules) -> tuple[WrittenRule, ...]:
 
 def default_toml(fields: Mapping[str, Field]) -> str:
     """The `[survive]` section of a new spec."""
-    rules, reason = '"most_frequent", "longest"', ""
-    if updated := _update_column(fields):
-        rules = f"{{ most_recent = {json.dumps(updated, ensure_ascii=False)} }}, {rules}"
-        reason = "# The record that was updated last is preferred.\n"
-    return (
-        "[survive]\n"
-        "# How each value of a golden record is chosen. Valid values beat invalid ones, and\n"
-        "# later rules break ties. Give a column its own rules under [survive.rules].\n"
-        f"{reason}default = [{rules}]\n"
-    )
+    lines = [
+        "[survive]",
+        "# How each value of a golden record is chosen. Valid values beat invalid ones, and",
+        "# later rules break ties. Give a column its own rules under [survive.rules].",
+    ]
+    if not (updated := _update_column(fields)):
+        return "\n".join([*lines, 'default = ["most_frequent", "longest"]\n'])
+    recent = f"{{ most_recent = {json.dumps(updated, ensure_ascii=False)} }}"
+    lines += ["# The record that was updated last is preferred."]
+    lines += [f'default = [{recent}, "most_frequent", "longest"]']
+    if lasting := [name for name, each in fields.items() if _lasts(name, each)]:
+        lines += [
+            "",
+            "[survive.rules]",
+            "# These seldom change, so a lone new value may be a typo.",
+        ]
+        lines += [f'{name} = ["most_frequent", {recent}]' for name in lasting]
+    return "\n".join([*lines, ""])
+
+
+def _lasts(name: str, field: Field) -> bool:
+    is_birth = field.type == "date" and bool(re.search(r"birth|born|dob", name))
+    return is_birth or field.type in ("given_name", "surname", "name", "tax_id")
 
 
 def _update_column(fields: Mapping[str, Field]) -> str | None:

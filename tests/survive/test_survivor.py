@@ -290,6 +290,17 @@ def test_a_new_spec_prefers_the_latest_update(name, type, is_used):
     assert list(spec.survive.default) == [*recent, "most_frequent", "longest"]
 
 
+def test_a_new_spec_keeps_the_usual_name_and_takes_the_latest_phone():
+    fields = {"last": "surname", "phone": "phone", "updated": "date"}
+    text = "".join(f'{name}.type = "{type}"\n' for name, type in fields.items())
+    section = default_toml({name: Field(type=type) for name, type in fields.items()})
+    rows = [("Vela", "1", "2020-01-01"), ("Vela", "1", "2021-01-01"), ("Vlea", "2", "2022-01-01")]
+    members = [Member("a", str(n), row, row) for n, row in enumerate(rows)]
+    survivor = Survivor(parse_spec(f"[fields]\n{text}{section}"))
+    values, _ = survivor.survive(members, members[0], {}, 1)
+    assert (values["last"], values["phone"]) == ("Vela", "2")
+
+
 def test_the_manual_s_example_is_a_working_spec():
     manual = (Path(__file__).parents[2] / "docs/golden-records.md").read_text(encoding="utf-8")
     example = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
