@@ -48,7 +48,9 @@ services:
   redis:
     image: redis:7.4
     restart: unless-stopped
-    command: [redis-server, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction]
+    command: >-
+      redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
+      --auto-aof-rewrite-percentage 400 --auto-aof-rewrite-min-size 1gb
     ports:
       - 127.0.0.1:6379:6379
     volumes:

@@ -28,7 +28,8 @@ def measure(workload, out, *options):
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
-        time.sleep(0.2)
+        with suppress(psutil.TimeoutExpired):
+            process.wait(1)
     seconds, summary = time.monotonic() - start, json.load(process.stdout)
     count = summary["status"]["records"]
     return {

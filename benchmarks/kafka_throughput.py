@@ -3,19 +3,17 @@
     python -m benchmarks.kafka_throughput [RECORDS [WORKERS]] [--spec SPEC]
 
 The reference workload waits in the input topic while the workers are paused. The clock runs from
-their release until the last event is committed. It starts its own servers.
+their release until the last event is committed. It starts its own servers, and needs Linux.
 """
 
 import argparse
 import json
+import re
 import signal
 import tempfile
-import threading
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import psutil
 from redis import Redis
 
@@ -26,6 +24,7 @@ from tests.services import KafkaServer, RedisServer
 from tests.services.pipeline import Pipeline, wait_for
 
 PARTITIONS = 4
+REDIS_SETTINGS = {"auto-aof-rewrite-percentage": 400, "auto-aof-rewrite-min-size": "1gb"}
 STAGES = ("decode", "standardize", "place", "block", "score", "cluster", "survive", "commit")
 
 
@@ -33,7 +32,7 @@ STAGES = ("decode", "standardize", "place", "block", "score", "cluster", "surviv
 def deployment(spec):
     """A pipeline with its topics, and its servers by name."""
     with (
-        RedisServer() as redis,
+        RedisServer(REDIS_SETTINGS) as redis,
         KafkaServer() as kafka,
         Pipeline(spec, kafka.brokers, redis.url) as pipeline,
     ):
@@ -60,7 +59,9 @@ def cpu_seconds(process):
     return sum(psutil.Process(process.pid).cpu_times()[:4])
 
 
-def measure(pipeline, servers, file, count, worker_count):
+def measure(pipeline, servers, loads, worker_count):
+    """`loads` gives each file's number of records. The same workers take them in turn."""
+
     def cpu():
         relay = total(workers, "relay_cpu_seconds_total")
         used = {"workers": sum(cpu_seconds(w.process) for w in workers) - relay, "relay": relay}
@@ -70,53 +71,37 @@ def measure(pipeline, servers, file, count, worker_count):
         for worker in workers:
             worker.process.send_signal(number)
 
+    count, seconds, memory = sum(loads.values()), [], []
     with running_workers(pipeline, worker_count) as workers:
         before = cpu()
-        send(signal.SIGSTOP)
-        pipeline.run("load", file)
-        before["kafka"] = cpu_seconds(servers["kafka"].process)
-        with watching(pipeline, workers) as samples:
-            seconds = pipeline.settle(timeout=36_000, start=lambda: send(signal.SIGCONT))
+        for file in loads:
+            send(signal.SIGSTOP)
+            before["kafka"] -= cpu_seconds(servers["kafka"].process)
+            pipeline.run("load", file)
+            before["kafka"] += cpu_seconds(servers["kafka"].process)
+            seconds.append(pipeline.settle(timeout=36_000, start=lambda: send(signal.SIGCONT)))
+            memory.append(max(map(peak_megabytes, workers)))
         used = {name: after - before[name] for name, after in cpu().items()}
         applied = total(workers, "records_total")
         assert applied == count, f"{applied} of {count} records were applied"
         stages = {each: total(workers, "stage_seconds_total", stage=each) for each in STAGES}
-        times, done, memory = np.array(samples).T
-        tenths = np.interp([1, count / 10, count * 0.9, count - 1], done - done[0], times)
         return {
             "records": count,
             "workers": worker_count,
-            "per_second": count / seconds,
-            "first_tenth_per_second": count / 10 / (tenths[1] - tenths[0]),
-            "last_tenth_per_second": count / 10 / (tenths[3] - tenths[2]),
+            "per_second": count / sum(seconds),
+            "per_second_by_load": [n / s for n, s in zip(loads.values(), seconds, strict=True)],
             "retried": total(workers, "retried_total") / count,
             "events_per_record": total(workers, "events_published_total") / count,
             "cpu_us": {name: each / count * 1e6 for name, each in used.items()},
             "stage_us": {name: each / count * 1e6 for name, each in stages.items()},
-            "worker_mb_by_quarter": [each.max() / 1e6 for each in np.array_split(memory, 4)],
+            "worker_peak_mb_by_load": memory,
             "redis_bytes": Redis.from_url(pipeline.state).info("memory")["used_memory"],
         }
 
 
-@contextmanager
-def watching(pipeline, workers):
-    """Four times a second: the time, the records stored and the largest worker's memory."""
-    redis, samples, stop = Redis.from_url(pipeline.state), [], threading.Event()
-    processes = [psutil.Process(worker.process.pid) for worker in workers]
-
-    def sample():
-        stored = redis.hlen(f"{pipeline.spec.name}:records")
-        samples.append((time.monotonic(), stored, max(p.memory_info().rss for p in processes)))
-
-    def watch():
-        while not stop.wait(0.25):
-            sample()
-
-    sample()
-    threading.Thread(target=watch, daemon=True).start()
-    yield samples
-    stop.set()
-    sample()
+def peak_megabytes(worker):
+    status = Path(f"/proc/{worker.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
 def main():
@@ -131,7 +116,7 @@ def main():
         if not arguments.spec:
             infer_spec(read_changes([file]), spec)
         with deployment(arguments.spec or spec) as (pipeline, servers):
-            figures = measure(pipeline, servers, file, arguments.records, arguments.workers)
+            figures = measure(pipeline, servers, {file: arguments.records}, arguments.workers)
     print(json.dumps(figures, indent=2))
 
 

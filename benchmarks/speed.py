@@ -7,11 +7,12 @@ the same DIR does only the steps that are missing.
 """
 
 import argparse
-import csv
+import itertools
 import json
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks import dedupe, hot_keys, kafka_throughput, latency, web
@@ -26,30 +27,33 @@ def splink(folder, count):
     return json.loads(subprocess.check_output(command).splitlines()[-1])
 
 
-def newcomers(folder, count, seed):
-    """A file of further customers, with duplicates among them and ids of their own."""
-    write_workload(count, folder / "new", seed)
-    file = folder / "new/records.csv"
-    with file.open(newline="") as stream:
-        header, *rows = csv.reader(stream)
-    with file.open("w", newline="") as stream:
-        csv.writer(stream).writerows([header, *([f"{seed}{id}", *rest] for id, *rest in rows)])
-    return file
-
-
 def streaming(folder, count):
-    """Everything after the first load runs on the state that it leaves."""
-    measure = kafka_throughput.measure
+    """After the load, some records are deleted, and each later measure brings a share back."""
+    header, *lines = (folder / "records.csv").read_text().splitlines(keepends=True)
+    numbers, tenth = itertools.count(), count // 10
+
+    def load(rows, header=header):
+        file = folder / f"load-{next(numbers)}" / "records.csv"
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("".join([header, *rows]))
+        return {file: len(rows)}
+
     with kafka_throughput.deployment(folder / "out/spec.toml") as (pipeline, servers):
-        figures = {"load": measure(pipeline, servers, folder / "records.csv", count, 2)}
+        measure = partial(kafka_throughput.measure, pipeline, servers)
+        loads = load(lines[:tenth]) | load(lines[tenth:-tenth]) | load(lines[-tenth:])
+        figures = {"load": measure(loads, 2)}
         print(json.dumps(figures), file=sys.stderr)
-        changes = list(read_changes([newcomers(folder, 32_000, seed=10)]))
-        figures |= latency.through_the_api(pipeline.state, changes[:2_000])
+        gone = lines[-tenth - tenth // 2 :]
+        deletes = [f"{line.partition(',')[0]},true\n" for line in gone]
+        figures["deletes"] = measure(load(deletes, "id,__deleted\n"), 2)
+        *shares, singles = (gone[at::4] for at in range(4))
+        changes = list(read_changes(list(load(singles))))
+        some = len(changes) // 20
+        figures |= latency.through_the_api(pipeline.state, changes[:some])
         with kafka_throughput.running_workers(pipeline, 2):
-            figures["kafka"] = latency.through_kafka(pipeline, changes[2_000:])
-        for workers in WORKER_COUNTS:
-            file = newcomers(folder, count // 20, seed=10 + workers)
-            figures[f"{workers} workers"] = measure(pipeline, servers, file, count // 20, workers)
+            figures["kafka"] = latency.through_kafka(pipeline, changes[some:])
+        for workers, share in zip(WORKER_COUNTS, shares, strict=True):
+            figures[f"{workers} workers"] = measure(load(share), workers)
         print(json.dumps(figures), file=sys.stderr, flush=True)
         web.measure(pipeline.state, None)
     return figures
@@ -67,7 +71,7 @@ def table(figures):
     """Each measure, its figure, and its target as a bound."""
     rival, batch, stream = figures["splink"], figures["dedupe"], figures["streaming"]
     load, cpu = stream["load"], stream["load"]["cpu_us"]
-    slowing = load["last_tenth_per_second"] / load["first_tenth_per_second"]
+    slowing = load["per_second_by_load"][-1] / load["per_second_by_load"][0]
     return [
         ("`dedupe` without a spec, s", batch["seconds"], "<=", 3 * rival["batch_seconds"]),
         ("its memory, GB", batch["peak_gb"], "<=", 3),
@@ -79,7 +83,7 @@ def table(figures):
         ("produce to subscriber, p99 ms", stream["kafka"]["p99_ms"], "<=", 100),
         ("rate of the last tenth, against the first", slowing, ">=", 0.8),
         ("Redis, bytes a record", load["redis_bytes"] / load["records"], "<=", 1000),
-        ("a worker's memory, MB", max(load["worker_mb_by_quarter"]), "<=", 500),
+        ("a worker's memory, MB", max(load["worker_peak_mb_by_load"]), "<=", 500),
         ("Redis's CPU, against workers'", cpu["redis"] / cpu["workers"], "<=", 0.2),
         ("retried, with four workers", stream["4 workers"]["retried"], "<=", 0.1),
         *((f"{case}, of usual", rate, ">=", 0.25) for case, rate in figures["hot keys"].items()),

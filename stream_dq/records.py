@@ -21,7 +21,7 @@ class Ref(Struct, frozen=True, order=True, gc=False, forbid_unknown_fields=True)
     id: str
 
 
-class Origin(Struct, frozen=True, gc=False):
+class Origin(Struct, frozen=True, array_like=True, gc=False):
     """Where input came from: a topic's partition and offset, or a file and its line."""
 
     place: str
@@ -31,7 +31,7 @@ class Origin(Struct, frozen=True, gc=False):
     value: bytes | None = None
 
 
-class Change(Struct, gc=False):
+class Change(Struct, tag=0, array_like=True, gc=False):
     """Replaces a record's fields, or deletes the record."""
 
     source: str
@@ -41,7 +41,7 @@ class Change(Struct, gc=False):
     origin: Origin | None = None
 
 
-class Reject(Struct, gc=False):
+class Reject(Struct, tag=1, array_like=True, gc=False):
     """Input that cannot be accepted, and why."""
 
     origin: Origin

@@ -1,5 +1,6 @@
 """The command that serves the HTTP API and the stewards' pages."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from stream_dq.spec.model import Spec
     from stream_dq.web.activity import HeldOffsets
 
+    # The threshold that suits batches would pause a request for as long as a batch takes.
+    gc.set_threshold(10_000)
 commands = typer.Typer()
 
 

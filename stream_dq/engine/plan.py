@@ -43,6 +43,7 @@ class Plan:
         self.known_means: dict[bytes, float] = {}
         """Cohesion's mean probability for each pair of samples that it scored lately."""
         self._shares = Struct(f"<{len(self.matcher.weight_names)}h")
+        self.unpack_weights = self._shares.unpack
 
     def score(
         self, profiles: Mapping[bytes, Profile], pairs: Sequence[Pair], *, ignore_keys: bool = False
@@ -60,7 +61,7 @@ class Plan:
 
     def named_weights(self, packed: bytes) -> dict[str, float]:
         """Each comparison's share of a weight, in bits."""
-        shares = zip(self.matcher.weight_names, self._shares.unpack(packed), strict=True)
+        shares = zip(self.matcher.weight_names, self.unpack_weights(packed), strict=True)
         return {name: share / BIT for name, share in shares}
 
 

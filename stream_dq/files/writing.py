@@ -5,6 +5,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TextIO
@@ -13,6 +14,12 @@ from stream_dq.errors import InputError
 from stream_dq.files.formulas import RISKY_FIRST, guard
 
 _SCRATCH = ".stream-dq-scratch-"
+
+
+@lru_cache(maxsize=1 << 14, typed=True)
+def _number_text(number: object) -> str:
+    """Weights repeat, and printing a float takes longer than looking it up."""
+    return "" if number is None else str(number)
 
 
 class CsvWriter:
@@ -24,7 +31,12 @@ class CsvWriter:
 
     def write_rows(self, rows: Iterable[Sequence[object]]) -> None:
         self._writer.writerows(
-            [guard(c) if isinstance(c, str) and c and c[0] in RISKY_FIRST else c for c in row]
+            [
+                (guard(cell) if cell and cell[0] in RISKY_FIRST else cell)
+                if isinstance(cell, str)
+                else _number_text(cell)
+                for cell in row
+            ]
             for row in rows
         )
 

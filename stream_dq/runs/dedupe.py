@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,9 +18,13 @@ from stream_dq.records import Change
 from stream_dq.reporting import QUIET, Reporter, ignore
 from stream_dq.runs.feeding import (
     BATCH_SIZE,
+    Item,
+    Packed,
     check_files,
     in_batches,
     is_large,
+    keeping,
+    packed,
     prepared_batches,
     rereadable,
 )
@@ -54,6 +59,9 @@ def dedupe(
 ) -> Summary:
     started, inferred = time.monotonic(), None
     with rereadable(files) as paths:
+        read = partial(read_changes, paths, need_ids=bool(state), on_warning=reporter.warn)
+        in_parts = is_large(paths) and not state and not batch_size
+        kept: list[Packed] = []
         if spec_path:
             spec = load_spec(spec_path)
             check_name(spec, name)
@@ -62,17 +70,22 @@ def dedupe(
                 spec = engine.spec
         else:
             inferred = out / "spec.toml"
-            spec = _infer(
-                paths, inferred, name or DEFAULT_NAME, duplicate_free, bool(state), reporter
+            # Warnings come from the reading whose records are resolved.
+            first = (
+                keeping(in_batches(read(), PART_SIZE), kept)
+                if in_parts
+                else read(on_warning=ignore)
             )
+            spec = _infer(first, inferred, name or DEFAULT_NAME, duplicate_free, reporter)
         sources = spec.sources  # As written: a lone source names the id column of every file.
         if duplicate_free and not inferred:
             spec = _duplicate_free(spec, paths)
         plan = Plan(spec)
         check_files(plan, paths, sources, bool(state), reporter.warn)
-        items = read_changes(paths, need_ids=bool(state), sources=sources, on_warning=reporter.warn)
-        if is_large(paths) and not state and not batch_size:
-            resolved = resolve_in_parts(plan, items, out, reporter)
+        items = read(sources=sources)
+        if in_parts:
+            pieces = kept or map(packed, in_batches(items, PART_SIZE))
+            resolved = resolve_in_parts(plan, pieces, out, reporter)
         else:
             size = batch_size or BATCH_SIZE
             in_parallel = is_large(paths) and size >= PART_SIZE
@@ -89,16 +102,11 @@ def dedupe(
 
 
 def _infer(
-    paths: list[Path],
-    path: Path,
-    name: str,
-    duplicate_free: bool,
-    durable: bool,
-    reporter: Reporter,
+    items: Iterator[Item], path: Path, name: str, duplicate_free: bool, reporter: Reporter
 ) -> Spec:
     earlier = path.read_bytes() if path.is_file() else None
     with reporter.progress("Learning", None):
-        changes = _changes(paths, need_ids=durable)
+        changes = (item for item in items if isinstance(item, Change))
         warnings = infer_spec(changes, path, name=name, duplicate_free=duplicate_free)
     if earlier is not None and earlier != path.read_bytes():
         kept = path.with_name("spec.previous.toml")
@@ -110,14 +118,9 @@ def _infer(
 
 
 def _duplicate_free(spec: Spec, paths: list[Path]) -> Spec:
-    names = [*spec.sources, *sorted({change.source for change in _changes(paths)})]
+    items = read_changes(paths, on_warning=ignore)
+    names = [*spec.sources, *sorted({item.source for item in items if isinstance(item, Change)})]
     sources = {
         each: replace(spec.sources.get(each, Source()), duplicate_free=True) for each in names
     }
     return replace(spec, sources=sources)
-
-
-def _changes(paths: list[Path], need_ids: bool = False) -> Iterator[Change]:
-    """Warnings and rejects are left to the reading that resolves the records."""
-    items = read_changes(paths, need_ids=need_ids, on_warning=ignore)
-    return (item for item in items if isinstance(item, Change))

@@ -1,8 +1,10 @@
 """Writes a state's result as CSV files."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+
+from msgspec import Struct, json
 
 from stream_dq.cluster.graph import Cluster, Link, Node, master_of
 from stream_dq.engine.draft import Draft
@@ -19,6 +21,8 @@ from stream_dq.reporting import Advance, ignore
 from stream_dq.runs.reference_outputs import export_reference_outputs
 
 Row = Sequence[object]
+Goldens = Mapping[bytes | None, bytes | None]
+"""Clusters' current golden events, which are quicker to read than to work out again."""
 
 _CLUSTER_HEADER = [
     *("source", "id", "cluster_id", "cluster_size", "is_master"),
@@ -27,11 +31,20 @@ _CLUSTER_HEADER = [
 _PAIR_HEADER = ["left_source", "left_id", "right_source", "right_id", "pass", "weight"]
 
 
+class _Golden(Struct, gc=False):
+    size: int
+    values: dict[str, str]
+
+
+_decode_golden = json.Decoder(_Golden).decode
+
+
 def export(
     engine: Engine,
     folder: Path,
     advance: Advance = ignore,
     rejects: Iterable[RejectEvent] | None = None,
+    goldens: Goldens | None = None,
 ) -> None:
     """`advance` hears how many clusters were written. By default the rejects are the state's."""
     plan, store = engine.plan, engine.store
@@ -49,7 +62,7 @@ def export(
         )
         for page in scan_clusters(store):
             clusters.write_rows(_member_rows(plan, Draft(store), page))
-            golden.write_rows(_golden_row(plan, cluster) for cluster in page)
+            golden.write_rows(_golden_row(plan, cluster, goldens or {}) for cluster in page)
             pairs.write_rows(_pair_rows(plan, page))
             advance(len(page))
         clerical.write_rows(_clerical_rows(engine))
@@ -65,14 +78,20 @@ def _golden_header(plan: Plan) -> list[str]:
     return [*own, *(f"golden_{name}" if name in own else name for name in plan.survivor.columns)]
 
 
-def _golden_row(plan: Plan, cluster: Cluster) -> Row:
-    golden = golden_of(plan, cluster)
+def _golden_row(plan: Plan, cluster: Cluster, goldens: Goldens) -> Row:
+    event = goldens.get(cluster.id.encode())
+    golden = _decode_golden(event) if event else golden_of(plan, cluster)
     return [cluster.id, golden.size, *map(golden.values.get, plan.survivor.columns)]
 
 
 def _member_rows(plan: Plan, draft: Draft, page: list[Cluster]) -> Iterator[Row]:
     to_master = _weights_against_masters(plan, draft, page)
     for cluster in page:
+        node = cluster.nodes[0]
+        if len(cluster.nodes) == len(node.members) == 1:
+            member = node.members[0]
+            yield member.source, member.id, cluster.id, 1, "true", None, node.weight / BIT, ""
+            continue
         size, master = cluster.size, master_of(cluster.nodes).members[0]
         joined = _joining_links(cluster)
         for node in cluster.nodes:
@@ -128,7 +147,7 @@ def _pair_rows(plan: Plan, page: list[Cluster]) -> Iterator[Row]:
 
 def _pair_row(plan: Plan, one: Member, other: Member, link: Link | Node) -> Row:
     ends = (one.source, one.id), (other.source, other.id)
-    shares = plan.named_weights(link.weights).values()
+    shares = [share / BIT for share in plan.unpack_weights(link.weights)]
     return [*min(ends), *max(ends), plan.pass_names[link.pass_index], link.weight / BIT, *shares]
 
 

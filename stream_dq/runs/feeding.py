@@ -26,8 +26,11 @@ LARGE_BYTES = 2_000_000
 """For files smaller than this, starting further processes costs more than it saves."""
 
 Item = Change | Reject
+Packed = bytes | list[Item]
+"""A batch on its way to another process."""
 
 _unpack = msgpack.Decoder(Prepared).decode
+_unpack_items = msgpack.Decoder(list[Item]).decode
 
 
 @contextmanager
@@ -66,15 +69,33 @@ def in_batches(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
         yield batch
 
 
+def packed(batch: list[Item]) -> Packed:
+    try:
+        return pack(batch)
+    except UnicodeEncodeError:
+        return batch  # Pickle is slower, but carries the broken text to where it is rejected.
+
+
+def unpacked(batch: Packed) -> list[Item]:
+    return _unpack_items(batch) if isinstance(batch, bytes) else batch
+
+
+def keeping(batches: Iterator[list[Item]], kept: list[Packed]) -> Iterator[Item]:
+    """The items, which are kept as they pass so that their files are read only once."""
+    for batch in batches:
+        kept.append(packed(batch))
+        yield from batch
+
+
 def prepared_batches(
     plan: Plan, batches: Iterator[list[Item]], in_parallel: bool
 ) -> Generator[Prepared, None, None]:
     if in_parallel:
         with Processes(plan.spec) as processes:
-            yield from map(_unpack, processes.map(_prepare, batches, ahead=1))
+            yield from map(_unpack, processes.map(_prepare, map(packed, batches), ahead=1))
     else:
         yield from (prepare(plan, batch) for batch in batches)
 
 
-def _prepare(plan: Plan, batch: list[Item]) -> bytes:
-    return pack(prepare(plan, batch))
+def _prepare(plan: Plan, batch: Packed) -> bytes:
+    return pack(prepare(plan, unpacked(batch)))

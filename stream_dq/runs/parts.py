@@ -3,7 +3,7 @@
 import csv
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -20,8 +20,8 @@ from stream_dq.engine.writer import CLUSTER_IDS
 from stream_dq.files.writing import open_text, scratch_folder
 from stream_dq.records import Reject
 from stream_dq.reporting import Reporter
-from stream_dq.runs.feeding import BATCH_SIZE, Item, in_batches
-from stream_dq.runs.partitioning import PART_SIZE, Keyed, keyed, partition
+from stream_dq.runs.feeding import BATCH_SIZE, Packed, unpacked
+from stream_dq.runs.partitioning import Keyed, keyed, partition
 from stream_dq.runs.processes import Processes
 from stream_dq.runs.resolving import Resolved, resolve
 
@@ -37,11 +37,13 @@ class Part(NamedTuple):
     folder: Path
 
 
-def resolve_in_parts(plan: Plan, items: Iterator[Item], out: Path, reporter: Reporter) -> Resolved:
+def resolve_in_parts(
+    plan: Plan, batches: Iterable[Packed], out: Path, reporter: Reporter
+) -> Resolved:
     with scratch_folder(out) as scratch, Processes(plan.spec) as processes, ExitStack() as stack:
         pieces: list[Keyed] = []
         with reporter.progress("Standardizing", None) as advance:
-            for piece in processes.map(_prepare, in_batches(items, PART_SIZE)):
+            for piece in processes.map(_prepare, batches):
                 pieces.append(piece)
                 advance(len(piece.rows))
         parts = _parts(pieces, plan.standardizer.max_split, scratch)
@@ -56,8 +58,8 @@ def resolve_in_parts(plan: Plan, items: Iterator[Item], out: Path, reporter: Rep
     return _total(results)
 
 
-def _prepare(plan: Plan, batch: list[Item]) -> Keyed:
-    return keyed(prepare(plan, batch))
+def _prepare(plan: Plan, batch: Packed) -> Keyed:
+    return keyed(prepare(plan, unpacked(batch)))
 
 
 def _parts(pieces: Sequence[Keyed], records_per_row: int, scratch: Path) -> list[Part]:

@@ -36,7 +36,7 @@ def resolve(
     # Events wait in a durable state until the files are whole, so a killed run loses none.
     engine.writer.keeps_events = durable and store.read("meta", [PUBLISHING]) == [None]
     with open_text(out / "events.jsonl") as stream:
-        log = _EventLog(stream.buffer)
+        log = _EventLog(stream.buffer, is_alone=not durable)
         with reporter.progress("Matching", None) as advance:
             for batch in batches:
                 applied = engine.apply_prepared(batch)
@@ -50,7 +50,7 @@ def resolve(
             last, events = entries[0]
             log.write(events)
         with reporter.progress("Writing", store.count("clusters")) as advance:
-            export(engine, out, advance, log.rejects.values())
+            export(engine, out, advance, log.rejects.values(), log.goldens)
     stopwatch.lap("export")
     if last and store.read("meta", [PUBLISHING]) == [None]:
         store.trim_outbox(last)
@@ -58,9 +58,11 @@ def resolve(
 
 
 class _EventLog:
-    def __init__(self, stream: BinaryIO) -> None:
+    def __init__(self, stream: BinaryIO, is_alone: bool) -> None:
         self.rejects: dict[bytes, RejectEvent] = {}
-        self._stream = stream
+        self.goldens: dict[bytes | None, bytes | None] = {}
+        """The latest of each cluster, if only this run writes to the state."""
+        self._stream, self._is_alone = stream, is_alone
 
     def write(self, events: list[Event]) -> None:
         lines = [
@@ -69,4 +71,6 @@ class _EventLog:
             for topic, key, value in events
         ]
         self._stream.write(b"".join(lines))
+        if self._is_alone:
+            self.goldens.update([(key, value) for topic, key, value in events if topic == "golden"])
         self.rejects.update({encode(reject): reject for reject in rejects_among(events)})

@@ -255,3 +255,12 @@ def test_help_imports_nothing_heavy():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert not {"numpy", "faust", "redis", "fastapi", "rich"} & set(loaded.stdout.split())
+
+
+def test_broken_text_is_rejected_in_a_large_file_too(command, tmp_path, monkeypatch):
+    lines = ['{"id": "1", "last": "Harlan"}', '{"id": "2", "last": "Har\\ud800"}']
+    (tmp_path / "c.jsonl").write_text("\n".join(lines))
+    monkeypatch.setattr(feeding, "LARGE_BYTES", 0)
+    command("dedupe", "c.jsonl", "--out", "out")
+    assert clusters(tmp_path / "out") == {frozenset({("c", "1")})}
+    assert [row["line_or_offset"] for row in rows(tmp_path / "out/rejects.csv")] == ["2"]
