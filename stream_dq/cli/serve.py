@@ -7,18 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from stream_dq.cli.options import (
-    Name,
-    OptionalBrokers,
-    StateUrl,
-)
+from stream_dq.cli.options import Name, OptionalBrokers, StateUrl
 
 if TYPE_CHECKING:
     from stream_dq.spec.model import Spec
     from stream_dq.web.activity import HeldOffsets
 
-    # The threshold that suits batches would pause a request for as long as a batch takes.
-    gc.set_threshold(10_000)
 commands = typer.Typer()
 
 
@@ -58,6 +52,8 @@ def serve(
     """Serve the HTTP API and the stewards' pages. With --brokers, they show the lag too."""
     from stream_dq.web.server import run_server
 
+    # The threshold that suits batches would pause a request for as long as a batch takes.
+    gc.set_threshold(10_000)
     run_server(
         state,
         name,
