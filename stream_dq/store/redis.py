@@ -34,7 +34,10 @@ ARGUMENTS_PER_STEP = 4000
 """Lua's unpack() fails at 8,000."""
 
 _COMPRESSED: Table = "clusters"
-"""A cluster's records repeat each other, and their raw and standard forms do too."""
+"""A cluster's records repeat each other, and their raw and standard forms do too.
+
+The outbox is compressed as well: its events would be half of all that Redis writes to disk.
+"""
 _SCRIPTS = {
     name: (files(__package__) / f"{name}.lua").read_text()
     for name in ("commit", "trim", "lease", "adopt")
@@ -130,7 +133,7 @@ class RedisStore(Store):
             "counts": {name: str(amount) for name, amount in commit.counts.items()},
             "steps": steps,
         }
-        head = [msgspec.json.encode(plan), pack(keys), pack(commit.events)]
+        head = [msgspec.json.encode(plan), pack(keys), compress(pack(commit.events))]
         return following if self._run("commit", _COMMIT_KEYS, head + arguments) else None
 
     def read_outbox(self, after: int, limit: int, wait: float = 0) -> list[tuple[int, list[Event]]]:
@@ -139,7 +142,7 @@ class RedisStore(Store):
             "XREAD", "COUNT", limit, *block, "STREAMS", self._key("outbox"), after
         )
         rows = _entries(streams[0][1]) if streams else []
-        return [(position, unpack_events(events)) for position, events in rows]
+        return [(position, unpack_events(decompress(events))) for position, events in rows]
 
     def trim_outbox(self, through: int) -> None:
         self._run("trim", ["outbox", "sizes", "counters"], [through, through + 1])
