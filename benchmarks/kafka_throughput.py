@@ -29,11 +29,11 @@ STAGES = ("decode", "standardize", "place", "block", "score", "cluster", "surviv
 
 
 @contextmanager
-def deployment(spec):
+def deployment(spec, long_lived=False):
     """A pipeline with its topics, and its servers by name."""
     with (
         RedisServer(REDIS_SETTINGS) as redis,
-        KafkaServer() as kafka,
+        KafkaServer(long_lived=long_lived) as kafka,
         Pipeline(spec, kafka.brokers, redis.url) as pipeline,
     ):
         pipeline.create_topics(partitions=PARTITIONS, output_partitions=3)

@@ -10,7 +10,8 @@ from confluent_kafka import OFFSET_END, Consumer, Producer, TopicPartition
 
 from stream_dq import Resolver
 
-WARM_UP_SECONDS = 5
+WARM_UP_SHARE = 2 / 3
+"""The broker takes most of a minute to compile its code for small requests."""
 
 
 def percentiles(seconds):
@@ -53,7 +54,7 @@ def through_kafka(pipeline, changes, rate=1000):
         while waiting:
             message = consumer.poll(60)
             assert message is not None, f"{len(waiting)} records never arrived"
-            if waiting.pop(message.key(), 0) > start + WARM_UP_SECONDS:
+            if waiting.pop(message.key(), 0) > start + WARM_UP_SHARE * len(changes) / rate:
                 delays.append(time.monotonic() - due[message.key()])
     return percentiles(delays)
 

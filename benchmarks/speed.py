@@ -38,7 +38,7 @@ def streaming(folder, count):
         file.write_text("".join([header, *rows]))
         return {file: len(rows)}
 
-    with kafka_throughput.deployment(folder / "out/spec.toml") as (pipeline, servers):
+    with kafka_throughput.deployment(folder / "out/spec.toml", long_lived=True) as (pipeline, servers):
         measure = partial(kafka_throughput.measure, pipeline, servers)
         loads = load(lines[:tenth]) | load(lines[tenth:-tenth]) | load(lines[-tenth:])
         figures = {"load": measure(loads, 2)}
@@ -46,9 +46,9 @@ def streaming(folder, count):
         gone = lines[-tenth - tenth // 2 :]
         deletes = [f"{line.partition(',')[0]},true\n" for line in gone]
         figures["deletes"] = measure(load(deletes, "id,__deleted\n"), 2)
-        *shares, singles = (gone[at::4] for at in range(4))
+        shares, singles = [gone[at::6] for at in (0, 2, 4)], gone[1::2]
         changes = list(read_changes(list(load(singles))))
-        some = len(changes) // 20
+        some = len(changes) // 40
         figures |= latency.through_the_api(pipeline.state, changes[:some])
         with kafka_throughput.running_workers(pipeline, 2):
             figures["kafka"] = latency.through_kafka(pipeline, changes[some:])

@@ -117,10 +117,11 @@ class KafkaServer(Server):
     """One KRaft node. `settings` are keys of server.properties.
 
     `listeners` adds listeners beside the plain one, as name -> security protocol; their
-    addresses are in `addresses`.
+    addresses are in `addresses`. Java's optimizing compiler pays only if it is `long_lived`.
     """
 
-    def __init__(self, settings=None, *, port=None, listeners=None):
+    def __init__(self, settings=None, *, port=None, listeners=None, long_lived=False):
+        self._compiler = [] if long_lived else ["-XX:TieredStopAtLevel=1"]
         port = port or free_port()
         self.brokers = f"{HOST}:{port}"
         extra = {"CONTROLLER": "PLAINTEXT", **(listeners or {})}
@@ -162,8 +163,7 @@ class KafkaServer(Server):
     def command(self):
         properties = self.folder / "server.properties"
         properties.write_text("".join(f"{key}={value}\n" for key, value in self.settings.items()))
-        jvm = [java(), "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        jvm += ["-cp", f"{kafka_jars()}/*"]
+        jvm = [java(), "-Xmx768m", "-XX:+UseSerialGC", *self._compiler, "-cp", f"{kafka_jars()}/*"]
         if not (self.folder / "data").exists():
             self._format(jvm, properties)
         self._starts = self._count_starts()
