@@ -38,7 +38,8 @@ def streaming(folder, count):
         file.write_text("".join([header, *rows]))
         return {file: len(rows)}
 
-    with kafka_throughput.deployment(folder / "out/spec.toml", long_lived=True) as (pipeline, servers):
+    spec = folder / "out/spec.toml"
+    with kafka_throughput.deployment(spec, long_lived=True) as (pipeline, servers):
         measure = partial(kafka_throughput.measure, pipeline, servers)
         loads = load(lines[:tenth]) | load(lines[tenth:-tenth]) | load(lines[-tenth:])
         figures = {"load": measure(loads, 2)}
