@@ -11,6 +11,10 @@ STARTS = 8
 """How many first keys the search tries."""
 WINDOW = 4
 """The neighbours that a record meets in an overflowed block."""
+TIGHT = 0.5
+"""Under one stranger a record, keys do not chain a large file into one inseparable set."""
+SMALL_FILE = 20_000
+"""Up to this many records, loose keys cost too little time to be worth avoiding."""
 
 
 def choose_keys(
@@ -26,9 +30,20 @@ def choose_keys(
     """
     scale = max(expected / len(strangers), 1)
     tried = [_cover(trial, matches, strangers, scale, max_block) for trial in trials]
-    search = _Search(tried, [trial.fill for trial in trials], matches.weight, expected)
-    best = min(map(search.starting_with, search.promising()), key=search.loss, default=[])
-    return [trials[key].text for key in best], 1 - float(search.missed(best).sum())
+    fills = [trial.fill for trial in trials]
+
+    def within(budget: float) -> tuple[list[str], float]:
+        search = _Search(tried, fills, matches.weight, expected, budget)
+        best = min(map(search.starting_with, search.promising()), key=search.loss, default=[])
+        return [trials[key].text for key in best], 1 - float(search.missed(best).sum())
+
+    budget = float(np.clip(5e5 / expected, TIGHT, 60))
+    loose = within(budget)
+    if expected <= SMALL_FILE or budget == TIGHT:
+        return loose
+    # Loose keys take about three times as long, so they must find up to 1% more of the matches.
+    tight = within(TIGHT)
+    return loose if loose[1] - tight[1] > min(expected / 1e7, 0.01) else tight
 
 
 class _Search:
@@ -40,10 +55,10 @@ class _Search:
         fills: Sequence[float],
         weight: Floats,
         expected: int,
+        budget: float,
     ) -> None:
         self._most_keys = int(np.clip(5 * (1e6 / expected) ** 0.25, 5, 16))
-        # Under one stranger a record, keys do not chain a large file into one inseparable set.
-        self._budget = float(np.clip(5e5 / expected, 0.5, 60))
+        self._budget = budget
         self._covers = np.array([cover for cover, _ in tried], np.float32)
         self._wasted = np.array([waste for _, waste in tried])
         self._weight = (weight / weight.sum()).astype(np.float32)
@@ -64,7 +79,7 @@ class _Search:
         # An early choice may add little to the later ones, so each is made again given the others.
         for key in list(keys):
             others = [each for each in keys if each != key]
-            keys = others + self._best_beside(others)
+            keys = min(others + self._best_beside(others), keys, key=self.loss)
         return keys
 
     def missed(self, keys: list[int]) -> NDArray[np.float32]:

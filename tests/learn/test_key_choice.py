@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from stream_dq.learn.blocking import Matches, Piece, Trial
+from stream_dq.learn.key_choice import choose_keys
+
+
+def keys_for(records, found_by_email):
+    """Each entity has two records. The street finds them all, and another entity with each."""
+    numbers = np.arange(records)
+    entities = numbers // 2 + 1
+    codes = {
+        "email": np.where(numbers < records * found_by_email, entities, 0),
+        "street": entities // 2 + 1,
+    }
+    trials = [Trial([Piece(name, frozenset([name]))], [each]) for name, each in codes.items()]
+    ones = np.ones(records // 2)
+    matches = Matches(numbers[::2], numbers[1::2], ones, ones)
+    return choose_keys(trials, matches, numbers % 2 == 0, records, max_block=30)
+
+
+@pytest.mark.parametrize(
+    ("records", "found_by_email", "key", "found"),
+    [
+        (100_000, 0.995, "email", 0.995),
+        (100_000, 0.97, "street", 1),
+        (30_000, 0.995, "street", 1),
+        (10_000, 0.995, "street", 1),
+        (1_000_000, 0.97, "email", 0.97),
+    ],
+)
+def test_the_larger_the_file_the_more_a_loose_key_must_find(records, found_by_email, key, found):
+    assert keys_for(records, found_by_email) == ([key], pytest.approx(found, abs=1e-4))
