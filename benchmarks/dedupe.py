@@ -23,7 +23,7 @@ from tests.services.pipeline import STREAM_DQ
 def measure(workload, out, *options):
     """Memory is the most that all of its processes held at once."""
     command = [*STREAM_DQ, "dedupe", workload / "records.csv", "--out", out, "--json", *options]
-    start, peak = time.monotonic(), 0
+    began, start, peak = time.time(), time.monotonic(), 0
     process = psutil.Popen(command, stdout=subprocess.PIPE)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
@@ -32,8 +32,10 @@ def measure(workload, out, *options):
             process.wait(1)
     seconds, summary = time.monotonic() - start, json.load(process.stdout)
     count = summary["status"]["records"]
+    learned = summary["inferred_spec"]
     return {
         "seconds": seconds,
+        "learning_seconds": Path(learned).stat().st_mtime - began if learned else 0,
         "per_second": count / seconds,
         "peak_gb": peak / 1e9,
         "f1": evaluate_files(out, workload / "truth.csv").pairwise.f1,

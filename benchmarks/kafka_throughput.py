@@ -59,13 +59,14 @@ def cpu_seconds(process):
     return sum(psutil.Process(process.pid).cpu_times()[:4])
 
 
+def cpu_used(workers, servers):
+    relay = total(workers, "relay_cpu_seconds_total")
+    used = {"workers": sum(cpu_seconds(w.process) for w in workers) - relay, "relay": relay}
+    return used | {name: cpu_seconds(server.process) for name, server in servers.items()}
+
+
 def measure(pipeline, servers, loads, worker_count):
     """`loads` gives each file's number of records. The same workers take them in turn."""
-
-    def cpu():
-        relay = total(workers, "relay_cpu_seconds_total")
-        used = {"workers": sum(cpu_seconds(w.process) for w in workers) - relay, "relay": relay}
-        return used | {name: cpu_seconds(server.process) for name, server in servers.items()}
 
     def send(number):
         for worker in workers:
@@ -73,7 +74,7 @@ def measure(pipeline, servers, loads, worker_count):
 
     count, seconds, memory = sum(loads.values()), [], []
     with running_workers(pipeline, worker_count) as workers:
-        before = cpu()
+        before = cpu_used(workers, servers)
         for file in loads:
             send(signal.SIGSTOP)
             before["kafka"] -= cpu_seconds(servers["kafka"].process)
@@ -81,7 +82,7 @@ def measure(pipeline, servers, loads, worker_count):
             before["kafka"] += cpu_seconds(servers["kafka"].process)
             seconds.append(pipeline.settle(timeout=36_000, start=lambda: send(signal.SIGCONT)))
             memory.append(max(map(peak_megabytes, workers)))
-        used = {name: after - before[name] for name, after in cpu().items()}
+        used = {name: after - before[name] for name, after in cpu_used(workers, servers).items()}
         applied = total(workers, "records_total")
         assert applied == count, f"{applied} of {count} records were applied"
         stages = {each: total(workers, "stage_seconds_total", stage=each) for each in STAGES}

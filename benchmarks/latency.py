@@ -33,8 +33,11 @@ def through_the_api(state, changes):
     return {"search": percentiles(searches), "upsert": percentiles(upserts)}
 
 
-def through_kafka(pipeline, changes, rate=1000):
-    """From when each record was due to be sent until its membership can be read, committed."""
+def through_kafka(pipeline, changes, cpu, rate=1000):
+    """From when each record was due to be sent until its membership can be read, committed.
+
+    `cpu` gives the seconds that each process has used. The cores in use include the warm-up.
+    """
     pipeline.settle()
     config = {
         "bootstrap.servers": pipeline.brokers,
@@ -47,6 +50,7 @@ def through_kafka(pipeline, changes, rate=1000):
         numbers = consumer.list_topics(topic, timeout=30).topics[topic].partitions
         consumer.assign([TopicPartition(topic, n, OFFSET_END) for n in numbers])
         consumer.poll(2)
+        before = cpu() | {"clients": time.process_time()}
         start = time.monotonic() + 1
         due = {f"{c.source}:{c.id}".encode(): start + n / rate for n, c in enumerate(changes)}
         threading.Thread(target=send, args=(pipeline, changes, due.values()), daemon=True).start()
@@ -56,7 +60,9 @@ def through_kafka(pipeline, changes, rate=1000):
             assert message is not None, f"{len(waiting)} records never arrived"
             if waiting.pop(message.key(), 0) > start + WARM_UP_SHARE * len(changes) / rate:
                 delays.append(time.monotonic() - due[message.key()])
-    return percentiles(delays)
+        seconds, after = time.monotonic() - start, cpu() | {"clients": time.process_time()}
+    cores = {name: (after[name] - before[name]) / seconds for name in before}
+    return percentiles(delays) | {"cores": cores}
 
 
 def send(pipeline, changes, times):

@@ -51,8 +51,9 @@ def streaming(folder, count):
         changes = list(read_changes(list(load(singles))))
         some = len(changes) // 40
         figures |= latency.through_the_api(pipeline.state, changes[:some])
-        with kafka_throughput.running_workers(pipeline, 2):
-            figures["kafka"] = latency.through_kafka(pipeline, changes[some:])
+        with kafka_throughput.running_workers(pipeline, 2) as pair:
+            cpu = partial(kafka_throughput.cpu_used, pair, servers)
+            figures["kafka"] = latency.through_kafka(pipeline, changes[some:], cpu)
         for workers, share in zip(WORKER_COUNTS, shares, strict=True):
             figures[f"{workers} workers"] = measure(load(share), workers)
         print(json.dumps(figures), file=sys.stderr, flush=True)

@@ -105,7 +105,7 @@ def measure(state: str, name: str | None) -> bool:
             met &= kind in UNTARGETED or max(times) <= TARGET_MILLISECONDS
         if (memory := Path(f"/proc/{client.process.pid}/status")).exists():
             kilobytes = int(re.search(r"VmHWM:\s*(\d+)", memory.read_text())[1])
-            print(f"The server's peak memory was {kilobytes / 1024:.0f} MB.")
+            print(f"The server's peak memory was {kilobytes * 1024 / 1e6:.0f} MB.")
     print(f"The target of {TARGET_MILLISECONDS} ms was {'met' if met else 'missed'}.")
     return met
 

@@ -41,7 +41,7 @@ def choose_keys(
     loose = within(budget)
     if expected <= SMALL_FILE or budget == TIGHT:
         return loose
-    # Loose keys take about three times as long, so they must find up to 1% more of the matches.
+    # Loose keys take over twice as long. From 100,000 records they must find 1% more matches.
     tight = within(TIGHT)
     return loose if loose[1] - tight[1] > min(expected / 1e7, 0.01) else tight
 
