@@ -11,6 +11,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from itertools import count
 
@@ -182,7 +183,10 @@ def _trapped_producer(traps):
             traps.reach("others fenced")
 
         def send_offsets_to_transaction(self, *arguments):
-            self.flush(1)
+            # Not flush, which can raise SystemError once the producer is fenced.
+            deadline = time.monotonic() + 1
+            while len(self) and time.monotonic() < deadline:
+                self.poll(0.005)
             traps.reach("events sent")
             super().send_offsets_to_transaction(*arguments)
             traps.reach("position sent")

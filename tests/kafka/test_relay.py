@@ -2,6 +2,7 @@
 
 import random
 import threading
+import time
 from contextlib import closing, contextmanager
 
 import pytest
@@ -90,6 +91,30 @@ def test_a_transactional_id_fences_the_old_producer_and_the_position_reads_back(
     new.publish([(6, [golden(b"next")])], Published(6, "s"))
     assert position(pipeline) == Published(6, "s")
     wait_for(lambda: values(pipeline) == [b"kept", b"next"], "the committed events alone")
+
+
+def test_being_fenced_while_waiting_for_room_is_a_kafka_error(pipeline, monkeypatch):
+    class Cramped(Producer):
+        def __init__(self, config):
+            super().__init__(config | {"queue.buffering.max.messages": 20})
+
+        def poll(self, timeout):
+            # The fatal error and its log lines then wait together in the client's queue.
+            time.sleep(0.5)
+            return super().poll(timeout)
+
+    monkeypatch.setattr(publisher_module, "Producer", Cramped)
+    old = Publisher(pipeline.connection, pipeline.spec)
+
+    def events():
+        yield from [golden(b"aborted")] * 21
+        Publisher(pipeline.connection, pipeline.spec)
+        yield from [golden(b"refused")] * 100
+
+    with pytest.raises(KafkaException):
+        old.publish([(5, events())], Published(5, "s"))
+
+    assert position(pipeline) == Published(0, "")
 
 
 def test_entries_published_but_not_trimmed_are_not_published_again(pipeline, store):
