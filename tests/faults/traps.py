@@ -167,7 +167,10 @@ def _trap_connection(traps):
             return line.shutdown(socket.SHUT_RDWR)
         send(self, command, *arguments, **options)
         if line and select.select([line], [], [], 60)[0]:
-            confirmed = line.recv(1, socket.MSG_PEEK) == b":"
+            try:
+                confirmed = line.recv(1, socket.MSG_PEEK) == b":"
+            except ConnectionResetError:
+                return None  # Redis was killed, which the client's own read will find.
             if confirmed and traps.take("reply", "cut"):
                 line.recv(1024)
                 line.shutdown(socket.SHUT_RDWR)
