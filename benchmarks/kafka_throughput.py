@@ -8,7 +8,6 @@ their release until the last event is committed. It starts its own servers, and 
 
 import argparse
 import json
-import re
 import signal
 import tempfile
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from pathlib import Path
 import psutil
 from redis import Redis
 
+from benchmarks.memory import peak_megabytes
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.sample import write_workload
@@ -98,11 +98,6 @@ def measure(pipeline, servers, loads, worker_count):
             "worker_peak_mb_by_load": memory,
             "redis_bytes": Redis.from_url(pipeline.state).info("memory")["used_memory"],
         }
-
-
-def peak_megabytes(worker):
-    status = Path(f"/proc/{worker.process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
 def main():

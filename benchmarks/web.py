@@ -18,6 +18,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlencode
 
+from benchmarks.memory import peak_megabytes
 from stream_dq import Resolver
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec
@@ -103,9 +104,8 @@ def measure(state: str, name: str | None) -> bool:
                 line += "  " + re.search(r"Looked at [^<]*", texts[-1])[0]
             print(line)
             met &= kind in UNTARGETED or max(times) <= TARGET_MILLISECONDS
-        if (memory := Path(f"/proc/{client.process.pid}/status")).exists():
-            kilobytes = int(re.search(r"VmHWM:\s*(\d+)", memory.read_text())[1])
-            print(f"The server's peak memory was {kilobytes * 1024 / 1e6:.0f} MB.")
+        if sys.platform == "linux":
+            print(f"The server's peak memory was {peak_megabytes(client):.0f} MB.")
     print(f"The target of {TARGET_MILLISECONDS} ms was {'met' if met else 'missed'}.")
     return met
 
