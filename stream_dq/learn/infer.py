@@ -7,10 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from stream_dq.errors import InputError, SpecError
-from stream_dq.learn.layout import infer_layout
+from stream_dq.learn.columns.layout import infer_layout
+from stream_dq.learn.model.training import Decision, Training
 from stream_dq.learn.reservoir import Sample, draw_sample
 from stream_dq.learn.spec_text import spec_text
-from stream_dq.learn.training import Decision, Training
 from stream_dq.match.matcher import Matcher
 from stream_dq.match.presets import preset_matching
 from stream_dq.match.trained import Chances, Trained, read_trained

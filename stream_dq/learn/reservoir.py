@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from stream_dq.errors import InputError
-from stream_dq.learn.types import guess_type
+from stream_dq.learn.columns.types import guess_type
 from stream_dq.records import Change
 
 SAMPLE_SIZE = 25_000

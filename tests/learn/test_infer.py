@@ -1,8 +1,8 @@
 import pytest
 
 from stream_dq.errors import InputError
+from stream_dq.learn.columns.types import guess_type
 from stream_dq.learn.infer import infer_fields, infer_spec
-from stream_dq.learn.types import guess_type
 from stream_dq.records import Change
 from stream_dq.spec.loading import load_spec
 from tests.match.rig import changes, resolve

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from stream_dq.learn.blocking import Matches, Piece, Trial
-from stream_dq.learn.key_choice import choose_keys
+from stream_dq.learn.model.blocking import Matches, Piece, Trial
+from stream_dq.learn.model.key_choice import choose_keys
 
 
 def keys_for(records, found_by_email):

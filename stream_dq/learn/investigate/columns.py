@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 
+from stream_dq.learn.columns.types import guess_type
 from stream_dq.learn.investigate.characters import type_pattern
 from stream_dq.learn.investigate.report import (
     Blocking,
@@ -14,7 +15,6 @@ from stream_dq.learn.investigate.report import (
 )
 from stream_dq.learn.investigate.request import Request
 from stream_dq.learn.investigate.tally import Tally, top_patterns
-from stream_dq.learn.types import guess_type
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec

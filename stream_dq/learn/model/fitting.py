@@ -6,11 +6,11 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from stream_dq.learn.blocking import Floats, Matches
-from stream_dq.learn.em import Evidence, Fit
-from stream_dq.learn.frequencies import count_values, count_words, rounded
-from stream_dq.learn.pairs import TrainingPairs
-from stream_dq.learn.readings import Readings
+from stream_dq.learn.model.blocking import Floats, Matches
+from stream_dq.learn.model.em import Evidence, Fit
+from stream_dq.learn.model.frequencies import count_values, count_words, rounded
+from stream_dq.learn.model.pairs import TrainingPairs
+from stream_dq.learn.model.readings import Readings
 from stream_dq.match.comparisons import BANDS, band, rarity_bits
 from stream_dq.match.trained import Chances, Frequencies, Trained
 

@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_dq.errors import RecordError
-from stream_dq.learn.blocking import TRAINING_BLOCK, Indexes, Trial, encode, key_pieces, try_keys
+from stream_dq.learn.model.blocking import (
+    TRAINING_BLOCK,
+    Indexes,
+    Trial,
+    encode,
+    key_pieces,
+    try_keys,
+)
 from stream_dq.learn.reservoir import Sample
 from stream_dq.match.comparisons import Comparer, Pairs, ordered_pairs
 from stream_dq.match.language import Compiler

@@ -6,12 +6,12 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from stream_dq.learn.blocking import Floats
-from stream_dq.learn.em import Fit
-from stream_dq.learn.fitting import Fitting
-from stream_dq.learn.key_choice import choose_keys
-from stream_dq.learn.pairs import choose_pairs
-from stream_dq.learn.readings import Readings
+from stream_dq.learn.model.blocking import Floats
+from stream_dq.learn.model.em import Fit
+from stream_dq.learn.model.fitting import Fitting
+from stream_dq.learn.model.key_choice import choose_keys
+from stream_dq.learn.model.pairs import choose_pairs
+from stream_dq.learn.model.readings import Readings
 from stream_dq.learn.reservoir import Sample
 from stream_dq.match.plan import complete
 from stream_dq.match.trained import Trained

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from stream_dq.learn.column_groups import Columns, address_role
-from stream_dq.learn.types import filled_values
+from stream_dq.learn.columns.groups import Columns, address_role
+from stream_dq.learn.columns.types import filled_values
 from stream_dq.standardize.areas import countries, find_postcode, states
 from stream_dq.standardize.text import fold, squeeze
 

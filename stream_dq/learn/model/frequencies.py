@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_dq.learn.blocking import Floats, Matches, encode
+from stream_dq.learn.model.blocking import Floats, Matches, encode
 from stream_dq.match.trained import Frequencies
 
 MAX_LISTED = 5000

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from stream_dq.learn.column_groups import address_role
-from stream_dq.learn.types import guess_type, header_says
+from stream_dq.learn.columns.groups import address_role
+from stream_dq.learn.columns.types import guess_type, header_says
 from stream_dq.match.roles import is_middle_name
 from stream_dq.records import Change, fold_column
 from stream_dq.spec.sources import Source

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, permutations
 
-from stream_dq.learn.types import filled_values, header_says, header_type, share
+from stream_dq.learn.columns.types import filled_values, header_says, header_type, share
 from stream_dq.spec.fields import Field
 
 _ADDRESS_ROLES = {

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from stream_dq.learn.blocking import Floats, Indexes, Piece, Trial, encode, training_pairs
-from stream_dq.learn.em import DIFFERENT, SAME, UNKNOWN
+from stream_dq.learn.model.blocking import Floats, Indexes, Piece, Trial, encode, training_pairs
+from stream_dq.learn.model.em import DIFFERENT, SAME, UNKNOWN
 from stream_dq.learn.reservoir import Sample
 
 MAX_CANDIDATES = 60_000

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dq.learn.blocking import Floats, Matches, Trial
+from stream_dq.learn.model.blocking import Floats, Matches, Trial
 
 STARTS = 8
 """How many first keys the search tries."""

@@ -10,15 +10,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stream_dq.errors import InputError
-from stream_dq.learn.column_groups import (
+from stream_dq.learn.columns.country import DEPENDS_ON_COUNTRY, infer_country
+from stream_dq.learn.columns.groups import (
     Columns,
     middle_names,
     split_addresses,
     split_dates,
 )
-from stream_dq.learn.columns import BOOKKEEPING, align_sources, read_columns
-from stream_dq.learn.country import DEPENDS_ON_COUNTRY, infer_country
-from stream_dq.learn.types import (
+from stream_dq.learn.columns.sources import BOOKKEEPING, align_sources, read_columns
+from stream_dq.learn.columns.types import (
     filled_values,
     guess_type,
     header_says,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dq.learn.blocking import Floats, Indexes
+from stream_dq.learn.model.blocking import Floats, Indexes
 from stream_dq.match.comparisons import BANDS
 from stream_dq.spec.matching import Comparison, Lookalike
 

@@ -1,0 +1,1 @@
+"""What the columns of some records are, and which fields they make."""

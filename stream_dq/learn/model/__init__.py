@@ -1,0 +1,1 @@
+"""Keys, weights and cutoffs, learned without labels."""
