@@ -12,6 +12,8 @@ Files = str | tuple[str, ...]
 Level = Literal["none", "state", "city", "postcode", "street", "premise"]
 """How much of an address the reference data confirms, from least to most."""
 
+NameOrder = Literal["given_first", "surname_first"]
+
 
 def listed(names: str | tuple[str, ...]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else names
@@ -34,6 +36,11 @@ class Field(Section, frozen=True):
     """The columns hold name and address lines in any order; a name field picks out its own."""
     complete: bool = True
     """Fill an address's missing city, state or postcode from the reference data."""
+    several: bool = False
+    """A record may hold several values: one in each column, or in each item of a list."""
+    separator: str = ""
+    """What stands between several values inside one cell."""
+    name_order: NameOrder | None = None
 
     def column_names(self, name: str) -> tuple[str, ...]:
         """The columns that the field called `name` reads."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from stream_dq.spec.base import Section
+from stream_dq.spec.fields import NameOrder
 
 DEFAULT_SOURCE = "records"
 """The one source of a spec that lists none."""
@@ -25,3 +26,6 @@ class Source(Section, frozen=True):
     """On Kafka, fields whose numbers count from 1970, with their units."""
     unavailable: str = "__debezium_unavailable_value"
     """On Kafka, the value that means "this field has not changed"."""
+    country: str = ""
+    """That of its records which show no country themselves."""
+    name_order: NameOrder | None = None

@@ -27,6 +27,14 @@ class Identifier(FieldType):
         return Standard(value, (text,))
 
 
+class ProductCode(Identifier):
+    """A model number, a GTIN or an ISBN: two products that differ in it are not the same."""
+
+
+class CompanyNumber(Identifier):
+    """A firm's number in a register."""
+
+
 class TaxId(FieldType):
     """Social Security, taxpayer and employer numbers. Other countries' pass unchecked."""
 

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from typing import ClassVar
 
 from stream_dq.standardize.base import FieldType, Standard
 
@@ -27,3 +28,45 @@ class Number(FieldType):
             value = value.rstrip("0").rstrip(".")
         value = "0" if value == "-0" else value
         return Standard(value, (value,))
+
+
+class Amount(Number):
+    """Money or a measure, which may change from one record to the next."""
+
+
+class _Bounded(Number):
+    least: ClassVar[int]
+    most: ClassVar[int]
+
+    def parse(self, text: str) -> Standard:
+        standard = super().parse(text)
+        if standard.reason or not self.least <= float(standard.value) <= self.most:
+            return Standard("", (text,), reason=standard.reason or "out_of_range")
+        return standard
+
+
+class Age(_Bounded):
+    least, most = 0, 130
+
+
+class Year(_Bounded):
+    least, most = 1000, 2200
+
+    def parse(self, text: str) -> Standard:
+        return super().parse(text.strip("()[].,; ") or text)
+
+
+class _Degrees(_Bounded):
+    def parse(self, text: str) -> Standard:
+        # Degrees have no thousands, so a comma is the decimal mark.
+        standard = super().parse(text.replace(",", ".").removesuffix("°"))
+        # Geocoders write 0 where they found nothing.
+        return self.missing() if standard.value == "0" else standard
+
+
+class Latitude(_Degrees):
+    least, most = -90, 90
+
+
+class Longitude(_Degrees):
+    least, most = -180, 180

@@ -5,16 +5,18 @@ from stream_dq.spec.model import Spec
 from stream_dq.standardize.addresses import Address
 from stream_dq.standardize.areas import City, Postcode, State
 from stream_dq.standardize.base import FieldType
+from stream_dq.standardize.categories import Category, Flag
 from stream_dq.standardize.dates import Date
 from stream_dq.standardize.emails import Email
 from stream_dq.standardize.firms import Firm
 from stream_dq.standardize.free_text import Text
 from stream_dq.standardize.genders import Gender
-from stream_dq.standardize.identifiers import Identifier, TaxId
+from stream_dq.standardize.identifiers import CompanyNumber, Identifier, ProductCode, TaxId
 from stream_dq.standardize.names import GivenName, Name, Surname
-from stream_dq.standardize.numbers import Number
+from stream_dq.standardize.numbers import Age, Amount, Latitude, Longitude, Number, Year
 from stream_dq.standardize.phones import Phone
 from stream_dq.standardize.rules import BUILT_IN
+from stream_dq.standardize.websites import Website
 
 TYPES: dict[str, type[FieldType]] = {
     "text": Text,
@@ -34,14 +36,33 @@ TYPES: dict[str, type[FieldType]] = {
     "gender": Gender,
     "number": Number,
 }
+_YIELDING: dict[str, type[FieldType]] = {
+    "amount": Amount,
+    "age": Age,
+    "year": Year,
+    "latitude": Latitude,
+    "longitude": Longitude,
+    "flag": Flag,
+    "category": Category,
+    "website": Website,
+    "product_code": ProductCode,
+    "company_number": CompanyNumber,
+}
+"""These give way to a user's rule set of the same name, which specs of 0.1.0 may have."""
+TYPES |= _YIELDING
+
+
+def is_users_type(spec: Spec, type: str) -> bool:
+    """Whether a type is one of the spec's own rule sets, and so a kind of text."""
+    return type in spec.standardize.rules and (type not in TYPES or type in _YIELDING)
 
 
 def field_type(spec: Spec, name: str) -> FieldType:
     """The reader of one of the spec's fields. A user's own rule set is a kind of text."""
     wanted = spec.fields[name].type
-    known = dict.fromkeys(spec.standardize.rules, Text) | TYPES
+    known = TYPES | {each: Text for each in spec.standardize.rules if is_users_type(spec, each)}
     for rules in spec.standardize.rules:
-        if rules in TYPES and rules not in BUILT_IN:
+        if rules not in BUILT_IN and not is_users_type(spec, rules):
             raise SpecError(
                 f"standardize.rules.{rules}: the type {rules} has no rule set of its own. "
                 f"Extend one of {', '.join(BUILT_IN)}, or choose a new name."
