@@ -1,73 +1,90 @@
 """Pairwise F1 of `dedupe` with no spec and the default settings, on labelled data.
 
-    python benchmarks/accuracy.py DATA [SET ...] [--duplicate-free SET]... [--vary HOW]...
+    python benchmarks/accuracy.py DATA [SET ...] [--duplicate-free SET]... [--id COLUMN]...
+                                  [--vary HOW]...
 
-DATA holds a folder for each set, with records.csv and truth.csv (id, entity), or is such a folder.
+DATA holds a folder for each set, or is such a folder. In it, truth.csv gives each record's entity
+(id, entity, and source if ids repeat), and every other file holds records. `--vary all` prints
+each set's F1 beside its F1 under each of the four main variations.
 """
 
 import argparse
-import csv
-import random
-from collections.abc import Callable
+import os
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from stream_dq.learn.evaluate import evaluate_files
+sys.path.insert(0, str(Path(__file__).parents[1]))  # So that it also runs as a script.
+
+from benchmarks.variations import VARIATIONS, Row, write
+from stream_dq.files.reading import open_table
+from stream_dq.learn.evaluate import Score, evaluate_files, read_truth
+from stream_dq.records import Reject
+from stream_dq.reporting import ignore
 from stream_dq.runs.dedupe import dedupe
 
-Rows = list[dict[str, str]]
+MAIN_VARIATIONS = ("idle", "correlated", "cryptic", "split")
 
 
-def shuffled(rows: Rows) -> Rows:
-    return random.Random(0).sample(rows, len(rows))
+class Result(NamedTuple):
+    records: int
+    score: Score
+    cpu_seconds: float
 
 
-def half(rows: Rows) -> Rows:
-    return shuffled(rows)[: len(rows) // 2]
+def record_files(folder: Path) -> list[Path]:
+    files = (path for path in folder.iterdir() if path.suffix in (".csv", ".tsv", ".jsonl"))
+    return sorted(path for path in files if path.name != "truth.csv")
 
 
-def cryptic(rows: Rows) -> Rows:
-    names = [name if name in ("id", "source") else f"c{at}" for at, name in enumerate(rows[0])]
-    return [dict(zip(names, row.values(), strict=True)) for row in rows]
+def labelled_rows(folder: Path, ids: Sequence[str] = ()) -> Iterator[Row]:
+    truth = read_truth(folder / "truth.csv", ignore)
+    for path in record_files(folder):
+        with open_table(path, on_warning=ignore) as table:
+            for number, row in enumerate(table, 1):
+                if isinstance(row, Reject):
+                    continue
+                fields = row.fields
+                id = next((fields.pop(c) for c in (*ids, "id") if c in fields), str(number))
+                source = fields.pop("source", path.stem)
+                if entity := truth.get((source, id)) or truth.get(("", id)):
+                    yield Row(path.stem, source, id, entity, fields)
 
 
-def reversed_columns(rows: Rows) -> Rows:
-    return [dict(reversed(row.items())) for row in rows]
-
-
-VARIATIONS: dict[str, Callable[[Rows], Rows]] = {
-    "shuffled": shuffled,
-    "half": half,
-    "cryptic": cryptic,
-    "reversed": reversed_columns,
-}
-
-
-def read(path: Path) -> Rows:
-    with path.open(newline="", encoding="utf-8") as stream:
-        return list(csv.DictReader(stream))
-
-
-def write(path: Path, rows: Rows) -> Path:
-    with path.open("w", newline="", encoding="utf-8") as stream:
-        writer = csv.DictWriter(stream, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
-    return path
-
-
-def measure(folder: Path, duplicate_free: bool, variations: list[str]) -> str:
-    rows = read(folder / "records.csv")
-    for name in variations:
-        rows = VARIATIONS[name](rows)
-    ids = {row["id"] for row in rows}
-    truth = [row for row in read(folder / "truth.csv") if row["id"] in ids]
+def measure(
+    folder: Path, duplicate_free: bool, ids: Sequence[str] = (), variations: Sequence[str] = ()
+) -> Result:
     with TemporaryDirectory() as scratch:
-        out = Path(scratch)
-        dedupe([write(out / "records.csv", rows)], out / "result", duplicate_free=duplicate_free)
-        score = evaluate_files(out / "result", write(out / "truth.csv", truth)).pairwise
-    figures = f"{score.precision:9.4f} {score.recall:7.4f} {score.f1:7.4f}"
-    return f"{folder.name:20} {len(rows):9,} {figures}"
+        files, truth, out = record_files(folder), folder / "truth.csv", Path(scratch)
+        if variations:
+            rows = list(labelled_rows(folder, ids))
+            for name in variations:
+                rows = VARIATIONS[name](rows, 0)
+            files, truth, ids = write(rows, out), out / "truth.csv", ()
+        own_ids = _present(ids, files)
+        options = {"ids": own_ids} if own_ids else {}
+        started = _cpu_seconds()
+        dedupe(files, out / "result", duplicate_free=duplicate_free, **options)
+        seconds = _cpu_seconds() - started
+        evaluation = evaluate_files(out / "result", truth)
+    return Result(evaluation.records, evaluation.pairwise, seconds)
+
+
+def _present(ids: Sequence[str], files: Sequence[Path]) -> list[str]:
+    """The id columns that belong to this set, since one command line serves all the sets."""
+    columns = set()
+    for path in files:
+        with open_table(path, on_warning=ignore) as table:
+            next(iter(table), None)
+            columns.update(table.columns)
+    return [column for column in ids if column in columns]
+
+
+def _cpu_seconds() -> float:
+    """Of this process and of the children that have ended."""
+    return sum(os.times()[:4])
 
 
 def main() -> None:
@@ -75,15 +92,23 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("sets", nargs="*", help="the sets to run; all of them by default")
     parser.add_argument("--duplicate-free", action="append", default=[], metavar="SET")
-    parser.add_argument("--vary", action="append", default=[], choices=VARIATIONS)
+    parser.add_argument("--id", action="append", default=[], metavar="COLUMN")
+    parser.add_argument("--vary", action="append", default=[], choices=[*VARIATIONS, "all"])
     arguments = parser.parse_args()
     found = [*arguments.data.glob("truth.csv"), *sorted(arguments.data.glob("*/truth.csv"))]
     folders = [f.parent for f in found if not arguments.sets or f.parent.name in arguments.sets]
     if not folders:
         parser.error(f"{arguments.data} has no such folder with a truth.csv")
-    print(f"{'set':20} {'records':>9} {'precision':>9} {'recall':>7} {'F1':>7}")
+    beside = MAIN_VARIATIONS if "all" in arguments.vary else ()
+    always = [name for name in arguments.vary if name != "all"]
+    titles = ["records", "precision", "recall", "F1", "CPU s", *beside]
+    print(f"{'set':20}", *(f"{title:>10}" for title in titles))
     for folder in folders:
-        print(measure(folder, folder.name in arguments.duplicate_free, arguments.vary), flush=True)
+        settings = folder, folder.name in arguments.duplicate_free, arguments.id
+        records, score, seconds = measure(*settings, always)
+        figures = [f"{each:10.4f}" for each in (score.precision, score.recall, score.f1)]
+        varied = [f"{measure(*settings, [*always, name]).score.f1:10.4f}" for name in beside]
+        print(f"{folder.name:20} {records:10,}", *figures, f"{seconds:10.1f}", *varied, flush=True)
 
 
 if __name__ == "__main__":
