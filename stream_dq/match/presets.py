@@ -17,7 +17,7 @@ from stream_dq.spec.matching import (
     Preset,
 )
 
-_PLACE = {"address", "postcode", "city", "state"}
+_PLACE = {"address", "postcode", "city", "state", "country", "location"}
 _PERSON = {"given", "middle", "surname", "suffix", "gender", "kind"}
 _BY_TYPE: dict[str, Callable[[str], Comparison]] = {
     "date": priors.date,
@@ -25,12 +25,27 @@ _BY_TYPE: dict[str, Callable[[str], Comparison]] = {
     "identifier": priors.identifier,
     "tax_id": priors.identifier,
     "number": priors.number,
+    "website": priors.website,
+    "company_number": priors.code,
+    "product_code": priors.code,
+    "year": priors.year,
+    "age": priors.age,
+    "amount": priors.amount,
+    "category": priors.category,
+}
+_MUST_AGREE = {
+    "tax_id": "edits <= 2",
+    "suffix": "exact",
+    "company_number": "exact",
+    "product_code": "exact",
 }
 # By role, how often two lookalikes hold the same value.
 _CIRCUMSTANCES = {"text": 0.3, "number": 0.3, "identifier": 0.1}
 _AT_ONE_ADDRESS = dict.fromkeys(_PLACE, 1.0) | _CIRCUMSTANCES | {"kind": 0.5}
+_AT_ONE_ADDRESS |= {"category": 0.3, "amount": 0.3, "year": 0.3}
 _HOUSEHOLD = _AT_ONE_ADDRESS | {"surname": 0.8, "phone": 0.6, "email": 0.05, "tax_id": 0.02}
 _HOUSEHOLD |= {"given": 0.02, "date": 0.03}  # Juniors and twins.
+_HOUSEHOLD |= {"website": 0.5, "company_number": 0.5}  # Colleagues.
 _NEIGHBOURS = _AT_ONE_ADDRESS | {"phone": 0.1}
 _BRANCHES = _CIRCUMSTANCES | {"firm": 0.9, "phone": 0.3, "email": 0.3, "tax_id": 0.9, "state": 0.5}
 _MILIEU = dict.fromkeys(["text", "number", "postcode", "city", "state"], 0.5)
@@ -48,9 +63,9 @@ def preset_matching(
         comparisons=comparisons,
         lookalikes=_lookalikes(role_of),
         constraints={
-            name: Constraint(comparisons[name].value, "edits <= 2" if role == "tax_id" else "exact")
+            name: Constraint(comparisons[name].value, _MUST_AGREE[role])
             for name, role in role_of.items()
-            if role in ("tax_id", "suffix")
+            if role in _MUST_AGREE
         },
         passes=(Pass("main", _keys(roles, found, blocking)),),
     )
@@ -73,6 +88,10 @@ def comparisons_by_role(roles: Roles) -> Iterator[tuple[str, str, Comparison]]:
     ]:
         if value:
             yield roles.label(value, role), role, make(roles)
+    for name in roles.names("country"):
+        yield name, "country", priors.country(roles, quote(name))
+    for latitude, longitude in roles.locations():
+        yield latitude, "location", priors.location(roles, quote(latitude), quote(longitude))
     if phones := roles.values("phone"):
         yield roles.names("phone")[0], "phone", priors.phone(*phones)
     for type, make_for in _BY_TYPE.items():
@@ -141,7 +160,7 @@ def _keys(
     sound, initial = cut("soundex({})", "surname"), cut("first({}, 1)", "given")
     full_name = [f"unordered({roles.given}, {roles.surname})"] * (len(of("given", "surname")) == 2)
     tight = [
-        *of("tax_id", "identifier", "email", "firm"),
+        *of("tax_id", "identifier", "email", "firm", "website", "company_number", "product_code"),
         *(reduce("each({}, {})".format, roles.values("phone")) for _ in of("phone")),
         *joined(house, cut(f"first(either({roles.address}.street, {{}}), 3)", "address")),
         *joined(sound, of("date")),
@@ -152,6 +171,7 @@ def _keys(
         *joined(sound, area),
         *joined(of("given"), of("date")),
         *joined(cut("first({}, 4)", "firm"), area),
+        *(f"first({quote(a)}, 5) + first({quote(b)}, 5)" for a, b in roles.locations()),
         *(of("text") if len(tight) < 3 else []),
     ]
     loose = [

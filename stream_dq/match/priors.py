@@ -151,6 +151,24 @@ def state(roles: Roles) -> Comparison:
     return comparison(roles.state, ("exact", 0.85, 0.1, 1), unless=unless)
 
 
+def country(roles: Roles, value: str) -> Comparison:
+    finer = [f"exact({area})" for area in (roles.postcode, roles.city, roles.state) if area]
+    unless = " or ".join([*_on_both_streets(roles), *finer])
+    return comparison(value, ("exact", 0.95, 0.3), unless=unless)
+
+
+def location(roles: Roles, latitude: str, longitude: str) -> Comparison:
+    """Coordinates are mostly worked out from the address, and then only repeat it."""
+    return comparison(
+        latitude,
+        (f"km({longitude}) <= 0.05", 0.6, 2e-5),
+        (f"km({longitude}) <= 0.5", 0.2, 5e-4),
+        (f"km({longitude}) <= 5", 0.1, 0.01),
+        (f"km({longitude}) <= 50", 0.05, 0.08),
+        unless=" or ".join([*_on_both_streets(roles), f"blank({longitude})"]),
+    )
+
+
 def date(value: str) -> Comparison:
     return comparison(
         value,
@@ -191,6 +209,33 @@ def identifier(value: str) -> Comparison:
     return comparison(
         value, ("exact", 0.92, 1e-7, 1), ("edits <= 1", 0.04, 2e-5), ("edits <= 2", 0.01, 1e-3)
     )
+
+
+def website(value: str) -> Comparison:
+    return comparison(value, ("exact", 0.88, 2e-6, 1), ("edits <= 1", 0.02, 2e-5))
+
+
+def code(value: str) -> Comparison:
+    """Registers and makers count upwards, so a near miss is as often the next one as a slip."""
+    return comparison(value, ("exact", 0.95, 1e-7, 1), ("edits <= 1", 0.02, 1e-3))
+
+
+def year(value: str) -> Comparison:
+    return comparison(value, ("exact", 0.85, 0.05), ("difference <= 1", 0.09, 0.08))
+
+
+def age(value: str) -> Comparison:
+    """Two records of one person may be years apart."""
+    return comparison(value, ("difference <= 1", 0.7, 0.06), ("difference <= 5", 0.22, 0.14))
+
+
+def amount(value: str) -> Comparison:
+    return comparison(value, ("exact", 0.35, 0.05), ("percent <= 20", 0.3, 0.2))
+
+
+def category(value: str) -> Comparison:
+    """No rarity: a rare plan or status is still shared by many."""
+    return comparison(value, ("exact", 0.8, 0.25))
 
 
 def number(value: str) -> Comparison:

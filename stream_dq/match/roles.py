@@ -4,9 +4,26 @@ import re
 from collections.abc import Mapping
 from functools import reduce
 
+from msgspec.structs import replace
+
 from stream_dq.match.language import quote
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.types import is_users_type
+
+_ONE_OF_EACH = {"surname", "name", "gender", "firm", "address", "postcode", "city", "state"}
+_ANY_NUMBER = {"given_name", "date", "phone", "email", "identifier", "tax_id", "number", "country"}
+_ANY_NUMBER |= {"website", "company_number", "product_code", "latitude", "longitude"}
+_ANY_NUMBER |= {"year", "age", "amount", "category", "flag"}
+
+
+def matched_fields(spec: Spec) -> dict[str, Field]:
+    """The fields as `Roles` must see them: a user's own type is text, whatever its name."""
+    return {
+        name: replace(field, type="text") if is_users_type(spec, field.type) else field
+        for name, field in spec.fields.items()
+    }
 
 
 class Roles:
@@ -44,12 +61,15 @@ class Roles:
         )
         return next(whole, f"{role}_part" if role in self._fields else role)
 
+    def locations(self) -> list[tuple[str, str]]:
+        """Each latitude field with its longitude field. One without the other says too little."""
+        return list(zip(self.names("latitude"), self.names("longitude"), strict=False))
+
     def others(self) -> list[str]:
         """Fields that play no role: free text, users' own types, and a second city or surname."""
-        single = {"surname", "name", "gender", "firm", "address", "postcode", "city", "state"}
-        known = {*single, "given_name", "date", "phone", "email", "identifier", "tax_id", "number"}
-        extra = [name for type in sorted(single) for name in self.names(type)[1:]]
-        extra += [n for type in self._address_columns() & single for n in self.names(type)]
+        known = _ONE_OF_EACH | _ANY_NUMBER
+        extra = [name for type in _ONE_OF_EACH for name in self.names(type)[1:]]
+        extra += [n for type in self._address_columns() & _ONE_OF_EACH for n in self.names(type)]
         extra += [name for name in self.names("given_name") if not is_middle_name(name)][1:]
         return [n for n, field in self._fields.items() if field.type not in known or n in extra]
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.asides import ASIDE_PARTS, pull_asides
 from stream_dq.standardize.base import FieldType, Shortcut, Standard, settle
@@ -18,6 +20,9 @@ from stream_dq.standardize.tables import built_in
 from stream_dq.standardize.text import proper_case
 from stream_dq.standardize.tokens import Token, pattern_of, raw_of, words_of
 
+WHOLE = "whole"
+"""The role of a column that holds all of a name, beside columns for its parts."""
+
 
 class Name(FieldType):
     parts: tuple[str, ...] = ("kind", *ORDER, "degree", "firm", "legal_form", *ASIDE_PARTS)
@@ -32,6 +37,7 @@ class Name(FieldType):
         "middle": "middlename middleinitial mi",
         "surname": "last lastname familyname lname",
         "suffix": "generation namesuffix",
+        WHOLE: "",
     }
     placeholders = Placeholders("name", real_words=("Na", "Nan", "NAN", "Nil", "NIL"))
 
@@ -66,12 +72,9 @@ class Name(FieldType):
             return standard
         if not all(self.roles):
             return super().parse_columns(texts)
-        standard = self._from_roles(texts)
-        if "&" in standard.pattern or "B" in standard.pattern:
-            whole = super().parse_columns(texts)
-            if whole.parts.get("kind") in ("joint", "firm"):
-                return whole
-        return standard
+        if WHOLE in self.roles:
+            return self._with_whole(texts)
+        return self._from_parts(texts)
 
     def split(self, values: Sequence[str]) -> list[Sequence[str]]:
         """The field's columns for each person in a joint name."""
@@ -143,14 +146,71 @@ class Name(FieldType):
         shown = proper_case(raw_of(tokens)).replace(" And ", " and ")
         return Standard(value, (shown,), first.parts | {"kind": "joint"}, "", pattern_of(tokens))
 
+    def _with_whole(self, texts: list[str]) -> Standard:
+        """The columns of parts win, and the whole name adds what they lack."""
+        columns = dict(zip(self.roles, texts, strict=True))
+        whole = self.parse(columns[WHOLE]) if columns[WHOLE] else self.missing()
+        standard = self._from_parts(list((columns | {WHOLE: ""}).values()))
+        shown = dict(zip(self.roles, standard.shown, strict=True))
+        if not standard.value:
+            pieces = self._pieces(columns[WHOLE], whole)
+            standard, shown[WHOLE] = whole, whole.shown[0]
+        elif standard.parts["kind"] == whole.parts.get("kind") == "person":
+            pieces = self._complete(standard, whole, self._pieces(columns[WHOLE], whole))
+        else:
+            pieces = {}
+        if not shown[WHOLE]:
+            written = (shown.get(part) or pieces.get(part) for part in ORDER)
+            shown[WHOLE] = " ".join(filter(None, written))
+        return replace(standard, shown=tuple(shown[role] or pieces.get(role, "") for role in shown))
+
+    def _pieces(self, text: str, whole: Standard) -> dict[str, str]:
+        """Each part of a whole name, for display. A firm has none."""
+        if whole.parts.get("kind") not in ("person", "joint"):
+            return {}
+        tokens, _ = pull_asides(name_tokens(text, self._rules))
+        if whole.parts["kind"] == "joint":
+            people = people_in(tokens)
+            given = whole.parts.get("given", "").partition(" ")[0]
+            tokens = next((one for one in people if given in words_of(one).split()), people[0])
+        pieces = self._person(tokens, self._rules.patterns)[1]
+        return pieces or {part: proper_case(whole.parts.get(part, "")) for part in ORDER}
+
+    def _complete(self, own: Standard, whole: Standard, pieces: dict[str, str]) -> dict[str, str]:
+        """Add the parts that `own` lacks, unless `whole` names someone else. Gives their pieces."""
+        ours, theirs = own.parts, whole.parts
+        for part in ("given", "surname"):
+            if ours.get(part) and theirs.get(part) and ours[part][0] != theirs[part][0]:
+                return {}
+        words = set(own.value.split())
+        added = {
+            part: text
+            for part, text in theirs.items()
+            if not ours.get(part) and words.isdisjoint(text.split())
+        }
+        ours.update(added)
+        own.value = self._value(ours)
+        return {part: piece for part, piece in pieces.items() if part in added}
+
+    def _from_parts(self, texts: list[str]) -> Standard:
+        standard = self._from_roles(texts)
+        if "&" in standard.pattern or "B" in standard.pattern:
+            joined = super().parse_columns(texts)
+            if joined.parts.get("kind") in ("joint", "firm"):
+                return joined
+        return standard
+
     def _from_roles(self, texts: list[str]) -> Standard:
         whole = Standard("", (), {"kind": "person"})
         shown = []
         for role, text in zip(self.roles, texts, strict=True):
+            if not text:
+                shown.append("")
+                continue
             column = self._parse_column(role, text)
             for part, words in column.parts.items():
-                if part != "kind" and words and words != whole.parts.get(part):
-                    whole.parts[part] = f"{whole.parts.get(part, '')} {words}".lstrip()
+                if part != "kind" and words:
+                    whole.parts[part] = _together(whole.parts.get(part, ""), words)
             shown.append(column.shown[0])
             whole.pattern += column.pattern
             whole.handled &= column.handled
@@ -179,6 +239,13 @@ class Name(FieldType):
             )
         standard.parts.update(asides)
         return standard
+
+
+def _together(held: str, more: str) -> str:
+    """One part from two columns. "Otis B" and the middle name "Bram" hold it once."""
+    if held.startswith(more) and (len(more) == 1 or held == more):
+        return held
+    return more if len(held) <= 1 and more.startswith(held) else f"{held} {more}"
 
 
 def _given_names_in(tokens: list[Token]) -> list[list[Token]]:

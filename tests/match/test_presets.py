@@ -5,6 +5,9 @@ import pytest
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.evaluate import evaluate, read_labels
 from stream_dq.learn.infer import infer_spec
+from stream_dq.match.presets import preset_matching
+from stream_dq.match.roles import matched_fields
+from stream_dq.spec.loading import parse_spec
 from tests.match.rig import Rig, fields, resolve
 
 CUSTOMERS = fields(name="name", address="address", phone="phone", born="date")
@@ -97,3 +100,24 @@ def test_a_phone_number_is_found_in_any_phone_column():
     pair = "A Harlan|937-555-0141|937-555-0178", "Ann Harlan|937-555-0178|"
     assert rig.meet(*pair)
     assert rig.verdict(*pair) == "match"
+
+
+def test_weak_types_weigh_little_and_a_flag_nothing():
+    rig = Rig(fields(plan="category", paid="amount", since="year", age="age", vip="flag"))
+    same = rig.shares("gold|10|1999|40|yes", "Gold|10.00|1999|41|yes")
+    assert "vip" not in same
+    assert all(1 < same[name] < 4.2 for name in ("plan", "paid", "since", "age"))
+
+
+def test_coordinates_make_one_comparison_by_distance():
+    rig = Rig(fields(firm="firm", lat="latitude", lon="longitude"))
+    others = ["48.8567|2.3523", "48.87|2.36", "45.76|4.83", "48.8566|"]
+    near, close, far, half = (rig.shares("|48.8566|2.3522", f"|{o}")["lat"] for o in others)
+    assert near > close > half == 0 > far
+    assert "lon" not in rig.matcher.weight_names
+
+
+def test_a_users_own_type_is_text_whatever_its_name():
+    spec = parse_spec(fields(code="product_code") + "[standardize.rules.product_code]")
+    assert not preset_matching(matched_fields(spec)).constraints
+    assert list(preset_matching(spec.fields).constraints) == ["code"]

@@ -190,3 +190,29 @@ def test_short_words_are_read_by_their_spelling_and_place(text, expected):
 
 def test_the_form_of_the_name_na_is_no_placeholder():
     assert read("surname", read("surname", "Na")["value"])["surname"] == "NA"
+
+
+@pytest.mark.parametrize(
+    ("columns", "value", "shown"),
+    [
+        ("||VARNELL, KELLY C", "KELLY C VARNELL", "Kelly|Varnell|Kelly C. Varnell"),
+        ("KELLY|VARNELL|", "KELLY VARNELL", "Kelly|Varnell|Kelly Varnell"),
+        ("Kel|Varnell|Kelly C Varnell Jr", "KEL C VARNELL JR", "Kel|Varnell|Kel C. Varnell Jr."),
+        ("Kelly||Kelly Varnell", "KELLY VARNELL", "Kelly|Varnell|Kelly Varnell"),
+        ("Ida|Vole|Otis B Finch", "IDA VOLE", "Ida|Vole|Ida Vole"),
+        ("Ida|Vole|Heron Plumbing", "IDA VOLE", "Ida|Vole|Ida Vole"),
+        ("Ida|Vela Pardo|Ida Vela Pardo", "IDA VELA PARDO", "Ida|Vela Pardo|Ida Vela Pardo"),
+        ("||Otis Vole Plumbing LLC", "OTIS VOLE PLUMBING", "||Otis Vole Plumbing LLC"),
+        ("||Otis & Ida Vole", "OTIS & IDA VOLE", "Otis|Vole|Otis & Ida Vole"),
+        ("n/a||-", "", "||"),
+    ],
+)
+def test_a_whole_name_fills_the_columns_of_its_parts(columns, value, shown):
+    toml = 'fields.n = { type = "name", columns = { given = "a", surname = "b", whole = "c" } }'
+    found = standardizer(toml, "n").standardize(columns.split("|"))
+    assert found == ((value,), tuple(shown.split("|")), 0)
+
+
+def test_a_middle_name_in_two_columns_is_held_once():
+    toml = 'fields.n = { type = "name", columns = ["first", "middle", "last"] }'
+    assert standardizer(toml, "n.middle").standardize(["Otis B", "Bram", "Vole"])[0] == ("BRAM",)
