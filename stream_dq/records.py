@@ -9,6 +9,9 @@ from msgspec import Struct
 Profile = tuple[str, ...]
 """The standardized values that matching reads. A missing value is the empty string."""
 
+ITEM = "\x1e"
+"""Stands between the values of a field that has several. Standardizing removes it from text."""
+
 DELETED_FIELD = "__deleted"
 BIT = 100
 """Weights are log2 odds in hundredths, so that their sums are exact in any order."""
@@ -92,6 +95,11 @@ def _key_prefix(source: str) -> str:
 def fold_column(name: str) -> str:
     """The form in which column names are compared: "First Name " equals "first_name"."""
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_") or name.strip()
+
+
+def readable(text: str) -> str:
+    """A stored text as people see it, should it hold several values."""
+    return text.replace(ITEM, "; ")
 
 
 def change_of(source: str, id: str, fields: dict[str, str]) -> Change:

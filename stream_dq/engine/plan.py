@@ -10,6 +10,7 @@ from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.match.matcher import Matcher, Scores
 from stream_dq.records import BIT, Profile
 from stream_dq.spec.columns import ColumnReader
+from stream_dq.spec.fields import list_depth
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.record import Standardizer
 from stream_dq.survive.survivor import Survivor
@@ -75,9 +76,18 @@ def _check_sources(spec: Spec) -> None:
         if reference.duplicate_cutoff is not None and reference.mode != "duplicates":
             raise SpecError('reference.duplicate_cutoff needs mode = "duplicates".')
     for name, source in spec.sources.items():
-        for column in source.columns:
+        for column, own in source.columns.items():
             if column not in spec.columns:
                 raise SpecError(
                     f'source "{name}" maps "{column}", which no field reads. '
                     + did_you_mean(column, spec.columns)
                 )
+            if list_depth(own) and (single := _single_readers(spec, column)):
+                raise SpecError(
+                    f'source "{name}" maps "{column}" to the list "{own}", but the field '
+                    f'"{single[0]}" holds one value. Give it several = true.'
+                )
+
+
+def _single_readers(spec: Spec, column: str) -> list[str]:
+    return [n for n, f in spec.fields.items() if not f.several and column in f.column_names(n)]

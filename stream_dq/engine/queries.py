@@ -15,7 +15,7 @@ from stream_dq.engine.finding import find_nodes
 from stream_dq.engine.golden import golden_of
 from stream_dq.engine.limits import check_record
 from stream_dq.engine.plan import VERDICTS, Plan
-from stream_dq.records import BIT, Member
+from stream_dq.records import BIT, Member, readable
 from stream_dq.store.base import pack
 
 _PROBE = b"probe"
@@ -28,7 +28,7 @@ def record_view(plan: Plan, cluster_id: str, member: Member) -> views.Record:
         member.id,
         cluster_id,
         plan.columns.raw_fields(member.source, member.values, member.others),
-        dict(zip(columns, member.shown, strict=True)),
+        dict(zip(columns, map(readable, member.shown), strict=True)),
         [column for bit, column in enumerate(columns) if member.invalid >> bit & 1],
     )
 

@@ -29,7 +29,8 @@ from stream_dq.engine.status import Status
 from stream_dq.engine.views import Cluster, Explanation, Match, Record
 from stream_dq.errors import InputError, RecordError, did_you_mean
 from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind, RejectEvent
-from stream_dq.records import Change, Origin, Ref, Reject, change_of, fold_column
+from stream_dq.records import Change, Origin, Ref, Reject, change_of
+from stream_dq.spec.columns import fields_for
 from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.sources import DEFAULT_SOURCE
 
@@ -118,7 +119,7 @@ class Resolver:
         if limit < 1:
             raise InputError("the limit must be at least 1.")
         # An empty answer to misspelt names would read as "safe to create".
-        if set(map(fold_column, columns)).isdisjoint(map(fold_column, fields)):
+        if not any(fields_for(column, text) for column in columns):
             hint = did_you_mean(next(iter(fields), ""), columns)
             raise InputError(f"the record has none of the spec's columns. {hint}")
         return self._read(lambda draft: queries.search(self._plan, draft, named, text, limit))

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from stream_dq.errors import InputError, RecordError
-from stream_dq.records import Change, Reject, fold_column
+from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn
-from stream_dq.spec.columns import ColumnReader
+from stream_dq.spec.columns import ColumnReader, fields_for
 from stream_dq.standardize.dates import infer_day_first, is_ambiguous
+from stream_dq.standardize.several import items_in
 
 
 def check_columns(
@@ -16,10 +17,9 @@ def check_columns(
     """Before anything is stored: a file of other columns would load as blank records."""
     upserts = [item for item in head if isinstance(item, Change) and not item.deleted]
     present = dict.fromkeys(each for change in upserts for each in change.fields)
-    folded = set(map(fold_column, present))
     sources = sorted({change.source for change in upserts})
     wanted = dict.fromkeys(each for source in sources for each in columns.names_in(source))
-    missing = [each for each in wanted if fold_column(each) not in folded]
+    missing = [each for each in wanted if not fields_for(each, present)]
     if wanted and len(missing) == len(wanted):
         raise InputError(
             f"{name} has none of the spec's columns ({', '.join(wanted)}). "
@@ -60,6 +60,10 @@ def _date_columns(
         with suppress(RecordError):  # Such a record is rejected when its turn comes.
             rows.append(columns.read(change.source, change.fields)[0])
     for name, field in columns.spec.fields.items():
-        if field.type == "date":
+        if field.type == "date" and field.several:
+            places = [columns.spec.columns.index(each) for each in field.column_names(name)]
+            cells = [row[place] for row in rows for place in places]
+            yield name, field.day_first, [t for c in cells for t in items_in(c, field.separator)]
+        elif field.type == "date":
             place = columns.spec.columns.index(field.column_names(name)[0])
             yield name, field.day_first, [row[place] for row in rows]

@@ -1,11 +1,26 @@
 """Finding the spec's columns among a record's fields."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 from stream_dq.errors import RecordError
-from stream_dq.records import Change, Member, fold_column
+from stream_dq.records import ITEM, Change, Member, fold_column
+from stream_dq.spec.fields import list_depth
 from stream_dq.spec.model import Spec
+
+_Index = tuple[int, ...]
+"""An item's place in its list, and in any lists around that."""
+
+
+class _Layout(NamedTuple):
+    """Where the records that have one set of fields keep the spec's columns."""
+
+    names: list[str | None]
+    lists: dict[int, list[str | None]]
+    """For each column that is a list, the field of each item. All lists are lined up by index."""
+    others: list[str]
 
 
 class ColumnReader:
@@ -19,16 +34,23 @@ class ColumnReader:
     def read(
         self, source: str, fields: Mapping[str, str]
     ) -> tuple[tuple[str, ...], dict[str, str] | None]:
-        """The values of the spec's columns, in its order, and any other fields."""
-        names, other_names = self._layout(source, tuple(fields))
-        values = tuple([fields[name] if name is not None else "" for name in names])
-        return values, {name: fields[name] for name in other_names} if other_names else None
+        """The values of the spec's columns, in its order, and any other fields.
+
+        A list's value is its items, joined. They are among the other fields too, as they came.
+        """
+        names, lists, others = self._layout(source, tuple(fields))
+        values = [fields[name] if name is not None else "" for name in names]
+        for place, items in lists.items():
+            texts = ["" if name is None else fields[name].replace(ITEM, " ") for name in items]
+            values[place] = ITEM.join(texts).rstrip(ITEM)
+        return tuple(values), {name: fields[name] for name in others} if others else None
 
     def raw_fields(
         self, source: str, values: tuple[str, ...], others: Mapping[str, str] | None
     ) -> dict[str, str]:
         """The inverse of `read`."""
-        return {**dict(zip(self.names_in(source), values, strict=True)), **(others or {})}
+        named = zip(self.names_in(source), values, strict=True)
+        return {**{name: value for name, value in named if not list_depth(name)}, **(others or {})}
 
     def change_of(self, member: Member) -> Change:
         """The upsert that would store this record."""
@@ -40,16 +62,45 @@ class ColumnReader:
         renamed = self.spec.sources[source].columns if source in self.spec.sources else {}
         return [renamed.get(column, column) for column in self._columns]
 
-    def _find_layout(
-        self, source: str, present: tuple[str, ...]
-    ) -> tuple[list[str | None], list[str]]:
+    def _find_layout(self, source: str, present: tuple[str, ...]) -> _Layout:
         spellings: dict[str, list[str]] = {}
         for name in present:
             spellings.setdefault(fold_column(name), []).append(name)
         names: list[str | None] = []
-        for wanted in self.names_in(source):
-            found = [wanted] if wanted in present else spellings.get(fold_column(wanted), [])
+        lists: dict[int, dict[_Index, str]] = {}
+        for place, wanted in enumerate(self.names_in(source)):
+            if list_depth(wanted):
+                lists[place], found = _items(wanted, present), []
+            else:
+                found = [wanted] if wanted in present else spellings.get(fold_column(wanted), [])
             if len(found) > 1:
                 raise RecordError(f'both "{found[0]}" and "{found[1]}" could be "{wanted}"')
             names.append(found[0] if found else None)
-        return names, [name for name in present if name not in names]
+        indexes = sorted({index for items in lists.values() for index in items})
+        lined_up = {place: list(map(items.get, indexes)) for place, items in lists.items()}
+        return _Layout(names, lined_up, [name for name in present if name not in names])
+
+
+def fields_for(column: str, present: Iterable[str]) -> list[str]:
+    """Those of a record's fields that a column reads."""
+    if list_depth(column):
+        return [name for name in present if _path(column).fullmatch(fold_column(name))]
+    return [name for name in present if fold_column(name) == fold_column(column)]
+
+
+def _items(column: str, present: Iterable[str]) -> dict[_Index, str]:
+    items: dict[_Index, str] = {}
+    for name in present:
+        if found := _path(column).fullmatch(fold_column(name)):
+            index = tuple(map(int, found.groups("-1")))
+            if items.setdefault(index, name) != name:
+                raise RecordError(f'"{items[index]}" and "{name}" are the same item of "{column}"')
+    return items
+
+
+@lru_cache(maxsize=1024)
+def _path(column: str) -> re.Pattern[str]:
+    """Matches folded names. The index may be absent, as feeds send a list of one as its item."""
+    first, *steps = column.split(".")
+    rest = [r"(?:_(\d+))?" if step == "*" else "_" + re.escape(fold_column(step)) for step in steps]
+    return re.compile(re.escape(fold_column(first)) + "".join(rest))

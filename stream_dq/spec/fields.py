@@ -1,5 +1,6 @@
 """The spec's fields: what each column holds, and how it is standardized."""
 
+from itertools import zip_longest
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -19,10 +20,18 @@ def listed(names: str | tuple[str, ...]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else names
 
 
+def list_depth(column: str) -> int:
+    """How many lists a path goes through: one for "emails.*", and none for "Email*"."""
+    return column.split(".")[1:].count("*")
+
+
 class Field(Section, frozen=True):
     type: str = "text"
-    columns: tuple[str, ...] | dict[str, str] = ()
-    """The columns in reading order, or each role's column. By default, the field's own name."""
+    columns: tuple[str, ...] | dict[str, str | tuple[str, ...]] = ()
+    """The columns in reading order, or each role's column. By default, the field's own name.
+
+    With `several`, a role may name several columns, and a `*` in a path stands for any index.
+    """
     required: bool = False
     placeholders: tuple[str, ...] = ()
     """Further values that mean "missing" in this field."""
@@ -44,8 +53,22 @@ class Field(Section, frozen=True):
 
     def column_names(self, name: str) -> tuple[str, ...]:
         """The columns that the field called `name` reads."""
-        columns = self.columns.values() if isinstance(self.columns, dict) else self.columns
-        return tuple(columns) or (name,)
+        if self.several:
+            names = (column for place in self.positions(name) for column in place.values())
+            return tuple(dict.fromkeys(names))
+        if isinstance(self.columns, dict) and self.columns:
+            return tuple(column for each in self.columns.values() for column in listed(each))
+        return tuple(self.columns) or (name,)
+
+    def positions(self, name: str) -> list[dict[str, str]]:
+        """Where a field of several values finds them: for each value or list, its roles' columns.
+
+        A column that holds a whole value has the role "".
+        """
+        if not (isinstance(self.columns, dict) and self.columns):
+            return [{"": column} for column in self.columns or (name,)]
+        rows = zip_longest(*map(listed, self.columns.values()), fillvalue="")
+        return [{r: c for r, c in zip(self.columns, row, strict=True) if c} for row in rows]
 
     def file_names(self) -> tuple[str, ...]:
         return ()

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from stream_dq.errors import InputError, RecordError, did_you_mean
-from stream_dq.records import fold_column
-from stream_dq.spec.columns import ColumnReader
+from stream_dq.records import fold_column, readable
+from stream_dq.spec.columns import ColumnReader, fields_for
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.base import BLANK, Standard
 from stream_dq.standardize.record import Standardizer
@@ -38,10 +38,11 @@ class RowWriter:
 
     def absent_columns(self) -> list[str]:
         """The spec's columns that the file lacks. If it lacks them all, it is the wrong file."""
-        present = {fold_column(column) for column in self._raw_columns}
         names = [self._reader.names_in(source) for source in (self._source, *self._spec.sources)]
         absent = [
-            own[0] for own in zip(*names, strict=True) if not present & {*map(fold_column, own)}
+            own[0]
+            for own in zip(*names, strict=True)
+            if not any(fields_for(each, self._raw_columns) for each in own)
         ]
         if len(absent) == len(self._spec.columns):
             hint = did_you_mean(absent[0], self._raw_columns)
@@ -86,8 +87,8 @@ class RowWriter:
                 self.problems[name, problem.partition(" ")[0]] += 1
             cells += [*standard.shown, standard.value, problem]
             if self._with_parts:
-                cells += all_parts(kind, standard).values()
-        return cells
+                cells += map(all_parts(kind, standard).__getitem__, kind.part_names())
+        return list(map(readable, cells))
 
 
 def dropped_variants(spec: Spec) -> Iterator[str]:

@@ -16,6 +16,7 @@ from stream_dq.standardize.names import GivenName, Name, Surname
 from stream_dq.standardize.numbers import Age, Amount, Latitude, Longitude, Number, Year
 from stream_dq.standardize.phones import Phone
 from stream_dq.standardize.rules import BUILT_IN
+from stream_dq.standardize.several import Several, check_several
 from stream_dq.standardize.websites import Website
 
 TYPES: dict[str, type[FieldType]] = {
@@ -70,6 +71,9 @@ def field_type(spec: Spec, name: str) -> FieldType:
     try:
         if wanted not in known:
             raise SpecError(f'"{wanted}" is not a type. {did_you_mean(wanted, known)}')
+        check_several(spec.fields[name], name)
+        if spec.fields[name].several:
+            return Several(spec, name, known[wanted])
         return known[wanted](spec, name)
     except SpecError as error:
         raise SpecError(f'field "{name}": {error}') from None

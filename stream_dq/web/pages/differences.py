@@ -73,6 +73,6 @@ def _column_of(spec: Spec, comparison: str) -> str | None:
     name, _, part = value.partition(".")
     if (field := spec.fields.get(name)) is None:
         return None
-    by_role = field.columns if isinstance(field.columns, dict) else {}
+    by_role = field.positions(name)[0]
     columns = field.column_names(name)
-    return by_role.get(part) or (part if part in columns else columns[0])
+    return (part and by_role.get(part)) or (part if part in columns else columns[0])

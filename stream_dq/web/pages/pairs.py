@@ -9,7 +9,7 @@ from stream_dq.engine.draft import Draft
 from stream_dq.engine.finding import find_records
 from stream_dq.engine.plan import Plan
 from stream_dq.errors import InputError
-from stream_dq.records import Ref
+from stream_dq.records import Ref, readable
 from stream_dq.web import api, shapes
 from stream_dq.web.pages.differences import Row, side_by_side
 from stream_dq.web.pages.rendering import Page, Redirect
@@ -91,7 +91,9 @@ class Known(NamedTuple):
 def look_up(plan: Plan, draft: Draft, refs: list[Ref]) -> dict[Ref, Known]:
     """Those of the records that are live, in one read."""
     return {
-        ref: Known(at.cluster.id, dict(zip(plan.column_names, at.member.shown, strict=True)))
+        ref: Known(
+            at.cluster.id, dict(zip(plan.column_names, map(readable, at.member.shown), strict=True))
+        )
         for ref, at in find_records(draft, refs).items()
     }
 
