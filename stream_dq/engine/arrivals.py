@@ -78,8 +78,8 @@ def standardized(
     """Each person of a joint name keeps the whole raw record."""
     own = values
     if plan.standardizer.max_split > 1:
-        own = plan.standardizer.split(values)[person_number(arrival.id) - 1]
-    arrival.profile, shown, invalid = plan.standardizer.standardize(own)
+        own = plan.standardizer.split(values, source)[person_number(arrival.id) - 1]
+    arrival.profile, shown, invalid = plan.standardizer.standardize(own, source)
     arrival.member = Member(source, arrival.id, values, shown, invalid, others)
     arrival.content = blake2b(pack(arrival.profile), digest_size=9).digest() + source_hash(source)
     return arrival
@@ -143,7 +143,7 @@ def _arrivals_of(plan: Plan, change: Change, index: int) -> list[Arrival]:
         arrivals += [Arrival(record_key(source, each), each, index, version) for each in further]
     if not change.deleted:
         values, others = plan.columns.read(source, fields)
-        for arrival in arrivals[: len(plan.standardizer.split(values)) if slots > 1 else 1]:
+        for arrival in arrivals[: len(plan.standardizer.split(values, source)) if slots > 1 else 1]:
             standardized(plan, arrival, source, values, others)
     return arrivals
 

@@ -5,6 +5,7 @@ same whatever its number, and whatever word follows if no table knows it. The ru
 once, with stand-ins for those two.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from stream_dq.standardize.areas import city_name, find_state
@@ -29,14 +30,18 @@ _NUMBER, _NAME = "918273", "Qzx"
 _ANY_AREA = ("Reno", "NV", "89501")
 
 
-def address_shortcut(address: FieldType, known_words: frozenset[str]) -> Shortcut:
+def address_shortcut(
+    address: FieldType, known_words: frozenset[str], may_hold_area: Callable[[str], bool]
+) -> Shortcut:
     def read_after(start: str, name: str, rest: str) -> tuple[str, ...] | None:
         """What `rest` adds to the line, the street and the display form; then the other parts."""
+        if may_hold_area(address.clean(f"{start} {rest}")):
+            return None
         standard = address.read((f"{start} {rest}", *_ANY_AREA))
         parts = standard.parts
         wholes = parts["line"], parts.get("street", ""), standard.shown[0]
         starts = start.upper(), name.upper(), start
-        if parts.get("number") != _NUMBER or "extra" in parts or not standard.handled:
+        if parts.get("number") != _NUMBER:
             return None
         if _NUMBER in rest or not all(map(str.startswith, wholes, starts)):
             return None

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.address_shortcut import ROLES, address_shortcut
-from stream_dq.standardize.areas import KNOWN_COUNTRIES, checked_country, country_code
+from stream_dq.standardize.areas import KNOWN_COUNTRIES, checked_country, city_name, country_code
 from stream_dq.standardize.base import Derive, FieldType, Shortcut, Standard, settle
 from stream_dq.standardize.last_line import Cut, Cutter
 from stream_dq.standardize.lines import group_lines
@@ -14,6 +14,7 @@ from stream_dq.standardize.phonetics import sound_codes
 from stream_dq.standardize.placeholders import Placeholders
 from stream_dq.standardize.postal import Verifier
 from stream_dq.standardize.rules import rule_set
+from stream_dq.standardize.settings import spec_country
 from stream_dq.standardize.streets import Line, delivery_line, merge_lines, read_lines, read_plainly
 from stream_dq.standardize.text import (
     MAX_LENGTH,
@@ -24,7 +25,8 @@ from stream_dq.standardize.text import (
 
 _LINE_BREAKS = re.compile(r"[\r\n]+")
 _USUAL_STREET = re.compile(r"ND?[WO]+T(?:,?[U#]N)?")
-_STREET_ROLES = ("", "street", "street2")
+_TELLING_PARTS = ("number", "street", "po_box", "city", "postcode")
+_STREET_ROLES = ("", "street", "street2", "whole")
 
 
 class Address(FieldType):
@@ -42,6 +44,7 @@ class Address(FieldType):
         "state": "province region st",
         "postcode": "zip zipcode postalcode postal",
         "country": "countrycode",
+        "whole": "",
     }
     placeholders = Placeholders("address")
 
@@ -50,7 +53,7 @@ class Address(FieldType):
         self.repeats = len(self.roles) == 1  # Columns are read faster than they recur.
         self._country = checked_country(self.field.country)
         self._rules = rule_set("address", spec)
-        self._verifier = Verifier(spec, self._rules, self._country)
+        self._verifier = Verifier(spec, self._rules, checked_country(spec_country(self.field)))
         self.parts = tuple(dict.fromkeys([*self.parts, *self._rules.patterns.parts]))
         looked_up = ("verification", "latitude", "longitude")
         self.derived = {part: self._looked_up(part) for part in looked_up} | sound_codes("street")
@@ -58,7 +61,7 @@ class Address(FieldType):
     def shortcut(self) -> Shortcut | None:
         if self.roles != ROLES or self._country != "US" or self._verifier.always:
             return None
-        return address_shortcut(self, self._rules.lexicon.first_words())
+        return address_shortcut(self, self._rules.lexicon.first_words(), self._street_may_hold_area)
 
     def tidy(self, value: str) -> str:
         return super().tidy(_LINE_BREAKS.sub(", ", value[:MAX_LENGTH].strip()))
@@ -76,20 +79,52 @@ class Address(FieldType):
 
     def parse_columns(self, texts: list[str]) -> Standard:
         given = dict(zip(self.roles, texts, strict=True))
-        get = given.get
-        cut = Cut("", get("city", ""), get("state", ""), get("postcode", ""), get("country", ""))
         if "" in given:
-            return self._parse_mixed(texts, given, cut)
-        locality = read_locality(cut, self._country)
-        lines, shown = self._read_street_columns(given, locality)
-        if not (cut.city and cut.state and cut.postcode) and _may_hold_area(lines):
-            found = self._cut(f"{given.get('street', '')}, {given.get('street2', '')}", cut)
-            if (found.state or found.postcode) and found.city and not cut.city:
-                return self._parse_mixed(texts, given, cut)
-        standard = self._assemble(lines, locality)
-        shown.update(locality.shown)
+            return self._parse_mixed(texts, given, _area_of(given))
+        whole = given.pop("whole", "")
+        standard, shown = self._parse_parts(given)
+        if whole and _agree(standard, self._parse_text(whole)):
+            cut = self._cut(whole, _area_of(given))
+            if not any(map(given.get, ("street", "street2"))):
+                given |= {"street": cut.street, "number": ""}
+            standard, shown = self._parse_parts(
+                _with_area(given, cut), spread=not standard.parts.get("line")
+            )
         standard.shown = tuple([shown.get(role, "") for role in self.roles])
         return standard if standard.value else self.missing()
+
+    def _street_may_hold_area(self, street: str) -> bool:
+        """Whether a US street line may end in a city, a state or a postcode."""
+        return _may_hold_area(read_lines(street, self._rules, "US"))
+
+    def _parse_parts(
+        self, given: dict[str, str], *, spread: bool = False
+    ) -> tuple[Standard, dict[str, str]]:
+        """Also each role's display form. With `spread`, the street came from a one-line address."""
+        locality = read_locality(_area_of(given), self._country)
+        lines, shown = self._read_street_columns(given, locality)
+        if _may_hold_area(lines) and (moved := self._move_area(given)):
+            locality = read_locality(_area_of(moved), self._country)
+            lines, shown = self._read_street_columns(moved, locality)
+            if not (spread := "city" in self.roles or "whole" in self.roles):
+                shown |= given  # The city has no other column to be shown in.
+        standard = self._assemble(lines, locality)
+        if "whole" in self.roles:
+            shown["whole"] = _one_line(lines, locality)
+        if spread:
+            _spread_street(shown, lines, self.roles)
+        return standard, shown | locality.shown
+
+    def _move_area(self, given: dict[str, str]) -> dict[str, str] | None:
+        """The columns, with a city, state or postcode taken off the street line that holds it."""
+        area = _area_of(given)
+        for role in ("street", "street2"):
+            cut = self._cut(text := given.get(role, ""), area)
+            is_alone = area == Cut() and role == "street" and "," in text and cut.street
+            repeats_city = cut.street and city_name(cut.city) == city_name(area.city)
+            if cut.city and (cut.state or cut.postcode or is_alone or repeats_city):
+                return _with_area(given, cut) | {role: cut.street}
+        return None
 
     def _parse_text(self, text: str) -> Standard:
         cut = self._cut(text, Cut())
@@ -98,12 +133,8 @@ class Address(FieldType):
         standard = self._assemble(lines, locality)
         if not standard.value:
             return self.missing()
-        if locality.parts["country"] in KNOWN_COUNTRIES and not cut.postcode_first:
-            area = locality.shown
-            region = f"{area['state']} {area['postcode']}".strip()
-            pieces = [*(line.shown for line in lines), area["city"], region, area["country"]]
-            text = ", ".join(filter(None, pieces))
-        standard.shown = (text,)
+        is_rewritten = locality.parts["country"] in KNOWN_COUNTRIES and not cut.postcode_first
+        standard.shown = (_one_line(lines, locality) if is_rewritten else text,)
         return standard
 
     def _read_street_columns(
@@ -213,4 +244,55 @@ def _is_ordinary(standard: Standard) -> bool:
 
 
 def _may_hold_area(lines: list[Line]) -> bool:
-    return len(lines) > 1 or any(not line.handled or "extra" in line.parts for line in lines)
+    """Words are left over, or what was taken for a unit is long enough to be a postcode."""
+    for place, line in enumerate(lines):
+        parts = line.parts
+        if not line.handled or "extra" in parts or (place and "street" in parts):
+            return True
+        if len(parts.get("unit", "")) > 3 or (place and "number" in parts):
+            return True
+    return False
+
+
+def _area_of(given: dict[str, str]) -> Cut:
+    get = given.get
+    return Cut("", get("city", ""), get("state", ""), get("postcode", ""), get("country", ""))
+
+
+def _with_area(given: dict[str, str], cut: Cut) -> dict[str, str]:
+    """Columns that are filled win."""
+    return given | {
+        role: given.get(role) or getattr(cut, role) for role in (*AREA_PARTS, "country")
+    }
+
+
+def _agree(one: Standard, other: Standard) -> bool:
+    """Two different addresses must not be mixed."""
+    pairs = ((one.parts.get(part), other.parts.get(part)) for part in _TELLING_PARTS)
+    return all(own == theirs for own, theirs in pairs if own and theirs)
+
+
+def _one_line(lines: list[Line], locality: Locality) -> str:
+    area = locality.shown
+    if locality.parts["country"] in KNOWN_COUNTRIES:
+        place = [area["city"], f"{area['state']} {area['postcode']}".strip()]
+    else:
+        place = [f"{area['postcode']} {area['city']}".strip(), area["state"]]
+    return ", ".join(filter(None, [*(line.shown for line in lines), *place, area["country"]]))
+
+
+def _spread_street(shown: dict[str, str], lines: list[Line], roles: tuple[str, ...]) -> None:
+    """Move the number and the unit from the street's display form to their own columns."""
+    for role, pieces in [
+        ("number", [line.number_shown for line in lines]),
+        ("unit" if "unit" in roles else "street2", [line.unit_shown for line in lines]),
+    ]:
+        if role in roles and not shown.get(role):
+            for piece in filter(
+                None, pieces[:] if role != "number" else [*filter(None, pieces)][:1]
+            ):
+                alone = rf"(?:^|,? ){re.escape(piece)}(?=[ ,]|$)"
+                street, found = re.subn(alone, "", shown.get("street", ""), count=1)
+                if found:
+                    shown["street"] = street.strip(", ")
+                    shown[role] = f"{shown.get(role, '')} {piece}".strip()

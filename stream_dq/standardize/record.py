@@ -3,16 +3,21 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import compress
-from operator import itemgetter
+from operator import call, itemgetter
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from stream_dq.errors import RecordError, SpecError, did_you_mean
 from stream_dq.records import Profile
-from stream_dq.spec.fields import listed
+from stream_dq.spec.fields import Field, listed
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.addresses import Address
+from stream_dq.standardize.areas import checked_country
 from stream_dq.standardize.base import PLACEHOLDER, FieldType, Shortcut
 from stream_dq.standardize.names import Name
 from stream_dq.standardize.persons import MAX_PEOPLE
+from stream_dq.standardize.settings import SPECS_OWN, Settings, applied
 from stream_dq.standardize.types import field_type
 
 VERSION = 1
@@ -28,6 +33,30 @@ _Raw = str | tuple[str, ...]
 """The text of a field's column, or of each of several."""
 _Cells = tuple[tuple[str, ...], int]
 """One field's wanted parts followed by its display forms, and its invalid columns as a mask."""
+_Read = Callable[[_Raw], _Cells]
+_Cache = Callable[[_Read, _Raw], _Cells]
+_Pick = Callable[[Sequence[str]], tuple[str, ...]]
+_Step = tuple[
+    Callable[[Sequence[str]], _Raw], Callable[[_Raw], tuple[str, ...] | None] | None, _Cache, _Read
+]
+"""How to pick a field's text from a record, and its shortcut, its cache and its general path."""
+
+
+class _Reader(NamedTuple):
+    kind: FieldType
+    pieces: list[str]
+    """The parts among its cells."""
+    step: _Step
+
+
+class _Layout(NamedTuple):
+    """How the records of one country and name order are read."""
+
+    types: dict[str, FieldType]
+    steps: list[_Step]
+    profile: _Pick
+    shown: _Pick
+    criteria: list[tuple[tuple[str, ...], _Pick]]
 
 
 def field_parts(spec: Spec) -> dict[str, tuple[str, ...]]:
@@ -48,58 +77,94 @@ class Standardizer:
         criteria += [listed(choices) for choices in spec.standardize.require if choices]
         wanted = {part: self._locate(part) for group in [parts, *criteria] for part in group}
 
-        # Each field adds its cells to one flat row, from which the results are picked.
-        part_cells: dict[str, int] = {}
-        shown_cells: dict[int, int] = {}
-        self._readers = []
-        width = 0
-        cache_size = CACHED_COLUMNS // max(1, sum(t.repeats for t in self.types.values()))
-        for name, kind in self.types.items():
-            own = {part: piece for part, (field, piece) in wanted.items() if field == name}
-            places = self._places[name]
-            shortcut = _shortcut(kind, set(own.values()))
-            pieces = ["", *shortcut.parts] if shortcut else [*dict.fromkeys(own.values())]
-            part_cells.update({part: width + pieces.index(piece) for part, piece in own.items()})
-            for n, place in enumerate(places):
-                shown_cells.setdefault(place, width + len(pieces) + n)
-            width += len(pieces) + len(places)
-            read = _reader(kind, pieces, places)
-            # Even where values seldom recur, blanks and placeholders do.
-            cached = lru_cache(cache_size // len(places) if kind.repeats else 256)(read)
-            self._readers.append((itemgetter(*places), shortcut and shortcut.read, cached, read))
-        self._profile = _picker([part_cells[part] for part in parts])
-        self._shown = _picker([shown_cells[place] for place in range(len(spec.columns))])
-        self._criteria = [(group, _picker([part_cells[p] for p in group])) for group in criteria]
+        self._spec = spec
+        self._sources = {name: _settings_of(spec, name) for name in spec.sources}
+        self._caches = _caches(self.types, self._places)
+        self._readers: dict[str, _Reader] = {}
+        self._layouts: dict[Settings, _Layout] = {}
+        self._parts, self._criteria, self._wanted = parts, criteria, wanted
+        self._layout(SPECS_OWN)
         self._joint = self._find_joint_field(spec)
         self.max_split = MAX_PEOPLE if self._joint else 1
 
-    def standardize(self, values: Sequence[str]) -> tuple[Profile, tuple[str, ...], int]:
+    def standardize(
+        self, values: Sequence[str], source: str = ""
+    ) -> tuple[Profile, tuple[str, ...], int]:
         """The profile, each column's display form, and the invalid columns as a bit mask."""
+        settings = self._settings(values, source)
+        _, steps, profile, shown, criteria = self._layouts.get(settings) or self._layout(settings)
         row: list[str] = []
         invalid = 0
         short = max(map(len, values)) <= _LONGEST_CACHED
-        for pick, shortcut, cached, read in self._readers:
+        for pick, shortcut, cached, read in steps:
             raw = pick(values)
             if not (raw and shortcut and short and (cells := shortcut(raw))):
-                cells, mask = cached(raw) if short else read(raw)
+                cells, mask = cached(read, raw) if short else read(raw)
                 invalid |= mask
             row += cells
-        for names, pick_needed in self._criteria:
+        for names, pick_needed in criteria:
             if not any(pick_needed(row)):
                 needed = " or ".join(f'"{name}"' for name in names)
                 raise RecordError(f"the spec requires {needed}, which is blank or a placeholder")
-        return self._profile(row), self._shown(row), invalid
+        return profile(row), shown(row), invalid
 
-    def split(self, values: tuple[str, ...]) -> list[tuple[str, ...]]:
+    def types_for(self, values: Sequence[str], source: str = "") -> dict[str, FieldType]:
+        """The fields' readers for this record, with its country and its source's name order."""
+        settings = self._settings(values, source)
+        return (self._layouts.get(settings) or self._layout(settings)).types
+
+    def split(self, values: tuple[str, ...], source: str = "") -> list[tuple[str, ...]]:
         """One record's values for each person in a joint name; otherwise the record itself."""
-        if self._joint is None:
+        if not self._joint:
             return [values]
-        kind, places = self._joint
+        kind, places = self.types_for(values, source)[self._joint], self._places[self._joint]
+        assert isinstance(kind, Name)
         records = []
         for person in kind.split([values[place] for place in places]):
             own = dict(zip(places, person, strict=True))
             records.append(tuple(own.get(place, value) for place, value in enumerate(values)))
         return records
+
+    def _settings(self, values: Sequence[str], source: str) -> Settings:
+        return self._sources.get(source, SPECS_OWN)
+
+    def _layout(self, settings: Settings) -> _Layout:
+        """Each field adds its cells to one flat row, from which the results are picked."""
+        part_cells: dict[str, int] = {}
+        shown_cells: dict[int, int] = {}
+        types, steps = {}, []
+        width = 0
+        for name, field in self._spec.fields.items():
+            own = {part: piece for part, (owner, piece) in self._wanted.items() if owner == name}
+            places = self._places[name]
+            types[name], pieces, step = self._reader(name, applied(field, settings), own)
+            steps.append(step)
+            part_cells.update({part: width + pieces.index(piece) for part, piece in own.items()})
+            for n, place in enumerate(places):
+                shown_cells.setdefault(place, width + len(pieces) + n)
+            width += len(pieces) + len(places)
+        layout = self._layouts[settings] = _Layout(
+            types,
+            steps,
+            _picker([part_cells[part] for part in self._parts]),
+            _picker([shown_cells[place] for place in range(len(self._spec.columns))]),
+            [(group, _picker([part_cells[part] for part in group])) for group in self._criteria],
+        )
+        return layout
+
+    def _reader(self, name: str, field: Field, wanted: dict[str, str]) -> _Reader:
+        key = repr((name, field))  # A field with a table of roles cannot be hashed.
+        if known := self._readers.get(key):
+            return known
+        kind, places = self.types[name], self._places[name]
+        if field != self._spec.fields[name]:
+            kind = field_type(replace(self._spec, fields=self._spec.fields | {name: field}), name)
+        shortcut = _shortcut(kind, set(wanted.values()))
+        pieces = ["", *shortcut.parts] if shortcut else [*dict.fromkeys(wanted.values())]
+        read = _cell_reader(kind, pieces, places)
+        step = itemgetter(*places), shortcut.read if shortcut else None, self._caches[name], read
+        reader = self._readers[key] = _Reader(kind, pieces, step)
+        return reader
 
     def _locate(self, part: str) -> tuple[str, str]:
         if part in self.types:
@@ -113,20 +178,38 @@ class Standardizer:
             raise SpecError(f'field "{name}" has no part "{piece}". {did_you_mean(piece, offered)}')
         return name, piece
 
-    def _find_joint_field(self, spec: Spec) -> tuple[Name, list[int]] | None:
+    def _find_joint_field(self, spec: Spec) -> str:
         names = [name for name, field in spec.fields.items() if field.split]
         if not names:
-            return None
+            return ""
         kind = self.types[names[0]]
         if len(names) > 1 or not isinstance(kind, Name):
             raise SpecError(
                 f'field "{names[-1]}" cannot have split = true. Only one field can, '
                 "and its type must be name or given_name."
             )
-        return kind, self._places[names[0]]
+        return names[0]
 
 
-def _picker(places: Sequence[int]) -> Callable[[Sequence[str]], tuple[str, ...]]:
+def _settings_of(spec: Spec, name: str) -> Settings:
+    source = spec.sources[name]
+    if not source.country:
+        return "", "spec", source.name_order
+    try:
+        return checked_country(source.country), "source", source.name_order
+    except SpecError as error:
+        raise SpecError(f'source "{name}": {error}') from None
+
+
+def _caches(types: dict[str, FieldType], places: dict[str, list[int]]) -> dict[str, _Cache]:
+    """One for each field, which all countries share, so that memory does not grow with them."""
+    size = CACHED_COLUMNS // max(1, sum(kind.repeats for kind in types.values()))
+    # Even where values seldom recur, blanks and placeholders do.
+    sizes = {name: size // len(places[name]) if types[name].repeats else 256 for name in types}
+    return {name: lru_cache(size)(call) for name, size in sizes.items()}
+
+
+def _picker(places: Sequence[int]) -> _Pick:
     """Like itemgetter, but it gives a tuple for any number of places."""
     if len(places) > 1:
         return itemgetter(*places)
@@ -152,7 +235,7 @@ def _shortcut(kind: FieldType, parts: set[str]) -> Shortcut | None:
     return Shortcut(shortcut.parts, read)
 
 
-def _reader(kind: FieldType, parts: list[str], places: list[int]) -> Callable[[_Raw], _Cells]:
+def _cell_reader(kind: FieldType, parts: list[str], places: list[int]) -> _Read:
     derived = [(n, kind.derived[part]) for n, part in enumerate(parts) if part in kind.derived]
     raw = parts.index(RAW) if RAW in parts else None
     nothing = [""] * len(parts)

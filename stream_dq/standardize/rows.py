@@ -57,8 +57,8 @@ class RowWriter:
         raw = [fields.get(column, "") for column in self._raw_columns]
         source = fields.get(self._source_column, "").strip() or self._source
         try:
-            people = self._standardizer.split(self._reader.read(source, fields)[0])
-            rows = [[*raw, *self._cells(values), ""] for values in people]
+            people = self._standardizer.split(self._reader.read(source, fields)[0], source)
+            rows = [[*raw, *self._cells(values, source), ""] for values in people]
         except RecordError as error:
             self.rejected += 1
             rows = [[*raw, *[""] * (len(self.header) - len(raw) - 1), str(error)]]
@@ -77,11 +77,11 @@ class RowWriter:
             if self._with_parts:
                 yield from (f"{name}.{part}" for part in kind.part_names())
 
-    def _cells(self, values: tuple[str, ...]) -> list[str]:
+    def _cells(self, values: tuple[str, ...], source: str) -> list[str]:
         if self._has_criteria:
-            self._standardizer.standardize(values)
+            self._standardizer.standardize(values, source)
         cells: list[str] = []
-        for name, kind in self._standardizer.types.items():
+        for name, kind in self._standardizer.types_for(values, source).items():
             standard = kind.read([values[place] for place in self._places[name]])
             if problem := _problem(standard):
                 self.problems[name, problem.partition(" ")[0]] += 1

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import compress
 
 from msgspec import Struct
 
@@ -27,6 +28,9 @@ class Line(Struct, gc=False):
     shown: str
     pattern: str
     handled: bool = True
+    number_shown: str = ""
+    unit_shown: str = ""
+    """These two are pieces of `shown`, for a field that has columns of their own for them."""
 
 
 def read_lines(text: str, rules: RuleSet, country: str) -> list[Line]:
@@ -53,9 +57,8 @@ def _read_commonest(number: Token, street: Token, kind: Token) -> Line:
     """A quick path for "12 Elm St". It gives what `read_line` would."""
     name = street.word.replace("-", " ")
     parts = {"number": number.word, "street": name, "street_type": kind.standard}
-    return Line(
-        parts, f"{number.word} {proper_case(street.raw)} {_capitalized(kind.standard)}", "NWT"
-    )
+    shown = f"{number.word} {proper_case(street.raw)} {_capitalized(kind.standard)}"
+    return Line(parts, shown, "NWT", number_shown=number.word)
 
 
 def _segments(tokens: list[Token]) -> list[list[Token]]:
@@ -96,7 +99,12 @@ def read_line(tokens: list[Token], pattern: str, rules: RuleSet, country: str) -
         _read_number(parts, country)
     if "-" in parts.get("street", ""):
         parts["street"] = parts["street"].replace("-", " ")
-    return Line(parts, " ".join(shown).replace("# ", "#"), pattern)
+    line = Line(parts, " ".join(shown).replace("# ", "#"), pattern)
+    line.number_shown, line.unit_shown = (
+        " ".join(compress(shown, [role[0] == part for role in roles])).replace("# ", "#")
+        for part in ("number", "unit")
+    )
+    return line
 
 
 def read_plainly(tokens: list[Token]) -> Line:

@@ -65,3 +65,14 @@ def test_memory_stops_growing_when_the_cache_is_full(monkeypatch):
     finally:
         tracemalloc.stop()
     assert held < 200_000  # Keeping every value would take over a megabyte.
+
+
+def test_a_source_has_its_own_country():
+    reader = standardizer('fields.p.type = "phone"\nsources.paris.country = "France"', "p")
+    assert reader.standardize(["06 12 34 56 78"], "paris")[0] == ("+33612345678",)
+    assert reader.standardize(["202 555 0143"], "other")[0] == ("+12025550143",)
+
+
+def test_a_source_with_no_such_country_is_named():
+    with pytest.raises(SpecError, match='source "crm": "Frnace" is not a country'):
+        standardizer('fields.p.type = "phone"\nsources.crm.country = "Frnace"')

@@ -111,5 +111,7 @@ def _standardize(spec: Spec, parts: Sequence[str], records: Sequence[Change]) ->
     profiles = [("",) * len(parts)] * len(records)
     for at, record in enumerate(records):
         with suppress(RecordError):
-            profiles[at] = standardize(columns.read(record.source, record.fields)[0])[0]
+            profiles[at] = standardize(
+                columns.read(record.source, record.fields)[0], record.source
+            )[0]
     return profiles
