@@ -10,6 +10,7 @@ from stream_dq.cli.options import (
     AsJson,
     DuplicateFree,
     Files,
+    Ids,
     Name,
     OptionalSpecPath,
     OptionalStateUrl,
@@ -57,6 +58,7 @@ def dedupe(
     spec: OptionalSpecPath = None,
     state: OptionalStateUrl = None,
     name: Name = None,
+    ids: Ids = None,
     batch_size: Annotated[
         int | None,
         typer.Option(
@@ -76,6 +78,7 @@ def dedupe(
         spec,
         state,
         name=name,
+        ids=ids or (),
         batch_size=batch_size,
         duplicate_free=duplicate_free,
         reporter=reporter(),

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from stream_dq.cli.options import (
     AsJson,
+    Ids,
     OptionalBrokers,
     OptionalSpecPath,
     RegistryUrl,
@@ -59,6 +60,7 @@ def investigate(
             help="Write a .html, .json or .csv report, or all three into a folder.",
         ),
     ] = None,
+    ids: Ids = None,
     as_json: AsJson = False,
 ) -> None:
     """Profile the columns, patterns and words of a file or topic."""
@@ -69,7 +71,7 @@ def investigate(
     from stream_dq.learn.investigate.request import Request
     from stream_dq.spec.loading import load_spec
 
-    check_input(bool(file), topic, brokers)
+    check_input(bool(file), topic, brokers, ids)
     if file and out:
         check_output(out, file)
     request = Request(
@@ -83,7 +85,7 @@ def investigate(
     )
     with progress("Investigating") as advance:
         if file:
-            report = investigate_file(file, request, advance)
+            report = investigate_file(file, request, advance, ids or ())
         else:
             from stream_dq.kafka.sampling import sample_topic
 

@@ -10,6 +10,7 @@ import typer
 from stream_dq.cli.options import (
     DuplicateFree,
     Files,
+    Ids,
     Name,
     OptionalBrokers,
     OptionalStateUrl,
@@ -47,6 +48,7 @@ def init(
         ),
     ] = None,
     name: Name = None,
+    ids: Ids = None,
     duplicate_free: DuplicateFree = False,
     expected_records: Annotated[
         int | None,
@@ -57,10 +59,12 @@ def init(
     """Infer a spec from records, train it, and write it."""
     from stream_dq.cli.display import file_warnings, say, warn
     from stream_dq.files.changes import read_changes
+    from stream_dq.files.ids import IdColumns
     from stream_dq.learn.infer import infer_spec
     from stream_dq.spec.model import DEFAULT_NAME
 
-    check_input(bool(files), topic, brokers)
+    check_input(bool(files), topic, brokers, ids)
+    named = IdColumns(ids or ())
     if spec.exists() and not force:
         raise InputError(f"{spec} exists. Use --force to replace it, or train to fit it again.")
     items: Iterable[Change | Reject]
@@ -69,13 +73,14 @@ def init(
 
         items = sample_topic(brokers, topic, limit or TOPIC_LIMIT, schema_registry)
     else:
-        items = islice(read_changes(files or [], on_warning=file_warnings()), limit)
+        items = islice(read_changes(files or [], ids=named, on_warning=file_warnings()), limit)
     warnings = infer_spec(
         _changes(items),
         spec,
         name=name or DEFAULT_NAME,
         duplicate_free=duplicate_free,
         expected_records=expected_records,
+        id_fields=named.by_source,
     )
     for warning in warnings:
         warn(warning)
@@ -89,10 +94,12 @@ def train(
     truth: OptionalTruthPath = None,
     state: OptionalStateUrl = None,
     name: Name = None,
+    ids: Ids = None,
 ) -> None:
     """Fit a spec's weights to records. A truth file and a state's decisions may help."""
     from stream_dq.cli.display import file_warnings, say, warn
     from stream_dq.files.changes import read_changes
+    from stream_dq.files.ids import IdColumns
     from stream_dq.learn.evaluate import read_truth
     from stream_dq.learn.infer import train_spec
     from stream_dq.spec.loading import load_spec
@@ -105,7 +112,8 @@ def train(
         with Engine.open(None, state, name) as engine:
             decisions = list(engine.labelled_pairs())
     labels = read_truth(truth, warn) if truth else None
-    changes = _changes(read_changes(files, sources=sources, on_warning=file_warnings()))
+    named = IdColumns(ids or ())
+    changes = _changes(read_changes(files, sources=sources, ids=named, on_warning=file_warnings()))
     written, warnings = train_spec(changes, spec, truth=labels, decisions=decisions)
     for warning in warnings:
         warn(warning)

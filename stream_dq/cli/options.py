@@ -19,6 +19,14 @@ _brokers = Option(
 _truth = Option("--truth", metavar="FILE", help="The columns id and entity, and perhaps source.")
 
 Files = Annotated[list[Path], Argument(help='Files of records; "-" is standard input.')]
+Ids = Annotated[
+    list[str] | None,
+    Option(
+        "--id",
+        metavar="COLUMN",
+        help="The column that holds the ids. Repeatable: each file uses the one that it has.",
+    ),
+]
 SpecPath = Annotated[Path, _spec]
 OptionalSpecPath = Annotated[Path | None, _spec]
 StateUrl = Annotated[str, _state]
@@ -54,9 +62,13 @@ OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to w
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 
 
-def check_input(has_file: bool, topic: str | None, brokers: str | None) -> None:
+def check_input(
+    has_file: bool, topic: str | None, brokers: str | None, ids: list[str] | None
+) -> None:
     if has_file == bool(topic) or (topic and not brokers):
         raise BadParameter("give either a file, or --topic with --brokers.")
+    if topic and ids:
+        raise BadParameter("--id is for files. A message's id is its key.")
 
 
 def connect(brokers: str, spec: Path) -> "tuple[Connection, Spec]":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from stream_dq.cli.options import OptionalSpecPath
+from stream_dq.cli.options import Ids, OptionalSpecPath
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
@@ -51,6 +51,7 @@ def standardize(
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="With --type: the order in dates.")
     ] = None,
+    ids: Ids = None,
 ) -> None:
     """Standardize a file or single values. A file's raw columns stand beside the new ones."""
     from stream_dq.cli.display import print_json, warn
@@ -60,9 +61,9 @@ def standardize(
 
     if unknown := [text for text in inputs if text.startswith("--") and text[2:3].isalpha()]:
         raise typer.BadParameter(f"no such option: {unknown[0]}")
-    if type and (out or parts):
+    if type and (out or parts or ids):
         raise typer.BadParameter(
-            "--out and --parts are for a file; --type prints JSON with every part."
+            "--out, --parts and --id are for a file; --type prints JSON with every part."
         )
     if not type and (len(inputs) > 1 or country != "US" or day_first is not None):
         raise typer.BadParameter(
@@ -76,15 +77,18 @@ def standardize(
         for value in inputs:
             print_json(describe(reader, [value.encode(errors="replace").decode()]))
     else:
-        _standardize_file(Path(inputs[0]), loaded, out, parts=parts)
+        _standardize_file(Path(inputs[0]), loaded, out, ids or [], parts=parts)
 
 
-def _standardize_file(path: Path, spec: "Spec | None", out: Path | None, *, parts: bool) -> None:
+def _standardize_file(
+    path: Path, spec: "Spec | None", out: Path | None, ids: list[str], *, parts: bool
+) -> None:
     from contextlib import nullcontext
     from itertools import chain, islice
 
     from stream_dq.cli.display import file_warnings, tell
     from stream_dq.files.columns import check_day_order
+    from stream_dq.files.ids import IdColumns
     from stream_dq.files.reading import Row, open_table
     from stream_dq.files.writing import CsvWriter, open_csv
     from stream_dq.records import Change
@@ -96,7 +100,8 @@ def _standardize_file(path: Path, spec: "Spec | None", out: Path | None, *, part
         items = iter(table)
         head = list(islice(items, SAMPLE_ROWS))
         sample = [Change(path.stem, str(r.line), r.fields) for r in head if isinstance(r, Row)]
-        spec = spec or _infer(sample)
+        id_column = IdColumns(ids).only_column(table)
+        spec = spec or _infer(sample, id_column)
         writer = RowWriter(spec, table.columns, path.stem, parts=parts)
         for column in writer.absent_columns():
             tell(f'warning: {table.name} has no column "{column}"')
@@ -112,13 +117,13 @@ def _standardize_file(path: Path, spec: "Spec | None", out: Path | None, *, part
         tell(f"  {field}: {count:,} {problem}")
 
 
-def _infer(sample: "list[Change]") -> "Spec":
+def _infer(sample: "list[Change]", id_column: str | None) -> "Spec":
     from stream_dq.cli.display import tell
     from stream_dq.learn.infer import infer_fields
     from stream_dq.records import DELETED_FIELD, Change
 
     def is_data(column: str) -> bool:
-        return column.casefold() not in ("id", "source", DELETED_FIELD)
+        return column != id_column and column.casefold() not in ("id", "source", DELETED_FIELD)
 
     spec = infer_fields(
         Change(row.source, row.id, {k: v for k, v in row.fields.items() if is_data(k)})

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from stream_dq.cli.options import (
     AsJson,
     Brokers,
+    Ids,
     SpecPath,
     StateUrl,
     connect,
@@ -58,10 +59,11 @@ def accept_loss(spec: SpecPath, brokers: Brokers, state: StateUrl) -> None:
 
 @commands.command()
 def load(
-    file: Annotated[Path, Argument(help='A table of records with an "id" column.')],
+    file: Annotated[Path, Argument(help="A table of records with ids.")],
     spec: SpecPath,
     brokers: Brokers,
     source: Annotated[str | None, Option(metavar="NAME", help="The source of every row.")] = None,
+    ids: Ids = None,
     as_json: AsJson = False,
 ) -> None:
     """Send a file's records to their sources' topics."""
@@ -81,6 +83,7 @@ def load(
             *connect(brokers, spec),
             file,
             source,
+            ids=ids or (),
             on_reject=report,
             on_warning=file_warnings(),
             advance=advance,

@@ -9,6 +9,7 @@ from typer import Option
 from stream_dq.cli.options import (
     AsJson,
     Files,
+    Ids,
     OptionalTruthPath,
     SpecPath,
 )
@@ -35,6 +36,7 @@ def tune(
     sample: Annotated[
         int, Option(min=10, metavar="N", help="Sample N records if there are over 1.5 N.")
     ] = 20_000,
+    ids: Ids = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what a spec's passes, cutoffs and weights do to records."""
@@ -47,7 +49,15 @@ def tune(
     beside = [spec.parent / name for name in loaded.files]
     page = page_path(out, [*files, spec, *beside, *filter(None, [truth])])
     with progress("Tuning") as advance:
-        report = tune(files, loaded, sample, truth_file=truth, only_pass=only_pass, advance=advance)
+        report = tune(
+            files,
+            loaded,
+            sample,
+            truth_file=truth,
+            only_pass=only_pass,
+            ids=ids or (),
+            advance=advance,
+        )
     write_report(report, page)
     for warning in report.warnings:
         warn(warning)

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from stream_dq.errors import InputError, RecordError
 from stream_dq.files.grid import ROUNDED_NUMBER
+from stream_dq.files.ids import IdColumns, declared_column, find_column
 from stream_dq.files.reading import STANDARD_INPUT, open_table
 from stream_dq.files.repeats import IdLog
 from stream_dq.files.table import Table, reject
@@ -22,48 +24,102 @@ def read_changes(
     need_ids: bool = False,
     on_warning: Warn = log_warning,
     sources: Mapping[str, Source] | None = None,
+    ids: IdColumns | None = None,
 ) -> Iterator[Change | Reject]:
     """Every row of every file, in order.
 
     A row that repeats an id replaces the earlier one; `on_warning` hears of each when its file
     ends. Without `need_ids`, a file that has no id column has its rows numbered from 1.
-    A spec's `sources` may name another id column.
+    `ids`, and after them a spec's `sources`, may name another id column.
     """
+    ids = ids or IdColumns()
     for path in paths:
         if path != STANDARD_INPUT and not path.exists():
             raise InputError(f"{path}: cannot be read: No such file or directory")
     _check_stems(paths)
+    check_ids(paths, ids)
+    pipes = [path for path in paths if not path.is_file()]
     for path in paths:
         with open_table(path, on_warning=on_warning) as table:
-            id_field = _id_field(sources or {}, _stem(path))
-            if need_ids and table.columns and _id_column(table, id_field) is None:
+            ids.column_of(table)
+            pipes = [each for each in pipes if each != path]
+            if not pipes:
+                ids.check_used()
+            rows = _Rows(table, _stem(path), sources or {}, ids)
+            if need_ids and table.columns and not rows.has_ids():
                 raise InputError(
                     f'{table.name} has no "id" column, and row numbers would not name the same '
-                    "records next time. Add or rename one, or give the source an id_field in the "
-                    f"spec. It has: {', '.join(table.columns)}."
+                    "records next time. Name the column with --id, or as the source's id_field in "
+                    f"the spec. It has: {', '.join(table.columns)}."
                 )
-            yield from _changes(table, _stem(path), id_field, on_warning)
+            yield from rows.changes(need_ids, on_warning)
 
 
-def find_column(table: Table, wanted: str) -> str | None:
-    """The table's spelling of a column with a fixed name, such as "id"."""
-    found = [name for name in table.columns if name.casefold().replace(" ", "_") == wanted]
-    if len(found) > 1:
-        raise InputError(
-            f'{table.name}: both "{found[0]}" and "{found[1]}" could be "{wanted}". Rename one.'
-        )
-    return found[0] if found else None
+def check_ids(paths: Sequence[Path], ids: IdColumns) -> None:
+    """Show `ids` the files' columns before any row is read. A pipe must wait for its turn."""
+    for path in paths:
+        if ids.names and path.is_file():
+            with open_table(path, on_warning=ignore) as table:
+                ids.column_of(table)
 
 
-def _id_field(sources: Mapping[str, Source], stem: str) -> str:
-    """As named by the file's own source, or by a spec's only one."""
-    source = next(iter(sources.values())) if len(sources) == 1 else sources.get(stem, Source())
-    return source.id_field or ("cluster_id" if source.golden else "")
+class _Rows:
+    """One file's rows, as changes."""
 
+    def __init__(
+        self, table: Table, stem: str, sources: Mapping[str, Source], ids: IdColumns
+    ) -> None:
+        self._table, self._stem, self._sources, self._ids = table, stem, sources, ids
 
-def _id_column(table: Table, id_field: str) -> str | None:
-    named = id_field and find_column(table, id_field.casefold().replace(" ", "_"))
-    return named or find_column(table, "id")
+    def has_ids(self) -> bool:
+        names = [*self._sources] if find_column(self._table, "source") else []
+        return any(self._id_column(source)[0] for source in [self._stem, *names])
+
+    def changes(self, need_ids: bool, warn: Warn) -> Iterator[Change | Reject]:
+        table, known = self._table, -1
+        name, columns, log = table.name, table.columns, IdLog()
+        for number, row in enumerate(table, 1):
+            if isinstance(row, Reject):
+                yield row
+                continue
+            if len(columns) != known:
+                known, id_column_of = len(columns), cache(self._note_id_column)
+                source_column = find_column(table, "source")
+                deleted_column = find_column(table, DELETED_FIELD)
+            fields = row.fields
+            try:
+                source = _checked_source(fields[source_column]) if source_column else self._stem
+                id_column, is_data = id_column_of(source)
+                if need_ids and not id_column:
+                    raise RecordError(f'the file has no id column for the source "{source}"')
+                id = _checked_id(fields[id_column]) if id_column else str(number)
+                deleted = _is_deleted(fields[deleted_column]) if deleted_column else False
+            except RecordError as error:
+                yield reject(name, row.line, json.dumps(fields, ensure_ascii=False), str(error))
+                continue
+            if id_column:
+                log.add(source, id, row.line, deleted)
+                if not is_data:
+                    del fields[id_column]
+            if source_column:
+                fields.pop(source_column, None)
+            if deleted_column:
+                fields.pop(deleted_column, None)
+            yield Change(source, id, fields, deleted, Origin(name, row.line))
+        log.report(name, warn)
+
+    def _id_column(self, source: str) -> tuple[str | None, bool]:
+        """Also whether it stays among the fields, as a spec's id_field does in a message."""
+        plain = find_column(self._table, "id")
+        declared = declared_column(self._table, self._sources, self._stem, source)
+        column = self._ids.column_of(self._table) or declared or plain
+        return column, column == declared != plain
+
+    def _note_id_column(self, source: str) -> tuple[str | None, bool]:
+        named = self._ids.column_of(self._table)
+        if named and named != find_column(self._table, "id"):
+            self._ids.by_source.setdefault(source, named)
+        return self._id_column(source)
 
 
 def _stem(path: Path) -> str:
@@ -90,39 +146,6 @@ def _names_sources(path: Path) -> bool:
         return False
     with open_table(path, on_warning=ignore) as table:
         return find_column(table, "source") is not None
-
-
-def _changes(table: Table, stem: str, id_field: str, warn: Warn) -> Iterator[Change | Reject]:
-    name, columns, known = table.name, table.columns, -1
-    log = IdLog()
-    for number, row in enumerate(table, 1):
-        if isinstance(row, Reject):
-            yield row
-            continue
-        if len(columns) != known:
-            known = len(columns)
-            id_column = _id_column(table, id_field)
-            plain_id, source_column, deleted_column = (
-                find_column(table, wanted) for wanted in ("id", "source", DELETED_FIELD)
-            )
-        fields = row.fields
-        try:
-            id = _checked_id(fields[id_column]) if id_column else str(number)
-            source = _checked_source(fields[source_column]) if source_column else stem
-            deleted = _is_deleted(fields[deleted_column]) if deleted_column else False
-        except RecordError as error:
-            yield reject(name, row.line, json.dumps(fields, ensure_ascii=False), str(error))
-            continue
-        if id_column:
-            log.add(source, id, row.line, deleted)
-        if plain_id and plain_id == id_column:
-            del fields[plain_id]
-        if source_column:
-            del fields[source_column]
-        if deleted_column:
-            del fields[deleted_column]
-        yield Change(source, id, fields, deleted, Origin(name, row.line))
-    log.report(name, warn)
 
 
 def _checked_id(text: str) -> str:

@@ -1,12 +1,13 @@
 """Sending a file's records to their sources' topics."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.events import encode
-from stream_dq.files.changes import find_column, read_changes
+from stream_dq.files.changes import read_changes
+from stream_dq.files.ids import IdColumns, find_column
 from stream_dq.files.reading import STANDARD_INPUT, open_table
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.documents import MAX_MESSAGE_BYTES
@@ -27,6 +28,7 @@ def load_file(
     path: Path,
     source: str | None = None,
     *,
+    ids: Sequence[str] = (),
     on_reject: Callable[[Reject], None],
     on_warning: Warn = log_warning,
     advance: Advance = ignore,
@@ -37,7 +39,10 @@ def load_file(
     with connection.explained():
         describe_topics(connection.admin(), topics.values())
     sent: Counter[str] = Counter()
-    items = read_changes([path], need_ids=True, sources=sources, on_warning=on_warning)
+    own = {source: sources[source]} if source and sources[source].id_field else sources
+    items = read_changes(
+        [path], need_ids=True, sources=own, ids=IdColumns(ids), on_warning=on_warning
+    )
     with connection.explained(), Sender(connection) as sender:
         for number, item in enumerate(items, 1):
             if number % 1000 == 0:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from stream_dq.errors import InputError
-from stream_dq.files.changes import find_column
+from stream_dq.files.ids import find_column
 from stream_dq.files.reading import open_table
 from stream_dq.files.table import Table
 from stream_dq.records import Reject

@@ -40,6 +40,7 @@ def infer_spec(
     name: str = DEFAULT_NAME,
     duplicate_free: bool = False,
     expected_records: int | None = None,
+    id_fields: Mapping[str, str] | None = None,
 ) -> list[str]:
     """Write a spec for these records at `path`, and trained numbers beside it. Gives warnings."""
     sample = draw_sample(changes)
@@ -49,6 +50,8 @@ def infer_spec(
         source: replace(layout.sources.get(source, Source()), duplicate_free=duplicate_free)
         for source in sorted(sample.sources)
     }
+    for source in sources.keys() & (id_fields := id_fields or {}):  # Filled in by the reading.
+        sources[source] = replace(sources[source], id_field=id_fields[source])
     match, priors = _unpinned(preset_matching(compared))
     spec = Spec(layout.fields, name, sources=sources, match=match)
     training = Training(spec, sample, priors)

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.status import Status
-from stream_dq.files.changes import read_changes
+from stream_dq.files.changes import check_ids, read_changes
+from stream_dq.files.ids import IdColumns
 from stream_dq.learn.infer import infer_spec
 from stream_dq.records import Change
 from stream_dq.reporting import QUIET, Reporter, ignore
@@ -53,13 +54,16 @@ def dedupe(
     state: str | None = None,
     *,
     name: str | None = None,
+    ids: Sequence[str] = (),
     batch_size: int | None = None,
     duplicate_free: bool = False,
     reporter: Reporter = QUIET,
 ) -> Summary:
     started, inferred = time.monotonic(), None
     with rereadable(files) as paths:
-        read = partial(read_changes, paths, need_ids=bool(state), on_warning=reporter.warn)
+        named = IdColumns(ids)
+        check_ids(paths, named)
+        read = partial(read_changes, need_ids=bool(state), on_warning=reporter.warn, ids=named)
         in_parts = is_large(paths) and not state and not batch_size
         kept: list[Packed] = []
         if spec_path:
@@ -72,17 +76,18 @@ def dedupe(
             inferred = out / "spec.toml"
             # Warnings come from the reading whose records are resolved.
             first = (
-                keeping(in_batches(read(), PART_SIZE), kept)
+                keeping(in_batches(read(paths), PART_SIZE), kept)
                 if in_parts
-                else read(on_warning=ignore)
+                else read(paths, on_warning=ignore)
             )
-            spec = _infer(first, inferred, name or DEFAULT_NAME, duplicate_free, reporter)
-        sources = spec.sources  # As written: a lone source names the id column of every file.
+            spec = _infer(first, named, inferred, name or DEFAULT_NAME, duplicate_free, reporter)
+        # As written: a lone source names the id column of every file.
+        read = partial(read, sources=spec.sources)
         if duplicate_free and not inferred:
-            spec = _duplicate_free(spec, paths)
+            spec = _duplicate_free(spec, read(paths, on_warning=ignore))
         plan = Plan(spec)
-        check_files(plan, paths, sources, bool(state), reporter.warn)
-        items = read(sources=sources)
+        check_files(plan, paths, read, reporter.warn)
+        items = read(paths)
         if in_parts:
             pieces = kept or map(packed, in_batches(items, PART_SIZE))
             resolved = resolve_in_parts(plan, pieces, out, reporter)
@@ -102,12 +107,19 @@ def dedupe(
 
 
 def _infer(
-    items: Iterator[Item], path: Path, name: str, duplicate_free: bool, reporter: Reporter
+    items: Iterator[Item],
+    ids: IdColumns,
+    path: Path,
+    name: str,
+    duplicate_free: bool,
+    reporter: Reporter,
 ) -> Spec:
     earlier = path.read_bytes() if path.is_file() else None
     with reporter.progress("Learning", None):
         changes = (item for item in items if isinstance(item, Change))
-        warnings = infer_spec(changes, path, name=name, duplicate_free=duplicate_free)
+        warnings = infer_spec(
+            changes, path, name=name, duplicate_free=duplicate_free, id_fields=ids.by_source
+        )
     if earlier is not None and earlier != path.read_bytes():
         kept = path.with_name("spec.previous.toml")
         kept.write_bytes(earlier)
@@ -117,8 +129,7 @@ def _infer(
     return load_spec(path)
 
 
-def _duplicate_free(spec: Spec, paths: list[Path]) -> Spec:
-    items = read_changes(paths, on_warning=ignore)
+def _duplicate_free(spec: Spec, items: Iterator[Item]) -> Spec:
     names = [*spec.sources, *sorted({item.source for item in items if isinstance(item, Change)})]
     sources = {
         each: replace(spec.sources.get(each, Source()), duplicate_free=True) for each in names

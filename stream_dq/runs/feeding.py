@@ -2,9 +2,8 @@
 
 import shutil
 import sys
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,12 +12,10 @@ from msgspec import msgpack
 
 from stream_dq.engine.arrivals import Prepared, prepare
 from stream_dq.engine.plan import Plan
-from stream_dq.files.changes import read_changes
 from stream_dq.files.columns import check_columns
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn, ignore
 from stream_dq.runs.processes import Processes
-from stream_dq.spec.sources import Source
 from stream_dq.store.base import pack
 
 BATCH_SIZE = 20_000
@@ -51,13 +48,11 @@ def rereadable(paths: Sequence[Path]) -> Iterator[list[Path]]:
 
 
 def check_files(
-    plan: Plan, paths: Sequence[Path], sources: Mapping[str, Source], need_ids: bool, warn: Warn
+    plan: Plan, paths: Sequence[Path], read: Callable[..., Iterator[Item]], warn: Warn
 ) -> None:
     """Refuse what a look at each file's first rows can, before anything is stored."""
-    read = partial(read_changes, need_ids=need_ids, sources=sources)
     for path in paths:
-        head = islice(read([path], on_warning=ignore), 1000)
-        check_columns(plan.columns, path.name, head, warn)
+        check_columns(plan.columns, path.name, islice(read([path], on_warning=ignore), 1000), warn)
 
 
 def is_large(paths: Sequence[Path]) -> bool:

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from stream_dq.errors import InputError
-from stream_dq.files.changes import find_column
+from stream_dq.files.ids import IdColumns, find_column
 from stream_dq.files.reading import open_table
 from stream_dq.files.repeats import IdLog
 from stream_dq.files.table import Table
@@ -33,10 +33,12 @@ class _Problems:
             self.first.append(text)
 
 
-def investigate_file(path: Path, request: Request, advance: Advance = ignore) -> Report:
+def investigate_file(
+    path: Path, request: Request, advance: Advance = ignore, ids: Sequence[str] = ()
+) -> Report:
     problems = _Problems()
     with open_table(path, on_warning=problems.add) as table:
-        records = _records(table, request.limit, problems)
+        records = _records(table, IdColumns(ids).only_column(table), request.limit, problems)
         return _investigate(table.name, table.columns, records, request, problems, advance)
 
 
@@ -50,12 +52,14 @@ def investigate_changes(
     return _investigate(name, columns, iter(records), request, _Problems(), advance)
 
 
-def _records(table: Table, limit: int | None, problems: _Problems) -> Iterator[dict[str, str]]:
+def _records(
+    table: Table, named: str | None, limit: int | None, problems: _Problems
+) -> Iterator[dict[str, str]]:
     """Each row that holds a record, whatever its id. What is wrong with a row is a problem."""
     id, source, deleted = (
         find_column(table, name) or "" for name in ("id", "source", DELETED_FIELD)
     )
-    log = IdLog()
+    id, log = named or id, IdLog()
     for row in islice(table, limit):
         if isinstance(row, Reject):
             problems.add(f"{table.name}, line {row.origin.offset}: {row.reason}")

@@ -11,6 +11,7 @@ from stream_dq.engine.engine import Engine
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.files.changes import read_changes
 from stream_dq.files.columns import check_columns
+from stream_dq.files.ids import IdColumns
 from stream_dq.learn.evaluate import read_truth
 from stream_dq.learn.reservoir import draw_sample
 from stream_dq.learn.tune.candidates import Candidates
@@ -38,6 +39,7 @@ def tune(
     *,
     truth_file: Path | None = None,
     only_pass: str | None = None,
+    ids: Sequence[str] = (),
     advance: Advance = ignore,
 ) -> Report:
     """`advance` hears how many rows were read."""
@@ -46,7 +48,7 @@ def tune(
     with Engine.open(
         spec if only_pass is None else _with_one_pass(spec, only_pass), None
     ) as engine:
-        rows = _Rows(files, engine, warnings.append, advance)
+        rows = _Rows(files, IdColumns(ids), engine, warnings.append, advance)
         changes, total = _bounded(iter(rows), sample_size)
         for start in range(0, len(changes), BATCH_SIZE):
             applied = engine.apply(changes[start : start + BATCH_SIZE])
@@ -97,8 +99,10 @@ def _with_one_pass(spec: Spec, name: str) -> Spec:
 class _Rows:
     """The files' changes, read once, so that a pipe will do."""
 
-    def __init__(self, files: Sequence[Path], engine: Engine, warn: Warn, advance: Advance) -> None:
-        self._items = read_changes(files, on_warning=warn, sources=engine.spec.sources)
+    def __init__(
+        self, files: Sequence[Path], ids: IdColumns, engine: Engine, warn: Warn, advance: Advance
+    ) -> None:
+        self._items = read_changes(files, on_warning=warn, sources=engine.spec.sources, ids=ids)
         self._columns, self._warn, self._advance = engine.plan.columns, warn, advance
         self.rejects = 0
 

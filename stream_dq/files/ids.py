@@ -1,0 +1,74 @@
+"""Which column of a file holds its records' ids."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from stream_dq.errors import InputError, did_you_mean
+from stream_dq.files.table import Table
+from stream_dq.records import fold_column
+from stream_dq.spec.sources import Source
+
+
+class IdColumns:
+    """The columns that were named with --id. Each file uses the one that it has."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names = tuple(names)
+        self.by_source: dict[str, str] = {}
+        """The named column that each source's ids came from, filled in as files are read."""
+        self._unused = dict.fromkeys(self.names)
+        self._seen: dict[str, None] = {}
+
+    def column_of(self, table: Table) -> str | None:
+        found: dict[str, None] = {}
+        for name in self.names:
+            if columns := _spellings(table.columns, name):
+                found.update(dict.fromkeys(columns))
+                self._unused.pop(name, None)
+        self._seen.update(dict.fromkeys(table.columns))
+        if len(found) > 1:
+            first, second, *_ = found
+            raise InputError(
+                f'{table.name} has both "{first}" and "{second}", and --id names both. A record '
+                "has one id: name only one of them, or give each source an id_field in a spec."
+            )
+        return next(iter(found), None)
+
+    def check_used(self) -> None:
+        """Call once every file's columns have been seen."""
+        for name in self._unused:
+            raise InputError(
+                f'--id names "{name}", but no file has that column. '
+                + did_you_mean(name, self._seen)
+            )
+
+    def only_column(self, table: Table) -> str | None:
+        """For a command that reads one file."""
+        column = self.column_of(table)
+        self.check_used()
+        return column
+
+
+def find_column(table: Table, wanted: str) -> str | None:
+    """The table's spelling of a column with a fixed name, such as "id"."""
+    found = [name for name in table.columns if name.casefold().replace(" ", "_") == wanted]
+    if len(found) > 1:
+        raise InputError(
+            f'{table.name}: both "{found[0]}" and "{found[1]}" could be "{wanted}". Rename one.'
+        )
+    return found[0] if found else None
+
+
+def declared_column(table: Table, sources: Mapping[str, Source], *names: str) -> str | None:
+    """The id column of the spec's only source, or else of the first of these that names one."""
+    listed = [sources[name] for name in names if name in sources]
+    for source in sources.values() if len(sources) == 1 else listed:
+        wanted = source.id_field or ("cluster_id" if source.golden else "")
+        if wanted and (column := find_column(table, wanted.casefold().replace(" ", "_"))):
+            return column
+    return None
+
+
+def _spellings(columns: Sequence[str], name: str) -> list[str]:
+    if name in columns:
+        return [name]
+    return [column for column in columns if fold_column(column) == fold_column(name)]

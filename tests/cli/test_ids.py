@@ -1,0 +1,94 @@
+"""--id, on the commands that read files."""
+
+import io
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from stream_dq.spec.loading import load_spec
+from tests.cli.running import clusters, result
+
+FILES = ["crm.csv", "billing.csv", "shop.jsonl"]
+IDS = ["--id", "CRM id", "--id", "Acct No", "--id", "user.key"]
+PEOPLE = [
+    ("Ada", "Quill", "ada.quill@mail.org"),
+    ("Boris", "Venn", "bvenn@post.net"),
+    ("Carla", "Okoye", "carla77@mail.org"),
+]
+
+
+@pytest.fixture(autouse=True)
+def files(command):
+    rows = [",".join(person) for person in PEOPLE]
+    header = "first_name,last_name,email"
+    Path("crm.csv").write_text("\n".join([f"{header},crm_id", *map("{},C{}".format, rows, "123")]))
+    Path("billing.csv").write_text("\n".join([f"Acct No,{header}", f"007,{rows[1]}"]))
+    shopper = {"user": {"key": "u9"}, **dict(zip(header.split(","), PEOPLE[2], strict=True))}
+    Path("shop.jsonl").write_text(json.dumps(shopper))
+
+
+def test_each_file_uses_its_own_and_the_learned_spec_remembers(command):
+    command("dedupe", *FILES, *IDS, "--out", "one", "--state", "state.db")
+    assert clusters(Path("one")) == {
+        frozenset([("crm", "C1")]),
+        frozenset([("crm", "C2"), ("billing", "007")]),
+        frozenset([("crm", "C3"), ("shop", "u9")]),
+    }
+    spec = load_spec("one/spec.toml")
+    assert {name: each.id_field for name, each in spec.sources.items()} == {
+        "billing": "Acct No",
+        "crm": "crm_id",
+        "shop": "user.key",
+    }
+    assert set(spec.columns) == {"first_name", "last_name", "email"}
+    again = command("dedupe", *FILES, "--out", "two", "--state", "state.db", "--json")
+    assert json.loads(again.out)["counts"] == {"updated": 5}
+    assert result(Path("two")) == result(Path("one"))
+
+
+def test_rows_that_name_their_source_use_its_id_field(command):
+    Path("all.csv").write_text("source,key,id,email\na,k1,x,ada@mail.org\nb,k2,x,bo@post.net\n")
+    command("init", "all.csv", "--id", "key", "--spec", "spec.toml")
+    command("dedupe", "all.csv", "--spec", "spec.toml", "--out", "out", "--state", "state.db")
+    assert set().union(*clusters(Path("out"))) == {("a", "k1"), ("b", "k2")}
+
+
+def test_train_and_tune_find_the_truths_ids(command):
+    command("init", "crm.csv", "billing.csv", "--spec", "spec.toml")
+    Path("truth.csv").write_text("source,id,entity\ncrm,C1,1\ncrm,C2,2\ncrm,C3,3\nbilling,007,2\n")
+    both = ["crm.csv", "billing.csv", "--spec", "spec.toml", "--truth", "truth.csv"]
+    assert "labels none" in command("train", *both, expect=1).err
+    command("train", *both, *IDS[:4])
+    assert "recall 1.0000" in command("tune", *both, *IDS[:4]).out
+
+
+def test_standardize_and_investigate_take_it(command):
+    assert "crm_id_std" not in command("standardize", "crm.csv", "--id", "crm_id").out
+    Path("twice.csv").write_text("key,name\n7,Ada\n7,Boris\n")
+    assert not json.loads(command("investigate", "twice.csv", "--json").out)["problems"]
+    assert json.loads(command("investigate", "twice.csv", "--json", "--id", "key").out)["problems"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["dedupe", *FILES, "--out", "out"],
+        ["init", *FILES, "--spec", "spec.toml", "--limit", "1"],
+        ["init", "billing.csv", "-", "--spec", "spec.toml"],
+        ["standardize", "crm.csv"],
+        ["investigate", "crm.csv"],
+    ],
+)
+@pytest.mark.parametrize(
+    ("ids", "message"),
+    [
+        (["--id", "crm_idd"], 'no file has that column. Did you mean "crm_id"'),
+        (["--id", "crm_id", "--id", "email"], 'has both "crm_id" and "email"'),
+    ],
+)
+def test_mistakes_are_named(command, monkeypatch, arguments, ids, message):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("crm.csv").read_bytes())))
+    assert message in " ".join(command(*arguments, *ids, expect=1).err.split())
+    assert not Path("spec.toml").exists()
