@@ -4,9 +4,27 @@ import re
 from typing import ClassVar
 
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.abroad_last_line import cut_abroad
+from stream_dq.standardize.address_columns import (
+    Given,
+    agree,
+    area_of,
+    may_hold_area,
+    one_line,
+    spread_street,
+    street_of,
+    with_area,
+)
 from stream_dq.standardize.address_shortcut import ROLES, address_shortcut
-from stream_dq.standardize.areas import KNOWN_COUNTRIES, checked_country, city_name, country_code
+from stream_dq.standardize.areas import (
+    KNOWN_COUNTRIES,
+    checked_country,
+    city_name,
+    country_code,
+    country_name,
+)
 from stream_dq.standardize.base import Derive, FieldType, Shortcut, Standard, settle
+from stream_dq.standardize.clues import Clues
 from stream_dq.standardize.last_line import Cut, Cutter
 from stream_dq.standardize.lines import group_lines
 from stream_dq.standardize.localities import AREA_PARTS, Locality, read_locality
@@ -14,7 +32,7 @@ from stream_dq.standardize.phonetics import sound_codes
 from stream_dq.standardize.placeholders import Placeholders
 from stream_dq.standardize.postal import Verifier
 from stream_dq.standardize.rules import rule_set
-from stream_dq.standardize.settings import spec_country
+from stream_dq.standardize.settings import basis_of, spec_country
 from stream_dq.standardize.streets import Line, delivery_line, merge_lines, read_lines, read_plainly
 from stream_dq.standardize.text import (
     MAX_LENGTH,
@@ -22,10 +40,10 @@ from stream_dq.standardize.text import (
     proper_case,
     undo_spreadsheet,
 )
+from stream_dq.standardize.world import CONTINENTAL
 
 _LINE_BREAKS = re.compile(r"[\r\n]+")
 _USUAL_STREET = re.compile(r"ND?[WO]+T(?:,?[U#]N)?")
-_TELLING_PARTS = ("number", "street", "po_box", "city", "postcode")
 _STREET_ROLES = ("", "street", "street2", "whole")
 
 
@@ -53,7 +71,9 @@ class Address(FieldType):
         self.repeats = len(self.roles) == 1  # Columns are read faster than they recur.
         self._country = checked_country(self.field.country)
         self._rules = rule_set("address", spec)
-        self._verifier = Verifier(spec, self._rules, checked_country(spec_country(self.field)))
+        self._clues = Clues(spec)
+        self._basis = basis_of(self.field)
+        self._verifier = Verifier(spec, self._read_lines, checked_country(spec_country(self.field)))
         self.parts = tuple(dict.fromkeys([*self.parts, *self._rules.patterns.parts]))
         looked_up = ("verification", "latitude", "longitude")
         self.derived = {part: self._looked_up(part) for part in looked_up} | sound_codes("street")
@@ -80,61 +100,72 @@ class Address(FieldType):
     def parse_columns(self, texts: list[str]) -> Standard:
         given = dict(zip(self.roles, texts, strict=True))
         if "" in given:
-            return self._parse_mixed(texts, given, _area_of(given))
+            return self._parse_mixed(texts, given)
         whole = given.pop("whole", "")
-        standard, shown = self._parse_parts(given)
-        if whole and _agree(standard, self._parse_text(whole)):
-            cut = self._cut(whole, _area_of(given))
-            if not any(map(given.get, ("street", "street2"))):
+        home = self._home(area_of(given, street_of(given) or whole))
+        standard, shown = self._parse_parts(given, home)
+        if whole and agree(standard, self._parse_text(whole)):
+            home = self._home(area_of(given, whole))
+            cut = self._cut(whole, home)
+            if lacks_street := not (given.get("street") or given.get("street2")):
                 given |= {"street": cut.street, "number": ""}
-            standard, shown = self._parse_parts(
-                _with_area(given, cut), spread=not standard.parts.get("line")
-            )
+            standard, shown = self._parse_parts(with_area(given, cut), home, spread=lacks_street)
         standard.shown = tuple([shown.get(role, "") for role in self.roles])
         return standard if standard.value else self.missing()
 
+    def _home(self, address: Cut) -> str:
+        """The country that the address names or shows, or else the record's."""
+        if address.country:
+            return country_code(address.country)
+        shown = self._clues.of_address(address, self._country, stated=self._basis == "column")
+        return shown[0] if shown and self._country not in shown else self._country
+
     def _street_may_hold_area(self, street: str) -> bool:
-        """Whether a US street line may end in a city, a state or a postcode."""
-        return _may_hold_area(read_lines(street, self._rules, "US"))
+        return may_hold_area(self._read_lines(street, "US"))
 
     def _parse_parts(
-        self, given: dict[str, str], *, spread: bool = False
-    ) -> tuple[Standard, dict[str, str]]:
+        self, given: Given, home: str, *, spread: bool = False
+    ) -> tuple[Standard, Given]:
         """Also each role's display form. With `spread`, the street came from a one-line address."""
-        locality = read_locality(_area_of(given), self._country)
+        locality = read_locality(area_of(given), home)
         lines, shown = self._read_street_columns(given, locality)
-        if _may_hold_area(lines) and (moved := self._move_area(given)):
-            locality = read_locality(_area_of(moved), self._country)
+        if (home in CONTINENTAL or may_hold_area(lines)) and (
+            moved := self._move_area(given, home)
+        ):
+            locality = read_locality(area_of(moved), home)
             lines, shown = self._read_street_columns(moved, locality)
             if not (spread := "city" in self.roles or "whole" in self.roles):
                 shown |= given  # The city has no other column to be shown in.
         standard = self._assemble(lines, locality)
         if "whole" in self.roles:
-            shown["whole"] = _one_line(lines, locality)
+            shown["whole"] = one_line(lines, locality)
         if spread:
-            _spread_street(shown, lines, self.roles)
+            spread_street(shown, lines, self.roles)
         return standard, shown | locality.shown
 
-    def _move_area(self, given: dict[str, str]) -> dict[str, str] | None:
+    def _move_area(self, given: Given, home: str) -> Given | None:
         """The columns, with a city, state or postcode taken off the street line that holds it."""
-        area = _area_of(given)
-        for role in ("street", "street2"):
-            cut = self._cut(text := given.get(role, ""), area)
-            is_alone = area == Cut() and role == "street" and "," in text and cut.street
-            repeats_city = cut.street and city_name(cut.city) == city_name(area.city)
-            if cut.city and (cut.state or cut.postcode or is_alone or repeats_city):
-                return _with_area(given, cut) | {role: cut.street}
+        area = area_of(given)
+        for role in filter(given.get, ("street", "street2")):
+            cut = self._cut(given[role], home)
+            is_alone = not (area.city or area.postcode) and role == "street" and "," in given[role]
+            repeats_city = city_name(cut.city) == city_name(area.city)
+            if cut.city and (
+                cut.state or cut.postcode or (cut.street and (is_alone or repeats_city))
+            ):
+                return with_area(given, cut) | {role: cut.street}
         return None
 
     def _parse_text(self, text: str) -> Standard:
-        cut = self._cut(text, Cut())
-        locality = read_locality(cut, self._country)
-        lines = self._read_lines(cut.street, locality)
+        home = self._home(Cut(text))
+        cut = self._cut(text, home)
+        locality = read_locality(cut, home)
+        lines = self._read_lines(cut.street, locality.parts["country"])
         standard = self._assemble(lines, locality)
         if not standard.value:
             return self.missing()
         is_rewritten = locality.parts["country"] in KNOWN_COUNTRIES and not cut.postcode_first
-        standard.shown = (_one_line(lines, locality) if is_rewritten else text,)
+        standard.shown = (one_line(lines, locality) if is_rewritten else text,)
         return standard
 
     def _read_street_columns(
@@ -148,7 +179,7 @@ class Address(FieldType):
                 lead = number if role == "street" else ""
                 if role == "unit" and " " not in text and not text.startswith("#"):
                     lead, text = "#", undo_spreadsheet(text)
-                own = self._read_lines(f"{lead} {text}", locality)
+                own = self._read_lines(f"{lead} {text}", locality.parts["country"])
                 lines += own
                 shown[role] = ", ".join([line.shown for line in own])
                 if lead:
@@ -158,21 +189,23 @@ class Address(FieldType):
             lines.insert(0, Line({"number": fold(number)}, number, "N"))
         return lines, shown
 
-    def _parse_mixed(self, texts: list[str], given: dict[str, str], cut: Cut) -> Standard:
+    def _parse_mixed(self, texts: list[str], given: Given) -> Standard:
         """Lines whose content must tell what they are. They are shown where they were typed."""
         columns = list(zip(self.roles, texts, strict=True))
         loose = [text for role, text in columns if text and role in _STREET_ROLES]
         if given.get("number"):
             loose[:1] = [" ".join([given["number"], *loose[:1]])]
-        names, streets, areas = group_lines(loose, self._rules, self._country, bool(cut.city))
+        home = self._home(area_of(given, ", ".join(loose)))
+        has_city = bool(given.get("city"))
+        names, streets, areas = group_lines(loose, self._rules, home, has_city)
         if unit := given.get("unit"):
             streets.append(unit if " " in unit else f"# {unit.lstrip('#')}")
         text = ", ".join([*streets, *areas])
-        found = self._cut(text, cut) if areas or not cut.city else Cut(text)
-        for piece in (*AREA_PARTS, "country"):
-            setattr(found, piece, getattr(cut, piece) or getattr(found, piece))
-        locality = read_locality(found, self._country)
-        standard = self._assemble(self._read_lines(found.street, locality), locality)
+        found = self._cut(text, home) if areas or not has_city else Cut(text)
+        locality = read_locality(area_of(with_area(given, found)), home)
+        standard = self._assemble(
+            self._read_lines(found.street, locality.parts["country"]), locality
+        )
         if not standard.value:
             return self.missing()
         if names:
@@ -180,14 +213,19 @@ class Address(FieldType):
         standard.shown = tuple(locality.shown.get(role, text) for role, text in columns)
         return standard
 
-    def _cut(self, text: str, known: Cut) -> Cut:
-        country = country_code(known.country) or self._country
-        return Cutter(text, self._rules, country, self._verifier.reference).cut()
+    def _cut(self, text: str, country: str) -> Cut:
+        text, named = self._clues.split_country(text)
+        if country not in CONTINENTAL:
+            return Cutter(text, self._rules, country, self._verifier.reference).cut(named)
+        cut = cut_abroad(text, country, self._clues.language_in(country, text))
+        cut.country = named
+        return cut
 
-    def _read_lines(self, text: str, locality: Locality) -> list[Line]:
-        country = locality.parts["country"]
+    def _read_lines(self, text: str, country: str) -> list[Line]:
         if country in KNOWN_COUNTRIES:
             return read_lines(text, self._rules, country)
+        if country in CONTINENTAL:
+            return self._clues.language_in(country, text).read(text.strip())
         tokens = rule_set("text").tokenize(text)
         return [read_plainly(tokens)] if tokens else []
 
@@ -205,15 +243,17 @@ class Address(FieldType):
             self._verify(standard, locality)
         region = f"{parts['state']} {parts['postcode']}".strip()
         pieces = [parts["line"], parts.get("extra"), parts["city"], region]
-        if parts["country"] not in KNOWN_COUNTRIES and any(pieces):
-            pieces.append(fold(locality.shown["country"]))
+        # A foreign address keeps its country, without which it would not read the same again.
+        is_foreign = parts["country"] != self._country and parts["country"] not in KNOWN_COUNTRIES
+        if is_foreign and any(pieces) and (parts["city"] or region or locality.shown["country"]):
+            pieces.append(country_name(parts["country"]) or fold(locality.shown["country"]))
         standard.value = ", ".join(filter(None, pieces))
         return standard
 
     def _verify(self, standard: Standard, locality: Locality) -> None:
         """Verify and complete the parts, and show those that changed."""
         parts = standard.parts
-        for part, value in self._verifier.verify(parts).items():
+        for part, value in self._verifier.verify(parts, is_assumed=self._basis == "spec").items():
             if part not in AREA_PARTS or (self.field.complete and not parts[part]):
                 parts[part] = value
         if corrections := self._verifier.ask_function(parts):
@@ -229,7 +269,7 @@ class Address(FieldType):
         def derive(standard: Standard) -> str:
             parts = standard.parts
             if "verification" not in parts:
-                found = self._verifier.verify(parts)
+                found = self._verifier.verify(parts, is_assumed=self._basis == "spec")
                 parts.update({key: found[key] for key in found if key not in AREA_PARTS})
             return parts.get(part, "")
 
@@ -241,58 +281,3 @@ def _is_ordinary(standard: Standard) -> bool:
     parts = standard.parts
     is_whole = parts["city"] and parts["state"] and parts["postcode"] and parts["country"] == "US"
     return bool(is_whole and not standard.reason and _USUAL_STREET.fullmatch(standard.pattern))
-
-
-def _may_hold_area(lines: list[Line]) -> bool:
-    """Words are left over, or what was taken for a unit is long enough to be a postcode."""
-    for place, line in enumerate(lines):
-        parts = line.parts
-        if not line.handled or "extra" in parts or (place and "street" in parts):
-            return True
-        if len(parts.get("unit", "")) > 3 or (place and "number" in parts):
-            return True
-    return False
-
-
-def _area_of(given: dict[str, str]) -> Cut:
-    get = given.get
-    return Cut("", get("city", ""), get("state", ""), get("postcode", ""), get("country", ""))
-
-
-def _with_area(given: dict[str, str], cut: Cut) -> dict[str, str]:
-    """Columns that are filled win."""
-    return given | {
-        role: given.get(role) or getattr(cut, role) for role in (*AREA_PARTS, "country")
-    }
-
-
-def _agree(one: Standard, other: Standard) -> bool:
-    """Two different addresses must not be mixed."""
-    pairs = ((one.parts.get(part), other.parts.get(part)) for part in _TELLING_PARTS)
-    return all(own == theirs for own, theirs in pairs if own and theirs)
-
-
-def _one_line(lines: list[Line], locality: Locality) -> str:
-    area = locality.shown
-    if locality.parts["country"] in KNOWN_COUNTRIES:
-        place = [area["city"], f"{area['state']} {area['postcode']}".strip()]
-    else:
-        place = [f"{area['postcode']} {area['city']}".strip(), area["state"]]
-    return ", ".join(filter(None, [*(line.shown for line in lines), *place, area["country"]]))
-
-
-def _spread_street(shown: dict[str, str], lines: list[Line], roles: tuple[str, ...]) -> None:
-    """Move the number and the unit from the street's display form to their own columns."""
-    for role, pieces in [
-        ("number", [line.number_shown for line in lines]),
-        ("unit" if "unit" in roles else "street2", [line.unit_shown for line in lines]),
-    ]:
-        if role in roles and not shown.get(role):
-            for piece in filter(
-                None, pieces[:] if role != "number" else [*filter(None, pieces)][:1]
-            ):
-                alone = rf"(?:^|,? ){re.escape(piece)}(?=[ ,]|$)"
-                street, found = re.subn(alone, "", shown.get("street", ""), count=1)
-                if found:
-                    shown["street"] = street.strip(", ")
-                    shown[role] = f"{shown.get(role, '')} {piece}".strip()

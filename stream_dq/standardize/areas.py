@@ -6,8 +6,10 @@ from functools import cache
 from stream_dq.errors import SpecError
 from stream_dq.standardize.base import FieldType, Standard
 from stream_dq.standardize.phonetics import sound_codes
+from stream_dq.standardize.settings import basis_of
 from stream_dq.standardize.tables import built_in, read_rows
 from stream_dq.standardize.text import fold, lost_digits, proper_case, squeeze, undo_spreadsheet
+from stream_dq.standardize.world import CONTINENTAL, country_names, postcode_form
 
 _POSTCODES = {
     "US": re.compile(r"(\d{5})(\d{4})?"),
@@ -16,9 +18,22 @@ _POSTCODES = {
     "AU": re.compile(r"(\d{4})()"),
 }
 KNOWN_COUNTRIES = frozenset(_POSTCODES)
-"""Those whose addresses are parsed; the others' are only normalized."""
+"""Those whose addresses are read by the rules for English."""
 ZIP_STARTS_WITH_ZERO = frozenset(["CT", "MA", "ME", "NH", "NJ", "RI", "VT", "PR", "VI", "AE"])
 
+_LEADING_ZERO = frozenset(["DE", "FR", "ES", "IT", "PL", "BR"])
+_PREFIXED = re.compile(r"([A-Z]{1,2}) ?-? ?(\d{4}.*|\d\d-\d{3})")
+_PREFIXES = {"D": "DE", "A": "AT", "F": "FR", "B": "BE", "E": "ES", "I": "IT", "P": "PT", "L": "LU"}
+_PREFIXES |= {country: country for country in CONTINENTAL}
+_TELLING_FORMS = {
+    "NL": re.compile(r"[1-9]\d{3} ?[A-Z]{2}"),
+    "PL": re.compile(r"\d\d-\d{3}"),
+    "PT": re.compile(r"\d{4}-\d{3}"),
+    "BR": re.compile(r"\d\d\.?\d{3}-\d{3}"),
+}
+"""As they must be typed to be no other country's."""
+
+_CEDEX = re.compile(r" CEDEX(?: \d+)?$|(?:(?<=^PARIS)|(?<=^LYON)|(?<=^MARSEILLE)) \d\d?[A-Z]{0,3}$")
 _CITY_WORDS = {"SAINT": "ST", "SAINTE": "STE", "FT": "FORT", "MT": "MOUNT", "HTS": "HEIGHTS"}
 _CITY_WORDS |= {"SPGS": "SPRINGS", "BCH": "BEACH", "TWP": "TOWNSHIP", "JCT": "JUNCTION"}
 _CITY_STARTS = {"N": "NORTH", "S": "SOUTH", "E": "EAST", "W": "WEST"}
@@ -49,8 +64,19 @@ def british_counties() -> frozenset[str]:
 
 
 def country_code(text: str) -> str:
+    """The two-letter code, or the folded text if it names no country."""
+    return known_country(text) or fold(text)
+
+
+def known_country(text: str) -> str:
+    """The code for a country's name or ISO code, or nothing."""
     name = fold(text)
-    return countries().get(name, name)
+    return name and (countries().get(name) or _PREFIXES.get(name) or country_names().get(name, ""))
+
+
+def country_name(code: str) -> str:
+    """The first name that the table gives a country, if it lists it."""
+    return next((name for name, own in countries().items() if own == code), "")
 
 
 def checked_country(text: str) -> str:
@@ -61,11 +87,13 @@ def checked_country(text: str) -> str:
     return code
 
 
-def city_name(text: str) -> str:
+def city_name(text: str, country: str = "") -> str:
     name = fold(text)
     if " " in name:
-        first, *rest = (_CITY_WORDS.get(word, word) for word in name.split())
-        name = " ".join([_CITY_STARTS.get(first, first), *rest])
+        first, *rest = (_CITY_WORDS.get(word, word) for word in _CEDEX.sub("", name).split())
+        name = " ".join(
+            [first if country in CONTINENTAL else _CITY_STARTS.get(first, first), *rest]
+        )
     return _CITY_NAMES.get(name, name)
 
 
@@ -88,14 +116,66 @@ def find_postcode(code: str, country: str) -> tuple[str, str, str] | None:
     return None
 
 
-def read_postcode(text: str, country: str, *, pad: bool) -> Standard:
-    """With `pad`, give back the leading zeros that a spreadsheet takes from a ZIP code."""
+def country_of_postcode(text: str) -> str:
+    """The one country that has postcodes of this form or with this prefix, or nothing."""
+    if not text or text.isdigit():
+        return ""
+    text = text.upper()
+    if found := find_postcode(squeeze(text), ""):
+        return found[2]
+    if (prefixed := _PREFIXED.fullmatch(text)) and (country := _PREFIXES.get(prefixed[1])):
+        return country if fits_postcode(prefixed[2], country) else ""
+    return next((country for country, form in _TELLING_FORMS.items() if form.fullmatch(text)), "")
+
+
+def fits_postcode(text: str, country: str, *, pad: bool = False) -> bool:
+    """Whether a postcode has the country's form. With `pad`, it may have lost leading zeros."""
+    if country in _POSTCODES:
+        code = squeeze(undo_spreadsheet(text))
+        code = code.zfill(5) if pad and country == "US" else code
+        return _POSTCODES[country].fullmatch(code) is not None
+    form = postcode_form(country)
+    return not form or form.pattern.fullmatch(_written(text, country, pad=pad)) is not None
+
+
+def _written(text: str, country: str, *, pad: bool) -> str:
+    """A postcode as its country writes it, without a prefix."""
+    code = squeeze(undo_spreadsheet(text))
+    form = postcode_form(country)
+    if not form:
+        return code
+    prefixed = _PREFIXED.fullmatch(code)
+    if prefixed and _PREFIXES.get(prefixed[1], prefixed[1]) == country:
+        code = prefixed[2]
+    example = squeeze(form.example)
+    if pad and code.isdigit() and len(code) + 1 == len(example) and country in _LEADING_ZERO:
+        code = code if code[0] == "0" else "0" + code
+    if len(code) != len(example) or code.isdigit() != example.isdigit():
+        return code
+    letters = iter(code)
+    return "".join([next(letters) if each.isalnum() else each for each in form.example])
+
+
+def read_postcode(text: str, country: str, *, pad: bool, stated: bool = False) -> Standard:
+    """With `pad`, a ZIP code gets back its leading zeros. With `stated`, the country is sure."""
     plain = undo_spreadsheet(text)
     if lost_digits(plain):
         return Standard("", (text,), reason="lost_digits")
     code = squeeze(plain)
     if not code.strip("0") or (len(code) >= 5 and not code.strip("9")):
         return Standard("", ("",), reason="placeholder")
+    if country in KNOWN_COUNTRIES or country in CONTINENTAL:
+        country = (
+            country
+            if stated
+            else country_of_postcode(plain) or country_of_postcode(code) or country
+        )
+    if country in CONTINENTAL and not find_postcode(code, ""):
+        code = _written(plain, country, pad=True)
+        if country == "IT" and len(code) < 4 and code.isdigit():
+            code = code.zfill(5)  # Rome's start with two zeros.
+        reason = "" if fits_postcode(code, country) else "bad_format"
+        return Standard(code, (plain.upper() if reason else code,), {"country": country}, reason)
     if code.isdigit() and code[0] != "0":
         if country == "US" and pad and len(code) in (3, 4, 7, 8):
             code = code.zfill(5 if len(code) < 5 else 9)
@@ -113,7 +193,7 @@ class City(FieldType):
     derived = sound_codes("name")
 
     def parse(self, text: str) -> Standard:
-        name = city_name(text)
+        name = city_name(text, self.field.country)
         return Standard(name, (proper_case(text),), {"name": name}) if name else self.missing()
 
 
@@ -125,8 +205,17 @@ class State(FieldType):
         return Standard(name, (text,)) if name else self.missing()
 
 
+class Country(FieldType):
+    def parse(self, text: str) -> Standard:
+        if code := known_country(text):
+            return Standard(code, (code,))
+        name = fold(text)
+        return Standard(name, (text,), reason="bad_format") if name else self.missing()
+
+
 class Postcode(FieldType):
     parts = ("plus4", "country")
 
     def parse(self, text: str) -> Standard:
-        return read_postcode(text, country_code(self.field.country), pad=True)
+        stated = basis_of(self.field) == "column"
+        return read_postcode(text, country_code(self.field.country), pad=True, stated=stated)

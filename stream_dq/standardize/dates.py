@@ -7,8 +7,12 @@ from datetime import date, timedelta
 from functools import lru_cache
 from typing import ClassVar
 
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.areas import country_code
 from stream_dq.standardize.base import FieldType, Shortcut, Standard
+from stream_dq.standardize.placeholders import Placeholders
 from stream_dq.standardize.text import fold, to_ascii, undo_spreadsheet
+from stream_dq.standardize.world import month_numbers, weekday_names
 
 _MONTH_NAMES = (
     "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER"
@@ -19,6 +23,14 @@ _MONTHS = {
     for length in range(3, len(name) + 1)
 }
 _DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+_ROMAN_MONTHS = {
+    numeral: f"{number:02}"
+    for number, numeral in enumerate(
+        ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII"], 1
+    )
+}
+_MONTH_FIRST = frozenset(["US", "PR", "GU", "VI", "AS", "MP", "CA", "PH", "CN", "JP", "KR", "TW"])
+"""Everywhere else, 03/04/1960 is in April."""
 
 _PLACEHOLDERS = {
     *("1900-01-01", "1900-01-00", "1899-12-30", "1899-12-31", "1753-01-01", "1601-01-01"),
@@ -35,7 +47,13 @@ _NOISE = re.compile(
     r"(?<=\d)(?:(?:ST|ND|RD|TH)\b|NIAN|YUE|RI\b)"  # The last three spell 年, 月 and 日.
     r"|\b(?:OF|THE|(?:MON|TUES?|WED(?:NES)?|THU(?:RS?)?|FRI|SAT(?:UR)?|SUN)(?:DAY)?)\b"
 )
+_NOISE_ABROAD = re.compile(
+    r"(?<=\d)(?:ER|O|DEG|STE|DE|E)(?= [A-Z])|(?<=\d{4})R\b"
+    r"|\b(?:DEL?|LE|AM|DEN|IL|EL|EM|OP|DNIA|ROKU?|R|UM|UHR|A|OM)\b"
+)
+"""As in "le 1er février", "1º de marzo de 1984" and "3 maja 1984 r."."""
 _PIECES = re.compile(r"\d+|[A-Z]+")
+_LETTER = re.compile("[A-Z]")
 _STRAY = re.compile(r"[|#?*@$%&!]")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d{4}|\d\d)\b")
 _COMPACT = re.compile(r"(\d\d?)(\d\d)(?:1[89]|20)\d\d")
@@ -91,6 +109,13 @@ class Date(FieldType):
         "month": "mm mon birthmonth monthofbirth dobmonth",
         "day": "dd birthday dayofbirth dobday",
     }
+    placeholders = Placeholders("contact")
+
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        self._day_first = self.field.day_first
+        if self._day_first is None:
+            self._day_first = country_code(self.field.country) not in _MONTH_FIRST
 
     def shortcut(self) -> Shortcut:
         @lru_cache(8192)
@@ -138,6 +163,7 @@ class Date(FieldType):
         if _STRAY.search(plain):
             return self._unreadable(text, plain)
         found = self._arrange(pieces) or self._arrange(_PIECES.findall(_NOISE.sub(" ", plain)))
+        found = found or self._arrange(_pieces_abroad(plain))
         return self._check(found, text) if found else self._unreadable(text, plain)
 
     def parse_columns(self, texts: list[str]) -> Standard:
@@ -145,7 +171,7 @@ class Date(FieldType):
             return super().parse_columns([undo_spreadsheet(text) for text in texts])
         given = {r: fold(undo_spreadsheet(t)) for r, t in zip(self.roles, texts, strict=True)}
         year, month, day = (given.get(part, "") for part in self.parts)
-        found = self._pad(year, _MONTHS.get(month, month), day if month else "")
+        found = self._pad(year, _month(month) or month, day if month else "")
         text = " ".join(filter(None, texts))
         standard = self._check(found, text) if found else self._unreadable(text, "")
         if not standard.value:
@@ -157,9 +183,11 @@ class Date(FieldType):
     def _arrange(self, pieces: list[str]) -> _Pieces | None:
         """Tell which piece is which."""
         for place, piece in enumerate(pieces):
-            if piece in _MONTHS:
-                return self._around_month(_MONTHS[piece], pieces[:place] + pieces[place + 1 :])
+            if month := _month(piece):
+                return self._around_month(month, pieces[:place] + pieces[place + 1 :])
         match pieces:
+            case [day, month, year] if month in _ROMAN_MONTHS and len(year) == 4:
+                return self._pad(year, _ROMAN_MONTHS[month], day)
             case [year, month, day] if len(year) == 4:
                 return self._pad(year, month, day)
             case [first, second, year]:
@@ -203,9 +231,9 @@ class Date(FieldType):
 
     def _order(self, first: str, second: str, year: str) -> _Pieces | None:
         first, second = first.zfill(2), second.zfill(2)
-        day_first = self.field.day_first
-        if day_first is None:
-            day_first = second <= "12" < first <= "31"
+        day_first = self._day_first
+        if self.field.day_first is None and min(first, second) <= "12" < max(first, second) <= "31":
+            day_first = first > second
         return self._pad(year, second, first) if day_first else self._pad(year, first, second)
 
     def _pad(self, year: str, month: str, day: str) -> _Pieces | None:
@@ -246,8 +274,25 @@ class Date(FieldType):
             return found[1], found[2], found[3]
         if found := _MISTYPED_YEAR_LAST.fullmatch(plain):
             first, second, year = found.groups()
-            return (year, second, first) if self.field.day_first else (year, first, second)
+            return (year, second, first) if self._day_first else (year, first, second)
         return None
+
+
+def _month(word: str) -> str:
+    """The two digits of a month's name, or nothing."""
+    if word in _MONTHS or len(word) < 3 or not word.isalpha():
+        return _MONTHS.get(word, "")
+    return f"{number:02}" if (number := month_numbers().get(word)) else ""
+
+
+def _pieces_abroad(plain: str) -> list[str]:
+    """Without small words, and without the name of the day, which may look like a month's."""
+    if not _LETTER.search(plain):
+        return []
+    pieces = _PIECES.findall(_NOISE_ABROAD.sub(" ", plain))
+    while len(pieces) > 3 and pieces[0] in weekday_names():
+        del pieces[0]
+    return pieces
 
 
 def _is_year_first(digits: str) -> bool:

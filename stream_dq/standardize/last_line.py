@@ -50,8 +50,11 @@ class Cutter:
         self._references = references
         self._cut = Cut()
 
-    def cut(self) -> Cut:
-        self._take_country()
+    def cut(self, named_country: str = "") -> Cut:
+        """`named_country` is a name that has been taken off the text already."""
+        self._cut.country = named_country
+        if not named_country:
+            self._take_country()
         self._take_postcode()
         if not self._take_postcode_and_city():
             if self._country == "GB":

@@ -16,6 +16,7 @@ from stream_dq.standardize.base import PLACEHOLDER
 from stream_dq.standardize.last_line import Cut
 from stream_dq.standardize.postal import us_reference
 from stream_dq.standardize.text import fold, proper_case
+from stream_dq.standardize.world import CONTINENTAL, provinces
 
 AREA_PARTS = ("city", "state", "postcode")
 
@@ -36,7 +37,8 @@ def read_locality(cut: Cut, home: str) -> Locality:
     if postcode and not (country == "US" and _is_plain_zip(postcode)):
         if country == "US" and len(postcode) == 4 and state == "WA" and not cut.country:
             country = "AU"
-        found = read_postcode(postcode, country, pad=_may_lack_zeros(postcode, city, state))
+        pad = country == "US" and _may_lack_zeros(postcode, city, state)
+        found = read_postcode(postcode, country, pad=pad, stated=True)
         postcode, (postcode_shown,) = found.value, found.shown
         plus4, fault = found.parts.get("plus4", ""), found.reason
         country = country if cut.country else found.parts.get("country", country)
@@ -72,7 +74,9 @@ def _place(city: str, state: str, country: str, home: str) -> tuple[str, str, st
     where = named or home
     if where in KNOWN_COUNTRIES and (found := find_state(fold(state), where)):
         return city_name(city), proper_case(city), found[0], found[0], named or found[1]
-    return city_name(city), proper_case(city), fold(state), state, where
+    province = provinces(where).get(fold(state)) if state and where in CONTINENTAL else None
+    code = province[0] if province else fold(state)
+    return city_name(city, where), proper_case(city), code, state, where
 
 
 _cached_place = lru_cache(30_000)(_place)

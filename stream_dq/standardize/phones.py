@@ -4,7 +4,10 @@ import re
 
 from stream_dq.errors import SpecError
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.areas import country_code
 from stream_dq.standardize.base import FieldType, Shortcut, Standard
+from stream_dq.standardize.placeholders import Placeholders
+from stream_dq.standardize.settings import spec_country, usual_country
 from stream_dq.standardize.text import is_filler, lost_digits, to_ascii, undo_spreadsheet
 
 _NORTH_AMERICAN = re.compile(r"(?:\+?1[-. ]?)?\(?(\d{3})\)?[-./ ]{0,3}(\d{3})[-./ ]{0,3}(\d{4})")
@@ -16,27 +19,33 @@ _EXTENSION = re.compile(r"(?<=\d)[ ,;(/-]*(?:EXTENSION|EXTN?|EX|X|#)[ .:=#-]*(\d
 _NUMBER = re.compile(r"(?:\+[ (]*)?\d[-\d ()./_]*")
 _KEYPAD_WORDS = re.compile(r"\+?1?[-. (]*8(\d)\1[-. )]+[-0-9A-Z]{7,12}", re.I)
 _NOT_DIGITS = re.compile(r"\D+")
+_INTERNATIONAL = re.compile(r"[^\d+]{0,12}(?:\+|00)[ (]*([1-9][-\d ()./]{6,24})")
+_NORTH_AMERICA = ("US", "CA")
 
 
 class Phone(FieldType):
     parts = ("extension",)
+    placeholders = Placeholders("contact")
     repeats = False
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
-        self._country = self.field.country.upper().replace("UK", "GB")
-        self._north_american = self._country in ("US", "CA")
-        if not self._north_american:
+        self._country = country_code(self.field.country)
+        self._usual_country = country_code(usual_country(self.field))
+        self._north_american = self._country in _NORTH_AMERICA
+        if (stated := country_code(spec_country(self.field))) not in _NORTH_AMERICA:
             from phonenumbers import SUPPORTED_REGIONS
 
-            if self._country not in SUPPORTED_REGIONS:
+            if stated not in SUPPORTED_REGIONS:
                 raise SpecError(f'"{self.field.country}" is not a country code such as US or GB.')
 
     def shortcut(self) -> Shortcut | None:
-        return Shortcut(self.parts, _read_commonest) if self._north_american else None
+        is_usual = self._north_american and self._usual_country in _NORTH_AMERICA
+        return Shortcut(self.parts, _read_commonest) if is_usual else None
 
     def parse(self, text: str) -> Standard:
-        if self._north_american and text.isascii() and (found := _NORTH_AMERICAN.fullmatch(text)):
+        found = _NORTH_AMERICAN.fullmatch(text) if self._north_american and text.isascii() else None
+        if found and found[1][0] != "0" and self._usual_country in _NORTH_AMERICA:
             return self._from_north_america(found[1], found[2], found[3], text)
         plain = undo_spreadsheet(to_ascii(text))
         if lost_digits(plain):
@@ -64,16 +73,29 @@ class Phone(FieldType):
         if is_filler(digits):
             return self.missing()
         plus = "+" if number.startswith("+") else ""
-        if len(digits) == 11 and digits[0] == "1" and (plus or self._north_american):
+        if len(digits) > 11 and not plus and is_valid_in("+" + digits, self._country):
+            plus = "+"  # A spreadsheet took it for a sign.
+        country = self._country if plus else self._country_for(digits)
+        north_american = country in _NORTH_AMERICA
+        if len(digits) == 11 and digits[0] == "1" and (plus or north_american):
             return self._from_north_america(digits[1:4], digits[4:7], digits[7:], text)
-        if self._north_american and not plus:
-            if len(digits) == 10:
-                return self._from_north_america(digits[:3], digits[3:6], digits[6:], text)
+        if north_american and not plus:
             if len(digits) < 10:
                 return Standard(digits, (text,), reason="bad_length")
-            if len(digits) > 11 and _is_whole_number_abroad(digits):
-                plus = "+"  # A spreadsheet took it for a sign.
-        return self._from_anywhere(plus + digits, text)
+            if digits[0] == "0" and not digits.startswith(("00", "011")):
+                return Standard(digits, (text,), reason="bad_prefix")  # National, but of where?
+            if len(digits) == 10:
+                return self._from_north_america(digits[:3], digits[3:6], digits[6:], text)
+            if digits.startswith("00"):
+                plus, digits = "+", digits[2:]
+        return self._from_anywhere(plus + digits, country, text)
+
+    def _country_for(self, digits: str) -> str:
+        """Someone who lives abroad may have a phone of the source's own country."""
+        own, usual = self._country, self._usual_country
+        if own != usual and not is_valid_in(digits, own) and is_valid_in(digits, usual):
+            return usual
+        return own
 
     def _from_north_america(self, area: str, exchange: str, line: str, text: str) -> Standard:
         """The plan's own rules, not a list of area codes in use, which would change with time."""
@@ -83,15 +105,15 @@ class Phone(FieldType):
         if area < "200" or exchange < "200" or area.endswith("11"):
             return Standard(f"+1{digits}", (text,), reason="bad_prefix")
         shown = f"({area}) {exchange}-{line}"
-        return Standard(f"+1{digits}", (shown if self._north_american else f"+1 {shown}",))
+        return Standard(
+            f"+1{digits}", (shown if self._usual_country in _NORTH_AMERICA else f"+1 {shown}",)
+        )
 
-    def _from_anywhere(self, number: str, text: str) -> Standard:
+    def _from_anywhere(self, number: str, country: str, text: str) -> Standard:
         import phonenumbers
 
-        from_abroad = self._north_american and number.startswith("00")
-        dialled = "+" + number[2:] if from_abroad else number
         try:
-            parsed = phonenumbers.parse(dialled, self._country)
+            parsed = phonenumbers.parse(_dialled(number, country), country)
         except phonenumbers.NumberParseException as error:
             unknown_country = error.error_type == error.INVALID_COUNTRY_CODE
             reason = "bad_prefix" if unknown_country else "bad_length"
@@ -107,13 +129,37 @@ class Phone(FieldType):
         return Standard(value, (shown,))
 
 
-def _is_whole_number_abroad(digits: str) -> bool:
+def countries_of_phone(text: str) -> tuple[str, ...]:
+    """Those that a phone's international prefix stands for."""
+    found = _INTERNATIONAL.match(text)
+    if not found:
+        return ()
+    digits = _NOT_DIGITS.sub("", found[1])
+    if digits[0] == "1":
+        return _NORTH_AMERICA if len(digits) == 11 else ()
+    if "+" not in text and not is_valid_in("+" + digits, "US"):
+        return ()
+    from phonenumbers import COUNTRY_CODE_TO_REGION_CODE as REGIONS
+
+    regions = next(
+        filter(None, (REGIONS.get(int(digits[:n])) for n in (1, 2, 3) if digits[:n])), ()
+    )
+    return tuple(region for region in regions[:1] if region.isalpha())
+
+
+def is_valid_in(number: str, country: str) -> bool:
     import phonenumbers
 
     try:
-        return phonenumbers.is_valid_number(phonenumbers.parse("+" + digits))
+        return phonenumbers.is_valid_number(phonenumbers.parse(number, country))
     except phonenumbers.NumberParseException:
         return False
+
+
+def _dialled(number: str, country: str) -> str:
+    """People write 00 for + even where it is not how one dials abroad, as in Brazil."""
+    plus = "+" + number[2:]
+    return plus if number.startswith("00") and is_valid_in(plus, country) else number
 
 
 def _read_commonest(text: str) -> tuple[str, ...] | None:

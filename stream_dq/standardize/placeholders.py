@@ -3,6 +3,7 @@
 from string import punctuation
 
 from stream_dq.standardize.tables import built_in, read_rows
+from stream_dq.standardize.text import to_ascii
 
 _EDGES = punctuation + " –—…•"
 _AS_SPELLED = frozenset(
@@ -15,8 +16,10 @@ class Placeholders:
     """Those of any field, and those that `data/placeholders.csv` lists for one kind of value."""
 
     def __init__(self, kind: str = "", real_words: tuple[str, ...] = ()) -> None:
+        """The kind "contact" has words that are also names, such as Brak and Geen."""
+        kinds = ("", kind, "contact") if kind == "address" else ("", kind)
         rows = read_rows(built_in("placeholders.csv"), ["kind", "words"])
-        listed = (words.split("|") for _, (own, words) in rows if own in ("", kind))
+        listed = (words.split("|") for _, (own, words) in rows if own in kinds)
         self._words = {"", *(word for words in listed for word in words)}
         self._words |= {"X" * length for length in range(3, 21)}
         self._real_words = real_words
@@ -26,7 +29,9 @@ class Placeholders:
         return frozenset([*self._words, *map(str.upper, _AS_SPELLED)])
 
     def __contains__(self, text: str) -> bool:
-        if text.strip(_EDGES).upper() in self._words:
+        word = text.strip(_EDGES).upper()
+        # Only longer ones lose their accents, as "Nüll" and "Ná" are somebody's names.
+        if word in self._words or (len(word) > 4 and to_ascii(word) in self._words):
             return text not in self._real_words
         return text in _AS_SPELLED
 

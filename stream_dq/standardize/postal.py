@@ -18,12 +18,14 @@ from stream_dq.standardize.areas import (
     read_postcode,
     states,
 )
-from stream_dq.standardize.rules import RuleSet
-from stream_dq.standardize.streets import STREET_PARTS, merge_lines, read_lines
+from stream_dq.standardize.streets import STREET_PARTS, Line, merge_lines
 from stream_dq.standardize.tables import File, read_rows, users_files
 from stream_dq.standardize.text import fold
 
 LEVELS: tuple[str, ...] = get_args(Level)
+ReadStreet = Callable[[str, str], list[Line]]
+"""From a street's text and its country."""
+_ENGLISH_PARTS = ("street_type", "pre_direction", "unit_type")
 
 
 class Place(Struct, frozen=True, gc=False):
@@ -72,12 +74,23 @@ def us_reference() -> Reference:
     return reference
 
 
+_loaded: dict[tuple[object, ...], dict[str, Reference]] = {}
+"""A spec's own references, which the readers for all its records' countries share."""
+
+
 class Verifier:
-    def __init__(self, spec: Spec, rules: RuleSet, country: str) -> None:
+    def __init__(self, spec: Spec, read_street: ReadStreet, country: str) -> None:
         postal = spec.standardize.postal
         self._references: dict[str, Reference] = {}
-        for file in users_files(spec, postal.reference):
-            self._load(file, rules, country)
+        if files := users_files(spec, postal.reference):
+            key = country, repr(spec.standardize), *spec.files.items()
+            if (loaded := _loaded.get(key)) is None:
+                for file in files:
+                    self._load(file, read_street, country)
+                if len(_loaded) >= 4:
+                    _loaded.clear()
+                loaded = _loaded[key] = self._references
+            self._references = loaded
         self._function: Callable[[dict[str, str]], Any] | None = (
             import_function(postal.verifier) if postal.verifier else None
         )
@@ -89,9 +102,14 @@ class Verifier:
     def reference(self, country: str) -> Reference | None:
         return self._references.get(country) or (us_reference() if country == "US" else None)
 
-    def verify(self, parts: dict[str, str]) -> dict[str, str]:
-        """The `verification` level, and what else the reference knows of this address."""
+    def verify(self, parts: dict[str, str], *, is_assumed: bool) -> dict[str, str]:
+        """The `verification` level, and what else the reference knows of this address.
+
+        With `is_assumed`, nothing but the spec's default says that the address is in the US.
+        """
         has_place = parts["postcode"] or parts["city"]
+        if is_assumed and parts["country"] == "US" and not _looks_american(parts):
+            has_place = ""
         reference = self.reference(parts["country"]) if has_place else None
         found = _look_up(reference, parts) if reference else {}
         if not found:
@@ -114,22 +132,32 @@ class Verifier:
         minimum = self.minimum.get(parts["country"], "none")
         return LEVELS.index(parts["verification"]) >= LEVELS.index(minimum)
 
-    def _load(self, file: File, rules: RuleSet, default_country: str) -> None:
+    def _load(self, file: File, read_street: ReadStreet, default_country: str) -> None:
         optional = ["country", "state", "latitude", "longitude", "street"]
         for where, row in read_rows(file, ["postcode", "city"], optional):
             postcode, city, country, state, latitude, longitude, street = row
             country = checked_country(country or default_country)
             state = (find_state(fold(state), country) or (fold(state),))[0]
             postcode = read_postcode(postcode, country, pad=True).value
-            place = Place(postcode, (city_name(city),), state, *_point(where, latitude, longitude))
+            place = Place(
+                postcode, (city_name(city, country),), state, *_point(where, latitude, longitude)
+            )
             reference = self._references.setdefault(country, Reference())
             known = reference.at_postcode(postcode)
             if not any((p.cities, p.state) == (place.cities, state) for p in known):
                 reference.add(place)
             if street:
-                parts = merge_lines(read_lines(street, rules, country))
+                parts = merge_lines(read_street(street, country))
                 reference.premises.setdefault((postcode, _street(parts), ""), place)
                 reference.premises[postcode, _street(parts), parts.get("number", "")] = place
+
+
+def _looks_american(parts: dict[str, str]) -> bool:
+    """Five digits alone are a postcode in dozens of countries. A city must agree with them."""
+    if any(map(parts.get, ("city", "plus4", "po_box", "rural_route"))):
+        return True
+    is_state = "US" in states().get(parts["state"], ())
+    return is_state or ("number" in parts and not parts.keys().isdisjoint(_ENGLISH_PARTS))
 
 
 def _point(where: str, latitude: str, longitude: str) -> tuple[str, str]:

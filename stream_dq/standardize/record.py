@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from stream_dq.errors import RecordError, SpecError, did_you_mean
 from stream_dq.records import Profile
-from stream_dq.spec.fields import Field, listed
+from stream_dq.spec.fields import Field, NameOrder, listed
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.addresses import Address
 from stream_dq.standardize.areas import checked_country
 from stream_dq.standardize.base import PLACEHOLDER, FieldType, Shortcut
 from stream_dq.standardize.names import Name
 from stream_dq.standardize.persons import MAX_PEOPLE
+from stream_dq.standardize.record_country import CountryFinder
 from stream_dq.standardize.settings import SPECS_OWN, Settings, applied
 from stream_dq.standardize.types import field_type
 
@@ -79,6 +80,7 @@ class Standardizer:
 
         self._spec = spec
         self._sources = {name: _settings_of(spec, name) for name in spec.sources}
+        self._find_country = CountryFinder(spec, self.types).find
         self._caches = _caches(self.types, self._places)
         self._readers: dict[str, _Reader] = {}
         self._layouts: dict[Settings, _Layout] = {}
@@ -126,7 +128,9 @@ class Standardizer:
         return records
 
     def _settings(self, values: Sequence[str], source: str) -> Settings:
-        return self._sources.get(source, SPECS_OWN)
+        source_country, name_order = self._sources.get(source, ("", None))
+        country, basis = self._find_country(values, source_country)
+        return country, basis, source_country, name_order
 
     def _layout(self, settings: Settings) -> _Layout:
         """Each field adds its cells to one flat row, from which the results are picked."""
@@ -191,12 +195,10 @@ class Standardizer:
         return names[0]
 
 
-def _settings_of(spec: Spec, name: str) -> Settings:
+def _settings_of(spec: Spec, name: str) -> tuple[str, NameOrder | None]:
     source = spec.sources[name]
-    if not source.country:
-        return "", "spec", source.name_order
     try:
-        return checked_country(source.country), "source", source.name_order
+        return source.country and checked_country(source.country), source.name_order
     except SpecError as error:
         raise SpecError(f'source "{name}": {error}') from None
 

@@ -12,6 +12,7 @@ from stream_dq.standardize.tables import File, built_in, read_rows, users_files
 from stream_dq.standardize.text import squeeze
 from stream_dq.standardize.tokens import STRIP, Lexicon, Token, raw_of
 from stream_dq.standardize.variants import Dropped, resolve_variants
+from stream_dq.standardize.world import LANGUAGES
 
 
 class _Tables(NamedTuple):
@@ -41,14 +42,23 @@ BUILT_IN = {
         strip="notes.txt",
         replace="address_spellings.csv",
     ),
+    **{
+        f"address_{language}": RuleFiles(
+            classes=("aside_classes.csv", "address_abroad_classes.csv", f"address_{language}.csv"),
+            patterns="address_abroad_patterns.txt",
+            strip="notes.txt",
+        )
+        for language in LANGUAGES
+    },
 }
+_ADDRESS_PATTERNS = ("address_patterns.txt", "address_abroad_patterns.txt")
 
 
 class RuleSet:
     def __init__(self, name: str, users: _Tables) -> None:
         own = BUILT_IN.get(name, RuleFiles())
         standard = _Tables(*(_built_in_files(getattr(own, table)) for table in _Tables._fields))
-        self.lexicon = Lexicon(keep_hyphens=name in ("name", "address"))
+        self.lexicon = Lexicon(keep_hyphens=name == "name" or own.patterns in _ADDRESS_PATTERNS)
         self.tokenize = self.lexicon.tokenize
         self.patterns = Patterns([*standard.patterns, *users.patterns])
         self.dropped: list[Dropped] = []

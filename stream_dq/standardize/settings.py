@@ -8,25 +8,32 @@ from stream_dq.spec.fields import Field, NameOrder
 
 Basis = Literal["column", "values", "source", "spec"]
 """Where a record's country comes from, from the surest to the least sure."""
-Settings = tuple[str, Basis, NameOrder | None]
-"""A record's country, its basis, and its name order. What is empty is left to the fields."""
+Settings = tuple[str, Basis, str, NameOrder | None]
+"""A record's country and its basis, then its source's country and name order.
 
-SPECS_OWN: Settings = ("", "spec", None)
+What is empty is left to the fields.
+"""
+
+SPECS_OWN: Settings = ("", "spec", "", None)
+_ASK_THE_BASIS = ("address", "postcode", "phone")
 
 
 class _Placed(Field, frozen=True):
-    spec_country: str = ""
     basis: Basis = "spec"
+    spec_country: str = ""
+    source_country: str = ""
 
 
 def applied(field: Field, settings: Settings) -> Field:
     """The result equals `field` wherever the settings make no difference, to share its reader."""
-    country, basis, name_order = settings
+    country, basis, source_country, name_order = settings
     if name_order:
         field = replace(field, name_order=name_order)
-    if not country or (country == field.country and field.type != "address"):
+    if not country or (country == field.country and field.type not in _ASK_THE_BASIS):
         return field
-    placed = _Placed(**asdict(field), spec_country=field.country, basis=basis)
+    placed = _Placed(**asdict(field), spec_country=field.country)
+    if field.type in _ASK_THE_BASIS:
+        placed = replace(placed, basis=basis, source_country=source_country)
     return replace(placed, country=country)
 
 
@@ -37,3 +44,8 @@ def basis_of(field: Field) -> Basis:
 def spec_country(field: Field) -> str:
     """The country that the spec gives this field, whatever the record's is."""
     return field.spec_country if isinstance(field, _Placed) else field.country
+
+
+def usual_country(field: Field) -> str:
+    """The country of the source's records that show none."""
+    return (isinstance(field, _Placed) and field.source_country) or spec_country(field)

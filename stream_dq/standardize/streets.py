@@ -1,22 +1,26 @@
 """The street lines of an address: number, street, units, post box and rural route."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import compress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stream_dq.standardize.asides import pull_asides
 from stream_dq.standardize.patterns import Role
 from stream_dq.standardize.rules import RuleSet
+from stream_dq.standardize.tables import built_in, read_rows
 from stream_dq.standardize.text import proper_case
 from stream_dq.standardize.tokens import Token, pattern_of, raw_of, words_of
+from stream_dq.standardize.world import CONTINENTAL
 
 STREET_PARTS = ("number", "pre_direction", "street", "street_type", "post_direction")
 
 _UNIT_AND_NUMBER = re.compile(r"(\w+)/(\d\w*)")
 _RANGE = re.compile(r"(\d+)-(\d+)")
 _GLUED = re.compile(r"\b(APT|STE|SUITE|UNIT|BOX|RR|HC)-?(?=\d)", re.IGNORECASE)
+_BEFORE_RARE_TYPE = re.compile(r"[NMR]F?[DWOYI]*[WOY](?=WD?(?:$|[U#V][^TYH]*$)|U$)")
 _COMMONEST_ROLES = (("number", False), ("street", False), ("street_type", True))
 _CAPITALS = {"PO", "RR", "HC", "US", "FM", "PMB", "PSC", "CMR", "PH"}
 
@@ -77,11 +81,18 @@ def _segments(tokens: list[Token]) -> list[list[Token]]:
 
 
 def read_line(tokens: list[Token], pattern: str, rules: RuleSet, country: str) -> Line:
+    last = _BEFORE_RARE_TYPE.match(pattern)
+    if last and (kind := _rare_types().get(tokens[last.end()].word)):
+        place = last.end()
+        tokens = [
+            *tokens[:place],
+            replace(tokens[place], kind="Y", standard=kind),
+            *tokens[place + 1 :],
+        ]
+        pattern = pattern_of(tokens)
     roles = rules.patterns.roles(pattern)
     if roles is None:
-        line = read_plainly(tokens)
-        line.handled = False
-        return line
+        return read_plainly(tokens)
     parts: dict[str, str] = {}
     shown = []
     for token, (part, standard) in zip(tokens, roles, strict=True):
@@ -100,6 +111,9 @@ def read_line(tokens: list[Token], pattern: str, rules: RuleSet, country: str) -
     if "-" in parts.get("street", ""):
         parts["street"] = parts["street"].replace("-", " ")
     line = Line(parts, " ".join(shown).replace("# ", "#"), pattern)
+    # Words are left over for no known reason, or the number follows the street as it does abroad.
+    is_left_over = "extra" in parts and "K" not in pattern
+    line.handled = not (is_left_over or (roles[0][0], roles[-1][0]) == ("street", "number"))
     line.number_shown, line.unit_shown = (
         " ".join(compress(shown, [role[0] == part for role in roles])).replace("# ", "#")
         for part in ("number", "unit")
@@ -107,12 +121,19 @@ def read_line(tokens: list[Token], pattern: str, rules: RuleSet, country: str) -
     return line
 
 
+@cache
+def _rare_types() -> dict[str, str]:
+    """Pine and Wall are street types only where they end a street that has no other."""
+    rows = read_rows(built_in("address_rare_types.csv"), ["standard", "words"])
+    return {word: kind for _, (kind, words) in rows for word in (kind, *words.split("|"))}
+
+
 def read_plainly(tokens: list[Token]) -> Line:
-    """Safe in any country: the first number is the house number, and no word is changed."""
+    """A guess for any country: the first number is the house number, and no word is changed."""
     words = [token for token in tokens if token.word not in ",&#/"]
     place = next((place for place, token in enumerate(words) if token.kind in "NRM"), None)
     parts = {"number": "" if place is None else words.pop(place).word, "street": words_of(words)}
-    return Line({k: v for k, v in parts.items() if v}, raw_of(tokens), pattern_of(tokens))
+    return Line({k: v for k, v in parts.items() if v}, raw_of(tokens), pattern_of(tokens), False)
 
 
 def merge_lines(lines: list[Line]) -> dict[str, str]:
@@ -151,7 +172,8 @@ def _demote(parts: dict[str, str], earlier: dict[str, str]) -> None:
 
 def delivery_line(parts: dict[str, str]) -> str:
     """The standard street line, as in "12 N MAIN ST APT 4"."""
-    words = [parts[part] for part in STREET_PARTS if part in parts]
+    has_type = parts.get("country") in CONTINENTAL  # There the street's name includes it.
+    words = [parts[part] for part in STREET_PARTS[: 3 if has_type else 5] if part in parts]
     if "number_high" in parts:
         words[0] += "-" + parts["number_high"]
     if "units" in parts:
@@ -188,14 +210,20 @@ def _read_units(tokens: list[Token], roles: tuple[Role, ...], parts: dict[str, s
 def _read_number(parts: dict[str, str], country: str) -> None:
     """12-14 is a range; 3/12 (and 3-12 in Canada) is unit 3 at number 12."""
     number = parts["number"]
-    span = _RANGE.fullmatch(number)
-    flat = span if country == "CA" else _UNIT_AND_NUMBER.fullmatch(number)
+    flat = (_RANGE if country == "CA" else _UNIT_AND_NUMBER).fullmatch(number)
     if flat and number != "1/2" and "unit" not in parts:
         parts.update(unit=flat[1], units=f"# {flat[1]}", number=flat[2])
-    elif span and len(span[1]) <= len(span[2]) < 7 and 0 < int(span[2]) - int(span[1]) <= 100:
-        parts.update(number=span[1], number_high=span[2])
-    elif number[-1].isalpha():
+    elif not read_range(parts) and number[-1].isalpha():
         parts["number"] = number.replace("-", "")
+
+
+def read_range(parts: dict[str, str]) -> bool:
+    """Cut the number in two, if it is a range."""
+    span = _RANGE.fullmatch(parts["number"])
+    if span and len(span[1]) <= len(span[2]) < 7 and 0 < int(span[2]) - int(span[1]) <= 100:
+        parts.update(number=span[1], number_high=span[2])
+        return True
+    return False
 
 
 def _abbreviated(token: Token, pattern: str) -> str:

@@ -10,6 +10,8 @@ MAX_LENGTH = 2000
 
 _NOT_ALPHANUMERIC = re.compile(r"[^A-Z0-9]+")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\ud800-\udfff]")
+_NOT_ASCII_TWICE = re.compile(r"[^\x00-\x7f]{2}|[ÂÃ] |[\x80-\x9f]")
+"""A garbled character is two or more, though a space may have replaced the second."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SPREADSHEET_INTEGER = re.compile(r"([+-]?\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.0{1,2})?")
 _SCIENTIFIC = re.compile(r"(\d[.,]\d+|\d(?=[eE]\+))[eE]\+?(\d\d?)")
@@ -19,9 +21,20 @@ _LETTERS = re.compile(r"[^\W_]+(?:['’][sS]\b)?")
 def tidy(text: str) -> str:
     """Composed, with single spaces and nothing invisible."""
     text = text[:MAX_LENGTH]
+    if not text.isascii():
+        text = repair(text)
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _CONTROL.sub(" ", _INVISIBLE.sub("", text)))
     return " ".join(text.split())
+
+
+def repair(text: str) -> str:
+    """Text as it was before it was decoded in the wrong encoding: "MÃ¼ller" is "Müller"."""
+    if not _NOT_ASCII_TWICE.search(text):
+        return text
+    from ftfy import fix_encoding
+
+    return fix_encoding(text)
 
 
 def to_ascii(text: str) -> str:

@@ -3,7 +3,7 @@
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.addresses import Address
-from stream_dq.standardize.areas import City, Postcode, State
+from stream_dq.standardize.areas import City, Country, Postcode, State
 from stream_dq.standardize.base import FieldType
 from stream_dq.standardize.categories import Category, Flag
 from stream_dq.standardize.dates import Date
@@ -48,6 +48,7 @@ _YIELDING: dict[str, type[FieldType]] = {
     "website": Website,
     "product_code": ProductCode,
     "company_number": CompanyNumber,
+    "country": Country,
 }
 """These give way to a user's rule set of the same name, which specs of 0.1.0 may have."""
 TYPES |= _YIELDING

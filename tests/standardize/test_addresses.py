@@ -186,3 +186,22 @@ def test_a_city_and_state_above_the_street_are_no_name(area):
     lines = [area, "Ida Vole, MD", "5 Oak Rd"]
     profile = standardizer(toml, "a.state a.addressee").standardize(lines)[0]
     assert profile == (area[-2:], "IDA VOLE MD")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("12 Mill Pkway", "MILL|PKWY|"),
+        ("12 Cedar Bluffs", "CEDAR|BLFS|"),
+        ("12 N Heron Shoals Apt 4", "HERON|SHLS|4"),
+        ("12 Oak Flat", "OAK|FLT|"),
+        ("12 Cherry Stravenue", "CHERRY|STRA|"),
+        ("12 Lone Pine Rd", "LONE PINE|RD|"),
+        ("12 W Wall", "WALL||"),
+        ("12 Union", "UNION||"),
+        ("12 Fort Union Blvd", "FORT UNION|BLVD|"),
+        ("12 Oak Rd Flat 2", "OAK|RD|2"),
+    ],
+)
+def test_a_rare_street_type_counts_only_where_there_is_no_other(text, expected):
+    assert pick(read("address", text), "street street_type unit") == expected

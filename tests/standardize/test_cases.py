@@ -12,5 +12,5 @@ LINES = (Path(__file__).parent / "cases.jsonl").read_text(encoding="utf-8").spli
 
 @pytest.mark.parametrize("case", [*map(json.loads, LINES)], ids=lambda case: case["input"])
 def test_case(case):
-    found = read(case["type"], case["input"])
+    found = read(case["type"], case["input"], country=case.get("country", "US"))
     assert {key: found[key] for key in case["expect"]} == case["expect"]

@@ -89,6 +89,7 @@ def test_a_shortcut_agrees_with_the_general_path(field):
     taken = 0
     for _ in range(2000):
         values = tuple(made_up(pieces, chance) for pieces in SHAPES[field])
+        kind = standardizer.types_for(values)["f"]
         standard = kind.read(values)
         parts = all_parts(kind, standard)
         profile, shown, invalid = standardizer.standardize(values)

@@ -1,0 +1,73 @@
+"""Moving the pieces of an address between its columns."""
+
+import re
+
+from stream_dq.standardize.areas import KNOWN_COUNTRIES
+from stream_dq.standardize.base import Standard
+from stream_dq.standardize.last_line import Cut
+from stream_dq.standardize.localities import AREA_PARTS, Locality
+from stream_dq.standardize.streets import Line
+
+Given = dict[str, str]
+"""The text of each role's column."""
+
+_TELLING_PARTS = ("number", "street", "po_box", "city", "postcode")
+
+
+def area_of(given: Given, street: str = "") -> Cut:
+    get = given.get
+    return Cut(street, get("city", ""), get("state", ""), get("postcode", ""), get("country", ""))
+
+
+def street_of(given: Given) -> str:
+    """With the number last, since a column of its own says nothing of the order."""
+    street = f"{given.get('street', '')} {given.get('number', '')}".strip()
+    return f"{street}, {given['street2']}".lstrip(", ") if given.get("street2") else street
+
+
+def with_area(given: Given, cut: Cut) -> Given:
+    """Columns that are filled win."""
+    roles = (*AREA_PARTS, "country")
+    return given | {role: given.get(role) or getattr(cut, role) for role in roles}
+
+
+def may_hold_area(lines: list[Line]) -> bool:
+    """Words are left over, or what was taken for a unit is long enough to be a postcode."""
+    for place, line in enumerate(lines):
+        parts = line.parts
+        if not line.handled or "extra" in parts or len(parts.get("unit", "")) > 3:
+            return True
+        if place and ("street" in parts or "number" in parts):
+            return True
+    return False
+
+
+def agree(one: Standard, other: Standard) -> bool:
+    """Whether two readings can be of one address, so that each may add to the other."""
+    pairs = ((one.parts.get(part), other.parts.get(part)) for part in _TELLING_PARTS)
+    return all(own == theirs for own, theirs in pairs if own and theirs)
+
+
+def one_line(lines: list[Line], locality: Locality) -> str:
+    area = locality.shown
+    if locality.parts["country"] in KNOWN_COUNTRIES:
+        place = [area["city"], f"{area['state']} {area['postcode']}".strip()]
+    else:
+        place = [f"{area['postcode']} {area['city']}".strip(), area["state"]]
+    return ", ".join(filter(None, [*(line.shown for line in lines), *place, area["country"]]))
+
+
+def spread_street(shown: Given, lines: list[Line], roles: tuple[str, ...]) -> None:
+    """Move the number and the unit from the street's display form to their own columns."""
+    numbers = [line.number_shown for line in lines if line.number_shown]
+    units = [line.unit_shown for line in lines if line.unit_shown]
+    for role, pieces in [
+        ("number", numbers[:1]),
+        ("unit" if "unit" in roles else "street2", units),
+    ]:
+        for piece in pieces if role in roles and not shown.get(role) else ():
+            alone = rf"(?:^|,? ){re.escape(piece)}(?=[ ,]|$)"
+            street, found = re.subn(alone, "", shown.get("street", ""), count=1, flags=re.I)
+            if found:
+                shown["street"] = street.strip(", ")
+                shown[role] = f"{shown.get(role, '')} {piece}".strip()

@@ -1,0 +1,131 @@
+"""A record's country: from its own column, or else its values, or else its source."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from operator import itemgetter
+
+from stream_dq.records import ITEM
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.address_columns import area_of, street_of
+from stream_dq.standardize.areas import country_code, known_country, states
+from stream_dq.standardize.base import FieldType
+from stream_dq.standardize.clues import Clues, Countries
+from stream_dq.standardize.last_line import Cut
+from stream_dq.standardize.phones import countries_of_phone, is_valid_in
+from stream_dq.standardize.placeholders import is_placeholder
+from stream_dq.standardize.settings import Basis
+from stream_dq.standardize.several import Several
+from stream_dq.standardize.text import tidy
+from stream_dq.standardize.types import is_users_type
+
+_LOOSE_TYPES = ("city", "state", "postcode", "phone", "country")
+_LONGEST = 200
+"""No more of a value than this is searched for signs of a country."""
+
+_Columns = dict[str, list[int]]
+"""The places in a record of each role's columns."""
+
+
+class CountryFinder:
+    def __init__(self, spec: Spec, types: dict[str, FieldType]) -> None:
+        self._clues = Clues(spec)
+        self._addresses: list[_Columns] = []
+        loose: _Columns = {}
+        for name, kind in types.items():
+            type = kind.field.type
+            if type == "address":
+                self._addresses.append(_columns_of(spec, name, kind))
+            elif type in _LOOSE_TYPES and not is_users_type(spec, type):
+                places = map(spec.columns.index, kind.field.column_names(name))
+                loose.setdefault(type, []).extend(places)
+        self._phones = loose.pop("phone", [])
+        own_columns = [place for each in self._addresses for place in each.get("country", [])]
+        self._country_columns = [*loose.pop("country", []), *own_columns[:1]]
+        if loose:
+            first = {type: places[:1] for type, places in loose.items()}
+            self._addresses[:1] = [first | (self._addresses[0] if self._addresses else {})]
+        placed = (f for f in spec.fields.values() if f.type in ("address", "postcode", "state"))
+        self._home = country_code(next((field.country for field in placed), "US"))
+        self._us_states = {name for name, codes in states().items() if list(codes) == ["US"]} | {
+            "WA"
+        }
+        self._usual = _usual_columns(self._addresses)
+        self._named = lru_cache(1024)(_country_named)
+        self._shown = lru_cache(4096)(self._shown_by_address)
+
+    def find(self, values: Sequence[str], source_country: str) -> tuple[str, Basis]:
+        """The country is empty where nothing tells it, so that each field keeps its own."""
+        for place in self._country_columns:
+            if country := self._named(values[place][:_LONGEST]):
+                return country, "column"
+        if self._usual:
+            street, state, postcode = self._usual(values)
+            if state in self._us_states and len(postcode) in (5, 10) and "1" <= street < ":":
+                return "US", "values"
+        if found := self._shown_by(values, source_country or self._home):
+            return found, "values"
+        return source_country, "source" if source_country else "spec"
+
+    def _shown_by(self, values: Sequence[str], home: str) -> str:
+        """An address says more than a phone, which its owner keeps when moving."""
+        addresses = [_texts(values, columns) for columns in self._addresses]
+        phones = [_first(values[place]) for place in self._phones]
+        dialled = [country for phone in phones for country in countries_of_phone(phone)]
+        for address in addresses:
+            if found := self._shown(address, home):
+                return found[0] if len(found) == 1 else _likeliest(found, dialled, phones)
+        cut = Cut(*addresses[0]) if addresses else Cut()
+        allowed = [country for country in dialled if not self._clues.denies(cut, country)]
+        return home if home in allowed else next(iter(allowed), "")
+
+    def _shown_by_address(self, texts: tuple[str, str, str, str], home: str) -> Countries:
+        street, city, state, postcode = ("" if is_placeholder(t) else tidy(t) for t in texts)
+        return self._clues.of_address(Cut(street, city, state, postcode), home)
+
+
+def _columns_of(spec: Spec, name: str, kind: FieldType) -> _Columns:
+    """Of a field of several addresses, only the first speaks for the record."""
+    field = kind.field
+    if isinstance(kind, Several):
+        pairs = list(field.positions(name)[0].items())
+    else:
+        pairs = list(zip(kind.roles, field.column_names(name), strict=True))
+    columns: _Columns = {}
+    for role, column in pairs:
+        columns.setdefault(role, []).append(spec.columns.index(column))
+    return columns
+
+
+def _usual_columns(
+    addresses: list[_Columns],
+) -> Callable[[Sequence[str]], tuple[str, ...]] | None:
+    """What is enough to know an ordinary US address at a glance."""
+    roles = ("street", "state", "postcode")
+    if addresses and all(role in addresses[0] for role in roles):
+        return itemgetter(*(addresses[0][role][0] for role in roles))
+    return None
+
+
+def _texts(values: Sequence[str], columns: _Columns) -> tuple[str, str, str, str]:
+    given = {
+        role: ", ".join(filter(None, [_first(values[place]) for place in places]))
+        for role, places in columns.items()
+    }
+    street = ", ".join(filter(None, [street_of(given), given.get("")])) or given.get("whole", "")
+    area = area_of(given)
+    return street.replace("\n", ", "), area.city, area.state, area.postcode
+
+
+def _first(text: str) -> str:
+    return text[:_LONGEST].partition(ITEM)[0]
+
+
+def _country_named(text: str) -> str:
+    return "" if is_placeholder(text) else known_country(tidy(_first(text)))
+
+
+def _likeliest(countries: Countries, dialled: list[str], phones: list[str]) -> str:
+    """Of countries that share a language, the one that the record's phones belong to."""
+    called = [country for country in countries if country in dialled]
+    valid = (c for c in countries if any(is_valid_in(phone, c) for phone in phones if phone))
+    return called[0] if called else next(valid, countries[0])
