@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from faker import Faker
 
-from stream_dq.records import Change
+from stream_dq.records import Change, Origin
 
 
 class Row(NamedTuple):
@@ -204,7 +204,7 @@ def columns_of(rows: Rows) -> list[str]:
 
 
 def as_changes(rows: Rows) -> list[Change]:
-    return [Change(row.source, row.id, row.fields) for row in rows]
+    return [Change(row.source, row.id, row.fields, origin=Origin(row.file, 0)) for row in rows]
 
 
 def write(rows: Rows, folder: Path) -> list[Path]:

@@ -1,12 +1,11 @@
 """A bounded, repeatable sample of a stream of changes that keeps duplicates together.
 
 A random twentieth of the records holds only a four-hundredth of their pairs. So each record also
-draws a ticket for each of a few telling columns, from the value itself, and is kept if any ticket
+draws a ticket for each of a few telling values, from the value itself, and is kept if any ticket
 wins. Records that share such a value are kept or dropped together, and since the chance of keeping
 any pair is known, training can undo the bias.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -16,15 +15,13 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from stream_dq.errors import InputError
-from stream_dq.learn.columns.types import guess_type
+from stream_dq.learn.anchors import Anchors
 from stream_dq.records import Change
 
 SAMPLE_SIZE = 25_000
 _TICKETS = 2**64
-_ANCHOR_TYPES = ("tax_id", "email", "phone", "address", "identifier", "firm", "name", "text")
-_MAX_ANCHORS = 3
-_COMMON = 30
-"""A value seen this often is a placeholder or a switchboard, and no sign of a duplicate."""
+_WAITING = 300
+"""So many records of a new source are gathered, to see what its columns are."""
 
 
 class Sample(NamedTuple):
@@ -74,7 +71,8 @@ def draw_sample(changes: Iterable[Change], size: int = SAMPLE_SIZE) -> Sample:
 class _Lottery:
     def __init__(self, first: Sequence[Change], size: int) -> None:
         self._size = size
-        self._anchors = _choose_anchors(first)
+        self._anchors = Anchors(first)
+        self._waiting: dict[str, list[Change]] = {}
         self._kept: dict[tuple[str, str], tuple[int, Change]] = {}
         self._winning = _TICKETS
         self._total = 0
@@ -83,6 +81,8 @@ class _Lottery:
 
     def finish(self, changes: Iterable[Change]) -> Sample:
         self._enter(changes)
+        for source in list(self._waiting):
+            self._admit(source)
         self._shrink()
         records = [change for _, change in self._kept.values()]
         tickets = np.array([self._tickets(record) for record in records], np.uint64)
@@ -91,6 +91,12 @@ class _Lottery:
 
     def _enter(self, changes: Iterable[Change]) -> None:
         for change in changes:
+            if not self._anchors.knows(change):
+                waiting = self._waiting.setdefault(change.source, [])
+                waiting.append(change)
+                if len(waiting) == _WAITING:
+                    self._admit(change.source)
+                continue
             self._sources.add(change.source)
             self._total += -1 if change.deleted else 1
             best = min(self._tickets(change))
@@ -101,12 +107,16 @@ class _Lottery:
             else:
                 self._kept.pop((change.source, change.id), None)
 
+    def _admit(self, source: str) -> None:
+        waiting = self._waiting.pop(source)
+        self._anchors.learn(waiting)
+        self._enter(waiting)
+
     def _tickets(self, change: Change) -> list[int]:
         name = f"{change.source}:{change.id}".encode()
         tickets = [xxh3_64_intdigest(name)]
-        for column, common in self._anchors:
-            value = change.fields.get(column, "").lower()
-            drawn = name if value in common else value.encode()
+        for value in self._anchors.values(change):
+            drawn = value.encode(errors="replace") if value else name
             tickets.append(xxh3_64_intdigest(drawn, len(tickets)))
         return tickets
 
@@ -114,17 +124,3 @@ class _Lottery:
         if len(self._kept) > self._size:
             self._winning = sorted(best for best, _ in self._kept.values())[self._size]
             self._kept = {key: each for key, each in self._kept.items() if each[0] < self._winning}
-
-
-def _choose_anchors(records: Sequence[Change]) -> list[tuple[str, set[str]]]:
-    """Columns whose values are mostly distinct yet do repeat, each with its too common values."""
-    found = []
-    for column in records[0].fields:
-        type = guess_type(column, [record.fields.get(column, "") for record in records[:2000]])
-        if type in _ANCHOR_TYPES:
-            counts = Counter(record.fields.get(column, "").lower() for record in records)
-            common = {"", *(value for value, count in counts.items() if count >= _COMMON)}
-            usable = sum(count for value, count in counts.items() if value not in common)
-            if max(usable / 2, len(records) / 5) < len(counts) < usable:
-                found.append((_ANCHOR_TYPES.index(type), column, common))
-    return [(column, common) for _, column, common in sorted(found)[:_MAX_ANCHORS]]

@@ -28,16 +28,16 @@ LAST = ["Smith", "Okafor", "Garcia", "Zelko", "Harlan", "Nguyen"]
         ("c1", ["OH", "or", "TX"], "state"),
         ("c1", ["M", "F", "F"], "gender"),
         ("c1", ["AB-10293", "XK-55012"], "identifier"),
-        ("c1", ["1.5", "72"], "number"),
-        ("c1", ["may", "june", "october", "december"] * 20, "text"),
+        ("c1", ["15", "72"], "number"),
+        ("c1", ["may", "june", "october", "december"] * 20, "category"),
         ("custLastName", ["Okafor"], "surname"),
         ("Middle Initial", ["M", "F"], "given_name"),
         ("name", ["Tadich Grill", "Blue Door"], "firm"),
         ("first_and_surname", ["Ann Okafor", "James Zelko"], "name"),
         ("email_address", ["a@example.com"], "email"),
-        ("address", ["new york", "boston, ma"], "text"),
+        ("address", ["new york", "boston, ma"], "city"),
         ("account_no", ["19610214", "19840312"], "identifier"),
-        ("phone_type", ["home", "work", "home"] * 20, "text"),
+        ("phone_type", ["home", "work", "home"] * 20, "category"),
         ("dob", [], "date"),
     ],
 )
@@ -69,8 +69,12 @@ def test_each_street_takes_its_own_city_state_and_postcode_but_not_a_birthplace(
     fields = infer_fields(changes(header, rows)).fields
     assert [field.columns for field in fields.values()] == [
         (),
-        {"street": "street", "city": "city", "state": "state", "postcode": "zip"},
-        {"street": "ship_street", "postcode": "ship_zip"},
+        {
+            "street": ("street", "ship_street"),
+            "city": ("city", ""),
+            "state": ("state", ""),
+            "postcode": ("zip", "ship_zip"),
+        },
     ]
 
 
@@ -97,7 +101,7 @@ def test_unfamiliar_names_beside_a_birth_date_are_those_of_people():
 
 
 def test_an_address_is_found_under_cryptic_headers():
-    rows = people("{n}|{last} Street|Kiln Yard|Torquay|3844|vic")
+    rows = people("{day}|{last} Street|Kiln Yard|Torquay|3844|vic")
     (field,) = infer_fields(changes("a|b|c|d|e|f", rows)).fields.values()
     assert list(field.columns) == ["number", "street", "street2", "city", "postcode", "state"]
 

@@ -1,113 +1,161 @@
-"""Columns that make one field together."""
+"""Which columns of one table make one address, one name or one date."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise, permutations
+from collections.abc import Callable, Sequence
+from itertools import count
 
-from stream_dq.learn.columns.types import filled_values, header_says, header_type, share
-from stream_dq.spec.fields import Field
+from stream_dq.learn.columns.column import Column, Table, containment, is_independent, of_kind
+from stream_dq.learn.columns.neighbours import STREETS
+from stream_dq.learn.columns.owners import SHARED
 
-_ADDRESS_ROLES = {
-    "number": r"(street|house|st|building|bldg|addr\w*)_?(number|num|no|nr)",
-    "unit": r"unit|apt|apartment|suite|flat",
-    "street2": r"(addr\w*|street|line)_2",
-    "country": r"country(?!_of)",
-}
-_AREA_ROLES = ("city", "state", "postcode", "country")
-_ELSEWHERE = r"birth\w*|born|origin|issu\w*|licen[cs]e|citizen\w*"
-_ENDS_IN_POSTCODE = r"(?!P\.? ?O|BOX)(\S+ ){3,}(\d{5}(-\d{4})?|[A-Z]\w{1,3} ?\d[A-Z]\w)"
-_DATE_ROLES = {
-    "year": (r"\w*year|yyyy|yy|yr|yob|y", r"(1[6-9]|20)\d\d(\.0)?"),
-    "month": (
-        r"\w*month|mm|mon?|m",
-        r"(0?[1-9]|1[012])(\.0)?|(JAN|FEB|MA|APR|JU|AUG|SEP|OCT|NOV|DEC).*",
-    ),
-    "day": (r"\w*day|dd|dy|d", r"(0?[1-9]|[12]\d|3[01])(\.0)?"),
-}
+AREAS = ("city", "state", "postcode", "country")
+ADDRESS_PARTS = ("house", "street2", "unit", "box", *AREAS)
+DATE_PARTS = ("year", "month", "day")
+ALONE = "alone"
+"""The group of a column that could be part of an address, a name or a date, but is not."""
 
-Columns = Mapping[str, Sequence[str]]
+_WHOSE = ("other", "further", "former", "company")
 
 
-def middle_names(types: Mapping[str, str]) -> Iterator[tuple[str, Field]]:
-    """A given name straight after another is a middle name, whatever its header."""
-    for before, column in pairwise(types):
-        if types[before] == types[column] == "given_name" and not header_type(column):
-            yield f"middle_{column}", Field("given_name", (column,))
+def find_groups(table: Table) -> None:
+    table = [column for column in table if column.filled or column.header.says()]
+    _addresses(table)
+    _names(table)
+    _dates(table)
 
 
-def split_dates(columns: Columns) -> Iterator[tuple[str, Field]]:
-    """Three neighbouring columns that hold a year, a month and a day, in any order."""
-    names = list(columns)
-    fits = {name: _date_roles(name, filled_values(columns[name])) for name in names}
-    for three in zip(names, names[1:], names[2:], strict=False):
-        for roles in permutations(_DATE_ROLES):
-            if all(role in fits[name] for role, name in zip(roles, three, strict=True)):
-                fits |= dict.fromkeys(three, ())
-                born = header_says(three[0], r"birth\w*|dob|born")
-                yield (
-                    "born" if born else "date",
-                    Field("date", dict(zip(roles, three, strict=True))),
-                )
-                break
+def list_path(column: Column) -> str:
+    """The "addresses.*" of "addresses.*.city"."""
+    return column.name[: column.name.rfind(".*") + 2] if column.is_nested else ""
 
 
-def _date_roles(column: str, values: Sequence[str]) -> tuple[str, ...]:
-    fitting = [role for role, (_, shape) in _DATE_ROLES.items() if share(values, shape) >= 0.85]
-    named = [role for role in fitting if header_says(column, _DATE_ROLES[role][0])]
-    return tuple(named or fitting[:1])
+def _addresses(table: Table) -> None:
+    streets = sorted(of_kind(table, *STREETS), key=_is_secondary)
+    heads: list[Column] = []
+    for street in streets:
+        same = next((head for head in heads if _is_same_address(head, street)), None)
+        street.group = same.group if same else _free_group(street, heads)
+        if not same:
+            heads.append(street)
+    parts = of_kind(table, *ADDRESS_PARTS)
+    for part in parts:
+        part.group = ALONE
+    # Where the table runs backwards, a street's parts come before it.
+    areas = of_kind(table, *AREAS)
+    ahead = not areas or not streets or max(s.position for s in streets) < areas[-1].position
+    for part, street in _pairs(parts, streets, lambda p, s: _distance(p, s, ahead)):
+        part.group, part.owner = street.group, street.owner
+    for part in of_kind(parts, *AREAS):
+        # With no street of its own here, it may still belong to one that another source has.
+        is_free = part.group == ALONE and not part.owner and not part.is_nested
+        own = [c for c in [*streets, *of_kind(parts, part.kind)] if c.group == ""]
+        if is_free and not part.header.has("elsewhere", "birth", "further", "former"):
+            part.group = ALONE if any(c.sources & part.sources for c in own) else ""
 
 
-def address_role(column: str) -> str:
-    return next((role for role, words in _ADDRESS_ROLES.items() if header_says(column, words)), "")
+def _is_secondary(column: Column) -> tuple[bool, ...]:
+    is_further = bool(column.header.named("further", "former") - {"home"})
+    return not column.filled, column.is_nested, is_further
 
 
-def split_addresses(columns: Columns, types: Mapping[str, str]) -> Iterator[tuple[str, Field]]:
-    """Each street column, with the columns of its address that come before the next street."""
-    names = list(columns)
-    kinds = {name: _address_kind(name, types[name]) for name in names}
-    streets = [at for at, name in enumerate(names) if kinds[name] == "street"]
-    # An address begins at its street, or at the house number just before it.
-    starts = [at - (kinds[names[at - 1]] == "number") for at in streets[1:]]
-    for street, start, end in zip(streets, [0, *starts], [*starts, len(names)], strict=False):
-        roles: dict[str, str] = {}
-        for name in [*names[street:end], *reversed(names[start:street])]:
-            if kinds[name]:
-                roles.setdefault(kinds[name], name)
-        roles = _unnamed_roles(columns, types, roles) | roles
-        if share(filled_values(columns[roles["street"]]), _ENDS_IN_POSTCODE) > 0.5:
-            roles = {role: name for role, name in roles.items() if role not in _AREA_ROLES}
-        if len(roles) > 1:
-            in_order = sorted(roles.items(), key=lambda each: names.index(each[1]))
-            yield "other_address" if start else "address", Field("address", dict(in_order))
+def _is_same_address(*two: Column) -> bool:
+    street, whole = sorted(two, key=lambda column: STREETS.index(column.kind))
+    is_pair = (street.kind, whole.kind) == ("street", "whole_address")
+    return is_pair and list_path(street) == list_path(whole) and containment(whole, street) >= 0.6
 
 
-def _address_kind(column: str, type: str) -> str:
-    if header_says(column, _ELSEWHERE):
-        return ""
-    if type in _AREA_ROLES:
-        return type
-    role = address_role(column)
-    if role and type not in ("email", "phone"):
-        return role
-    return "street" if type == "address" else ""
+def _free_group(column: Column, heads: Sequence[Column]) -> str:
+    """The first of "", "2", "3" that no earlier column has in the same sources."""
+    if column.is_nested:
+        return list_path(column)
+    taken = {h.group for h in heads if h.sources & column.sources or not column.filled}
+    names = (f"{column.owner}{number if number > 1 else ''}" for number in count(1))
+    return next(name for name in names if name not in taken)
 
 
-def _unnamed_roles(
-    columns: Columns, types: Mapping[str, str], known: Mapping[str, str]
-) -> dict[str, str]:
-    """A house number just before the street, and a unit or a second line just after it."""
-    names, roles = list(columns), {}
-    for before, after in pairwise(columns):
-        if known["street"] not in (before, after) or {before, after} <= {*known.values()}:
-            continue
-        first, second = filled_values(columns[before]), filled_values(columns[after])
-        if after == known["street"] and share(first, r"\d{1,5}(\D.{0,3})?") > 0.9:
-            if share(second, r"\d+ .*") < 0.2 and types[before] in ("number", "text"):
-                roles["number"] = before
-        elif before == known["street"] and share(second, r"(AP|UNIT|STE|SUITE|FLAT|#).*") > 0.4:
-            roles["unit"] = after
-    for before, line, after in zip(names, names[1:], names[2:], strict=False):
-        between = (before, after) == (known["street"], known.get("city"))
-        is_open = types[line] in ("text", "firm", "name") and not header_type(line)
-        if between and is_open and line not in [*known.values(), *roles.values()]:
-            roles["street2"] = line
-    return roles
+def _pairs(
+    parts: Sequence[Column], heads: Sequence[Column], cost: Callable[[Column, Column], float | None]
+) -> list[tuple[Column, Column]]:
+    """Each part with the head that costs least, and no head with two parts of a kind at once."""
+    costs = [(cost(part, head), part, head) for part in parts for head in heads]
+    possible = [(each, part, head) for each, part, head in costs if each is not None]
+    chosen: dict[Column, Column] = {}
+    for _, part, head in sorted(possible, key=lambda each: each[0]):
+        rivals = (p for p, h in chosen.items() if h.group == head.group and p.kind == part.kind)
+        if part not in chosen and all(
+            p.filled and part.filled and not p.sources & part.sources for p in rivals
+        ):
+            chosen[part] = head
+    return list(chosen.items())
+
+
+def _distance(part: Column, street: Column, ahead: bool) -> float | None:
+    """How unlikely the part is to belong to that street. None if it cannot."""
+    own, streets = part.header.named(*_WHOSE), street.header.named(*_WHOSE)
+    if list_path(part) != list_path(street) or part.header.has("elsewhere", "birth"):
+        return None
+    if part.filled and street.filled and not part.sources & street.sources:
+        return None
+    if own - streets - {"home"} or (part.header.words and streets and not own and street.owner):
+        return None
+    if part.kind in AREAS and not own and street.owner == SHARED and is_independent(part, street):
+        return None
+    if street.kind == "whole_address" and part.kind in ("house", "street2"):
+        return None
+    steps = part.position - street.position
+    is_in_place = (steps > 0) == ahead or (part.kind == "house" and abs(steps) == 1)
+    in_common = len(part.header.words & street.header.words)
+    in_common += part.header.number == street.header.number > 0
+    return abs(steps) + 100 * (not is_in_place) + 1000 * ((own != streets) - in_common)
+
+
+def _names(table: Table) -> None:
+    """A whole name belongs with the parts that it holds. Any other name is somebody else's."""
+    own = [c for c in table if not c.owner and not c.header.has("former")]
+    parts = of_kind(own, "surname") or of_kind(own, "given")
+    names = of_kind(own, "name")
+
+    def likelihood(one: Column) -> tuple[int, float]:
+        return sum(containment(one, other) >= 0.7 for other in names), one.scores["name"]
+
+    wholes = sorted(names, key=likelihood, reverse=True)
+    taken: list[Column] = []
+    for whole in wholes:
+        beside = [p for p in parts if containment(whole, p) < 0.5 and _mostly_together(whole, p)]
+        if (beside and len(beside) == len(parts)) or any(_mostly_together(whole, t) for t in taken):
+            whole.group = ALONE
+        else:
+            taken.append(whole)
+    for column in of_kind(table, "given", "middle", "surname", "name", "title", "suffix"):
+        column.group = list_path(column) or (
+            "former" if column.header.has("former") else column.group
+        )
+
+
+def _mostly_together(one: Column, other: Column) -> bool:
+    both = sum(1 for a, b in zip(one.values, other.values, strict=True) if a and b)
+    return both > 0.5 * min(one.filled, other.filled)
+
+
+def _dates(table: Table) -> None:
+    years = [c for c in of_kind(table, "year", "date") if "year" in c.scores]
+    months = of_kind(table, "month")
+    for at, month in enumerate(months):
+        month.group = f"date {at}"
+    for column in of_kind(table, "day"):
+        column.group = ALONE
+
+    def cost(part: Column, month: Column) -> float | None:
+        if not part.sources & month.sources:
+            return None
+        return abs(part.position - month.position) - 100 * len(
+            part.header.words & month.header.words
+        )
+
+    kinds = {year: year.kind for year in years}
+    for year in years:
+        year.kind = "year"
+    found = dict(_pairs([*years, *of_kind(table, "day")], months, cost))
+    for part, month in found.items():
+        part.group = month.group
+    for year in years:
+        year.kind = "year" if year in found else kinds[year]

@@ -1,50 +1,48 @@
-"""From columns to fields: which belong together, and which say nothing new about identity."""
+"""From records to a spec's fields and sources. `infer_layout` lists the steps."""
 
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import pairwise, permutations
-from keyword import iskeyword
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import mean
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from stream_dq.errors import InputError
-from stream_dq.learn.columns.country import DEPENDS_ON_COUNTRY, infer_country
-from stream_dq.learn.columns.groups import (
-    Columns,
-    middle_names,
-    split_addresses,
-    split_dates,
-)
-from stream_dq.learn.columns.sources import BOOKKEEPING, align_sources, read_columns
-from stream_dq.learn.columns.types import (
-    filled_values,
-    guess_type,
-    header_says,
-    header_type,
-    name_type,
-    share,
-)
-from stream_dq.match.passes import LOOKALIKE, PRIOR
-from stream_dq.records import Change, fold_column
-from stream_dq.spec.fields import Field
+from stream_dq.learn.columns.column import SAMPLE, Column, Table, of_kind, read_tables
+from stream_dq.learn.columns.country import infer_country
+from stream_dq.learn.columns.fields import Found, make_fields
+from stream_dq.learn.columns.groups import find_groups
+from stream_dq.learn.columns.neighbours import settle_kinds
+from stream_dq.learn.columns.owners import find_owners
+from stream_dq.learn.columns.sources import SpecColumn, line_up, renamings
+from stream_dq.learn.columns.types import recognize
+from stream_dq.learn.columns.unfit import id_hints, left_out
+from stream_dq.learn.columns.wording import name_orders
+from stream_dq.records import Change
+from stream_dq.spec.fields import Field, NameOrder
 from stream_dq.spec.sources import Source
 from stream_dq.standardize.dates import infer_day_first
-from stream_dq.standardize.text import fold, to_ascii
+from stream_dq.standardize.text import fold
 
 MAX_ROWS = 4000
 MAX_COMPARED = 30
+MAX_PLACED = 20
+"""Only the largest sources are each given a country."""
+DEPENDS_ON_COUNTRY = ("address", "postcode", "state", "phone", "tax_id", "company_number", "date")
 
-_SERIAL = re.compile(r"[A-Za-z]{0,4}-?(\d{1,18})")
-_ROW_NUMBER = r"row\w*|index|idx|seq|uuid|guid|unnamed|(rec|record|unique|line)_?(id|no|num\w*)"
+Columns = Mapping[str, Sequence[str]]
 
 
 class Layout(NamedTuple):
     fields: dict[str, Field]
     sources: dict[str, Source]
     left_out: dict[str, str]
-    """The fields that should not be compared, each with the reason."""
+    """The fields that must never be compared, each with the reason."""
+    hints: list[str]
+    """Sentences for the user."""
+    owners: dict[str, str]
+    """The fields that seem to describe somebody else: "employer", "branch", "agent", "relative"
+    or "maker" by their headers, or "shared" if many unrelated entities have one value."""
 
     def compared(self, columns: Columns) -> dict[str, Field]:
         """The other fields, with free text last and the most telling of it first."""
@@ -59,113 +57,118 @@ class Layout(NamedTuple):
 
 
 def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
-    """The layout of some records, and the values of the columns that it was read from."""
-    sources = align_sources(records)
-    columns = read_columns(records[:: len(records) // MAX_ROWS + 1], records, sources)
-    if not columns:
+    """The layout of some records, and a sample of rows under the spec's column names."""
+    tables = [understand(table) for table in read_tables(records) if table]
+    if not tables:
         raise InputError("the records have no fields to match on, besides their id and source.")
-    types = _settle(
-        {column: guess_type(column, values) for column, values in columns.items()}, columns
-    )
-    groups = [*split_dates(columns), *split_addresses(columns, types), *middle_names(types)]
-    country = infer_country(columns, types)
-    fields: dict[str, Field] = {}
-    for column, values in columns.items():
-        name, field = next(
-            ((name, field) for name, field in groups if column in field.column_names(name)),
-            (column, Field(types[column], (column,))),
+    columns = line_up(tables)
+    found = make_fields(columns)
+    reasons = left_out(found)
+    sources, country, hints = _sources(records, tables, columns)
+    fields = {name: _finished(name, each, country) for name, each in found.items()}
+    hints += [*id_hints(found, reasons), *_date_hints(found, reasons, sources)]
+    owners = {name: each.owner for name, each in found.items() if each.owner}
+    return Layout(fields, sources, reasons, hints, owners), _rows(tables, columns, len(records))
+
+
+def understand(table: Table) -> Table:
+    """The table, with each column's kind, owner and group."""
+    table = [recognize(column) for column in table]
+    settle_kinds(table)
+    find_owners(table)
+    find_groups(table)
+    return table
+
+
+def _sources(
+    records: Sequence[Change], tables: Sequence[Table], columns: Sequence[SpecColumn]
+) -> tuple[dict[str, Source], str, list[str]]:
+    """The sources, the country that they all have if there is one, and hints."""
+    sizes = Counter(sorted(record.source for record in records))
+    members = [column for table in tables for column in table]
+    guesses = {name: infer_country(members, name) for name, _ in sizes.most_common(MAX_PLACED)}
+    countries = {guess.country for guess in guesses.values()} - {""}
+    sources = {
+        name: Source(
+            columns=renamings(columns, name),
+            country=guesses[name].country if name in guesses and countries != {"US"} else "",
+            name_order=_name_order(members, name) if name in guesses else None,
         )
-        if field.type == "date" and infer_day_first(values) is not None:
-            field = replace(field, day_first=infer_day_first(values))
-        if country not in ("", field.country) and field.type in DEPENDS_ON_COUNTRY:
-            field = replace(field, country=country)
-        if field not in fields.values():
-            fields[_free_name(name, fields)] = field
-    left_out = {
-        name: reason
-        for name, field in fields.items()
-        if len(field.columns) == 1
-        and (reason := _unfit(column := field.column_names(name)[0], field.type, columns[column]))
+        for name in sorted(sizes)
     }
-    left_out |= _repeats({n: f for n, f in fields.items() if n not in left_out}, columns)
-    fields = {n: replace(f, columns=()) if f.columns == (n,) else f for n, f in fields.items()}
-    return Layout(fields, sources, left_out if len(left_out) < len(fields) else {}), columns
+    hints = [
+        f'The source "{name}" mixes {", ".join([guess.country, *guess.others])}. Records that show '
+        f"no country are read as {guess.country}. A country column would settle it."
+        for name, guess in sorted(guesses.items())
+        if guess.others
+    ]
+    return sources, countries.pop() if len(countries) == 1 else "", hints
 
 
-def _settle(types: dict[str, str], columns: Columns) -> dict[str, str]:
-    """A column that its header and values leave open may be known by the others."""
-    names = list(types)
-    for one, other in [*pairwise(names), *pairwise(reversed(names))]:
-        beside_area = types[one] == "number" and types[other] in ("state", "city")
-        if beside_area and not header_type(one) and "postcode" not in types.values():
-            is_postcode = share(filled_values(columns[one]), r"(?!19|20[012])\d{4}") > 0.7
-            types[one] = "postcode" if is_postcode else "number"
-    kinds = ["", *types.values(), ""]
-    for name, before, type, after in zip(names, kinds, kinds[1:], kinds[2:], strict=False):
-        values = filled_values(columns[name])
-        if type != "text" or header_type(name) or share(values, r"\D+") < 0.9:
-            continue
-        if before == "given_name" and share(values, r"\w\.?") > 0.9:
-            types[name] = "given_name"
-        elif before == "given_name" and not {"surname", "name"} & set(types.values()):
-            types[name] = "surname"
-        elif after in ("state", "postcode") or (before, after) == ("address", "phone"):
-            types[name] = "city" if "address" in kinds[: names.index(name) + 1] else type
-    texts = [name for name, type in types.items() if type == "text"]
-    if texts and "address" in kinds and not {"given_name", "surname", "name", "firm"} & set(kinds):
-        name = max(texts, key=lambda name: _detail(columns[name]))
-        types[name] = name_type(filled_values(columns[name]))
-    # Few of a small file's names may be known, but only people are born or have a gender.
-    is_personal = any(types[n] == "gender" or header_says(n, r"dob|birth\w*|born") for n in names)
-    if is_personal and not {"given_name", "surname", "name"} & set(types.values()):
-        unnamed = [name for name in names if types[name] == "firm" != header_type(name)]
-        types |= dict.fromkeys(unnamed[:1], "name")
-    return types
+def _values_of(column: Column, source: str) -> list[str]:
+    return [v for v, row in zip(column.values, column.rows, strict=True) if row.source == source]
 
 
-def _free_name(column: str, taken: Mapping[str, Field]) -> str:
-    name = fold_column(to_ascii(column))
-    if not name.isidentifier() or iskeyword(name) or name in (PRIOR, LOOKALIKE):
-        name = f"field_{name}" if f"_{name}".isidentifier() else "field"
-    while name in taken:
-        name += "_"
-    return name
+def _name_order(columns: Sequence[Column], source: str) -> NameOrder | None:
+    """A comma or a script tells the order by itself, so only the other names are asked."""
+    for column in of_kind(columns, "name"):
+        if source in column.sources and not column.owner and not column.group:
+            names = [n for n in column.clean(_values_of(column, source)) if "," not in n]
+            orders = [name_orders(name) for name in names if fold(name[:1]) == name[:1]]
+            reverse = [second > first for first, second in orders if abs(first - second) > 0.3]
+            if len(reverse) >= 5 and mean(reverse) >= 0.85:
+                return "surname_first"
+    return None
 
 
-def _unfit(column: str, type: str, values: Sequence[str]) -> str:
-    filled = [value.strip() for value in values if value.strip()]
-    if not filled:
-        return "it is blank"
-    if header_says(column, BOOKKEEPING) and type in ("date", "number", "identifier", "text"):
-        return "it tells how the record was handled, not whose it is"
-    if type == "date" and share(filled_values(filled), r".*\d:(?!00:00)\d\d:\d\d.*") > 0.5:
-        return "it is a time stamp"
-    if len(set(filled)) == len(values) > 1 and type in ("number", "identifier", "text", "postcode"):
-        numbers = [int(found[1]) for value in filled if (found := _SERIAL.fullmatch(value))]
-        steps = Counter(later - each for each, later in pairwise(numbers))
-        counts_up = bool(steps) and min(steps) > 0 and len(numbers) == len(values) > 4
-        if counts_up or header_says(column, _ROW_NUMBER):
-            return "it numbers the rows"
-    return ""
+def _finished(name: str, found: Found, country: str) -> Field:
+    field = found.field
+    if field.type == "date" and len(orders := set(_day_orders(found).values())) == 1:
+        field = replace(field, day_first=orders.pop())
+    if country and field.type in DEPENDS_ON_COUNTRY:
+        field = replace(field, country=country)
+    return replace(field, columns=()) if field.columns == (name,) else field
 
 
-def _repeats(fields: Mapping[str, Field], columns: Columns) -> dict[str, str]:
-    """Of two columns where one nearly always contains the other, only one is compared."""
-    single = {n: columns[f.column_names(n)[0]] for n, f in fields.items() if len(f.columns) == 1}
-    single = dict(list(single.items())[: 2 * MAX_COMPARED])
-    words = {
-        n: [set(fold(v).split()) for v in vs[:: len(vs) // 300 + 1]] for n, vs in single.items()
-    }
-    found: dict[str, str] = {}
-    for whole, part in permutations(single, 2):
-        both = [(a, b) for a, b in zip(words[whole], words[part], strict=True) if a and b]
-        if whole in found or part in found or len(both) < max(5, len(words[whole]) / 4):
-            continue
-        if sum(b <= a for a, b in both) >= 0.9 * len(both):
-            if fields[part].type in (fields[whole].type, "text", "number"):
-                found[part] = f"it repeats {whole}"
-            elif fields[whole].type == "text":
-                found[whole] = f"it repeats {part}"
+def _day_orders(found: Found) -> dict[str, bool]:
+    """For each source whose dates show it, whether the day comes first."""
+    orders: dict[str, bool] = {}
+    for column in (member for each in found.columns for member in each.members):
+        values: dict[str, list[str]] = {}
+        for row, value in zip(column.rows[:MAX_ROWS], column.values, strict=False):
+            values.setdefault(row.source, []).append(value)
+        for source, own in values.items():
+            filled = [value for value in own if value][:SAMPLE]
+            telling = [value for value in filled if infer_day_first([value]) is not None]
+            # Where nearly all dates begin with their year, the few others are typos.
+            if len(telling) > len(filled) / 10 and (order := infer_day_first(telling)) is not None:
+                orders[source] = order
+    return orders
+
+
+def _date_hints(
+    fields: Mapping[str, Found], reasons: Mapping[str, str], sources: Mapping[str, Source]
+) -> Iterator[str]:
+    """Where sources differ in their order, each one's country decides it."""
+    for name, found in fields.items():
+        orders = _day_orders(found) if found.field.type == "date" and name not in reasons else {}
+        for source, day_first in sorted(orders.items()) if len(set(orders.values())) > 1 else ():
+            if day_first != (sources[source].country not in ("", "US")):
+                yield (
+                    f'{source} writes the {"day" if day_first else "month"} first in "{name}", '
+                    "unlike other sources, so a date such as 03/04/1980 is misread. Give that "
+                    "source a country that writes dates so, or export its dates as 1980-04-03."
+                )
+
+
+def _rows(tables: Sequence[Table], columns: Sequence[SpecColumn], total: int) -> Columns:
+    step = total // MAX_ROWS + 1
+    found: dict[str, list[str]] = {column.name: [] for column in columns}
+    for table in tables:
+        blank = [""] * len(table[0].rows[::step])
+        for column in columns:
+            own = [member.values[::step] for member in column.members if member in table]
+            found[column.name] += map("".join, zip(blank, *own, strict=True))
     return found
 
 

@@ -1,187 +1,120 @@
-"""Guessing what a column holds, from its values where they are plain and its header otherwise."""
+"""What kind of value one column holds: its values are scored, and its header adds a hint."""
 
-import re
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import mean
 
-from stream_dq.records import fold_column
-from stream_dq.standardize.placeholders import is_placeholder
-from stream_dq.standardize.text import fold
+from stream_dq.learn.columns.column import Column, share
+from stream_dq.learn.columns.headers import STRONG
+from stream_dq.learn.columns.shapes import POSTCODE, shape_scores
+from stream_dq.learn.columns.wording import word_scores
 
-MAX_VALUES = 1000
+TEXT = 0.27
+"""A kind must score more than this, or the column is free text."""
 
-_HEADERS = {
-    "email": r"e_?mail\w*|mail|courriel|correo",
-    "phone": r"\w*phone\w*|tel|telefono?|mobile|cell|fax|ph|contact_?(no|number)",
-    "tax_id": r"ssn|ein|fein|tin|itin|nino|tax_?(id|no|number)|social_security\w*|national_id",
-    "postcode": r"zip\w*|post_?code|postal\w*|pcode|plz|pin_?code",
-    "gender": r"gender|sex",
-    "firm": r"company\w*|firm|business|organi[sz]ation|org|employer|vendor|supplier",
-    "given_name": r"(first|given|fore|christian|middle|mid|f|m)_?(name|nm|initial)s?|"
-    r"^(first|given|middle|mi|fn)$|vorname|prenom",
-    "surname": r"(last|family|sur|maiden|l)_?(name|nm)s?|^(last|ln)$|nachname|apellidos?",
-    "city": r"city|town|suburb|locality|village|municipality|birth_?place|place_of_birth|ville",
-    "state": r"state|province|^st$",
-    "address": r"addr\w*|\w*address|street\w*|strasse",
-    "date": r"dob|\w*date|birth\w*|born|yob",
-    "name": r"\w*name|nm|customer|contact|person|patient",
-    "identifier": r"id|no|nr|num|number|code|key|account|acct|passport|licen[cs]e|mrn|isbn|sku",
+_TYPES = {
+    "given": "given_name",
+    "middle": "given_name",
+    "street": "address",
+    "whole_address": "address",
+    **dict.fromkeys(["street2", "unit"], "text"),
+    **dict.fromkeys(["title", "suffix", "particle", "month", "country"], "category"),
+    **dict.fromkeys(["house", "box", "day"], "number"),
 }
-_SURNAMES = """SMITH JOHNSON WILLIAMS BROWN JONES GARCIA MILLER DAVIS RODRIGUEZ MARTINEZ HERNANDEZ
-LOPEZ GONZALEZ WILSON ANDERSON TAYLOR MOORE PEREZ THOMPSON WHITE HARRIS SANCHEZ CLARK RAMIREZ
-ROBINSON WALKER YOUNG KING WRIGHT TORRES NGUYEN HILL FLORES GREEN ADAMS BAKER HALL RIVERA CAMPBELL
-ROBERTS DAVIES EVANS HUGHES EDWARDS WOOD CLARKE MURPHY PATEL SINGH KHAN WANG CHEN MULLER SILVA"""
-_STATES = """AL AK AZ AR CA CO CT DE DC FL GA HI ID IL IN IA KS KY LA ME MD MA MI MN MS MO MT NE NV
-NH NJ NM NY NC ND OH OK OR PA PR RI SC SD TN TX UT VT VA WA WV WI WY AB BC MB NB NL NS ON PE QC SK
-NSW VIC QLD SA TAS NT ACT"""
-_STREET_TYPES = (
-    "ST|STREET|AVE?|AVENUE|RD|ROAD|DR|DRIVE|LN|LANE|BLVD|BOULEVARD|WAY|CT|COURT|PL|PLACE|CRESCENT|"
-    "CLOSE|CIRCUIT|CIR|TERRACE|PKWY|HWY|PLAZA"
+"""The field type of each kind that is no type itself, for a column that stays alone."""
+
+_SEPARATORS = ("**", "||", "|", ";", "\n", " / ", ",")
+_PLAIN_ITEMS = ("email", "phone", "website", "product_code", "tax_id")
+"""Kinds so plain that a few cells with two of them make a list, even with commas."""
+_ENDS_IN_AREA = (
+    rf"(?!P\.? ?O\.? ?BOX \d+$)(\S+,? ){{3,}}"
+    rf"(\d{{5}}|{POSTCODE}|[A-Z]{{2,3}} \d{{4}})(,? \D{{2,20}})?|"
+    rf".*\d.*[, ](\d{{4,5}}|{POSTCODE}) \D{{3,}}|"
+    r"(?=.*\d).*[^\W\d]{2}.*, ?\D{3,}"
 )
-_FIRM_WORDS = (
-    "INC|INCORPORATED|LLC|LLP|LTD|LIMITED|CORP|CORPORATION|CO|COMPANY|GMBH|PLC|GROUP|SERVICES|"
-    "CENTER|CENTRE|SCHOOL|BANK|CAFE|RESTAURANT"
-)
-_MONTH = r"(JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*\.?"
-_DATE = (
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)|"
-    r"(1[6-9]|20)\d\d[01]\d[0-3]\d|[0-3]\d[0-3]\d(19|20)\d\d|"
-    rf"\d\d?\w*[- ]?{_MONTH}[-, ]*\d{{2,4}}|{_MONTH} \d\d?\w*,? \d{{4}})([T ]\d\d?:.*)?"
-)
-_SHAPES = {
-    "email": r"\S+@\S+\.\S+",
-    "tax_id": r"\d{3}-\d\d-\d{4}|\d\d-\d{7}",
-    "date": _DATE,
-    "phone": r"(\+?1[-. ]?)?\(?\d{3}[-./) ]+\d{3}[-. ]+\d{4}.{0,10}|\+\d[-\d ().]{8,20}",
-    "gender": r"[MF]|MALE|FEMALE|MAN|WOMAN",
-    "state": "|".join(_STATES.split()),
-    "postcode": r"\d{5}-\d{4}|[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d",
-    "address": rf"(\d\S* )?(\S+ ){{1,4}}({_STREET_TYPES})\b.*|P\.? ?O\.? BOX.*",
-}
 
 
 def guess_type(column: str, values: Sequence[str]) -> str:
-    """The field type that suits a column best; "text" if none does."""
-    filled = filled_values(values)
-    header = header_type(column)
-    if header in ("name", "firm") and _numbers_them(column, filled):
-        header = "identifier"
-    shape = next((type for type, shape in _SHAPES.items() if share(filled, shape) >= 0.5), "")
-    if shape and _overrules(shape, header, filled):
-        return shape
-    if header == "name":
-        return name_type(filled)
-    if header in ("given_name", "surname") and _are_full_names(filled):
-        return "name"
-    if header and _is_plausible(header, filled):
-        return header
-    return _type_by_content(filled) if filled else "text"
+    """The field type that suits a column best, judged without the columns around it."""
+    alone = Column(column, [value.strip() for value in values])
+    _score(alone)
+    return field_type_of(alone.kind)
 
 
-def name_type(values: Sequence[str]) -> str:
-    """For a column of names. The type "name" can hold firms too, so a few people are enough."""
-    return "firm" if values and not _are_people(values, 0.25) else "name"
+def field_type_of(kind: str) -> str:
+    return _TYPES.get(kind, kind)
 
 
-def header_words(column: str) -> str:
-    """ "homePhone2" as "home_phone_2"."""
-    return fold_column(re.sub(r"(?<=[a-z])(?=[A-Z\d])", "_", column))
+def recognize(column: Column) -> Column:
+    """The column with its kind, and with its separator if its cells are lists."""
+    _score(column)
+    if column.is_nested:
+        return column
+    for separator in _SEPARATORS:
+        cells = [value for value in column.values[:2000] if value]
+        lists = share(cells, lambda cell: separator in cell.strip(" ,;|"))  # noqa: B023
+        if lists >= 0.02:
+            items = replace(column, separator=separator)
+            _score(items)
+            if _is_list(column, items, lists):
+                return items
+    return column
 
 
-def header_says(column: str, pattern: str) -> bool:
-    pattern = pattern.replace(r"\w", "[a-z]")
-    return bool(re.search(rf"(?<![a-z])(?:{pattern})(?![a-z])", header_words(column)))
+def _is_list(whole: Column, items: Column, lists: float) -> bool:
+    if not items.sample:
+        return False
+    if items.kind in _PLAIN_ITEMS:
+        return items.scores[items.kind] >= whole.scores.get(items.kind, 0) - 0.05
+    if items.separator in (",", "\n", " / "):
+        # These also stand inside names, addresses, numbers and prose, whose pieces seldom recur.
+        is_open = whole.kind in ("text", "category") and items.share(r"\S+( \S+)?") >= 0.95
+        return is_open and lists >= 0.3 and _are_tags(items)
+    if whole.kind in ("street", "whole_address") and items.scores.get("street", 0) < 0.7:
+        return False
+    is_short = mean(len(item.split()) for item in items.sample) <= 6
+    return lists >= 0.1 and (is_short or items.kind == "whole_address")
 
 
-def header_type(column: str) -> str:
-    return next((type for type, words in _HEADERS.items() if header_says(column, words)), "")
+def _are_tags(items: Column) -> bool:
+    """Few values that recur, and in any place of the list, as the city of "Reno, NV" does not."""
+    cells = [value.upper().split(items.separator) for value in items.values[:500] if value]
+    firsts = {cell[0].strip() for cell in cells}
+    later = [item.strip() for cell in cells for item in cell[1:]]
+    recur = len(set(items.sample)) <= len(items.sample) / 3
+    return recur and share(later, firsts.__contains__) >= 0.6
 
 
-def filled_values(values: Sequence[str]) -> list[str]:
-    """An even spread of the real values, in upper case and cut to a length that is safe to scan."""
-    filled = [value for value in values if value]
-    spread = (" ".join(v[:200].upper().split()) for v in filled[:: len(filled) // MAX_VALUES + 1])
-    return [value for value in spread if value and not is_placeholder(value)]
+def _score(column: Column) -> None:
+    hints = column.header.hints
+    if not column.sample:
+        column.kind = max(hints, key=hints.__getitem__) if column.header.says() else "text"
+        column.scores = {column.kind: 0}
+        return
+    shapes = shape_scores(column)
+    scores = {"text": TEXT} | _categories(column)
+    if max(shapes.values(), default=0) < 1:
+        scores |= word_scores(column)
+    scores |= {kind: max(score, scores.get(kind, 0)) for kind, score in shapes.items()}
+    if scores.get("category", 0) > 0.4:
+        # A vague word does not speak against a category, as in "plan name".
+        hints = {"category": max((h for h in hints.values() if h < STRONG), default=0)} | hints
+    column.scores = {kind: score + hints.get(kind, 0) for kind, score in scores.items()}
+    column.kind = max(column.scores, key=column.scores.__getitem__)
+    if column.kind == "street" and column.share(_ENDS_IN_AREA) >= 0.5:
+        column.kind = "whole_address"
+        column.scores[column.kind] = column.scores["street"]
 
 
-def share(values: Sequence[str], pattern: str) -> float:
-    return _share(values, re.compile(pattern).fullmatch)
-
-
-def _share(values: Sequence[str], holds: Callable[[str], object]) -> float:
-    return sum(bool(holds(value)) for value in values) / (len(values) or 1)
-
-
-def _numbers_them(column: str, values: Sequence[str]) -> bool:
-    """As "Customer No" and "vendor_id" do, which hold no names."""
-    return header_says(column, _HEADERS["identifier"]) and _is_plausible("identifier", values)
-
-
-def _overrules(shape: str, header: str, values: Sequence[str]) -> bool:
-    """Some shapes arise by chance: an initial M, an account 19840312, a firm named Park Place."""
-    if shape == "date" and share(values, r"\d+") > 0.9:
-        return header in ("", "date") and share(values, _DATE) > 0.85
-    return shape not in ("gender", "state", "address") or header in ("", "identifier")
-
-
-def _is_plausible(type: str, values: Sequence[str]) -> bool:
-    if not values:
-        return True
-    if type in ("phone", "tax_id", "postcode", "date", "identifier"):
-        return share(values, r".*\d.*") >= 0.5
-    if type == "address":
-        return share(values, r".*\d.*") >= 0.3 or share(values, _SHAPES["address"]) >= 0.05
-    if type == "email":
-        return share(values, ".*@.*") >= 0.2
-    return type == "gender" or share(values, r".*[^\W\d].*") >= 0.5
-
-
-def _type_by_content(values: Sequence[str]) -> str:
-    if share(values, r"\W*(1[6-9]|20)\d\d\W*") >= 0.8:
-        return "date"
-    if share(values, r"\d{5}") >= 0.8:
-        return "postcode"
-    if share(values, r"1?([2-9]\d\d)?[2-9]\d{6}") >= 0.95:
-        return "phone"
-    if share(values, r"[-+]?\d{1,4}|[-+]?\d*\.\d+") >= 0.9:
-        return "number"
-    if share(values, r"(?=(\D*\d){3})[-\w]{5,40}") >= 0.9:
-        return "identifier"
-    if share(values, r"\d+\S* [^\W\d].*") >= 0.7:
-        return "address"
-    words = [fold(value) for value in values]
-    if len(set(words)) < min(20, len(words) / 3):
-        return "text"
-    if share(words, r"\S+") >= 0.8:
-        if (
-            _share(list(set(words)), _given_names().__contains__) >= 0.15
-            and _share(words, _given_names().__contains__) >= 0.35
-        ):
-            return "given_name"
-        return "surname" if share(words, "|".join(_SURNAMES.split())) >= 0.03 else "text"
-    if share(words, rf".* ({_FIRM_WORDS})\b.*") >= 0.3 and not _are_people(values, 0.25):
-        return "firm"
-    return "name" if _are_people(values, 0.5) else "text"
-
-
-def _are_full_names(values: Sequence[str]) -> bool:
-    """Not "Mary Ann", which is all given names."""
-    last_words = [value.split()[-1] for value in values]
-    return _are_people(values, 0.4) and _share(last_words, _given_names().__contains__) < 0.3
-
-
-def _are_people(values: Sequence[str], enough: float) -> bool:
-    def is_person(value: str) -> bool:
-        words = fold(value).split()
-        known = not _given_names().isdisjoint(words[:2] if "," in value else words[:1])
-        return 2 <= len(words) <= 4 and (known or words[-1] in _SURNAMES.split())
-
-    return _share(values, is_person) >= enough
-
-
-@cache
-def _given_names() -> frozenset[str]:
-    from nicknames import NickNamer
-
-    names = NickNamer()
-    return frozenset(map(fold, [*names.nickname_lookup, *names.canonical_lookup]))
+def _categories(column: Column) -> dict[str, float]:
+    """A category is one of a few short values, each of which is used again and again."""
+    if column.share(r"\S+( \S+){0,5}") < 0.8:
+        return {}
+    is_list = column.is_nested or column.separator
+    counts = column.counts if not is_list else Column("", column.sample).counts
+    usual = counts.most_common(min(60, counts.total() // 4))
+    if sum(count for _, count in usual) < 0.9 * counts.total():
+        return {"category": 0} if len(counts) <= 1000 else {}
+    if column.share(r"[-+\d.,]+") >= 0.5:
+        return {"category": 0.3}
+    return {"category": 0.75 if len(counts) <= 15 and counts.total() >= 200 else 0.45}

@@ -1,0 +1,143 @@
+"""The few values of a record that its duplicates probably share, whatever their source's shape."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from xxhash import xxh3_64_intdigest
+
+from stream_dq.learn.columns.column import Column, Table, of_kind, read_tables
+from stream_dq.learn.columns.layout import understand
+from stream_dq.records import Change
+
+_MAX_ANCHORS = 3
+_COMMON = 30
+"""A value seen this often is a placeholder or a switchboard, and no sign of a duplicate."""
+_ROWS_STUDIED = 1500
+_NOT_DIGIT = re.compile(r"\D+")
+_WORD = re.compile(r"\w{2,}")
+
+_Reader = Callable[[dict[str, str]], str]
+
+
+class Anchors:
+    """Each anchor is a kind of value, which every source reads from its own columns."""
+
+    def __init__(self, first: Sequence[Change]) -> None:
+        self._word_counts: Counter[str] = Counter()
+        self._by_source: dict[str, dict[str, _Reader]] = {}
+        self._by_header: dict[tuple[str, ...], dict[str, _Reader]] = {}
+        sources: dict[str, list[Change]] = {}
+        for record in first:
+            sources.setdefault(record.source, []).append(record)
+        for records in sorted(sources.values(), key=len, reverse=True):
+            self.learn(records)
+        self._common = self._choose(first)
+        """The anchors, each with its values that are too common."""
+
+    def knows(self, change: Change) -> bool:
+        return change.source in self._by_source
+
+    def learn(self, records: Sequence[Change]) -> None:
+        """Find the columns of one source. Sources with one header, such as daily files, share."""
+        upserts = [record for record in records if not record.deleted]
+        header = tuple(upserts[0].fields) if upserts else ()
+        if header not in self._by_header:
+            table = understand(read_tables(upserts[:_ROWS_STUDIED])[0]) if upserts else []
+            self._by_header[header] = self._readers(table, upserts)
+        self._by_source[records[0].source] = self._by_header[header]
+
+    def values(self, change: Change) -> list[str]:
+        """One for each anchor; blank where the record has none that tells."""
+        readers, fields = self._by_source[change.source], change.fields
+        found = []
+        for kind, common in self._common.items():
+            value = readers[kind](fields) if kind in readers else ""
+            found.append("" if value in common else value)
+        return found
+
+    def _choose(self, records: Sequence[Change]) -> dict[str, set[str]]:
+        """Those whose values repeat most, and always the name, which a later source will have."""
+        counts: dict[str, Counter[str]] = {}
+        for record in records:
+            for kind, read in self._by_source[record.source].items():
+                counts.setdefault(kind, Counter())[read(record.fields)] += 1
+        common = {
+            kind: {"", *(value for value, count in own.items() if count >= _COMMON)}
+            for kind, own in counts.items()
+        }
+
+        def worth(kind: str) -> tuple[bool, bool]:
+            usable = [count for value, count in counts[kind].items() if value not in common[kind]]
+            # A value that repeats a little marks duplicates. One that repeats a lot marks crowds.
+            return kind == "name", sum(usable) / 3 < len(usable) < sum(usable)
+
+        filled = [kind for kind in counts if len(counts[kind]) >= len(records) / 10]
+        return {
+            kind: common[kind] for kind in sorted(filled, key=worth, reverse=True)[:_MAX_ANCHORS]
+        }
+
+    def _readers(self, table: Table, records: Sequence[Change]) -> dict[str, _Reader]:
+        own = [column for column in table if column.filled and not column.owner]
+        main = [column for column in own if not column.group or column.is_nested]
+        codes = of_kind(own, "tax_id", "company_number", "product_code")
+        codes += [c for c in of_kind(own, "identifier") if len(c.counts) < c.filled]
+        people = of_kind(main, "given")[:1] + of_kind(main, "surname")[:1]
+        streets = of_kind(main, "street", "whole_address")[:1]
+        found: dict[str, tuple[list[Column], Callable[[str], str]]] = {
+            "code": (codes[:1], _last_digits),
+            "email": (of_kind(own, "email")[:1], str.lower),
+            "phone": (of_kind(own, "phone"), _last_digits),
+            "address": (streets and of_kind(main, "house")[:1] + streets, _first_words),
+            "name": (people if len(people) == 2 else of_kind(main, "name")[:1], _longest_words),
+        }
+        texts = sorted(of_kind(own, "firm") or of_kind(own, "text"), key=_is_no_title)[:1]
+        if texts and not found["name"][0]:
+            if not self._word_counts:
+                cells = (record.fields.get(texts[0].name, "").lower() for record in records)
+                self._word_counts.update(
+                    word for cell in cells for word in set(_WORD.findall(cell))
+                )
+            found["name"] = texts, partial(self._rare_word, 1)
+            found["second word"] = texts, partial(self._rare_word, 2)
+        return {
+            kind: partial(_read, [column.name.replace(".*", ".0") for column in columns], form)
+            for kind, (columns, form) in found.items()
+            if columns
+        }
+
+    def _rare_word(self, seed: int, text: str) -> str:
+        """Two texts pick the same one of their rare words as often as they share those words."""
+        words = _WORD.findall(text[:200].lower().replace("-", ""))
+        rare = [word for word in words if self._word_counts[word] < _COMMON]
+        if not rare:
+            return " ".join(sorted(words))
+        return str(min(rare, key=lambda w: xxh3_64_intdigest(w.encode(errors="replace"), seed)))
+
+
+def _is_no_title(column: Column) -> tuple[bool, bool, bool]:
+    """A title is filled, varied and short."""
+    is_sparse = column.filled < len(column.values) / 2
+    return is_sparse, len(column.counts) < column.filled / 4, column.share(r".{150,}") > 0.2
+
+
+def _read(columns: Sequence[str], form: Callable[[str], str], fields: dict[str, str]) -> str:
+    if len(columns) == 1:
+        return form(fields.get(columns[0], ""))
+    return form(" ".join([fields.get(column, "") for column in columns]))
+
+
+def _last_digits(text: str) -> str:
+    """These are the same with and without a country's prefix."""
+    return _NOT_DIGIT.sub("", text)[-8:]
+
+
+def _first_words(text: str) -> str:
+    return " ".join(text.lower().replace(",", " ").split(None, 2)[:2])
+
+
+def _longest_words(text: str) -> str:
+    """The same for "Ann B. Cole" and "COLE, ANN"."""
+    words = sorted(_WORD.findall(text.lower()))
+    return " ".join(sorted(sorted(words, key=len)[-2:]) if len(words) > 2 else words)

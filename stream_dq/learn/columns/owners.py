@@ -1,0 +1,70 @@
+"""Which columns describe somebody else than the record's own entity: its employer, its branch."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from stream_dq.learn.columns.column import Column, Table, containment, filled_together, of_kind
+from stream_dq.standardize.text import fold
+
+SHARED = "shared"
+"""The owner of a column that has no header to name one, but that unrelated entities share."""
+
+_NAMES = ("surname", "name", "firm")
+_CROWD = 5
+"""A value that so many different surnames hold is no household's."""
+_ROWS = 4000
+
+
+def find_owners(table: Table) -> None:
+    for column in table:
+        column.owner = min(column.header.named("other"), default="")
+    names = _own_names(table)
+    if not names:
+        return
+    # In a table of employers, the employer's street is the entity's own.
+    main = names[0].owner if names[0].owner != "maker" and not of_kind(table, "given") else ""
+    for column in table:
+        column.owner = "" if column.owner == main else column.owner
+        is_workplace = column.header.has("company") and names[0].kind != "firm"
+        if is_workplace and column.kind not in ("firm", "phone", "email"):
+            column.owner = column.owner or "employer"
+    for column in of_kind(table, "phone", "email", "street", "whole_address", "name", "firm"):
+        holder = next((name for name in names if len(filled_together(name, column, 9)) == 9), None)
+        if holder and holder is not column and not column.owner:
+            column.owner = SHARED if _is_shared(column, holder, table) else ""
+
+
+def _own_names(table: Table) -> list[Column]:
+    """The columns that may name the entity, the likeliest first."""
+    has_parts = bool(of_kind(table, "given"))
+
+    def likelihood(column: Column) -> tuple[int, ...]:
+        is_part = column.kind == "surname" and has_parts
+        return not column.owner, not column.header.has("former"), is_part, len(column.counts)
+
+    names = (column for column in of_kind(table, *_NAMES) if column.filled)
+    return sorted(names, key=likelihood, reverse=True)
+
+
+def _is_shared(column: Column, holder: Column, table: Table) -> bool:
+    if column.kind == "name" and containment(column, holder) >= 0.5:
+        return False
+    pairs = zip(_with_numbers(column, table), holder.values, strict=False)
+    rows = [(value, name) for value, name in pairs if value and name]
+    holders: dict[str, set[str]] = {}
+    for value, name in rows:
+        # The start of the longest word is much the same in all of a name's spellings.
+        holders.setdefault(value, set()).add(max(fold(name).split(), key=len, default="")[:3])
+    return bool(rows) and median(len(holders[value]) for value, _ in rows) >= _CROWD
+
+
+def _with_numbers(column: Column, table: Table) -> Sequence[str]:
+    """A street without its house number is shared by all who live in it, and so tells nothing."""
+    values = [value if value in column.counts else "" for value in column.values[:_ROWS]]
+    if column.kind != "street" or column.share(r".*\d(?!\d|ST|ND|RD|TH).*") >= 0.5:
+        return values
+    numbers = of_kind(table, "house")
+    if not numbers:
+        return []
+    number = min(numbers, key=lambda each: abs(each.position - column.position))
+    return [f"{n} {v}" if n and v else "" for n, v in zip(number.values, values, strict=False)]
