@@ -22,7 +22,7 @@ def golden_digest(payload: bytes) -> int:
 
 
 def _choices(cluster: Cluster) -> dict[str, Member]:
-    """The record chosen for each column. Of several choices, the latest holds."""
+    """The record last chosen for each column, with the latest choice last."""
     chosen = [
         (tag, node.members[0])
         for node in cluster.nodes
@@ -31,4 +31,8 @@ def _choices(cluster: Cluster) -> dict[str, Member]:
     ]
     if not chosen:
         return {}
-    return {tag.column: member for tag, member in sorted(chosen, key=lambda choice: choice[0])}
+    latest: dict[str, Member] = {}
+    for tag, member in sorted(chosen, key=lambda choice: choice[0]):
+        latest.pop(tag.column, None)
+        latest[tag.column] = member
+    return latest

@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 from stream_dq.records import Member
 from stream_dq.survive.custom import RuleFailedError
-from stream_dq.survive.rules import COUNTS_BLANKS, RULES, Prefer, Ranking, Scope, same_record
+from stream_dq.survive.rules import (
+    COUNTS_BLANKS,
+    RULES,
+    STICKY,
+    Prefer,
+    Ranking,
+    Scope,
+    same_record,
+)
 from stream_dq.survive.settings import Settings
 from stream_dq.survive.target import Members
 
@@ -13,6 +21,8 @@ VALID = "valid"
 PRIMARY = "primary"
 FIRST_IN_ORDER = "first_in_order"
 TIE_BREAKERS = ("most_frequent", "longest")
+BY_VALUE = (ONLY_VALUE, VALID, FIRST_IN_ORDER, *TIE_BREAKERS)
+"""The steps that look at values alone, and so show no trust in the record that they leave."""
 
 
 class Contest:
@@ -20,6 +30,7 @@ class Contest:
         self.target = scope.target
         names = [each.name for each in rules]
         self.counts_blanks = COUNTS_BLANKS in names
+        self._heeds_primary = names[:1] != [STICKY]
         self.is_usual = tuple(names) == TIE_BREAKERS[: len(names)]
         """The rules are the tie-breakers alone."""
         ending = TIE_BREAKERS[len(names) :] if self.is_usual else TIE_BREAKERS
@@ -46,7 +57,7 @@ class Contest:
             running = target.without_invalid(running)
             if self._agree(running):
                 return running[0], VALID
-        if primary is not None and value(primary.shown) != blank:
+        if primary is not None and self._heeds_primary and value(primary.shown) != blank:
             for member in running:
                 if same_record(member, primary):
                     return member, PRIMARY

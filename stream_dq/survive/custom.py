@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from stream_dq.errors import SpecError
-from stream_dq.records import Member
+from stream_dq.records import Member, readable
 from stream_dq.spec.base import import_function
 from stream_dq.spec.expression import Expression, ExpressionError
 from stream_dq.survive.reading import Columns
@@ -34,8 +34,9 @@ def prefer_by_function(
 
     def prefer(members: Members, _: Member) -> Members:
         offered = {
-            Contender(m.source, m.id, target.text(m), dict(zip(columns, m.shown, strict=True))): m
+            Contender(m.source, m.id, target.text(m), dict(zip(columns, shown, strict=True))): m
             for m in members
+            for shown in [map(readable, m.shown)]
         }
         try:
             answer = function(list(offered))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.events import ValueOrigin
-from stream_dq.records import Member
+from stream_dq.records import ITEM, Member
 from stream_dq.spec.model import Spec
 from stream_dq.survive.settings import Settings
 from stream_dq.survive.target import Members
@@ -23,6 +23,13 @@ class Progress(NamedTuple):
     values: dict[str, str]
     origins: dict[str, ValueOrigin]
 
+    def put(self, column: str, value: str, member: Member, rule: str) -> None:
+        """A blank value takes the column out."""
+        self.values[column] = value
+        self.origins[column] = ValueOrigin(member.source, member.id, rule)
+        if not value:
+            del self.values[column], self.origins[column]
+
 
 Derive = Callable[[Progress], tuple[str, ValueOrigin] | None]
 
@@ -36,14 +43,17 @@ def _all_distinct(settings: Settings, column: str, spec: Spec) -> Derive:
             + did_you_mean(read, spec.columns)
         )
     index = spec.columns.index(read)
+    is_several = any(f.several and read in f.column_names(n) for n, f in spec.fields.items())
 
     def derive(cluster: Progress) -> tuple[str, ValueOrigin] | None:
         filled = [member for member in cluster.members if member.shown[index]]
         givers = [member for member in filled if not member.invalid >> index & 1] or filled
-        if not givers:
+        if is_several:  # One invalid item must not take the others of its list with it.
+            givers = filled
+        values = sorted({item for m in givers for item in m.shown[index].split(ITEM) if item})
+        if not values:
             return None
-        values = sorted({member.shown[index] for member in givers})
-        first = next(member for member in givers if member.shown[index] == values[0])
+        first = next(member for member in givers if values[0] in member.shown[index].split(ITEM))
         cut = f" (first {MAX_DISTINCT} of {len(values)})" if len(values) > MAX_DISTINCT else ""
         origin = ValueOrigin(first.source, first.id, "all_distinct" + cut)
         return separator.join(values[:MAX_DISTINCT]), origin

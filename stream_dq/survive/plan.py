@@ -5,16 +5,22 @@ from contextlib import contextmanager
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.records import fold_column
+from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
-from stream_dq.spec.survivorship import WrittenRules, listed
+from stream_dq.spec.survivorship import WrittenRules, listed, sticky_rule, update_column
+from stream_dq.standardize.types import is_users_type
 from stream_dq.survive.contest import Contest
 from stream_dq.survive.derived import DERIVED, Derive, lineage
+from stream_dq.survive.lists import Gathering, field_gathering, list_gathering, one_list_holds_all
 from stream_dq.survive.reading import Columns
+from stream_dq.survive.repeats import Repeats
 from stream_dq.survive.rules import RULES, Scope
 from stream_dq.survive.settings import Settings, check_sources
-from stream_dq.survive.target import Group, Target
+from stream_dq.survive.slots import WHOLE, Slot, slots_of
+from stream_dq.survive.target import Group, GroupWithWhole, Target
 
 _GROUPED_TYPES = ("address", "date")
+_CROSSED_TYPES = ("phone", "email")
 _RESERVED = ("cluster_id", "size")
 """Tables of golden records put these beside the values."""
 
@@ -28,13 +34,22 @@ class Plan:
         with _at("primary"):
             if isinstance(spec.survive.primary, tuple):
                 check_sources(spec.survive.primary, spec.sources)
+        self._slots = {n: slots_of(spec, n) for n, each in spec.fields.items() if each.several}
+        self._slot_groups: dict[str, str] = {}
+        """For each group that a slot makes, its field."""
         self._groups = self._find_groups()
         for name, written in spec.survive.rules.items():
             with _at(f"rules.{name}"):
                 self._read_rules(name, written)
 
-        self.columns = tuple(dict.fromkeys([*spec.columns, *self._made]))
-        self.contests = list(self._contests())
+        self.gatherings = list(self._gatherings())
+        gathered = [column for each in self.gatherings for column in each.columns]
+        self.columns = tuple(dict.fromkeys([*spec.columns, *gathered, *self._made]))
+        every = list(self._contests())
+        self.groups = {c: each.target.columns for each in every for c in each.target.columns}
+        self.contests = [each for each in every if each.target.columns[0] not in gathered]
+        contests = {each.target.columns: each for each in self.contests}
+        self.repeats = [Repeats(slots, contests) for slots in self._kinds() if len(slots) > 1]
         self.derived: dict[str, Derive] = {}
         """Each copy comes after its original."""
         self.history_columns: set[str] = set()
@@ -53,11 +68,45 @@ class Plan:
                 if name in self._spec.columns and written and name not in groups[name]:
                     raise SpecError("a column outside the group has this name. Choose another.")
         for name, each in self._spec.fields.items():
-            free = tuple(column for column in each.column_names(name) if column not in owners)
-            if each.type in _GROUPED_TYPES and name not in groups and len(free) > 1:
-                groups[name] = free
-                owners.update(dict.fromkeys(free, name))
+            for group, columns in self._own_groups(name, each) if name not in groups else ():
+                if len(free := tuple(column for column in columns if column not in owners)) > 1:
+                    groups[group] = free
+                    owners.update(dict.fromkeys(free, group))
         return {name: columns for name, columns in groups.items() if columns}
+
+    def _own_groups(self, name: str, field: Field) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """The columns of a field that make sense only together."""
+        if field.several:
+            for number, slot in enumerate(self._slots[name], 1):
+                if field.type in _GROUPED_TYPES or slot.is_list or WHOLE in slot.roles:
+                    self._slot_groups[group := f"{name} {number}"] = name
+                    yield group, slot.columns
+        elif field.type in _GROUPED_TYPES or WHOLE in field.positions(name)[0]:
+            yield name, field.column_names(name)
+
+    def _gatherings(self) -> Iterator[Gathering]:
+        """Each list that has no rules, and a further column where no list has room for all."""
+        ruled = {*self._rules, *self._made}
+        for name, columns in self._groups.items():
+            ruled.update(columns if name in ruled or name not in self._slot_groups else ())
+        taken = {*map(fold_column, [*_RESERVED, *self._spec.columns, *self._made])}
+        for name, slots in self._slots.items():
+            lists = [slot for slot in slots if slot.is_list]
+            yield from (list_gathering(s, slots) for s in lists if ruled.isdisjoint(s.columns))
+            if not one_list_holds_all(slots):
+                while fold_column(name) in taken:
+                    name = f"all_{name}"
+                taken.add(fold_column(name))
+                yield field_gathering(name, slots)
+
+    def _kinds(self) -> Iterator[list[Slot]]:
+        """The sets of plain slots among which a value can land in the wrong one."""
+        for slots in self._slots.values():
+            yield [slot for slot in slots if not (slot.is_list or slot.borrowed)]
+        for kind in _CROSSED_TYPES:
+            fields = [n for n, f in self._spec.fields.items() if f.type == kind and not f.several]
+            found = [slots_of(self._spec, name) for name in fields]
+            yield list({each[0].columns: each[0] for each in found if len(each) == 1}.values())
 
     def _expand(self, name: str) -> tuple[str, ...]:
         """The columns that a column's or a field's name stands for."""
@@ -78,11 +127,18 @@ class Plan:
                 raise SpecError(f'"{made.name}" makes one column, and "{name}" is a group.')
             self._rules[name] = rules
             return
+        own = [g for g, field in self._slot_groups.items() if field == name and g in self._groups]
+        if own and made:
+            raise SpecError(f'"{made.name}" makes one column, and "{name}" holds a group.')
+        self._rules.update(dict.fromkeys(own, rules))
+        settled = {column for group in own for column in self._groups[group]}
         is_new = made and name not in self._spec.columns and name not in self._spec.fields
         taken = [*_RESERVED, *self._spec.columns, *self._made]
         if is_new and fold_column(name) in map(fold_column, taken):
             raise SpecError("golden records already have a column of this name. Choose another.")
         for column in (name,) if is_new else self._expand(name):
+            if column in settled:
+                continue
             self._refuse_grouped(column)
             if column != name and column in self._spec.survive.rules:
                 continue  # A column's own rules come before its field's.
@@ -92,8 +148,9 @@ class Plan:
                 self._rules[column] = rules
 
     def _refuse_grouped(self, column: str) -> None:
-        for name, columns in self._groups.items():
+        for group, columns in self._groups.items():
             if column in columns:
+                name = self._slot_groups.get(group, group)
                 raise SpecError(
                     f'"{column}" survives with the group "{name}". Give the rules to "{name}", '
                     f"or undo the group with {name} = [] under [survive.groups]."
@@ -105,18 +162,40 @@ class Plan:
             for each in default:
                 if each.name in DERIVED:
                     raise SpecError(f'"{each.name}" belongs to one column, under [survive.rules].')
+        sticky = self._sticky_rules()
         owners = {column: name for name, columns in self._groups.items() for column in columns}
         indexes = {column: index for index, column in enumerate(self._spec.columns)}
         for column in indexes:
             name = owners.get(column, column)
             columns = self._groups[name] if column in owners else (column,)
             if column == columns[0] and column not in self._made:
-                kind = Group if len(columns) > 1 else Target
-                target = kind(columns, [indexes[each] for each in columns])
-                with _at(f"rules.{name}" if name in self._rules else "default"):
+                target = self._target(columns, [indexes[each] for each in columns])
+                place = f"rules.{self._slot_groups.get(name, name)}"
+                with _at(place if name in self._rules else "default"):
+                    usual = [*_settings(sticky.get(columns, ())), *default]
                     scope = Scope(self._spec, self._columns, target)
-                    contest = Contest(self._rules.get(name, default), scope)
+                    contest = Contest(self._rules.get(name, usual), scope)
                 yield contest
+
+    def _target(self, columns: tuple[str, ...], indexes: list[int]) -> Target:
+        if len(columns) == 1:
+            return Target(columns, indexes)
+        places = (roles for n, each in self._spec.fields.items() for roles in each.positions(n))
+        whole = next((roles[WHOLE] for roles in places if roles.get(WHOLE) in columns), None)
+        return GroupWithWhole(columns, indexes, whole) if whole else Group(columns, indexes)
+
+    def _sticky_rules(self) -> dict[tuple[str, ...], WrittenRules]:
+        """A flag that opts out, and has no rules, gets those of a learned spec."""
+        spec = self._spec
+        default = [each for each in listed(spec.survive.default) if isinstance(each, dict)]
+        recent = [str(each["most_recent"]) for each in default if "most_recent" in each]
+        updated = recent[0] if recent else update_column(spec.fields)
+        return {
+            field.column_names(name): rule
+            for name, field in spec.fields.items()
+            if field.type == "flag" and not is_users_type(spec, "flag")
+            if (rule := sticky_rule(name, field, updated))
+        }
 
     def _derive(self, column: str) -> None:
         with _at(f"rules.{column}"):

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from stream_dq.errors import SpecError, did_you_mean
-from stream_dq.records import Member, fold_column
+from stream_dq.records import Member, fold_column, readable
 from stream_dq.spec.expression_values import read_number
 from stream_dq.spec.model import Spec
 
@@ -53,7 +53,7 @@ class Columns:
         kinds = {
             each.column_names(name)[0]: _KINDS[each.type]
             for name, each in spec.fields.items()
-            if each.type in _KINDS and len(each.column_names(name)) == 1
+            if each.type in _KINDS and len(each.column_names(name)) == 1 and not each.several
         }
         self.all = {c: _column(at, kinds.get(c, TEXT)) for at, c in enumerate(spec.columns)}
         self.all.setdefault("source", _plain(lambda member: member.source))
@@ -79,7 +79,7 @@ def _column(index: int, kind: int) -> Column:
         # A standard date has no time of day, but two updates on one day still have an order.
         return order_of(shown, is_date, member.values[index] if is_date else "")
 
-    return Column(lambda member: member.shown[index], order, kind)
+    return Column(lambda member: readable(member.shown[index]), order, kind)
 
 
 def _plain(text: Callable[[Member], str]) -> Column:

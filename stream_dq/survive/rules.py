@@ -4,14 +4,15 @@ A rule takes the records that are still in the running and gives back those that
 the same order. An empty answer means no preference. To add one, write a function under `@rule`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from stream_dq.errors import SpecError
 from stream_dq.records import Member
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.categories import read_flag
 from stream_dq.survive.custom import prefer_by_expression, prefer_by_function
-from stream_dq.survive.reading import TEXT, Columns, Order
+from stream_dq.survive.reading import TEXT, TIME, Columns, Order
 from stream_dq.survive.settings import Settings, check_sources
 from stream_dq.survive.target import Group, Members, Target
 
@@ -28,6 +29,8 @@ class Scope(NamedTuple):
 _Builder = Callable[[Settings, Scope], Prefer]
 RULES: dict[str, _Builder] = {}
 COUNTS_BLANKS = "most_frequent_with_blanks"
+STICKY = "sticky"
+_DAY = 86_400
 
 
 def rule(*names: str) -> Callable[[_Builder], _Builder]:
@@ -157,6 +160,39 @@ def _where(settings: Settings, scope: Scope) -> Prefer:
     return lambda members, _: [
         m for m in members if all(meets(m, *each) for each in limits.items())
     ]
+
+
+@rule(STICKY)
+def _sticky(settings: Settings, scope: Scope) -> Prefer:
+    """A flag keeps one of its values, unless the other one is known to be later."""
+    kept = read_flag(settings.text(STICKY, "true"))
+    if kept is None or isinstance(scope.target, Group):
+        raise SpecError(f'"{STICKY}" is for one column of flags, and takes true or false.')
+    dated = settings.has("unless_later") and scope.columns.find(settings.text("unless_later"))
+
+    def prefer(members: Members, _: Member) -> Members:
+        flags = [(member, read_flag(scope.target.text(member))) for member in members]
+        holders = [member for member, flag in flags if flag == kept]
+        if not (holders and dated):
+            return holders
+        since = {dated.order(member) for member in holders}
+        lifters = [m for m, flag in flags if flag == (not kept) and _after(dated.order(m), since)]
+        return lifters or holders
+
+    return prefer
+
+
+def _after(when: Order | None, others: Iterable[Order | None]) -> bool:
+    """Whether it is surely later than all of them. A date without a time lasts all day."""
+    if when is None or isinstance(time := when[1], str):
+        return False
+    for other in others:
+        if other is None or other[0] != when[0] or isinstance(start := other[1], str):
+            return False
+        is_day = when[0] == TIME and not start % _DAY
+        if time < start + _DAY if is_day else time <= start:
+            return False
+    return True
 
 
 @rule("master")

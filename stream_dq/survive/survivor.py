@@ -1,16 +1,18 @@
 """Builds a cluster's golden record. The result depends on nothing but the arguments."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from stream_dq.events import ValueOrigin
-from stream_dq.records import Member
+from stream_dq.records import Member, readable
 from stream_dq.spec.model import Spec
-from stream_dq.survive.contest import ONLY_VALUE, decide_usual
+from stream_dq.survive.contest import BY_VALUE, ONLY_VALUE, decide_usual
 from stream_dq.survive.derived import Progress
 from stream_dq.survive.plan import Plan
 from stream_dq.survive.rules import places_of
 from stream_dq.survive.settings import Settings
 from stream_dq.survive.size import cut_to_fit
+from stream_dq.survive.swaps import NameColumns, name_columns
 
 STEWARD = "steward"
 _FEW = 16
@@ -29,9 +31,10 @@ class Survivor:
         self._stored = spec.columns
         self._derived = plan.derived
         self._contests = plan.contests
-        self._groups = {
-            c: each.target.columns for each in plan.contests for c in each.target.columns
-        }
+        self._groups = plan.groups
+        self._gatherings, self._repeats = plan.gatherings, plan.repeats
+        self._names = list(name_columns(spec))
+        self._has_several = any(each.several for each in spec.fields.values())
         self._primary = spec.survive.primary
         self._places = places_of(self._primary if isinstance(self._primary, tuple) else ())
         self._layout = [
@@ -49,17 +52,22 @@ class Survivor:
     ) -> Golden:
         """Each column's value and its origin. Columns without a value are left out.
 
-        `members` are sorted by source and id; `choices` are the records that stewards chose.
+        `members` are sorted by source and id; `choices` are the records that stewards chose,
+        with the latest choice last.
         """
+        primary = self._find_primary(members, master) if self._primary else None
         if len(members) == 1:
             only = members[0]
             values = {c: value for c, value in zip(self._stored, only.shown) if value}  # noqa: B905
             origins = dict.fromkeys(values, ValueOrigin(only.source, only.id, ONLY_VALUE))
         else:
-            values, origins = self._decide(members, master)
-        if choices or self._derived:
+            for names in self._names:
+                trusted = partial(self._trusted, names, members, master, primary, choices)
+                members = names.put_right(members, trusted)
+            values, origins = self._decide(members, master, primary)
+        if choices or self._derived or self._has_several or (self._repeats and members[1:]):
             golden = Progress(members, master, sequence, values, origins)
-            values, origins = self._finish(golden, choices)
+            values, origins = self._finish(golden, primary, choices)
         cut_to_fit(values, origins)
         return values, origins
 
@@ -67,7 +75,26 @@ class Survivor:
         """The columns that a steward's choice of `column` takes from the chosen record."""
         return self._groups.get(column, (column,))
 
-    def _decide(self, members: Sequence[Member], master: Member) -> Golden:
+    def _trusted(
+        self,
+        names: NameColumns,
+        members: Sequence[Member],
+        master: Member,
+        primary: Member | None,
+        choices: Mapping[str, Member],
+    ) -> Member | None:
+        """The record that a steward or a rule prefers for the name. Its order of names holds."""
+        for column, member in reversed(self._chosen(choices).items()):
+            if column in names.columns:
+                return member
+        for contest in self._contests:
+            if not set(names.columns).isdisjoint(contest.target.columns):
+                winner, rule = contest.decide(members, master, primary)
+                if rule.split()[0] not in BY_VALUE and names.is_full(winner):
+                    return winner
+        return None
+
+    def _decide(self, members: Sequence[Member], master: Member, primary: Member | None) -> Golden:
         """What each contest would decide, with shortcuts for the commonest cases."""
         values: dict[str, str] = {}
         origins: dict[str, ValueOrigin] = {}
@@ -76,7 +103,6 @@ class Survivor:
             invalid |= member.invalid
             rows.append(member.shown)
         columns = list(zip(*rows))  # noqa: B905
-        primary = self._find_primary(members, master) if self._primary else None
         leaders: dict[Settings, list[int]] = {}
         for contest, blank, index, column, is_group in self._layout:
             offered = tuple(map(contest.target.value, rows)) if is_group else columns[index]
@@ -118,15 +144,21 @@ class Survivor:
         listed = [member for member in (master, *members) if member.source in self._places]
         return min(listed, key=lambda member: self._places[member.source], default=None)
 
-    def _finish(self, golden: Progress, choices: Mapping[str, Member]) -> Golden:
+    def _finish(
+        self, golden: Progress, primary: Member | None, choices: Mapping[str, Member]
+    ) -> Golden:
         """Apply stewards' choices and then derive, so that a copy follows a choice."""
         values, origins = golden.values, golden.origins
+        for gathering in self._gatherings:
+            for column, value, origin in gathering.gather(golden.members):
+                values[column], origins[column] = value, origin
         chosen = self._chosen(choices) if choices else {}
         for column, member in chosen.items():
-            values[column] = member.shown[self._stored.index(column)]
-            origins[column] = ValueOrigin(member.source, member.id, STEWARD)
-            if not values[column]:
-                del values[column], origins[column]
+            golden.put(column, member.shown[self._stored.index(column)], member, STEWARD)
+        for repeats in self._repeats if golden.members[1:] else ():
+            repeats.mend(golden, primary, chosen)
+        if self._has_several:
+            values.update({column: readable(value) for column, value in values.items()})
         for column, derive in self._derived.items():
             if column in chosen:
                 continue
@@ -140,9 +172,10 @@ class Survivor:
     def _chosen(self, choices: Mapping[str, Member]) -> dict[str, Member]:
         """A choice brings its whole group, and waits while its record has nothing to give."""
         chosen: dict[str, Member] = {}
-        for column in self._stored:
-            if (member := choices.get(column)) is not None:
-                group = self.group_of(column)
-                if any(member.shown[self._stored.index(each)] for each in group):
-                    chosen = dict.fromkeys(group, member) | chosen | {column: member}
+        for column, member in choices.items():
+            group = self.group_of(column)
+            places = [self._stored.index(each) for each in group if each in self._stored]
+            if any(member.shown[place] for place in places):
+                chosen = {c: m for c, m in chosen.items() if c not in group}
+                chosen |= dict.fromkeys(group, member)
         return chosen

@@ -6,7 +6,7 @@ from itertools import compress
 from operator import itemgetter
 from typing import Any
 
-from stream_dq.records import Member
+from stream_dq.records import Member, readable
 
 Members = Sequence[Member]
 
@@ -27,7 +27,7 @@ class Target:
         return [value(member.shown) for member in members]
 
     def text(self, member: Member) -> str:
-        return " ".join(filter(None, [member.shown[index] for index in self.indexes]))
+        return readable(" ".join(filter(None, [member.shown[index] for index in self.indexes])))
 
     def filled(self, member: Member) -> int:
         return sum(1 for index in self.indexes if member.shown[index])
@@ -73,3 +73,19 @@ class Group(Target):
                 for shape in distinct - {own}:
                     votes[value] += fragments.get((shape, tuple(compress(value, shape))), 0)
         return votes
+
+
+class GroupWithWhole(Group):
+    """Parts, and a column that holds them all. Records that agree on the parts vote together."""
+
+    def __init__(self, columns: Sequence[str], indexes: Sequence[int], whole: str) -> None:
+        super().__init__(columns, indexes)
+        self._whole = self.columns.index(whole)
+
+    def votes(self, values: list[tuple[str, ...]]) -> Counter[Any]:
+        votes = super().votes(list(map(self._parts, values)))
+        return Counter({value: votes[self._parts(value)] for value in values})
+
+    def _parts(self, value: tuple[str, ...]) -> tuple[str, ...]:
+        parts = (*value[: self._whole], "", *value[self._whole + 1 :])
+        return parts if any(parts) else value

@@ -203,11 +203,11 @@ class Oracle:
 
     def survive(self, cluster):
         records = self.records_of(cluster)
-        choices = {
-            column: self.members[refs[0]]
-            for kind, refs, column in self.decisions
-            if kind == "choose" and refs[0] in records
-        }
+        choices = {}
+        for kind, refs, column in self.decisions:
+            if kind == "choose" and refs[0] in records:
+                choices.pop(column, None)
+                choices[column] = self.members[refs[0]]
         master = self.members[self.nodes[self.master(cluster)][0]]
         values, self.origins[records] = self.survivor.survive(
             [self.members[r] for r in sorted(records)], master, choices, 0

@@ -80,7 +80,8 @@ class Simulation:
             if self.random.random() < deleting:
                 self.append(number, record, None)
             else:
-                self.append(number, record, random_fields(self.random, list(self.records.values())))
+                like, several = list(self.records.values()), self.spec.fields["email"].several
+                self.append(number, record, random_fields(self.random, like, several))
 
     def delete_all(self):
         for source, id in list(self.records):

@@ -60,8 +60,11 @@ def test_the_simulation_reaches_overflow_reviews_splits_and_retries():
 
 def test_the_simulation_reaches_every_decision_and_survivorship_rule():
     unseen = {*RULES, *DERIVED, "steward", "primary", "valid", *get_args(DecisionKind), "undo"}
-    for seed in range(12):
-        spec = make_spec(**WORLDS["roomy" if seed % 2 else "overflowing"])
+    unseen.add("not_repeated")
+    for seed, world in enumerate(
+        ["overflowing", "roomy"] + ["several values", "roomy", "overflowing"] * 5
+    ):
+        spec = make_spec(**WORLDS[world])
         with closing(Simulation(spec, None, seed, 2)) as sim:
             for _ in range(20):
                 sim.send(12, 40, 0.1)

@@ -12,6 +12,43 @@ VALUES = {
     "updated": ["2020-01-01", "2021-06-30", "2024-12-01"],
 }
 
+SEVERAL_FIELDS = """
+[fields]
+first = { type = "given_name" }
+last = { type = "surname" }
+phone = { type = "phone", several = true, columns = ["phone", "work"] }
+email = { type = "email", several = true, separator = ";", columns = ["email", "emails.*"] }
+dob = { type = "date" }
+updated = { type = "date" }
+opt_out = { type = "flag" }
+partner = { type = "name", columns = { given = "p_first", surname = "p_last", whole = "partner" } }
+
+[fields.home]
+type = "address"
+several = true
+columns.street = ["street", "homes.*.street"]
+columns.city = ["city", "homes.*.city"]
+columns.whole = ["address", ""]
+"""
+SEVERAL_VALUES = {
+    "first": [*VALUES["first"], "Harlan"],
+    "last": [*VALUES["last"], "Robert"],
+    "work": VALUES["phone"],
+    "email": [*VALUES["email"], "c@example.net; a@example.org"],
+    "emails.0": [*VALUES["email"], "", ""],
+    "Emails.3": ["d@example.com", "b@example.org", "", "", ""],
+    "opt_out": ["yes", "no", "no", ""],
+    "p_first": ["Mia", "Cho", "", ""],
+    "p_last": ["Cho", "Mia", "", ""],
+    "partner": ["CHO, MIA K", "Omar Diaz", "", ""],
+    "street": ["1 Main Street", "9 Elm Rd", "", ""],
+    "city": ["Troy", "", ""],
+    "address": ["1 Main St, Troy, NY", "5 Oak Ave, Ada, OH", "", ""],
+    "homes.0.street": ["9 Elm Road", "", ""],
+    "homes.1.street": ["5 Oak Avenue", "1 Main St", "", ""],
+    "homes.1.city": ["Ada", ""],
+}
+
 COMPARISONS = """
 [match.comparisons]
 first.levels = [
@@ -38,6 +75,24 @@ PROBABILISTIC = """
 [[match.passes]]
 name = "weights"
 keys = ["last", "phone", "email", "dob + first(first, 1)"]
+"""
+
+SEVERAL_PASS = """
+[match.comparisons.home]
+value = "home.line"
+levels = [
+    { test = "exact", weight = 2 },
+    { test = "edits <= 2", weight = 1 },
+    { test = "else", weight = -1 },
+]
+
+[match.comparisons.partner]
+value = "partner.surname"
+levels = [{ test = "exact", weight = 1 }, { test = "else", weight = -1 }]
+
+[[match.passes]]
+name = "weights"
+keys = ["last", "phone", "email", "home.number + home.street", "email.domain + dob"]
 """
 
 EVERY_PASS = """
@@ -67,14 +122,29 @@ terms.dob = { similarity = "similarity(dob)", weight = 1 }
 
 
 def make_spec(
-    name="dq", *, top="", match="", passes=PROBABILISTIC, rest="", sources="a = {}\nb = {}"
+    name="dq",
+    *,
+    top="",
+    match="",
+    passes=PROBABILISTIC,
+    rest="",
+    sources="a = {}\nb = {}",
+    fields=FIELDS,
 ):
-    return parse_spec(spec_text(name, top, match, passes, rest, sources))
+    return parse_spec(spec_text(name, top, match, passes, rest, sources, fields))
 
 
-def spec_text(name="dq", top="", match="", passes=PROBABILISTIC, rest="", sources="a = {}\nb = {}"):
+def spec_text(
+    name="dq",
+    top="",
+    match="",
+    passes=PROBABILISTIC,
+    rest="",
+    sources="a = {}\nb = {}",
+    fields=FIELDS,
+):
     return (
-        f'name = "{name}"\n{top}\n{FIELDS}\n[sources]\n{sources}\n'
+        f'name = "{name}"\n{top}\n{fields}\n[sources]\n{sources}\n'
         f"[match]\nprior = -6\nclerical_cutoff = -2\n{match}\n{COMPARISONS}\n{passes}\n{rest}"
     )
 
@@ -101,14 +171,26 @@ WORLDS = {
         "match": "max_block = 4",
         "rest": reference("duplicates", "duplicate_cutoff = 1"),
     },
+    "several values": {
+        "match": "max_block = 6\ncohesion = 0.3",
+        "fields": SEVERAL_FIELDS,
+        "passes": SEVERAL_PASS,
+    },
+    "several values, best": {
+        "match": "max_block = 4",
+        "fields": SEVERAL_FIELDS,
+        "passes": SEVERAL_PASS,
+        "rest": reference("best"),
+    },
 }
 
 
-def random_fields(random, like=()):
+def random_fields(random, like=(), several=False):
     """New values, or those of one of `like` with a few of them redrawn."""
-    fields = {column: random.choice(values) for column, values in VALUES.items()}
+    pools = VALUES | SEVERAL_VALUES if several else VALUES
+    fields = {column: random.choice(values) for column, values in pools.items()}
     if like and random.random() < 0.6:
-        redrawn = random.sample(sorted(VALUES), random.choice([0, 1, 1, 2]))
+        redrawn = random.sample(sorted(pools), random.choice([0, 1, 1, 2]))
         return {**random.choice(like), **{column: fields[column] for column in redrawn}}
     return fields
 

@@ -7,16 +7,22 @@ lists or single rules, and expressions are run by Python itself, over text.
 from datetime import datetime
 from fractions import Fraction
 from importlib import import_module
+from itertools import combinations
 from types import SimpleNamespace
 
+ITEM = "\x1e"
+BY_VALUE = {"only_value", "valid", "most_frequent", "longest", "first_in_order", "not_repeated"}
 MAKERS = ("all_distinct", "copy", "sequence")
-SETTINGS = ("order", "equal", "not_equal", "greater", "less", "separator")
+SETTINGS = ("order", "equal", "not_equal", "greater", "less", "separator", "unless_later")
 
 
-def golden(table, columns, members, master, choices, sequence):
-    """{column: (value, source, id, rule)}"""
+def golden(table, columns, members, master, choices, sequence, several=None):
+    """{column: (value, source, id, rule)}
+
+    `several` is a field of several values: its name, its plain columns and its list columns.
+    """
     records = [Record(member, columns, member is master) for member in members]
-    chosen = {c: records[members.index(choices[c])] for c in columns if c in choices}
+    chosen = {c: records[members.index(choices[c])] for c in choices}
     rules = {name: as_list(each) for name, each in table.get("rules", {}).items()}
     groups = dict(table.get("groups", {}))
     groups |= {c: [c] for c in columns if not any(c in group for group in groups.values())}
@@ -28,7 +34,7 @@ def golden(table, columns, members, master, choices, sequence):
         picks = [c for c in chosen if c in group and any(chosen[c].value(group))]
         own = rules.get(name, as_list(table.get("default", [])))
         if picks:
-            record, rule = chosen[column if column in picks else picks[0]], "steward"
+            record, rule = chosen[picks[-1]], "steward"
         elif own and name_of(own[0]) in MAKERS:
             return make(own[0], column, records, sequence, cell)
         else:
@@ -40,7 +46,49 @@ def golden(table, columns, members, master, choices, sequence):
         for column in [*columns, *rules]
         if column not in table.get("groups", {})
     }
-    return {column: each for column, each in cells.items() if each[0]}
+    if several:
+        name, plain, lists = several
+        for column in lists:
+            if column not in rules and cells[column][3] != "steward":
+                cells[column] = every_value(records, plain + lists if len(lists) == 1 else [column])
+        if len(lists) != 1:
+            cells[name] = every_value(records, plain + lists)
+
+        def decide_again(column, among):
+            own = rules.get(column, as_list(table.get("default", [])))
+            return decide([column], own, among, primary)[0]
+
+        while show_another(cells, plain, records, decide_again):
+            pass
+    return {c: (each[0].replace(ITEM, "; "), *each[1:]) for c, each in cells.items() if each[0]}
+
+
+def every_value(records, columns):
+    held = [(v, r) for r in records for c in columns for v in r.shown[c].split(ITEM) if v]
+    if not held:
+        return "", "", "", ""
+    first = min(held, key=lambda each: each[0])[1]
+    return "; ".join(sorted({value for value, _ in held})), first.source, first.id, "all_distinct"
+
+
+def show_another(cells, plain, records, decide_again):
+    """Where two columns show one value, let one of them show a value that is lost."""
+    shown = [cells[column][0] for column in plain]
+    for one, other in combinations(plain, 2):
+        value = cells[one][0]
+        by_rule = [cells[c][1:3] for c in (one, other) if cells[c][3].split(" ")[0] not in BY_VALUE]
+        meant = [
+            r for r in records if (r.source, r.id) in by_rule and r.shown[one] == r.shown[other]
+        ]
+        if not value or value != cells[other][0] or meant:
+            continue
+        for column in sorted([other, one], key=lambda c: sum(r.shown[c] == value for r in records)):
+            lost = [r for r in records if r.order(column) and r.shown[column] not in shown]
+            if lost and cells[column][3] != "steward":
+                record = decide_again(column, lost)
+                cells[column] = record.shown[column], record.source, record.id, "not_repeated"
+                return True
+    return False
 
 
 class Record:
@@ -121,7 +169,8 @@ def decide(group, rules, records, primary):
     ]
     if agreed():
         return running[0], "valid"
-    if primary in running and any(primary.value(group)):
+    is_sticky = rules and name_of(rules[0]) == "sticky"
+    if primary in running and any(primary.value(group)) and not is_sticky:
         return primary, "primary"
     failures = ""
     for rule in [*rules, "most_frequent", "longest"]:
@@ -174,6 +223,18 @@ def preferred(rule, group, running):
             return top(min, lambda r: place(options, comparable(r.readable[rule[name]])))
         case "where":
             return [record for record in running if meets(rule, record)]
+        case "sticky":
+            kept, other = ("true", "false") if rule[name] else ("false", "true")
+            holders = [r for r in running if r.value(group) == [kept]]
+            when = (
+                [r.order(rule["unless_later"]) for r in holders] if "unless_later" in rule else []
+            )
+            if not when or None in when:
+                return holders
+            dated = [
+                r for r in running if r.value(group) == [other] and r.order(rule["unless_later"])
+            ]
+            return [r for r in dated if r.order(rule["unless_later"]) > max(when)] or holders
         case "master":
             return [record for record in running if record.is_master]
         case "expression":

@@ -4,7 +4,7 @@ import tomllib
 import msgspec
 import pytest
 
-from stream_dq.records import Member
+from stream_dq.records import ITEM, Member
 from stream_dq.spec.loading import parse_spec
 from stream_dq.spec.model import Spec
 from stream_dq.survive.derived import DERIVED
@@ -89,7 +89,7 @@ def test_default_rules():
 
 
 def test_every_rule_settles_some_value():
-    assert compare(EVERY_RULE, random.Random(2), 1000) >= {*RULES, *DERIVED}
+    assert compare(EVERY_RULE, random.Random(2), 1000) >= {*RULES, *DERIVED} - {"sticky"}
 
 
 def test_every_rule_behind_a_primary_record():
@@ -101,3 +101,37 @@ def test_random_rules(seed):
     rng = random.Random(seed)
     for _ in range(25):
         compare(random_section(rng), rng, 12)
+
+
+@pytest.mark.parametrize("lists", [[], ["more.*"], ["more.*", "old.*"]], ids=str)
+@pytest.mark.parametrize("seed", range(3))
+def test_several_values_and_opt_outs(lists, seed):
+    rng, plain = random.Random(seed), ["home", "work", "other"]
+    emails = [f"{user}@x.org" for user in ("a", "b", "cc", "dd", "e")]
+    pools = [["true", "false"], POOLS["updated"], *[emails] * 3]
+    default = ["[]", '{ most_recent = "updated" }', '{ source_priority = ["c", "a"] }'][seed]
+    section = f"""[survive]
+    default = {default}
+    primary = {'"master"' if len(lists) == seed == 1 else '""'}
+    rules.stop = {{ sticky = {"true" if lists else "false"}, unless_later = "updated" }}
+    {'rules."old.*" = "longest"' if len(lists) == seed == 2 else ""}"""
+    spec = parse_spec(f"""[fields]
+    stop.type = "flag"
+    updated.type = "date"
+    emails = {{ type = "email", several = true, columns = {plain + lists} }}
+    {section}""")
+    survivor, table, used = Survivor(spec), tomllib.loads(section)["survive"], set()
+    for _ in range(300):
+        members = []
+        for number in range(rng.choice([2, 2, 3, 5])):
+            shown = [rng.choice(pool) if rng.random() < 0.7 else "" for pool in pools]
+            invalid = sum(1 << n for n in (2, 3, 4) if shown[n] and rng.random() < 0.08)
+            shown += [ITEM.join(sorted(rng.sample(emails, rng.randrange(3)))) for _ in lists]
+            members.append(Member("abc"[number // 2], str(number), (*shown,), (*shown,), invalid))
+        choices = {c: rng.choice(members) for c in rng.sample(plain + lists, rng.choice([0, 0, 2]))}
+        cluster = members, rng.choice(members), choices, 0
+        values, origins = survivor.survive(*cluster)
+        found = {c: (values[c], each.source, each.id, each.rule) for c, each in origins.items()}
+        assert found == oracle.golden(table, spec.columns, *cluster, ("emails", plain, lists))
+        used |= {each.rule for each in origins.values()}
+    assert used >= {"sticky", "not_repeated", "all_distinct"}

@@ -11,7 +11,7 @@ from stream_dq.engine.queries import inner_links
 from stream_dq.engine.reviews import BETWEEN_CUTOFFS
 from stream_dq.engine.rows import decode_lookup, decode_review
 from stream_dq.learn.tune.report import Record
-from stream_dq.records import Member
+from stream_dq.records import Member, readable
 
 
 class Result:
@@ -44,7 +44,7 @@ class Result:
         return source if source in self.plan.duplicate_free else None
 
     def record(self, member: Member) -> Record:
-        values = dict(zip(self.plan.column_names, member.values, strict=True))
+        values = dict(zip(self.plan.column_names, map(readable, member.values), strict=True))
         return Record(member.source, member.id, values)
 
     def _read_clusters(self, clusters: list[Cluster]) -> list[list[Member]]:

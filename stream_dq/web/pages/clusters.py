@@ -9,6 +9,8 @@ from stream_dq.engine.draft import Draft
 from stream_dq.engine.finding import find_cluster
 from stream_dq.engine.rows import decision_key, decode_decision, decode_review
 from stream_dq.events import ClericalEvent, DecisionEvent
+from stream_dq.spec.columns import fields_for
+from stream_dq.spec.fields import list_depth
 from stream_dq.web.api import get_record, require_cluster
 from stream_dq.web.pages.picture import draw
 from stream_dq.web.pages.rendering import Page
@@ -59,14 +61,21 @@ def cluster_page(ask: Ask, query: ClusterQuery) -> Page:
 def record_page(ask: Ask, query: RecordQuery) -> Page:
     record = get_record(ask, query)
     read = ask.site.plan.columns.names_in(record.source)
+    read += [name for each in filter(list_depth, read) for name in fields_for(each, record.fields)]
     others = {name: value for name, value in record.fields.items() if name not in read}
     return Page("record.html", record=record, cells=cells_of(ask, record), others=others)
+
+
+def _raw(record: views.Record, column: str) -> str:
+    if not list_depth(column):
+        return record.fields.get(column, "")
+    return "; ".join(filter(None, map(record.fields.get, fields_for(column, record.fields))))
 
 
 def cells_of(ask: Ask, record: views.Record) -> dict[str, Cell]:
     names = ask.site.plan.columns.names_in(record.source)
     return {
-        column: Cell(column, shown, record.fields.get(name, ""), column in record.invalid)
+        column: Cell(column, shown, _raw(record, name), column in record.invalid)
         for (column, shown), name in zip(record.standardized.items(), names, strict=True)
     }
 

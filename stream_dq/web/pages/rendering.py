@@ -1,7 +1,7 @@
 """Templates, and the helpers that they share. Every value is escaped."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlencode
@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stream_dq.events import encode
+from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
 from stream_dq.web.routing import Ask
 
@@ -66,10 +67,17 @@ def title_of(spec: Spec, values: Mapping[str, str]) -> str:
         column
         for name, field in spec.fields.items()
         if field.type in _NAME_TYPES
-        for column in field.column_names(name)
+        for column in _title_columns(name, field, values)
     ]
     parts = [values[column] for column in dict.fromkeys(names) if values.get(column)]
     return " ".join(parts[:4] or [*filter(None, values.values())][:2])[:100] or "(no values)"
+
+
+def _title_columns(name: str, field: Field, values: Mapping[str, str]) -> Iterable[str]:
+    """Each name once: not a whole name beside its parts, nor every former name."""
+    filled = [roles for roles in field.positions(name) if any(map(values.get, roles.values()))]
+    for roles in filled[:1] if field.several else filled:
+        yield from [roles["whole"]] if values.get(roles.get("whole", "")) else roles.values()
 
 
 def local_url(url: str) -> str:

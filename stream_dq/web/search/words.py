@@ -8,6 +8,7 @@ from anyascii import anyascii
 
 from stream_dq.cluster.graph import Cluster
 from stream_dq.events import GoldenEvent
+from stream_dq.records import ITEM
 
 MAX_NODES = 50
 MAX_WORD_LENGTH = 40
@@ -36,14 +37,14 @@ def searched_values(cluster: Cluster, golden: GoldenEvent) -> set[str]:
     values = set(golden.values.values())
     if golden.size > 1:
         for node in cluster.nodes[:MAX_NODES]:
-            values.update(node.members[0].shown)
+            values.update(ITEM.join(node.members[0].shown).split(ITEM))
     return values
 
 
 def words_of(values: Iterable[str]) -> set[str]:
     texts = list(values)
     runs = runs_of(" ".join(texts))
-    for text in texts:
+    for text in "; ".join(texts).split("; "):  # A golden list may hold several numbers.
         if (found := _PUNCTUATED_NUMBER.match(text)) and (
             len(number := found[0].translate(_PUNCTUATION)) >= LONG_NUMBER
         ):

@@ -1,0 +1,43 @@
+"""What a flag's name says: whether it opts a person out, or in.
+
+In flag_words.csv a `*` stands for the rest of a word, and a space may be left out.
+"""
+
+import csv
+import re
+from functools import cache
+from importlib.resources import files
+
+from anyascii import anyascii
+
+from stream_dq.records import fold_column
+
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+def protective_value(name: str) -> bool | None:
+    """The value that means "leave this person alone": true for do_not_call, false for opt_in."""
+    words = fold_column(_HUMP.sub(" ", anyascii(name)))
+    found = {kind: pattern.search(words) for kind, pattern in _patterns().items()}
+
+    def is_negated(match: re.Match[str]) -> bool:
+        return bool(_patterns()["not"].search(words[: match.start()]))
+
+    if stop := found["stop"]:
+        return not is_negated(stop)
+    if consent := found["consent"]:
+        after = found["not"] and found["allow"] and is_negated(found["allow"])
+        return is_negated(consent) or bool(after)
+    if (contact := found["contact"]) and (allow := found["allow"]):
+        return is_negated(allow) or is_negated(contact)
+    return True if contact and is_negated(contact) else None
+
+
+@cache
+def _patterns() -> dict[str, re.Pattern[str]]:
+    text = (files("stream_dq.spec") / "flag_words.csv").read_text(encoding="utf-8")
+    kinds: dict[str, list[str]] = {}
+    for row in csv.DictReader(text.splitlines()):
+        kinds.setdefault(row["kind"], []).append(row["words"])
+    choices = {k: "|".join(v).replace(" ", "_?").replace("*", "[a-z]*") for k, v in kinds.items()}
+    return {kind: re.compile(f"(?<![a-z])(?:{each})(?![a-z])") for kind, each in choices.items()}

@@ -1,0 +1,136 @@
+"""Putting a given name and a surname back in their columns, before values are chosen."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+from msgspec.structs import replace
+from rapidfuzz.distance import OSA
+
+from stream_dq.match.roles import is_middle_name
+from stream_dq.records import Member
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.genders import given_names
+from stream_dq.standardize.text import fold, squeeze
+from stream_dq.standardize.types import field_type
+from stream_dq.survive.slots import WHOLE, slots_of
+from stream_dq.survive.target import Members
+
+_Name = tuple[str, str]
+"""A given name and a surname, each as bare letters."""
+_MAX_SPELLINGS = 20
+"""A name is compared with this many of the commonest, so that a huge cluster stays cheap."""
+_letters = lru_cache(maxsize=8192)(squeeze)
+
+
+class NameColumns:
+    def __init__(self, spec: Spec, roles: dict[str, str]) -> None:
+        self.columns = roles["given"], roles["surname"]
+        self._given, self._surname = map(spec.columns.index, self.columns)
+        self._whole = spec.columns.index(roles[WHOLE]) if WHOLE in roles else None
+
+    def is_full(self, member: Member) -> bool:
+        return bool(member.shown[self._given] and member.shown[self._surname])
+
+    def put_right(self, members: Members, trusted: Callable[[], Member | None]) -> Members:
+        """The records, with their names in one order: that of the `trusted` one, if any."""
+        given, surname = self._given, self._surname
+        names = [(_letters(m.shown[given]), _letters(m.shown[surname])) for m in members]
+        if not _may_cross(frozenset(names)):
+            return members
+        order = self._by_support(members, names)
+        if first := trusted():
+            order.insert(0, (_letters(first.shown[given]), _letters(first.shown[surname])))
+        moves = dict(_moves(order))
+        return [
+            self._moved(member, *moves[name]) if name in moves else member
+            for member, name in zip(members, names, strict=True)
+        ]
+
+    def _by_support(self, members: Members, names: Sequence[_Name]) -> list[_Name]:
+        """First what most records say, then what looks like a given name, then by record."""
+        givens, surnames = (Counter(filter(None, column)) for column in zip(*names, strict=True))
+        records = dict(zip(names, members, strict=True))
+
+        def support(name: _Name) -> tuple[bool, int, bool, int]:
+            shown = records[name].shown
+            looks = _is_given_name(shown[self._given]) - _is_given_name(shown[self._surname])
+            return all(name), givens[name[0]] + surnames[name[1]], name[0] != name[1], looks
+
+        return sorted(records, key=support, reverse=True)
+
+    def _moved(self, member: Member, given: int | None, surname: int | None) -> Member:
+        old = member.shown[self._given], member.shown[self._surname]
+        new = ["" if place is None else old[place] for place in (given, surname)]
+        shown = list(member.shown)
+        shown[self._given], shown[self._surname] = new
+        if self._whole is not None:
+            shown[self._whole] = _rewritten(shown[self._whole], old, new)
+        return replace(member, shown=tuple(shown))
+
+
+def name_columns(spec: Spec) -> Iterator[NameColumns]:
+    """Each pair of columns that holds a person's given name and surname."""
+    apart: dict[str, list[str]] = {"given_name": [], "surname": []}
+    for name, field in spec.fields.items():
+        columns = field.column_names(name)
+        if field.type in apart and not is_middle_name(name):
+            if not field.several:
+                apart[field.type] += columns[:1]
+            elif not slots_of(spec, name)[0].is_list:
+                apart[field.type].append(columns[0])
+        elif field.type == "name":
+            if field.several:
+                found = [slot.roles for slot in slots_of(spec, name) if not slot.is_list]
+            else:
+                found = [dict(zip(field_type(spec, name).roles, columns, strict=True))]
+            yield from (NameColumns(spec, r) for r in found if r.keys() >= {"given", "surname"})
+    if all(apart.values()):
+        yield NameColumns(spec, {"given": apart["given_name"][0], "surname": apart["surname"][0]})
+
+
+def _may_cross(names: frozenset[_Name]) -> bool:
+    if len(names) == 1:
+        return False
+    givens, surnames = map(set, zip(*names, strict=True))
+    return len(names) > _MAX_SPELLINGS or any(_is_among(given, surnames) for given in givens)
+
+
+def _moves(order: Sequence[_Name]) -> Iterator[tuple[_Name, tuple[int | None, int | None]]]:
+    """Each name that contradicts those before it, and where its two parts should come from."""
+    givens: list[str] = []
+    surnames: list[str] = []
+    for name in dict.fromkeys(order):
+        given, surname = name
+        straight = _is_among(given, givens), _is_among(surname, surnames)
+        if _is_among(given, surnames) + _is_among(surname, givens) > sum(straight):
+            yield name, (1, 0)
+            given, surname = surname, given
+        elif given == surname and sum(straight) == 1:  # One name was typed into both columns.
+            yield name, (0, None) if straight[0] else (None, 1)
+            continue
+        if len(givens) < _MAX_SPELLINGS:
+            givens.append(given)
+            surnames.append(surname)
+
+
+def _is_among(word: str, others: Sequence[str] | set[str]) -> bool:
+    """Allows a typo in a long word. An initial says too little."""
+    if len(word) < 5:
+        return len(word) > 1 and word in others
+    return any(len(each) > 4 and OSA.distance(word, each, score_cutoff=1) <= 1 for each in others)
+
+
+def _is_given_name(text: str) -> bool:
+    return fold(text).partition(" ")[0] in given_names()
+
+
+def _rewritten(whole: str, old: Sequence[str], new: Sequence[str]) -> str:
+    """The whole name with its parts exchanged. A title or a middle name stays where it is."""
+    if all(old) and all(new):
+        pattern = rf"\b{re.escape(old[0])}\b(.*)\b{re.escape(old[1])}\b"
+        text, found = re.subn(pattern, lambda match: new[0] + match[1] + new[1], whole, count=1)
+        if found:
+            return text
+    return " ".join(filter(None, new))
