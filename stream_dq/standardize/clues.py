@@ -27,6 +27,7 @@ Countries = tuple[str, ...]
 
 _ENGLISH_STREET = re.compile(r"(?:^|,|[U#][NMI])[NMR][^,]+TD?(?:$|[,U#V])|(?:^|,)[BX]#?[NM]")
 _LIKE_ENGLISH = re.compile(r"(?:^|,)[NMR][^,]*[WOID][TYH]")
+_TYPE_FOLLOWS = re.compile(r"[^,NMR](?:[TH]D?(?:$|[,NMU#])|Y$)")
 _ENGLISH_ENDING = re.compile(
     r"(.*?)[ ,]*\b(\d{4,5}(?:-\d{4})?|[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d)?",
     re.I | re.S,
@@ -96,7 +97,7 @@ class Clues:
             return ()
         if not by_state and (country := country_of_postcode(postcode)):
             return (country,)
-        by_words = self._by_words(street, address, home)
+        by_words = self._by_words(street, pattern, address, home)
         if by_state and not _is_province(state, f"{postcode} {street}", by_words):
             return by_state if home in KNOWN_COUNTRIES or street[:1].isdigit() else by_words
         if by_words or _LIKE_ENGLISH.search(pattern):
@@ -129,17 +130,18 @@ class Clues:
     def _is_english(self, street: str) -> bool:
         return _ENGLISH_STREET.search(pattern_of(self._english.tokenize(street))) is not None
 
-    def _by_words(self, street: str, address: Cut, home: str) -> Countries:
+    def _by_words(self, street: str, english_pattern: str, address: Cut, home: str) -> Countries:
         whole = f"{street}, {address.postcode} {address.city}"
         any_order = _POSTCODE_THEN_CITY.search(street) is not None
         words = fold(whole).split()
-        may_be_french = home not in ("GB", "CA", "AU") and "OF" not in words and "THE" not in words
-        may_be_french &= not _LIKE_ENGLISH.fullmatch(pattern_of(self._english.tokenize(street)))
-        weak = may_be_french and _FRENCH_SIGNS.search(whole) is not None
+        # Types that English has too, such as Avenue and Plaza, count only far from any English.
+        may_be_english = home in ("GB", "CA", "AU") or "OF" in words or "THE" in words
+        may_be_english |= _TYPE_FOLLOWS.search(english_pattern) is not None
+        weak = not may_be_english and (not street[:1].isdigit() or bool(_FRENCH_SIGNS.search(whole)))
         codes = self._shown_languages(street, list(LANGUAGES), any_order=any_order, weak=weak)
         if "CEDEX" in words:
             codes = ["fr"]
-        if not codes or (home == "US" and (_ZIP_PLUS_4.search(whole) or _is_in_us(address, whole))):
+        if not codes or (home == "US" and (_ZIP_PLUS_4.search(whole) or _is_in_us(whole))):
             return ()
         found = self._fitting(codes, street, address.postcode)
         if not set(codes).isdisjoint(languages_of(home)):
@@ -184,12 +186,12 @@ class Clues:
                 continue
             if kind != "Y":
                 return 3
-            strength |= weak if number_leads else bool(number_follows)
+            strength |= weak and bool(number_leads or number_follows)
         for place, token in enumerate(tokens):
             is_numbered = pattern[place + 1 :].lstrip(",#")[:1] in ("N", "M", "R", "F")
             if token.kind == "B" and is_numbered and token.standard != "PO BOX":
                 strength = 2
-            ending = language.ending_of(token.word) if token.kind in "WE" else None
+            ending = language.ending_of(token.word) if token.kind in "WE" and token.word[2:] else None
             if ending and ending.kind == "E" and (is_numbered or len(ending.word) > 5):
                 strength = 2
         return strength
@@ -248,11 +250,9 @@ def _by_postcode_in(text: str) -> Countries:
     return tuple(filter(None, found))[-1:]
 
 
-def _is_in_us(address: Cut, whole: str) -> bool:
+def _is_in_us(address: str) -> bool:
     """New Orleans has its Rue Royale, which shows in a ZIP code that belongs to the city."""
-    codes = re.findall(r"\b\d{5}\b", whole[1:])
-    if not (codes and address.street[:1].isdigit()):
-        return False
-    words = f" {city_name(whole)} "
-    places = us_reference().at_postcode(codes[-1])
+    codes = re.findall(r"\b\d{5}\b", address[1:])
+    words = f" {city_name(address)} "
+    places = us_reference().at_postcode(codes[-1]) if codes else []
     return any(f" {city} " in words for place in places for city in place.cities)

@@ -135,6 +135,15 @@ def test_a_number_in_its_own_column():
     assert (profile, shown) == (("12 KERKSTRAAT # 2, 1017 GC",), ("Kerkstr.", "12", "2", "1017 GC"))
 
 
+@pytest.mark.parametrize(
+    "values",
+    ["Plaza Drive||", "Alameda St||", "Avenue of the Americas||", "Calle Real|Goleta|93117"],
+)
+def test_a_number_in_its_own_column_is_no_sign_of_a_country(values):
+    toml = 'fields.a = { type = "address", columns = ["number", "street", "city", "zip"] }'
+    assert standardizer(toml, "a.country").standardize(["12", *values.split("|")])[0] == ("US",)
+
+
 def test_unnamed_lines():
     toml = 'fields.a = { type = "address", columns = ["l1", "l2", "l3"] }'
     reader = standardizer(toml, "a a.addressee a.country")
