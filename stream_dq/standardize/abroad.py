@@ -30,8 +30,7 @@ class Language:
     def __init__(self, rules: RuleSet) -> None:
         self._rules = rules
         known = (rules.tokenize(word) for word in sorted(rules.lexicon.first_words()))
-        endings = [found[0] for found in known if pattern_of(found) in ("E", "G")]
-        self._endings = {token.word: token for token in endings}
+        self._endings = {t[0].word: t[0] for t in known if pattern_of(t) in ("E", "G")}
         self._ending = re.compile(f"(?:{'|'.join(map(re.escape, self._endings)) or '(?!)'})$")
 
     def tokenize(self, text: str) -> list[Token]:
@@ -47,6 +46,13 @@ class Language:
             if _YEAR.fullmatch(year.word):
                 tokens[dated.end() - 1] = Token(year.raw, year.word, "W", year.word)
         return tokens
+
+    def signs(self) -> tuple[list[str], list[str]]:
+        """The words that start a street type or a post box, and the types that end a word."""
+        lexicon = self._rules.lexicon
+        words = [word for word in lexicon.first_words() if lexicon.kind_of(word) in "TYDB"]
+        endings = [word for word, token in self._endings.items() if token.kind == "E"]
+        return [word.split()[0].partition("-")[0] for word in words], endings
 
     def ending_of(self, word: str) -> Token | None:
         """The street type that a word ends in, as STR in HAUPTSTR."""
@@ -77,7 +83,7 @@ class Language:
             parts["unit"] = _LETTER_APART.sub("", parts["unit"])
             parts["units"] = f"# {parts['unit']}"
         shown = proper_case(text.strip(", "))
-        line = Line(parts, shown, pattern, all(each.handled for each in lines))
+        line = Line(parts, shown, pattern, all(each.handled for each in lines), type_in_name=True)
         line.number_shown = next(filter(None, (each.number_shown for each in lines)), "")
         return [line]
 
@@ -100,7 +106,8 @@ class Language:
         if "number" in own:
             _read_number(parts)
         found = {part: words for part, words in parts.items() if words}
-        return Line(found, "", pattern, "extra" not in own, raw_of(own.get("number", [])))
+        number = raw_of(own.get("number", []))
+        return Line(found, "", pattern, "extra" not in own, number, type_in_name=True)
 
     def _read_street(self, tokens: list[Token]) -> dict[str, str]:
         """The street keeps its type, spelled out, since it is part of the name."""

@@ -19,10 +19,14 @@ def area_of(given: Given, street: str = "") -> Cut:
     return Cut(street, get("city", ""), get("state", ""), get("postcode", ""), get("country", ""))
 
 
-def street_of(given: Given) -> str:
-    """With the number last, since a column of its own says nothing of the order."""
-    street = f"{given.get('street', '')} {given.get('number', '')}".strip()
-    return f"{street}, {given['street2']}".lstrip(", ") if given.get("street2") else street
+def address_of(given: Given) -> Cut:
+    """All that the columns hold, to be searched for signs of a country."""
+    get = given.get
+    street = f"{get('number', '')} {get('street', '')}".strip()
+    text = ", ".join(filter(None, [street, get("street2"), get("")])) or get("whole", "")
+    address = area_of(given, text)
+    address.number_apart = bool(get("number"))
+    return address
 
 
 def with_area(given: Given, cut: Cut) -> Given:

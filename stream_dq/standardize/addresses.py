@@ -7,12 +7,12 @@ from stream_dq.spec.model import Spec
 from stream_dq.standardize.abroad_last_line import cut_abroad
 from stream_dq.standardize.address_columns import (
     Given,
+    address_of,
     agree,
     area_of,
     may_hold_area,
     one_line,
     spread_street,
-    street_of,
     with_area,
 )
 from stream_dq.standardize.address_shortcut import ROLES, address_shortcut
@@ -101,8 +101,8 @@ class Address(FieldType):
         given = dict(zip(self.roles, texts, strict=True))
         if "" in given:
             return self._parse_mixed(texts, given)
+        home = self._home(address_of(given))
         whole = given.pop("whole", "")
-        home = self._home(area_of(given, street_of(given) or whole))
         standard, shown = self._parse_parts(given, home)
         if whole and agree(standard, self._parse_text(whole)):
             home = self._home(area_of(given, whole))
@@ -117,6 +117,8 @@ class Address(FieldType):
         """The country that the address names or shows, or else the record's."""
         if address.country:
             return country_code(address.country)
+        if self._basis == "address":
+            return self._country
         shown = self._clues.of_address(address, self._country, stated=self._basis == "column")
         return shown[0] if shown and self._country not in shown else self._country
 
@@ -150,9 +152,9 @@ class Address(FieldType):
             cut = self._cut(given[role], home)
             is_alone = not (area.city or area.postcode) and role == "street" and "," in given[role]
             repeats_city = city_name(cut.city) == city_name(area.city)
-            if cut.city and (
-                cut.state or cut.postcode or (cut.street and (is_alone or repeats_city))
-            ):
+            has_state = cut.state and (not area.city or fold(cut.state) == fold(area.state))
+            ends_in_city = cut.street and (is_alone or repeats_city)
+            if cut.city and (cut.postcode or has_state or ends_in_city):
                 return with_area(given, cut) | {role: cut.street}
         return None
 

@@ -1,8 +1,8 @@
 """Which countries a value shows. Each answer lists them with the likeliest first."""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
 
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.abroad import Language
@@ -40,6 +40,7 @@ _COUNTRY_AFTER_CITY = re.compile(r"(.*[ ,-]\d{3,5}(?: ?[A-Z]{2})? [^\d,]*[^\W\d]
 _TYPE_LEADS = re.compile(
     r"(?:^|,)(#?[NMR][AI]?,?)?([TD](?=[^,])|Y(?=[^,]*W))(?=([^,]+,?#?[NMRFS])?)"
 )
+_FOUR_DIGITS = re.compile(r"\d{4}|\d-\d{3}")
 _ZIP_PLUS_4 = re.compile(r"\b\d{5}-\d{4}\b")
 _FRENCH_SIGNS = re.compile(r"\d.*\d{4}|\d,? [a-z].* [A-Z]| d[eu]s? ")
 """As "12 Avenue Foch" could be English, it takes a postcode or French spelling as well."""
@@ -85,10 +86,11 @@ class Clues:
         if named:
             return (known_country(named),)
         state, postcode = address.state, address.postcode
-        if not (state and postcode):
-            last_state, last_postcode = _english_ending(street)
-            state, postcode = state or last_state, postcode or last_postcode
+        if not (state or postcode):
+            state, postcode = _english_ending(street)
         by_state = _by_state(state, postcode, home)
+        if by_state == (home,) and not self._has_foreign_word(street):
+            return by_state
         pattern = pattern_of(self._english.tokenize(street))
         if _ENGLISH_STREET.search(pattern):
             country = "" if stated else country_of_postcode(postcode)
@@ -99,7 +101,8 @@ class Clues:
             return (country,)
         by_words = self._by_words(street, pattern, address, home)
         if by_state and not _is_province(state, f"{postcode} {street}", by_words):
-            return by_state if home in KNOWN_COUNTRIES or street[:1].isdigit() else by_words
+            number_leads = street[:1].isdigit() and not address.number_apart
+            return by_state if home in KNOWN_COUNTRIES or number_leads else by_words
         if by_words or _LIKE_ENGLISH.search(pattern):
             return by_words
         # Only after a street and its number is "1234 NE" a postcode, and no house number.
@@ -114,6 +117,8 @@ class Clues:
 
     def split_country(self, text: str) -> tuple[str, str]:
         """The text before a country's name, and that name. Lebanon after a street is a town."""
+        if text[-1:].isdigit() or not ("," in text or _FOUR_DIGITS.search(text, 1)):
+            return text, ""
         rest, _, name = (each.strip() for each in text.rpartition(","))
         if found := _COUNTRY_AFTER_CITY.fullmatch(text):
             rest, name = found.groups()
@@ -123,22 +128,44 @@ class Clues:
         if len(name) <= 3 and fold(name) not in ("US", "USA", "UK"):
             is_named = _is_code_after_city(name, rest)
         else:
-            has_city = "," in rest or re.search(r"\d{4}", rest[1:])
+            has_city = "," in rest or _FOUR_DIGITS.search(rest, 1)
             is_named = bool(has_city) and fold(name) not in states() and not self._is_english(last)
         return (rest, name) if is_named and known_country(name) else (text, "")
+
+    @cached_property
+    def _signs(self) -> dict[str, re.Pattern[str]]:
+        """For each language, a quick test that spares most streets from being read in it."""
+        signs = {}
+        for code in LANGUAGES:
+            words, endings = (
+                "|".join(map(re.escape, each)) or "(?!)" for each in self.language(code).signs()
+            )
+            signs[code] = re.compile(rf"\b(?:{words})(?![A-Z])|(?:{endings})(?![A-Z])")
+        return signs
+
+    @cached_property
+    def _has_foreign_word(self) -> Callable[[str], bool]:
+        any_sign = re.compile("|".join(["CEDEX", *(sign.pattern for sign in self._signs.values())]))
+        is_sign = lru_cache(8192)(any_sign.search)
+        return lambda text: any(map(is_sign, fold(text).split()))
 
     def _is_english(self, street: str) -> bool:
         return _ENGLISH_STREET.search(pattern_of(self._english.tokenize(street))) is not None
 
     def _by_words(self, street: str, english_pattern: str, address: Cut, home: str) -> Countries:
         whole = f"{street}, {address.postcode} {address.city}"
-        any_order = _POSTCODE_THEN_CITY.search(street) is not None
+        if not self._has_foreign_word(whole):
+            return ()
+        any_order = address.number_apart or _POSTCODE_THEN_CITY.search(street) is not None
         words = fold(whole).split()
         # Types that English has too, such as Avenue and Plaza, count only far from any English.
         may_be_english = home in ("GB", "CA", "AU") or "OF" in words or "THE" in words
         may_be_english |= _TYPE_FOLLOWS.search(english_pattern) is not None
-        weak = not may_be_english and (not street[:1].isdigit() or bool(_FRENCH_SIGNS.search(whole)))
-        codes = self._shown_languages(street, list(LANGUAGES), any_order=any_order, weak=weak)
+        weak = not may_be_english and (
+            not street[:1].isdigit() or bool(_FRENCH_SIGNS.search(whole))
+        )
+        codes = [code for code in LANGUAGES if self._signs[code].search(fold(street))]
+        codes = self._shown_languages(street, codes, any_order=any_order, weak=weak)
         if "CEDEX" in words:
             codes = ["fr"]
         if not codes or (home == "US" and (_ZIP_PLUS_4.search(whole) or _is_in_us(whole))):
@@ -170,7 +197,7 @@ class Clues:
         self, text: str, codes: list[str], *, any_order: bool, weak: bool
     ) -> list[str]:
         strengths = {code: self._strength(text, code, any_order, weak) for code in codes}
-        best = max(strengths.values())
+        best = max(strengths.values(), default=0)
         return [code for code in codes if best and strengths[code] == best]
 
     def _strength(self, text: str, code: str, any_order: bool, weak: bool) -> int:
@@ -191,8 +218,10 @@ class Clues:
             is_numbered = pattern[place + 1 :].lstrip(",#")[:1] in ("N", "M", "R", "F")
             if token.kind == "B" and is_numbered and token.standard != "PO BOX":
                 strength = 2
-            ending = language.ending_of(token.word) if token.kind in "WE" and token.word[2:] else None
-            if ending and ending.kind == "E" and (is_numbered or len(ending.word) > 5):
+            ending = (
+                language.ending_of(token.word) if token.kind in "WE" and token.word[2:] else None
+            )
+            if ending and ending.kind == "E" and (is_numbered or any_order or ending.word[5:]):
                 strength = 2
         return strength
 
@@ -218,6 +247,7 @@ def _english_ending(text: str) -> tuple[str, str]:
     return "", postcode if len(postcode) > 4 else ""
 
 
+@lru_cache(4096)
 def _by_state(state: str, postcode: str, home: str) -> Countries:
     """The postcode must suit the state, so WA 6000 is in Australia and NH 1234 AB nowhere."""
     own = sorted(states().get(fold(state), ()), key=lambda country: country != home)

@@ -32,6 +32,8 @@ class Cut(Struct, gc=False):
     postcode: str = ""
     country: str = ""
     postcode_first: bool = False
+    number_apart: bool = False
+    """The house number had a column of its own, so its place in `street` tells nothing."""
 
 
 class Cutter:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import filterfalse
 from operator import itemgetter
 
 from stream_dq.records import ITEM
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.address_columns import area_of, street_of
+from stream_dq.standardize.address_columns import address_of
 from stream_dq.standardize.areas import country_code, known_country, states
 from stream_dq.standardize.base import FieldType
 from stream_dq.standardize.clues import Clues, Countries
@@ -51,7 +52,8 @@ class CountryFinder:
         }
         self._usual = _usual_columns(self._addresses)
         self._named = lru_cache(1024)(_country_named)
-        self._shown = lru_cache(4096)(self._shown_by_address)
+        fields = [field for field in spec.fields.values() if field.type == "address"]
+        self._basis: Basis = "address" if len(fields) == 1 and not fields[0].several else "values"
 
     def find(self, values: Sequence[str], source_country: str) -> tuple[str, Basis]:
         """The country is empty where nothing tells it, so that each field keeps its own."""
@@ -61,26 +63,24 @@ class CountryFinder:
         if self._usual:
             street, state, postcode = self._usual(values)
             if state in self._us_states and len(postcode) in (5, 10) and "1" <= street < ":":
-                return "US", "values"
-        if found := self._shown_by(values, source_country or self._home):
-            return found, "values"
+                return "US", self._basis
+        home = source_country or self._home
+        phones = [_first(values[place]) for place in self._phones]
+        # An address says more than a phone, which its owner keeps when moving.
+        for columns in self._addresses:
+            if found := self._clues.of_address(_address(values, columns), home):
+                return found[0] if len(found) == 1 else _likeliest(found, phones), self._basis
+        if dialled := self._dialled(values, phones):
+            return home if home in dialled else dialled[0], "values"
         return source_country, "source" if source_country else "spec"
 
-    def _shown_by(self, values: Sequence[str], home: str) -> str:
-        """An address says more than a phone, which its owner keeps when moving."""
-        addresses = [_texts(values, columns) for columns in self._addresses]
-        phones = [_first(values[place]) for place in self._phones]
-        dialled = [country for phone in phones for country in countries_of_phone(phone)]
-        for address in addresses:
-            if found := self._shown(address, home):
-                return found[0] if len(found) == 1 else _likeliest(found, dialled, phones)
-        cut = Cut(*addresses[0]) if addresses else Cut()
-        allowed = [country for country in dialled if not self._clues.denies(cut, country)]
-        return home if home in allowed else next(iter(allowed), "")
-
-    def _shown_by_address(self, texts: tuple[str, str, str, str], home: str) -> Countries:
-        street, city, state, postcode = ("" if is_placeholder(t) else tidy(t) for t in texts)
-        return self._clues.of_address(Cut(street, city, state, postcode), home)
+    def _dialled(self, values: Sequence[str], phones: list[str]) -> list[str]:
+        """The countries of the phones' prefixes, unless the address is plainly elsewhere."""
+        countries = [country for phone in phones for country in countries_of_phone(phone)]
+        if not (countries and self._addresses):
+            return countries
+        address = _address(values, self._addresses[0])
+        return [country for country in countries if not self._clues.denies(address, country)]
 
 
 def _columns_of(spec: Spec, name: str, kind: FieldType) -> _Columns:
@@ -106,14 +106,12 @@ def _usual_columns(
     return None
 
 
-def _texts(values: Sequence[str], columns: _Columns) -> tuple[str, str, str, str]:
-    given = {
-        role: ", ".join(filter(None, [_first(values[place]) for place in places]))
-        for role, places in columns.items()
-    }
-    street = ", ".join(filter(None, [street_of(given), given.get("")])) or given.get("whole", "")
-    area = area_of(given)
-    return street.replace("\n", ", "), area.city, area.state, area.postcode
+def _address(values: Sequence[str], columns: _Columns) -> Cut:
+    given = {}
+    for role, places in columns.items():
+        texts = [tidy(_first(values[at]).replace("\n", ", ")) for at in places if values[at]]
+        given[role] = ", ".join(filterfalse(is_placeholder, texts))
+    return address_of(given)
 
 
 def _first(text: str) -> str:
@@ -124,8 +122,8 @@ def _country_named(text: str) -> str:
     return "" if is_placeholder(text) else known_country(tidy(_first(text)))
 
 
-def _likeliest(countries: Countries, dialled: list[str], phones: list[str]) -> str:
+def _likeliest(countries: Countries, phones: list[str]) -> str:
     """Of countries that share a language, the one that the record's phones belong to."""
-    called = [country for country in countries if country in dialled]
+    called = [c for phone in phones for c in countries_of_phone(phone) if c in countries]
     valid = (c for c in countries if any(is_valid_in(phone, c) for phone in phones if phone))
     return called[0] if called else next(valid, countries[0])

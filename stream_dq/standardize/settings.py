@@ -6,8 +6,11 @@ from msgspec.structs import asdict, replace
 
 from stream_dq.spec.fields import Field, NameOrder
 
-Basis = Literal["column", "values", "source", "spec"]
-"""Where a record's country comes from, from the surest to the least sure."""
+Basis = Literal["column", "address", "values", "source", "spec"]
+"""Where a record's country comes from, from the surest to the least sure.
+
+"address" is a record's only address, which then need not be searched again.
+"""
 Settings = tuple[str, Basis, str, NameOrder | None]
 """A record's country and its basis, then its source's country and name order.
 

@@ -35,6 +35,7 @@ class Line(Struct, gc=False):
     number_shown: str = ""
     unit_shown: str = ""
     """These two are pieces of `shown`, for a field that has columns of their own for them."""
+    type_in_name: bool = False
 
 
 def read_lines(text: str, rules: RuleSet, country: str) -> list[Line]:
@@ -149,6 +150,8 @@ def merge_lines(lines: list[Line]) -> dict[str, str]:
         if is_bare and any(later.parts.keys() & {"number", "po_box"} for later in lines[place:]):
             parts = {"addressee": " ".join(parts.values())}
         elif line is not main or (is_bare and has_box):
+            if line.type_in_name:
+                parts.pop("street_type", None)
             _demote(parts, merged)
         for part, words in parts.items():
             merged[part] = f"{merged[part]} {words}" if part in merged else words
