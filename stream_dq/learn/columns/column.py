@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -82,6 +82,9 @@ class Column:
         cells = islice(filter(None, values), 5 * most)
         items = (tidy(item[:_LONGEST]) for cell in cells for item in cell.split(between)[:5])
         return list(islice((item.upper() for item in items if not is_placeholder(item)), most))
+
+    def values_of(self, source: str) -> Iterator[str]:
+        return (v for v, row in zip(self.values, self.rows, strict=True) if row.source == source)
 
     def share(self, pattern: str) -> float:
         return share(self.sample, re.compile(pattern).fullmatch)

@@ -3,67 +3,90 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from importlib import import_module
+from functools import cache, partial
 from typing import NamedTuple
 
 from stream_dq.learn.columns import vocabulary
-from stream_dq.learn.columns.column import Column
+from stream_dq.learn.columns.column import Column, share
 from stream_dq.learn.columns.wording import street_languages
-from stream_dq.standardize.areas import countries, states
+from stream_dq.standardize.clues import countries_shown
 from stream_dq.standardize.text import fold, squeeze
+from stream_dq.standardize.world import postcode_form
 
-_VALUES = 40
+_VALUES, _VALUES_CHECKED = 40, 12
 _HEADER_WEIGHT = 0.3
 _ENOUGH = 0.25
 """By so much another country must lead the United States, which is the default."""
-_SCRIPTS = {"[\u3040-\u30ff]|丁目": "JP", "[\uac00-\ud7af]": "KR", "[路街].*号": "CN"}
-_POSTCODE = re.compile(r"\b([A-Z]\w{1,3} ?\d[A-Z]\w|\d{4} ?[A-Z]{2}|\d{2,5}-\d{3,4}|\d{4,6})\b")
+_SCRIPTS = {
+    "[\u3040-\u30ff]|丁目": "JP",
+    "[\uac00-\ud7af]": "KR",
+    "[路街].*[号座]": "CN",
+    "[ЫЭЁ]|УЛ\\b": "RU",
+}
+_POSTCODE = re.compile(r"\b([A-Z]\w{1,3} ?\d[A-Z]\w|\d{4} ?[A-Z]{2}|\d{2,5}-\d{3,4}|\d{4,8})\b")
+
+
+_Samples = Sequence[tuple[str, list[str]]]
+"""Each column's kind, with some of its values."""
 
 
 class Guess(NamedTuple):
-    country: str
+    country: str = ""
     """Blank if nothing shows one."""
     others: tuple[str, ...] = ()
     """Further countries that a good share of the records show."""
+    is_abroad: bool = False
+    """Whether it is not the United States, although no other country stands out."""
 
 
 def infer_country(columns: Iterable[Column], source: str) -> Guess:
-    """Each column votes with the share of its values that a country could have written."""
+    """Each column votes with the share of its values that show a country, or would fit there."""
+    own = [
+        column
+        for column in columns
+        if source in column.sources and not column.owner
+        if not column.header.has("elsewhere", "birth") or column.kind == "date"
+    ]
+    samples = [(column.kind, column.clean(column.values_of(source), _VALUES)) for column in own]
+    if not any(kind in _CHECKS or kind in _PLACES for kind, _ in samples):
+        return Guess()
+    shown, mixed = _witnessed(samples)
+    for country in _speaking(each for column in own for each in column.header.languages):
+        shown[country] += _HEADER_WEIGHT
+    votes = {
+        country: round(shown[country] + _fit(samples, country), 2)
+        for country in [*_home_countries(), *sorted(shown)]
+    }
+    best = max(votes, key=votes.__getitem__)
+    if votes[best] < _ENOUGH + (0 if best == "US" else votes["US"]):
+        return Guess()
+    if best != "US" and not shown[best] and list(votes.values()).count(votes[best]) > 1:
+        return Guess(is_abroad=votes["US"] < votes[best] / 2)
+    has_column = any(kind == "country" for kind, _ in samples)
+    return Guess(best, () if has_column else tuple(sorted(mixed - {best})))
+
+
+def _witnessed(samples: _Samples) -> tuple[dict[str, float], set[str]]:
+    """The votes for each country, and the countries that a column plainly mixes."""
     votes: dict[str, float] = defaultdict(float)
-    samples: list[tuple[str, list[str]]] = []
-    languages: set[str] = set()
-    for column in columns:
-        is_own = not column.owner and not column.header.has("elsewhere", "birth")
-        if source in column.sources and is_own:
-            own = (
-                v for v, row in zip(column.values, column.rows, strict=True) if row.source == source
-            )
-            samples.append((column.kind, column.clean(own, _VALUES)))
-            languages = languages | column.header.languages
-    shown: set[str] = set()
+    mixed: set[str] = set()
     for kind, values in samples:
         for weight, countries_of in _WITNESSES.get(kind, ()):
             seen = [set(countries_of(value)) for value in values]
-            for country, count in Counter(c for found in seen for c in found).items():
+            for country, count in Counter(each for found in seen for each in found).items():
                 votes[country] += weight * count / len(values)
-            if weight >= 2:
-                shown |= _often(seen)
-    for country in _speaking(languages):
-        votes[country] += _HEADER_WEIGHT
-    candidates = dict.fromkeys([*_home_countries(), *sorted(votes)])
+            mixed |= _often(seen) if weight >= 2 else set()
+    return votes, mixed
+
+
+def _fit(samples: _Samples, country: str) -> float:
+    """How well the postcodes and phones would do as that country's."""
+    total = 0.0
     for kind, values in samples:
         if kind in _CHECKS:
             weight, fits = _CHECKS[kind]
-            for country in candidates:
-                fitting = [fits(value, country) for value in values[:12]]
-                votes[country] += weight * sum(fitting) / (len(fitting) or 1)
-    best = max(candidates, key=lambda country: round(votes[country], 2))
-    is_clear = votes[best] >= _ENOUGH + (0 if best == "US" else votes["US"])
-    if not is_clear or not any(kind in _CHECKS or kind in _PLACES for kind, _ in samples):
-        return Guess("")
-    has_column = any(kind == "country" for kind, _ in samples)
-    return Guess(best, () if has_column else tuple(sorted(shown - {best})))
+            total += weight * share(values[:_VALUES_CHECKED], partial(fits, country))
+    return total
 
 
 def _often(seen: Sequence[set[str]]) -> set[str]:
@@ -86,14 +109,6 @@ def _speaking(languages: Iterable[str]) -> list[str]:
     return [country for country, own in _home_countries().items() if wanted.intersection(own[:1])]
 
 
-def _named(value: str) -> Iterable[str]:
-    return filter(None, [countries().get(fold(value))])
-
-
-def _of_state(value: str) -> Iterable[str]:
-    return states().get(fold(value), ())
-
-
 def _of_city(value: str) -> Iterable[str]:
     name = vocabulary.key(value)
     large = vocabulary.large_cities().get(name)
@@ -109,49 +124,22 @@ def _of_street(value: str) -> Iterable[str]:
     return by_script or found
 
 
-def _of_last_line(value: str) -> Iterable[str]:
-    """By the state before its postcode, or the country or the city that it ends in."""
-    pieces = fold(value).split()
-    for piece, following in zip(pieces[-3:], [*pieces[-3:][1:], ""], strict=True):
-        if any(map(str.isdigit, following)) and (found := _of_state(piece)):
-            return found
-    end = re.split(r"[\d,]", value)[-1]
-    return [*_named(end)] or _of_city(end) if len(end.strip()) > 2 else ()
-
-
-def _of_prefix(value: str) -> Iterable[str]:
-    from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
-
-    digits = re.sub(r"\D", "", value).removeprefix("00") if value.startswith(("+", "00")) else ""
-    codes = (COUNTRY_CODE_TO_REGION_CODE.get(int(digits[:n] or 0), ()) for n in (1, 2, 3))
-    regions = next(filter(None, codes), ())
-    return [r for r in regions if r in _home_countries()] or [r for r in regions[:1] if r != "001"]
-
-
 def _of_domain(value: str) -> Iterable[str]:
     ending = value.rstrip("/").rpartition(".")[2].replace("UK", "GB")
     return [ending] if ending in _home_countries() else []
 
 
-def _is_postcode(value: str, country: str) -> bool:
-    return bool(_postcode_form(country).fullmatch(value.removesuffix(".0")))
+def _is_postcode(country: str, value: str) -> bool:
+    form = postcode_form(country)
+    return bool(form and form.pattern.fullmatch(value.removesuffix(".0")))
 
 
-def _holds_postcode(value: str, country: str) -> bool:
+def _holds_postcode(country: str, value: str) -> bool:
     found = _POSTCODE.findall(value, 4)
-    return bool(found) and _is_postcode(found[-1], country)
+    return bool(found) and _is_postcode(country, found[-1])
 
 
-@cache
-def _postcode_form(country: str) -> re.Pattern[str]:
-    try:
-        rules = import_module("i18naddress").load_validation_data(country.lower())
-        return re.compile(rules[country].get("zip", "$^"))
-    except (ValueError, KeyError):
-        return re.compile("$^")
-
-
-def _is_phone(value: str, country: str) -> bool:
+def _is_phone(country: str, value: str) -> bool:
     import phonenumbers
 
     try:
@@ -165,12 +153,12 @@ def _is_phone(value: str, country: str) -> bool:
 
 
 _WITNESSES: dict[str, Sequence[tuple[float, Callable[[str], Iterable[str]]]]] = {
-    "country": [(10, _named)],
-    "state": [(3, _of_state)],
+    "country": [(10, partial(countries_shown, "country"))],
+    "state": [(3, partial(countries_shown, "state"))],
     "city": [(1, _of_city)],
     "street": [(2, _of_street)],
-    "whole_address": [(2, _of_street), (3, _of_last_line)],
-    "phone": [(2, _of_prefix)],
+    "whole_address": [(2, _of_street), (3, partial(countries_shown, "address"))],
+    "phone": [(2, partial(countries_shown, "phone"))],
     "email": [(1, _of_domain)],
     "website": [(1, _of_domain)],
 }

@@ -158,4 +158,6 @@ def _dates(table: Table) -> None:
     for part, month in found.items():
         part.group = month.group
     for year in years:
-        year.kind = "year" if year in found else kinds[year]
+        # A year of birth alone is a vague date of birth, and lines up with one.
+        alone = "date" if year.header.has("birth") else kinds[year]
+        year.settle("year" if year in found else alone)

@@ -6,7 +6,8 @@ from itertools import pairwise
 from stream_dq.learn.columns.column import Column, Table, containment, filled_together, of_kind
 from stream_dq.learn.columns.shapes import POSTCODE, is_serial
 from stream_dq.learn.columns.types import TEXT
-from stream_dq.standardize.text import squeeze
+from stream_dq.learn.columns.wording import street_languages
+from stream_dq.standardize.text import fold, squeeze
 
 PEOPLE = ("given", "surname", "name")
 STREETS = ("street", "whole_address")
@@ -20,6 +21,7 @@ def settle_kinds(table: Table) -> None:
     _date_parts(table)
     _coordinates(table)
     _streets(table)
+    _countries(table)
     _postcodes(table)
     _cities(table)
     _street_parts(table)
@@ -88,6 +90,16 @@ def _streets(table: Table) -> None:
             whole.settle("street")
 
 
+def _countries(table: Table) -> None:
+    """DE and NL are states only where the streets are English."""
+    streets = [fold(value).split() for c in of_kind(table, *STREETS) for value in c.sample[:40]]
+    languages = [found for found in map(street_languages, streets) if found]
+    is_abroad = sum("en" not in found for found in languages) > len(languages) / 2
+    for column in of_kind(table, "state"):
+        if column.scores.get("country", 0) >= 0.85 and not column.header.says():
+            column.settle("country" if is_abroad or len(of_kind(table, "state")) > 1 else "state")
+
+
 def _postcodes(table: Table) -> None:
     """A few digits may be anything, but beside a place they are its postcode."""
     for _, column in _beside(table, "city", "state", "street"):
@@ -133,6 +145,9 @@ def _is_spare(column: Column, table: Table) -> bool:
         return bool(of_kind(table, "firm", *PEOPLE)) or len(of_kind(table, "text")) > 1
     if column.kind in ("category", "city"):
         return column.kind != "city"
+    surnames = [each for each in of_kind(table, "surname") if of_kind(table, "given")]
+    if column.kind == "name" and surnames:
+        return containment(column, surnames[0]) < 0.3
     rivals = [each for each in of_kind(table, column.kind) if each is not column]
     if column.kind != "firm":
         rivals += [each for each in of_kind(table, "firm", "name") if each is not column]

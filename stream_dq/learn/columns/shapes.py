@@ -148,7 +148,8 @@ def _codes(column: Column) -> Scores:
         return
     codes = column.share(r"(?=(\D*\d){2})(?=.{5})\w[-\w/]*|[A-Z]{1,4} ?\d[-\d ]{3,}")
     serial = is_serial(column)
-    is_code = codes >= 0.8 or (serial and column.share(r"\d+") < 0.5) or column.share(UUID) >= 0.8
+    is_counter = serial and (column.filled >= 20 or column.share(r"\d+") < 0.5)
+    is_code = codes >= 0.8 or is_counter or column.share(UUID) >= 0.8
     yield "identifier", 0.7 if serial and is_code else 0.5 if is_code else 0
     yield "product_code", 0
     yield "unit", 0

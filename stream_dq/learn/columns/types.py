@@ -18,7 +18,7 @@ _TYPES = {
     "street": "address",
     "whole_address": "address",
     **dict.fromkeys(["street2", "unit"], "text"),
-    **dict.fromkeys(["title", "suffix", "particle", "month", "country"], "category"),
+    **dict.fromkeys(["title", "suffix", "particle", "month"], "category"),
     **dict.fromkeys(["house", "box", "day"], "number"),
 }
 """The field type of each kind that is no type itself, for a column that stays alone."""

@@ -11,7 +11,7 @@ from stream_dq.learn.columns.shapes import UUID, is_serial
 from stream_dq.learn.columns.sources import SpecColumn
 from stream_dq.records import Change
 
-_CODES = ("identifier", "number", "amount", "age", "text", "product_code")
+_CODES = ("identifier", "number", "amount", "age", "year", "text", "product_code")
 _MOST_PAIRED = 60
 _ROW_NUMBERS = "it numbers the rows"
 _RECORD_ID = "it is its source's own id for each record"
@@ -36,7 +36,7 @@ def _unfit(column: SpecColumn) -> str:
         return ""
     if any(map(_holds_the_ids, members)) and not _are_numbered(members[0].rows):
         return "it is the id of each record"
-    if column.has("handling") and column.kind in ("date", "year", "category", *_CODES):
+    if column.has("handling") and column.kind in ("date", "category", *_CODES):
         return "it tells how the record was handled, not whose it is"
     if column.kind == "date" and column.lead.share(r".*\d:(?!00:00)\d\d:\d\d.*") > 0.5:
         return "it is a time stamp"

@@ -13,7 +13,7 @@ from stream_dq.learn.columns import vocabulary
 from stream_dq.learn.columns.column import Column, share
 from stream_dq.learn.columns.shapes import POSTCODE
 from stream_dq.learn.columns.vocabulary import CJK, key, words
-from stream_dq.standardize.areas import countries, states
+from stream_dq.standardize.areas import known_country, states
 from stream_dq.standardize.text import fold
 
 _CJK_WORDS = re.compile(rf"[{CJK}]+( [{CJK}]+)?")
@@ -23,6 +23,8 @@ _CJK_FIRM = re.compile(
 _CJK_STREET = re.compile(r"[路街道巷].*[\d号號座楼]|丁目|番地|[区町市].*\d|[로길동] ?\d")
 _CJK_CITY = re.compile(rf"[{CJK}]{{1,8}}[市县縣区區町시군]")
 _LAST_LINE = re.compile(rf", (\d{{5}}|{POSTCODE}) \D{{3,}}$")
+_WORDED = ("given", "middle", "surname", "name", "firm", "city", "street")
+_INSIDE_INITIALS = re.compile(r"(?<=\b[A-Z])[./](?=[A-Z]\b)")
 _LONGEST_NAME = 12
 _MOST_LOCALES = 12
 
@@ -47,12 +49,13 @@ def word_scores(column: Column) -> dict[str, float]:
     # A value that fills half of the column is still only one piece of evidence.
     weights = {value: count**0.5 for value, count in counts.items()}
     total = sum(weights.values())
-    found = dict.fromkeys(["given", "surname", "name", "firm", "city", "street"], 0.0)
+    found = dict.fromkeys(_WORDED, 0.0)
     for value, weight in weights.items():
         for kind, score in _value_scores(value, american).items():
             found[kind] += score * weight / total
-    # A few different values are too little to overrule a header or a closed list.
-    doubt = 1 + (3 if column.header.says() else 0.4) / len(counts)
+    # Many cultures use given names as surnames, and towns are named after people. So the lists
+    # never overrule a header that tells these apart, and a few values count for less.
+    doubt = (1.5 if column.header.says(*_WORDED) else 1) + 0.4 / len(counts)
     return _weighed(found, doubt, column) | _listed(column)
 
 
@@ -92,7 +95,7 @@ def _listed(column: Column) -> dict[str, float]:
             found[kind] = 0.85 * fitting
     if (fitting := share(values, states().__contains__)) >= 0.7:
         found["state"] = 0.95 * fitting
-    if (fitting := share(values, countries().__contains__)) >= 0.7:
+    if (fitting := share(values, known_country)) >= 0.7:
         found["country"] = 0.94 * fitting
     if (fitting := share(values, lambda value: value.partition(" ")[0] in words("unit"))) >= 0.4:
         found["unit"] = 0.4 + fitting
@@ -104,7 +107,7 @@ def _listed(column: Column) -> dict[str, float]:
 def _value_scores(value: str, american: bool) -> dict[str, float]:
     if not value.isascii() and re.search(f"[{CJK}]", value):
         return _cjk_scores(value)
-    name = fold(value.replace(".", "") if re.search(r"\b\w\.\w\b", value) else value)
+    name = fold(_INSIDE_INITIALS.sub("", value))
     pieces = name.split()
     if not pieces or len(pieces) > 18:
         return {}
