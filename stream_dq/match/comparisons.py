@@ -4,7 +4,9 @@ The result is a *cell*: one number for the comparison, the level and the value's
 Weights are then looked up by cell for a whole batch at once.
 """
 
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from math import log2
 from typing import Any
 
@@ -48,17 +50,28 @@ class Comparer:
         self.frequencies = {
             name: compiler.trained.frequencies[comparison.value]
             for name, comparison in comparisons.items()
-            if comparison.frequencies and comparison.value in compiler.trained.frequencies
+            if comparison.frequencies
+            and not comparison.graded
+            and comparison.value in compiler.trained.frequencies
         }
         self.first_row: dict[str, int] = {}
         """A cell is `row * BANDS + band`, and each level has a row. Row 0 is for MISSING."""
         self.rows = 1
+        self.limits: dict[str, list[float]] = {}
+        """Each graded comparison's limits. Its bands are steps of its similarity, from 0 to 1."""
         body = []
         for name, comparison in comparisons.items():
             self.first_row[name] = self.rows
             self.rows += len(comparison.levels)
             with located(f'comparison "{name}"'):
-                body += self._code(compiler, name, comparison)
+                cases = self._cases(compiler, name, comparison)
+            if compiler.lists_read:
+                lines = [f"{condition}: return {cell}" for condition, cell in cases]
+                body.append(
+                    f"cells.append({compiler.bind(compiler.define('a, b', lines, _best))}(a, b))"
+                )
+            else:
+                body += [f"{condition}: cells.append({cell})" for condition, cell in cases]
         loop = ["for a, b in pairs:", *(f" {line}" for line in [compiler.forget, *body])]
         self._compare = compiler.define("pairs", ["cells = []", *loop, "return cells"])
 
@@ -67,21 +80,28 @@ class Comparer:
         cells = self._compare(pairs)
         return np.fromiter(cells, np.intp, len(cells)).reshape(len(pairs), len(self.comparisons))
 
-    def _code(self, compiler: Compiler, name: str, comparison: Comparison) -> list[str]:
+    def _cases(
+        self, compiler: Compiler, name: str, comparison: Comparison
+    ) -> list[tuple[str, str]]:
+        """The branches of an `if` statement, each with the cell that it gives."""
         value = comparison.value
         skip = f"not ((x := {compiler.value(value, 'a')}) and (y := {compiler.value(value, 'b')}))"
         if comparison.unless:
             skip += f" or {compiler.test(comparison.unless, value)}"
-        lines = [f"if {skip}: cells.append({MISSING})"]
+        cases = [(f"if {skip}", str(MISSING))]
+        if comparison.graded:
+            tests = [level.test for level in comparison.levels[:-1]]
+            similarity, self.limits[name] = compiler.steps(tests, value)
+            cell_of = partial(_graded_cell, self.first_row[name], [-n for n in self.limits[name]])
+            return [*cases, ("else", f"{compiler.bind(cell_of)}({similarity})")]
         own_band, commoner_band = self._band_code(compiler, name)
         for row, level in enumerate(comparison.levels, self.first_row[name]):
             cell = str(row * BANDS)
             if level.rarity:
                 cell += own_band if level.test == "exact" else commoner_band
             last = level is comparison.levels[-1]
-            condition = "else" if last else f"elif {compiler.test(level.test, value)}"
-            lines.append(f"{condition}: cells.append({cell})")
-        return lines
+            cases.append(("else" if last else f"elif {compiler.test(level.test, value)}", cell))
+        return cases
 
     def _band_code(self, compiler: Compiler, name: str) -> tuple[str, str]:
         if name not in self.frequencies:
@@ -93,3 +113,13 @@ class Comparer:
             f" + {get}(x, {rare})",
             f" + (p if (p := {get}(x, {rare})) < (q := {get}(y, {rare})) else q)",
         )
+
+
+def _graded_cell(first_row: int, negated_limits: list[float], similarity: float) -> int:
+    row = first_row + bisect_left(negated_limits, -similarity)
+    return row * BANDS + round(similarity * (BANDS - 1))
+
+
+def _best(cells: Iterable[int]) -> int:
+    """The highest level that any two values reach, and in it the rarest or the most similar."""
+    return min(filter(None, cells), key=lambda cell: (cell // BANDS, -cell), default=MISSING)

@@ -4,25 +4,27 @@ from collections.abc import Mapping, Set
 
 from stream_dq.errors import SpecError
 from stream_dq.match.language import Compiler, located
-from stream_dq.records import Profile
+from stream_dq.records import ITEM, Profile
 from stream_dq.spec.matching import Constraint
 
 
 class Constraints:
     def __init__(self, compiler: Compiler, constraints: Mapping[str, Constraint]) -> None:
         self._checks = []
-        body = ["marks = ()"]
+        self._readers = []
         for number, (name, constraint) in enumerate(constraints.items()):
             with located(f'constraint "{name}"'):
-                value, test = compiler.value(constraint.value), compiler.test(constraint.agree, "?")
+                self._readers.append((f"{number}:", compiler.reader(constraint.value)))
+                test = compiler.test(constraint.agree, "?")
                 if "a[" in test:
                     raise SpecError('"agree" can name no values. Write it like "edits <= 1".')
-            body.append(f"if x := {value}: marks += ('{number}:' + x,)")
             self._checks.append((name, f"{number}:", compiler.define("x, y", [f"return {test}"])))
-        self._marks = compiler.define("a", [*body, "return marks"])
 
     def marks(self, profile: Profile) -> tuple[str, ...]:
-        marks: tuple[str, ...] = self._marks(profile)
+        marks: tuple[str, ...] = ()
+        for prefix, read in self._readers:
+            if values := read(profile):
+                marks += tuple([prefix + value for value in values.split(ITEM)])
         return marks
 
     def conflict(self, left: Set[str], right: Set[str]) -> str | None:

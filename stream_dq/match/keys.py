@@ -5,6 +5,7 @@ from itertools import islice, product
 
 from xxhash import xxh3_64_digest
 
+from stream_dq.match.items import union
 from stream_dq.match.language import Compiler
 from stream_dq.match.transforms import SEPARATOR
 from stream_dq.records import Profile
@@ -21,7 +22,11 @@ class Keys:
         self._keys = list(dict.fromkeys(keys))
         body = ["found = []"]
         for number, key in enumerate(self._keys):
-            body += _code(compiler, number, key)
+            lines = _code(compiler, number, key)
+            if compiler.lists_read:
+                own = compiler.define("a", ["found = []", *lines, "return found"], union)
+                lines = [f"found += {compiler.bind(own)}(a)"]
+            body += lines
         self.texts: Callable[[Profile], list[str]] = compiler.define("a", [*body, "return found"])
 
     def hashed(self, profiles: Sequence[Profile]) -> list[list[bytes]]:

@@ -8,17 +8,19 @@ In it, `a` and `b` are the two profiles, and `x` and `y` their values of the cur
 """
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from keyword import iskeyword
 from typing import Any
 
 from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.match.counts import COUNTED_MEASURES, COUNTED_TRANSFORMS, Counts
+from stream_dq.match.items import Combine, for_each_item
 from stream_dq.match.measures import MEASURES, Measure
 from stream_dq.match.trained import Trained
 from stream_dq.match.transforms import SEPARATOR, TRANSFORMS, Transform
-from stream_dq.match.words import Words
+from stream_dq.records import ITEM
 from stream_dq.spec.base import import_function
 from stream_dq.spec.matching import Matching
 from stream_dq.spec.model import Spec
@@ -26,7 +28,8 @@ from stream_dq.standardize.record import field_parts
 
 MAX_LENGTH = 2000
 _OPERATORS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "=="}
-_WORD_MEASURES = {"words": "similarity", "contained": "containment"}
+_ALL = "all"
+"""Reads a field of several values as one list, instead of value by value."""
 
 
 def quote(field: str) -> str:
@@ -49,8 +52,11 @@ class Compiler:
         self.trained = trained
         self.parts: list[str] = []
         """What a profile must hold for everything compiled so far."""
-        self.words: dict[str, Words] = {}
-        """The values that are compared word by word."""
+        self.counts = Counts(trained)
+        self._lists: dict[str, list[int]] = {n: [] for n, f in spec.fields.items() if f.several}
+        """Where the parts of each field of several values stand."""
+        self.lists_read: dict[str, list[int]] = {}
+        """Those of them that the code since the last `define` reads value by value."""
         self._offered = field_parts(spec)
         self._functions = {name: import_function(path) for name, path in match.functions.items()}
         self._scope: dict[str, Any] = {}
@@ -67,16 +73,23 @@ class Compiler:
         self._scope[name] = thing
         return name
 
-    def define(self, arguments: str, body: Sequence[str]) -> Callable[..., Any]:
+    def define(
+        self, arguments: str, body: Sequence[str], combine: Combine | None = None
+    ) -> Callable[..., Any]:
+        """`combine` makes one result of those for each of a field's several values."""
         made: dict[str, Callable[..., Any]] = {}
         exec("\n ".join([f"def compiled({arguments}):", self.forget, *body]), self._scope, made)
+        lists, self.lists_read = list(self.lists_read.values()), {}
+        if lists and combine:
+            return for_each_item(made["compiled"], lists, combine)
         return made["compiled"]
 
     def value(self, text: str, profile: str = "a") -> str:
         return self._value(_parse(text), profile)
 
     def reader(self, text: str) -> Callable[[Sequence[str]], str]:
-        return self.define("a", [f"return {self.value(text)}"])
+        """Several values are joined by ITEM."""
+        return self.define("a", [f"return {self.value(text)}"], _distinct_items)
 
     def components(self, text: str) -> list[tuple[str, bool]]:
         """The code of each value that `+` joins, and whether it may give several results."""
@@ -95,6 +108,24 @@ class Compiler:
         if measure.gives == "number" and ast.unparse(node.func) not in self._functions:
             raise SpecError(f'"{text}" does not give a similarity from 0 to 1.')
         return f"({call} if {' and '.join(guards) or True} else 0)", ast.unparse(node.args[0])
+
+    def steps(self, tests: Sequence[str], subject: str) -> tuple[str, list[float]]:
+        """For tests that are falling limits on one similarity: its code, and the limits."""
+        measured, limits = set(), []
+        for text in tests:
+            match _parse(text):
+                case ast.Compare(left, [ast.GtE()], [ast.Constant(int() | float() as limit)]):
+                    measured.add(ast.unparse(left))
+                    limits.append(limit)
+        falling = limits == sorted(set(limits), reverse=True) and all(0 < n <= 1 for n in limits)
+        if len(measured) == 1 and len(limits) == len(tests) and falling:
+            measure, guards, call = self._measure(_parse(*measured), subject)
+            if measure.gives == "similarity":
+                return f"({call} if {' and '.join(guards) or True} else 0)", limits
+        raise SpecError(
+            'graded levels must be falling limits on one similarity, as "alike >= 0.9" and then '
+            '"alike >= 0.7" are.'
+        )
 
     def _named_test(self, at: int, name: str, text: str) -> str:
         with located(f'test "{name}"'):
@@ -156,11 +187,10 @@ class Compiler:
     def _find_measure(self, name: str, value: str) -> Measure:
         if name in self._functions:
             return Measure(self._functions[name])
-        if name in _WORD_MEASURES:
-            words = self.words.setdefault(value, Words(self.trained.words.get(value)))
-            return Measure(getattr(words, _WORD_MEASURES[name]), "similarity")
+        if name in COUNTED_MEASURES:
+            return COUNTED_MEASURES[name](self.counts, value)
         if name not in MEASURES:
-            known = [*MEASURES, *_WORD_MEASURES, *self._functions, *self._named]
+            known = [*MEASURES, *COUNTED_MEASURES, *self._functions, *self._named]
             raise SpecError(f'"{name}" is not a measure. {did_you_mean(name, known)}')
         return MEASURES[name]
 
@@ -172,6 +202,13 @@ class Compiler:
                 return f"{profile}[{self._position(field, part)}]"
             case ast.BinOp(op=ast.Add()):
                 return self._call(_joined, [self._value(n, profile) for n in _summands(node)])
+            case ast.Call(ast.Name(name), [whole], []) if (
+                name == _ALL and name not in self._functions
+            ):
+                outer, self.lists_read = self.lists_read, {}
+                code = self._value(whole, profile)
+                self.lists_read = outer
+                return code
             case ast.Call(ast.Name(name), arguments, []):
                 return self._transformed(name, arguments, profile)
         raise SpecError(
@@ -180,7 +217,7 @@ class Compiler:
         )
 
     def _transformed(self, name: str, arguments: list[ast.expr], profile: str) -> str:
-        transform = self._find_transform(name)
+        transform = self._find_transform(name, arguments)
         kinds = tuple(int if _is_count(argument) else str for argument in arguments)
         if kinds != transform.takes:
             usage = ", ".join("count" if kind is int else "value" for kind in transform.takes)
@@ -188,17 +225,21 @@ class Compiler:
         codes = [ast.unparse(n) if _is_count(n) else self._value(n, profile) for n in arguments]
         return self._call(transform.function, codes)
 
-    def _find_transform(self, name: str) -> Transform:
+    def _find_transform(self, name: str, arguments: list[ast.expr]) -> Transform:
         if name in self._functions:
             return Transform(_as_transform(self._functions[name]), several=True)
+        if name in COUNTED_TRANSFORMS:
+            return COUNTED_TRANSFORMS[name](self.counts, "".join(map(ast.unparse, arguments[:1])))
+        if name == _ALL:
+            return Transform("{0}")
         if name not in TRANSFORMS:
-            known = [*TRANSFORMS, *self._functions]
+            known = [*TRANSFORMS, *COUNTED_TRANSFORMS, _ALL, *self._functions]
             raise SpecError(f'"{name}" is not a function of a value. {did_you_mean(name, known)}')
         return TRANSFORMS[name]
 
     def _several(self, node: ast.expr) -> bool:
-        calls = (ast.unparse(each.func) for each in ast.walk(node) if isinstance(each, ast.Call))
-        return any(self._find_transform(name).several for name in calls)
+        calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
+        return any(self._find_transform(ast.unparse(n.func), n.args).several for n in calls)
 
     def _call(self, function: Callable[..., Any] | str, arguments: list[str]) -> str:
         if isinstance(function, str):
@@ -213,7 +254,10 @@ class Compiler:
             raise SpecError(f'the field "{field}" has no part "{part}". {hint}')
         name = f"{field}.{part}" if part else field
         if name not in self.parts:
+            self._lists.get(field, []).append(len(self.parts))
             self.parts.append(name)
+        if field in self._lists:
+            self.lists_read[field] = self._lists[field]
         return self.parts.index(name)
 
 
@@ -236,6 +280,10 @@ def _summands(node: ast.expr) -> list[ast.expr]:
 
 def _is_count(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and type(node.value) is int and node.value > 0
+
+
+def _distinct_items(values: Iterable[str]) -> str:
+    return ITEM.join(dict.fromkeys(filter(None, values)))
 
 
 def _joined(*values: str) -> str:

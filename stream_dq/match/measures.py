@@ -15,6 +15,8 @@ from typing import Literal, NamedTuple
 from jellyfish import metaphone
 from rapidfuzz.distance import OSA, Hamming, Jaro, JaroWinkler, LCSseq, Postfix, Prefix
 
+from stream_dq.match.variants import compatible
+from stream_dq.records import ITEM
 from stream_dq.standardize.nicknames import name_roots
 
 EARTH_RADIUS_KM = 6371.0
@@ -143,13 +145,28 @@ def kilometres(*latitudes_then_longitudes: str) -> float:
 
 
 def items(text: str) -> set[str]:
-    return {item.strip() for item in re.split("[|;,]", text.casefold())} - {""}
+    return {item.strip() for item in re.split(f"[|;,{ITEM}]", text.casefold())} - {""}
 
 
 def overlap(left: str, right: str) -> float:
     """The share of the shorter list that is in the other."""
     ours, theirs = items(left), items(right)
     return len(ours & theirs) / (min(len(ours), len(theirs)) or 1)
+
+
+def shared(left: str, right: str) -> int:
+    """How many items two lists have in common, whatever the order of each item's words."""
+    return len(_unordered_items(left) & _unordered_items(right))
+
+
+@lru_cache(maxsize=10_000)
+def _unordered_items(text: str) -> frozenset[str]:
+    return frozenset(" ".join(sorted(item.split())) for item in items(text))
+
+
+def any_within(left: str, right: str) -> bool:
+    """Some word of one stands within a word of the other."""
+    return any(word in right for word in left.split()) or any(w in left for w in right.split())
 
 
 MEASURES = {
@@ -182,4 +199,7 @@ MEASURES = {
     "in_range": Measure(in_range, reads=2),
     "km": Measure(kilometres, "number", reads=2, needs=2),
     "overlap": Measure(overlap, "similarity"),
+    "shared": Measure(shared, "number"),
+    "any_within": Measure(any_within),
+    "compatible": Measure(compatible),
 }

@@ -1,5 +1,6 @@
 """The three kinds of pass. Each gives a pair shares on one scale, and a verdict by its cutoffs."""
 
+from collections.abc import Iterable
 from math import log2
 from typing import NamedTuple, Protocol
 
@@ -75,7 +76,7 @@ class Conditional:
             raise SpecError(f'each rule needs a name of its own, other than "{PRIOR}".')
         self.names: tuple[str, ...] = (*(rule.name for rule in rules), PRIOR)
         tests = [f"if {compiler.test(rule.when)}: return {at}" for at, rule in enumerate(rules)]
-        self._first_rule = compiler.define("a, b", [*tests, f"return {len(rules)}"])
+        self._first_rule = compiler.define("a, b", [*tests, f"return {len(rules)}"], min)
         scores = [*(rule.score for rule in rules), 0]
         self._shares = np.diag([_percent_weight(score) for score in scores]).astype(np.int32)
         self._verdicts = _Cutoffs(settings, DEFAULT_POINTS).verdict(np.array(scores))
@@ -95,7 +96,7 @@ class WeightedScore:
         self.names: tuple[str, ...] = (*settings.terms, PRIOR)
         terms = settings.terms.values()
         codes = [_term_code(compiler, term) for term in terms]
-        self._terms = compiler.define("a, b", [f"return [{', '.join(codes)}]"])
+        self._terms = compiler.define("a, b", [f"return [{', '.join(codes)}]"], _highest)
         self._points = (
             np.array([term.weight for term in terms]) / sum(t.weight for t in terms) * 100
         )
@@ -124,6 +125,10 @@ class _Cutoffs:
 
     def verdict(self, score: NDArray[np.float64]) -> NDArray[np.uint8]:
         return (score >= self.clerical).astype(np.uint8) + (score >= self.match)
+
+
+def _highest(rows: Iterable[list[float]]) -> list[float]:
+    return [max(column) for column in zip(*rows, strict=True)]
 
 
 def _percent_weight(score: float) -> int:

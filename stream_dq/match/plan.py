@@ -10,6 +10,7 @@ from stream_dq.match import priors
 from stream_dq.match.language import located, quote
 from stream_dq.match.passes import LOOKALIKE, PRIOR
 from stream_dq.match.presets import preset_matching
+from stream_dq.match.roles import matched_fields
 from stream_dq.match.trained import Chances, Trained
 from stream_dq.spec.matching import ELSE, Comparison, Level, Lookalike, Matching
 from stream_dq.spec.model import Spec
@@ -18,7 +19,7 @@ from stream_dq.spec.model import Spec
 def complete(spec: Spec, trained: Trained) -> Matching:
     """The spec's matching, with every comparison, level, number and key spelled out."""
     match = spec.match
-    preset = preset_matching(spec.fields, match.preset, match.blocking)
+    preset = preset_matching(matched_fields(spec), match.preset, match.blocking)
     comparisons = {}
     for name, comparison in (match.comparisons or dict.fromkeys(preset.comparisons)).items():
         with located(f'comparison "{name}"'):
@@ -82,14 +83,20 @@ def _with_chances(levels: tuple[Level, ...], known: dict[str, Chances]) -> tuple
             Chances(0.8, 0.001) if at == 0 else Chances(0.1 / len(levels), min(0.002 * at, 0.02))
         )
         chances = known.get(level.test, guess)
-        filled.append(replace(level, m=level.m or chances.m, u=level.u or chances.u))
+        filled.append(_filled(level, chances))
     rest = Chances(
         max(1 - sum(level.m or 0 for level in filled), 0.001),
         max(1 - sum(level.u or 0 for level in filled), 0.001),
     )
     if not any(level.m or level.u for level in levels[:-1]) and len(known) == len(levels):
         rest = known.get(ELSE, rest)
-    return (*filled, replace(levels[-1], m=levels[-1].m or rest.m, u=levels[-1].u or rest.u))
+    return (*filled, _filled(levels[-1], replace(rest, weight=known.get(ELSE, rest).weight)))
+
+
+def _filled(level: Level, chances: Chances) -> Level:
+    is_pinned = level.m or level.u or level.weight is not None
+    weight = level.weight if is_pinned else chances.weight
+    return replace(level, m=level.m or chances.m, u=level.u or chances.u, weight=weight)
 
 
 def _lookalikes(

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from stream_dq.errors import SpecError
-from stream_dq.spec.matching import Lookalike, Probability
+from stream_dq.spec.matching import Bits, Lookalike, Probability
 from stream_dq.spec.model import Spec
 
 
@@ -20,11 +20,13 @@ class Frequencies(Struct, frozen=True):
     values: dict[str, Probability]
 
 
-class Chances(Struct, frozen=True):
+class Chances(Struct, frozen=True, omit_defaults=True):
     """How often a level is reached by matching pairs (m) and by unrelated pairs (u)."""
 
     m: Probability
     u: Probability
+    weight: Bits | None = None
+    """Set where the level's weight was fitted by itself, and does not follow from m and u."""
 
 
 class Trained(Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,6 +38,7 @@ class Trained(Struct, frozen=True, forbid_unknown_fields=True):
     lookalikes: dict[str, Lookalike] = field(default_factory=dict)
     frequencies: dict[str, Frequencies] = field(default_factory=dict)
     words: dict[str, Frequencies] = field(default_factory=dict)
+    grams: dict[str, Frequencies] = field(default_factory=dict)
 
 
 def read_trained(spec: Spec) -> Trained:

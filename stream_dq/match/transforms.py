@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jellyfish
 
 from stream_dq.match.measures import items
+from stream_dq.match.variants import colours, numbers, sizes
 from stream_dq.standardize.nicknames import name_roots
 
 SEPARATOR = "|"
@@ -70,6 +71,9 @@ TRANSFORMS = {
     "longest_word": Transform(longest_word),
     "sorted_words": Transform(sorted_words),
     "initials": Transform(initials),
+    "sizes": Transform(sizes),
+    "colours": Transform(colours),
+    "numbers": Transform(numbers),
     "unordered": Transform(unordered, (str, str)),
     "each": Transform(each, (str, str), several=True),
     "each_word": Transform(each_word, several=True),

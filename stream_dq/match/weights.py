@@ -5,7 +5,8 @@ with the chance `share` and is otherwise unrelated, so its evidence is share * m
 A pair's weight is the odds of a match against unrelated pairs and lookalikes together.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from math import log2
 
 import numpy as np
@@ -58,7 +59,18 @@ def _cell_bits(comparer: Comparer) -> NDArray[np.float64]:
             bits[row] = level_bits(level)
             if name in comparer.frequencies and level.weight is None:
                 bits[row] += level.rarity * rarity_bits(comparer.frequencies[name])
+        if comparison.graded:
+            rows = slice(first := comparer.first_row[name], first + len(comparison.levels))
+            steps = np.linspace(0, 1, BANDS)
+            bits[rows] = np.interp(
+                steps, midpoints(comparer.limits[name])[::-1], bits[rows, 0][::-1]
+            )
     return bits.clip(-MAX_BITS, MAX_BITS)
+
+
+def midpoints(limits: Sequence[float]) -> list[float]:
+    """The similarity at which each graded level has just its own weight. The first's is 1."""
+    return [1, *((upper + lower) / 2 for upper, lower in pairwise([*limits, 0]))]
 
 
 def _lookalike_bits(

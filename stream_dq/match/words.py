@@ -1,5 +1,6 @@
 """Comparing texts as words in any order, where a rare word counts for more."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from math import log2
 
@@ -21,6 +22,19 @@ class Words:
     def learn(self, frequencies: Frequencies) -> None:
         self._frequencies = frequencies
         self._weigh.cache_clear()
+
+    def frequency(self, word: str) -> float:
+        """The share of the trained texts that held a word, or 0 if too few did to list it."""
+        return self._frequencies.values.get(word, 0) if self._frequencies else 0
+
+    def holders(self, word: str) -> float:
+        """An unlisted word counts as two texts' in `rare`, which so gives the number of texts."""
+        return 2 * self.frequency(word) / self._frequencies.rare if self._frequencies else 0
+
+    def by_rarity(self, words: Iterable[str]) -> tuple[list[str], list[str]]:
+        """The unlisted words, and then the others from the rarest on."""
+        ranked = sorted([(self.frequency(word), word) for word in set(words)])
+        return [word for n, word in ranked if not n], [word for n, word in ranked if n]
 
     def similarity(self, left: str, right: str) -> float:
         """The share of both texts' weight that they have in common."""

@@ -35,6 +35,8 @@ class Comparison(Section, frozen=True):
     unless: str = ""
     """A test under which this comparison would only repeat another, and so weighs nothing."""
     frequencies: bool = True
+    graded: bool = False
+    """The levels are limits on one similarity, and the weight runs smoothly between theirs."""
 
 
 class Lookalike(Section, frozen=True):

@@ -3,6 +3,7 @@
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.base import FieldType, Standard, settle
 from stream_dq.standardize.rules import gather, rule_set
+from stream_dq.standardize.terms import terms_of
 from stream_dq.standardize.tokens import Token, pattern_of
 
 
@@ -12,6 +13,7 @@ class Text(FieldType):
         self._rules = rule_set(self.field.type, spec)
         self._has_tables = self.field.type in spec.standardize.rules
         self.parts = self._rules.patterns.parts
+        self.derived = {} if "terms" in self.parts else {"terms": _terms}
 
     def parse(self, text: str) -> Standard:
         tokens = self._rules.tokenize(text)
@@ -27,6 +29,10 @@ class Text(FieldType):
         roles = self._rules.patterns.roles(pattern)
         parts = gather(tokens, roles) if roles else {}
         return Standard(value, (text,), parts, pattern=pattern, handled=roles is not None)
+
+
+def _terms(standard: Standard) -> str:
+    return terms_of(" ".join(standard.shown))
 
 
 def _value(tokens: list[Token]) -> str:

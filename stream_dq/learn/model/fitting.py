@@ -21,7 +21,7 @@ class Fitting:
     def __init__(self, readings: Readings, pairs: TrainingPairs) -> None:
         self._readings, self._pairs = readings, pairs
         self._words = {}
-        for value, words in readings.compiler.words.items():
+        for value, words in readings.compiler.counts.words.items():
             if counted := count_words(readings.values[value]):
                 words.learn(counted)
                 self._words[value] = counted

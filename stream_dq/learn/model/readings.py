@@ -48,7 +48,12 @@ class Readings:
         self.counted = _counted_values(compiler, match)
         """The values whose frequencies matching reads."""
         compared = [each.value for each in match.comparisons.values()]
-        wanted = [*compared, *self.counted, *compiler.words, *(piece.text for piece in pieces)]
+        wanted = [
+            *compared,
+            *self.counted,
+            *compiler.counts.words,
+            *(piece.text for piece in pieces),
+        ]
         readers = {text: compiler.reader(text) for text in wanted}
         self.profiles = _standardize(spec, compiler.parts, [*sample.records, *extra])
         values = {text: list(map(read, self.profiles)) for text, read in readers.items()}
@@ -60,7 +65,7 @@ class Readings:
         self.profiles = list(compress(self.profiles, flags))
         self.values = {
             text: list(compress(values[text], flags))
-            for text in {*compared, *self.counted, *compiler.words}
+            for text in {*compared, *self.counted, *compiler.counts.words}
         }
         self.trials = try_keys({piece: each[kept] for piece, each in codes.items()})
 

@@ -1,0 +1,90 @@
+"""Comparing titles and descriptions, and finding keys in them, by counts that training froze."""
+
+from functools import lru_cache
+from itertools import combinations
+from math import log, sqrt
+
+from stream_dq.match.trained import Frequencies
+from stream_dq.match.transforms import SEPARATOR
+from stream_dq.match.words import Words
+
+MAX_TERMS = 80
+"""Terms past this many are not read."""
+KEY_WORDS = 4
+"""How many unlisted words, and how many listed ones, a text's keys are made of."""
+LONE_KEY_HOLDERS = 30
+"""A word that more of the trained texts held is a key only together with another."""
+
+_UNTRAINED = Frequencies(0.02, 0.02, {})
+
+
+@lru_cache(maxsize=100_000)
+def grams_of(word: str) -> tuple[str, ...]:
+    """Its runs of three characters, which outlast typos and joined words, and the word itself."""
+    padded = f" {word} "
+    return (*(padded[at : at + 3] for at in range(len(word))), f"[{word}]")
+
+
+def gram_set(text: str) -> frozenset[str]:
+    return frozenset().union(*map(grams_of, text.split()[:MAX_TERMS]))
+
+
+class Grams:
+    """Texts as sets of grams, each weighted by its inverse document frequency."""
+
+    def __init__(self, frequencies: Frequencies | None) -> None:
+        self._read = lru_cache(maxsize=10_000)(self._read_text)
+        self.learn(frequencies or _UNTRAINED)
+
+    def learn(self, frequencies: Frequencies) -> None:
+        # Whole numbers, so that a sum is the same in whatever order a set is walked.
+        weights = {gram: _squared_weight(each) for gram, each in frequencies.values.items()}
+        self._weight = _WithDefault(weights, _squared_weight(frequencies.rare)).__getitem__
+        self._read.cache_clear()
+
+    def alike(self, left: str, right: str) -> float:
+        """The cosine, drawn a third of the way towards the share of the lighter text in the other.
+
+        So a text that only adds words is more alike than one that changes them.
+        """
+        (ours, our_total), (theirs, their_total) = self._read(left), self._read(right)
+        if not (common := sum(map(self._weight, ours & theirs))):
+            return 0.0
+        return (
+            2 * common / sqrt(our_total * their_total) + common / min(our_total, their_total)
+        ) / 3
+
+    def _read_text(self, text: str) -> tuple[frozenset[str], int]:
+        grams = gram_set(text)
+        return grams, sum(map(self._weight, grams))
+
+
+class _WithDefault(dict[str, int]):
+    """Unlike a defaultdict, it does not grow with every word that a stream brings."""
+
+    def __init__(self, values: dict[str, int], default: int) -> None:
+        super().__init__(values)
+        self._default = default
+
+    def __missing__(self, key: str) -> int:
+        return self._default
+
+
+def _squared_weight(frequency: float) -> int:
+    return round(10 * (1 - log(frequency)) ** 2)
+
+
+def rare_words(words: Words, text: str) -> str:
+    """Keys from a text's rarest words. One that training never saw is taken to be the rarest."""
+    unlisted, listed = words.by_rarity(text.split()[:MAX_TERMS])
+    unlisted.sort(key=lambda word: (word.isalpha(), -len(word)))
+    lone = [word for word in listed[1:KEY_WORDS] if words.holders(word) <= LONE_KEY_HOLDERS]
+    return SEPARATOR.join([*unlisted[:KEY_WORDS], *listed[:1], *lone])
+
+
+def rare_pairs(words: Words, text: str) -> str:
+    """Keys from two rare words, which stay rare together when the records grow many."""
+    unlisted, listed = words.by_rarity(text.split()[:MAX_TERMS])
+    chosen = listed[:KEY_WORDS]
+    chosen += unlisted[: max(KEY_WORDS - 1 - len(chosen), 0)]
+    return SEPARATOR.join(map(" ".join, combinations(sorted(chosen), 2)))
