@@ -55,13 +55,13 @@ def status(
 
     with Engine.open(None, state, name) as engine:
         found, fullest, warnings = (
-            engine.status(),
+            engine.checked_status(),
             fullest_keys(engine, 10),
             engine.store.warnings(),
         )
         figures = read_figures(engine.store)
         lag = _read_lag(engine, brokers, warnings) if brokers else {}
-    for warning in warnings:
+    for warning in [*warnings, *(found.fit.warnings if found.fit else [])]:
         warn(warning)
     if as_json:
         print_json({**to_builtins(found), "fullest_keys": fullest, "lag": lag, "workers": figures})

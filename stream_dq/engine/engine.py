@@ -2,10 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
+
+from msgspec.structs import replace
 
 from stream_dq.engine.arrivals import Prepared, count_flaws, prepare
 from stream_dq.engine.finding import read_consistently
+from stream_dq.engine.fit import FitCheck
 from stream_dq.engine.identity import IDENTITY, stored_spec
 from stream_dq.engine.labels import labelled_pairs
 from stream_dq.engine.offsets import Spans, decode_progress, offset_key
@@ -93,6 +97,15 @@ class Engine:
 
     def status(self) -> Status:
         return read_status(self.spec.name, self.store)
+
+    def checked_status(self) -> Status:
+        """With how well the spec still fits, which may take a sample of the records."""
+        status = self.status()
+        return replace(status, fit=self._fit.check(self.store, status))
+
+    @cached_property
+    def _fit(self) -> FitCheck:
+        return FitCheck(self.plan)
 
     def close(self) -> None:
         self.store.close()

@@ -168,7 +168,7 @@ class Resolver:
         return self._read(lambda _: decisions.all_decisions(self._engine))[::-1]
 
     def status(self) -> Status:
-        return self._read(lambda _: self._engine.status())
+        return self._read(lambda _: self._engine.checked_status())
 
     def close(self) -> None:
         self._engine.close()

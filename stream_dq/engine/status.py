@@ -10,6 +10,28 @@ from stream_dq.store.base import Store, Table
 OUTCOMES = ("inserted", "updated", "deleted", "ignored", "rejected")
 
 
+class Drift(Struct, frozen=True):
+    """A share that is far from what training saw."""
+
+    source: str
+    field: str
+    """Empty for a new source."""
+    measure: str
+    """filled, invalid, commonest, digits, other_script, odd_length or new_source."""
+    trained: float
+    now: float
+
+
+class Fit(Struct, frozen=True):
+    """Whether the spec still suits the state's records."""
+
+    expected_records: int | None
+    outgrown: bool
+    drift: list[Drift]
+    warnings: list[str]
+    """The same in sentences, with the next step."""
+
+
 class Status(Struct):
     name: str
     records: int
@@ -22,6 +44,8 @@ class Status(Struct):
     """Records by outcome, since the state was made."""
     offsets: dict[str, int]
     """Where each `topic:partition` will resume."""
+    fit: Fit | None = None
+    """None in the summary of a run, which does not check it."""
 
 
 def read_status(name: str, store: Store, count: Callable[[Table], int] | None = None) -> Status:

@@ -17,6 +17,9 @@ from stream_dq.kafka.reading import Partition
 from stream_dq.kafka.relay import Relay
 
 STUCK_SECONDS = 300
+WARNING_SECONDS = 3600
+"""How often the log repeats that the spec no longer fits the state."""
+_DRIFT_LABELS = ("source", "field", "measure")
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +41,20 @@ class Monitor:
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
+        self._warned: dict[tuple[bool, bool], float] = {}
         self.refresh()
 
     def refresh(self) -> None:
         """Runs on the engine's thread."""
-        self._status = self._processor.engine.status()
-        self._refreshed_at = time.monotonic()
+        self._status = self._processor.engine.checked_status()
+        self._refreshed_at = now = time.monotonic()
+        fit = self._status.fit
+        if fit and fit.warnings:
+            found = fit.outgrown, bool(fit.drift)
+            if found not in self._warned or now - self._warned[found] > WARNING_SECONDS:
+                self._warned[found] = now
+                for warning in fit.warnings:
+                    log.warning("%s", warning)
 
     @asynccontextmanager
     async def serving(self, membership: Membership) -> AsyncIterator[None]:
@@ -84,6 +95,10 @@ class Monitor:
         yield _gauge("clusters", "Clusters in the state.", status.clusters)
         yield _gauge("reviews", "Pairs waiting for review.", status.reviews)
         yield _gauge("overflowed_keys", "Keys held by too many profiles.", status.overflowed_keys)
+        if fit := status.fit:
+            drifted = {(each.source, each.field, each.measure): 1 for each in fit.drift}
+            yield _gauge("outgrown", "1 if the state has outgrown its spec.", fit.outgrown)
+            yield _gauge("drift", "Shares far from training's.", drifted, *_DRIFT_LABELS)
 
     def _why_not_ready(self) -> str:
         if not self.brokers_answer:

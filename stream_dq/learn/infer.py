@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from stream_dq.engine.summaries import summarize_sources
 from stream_dq.errors import InputError, SpecError
 from stream_dq.learn.columns.layout import infer_layout
 from stream_dq.learn.model.training import Decision, Training
@@ -71,7 +72,7 @@ def infer_spec(
     text = spec_text(
         replace(spec, match=match), training.trained, unused | layout.left_out, keys_note
     )
-    numbers = _trained_text(training.trained)
+    numbers = _trained_text(training.trained, spec, sample)
     Matcher(parse_spec(text, {match.trained: numbers}))
     _write(path.with_name(match.trained), numbers)
     _write(path, text)
@@ -99,7 +100,7 @@ def train_spec(
     training = Training(spec, sample, Trained(levels=earlier.levels), truth, decisions)
     if not training.fitted and earlier.frequencies:
         return target, ["there is too little data to train on, so the earlier numbers are kept."]
-    _write(target, _trained_text(training.trained))
+    _write(target, _trained_text(training.trained, spec, sample))
     return target, training.warnings
 
 
@@ -150,7 +151,8 @@ def _without(match: Matching, idle: Sequence[str], training: Training) -> Matchi
     )
 
 
-def _trained_text(trained: Trained) -> str:
+def _trained_text(trained: Trained, spec: Spec, sample: Sample) -> str:
+    trained = replace(trained, sources=summarize_sources(spec, sample.records))
     return msgspec.json.format(msgspec.json.encode(trained), indent=1).decode() + "\n"
 
 

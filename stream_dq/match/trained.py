@@ -29,6 +29,23 @@ class Chances(Struct, frozen=True, omit_defaults=True):
     """Set where the level's weight was fitted by itself, and does not follow from m and u."""
 
 
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class FieldSummary(Struct, frozen=True):
+    """One source's field. `filled` is a share of the records, and the others of its values."""
+
+    records: Annotated[int, Meta(ge=0)]
+    filled: Share
+    invalid: Share
+    commonest: Share
+    digits: Share
+    other_script: Share
+    odd_length: Share
+    lengths: tuple[int, int]
+    """A length is odd unless it is above the first and at most the second."""
+
+
 class Trained(Struct, frozen=True, forbid_unknown_fields=True):
     format: Literal[1] = 1
     records: Annotated[int, Meta(ge=2)] = 100_000
@@ -39,6 +56,8 @@ class Trained(Struct, frozen=True, forbid_unknown_fields=True):
     frequencies: dict[str, Frequencies] = field(default_factory=dict)
     words: dict[str, Frequencies] = field(default_factory=dict)
     grams: dict[str, Frequencies] = field(default_factory=dict)
+    sources: dict[str, dict[str, FieldSummary]] = field(default_factory=dict)
+    """What each source's fields looked like, so that drift can be noticed."""
 
 
 def read_trained(spec: Spec) -> Trained:

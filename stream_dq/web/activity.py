@@ -1,6 +1,5 @@
 """What the overview shows: throughput, lag and the weights of stored links."""
 
-import random
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
@@ -8,11 +7,8 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from stream_dq.cluster.graph import Cluster
-from stream_dq.engine.finding import scan_clusters
-from stream_dq.engine.rows import decode_cluster
+from stream_dq.engine.sampling import sample_clusters
 from stream_dq.engine.status import Status, read_status
-from stream_dq.engine.writer import CLUSTER_IDS
 from stream_dq.errors import StreamDQError
 from stream_dq.records import BIT
 from stream_dq.spec.model import Spec
@@ -108,7 +104,7 @@ class Histogram(NamedTuple):
 
 
 def weight_histogram(store: Store, cluster_count: int) -> Histogram:
-    clusters = _sample_clusters(store, cluster_count)
+    clusters = sample_clusters(store, cluster_count, CLUSTERS_SAMPLED)
     weights = []
     for cluster in clusters:
         inside = {node.id for node in cluster.nodes}
@@ -122,14 +118,3 @@ def weight_histogram(store: Store, cluster_count: int) -> Histogram:
     places = range(low // width, high // width + 1)
     bins = [Bin(at * width, counts[at, True], counts[at, False]) for at in places]
     return Histogram(bins, width, len(clusters))
-
-
-def _sample_clusters(store: Store, count: int) -> list[Cluster]:
-    """All of a few. Of many, those drawn at random, and the same ones each time."""
-    if count <= CLUSTERS_SAMPLED:
-        return [cluster for page in scan_clusters(store) for cluster in page]
-    numbers = range(1, store.counters().get(CLUSTER_IDS, 0) + 1)
-    # Ids have gaps, so more are drawn than are wanted.
-    draws = min(CLUSTERS_SAMPLED * len(numbers) // count, 10 * CLUSTERS_SAMPLED, len(numbers))
-    keys = [b"c%d" % each for each in random.Random(0).sample(numbers, draws)]
-    return [decode_cluster(row) for row in store.read("clusters", keys) if row]

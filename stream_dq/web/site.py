@@ -7,9 +7,12 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from stream_dq.engine.decisions import latest_decisions
 from stream_dq.engine.draft import Draft
 from stream_dq.engine.finding import read_consistently
+from stream_dq.engine.fit import FitCheck
 from stream_dq.engine.identity import IDENTITY
 from stream_dq.engine.resolver import Resolver
 from stream_dq.engine.status import Status
@@ -32,6 +35,7 @@ class Site:
         self._engine = self.resolver._engine
         self.plan = self._engine.plan
         self.spec = self.plan.spec
+        self._fit = FitCheck(self.plan)
         self._state = state
         self._stopping = False
         self._idle = SimpleQueue[Store]()
@@ -51,7 +55,11 @@ class Site:
             return read_consistently(store, read)
 
     def status(self) -> Status:
-        return self.read(lambda draft: self.activity.status(draft.store))
+        def read(draft: Draft) -> Status:
+            status = self.activity.status(draft.store)
+            return replace(status, fit=self._fit.check(draft.store, status))
+
+        return self.read(read)
 
     def count(self, table: Table) -> int:
         return self.read(lambda draft: self.activity.count(draft.store, table))

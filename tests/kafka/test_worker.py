@@ -11,7 +11,10 @@ from confluent_kafka import ConsumerGroupTopicPartitions, Producer
 from benchmarks.stream_equals_batch import compare
 from stream_dq.events import EVENT_TYPES
 from stream_dq.kafka.contract import contract_files
+from stream_dq.learn.infer import train_spec
 from stream_dq.learn.sample import write_workload
+from stream_dq.records import Change
+from stream_dq.spec.loading import load_spec
 from tests.kafka.people import assert_each_event_once_and_in_order, clusters_of, pairs, person
 from tests.services.pipeline import wait_for
 
@@ -158,3 +161,23 @@ def test_status_shows_the_lag_and_what_workers_counted(pipeline):
         {"email": 1},
     )
     assert status["workers"]["stage_seconds"]
+
+
+def test_a_worker_says_when_the_spec_no_longer_fits(make_pipeline, tmp_path):
+    (tmp_path / "numbers.json").write_text("{}")
+    pipeline = make_pipeline('[match]\ntrained = "numbers.json"\nexpected_records = 20')
+    sample = [Change("sample", key, fields) for key, fields in pairs(range(100))]
+    train_spec(sample, tmp_path / "spec.toml")
+    pipeline.spec = load_spec(tmp_path / "spec.toml")
+    worker = pipeline.start_worker().wait_until_ready()
+    assert worker.metric("stream_dq_outgrown") == worker.metric("stream_dq_drift") == 0
+
+    pipeline.send((key, fields | {"email": ""}) for key, fields in pairs(range(150)))
+
+    worker.wait_for_log(r"trained for 20\. Raise")
+    worker.wait_for_log(r"have drifted.*email")
+    assert worker.metric("stream_dq_outgrown") == 1
+    assert worker.metric("stream_dq_drift", field="email", measure="filled") == 1
+    pipeline.settle()
+    assert worker.stop() == 0
+    pipeline.start_worker().wait_for_log(r"holds 300 records")

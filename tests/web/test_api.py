@@ -55,6 +55,7 @@ def test_search_finds_matches_and_stores_nothing(client):
         (id, "main", 10) for id in "123"
     }
     assert client.get("/api/status")["records"] == 7
+    assert client.get("/api/status")["fit"]["outgrown"] is False
 
 
 @on_both_stores
