@@ -1,6 +1,6 @@
 """Checking a file's columns against a spec's."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from stream_dq.errors import InputError, RecordError
@@ -25,9 +25,24 @@ def check_columns(
             f"{name} has none of the spec's columns ({', '.join(wanted)}). "
             f"It has: {', '.join(present)}."
         )
+    if len(columns.spec.sources) > 1:
+        other_shapes = {each for s in sources for each in _other_shapes(columns, s, missing)}
+        missing = [each for each in missing if each not in other_shapes]
     if missing:
         warn(f"{name} lacks these columns, which count as blank: {', '.join(missing)}.")
     check_day_order(columns, name, upserts, warn)
+
+
+def _other_shapes(columns: ColumnReader, source: str, missing: Collection[str]) -> Iterator[str]:
+    """Columns that are there for other sources, as a whole name is for one that has its parts."""
+    own = dict(zip(columns.spec.columns, columns.names_in(source), strict=True))
+    for name, field in columns.spec.fields.items():
+        positions = [{r: own[c] for r, c in roles.items()} for roles in field.positions(name)]
+        for roles in positions if field.several or "whole" in positions[0] else ():
+            present = {role for role, column in roles.items() if column not in missing}
+            if present:
+                yield from (c for each in positions if each is not roles for c in each.values())
+                yield from (c for role, c in roles.items() if "whole" in (role, *present))
 
 
 def check_day_order(

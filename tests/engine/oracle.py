@@ -90,7 +90,7 @@ class Oracle:
         self.nodes, self.profiles, self.members = {}, {}, {}
         for (source, id), fields in sorted(records.items()):
             values, others = ColumnReader(self.spec).read(source, fields)
-            profile, shown, invalid = self.standardizer.standardize(values)
+            profile, shown, invalid = self.standardizer.standardize(values, source)
             node = digest(msgspec.msgpack.encode(profile), 9) + digest(source.encode(), 3)
             alone = self.looks_up or source in self.duplicate_free or (source, id) in named
             if alone or self.score(profile, profile).verdict != MATCH:

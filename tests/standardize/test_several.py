@@ -142,6 +142,19 @@ def test_column_checks_know_lists():
     assert dict(zip(writer.header, row, strict=True))["f_match"] == "a@b.org; c@d.org"
 
 
+@pytest.mark.parametrize(
+    ("present", "lacking"),
+    [("line", ""), ("street city", ""), ("at.0.line1 at.0.city", ""), ("street", "city")],
+)
+def test_a_source_need_not_have_the_other_sources_shapes(present, lacking):
+    field = """type = "address", several = true, columns.street = ["street", "at.*.line1"], \
+    columns.city = ["city", "at.*.city"], columns.whole = ["line", ""]"""
+    reader, warnings = ColumnReader(spec_of(field, "[sources.a]\n[sources.b]")), []
+    head = [Change("a", "1", dict.fromkeys(present.split(), ""))]
+    check_columns(reader, "a.csv", head, warnings.append)
+    assert [each.rpartition(": ")[2] for each in warnings] == [f"{lacking}."] * bool(lacking)
+
+
 def test_a_star_in_a_header_is_no_list():
     assert read('type = "email", columns = ["Email*"]', {"Email*": "a@b.org"})[0] == [["a@b.org"]]
 
