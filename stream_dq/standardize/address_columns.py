@@ -2,7 +2,7 @@
 
 import re
 
-from stream_dq.standardize.areas import KNOWN_COUNTRIES
+from stream_dq.standardize.areas import KNOWN_COUNTRIES, city_name
 from stream_dq.standardize.base import Standard
 from stream_dq.standardize.last_line import Cut
 from stream_dq.standardize.localities import AREA_PARTS, Locality
@@ -11,6 +11,7 @@ from stream_dq.standardize.streets import Line
 Given = dict[str, str]
 """The text of each role's column."""
 
+_LIKE_POSTCODE = re.compile(r"\d{3}|\d[A-Za-z][A-Za-z\d]\b")
 _TELLING_PARTS = ("number", "street", "po_box", "city", "postcode")
 
 
@@ -44,6 +45,11 @@ def may_hold_area(lines: list[Line]) -> bool:
         if place and ("street" in parts or "number" in parts):
             return True
     return False
+
+
+def names_an_area(street: str, city: str) -> bool:
+    """Beside a filled city, a street is cut only if it repeats the city or may hold a postcode."""
+    return _LIKE_POSTCODE.search(street, 2) is not None or city_name(city) in city_name(street)
 
 
 def agree(one: Standard, other: Standard) -> bool:

@@ -11,6 +11,7 @@ from stream_dq.standardize.address_columns import (
     agree,
     area_of,
     may_hold_area,
+    names_an_area,
     one_line,
     spread_street,
     with_area,
@@ -149,6 +150,8 @@ class Address(FieldType):
         """The columns, with a city, state or postcode taken off the street line that holds it."""
         area = area_of(given)
         for role in filter(given.get, ("street", "street2")):
+            if area.city and not names_an_area(given[role], area.city):
+                continue
             cut = self._cut(given[role], home)
             is_alone = not (area.city or area.postcode) and role == "street" and "," in given[role]
             repeats_city = city_name(cut.city) == city_name(area.city)

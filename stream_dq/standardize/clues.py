@@ -89,16 +89,18 @@ class Clues:
         if not (state or postcode):
             state, postcode = _english_ending(street)
         by_state = _by_state(state, postcode, home)
-        if by_state == (home,) and not self._has_foreign_word(street):
+        by_postcode = country_of_postcode(postcode)
+        is_plain = not (by_postcode or self._has_foreign_word(f"{street} {address.city}"))
+        if is_plain and by_state in ((), (home,)) and not _TELLING_POSTCODE.search(street):
             return by_state
         pattern = pattern_of(self._english.tokenize(street))
         if _ENGLISH_STREET.search(pattern):
-            country = "" if stated else country_of_postcode(postcode)
-            return by_state or ((country,) if country in KNOWN_COUNTRIES else ())
+            is_told = by_postcode in KNOWN_COUNTRIES and not stated
+            return by_state or ((by_postcode,) if is_told else ())
         if stated:
             return ()
-        if not by_state and (country := country_of_postcode(postcode)):
-            return (country,)
+        if by_postcode and not by_state:
+            return (by_postcode,)
         by_words = self._by_words(street, pattern, address, home)
         if by_state and not _is_province(state, f"{postcode} {street}", by_words):
             number_leads = street[:1].isdigit() and not address.number_apart
@@ -154,8 +156,6 @@ class Clues:
 
     def _by_words(self, street: str, english_pattern: str, address: Cut, home: str) -> Countries:
         whole = f"{street}, {address.postcode} {address.city}"
-        if not self._has_foreign_word(whole):
-            return ()
         any_order = address.number_apart or _POSTCODE_THEN_CITY.search(street) is not None
         words = fold(whole).split()
         # Types that English has too, such as Avenue and Plaza, count only far from any English.
@@ -164,7 +164,8 @@ class Clues:
         weak = not may_be_english and (
             not street[:1].isdigit() or bool(_FRENCH_SIGNS.search(whole))
         )
-        codes = [code for code in LANGUAGES if self._signs[code].search(fold(street))]
+        folded = fold(street)
+        codes = [code for code in LANGUAGES if self._signs[code].search(folded)]
         codes = self._shown_languages(street, codes, any_order=any_order, weak=weak)
         if "CEDEX" in words:
             codes = ["fr"]
