@@ -50,7 +50,7 @@ class Language:
     def signs(self) -> tuple[list[str], list[str]]:
         """The words that start a street type or a post box, and the types that end a word."""
         lexicon = self._rules.lexicon
-        words = [word for word in lexicon.first_words() if lexicon.kind_of(word) in "TYDB"]
+        words = [word for word in lexicon.first_words() if lexicon.kind_of(word) in "TYDLB"]
         endings = [word for word, token in self._endings.items() if token.kind == "E"]
         return [word.split()[0].partition("-")[0] for word in words], endings
 
@@ -122,7 +122,9 @@ class Language:
         elif ending := self.ending_of(words[-1]):
             kind = ending.standard
             stem = words.pop().removesuffix(ending.word)
-            words.append((stem or (words.pop() if words else "")) + kind)
+            if not stem and words and tokens[-2:][0].kind != "L":
+                stem = words.pop()  # "Haupt Str." is "Hauptstraße", but "Am Ring" is two words.
+            words.append(stem + kind)
         return {"street": " ".join(words), "street_type": kind}
 
     def _spelled(self, token: Token) -> str:

@@ -169,7 +169,9 @@ class Address(FieldType):
         standard = self._assemble(lines, locality)
         if not standard.value:
             return self.missing()
-        is_rewritten = locality.parts["country"] in KNOWN_COUNTRIES and not cut.postcode_first
+        is_english = locality.parts["country"] in KNOWN_COUNTRIES
+        standard.handled &= not (is_english and cut.postcode_first)  # It must be somewhere else.
+        is_rewritten = is_english and not cut.postcode_first
         standard.shown = (one_line(lines, locality) if is_rewritten else text,)
         return standard
 
@@ -243,6 +245,8 @@ class Address(FieldType):
         for line in lines:
             standard.pattern += f",{line.pattern}" if standard.pattern else line.pattern
             standard.handled &= line.handled
+        if len(lines) > 1 and sum("number" in x.parts and "street" in x.parts for x in lines) > 1:
+            standard.handled = False  # One of two streets was picked.
         incomplete = not (parts["city"] and parts["state"] and parts["postcode"])
         if self._verifier.always or (incomplete and self.field.complete):
             self._verify(standard, locality)
@@ -258,7 +262,7 @@ class Address(FieldType):
     def _verify(self, standard: Standard, locality: Locality) -> None:
         """Verify and complete the parts, and show those that changed."""
         parts = standard.parts
-        for part, value in self._verifier.verify(parts, is_assumed=self._basis == "spec").items():
+        for part, value in self._look_up(standard).items():
             if part not in AREA_PARTS or (self.field.complete and not parts[part]):
                 parts[part] = value
         if corrections := self._verifier.ask_function(parts):
@@ -270,11 +274,16 @@ class Address(FieldType):
             if parts[part] != locality.parts[part]:
                 locality.shown[part] = proper_case(parts[part]) if part == "city" else parts[part]
 
+    def _look_up(self, standard: Standard) -> dict[str, str]:
+        """A source's country does not vouch for a street that is not written as it is there."""
+        is_assumed = self._basis == "spec" or (self._basis == "source" and not standard.handled)
+        return self._verifier.verify(standard.parts, is_assumed=is_assumed)
+
     def _looked_up(self, part: str) -> Derive:
         def derive(standard: Standard) -> str:
             parts = standard.parts
             if "verification" not in parts:
-                found = self._verifier.verify(parts, is_assumed=self._basis == "spec")
+                found = self._look_up(standard)
                 parts.update({key: found[key] for key in found if key not in AREA_PARTS})
             return parts.get(part, "")
 

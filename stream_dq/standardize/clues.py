@@ -38,8 +38,10 @@ _TELLING_POSTCODE = re.compile(
 _POSTCODE_THEN_CITY = re.compile(r"\d.*[ ,]\d{4,5}(?:-\d{3})? +[^\W\d]{2}")
 _COUNTRY_AFTER_CITY = re.compile(r"(.*[ ,-]\d{3,5}(?: ?[A-Z]{2})? [^\d,]*[^\W\d]{4}) ([^\W\d]+)")
 _TYPE_LEADS = re.compile(
-    r"(?:^|,)(#?[NMR][AI]?,?)?([TD](?=[^,])|Y(?=[^,]*W))(?=([^,]+,?#?[NMRFS])?)"
+    r"(?:^|,)(#?[NMR][AI]?,?)?([TD](?=[^,])|Y(?=[^,]*W)|L(?=[^,]*[WEG]))(?=([^,]+,?#?[NMRFS])?)"
 )
+_TYPE_ENDS = re.compile("[NMR],?W+T(?:,|$)")
+_NUMBER_ALONE = re.compile("(?:^|,)[NMR]I?,?$")
 _FOUR_DIGITS = re.compile(r"\d{4}|\d-\d{3}")
 _ZIP_PLUS_4 = re.compile(r"\b\d{5}-\d{4}\b")
 _FRENCH_SIGNS = re.compile(r"\d.*\d{4}|\d,? [a-z].* [A-Z]| d[eu]s? ")
@@ -206,24 +208,26 @@ class Clues:
         language = self.language(code)
         tokens = language.tokenize(text)
         pattern = pattern_of(tokens)
-        strength = 0
+        strength = int(weak and code == "fr" and _TYPE_ENDS.search(pattern) is not None)
         for found in _TYPE_LEADS.finditer(pattern):
             number_leads, kind, number_follows = found.groups()
             # "12 Calle Ocho" is how the US writes it. Only French puts the number first.
             if number_leads and code != "fr" and not any_order:
                 continue
-            if kind != "Y":
+            if kind in "TD":
                 return 3
             strength |= weak and bool(number_leads or number_follows)
         for place, token in enumerate(tokens):
             is_numbered = pattern[place + 1 :].lstrip(",#")[:1] in ("N", "M", "R", "F")
             if token.kind == "B" and is_numbered and token.standard != "PO BOX":
-                strength = 2
+                return 2
+            if token.kind == "E" and _NUMBER_ALONE.search(pattern[:place]):
+                continue  # "12 allée Mozart" is French.
             ending = (
                 language.ending_of(token.word) if token.kind in "WE" and token.word[2:] else None
             )
             if ending and ending.kind == "E" and (is_numbered or any_order or ending.word[5:]):
-                strength = 2
+                return 2
         return strength
 
 

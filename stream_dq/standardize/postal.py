@@ -105,7 +105,7 @@ class Verifier:
     def verify(self, parts: dict[str, str], *, is_assumed: bool) -> dict[str, str]:
         """The `verification` level, and what else the reference knows of this address.
 
-        With `is_assumed`, nothing but the spec's default says that the address is in the US.
+        With `is_assumed`, nothing but a default says that the address is in the US.
         """
         has_place = parts["postcode"] or parts["city"]
         if is_assumed and parts["country"] == "US" and not _looks_american(parts):

@@ -82,6 +82,7 @@ def test_a_lost_zero_on_one_line():
     ("country", "text"),
     [
         ("US", "Storgatan 5, 11455 Stockholm"),
+        ("US", "12 Jalan Ampang Place, 50450 Kuala Lumpur"),
         ("SE", "Storgatan 5"),
         ("US", "12 Elm St ring twice 4 times"),
         ("DE", "Erlenweg 4 hinten beim 2 Tor"),

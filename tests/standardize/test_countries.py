@@ -92,8 +92,10 @@ def test_a_country_without_phones_or_postcodes_rejects_nothing():
     [
         ("4 rue Tilleul|||75011|||", "", "|none"),
         ("Markt 3|||75011|||", "", "|none"),
+        ("12 Grande Rue|||75011|||", "", "|none"),
         ("|||75011|||", "", "|none"),
         ("12 Jalan Ampang|||75011|||", "", "|none"),
+        ("Storgatan 3|||75011|||", "texas", "|none"),
         ("12 Elm St|||75011|||", "milan", "|none"),
         ("12 Elm St|||75011|||", "", "CARROLLTON|postcode"),
         ("||TX|75011|||", "", "CARROLLTON|postcode"),
