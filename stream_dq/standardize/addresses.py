@@ -224,7 +224,7 @@ class Address(FieldType):
         text, named = self._clues.split_country(text)
         if country not in CONTINENTAL:
             return Cutter(text, self._rules, country, self._verifier.reference).cut(named)
-        cut = cut_abroad(text, country, self._clues.language_in(country, text))
+        cut = cut_abroad(text, country, self._clues.languages.of_country(country, text))
         cut.country = named
         return cut
 
@@ -232,7 +232,7 @@ class Address(FieldType):
         if country in KNOWN_COUNTRIES:
             return read_lines(text, self._rules, country)
         if country in CONTINENTAL:
-            return self._clues.language_in(country, text).read(text.strip())
+            return self._clues.languages.of_country(country, text).read(text.strip())
         tokens = rule_set("text").tokenize(text)
         return [read_plainly(tokens)] if tokens else []
 

@@ -1,11 +1,10 @@
 """Which countries a value shows. Each answer lists them with the likeliest first."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Sequence
+from functools import lru_cache
 
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.abroad import Language
 from stream_dq.standardize.abroad_last_line import postcode_in
 from stream_dq.standardize.areas import (
     KNOWN_COUNTRIES,
@@ -15,6 +14,7 @@ from stream_dq.standardize.areas import (
     known_country,
     states,
 )
+from stream_dq.standardize.languages import Languages
 from stream_dq.standardize.last_line import Cut
 from stream_dq.standardize.phones import countries_of_phone
 from stream_dq.standardize.postal import us_reference
@@ -37,11 +37,6 @@ _TELLING_POSTCODE = re.compile(
 )
 _POSTCODE_THEN_CITY = re.compile(r"\d.*[ ,]\d{4,5}(?:-\d{3})? +[^\W\d]{2}")
 _COUNTRY_AFTER_CITY = re.compile(r"(.*[ ,-]\d{3,5}(?: ?[A-Z]{2})? [^\d,]*[^\W\d]{4}) ([^\W\d]+)")
-_TYPE_LEADS = re.compile(
-    r"(?:^|,)(#?[NMR][AI]?,?)?([TD](?=[^,])|Y(?=[^,]*W)|L(?=[^,]*[WEG]))(?=([^,]+,?#?[NMRFS])?)"
-)
-_TYPE_ENDS = re.compile("[NMR],?W+T(?:,|$)")
-_NUMBER_ALONE = re.compile("(?:^|,)[NMR]I?,?$")
 _FOUR_DIGITS = re.compile(r"\d{4}|\d-\d{3}")
 _ZIP_PLUS_4 = re.compile(r"\b\d{5}-\d{4}\b")
 _FRENCH_SIGNS = re.compile(r"\d.*\d{4}|\d,? [a-z].* [A-Z]| d[eu]s? ")
@@ -65,22 +60,8 @@ class Clues:
     """Reads addresses for signs of their country, by the spec's tables."""
 
     def __init__(self, spec: Spec | None) -> None:
-        self._spec = spec
         self._english = rule_set("address", spec)
-        self._languages: dict[str, Language] = {}
-
-    def language(self, code: str) -> Language:
-        if code not in self._languages:
-            self._languages[code] = Language(rule_set(f"address_{code}", self._spec))
-        return self._languages[code]
-
-    def language_in(self, country: str, text: str) -> Language:
-        """Belgium and Switzerland have several, so there the street's words choose."""
-        codes = [code for code in LANGUAGES if country in LANGUAGES[code]]
-        codes.sort(key=lambda code: country == "BE" and code == "de")
-        if len(codes) > 1:
-            codes = self._shown_languages(text, codes, any_order=True, weak=True) or codes
-        return self.language(codes[0])
+        self.languages = Languages(spec)
 
     def of_address(self, address: Cut, home: str, *, stated: bool = False) -> Countries:
         """`street` may be the whole address. With `stated`, a column says that it is in `home`."""
@@ -92,7 +73,7 @@ class Clues:
             state, postcode = _english_ending(street)
         by_state = _by_state(state, postcode, home)
         by_postcode = country_of_postcode(postcode)
-        is_plain = not (by_postcode or self._has_foreign_word(f"{street} {address.city}"))
+        is_plain = not (by_postcode or self.languages.has_foreign_word(f"{street} {address.city}"))
         if is_plain and by_state in ((), (home,)) and not _TELLING_POSTCODE.search(street):
             return by_state
         pattern = pattern_of(self._english.tokenize(street))
@@ -136,23 +117,6 @@ class Clues:
             is_named = bool(has_city) and fold(name) not in states() and not self._is_english(last)
         return (rest, name) if is_named and known_country(name) else (text, "")
 
-    @cached_property
-    def _signs(self) -> dict[str, re.Pattern[str]]:
-        """For each language, a quick test that spares most streets from being read in it."""
-        signs = {}
-        for code in LANGUAGES:
-            words, endings = (
-                "|".join(map(re.escape, each)) or "(?!)" for each in self.language(code).signs()
-            )
-            signs[code] = re.compile(rf"\b(?:{words})(?![A-Z])|(?:{endings})(?![A-Z])")
-        return signs
-
-    @cached_property
-    def _has_foreign_word(self) -> Callable[[str], bool]:
-        any_sign = re.compile("|".join(["CEDEX", *(sign.pattern for sign in self._signs.values())]))
-        is_sign = lru_cache(8192)(any_sign.search)
-        return lambda text: any(map(is_sign, fold(text).split()))
-
     def _is_english(self, street: str) -> bool:
         return _ENGLISH_STREET.search(pattern_of(self._english.tokenize(street))) is not None
 
@@ -166,9 +130,7 @@ class Clues:
         weak = not may_be_english and (
             not street[:1].isdigit() or bool(_FRENCH_SIGNS.search(whole))
         )
-        folded = fold(street)
-        codes = [code for code in LANGUAGES if self._signs[code].search(folded)]
-        codes = self._shown_languages(street, codes, any_order=any_order, weak=weak)
+        codes = self.languages.shown(street, list(LANGUAGES), any_order=any_order, weak=weak)
         if "CEDEX" in words:
             codes = ["fr"]
         if not codes or (home == "US" and (_ZIP_PLUS_4.search(whole) or _is_in_us(whole))):
@@ -190,45 +152,13 @@ class Clues:
                 c for c in spoken if c not in fitting and fits_postcode(postcode, c, pad=True)
             ]
         else:
-            found = {c: postcode_in(street, c, self.language(code)) for c, code in spoken.items()}
+            found = {
+                c: postcode_in(street, c, self.languages.get(code)) for c, code in spoken.items()
+            }
             sizes = {country: len(each[0]) for country, each in found.items() if each}
             fitting = [country for country in sizes if sizes[country] == max(sizes.values())]
             fitting = [c for c in _by_postcode_in(street) if c in fitting] or fitting
         return tuple(fitting or spoken)
-
-    def _shown_languages(
-        self, text: str, codes: list[str], *, any_order: bool, weak: bool
-    ) -> list[str]:
-        strengths = {code: self._strength(text, code, any_order, weak) for code in codes}
-        best = max(strengths.values(), default=0)
-        return [code for code in codes if best and strengths[code] == best]
-
-    def _strength(self, text: str, code: str, any_order: bool, weak: bool) -> int:
-        """3 for a street type of this language alone, down to 0 for no sign of it."""
-        language = self.language(code)
-        tokens = language.tokenize(text)
-        pattern = pattern_of(tokens)
-        strength = int(weak and code == "fr" and _TYPE_ENDS.search(pattern) is not None)
-        for found in _TYPE_LEADS.finditer(pattern):
-            number_leads, kind, number_follows = found.groups()
-            # "12 Calle Ocho" is how the US writes it. Only French puts the number first.
-            if number_leads and code != "fr" and not any_order:
-                continue
-            if kind in "TD":
-                return 3
-            strength |= weak and bool(number_leads or number_follows)
-        for place, token in enumerate(tokens):
-            is_numbered = pattern[place + 1 :].lstrip(",#")[:1] in ("N", "M", "R", "F")
-            if token.kind == "B" and is_numbered and token.standard != "PO BOX":
-                return 2
-            if token.kind == "E" and _NUMBER_ALONE.search(pattern[:place]):
-                continue  # "12 allée Mozart" is French.
-            ending = (
-                language.ending_of(token.word) if token.kind in "WE" and token.word[2:] else None
-            )
-            if ending and ending.kind == "E" and (is_numbered or any_order or ending.word[5:]):
-                return 2
-        return strength
 
 
 @lru_cache(1)

@@ -10,25 +10,17 @@ from typing import ClassVar
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.areas import country_code
 from stream_dq.standardize.base import FieldType, Shortcut, Standard
+from stream_dq.standardize.date_words import (
+    PIECES,
+    ROMAN_MONTHS,
+    month_named,
+    pieces_abroad,
+    pieces_in_english,
+)
 from stream_dq.standardize.placeholders import Placeholders
 from stream_dq.standardize.text import fold, to_ascii, undo_spreadsheet
-from stream_dq.standardize.world import month_numbers, weekday_names
 
-_MONTH_NAMES = (
-    "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER"
-)
-_MONTHS = {
-    name[:length]: f"{number:02}"
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for length in range(3, len(name) + 1)
-}
 _DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
-_ROMAN_MONTHS = {
-    numeral: f"{number:02}"
-    for number, numeral in enumerate(
-        ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII"], 1
-    )
-}
 _MONTH_FIRST = frozenset(["US", "PR", "GU", "VI", "AS", "MP", "CA", "PH", "CN", "JP", "KR", "TW"])
 """Everywhere else, 03/04/1960 is in April."""
 
@@ -43,17 +35,6 @@ _TIME = re.compile(
     r"(?:(?<=\d)T|,? (?:AT )?)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AP]\.?M\.?)?"
     r"(?: ?(?:Z|UTC|GMT|[A-Z][SD]T)\b|Z)?(?: ?[+-]\d\d:?(?:\d\d)?\b)?|(?<=\d{8})T\d{4,6}Z?"
 )
-_NOISE = re.compile(
-    r"(?<=\d)(?:(?:ST|ND|RD|TH)\b|NIAN|YUE|RI\b)"  # The last three spell 年, 月 and 日.
-    r"|\b(?:OF|THE|(?:MON|TUES?|WED(?:NES)?|THU(?:RS?)?|FRI|SAT(?:UR)?|SUN)(?:DAY)?)\b"
-)
-_NOISE_ABROAD = re.compile(
-    r"(?<=\d)(?:ER|O|DEG|STE|DE|E)(?= [A-Z])|(?<=\d{4})R\b"
-    r"|\b(?:DEL?|LE|AM|DEN|IL|EL|EM|OP|DNIA|ROKU?|R|UM|UHR|A|OM)\b"
-)
-"""As in "le 1er février", "1º de marzo de 1984" and "3 maja 1984 r."."""
-_PIECES = re.compile(r"\d+|[A-Z]+")
-_LETTER = re.compile("[A-Z]")
 _STRAY = re.compile(r"[|#?*@$%&!]")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d{4}|\d\d)\b")
 _COMPACT = re.compile(r"(\d\d?)(\d\d)(?:1[89]|20)\d\d")
@@ -87,6 +68,10 @@ def infer_day_first(values: Iterable[str]) -> bool | None:
     return False if month_first > 3 * day_first else None
 
 
+def puts_day_first(country: str) -> bool:
+    return country_code(country) not in _MONTH_FIRST
+
+
 def is_ambiguous(value: str) -> bool:
     """True for 03/04/1960, which is another day in each order."""
     first, second = _first_two_numbers(value)
@@ -115,7 +100,7 @@ class Date(FieldType):
         super().__init__(spec, name)
         self._day_first = self.field.day_first
         if self._day_first is None:
-            self._day_first = country_code(self.field.country) not in _MONTH_FIRST
+            self._day_first = puts_day_first(self.field.country)
 
     def shortcut(self) -> Shortcut:
         @lru_cache(8192)
@@ -156,14 +141,14 @@ class Date(FieldType):
             return self.parse(str(_SERIAL_ZERO + timedelta(int(serial[1]))))
         if ":" in plain or "T" in plain:
             plain = _TIME.sub(" ", plain)
-        pieces = _PIECES.findall(plain)
+        pieces = PIECES.findall(plain)
         digits = "".join(pieces)
         if len(digits) >= (4 if digits[:1] in "09" else 7) and not digits.strip(digits[0]):
             return self.missing()
         if _STRAY.search(plain):
             return self._unreadable(text, plain)
-        found = self._arrange(pieces) or self._arrange(_PIECES.findall(_NOISE.sub(" ", plain)))
-        found = found or self._arrange(_pieces_abroad(plain))
+        found = self._arrange(pieces) or self._arrange(pieces_in_english(plain))
+        found = found or self._arrange(pieces_abroad(plain))
         return self._check(found, text) if found else self._unreadable(text, plain)
 
     def parse_columns(self, texts: list[str]) -> Standard:
@@ -171,7 +156,7 @@ class Date(FieldType):
             return super().parse_columns([undo_spreadsheet(text) for text in texts])
         given = {r: fold(undo_spreadsheet(t)) for r, t in zip(self.roles, texts, strict=True)}
         year, month, day = (given.get(part, "") for part in self.parts)
-        found = self._pad(year, _month(month) or month, day if month else "")
+        found = self._pad(year, month_named(month) or month, day if month else "")
         text = " ".join(filter(None, texts))
         standard = self._check(found, text) if found else self._unreadable(text, "")
         if not standard.value:
@@ -183,11 +168,11 @@ class Date(FieldType):
     def _arrange(self, pieces: list[str]) -> _Pieces | None:
         """Tell which piece is which."""
         for place, piece in enumerate(pieces):
-            if month := _month(piece):
+            if month := month_named(piece):
                 return self._around_month(month, pieces[:place] + pieces[place + 1 :])
         match pieces:
-            case [day, month, year] if month in _ROMAN_MONTHS and len(year) == 4:
-                return self._pad(year, _ROMAN_MONTHS[month], day)
+            case [day, month, year] if month in ROMAN_MONTHS and len(year) == 4:
+                return self._pad(year, ROMAN_MONTHS[month], day)
             case [year, month, day] if len(year) == 4:
                 return self._pad(year, month, day)
             case [first, second, year]:
@@ -276,23 +261,6 @@ class Date(FieldType):
             first, second, year = found.groups()
             return (year, second, first) if self._day_first else (year, first, second)
         return None
-
-
-def _month(word: str) -> str:
-    """The two digits of a month's name, or nothing."""
-    if word in _MONTHS or len(word) < 3 or not word.isalpha():
-        return _MONTHS.get(word, "")
-    return f"{number:02}" if (number := month_numbers().get(word)) else ""
-
-
-def _pieces_abroad(plain: str) -> list[str]:
-    """Without small words, and without the name of the day, which may look like a month's."""
-    if not _LETTER.search(plain):
-        return []
-    pieces = _PIECES.findall(_NOISE_ABROAD.sub(" ", plain))
-    while len(pieces) > 3 and pieces[0] in weekday_names():
-        del pieces[0]
-    return pieces
 
 
 def _is_year_first(digits: str) -> bool:
