@@ -287,3 +287,106 @@ def test_an_identifier_of_the_world_is_compared_although_it_is_unique():
         passport=lambda _: fake.bothify("?########"),
     )
     assert layout_of(source("s", rows)).left_out == {}
+
+
+@pytest.mark.parametrize(
+    ("street", "line"), [("{} Elm Street", "Reno, NV 89{}"), ("Erlenweg {}", "10{} Berlin")]
+)
+def test_a_line_with_a_city_and_a_postcode_belongs_to_its_street(street, line):
+    rows = [{"c1": street.format(n), "c2": line.format(100 + n)} for n in range(1, 30)]
+    (field,) = layout_of(source("s", rows)).fields.values()
+    assert field.columns == {"street": "c1", "street2": "c2"}
+
+
+def test_measures_counts_and_common_codes_are_no_addresses_names_or_identifiers():
+    rows = [
+        {
+            "title": f"Okiro cordless drill {n} with case",
+            "shipping": f"{n % 40 + 1} pounds",
+            "episode_number": str(n % 24 + 1),
+            "c4": ["541511", "722511", "236220"][n % 3],
+            "c5": f"10.0.{n % 50}.{n}",
+        }
+        for n in range(200)
+    ]
+    assert types_of(rows) == ["text", "category", "number", "category", "text"]
+
+
+def test_a_list_that_was_exported_as_json_is_several_values():
+    rows = pick(people(30), c1=lambda row: f'["{row["email"]}", "x{row["email"]}"]')
+    (field,) = layout_of(source("s", rows)).fields.values()
+    assert (field.type, field.several) == ("email", True)
+
+
+def test_awkward_values_and_headers_always_make_a_valid_layout():
+    rng = random.Random(1)
+    values = [
+        "",
+        " ",
+        "n/a",
+        "0",
+        "-",
+        "1e999",
+        "²",
+        "٣",
+        "\ud800",
+        "a\x1eb",
+        "[",
+        "[]",
+        "+",
+        "@",
+        ",",
+        ";;",
+        "张",
+        "M",
+    ]
+    values += [
+        "x" * 5000,
+        "9" * 400,
+        "12 Elm St",
+        "Ann Lee",
+        "Ann",
+        "Lee",
+        "1961",
+        "03/04/80",
+        "OH",
+        "45402",
+    ]
+    headers = [
+        "",
+        "*",
+        "b.*",
+        "a.0",
+        "a.1",
+        "a.0.b.0",
+        "²",
+        "name",
+        "Name",
+        "first",
+        "last",
+        "street",
+        "city",
+    ]
+    headers += [
+        "zip",
+        "year",
+        "month",
+        "day",
+        "phone",
+        "c1",
+        "c2",
+        "maiden",
+        "title",
+        "employer_street",
+    ]
+    for _ in range(300):
+        sources = []
+        for name in "abc"[: rng.randint(1, 3)]:
+            pools = {h: rng.sample(values, rng.randint(1, 3)) for h in rng.sample(headers, 5)}
+            pools["key"] = ["k"]
+            rows = [
+                {h: rng.choice(own) for h, own in pools.items()} for _ in range(rng.randint(1, 12))
+            ]
+            sources.append(source(name, rows))
+        layout = layout_of(*sources)
+        assert set(layout.left_out) < set(layout.fields)

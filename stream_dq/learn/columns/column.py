@@ -11,7 +11,9 @@ from xxhash import xxh3_64_intdigest
 
 from stream_dq.learn.columns.headers import Header, read_header
 from stream_dq.records import ITEM, Change, fold_column
+from stream_dq.spec.fields import list_depth
 from stream_dq.standardize.placeholders import is_placeholder
+from stream_dq.standardize.several import items_in
 from stream_dq.standardize.text import fold, tidy
 
 SAMPLE = 200
@@ -19,7 +21,8 @@ SAMPLE = 200
 
 _LONGEST = 300
 _INDEX = re.compile(r"(?<=\.)\d+(?=\.|$)")
-_MAX_CRYPTIC_TABLES = 20
+_MAX_TABLES = 20
+"""Sources with yet other headers share one last table, in which their columns are sparse."""
 
 
 @dataclass(eq=False)
@@ -78,9 +81,10 @@ class Column:
         return self.clean(self.values)
 
     def clean(self, values: Iterable[str], most: int = SAMPLE) -> list[str]:
-        between = self.separator or ITEM
         cells = islice(filter(None, values), 5 * most)
-        items = (tidy(item[:_LONGEST]) for cell in cells for item in cell.split(between)[:5])
+        items = (
+            tidy(item[:_LONGEST]) for cell in cells for item in items_in(cell, self.separator)[:5]
+        )
         return list(islice((item.upper() for item in items if not is_placeholder(item)), most))
 
     def values_of(self, source: str) -> Iterator[str]:
@@ -141,8 +145,9 @@ def read_tables(records: Sequence[Change]) -> list[Table]:
         # "c3" may mean something else in each file, where "surname" does not.
         is_cryptic = not any(read_header(name).words for name in names)
         file = rows[0].origin.place if rows[0].origin else source
-        apart = is_cryptic and len(tables) < _MAX_CRYPTIC_TABLES
-        tables.setdefault((names, file if apart else ""), []).extend(rows)
+        shape = names, file if is_cryptic else ""
+        is_full = shape not in tables and len(tables) >= _MAX_TABLES
+        tables.setdefault((frozenset(), "") if is_full else shape, []).extend(rows)
     return [_table(sorted(rows, key=_content_hash)) for rows in tables.values()]
 
 
@@ -153,7 +158,7 @@ def _content_hash(record: Change) -> int:
 def _paths(rows: Sequence[Change]) -> dict[str, list[str]]:
     """Each column, with the fields that it stands for: its spellings, or a list's items."""
     headers = sorted({tuple(row.fields) for row in rows}, key=lambda each: (-len(each), each))
-    names = dict.fromkeys(name for header in headers for name in header)
+    names = dict.fromkeys(name for header in headers for name in header if name)
     lists = {_INDEX.sub("*", name) for name in names if "0" in _INDEX.findall(name)}
     starts = {path.partition("*")[0] for path in lists}
     spellings: dict[str, str] = {}
@@ -173,5 +178,5 @@ def _table(rows: Sequence[Change]) -> Table:
         values = cells[0]
         if len(cells) > 1:
             values = [ITEM.join(filter(None, each)) for each in zip(*cells, strict=True)]
-        table.append(Column(path, values, rows, position, is_nested=path != names[0]))
+        table.append(Column(path, values, rows, position, is_nested=list_depth(path) > 0))
     return table

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from keyword import iskeyword
 from typing import NamedTuple
 
+from stream_dq.learn.columns.context.neighbours import STREETS
 from stream_dq.learn.columns.groups import ADDRESS_PARTS, ALONE, DATE_PARTS
-from stream_dq.learn.columns.neighbours import STREETS
 from stream_dq.learn.columns.sources import SpecColumn
 from stream_dq.learn.columns.types import field_type_of
 from stream_dq.match.passes import LOOKALIKE, PRIOR
@@ -52,6 +52,17 @@ def make_fields(columns: Sequence[SpecColumn]) -> dict[str, Found]:
     for each in sorted(found, key=place):
         fields[_free_name(each.wish, fields)] = each
     return fields
+
+
+def separator_hints(fields: Mapping[str, Found]) -> Iterator[str]:
+    for name, found in fields.items():
+        for member in (member for column in found.columns for member in column.members):
+            if member.separator not in ("", found.field.separator):
+                yield (
+                    f'The lists in "{member.name}" are separated by {member.separator!r}, but the '
+                    f'field "{name}" can have only one separator, {found.field.separator!r}. '
+                    "They count as one value each until the two sources agree."
+                )
 
 
 def _rank(found: Found) -> tuple[bool, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import count
 
 from stream_dq.learn.columns.column import Column, Table, containment, is_independent, of_kind
-from stream_dq.learn.columns.neighbours import STREETS
+from stream_dq.learn.columns.context.neighbours import STREETS
 from stream_dq.learn.columns.owners import SHARED
 
 AREAS = ("city", "state", "postcode", "country")

@@ -73,6 +73,8 @@ def _hints(ranked: Sequence[Concept]) -> dict[str, float]:
     telling.sort(key=lambda concept: concept.trait in ("other", "company", "id"))
     lesser = WEAK / 2 if telling else WEAK
     hints = {kind: lesser for concept in ranked for kind in concept.kinds}
+    if telling and "text" in telling[0].kinds and any(c.trait == "id" for c in ranked):
+        hints["identifier"] = STRONG  # A "product id" is no product's name.
     return hints | dict.fromkeys(telling[0].kinds if telling else (), STRONG)
 
 
@@ -89,6 +91,8 @@ def _terms(words: Sequence[str]) -> Iterator[str]:
 def _unglued(word: str) -> list[str]:
     """CUSTNAME is CUST and NAME; PHONENO is PHONE and NO."""
     known = _known()
+    if len(word) > _SHORTEST_GLUED and word.removesuffix("S") in known:
+        return [word.removesuffix("S")]
     cuts = [(word[:at], word[at:]) for at in range(1, len(word))]
     for start, end in cuts:
         if start in known and end in known and max(len(start), len(end)) >= _SHORTEST_GLUED:

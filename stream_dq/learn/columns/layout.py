@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from stream_dq.errors import InputError
 from stream_dq.learn.columns.column import Table, read_tables
-from stream_dq.learn.columns.fields import make_fields
+from stream_dq.learn.columns.context.names import settle_names
+from stream_dq.learn.columns.context.numbers import settle_numbers
+from stream_dq.learn.columns.context.places import settle_places
+from stream_dq.learn.columns.fields import make_fields, separator_hints
 from stream_dq.learn.columns.groups import find_groups
-from stream_dq.learn.columns.neighbours import settle_kinds
 from stream_dq.learn.columns.owners import find_owners
 from stream_dq.learn.columns.settings import date_hints, describe_sources, finished
 from stream_dq.learn.columns.sources import SpecColumn, line_up
@@ -59,6 +61,7 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
     sources, country, hints = describe_sources(records, tables, columns)
     fields = {name: finished(name, each, country) for name, each in found.items()}
     hints += [*id_hints(found, reasons), *date_hints(found, reasons, sources, country)]
+    hints += separator_hints(found)
     owners = {name: each.owner for name, each in found.items() if each.owner}
     return Layout(fields, sources, reasons, hints, owners), _rows(tables, columns, len(records))
 
@@ -66,7 +69,10 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
 def understand(table: Table) -> Table:
     """The table, with each column's kind, owner and group."""
     table = [recognize(column) for column in table]
-    settle_kinds(table)
+    filled = [column for column in table if column.filled]
+    settle_numbers(filled)
+    settle_places(filled)
+    settle_names(filled)
     find_owners(table)
     find_groups(table)
     return table

@@ -22,10 +22,13 @@ def find_owners(table: Table) -> None:
     if not names:
         return
     # In a table of employers, the employer's street is the entity's own.
-    main = names[0].owner if names[0].owner != "maker" and not of_kind(table, "given") else ""
+    has_own_person = any(not column.owner for column in of_kind(table, "given"))
+    main = "" if names[0].owner == "maker" or has_own_person else names[0].owner
+    # With only one address, a table of firms and their contacts cannot be told from one of staff.
+    has_home = any(not c.header.has("company") for c in of_kind(table, "street", "whole_address"))
     for column in table:
         column.owner = "" if column.owner == main else column.owner
-        is_workplace = column.header.has("company") and names[0].kind != "firm"
+        is_workplace = column.header.has("company") and names[0].kind != "firm" and has_home
         if is_workplace and column.kind not in ("firm", "phone", "email"):
             column.owner = column.owner or "employer"
     for column in of_kind(table, "phone", "email", "street", "whole_address", "name", "firm"):

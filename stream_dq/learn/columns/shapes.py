@@ -123,7 +123,7 @@ def _numbers(column: Column) -> Scores:
         yield from dict.fromkeys(["house", "box"], 0.0).items()
     if (years := column.share(YEAR)) >= 0.7:
         yield "year", 0.8 * years
-    if column.share(_NUMBER) < 0.85:
+    if column.share(_NUMBER) < 0.85 or column.share(r".*\.\d\d?\..*") > 0.2:
         return
     yield "number", 0.4
     is_money = column.share(r".*([$€£¥]|[A-Z]|[.,]\d\d?$).*") >= 0.3 > column.share(r"\d+\.0")

@@ -17,7 +17,7 @@ _TYPES = {
     "middle": "given_name",
     "street": "address",
     "whole_address": "address",
-    **dict.fromkeys(["street2", "unit"], "text"),
+    **dict.fromkeys(["street2", "unit", "last_line"], "text"),
     **dict.fromkeys(["title", "suffix", "particle", "month"], "category"),
     **dict.fromkeys(["house", "box", "day"], "number"),
 }
@@ -50,6 +50,10 @@ def recognize(column: Column) -> Column:
     _score(column)
     if column.is_nested:
         return column
+    if column.share(r"""\[(["'].*)?\]?""") >= 0.9:
+        items = replace(column, separator=",")  # A list that was exported as JSON, or by Python.
+        _score(items)
+        return items
     for separator in _SEPARATORS:
         cells = [value for value in column.values[:2000] if value]
         lists = share(cells, lambda cell: separator in cell.strip(" ,;|"))  # noqa: B023
@@ -68,7 +72,7 @@ def _is_list(whole: Column, items: Column, lists: float) -> bool:
         return items.scores[items.kind] >= whole.scores.get(items.kind, 0) - 0.05
     if items.separator in (",", "\n", " / "):
         # These also stand inside names, addresses, numbers and prose, whose pieces seldom recur.
-        is_open = whole.kind in ("text", "category") and items.share(r"\S+( \S+)?") >= 0.95
+        is_open = whole.kind not in ("number", "amount") and items.share(r"\S+( \S+)?") >= 0.95
         return is_open and lists >= 0.3 and _are_tags(items)
     if whole.kind in ("street", "whole_address") and items.scores.get("street", 0) < 0.7:
         return False
@@ -92,7 +96,9 @@ def _score(column: Column) -> None:
         column.scores = {column.kind: 0}
         return
     shapes = shape_scores(column)
-    scores = {"text": TEXT} | _categories(column)
+    scores = ({} if "number" in shapes else {"text": TEXT}) | _categories(column)
+    if scores.get("category") and shapes.get("identifier", 1) < 1:
+        shapes["identifier"] = 0  # A code that hundreds of records have identifies none of them.
     if max(shapes.values(), default=0) < 1:
         scores |= word_scores(column)
     scores |= {kind: max(score, scores.get(kind, 0)) for kind, score in shapes.items()}
@@ -115,6 +121,6 @@ def _categories(column: Column) -> dict[str, float]:
     usual = counts.most_common(min(60, counts.total() // 4))
     if sum(count for _, count in usual) < 0.9 * counts.total():
         return {"category": 0} if len(counts) <= 1000 else {}
-    if column.share(r"[-+\d.,]+") >= 0.5:
+    if column.share(r"[-+\d.,]+") >= 0.5 > column.share(r"\d{5,}"):
         return {"category": 0.3}
     return {"category": 0.75 if len(counts) <= 15 and counts.total() >= 200 else 0.45}

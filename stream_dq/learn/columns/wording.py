@@ -25,6 +25,9 @@ _CJK_CITY = re.compile(rf"[{CJK}]{{1,8}}[市县縣区區町시군]")
 _LAST_LINE = re.compile(rf", (\d{{5}}|{POSTCODE}) \D{{3,}}$")
 _WORDED = ("given", "middle", "surname", "name", "firm", "city", "street")
 _INSIDE_INITIALS = re.compile(r"(?<=\b[A-Z])[./](?=[A-Z]\b)")
+_AREA_LINE = re.compile(
+    rf"\D{{3,30}} [A-Z]{{2,3}},? (\d{{4,5}}|{POSTCODE})|(\d{{4,5}}|{POSTCODE}) \D{{3,30}}"
+)
 _LONGEST_NAME = 12
 _MOST_LOCALES = 12
 
@@ -43,20 +46,25 @@ _UNKNOWN = Chances(given=0.1, surname=0.7)
 def word_scores(column: Column) -> dict[str, float]:
     if column.share(r".*[^\W\d_].*") < 0.5:
         return {}
-    # A header that names another kind is not worth loading every American town for.
-    american = not column.header.says()
-    counts = Counter(column.sample)
+    found = _mean_scores(column, american=False)
+    # Every American town is loaded only for a column that nothing else explains.
+    if not column.header.hints and max(found.values()) < 0.7 and column.share(r"\D{3,25}") >= 0.8:
+        found = _mean_scores(column, american=True)
+    # Many cultures use given names as surnames, and towns are named after people. So the lists
+    # never overrule a header that tells these apart, and a few values count for less.
+    doubt = (1.5 if column.header.says(*_WORDED) else 1) + 0.4 / len(set(column.sample))
+    return _weighed(found, doubt, column) | _listed(column)
+
+
+def _mean_scores(column: Column, *, american: bool) -> dict[str, float]:
     # A value that fills half of the column is still only one piece of evidence.
-    weights = {value: count**0.5 for value, count in counts.items()}
+    weights = {value: count**0.5 for value, count in Counter(column.sample).items()}
     total = sum(weights.values())
     found = dict.fromkeys(_WORDED, 0.0)
     for value, weight in weights.items():
         for kind, score in _value_scores(value, american).items():
             found[kind] += score * weight / total
-    # Many cultures use given names as surnames, and towns are named after people. So the lists
-    # never overrule a header that tells these apart, and a few values count for less.
-    doubt = (1.5 if column.header.says(*_WORDED) else 1) + 0.4 / len(counts)
-    return _weighed(found, doubt, column) | _listed(column)
+    return found
 
 
 def _weighed(found: dict[str, float], doubt: float, column: Column) -> dict[str, float]:
@@ -68,6 +76,8 @@ def _weighed(found: dict[str, float], doubt: float, column: Column) -> dict[str,
     found = {kind: score / doubt for kind, score in found.items()}
     found["middle"] = 0.6 if _are_initials(column) else found["given"] - 0.01
     found["street2"] = found["unit"] = found["state"] = found["country"] = 0
+    if found["street"] < 0.7 and _are_measures(column):
+        found["street"] = 0
     if are_whole:
         found["name"] += 0.3 * column.header.says("given", "surname")
         del found["given"], found["middle"], found["surname"]
@@ -77,6 +87,12 @@ def _weighed(found: dict[str, float], doubt: float, column: Column) -> dict[str,
         for kind in ("given", "middle", "surname", "name", "city", "state", "country"):
             found.pop(kind, None)
     return found
+
+
+def _are_measures(column: Column) -> bool:
+    """ "12 pounds" begins as a street does, but its words are always the same few."""
+    units = {re.sub(r"[\d\W]+", " ", value).strip() for value in column.sample}
+    return len(units) <= min(8, len(set(column.sample)) / 4)
 
 
 def _are_initials(column: Column) -> bool:
@@ -99,9 +115,16 @@ def _listed(column: Column) -> dict[str, float]:
         found["country"] = 0.94 * fitting
     if (fitting := share(values, lambda value: value.partition(" ")[0] in words("unit"))) >= 0.4:
         found["unit"] = 0.4 + fitting
+    if share(column.sample, _is_last_line) >= 0.8:
+        found["last_line"] = 2
     if (fitting := share(values, lambda value: value[:3] in words("month"))) >= 0.9:
         found["month"] = 0
     return found
+
+
+def _is_last_line(value: str) -> bool:
+    """ "Reno, NV 89501" or "10115 Berlin": a city and its postcode, with no street."""
+    return bool(_AREA_LINE.fullmatch(value)) and not street_languages(fold(value).split())
 
 
 def _value_scores(value: str, american: bool) -> dict[str, float]:
@@ -209,9 +232,10 @@ def street_languages(pieces: Sequence[str]) -> set[str]:
     whole, endings = words("street"), words("street ending")
     found: set[str] = set()
     for at, piece in enumerate(pieces):
-        # "C/ Mayor" is a street, where "Vitamin C" is none.
-        if piece in whole and (len(piece) > 1 or all(map(str.isdigit, pieces[:at]))):
-            found |= whole[piece]
+        if piece in whole:
+            # "C/ Mayor" and "al. Lipowa" are streets, where "Vitamin C" and "Mobile AL" are none.
+            leads = all(each[0].isdigit() or each in ("BIS", "TER") for each in pieces[:at])
+            found |= whole[piece] if leads else whole[piece] & {"en", "de", "nl", "ru"}
         elif len(piece) > 6:
             found.update(*(endings.get(piece[-size:], ()) for size in range(3, 8)))
     return found
