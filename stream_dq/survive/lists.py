@@ -1,12 +1,13 @@
 """Golden columns that hold every distinct value of a field of several values."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from stream_dq.events import ValueOrigin
 from stream_dq.records import ITEM, Member, readable
-from stream_dq.survive.derived import MAX_DISTINCT
-from stream_dq.survive.slots import Slot, Value, row_likeness
+from stream_dq.survive.derived import MAX_DISTINCT, Progress
+from stream_dq.survive.slots import WHOLE, Slot, Value, row_likeness
 from stream_dq.survive.target import Members
 
 
@@ -50,6 +51,25 @@ def list_gathering(slot: Slot, slots: Sequence[Slot]) -> Gathering:
 
 def field_gathering(column: str, slots: Sequence[Slot]) -> Gathering:
     return Gathering((column,), slots, lambda slot, value: (slot.line(value),))
+
+
+def fill_from_lists(slots: Sequence[Slot], golden: Progress) -> None:
+    """If only lists hold values, the first plain slot shows one, so that records have one shape."""
+    plain = [slot for slot in slots if not slot.is_list]
+    if not plain or any(column in golden.values for slot in plain for column in slot.columns):
+        return
+    offers = [
+        (slot.line(value), not member.invalid & slot.mask, value, member)
+        for member in golden.members
+        for slot in slots
+        if slot.is_list and not slot.borrowed
+        for value in slot.values(member)
+    ]
+    if offers:
+        votes = Counter(line for line, *_ in offers)
+        line, _, value, member = min(offers, key=lambda o: (not o[1], -votes[o[0]], o[0]))
+        for role, column in plain[0].roles.items():
+            golden.put(column, line if role == WHOLE else value.get(role, ""), member, "from_list")
 
 
 def one_list_holds_all(slots: Sequence[Slot]) -> bool:

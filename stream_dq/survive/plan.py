@@ -45,6 +45,13 @@ class Plan:
         self.gatherings = list(self._gatherings())
         gathered = [column for each in self.gatherings for column in each.columns]
         self.columns = tuple(dict.fromkeys([*spec.columns, *gathered, *self._made]))
+        self.lists_beside_plain = [
+            slots
+            for slots in self._slots.values()
+            if len({slot.is_list for slot in slots}) == 2
+            and not (plain := next(slot for slot in slots if not slot.is_list)).borrowed
+            and self._is_alone(plain)
+        ]
         every = list(self._contests())
         self.groups = {c: each.target.columns for each in every for c in each.target.columns}
         self.contests = [each for each in every if each.target.columns[0] not in gathered]
@@ -98,6 +105,11 @@ class Plan:
                     name = f"all_{name}"
                 taken.add(fold_column(name))
                 yield field_gathering(name, slots)
+
+    def _is_alone(self, slot: Slot) -> bool:
+        """No group of the user's ties it to other columns."""
+        tied = (self._groups.get(name, ()) for name in self._spec.survive.groups)
+        return all(set(slot.columns).isdisjoint(columns) for columns in tied)
 
     def _kinds(self) -> Iterator[list[Slot]]:
         """The sets of plain slots among which a value can land in the wrong one."""

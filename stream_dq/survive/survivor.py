@@ -8,6 +8,7 @@ from stream_dq.records import Member, readable
 from stream_dq.spec.model import Spec
 from stream_dq.survive.contest import BY_VALUE, ONLY_VALUE, decide_usual
 from stream_dq.survive.derived import Progress
+from stream_dq.survive.lists import fill_from_lists
 from stream_dq.survive.plan import Plan
 from stream_dq.survive.rules import places_of
 from stream_dq.survive.settings import Settings
@@ -33,6 +34,7 @@ class Survivor:
         self._contests = plan.contests
         self._groups = plan.groups
         self._gatherings, self._repeats = plan.gatherings, plan.repeats
+        self._lists_beside_plain = plan.lists_beside_plain
         self._names = list(name_columns(spec))
         self._has_several = any(each.several for each in spec.fields.values())
         self._primary = spec.survive.primary
@@ -152,6 +154,8 @@ class Survivor:
         for gathering in self._gatherings:
             for column, value, origin in gathering.gather(golden.members):
                 values[column], origins[column] = value, origin
+        for slots in self._lists_beside_plain:
+            fill_from_lists(slots, golden)
         chosen = self._chosen(choices) if choices else {}
         for column, member in chosen.items():
             golden.put(column, member.shown[self._stored.index(column)], member, STEWARD)

@@ -172,12 +172,15 @@ def test_a_worker_says_when_the_spec_no_longer_fits(make_pipeline, tmp_path):
     worker = pipeline.start_worker().wait_until_ready()
     assert worker.metric("stream_dq_outgrown") == worker.metric("stream_dq_drift") == 0
 
-    pipeline.send((key, fields | {"email": ""}) for key, fields in pairs(range(150)))
+    rows = [json.dumps(fields | {"email": "", "key": key}) for key, fields in pairs(range(150))]
+    (tmp_path / "feed.jsonl").write_text("\n".join(rows))
+    pipeline.run("load", tmp_path / "feed.jsonl", "--id", "key")
 
     worker.wait_for_log(r"trained for 20\. Raise")
     worker.wait_for_log(r"have drifted.*email")
     assert worker.metric("stream_dq_outgrown") == 1
     assert worker.metric("stream_dq_drift", field="email", measure="filled") == 1
     pipeline.settle()
+    assert "records:b149" in pipeline.table("membership")
     assert worker.stop() == 0
     pipeline.start_worker().wait_for_log(r"holds 300 records")

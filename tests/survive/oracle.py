@@ -51,6 +51,11 @@ def golden(table, columns, members, master, choices, sequence, several=None):
         for column in lists:
             if column not in rules and cells[column][3] != "steward":
                 cells[column] = every_value(records, plain + lists if len(lists) == 1 else [column])
+        held = [(v, r) for r in records for c in lists for v in r.shown[c].split(ITEM) if v]
+        if held and not any(cells[column][0] for column in plain):
+            values = [value for value, _ in held]
+            value, record = min(held, key=lambda each: (-values.count(each[0]), each[0]))
+            cells[plain[0]] = value, record.source, record.id, "from_list"
         if len(lists) != 1:
             cells[name] = every_value(records, plain + lists)
 

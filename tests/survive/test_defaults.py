@@ -190,6 +190,14 @@ def test_a_list_of_addresses_stays_parallel_and_takes_in_the_plain_one():
     assert (ruled["street"], ruled["at.*.city"]) == ("5 Oak Rd", "Troy; ")
 
 
+def test_a_record_that_has_only_lists_fills_the_plain_columns_too():
+    text = """at = { type = "address", several = true, complete = false, columns = { \
+    street = ["street", "at.*.line"], city = ["city", "at.*.city"], whole = ["line", ""] } }"""
+    elm, main = {"line": "9 Elm St", "city": "Ada"}, {"line": "1 Main St", "city": "Troy"}
+    values = golden(text, {"at": [main, elm]}, {"at": [elm]})
+    assert [values[c] for c in ("street", "city", "line")] == ["9 Elm St", "Ada", "9 Elm St, Ada"]
+
+
 def test_former_names_keep_to_their_own_list():
     text = """names = { type = "name", several = true, columns = { \
     given = ["first", "first"], surname = ["last", "former.*"] } }"""
