@@ -30,12 +30,16 @@ from stream_dq.engine.views import Cluster, Explanation, Match, Record
 from stream_dq.errors import InputError, RecordError, did_you_mean
 from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind, RejectEvent
 from stream_dq.records import Change, Origin, Ref, Reject, change_of
-from stream_dq.spec.columns import fields_for
+from stream_dq.spec.columns import ColumnReader, fields_for
+from stream_dq.spec.fields import list_depth
 from stream_dq.spec.loading import check_name, load_spec
+from stream_dq.spec.nesting import by_path
 from stream_dq.spec.sources import DEFAULT_SOURCE
 
 Found = TypeVar("Found")
-Fields = Mapping[str, str | int | float | Decimal | date | None]
+Fields = Mapping[
+    str, str | int | float | Decimal | date | Sequence[object] | Mapping[str, object] | None
+]
 RecordName = Ref | tuple[str, str]
 
 BATCH_SIZE = 2_000
@@ -65,12 +69,16 @@ class Resolver:
     def upsert(self, source: str, id: str, fields: Fields) -> Cluster | None:
         """Insert or replace a record, and give its cluster (None if it stays deleted)."""
         with self._lock:
-            self._apply_one(change_of(source, str(id), _as_text(fields)))
+            self._apply_one(
+                change_of(source, str(id), _as_text(fields, self._plan.columns.names_in(source)))
+            )
             return self.cluster_of(source, id)
 
     def upsert_many(self, records: Iterable[tuple[str, str, Fields]]) -> list[RejectEvent]:
         """Upsert (source, id, fields) in batches, which is far quicker. Give those rejected."""
-        changes = (_change_or_reject(*record, at) for at, record in enumerate(records))
+        changes = (
+            _change_or_reject(self._plan.columns, *record, at) for at, record in enumerate(records)
+        )
         rejects = []
         while batch := list(islice(changes, BATCH_SIZE)):
             with self._lock:
@@ -115,7 +123,8 @@ class Resolver:
         `source` says whose column names the fields have. By default it is the spec's first.
         """
         named = source or next(iter(self._plan.spec.sources), DEFAULT_SOURCE)
-        text, columns = _as_text(fields), self._plan.columns.names_in(named)
+        columns = self._plan.columns.names_in(named)
+        text = _as_text(fields, columns)
         if limit < 1:
             raise InputError("the limit must be at least 1.")
         # An empty answer to misspelt names would read as "safe to create".
@@ -199,25 +208,37 @@ def _ref(name: RecordName) -> Ref:
     return ref
 
 
-def _as_text(fields: Fields) -> dict[str, str]:
+def _as_text(fields: Fields, columns: Iterable[str]) -> dict[str, str]:
+    """Nested values are flattened as a file's are, if one of the source's `columns` is a list."""
     for name, value in fields.items():
         if not isinstance(name, str):
             raise RecordError(f"the field name {name!r} is not text")
-        if not isinstance(value, str | Number | date | None):
+        is_nested = isinstance(value, list | tuple | dict) and any(map(list_depth, columns))
+        if not (is_nested or isinstance(value, str | Number | date | None)):
             raise RecordError(f"the field {name!r} is a {type(value).__name__}; a record is flat")
-    return {
-        name: str(value).lower() if isinstance(value, bool) else str(value)
-        for name, value in fields.items()
-        # Data frames hold a missing value as NaN, which differs from itself.
-        if value is not None and value == value
-    }
+    return by_path({name: value for name, value in fields.items() if _is_given(value)}, _text)
 
 
-def _change_or_reject(source: str, id: str, fields: Fields, index: int) -> Change | Reject:
+def _is_given(value: object) -> bool:
+    # Data frames hold a missing value as NaN, which differs from itself.
+    return value is not None and value == value
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str | Number | date | None):
+        raise RecordError(f"a nested value is a {type(value).__name__}")
+    if not _is_given(value):
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _change_or_reject(
+    columns: ColumnReader, source: str, id: str, fields: Fields, index: int
+) -> Change | Reject:
     """A reject's offset is the record's place among all that were given."""
     place = source.encode(errors="replace").decode()
     try:
-        change = change_of(source, str(id), _as_text(fields))
+        change = change_of(source, str(id), _as_text(fields, columns.names_in(source)))
     except RecordError as error:
         key, value = str(id).encode(errors="replace"), ascii(dict(fields)).encode()
         return Reject(Origin(place, index, None, key, value), str(error))

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from stream_dq.errors import RecordError
-from stream_dq.files.nesting import TOO_DEEP, by_path
+from stream_dq.spec.nesting import TOO_DEEP, by_path
 
 # A fraction stays the text that it was written as: a float would round it.
 _decoder = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text.encode()))

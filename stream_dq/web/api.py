@@ -35,7 +35,8 @@ def get_record(ask: Ask, query: shapes.RecordQuery) -> views.Record:
 def upsert(ask: Ask, query: shapes.RecordQuery, body: shapes.Fields) -> shapes.ClusterPage | None:
     """Insert or replace a record, and get its cluster.
 
-    The body is a flat object of fields. The answer is null if the record stays deleted.
+    The body is an object of fields, which may be nested if the spec reads lists. The answer is
+    null if the record stays deleted.
     """
     cluster = ask.site.resolver.upsert(query.source, query.id, body)
     return page_of(cluster) if cluster else None
@@ -66,7 +67,7 @@ def get_cluster(ask: Ask, query: shapes.ClusterQuery) -> shapes.ClusterPage:
 def search(ask: Ask, query: shapes.SearchQuery, body: shapes.Fields) -> shapes.Matches:
     """Find the stored records that a record matches, without storing it.
 
-    The body is a flat object of fields. Each match has the record, its cluster, the pass and the
+    The body is as for an upsert. Each match has the record, its cluster, the pass and the
     weight, the strongest first.
     """
     return shapes.Matches(ask.site.resolver.search(body, source=query.source, limit=query.limit))

@@ -48,14 +48,19 @@ def test_no_output_shows_the_separator_and_no_value_is_lost(command):  # noqa: F
     assert frozenset([("crm", "1"), ("shop", "7")]) in clusters(Path("out/again"))
     with Resolver(state="state.db") as resolver:
         cluster = resolver.cluster_of("shop", "7")
+        assert resolver.upsert("shop", "7", SHOPPER).records == cluster.records
+        assert resolver.upsert_many([("shop", "7", SHOPPER)]) == []
         found = resolver.search({"phones": ["312-555-0177"], "name": "Ada Quill"})
     assert ("shop", "7") in [(each.source, each.id) for each in found]
     assert cluster.values["emails"] == "ada@mail.org; quill@post.net; zz@mail.org"
     assert cluster.values["phones.*"] == "(202) 555-0143; (312) 555-0177; (415) 555-0110"
     assert cluster.records[1].fields == {
-        **{"name": "Ada Quill", "home": "", "contacts.1.kind": "fax"},
+        "name": "Ada Quill",
+        "home": "",
+        "contacts.1.kind": "fax",
         **{f"Phones.{n}": phone or "" for n, phone in enumerate(SHOPPER["Phones"])},
-        **{"contacts.0.mail": "quill@post.net", "contacts.2.mail": "ada@mail.org"},
+        "contacts.0.mail": "quill@post.net",
+        "contacts.2.mail": "ada@mail.org",
     }
 
     with serving("state.db", "dq") as client:

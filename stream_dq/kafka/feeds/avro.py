@@ -10,8 +10,8 @@ from fastavro.read import LOGICAL_READERS
 from fastavro.schema import SchemaParseException
 
 from stream_dq.errors import RecordError
-from stream_dq.files.nesting import MAX_DEPTH
 from stream_dq.kafka.feeds.connect import EPOCH_TYPES, VARIABLE_DECIMAL, from_epoch, to_decimal
+from stream_dq.spec.nesting import MAX_DEPTH
 
 
 def avro_reader(texts: Sequence[str]) -> Callable[[bytes], Any]:

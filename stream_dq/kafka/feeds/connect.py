@@ -7,8 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 from stream_dq.errors import RecordError
-from stream_dq.files.nesting import MAX_DEPTH, TOO_DEEP
 from stream_dq.kafka.feeds.documents import parse
+from stream_dq.spec.nesting import MAX_DEPTH, TOO_DEEP
 from stream_dq.spec.sources import EpochUnit
 
 EPOCH_TYPES: dict[str, EpochUnit] = {

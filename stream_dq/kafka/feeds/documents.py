@@ -9,7 +9,7 @@ from uuid import UUID
 import msgspec
 
 from stream_dq.errors import RecordError
-from stream_dq.files.nesting import TOO_DEEP, by_path
+from stream_dq.spec.nesting import TOO_DEEP, by_path
 
 MAX_MESSAGE_BYTES = 1 << 20
 

@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct, field
 
 from stream_dq.errors import InputError, RecordError, UnavailableError
-from stream_dq.files.nesting import MAX_DEPTH, TOO_DEEP
 from stream_dq.kafka.feeds.documents import parse
+from stream_dq.spec.nesting import MAX_DEPTH, TOO_DEEP
 
 MAGIC = b"\0"
 
