@@ -147,3 +147,9 @@ def test_a_countrys_names(text):
 )
 def test_the_countries_that_one_value_shows(type, value, expected):
     assert countries_shown(type, value) == tuple(expected.split())
+
+
+def test_a_tax_id_is_checked_as_american_only_in_an_american_record():
+    reader = standardizer('fields.t.type = "tax_id"\nfields.c.type = "country"')
+    assert reader.standardize(["12345678Z", "ES"])[2] == 0
+    assert reader.standardize(["12345678Z", "US"])[2] == 0b01

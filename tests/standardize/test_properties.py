@@ -25,6 +25,14 @@ WORDS += re.split(
     "UK, Germany, New York, Saint",
 )
 ODD = [*"½²٣۴५ßİǆﬁ王иñ😀\u0301\u200b\u202e\ud800\x00\t\n’–＆№", *string.punctuation, "N/A", "c/o"]
+SHAPES = {
+    "age": ["{}", "{}.0"],
+    "year": ["19{:02}", "20{:02}.0"],
+    "latitude": ["{}.25", "-{}.5"],
+    "longitude": ["{}.25", "-1{:02}.5"],
+    "website": ["https://www.shop{}.com/a", "Firm{}.co.uk"],
+}
+"""For types that random text seldom suits."""
 
 
 def any_text(chance):
@@ -50,6 +58,7 @@ def mistyped(text, chance):
 def texts(type, count):
     chance = random.Random(type)
     own = [case["input"] for case in CASES if case["type"] == type]
+    own += [shape.format(n) for shape in SHAPES.get(type, []) for n in range(1, 70)]
     typos = [mistyped(chance.choice(own), chance) for _ in range(count // 2 if own else 0)]
     return [*own, *typos, *(any_text(chance) for _ in range(count))]
 
