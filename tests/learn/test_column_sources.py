@@ -216,3 +216,10 @@ def test_a_sample_keeps_duplicates_together_in_a_file_of_text():
         for name in "ab"
     ]
     assert share_of_whole_pairs(draw_sample(records, 500)) > 0.45
+
+
+def test_a_second_address_that_a_few_colleagues_share_is_not_the_entitys():
+    offices = [row["street"] for row in people(40, seed=2)] * 3
+    columns = [[row[name] for row in PEOPLE] for name in ("first_name", "last_name", "street")]
+    layout = layout_of(source("s", cryptic(*columns, offices)))
+    assert layout.owners == {"c4": "shared"}

@@ -115,7 +115,8 @@ def _names(table: Table) -> None:
     names = of_kind(own, "name")
 
     def likelihood(one: Column) -> tuple[int, float]:
-        return sum(containment(one, other) >= 0.7 for other in names), one.scores["name"]
+        holds = sum(containment(one, each) > max(0.5, containment(each, one)) for each in names)
+        return holds, one.scores["name"]
 
     wholes = sorted(names, key=likelihood, reverse=True)
     taken: list[Column] = []

@@ -1,7 +1,7 @@
 """Which columns describe somebody else than the record's own entity: its employer, its branch."""
 
-from collections.abc import Sequence
-from statistics import median
+from collections.abc import Iterator, Sequence
+from statistics import mean, median
 
 from stream_dq.learn.columns.column import Column, Table, containment, filled_together, of_kind
 from stream_dq.standardize.text import fold
@@ -10,6 +10,8 @@ SHARED = "shared"
 """The owner of a column that has no header to name one, but that unrelated entities share."""
 
 _NAMES = ("surname", "name", "firm")
+_FAMILIES = {kind: kind for kind in ("phone", "email", "street", "name", "firm")}
+_FAMILIES["whole_address"] = "street"
 _CROWD = 5
 """A value that so many different surnames hold is no household's."""
 _ROWS = 4000
@@ -31,10 +33,23 @@ def find_owners(table: Table) -> None:
         is_workplace = column.header.has("company") and names[0].kind != "firm" and has_home
         if is_workplace and column.kind not in ("firm", "phone", "email"):
             column.owner = column.owner or "employer"
-    for column in of_kind(table, "phone", "email", "street", "whole_address", "name", "firm"):
+    for column in _shared_columns(table, names):
+        column.owner = SHARED
+
+
+def _shared_columns(table: Table, names: Sequence[Column]) -> Iterator[Column]:
+    """Those that crowds share, or that are far more often shared than another of their kind."""
+    crowds = {}
+    for column in of_kind(table, *_FAMILIES):
         holder = next((name for name in names if len(filled_together(name, column, 9)) == 9), None)
         if holder and holder is not column and not column.owner:
-            column.owner = SHARED if _is_shared(column, holder, table) else ""
+            crowds[column] = _crowd_sizes(column, holder, table) or [1]
+    often = {column: mean(size > 1 for size in sizes) for column, sizes in crowds.items()}
+    for column, sizes in crowds.items():
+        family = _FAMILIES[column.kind]
+        least = min(often[other] for other in crowds if _FAMILIES[other.kind] == family)
+        if median(sizes) >= _CROWD or often[column] >= max(0.5, 3 * least):
+            yield column
 
 
 def _own_names(table: Table) -> list[Column]:
@@ -49,16 +64,17 @@ def _own_names(table: Table) -> list[Column]:
     return sorted(names, key=likelihood, reverse=True)
 
 
-def _is_shared(column: Column, holder: Column, table: Table) -> bool:
+def _crowd_sizes(column: Column, holder: Column, table: Table) -> list[int]:
+    """For each row, how many different names have its value."""
     if column.kind == "name" and containment(column, holder) >= 0.5:
-        return False
+        return []
     pairs = zip(_with_numbers(column, table), holder.values, strict=False)
     rows = [(value, name) for value, name in pairs if value and name]
     holders: dict[str, set[str]] = {}
     for value, name in rows:
         # The start of the longest word is much the same in all of a name's spellings.
         holders.setdefault(value, set()).add(max(fold(name).split(), key=len, default="")[:3])
-    return bool(rows) and median(len(holders[value]) for value, _ in rows) >= _CROWD
+    return [len(holders[value]) for value, _ in rows]
 
 
 def _with_numbers(column: Column, table: Table) -> Sequence[str]:

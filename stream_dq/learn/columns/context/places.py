@@ -103,8 +103,9 @@ def _street_parts(table: Table) -> None:
         is_number = "house" in column.scores and is_open(column, *NUMERIC)
         if is_wanted and is_number and not is_serial(column):
             column.settle("house")
+    complete = {street for street, area in beside(table, "street") if area.kind == "city"}
     for before, line, after in zip(table, table[1:], table[2:], strict=False):
-        kinds = {before.kind, after.kind}
+        kinds = {column.kind for column in (before, after) if column not in complete}
         if "street" in kinds and kinds & {"city", "postcode"} and _could_be_line(line):
             line.settle("street2")
     for first, second in pairwise(table):
