@@ -1,9 +1,10 @@
-"""What rides along in a name or an address: C/O, ATTN, DBA and trustee parts."""
+"""What rides along in a name or an address: C/O, ATTN, DBA, trustee and S/O parts."""
 
 from stream_dq.standardize.tokens import Token, words_of
 
 ASIDE_PARTS = ("care_of", "attention", "dba", "trustee")
 _PARTS = dict(zip(("C / O", "ATTN", "DBA", "TRUSTEE"), ASIDE_PARTS, strict=True))
+_PARTS |= dict.fromkeys(["S / O", "D / O", "W / O", "H / O"], "relative")
 
 
 def pull_asides(tokens: list[Token]) -> tuple[list[Token], dict[str, str]]:

@@ -7,7 +7,12 @@ from stream_dq.standardize.asides import ASIDE_PARTS, pull_asides
 from stream_dq.standardize.base import FieldType, Standard, settle
 from stream_dq.standardize.phonetics import sound_codes
 from stream_dq.standardize.rules import RuleSet, gather, rule_set
-from stream_dq.standardize.tokens import pattern_of, words_of
+from stream_dq.standardize.tokens import Token, pattern_of, words_of
+
+_AND = {"Y", "EN", "E", "I"}
+"""The last two are letters of a name too, unless only they are in lower case."""
+_LEADING_IN_CYRILLIC = {"АО", "ПАО", "ИП", "ТОВ"}
+"""In Latin letters these are ordinary words."""
 
 
 class Firm(FieldType):
@@ -35,7 +40,7 @@ def read_firm(text: str, rules: RuleSet) -> Standard:
 
 def _distil(text: str, rules: RuleSet) -> Standard:
     tokens, asides = pull_asides(rules.tokenize(text))
-    words = [token for token in tokens if token.kind not in ",&#/"]
+    words = _read_by_spelling([token for token in tokens if token.kind not in ",&#/"])
     # A name that is all noise, such as "The The", is still a name.
     words = [token for token in words if token.kind != "Z"] or words
     if not words:
@@ -46,6 +51,28 @@ def _distil(text: str, rules: RuleSet) -> Standard:
     name = _join_initials(parts.get("name") or words_of(words))
     shown = rules.rewrite(text)
     return Standard(name, (shown,), parts | asides, pattern=pattern, handled=roles is not None)
+
+
+def _read_by_spelling(words: list[Token]) -> list[Token]:
+    """What a class cannot tell: "y" for "&", the SpA that is no spa, and an LLC that leads."""
+    if len(words) < 2:
+        return words
+    first, *inner, last = words
+    if first.standard == "LLC" or first.raw in _LEADING_IN_CYRILLIC:
+        first = Token(first.raw, first.word, "P", first.standard)
+    if last.raw == "SpA":
+        last = Token(last.raw, last.word, "E", "S P A")
+    return [first, *(t for at, t in enumerate(inner) if not _is_and(*words[at : at + 3])), last]
+
+
+def _is_and(before: Token, token: Token, after: Token) -> bool:
+    if token.word not in _AND or before.kind == "I" or after.kind == "I":
+        return False
+    return (
+        token.word in ("Y", "EN")
+        or token.raw == "И"
+        or (token.raw.islower() and not before.raw.islower())
+    )
 
 
 def _join_initials(name: str) -> str:

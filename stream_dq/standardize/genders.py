@@ -1,45 +1,85 @@
-"""Gender: as a field of its own, and as a given name suggests it."""
+"""Gender: as a field of its own, and as a given name or a title suggests it."""
 
 from functools import cache
 
+from stream_dq.spec.model import Spec
 from stream_dq.standardize.base import FieldType, Standard
+from stream_dq.standardize.rules import rule_set
 from stream_dq.standardize.tables import built_in, read_rows
 from stream_dq.standardize.text import fold
-
-_CODES = {
-    **dict.fromkeys(["M", "MALE", "MAN", "BOY", "MASCULINE", "MASCULINO", "HOMME"], "M"),
-    **dict.fromkeys(["F", "FEMALE", "WOMAN", "GIRL", "W", "FEMININE", "FEMENINO", "FEMME"], "F"),
-    **dict.fromkeys(["X", "NB", "NONBINARY", "NON BINARY", "OTHER", "O", "DIVERSE"], "X"),
-}
-_UNSTATED = {"U", "0", "9", "PREFER NOT TO SAY", "UNDISCLOSED"}
-_TITLES = {
-    **dict.fromkeys(["MR", "SIR", "LORD", "FR", "HERR"], "M"),
-    **dict.fromkeys(["MRS", "MS", "MISS", "DAME", "LADY", "MME", "MLLE", "FRAU", "SRA"], "F"),
-}
+from stream_dq.standardize.titles import title_gender
 
 
 class Gender(FieldType):
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        self._codes = _codes(self.field.country.upper())
+        self._spec = spec
+
     def parse(self, text: str) -> Standard:
         word = fold(text)
-        if not word or word in _UNSTATED:
+        code = self._codes.get(word)
+        if not word or code == "":
             return self.missing()
-        if code := _CODES.get(word):
+        if code:
             return Standard(code, (code,))
+        tokens = rule_set("name", self._spec).tokenize(text)
+        if tokens and all(token.kind in "TH" for token in tokens):
+            # A column of salutations tells gender, and stays as it was written.
+            return Standard(title_gender(" ".join(token.standard for token in tokens)), (text,))
         return Standard(word, (text,), reason="bad_format")
 
 
 @cache
+def _codes(country: str) -> dict[str, str]:
+    rows = read_rows(built_in("genders.csv"), ["gender", "words", "countries"])
+    return {
+        fold(word): gender
+        for _, (gender, words, countries) in rows
+        if not countries or country in countries.split("|")
+        for word in words.split("|")
+    }
+
+
+@cache
 def given_names() -> dict[str, str]:
-    """Known given names, each with "F", "M", or nothing if it is used for both."""
+    """Well-known given names, each with "F", "M", or nothing if it is used for both."""
     rows = read_rows(built_in("given_names.csv"), ["gender", "names"])
     return {name: gender for _, (gender, names) in rows for name in names.split("|")}
+
+
+@cache
+def all_given_names() -> dict[str, str]:
+    """Rarer ones too, among which are many surnames and other words."""
+    found: dict[str, str] = {}
+    for line in built_in("faker_genders.txt")[1].splitlines():
+        if not line.startswith("#"):
+            gender, *names = line.split()
+            found |= dict.fromkeys(names, gender.strip("-"))
+    return found | given_names()
+
+
+def name_gender(given: str) -> str:
+    """A name that is not listed may be the other gender's form of one that is: Stanislawa."""
+    known, name = all_given_names(), given.partition("-")[0]
+    if name in known or len(name) < 5:
+        return known.get(name, "")
+    stem, ending = name[:-1], name[-1]
+    if ending == "A" and "M" in (known.get(stem), known.get(stem + "O")):
+        return "F"
+    return "M" if ending == "O" and known.get(stem + "A") == "F" else ""
+
+
+def titled_gender(title: str, given: str) -> str:
+    """The title's gender. "Mr Ruth" is a slip and has none, but "Mrs Otis" is Otis's wife."""
+    by_title, by_name = title_gender(title), name_gender(given)
+    return by_title if by_name in ("", by_title) or title == "MRS" else ""
 
 
 def gender_of(standard: Standard) -> str:
     """From the given name and the title. Empty when neither tells, or when they disagree."""
     if standard.parts.get("kind", "person") != "person":
         return ""
-    given = standard.parts.get("given", "").partition("-")[0]
-    by_name = given_names().get(given, "")
-    by_title = _TITLES.get(standard.parts.get("title", "").partition(" ")[0], "")
+    by_name = name_gender(standard.parts.get("given", ""))
+    by_title = title_gender(standard.parts.get("title", ""))
     return "" if by_name and by_title and by_name != by_title else by_name or by_title

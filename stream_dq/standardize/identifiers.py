@@ -1,15 +1,36 @@
-"""Identifiers of any kind, and US tax ids."""
+"""Identifiers of any kind, company numbers and tax ids."""
 
 import re
 
 from stream_dq.standardize.base import FieldType, Standard
-from stream_dq.standardize.text import is_filler, lost_digits, squeeze, undo_spreadsheet
+from stream_dq.standardize.text import fold, is_filler, lost_digits, squeeze, undo_spreadsheet
+from stream_dq.standardize.vat import could_be_vat, without_prefix
 
 _EMPLOYER = re.compile(r"\d\d-\d{7}")
-_LABEL = re.compile(r"(?:SSN?|EIN|FEIN|TIN|ITIN)(?=\d{9}$)")
+_SOCIAL = re.compile(r"\w{3}-\w{2}-\w+")
+_LABEL = re.compile(r"^(?:SSN?|EIN|FEIN|TIN|ITIN)(?=\d{9}$)")
 _MASKED = re.compile(r"[Xx*#•]{3}[- ]?[Xx*#•]{2}[- ]?\d{4}")
 _SPECIMENS = {"078051120", "219099999"}
 """Printed on sample cards, and given by thousands of people since."""
+_GERMAN_REGISTERS = ("HRA", "HRB", "GNR", "VR", "PR")
+_REGISTERS: tuple[str, ...] = (
+    *_GERMAN_REGISTERS,
+    "FN",
+    "KRS",
+    "REGON",
+    "KVK",
+    "SIREN",
+    "SIRET",
+    "RCS",
+    "CRN",
+    "CVR",
+)
+_REGISTERS += ("KBO", "BCE", "OGRN", "CNPJ", "ABN", "ACN", "NIPC", "ICO")
+_IN_REGISTER = re.compile(
+    rf"\b({'|'.join(_REGISTERS)})(?: [A-Z]+)*? ?(\d+(?: \d+)*(?: ?[A-Z]\b)?)(?![A-Z\d])"
+)
+"""As in "Amtsgericht Leipzig, HRB 41127" and "RCS Paris B 552 100 554"."""
+_NUMBER = re.compile(r"^(?:(?:COMPANY|REG(?:ISTRATION)?)?(?:NO|NR|NUMBER))+(?=\d)")
 
 
 class Identifier(FieldType):
@@ -32,32 +53,48 @@ class ProductCode(Identifier):
 
 
 class CompanyNumber(Identifier):
-    """A firm's number in a register."""
+    """A firm's number in a register, without the register's name or the court's."""
+
+    parts = ("register",)
+
+    def parse(self, text: str) -> Standard:
+        whole = super().parse(text)
+        if not whole.value:
+            return whole
+        found = _IN_REGISTER.search(fold(text))
+        number = squeeze(found[2]) if found else without_prefix(_NUMBER.sub("", whole.value))[0]
+        number = number.lstrip("0") if number.isdigit() else number
+        if not number.strip("0") or (len(number) >= 5 and is_filler(number)):
+            return self.missing()
+        # Germany's registers each count from 1, so only there does the name tell two firms apart.
+        register = found[1] if found and found[1] in _GERMAN_REGISTERS else ""
+        return Standard(number, whole.shown, {"register": register})
 
 
 class TaxId(FieldType):
-    """Social Security, taxpayer and employer numbers. Other countries' pass unchecked."""
+    """US Social Security, taxpayer and employer numbers, and VAT numbers. Only the first two
+    are checked."""
 
-    parts = ("last4",)
+    parts = ("last4", "country")
     repeats = False
 
     def parse(self, text: str) -> Standard:
         text = undo_spreadsheet(text)
         if lost_digits(text) or _MASKED.fullmatch(text):
             return Standard("", (text,), reason="lost_digits")
-        value = _LABEL.sub("", squeeze(text))
-        if is_filler(value) or value in _SPECIMENS:
+        written = _LABEL.sub("", squeeze(text))
+        number, country = (written, "") if written.isdigit() else without_prefix(written)
+        # Most likely a spreadsheet took its zero. No country is asked, as one record may lack it.
+        value = "0" + number if len(number) == 8 and number.isdigit() else number
+        if is_filler(number) or is_filler(value) or value in _SPECIMENS:
             return self.missing()
-        parts = {"last4": value[-4:]}
-        if self.field.country.upper() != "US" or _EMPLOYER.fullmatch(text):
+        parts = {"last4": value[-4:], "country": country}
+        if number != written or self.field.country.upper() != "US" or _EMPLOYER.fullmatch(text):
             return Standard(value, (text,), parts)
-        reason = _fault(value)
-        shown = text if reason else f"{value[:3]}-{value[3:5]}-{value[5:]}"
-        if len(value) == 8 and value.isdigit():  # Most likely a spreadsheet took its zero.
-            value = "0" + value
-            if is_filler(value) or value in _SPECIMENS:
-                return self.missing()
-        return Standard(value, (shown,), parts, reason)
+        if reason := _fault(number):
+            is_vat = not _SOCIAL.fullmatch(text) and could_be_vat(number)
+            return Standard(value, (text,), parts, "" if is_vat else reason)
+        return Standard(value, (f"{value[:3]}-{value[3:5]}-{value[5:]}",), parts)
 
 
 def _fault(number: str) -> str:

@@ -1,81 +1,18 @@
 """Reading the tokens of a name: a person, several people, or a firm."""
 
-import re
-
 from stream_dq.standardize.genders import given_names
 from stream_dq.standardize.patterns import Role
-from stream_dq.standardize.rules import RuleSet
 from stream_dq.standardize.text import proper_case
+from stream_dq.standardize.titles import display_title
 from stream_dq.standardize.tokens import Token, pattern_of, raw_of
 
 MAX_PEOPLE = 4
 ORDER = ("title", "given", "middle", "surname", "suffix")
 
-_BRACKETED = re.compile(r"\([^()]*\)?|\[[^\[\]]*\]?|\*+[^*]+\*+|[\"“][^\"“”]+[\"”]|(?<= )'[^' ]+'")
-_DOTTED_DEGREE = re.compile(r".*[WLAE].*[WLAE]G?,?(I{2,4})")
-_UNDOTTED_TITLES = {"MISS", "SIR", "DAME", "LADY", "LORD", "RABBI", "PASTOR", "IMAM", "JUDGE"}
-_UNDOTTED_TITLES |= {"SISTER", "HERR", "FRAU"}
 _SHORT_LEGAL_FORMS = {"SA", "SAS", "SPA", "SL", "SRL", "SARL", "SADECV", "BV", "NV", "AG", "AB"}
 _SHORT_LEGAL_FORMS |= {"AS", "ASA", "KK", "SE", "LP", "PC", "NA", "LTD"}
 """These are initials or names too, so only their spelling and their place can tell."""
-_LOWER_CASE_PARTICLES = {"DER", "DEN", "VON", "ZU"}
-
-
-def name_tokens(text: str, rules: RuleSet) -> list[Token]:
-    """Without what stands in brackets or quotes (notes, nicknames), unless that is all there is."""
-    bare = _BRACKETED.sub(lambda found: _keep_if_meaningful(found[0], rules), text)
-    tokens = rules.tokenize(bare.replace(" + ", " & ")) or rules.tokenize(text)
-    return _mend(_read_by_context(tokens) if len(tokens) > 2 else tokens, rules)
-
-
-def _read_by_context(tokens: list[Token]) -> list[Token]:
-    """Words that only their case or their neighbours explain: do Carmo, van 't Hoff, Ann/Otis."""
-    has_capitals = not tokens[0].raw.islower()
-    for place in range(len(tokens) - 2, 0, -1):
-        before, token, after = tokens[place - 1 : place + 2]
-        if token.raw in ("do", "'t", "y") and has_capitals and after.kind == "W":
-            if token.raw != "y":
-                tokens[place] = Token(token.raw, token.word, "L", token.word)
-            elif before.kind == "W":
-                word = f"{before.word} Y {after.word}"
-                joined = Token(raw_of([before, token, after]), word, "W", word)
-                tokens[place - 1 : place + 2] = [joined]
-                break
-        elif token.kind == "/" and before.word in given_names() and after.word in given_names():
-            tokens[place] = Token("&", "&", "&", "&")
-    first, last = tokens[0], tokens[-1]
-    is_degree = last.kind == "A" and last.raw.isupper() and pattern_of(tokens[-3:-1]) == "WW"
-    if is_degree and first.raw.istitle() and first.word in given_names():
-        tokens[-1] = Token(last.raw, last.word, "Q", last.standard)
-    return tokens
-
-
-def _keep_if_meaningful(bracketed: str, rules: RuleSet) -> str:
-    classes = pattern_of(rules.tokenize(bracketed))
-    return bracketed if classes in ("G", "B") or classes.startswith("C") else " "
-
-
-def _mend(tokens: list[Token], rules: RuleSet) -> list[Token]:
-    """Settle what a word's class alone cannot: Mc Coy, a closing M.D., a closing V."""
-    for place in range(len(tokens) - 2, -1, -1):
-        if tokens[place].word == "MC" and tokens[place + 1].kind == "W":
-            mc, rest = tokens[place : place + 2]
-            word = mc.word + rest.word
-            tokens[place : place + 2] = [Token(mc.raw + rest.raw, word, "W", word)]
-    for place in (0, -1):
-        if tokens and tokens[place].word == "OR":
-            tokens[place] = Token(tokens[place].raw, "OR", "W", "OR")
-    if len(tokens) < 3 or tokens[-1].kind != "I" or len(tokens) > 30:
-        return tokens
-    pattern = pattern_of(tokens)
-    if dotted := _DOTTED_DEGREE.fullmatch(pattern):
-        start = dotted.start(1)
-        word = "".join(token.word for token in tokens[start:])
-        if rules.lexicon.kind_of(word) in "QA":
-            return [*tokens[:start], Token(word, word, "Q", word)]
-    if tokens[-1].word == "V" and "," not in pattern and pattern[-2] == "W" and pattern[0] != "T":
-        return [*tokens[:-1], Token("V", "V", "G", "V")]
-    return tokens
+_LOWER_CASE_PARTICLES = {"DER", "DEN", "VON", "ZU", "VD"}
 
 
 def is_firm(tokens: list[Token], pattern: str) -> bool:
@@ -194,5 +131,5 @@ def _display_word(token: Token, part: str, one_case: bool) -> str:
 def _display_standard(token: Token) -> str:
     word = token.standard
     if token.kind == "T" or word in ("JR", "SR"):
-        return word.capitalize() + ("" if word in _UNDOTTED_TITLES else ".")
+        return display_title(word)
     return "PhD" if word == "PHD" else word
