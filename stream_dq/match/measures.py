@@ -15,6 +15,8 @@ from typing import Literal, NamedTuple
 from jellyfish import metaphone
 from rapidfuzz.distance import OSA, Hamming, Jaro, JaroWinkler, LCSseq, Postfix, Prefix
 
+from stream_dq.match import names
+from stream_dq.match.serials import same_serials
 from stream_dq.match.variants import compatible
 from stream_dq.records import ITEM
 from stream_dq.standardize.nicknames import name_roots
@@ -74,6 +76,13 @@ def swapped(left_first: str, right_first: str, left_last: str, right_last: str) 
     return left_last == right_first and (
         left_first[0] == right_last[0] or _edits(left_first, right_last) <= 2
     )
+
+
+def same_number(left: str, right: str) -> bool:
+    """A register number with or without its register. A SIRET starts with the firm's SIREN."""
+    short, long = (left, right) if len(left) <= len(right) else (right, left)
+    is_site = (len(short), len(long)) == (9, 14) and long.startswith(short)
+    return short == long or long.endswith(f" {short}") or is_site
 
 
 def abbreviation(left: str, right: str) -> bool:
@@ -190,6 +199,13 @@ MEASURES = {
     "nickname": Measure(nickname),
     "partial": Measure(partial, gate="{0} in {1} or {1} in {0}"),
     "swapped": Measure(swapped, reads=2, needs=2, gate="{0} == {3} or {1} == {2}"),
+    "respelled": Measure(names.respelled),
+    "another_name": Measure(names.another_name),
+    "another_compound": Measure(names.another_compound),
+    "same_characters": Measure(names.same_characters),
+    "other_script": Measure(names.other_script),
+    "same_serials": Measure(same_serials),
+    "same_number": Measure(same_number),
     "abbreviation": Measure(abbreviation),
     "acronym": Measure(acronym),
     "days": Measure(days_apart, "number"),

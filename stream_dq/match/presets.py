@@ -18,7 +18,7 @@ from stream_dq.spec.matching import (
 )
 
 _PLACE = {"address", "postcode", "city", "state", "country", "location"}
-_PERSON = {"given", "middle", "surname", "suffix", "gender", "kind"}
+_PERSON = {"given", "middle", "surname", "suffix", "gender", "kind", "title", "script"}
 _BY_TYPE: dict[str, Callable[[str], Comparison]] = {
     "date": priors.date,
     "email": priors.email,
@@ -36,17 +36,18 @@ _BY_TYPE: dict[str, Callable[[str], Comparison]] = {
 _MUST_AGREE = {
     "tax_id": "edits <= 2",
     "suffix": "exact",
-    "company_number": "exact",
+    "serial": "same_serials",
+    "company_number": "same_number",
     "product_code": "exact",
 }
 # By role, how often two lookalikes hold the same value.
 _CIRCUMSTANCES = {"text": 0.3, "number": 0.3, "identifier": 0.1}
 _AT_ONE_ADDRESS = dict.fromkeys(_PLACE, 1.0) | _CIRCUMSTANCES | {"kind": 0.5}
 _AT_ONE_ADDRESS |= {"category": 0.3, "amount": 0.3, "year": 0.3}
-_HOUSEHOLD = _AT_ONE_ADDRESS | {"surname": 0.8, "phone": 0.6, "email": 0.05, "tax_id": 0.02}
-_HOUSEHOLD |= {"given": 0.02, "date": 0.03}  # Juniors and twins.
+_HOUSEHOLD = _AT_ONE_ADDRESS | {"surname": 0.8, "phone": 0.6, "email": 0.09, "tax_id": 0.02}
+_HOUSEHOLD |= {"given": 0.02, "script": 0.02, "date": 0.03}  # Juniors and twins.
 _HOUSEHOLD |= {"website": 0.5, "company_number": 0.5}  # Colleagues.
-_NEIGHBOURS = _AT_ONE_ADDRESS | {"phone": 0.1}
+_NEIGHBOURS = _AT_ONE_ADDRESS | {"phone": 0.1, "email": 0.1, "website": 0.1}
 _BRANCHES = _CIRCUMSTANCES | {"firm": 0.9, "phone": 0.3, "email": 0.3, "tax_id": 0.9, "state": 0.5}
 _MILIEU = dict.fromkeys(["text", "number", "postcode", "city", "state"], 0.5)
 
@@ -63,12 +64,18 @@ def preset_matching(
         comparisons=comparisons,
         lookalikes=_lookalikes(role_of),
         constraints={
-            name: Constraint(comparisons[name].value, _MUST_AGREE[role])
+            name: _constraint(role, comparisons[name].value)
             for name, role in role_of.items()
             if role in _MUST_AGREE
         },
         passes=(Pass("main", _keys(roles, found, blocking)),),
     )
+
+
+def _constraint(role: str, value: str) -> Constraint:
+    if role == "company_number":  # HRA 41127 is not HRB 41127.
+        value = f"either({value}.register + {value}, {value})"
+    return Constraint(value, _MUST_AGREE[role])
 
 
 def comparisons_by_role(roles: Roles) -> Iterator[tuple[str, str, Comparison]]:
@@ -99,6 +106,14 @@ def comparisons_by_role(roles: Roles) -> Iterator[tuple[str, str, Comparison]]:
             yield name, type, make_for(quote(name))
     for name in roles.others():
         yield name, "text", priors.text(quote(name))
+    # These are blank in most files, and come last so that no key is sought in them first.
+    for role, value, make in [
+        ("script", roles.script, priors.script),
+        ("title", roles.title, priors.title),
+        ("serial", roles.serial, priors.serial),
+    ]:
+        if value:
+            yield roles.label(value, role), role, make(roles)
 
 
 def _suits(role: str, preset: Preset | None) -> bool:
@@ -110,7 +125,7 @@ def _suits(role: str, preset: Preset | None) -> bool:
         case "firms":
             return role not in _PERSON
         case "people":
-            return role != "firm"
+            return role not in ("firm", "serial")
     return True
 
 
@@ -125,7 +140,9 @@ def _lookalikes(role_of: Mapping[str, str]) -> dict[str, Lookalike]:
 
     found = {}
     if "given" in roles:
-        found["household"] = Lookalike(shares(_HOUSEHOLD), 1.0)
+        # A sample with few households must not teach that a home and an e-mail are one person's.
+        least = 0.2 if {"address", "email"} <= roles else 0.01
+        found["household"] = Lookalike(shares(_HOUSEHOLD), 1.0, min_rate=least)
         if "phone" in roles:
             found["switchboard"] = Lookalike(shares({"phone": 1.0}), 30.0)
     elif (titles or roles & {"firm", "surname"}) and roles & _PLACE:
@@ -165,6 +182,7 @@ def _keys(
         *joined(house, cut(f"first(either({roles.address}.street, {{}}), 3)", "address")),
         *joined(sound, of("date")),
         *full_name,
+        *of("script"),
     ]
     typical = [
         *joined([f"{roles.address}.po_box"] * bool(roles.address), area),

@@ -1,5 +1,6 @@
 """Built-in levels for each kind of value, with the m and u that hold until training."""
 
+from collections.abc import Mapping
 from functools import reduce
 
 from msgspec.structs import replace
@@ -11,11 +12,22 @@ Row = tuple[str, float, float] | tuple[str, float, float, float]
 """A level's test, m, u and, if its weight follows the value's frequency, rarity."""
 
 
-def comparison(value: str, *rows: Row, unless: str = "") -> Comparison:
+APART = -14.0
+"""The weight of what marks a relative. It outweighs a shared home, phone and e-mail, and is
+pinned because a fit that took some relatives for matches would learn to forgive it."""
+
+
+def comparison(
+    value: str, *rows: Row, unless: str = "", pinned: Mapping[str, float] | None = None
+) -> Comparison:
     """Rows with a blank test are left out. The last level takes what remains of m and u."""
     levels = [Level(test, m, u, None, *rarity) for test, m, u, *rarity in rows if test]
     m, u = (1 - sum(row[at] for row in rows) for at in (1, 2))  # type: ignore[misc]
-    return Comparison(value, (*levels, Level(ELSE, round(m, 6), round(u, 6))), unless)
+    levels.append(Level(ELSE, round(m, 6), round(u, 6)))
+    weights = pinned or {}
+    return Comparison(
+        value, tuple(replace(lv, weight=weights.get(lv.test)) for lv in levels), unless
+    )
 
 
 def _swapped(roles: Roles) -> str:
@@ -23,38 +35,95 @@ def _swapped(roles: Roles) -> str:
     return both and f"swapped({roles.given}, {roles.surname})"
 
 
+def _in_own_script(roles: Roles) -> list[str]:
+    return [f"present({roles.script})"] if roles.script else []
+
+
+def _relative(roles: Roles) -> str:
+    """The test for a spouse or a sibling. With one tax id, or with one birthday and names that
+    are nothing alike, a name may just be wrong; how often it is, training can tell."""
+    tests = [
+        f"differ({roles.likely_gender()}) and another_name"
+        f" or prefix >= 3 and another_compound({roles.compound})",
+        *(f"blank({id}) or differ({id})" for id in roles.values("tax_id")[:1]),
+        *(f"blank({day}) or differ({day}) or prefix >= 2" for day in roles.values("date")[:1]),
+    ]
+    return " and ".join(f"({test})" for test in tests) if tests[1:] else tests[0]
+
+
 def given_name(roles: Roles) -> Comparison:
+    relative = _relative(roles)
+    second = f"crossed({roles.given}, second_word({roles.compound}))"
     return comparison(
         roles.given,
         ("exact", 0.77, 0.005, 1),
         (_swapped(roles), 0.01, 2e-6),
+        (relative, 1e-5, 1e-3),
         ("initial", 0.04, 0.004),
         ("nickname", 0.08, 0.003, 0.5),
         ("edits <= 1", 0.06, 0.001, 0.7),
-        ("jaro_winkler >= 0.88 or partial", 0.025, 0.003, 0.5),
+        (f"respelled or {second}", 0.002, 0.0002),
+        ("jaro_winkler >= 0.88 or partial", 0.023, 0.003, 0.5),
         ("jaro_winkler >= 0.75", 0.007, 0.02),
+        unless=" or ".join(_in_own_script(roles)),
+        pinned={relative: APART},
     )
 
 
 def middle_name(roles: Roles) -> Comparison:
+    # Maria Elena and Maria Luisa agree on nothing that tells sisters apart.
+    relative = f"another_compound({roles.compound}) and exact(first({roles.given}, 1))"
     return comparison(
         roles.middle,
         ("exact", 0.6, 0.03, 1),
         ("initial", 0.3, 0.03, 1),
+        (roles.compound and relative, 1e-5, 1e-3),
         ("jaro_winkler >= 0.85 or partial", 0.05, 0.005),
+        pinned={relative: APART - 4},
     )
 
 
 def surname(roles: Roles) -> Comparison:
+    root = roles.root
+    # Read without its country, the first of two surnames is a middle name.
+    one_of_two = f" or crossed({roles.middle})" if roles.middle else ""
+    swapped = [f"differ and {_swapped(roles)}"] if roles.given else []
     return comparison(
         roles.surname,
         ("exact", 0.85, 0.001, 1),
-        ("edits <= 1", 0.07, 0.0004, 0.7),
-        ("jaro_winkler >= 0.9 or partial", 0.025, 0.0006, 0.5),
+        (f"exact({root}) or exact(compact({roles.surname}))", 0.005, 1e-5, 0.7),
+        ("edits <= 1", 0.065, 0.0004, 0.7),
+        (f"partial({root}){one_of_two}", 0.012, 0.0003, 0.5),
+        (f"prefix >= 4 and similarity({root}) < 0.5", 0.0005, 0.001),
+        ("jaro_winkler >= 0.9 or partial", 0.0125, 0.0003, 0.5),
         ("edits <= 2 or phonetic", 0.015, 0.004),
         (roles.given and f"crossed({roles.given})", 0.002, 0.0005),
-        unless=roles.given and f"differ and {_swapped(roles)}",
+        unless=" or ".join([*swapped, *_in_own_script(roles)]),
     )
+
+
+def script(roles: Roles) -> Comparison:
+    """Different names share a romanization, and one character apart is another name."""
+    return comparison(
+        roles.script,
+        ("exact", 0.95, 2e-5, 1),
+        ("same_characters", 0.02, 2e-6),
+        ("other_script", 0.02, 0.02),
+        pinned={"other_script": 0.0, ELSE: APART},
+    )
+
+
+def title(roles: Roles) -> Comparison:
+    """Mr. and Mrs. J. Vole are two people."""
+    unless = roles.gender and f"exact({roles.gender})"
+    pinned = {"exact": 0.0, ELSE: APART - 4}
+    return comparison(roles.title, ("exact", 0.999, 0.5), unless=unless, pinned=pinned)
+
+
+def serial(roles: Roles) -> Comparison:
+    """Fund II and Fund III share all else, so nothing else may outweigh their numbers."""
+    pinned = {"same_serials": 0.0, ELSE: -40.0}
+    return comparison(roles.serial, ("same_serials", 0.999, 0.1), pinned=pinned)
 
 
 def suffix(roles: Roles) -> Comparison:
@@ -62,7 +131,7 @@ def suffix(roles: Roles) -> Comparison:
 
 
 def gender(roles: Roles) -> Comparison:
-    unless = roles.given and f"exact({roles.given})"
+    unless = roles.given and f"exact({roles.given}) and prefix({roles.given}) >= 2"
     return comparison(roles.gender, ("exact", 0.98, 0.5, 1), unless=unless)
 
 
@@ -75,7 +144,8 @@ def firm(value: str) -> Comparison:
     return comparison(
         value,
         ("exact", 0.55, 2e-5, 1),
-        ("words >= 0.99", 0.04, 2e-6),
+        (f"exact(compact(in_digits({value})))", 0.01, 5e-7),
+        ("words >= 0.99", 0.03, 1.5e-6),
         ("similarity >= 0.88 or words >= 0.9", 0.16, 2e-5),
         ("acronym or abbreviation", 0.04, 2e-5),
         ("contained >= 0.9", 0.1, 2e-4),
@@ -194,15 +264,15 @@ def phone(value: str, *others: str) -> Comparison:
 
 
 def email(value: str) -> Comparison:
-    found = comparison(
+    similar = f"edits <= 2 or exact(mailbox({value}))"
+    return comparison(
         value,
         ("exact", 0.7, 1e-7, 1),
         (f"edits <= 2 and exact(digits({value})) and prefix >= 2", 0.03, 1e-6),
-        (f"edits <= 2 or exact(mailbox({value}))", 0.02, 1e-3),
+        (similar, 0.02, 1e-3),
+        # Namesakes have similar addresses, so a fitted weight would count their names twice.
+        pinned={similar: 3.0},
     )
-    # Namesakes have similar addresses, so a fitted weight would count their names a second time.
-    exact, mistyped, similar, other = found.levels
-    return replace(found, levels=(exact, mistyped, replace(similar, weight=3.0), other))
 
 
 def identifier(value: str) -> Comparison:

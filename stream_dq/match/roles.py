@@ -40,8 +40,14 @@ class Roles:
             self.middle = f"{givens[0]}.middle"
         self.suffix = self._first("surname", "suffix") or self._first("name", "suffix")
         self.gender = self._first("gender")
+        self.root = _either([self._first("surname", "root"), self._first("name", "root")])
+        self.compound = self._of_given(givens, "compound")
+        self.script = self._script(givens)
+        title = self._of_given(givens, "title")
+        self.title = title and f"title_gender({title}, {self.given})"
         self.kind = "" if givens or self.names("firm") else self._first("name", "kind")
         self.firm = _either([self._first("firm"), "" if givens else self._first("name", "firm")])
+        self.serial = self.firm and f"serials({self.firm})"
         self.address = self._first("address")
         self.postcode, self.city = self._area("postcode"), self._area("city")
         self.state = "" if "state" in self._address_columns() else self._first("state")
@@ -72,6 +78,19 @@ class Roles:
         extra += [n for type in self._address_columns() & _ONE_OF_EACH for n in self.names(type)]
         extra += [name for name in self.names("given_name") if not is_middle_name(name)][1:]
         return [n for n, field in self._fields.items() if field.type not in known or n in extra]
+
+    def likely_gender(self) -> str:
+        """From the gender field, or else from the title, or else from the given name."""
+        return _either([self.gender, self.title, f"name_gender({self.given})"])
+
+    def _of_given(self, givens: list[str], part: str) -> str:
+        return _either([*(f"{each}.{part}" for each in givens[:1]), self._first("name", part)])
+
+    def _script(self, givens: list[str]) -> str:
+        """The whole name in Chinese, Japanese or Korean writing."""
+        surname = self._first("surname", "script")
+        joined = f"compact({surname} + {givens[0]}.script)" if surname and givens else ""
+        return _either([joined, self._first("name", "script")])
 
     def _address_columns(self) -> set[str]:
         """The roles for which the address has a column of its own."""

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import jellyfish
 
 from stream_dq.match.measures import items
+from stream_dq.match.serials import in_digits, serials
 from stream_dq.match.variants import colours, numbers, sizes
+from stream_dq.standardize.genders import name_gender, titled_gender
 from stream_dq.standardize.nicknames import name_roots
 
 SEPARATOR = "|"
@@ -74,6 +76,11 @@ TRANSFORMS = {
     "sizes": Transform(sizes),
     "colours": Transform(colours),
     "numbers": Transform(numbers),
+    "in_digits": Transform(_remember(in_digits)),
+    "serials": Transform(_remember(serials)),
+    "name_gender": Transform(_remember(name_gender)),
+    "title_gender": Transform(_remember(titled_gender), (str, str)),
+    "second_word": Transform("{0}.partition(' ')[2]"),
     "unordered": Transform(unordered, (str, str)),
     "each": Transform(each, (str, str), several=True),
     "each_word": Transform(each_word, several=True),
