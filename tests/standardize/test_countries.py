@@ -151,5 +151,5 @@ def test_the_countries_that_one_value_shows(type, value, expected):
 
 def test_a_tax_id_is_checked_as_american_only_in_an_american_record():
     reader = standardizer('fields.t.type = "tax_id"\nfields.c.type = "country"')
-    assert reader.standardize(["12345678Z", "ES"])[2] == 0
-    assert reader.standardize(["12345678Z", "US"])[2] == 0b01
+    assert reader.standardize(["7204418", "ES"])[2] == 0
+    assert reader.standardize(["7204418", "US"])[2] == 0b01
