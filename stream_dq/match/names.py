@@ -25,11 +25,12 @@ def another_name(left: str, right: str) -> bool:
     """Two given names, not one that is mistyped or shortened: Mario and Maria, Glenn and Ruth."""
     if len(left) < 2 or len(right) < 2 or left == right:
         return False
-    if {name_gender(left), name_gender(right)} == {"F", "M"}:
+    genders = {name_gender(left), name_gender(right)}
+    if genders == {"F", "M"}:
         # One slip turns many a name into a rare one of the other gender.
         are_common = left in given_names() and right in given_names()
         return are_common or OSA.distance(left, right) > 1 or _his_and_hers(left, right)
-    if _his_and_hers(left, right):
+    if "" in genders and _his_and_hers(left, right):
         return True
     return JaroWinkler.similarity(left, right) < 0.75 and _roots(left).isdisjoint(_roots(right))
 

@@ -121,3 +121,13 @@ def test_a_users_own_type_is_text_whatever_its_name():
     spec = parse_spec(fields(code="product_code") + "[standardize.rules.product_code]")
     assert not preset_matching(matched_fields(spec)).constraints
     assert list(preset_matching(spec.fields).constraints) == ["code"]
+
+
+@pytest.mark.parametrize("other", ["Anne|Harlan", "Harlan|Ann", "Ann B|Harlen", "Dario|Harlan"])
+def test_a_name_with_roles_weighs_as_separate_fields_do(other):
+    rest = 'fields.home.type = "address"\nfields.born.type = "date"'
+    separate = Rig(f'fields.first.type = "given_name"\nfields.last.type = "surname"\n{rest}')
+    roles = Rig(f'fields.name = {{ type = "name", columns = ["first", "last"] }}\n{rest}')
+    pair = [f"{name}|{HOME}|1961-02-14" for name in ("Ann Bea|Harlan", other)]
+    weights = [sum(rig.shares(*pair).values()) for rig in (separate, roles)]
+    assert weights[0] == pytest.approx(weights[1], abs=1)

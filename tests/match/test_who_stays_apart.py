@@ -46,6 +46,7 @@ def test_clusters(case, company, tmp_path):
         ("Maria|F", "Maria|M", True),
         ("Maria|", "Marai|", True),
         ("Daniel|F", "Dan|M", True),
+        ("Julia|F", "Julie|M", True),
         ("Aleksandr|", "Alexander|", True),
         ("Maria|F", "Mario|", False),
         ("Ilario|M", "Ilaria|F", False),
