@@ -8,6 +8,7 @@ once, with stand-ins for those two.
 from collections.abc import Callable
 from functools import lru_cache
 
+from stream_dq.standardize.address_columns import names_an_area
 from stream_dq.standardize.areas import city_name, find_state
 from stream_dq.standardize.base import FieldType, Shortcut
 from stream_dq.standardize.text import fold, proper_case
@@ -35,14 +36,17 @@ def address_shortcut(
 ) -> Shortcut:
     def read_after(start: str, name: str, rest: str) -> tuple[str, ...] | None:
         """What `rest` adds to the line, the street and the display form; then the other parts."""
-        if may_hold_area(address.clean(f"{start} {rest}")):
+        may_be_cut = names_an_area(f"0 {rest}", _ANY_AREA[0])
+        if may_be_cut and may_hold_area(address.clean(f"{start} {rest}")):
             return None
         standard = address.read((f"{start} {rest}", *_ANY_AREA))
         parts = standard.parts
         wholes = parts["line"], parts.get("street", ""), standard.shown[0]
         starts = start.upper(), name.upper(), start
-        if parts.get("number") != _NUMBER:
+        if parts.get("number") != _NUMBER or "extra" in parts or not standard.handled:
             return None
+        if "," in rest and not parts.get("unit"):
+            return None  # What follows the comma may be the record's own city.
         if _NUMBER in rest or not all(map(str.startswith, wholes, starts)):
             return None
         if name and name.upper() in fold(rest):

@@ -27,6 +27,7 @@ VERSION = 1
 CACHED_COLUMNS = 75_000
 """How many column values one standardizer remembers, over all its fields."""
 _LONGEST_CACHED = 100
+_MOST_SOURCES = 1024
 RAW = "raw"
 """The part that every field has: its columns as received, unless they are a placeholder."""
 
@@ -80,7 +81,10 @@ class Standardizer:
 
         self._spec = spec
         self._sources = {name: _settings_of(spec, name) for name in spec.sources}
-        self._find_country = CountryFinder(spec, self.types).find
+        finder = CountryFinder(spec, self.types)
+        self._find_country, self._is_ordinary = finder.find, finder.is_ordinary
+        self._ordinary_layouts: dict[str, _Layout] = {}
+        """For each source, the layout of its ordinary US records."""
         self._caches = _caches(self.types, self._places)
         self._readers: dict[str, _Reader] = {}
         self._layouts: dict[Settings, _Layout] = {}
@@ -93,8 +97,13 @@ class Standardizer:
         self, values: Sequence[str], source: str = ""
     ) -> tuple[Profile, tuple[str, ...], int]:
         """The profile, each column's display form, and the invalid columns as a bit mask."""
-        settings = self._settings(values, source)
-        _, steps, profile, shown, criteria = self._layouts.get(settings) or self._layout(settings)
+        is_ordinary = self._is_ordinary(values)
+        layout = self._ordinary_layouts.get(source) if is_ordinary else None
+        if layout is None:
+            layout = self._layout_for(values, source)
+            if is_ordinary and len(self._ordinary_layouts) < _MOST_SOURCES:
+                self._ordinary_layouts[source] = layout
+        _, steps, profile, shown, criteria = layout
         row: list[str] = []
         invalid = 0
         short = max(map(len, values)) <= _LONGEST_CACHED
@@ -112,8 +121,7 @@ class Standardizer:
 
     def types_for(self, values: Sequence[str], source: str = "") -> dict[str, FieldType]:
         """The fields' readers for this record, with its country and its source's name order."""
-        settings = self._settings(values, source)
-        return (self._layouts.get(settings) or self._layout(settings)).types
+        return self._layout_for(values, source).types
 
     def split(self, values: tuple[str, ...], source: str = "") -> list[tuple[str, ...]]:
         """One record's values for each person in a joint name; otherwise the record itself."""
@@ -127,10 +135,11 @@ class Standardizer:
             records.append(tuple(own.get(place, value) for place, value in enumerate(values)))
         return records
 
-    def _settings(self, values: Sequence[str], source: str) -> Settings:
+    def _layout_for(self, values: Sequence[str], source: str) -> _Layout:
         source_country, name_order = self._sources.get(source, ("", None))
         country, basis = self._find_country(values, source_country)
-        return country, basis, source_country, name_order
+        settings = country, basis, source_country, name_order
+        return self._layouts.get(settings) or self._layout(settings)
 
     def _layout(self, settings: Settings) -> _Layout:
         """Each field adds its cells to one flat row, from which the results are picked."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from operator import itemgetter
 
 from stream_dq.records import ITEM
@@ -50,37 +50,43 @@ class CountryFinder:
         self._us_states = {name for name, codes in states().items() if list(codes) == ["US"]} | {
             "WA"
         }
-        self._usual = _usual_columns(self._addresses)
+        self._usual = None if self._country_columns else _usual_columns(self._addresses)
+        self._filled = [(itemgetter(*chain(*each.values())), each) for each in self._addresses]
         self._named = lru_cache(1024)(_country_named)
         fields = [field for field in spec.fields.values() if field.type == "address"]
         self._basis: Basis = "address" if len(fields) == 1 and not fields[0].several else "values"
+
+    def is_ordinary(self, values: Sequence[str]) -> bool:
+        """Whether a glance shows a US address. All such records have one country and basis."""
+        if not self._usual:
+            return False
+        street, state, postcode = self._usual(values)
+        if len(postcode) not in (5, 10) or state.upper() not in self._us_states:
+            return False
+        return "1" <= street < ":"
 
     def find(self, values: Sequence[str], source_country: str) -> tuple[str, Basis]:
         """The country is empty where nothing tells it, so that each field keeps its own."""
         for place in self._country_columns:
             if country := self._named(values[place][:_LONGEST]):
                 return country, "column"
-        if self._usual:
-            street, state, postcode = self._usual(values)
-            if state in self._us_states and len(postcode) in (5, 10) and "1" <= street < ":":
-                return "US", self._basis
+        if self.is_ordinary(values):
+            return "US", self._basis
         home = source_country or self._home
-        phones = [_first(values[place]) for place in self._phones]
+        phones = [_first(values[place]) for place in self._phones if values[place]]
+        addresses = [
+            _address(values, columns) for pick, columns in self._filled if any(pick(values))
+        ]
         # An address says more than a phone, which its owner keeps when moving.
-        for columns in self._addresses:
-            if found := self._clues.of_address(_address(values, columns), home):
+        for address in addresses:
+            if found := self._clues.of_address(address, home):
                 return found[0] if len(found) == 1 else _likeliest(found, phones), self._basis
-        if dialled := self._dialled(values, phones):
+        dialled = [country for phone in phones for country in countries_of_phone(phone)]
+        if addresses:
+            dialled = [each for each in dialled if not self._clues.denies(addresses[0], each)]
+        if dialled:
             return home if home in dialled else dialled[0], "values"
         return source_country, "source" if source_country else "spec"
-
-    def _dialled(self, values: Sequence[str], phones: list[str]) -> list[str]:
-        """The countries of the phones' prefixes, unless the address is plainly elsewhere."""
-        countries = [country for phone in phones for country in countries_of_phone(phone)]
-        if not (countries and self._addresses):
-            return countries
-        address = _address(values, self._addresses[0])
-        return [country for country in countries if not self._clues.denies(address, country)]
 
 
 def _columns_of(spec: Spec, name: str, kind: FieldType) -> _Columns:
