@@ -22,7 +22,7 @@ from benchmarks.variations import VARIATIONS, Row, write
 from stream_dq.files.reading import open_table
 from stream_dq.learn.evaluate import Score, evaluate_files, read_truth
 from stream_dq.records import Reject
-from stream_dq.reporting import ignore
+from stream_dq.reporting import Reporter, ignore
 from stream_dq.runs.dedupe import dedupe
 
 MAIN_VARIATIONS = ("idle", "correlated", "cryptic", "split")
@@ -32,6 +32,8 @@ class Result(NamedTuple):
     records: int
     score: Score
     cpu_seconds: float
+    estimate: str
+    """The F1 that the run estimated, with "?" if it warned that it cannot tell."""
 
 
 def record_files(folder: Path) -> list[Path]:
@@ -63,13 +65,16 @@ def measure(
             for name in variations:
                 rows = VARIATIONS[name](rows, 0)
             files, truth, ids = write(rows, out), out / "truth.csv", ()
-        own_ids = _present(ids, files)
-        options = {"ids": own_ids} if own_ids else {}
-        started = _cpu_seconds()
-        dedupe(files, out / "result", duplicate_free=duplicate_free, **options)
+        own_ids, started = _present(ids, files), _cpu_seconds()
+        quiet = Reporter(warn=ignore)
+        summary = dedupe(
+            files, out / "result", duplicate_free=duplicate_free, ids=own_ids, reporter=quiet
+        )
         seconds = _cpu_seconds() - started
         evaluation = evaluate_files(out / "result", truth)
-    return Result(evaluation.records, evaluation.pairwise, seconds)
+    quality = summary.learned.quality
+    estimate = ("" if quality.f1 is None else f"{quality.f1:.3f}") + "?" * bool(quality.doubts)
+    return Result(evaluation.records, evaluation.pairwise, seconds, estimate)
 
 
 def _present(ids: Sequence[str], files: Sequence[Path]) -> list[str]:
@@ -94,19 +99,20 @@ def main() -> None:
     parser.add_argument("--duplicate-free", action="append", default=[], metavar="SET")
     parser.add_argument("--id", action="append", default=[], metavar="COLUMN")
     parser.add_argument("--vary", action="append", default=[], choices=[*VARIATIONS, "all"])
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     found = [*arguments.data.glob("truth.csv"), *sorted(arguments.data.glob("*/truth.csv"))]
     folders = [f.parent for f in found if not arguments.sets or f.parent.name in arguments.sets]
     if not folders:
         parser.error(f"{arguments.data} has no such folder with a truth.csv")
     beside = MAIN_VARIATIONS if "all" in arguments.vary else ()
     always = [name for name in arguments.vary if name != "all"]
-    titles = ["records", "precision", "recall", "F1", "CPU s", *beside]
+    titles = ["records", "precision", "recall", "F1", "estimate", "CPU s", *beside]
     print(f"{'set':20}", *(f"{title:>10}" for title in titles))
     for folder in folders:
         settings = folder, folder.name in arguments.duplicate_free, arguments.id
-        records, score, seconds = measure(*settings, always)
+        records, score, seconds, estimate = measure(*settings, always)
         figures = [f"{each:10.4f}" for each in (score.precision, score.recall, score.f1)]
+        figures.append(f"{estimate:>10}")
         varied = [f"{measure(*settings, [*always, name]).score.f1:10.4f}" for name in beside]
         print(f"{folder.name:20} {records:10,}", *figures, f"{seconds:10.1f}", *varied, flush=True)
 

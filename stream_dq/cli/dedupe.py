@@ -91,7 +91,10 @@ def dedupe(
 
 def _print_summary(summary: "Summary", out: Path) -> None:
     from stream_dq.cli.display import console, print_table, warn
+    from stream_dq.cli.learned_display import print_learned
 
+    if summary.learned:
+        print_learned(summary.learned)
     status, counts = summary.status, summary.counts
     outcomes = ", ".join(f"{counts[name]:,} {name}" for name in status.counters if name in counts)
     total = sum(counts.values())

@@ -58,6 +58,7 @@ def init(
 ) -> None:
     """Infer a spec from records, train it, and write it."""
     from stream_dq.cli.display import file_warnings, say, warn
+    from stream_dq.cli.learned_display import print_learned
     from stream_dq.files.changes import read_changes
     from stream_dq.files.ids import IdColumns
     from stream_dq.learn.infer import infer_spec
@@ -74,7 +75,7 @@ def init(
         items = sample_topic(brokers, topic, limit or TOPIC_LIMIT, schema_registry)
     else:
         items = islice(read_changes(files or [], ids=named, on_warning=file_warnings()), limit)
-    warnings = infer_spec(
+    learned = infer_spec(
         _changes(items),
         spec,
         name=name or DEFAULT_NAME,
@@ -82,7 +83,8 @@ def init(
         expected_records=expected_records,
         id_fields=named.by_source,
     )
-    for warning in warnings:
+    print_learned(learned)
+    for warning in learned.warnings:
         warn(warning)
     say(f"Wrote {spec}, and its trained numbers beside it.")
 
@@ -98,6 +100,7 @@ def train(
 ) -> None:
     """Fit a spec's weights to records. A truth file and a state's decisions may help."""
     from stream_dq.cli.display import file_warnings, say, warn
+    from stream_dq.cli.learned_display import print_learned
     from stream_dq.files.changes import read_changes
     from stream_dq.files.ids import IdColumns
     from stream_dq.learn.evaluate import read_truth
@@ -114,8 +117,9 @@ def train(
     labels = read_truth(truth, warn) if truth else None
     named = IdColumns(ids or ())
     changes = _changes(read_changes(files, sources=sources, ids=named, on_warning=file_warnings()))
-    written, warnings = train_spec(changes, spec, truth=labels, decisions=decisions)
-    for warning in warnings:
+    written, learned = train_spec(changes, spec, truth=labels, decisions=decisions)
+    print_learned(learned)
+    for warning in learned.warnings:
         warn(warning)
     say(f"The trained numbers are in {written}.")
     if state:

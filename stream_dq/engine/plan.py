@@ -8,6 +8,8 @@ import numpy as np
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.match.matcher import Matcher, Scores
+from stream_dq.match.presets import comparisons_by_role
+from stream_dq.match.roles import Roles
 from stream_dq.records import BIT, Profile
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.fields import list_depth
@@ -44,7 +46,20 @@ class Plan:
         self.known_means: dict[bytes, float] = {}
         """Cohesion's mean probability for each pair of samples that it scored lately."""
         self._shares = Struct(f"<{len(self.matcher.weight_names)}h")
-        self.unpack_weights = self._shares.unpack
+
+    def unpack_weights(self, packed: bytes) -> Sequence[int]:
+        if len(packed) == self._shares.size:
+            return self._shares.unpack(packed)
+        return [self._by_name(packed).get(name, 0) for name in self.matcher.weight_names]
+
+    def _by_name(self, packed: bytes) -> dict[str, int]:
+        """Links that 0.1.0 stored lack the built-in comparisons that were added since."""
+        names = self.matcher.weight_names
+        if len(packed) != self._shares.size:
+            roles = comparisons_by_role(Roles(self.spec.fields))
+            added = {name for name, role, _ in roles if role in ("script", "title", "serial")}
+            names = tuple(name for name in names if name not in added)
+        return dict(zip(names, Struct(f"<{len(names)}h").unpack(packed), strict=True))
 
     def score(
         self, profiles: Mapping[bytes, Profile], pairs: Sequence[Pair], *, ignore_keys: bool = False
@@ -62,8 +77,7 @@ class Plan:
 
     def named_weights(self, packed: bytes) -> dict[str, float]:
         """Each comparison's share of a weight, in bits."""
-        shares = zip(self.matcher.weight_names, self.unpack_weights(packed), strict=True)
-        return {name: share / BIT for name, share in shares}
+        return {name: share / BIT for name, share in self._by_name(packed).items()}
 
 
 def _check_sources(spec: Spec) -> None:

@@ -9,23 +9,36 @@ from msgspec.structs import replace
 from stream_dq.engine.summaries import summarize_sources
 from stream_dq.errors import InputError, SpecError
 from stream_dq.learn.columns.layout import infer_layout
-from stream_dq.learn.model.training import Decision, Training
+from stream_dq.learn.model.comparisons import starting_matching
+from stream_dq.learn.model.outcome import Decision, Outcome
+from stream_dq.learn.model.quality import Quality
+from stream_dq.learn.model.selection import select_fields
+from stream_dq.learn.model.text_training import train_on_titles
+from stream_dq.learn.model.training import Training
+from stream_dq.learn.report import Learned, report, report_of_training
 from stream_dq.learn.reservoir import Sample, draw_sample
 from stream_dq.learn.spec_text import spec_text
+from stream_dq.match.comparisons import Comparer
+from stream_dq.match.keys import Keys
+from stream_dq.match.language import Compiler
 from stream_dq.match.matcher import Matcher
 from stream_dq.match.presets import preset_matching
 from stream_dq.match.trained import Chances, Trained, read_trained
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field
 from stream_dq.spec.loading import load_spec, parse_spec
-from stream_dq.spec.matching import ELSE, Matching
+from stream_dq.spec.matching import Matching
 from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.spec.sources import Source
 
 LOOSE_BELOW = 20_000
 """Without a fit to choose keys by, fewer records than this get the loose preset keys."""
-MAX_CONFLICTS = 0.02
-"""A value on which more matches than this differ is too unreliable to be a constraint."""
+GROWTH = 50
+"""A spec's keys should still serve when the records have grown this many times."""
+LARGE = 50_000
+"""Keys for more records than this are so tight that they have that room already."""
+ENOUGH_MATCHES = 1000
+"""Fewer matches do not show all the ways in which records differ."""
 
 
 def infer_fields(changes: Iterable[Change]) -> Spec:
@@ -42,41 +55,46 @@ def infer_spec(
     duplicate_free: bool = False,
     expected_records: int | None = None,
     id_fields: Mapping[str, str] | None = None,
-) -> list[str]:
-    """Write a spec for these records at `path`, and trained numbers beside it. Gives warnings."""
+) -> Learned:
+    """Write a spec for these records at `path`, and trained numbers beside it."""
     sample = draw_sample(changes)
     layout, columns = infer_layout(sample.records)
-    compared = layout.compared(columns)
+    selection = select_fields(layout, columns)
     sources = {
-        source: replace(layout.sources.get(source, Source()), duplicate_free=duplicate_free)
+        source: replace(
+            layout.sources.get(source, Source()),
+            duplicate_free=duplicate_free,
+            id_field=(id_fields or {}).get(source, ""),  # Known only once the files are read.
+        )
         for source in sorted(sample.sources)
     }
-    for source in sources.keys() & (id_fields := id_fields or {}):  # Filled in by the reading.
-        sources[source] = replace(sources[source], id_field=id_fields[source])
-    match, priors = _unpinned(preset_matching(compared))
+    match, priors = _unpinned(starting_matching(selection, columns, sample.total))
     spec = Spec(layout.fields, name, sources=sources, match=match)
-    training = Training(spec, sample, priors)
-    expected = expected_records or training.trained.records
-    keys, keys_note = _keys(training, compared, expected)
-    idle = training.idle_comparisons()
+    if selection.titles:
+        outcome = train_on_titles(spec, sample, {}, ())
+        keys, keys_note = match.passes[0].keys, "These are the title's rarest words, and its start."
+    else:
+        training = Training(spec, sample, priors)
+        outcome = training.outcome
+        expected = expected_records or outcome.trained.records
+        keys, keys_note = _keys(training, selection.identifying, expected)
+    if len(outcome.idle) == len(match.comparisons):
+        outcome = outcome._replace(idle={})
     match = replace(
-        _without(match, idle if len(idle) < len(match.comparisons) else [], training),
+        _without_idle(match, outcome),
         trained=f"{path.stem}.trained.json",
-        expected_records=expected,
+        expected_records=expected_records or outcome.trained.records,
         passes=(replace(match.passes[0], keys=keys),),
     )
-    unused = {field: "it tells no records apart" for field in idle if field in layout.fields}
-    unused |= {
-        field: "there are too many fields" for field in layout.fields if field not in compared
-    }
-    text = spec_text(
-        replace(spec, match=match), training.trained, unused | layout.left_out, keys_note
-    )
-    numbers = _trained_text(training.trained, spec, sample)
+    spec = replace(spec, match=match)
+    learned = report(spec, layout, selection, outcome)
+    unused = {each.name: each.reason for each in learned.fields if each.reason}
+    text = spec_text(spec, outcome.trained, unused, keys_note)
+    numbers = _trained_text(_only_used(outcome.trained, spec), spec, sample)
     Matcher(parse_spec(text, {match.trained: numbers}))
     _write(path.with_name(match.trained), numbers)
     _write(path, text)
-    return training.warnings
+    return learned
 
 
 def train_spec(
@@ -85,8 +103,8 @@ def train_spec(
     *,
     truth: Mapping[tuple[str, str], str] | None = None,
     decisions: Sequence[Decision] = (),
-) -> tuple[Path, list[str]]:
-    """Fit the spec at `path` again. Gives the file of numbers that it wrote, and warnings."""
+) -> tuple[Path, Learned]:
+    """Fit the spec at `path` again. Gives the file of numbers that it wrote, and a report."""
     spec = load_spec(path, untrained=True)
     target = path.parent / (spec.match.trained or f"{path.stem}.trained.json")
     if not spec.match.trained:
@@ -97,11 +115,16 @@ def train_spec(
     sample = draw_sample(changes)
     _check_truth(sample, truth)
     earlier = read_trained(spec) if spec.files.get(spec.match.trained) else Trained()
-    training = Training(spec, sample, Trained(levels=earlier.levels), truth, decisions)
-    if not training.fitted and earlier.frequencies:
-        return target, ["there is too little data to train on, so the earlier numbers are kept."]
-    _write(target, _trained_text(training.trained, spec, sample))
-    return target, training.warnings
+    if any(each.graded for each in spec.match.comparisons.values()):
+        outcome = train_on_titles(spec, sample, truth or {}, decisions)
+    else:
+        start = Trained(levels=_without_weights(earlier.levels))
+        outcome = Training(spec, sample, start, truth, decisions).outcome
+    if not outcome.fitted and (earlier.frequencies or earlier.grams):
+        kept = "there is too little data to train on, so the earlier numbers are kept."
+        return target, Learned([], Quality(), [kept], [])
+    _write(target, _trained_text(outcome.trained, spec, sample))
+    return target, report_of_training(outcome)
 
 
 def _check_truth(sample: Sample, truth: Mapping[tuple[str, str], str] | None) -> None:
@@ -122,32 +145,55 @@ def _unpinned(match: Matching) -> tuple[Matching, Trained]:
     return replace(match, comparisons=comparisons), Trained(levels=levels)
 
 
+def _without_weights(levels: Mapping[str, Mapping[str, Chances]]) -> dict[str, dict[str, Chances]]:
+    """So that a comparison which weighed nothing last time may weigh now."""
+    return {
+        name: {test: replace(each, weight=None) for test, each in own.items()}
+        for name, own in levels.items()
+    }
+
+
 def _keys(
     training: Training, fields: Mapping[str, Field], expected: int
 ) -> tuple[tuple[str, ...], str]:
-    if training.fitted:
-        keys, found = training.best_keys(expected)
-        if keys:
-            return tuple(keys), f"These bring {found:.1%} of the sample's matches together."
-    preset = preset_matching(fields, blocking="loose" if expected < LOOSE_BELOW else "typical")
-    return preset.passes[0].keys, "These follow from the field types."
+    keys, found = training.best_keys(expected) if training.outcome.fitted else ([], 0)
+    if not keys:
+        preset = preset_matching(fields, blocking="loose" if expected < LOOSE_BELOW else "typical")
+        return preset.passes[0].keys, "These follow from the field types."
+    if training.matches_seen() < ENOUGH_MATCHES:
+        keys += preset_matching(fields).passes[0].keys
+    elif expected <= LARGE:
+        keys += training.best_keys(GROWTH * expected)[0]
+    return tuple(dict.fromkeys(keys)), f"These bring {found:.1%} of the sample's matches together."
 
 
-def _without(match: Matching, idle: Sequence[str], training: Training) -> Matching:
-    """Without the idle comparisons, and without constraints that real matches break."""
-
-    def holds(name: str) -> bool:
-        conflicts = training.trained.levels[name][ELSE].m if training.fitted else 0
-        return name not in idle and conflicts <= MAX_CONFLICTS
-
+def _without_idle(match: Matching, outcome: Outcome) -> Matching:
+    """Without the comparisons that weigh nothing, and the constraints that sure matches break."""
+    idle, gone = outcome.idle, {*outcome.idle, *outcome.broken}
+    lookalikes = {
+        name: replace(each, share={n: s for n, s in each.share.items() if n not in idle})
+        for name, each in (match.lookalikes or {}).items()
+        if outcome.trained.lookalikes.get(name, each).rate > 0.005
+    }
     return replace(
         match,
         comparisons={name: each for name, each in match.comparisons.items() if name not in idle},
-        lookalikes={
-            name: replace(each, share={n: s for n, s in each.share.items() if n not in idle})
-            for name, each in (match.lookalikes or {}).items()
-        },
-        constraints={n: each for n, each in (match.constraints or {}).items() if holds(n)},
+        lookalikes={name: each for name, each in lookalikes.items() if each.share},
+        constraints={n: each for n, each in (match.constraints or {}).items() if n not in gone},
+    )
+
+
+def _only_used(trained: Trained, spec: Spec) -> Trained:
+    """A column that is not compared leaves none of its values in the trained file."""
+    compiler = Compiler(spec, spec.match, Trained())
+    Comparer(compiler, spec.match.comparisons)
+    Keys(compiler, spec.match.passes[0].keys)
+    values, counts = {each.value for each in spec.match.comparisons.values()}, compiler.counts
+    return replace(
+        trained,
+        frequencies={v: each for v, each in trained.frequencies.items() if v in values},
+        words={v: each for v, each in trained.words.items() if v in counts.words},
+        grams={v: each for v, each in trained.grams.items() if v in counts.grams},
     )
 
 

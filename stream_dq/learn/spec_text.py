@@ -82,6 +82,7 @@ def _comparison(name: str, comparison: Comparison, trained: Trained) -> Iterator
     for level in comparison.levels:
         chances = trained.levels[name][level.test]
         bits = level_bits(replace(level, m=chances.m, u=chances.u))
+        bits = bits if chances.weight is None else chances.weight
         yield f"    {_value(msgspec.to_builtins(level))},  # {bits:+.1f}"
     yield "]"
 

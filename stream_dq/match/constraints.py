@@ -1,6 +1,6 @@
 """Values that two records of one entity cannot disagree on, such as a national id."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 
 from stream_dq.errors import SpecError
 from stream_dq.match.language import Compiler, located
@@ -28,11 +28,17 @@ class Constraints:
         return marks
 
     def conflict(self, left: Set[str], right: Set[str]) -> str | None:
-        for name, prefix, agree in self._checks:
-            ours, theirs = _values(left, prefix), _values(right, prefix)
-            if ours and theirs and not any(agree(*sorted((x, y))) for x in ours for y in theirs):
+        for name, agrees in self.verdicts(left, right):
+            if not agrees:
                 return f"different {name}"
         return None
+
+    def verdicts(self, left: Set[str], right: Set[str]) -> Iterator[tuple[str, bool]]:
+        """Each constraint that both sides have a value for, and whether any two agree."""
+        for name, prefix, agree in self._checks:
+            ours, theirs = _values(left, prefix), _values(right, prefix)
+            if ours and theirs:
+                yield name, any(agree(*sorted((x, y))) for x in ours for y in theirs)
 
 
 def _values(marks: Set[str], prefix: str) -> list[str]:

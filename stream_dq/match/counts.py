@@ -39,6 +39,7 @@ class Counts:
 COUNTED_MEASURES: dict[str, Callable[[Counts, str], Measure]] = {
     "words": lambda counts, value: Measure(counts.words_of(value).similarity, "similarity"),
     "contained": lambda counts, value: Measure(counts.words_of(value).containment, "similarity"),
+    "replaced": lambda counts, value: Measure(counts.words_of(value).replaced, "number"),
     "alike": lambda counts, value: Measure(counts.grams_of(value).alike, "similarity"),
     "same_code": lambda counts, value: Measure(counts.codes_of(value).same_code),
     "partial_code": lambda counts, value: Measure(counts.codes_of(value).partial_code),

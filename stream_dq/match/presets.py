@@ -49,6 +49,7 @@ _HOUSEHOLD |= {"given": 0.02, "script": 0.02, "date": 0.03}  # Juniors and twins
 _HOUSEHOLD |= {"website": 0.5, "company_number": 0.5}  # Colleagues.
 _NEIGHBOURS = _AT_ONE_ADDRESS | {"phone": 0.1, "email": 0.1, "website": 0.1}
 _BRANCHES = _CIRCUMSTANCES | {"firm": 0.9, "phone": 0.3, "email": 0.3, "tax_id": 0.9, "state": 0.5}
+_BRANCHES |= {"website": 0.9, "company_number": 0.9, "country": 0.9}
 _MILIEU = dict.fromkeys(["text", "number", "postcode", "city", "state"], 0.5)
 
 

@@ -6,6 +6,7 @@ from math import log, sqrt
 
 from stream_dq.match.trained import Frequencies
 from stream_dq.match.transforms import SEPARATOR
+from stream_dq.match.variants import is_code
 from stream_dq.match.words import Words
 
 MAX_TERMS = 80
@@ -14,6 +15,7 @@ KEY_WORDS = 4
 """How many unlisted words, and how many listed ones, a text's keys are made of."""
 LONE_KEY_HOLDERS = 30
 """A word that more of the trained texts held is a key only together with another."""
+STEM = 5
 
 _UNTRAINED = Frequencies(0.02, 0.02, {})
 
@@ -76,10 +78,12 @@ def _squared_weight(frequency: float) -> int:
 
 def rare_words(words: Words, text: str) -> str:
     """Keys from a text's rarest words. One that training never saw is taken to be the rarest."""
-    unlisted, listed = words.by_rarity(text.split()[:MAX_TERMS])
+    unlisted, listed = words.by_rarity(text.replace(SEPARATOR, " ").split()[:MAX_TERMS])
     unlisted.sort(key=lambda word: (word.isalpha(), -len(word)))
     lone = [word for word in listed[1:KEY_WORDS] if words.holders(word) <= LONE_KEY_HOLDERS]
-    return SEPARATOR.join([*unlisted[:KEY_WORDS], *listed[:1], *lone])
+    # Shops add endings of their own to a model number.
+    stems = [word[:STEM] for word in unlisted[:2] if is_code(word)]
+    return SEPARATOR.join([*unlisted[:KEY_WORDS], *stems, *listed[:1], *lone])
 
 
 def rare_pairs(words: Words, text: str) -> str:

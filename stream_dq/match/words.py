@@ -46,6 +46,20 @@ class Words:
         common, left_total, right_total = self._common(left, right)
         return common / (min(left_total, right_total) or 1)
 
+    def replaced(self, left: str, right: str) -> int:
+        """How many familiar words each text has that the other lacks: North against South."""
+        ours, theirs = self._weigh(left)[0], self._weigh(right)[0]
+        lacked = self._lacked(ours, theirs, right)
+        return lacked and min(lacked, self._lacked(theirs, ours, left))
+
+    def _lacked(self, ours: dict[str, int], theirs: dict[str, int], their_text: str) -> int:
+        joined = their_text.replace(" ", "")
+        return sum(
+            not any(word[0] == other[0] and _variants(word, other) for other in theirs)
+            for word in ours
+            if word not in joined and word.isalpha() and self.frequency(word)
+        )
+
     def _common(self, left: str, right: str) -> tuple[float, int, int]:
         (ours, left_total), (theirs, right_total) = self._weigh(left), self._weigh(right)
         spare = [word for word in theirs if word not in ours]

@@ -15,6 +15,7 @@ from stream_dq.engine.status import Status
 from stream_dq.files.changes import check_ids, read_changes
 from stream_dq.files.ids import IdColumns
 from stream_dq.learn.infer import infer_spec
+from stream_dq.learn.report import Learned
 from stream_dq.records import Change
 from stream_dq.reporting import QUIET, Reporter, ignore
 from stream_dq.runs.feeding import (
@@ -45,6 +46,8 @@ class Summary(Struct):
     inferred_spec: str | None
     seconds: float
     stages: dict[str, float]
+    learned: Learned | None = None
+    """What the columns were taken for and how good the result seems, if a spec was learned."""
 
 
 def dedupe(
@@ -59,7 +62,7 @@ def dedupe(
     duplicate_free: bool = False,
     reporter: Reporter = QUIET,
 ) -> Summary:
-    started, inferred = time.monotonic(), None
+    started, inferred, learned = time.monotonic(), None, None
     with rereadable(files) as paths:
         named = IdColumns(ids)
         check_ids(paths, named)
@@ -80,7 +83,8 @@ def dedupe(
                 if in_parts
                 else read(paths, on_warning=ignore)
             )
-            spec = _infer(first, named, inferred, name or DEFAULT_NAME, duplicate_free, reporter)
+            learned = _infer(first, named, inferred, name or DEFAULT_NAME, duplicate_free, reporter)
+            spec = load_spec(inferred)
         # As written: a lone source names the id column of every file.
         read = partial(read, sources=spec.sources)
         if duplicate_free and not inferred:
@@ -103,6 +107,7 @@ def dedupe(
         str(inferred) if inferred else None,
         round(time.monotonic() - started, 3),
         {stage: round(seconds, 3) for stage, seconds in resolved.stages.items()},
+        learned,
     )
 
 
@@ -113,20 +118,20 @@ def _infer(
     name: str,
     duplicate_free: bool,
     reporter: Reporter,
-) -> Spec:
+) -> Learned:
     earlier = path.read_bytes() if path.is_file() else None
     with reporter.progress("Learning", None):
         changes = (item for item in items if isinstance(item, Change))
-        warnings = infer_spec(
+        learned = infer_spec(
             changes, path, name=name, duplicate_free=duplicate_free, id_fields=ids.by_source
         )
     if earlier is not None and earlier != path.read_bytes():
         kept = path.with_name("spec.previous.toml")
         kept.write_bytes(earlier)
-        warnings.append(f"{path} is new, and the one before is now {kept}. Use --spec to keep one.")
-    for warning in warnings:
+        reporter.warn(f"{path} is new, and the one before is now {kept}. Use --spec to keep one.")
+    for warning in learned.warnings:
         reporter.warn(warning)
-    return load_spec(path)
+    return learned
 
 
 def _duplicate_free(spec: Spec, items: Iterator[Item]) -> Spec:

@@ -37,6 +37,8 @@ class Comparison(Section, frozen=True):
     frequencies: bool = True
     graded: bool = False
     """The levels are limits on one similarity, and the weight runs smoothly between theirs."""
+    supporting: bool = False
+    """It cannot say who a record is, so training weighs it only for what it adds to the others."""
 
 
 class Lookalike(Section, frozen=True):

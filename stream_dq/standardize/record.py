@@ -21,7 +21,7 @@ from stream_dq.standardize.record_country import CountryFinder
 from stream_dq.standardize.settings import SPECS_OWN, Settings, applied
 from stream_dq.standardize.types import field_type
 
-VERSION = 1
+VERSION = 2
 """Raised whenever any standard form changes, so that states know to rebuild."""
 
 CACHED_COLUMNS = 75_000
@@ -248,7 +248,7 @@ def _shortcut(kind: FieldType, parts: set[str]) -> Shortcut | None:
 
 def _cell_reader(kind: FieldType, parts: list[str], places: list[int]) -> _Read:
     derived = [(n, kind.derived[part]) for n, part in enumerate(parts) if part in kind.derived]
-    raw = parts.index(RAW) if RAW in parts else None
+    raw = parts.index(RAW) if RAW in parts and RAW not in kind.derived else None
     nothing = [""] * len(parts)
 
     def read(texts: _Raw) -> _Cells:

@@ -52,7 +52,7 @@ def known_world(entities):
 def test_known_parameters_are_recovered_even_from_a_twentieth_of_the_file(entities, size):
     sample = draw_sample(known_world(entities), size)
     assert len(sample.records) <= size
-    trained = Training(parse_spec(KNOWN), sample, Trained()).trained
+    trained = Training(parse_spec(KNOWN), sample, Trained()).outcome.trained
     assert trained.records == 2 * entities
     assert trained.matches_per_record == pytest.approx(1, abs=0.2)
     for name, m in KNOWN_M.items():
@@ -99,7 +99,7 @@ def workload(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workload")
     write_workload(2000, folder, seed=5)
     records = list(read_changes([folder / "records.csv"]))
-    assert infer_spec(records, folder / "dq.toml") == []
+    assert infer_spec(records, folder / "dq.toml").warnings == []
     return folder, records
 
 

@@ -25,7 +25,7 @@ def preset(name=None, blocking="typical"):
 def test_hard_cases_come_out_right_on_the_built_in_priors(name, tmp_path):
     folder = Path(__file__).parent / "data" / name
     records = list(read_changes([folder / "records.csv"]))
-    assert "built-in priors" in infer_spec(records, tmp_path / "dq.toml")[0]
+    assert "built-in priors" in infer_spec(records, tmp_path / "dq.toml").warnings[0]
     truth = {id: each for (_, id), each in read_labels(folder / "truth.csv", ["entity"]).items()}
     assert evaluate(resolve(tmp_path / "dq.toml", records), truth).pairwise.f1 == 1
 

@@ -1,6 +1,5 @@
 """From records to a spec's fields and sources. `infer_layout` lists the steps."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -19,10 +18,8 @@ from stream_dq.learn.columns.unfit import id_hints, left_out
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field
 from stream_dq.spec.sources import Source
-from stream_dq.standardize.text import fold
 
 MAX_ROWS = 4000
-MAX_COMPARED = 30
 
 Columns = Mapping[str, Sequence[str]]
 
@@ -37,17 +34,6 @@ class Layout(NamedTuple):
     owners: dict[str, str]
     """The fields that seem to describe somebody else: "employer", "branch", "agent", "relative"
     or "maker" by their headers, or "shared" if many unrelated entities have one value."""
-
-    def compared(self, columns: Columns) -> dict[str, Field]:
-        """The other fields, with free text last and the most telling of it first."""
-
-        def rank(name: str) -> int:
-            field = self.fields[name]
-            is_text = field.type == "text"
-            return -_detail(columns[field.column_names(name)[0]]) if is_text else -(10**12)
-
-        names = sorted((name for name in self.fields if name not in self.left_out), key=rank)
-        return {name: self.fields[name] for name in names[:MAX_COMPARED]}
 
 
 def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
@@ -87,10 +73,3 @@ def _rows(tables: Sequence[Table], columns: Sequence[SpecColumn], total: int) ->
             own = [member.values[::step] for member in column.members if member in table]
             found[column.name] += map("".join, zip(blank, *own, strict=True))
     return found
-
-
-def _detail(values: Sequence[str]) -> int:
-    """Roughly how well a column tells entities apart: filled, and varied from its first words."""
-    starts = Counter(" ".join(sorted(fold(value).split(), key=len)[-2:]) for value in values)
-    filled = len(values) - starts.pop("", 0)
-    return int(filled**4 / len(values) / (sum(count * count for count in starts.values()) or 1))

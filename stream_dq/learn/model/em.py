@@ -76,12 +76,26 @@ class Fit:
                 break
         return chances[:, pattern_of]
 
+    def hold(self, rows: slice, m: Floats, u: Floats) -> None:
+        """Set one comparison's numbers, where the spec does not, and fit its m no further."""
+        self.m[rows] = np.where(self.pinned_m[rows], self.m[rows], m)
+        self.u[rows] = np.where(self.pinned_u[rows], self.u[rows], u)
+        self.pinned_m[rows] = True
+
     def has_strayed(self) -> bool:
         """Whether most matches differ on half or more of the comparisons that could identify."""
-        firsts = np.flatnonzero(np.diff(self.owner)) + 1
-        lasts = np.append(firsts[1:], len(self.m)) - 1
-        telling = (self.u[firsts] < 0.01) & (np.abs(self.m[firsts] - self._start[0][firsts]) > 1e-6)
+        lasts = np.append(np.flatnonzero(np.diff(self.owner))[1:], len(self.m) - 1)
+        telling = self._telling(0.01)
         return bool(telling.any() and (self.m[lasts][telling] > 0.5).mean() >= 0.5)
+
+    def telling_comparisons(self) -> int:
+        return int(self._telling(0.05).sum())
+
+    def _telling(self, most_u: float) -> NDArray[np.bool_]:
+        """For each comparison, whether it was fitted, and strangers seldom agree on it."""
+        firsts = np.flatnonzero(np.diff(self.owner)) + 1
+        fitted = np.abs(self.m[firsts] - self._start[0][firsts]) > 1e-6
+        return np.asarray((self.u[firsts] < most_u) & fitted)
 
     def _ratios(self, evidence: Evidence) -> Floats:
         """For each cell, how much likelier it is among matches than among unrelated pairs."""

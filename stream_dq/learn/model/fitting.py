@@ -1,17 +1,19 @@
 """One run of training: compare the chosen pairs, count frequencies, and fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from stream_dq.learn.model.blocking import Floats, Matches
-from stream_dq.learn.model.em import Evidence, Fit
-from stream_dq.learn.model.frequencies import count_values, count_words, rounded
+from stream_dq.learn.model.blocking import Floats, Indexes, Matches
+from stream_dq.learn.model.em import DIFFERENT, UNKNOWN, Evidence, Fit
+from stream_dq.learn.model.frequencies import count_values, rounded
 from stream_dq.learn.model.pairs import TrainingPairs
+from stream_dq.learn.model.quality import Quality, expected_quality
 from stream_dq.learn.model.readings import Readings
-from stream_dq.match.comparisons import BANDS, band, rarity_bits
+from stream_dq.learn.model.support import level_shares, why_idle
+from stream_dq.match.comparisons import BANDS, MISSING, band, rarity_bits
 from stream_dq.match.trained import Chances, Frequencies, Trained
 
 FIRST_ROUNDS = 8
@@ -20,22 +22,72 @@ FIRST_ROUNDS = 8
 class Fitting:
     def __init__(self, readings: Readings, pairs: TrainingPairs) -> None:
         self._readings, self._pairs = readings, pairs
-        self._words = {}
-        for value, words in readings.compiler.counts.words.items():
-            if counted := count_words(readings.values[value]):
-                words.learn(counted)
-                self._words[value] = counted
         self._cells = readings.comparer.cells(readings.pairs(pairs.left, pairs.right))
+        self._candidates = len(pairs.label)
+        self.ignored = {n for n, each in readings.match.comparisons.items() if each.supporting}
+        """The comparisons that weigh nothing in the fit."""
 
     def run(self, pinned_m: NDArray[np.bool_], pinned_u: NDArray[np.bool_]) -> Fit:
         match, total = self._readings.match, self._readings.sample.total
         fit = Fit(match.comparisons, match.lookalikes or {}, 1 / total)
-        fit.pinned_m, fit.pinned_u = pinned_m, pinned_u
+        fit.pinned_m, fit.pinned_u = pinned_m.copy(), pinned_u
         # Frequencies count entities, which only a first fit can tell from records.
         self.chances = fit.run(self._evidence(self._count(None)), FIRST_ROUNDS)
         self._frequencies = self._count(self.related())
-        self.chances = fit.run(self._evidence(self._frequencies))
+        self.resume(fit)
         return fit
+
+    def resume(self, fit: Fit) -> None:
+        self.chances = fit.run(self._evidence(self._frequencies))
+
+    def admit(self, fit: Fit) -> dict[str, str]:
+        """Let the supporting comparisons weigh, and give the reason for each that may not.
+
+        Their m is measured here and then held, so they cannot redefine what a match is.
+        """
+        comparer, idle = self._readings.comparer, {}
+        matches = self.chances[1] * self._pairs.in_file / self._pairs.in_file.min()
+        # However many pairs a sample stands for, it has seen only its own.
+        matches *= self.chances[1].sum() / matches.sum()
+        for column, (name, comparison) in enumerate(comparer.comparisons.items()):
+            if name not in self.ignored:
+                continue
+            first, count = comparer.first_row[name], len(comparison.levels)
+            levels = np.maximum(self._cells[:, column] // BANDS - first, -1)
+            own, others = np.split(levels, [self._candidates])
+            m, seen = level_shares(own, matches, count)
+            u, _ = level_shares(others, np.ones(len(others)), count)
+            if reason := why_idle(m, seen, seen / matches.sum(), u):
+                idle[name] = reason
+            else:
+                rows = slice(first, first + count)
+                fit.hold(rows, m, u)
+                self.ignored.remove(name)
+        return idle
+
+    def sure_pairs(self) -> tuple[Indexes, Indexes]:
+        """Some matches that agree exactly on the first comparison, which is the name if any is."""
+        comparer = self._readings.comparer
+        first = self._cells[: self._candidates, 0] // BANDS == min(comparer.first_row.values())
+        rows = np.flatnonzero(first & (self.chances[1] > 0.9))
+        rows = rows[:: len(rows) // 3000 + 1]
+        return self._pairs.left[rows], self._pairs.right[rows]
+
+    def part(self, broken: Set[str]) -> bool:
+        """Take the pairs that a sound constraint keeps apart as different. True if any are."""
+        constraints, pairs = self._readings.constraints, self._pairs
+        marks = [frozenset(constraints.marks(each)) for each in self._readings.profiles]
+        label = pairs.label.copy()
+        for row in np.flatnonzero((self.chances[1] > 0.01) & (label == UNKNOWN)).tolist():
+            left, right = marks[pairs.left[row]], marks[pairs.right[row]]
+            verdicts = constraints.verdicts(left, right) if left and right else ()
+            if any(not agrees and name not in broken for name, agrees in verdicts):
+                label[row] = DIFFERENT
+        self._pairs = pairs._replace(label=label)
+        return bool((label != pairs.label).any())
+
+    def quality(self) -> Quality:
+        return expected_quality(self.chances[1], self._pairs.in_file)
 
     def matches(self, most: int) -> Matches:
         return self._likely(self.chances[1], most)
@@ -59,7 +111,8 @@ class Fitting:
             share = {shared: shares[shared] for shared in each.share}
             lookalikes[name] = replace(each, share=share, rate=rounded(fit.rates[at]))
         matches = rounded(fit.match_rate * (total - 1))
-        return Trained(1, total, matches, levels, lookalikes, self._frequencies, self._words)
+        words, grams = self._readings.words, self._readings.grams
+        return Trained(1, total, matches, levels, lookalikes, self._frequencies, words, grams)
 
     def _likely(self, chance: Floats, most: int) -> Matches:
         pairs = self._pairs
@@ -82,6 +135,9 @@ class Fitting:
         cells, rarity = self._cells.copy(), np.zeros((comparer.rows, BANDS))
         moves = np.zeros(comparer.rows, bool)
         for column, (name, comparison) in enumerate(comparer.comparisons.items()):
+            if name in self.ignored:
+                cells[:, column] = MISSING
+                continue
             if not comparison.frequencies or not (counted := frequencies.get(comparison.value)):
                 continue
             for row, level in enumerate(comparison.levels, comparer.first_row[name]):

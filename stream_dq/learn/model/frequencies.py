@@ -1,38 +1,76 @@
 """Counting values and words, so that agreement on a rare one weighs more."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
 from stream_dq.learn.model.blocking import Floats, Matches, encode
+from stream_dq.match.counts import Counts
+from stream_dq.match.texts import gram_set
 from stream_dq.match.trained import Frequencies
+from stream_dq.match.transforms import SEPARATOR
+from stream_dq.records import ITEM
 
 MAX_LISTED = 5000
+MAX_PIECES = 30_000
+"""The most words, or grams, that are listed for one value."""
 MIN_HOLDERS = 3
 """A value that fewer entities hold is not listed: its count says little, and it names someone."""
 
 
 def count_values(values: Sequence[str], related: Matches | None = None) -> Frequencies | None:
     """`related` pairs that hold one value count once: ten records of a rare name leave it rare."""
+    if any(ITEM in value for value in values):
+        values, related = _items(values, related), None
     codes = encode(values)
     holders = np.bincount(codes, 1 / (1 + _related_holders(codes, related)))[1:]
     names = [value for value in dict.fromkeys(values) if value]
     return _frequencies(names, np.maximum(np.rint(holders), 1), max(holders.sum(), 2))
 
 
-def count_words(values: Sequence[str]) -> Frequencies | None:
-    texts = [value for value in dict.fromkeys(values) if value]
-    counts = Counter(word for text in texts for word in dict.fromkeys(text.split()))
+def learn_counts(
+    counts: Counts, values: Mapping[str, Sequence[str]]
+) -> tuple[dict[str, Frequencies], dict[str, Frequencies]]:
+    """Count the words and the grams that compiled code reads, and hand it the counts."""
+    words = {value: _count_pieces(values[value], _words) for value in counts.words}
+    grams = {value: _count_pieces(values[value], gram_set) for value in counts.grams}
+    for value, counted in words.items():
+        counts.words[value].learn(counted)
+    for value, counted in grams.items():
+        counts.grams[value].learn(counted)
+    return words, grams
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.replace(SEPARATOR, " ").split())
+
+
+def _count_pieces(values: Sequence[str], pieces: Callable[[str], frozenset[str]]) -> Frequencies:
+    texts = {text for value in set(values) for text in value.split(ITEM) if text}
+    counts = Counter(chain.from_iterable(map(pieces, texts)))
     total = max(len(texts), 100)
-    listed = {w: rounded(n / total) for w, n in counts.most_common(MAX_LISTED) if n >= MIN_HOLDERS}
+    shares = {n: rounded(n / total) for n in set(counts.values())}
+    ranked = sorted((-n, piece) for piece, n in counts.items() if n >= MIN_HOLDERS)
+    listed = {piece: shares[-n] for n, piece in ranked[:MAX_PIECES]}
     rare = rounded(2 / total)
-    return Frequencies(rare, rare, listed) if counts else None
+    return Frequencies(rare, rare, listed)
 
 
 def rounded(number: float) -> float:
     """To three digits, which is all that a sample knows and keeps the file the same everywhere."""
     return float(f"{number:.3g}")
+
+
+def _items(values: Sequence[str], related: Matches | None) -> list[str]:
+    """The items of all lists, without those that an earlier related record holds too."""
+    items = [dict.fromkeys(value.split(ITEM)) for value in values]
+    own = [dict(each) for each in items]
+    for left, right in zip(related.left, related.right, strict=True) if related else ():
+        for item in items[left]:
+            own[right].pop(item, None)
+    return list(chain.from_iterable(own))
 
 
 def _related_holders(codes: np.ndarray, related: Matches | None) -> Floats:

@@ -11,18 +11,22 @@ from stream_dq.errors import RecordError
 from stream_dq.learn.model.blocking import (
     TRAINING_BLOCK,
     Indexes,
+    Piece,
     Trial,
     encode,
     key_pieces,
     try_keys,
 )
+from stream_dq.learn.model.frequencies import learn_counts
 from stream_dq.learn.reservoir import Sample
 from stream_dq.match.comparisons import Comparer, Pairs, ordered_pairs
+from stream_dq.match.constraints import Constraints
 from stream_dq.match.language import Compiler
 from stream_dq.match.matcher import MATCH
 from stream_dq.match.passes import Probabilistic
+from stream_dq.match.roles import matched_fields
 from stream_dq.match.trained import Trained
-from stream_dq.records import Change, Profile
+from stream_dq.records import ITEM, Change, Profile
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.matching import Matching, Pass
 from stream_dq.spec.model import Spec
@@ -30,6 +34,7 @@ from stream_dq.standardize.record import Standardizer
 
 GIANT_SAMPLE = 10
 """About how many records are kept of an entity that has hundreds."""
+SUPPORTING_PIECES = 2
 _GIANT_PRIOR = -12.0
 _GIANT_PROBES = 4000
 
@@ -42,9 +47,12 @@ class Readings:
     ) -> None:
         self.match, self.sample = match, sample
         self.compiler = compiler = Compiler(spec, match, Trained())
-        self.comparer = Comparer(compiler, match.comparisons)
+        supporting = {n: each for n, each in match.comparisons.items() if each.supporting}
+        Comparer(compiler, {n: c for n, c in match.comparisons.items() if n not in supporting})
         used = {part if part in spec.fields else part.rpartition(".")[0] for part in compiler.parts}
-        pieces = key_pieces({name: field for name, field in spec.fields.items() if name in used})
+        pieces = key_pieces({n: field for n, field in matched_fields(spec).items() if n in used})
+        self.comparer = Comparer(compiler, match.comparisons)
+        self.constraints = Constraints(compiler, match.constraints or {})
         self.counted = _counted_values(compiler, match)
         """The values whose frequencies matching reads."""
         compared = [each.value for each in match.comparisons.values()]
@@ -52,20 +60,25 @@ class Readings:
             *compared,
             *self.counted,
             *compiler.counts.words,
+            *compiler.counts.grams,
             *(piece.text for piece in pieces),
         ]
         readers = {text: compiler.reader(text) for text in wanted}
-        self.profiles = _standardize(spec, compiler.parts, [*sample.records, *extra])
+        self.profiles = standardize_records(spec, compiler.parts, [*sample.records, *extra])
         values = {text: list(map(read, self.profiles)) for text, read in readers.items()}
-        codes = {piece: encode(values[piece.text][: len(sample.records)]) for piece in pieces}
+        self.words, self.grams = learn_counts(compiler.counts, values)
+        varied = sorted(supporting, key=lambda name: -len(set(values[supporting[name].value])))
+        pieces += [Piece(supporting[n].value, frozenset([n])) for n in varied[:SUPPORTING_PIECES]]
+        count = len(sample.records)
+        # A trial has room for one value a record, so of several it takes the first.
+        codes = {p: encode([v.partition(ITEM)[0] for v in values[p.text][:count]]) for p in pieces}
 
         kept = self._thin_giants([Trial([piece], [each]) for piece, each in codes.items()])
         flags = [*kept.tolist(), *[True] * len(extra)]
         self.sample = sample.subset(kept)
         self.profiles = list(compress(self.profiles, flags))
         self.values = {
-            text: list(compress(values[text], flags))
-            for text in {*compared, *self.counted, *compiler.counts.words}
+            text: list(compress(values[text], flags)) for text in {*compared, *self.counted}
         }
         self.trials = try_keys({piece: each[kept] for piece, each in codes.items()})
 
@@ -88,7 +101,8 @@ class Readings:
         chance = min(_GIANT_PROBES / count, 1)
         probed = (size <= count) & (random.random(count) < chance)
         crowded = np.flatnonzero(probed)
-        scorer = Probabilistic(self.compiler, self.match, _GIANT_PRIOR, Pass(""))
+        own = tuple(name for name, each in self.match.comparisons.items() if not each.supporting)
+        scorer = Probabilistic(self.compiler, self.match, _GIANT_PRIOR, Pass("", comparisons=own))
         giant = np.zeros(count, bool)
         giant[crowded] = scorer.score(self.pairs(crowded, mate[crowded])).verdict == MATCH
         # A match in a block with few others is one of an ordinary entity.
@@ -110,13 +124,14 @@ def _counted_values(compiler: Compiler, match: Matching) -> list[str]:
     ]
 
 
-def _standardize(spec: Spec, parts: Sequence[str], records: Sequence[Change]) -> list[Profile]:
+def standardize_records(
+    spec: Spec, parts: Sequence[str], records: Sequence[Change]
+) -> list[Profile]:
     """A record that would be rejected gets a blank profile, which is like no other."""
     columns, standardize = ColumnReader(spec), Standardizer(spec, parts).standardize
     profiles = [("",) * len(parts)] * len(records)
     for at, record in enumerate(records):
         with suppress(RecordError):
-            profiles[at] = standardize(
-                columns.read(record.source, record.fields)[0], record.source
-            )[0]
+            values, _ = columns.read(record.source, record.fields)
+            profiles[at] = standardize(values, record.source)[0]
     return profiles

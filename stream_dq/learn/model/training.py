@@ -1,6 +1,6 @@
 """Fitting a spec's numbers to a sample, and judging how far the fit can be trusted."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,23 +10,21 @@ from stream_dq.learn.model.blocking import Floats
 from stream_dq.learn.model.em import Fit
 from stream_dq.learn.model.fitting import Fitting
 from stream_dq.learn.model.key_choice import choose_keys
+from stream_dq.learn.model.outcome import MIN_MATCHES, Decision, Outcome, broken_constraints
 from stream_dq.learn.model.pairs import choose_pairs
+from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.readings import Readings
 from stream_dq.learn.reservoir import Sample
 from stream_dq.match.plan import complete
-from stream_dq.match.trained import Trained
-from stream_dq.records import Change
+from stream_dq.match.trained import Chances, Trained
 from stream_dq.spec.model import Spec
 
 MIN_RECORDS = 100
-MIN_MATCHES = 20
 MIN_RECORDS_TO_COUNT = 1000
 """From this many records, u and frequencies are worth keeping even if there are no matches."""
 PRIOR_RECORDS = 10_000
 """Built-in priors describe a population, so they are never applied as if to a smaller one."""
 FEW_MATCHES_PER_RECORD = 0.1
-
-Decision = tuple[Change, Change, bool]
 
 
 class Training:
@@ -40,57 +38,77 @@ class Training:
         truth: Mapping[tuple[str, str], str] | None = None,
         decisions: Sequence[Decision] = (),
     ) -> None:
-        self.trained = replace(start, records=max(sample.total, PRIOR_RECORDS))
-        self.fitted = False
-        """Whether m was learned."""
-        self.warnings: list[str] = []
         self._spec = spec
         decided = [record for left, right, _ in decisions for record in (left, right)]
         self._readings = readings = Readings(spec, complete(spec, start), sample, decided)
+        few = f"{len(sample.records):,} records with few duplicates are too little to train on"
+        supporting = [name for name, each in readings.match.comparisons.items() if each.supporting]
+        outcome = Outcome(
+            replace(start, records=max(sample.total, PRIOR_RECORDS)),
+            False,
+            Quality(doubts=(f"{few}, so the built-in priors are kept",)),
+            dict.fromkeys(supporting, "there are too few matches to tell what it adds"),
+            {},
+            [],
+        )
         if len(readings.sample.records) >= MIN_RECORDS:
             free = {name for name, source in spec.sources.items() if source.duplicate_free}
             same = [same for _, _, same in decisions]
             pairs = choose_pairs(readings.sample, readings.trials, free, truth or {}, same)
-            if pairs.matchable > 0:
+            if pairs.matchable > 0 and len(pairs.label):
                 self._fitting = Fitting(readings, pairs)
-                self._fit(labelled=bool(truth))
-        if not self.fitted:
-            self.warnings.append(
-                f"{len(sample.records):,} records with few duplicates are too little to train on, "
-                "so the built-in priors are kept."
-            )
+                outcome = self._fit(outcome, labelled=bool(truth))
+        idle = self._blank_or_constant(outcome.trained) | outcome.idle
+        self.outcome = outcome._replace(
+            trained=_weightless(outcome.trained, outcome.idle), idle=idle
+        )
 
-    def idle_comparisons(self) -> list[str]:
-        """Those that no record of the sample has a value for, or that tell no pairs apart."""
-
-        def is_idle(name: str, value: str) -> bool:
-            contrast = sum(abs(level.m - level.u) for level in self.trained.levels[name].values())
-            return contrast < 0.02 or not any(self._readings.values[value])
-
-        comparisons = self._readings.match.comparisons
-        return [name for name, each in comparisons.items() if is_idle(name, each.value)]
+    def matches_seen(self) -> float:
+        return float(self._fitting.chances[1].sum()) if self.outcome.fitted else 0
 
     def best_keys(self, expected: int) -> tuple[list[str], float]:
         """Keys for this many records, and the share of the sample's matches that they find."""
         readings, matches = self._readings, self._fitting.matches(most=20_000)
         strangers = np.ones(len(readings.sample.records), bool)
         strangers[self._fitting.related().right] = False
-        return choose_keys(readings.trials, matches, strangers, expected, readings.match.max_block)
+        trials = [each for each in readings.trials if each.roles.isdisjoint(self.outcome.idle)]
+        return choose_keys(trials, matches, strangers, expected, readings.match.max_block)
 
-    def _fit(self, *, labelled: bool) -> None:
+    def _fit(self, unfitted: Outcome, *, labelled: bool) -> Outcome:
         fitting, pinned_m, pinned_u = self._fitting, self._pins("m"), self._pins("u")
         fit = fitting.run(pinned_m, pinned_u)
         strayed = fit.has_strayed() and not labelled
         if strayed or fitting.chances[1].sum() < MIN_MATCHES:
-            fit = fitting.run(np.ones_like(pinned_m), pinned_u)
-        self.fitted = fitting.chances[1].sum() >= MIN_MATCHES
-        numbers = fitting.numbers(fit)
-        if self.fitted:
-            self.trained = numbers
-            self.warnings += _doubts(fit, numbers, fitting.chances[1], strayed)
-        elif len(self._readings.sample.records) >= MIN_RECORDS_TO_COUNT:
+            held = [not each.supporting for each in self._readings.match.comparisons.values()]
+            fit = fitting.run(pinned_m | np.array([True, *held])[fit.owner], pinned_u)
+        if fitting.chances[1].sum() < MIN_MATCHES:
+            if len(self._readings.sample.records) < MIN_RECORDS_TO_COUNT:
+                return unfitted
             few = FEW_MATCHES_PER_RECORD
-            self.trained = replace(numbers, matches_per_record=few, lookalikes={})
+            numbers = replace(fitting.numbers(fit), matches_per_record=few, lookalikes={})
+            return unfitted._replace(trained=numbers)
+        readings = self._readings
+        broken = broken_constraints(readings.constraints, readings.profiles, *fitting.sure_pairs())
+        if fitting.part(broken.keys()):
+            fitting.resume(fit)
+        idle = fitting.admit(fit)
+        if len(idle) < len(unfitted.idle):
+            fitting.resume(fit)
+        numbers = fitting.numbers(fit)
+        doubts = tuple(_doubts(fit, fitting.chances[1], strayed))
+        quality = replace(fitting.quality(), doubts=doubts)
+        own = {n: each for n, each in numbers.levels.items() if n not in unfitted.idle}
+        return Outcome(numbers, True, quality, idle, broken, list(_oddities(own)))
+
+    def _blank_or_constant(self, trained: Trained) -> dict[str, str]:
+        def is_idle(name: str, value: str) -> bool:
+            levels = trained.levels.get(name, {}).values()
+            contrast = sum(abs(level.m - level.u) for level in levels) if levels else 1
+            return contrast < 0.02 or not any(self._readings.values[value])
+
+        comparisons = self._readings.match.comparisons
+        idle = [name for name, each in comparisons.items() if is_idle(name, each.value)]
+        return dict.fromkeys(idle, "it tells no records apart")
 
     def _pins(self, number: str) -> NDArray[np.bool_]:
         """For each row of the fit, whether the spec itself gives its m (or its u)."""
@@ -102,21 +120,35 @@ class Training:
         return np.array(pins)
 
 
-def _doubts(fit: Fit, trained: Trained, chances: Floats, strayed: bool) -> Iterator[str]:
+def _weightless(trained: Trained, idle: Iterable[str]) -> Trained:
+    levels = {
+        name: {test: replace(each, weight=0) for test, each in trained.levels[name].items()}
+        for name in idle
+        if name in trained.levels
+    }
+    return replace(trained, levels=trained.levels | levels)
+
+
+def _doubts(fit: Fit, chances: Floats, strayed: bool) -> Iterator[str]:
     """Signs that the fit took something other than "the same entity" for a match."""
     if strayed:
         yield (
             "the pairs that training took for matches differ on most fields, so they are probably "
-            "just related. The built-in m is kept; labels (train --truth) would do better."
+            "just related, and the built-in m is kept"
         )
-    for name, levels in trained.levels.items():
-        *agreeing, differing = levels.values()
+    if fit.match_rate > 0.2:
+        yield f"{fit.match_rate:.0%} of all pairs seem to match, which is seldom right"
+    if (chances * (1 - chances)).sum() > 0.15 * chances.sum():
+        yield "the fields say so little that many pairs are about as likely to match as not"
+    elif fit.telling_comparisons() < 3:
+        yield "too few fields identify an entity for each to be checked against the others"
+
+
+def _oddities(levels: Mapping[str, Mapping[str, Chances]]) -> Iterator[str]:
+    for name, chances in levels.items():
+        *agreeing, differing = chances.values()
         if differing.m > 0.7 and agreeing and agreeing[0].u < 0.01:
             yield (
                 f'{differing.m:.0%} of the matches found differ on "{name}". '
                 "If one entity's records should agree on it, check the fit with tune."
             )
-    if fit.match_rate > 0.2:
-        yield f"{fit.match_rate:.0%} of all pairs seem to match, which is seldom right."
-    if (chances * (1 - chances)).sum() > 0.3 * chances.sum():
-        yield "many pairs are about as likely to match as not: the fields say too little."

@@ -1,0 +1,158 @@
+"""The matching that a learned spec starts from, for the fields that were selected."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+from msgspec.structs import replace
+
+from stream_dq.learn.columns.layout import Columns
+from stream_dq.learn.model.selection import Selection
+from stream_dq.match import priors
+from stream_dq.match.language import quote
+from stream_dq.match.presets import comparisons_by_role, preset_matching
+from stream_dq.match.roles import Roles
+from stream_dq.spec.fields import Field
+from stream_dq.spec.matching import ELSE, Comparison, Constraint, Level, Lookalike, Matching, Pass
+from stream_dq.standardize.text import squeeze
+
+TITLE_LIMITS = (0.95, 0.8, 0.65, 0.5, 0.35, 0.2)
+SMALL_FILE = 5000
+"""Up to this many records, larger blocks cost little time."""
+
+_MODEL_NUMBER = {"other_code and partial_code": -1, "other_code": -5, "same_code": 5}
+_MODEL_NUMBER |= {"partial_code": 2, ELSE: 0}
+_VARIANT = {"exact": 0.5, "compatible": 0, ELSE: -4}
+_WORDING = {"replaced >= 1": -2, ELSE: 0}
+_CODE = {"exact": 5, "partial": 2, ELSE: -5}
+_YEAR = {"exact": 1, "difference <= 1": -1, ELSE: -3}
+STARTING_BITS: dict[tuple[str, ...], tuple[float, ...]] = {
+    tuple(levels): tuple(levels.values())
+    for levels in (_MODEL_NUMBER, _WORDING, _VARIANT, _CODE, _YEAR)
+}
+"""What these levels say beside a title, until the data says otherwise. Others start at nothing."""
+
+_AMOUNT = ("exact", "percent <= 5", "percent <= 20", "percent <= 45", ELSE)
+_TEXT = ("alike >= 0.85", "alike >= 0.55", "alike >= 0.25", ELSE)
+_OWN_LEVELS = ("date", "number", "year", "age", "amount", "phone", "email", "website")
+
+
+def starting_matching(selection: Selection, columns: Columns, total: int) -> Matching:
+    return _for_titles(selection, columns, total) if selection.titles else _for_entities(selection)
+
+
+def _for_entities(selection: Selection) -> Matching:
+    match = preset_matching(selection.identifying)
+    comparisons, lookalikes = dict(match.comparisons), dict(match.lookalikes or {})
+    roles = {name: role for name, role, _ in comparisons_by_role(Roles(selection.identifying))}
+    if {"given", "firm"} <= set(roles.values()):
+        at_work = {"firm": 1, "address": 0.9, "postcode": 0.9, "city": 0.9, "state": 0.9}
+        at_work |= {"phone": 0.5, "website": 1, "company_number": 1, "tax_id": 0.5}
+        shares = {name: at_work[role] for name, role in roles.items() if role in at_work}
+        lookalikes["colleagues"] = Lookalike(shares, 0.5)
+    supporting = {
+        _free(name, comparisons): replace(each, supporting=True)
+        for name, each in _supporting(selection.supporting).items()
+    }
+    for name, each in lookalikes.items():
+        if len(each.share) > 1:
+            lookalikes[name] = replace(each, share=each.share | dict.fromkeys(supporting, 0.3))
+    if supporting:
+        # Columns of unknown meaning may go together, as a trade does with a town.
+        areas = [name for name, role in roles.items() if role in ("postcode", "city", "state")]
+        lookalikes["milieu"] = Lookalike(dict.fromkeys([*areas, *supporting], 0.5), 1.0)
+    return replace(match, comparisons=comparisons | supporting, lookalikes=lookalikes)
+
+
+def _supporting(fields: Mapping[str, Field]) -> dict[str, Comparison]:
+    found = {}
+    for name, field in fields.items():
+        value = quote(name)
+        if field.several and field.type in ("text", "category", "name"):
+            rows = ("shared >= 3", 0.3, 0.002), ("shared >= 1", 0.3, 0.02)
+            found[name] = replace(priors.comparison(f"all({value})", *rows), frequencies=False)
+        elif field.type in _OWN_LEVELS:
+            found[name] = next(comparisons_by_role(Roles({name: field})))[2]
+        elif field.type in ("text", "name", "firm", "address", "city", "given_name", "surname"):
+            found[name] = priors.text(value)
+        elif field.type not in ("latitude", "longitude"):
+            found[name] = priors.comparison(value, ("exact", 0.8, 0.1, 1))
+    places = comparisons_by_role(Roles({n: f for n, f in fields.items() if "itude" in f.type}))
+    return found | {name: each for name, _, each in places}
+
+
+def _for_titles(selection: Selection, columns: Columns, total: int) -> Matching:
+    fields = selection.identifying
+    title = _chained("either", [_terms(name, fields[name]) for name in selection.titles])
+    codes = [name for name in fields if name not in selection.titles]
+    in_titles = [n for n in codes if _stands_in_titles(n, fields, selection.titles[0], columns)]
+    with_codes = _chained("each", [title, *map(quote, in_titles)])
+    graded = _levels([*(f"alike >= {limit}" for limit in TITLE_LIMITS), ELSE])
+    comparisons = {selection.titles[0]: Comparison(title, graded, frequencies=False, graded=True)}
+    comparisons |= {name: _beside_title(quote(name), _CODE) for name in codes}
+    constraints = {name: Constraint(quote(name), "exact or partial") for name in codes}
+    taken = {*fields, *selection.supporting}
+    comparisons[_free("codes", taken)] = _beside_title(with_codes, _MODEL_NUMBER)
+    constraints[_free("codes", taken)] = Constraint(f"codes({with_codes})", "any_within")
+    comparisons[_free("wording", taken)] = _beside_title(title, _WORDING)
+    for kind in ("sizes", "colours", "numbers"):
+        comparisons[_free(kind, taken)] = _beside_title(f"{kind}({title})", _VARIANT)
+    constraints[_free("sizes", taken)] = Constraint(f"sizes({title})", "compatible")
+    for name, each in _supporting(selection.supporting).items():
+        field = selection.supporting[name]
+        if field.type == "text" and not field.several:
+            each = _beside_title(_terms(name, field), _TEXT)
+        elif field.type in ("amount", "number"):
+            each = _beside_title(each.value, _AMOUNT)
+        else:
+            each = replace(
+                _beside_title(each.value, [lv.test for lv in each.levels]), unless=each.unless
+            )
+        comparisons[name] = replace(each, supporting=True)
+    keys = [f"rare_words({with_codes})", f"rare_pairs({title})", f"sorted_words({title})"]
+    keys += [f"first(compact({title}), 8)", *(quote(n) for n in codes if n not in in_titles)]
+    supporting = [name for name, each in comparisons.items() if each.supporting]
+    plain = [
+        n for n in supporting if selection.supporting[n].type in ("year", "date", "identifier")
+    ]
+    # Where a title has many records, these keep those of one entity in a block of their own.
+    keys += [f"first(compact({title}), 8) + {quote(name)}" for name in plain[:2]]
+    same_title = [
+        n for n, each in comparisons.items() if title in each.value and n not in constraints
+    ]
+    shares = dict.fromkeys(same_title, 1.0) | dict.fromkeys(supporting, 0.3)
+    return Matching(
+        max_block=60 if total <= SMALL_FILE else 30,
+        comparisons=comparisons,
+        lookalikes={"namesakes": Lookalike(shares, 0.2, min_rate=0.001)},
+        constraints=constraints,
+        passes=(Pass("main", tuple(keys)),),
+    )
+
+
+def _beside_title(value: str, tests: Sequence[str] | Mapping[str, float]) -> Comparison:
+    return Comparison(value, _levels(list(tests)), frequencies=False)
+
+
+def _levels(tests: Sequence[str]) -> tuple[Level, ...]:
+    return tuple(map(Level, tests))
+
+
+def _terms(name: str, field: Field) -> str:
+    return f"{quote(name)}.terms" if field.type == "text" else quote(name)
+
+
+def _chained(function: str, values: Sequence[str]) -> str:
+    return reduce(f"{function}({{}}, {{}})".format, values)
+
+
+def _free(name: str, taken: Mapping[str, object] | set[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _stands_in_titles(code: str, fields: Mapping[str, Field], title: str, columns: Columns) -> bool:
+    """Titles often hold a model number, but never a bar code."""
+    codes, titles = (columns[fields[name].column_names(name)[0]] for name in (code, title))
+    found = [squeeze(one) in squeeze(text) for one, text in zip(codes, titles, strict=True) if one]
+    return not fields[code].several and sum(found) > 0.1 * len(found)

@@ -1,0 +1,187 @@
+"""Which fields say who a record is, which can only support them, and which say nothing new."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import mean, pstdev
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.fuzz import token_set_ratio
+
+from stream_dq.learn.columns.headers import read_header
+from stream_dq.learn.columns.layout import Columns, Layout
+from stream_dq.learn.model.blocking import Indexes, encode
+from stream_dq.match.roles import Roles
+from stream_dq.spec.fields import Field
+from stream_dq.standardize.terms import terms_of
+from stream_dq.standardize.values import reader_for
+
+MAX_SUPPORTING = 20
+_NAMES = ("given_name", "surname", "name", "firm")
+_CONTACTS = ("address", "postcode", "phone", "email", "website", "tax_id", "company_number")
+_CODES = ("identifier", "product_code", "latitude", "longitude")
+_IDENTIFYING = (*_NAMES, *_CONTACTS, "city", "state", "gender", "date", *_CODES)
+_MAX_PAIRS = 400
+_MIN_PAIRS = 12
+
+Values = Mapping[str, Sequence[str]]
+"""Each field's text in each row of a sample."""
+
+
+class Selection(NamedTuple):
+    titles: list[str]
+    """The fields that hold a record's title, if it has nothing more exact to go by."""
+    identifying: dict[str, Field]
+    supporting: dict[str, Field]
+    unused: dict[str, str]
+    """The other fields, each with the reason."""
+
+
+def select_fields(layout: Layout, columns: Columns) -> Selection:
+    unused = dict(layout.left_out)
+    unused |= dict.fromkeys(_of(layout.fields, "flag"), "a yes or no does not say who someone is")
+    fields = {n: f for n, f in layout.fields.items() if n not in unused} or layout.fields
+    values = {name: _texts(field, name, columns) for name, field in fields.items()}
+    own = {n: f for n, f in fields.items() if _identifies(n, layout, values[n])}
+    own = {n: f for n, f in own.items() if n not in Roles(own).others()}
+    titles = _titles(fields, own, values)
+    if titles:
+        own = {n: f for n, f in fields.items() if n in titles or f.type == "product_code"}
+    elif not _of(own, *_NAMES):
+        # Without a name, the most telling text has to stand in for one.
+        own |= {name: fields[name] for name in _by_promise(_of(fields, "text"), values)[:1]}
+    own = own or fields
+    rest = sorted((n for n in fields if n not in own), key=lambda n: -_variety(values[n]))
+    names = [values[name] for name in titles or _of(own, *_NAMES) or list(own)[:1]]
+    unused |= _dependents(
+        list(own), rest, fields, values, list(map(" ".join, zip(*names, strict=True)))
+    )
+    rest = [name for name in rest if name not in unused]
+    unused |= dict.fromkeys(rest[MAX_SUPPORTING:], f"{MAX_SUPPORTING} other fields say more")
+    supporting = {name: field for name, field in fields.items() if name in rest[:MAX_SUPPORTING]}
+    return Selection(titles, own, supporting, {n: why for n, why in unused.items() if n not in own})
+
+
+def _of(fields: Mapping[str, Field], *types: str) -> list[str]:
+    return [name for name, field in fields.items() if field.type in types]
+
+
+def _texts(field: Field, name: str, columns: Columns) -> list[str]:
+    cells = zip(*(columns[column] for column in field.column_names(name)), strict=True)
+    return [" ".join(" ".join(row)[:500].upper().split()) for row in cells]
+
+
+def _fill(values: Sequence[str]) -> float:
+    return sum(map(bool, values)) / len(values)
+
+
+def _variety(values: Sequence[str]) -> float:
+    return len(set(values)) * _fill(values)
+
+
+def _identifies(name: str, layout: Layout, values: Sequence[str]) -> bool:
+    field = layout.fields[name]
+    if field.type not in _IDENTIFYING or name in layout.owners:
+        return False
+    if field.type == "identifier":
+        # One that no two records share could only tell records apart.
+        return len(set(values) - {""}) < sum(map(bool, values))
+    return field.type != "date" or _is_birth_date(name, field, values)
+
+
+def _is_birth_date(name: str, field: Field, values: Sequence[str]) -> bool:
+    """Births lie decades apart. The dates of orders and contracts do not."""
+    headers = [read_header(each) for each in (name, *field.column_names(name))]
+    if any("BIRTH" in c.name.upper() for header in headers for c in header.concepts):
+        return True
+    reader = reader_for("date")
+    years = [reader.read([text]).value[:4] for text in [v for v in values if v][:300]]
+    known = [int(year) for year in years if year.isdigit()]
+    return len(field.columns) == 3 or (len(known) > 1 and pstdev(known) >= 8)
+
+
+def _titles(fields: Mapping[str, Field], own: Mapping[str, Field], values: Values) -> list[str]:
+    """None for people and firms that have more than a name to be known by."""
+    contacts = _of(own, *_CONTACTS) + (_of(own, "date") if _of(own, *_NAMES) else [])
+    if _of(own, "given_name", "surname") or any(_fill(values[n]) >= 0.2 for n in contacts):
+        return []
+    names = _of(own, "name", "firm")
+    ranked = _by_promise([*names, *_of(fields, "text")], values)
+    titles = [name for name in ranked if not fields[name].several][:1]
+    # Where a file mixes kinds of thing, each kind has its title in a column of its own.
+    for name in ranked[1:]:
+        untitled = [not any(row) for row in zip(*(values[n] for n in titles), strict=True)]
+        alone = sum(
+            bool(value) and blank for value, blank in zip(values[name], untitled, strict=False)
+        )
+        if alone > max(0.8 * sum(map(bool, values[name])), 0.02 * len(untitled)):
+            titles.append(name)
+    is_person = all(fields[name].type == "name" for name in titles)
+    return [] if is_person else titles
+
+
+def _by_promise(names: Sequence[str], values: Values) -> list[str]:
+    """Likeliest title first: by its header, or else full, varied and of a title's length."""
+
+    def promise(name: str) -> float:
+        texts = [terms_of(text).split() for text in values[name][:: len(values[name]) // 1000 + 1]]
+        filled = [words for words in texts if any(map(str.isalpha, words))]
+        # Its longest words stay the same when a text is abbreviated or reordered.
+        cores = Counter(frozenset(sorted(words, key=len)[-2:]) for words in filled)
+        detail = len(filled) ** 2 / (sum(count * count for count in cores.values()) or 1)
+        length = mean(map(len, filled or [[]]))
+        concepts = {concept.name for concept in read_header(name).concepts}
+        hint = 4.0 if concepts & {"title", "work title", "name", "firm"} else 1
+        hint /= 4 if concepts & {"description", "note", "author", "venue"} else 1
+        fit = min(length / 2, 1, (15 / (length or 1)) ** 2)
+        return float(hint * fit * detail**0.5 * (len(filled) / len(texts)) ** 2)
+
+    scores = {name: promise(name) for name in names}
+    return sorted((name for name in names if scores[name]), key=lambda name: -scores[name])
+
+
+def _dependents(
+    own: Sequence[str],
+    rest: Sequence[str],
+    fields: Mapping[str, Field],
+    values: Values,
+    names: Sequence[str],
+) -> dict[str, str]:
+    """The fields that go with an earlier one, as a branch's phone does with the branch."""
+    codes = {name: encode(values[name]) for name in [*own, *rest]}
+    pairs = {name: _strangers_who_share(each, names) for name, each in codes.items()}
+    kept, found = list(own), {}
+    for name in rest:
+        leaders = (
+            other
+            for other in kept
+            if _follows(codes[name], pairs[other])
+            or (other not in own and _follows(codes[other], pairs[name]))
+        )
+        if fields[name].type not in ("latitude", "longitude") and (leader := next(leaders, "")):
+            found[name] = f"it goes with {leader}, and the two count once"
+        else:
+            kept.append(name)
+    return found
+
+
+def _strangers_who_share(codes: Indexes, names: Sequence[str]) -> Indexes:
+    """Some pairs of rows that hold one value under unlike names."""
+    order = np.lexsort((np.random.default_rng(0).random(len(codes)), codes))
+    pairs = np.column_stack([order[:-1], order[1:]])
+    pairs = pairs[(codes[pairs[:, 0]] == codes[pairs[:, 1]]) & (codes[pairs[:, 0]] > 0)]
+    spread = pairs[:: len(pairs) // _MAX_PAIRS + 1]
+    unlike = [token_set_ratio(names[a], names[b]) < 50 for a, b in spread.tolist()]
+    return np.asarray(spread[np.array(unlike, bool)])
+
+
+def _follows(codes: Indexes, pairs: Indexes) -> bool:
+    """Whether these pairs mostly agree on a field, beyond what any two rows would."""
+    left, right = codes[pairs[:, 0]], codes[pairs[:, 1]]
+    both = (left > 0) & (right > 0)
+    if both.sum() < _MIN_PAIRS:
+        return False
+    counts = np.bincount(codes)[1:]
+    chance = ((counts / counts.sum()) ** 2).sum()
+    surely = (left == right)[both].mean() - 1 / np.sqrt(both.sum())
+    return bool(chance < 0.9 and surely - chance > 0.4 * (1 - chance))
