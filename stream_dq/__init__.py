@@ -14,8 +14,8 @@ from stream_dq.errors import (
 )
 
 if TYPE_CHECKING:
-    from stream_dq.engine.resolver import Resolver
-    from stream_dq.engine.status import Status
+    from stream_dq.api.resolver import Resolver
+    from stream_dq.engine.queries.status import Status
     from stream_dq.engine.views import Cluster, Explanation, HistoryEntry, Link, Match, Record
     from stream_dq.events import ClericalEvent, DecisionEvent, RejectEvent, ValueOrigin
     from stream_dq.records import Ref
@@ -47,8 +47,10 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # The engine loads on first use, so that `stream-dq --help` does not wait for numpy.
     if name in __all__:
-        module = "views" if name in ("HistoryEntry", "Link", "ValueOrigin") else "resolver"
-        return getattr(import_module(f"stream_dq.engine.{module}"), name)
+        is_view = name in ("HistoryEntry", "Link", "ValueOrigin")
+        return getattr(
+            import_module("stream_dq.engine.views" if is_view else "stream_dq.api.resolver"), name
+        )
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -59,7 +59,7 @@ class Tag(Struct, frozen=True, order=True, array_like=True, gc=False):
     column: str = ""
 
 
-class Member(Struct, array_like=True, gc=False, omit_defaults=True):
+class StoredRecord(Struct, array_like=True, gc=False, omit_defaults=True):
     """A stored record. `values` (raw) and `shown` (for display) follow the spec's columns."""
 
     source: str

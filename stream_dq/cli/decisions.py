@@ -36,8 +36,8 @@ def import_decisions(
 ) -> None:
     """Make the decisions that the state lacks. They keep who made them, and when."""
     from stream_dq.cli.display import print_json, say, warn
-    from stream_dq.engine.decisions import import_decisions
     from stream_dq.engine.engine import Engine
+    from stream_dq.engine.stewardship.decisions import import_decisions
     from stream_dq.runs.decision_files import read_decisions
 
     decisions = read_decisions(file)

@@ -87,7 +87,7 @@ def investigate(
         if file:
             report = investigate_file(file, request, advance, ids or ())
         else:
-            from stream_dq.kafka.sampling import sample_topic
+            from stream_dq.kafka.admin.sampling import sample_topic
 
             assert topic and brokers
             changes = sample_topic(brokers, topic, limit or TOPIC_LIMIT, schema_registry)

@@ -70,7 +70,7 @@ def init(
         raise InputError(f"{spec} exists. Use --force to replace it, or train to fit it again.")
     items: Iterable[Change | Reject]
     if topic and brokers:
-        from stream_dq.kafka.sampling import sample_topic
+        from stream_dq.kafka.admin.sampling import sample_topic
 
         items = sample_topic(brokers, topic, limit or TOPIC_LIMIT, schema_registry)
     else:

@@ -21,7 +21,7 @@ def verify(state: StateUrl, name: Name = None, as_json: AsJson = False) -> None:
     """Resolve a state's records again, and report differences. Any gives exit code 3."""
     from stream_dq.cli.display import print_json, reporter, say, warn
     from stream_dq.engine.engine import Engine
-    from stream_dq.runs.verify import verify
+    from stream_dq.migration.verify import verify
 
     with Engine.open(None, state, name) as engine:
         verdict = verify(engine, reporter())
@@ -53,7 +53,7 @@ def rebuild(
 ) -> None:
     """Move a state to a new spec. It keeps its cluster ids, decisions and offsets."""
     from stream_dq.cli.display import print_json, reporter, say
-    from stream_dq.runs.rebuild import rebuild
+    from stream_dq.migration.rebuild import rebuild
     from stream_dq.spec.loading import load_spec
 
     loaded = load_spec(spec) if spec else None

@@ -28,7 +28,7 @@ def list_command(
 ) -> None:
     """Show where each rejected message came from, and why. --json adds its bytes."""
     from stream_dq.cli.display import print_json, printable
-    from stream_dq.kafka.rejects import list_rejects
+    from stream_dq.kafka.admin.rejects import list_rejects
 
     for event in list_rejects(*connect(brokers, spec), reason):
         if as_json:
@@ -48,8 +48,8 @@ def replay(
 ) -> None:
     """Send rejected messages again. Those whose record has changed since are left out."""
     from stream_dq.cli.display import print_json, print_table
+    from stream_dq.kafka.admin.rejects import replay_rejects
     from stream_dq.kafka.feeds.registry import Registry
-    from stream_dq.kafka.rejects import replay_rejects
 
     counts = replay_rejects(*connect(brokers, spec), Registry(schema_registry), reason, dry_run)
     if as_json:

@@ -50,7 +50,7 @@ def status(
 
     from stream_dq.cli.display import console, print_json, print_table, warn
     from stream_dq.engine.engine import Engine
-    from stream_dq.kafka.figures import read_figures
+    from stream_dq.kafka.worker.figures import read_figures
     from stream_dq.runs.overflows import fullest_keys
 
     with Engine.open(None, state, name) as engine:
@@ -96,7 +96,7 @@ def status(
 def _read_lag(engine: "Engine", brokers: str, warnings: list[str]) -> dict[str, int]:
     """The rest of the status is most needed when Kafka is down."""
     from stream_dq.kafka.connection import Connection
-    from stream_dq.kafka.inputs import read_lag
+    from stream_dq.kafka.worker.inputs import read_lag
 
     try:
         connection = Connection.from_environment(brokers)
@@ -117,14 +117,16 @@ def explain(
 ) -> None:
     """Say why two records are in one cluster, or why they are not."""
     from stream_dq.cli.display import console, print_json, printable
-    from stream_dq.engine.draft import Draft
+    from stream_dq.engine.commit.transaction import Transaction
     from stream_dq.engine.engine import Engine
-    from stream_dq.engine.explain import explain
-    from stream_dq.engine.finding import named_record, read_consistently
+    from stream_dq.engine.queries.explain import explain
+    from stream_dq.engine.queries.finding import named_record, read_consistently
 
     with Engine.open(None, state, name) as engine:
-        refs = [named_record(Draft(engine.store), engine.spec, each) for each in (left, right)]
-        found = read_consistently(engine.store, lambda draft: explain(engine.plan, draft, *refs))
+        refs = [
+            named_record(Transaction(engine.store), engine.spec, each) for each in (left, right)
+        ]
+        found = read_consistently(engine.store, lambda tx: explain(engine.plan, tx, *refs))
     if as_json:
         print_json(found)
         return

@@ -52,7 +52,7 @@ def create(
 @topics.command()
 def accept_loss(spec: SpecPath, brokers: Brokers, state: StateUrl) -> None:
     """Let workers go on after input or state was lost."""
-    from stream_dq.kafka.losses import accept_losses
+    from stream_dq.kafka.admin.losses import accept_losses
 
     print("\n".join(accept_losses(*connect(brokers, spec), state)) or "Nothing was lost.")
 
@@ -68,7 +68,7 @@ def load(
 ) -> None:
     """Send a file's records to their sources' topics."""
     from stream_dq.cli.display import file_warnings, print_json, print_table, progress, tell
-    from stream_dq.kafka.loading import load_file
+    from stream_dq.kafka.admin.loading import load_file
 
     unsent = 0
 
@@ -108,7 +108,7 @@ def tail(
     from itertools import islice
 
     from stream_dq.cli.display import print_json
-    from stream_dq.kafka.tailing import tail_topic
+    from stream_dq.kafka.admin.tailing import tail_topic
 
     for message in islice(tail_topic(*connect(brokers, spec), topic, follow=follow), limit):
         print_json(message)

@@ -65,8 +65,8 @@ def worker(
     log_format: Annotated[LogFormat, Option(envvar="STREAM_DQ_LOG_FORMAT")] = LogFormat.plain,
 ) -> None:
     """Resolve the records on Kafka. Start more workers to scale."""
-    from stream_dq.kafka.logs import logging_to_stderr
-    from stream_dq.kafka.worker import Options, run_worker
+    from stream_dq.kafka.worker.logs import logging_to_stderr
+    from stream_dq.kafka.worker.worker import Options, run_worker
 
     options = Options(batch_size, session_timeout, schema_registry, metrics_host, metrics_port)
     with logging_to_stderr(as_json=log_format is LogFormat.json):
@@ -89,8 +89,8 @@ def recover(
 ) -> None:
     """Make a lost or rolled-back state again from the topics. Cluster ids stay the same."""
     from stream_dq.cli.display import print_json, reporter
+    from stream_dq.kafka.admin.recovery import recover
     from stream_dq.kafka.feeds.registry import Registry
-    from stream_dq.kafka.recovery import recover
 
     status = recover(
         *connect(brokers, spec),

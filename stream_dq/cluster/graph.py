@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from stream_dq.records import BIT, Member
+from stream_dq.records import BIT, StoredRecord
 
 CERTAIN = 1_000_000
 """Probabilities are counted in millionths, so that their sums are exact in any order."""
@@ -15,7 +15,7 @@ class Node(Struct, array_like=True, gc=False, omit_defaults=True):
     """Records of one source with one profile, sorted by id, and how it scores against itself."""
 
     id: bytes
-    members: list[Member]
+    members: list[StoredRecord]
     weight: int
     pass_index: int
     weights: bytes
@@ -98,7 +98,7 @@ def master_of(nodes: list[Node]) -> Node:
 _source_and_id = attrgetter("source", "id")
 
 
-def members_of(nodes: list[Node]) -> list[Member]:
+def members_of(nodes: list[Node]) -> list[StoredRecord]:
     """The nodes' records in canonical order."""
     if len(nodes) == 1:
         return nodes[0].members

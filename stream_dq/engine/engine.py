@@ -7,16 +7,16 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from stream_dq.engine.arrivals import Prepared, count_flaws, prepare
-from stream_dq.engine.finding import read_consistently
-from stream_dq.engine.fit import FitCheck
-from stream_dq.engine.identity import IDENTITY, stored_spec
-from stream_dq.engine.labels import labelled_pairs
-from stream_dq.engine.offsets import Spans, decode_progress, offset_key
+from stream_dq.engine.commit.identity import IDENTITY, stored_spec
+from stream_dq.engine.commit.offsets import Spans, decode_progress, offset_key
+from stream_dq.engine.commit.publishing import start_publishing
+from stream_dq.engine.commit.writer import Applied, Writer
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.publishing import start_publishing
-from stream_dq.engine.status import Status, read_status
-from stream_dq.engine.writer import Applied, Writer
+from stream_dq.engine.queries.finding import read_consistently
+from stream_dq.engine.queries.fit import FitCheck
+from stream_dq.engine.queries.status import Status, read_status
+from stream_dq.engine.stages.prepare import Prepared, count_flaws, prepare
+from stream_dq.engine.stewardship.labels import labelled_pairs
 from stream_dq.errors import InputError
 from stream_dq.records import Change, Reject
 from stream_dq.spec.model import Spec

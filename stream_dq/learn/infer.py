@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from stream_dq.engine.summaries import summarize_sources
+from stream_dq.engine.queries.summaries import summarize_sources
 from stream_dq.errors import InputError, SpecError
 from stream_dq.learn.columns.layout import infer_layout
 from stream_dq.learn.model.comparisons import starting_matching

@@ -1,1 +1,1 @@
-"""Whole jobs on a state: dedupe, export, verify and rebuild."""
+"""Whole jobs on a state: dedupe, export and the demo."""

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from msgspec import DecodeError
 
-from stream_dq.engine.decisions import all_decisions
+from stream_dq.engine.commit.rows import decode_decision
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.rows import decode_decision
+from stream_dq.engine.stewardship.decisions import all_decisions
 from stream_dq.errors import InputError
 from stream_dq.events import DecisionEvent, encode
 from stream_dq.files.writing import open_text

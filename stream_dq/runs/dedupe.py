@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.status import Status
+from stream_dq.engine.queries.status import Status
 from stream_dq.files.changes import check_ids, read_changes
 from stream_dq.files.ids import IdColumns
 from stream_dq.learn.infer import infer_spec

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from stream_dq.engine.resolver import Resolver
+from stream_dq.api.resolver import Resolver
 from stream_dq.engine.views import Cluster
 from stream_dq.errors import InputError
 from stream_dq.learn.evaluate import Evaluation, evaluate_files

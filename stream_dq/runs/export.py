@@ -7,16 +7,16 @@ from pathlib import Path
 from msgspec import Struct, json
 
 from stream_dq.cluster.graph import Cluster, Link, Node, master_of
-from stream_dq.engine.draft import Draft
+from stream_dq.engine.commit.rows import decode_reject, decode_review
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.finding import scan_clusters
-from stream_dq.engine.golden import golden_of
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries import inner_links
-from stream_dq.engine.rows import decode_reject, decode_review
+from stream_dq.engine.queries.answers import inner_links
+from stream_dq.engine.queries.finding import scan_clusters
+from stream_dq.engine.stages.golden import golden_of
 from stream_dq.events import RejectEvent
 from stream_dq.files.writing import open_csv
-from stream_dq.records import BIT, Member
+from stream_dq.records import BIT, StoredRecord
 from stream_dq.reporting import Advance, ignore
 from stream_dq.runs.reference_outputs import export_reference_outputs
 
@@ -61,7 +61,7 @@ def export(
             }.items()
         )
         for page in scan_clusters(store):
-            clusters.write_rows(_member_rows(plan, Draft(store), page))
+            clusters.write_rows(_member_rows(plan, Transaction(store), page))
             golden.write_rows(_golden_row(plan, cluster, goldens or {}) for cluster in page)
             pairs.write_rows(_pair_rows(plan, page))
             advance(len(page))
@@ -84,8 +84,8 @@ def _golden_row(plan: Plan, cluster: Cluster, goldens: Goldens) -> Row:
     return [cluster.id, golden.size, *map(golden.values.get, plan.survivor.columns)]
 
 
-def _member_rows(plan: Plan, draft: Draft, page: list[Cluster]) -> Iterator[Row]:
-    to_master = _weights_against_masters(plan, draft, page)
+def _member_rows(plan: Plan, tx: Transaction, page: list[Cluster]) -> Iterator[Row]:
+    to_master = _weights_against_masters(plan, tx, page)
     for cluster in page:
         node = cluster.nodes[0]
         if len(cluster.nodes) == len(node.members) == 1:
@@ -117,7 +117,7 @@ def _joining_links(cluster: Cluster) -> dict[bytes, list[Link | Node]]:
     return joined
 
 
-def _weights_against_masters(plan: Plan, draft: Draft, page: list[Cluster]) -> dict[bytes, int]:
+def _weights_against_masters(plan: Plan, tx: Transaction, page: list[Cluster]) -> dict[bytes, int]:
     weights: dict[bytes, int] = {}
     unlinked = []
     for cluster in page:
@@ -130,10 +130,10 @@ def _weights_against_masters(plan: Plan, draft: Draft, page: list[Cluster]) -> d
                     weights[node.id] = linked[node.id]
                 elif node.id != master:
                     unlinked.append((node.id, master))
-    draft.read_nodes(end for pair in unlinked for end in pair)
+    tx.read_nodes(end for pair in unlinked for end in pair)
     # While workers run, a node may have gone since its cluster was read.
-    if pairs := [pair for pair in unlinked if all(end in draft.profiles for end in pair)]:
-        scores = plan.score(draft.profiles, pairs, ignore_keys=True).weight.tolist()
+    if pairs := [pair for pair in unlinked if all(end in tx.profiles for end in pair)]:
+        scores = plan.score(tx.profiles, pairs, ignore_keys=True).weight.tolist()
         weights.update(zip([node_id for node_id, _ in pairs], scores, strict=True))
     return weights
 
@@ -145,7 +145,7 @@ def _pair_rows(plan: Plan, page: list[Cluster]) -> Iterator[Row]:
                 yield _pair_row(plan, one, other, link)
 
 
-def _pair_row(plan: Plan, one: Member, other: Member, link: Link | Node) -> Row:
+def _pair_row(plan: Plan, one: StoredRecord, other: StoredRecord, link: Link | Node) -> Row:
     ends = (one.source, one.id), (other.source, other.id)
     shares = [share / BIT for share in plan.unpack_weights(link.weights)]
     return [*min(ends), *max(ends), plan.pass_names[link.pass_index], link.weight / BIT, *shares]

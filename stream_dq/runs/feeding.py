@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from msgspec import msgpack
 
-from stream_dq.engine.arrivals import Prepared, prepare
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.stages.prepare import Prepared, prepare
 from stream_dq.files.columns import check_columns
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn, ignore

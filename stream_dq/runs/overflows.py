@@ -4,10 +4,10 @@ from itertools import islice
 
 from msgspec import Struct
 
-from stream_dq.engine.draft import Draft
+from stream_dq.engine.commit.rows import Overflow, decode_block
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.finding import read_consistently
-from stream_dq.engine.rows import Overflow, decode_block
+from stream_dq.engine.queries.finding import read_consistently
 
 MOST_EXAMINED = 10_000
 
@@ -18,16 +18,16 @@ class OverflowedKey(Struct):
 
 
 def fullest_keys(engine: Engine, limit: int) -> list[OverflowedKey]:
-    def read(draft: Draft) -> list[OverflowedKey]:
-        rows, _ = draft.store.page("overflows", "", MOST_EXAMINED)
-        blocks = draft.read("blocks", [key for key, _ in rows], decode_block)
+    def read(tx: Transaction) -> list[OverflowedKey]:
+        rows, _ = tx.store.page("overflows", "", MOST_EXAMINED)
+        blocks = tx.read("blocks", [key for key, _ in rows], decode_block)
         sizes = [
             (b.size, key, b.firsts[0][1]) for key, b in blocks.items() if isinstance(b, Overflow)
         ]
         sizes.sort(reverse=True)
-        draft.read_nodes(node for _, _, node in sizes)
+        tx.read_nodes(node for _, _, node in sizes)
         described = (
-            (engine.plan.matcher.describe_keys(draft.profiles[node]).get(key), size)
+            (engine.plan.matcher.describe_keys(tx.profiles[node]).get(key), size)
             for size, key, node in sizes
         )
         return list(islice((OverflowedKey(text, size) for text, size in described if text), limit))

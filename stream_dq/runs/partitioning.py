@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
-from stream_dq.engine.arrivals import Prepared
+from stream_dq.engine.stages.prepare import Prepared
 from stream_dq.records import Reject
 from stream_dq.store.base import pack
 

@@ -12,11 +12,11 @@ from typing import BinaryIO, NamedTuple
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from stream_dq.engine.arrivals import Arrival, Prepared, prepare
+from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.status import OUTCOMES
-from stream_dq.engine.writer import CLUSTER_IDS
+from stream_dq.engine.queries.status import OUTCOMES
+from stream_dq.engine.stages.prepare import Prepared, PreparedRecord, prepare
 from stream_dq.files.writing import open_text, scratch_folder
 from stream_dq.records import Reject
 from stream_dq.reporting import Reporter
@@ -25,7 +25,7 @@ from stream_dq.runs.partitioning import Keyed, keyed, partition
 from stream_dq.runs.processes import Processes
 from stream_dq.runs.resolving import Resolved, resolve
 
-_unpack_row = msgpack.Decoder(list[Arrival]).decode
+_unpack_row = msgpack.Decoder(list[PreparedRecord]).decode
 
 
 class Part(NamedTuple):

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from stream_dq.cluster.graph import Cluster, Link
-from stream_dq.engine.draft import Draft
+from stream_dq.engine.commit.rows import Hit, Lookup, decode_lookup
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.finding import find_nodes, scan_clusters
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.rows import Hit, Lookup, decode_lookup
+from stream_dq.engine.queries.finding import find_nodes, scan_clusters
 from stream_dq.files.writing import open_csv
 from stream_dq.records import BIT, Ref
 from stream_dq.spec.reference import Reference
@@ -35,13 +35,15 @@ def export_reference_outputs(engine: Engine, reference: Reference, folder: Path)
             for name, header in _HEADERS.items()
         }
         for page in scan_clusters(engine.store):
-            for name, row in outputs_of(engine.plan, reference.source, Draft(engine.store), page):
+            for name, row in outputs_of(
+                engine.plan, reference.source, Transaction(engine.store), page
+            ):
                 files[name].write_rows([row])
 
 
-def _many_to_one(plan: Plan, source: str, draft: Draft, page: list[Cluster]) -> Iterator[Output]:
+def _many_to_one(plan: Plan, source: str, tx: Transaction, page: list[Cluster]) -> Iterator[Output]:
     records = {node.id: node.members[0].ref for cluster in page for node in cluster.nodes}
-    lookups = draft.read("lookups", records, decode_lookup)
+    lookups = tx.read("lookups", records, decode_lookup)
     for node_id, record in records.items():
         lookup = lookups.get(node_id, Lookup())
         if not lookup.hits and not lookup.uses:
@@ -52,10 +54,10 @@ def _many_to_one(plan: Plan, source: str, draft: Draft, page: list[Cluster]) -> 
                 yield name, _pair(plan, hit.data, hit.reference, hit)
 
 
-def _one_to_one(plan: Plan, source: str, draft: Draft, page: list[Cluster]) -> Iterator[Output]:
+def _one_to_one(plan: Plan, source: str, tx: Transaction, page: list[Cluster]) -> Iterator[Output]:
     """A duplicate matches a record on the other side that a stronger match took."""
     ends = {end for cluster in page for link in cluster.links for end in (link.left, link.right)}
-    records = {end: node.members[0].ref for end, (_, node) in find_nodes(draft, ends).items()}
+    records = {end: node.members[0].ref for end, (_, node) in find_nodes(tx, ends).items()}
     for cluster in page:
         partner = next((n for n in cluster.nodes if n.members[0].source == source), None)
         if partner and len(cluster.nodes) > 1:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from stream_dq.engine.arrivals import Prepared
+from stream_dq.engine.commit.identity import PUBLISHING
+from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.identity import PUBLISHING
-from stream_dq.engine.rejects import rejects_among
-from stream_dq.engine.status import Status
+from stream_dq.engine.queries.status import Status
+from stream_dq.engine.stages.prepare import Prepared
 from stream_dq.events import EVENT_TYPES, Event, RejectEvent, encode
 from stream_dq.files.writing import open_text
 from stream_dq.reporting import QUIET, Reporter

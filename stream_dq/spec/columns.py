@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from stream_dq.errors import RecordError
-from stream_dq.records import ITEM, Change, Member, fold_column
+from stream_dq.records import ITEM, Change, StoredRecord, fold_column
 from stream_dq.spec.fields import list_depth
 from stream_dq.spec.model import Spec
 
@@ -52,7 +52,7 @@ class ColumnReader:
         named = zip(self.names_in(source), values, strict=True)
         return {**{name: value for name, value in named if not list_depth(name)}, **(others or {})}
 
-    def change_of(self, member: Member) -> Change:
+    def change_of(self, member: StoredRecord) -> Change:
         """The upsert that would store this record."""
         fields = self.raw_fields(member.source, member.values, member.others)
         return Change(member.source, member.id, fields)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from stream_dq.records import Member
+from stream_dq.records import StoredRecord
 from stream_dq.survive.custom import RuleFailedError
 from stream_dq.survive.rules import (
     COUNTS_BLANKS,
@@ -43,8 +43,8 @@ class Contest:
         """The first rule as written and as built, if it ranks whole records."""
 
     def decide(
-        self, members: Members, master: Member, primary: Member | None
-    ) -> tuple[Member, str]:
+        self, members: Members, master: StoredRecord, primary: StoredRecord | None
+    ) -> tuple[StoredRecord, str]:
         """The record that gives the value, which may be blank, and the rule that settled it."""
         target = self.target
         value, blank = target.value, target.blank
@@ -63,7 +63,7 @@ class Contest:
                     return member, PRIMARY
         return self._apply_rules(running, master)
 
-    def _apply_rules(self, running: Members, master: Member) -> tuple[Member, str]:
+    def _apply_rules(self, running: Members, master: StoredRecord) -> tuple[StoredRecord, str]:
         failures = ""
         for name, prefer in self._steps:
             try:

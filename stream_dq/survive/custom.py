@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from stream_dq.errors import SpecError
-from stream_dq.records import Member, readable
+from stream_dq.records import StoredRecord, readable
 from stream_dq.spec.base import import_function
 from stream_dq.spec.expression import Expression, ExpressionError
 from stream_dq.survive.reading import Columns
@@ -29,10 +29,10 @@ class Contender:
 
 def prefer_by_function(
     path: str, columns: Sequence[str], target: Target
-) -> Callable[[Members, Member], Members]:
+) -> Callable[[Members, StoredRecord], Members]:
     function = import_function(path)
 
-    def prefer(members: Members, _: Member) -> Members:
+    def prefer(members: Members, _: StoredRecord) -> Members:
         offered = {
             Contender(m.source, m.id, target.text(m), dict(zip(columns, shown, strict=True))): m
             for m in members
@@ -52,7 +52,7 @@ def prefer_by_function(
 
 def prefer_by_expression(
     text: str, columns: Columns, target: Target
-) -> Callable[[Members, Member], Members]:
+) -> Callable[[Members, StoredRecord], Members]:
     readers = {"value": target.text} | {name: each.text for name, each in columns.all.items()}
     names = [f"{side}.{name}" for side in ("current", "best") for name in readers]
     try:
@@ -64,14 +64,14 @@ def prefer_by_expression(
         for name in expression.names
     ]
 
-    def beats(current: Member, best: Member) -> bool:
+    def beats(current: StoredRecord, best: StoredRecord) -> bool:
         values = {name: read(best if of_best else current) for name, of_best, read in reads}
         try:
             return expression.evaluate(values)
         except ExpressionError as error:
             raise RuleFailedError("its arithmetic has no answer") from error
 
-    def prefer(members: Members, _: Member) -> Members:
+    def prefer(members: Members, _: StoredRecord) -> Members:
         best = members[0]
         for current in members[1:]:
             if beats(current, best):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.events import ValueOrigin
-from stream_dq.records import ITEM, Member
+from stream_dq.records import ITEM, StoredRecord
 from stream_dq.spec.model import Spec
 from stream_dq.survive.settings import Settings
 from stream_dq.survive.target import Members
@@ -18,12 +18,12 @@ class Progress(NamedTuple):
     """A cluster, and its golden record so far."""
 
     members: Members
-    master: Member
+    master: StoredRecord
     sequence: int
     values: dict[str, str]
     origins: dict[str, ValueOrigin]
 
-    def put(self, column: str, value: str, member: Member, rule: str) -> None:
+    def put(self, column: str, value: str, member: StoredRecord, rule: str) -> None:
         """A blank value takes the column out."""
         self.values[column] = value
         self.origins[column] = ValueOrigin(member.source, member.id, rule)

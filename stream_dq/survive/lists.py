@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from stream_dq.events import ValueOrigin
-from stream_dq.records import ITEM, Member, readable
+from stream_dq.records import ITEM, StoredRecord, readable
 from stream_dq.survive.derived import MAX_DISTINCT, Progress
 from stream_dq.survive.slots import WHOLE, Slot, Value, row_likeness
 from stream_dq.survive.target import Members
@@ -20,7 +20,7 @@ class Gathering(NamedTuple):
 
     def gather(self, members: Members) -> Iterator[tuple[str, str, ValueOrigin]]:
         """Each column that has a value, with that value and its origin."""
-        givers: dict[tuple[str, ...], Member] = {}
+        givers: dict[tuple[str, ...], StoredRecord] = {}
         for member in members:
             for slot in self.slots:
                 for value in slot.values(member):

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from stream_dq.errors import SpecError, did_you_mean
-from stream_dq.records import Member, fold_column, readable
+from stream_dq.records import StoredRecord, fold_column, readable
 from stream_dq.spec.expression_values import read_number
 from stream_dq.spec.model import Spec
 
@@ -29,8 +29,8 @@ _CLOCK = re.compile(
 class Column(NamedTuple):
     """One thing that rules can read from a record."""
 
-    text: Callable[[Member], str]
-    order: Callable[[Member], Order | None]
+    text: Callable[[StoredRecord], str]
+    order: Callable[[StoredRecord], Order | None]
     """None if the value is blank or invalid."""
     kind: int = TEXT
 
@@ -72,7 +72,7 @@ class Columns:
 def _column(index: int, kind: int) -> Column:
     is_date = kind == TIME
 
-    def order(member: Member) -> Order | None:
+    def order(member: StoredRecord) -> Order | None:
         shown = member.shown[index]
         if not shown or member.invalid >> index & 1:
             return None
@@ -82,14 +82,14 @@ def _column(index: int, kind: int) -> Column:
     return Column(lambda member: readable(member.shown[index]), order, kind)
 
 
-def _plain(text: Callable[[Member], str]) -> Column:
+def _plain(text: Callable[[StoredRecord], str]) -> Column:
     return Column(text, lambda member: order_of(value) if (value := text(member)) else None)
 
 
 def _other(name: str) -> Column:
     wanted = fold_column(name)
 
-    def text(member: Member) -> str:
+    def text(member: StoredRecord) -> str:
         others = member.others or {}
         if name in others:
             return others[name].strip()

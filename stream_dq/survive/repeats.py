@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 
 from stream_dq.events import ValueOrigin
-from stream_dq.records import Member
+from stream_dq.records import StoredRecord
 from stream_dq.survive.contest import BY_VALUE, Contest
 from stream_dq.survive.derived import Progress
 from stream_dq.survive.slots import Slot, likeness
@@ -19,12 +19,14 @@ class Repeats:
         self._slots = slots
         self._contests = {s: contests[s.columns] for s in slots if s.columns in contests}
 
-    def mend(self, golden: Progress, primary: Member | None, chosen: Collection[str]) -> None:
+    def mend(self, golden: Progress, primary: StoredRecord | None, chosen: Collection[str]) -> None:
         """Each change shows one more value, so this ends."""
         while self._mend_one(golden, primary, chosen):
             pass
 
-    def _mend_one(self, golden: Progress, primary: Member | None, chosen: Collection[str]) -> bool:
+    def _mend_one(
+        self, golden: Progress, primary: StoredRecord | None, chosen: Collection[str]
+    ) -> bool:
         shown = {
             slot: likeness(slot.line({r: golden.values.get(c, "") for r, c in slot.roles.items()}))
             for slot in self._slots
@@ -48,7 +50,7 @@ class Repeats:
         return False
 
 
-def _held(slot: Slot, member: Member) -> str:
+def _held(slot: Slot, member: StoredRecord) -> str:
     return next((likeness(slot.line(value)) for value in slot.values(member)), "")
 
 

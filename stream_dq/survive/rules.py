@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from stream_dq.errors import SpecError
-from stream_dq.records import Member
+from stream_dq.records import StoredRecord
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.categories import read_flag
 from stream_dq.survive.custom import prefer_by_expression, prefer_by_function
@@ -16,7 +16,7 @@ from stream_dq.survive.reading import TEXT, TIME, Columns, Order
 from stream_dq.survive.settings import Settings, check_sources
 from stream_dq.survive.target import Group, Members, Target
 
-Prefer = Callable[[Members, Member], Members]
+Prefer = Callable[[Members, StoredRecord], Members]
 """From the records in the running, and the cluster's master, to the preferred ones."""
 
 
@@ -44,10 +44,12 @@ def rule(*names: str) -> Callable[[_Builder], _Builder]:
 class _Best:
     """Prefers the records whose key is the one picked. A key of None is never picked."""
 
-    def __init__(self, pick: Callable[[list[Any]], Any], key: Callable[[Member], Any]) -> None:
+    def __init__(
+        self, pick: Callable[[list[Any]], Any], key: Callable[[StoredRecord], Any]
+    ) -> None:
         self._pick, self._key = pick, key
 
-    def __call__(self, members: Members, _: Member) -> Members:
+    def __call__(self, members: Members, _: StoredRecord) -> Members:
         keys = list(map(self._key, members))
         known = [each for each in keys if each is not None]
         if not known:
@@ -91,7 +93,7 @@ def _most_complete(_: Settings, scope: Scope) -> Prefer:
 def _most_frequent(settings: Settings, scope: Scope) -> Prefer:
     target, counts_blanks = scope.target, settings.name == COUNTS_BLANKS
 
-    def prefer(members: Members, _: Member) -> Members:
+    def prefer(members: Members, _: StoredRecord) -> Members:
         values = target.values(members)
         votes = target.votes(values)
         if not counts_blanks:
@@ -149,7 +151,7 @@ def _where(settings: Settings, scope: Scope) -> Prefer:
         raise SpecError(f'the rule "where" needs one of {", ".join(_TESTS)}, as in equal = "yes".')
     limits = {name: column.constant(settings.text(name, '"value"')) for name in given}
 
-    def meets(member: Member, test: str, limit: Order) -> bool:
+    def meets(member: StoredRecord, test: str, limit: Order) -> bool:
         if test in ("equal", "not_equal"):
             return (column.place(column.text(member)) == limit) == (test == "equal")
         order = column.order(member)
@@ -170,7 +172,7 @@ def _sticky(settings: Settings, scope: Scope) -> Prefer:
         raise SpecError(f'"{STICKY}" is for one column of flags, and takes true or false.')
     dated = settings.has("unless_later") and scope.columns.find(settings.text("unless_later"))
 
-    def prefer(members: Members, _: Member) -> Members:
+    def prefer(members: Members, _: StoredRecord) -> Members:
         flags = [(member, read_flag(scope.target.text(member))) for member in members]
         holders = [member for member, flag in flags if flag == kept]
         if not (holders and dated):
@@ -216,5 +218,5 @@ def places_of(choices: Sequence[Any]) -> dict[Any, int]:
     return {choice: place for place, choice in enumerate(dict.fromkeys(choices))}
 
 
-def same_record(left: Member, right: Member) -> bool:
+def same_record(left: StoredRecord, right: StoredRecord) -> bool:
     return left.id == right.id and left.source == right.source

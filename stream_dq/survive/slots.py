@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import zip_longest
 
-from stream_dq.records import ITEM, Member
+from stream_dq.records import ITEM, StoredRecord
 from stream_dq.spec.fields import list_depth
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.types import TYPES
@@ -30,7 +30,7 @@ class Slot:
         self._order = ["", *TYPES[field.type].role_names] if field.type in TYPES else [""]
         self._comma = ", " if field.type == "address" else " "
 
-    def values(self, member: Member) -> list[Value]:
+    def values(self, member: StoredRecord) -> list[Value]:
         shown = member.shown
         borrowed = {role: shown[index].partition(ITEM)[0] for role, index in self.borrowed.items()}
         rows = zip_longest(*[shown[at].split(ITEM) for at in self._own.values()], fillvalue="")

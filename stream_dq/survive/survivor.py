@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from stream_dq.events import ValueOrigin
-from stream_dq.records import Member, readable
+from stream_dq.records import StoredRecord, readable
 from stream_dq.spec.model import Spec
 from stream_dq.survive.contest import BY_VALUE, ONLY_VALUE, decide_usual
 from stream_dq.survive.derived import Progress
@@ -47,9 +47,9 @@ class Survivor:
 
     def survive(
         self,
-        members: Sequence[Member],
-        master: Member,
-        choices: Mapping[str, Member],
+        members: Sequence[StoredRecord],
+        master: StoredRecord,
+        choices: Mapping[str, StoredRecord],
         sequence: int,
     ) -> Golden:
         """Each column's value and its origin. Columns without a value are left out.
@@ -80,11 +80,11 @@ class Survivor:
     def _trusted(
         self,
         names: NameColumns,
-        members: Sequence[Member],
-        master: Member,
-        primary: Member | None,
-        choices: Mapping[str, Member],
-    ) -> Member | None:
+        members: Sequence[StoredRecord],
+        master: StoredRecord,
+        primary: StoredRecord | None,
+        choices: Mapping[str, StoredRecord],
+    ) -> StoredRecord | None:
         """The record that a steward or a rule prefers for the name. Its order of names holds."""
         for column, member in reversed(self._chosen(choices).items()):
             if column in names.columns:
@@ -96,7 +96,9 @@ class Survivor:
                     return winner
         return None
 
-    def _decide(self, members: Sequence[Member], master: Member, primary: Member | None) -> Golden:
+    def _decide(
+        self, members: Sequence[StoredRecord], master: StoredRecord, primary: StoredRecord | None
+    ) -> Golden:
         """What each contest would decide, with shortcuts for the commonest cases."""
         values: dict[str, str] = {}
         origins: dict[str, ValueOrigin] = {}
@@ -140,14 +142,16 @@ class Survivor:
                 values[column], origins[column] = value, origin
         return values, origins
 
-    def _find_primary(self, members: Sequence[Member], master: Member) -> Member | None:
+    def _find_primary(
+        self, members: Sequence[StoredRecord], master: StoredRecord
+    ) -> StoredRecord | None:
         if self._primary == "master":
             return master
         listed = [member for member in (master, *members) if member.source in self._places]
         return min(listed, key=lambda member: self._places[member.source], default=None)
 
     def _finish(
-        self, golden: Progress, primary: Member | None, choices: Mapping[str, Member]
+        self, golden: Progress, primary: StoredRecord | None, choices: Mapping[str, StoredRecord]
     ) -> Golden:
         """Apply stewards' choices and then derive, so that a copy follows a choice."""
         values, origins = golden.values, golden.origins
@@ -173,9 +177,9 @@ class Survivor:
         present = [column for column in self.columns if column in values]
         return {c: values[c] for c in present}, {c: origins[c] for c in present}
 
-    def _chosen(self, choices: Mapping[str, Member]) -> dict[str, Member]:
+    def _chosen(self, choices: Mapping[str, StoredRecord]) -> dict[str, StoredRecord]:
         """A choice brings its whole group, and waits while its record has nothing to give."""
-        chosen: dict[str, Member] = {}
+        chosen: dict[str, StoredRecord] = {}
         for column, member in choices.items():
             group = self.group_of(column)
             places = [self._stored.index(each) for each in group if each in self._stored]

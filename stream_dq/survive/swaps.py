@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rapidfuzz.distance import OSA
 
 from stream_dq.match.roles import is_middle_name
-from stream_dq.records import Member
+from stream_dq.records import StoredRecord
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.genders import given_names
 from stream_dq.standardize.text import fold, squeeze
@@ -30,10 +30,10 @@ class NameColumns:
         self._given, self._surname = map(spec.columns.index, self.columns)
         self._whole = spec.columns.index(roles[WHOLE]) if WHOLE in roles else None
 
-    def is_full(self, member: Member) -> bool:
+    def is_full(self, member: StoredRecord) -> bool:
         return bool(member.shown[self._given] and member.shown[self._surname])
 
-    def put_right(self, members: Members, trusted: Callable[[], Member | None]) -> Members:
+    def put_right(self, members: Members, trusted: Callable[[], StoredRecord | None]) -> Members:
         """The records, with their names in one order: that of the `trusted` one, if any."""
         given, surname = self._given, self._surname
         names = [(_letters(m.shown[given]), _letters(m.shown[surname])) for m in members]
@@ -60,7 +60,7 @@ class NameColumns:
 
         return sorted(records, key=support, reverse=True)
 
-    def _moved(self, member: Member, given: int | None, surname: int | None) -> Member:
+    def _moved(self, member: StoredRecord, given: int | None, surname: int | None) -> StoredRecord:
         old = member.shown[self._given], member.shown[self._surname]
         new = ["" if place is None else old[place] for place in (given, surname)]
         shown = list(member.shown)

@@ -6,9 +6,9 @@ from itertools import compress
 from operator import itemgetter
 from typing import Any
 
-from stream_dq.records import Member, readable
+from stream_dq.records import StoredRecord, readable
 
-Members = Sequence[Member]
+Members = Sequence[StoredRecord]
 
 
 class Target:
@@ -26,10 +26,10 @@ class Target:
         value = self.value
         return [value(member.shown) for member in members]
 
-    def text(self, member: Member) -> str:
+    def text(self, member: StoredRecord) -> str:
         return readable(" ".join(filter(None, [member.shown[index] for index in self.indexes])))
 
-    def filled(self, member: Member) -> int:
+    def filled(self, member: StoredRecord) -> int:
         return sum(1 for index in self.indexes if member.shown[index])
 
     def length(self, value: Any) -> int:
@@ -48,7 +48,7 @@ class Target:
             return members
         return [m for m in members if not m.invalid & self.mask or self._sound(m) > valid]
 
-    def _sound(self, member: Member) -> int:
+    def _sound(self, member: StoredRecord) -> int:
         return sum(1 for at in self.indexes if member.shown[at] and not member.invalid >> at & 1)
 
 

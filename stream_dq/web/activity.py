@@ -7,8 +7,8 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from stream_dq.engine.sampling import sample_clusters
-from stream_dq.engine.status import Status, read_status
+from stream_dq.engine.queries.sampling import sample_clusters
+from stream_dq.engine.queries.status import Status, read_status
 from stream_dq.errors import StreamDQError
 from stream_dq.records import BIT
 from stream_dq.spec.model import Spec

@@ -3,8 +3,8 @@
 from msgspec.structs import asdict, replace
 
 from stream_dq.engine import views
-from stream_dq.engine.rows import decode_review
-from stream_dq.engine.status import Status
+from stream_dq.engine.commit.rows import decode_review
+from stream_dq.engine.queries.status import Status
 from stream_dq.errors import InputError
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref

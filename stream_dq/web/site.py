@@ -9,13 +9,13 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from stream_dq.engine.decisions import latest_decisions
-from stream_dq.engine.draft import Draft
-from stream_dq.engine.finding import read_consistently
-from stream_dq.engine.fit import FitCheck
-from stream_dq.engine.identity import IDENTITY
-from stream_dq.engine.resolver import Resolver
-from stream_dq.engine.status import Status
+from stream_dq.api.resolver import Resolver
+from stream_dq.engine.commit.identity import IDENTITY
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.queries.finding import read_consistently
+from stream_dq.engine.queries.fit import FitCheck
+from stream_dq.engine.queries.status import Status
+from stream_dq.engine.stewardship.decisions import latest_decisions
 from stream_dq.errors import StreamDQError
 from stream_dq.events import DecisionEvent
 from stream_dq.store.base import Store, Table
@@ -49,26 +49,26 @@ class Site:
         if self.lag:
             self._repeat(self.lag.step, SAMPLE_SECONDS, Event())
 
-    def read(self, read: Callable[[Draft], Found]) -> Found:
+    def read(self, read: Callable[[Transaction], Found]) -> Found:
         """Run a query on a connection of its own, so that a slow one holds up no other."""
         with self._store() as store:
             return read_consistently(store, read)
 
     def status(self) -> Status:
-        def read(draft: Draft) -> Status:
-            status = self.activity.status(draft.store)
-            return replace(status, fit=self._fit.check(draft.store, status))
+        def read(tx: Transaction) -> Status:
+            status = self.activity.status(tx.store)
+            return replace(status, fit=self._fit.check(tx.store, status))
 
         return self.read(read)
 
     def count(self, table: Table) -> int:
-        return self.read(lambda draft: self.activity.count(draft.store, table))
+        return self.read(lambda tx: self.activity.count(tx.store, table))
 
     def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
-        return self.read(lambda draft: draft.store.page(table, cursor, limit))
+        return self.read(lambda tx: tx.store.page(table, cursor, limit))
 
     def decisions(self, before: int | None, limit: int) -> list[DecisionEvent]:
-        return self.read(lambda draft: latest_decisions(draft, before, limit))
+        return self.read(lambda tx: latest_decisions(tx, before, limit))
 
     def find_golden(self, query: GoldenQuery) -> GoldenPage:
         with self._store() as store:

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from stream_dq.match.matcher import Matcher
-from stream_dq.records import Member
+from stream_dq.records import StoredRecord
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.standardize.record import Standardizer
 from stream_dq.survive.survivor import Survivor
@@ -97,7 +97,7 @@ class Oracle:
                 node += digest(id.encode(), 8)
             self.nodes.setdefault(node, []).append((source, id))
             self.profiles[node] = profile
-            self.members[source, id] = Member(source, id, values, shown, invalid, others)
+            self.members[source, id] = StoredRecord(source, id, values, shown, invalid, others)
 
     def keys(self, node):
         return self.matcher.keys([self.profiles[node]])[0]

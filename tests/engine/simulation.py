@@ -5,9 +5,9 @@ from random import Random
 
 from msgspec import to_builtins
 
-from stream_dq.engine import decisions
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.stewardship import decisions
 from stream_dq.errors import DecisionError, InputError, UnavailableError
 from stream_dq.records import Change, Origin, Ref
 from stream_dq.store.opening import open_store

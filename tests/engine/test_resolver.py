@@ -8,7 +8,7 @@ import pytest
 import redis
 
 from stream_dq import DecisionError, InputError, RecordError, Ref, Resolver, StateError
-from stream_dq.engine import limits
+from stream_dq.engine.stages import limits
 from tests.engine.worlds import person, spec_text
 
 ANN = person("Ann", "Harlan", phone="202-555-0143", dob="1961-02-14")
@@ -119,7 +119,7 @@ def test_a_bad_record_is_refused_and_the_rest_go_on(resolver, id, fields, reason
 
 
 def test_a_record_that_is_not_flat_is_rejected_with_its_place_in_the_input(resolver, monkeypatch):
-    monkeypatch.setattr("stream_dq.engine.resolver.BATCH_SIZE", 2)
+    monkeypatch.setattr("stream_dq.api.resolver.BATCH_SIZE", 2)
     records = [("a", "1", ANN), ("a", "2", {"first": ["Bo"]}), ("a", "3", BOB), ("a", "", LEE)]
     rejects = resolver.upsert_many(records)
     assert [(each.offset, each.key) for each in rejects] == [(1, b"2"), (3, b"")]

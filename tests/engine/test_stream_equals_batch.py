@@ -6,7 +6,8 @@ from typing import get_args
 
 import pytest
 
-from stream_dq.engine import draft, overflow
+from stream_dq.engine.commit import transaction
+from stream_dq.engine.stages import overflow
 from stream_dq.events import DecisionKind
 from stream_dq.survive.derived import DERIVED
 from stream_dq.survive.rules import RULES
@@ -81,6 +82,6 @@ def test_the_simulation_reaches_every_decision_and_survivorship_rule():
 
 
 def test_the_simulation_catches_a_commit_that_ignores_other_writers(monkeypatch):
-    monkeypatch.setattr(draft.Draft, "drop_units", lambda self, written: set())
+    monkeypatch.setattr(transaction.Transaction, "drop_units", lambda self, written: set())
     with pytest.raises((AssertionError, LookupError)):
         run("overflowing", "dq", None, 3)

@@ -19,7 +19,7 @@ from confluent_kafka import Producer
 from redis.connection import Connection
 
 from stream_dq.cli.main import run
-from stream_dq.kafka import publisher, relay
+from stream_dq.kafka.relay import publisher, relay
 from stream_dq.store import redis as redis_store
 from stream_dq.store.redis import RedisStore
 from stream_dq.store.sqlite import SqliteStore
@@ -41,7 +41,7 @@ _SIGNALS = {"kill": signal.SIGKILL, "pause": signal.SIGSTOP}
 # Importing Faust takes longer than most faults do, so every process is forked from one that has.
 _forking = multiprocessing.get_context("forkserver")
 _forking.set_forkserver_preload(
-    [__name__, "pytest", "stream_dq.kafka.worker", "stream_dq.runs.dedupe"]
+    [__name__, "pytest", "stream_dq.kafka.worker.worker", "stream_dq.runs.dedupe"]
 )
 
 

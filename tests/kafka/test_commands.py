@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from stream_dq.cli.main import app
 from stream_dq.errors import InputError, SpecError
+from stream_dq.kafka.admin.sampling import sample_topic
 from stream_dq.kafka.contract import contract_files
-from stream_dq.kafka.sampling import sample_topic
 from stream_dq.kafka.topics import input_topics
 from stream_dq.spec.loading import parse_spec
 from tests.kafka.people import FIELDS, person

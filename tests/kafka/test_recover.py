@@ -11,9 +11,9 @@ from confluent_kafka import TopicPartition
 from stream_dq import Resolver
 from stream_dq.engine.engine import Engine
 from stream_dq.errors import StateError
+from stream_dq.kafka.admin.recovery import recover
 from stream_dq.kafka.feeds.registry import Registry
-from stream_dq.kafka.recovery import recover
-from stream_dq.runs.verify import verify
+from stream_dq.migration.verify import verify
 from stream_dq.store.redis import RedisStore
 from tests.faults.rig import Rig
 from tests.kafka.people import clusters_of, pairs, person

@@ -10,11 +10,11 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from stream_dq.errors import InputError, StateError, UnavailableError
-from stream_dq.kafka import publisher as publisher_module
-from stream_dq.kafka import relay as relay_module
-from stream_dq.kafka.position import Published, read_published, relay_id
-from stream_dq.kafka.publisher import Publisher
-from stream_dq.kafka.relay import Relay
+from stream_dq.kafka.relay import publisher as publisher_module
+from stream_dq.kafka.relay import relay as relay_module
+from stream_dq.kafka.relay.position import Published, read_published, relay_id
+from stream_dq.kafka.relay.publisher import Publisher
+from stream_dq.kafka.relay.relay import Relay
 from stream_dq.store.base import Commit
 from stream_dq.store.opening import open_store
 from tests.kafka.people import assert_each_event_once_and_in_order
@@ -228,7 +228,7 @@ def test_a_transaction_that_hangs_on_the_position_is_named(pipeline, monkeypatch
     with closing(Consumer(connection.client_config() | {"group.id": relay_id(spec)})) as group:
         offsets = Published(9, "state").as_offsets(spec)
         stray.send_offsets_to_transaction(offsets, group.consumer_group_metadata(), 30)
-    monkeypatch.setattr("stream_dq.kafka.position.TIMEOUT", 0.7)
+    monkeypatch.setattr("stream_dq.kafka.relay.position.TIMEOUT", 0.7)
 
     with pytest.raises(UnavailableError, match="hanging"):
         read_published(connection, connection.admin(), spec, settled=True)

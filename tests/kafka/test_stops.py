@@ -10,9 +10,10 @@ from confluent_kafka import TopicPartition
 
 from stream_dq.engine.engine import Engine
 from stream_dq.errors import UnavailableError
-from stream_dq.kafka import connection, processor
-from stream_dq.kafka.batch import Batch
+from stream_dq.kafka import connection
 from stream_dq.kafka.feeds.registry import Registry
+from stream_dq.kafka.worker import processor
+from stream_dq.kafka.worker.batch import Batch
 from stream_dq.records import Change, Origin
 from tests.kafka.people import assert_each_event_once_and_in_order, clusters_of, pairs, person
 from tests.services import RedisServer, free_port

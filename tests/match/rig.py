@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_dq.engine.resolver import Resolver
+from stream_dq.api.resolver import Resolver
 from stream_dq.match.matcher import Matcher
 from stream_dq.records import BIT, Change
 from stream_dq.spec.loading import parse_spec

@@ -7,8 +7,8 @@ import pytest
 
 from stream_dq import Resolver
 from stream_dq.engine.engine import Engine
-from stream_dq.runs.rebuild import rebuild
-from stream_dq.runs.verify import verify
+from stream_dq.migration.rebuild import rebuild
+from stream_dq.migration.verify import verify
 from stream_dq.standardize.record import VERSION
 from stream_dq.store.base import FORMAT_VERSION
 from tests.release import stored

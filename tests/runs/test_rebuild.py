@@ -3,16 +3,17 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from stream_dq.engine import decisions, identity, writer
+from stream_dq.api.resolver import Resolver
+from stream_dq.engine.commit import identity, writer
+from stream_dq.engine.commit.rows import decode_cluster
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.resolver import Resolver
-from stream_dq.engine.rows import decode_cluster
+from stream_dq.engine.stewardship import decisions
 from stream_dq.errors import StateError
+from stream_dq.migration import handover
+from stream_dq.migration import rebuild as rebuilding
+from stream_dq.migration.rebuild import rebuild
+from stream_dq.migration.verify import verify
 from stream_dq.records import Change
-from stream_dq.runs import handover
-from stream_dq.runs import rebuild as rebuilding
-from stream_dq.runs.rebuild import rebuild
-from stream_dq.runs.verify import verify
 from stream_dq.store.base import Commit, pack
 from stream_dq.store.opening import open_store, state_names
 from stream_dq.store.redis import RedisStore

@@ -4,7 +4,7 @@ import tomllib
 import msgspec
 import pytest
 
-from stream_dq.records import ITEM, Member
+from stream_dq.records import ITEM, StoredRecord
 from stream_dq.spec.loading import parse_spec
 from stream_dq.spec.model import Spec
 from stream_dq.survive.derived import DERIVED
@@ -42,7 +42,7 @@ def random_cluster(rng):
     for number in range(rng.choice([1, 2, 2, 3, 3, 4, 5, 7, 18])):
         shown = tuple(rng.choice(pool) if rng.random() < 0.75 else "" for pool in POOLS.values())
         invalid = sum(1 << n for n, value in enumerate(shown) if value and rng.random() < 0.08)
-        members.append(Member(rng.choice("abc"), str(number), shown, shown, invalid))
+        members.append(StoredRecord(rng.choice("abc"), str(number), shown, shown, invalid))
     members.sort(key=lambda member: (member.source, member.id))
     chosen = rng.sample(list(POOLS), rng.choice([0, 0, 0, 1, 3]))
     return members, rng.choice(members), {c: rng.choice(members) for c in chosen}, rng.randrange(99)
@@ -127,7 +127,9 @@ def test_several_values_and_opt_outs(lists, seed):
             shown = [rng.choice(pool) if rng.random() < 0.7 else "" for pool in pools]
             invalid = sum(1 << n for n in (2, 3, 4) if shown[n] and rng.random() < 0.08)
             shown += [ITEM.join(sorted(rng.sample(emails, rng.randrange(3)))) for _ in lists]
-            members.append(Member("abc"[number // 2], str(number), (*shown,), (*shown,), invalid))
+            members.append(
+                StoredRecord("abc"[number // 2], str(number), (*shown,), (*shown,), invalid)
+            )
         choices = {c: rng.choice(members) for c in rng.sample(plain + lists, rng.choice([0, 0, 2]))}
         cluster = members, rng.choice(members), choices, 0
         values, origins = survivor.survive(*cluster)

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from stream_dq.engine.arrivals import prepare
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.stages.prepare import prepare
 from stream_dq.errors import SpecError
 from stream_dq.files.values import flat_fields
 from stream_dq.records import Change

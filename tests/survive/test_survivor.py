@@ -6,7 +6,7 @@ import pytest
 
 from stream_dq.errors import SpecError
 from stream_dq.events import ValueOrigin
-from stream_dq.records import Member
+from stream_dq.records import StoredRecord
 from stream_dq.spec.fields import Field
 from stream_dq.spec.loading import parse_spec
 from stream_dq.spec.survivorship import default_toml
@@ -33,7 +33,7 @@ def survive(section, *records, choices=None):
         raw = tuple(record.get("raw", {}).get(c, record.get(c, "")) for c in COLUMNS)
         invalid = sum(1 << COLUMNS.index(column) for column in record.get("invalid", ()))
         source = record.get("source", "crm")
-        members.append(Member(source, str(number), raw, shown, invalid, record.get("others")))
+        members.append(StoredRecord(source, str(number), raw, shown, invalid, record.get("others")))
     chosen = {column: members[number] for column, number in (choices or {}).items()}
     survivor = Survivor(parse_spec(f"{FIELDS}[survive]\n{section}"))
     return survivor.survive(members, members[0], chosen, 41)
@@ -295,7 +295,7 @@ def test_a_new_spec_keeps_the_usual_name_and_takes_the_latest_phone():
     text = "".join(f'{name}.type = "{type}"\n' for name, type in fields.items())
     section = default_toml({name: Field(type=type) for name, type in fields.items()})
     rows = [("Vela", "1", "2020-01-01"), ("Vela", "1", "2021-01-01"), ("Vlea", "2", "2022-01-01")]
-    members = [Member("a", str(n), row, row) for n, row in enumerate(rows)]
+    members = [StoredRecord("a", str(n), row, row) for n, row in enumerate(rows)]
     survivor = Survivor(parse_spec(f"[fields]\n{text}{section}"))
     values, _ = survivor.survive(members, members[0], {}, 1)
     assert (values["last"], values["phone"]) == ("Vela", "2")

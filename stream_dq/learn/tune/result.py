@@ -4,25 +4,25 @@ from collections import Counter
 from collections.abc import Iterable
 
 from stream_dq.cluster.graph import Cluster, Node, members_of
-from stream_dq.engine.draft import Draft
+from stream_dq.engine.commit.rows import decode_lookup, decode_review
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.finding import scan_clusters
-from stream_dq.engine.queries import inner_links
-from stream_dq.engine.reviews import BETWEEN_CUTOFFS
-from stream_dq.engine.rows import decode_lookup, decode_review
+from stream_dq.engine.queries.answers import inner_links
+from stream_dq.engine.queries.finding import scan_clusters
+from stream_dq.engine.stewardship.reviews import BETWEEN_CUTOFFS
 from stream_dq.learn.tune.report import Record
-from stream_dq.records import Member, readable
+from stream_dq.records import StoredRecord, readable
 
 
 class Result:
     """Counts are by pass index, and equal the rows of the files that `dedupe` writes."""
 
     def __init__(self, engine: Engine) -> None:
-        self.plan, self.draft = engine.plan, Draft(engine.store)
+        self.plan, self.tx = engine.plan, Transaction(engine.store)
         clusters = [cluster for page in scan_clusters(engine.store) for cluster in page]
         nodes = {node.id: node for cluster in clusters for node in cluster.nodes}
         self.nodes = dict(sorted(nodes.items()))
-        self.draft.read_nodes(self.nodes)
+        self.tx.read_nodes(self.nodes)
         self.records = sum(cluster.size for cluster in clusters)
         self.matches = Counter[int]()
         self._first_linked: dict[bytes, int] = {}
@@ -43,11 +43,11 @@ class Result:
             return "reference" if source == self.plan.lookup.source else "data"
         return source if source in self.plan.duplicate_free else None
 
-    def record(self, member: Member) -> Record:
+    def record(self, member: StoredRecord) -> Record:
         values = dict(zip(self.plan.column_names, map(readable, member.values), strict=True))
         return Record(member.source, member.id, values)
 
-    def _read_clusters(self, clusters: list[Cluster]) -> list[list[Member]]:
+    def _read_clusters(self, clusters: list[Cluster]) -> list[list[StoredRecord]]:
         for cluster in clusters:
             for _, _, link in inner_links(cluster):
                 if isinstance(link, Node):
@@ -59,9 +59,9 @@ class Result:
                 self._link([link.left, link.right], link.pass_index, matched=False)
         return [members_of(cluster.nodes) for cluster in clusters]
 
-    def _read_lookups(self) -> list[list[Member]]:
+    def _read_lookups(self) -> list[list[StoredRecord]]:
         groups = {node.id: list(node.members) for node in self.nodes.values()}
-        for node, lookup in self.draft.read("lookups", self.nodes, decode_lookup).items():
+        for node, lookup in self.tx.read("lookups", self.nodes, decode_lookup).items():
             for hit in lookup.hits:
                 matched = hit.role != "clerical"
                 self._link([node, hit.node] if matched else [node], hit.pass_index, matched)

@@ -11,7 +11,7 @@ from stream_dq.learn.evaluate import Key, evaluate
 from stream_dq.learn.tune.candidates import Candidates
 from stream_dq.learn.tune.report import Accuracy
 from stream_dq.learn.tune.result import Result
-from stream_dq.records import Member, Ref
+from stream_dq.records import Ref, StoredRecord
 
 
 class Truth:
@@ -33,7 +33,7 @@ class Truth:
         self.true_pairs = _pairs(filter(None, of_nodes)) - on_one_side
         """Those that the spec allows to be compared."""
 
-    def of(self, members: Iterable[Member]) -> list[str]:
+    def of(self, members: Iterable[StoredRecord]) -> list[str]:
         return [self.entities[each.ref] for each in members if each.ref in self.entities]
 
     def accuracy(self) -> Accuracy:
@@ -43,7 +43,7 @@ class Truth:
         return Accuracy(evaluate(found, self.entities), compared)
 
 
-def _entities(path: Path, labels: Mapping[Key, str], members: list[Member]) -> dict[Ref, str]:
+def _entities(path: Path, labels: Mapping[Key, str], members: list[StoredRecord]) -> dict[Ref, str]:
     entities: dict[Ref, str] = {}
     sources: dict[str, str] = {}
     for member in members:

@@ -5,9 +5,9 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, Struct
 
 from stream_dq.engine import views
-from stream_dq.engine.draft import Draft
-from stream_dq.engine.finding import find_cluster
-from stream_dq.engine.rows import decision_key, decode_decision, decode_review
+from stream_dq.engine.commit.rows import decision_key, decode_decision, decode_review
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.queries.finding import find_cluster
 from stream_dq.events import ClericalEvent, DecisionEvent
 from stream_dq.spec.columns import fields_for
 from stream_dq.spec.fields import list_depth
@@ -41,7 +41,7 @@ def cluster_page(ask: Ask, query: ClusterQuery) -> Page:
     pages = -(-cluster.size // RECORDS_PER_PAGE)
     page = min(query.page, pages)
     shown = range(cluster.size)[(page - 1) * RECORDS_PER_PAGE :][:RECORDS_PER_PAGE]
-    decisions, reviews = ask.site.read(lambda draft: _related(draft, cluster.cluster_id))
+    decisions, reviews = ask.site.read(lambda tx: _related(tx, cluster.cluster_id))
     return Page(
         "cluster.html",
         cluster=cluster,
@@ -80,9 +80,9 @@ def cells_of(ask: Ask, record: views.Record) -> dict[str, Cell]:
     }
 
 
-def _related(draft: Draft, cluster_id: str) -> tuple[list[DecisionEvent], list[ClericalEvent]]:
+def _related(tx: Transaction, cluster_id: str) -> tuple[list[DecisionEvent], list[ClericalEvent]]:
     """The standing decisions on a cluster's records, and its pairs that wait for review."""
-    if (cluster := find_cluster(draft, cluster_id)) is None:
+    if (cluster := find_cluster(tx, cluster_id)) is None:
         return [], []
     numbers = {tag.decision for node in cluster.nodes for tag in node.members[0].tags}
     newest = [decision_key(number) for number in sorted(numbers, reverse=True)[:MAX_RELATED]]
@@ -91,6 +91,6 @@ def _related(draft: Draft, cluster_id: str) -> tuple[list[DecisionEvent], list[C
     leaving.sort(key=lambda link: -link.weight)
     pairs = [link.left + link.right for link in leaving[:MAX_RELATED]]
     return (
-        list(draft.read("decisions", newest, decode_decision).values()),
-        list(draft.read("reviews", pairs, decode_review).values()),
+        list(tx.read("decisions", newest, decode_decision).values()),
+        list(tx.read("reviews", pairs, decode_review).values()),
     )

@@ -5,9 +5,9 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, Struct
 
 from stream_dq.engine import views
-from stream_dq.engine.draft import Draft
-from stream_dq.engine.finding import find_records
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.queries.finding import find_records
 from stream_dq.errors import InputError
 from stream_dq.records import Ref, readable
 from stream_dq.web import api, shapes
@@ -59,7 +59,7 @@ def review(ask: Ask, query: ReviewQuery) -> Page | Redirect:
         cursor=query.cursor,
         at=at,
         waiting=ask.site.count("reviews"),
-        known=ask.site.read(lambda draft: look_up(ask.site.plan, draft, refs)),
+        known=ask.site.read(lambda tx: look_up(ask.site.plan, tx, refs)),
         pair=_pair(ask, queue.items[at].left, queue.items[at].right) if queue.items else None,
     )
 
@@ -88,13 +88,13 @@ class Known(NamedTuple):
     values: dict[str, str]
 
 
-def look_up(plan: Plan, draft: Draft, refs: list[Ref]) -> dict[Ref, Known]:
+def look_up(plan: Plan, tx: Transaction, refs: list[Ref]) -> dict[Ref, Known]:
     """Those of the records that are live, in one read."""
     return {
         ref: Known(
             at.cluster.id, dict(zip(plan.column_names, map(readable, at.member.shown), strict=True))
         )
-        for ref, at in find_records(draft, refs).items()
+        for ref, at in find_records(tx, refs).items()
     }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from stream_dq.engine import views
-from stream_dq.engine.outcomes import STEWARD
+from stream_dq.engine.stages.outcomes import STEWARD
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
 

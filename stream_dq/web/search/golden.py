@@ -13,9 +13,9 @@ from typing import Annotated
 from msgspec import Meta, Struct, msgpack
 from msgspec.structs import replace
 
-from stream_dq.engine.golden import golden_of
+from stream_dq.engine.commit.rows import decode_cluster
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.rows import decode_cluster
+from stream_dq.engine.stages.golden import golden_of
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.spec.expression import Expression
 from stream_dq.spec.expression_values import read_number

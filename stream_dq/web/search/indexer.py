@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from threading import Event
 
-from stream_dq.engine.golden import golden_of
+from stream_dq.engine.commit.rows import decode_cluster
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.rows import decode_cluster
+from stream_dq.engine.stages.golden import golden_of
 from stream_dq.standardize.nicknames import name_roots
 from stream_dq.store.base import Store, poll
 from stream_dq.web.search.index import WordIndex

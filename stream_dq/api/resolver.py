@@ -1,0 +1,247 @@
+"""The Python API."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from itertools import islice
+from numbers import Number
+from os import PathLike, fspath
+from pathlib import Path
+from threading import RLock
+from typing import Self, TypeVar
+
+from stream_dq.engine.commit.rejects import rejects_among
+from stream_dq.engine.commit.rows import decode_review
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.queries import answers
+from stream_dq.engine.queries.explain import explain
+from stream_dq.engine.queries.finding import (
+    find_cluster,
+    find_records,
+    read_consistently,
+    scan_clusters,
+)
+from stream_dq.engine.queries.status import Status
+from stream_dq.engine.stages.limits import check_record
+from stream_dq.engine.stages.prepare import prepare
+from stream_dq.engine.stewardship import decisions
+from stream_dq.engine.views import Cluster, Explanation, Match, Record
+from stream_dq.errors import InputError, RecordError, did_you_mean
+from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind, RejectEvent
+from stream_dq.records import Change, Origin, Ref, Reject, change_of
+from stream_dq.spec.columns import ColumnReader, fields_for
+from stream_dq.spec.fields import list_depth
+from stream_dq.spec.loading import check_name, load_spec
+from stream_dq.spec.nesting import by_path
+from stream_dq.spec.sources import DEFAULT_SOURCE
+
+Found = TypeVar("Found")
+Fields = Mapping[
+    str, str | int | float | Decimal | date | Sequence[object] | Mapping[str, object] | None
+]
+RecordName = Ref | tuple[str, str]
+
+BATCH_SIZE = 2_000
+
+
+class Resolver:
+    """Resolves records into clusters. Threads may share one, and processes may share its state.
+
+    `spec` is the path of a TOML file; without it the state's own is used. `state` is a SQLite
+    path or a Redis URL; without it everything stays in memory. `name` chooses among several states.
+    """
+
+    def __init__(
+        self,
+        spec: str | PathLike[str] | None = None,
+        state: str | PathLike[str] | None = None,
+        *,
+        name: str | None = None,
+    ) -> None:
+        loaded = None if spec is None else load_spec(Path(spec))
+        if loaded:
+            check_name(loaded, name)
+        self._engine = Engine.open(loaded, None if state is None else fspath(state), name)
+        self._plan = self._engine.plan
+        self._lock = RLock()
+
+    def upsert(self, source: str, id: str, fields: Fields) -> Cluster | None:
+        """Insert or replace a record, and give its cluster (None if it stays deleted)."""
+        with self._lock:
+            self._apply_one(
+                change_of(source, str(id), _as_text(fields, self._plan.columns.names_in(source)))
+            )
+            return self.cluster_of(source, id)
+
+    def upsert_many(self, records: Iterable[tuple[str, str, Fields]]) -> list[RejectEvent]:
+        """Upsert (source, id, fields) in batches, which is far quicker. Give those rejected."""
+        changes = (
+            _change_or_reject(self._plan.columns, *record, at) for at, record in enumerate(records)
+        )
+        rejects = []
+        while batch := list(islice(changes, BATCH_SIZE)):
+            with self._lock:
+                rejects += rejects_among(self._engine.apply(batch).events)
+        return rejects
+
+    def delete(self, source: str, id: str, *, version: str | int | None = None) -> bool:
+        """Whether there was such a record. With a version, older upserts stay ignored."""
+        name = self._plan.spec.version_field
+        if version is not None and not name:
+            raise InputError("a delete can have a version only if the spec has a version_field.")
+        fields = {} if version is None else {name: str(version)}
+        with self._lock:
+            return self._apply_one(Change(source, str(id), fields, deleted=True))["deleted"] > 0
+
+    def get(self, source: str, id: str) -> Record | None:
+        """A live record, as received and as standardized."""
+        for place in self._read(lambda tx: find_records(tx, [_ref((source, id))])).values():
+            return answers.record_view(self._plan, place.cluster.id, place.member)
+        return None
+
+    def cluster_of(self, source: str, id: str) -> Cluster | None:
+        """The cluster that a live record is in."""
+        for place in self._read(lambda tx: find_records(tx, [_ref((source, id))])).values():
+            return answers.cluster_view(self._plan, place.cluster)
+        return None
+
+    def cluster(self, cluster_id: str) -> Cluster | None:
+        """A retired id gives its successor, or None if all its records were deleted."""
+        found = self._read(lambda tx: find_cluster(tx, cluster_id))
+        return answers.cluster_view(self._plan, found) if found else None
+
+    def clusters(self) -> Iterator[Cluster]:
+        """Every cluster. While others write, this is no snapshot."""
+        pages = scan_clusters(self._engine.store)
+        while (page := self._read(lambda _: next(pages, None))) is not None:
+            yield from (answers.cluster_view(self._plan, cluster) for cluster in page)
+
+    def search(self, fields: Fields, *, source: str | None = None, limit: int = 20) -> list[Match]:
+        """The stored records that this one resembles, best first. Nothing is stored.
+
+        `source` says whose column names the fields have. By default it is the spec's first.
+        """
+        named = source or next(iter(self._plan.spec.sources), DEFAULT_SOURCE)
+        columns = self._plan.columns.names_in(named)
+        text = _as_text(fields, columns)
+        if limit < 1:
+            raise InputError("the limit must be at least 1.")
+        # An empty answer to misspelt names would read as "safe to create".
+        if not any(fields_for(column, text) for column in columns):
+            hint = did_you_mean(next(iter(fields), ""), columns)
+            raise InputError(f"the record has none of the spec's columns. {hint}")
+        return self._read(lambda tx: answers.search(self._plan, tx, named, text, limit))
+
+    def explain(self, left: RecordName, right: RecordName) -> Explanation:
+        """Why two records are in one cluster, or why they are not."""
+        return self._read(lambda tx: explain(self._plan, tx, _ref(left), _ref(right)))
+
+    def reviews(self) -> Iterator[ClericalEvent]:
+        """Every pair in the review queue. While others write, this is no snapshot."""
+        pages = self._engine.store.scan("reviews")
+        while (page := self._read(lambda _: next(pages, None))) is not None:
+            yield from (decode_review(row) for _, row in page)
+
+    def decide(
+        self,
+        kind: DecisionKind,
+        records: Sequence[RecordName],
+        *,
+        who: str,
+        note: str = "",
+        column: str = "",
+        whole_clusters: bool = False,
+        revisions: Mapping[str, str] | None = None,
+    ) -> DecisionEvent:
+        """Make a steward's decision. It is refused if a cluster's revision is not as given."""
+        with self._lock:
+            return decisions.decide(
+                self._engine,
+                kind,
+                [_ref(each) for each in records],
+                who=who,
+                note=note,
+                column=column,
+                whole_clusters=whole_clusters,
+                revisions=revisions,
+            )
+
+    def undo(self, decision_id: int, *, who: str) -> DecisionEvent:
+        """The decision stays in the log, with who undid it."""
+        with self._lock:
+            return decisions.undo(self._engine, decision_id, who=who)
+
+    def decisions(self) -> list[DecisionEvent]:
+        """The whole log, newest first."""
+        return self._read(lambda _: decisions.all_decisions(self._engine))[::-1]
+
+    def status(self) -> Status:
+        return self._read(lambda _: self._engine.checked_status())
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _apply_one(self, change: Change) -> Counter[str]:
+        prepared = prepare(self._plan, [change])
+        for _, reject in prepared.rejects:
+            raise RecordError(reject.reason)
+        return self._engine.apply_prepared(prepared).counts
+
+    def _read(self, read: Callable[[Transaction], Found]) -> Found:
+        with self._lock:
+            self._engine.check_identity()
+            return read_consistently(self._engine.store, read)
+
+
+def _ref(name: RecordName) -> Ref:
+    if not isinstance(name, Ref) and (isinstance(name, str) or len(name) != 2):
+        raise InputError(f"name a record as (source, id), not as {name!r}.")
+    ref = name if isinstance(name, Ref) else Ref(name[0], str(name[1]))
+    check_record(ref.source, ref.id, {})
+    return ref
+
+
+def _as_text(fields: Fields, columns: Iterable[str]) -> dict[str, str]:
+    """Nested values are flattened as a file's are, if one of the source's `columns` is a list."""
+    for name, value in fields.items():
+        if not isinstance(name, str):
+            raise RecordError(f"the field name {name!r} is not text")
+        is_nested = isinstance(value, list | tuple | dict) and any(map(list_depth, columns))
+        if not (is_nested or isinstance(value, str | Number | date | None)):
+            raise RecordError(f"the field {name!r} is a {type(value).__name__}; a record is flat")
+    return by_path({name: value for name, value in fields.items() if _is_given(value)}, _text)
+
+
+def _is_given(value: object) -> bool:
+    # Data frames hold a missing value as NaN, which differs from itself.
+    return value is not None and value == value
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str | Number | date | None):
+        raise RecordError(f"a nested value is a {type(value).__name__}")
+    if not _is_given(value):
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _change_or_reject(
+    columns: ColumnReader, source: str, id: str, fields: Fields, index: int
+) -> Change | Reject:
+    """A reject's offset is the record's place among all that were given."""
+    place = source.encode(errors="replace").decode()
+    try:
+        change = change_of(source, str(id), _as_text(fields, columns.names_in(source)))
+    except RecordError as error:
+        key, value = str(id).encode(errors="replace"), ascii(dict(fields)).encode()
+        return Reject(Origin(place, index, None, key, value), str(error))
+    change.origin = Origin(place, index)
+    return change

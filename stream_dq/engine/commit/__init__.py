@@ -1,0 +1,1 @@
+"""The transaction, the stored rows, and the one way in which a state changes."""

@@ -1,0 +1,1 @@
+"""Reading a state: records, clusters, explanations and status."""

@@ -1,0 +1,83 @@
+"""What each source's fields look like, in a few shares that hold no one's values."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+
+from stream_dq.errors import RecordError
+from stream_dq.match.trained import FieldSummary
+from stream_dq.records import ITEM, Change, StoredRecord
+from stream_dq.spec.columns import ColumnReader
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.record import Standardizer
+
+RECORDS_PER_SOURCE = 2_000
+_LAST_LATIN = "\u024f"
+
+
+def summarize_sources(spec: Spec, records: Sequence[Change]) -> dict[str, dict[str, FieldSummary]]:
+    """For training to store: by source, then by field."""
+    columns, standardize = ColumnReader(spec), Standardizer(spec, []).standardize
+    places, summaries = field_places(spec, spec.fields), {}
+    sources: dict[str, list[Change]] = {}
+    for record in records:
+        sources.setdefault(record.source, []).append(record)
+    for source, own in sorted(sources.items()):
+        members = []
+        for record in own[:: -(-len(own) // RECORDS_PER_SOURCE)]:
+            with suppress(RecordError):
+                _, shown, invalid = standardize(columns.read(source, record.fields)[0], source)
+                members.append(StoredRecord(source, record.id, (), shown, invalid))
+        members = without_repeats(members)
+        summaries[source] = {name: summarize(members, at) for name, at in places.items()}
+    return summaries
+
+
+def field_places(spec: Spec, fields: Collection[str]) -> dict[str, list[int]]:
+    """Each field's columns. A field in parts is summarized part by part, as one can go missing."""
+    places = {}
+    for name in filter(fields.__contains__, spec.fields):
+        columns = spec.fields[name].column_names(name)
+        if spec.fields[name].several or len(columns) == 1:
+            places[name] = [spec.columns.index(column) for column in columns]
+        else:
+            places |= {column: [spec.columns.index(column)] for column in columns}
+    return places
+
+
+def without_repeats(members: Iterable[StoredRecord]) -> list[StoredRecord]:
+    """A customer who is sent 5,000 times must not pass for a change in the data."""
+    return list({member.shown: member for member in members}.values())
+
+
+def summarize(
+    members: Sequence[StoredRecord], places: Sequence[int], usual: tuple[int, int] | None = None
+) -> FieldSummary:
+    """`usual` is the range of lengths to count against. By default it is the values' own."""
+    mask = sum(1 << place for place in places)
+    held = [(m, text) for m in members if (text := _first_value(m, places))]
+    texts = [text for _, text in held]
+    lengths = sorted(map(len, texts)) or [0]
+    low, high = usual or (lengths[len(lengths) // 20] // 2, 2 * lengths[-1 - len(lengths) // 20])
+
+    def share(count: int) -> float:
+        return round(count / max(len(texts), 1), 4)
+
+    return FieldSummary(
+        records=len(members),
+        filled=round(len(texts) / max(len(members), 1), 4),
+        invalid=share(sum(1 for member, _ in held if member.invalid & mask)),
+        commonest=share(max(Counter(texts).values(), default=0)),
+        digits=share(sum(2 * sum(map(str.isdigit, text)) > len(text) for text in texts)),
+        other_script=share(sum(map(_has_other_script, texts))),
+        odd_length=share(sum(not low < len(text) <= high for text in texts)),
+        lengths=(low, high),
+    )
+
+
+def _first_value(member: StoredRecord, places: Sequence[int]) -> str:
+    return next((text for at in places for text in member.shown[at].split(ITEM) if text), "")
+
+
+def _has_other_script(text: str) -> bool:
+    return not text.isascii() and 2 * sum(c > _LAST_LATIN and c.isalpha() for c in text) > len(text)

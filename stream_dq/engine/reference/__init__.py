@@ -1,0 +1,1 @@
+"""Many-to-one reference matching, which takes the place of clustering."""

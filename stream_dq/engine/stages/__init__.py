@@ -1,0 +1,1 @@
+"""The stages of one batch. `engine/batch.py` runs them in order."""

@@ -1,0 +1,57 @@
+"""Applies a batch's arrivals to the records' entries, in order, and tells what moves where."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stream_dq.engine.commit.rows import NO_ENTRY, Entry, decode_entry
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.stages.prepare import PreparedRecord
+from stream_dq.engine.stages.versions import is_older
+from stream_dq.store.base import pack
+
+
+class Move(NamedTuple):
+    """A record's last arrival in the batch, and its entry before and after."""
+
+    arrival: PreparedRecord
+    before: Entry
+    after: Entry
+
+
+def update_entries(tx: Transaction, arrivals: Sequence[PreparedRecord]) -> list[Move]:
+    stored = tx.read("records", {arrival.key for arrival in arrivals}, decode_entry)
+    moves: dict[bytes, Move] = {}
+    previous = None
+    for arrival in arrivals:
+        key = arrival.key
+        before = stored.get(key, NO_ENTRY)
+        current = moves[key].after if key in moves else before
+        # The people of a joint name share a message, so they commit together.
+        is_further = previous is not None and previous.item == arrival.item
+        tx.tie((key, previous.key) if previous and is_further else (key,))
+        previous = arrival
+        outdated = is_older(arrival.version, current.version)
+        if not outdated:
+            moves[key] = Move(arrival, before, _entry_after(arrival, current))
+        outcome = "ignored" if outdated else _outcome(arrival, current)
+        if arrival.tags is None and not (is_further and outcome == "ignored"):
+            tx.outcomes.append((key, outcome))
+    writes = tx.writes["records"]
+    for key, (_, before, after) in moves.items():
+        if after != before:
+            writes[key] = None if after == NO_ENTRY else pack(after)
+    return list(moves.values())
+
+
+def _entry_after(arrival: PreparedRecord, current: Entry) -> Entry:
+    tags = current.tags if arrival.tags is None else arrival.tags
+    if arrival.member is not None:
+        return Entry(arrival.node_id(tags), arrival.version, tags)
+    # A delete that names a version keeps it, so that an older upsert cannot revive the record.
+    return Entry(None, arrival.version or ("" if current.node else current.version), tags)
+
+
+def _outcome(arrival: PreparedRecord, current: Entry) -> str:
+    if arrival.member is None:
+        return "deleted" if current.node else "ignored"
+    return "updated" if current.node else "inserted"

@@ -1,0 +1,163 @@
+"""The work on a change that needs no state: standardize it, and find its node and keys."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import blake2b
+
+import numpy as np
+from msgspec import Struct
+
+from stream_dq.engine.plan import MATCH, Plan
+from stream_dq.engine.stages.limits import check_record
+from stream_dq.engine.stages.versions import read_version
+from stream_dq.errors import RecordError
+from stream_dq.events import encode
+from stream_dq.records import Change, Origin, Profile, Reject, StoredRecord, Tag, record_key
+from stream_dq.store.base import pack
+
+SOURCE_BYTES = slice(9, 12)
+"""A node id hashes its profile, then its source, then (if not shared) its record's id."""
+
+_FURTHER_PERSON = re.compile(r"#[2-9]\Z")
+
+
+class PreparedRecord(Struct, array_like=True, gc=False):
+    """A record ready to be placed or, without a member, removed."""
+
+    key: bytes
+    id: str
+    item: int
+    """Which of the batch's items it came from."""
+    version: str = ""
+    member: StoredRecord | None = None
+    profile: Profile = ()
+    content: bytes = b""
+    shareable: bool = False
+    weight: int = 0
+    pass_index: int = 0
+    weights: bytes = b""
+    blocking_keys: Sequence[bytes] = ()
+    tags: tuple[Tag, ...] | None = None
+    """Set when a decision changes the record's tags."""
+
+    def node_id(self, tags: tuple[Tag, ...]) -> bytes:
+        if self.shareable and not tags:
+            return self.content
+        return self.content + blake2b(self.id.encode(), digest_size=8).digest()
+
+
+class Prepared(Struct, array_like=True):
+    arrivals: list[PreparedRecord]
+    rejects: list[tuple[int, Reject]]
+    """Each with the index of its item."""
+
+
+def prepare(plan: Plan, items: Sequence[Change | Reject]) -> Prepared:
+    prepared = Prepared([], [])
+    for index, item in enumerate(items):
+        if isinstance(item, Reject):
+            prepared.rejects.append((index, item))
+            continue
+        try:
+            prepared.arrivals += _arrivals_of(plan, item, index)
+        except RecordError as error:
+            prepared.rejects.append((index, Reject(_origin_of(item, index), str(error))))
+    locate(plan, prepared.arrivals)
+    return prepared
+
+
+def standardized(
+    plan: Plan,
+    arrival: PreparedRecord,
+    source: str,
+    values: tuple[str, ...],
+    others: dict[str, str] | None,
+) -> PreparedRecord:
+    """Each person of a joint name keeps the whole raw record."""
+    own = values
+    if plan.standardizer.max_split > 1:
+        own = plan.standardizer.split(values, source)[person_number(arrival.id) - 1]
+    arrival.profile, shown, invalid = plan.standardizer.standardize(own, source)
+    arrival.member = StoredRecord(source, arrival.id, values, shown, invalid, others)
+    arrival.content = blake2b(pack(arrival.profile), digest_size=9).digest() + source_hash(source)
+    return arrival
+
+
+def locate(plan: Plan, arrivals: Sequence[PreparedRecord]) -> None:
+    """Give each record its blocking keys, and its score against itself."""
+    live = [(arrival, arrival.member.source) for arrival in arrivals if arrival.member]
+    if not live:
+        return
+    profiles = [arrival.profile for arrival, _ in live]
+    rows = np.arange(len(live))
+    scores = plan.matcher.score(profiles, rows, rows)
+    for (arrival, source), keys, verdict, weight, pass_index, weights in zip(
+        live,
+        plan.matcher.keys(profiles),
+        scores.verdict.tolist(),
+        scores.weight.tolist(),
+        scores.pass_index.tolist(),
+        plan.pack_weights(scores.weights),
+        strict=True,
+    ):
+        arrival.blocking_keys = keys
+        arrival.shareable = verdict == MATCH and not (plan.lookup or source in plan.duplicate_free)
+        arrival.weight, arrival.pass_index, arrival.weights = weight, pass_index, weights
+
+
+def count_flaws(plan: Plan, arrivals: Sequence[PreparedRecord]) -> Counter[tuple[str, str]]:
+    """How often each column is missing or invalid."""
+    members = [arrival.member for arrival in arrivals if arrival.member]
+    masks = Counter([member.invalid for member in members if member.invalid])
+    shown = zip(*[member.shown for member in members], strict=True)
+    flaws = Counter[tuple[str, str]]()
+    for bit, (column, values) in enumerate(zip(plan.column_names, shown, strict=False)):
+        flaws["missing", column] = values.count("")
+        flaws["invalid", column] = sum(n for mask, n in masks.items() if mask >> bit & 1)
+    return flaws
+
+
+def person_number(id: str) -> int:
+    """Which person of a joint name an id stands for, where the spec splits them."""
+    return int(id[-1]) if _FURTHER_PERSON.search(id) else 1
+
+
+@lru_cache(maxsize=1024)
+def source_hash(source: str) -> bytes:
+    return blake2b(source.encode(), digest_size=3).digest()
+
+
+def _arrivals_of(plan: Plan, change: Change, index: int) -> list[PreparedRecord]:
+    source, id, fields = change.source, change.id, change.fields
+    check_record(source, id, fields)
+    version_field = plan.spec.version_field
+    version = version_field and read_version(version_field, fields, required=not change.deleted)
+    arrivals = [PreparedRecord(record_key(source, id), id, index, version)]
+    if (slots := plan.standardizer.max_split) > 1:
+        if person_number(id) > 1:
+            raise RecordError('an id ending in "#2" to "#9" is kept for the people of joint names')
+        # Every slot is sent each time, so a person who left the name is deleted.
+        further = [f"{id}#{number}" for number in range(2, slots + 1)]
+        arrivals += [
+            PreparedRecord(record_key(source, each), each, index, version) for each in further
+        ]
+    if not change.deleted:
+        values, others = plan.columns.read(source, fields)
+        for arrival in arrivals[: len(plan.standardizer.split(values, source)) if slots > 1 else 1]:
+            standardized(plan, arrival, source, values, others)
+    return arrivals
+
+
+def _origin_of(change: Change, index: int) -> Origin:
+    """A change that came with no bytes is rejected with its id and fields, so nothing is lost."""
+    origin = change.origin or Origin(_encodable(change.source), index)
+    if origin.partition is not None or origin.value is not None:
+        return origin
+    fields = {_encodable(name): _encodable(value) for name, value in change.fields.items()}
+    return Origin(origin.place, origin.offset, None, _encodable(change.id).encode(), encode(fields))
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

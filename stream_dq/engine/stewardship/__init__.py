@@ -1,0 +1,1 @@
+"""Stewards' decisions and the review queue."""

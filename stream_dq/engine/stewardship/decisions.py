@@ -1,0 +1,193 @@
+"""Stewards' decisions. Each is logged, and tags the records that it names.
+
+A decision names records, never clusters, so it outlasts updates. While a record is deleted the
+decision does not bind it; it binds again if a record with that source and id returns.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from typing import get_args
+
+from msgspec.structs import replace
+
+from stream_dq.cluster.graph import members_of
+from stream_dq.cluster.roles import APART, CHOSEN, REST, TOGETHER
+from stream_dq.engine.commit.publishing import decision_event
+from stream_dq.engine.commit.rows import NO_ENTRY, decision_key, decode_decision, decode_entry
+from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.queries.answers import revision_of
+from stream_dq.engine.queries.finding import find_cluster, find_records, require_records
+from stream_dq.engine.stages.prepare import PreparedRecord, locate, standardized
+from stream_dq.engine.stewardship.contradictions import check_contradictions
+from stream_dq.errors import DecisionError, InputError, did_you_mean
+from stream_dq.events import DecisionEvent, DecisionKind, encode
+from stream_dq.records import Ref, Tag, record_key
+
+MAX_RECORDS = 1_000
+MAX_TEXT_LENGTH = 2_000
+
+_ROLES = {"merge": TOGETHER, "accept": TOGETHER, "choose": CHOSEN}
+_RECORD_COUNTS = {"accept": 2, "reject": 2, "choose": 1}
+
+
+def decide(
+    engine: Engine,
+    kind: DecisionKind,
+    records: Sequence[Ref],
+    *,
+    who: str,
+    note: str = "",
+    column: str = "",
+    whole_clusters: bool = False,
+    revisions: Mapping[str, str] | None = None,
+) -> DecisionEvent:
+    asked = DecisionEvent(0, kind, list(dict.fromkeys(records)), who, _now(), note, column)
+    if whole_clusters and kind != "merge":
+        raise InputError('only "merge" takes whole_clusters.')
+    if kind == "take_out" and len(asked.records) != 1:
+        raise InputError('"take_out" takes one record.')
+    if kind == "dissolve" and not records:
+        raise InputError('"dissolve" takes a record of the cluster.')
+
+    def write(tx: Transaction) -> DecisionEvent:
+        _check_revisions(tx, revisions or {})
+        places = require_records(tx, asked.records[: MAX_RECORDS + 1])
+        if kind == "dissolve" and len({each.cluster.id for each in places}) > 1:
+            raise DecisionError("these records are not in one cluster.")
+        refs = asked.records
+        if kind in ("take_out", "dissolve") or whole_clusters:
+            others = [each.ref for place in places for each in members_of(place.cluster.nodes)]
+            refs = list(dict.fromkeys([*refs, *others]))
+            if len(refs) == 1 and kind != "merge":
+                raise DecisionError("the record is already alone in its cluster.")
+        return _add(engine, tx, replace(asked, records=refs))
+
+    return engine.writer.write_alone(write)[0]
+
+
+def undo(engine: Engine, decision_id: int, *, who: str) -> DecisionEvent:
+    def write(tx: Transaction) -> DecisionEvent:
+        found = latest_decisions(tx, decision_id + 1, 1)
+        if not found or (decision := found[0]).decision_id != decision_id:
+            raise InputError(f"there is no decision number {decision_id}.")
+        if decision.undone_when:
+            raise DecisionError(f"{decision.undone_by} already undid decision {decision_id}.")
+        _check_text(who, "")
+        return write_decision(engine, tx, replace(decision, undone_by=who, undone_when=_now()))
+
+    return engine.writer.write_alone(write)[0]
+
+
+def import_decisions(engine: Engine, decisions: Iterable[DecisionEvent]) -> tuple[int, list[str]]:
+    """Add the decisions and the undos that the state lacks. Give how many, and any refusals."""
+    known = {_likeness(each): each for each in all_decisions(engine)}
+    added, refusals = 0, []
+    for decision in decisions:
+        held = known.get(_likeness(decision))
+        if held and (held.undone_when or not decision.undone_when):
+            continue
+        write = write_decision if held else _add
+        numbered = replace(decision, decision_id=held.decision_id) if held else decision
+        try:
+            engine.writer.write_alone(partial(write, engine, decision=numbered))
+            added += 1
+        except (DecisionError, InputError) as error:
+            refusals.append(f"decision {decision.decision_id}: {error}")
+    return added, refusals
+
+
+def all_decisions(engine: Engine) -> list[DecisionEvent]:
+    rows = sorted(row for page in engine.store.scan("decisions") for row in page)
+    return [decode_decision(row) for _, row in rows]
+
+
+def latest_decisions(tx: Transaction, before: int | None, limit: int) -> list[DecisionEvent]:
+    """Newest first. Ids count up from 1 without gaps."""
+    newest = tx.store.count("decisions")
+    ids = range(newest if before is None else min(newest, before - 1), 0, -1)[:limit]
+    keys = [decision_key(each) for each in ids]
+    return list(tx.read("decisions", keys, decode_decision).values())
+
+
+def tags_of(decision: DecisionEvent) -> dict[Ref, Tag]:
+    """The tag that a standing decision puts on each of its records."""
+    role = _ROLES.get(decision.kind, APART)
+    return {
+        ref: Tag(
+            decision.decision_id,
+            REST if decision.kind == "take_out" and index else role,
+            decision.column,
+        )
+        for index, ref in enumerate(decision.records)
+    }
+
+
+def _add(engine: Engine, tx: Transaction, decision: DecisionEvent) -> DecisionEvent:
+    _check_form(engine, decision)
+    decision = replace(decision, decision_id=engine.store.count("decisions") + 1)
+    if not decision.undone_when:
+        check_contradictions(tx, tags_of(decision))
+    return write_decision(engine, tx, decision)
+
+
+def write_decision(engine: Engine, tx: Transaction, decision: DecisionEvent) -> DecisionEvent:
+    """Log the decision, and place its records again with their new tags."""
+    keys = [record_key(ref.source, ref.id) for ref in decision.records]
+    entries = tx.read("records", keys, decode_entry)
+    places = find_records(tx, decision.records)
+    arrivals = []
+    for item, (key, (ref, tag)) in enumerate(zip(keys, tags_of(decision).items(), strict=True)):
+        entry = entries.get(key, NO_ENTRY)
+        tags = {*entry.tags} - {tag} if decision.undone_when else {*entry.tags, tag}
+        arrival = PreparedRecord(key, ref.id, item, entry.version, tags=tuple(sorted(tags)))
+        if place := places.get(ref):
+            standardized(engine.plan, arrival, ref.source, place.member.values, place.member.others)
+        arrivals.append(arrival)
+    locate(engine.plan, arrivals)
+    engine.writer.decide(tx, arrivals, engine.store.position())
+    tx.writes["decisions"][decision_key(decision.decision_id)] = encode(decision)
+    tx.events.append((NO_UNIT, [decision_event(decision)]))
+    return decision
+
+
+def _check_form(engine: Engine, decision: DecisionEvent) -> None:
+    kind, count, columns = decision.kind, len(decision.records), engine.plan.column_names
+    if kind not in (kinds := get_args(DecisionKind)):
+        raise InputError(f"{kind!r} is not a kind of decision. {did_you_mean(kind, kinds)}")
+    if count != len(set(decision.records)) or count != _RECORD_COUNTS.get(kind, max(count, 2)):
+        wanted = {1: "one record", 2: "two different records"}.get(_RECORD_COUNTS.get(kind, 0))
+        raise InputError(f'"{kind}" takes {wanted or "two or more different records"}.')
+    if count > MAX_RECORDS:
+        raise InputError(f"a decision can name at most {MAX_RECORDS:,} records.")
+    if kind == "choose" and not decision.column:
+        raise InputError(f'"choose" takes a column. {did_you_mean("", columns)}')
+    if kind == "choose" and decision.column not in columns:
+        hint = did_you_mean(decision.column, columns)
+        raise InputError(f"{decision.column!r} is not a column of the spec. {hint}")
+    if kind != "choose" and decision.column:
+        raise InputError(f'"{kind}" takes no column.')
+    _check_text(decision.who, decision.note)
+
+
+def _check_text(who: str, note: str) -> None:
+    if not who.strip():
+        raise InputError("a decision must say who made it.")
+    if max(len(who), len(note)) > MAX_TEXT_LENGTH:
+        raise InputError(f"a name or a note can have at most {MAX_TEXT_LENGTH:,} characters.")
+
+
+def _check_revisions(tx: Transaction, revisions: Mapping[str, str]) -> None:
+    for cluster_id, revision in revisions.items():
+        cluster = find_cluster(tx, cluster_id)
+        if cluster is None or revision_of(cluster) != revision:
+            raise DecisionError(f"cluster {cluster_id} has changed since you saw it. Look again.")
+
+
+def _likeness(decision: DecisionEvent) -> bytes:
+    return encode(replace(decision, decision_id=0, undone_by="", undone_when=""))
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")

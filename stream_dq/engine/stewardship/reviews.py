@@ -1,0 +1,82 @@
+"""The review queue: links whose ends are in different clusters, and that no steward has settled."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from stream_dq.cluster.graph import Graph, Link
+from stream_dq.cluster.greedy import Grouping
+from stream_dq.cluster.roles import kept_apart
+from stream_dq.engine.commit.rows import decode_review
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.plan import Pair, Plan
+from stream_dq.engine.stages.neighbourhood import Neighbourhood
+from stream_dq.events import ClericalEvent, Event, encode, pair_key
+from stream_dq.records import BIT
+
+BETWEEN_CUTOFFS = "the weight is between the clerical and the match cutoff"
+
+
+def update_reviews(
+    plan: Plan, tx: Transaction, around: Neighbourhood, grouping: Grouping, crossing: Iterable[Link]
+) -> None:
+    """A link with an end outside the neighbourhood cannot have changed its standing."""
+    known = around.home.keys() | around.graph.nodes.keys()
+    links = [*crossing, *(link for _, _, link in around.frontier)]
+    pairs = {
+        link.left + link.right: (link.left, link.right)
+        for link in links
+        if link.left in known and link.right in known
+    }
+    stored = tx.read("reviews", pairs, decode_review)
+    changes = ReviewChanges(tx)
+    for key, pair in pairs.items():
+        changes.change(pair, stored.get(key), _review(plan, around.graph, grouping, pair))
+    changes.finish()
+
+
+class ReviewChanges:
+    """Writes the queue's rows, with at most one event for each pair of records."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        self._closed: dict[bytes | None, tuple[bytes, list[Event]]] = {}
+        self._opened: dict[bytes | None, tuple[bytes, list[Event]]] = {}
+
+    def change(self, pair: Pair, before: ClericalEvent | None, after: ClericalEvent | None) -> None:
+        if before == after:
+            return
+        key = b"".join(sorted(pair))
+        self._tx.tie((key, *pair))
+        self._tx.writes["reviews"][key] = encode(after) if after else None
+        if before:
+            event = clerical_event(replace(before, status="closed"))
+            self._closed[event[1]] = (key, [event])
+        if after:
+            event = clerical_event(after)
+            self._opened[event[1]] = (key, [event])
+
+    def finish(self) -> None:
+        # Where the same two records close and open again, under new nodes, the pair stays open.
+        self._tx.events += (self._closed | self._opened).values()
+
+
+def clerical_event(review: ClericalEvent) -> Event:
+    return "clerical", pair_key(review.left, review.right), encode(review)
+
+
+def _review(plan: Plan, graph: Graph, grouping: Grouping, pair: Pair) -> ClericalEvent | None:
+    link = graph.links.get(pair[0], {}).get(pair[1])
+    if link is None:
+        return None
+    left, right = grouping.group_of[link.left], grouping.group_of[link.right]
+    if left is right or (left.tags and kept_apart(left.tags, right.tags) is not None):
+        return None
+    # In dependent mode, a match link that joins no two masters is passed over, not refused.
+    reason = grouping.refusals.get(pair) if link.is_match else BETWEEN_CUTOFFS
+    if reason is None:
+        return None
+    first, second = sorted(graph.nodes[node_id].members[0].ref for node_id in pair)
+    pass_name = plan.pass_names[link.pass_index]
+    weights = plan.named_weights(link.weights)
+    return ClericalEvent(first, second, "open", reason, pass_name, link.weight / BIT, weights)

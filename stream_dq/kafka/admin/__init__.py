@@ -1,0 +1,1 @@
+"""What an operator does with the topics: load, tail, replay and recover."""

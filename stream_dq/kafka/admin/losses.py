@@ -1,0 +1,48 @@
+"""Going on after a loss that stopped the workers. An operator asks for this, once."""
+
+from collections.abc import Iterator
+
+from confluent_kafka.admin import AdminClient
+
+from stream_dq.engine.engine import Engine
+from stream_dq.errors import StateError
+from stream_dq.kafka.connection import Connection
+from stream_dq.kafka.reading import offset_ranges
+from stream_dq.kafka.relay.position import Published, read_published
+from stream_dq.kafka.relay.publisher import Publisher
+from stream_dq.kafka.topics import describe_topics, input_topics, output_topics
+from stream_dq.kafka.worker.inputs import adopt_topic, find_place
+from stream_dq.spec.model import Spec
+
+
+def accept_losses(connection: Connection, spec: Spec, state: str) -> list[str]:
+    """What was given up, in words. Nothing changes if nothing was lost."""
+    admin = connection.admin()
+    with connection.explained(), Engine.open(spec, state) as engine:
+        describe_topics(admin, output_topics(spec).values())
+        return [*_accept_lost_input(admin, engine), *_accept_lost_state(connection, admin, engine)]
+
+
+def _accept_lost_input(admin: AdminClient, engine: Engine) -> Iterator[str]:
+    for topic, info in describe_topics(admin, input_topics(engine.spec).values()).items():
+        if (place := find_place(engine, topic, info)) is None:
+            place = adopt_topic(admin, engine, topic, info)
+            yield f"{topic} was created again. It will be read from its beginning."
+        partitions = [(topic, number) for number in range(info.partitions)]
+        for (_, number), held in offset_ranges(admin, partitions).items():
+            offset = engine.offset(place, number)
+            if offset is not None and offset < held.start:
+                engine.apply([], {(place, number): (offset, held.start)})
+                yield f"{topic} partition {number} skips offsets {offset:,} to {held.start - 1:,}."
+
+
+def _accept_lost_state(connection: Connection, admin: AdminClient, engine: Engine) -> Iterator[str]:
+    published = read_published(connection, admin, engine.spec, settled=False)
+    try:
+        published.check(engine.store, engine.state_id)
+    except StateError:
+        Publisher(connection, engine.spec).publish([], Published(0, engine.state_id))
+        yield (
+            "The relay will publish from this state. The output topics may still hold clusters "
+            "that the state does not, and event ids will repeat."
+        )

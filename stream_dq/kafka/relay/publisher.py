@@ -1,0 +1,73 @@
+"""Writing events and the relay's position in one Kafka transaction."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import closing
+from threading import Thread
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+
+from stream_dq.events import Event, event_id
+from stream_dq.kafka.connection import TIMEOUT, Connection
+from stream_dq.kafka.relay.position import Published, relay_id
+from stream_dq.kafka.sending import produce
+from stream_dq.kafka.topics import output_topics
+from stream_dq.spec.model import Spec
+
+Entry = tuple[int, list[Event]]
+"""A commit's position, and its events."""
+
+
+class Publisher:
+    """Making one fences every earlier one, and ends any transaction that it left open.
+
+    After a KafkaException the outcome is unknown: make a new one, and read the position back.
+    """
+
+    def __init__(self, connection: Connection, spec: Spec) -> None:
+        self._spec = spec
+        self._topics = output_topics(spec)
+        with closing(Consumer(connection.client_config() | {"group.id": relay_id(spec)})) as group:
+            self._group = group.consumer_group_metadata()
+        config = {
+            "transactional.id": relay_id(spec),
+            "transaction.timeout.ms": 30_000,
+            "linger.ms": 5,
+            # A transaction that follows another at once is first told to try again.
+            "retry.backoff.ms": 2,
+            "delivery.report.only.error": True,
+        }
+        self._producer = Producer(connection.producer_config() | config)
+        self._producer.init_transactions(TIMEOUT)
+
+    def publish(self, entries: Sequence[Entry], published: Published) -> None:
+        producer, topics = self._producer, self._topics
+        producer.begin_transaction()
+        for position, events in entries:
+            for index, (kind, key, value) in enumerate(events):
+                headers = [("event_id", event_id(position, index))]
+                produce(producer, topics[kind], key, value, headers=headers)
+        offsets = published.as_offsets(self._spec)
+        _within_timeout(lambda: producer.send_offsets_to_transaction(offsets, self._group, TIMEOUT))
+        producer.commit_transaction(3 * TIMEOUT)
+
+
+def _within_timeout(call: Callable[[], None]) -> None:
+    """After a broker restarts, librdkafka 2.16 can wait in send_offsets_to_transaction for ever.
+
+    The call is then left behind with its producer, which the next publisher fences.
+    """
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            call()
+            outcome.set_result(None)
+        except Exception as error:
+            outcome.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    try:
+        outcome.result(TIMEOUT)
+    except TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None

@@ -1,0 +1,1 @@
+"""Consuming the input topics."""

@@ -1,0 +1,130 @@
+"""The engine's side of a worker. Every method runs on the one thread that owns the engine."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from threading import Event
+from typing import TypeVar
+
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.queries.finding import find_records, read_consistently
+from stream_dq.errors import StateError, UnavailableError
+from stream_dq.kafka.feeds.decoder import Decoder
+from stream_dq.kafka.feeds.registry import Registry
+from stream_dq.kafka.reading import Partition
+from stream_dq.kafka.topics import input_topics
+from stream_dq.kafka.worker.batch import Batch
+from stream_dq.records import Change, Origin, Ref, Reject
+
+MAX_OUTBOX = 200_000
+"""With this many events unpublished, workers wait for the relay."""
+MAX_COMMIT_BYTES = 16 << 20
+"""Of input. Redis drops a client that sends a value over 512 MB, as one batch's events could be."""
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+class StoppingError(Exception):
+    """The worker was told to stop while it was waiting."""
+
+
+class Processor:
+    def __init__(
+        self, engine: Engine, places: Mapping[str, str], registry: Registry, stop: Event
+    ) -> None:
+        self.engine = engine
+        self.outcomes: Counter[str] = Counter()
+        self.decode_seconds = 0.0
+        self.applied: dict[Partition, int] = {}
+        """The offset that each assigned partition has reached."""
+        self.waiting = ""
+        """Why work is held up, while it is."""
+        self._places = places
+        self._stop = stop
+        self._decoders = {
+            topic: Decoder.for_source(engine.spec, name, registry)
+            for name, topic in input_topics(engine.spec).items()
+        }
+        self._outbox_checked_at = 0.0
+
+    def resume(self, partitions: Iterable[Partition]) -> dict[Partition, int | None]:
+        """Each partition's stored offset, if it has one."""
+        offsets = self._patiently(lambda: {each: self._offset(each) for each in partitions})
+        self.applied = {each: offset for each, offset in offsets.items() if offset is not None}
+        return offsets
+
+    def process(self, batch: Batch) -> None:
+        for piece in batch.pieces(MAX_COMMIT_BYTES):
+            self._apply(piece)
+
+    def _apply(self, batch: Batch) -> None:
+        self._patiently(self._check_outbox)
+        started = time.perf_counter()
+        items = self._patiently(lambda: self.decode(batch))
+        self.decode_seconds += time.perf_counter() - started
+        spans = {(self._places[topic], n): span for (topic, n), span in batch.spans.items()}
+        self.outcomes.update(self._patiently(lambda: self.engine.apply(items, spans)).counts)
+        self.applied = self.applied | {each: end for each, (_, end) in batch.spans.items()}
+
+    def check_state(self) -> None:
+        """Notices a lost or rebuilt state while idle, or when others' commits hide the loss."""
+        if any((self._offset(each) or 0) < offset for each, offset in self.applied.items()):
+            raise StateError(
+                f"the state at {self.engine.store.address} was emptied or rolled back. Start the "
+                "worker again: it goes on if no lost commit was published, or says what to do."
+            )
+        self.engine.check_identity()
+
+    def note_waiting(self, reason: str) -> None:
+        if reason and reason != self.waiting:
+            log.warning("Waiting: %s", reason)
+        elif self.waiting and not reason:
+            log.info("Going on")
+        self.waiting = reason
+
+    def decode(self, batch: Batch) -> list[Change | Reject]:
+        items = []
+        for (topic, number), messages in batch.messages.items():
+            decoder, place = self._decoders[topic], self._places[topic]
+            decoded = [
+                decoder.decode(Origin(place, each.offset, number, each.key, each.value))
+                for each in messages
+            ]
+            decoder.fill_unavailable(decoded, self._stored_fields)
+            items += decoded
+        return items
+
+    def _stored_fields(self, ref: Ref) -> Mapping[str, str]:
+        found = read_consistently(self.engine.store, lambda draft: find_records(draft, [ref]))
+        if ref not in found:
+            return {}
+        member = found[ref].member
+        return self.engine.plan.columns.raw_fields(ref.source, member.values, member.others)
+
+    def _offset(self, partition: Partition) -> int | None:
+        return self.engine.offset(self._places[partition[0]], partition[1])
+
+    def _check_outbox(self) -> None:
+        if time.monotonic() - self._outbox_checked_at < 0.25:
+            return
+        if self.engine.store.outbox_length() > MAX_OUTBOX:
+            raise UnavailableError(f"more than {MAX_OUTBOX:,} events are waiting for the relay.")
+        self._outbox_checked_at = time.monotonic()
+
+    def _patiently(self, step: Callable[[], T]) -> T:
+        """Repeat `step` until the servers let it finish."""
+        delay = 0.05
+        while True:
+            try:
+                result = step()
+            except UnavailableError as error:
+                self.note_waiting(str(error))
+                if self._stop.wait(delay):
+                    raise StoppingError from None
+                delay = min(2 * delay, 1)
+            else:
+                self.note_waiting("")
+                return result

@@ -1,0 +1,1 @@
+"""Moving a state to a new spec or release, and checking it."""

@@ -1,0 +1,89 @@
+"""How a rebuilt state's clusters descend from those that subscribers already know."""
+
+from collections import Counter
+from itertools import count
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from stream_dq.cluster.graph import Cluster, members_of
+from stream_dq.cluster.lineage import trace_lineage
+from stream_dq.engine.commit.rows import Hit, decode_lookup, decode_review
+from stream_dq.engine.queries.finding import scan_clusters
+from stream_dq.events import ClericalEvent, pair_key
+from stream_dq.records import Ref
+from stream_dq.store.base import Store
+
+
+class Known(NamedTuple):
+    """What subscribers have been told."""
+
+    membership: dict[Ref, str]
+    clusters: dict[str, Cluster]
+    """Without their nodes and links."""
+    reviews: dict[bytes, ClericalEvent]
+    """By the event's key."""
+    partners: dict[Ref, list[Ref]]
+    """In many-to-one reference matching, the records that each one matches."""
+
+
+def known_from(store: Store) -> Known:
+    matched = {ref: partners(ref, hits) for ref, hits in returned_hits(store).items()}
+    known = Known({}, {}, open_reviews(store), matched)
+    for page in scan_clusters(store):
+        for cluster in page:
+            known.clusters[cluster.id] = replace(cluster, nodes=[], links=[])
+            known.membership.update({each.ref: cluster.id for each in members_of(cluster.nodes)})
+    return known
+
+
+def open_reviews(store: Store) -> dict[bytes, ClericalEvent]:
+    reviews = (decode_review(row) for rows in store.scan("reviews") for _, row in rows)
+    return {pair_key(review.left, review.right): review for review in reviews}
+
+
+def returned_hits(store: Store) -> dict[Ref, list[Hit]]:
+    """Each matched data record's hits, and for each matched reference record its lowest one."""
+    hits: dict[Ref, list[Hit]] = {}
+    every = (
+        hit for rows in store.scan("lookups") for _, row in rows for hit in decode_lookup(row).hits
+    )
+    for hit in every:
+        if hit.role != "clerical":
+            hits.setdefault(hit.data, []).append(hit)
+            if hit.reference not in hits or hit.data < hits[hit.reference][0].data:
+                hits[hit.reference] = [hit]
+    return hits
+
+
+def partners(record: Ref, hits: list[Hit]) -> list[Ref]:
+    return [hit.reference if hit.data == record else hit.data for hit in hits]
+
+
+class Succession:
+    """The same whichever of the new clusters have been renamed so far, so it can be resumed."""
+
+    def __init__(self, known: Known, rebuilt: Store) -> None:
+        self.known = known
+        self.gone = set(known.membership)
+        self.arrived = 0
+        found = []
+        for page in scan_clusters(rebuilt):
+            for cluster in page:
+                refs = [member.ref for member in members_of(cluster.nodes)]
+                overlap = Counter(known.membership[ref] for ref in refs if ref in known.membership)
+                self.gone.difference_update(refs)
+                self.arrived += len(refs) - overlap.total()
+                found.append((refs[0], cluster.id, dict(overlap)))
+        found.sort(key=lambda each: each[0])
+        self.current_ids = [cluster_id for _, cluster_id, _ in found]
+        self.overlaps = [overlap for _, _, overlap in found]
+        lineage = trace_lineage(self.overlaps, lambda old_id: known.clusters[old_id].age)
+        self._kept = lineage.kept
+        self.fresh = len(found) - len(lineage.kept)
+        self.parts = {old_id: lineage.parts.get(old_id, []) for old_id in sorted(known.clusters)}
+        """For each old cluster, the indexes of the new ones that hold its records, heir first."""
+
+    def final_ids(self, first_fresh: int) -> list[str]:
+        numbers = count(first_fresh)
+        return [self._kept.get(at) or f"c{next(numbers)}" for at in range(len(self.overlaps))]

@@ -1,0 +1,115 @@
+"""Resolves a state's records again from nothing, and reports where the state differs."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stream_dq.cluster.graph import Cluster, members_of
+from stream_dq.engine.commit.rows import decode_block, decode_entry, decode_page
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.queries.finding import find_records, scan_clusters
+from stream_dq.engine.stages.golden import golden_digest, golden_of
+from stream_dq.engine.stages.overflow import is_page_key
+from stream_dq.events import encode
+from stream_dq.migration.copying import copy_state
+from stream_dq.records import record_key
+from stream_dq.reporting import QUIET, Reporter
+from stream_dq.store.base import Store, Table
+
+MOST_LISTED = 20
+
+_ends = attrgetter("left", "right")
+
+
+class Verdict(Struct):
+    clusters: int
+    differences: int
+    examples: list[str]
+    changed_meanwhile: bool
+    """If so, a difference may only be a commit that came during the check."""
+
+
+def verify(engine: Engine, reporter: Reporter = QUIET) -> Verdict:
+    position, differences = engine.store.position(), []
+    with Engine.open(engine.plan, None) as fresh:
+        rejects = copy_state(engine, fresh, reporter)
+        differences += [
+            f"a record of {each.origin} is now rejected: {each.reason}" for each in rejects
+        ]
+        total = engine.store.count("clusters")
+        with reporter.progress("Comparing", total) as advance:
+            for page in scan_clusters(engine.store):
+                differences += _cluster_differences(engine, fresh, page)
+                advance(len(page))
+            differences += _table_differences(engine.store, fresh.store)
+    moved = engine.store.position() != position
+    return Verdict(total, len(differences), differences[:MOST_LISTED], moved)
+
+
+def _cluster_differences(engine: Engine, fresh: Engine, page: list[Cluster]) -> Iterator[str]:
+    firsts = [cluster.nodes[0].members[0].ref for cluster in page]
+    places = find_records(Transaction(fresh.store), firsts)
+    tx = Transaction(engine.store)
+    tx.read_nodes(node.id for cluster in page for node in cluster.nodes)
+    homes = {
+        record_key(member.source, member.id): node.id
+        for cluster in page
+        for node in cluster.nodes
+        for member in node.members
+    }
+    entries = tx.read("records", homes, decode_entry)
+    for key, node_id in homes.items():
+        if key not in entries or entries[key].node != node_id:
+            yield f"record {key.decode()} does not lead to its cluster"
+    for cluster, first in zip(page, firsts, strict=True):
+        if first not in places:
+            yield f"cluster {cluster.id} holds a record that should not be stored"
+        elif difference := _difference(engine, cluster, places[first].cluster):
+            yield f"cluster {cluster.id} {difference}"
+        if any(tx.homes.get(node.id) != cluster.id for node in cluster.nodes):
+            yield f"a node of cluster {cluster.id} does not lead to it"
+
+
+def _difference(engine: Engine, stored: Cluster, expected: Cluster) -> str | None:
+    have, want = ([m.ref for m in members_of(each.nodes)] for each in (stored, expected))
+    if have != want:
+        odd = min(set(have) ^ set(want), default=have[0])
+        return f"should {'not ' if odd in have else ''}hold {odd.source}:{odd.id}"
+    golden = golden_of(engine.plan, replace(expected, id=stored.id))
+    if stored.golden_digest != golden_digest(encode(golden)):
+        return "has another golden record than its records give"
+    if stored.nodes != expected.nodes:
+        return "holds other standardized values than its records give"
+    if sorted(stored.links, key=_ends) != sorted(expected.links, key=_ends):
+        return "has other links than its records give"
+    return None
+
+
+def _table_differences(stored: Store, expected: Store) -> Iterator[str]:
+    tables: list[Table] = ["records", "nodes", "clusters", "overflows", "reviews", "lookups"]
+    for table in tables:
+        if (have := stored.count(table)) != (want := expected.count(table)):
+            yield f"the state has {have:,} {table} where {want:,} are due"
+    for table in ("reviews", "lookups"):
+        for rows in stored.scan(table):
+            due = expected.read(table, [key for key, _ in rows])
+            yield from (
+                f"one of the {table} differs" for r, d in zip(rows, due, strict=True) if r[1] != d
+            )
+    if _block_checksum(stored) != _block_checksum(expected):
+        yield "the blocks differ from those that the records give"
+
+
+def _block_checksum(store: Store) -> int:
+    """Of which node is under which key, whatever their order and their pages."""
+    total = 0
+    for rows in store.scan("blocks"):
+        for key, row in rows:
+            if is_page_key(key):
+                total += sum(hash((key[:-4], node)) for _, node in decode_page(row))
+            elif isinstance(block := decode_block(row), list):
+                total += sum(hash((key, node)) for node in block)
+    return total
