@@ -47,10 +47,10 @@ def contract_files() -> dict[str, str]:
 
 
 def _schema(kind: str) -> dict[str, Any]:
-    """Transaction 7, which AsyncAPI reads."""
+    """Draft 7, which AsyncAPI reads."""
     event = EVENT_TYPES[kind]
     _, parts = msgspec.json.schema_components([event], ref_template="#/definitions/{name}")
-    schema = {"$schema": "http://json-schema.org/tx-07/schema#", **parts.pop(event.__name__)}
+    schema = {"$schema": "http://json-schema.org/draft-07/schema#", **parts.pop(event.__name__)}
     schema["required"].append("schema_version")
     # A later version may add fields, so a subscriber's check must allow them.
     for part in parts.values():

@@ -98,7 +98,7 @@ class Processor:
         return items
 
     def _stored_fields(self, ref: Ref) -> Mapping[str, str]:
-        found = read_consistently(self.engine.store, lambda draft: find_records(draft, [ref]))
+        found = read_consistently(self.engine.store, lambda tx: find_records(tx, [ref]))
         if ref not in found:
             return {}
         member = found[ref].member

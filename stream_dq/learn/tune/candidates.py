@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dq.engine.blocks import candidates_of
 from stream_dq.engine.plan import MATCH
+from stream_dq.engine.stages.blocks import candidates_of
 from stream_dq.learn.tune.report import FullBlock, KeyFigures
 from stream_dq.learn.tune.result import Result
 from stream_dq.match.matcher import Scores
@@ -23,7 +23,7 @@ class Candidates:
     def __init__(self, result: Result) -> None:
         self._result, self._matcher = result, result.plan.matcher
         self.nodes = list(result.nodes.values())
-        self._profiles = [result.draft.profiles[node.id] for node in self.nodes]
+        self._profiles = [result.tx.profiles[node.id] for node in self.nodes]
         self._sides = [result.side(node) for node in self.nodes]
         self._rows = {node.id: row for row, node in enumerate(self.nodes)}
         self._slots = [
@@ -91,7 +91,7 @@ class Candidates:
     def _meetings(self, held: list[tuple[int, bytes]]) -> Iterator[list[bytes]]:
         for start in range(0, len(held), _PROBES_AT_ONCE):
             probes = [(self._slots[row], [key]) for row, key in held[start:][:_PROBES_AT_ONCE]]
-            yield from candidates_of(self._result.draft, probes)
+            yield from candidates_of(self._result.tx, probes)
 
     def _union(self, keys: Iterable[str]) -> Codes:
         return np.unique(np.concatenate([self._codes[key] for key in keys]))
