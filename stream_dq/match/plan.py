@@ -52,7 +52,8 @@ def prior_bits(match: Matching, trained: Trained) -> float:
     if match.prior is not None:
         return match.prior
     others = (match.expected_records or trained.records) - 1
-    return log2(trained.matches_per_record / max(others - trained.matches_per_record, 1))
+    odds = trained.matches_per_record / max(others - trained.matches_per_record, 1)
+    return log2(odds) + trained.unrivalled
 
 
 def _comparison(name: str, own: Comparison, preset: Matching, trained: Trained) -> Comparison:
@@ -67,7 +68,9 @@ def _comparison(name: str, own: Comparison, preset: Matching, trained: Trained) 
     if len({level.test for level in levels}) < len(levels):
         raise SpecError(f'a test stands twice, or "{ELSE}" is not the last level.')
     known = {level.test: Chances(level.m or 1, level.u or 1) for level in built_in.levels}
-    known |= trained.levels.get(name, {})
+    fitted = trained.levels.get(name, {})
+    # Levels that were trained just as they stand owe nothing to today's built-in ones.
+    known = fitted if fitted.keys() == {level.test for level in levels} else known | fitted
     return replace(
         own,
         value=built_in.value,
@@ -113,7 +116,10 @@ def _lookalikes(
             name: _renamed(each, preset, comparisons)
             for name, each in (preset.lookalikes or {}).items()
         }
-    return {name: _fitted(each, trained.lookalikes.get(name)) for name, each in chosen.items()}
+    fitted = {name: _fitted(each, trained.lookalikes.get(name)) for name, each in chosen.items()}
+    # A rate multiplies the prior, and lookalikes must not gain with the matches.
+    less = 2**-trained.unrivalled if match.prior is None else 1
+    return {name: replace(each, rate=each.rate * less) for name, each in fitted.items()}
 
 
 def _renamed(lookalike: Lookalike, preset: Matching, own: dict[str, Comparison]) -> Lookalike:

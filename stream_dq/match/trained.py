@@ -56,6 +56,8 @@ class Trained(Struct, frozen=True, forbid_unknown_fields=True):
     frequencies: dict[str, Frequencies] = field(default_factory=dict)
     words: dict[str, Frequencies] = field(default_factory=dict)
     grams: dict[str, Frequencies] = field(default_factory=dict)
+    unrivalled: Bits = 0.0
+    """What a pair of duplicate-free sources gains because neither record has a better match."""
     sources: dict[str, dict[str, FieldSummary]] = field(default_factory=dict)
     """What each source's fields looked like, so that drift can be noticed."""
 

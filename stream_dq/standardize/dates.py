@@ -156,7 +156,11 @@ class Date(FieldType):
             return super().parse_columns([undo_spreadsheet(text) for text in texts])
         given = {r: fold(undo_spreadsheet(t)) for r, t in zip(self.roles, texts, strict=True)}
         year, month, day = (given.get(part, "") for part in self.parts)
-        found = self._pad(year, month_named(month) or month, day if month else "")
+        month = month_named(month) or month
+        if not year and month.isdigit() and day.isdigit():
+            # A birthday, in the form that the whole date would end in.
+            return Standard(f"-{month:0>2}-{day:0>2}", tuple(texts), reason="no_year")
+        found = self._pad(year, month, day if month else "")
         text = " ".join(filter(None, texts))
         standard = self._check(found, text) if found else self._unreadable(text, "")
         if not standard.value:

@@ -17,6 +17,8 @@ from stream_dq.spec.matching import Comparison, Lookalike
 MAX_ROUNDS = 40
 PRIOR_PAIRS = 20
 """The starting m and shares count for as much as this many observed pairs."""
+LEAST_COVERAGE = 0.15
+"""The starting m also stands in for what a comparison lacks of this share of the matches."""
 TELLING_SHARE = 0.1
 """A lookalike's shares below this are what tells it from a match, so they are not fitted."""
 UNKNOWN, DIFFERENT, SAME = 0, 1, 2
@@ -126,7 +128,10 @@ class Fit:
         # One observed pair may stand for many, and the priors must give way to what was observed.
         strength = PRIOR_PAIRS * (evidence.stands_for.min() if len(evidence.cells) else 1)
         self._fit_shares(counts[2:], self._ratios(evidence), strength)
-        m = _by_level(counts[1]) + strength * self._start[0]
+        seen = _by_level(counts[1])
+        # What only one source holds is compared within it, where the few matches may all be wrong.
+        unseen = (LEAST_COVERAGE * totals[1] - self._of_comparison(seen)).clip(0)
+        m = seen + (strength + unseen) * self._start[0]
         self.m = np.where(self.pinned_m, self.m, m / self._of_comparison(m))
         self.u = np.where(self.pinned_u, self.u, self._fit_u(evidence, counts[0]))
         self.match_rate = min((totals[1] + 0.5) / evidence.matchable_pairs, 0.5)

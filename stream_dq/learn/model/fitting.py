@@ -1,12 +1,13 @@
 """One run of training: compare the chosen pairs, count frequencies, and fit."""
 
 from collections.abc import Mapping, Set
+from itertools import combinations
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from stream_dq.learn.model.blocking import Floats, Indexes, Matches
+from stream_dq.learn.model.blocking import Floats, Indexes, Matches, encode
 from stream_dq.learn.model.em import DIFFERENT, UNKNOWN, Evidence, Fit
 from stream_dq.learn.model.frequencies import count_values, rounded
 from stream_dq.learn.model.pairs import TrainingPairs
@@ -17,6 +18,7 @@ from stream_dq.match.comparisons import BANDS, MISSING, band, rarity_bits
 from stream_dq.match.trained import Chances, Frequencies, Trained
 
 FIRST_ROUNDS = 8
+MAX_UNRIVALLED = 4.0
 
 
 class Fitting:
@@ -85,6 +87,23 @@ class Fitting:
                 label[row] = DIFFERENT
         self._pairs = pairs._replace(label=label)
         return bool((label != pairs.label).any())
+
+    def unrivalled_bits(self) -> float:
+        """Between duplicate-free sources, clustering takes a wrong pair only if neither of its
+        records has a true partner. The more of them have one, the likelier a pair left over is."""
+        pairs, sample = self._pairs, self._readings.sample
+        source = encode([each.source for each in sample.records])
+        sizes = np.bincount(source) * sample.total / len(source)
+        left, right = (
+            source[ends[: self._candidates] % len(source)] for ends in (pairs.left, pairs.right)
+        )
+        matches = self.chances[1] * pairs.in_file * (pairs.in_sample > 0)
+        least = MAX_UNRIVALLED
+        for one, other in combinations(range(1, len(sizes)), 2):
+            between = matches[np.isin(left, (one, other)) & np.isin(right, (one, other))].sum()
+            alone = (1 - between / sizes[[one, other]]).clip(0.01)
+            least = min(least, -float(np.log2(alone).sum()))
+        return round(least, 1)
 
     def quality(self) -> Quality:
         return expected_quality(self.chances[1], self._pairs.in_file)

@@ -53,9 +53,9 @@ def select_fields(layout: Layout, columns: Columns) -> Selection:
     own = own or fields
     rest = sorted((n for n in fields if n not in own), key=lambda n: -_variety(values[n]))
     names = [values[name] for name in titles or _of(own, *_NAMES) or list(own)[:1]]
-    unused |= _dependents(
-        list(own), rest, fields, values, list(map(" ".join, zip(*names, strict=True)))
-    )
+    # Beside a title, weights are fitted together, which allows for what the title already says.
+    leaders = [] if titles else list(own)
+    unused |= _dependents(leaders, rest, fields, values, [*map(" ".join, zip(*names, strict=True))])
     rest = [name for name in rest if name not in unused]
     unused |= dict.fromkeys(rest[MAX_SUPPORTING:], f"{MAX_SUPPORTING} other fields say more")
     supporting = {name: field for name, field in fields.items() if name in rest[:MAX_SUPPORTING]}
@@ -71,7 +71,7 @@ def _texts(field: Field, name: str, columns: Columns) -> list[str]:
     return [" ".join(" ".join(row)[:500].upper().split()) for row in cells]
 
 
-def _fill(values: Sequence[str]) -> float:
+def _fill(values: Sequence[object]) -> float:
     return sum(map(bool, values)) / len(values)
 
 
@@ -102,7 +102,9 @@ def _is_birth_date(name: str, field: Field, values: Sequence[str]) -> bool:
 
 def _titles(fields: Mapping[str, Field], own: Mapping[str, Field], values: Values) -> list[str]:
     """None for people and firms that have more than a name to be known by."""
-    contacts = _of(own, *_CONTACTS) + (_of(own, "date") if _of(own, *_NAMES) else [])
+    people = [values[name] for name in _of(own, "given_name", "surname", "name")]
+    mostly_people = bool(people) and _fill([*map(any, zip(*people, strict=True))]) >= 0.8
+    contacts = _of(own, *_CONTACTS) + (_of(own, "date") if mostly_people else [])
     if _of(own, "given_name", "surname") or any(_fill(values[n]) >= 0.2 for n in contacts):
         return []
     names = _of(own, "name", "firm")
@@ -155,8 +157,11 @@ def _dependents(
         leaders = (
             other
             for other in kept
-            if _follows(codes[name], pairs[other])
-            or (other not in own and _follows(codes[other], pairs[name]))
+            if (codes[other][codes[name] > 0] > 0).sum() >= 0.7 * (codes[name] > 0).sum()
+            and (
+                _follows(codes[name], pairs[other])
+                or (other not in own and _follows(codes[other], pairs[name]))
+            )
         )
         if fields[name].type not in ("latitude", "longitude") and (leader := next(leaders, "")):
             found[name] = f"it goes with {leader}, and the two count once"
@@ -184,4 +189,4 @@ def _follows(codes: Indexes, pairs: Indexes) -> bool:
     counts = np.bincount(codes)[1:]
     chance = ((counts / counts.sum()) ** 2).sum()
     surely = (left == right)[both].mean() - 1 / np.sqrt(both.sum())
-    return bool(chance < 0.9 and surely - chance > 0.4 * (1 - chance))
+    return bool(chance < 0.9 and surely - chance > 0.5 * (1 - chance))

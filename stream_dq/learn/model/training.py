@@ -18,6 +18,7 @@ from stream_dq.learn.reservoir import Sample
 from stream_dq.match.plan import complete
 from stream_dq.match.trained import Chances, Trained
 from stream_dq.spec.model import Spec
+from stream_dq.spec.sources import Source
 
 MIN_RECORDS = 100
 MIN_RECORDS_TO_COUNT = 1000
@@ -95,10 +96,20 @@ class Training:
         if len(idle) < len(unfitted.idle):
             fitting.resume(fit)
         numbers = fitting.numbers(fit)
-        doubts = tuple(_doubts(fit, fitting.chances[1], strayed))
+        if all(self._spec.sources.get(n, Source()).duplicate_free for n in readings.sample.sources):
+            numbers = replace(numbers, unrivalled=fitting.unrivalled_bits())
+        doubts = (*_doubts(fit, fitting.chances[1], strayed), *self._uncovered())
         quality = replace(fitting.quality(), doubts=doubts)
         own = {n: each for n, each in numbers.levels.items() if n not in unfitted.idle}
         return Outcome(numbers, True, quality, idle, broken, list(_oddities(own)))
+
+    def _uncovered(self) -> Iterator[str]:
+        """A match between records with nothing to compare is one that no estimate can see."""
+        readings = self._readings
+        own = [each.value for each in readings.match.comparisons.values() if not each.supporting]
+        held = sum(np.array(list(map(bool, readings.values[value])), int) for value in own)
+        if (bare := float(np.mean(held < min(2, len(own))))) > 0.15:
+            yield f"{bare:.0%} of the records have at most one identifying value"
 
     def _blank_or_constant(self, trained: Trained) -> dict[str, str]:
         def is_idle(name: str, value: str) -> bool:
