@@ -120,6 +120,15 @@ def day_month_swapped(left: str, right: str) -> bool:
     return left[5:7] == right[8:] != "" and left[8:] == right[5:7] and left[:4] == right[:4]
 
 
+def partial_slip(left: str, right: str) -> bool:
+    """One date lacks its year or its day, and only one of the parts that both have is mistyped."""
+    if not 6 <= min(len(left), len(right)) < 10:
+        return False
+    parts = zip(left.split("-"), right.split("-"), strict=False)
+    slips = [(ours, theirs) for ours, theirs in parts if ours and theirs and ours != theirs]
+    return len(slips) <= 1 and all(len(a) == 2 or _edits(a, b) <= 1 for a, b in slips)
+
+
 def _number(text: str) -> float:
     """Not-a-number fails every test, as a blank does."""
     try:
@@ -210,6 +219,7 @@ MEASURES = {
     "acronym": Measure(acronym),
     "days": Measure(days_apart, "number"),
     "day_month_swapped": Measure(day_month_swapped, gate="{0}[5:7] == {1}[8:]"),
+    "partial_slip": Measure(partial_slip),
     "difference": Measure(difference, "number"),
     "percent": Measure(percent_difference, "number"),
     "in_range": Measure(in_range, reads=2),

@@ -246,6 +246,7 @@ def date(value: str) -> Comparison:
         ("day_month_swapped", 0.02, 2e-5),
         ("edits <= 1", 0.05, 0.001, 0.5),
         ("partial", 0.01, 0.001),
+        ("partial_slip", 0.001, 0.001),
         ("days <= 31", 0.01, 0.003),
         ("edits <= 2", 0.015, 0.02),
         ("days <= 400", 0.007, 0.03),

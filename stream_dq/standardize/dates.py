@@ -157,9 +157,10 @@ class Date(FieldType):
         given = {r: fold(undo_spreadsheet(t)) for r, t in zip(self.roles, texts, strict=True)}
         year, month, day = (given.get(part, "") for part in self.parts)
         month = month_named(month) or month
-        if not year and month.isdigit() and day.isdigit():
-            # A birthday, in the form that the whole date would end in.
-            return Standard(f"-{month:0>2}-{day:0>2}", tuple(texts), reason="no_year")
+        if not year and (month + day).isdigit():
+            # A birthday takes the form that the whole date would end in. Less says too little.
+            birthday = f"-{month:0>2}-{day:0>2}" if month and day else ""
+            return Standard(birthday, tuple(texts), reason="no_year")
         found = self._pad(year, month, day if month else "")
         text = " ".join(filter(None, texts))
         standard = self._check(found, text) if found else self._unreadable(text, "")

@@ -18,7 +18,7 @@ from stream_dq.match.comparisons import BANDS, MISSING, band, rarity_bits
 from stream_dq.match.trained import Chances, Frequencies, Trained
 
 FIRST_ROUNDS = 8
-MAX_UNRIVALLED = 4.0
+MAX_UNRIVALLED = 7.0
 
 
 class Fitting:
@@ -102,8 +102,8 @@ class Fitting:
         for one, other in combinations(range(1, len(sizes)), 2):
             between = matches[np.isin(left, (one, other)) & np.isin(right, (one, other))].sum()
             alone = (1 - between / sizes[[one, other]]).clip(0.01)
-            least = min(least, -float(np.log2(alone).sum()))
-        return round(least, 1)
+            least = min(least, -float(np.log2(alone).sum()) - 1)  # A bit is kept in hand.
+        return round(max(least, 0.0), 1)
 
     def quality(self) -> Quality:
         return expected_quality(self.chances[1], self._pairs.in_file)
