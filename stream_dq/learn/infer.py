@@ -33,10 +33,6 @@ from stream_dq.spec.sources import Source
 
 LOOSE_BELOW = 20_000
 """Without a fit to choose keys by, fewer records than this get the loose preset keys."""
-GROWTH = 50
-"""A spec's keys should still serve when the records have grown this many times."""
-LARGE = 50_000
-"""Keys for more records than this are so tight that they have that room already."""
 ENOUGH_MATCHES = 1000
 """Fewer matches do not show all the ways in which records differ."""
 
@@ -162,8 +158,6 @@ def _keys(
         return preset.passes[0].keys, "These follow from the field types."
     if training.matches_seen() < ENOUGH_MATCHES:
         keys += preset_matching(fields).passes[0].keys
-    elif expected <= LARGE:
-        keys += training.best_keys(GROWTH * expected)[0]
     return tuple(dict.fromkeys(keys)), f"These bring {found:.1%} of the sample's matches together."
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
+from msgspec.structs import replace
 
 from stream_dq.learn.model.blocking import Floats, Matches, encode
 from stream_dq.match.counts import Counts
@@ -58,6 +59,12 @@ def _count_pieces(values: Sequence[str], pieces: Callable[[str], frozenset[str]]
     return Frequencies(rare, rare, listed)
 
 
+def cautious(frequencies: Frequencies, records: int) -> Frequencies:
+    """A small sample leaves quite common values unlisted, so none is taken to be very rare."""
+    rare = rounded(min(max(frequencies.rare, 0.5 / records), frequencies.typical))
+    return replace(frequencies, rare=rare) if rare > frequencies.rare else frequencies
+
+
 def rounded(number: float) -> float:
     """To three digits, which is all that a sample knows and keeps the file the same everywhere."""
     return float(f"{number:.3g}")
@@ -89,7 +96,9 @@ def _frequencies(names: list[str], counts: Floats, total: float) -> Frequencies 
     commonest = np.argsort(-counts, kind="stable")[:MAX_LISTED]
     listed = commonest[counts[commonest] >= MIN_HOLDERS]
     rest = np.delete(counts, listed)
-    rare = ((rest * (rest - 1)).sum() + 1) / (rest.sum() + 1) / total
+    # A new record's value is unlisted if too few *others* hold it, and so these stand in for it.
+    alike = counts[counts <= MIN_HOLDERS] if len(listed) < MAX_LISTED else rest
+    rare = ((alike * (alike - 1)).sum() + 1) / (alike.sum() + 1) / total
     typical = ((counts * others)[listed].sum() + rest.sum() * rare) / counts.sum()
     values = {names[at]: rounded(max(others[at], rare)) for at in listed.tolist()}
     return Frequencies(rounded(typical), rounded(rare), values)

@@ -13,8 +13,10 @@ WINDOW = 4
 """The neighbours that a record meets in an overflowed block."""
 TIGHT = 0.5
 """Under one stranger a record, keys do not chain a large file into one inseparable set."""
-SMALL_FILE = 20_000
-"""Up to this many records, loose keys cost too little time to be worth avoiding."""
+GROWTH = 50
+"""A spec's keys should still serve when the records have grown this many times."""
+ROOMY = 60_000
+"""Keys for more records than this are so tight that they have that room already."""
 
 
 def choose_keys(
@@ -28,22 +30,34 @@ def choose_keys(
 
     `strangers` marks one record of each entity or household in the sample.
     """
-    scale = max(expected / len(strangers), 1)
-    tried = [_cover(trial, matches, strangers, scale, max_block) for trial in trials]
-    fills = [trial.fill for trial in trials]
 
-    def within(budget: float) -> tuple[list[str], float]:
-        search = _Search(tried, fills, matches.weight, expected, budget)
-        best = min(map(search.starting_with, search.promising()), key=search.loss, default=[])
-        return [trials[key].text for key in best], 1 - float(search.missed(best).sum())
+    def search(records: int, budget: float, weight: Floats) -> tuple[list[int], Floats]:
+        scale = max(records / len(strangers), 1)
+        if scale not in tried:
+            tried[scale] = [_cover(each, matches, strangers, scale, max_block) for each in trials]
+        found = _Search(tried[scale], [trial.fill for trial in trials], weight, records, budget)
+        best = min(map(found.starting_with, found.promising()), key=found.loss, default=[])
+        return best, found.missed(best).astype(float)
 
-    budget = float(np.clip(5e5 / expected, TIGHT, 60))
-    loose = within(budget)
-    if expected <= SMALL_FILE or budget == TIGHT:
-        return loose
-    # Loose keys take over twice as long. From 100,000 records they must find 1% more matches.
-    tight = within(TIGHT)
-    return loose if loose[1] - tight[1] > min(expected / 1e7, 0.01) else tight
+    tried: dict[float, list[tuple[Floats, float]]] = {}
+    weight = matches.weight / matches.weight.sum()
+    if expected <= ROOMY:
+        # First keys that will last, and then looser ones for the matches that those miss today.
+        keys, missed = search(GROWTH * expected, _budget(GROWTH * expected), weight)
+        more, missed = search(expected, _budget(expected), missed)
+        keys += more
+    else:
+        keys, missed = search(expected, _budget(expected), weight)
+        tight, missed_by_tight = search(expected, TIGHT, weight)
+        # Loose keys take over twice as long. From 100,000 records they must find 1% more matches.
+        if missed_by_tight.sum() - missed.sum() <= min(expected / 1e7, 0.01):
+            keys, missed = tight, missed_by_tight
+    return [trials[key].text for key in dict.fromkeys(keys)], 1 - float(missed.sum())
+
+
+def _budget(records: int) -> float:
+    """The comparisons that are no match, which each record may cost."""
+    return float(np.clip(5e5 / records, TIGHT, 60))
 
 
 class _Search:
@@ -61,7 +75,7 @@ class _Search:
         self._budget = budget
         self._covers = np.array([cover for cover, _ in tried], np.float32)
         self._wasted = np.array([waste for _, waste in tried])
-        self._weight = (weight / weight.sum()).astype(np.float32)
+        self._weight = weight.astype(np.float32)
         price = np.clip(expected / 2e8, 1e-5, 3e-3)
         self._costs = price * ((1 + np.array(fills)) / 2 + self._wasted / self._budget)
         """Each as the share of matches that the key must find to be worth having."""

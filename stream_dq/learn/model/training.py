@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from stream_dq.learn.model.blocking import Floats
 from stream_dq.learn.model.em import Fit
 from stream_dq.learn.model.fitting import Fitting
+from stream_dq.learn.model.frequencies import cautious, rounded
 from stream_dq.learn.model.key_choice import choose_keys
 from stream_dq.learn.model.outcome import MIN_MATCHES, Decision, Outcome, broken_constraints
 from stream_dq.learn.model.pairs import choose_pairs
@@ -26,6 +27,8 @@ MIN_RECORDS_TO_COUNT = 1000
 PRIOR_RECORDS = 10_000
 """Built-in priors describe a population, so they are never applied as if to a smaller one."""
 FEW_MATCHES_PER_RECORD = 0.1
+SOME_MATCHES = 100
+"""Records with fewer matches among them are most likely a small part of the whole."""
 
 
 class Training:
@@ -68,7 +71,7 @@ class Training:
         return float(self._fitting.chances[1].sum()) if self.outcome.fitted else 0
 
     def best_keys(self, expected: int) -> tuple[list[str], float]:
-        """Keys for this many records, and the share of the sample's matches that they find."""
+        """Keys for this many records and more, and the share of the sample's matches they find."""
         readings, matches = self._readings, self._fitting.matches(most=20_000)
         strangers = np.ones(len(readings.sample.records), bool)
         strangers[self._fitting.related().right] = False
@@ -83,11 +86,7 @@ class Training:
             held = [not each.supporting for each in self._readings.match.comparisons.values()]
             fit = fitting.run(pinned_m | np.array([True, *held])[fit.owner], pinned_u)
         if fitting.chances[1].sum() < MIN_MATCHES:
-            if len(self._readings.sample.records) < MIN_RECORDS_TO_COUNT:
-                return unfitted
-            few = FEW_MATCHES_PER_RECORD
-            numbers = replace(fitting.numbers(fit), matches_per_record=few, lookalikes={})
-            return unfitted._replace(trained=numbers)
+            return unfitted._replace(trained=self._without_matches(unfitted.trained, fit))
         readings = self._readings
         broken = broken_constraints(readings.constraints, readings.profiles, *fitting.sure_pairs())
         if fitting.part(broken.keys()):
@@ -95,13 +94,33 @@ class Training:
         idle = fitting.admit(fit)
         if len(idle) < len(unfitted.idle):
             fitting.resume(fit)
-        numbers = fitting.numbers(fit)
+        numbers = self._numbers(fit)
         if all(self._spec.sources.get(n, Source()).duplicate_free for n in readings.sample.sources):
             numbers = replace(numbers, unrivalled=fitting.unrivalled_bits())
         doubts = (*_doubts(fit, fitting.chances[1], strayed), *self._uncovered())
         quality = replace(fitting.quality(), doubts=doubts)
         own = {n: each for n, each in numbers.levels.items() if n not in unfitted.idle}
         return Outcome(numbers, True, quality, idle, broken, list(_oddities(own)))
+
+    def _without_matches(self, priors: Trained, fit: Fit) -> Trained:
+        """Few matches teach no m, but they do say that matches are rare."""
+        count = len(self._readings.sample.records)
+        trained = priors
+        if count >= MIN_RECORDS_TO_COUNT:
+            trained = replace(self._numbers(fit), lookalikes={}, records=priors.records)
+        seen = fit.match_rate * trained.records
+        return replace(
+            trained, matches_per_record=rounded(np.clip(seen, FEW_MATCHES_PER_RECORD, 1))
+        )
+
+    def _numbers(self, fit: Fit) -> Trained:
+        numbers, count = self._fitting.numbers(fit), len(self._readings.sample.records)
+        if (seen := self._fitting.chances[1].sum()) >= SOME_MATCHES:
+            return numbers
+        frequencies = {value: cautious(each, count) for value, each in numbers.frequencies.items()}
+        # Wrong merges grow with the square of the records, so the rate errs on the low side.
+        rate = rounded(numbers.matches_per_record / (1 + 4 / (seen + 1) ** 0.5))
+        return replace(numbers, frequencies=frequencies, matches_per_record=rate)
 
     def _uncovered(self) -> Iterator[str]:
         """A match between records with nothing to compare is one that no estimate can see."""
