@@ -63,6 +63,8 @@ def given_name(roles: Roles) -> Comparison:
         ("nickname", 0.08, 0.003, 0.5),
         ("edits <= 1", 0.06, 0.001, 0.7),
         (f"respelled or {second}", 0.002, 0.0002),
+        # A name of one word may be either, and lands in the first column.
+        (roles.surname and f"blank({roles.surname}) and crossed({roles.surname})", 5e-4, 1e-5),
         ("jaro_winkler >= 0.88 or partial", 0.023, 0.003, 0.5),
         ("jaro_winkler >= 0.75", 0.007, 0.02),
         unless=" or ".join(_in_own_script(roles)),

@@ -51,6 +51,7 @@ def key_pieces(fields: Mapping[str, Field]) -> list[Piece]:
         pieces.append(Piece(f"first({roles.address}.street, 4)", frozenset(["street name"])))
     if roles.given and roles.surname:
         name = frozenset([roles.label(roles.given, "given"), roles.label(roles.surname, "surname")])
+        pieces.append(Piece(f"either({roles.surname}, {roles.given})", name))
         pieces.append(Piece(f"unordered({roles.given}, {roles.surname})", name))
         pieces.append(Piece(f"first({roles.given}, 1) + soundex({roles.surname})", name))
     return pieces

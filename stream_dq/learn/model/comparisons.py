@@ -44,7 +44,7 @@ def _for_entities(selection: Selection) -> Matching:
     match = preset_matching(selection.identifying)
     comparisons, lookalikes = dict(match.comparisons), dict(match.lookalikes or {})
     roles = {name: role for name, role, _ in comparisons_by_role(Roles(selection.identifying))}
-    if {"given", "firm"} <= set(roles.values()):
+    if "given" in roles.values() and Roles(selection.identifying).names("firm"):
         at_work = {"firm": 1, "address": 0.9, "postcode": 0.9, "city": 0.9, "state": 0.9}
         at_work |= {"phone": 0.5, "website": 1, "company_number": 1, "tax_id": 0.5}
         shares = {name: at_work[role] for name, role in roles.items() if role in at_work}
