@@ -80,8 +80,8 @@ class Simulation:
             if self.random.random() < deleting:
                 self.append(number, record, None)
             else:
-                like, several = list(self.records.values()), self.spec.fields["email"].several
-                self.append(number, record, random_fields(self.random, like, several))
+                like = list(self.records.values())
+                self.append(number, record, random_fields(self.random, like, self.spec.fields))
 
     def delete_all(self):
         for source, id in list(self.records):

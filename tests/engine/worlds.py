@@ -49,6 +49,23 @@ SEVERAL_VALUES = {
     "homes.1.city": ["Ada", ""],
 }
 
+TITLE_FIELDS = f"""{FIELDS}
+title = {{ type = "text" }}
+tags = {{ type = "category", several = true, separator = ";" }}
+"""
+TITLE_VALUES = {
+    "title": [
+        "Orlo KX-200 kettle 1.5 l white",
+        "Orlo kettle KX200, 1500ml",
+        "Orlo KX-210 kettle 1.7 l",
+        "orlo ketle",
+        "Vesk desk lamp, black",
+        "Vesk lamp L7700B black",
+        "",
+    ],
+    "tags": ["home;sale", "sale; home; new", "office", ""],
+}
+
 COMPARISONS = """
 [match.comparisons]
 first.levels = [
@@ -93,6 +110,37 @@ levels = [{ test = "exact", weight = 1 }, { test = "else", weight = -1 }]
 [[match.passes]]
 name = "weights"
 keys = ["last", "phone", "email", "home.number + home.street", "email.domain + dob"]
+"""
+
+TITLE_PASS = """
+[match.comparisons.title]
+value = "title.terms"
+graded = true
+levels = [
+    { test = "alike >= 0.8", weight = 6 },
+    { test = "alike >= 0.4", weight = 3 },
+    { test = "else", weight = -1 },
+]
+
+[match.comparisons.codes]
+value = "title.terms"
+levels = [
+    { test = "other_code", weight = -3 },
+    { test = "same_code or replaced < 1", weight = 1 },
+    { test = "else", weight = 0 },
+]
+
+[match.comparisons.tags]
+value = "all(tags)"
+levels = [{ test = "shared >= 2", weight = 1 }, { test = "else", weight = 0 }]
+
+[match.constraints.sizes]
+value = "sizes(title.terms)"
+agree = "compatible"
+
+[[match.passes]]
+name = "weights"
+keys = ["rare_words(title.terms)", "rare_pairs(title.terms)", "tags + last"]
 """
 
 EVERY_PASS = """
@@ -176,6 +224,13 @@ WORLDS = {
         "fields": SEVERAL_FIELDS,
         "passes": SEVERAL_PASS,
     },
+    "titles": {"match": "max_block = 6", "fields": TITLE_FIELDS, "passes": TITLE_PASS},
+    "titles, one to one": {
+        "match": "max_block = 4",
+        "fields": TITLE_FIELDS,
+        "passes": TITLE_PASS,
+        "rest": reference("one_to_one"),
+    },
     "several values, best": {
         "match": "max_block = 4",
         "fields": SEVERAL_FIELDS,
@@ -185,9 +240,10 @@ WORLDS = {
 }
 
 
-def random_fields(random, like=(), several=False):
+def random_fields(random, like=(), spec_fields=()):
     """New values, or those of one of `like` with a few of them redrawn."""
-    pools = VALUES | SEVERAL_VALUES if several else VALUES
+    pools = VALUES | (SEVERAL_VALUES if "home" in spec_fields else {})
+    pools |= TITLE_VALUES if "title" in spec_fields else {}
     fields = {column: random.choice(values) for column, values in pools.items()}
     if like and random.random() < 0.6:
         redrawn = random.sample(sorted(pools), random.choice([0, 1, 1, 2]))

@@ -20,14 +20,15 @@ def keys_for(records, found_by_email):
 
 
 @pytest.mark.parametrize(
-    ("records", "found_by_email", "key", "found"),
+    ("records", "found_by_email", "keys", "found"),
     [
-        (100_000, 0.995, "email", 0.995),
-        (100_000, 0.97, "street", 1),
-        (30_000, 0.995, "street", 1),
-        (10_000, 0.995, "street", 1),
-        (1_000_000, 0.97, "email", 0.97),
+        (100_000, 0.995, ["email"], 0.995),
+        (100_000, 0.97, ["street"], 1),
+        # A small file gets the tight key too, which still serves when the file has grown.
+        (30_000, 0.995, ["email", "street"], 1),
+        (10_000, 0.995, ["email", "street"], 1),
+        (1_000_000, 0.97, ["email"], 0.97),
     ],
 )
-def test_the_larger_the_file_the_more_a_loose_key_must_find(records, found_by_email, key, found):
-    assert keys_for(records, found_by_email) == ([key], pytest.approx(found, abs=1e-4))
+def test_the_larger_the_file_the_more_a_loose_key_must_find(records, found_by_email, keys, found):
+    assert keys_for(records, found_by_email) == (keys, pytest.approx(found, abs=1e-4))

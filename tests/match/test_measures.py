@@ -57,6 +57,12 @@ CASES = [
     ("overlap(v.raw) >= 0.5", "text", ("red; blue", "Blue,green"), ("red; blue", "green; grey")),
     ("overlap(each(v, w)) > 0", "text", ("red|blue", "|red"), ("red|blue", "green|grey")),
     ("exact(v) or exact(w) and differ(v)", "text", ("red|oak", "blue|oak"), ("red|oak", "|oak")),
+    ("shared(v.raw) >= 2", "text", ("Al Lee; Bo Ng", "Ng Bo;Lee Al"), ("Al Lee; Bo Ng", "Bo Ng")),
+    ("partial_slip(v)", "date", ("1982-03", "1983-03-17"), ("1982-03", "1991-03-17")),
+    ("any_within(v)", "text", ("ax12 b7", "zax12"), ("ax12 b7", "ax13")),
+    ("compatible(sizes(v.terms))", "text", ("tea 1 kg", "1000g tea"), ("tea 1 kg", "tea 500g")),
+    ("compatible(colours(v.terms))", "text", ("grey cap", "cap gray"), ("grey cap", "red cap")),
+    ("compatible(numbers(v.terms))", "text", ("Rocky II", "Rocky 2"), ("Rocky II", "Rocky 3")),
     ("same_length(v)", "text", ("oak", "elm"), ("oak", "pine")),
 ]
 

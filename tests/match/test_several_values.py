@@ -32,7 +32,7 @@ def test_a_shared_value_is_found_at_the_end_of_two_long_lists(rig):
 
 def test_the_parts_of_different_addresses_are_not_mixed(rig):
     mixed = rig.shares(f"||{ONE};{TWO}", "||12 Oak Ave, Troy, NY 12180")
-    assert rig.shares(f"||{ONE};{TWO}", f"||{TWO}")["address"] > mixed["address"] + 5
+    assert rig.shares(f"||{ONE};{TWO}", f"||{TWO}")["home"] > mixed["home"] + 5
 
 
 def test_a_constraint_holds_only_if_no_two_values_agree(rig):

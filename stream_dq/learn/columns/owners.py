@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from statistics import mean, median
 
+from rapidfuzz.fuzz import ratio
+
 from stream_dq.learn.columns.column import Column, Table, containment, filled_together, of_kind
 from stream_dq.standardize.text import fold
 
@@ -65,15 +67,17 @@ def _own_names(table: Table) -> list[Column]:
 
 
 def _crowd_sizes(column: Column, holder: Column, table: Table) -> list[int]:
-    """For each row, how many different names have its value."""
+    """For each row, how many different names have its value, counted up to a crowd."""
     if column.kind == "name" and containment(column, holder) >= 0.5:
         return []
     pairs = zip(_with_numbers(column, table), holder.values, strict=False)
     rows = [(value, name) for value, name in pairs if value and name]
-    holders: dict[str, set[str]] = {}
+    holders: dict[str, list[str]] = {}
     for value, name in rows:
-        # The start of the longest word is much the same in all of a name's spellings.
-        holders.setdefault(value, set()).add(max(fold(name).split(), key=len, default="")[:3])
+        known, word = holders.setdefault(value, []), max(fold(name).split(), key=len, default="")
+        # The longest word is much the same in all of a name's spellings.
+        if len(known) < _CROWD and all(w[:3] != word[:3] and ratio(w, word) < 60 for w in known):
+            known.append(word)
     return [len(holders[value]) for value, _ in rows]
 
 

@@ -55,7 +55,7 @@ def fit_duplicates(
             weights[columns] = bits.clip(0, 2)
         elif m.sum() >= MIN_ANCHORS:
             weights[columns] = bits.clip(-3, 3)
-            stable += [name] * bool(m[-1] < 0.4 * m.sum() and bits[-1] < -0.7)
+            stable += [name] * bool(m[-1] < 0.65 * m.sum() and bits[0] - bits[-1] > 1.5)
     fixed = design.mask(design.names(lambda each: not each.supporting))
     told = rows[:, fixed] @ design.start[fixed]
     if len(stable) >= 2 or min((told >= 5).sum(), (told <= -5).sum()) >= MIN_ANCHORS:

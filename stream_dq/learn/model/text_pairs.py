@@ -49,8 +49,14 @@ class TextPairs:
             for key in keys.texts(self.profiles[at]):
                 blocks.setdefault(key, []).append(at)
         found = chain.from_iterable(_pairs(block, max_block) for block in blocks.values())
-        left, right = np.sort(np.fromiter(chain.from_iterable(found), np.intp).reshape(-1, 2)).T
-        allowed = (source[left] != source[right]) | (source[left] == 0)
+        ends = np.fromiter(chain.from_iterable(found), np.intp)
+        if not source.all():
+            # Where no two titles are nearly alike, only these show what strangers agree on.
+            ends = np.append(
+                ends, np.random.default_rng(0).integers(count, size=2 * min(count, 1000))
+            )
+        left, right = np.sort(ends.reshape(-1, 2)).T
+        allowed = (left != right) & ((source[left] != source[right]) | (source[left] == 0))
         left, right = np.divmod(np.unique((left * count + right)[allowed]), count)
         if len(left) > MAX_PAIRS and not source.all():
             kept = np.random.default_rng(0).random(count) < (MAX_PAIRS / len(left)) ** 0.5
