@@ -71,6 +71,8 @@ class StoredRecord(Struct, array_like=True, gc=False, omit_defaults=True):
     others: dict[str, str] | None = None
     """Raw fields that the spec does not name."""
     tags: tuple[Tag, ...] = ()
+    copies: int = 1
+    """For survivorship only: how many records of its variant this one stands for."""
 
     @property
     def ref(self) -> Ref:

@@ -45,7 +45,7 @@ def read_changes(
             pipes = [each for each in pipes if each != path]
             if not pipes:
                 ids.check_used()
-            rows = _Rows(table, _stem(path), sources or {}, ids)
+            rows = _RowReader(table, _stem(path), sources or {}, ids)
             if need_ids and table.columns and not rows.has_ids():
                 raise InputError(
                     f'{table.name} has no "id" column, and row numbers would not name the same '
@@ -63,7 +63,7 @@ def check_ids(paths: Sequence[Path], ids: IdColumns) -> None:
                 ids.column_of(table)
 
 
-class _Rows:
+class _RowReader:
     """One file's rows, as changes."""
 
     def __init__(

@@ -51,7 +51,7 @@ class _Reader(NamedTuple):
     step: _Step
 
 
-class _Layout(NamedTuple):
+class _RecordLayout(NamedTuple):
     """How the records of one country and name order are read."""
 
     types: dict[str, FieldType]
@@ -83,11 +83,11 @@ class Standardizer:
         self._sources = {name: _settings_of(spec, name) for name in spec.sources}
         finder = CountryFinder(spec, self.types)
         self._find_country, self._is_ordinary = finder.find, finder.is_ordinary
-        self._ordinary_layouts: dict[str, _Layout] = {}
+        self._ordinary_layouts: dict[str, _RecordLayout] = {}
         """For each source, the layout of its ordinary US records."""
         self._caches = _caches(self.types, self._places)
         self._readers: dict[str, _Reader] = {}
-        self._layouts: dict[Settings, _Layout] = {}
+        self._layouts: dict[Settings, _RecordLayout] = {}
         self._parts, self._criteria, self._wanted = parts, criteria, wanted
         self._layout(SPECS_OWN)
         self._joint = self._find_joint_field(spec)
@@ -135,13 +135,13 @@ class Standardizer:
             records.append(tuple(own.get(place, value) for place, value in enumerate(values)))
         return records
 
-    def _layout_for(self, values: Sequence[str], source: str) -> _Layout:
+    def _layout_for(self, values: Sequence[str], source: str) -> _RecordLayout:
         source_country, name_order = self._sources.get(source, ("", None))
         country, basis = self._find_country(values, source_country)
         settings = country, basis, source_country, name_order
         return self._layouts.get(settings) or self._layout(settings)
 
-    def _layout(self, settings: Settings) -> _Layout:
+    def _layout(self, settings: Settings) -> _RecordLayout:
         """Each field adds its cells to one flat row, from which the results are picked."""
         part_cells: dict[str, int] = {}
         shown_cells: dict[int, int] = {}
@@ -156,7 +156,7 @@ class Standardizer:
             for n, place in enumerate(places):
                 shown_cells.setdefault(place, width + len(pieces) + n)
             width += len(pieces) + len(places)
-        layout = self._layouts[settings] = _Layout(
+        layout = self._layouts[settings] = _RecordLayout(
             types,
             steps,
             _picker([part_cells[part] for part in self._parts]),

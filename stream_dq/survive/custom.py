@@ -7,7 +7,7 @@ from stream_dq.errors import SpecError
 from stream_dq.records import StoredRecord, readable
 from stream_dq.spec.base import import_function
 from stream_dq.spec.expression import Expression, ExpressionError
-from stream_dq.survive.reading import Columns
+from stream_dq.survive.reading import RuleColumns
 from stream_dq.survive.target import Members, Target
 
 
@@ -51,7 +51,7 @@ def prefer_by_function(
 
 
 def prefer_by_expression(
-    text: str, columns: Columns, target: Target
+    text: str, columns: RuleColumns, target: Target
 ) -> Callable[[Members, StoredRecord], Members]:
     readers = {"value": target.text} | {name: each.text for name, each in columns.all.items()}
     names = [f"{side}.{name}" for side in ("current", "best") for name in readers]

@@ -14,7 +14,7 @@ MAX_DISTINCT = 1000
 """Keeps the golden record of a huge cluster small enough to publish."""
 
 
-class Progress(NamedTuple):
+class GoldenSoFar(NamedTuple):
     """A cluster, and its golden record so far."""
 
     members: Members
@@ -31,7 +31,7 @@ class Progress(NamedTuple):
             del self.values[column], self.origins[column]
 
 
-Derive = Callable[[Progress], tuple[str, ValueOrigin] | None]
+Derive = Callable[[GoldenSoFar], tuple[str, ValueOrigin] | None]
 
 
 def _all_distinct(settings: Settings, column: str, spec: Spec) -> Derive:
@@ -45,7 +45,7 @@ def _all_distinct(settings: Settings, column: str, spec: Spec) -> Derive:
     index = spec.columns.index(read)
     is_several = any(f.several and read in f.column_names(n) for n, f in spec.fields.items())
 
-    def derive(cluster: Progress) -> tuple[str, ValueOrigin] | None:
+    def derive(cluster: GoldenSoFar) -> tuple[str, ValueOrigin] | None:
         filled = [member for member in cluster.members if member.shown[index]]
         givers = [member for member in filled if not member.invalid >> index & 1] or filled
         if is_several:  # One invalid item must not take the others of its list with it.
@@ -64,7 +64,7 @@ def _all_distinct(settings: Settings, column: str, spec: Spec) -> Derive:
 def _copy(settings: Settings, _: str, __: Spec) -> Derive:
     original = settings.text("copy")
 
-    def derive(cluster: Progress) -> tuple[str, ValueOrigin] | None:
+    def derive(cluster: GoldenSoFar) -> tuple[str, ValueOrigin] | None:
         if original not in cluster.values:
             return None
         origin = cluster.origins[original]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from stream_dq.events import ValueOrigin
 from stream_dq.records import ITEM, StoredRecord, readable
-from stream_dq.survive.derived import MAX_DISTINCT, Progress
+from stream_dq.survive.derived import MAX_DISTINCT, GoldenSoFar
 from stream_dq.survive.slots import WHOLE, Slot, Value, row_likeness
 from stream_dq.survive.target import Members
 
@@ -53,7 +53,7 @@ def field_gathering(column: str, slots: Sequence[Slot]) -> Gathering:
     return Gathering((column,), slots, lambda slot, value: (slot.line(value),))
 
 
-def fill_from_lists(slots: Sequence[Slot], golden: Progress) -> None:
+def fill_from_lists(slots: Sequence[Slot], golden: GoldenSoFar) -> None:
     """If only lists hold values, the first plain slot shows one, so that records have one shape."""
     plain = [slot for slot in slots if not slot.is_list]
     if not plain or any(column in golden.values for slot in plain for column in slot.columns):
@@ -66,7 +66,9 @@ def fill_from_lists(slots: Sequence[Slot], golden: Progress) -> None:
         for value in slot.values(member)
     ]
     if offers:
-        votes = Counter(line for line, *_ in offers)
+        votes = Counter[str]()
+        for line, *_, member in offers:
+            votes[line] += member.copies
         line, _, value, member = min(offers, key=lambda o: (not o[1], -votes[o[0]], o[0]))
         for role, column in plain[0].roles.items():
             golden.put(column, line if role == WHOLE else value.get(role, ""), member, "from_list")

@@ -12,12 +12,12 @@ from stream_dq.standardize.types import is_users_type
 from stream_dq.survive.contest import Contest
 from stream_dq.survive.derived import DERIVED, Derive, lineage
 from stream_dq.survive.lists import Gathering, field_gathering, list_gathering, one_list_holds_all
-from stream_dq.survive.reading import Columns
+from stream_dq.survive.reading import RuleColumns
 from stream_dq.survive.repeats import Repeats
 from stream_dq.survive.rules import RULES, Scope
 from stream_dq.survive.settings import Settings, check_sources
 from stream_dq.survive.slots import WHOLE, Slot, slots_of
-from stream_dq.survive.target import Group, GroupWithWhole, Target
+from stream_dq.survive.target import ColumnGroup, GroupWithWhole, Target
 
 _GROUPED_TYPES = ("address", "date")
 _CROSSED_TYPES = ("phone", "email")
@@ -25,10 +25,10 @@ _RESERVED = ("cluster_id", "size")
 """Tables of golden records put these beside the values."""
 
 
-class Plan:
+class SurvivalPlan:
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
-        self._columns = Columns(spec)
+        self.readable = RuleColumns(spec)
         self._rules: dict[str, list[Settings]] = {}
         self._made: dict[str, Settings] = {}
         with _at("primary"):
@@ -185,7 +185,7 @@ class Plan:
                 place = f"rules.{self._slot_groups.get(name, name)}"
                 with _at(place if name in self._rules else "default"):
                     usual = [*_settings(sticky.get(columns, ())), *default]
-                    scope = Scope(self._spec, self._columns, target)
+                    scope = Scope(self._spec, self.readable, target)
                     contest = Contest(self._rules.get(name, usual), scope)
                 yield contest
 
@@ -194,7 +194,7 @@ class Plan:
             return Target(columns, indexes)
         places = (roles for n, each in self._spec.fields.items() for roles in each.positions(n))
         whole = next((roles[WHOLE] for roles in places if roles.get(WHOLE) in columns), None)
-        return GroupWithWhole(columns, indexes, whole) if whole else Group(columns, indexes)
+        return GroupWithWhole(columns, indexes, whole) if whole else ColumnGroup(columns, indexes)
 
     def _sticky_rules(self) -> dict[tuple[str, ...], WrittenRules]:
         """A flag that opts out, and has no rules, gets those of a learned spec."""

@@ -26,7 +26,7 @@ _CLOCK = re.compile(
 )
 
 
-class Column(NamedTuple):
+class RuleColumn(NamedTuple):
     """One thing that rules can read from a record."""
 
     text: Callable[[StoredRecord], str]
@@ -46,7 +46,7 @@ class Column(NamedTuple):
         return order
 
 
-class Columns:
+class RuleColumns:
     """The spec's columns, and where those names are free, `source`, `id` and the version field."""
 
     def __init__(self, spec: Spec) -> None:
@@ -60,16 +60,33 @@ class Columns:
         self.all.setdefault("id", _plain(lambda member: member.id))
         if spec.version_field:
             self.all.setdefault(spec.version_field, _other(spec.version_field))
+        self._stored = spec.columns
+        self._readers: dict[str, Callable[[StoredRecord], str]] = {}
+        """What rules have asked for that a record's display forms do not show."""
 
-    def find(self, name: str) -> Column:
+    def find(self, name: str) -> RuleColumn:
         if name not in self.all:
             raise SpecError(
                 f'"{name}" is not a column of any field. {did_you_mean(name, self.all)}'
             )
-        return self.all[name]
+        column = self.all[name]
+        if name not in self._stored:
+            self._readers[name] = column.text
+        elif column.kind == TIME:
+            index = self._stored.index(name)
+            self._readers[name] = lambda member: member.values[index]
+        return column
+
+    def find_all(self) -> None:
+        """Note that a rule may tell any two records apart."""
+        self._readers[""] = lambda member: member.id
+
+    def unshown(self, member: StoredRecord) -> list[str]:
+        """All that rules read of a record besides its display forms."""
+        return [read(member) for read in self._readers.values()]
 
 
-def _column(index: int, kind: int) -> Column:
+def _column(index: int, kind: int) -> RuleColumn:
     is_date = kind == TIME
 
     def order(member: StoredRecord) -> Order | None:
@@ -79,14 +96,14 @@ def _column(index: int, kind: int) -> Column:
         # A standard date has no time of day, but two updates on one day still have an order.
         return order_of(shown, is_date, member.values[index] if is_date else "")
 
-    return Column(lambda member: readable(member.shown[index]), order, kind)
+    return RuleColumn(lambda member: readable(member.shown[index]), order, kind)
 
 
-def _plain(text: Callable[[StoredRecord], str]) -> Column:
-    return Column(text, lambda member: order_of(value) if (value := text(member)) else None)
+def _plain(text: Callable[[StoredRecord], str]) -> RuleColumn:
+    return RuleColumn(text, lambda member: order_of(value) if (value := text(member)) else None)
 
 
-def _other(name: str) -> Column:
+def _other(name: str) -> RuleColumn:
     wanted = fold_column(name)
 
     def text(member: StoredRecord) -> str:

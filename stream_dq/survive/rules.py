@@ -12,9 +12,9 @@ from stream_dq.records import StoredRecord
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.categories import read_flag
 from stream_dq.survive.custom import prefer_by_expression, prefer_by_function
-from stream_dq.survive.reading import TEXT, TIME, Columns, Order
+from stream_dq.survive.reading import TEXT, TIME, Order, RuleColumns
 from stream_dq.survive.settings import Settings, check_sources
-from stream_dq.survive.target import Group, Members, Target
+from stream_dq.survive.target import ColumnGroup, Members, Target
 
 Prefer = Callable[[Members, StoredRecord], Members]
 """From the records in the running, and the cluster's master, to the preferred ones."""
@@ -22,7 +22,7 @@ Prefer = Callable[[Members, StoredRecord], Members]
 
 class Scope(NamedTuple):
     spec: Spec
-    columns: Columns
+    columns: RuleColumns
     target: Target
 
 
@@ -51,25 +51,13 @@ class _Best:
 
     def __call__(self, members: Members, _: StoredRecord) -> Members:
         keys = list(map(self._key, members))
-        known = [each for each in keys if each is not None]
+        known = [each for each in keys if each is not None] if None in keys else keys
         if not known:
             return ()
         best = self._pick(known)
-        return [member for member, each in zip(members, keys, strict=True) if each == best]
-
-
-class Ranking(_Best):
-    """A rule whose keys are the same whichever column it decides."""
-
-    def leaders(self, members: Members) -> list[int]:
-        """The records' indexes from the best down, ending before the first tie."""
-        keys = list(map(self._key, members))
-        order = [at for at, key in enumerate(keys) if key is not None]
-        order.sort(key=keys.__getitem__, reverse=self._pick is max)
-        for place in range(1, len(order)):
-            if keys[order[place - 1]] == keys[order[place]]:
-                return order[: place - 1]
-        return order
+        if keys.count(best) == 1:
+            return [members[keys.index(best)]]
+        return [members[at] for at, each in enumerate(keys) if each == best]
 
 
 @rule("any")
@@ -95,18 +83,18 @@ def _most_frequent(settings: Settings, scope: Scope) -> Prefer:
 
     def prefer(members: Members, _: StoredRecord) -> Members:
         values = target.values(members)
-        votes = target.votes(values)
+        votes = target.votes(values, members)
         if not counts_blanks:
             votes.pop(target.blank, None)
         most = max(votes.values())
-        return [m for m, value in zip(members, values, strict=True) if votes[value] == most]
+        return [members[at] for at, value in enumerate(values) if votes.get(value) == most]
 
     return prefer
 
 
 @rule("minimum", "maximum")
 def _by_value(settings: Settings, scope: Scope) -> Prefer:
-    if isinstance(scope.target, Group):
+    if isinstance(scope.target, ColumnGroup):
         raise SpecError(
             f'"{settings.name}" needs one column, and {", ".join(scope.target.columns)} survive '
             'together. Use { least = "column" } or { greatest = "column" }.'
@@ -119,9 +107,9 @@ def _by_value(settings: Settings, scope: Scope) -> Prefer:
 def _by_other_column(settings: Settings, scope: Scope) -> Prefer:
     column = scope.columns.find(settings.text(settings.name))
     if settings.name != "most_recent":
-        return Ranking(min if settings.name == "least" else max, column.order)
+        return _Best(min if settings.name == "least" else max, column.order)
     # "unknown" sorts after every date, but is not more recent.
-    return Ranking(max, lambda m: key if (key := column.order(m)) and key[0] != TEXT else None)
+    return _Best(max, lambda m: key if (key := column.order(m)) and key[0] != TEXT else None)
 
 
 @rule("source_priority")
@@ -129,14 +117,14 @@ def _source_priority(settings: Settings, scope: Scope) -> Prefer:
     sources = settings.texts("source_priority")
     check_sources(sources, scope.spec.sources)
     places = places_of(sources)
-    return Ranking(min, lambda member: places.get(member.source))
+    return _Best(min, lambda member: places.get(member.source))
 
 
 @rule("rank")
 def _rank(settings: Settings, scope: Scope) -> Prefer:
     column = scope.columns.find(settings.text("rank"))
     places = places_of([column.constant(value) for value in settings.texts("order")])
-    return Ranking(min, lambda member: places.get(column.place(column.text(member))))
+    return _Best(min, lambda member: places.get(column.place(column.text(member))))
 
 
 _TESTS = ("equal", "not_equal", "greater", "less")
@@ -168,7 +156,7 @@ def _where(settings: Settings, scope: Scope) -> Prefer:
 def _sticky(settings: Settings, scope: Scope) -> Prefer:
     """A flag keeps one of its values, unless the other one is known to be later."""
     kept = read_flag(settings.text(STICKY, "true"))
-    if kept is None or isinstance(scope.target, Group):
+    if kept is None or isinstance(scope.target, ColumnGroup):
         raise SpecError(f'"{STICKY}" is for one column of flags, and takes true or false.')
     dated = settings.has("unless_later") and scope.columns.find(settings.text("unless_later"))
 
@@ -205,12 +193,14 @@ def _master(_: Settings, __: Scope) -> Prefer:
 @rule("expression")
 def _expression(settings: Settings, scope: Scope) -> Prefer:
     text = settings.text("expression", '"length(current.value) > length(best.value)"')
+    scope.columns.find_all()
     return prefer_by_expression(text, scope.columns, scope.target)
 
 
 @rule("function")
 def _function(settings: Settings, scope: Scope) -> Prefer:
     path = settings.text("function", '"module:function"')
+    scope.columns.find_all()
     return prefer_by_function(path, scope.spec.columns, scope.target)
 
 

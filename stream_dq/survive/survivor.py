@@ -3,28 +3,28 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from msgspec import msgpack
+from xxhash import xxh3_128_digest
+
 from stream_dq.events import ValueOrigin
 from stream_dq.records import StoredRecord, readable
 from stream_dq.spec.model import Spec
-from stream_dq.survive.contest import BY_VALUE, ONLY_VALUE, decide_usual
-from stream_dq.survive.derived import Progress
+from stream_dq.survive.contest import BY_VALUE, ONLY_VALUE
+from stream_dq.survive.derived import GoldenSoFar
 from stream_dq.survive.lists import fill_from_lists
-from stream_dq.survive.plan import Plan
+from stream_dq.survive.plan import SurvivalPlan
 from stream_dq.survive.rules import places_of
-from stream_dq.survive.settings import Settings
 from stream_dq.survive.size import cut_to_fit
 from stream_dq.survive.swaps import NameColumns, name_columns
 
 STEWARD = "steward"
-_FEW = 16
-"""`decide_usual` is quadratic, so it serves clusters up to this size."""
 
 Golden = tuple[dict[str, str], dict[str, ValueOrigin]]
 
 
 class Survivor:
     def __init__(self, spec: Spec) -> None:
-        plan = Plan(spec)
+        plan = SurvivalPlan(spec)
         self.columns = plan.columns
         """The golden record's columns: the spec's, then any new ones that rules make."""
         self.history_columns = frozenset(plan.history_columns)
@@ -39,11 +39,20 @@ class Survivor:
         self._has_several = any(each.several for each in spec.fields.values())
         self._primary = spec.survive.primary
         self._places = places_of(self._primary if isinstance(self._primary, tuple) else ())
+        self._unshown = plan.readable.unshown
         self._layout = [
-            (contest, target.blank, target.indexes[0], target.columns[0], bool(target.columns[1:]))
-            for contest in plan.contests
-            for target in [contest.target]
+            (
+                each,
+                each.target.value,
+                list(zip(each.target.columns, each.target.indexes, strict=True)),
+            )
+            for each in plan.contests
         ]
+
+    def variant(self, member: StoredRecord) -> bytes:
+        """Equal for records that the rules cannot tell apart, so that one can stand for all."""
+        read = member.source, member.shown, hex(member.invalid), self._unshown(member)
+        return xxh3_128_digest(msgpack.encode(read))
 
     def survive(
         self,
@@ -55,10 +64,12 @@ class Survivor:
         """Each column's value and its origin. Columns without a value are left out.
 
         `members` are sorted by source and id; `choices` are the records that stewards chose,
-        with the latest choice last.
+        with the latest choice last. The first record of a variant may stand for the others, with
+        their number in its `copies`, as long as the master and the chosen records are listed.
         """
         primary = self._find_primary(members, master) if self._primary else None
-        if len(members) == 1:
+        is_alone = len(members) == 1 == members[0].copies
+        if is_alone:
             only = members[0]
             values = {c: value for c, value in zip(self._stored, only.shown) if value}  # noqa: B905
             origins = dict.fromkeys(values, ValueOrigin(only.source, only.id, ONLY_VALUE))
@@ -67,8 +78,8 @@ class Survivor:
                 trusted = partial(self._trusted, names, members, master, primary, choices)
                 members = names.put_right(members, trusted)
             values, origins = self._decide(members, master, primary)
-        if choices or self._derived or self._has_several or (self._repeats and members[1:]):
-            golden = Progress(members, master, sequence, values, origins)
+        if choices or self._derived or self._has_several or (self._repeats and not is_alone):
+            golden = GoldenSoFar(members, master, sequence, values, origins)
             values, origins = self._finish(golden, primary, choices)
         cut_to_fit(values, origins)
         return values, origins
@@ -91,7 +102,9 @@ class Survivor:
                 return member
         for contest in self._contests:
             if not set(names.columns).isdisjoint(contest.target.columns):
-                winner, rule = contest.decide(members, master, primary)
+                winner, rule = contest.decide(
+                    members, contest.target.values(members), master, primary
+                )
                 if rule.split()[0] not in BY_VALUE and names.is_full(winner):
                     return winner
         return None
@@ -99,47 +112,17 @@ class Survivor:
     def _decide(
         self, members: Sequence[StoredRecord], master: StoredRecord, primary: StoredRecord | None
     ) -> Golden:
-        """What each contest would decide, with shortcuts for the commonest cases."""
         values: dict[str, str] = {}
         origins: dict[str, ValueOrigin] = {}
-        invalid, rows = 0, []
-        for member in members:
-            invalid |= member.invalid
-            rows.append(member.shown)
-        columns = list(zip(*rows))  # noqa: B905
-        leaders: dict[Settings, list[int]] = {}
-        for contest, blank, index, column, is_group in self._layout:
-            offered = tuple(map(contest.target.value, rows)) if is_group else columns[index]
-            distinct = set(offered)
-            if blank in distinct and not contest.counts_blanks:
-                distinct.remove(blank)
-                if not distinct:
-                    continue
-            winner = None
-            if len(distinct) == 1:
-                winner, rule = members[offered.index(distinct.pop())], ONLY_VALUE
-            elif primary or invalid & contest.target.mask or contest.counts_blanks:
-                pass
-            elif contest.ranking:
-                written, ranking = contest.ranking
-                if written not in leaders:
-                    leaders[written] = ranking.leaders(members)
-                for at in leaders[written]:
-                    if offered[at] != blank:
-                        winner, rule = members[at], written.name
-                        break
-            elif contest.is_usual and not is_group and len(rows) <= _FEW:
-                value, rule = decide_usual(offered)
-                winner = members[offered.index(value)]
-            if winner is None:
-                winner, rule = contest.decide(members, master, primary)
-            origin, shown = ValueOrigin(winner.source, winner.id, rule), winner.shown
-            if is_group:
-                for column, index in zip(contest.target.columns, contest.target.indexes):  # noqa: B905
-                    if value := shown[index]:
-                        values[column], origins[column] = value, origin
-            elif value := shown[index]:
-                values[column], origins[column] = value, origin
+        by_column = list(zip(*[member.shown for member in members]))  # noqa: B905
+        for contest, pick, columns in self._layout:
+            offered = list(zip(*pick(by_column))) if len(columns) > 1 else pick(by_column)  # noqa: B905
+            winner, rule = contest.decide(members, offered, master, primary)
+            origin = ValueOrigin(winner.source, winner.id, rule)
+            for column, index in columns:
+                if value := winner.shown[index]:
+                    values[column] = value
+                    origins[column] = origin
         return values, origins
 
     def _find_primary(
@@ -151,7 +134,7 @@ class Survivor:
         return min(listed, key=lambda member: self._places[member.source], default=None)
 
     def _finish(
-        self, golden: Progress, primary: StoredRecord | None, choices: Mapping[str, StoredRecord]
+        self, golden: GoldenSoFar, primary: StoredRecord | None, choices: Mapping[str, StoredRecord]
     ) -> Golden:
         """Apply stewards' choices and then derive, so that a copy follows a choice."""
         values, origins = golden.values, golden.origins
@@ -163,7 +146,7 @@ class Survivor:
         chosen = self._chosen(choices) if choices else {}
         for column, member in chosen.items():
             golden.put(column, member.shown[self._stored.index(column)], member, STEWARD)
-        for repeats in self._repeats if golden.members[1:] else ():
+        for repeats in self._repeats if golden.members[1:] or golden.members[0].copies > 1 else ():
             repeats.mend(golden, primary, chosen)
         if self._has_several:
             values.update({column: readable(value) for column, value in values.items()})

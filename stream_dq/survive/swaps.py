@@ -50,8 +50,12 @@ class NameColumns:
 
     def _by_support(self, members: Members, names: Sequence[_Name]) -> list[_Name]:
         """First what most records say, then what looks like a given name, then by record."""
-        givens, surnames = (Counter(filter(None, column)) for column in zip(*names, strict=True))
-        records = dict(zip(names, members, strict=True))
+        givens, surnames = Counter[str](), Counter[str]()
+        records: dict[_Name, StoredRecord] = {}
+        for name, member in zip(names, members, strict=True):
+            givens[name[0]] += member.copies if name[0] else 0
+            surnames[name[1]] += member.copies if name[1] else 0
+            records.setdefault(name, member)
 
         def support(name: _Name) -> tuple[bool, int, bool, int]:
             shown = records[name].shown

@@ -1,6 +1,5 @@
 """What a list of rules decides: one column, or a group of columns that come from one record."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 from operator import itemgetter
@@ -35,8 +34,27 @@ class Target:
     def length(self, value: Any) -> int:
         return len(value)
 
-    def votes(self, values: list[Any]) -> Counter[Any]:
-        return Counter(values)
+    def votes(self, values: list[Any], members: Members) -> dict[Any, int]:
+        """How many records hold each value. `values` follow `members`."""
+        votes = dict.fromkeys(values, 0)
+        for at, member in enumerate(members):
+            votes[values[at]] += member.copies
+        return votes
+
+    # These two are loops because a generator costs three times as much.
+    def is_agreed(self, members: Members) -> bool:
+        value = self.value
+        first = value(members[0].shown)
+        for member in members:  # noqa: SIM110
+            if value(member.shown) != first:
+                return False
+        return True
+
+    def has_invalid(self, members: Members) -> bool:
+        for member in members:  # noqa: SIM110
+            if member.invalid & self.mask:
+                return True
+        return False
 
     def without_invalid(self, members: Members) -> Members:
         """Drop the records with an invalid value, if a valid record has as much to give.
@@ -52,15 +70,15 @@ class Target:
         return sum(1 for at in self.indexes if member.shown[at] and not member.invalid >> at & 1)
 
 
-class Group(Target):
+class ColumnGroup(Target):
     """Several columns. Its value is the tuple of their texts."""
 
     def length(self, value: tuple[str, ...]) -> int:
         return len("".join(value))
 
-    def votes(self, values: list[tuple[str, ...]]) -> Counter[Any]:
+    def votes(self, values: list[tuple[str, ...]], members: Members) -> dict[Any, int]:
         """A fragment also votes for each value that completes it, or it could outvote them."""
-        counts = Counter(values)
+        counts = super().votes(values, members)
         votes = counts.copy()
         shapes = {value: tuple(map(bool, value)) for value in counts}
         if len(distinct := set(shapes.values())) > 1:
@@ -75,16 +93,16 @@ class Group(Target):
         return votes
 
 
-class GroupWithWhole(Group):
+class GroupWithWhole(ColumnGroup):
     """Parts, and a column that holds them all. Records that agree on the parts vote together."""
 
     def __init__(self, columns: Sequence[str], indexes: Sequence[int], whole: str) -> None:
         super().__init__(columns, indexes)
         self._whole = self.columns.index(whole)
 
-    def votes(self, values: list[tuple[str, ...]]) -> Counter[Any]:
-        votes = super().votes(list(map(self._parts, values)))
-        return Counter({value: votes[self._parts(value)] for value in values})
+    def votes(self, values: list[tuple[str, ...]], members: Members) -> dict[Any, int]:
+        votes = super().votes(list(map(self._parts, values)), members)
+        return {value: votes[self._parts(value)] for value in values}
 
     def _parts(self, value: tuple[str, ...]) -> tuple[str, ...]:
         parts = (*value[: self._whole], "", *value[self._whole + 1 :])

@@ -137,3 +137,39 @@ def test_several_values_and_opt_outs(lists, seed):
         assert found == oracle.golden(table, spec.columns, *cluster, ("emails", plain, lists))
         used |= {each.rule for each in origins.values()}
     assert used >= {"sticky", "not_repeated", "all_distinct"}
+
+
+def condensed(survivor, members, kept):
+    """The first record of each variant with their number, and the `kept` records on their own."""
+    firsts = {}
+    for member in members:
+        key = member.id if member in kept else survivor.variant(member)
+        first = firsts.setdefault(key, msgspec.structs.replace(member, copies=0))
+        first.copies += 1
+    return list(firsts.values())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_record_can_stand_for_all_of_its_variant(seed):
+    rng, saved = random.Random(seed), 0
+    for _ in range(25):
+        section = rng.choice([random_section(rng), "", '[survive]\ndefault = { greatest = "id" }'])
+        survivor = Survivor(parse_spec(FIELDS + section))
+        for _ in range(10):
+            models = random_cluster(rng)[0][:4]
+            members = []
+            for number in range(rng.randrange(2, 14)):
+                model = rng.choice(models)
+                shown = model.shown
+                if rng.random() < 0.2:
+                    shown = shown[1], shown[0], *shown[2:]
+                raw = (*shown[:-1], shown[-1] + rng.choice(["", "", " 10:30"]))
+                members.append(StoredRecord(model.source, str(number), raw, shown, model.invalid))
+            members.sort(key=lambda member: (member.source, member.id))
+            master, chosen = rng.choice(members), rng.choice(members)
+            choices = rng.choice([{}, {}, {"phone": chosen}])
+            few = condensed(survivor, members, [master, *choices.values()])
+            saved += len(members) - len(few)
+            whole = survivor.survive(members, master, choices, 1)
+            assert survivor.survive(few, master, choices, 1) == whole, (section, members)
+    assert saved > 100
