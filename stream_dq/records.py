@@ -59,6 +59,28 @@ class Tag(Struct, frozen=True, order=True, array_like=True, gc=False):
     column: str = ""
 
 
+class WideMask(Struct, frozen=True, array_like=True, gc=False):
+    """A bit mask that reads as a number, but is stored as bytes: msgpack's end at 64 bits."""
+
+    bits: bytes
+
+    @classmethod
+    def if_needed(cls, mask: int) -> "int | WideMask":
+        return cls(mask.to_bytes((mask.bit_length() + 7) // 8)) if mask >> 64 else mask
+
+    def __index__(self) -> int:
+        return int.from_bytes(self.bits)
+
+    def __and__(self, other: int) -> int:
+        return int(self) & other
+
+    def __ror__(self, other: int) -> int:
+        return int(self) | other
+
+    def __rshift__(self, places: int) -> int:
+        return int(self) >> places
+
+
 class StoredRecord(Struct, array_like=True, gc=False, omit_defaults=True):
     """A stored record. `values` (raw) and `shown` (for display) follow the spec's columns."""
 
@@ -66,7 +88,7 @@ class StoredRecord(Struct, array_like=True, gc=False, omit_defaults=True):
     id: str
     values: tuple[str, ...]
     shown: tuple[str, ...]
-    invalid: int = 0
+    invalid: int | WideMask = 0
     """Bit n is set when column n holds a value that failed validation."""
     others: dict[str, str] | None = None
     """Raw fields that the spec does not name."""

@@ -14,7 +14,16 @@ from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stages.versions import read_version
 from stream_dq.errors import RecordError
 from stream_dq.events import encode
-from stream_dq.records import Change, Origin, Profile, Reject, StoredRecord, Tag, record_key
+from stream_dq.records import (
+    Change,
+    Origin,
+    Profile,
+    Reject,
+    StoredRecord,
+    Tag,
+    WideMask,
+    record_key,
+)
 from stream_dq.store.base import pack
 
 SOURCE_BYTES = slice(9, 12)
@@ -80,7 +89,8 @@ def standardized(
     if plan.standardizer.max_split > 1:
         own = plan.standardizer.split(values, source)[person_number(arrival.id) - 1]
     arrival.profile, shown, invalid = plan.standardizer.standardize(own, source)
-    arrival.member = StoredRecord(source, arrival.id, values, shown, invalid, others)
+    mask = invalid and WideMask.if_needed(invalid)
+    arrival.member = StoredRecord(source, arrival.id, values, shown, mask, others)
     arrival.content = blake2b(pack(arrival.profile), digest_size=9).digest() + source_hash(source)
     return arrival
 
