@@ -27,9 +27,10 @@ def export(state: StateUrl, out: OutFolder, name: Name = None) -> None:
     """Write a state's clusters, golden records and pairs as CSV."""
     from stream_dq.cli.display import progress, say, warn
     from stream_dq.engine.engine import Engine
+    from stream_dq.files.writing import output_folder
     from stream_dq.runs.export import export
 
-    with Engine.open(None, state, name) as engine:
+    with Engine.open(None, state, name) as engine, output_folder(out, warn):
         position, status = engine.store.position(), engine.status()
         with progress("Writing", status.clusters) as advance:
             export(engine, out, advance)

@@ -3,16 +3,21 @@
 import csv
 import secrets
 import shutil
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TextIO
 
+from filelock import BaseFileLock, FileLock, Timeout
+
 from stream_dq.errors import InputError
 from stream_dq.files.formulas import RISKY_FIRST, guard
+from stream_dq.reporting import Warn
 
+_LOCK = ".stream-dq-lock"
 _SCRATCH = ".stream-dq-scratch-"
 
 
@@ -59,10 +64,36 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 @contextmanager
-def scratch_folder(folder: Path) -> Iterator[Path]:
-    """Within `folder`, which has room for the result where the system's own may not."""
+def output_folder(folder: Path, warn: Warn) -> Iterator[None]:
+    """Runs take turns at a folder, since a mix of their files would not agree on cluster ids."""
+    lock = FileLock(folder / _LOCK)
     with _explained(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+        new = [each for each in (folder, *folder.parents) if not each.exists()]
+        if not _take(lock, folder):
+            warn(f"another run is writing to {folder}. This one waits, then replaces its files.")
+        while not (lock.is_locked or _take(lock, folder)):
+            time.sleep(0.1)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            (folder / _LOCK).unlink()
+            for each in new:  # They are still empty if the run was refused.
+                each.rmdir()
+        lock.release()
+
+
+def _take(lock: BaseFileLock, folder: Path) -> bool:
+    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(Timeout, FileNotFoundError):  # A refused run takes its new folder away.
+        lock.acquire(blocking=False)
+    return lock.is_locked
+
+
+@contextmanager
+def scratch_folder(folder: Path) -> Iterator[Path]:
+    """Within an `output_folder`, which has room for the result where the system's own may not."""
+    with _explained(folder):
         for left_by_a_killed_run in folder.glob(f"{_SCRATCH}*"):
             shutil.rmtree(left_by_a_killed_run)
         with TemporaryDirectory(dir=folder, prefix=_SCRATCH) as scratch:

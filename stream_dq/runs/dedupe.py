@@ -14,6 +14,7 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.status import Status
 from stream_dq.files.changes import check_ids, read_changes
 from stream_dq.files.ids import IdColumns
+from stream_dq.files.writing import output_folder
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.report import Learned
 from stream_dq.records import Change
@@ -63,7 +64,7 @@ def dedupe(
     reporter: Reporter = QUIET,
 ) -> Summary:
     started, inferred, learned = time.monotonic(), None, None
-    with rereadable(files) as paths:
+    with rereadable(files) as paths, output_folder(out, reporter.warn):
         named = IdColumns(ids)
         check_ids(paths, named)
         read = partial(read_changes, need_ids=bool(state), on_warning=reporter.warn, ids=named)

@@ -28,9 +28,9 @@ from stream_dq.store.base import (
 
 APPLICATION_ID = int.from_bytes(b"sdq0")
 KEYS_PER_QUERY = 500
+WAIT_SECONDS = 60
 _PASSING_TROUBLE = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL}
 _SETTINGS = [
-    "journal_mode = wal",
     "synchronous = full",
     "cache_size = -131072",
     # Freed pages are zeroed, so a deleted record's values leave the file.
@@ -52,6 +52,7 @@ class SqliteStore(Store):
         with _explained(path):
             self._connection = _connect(path)
             self.check_format(self._one("pragma user_version"))
+            _use_wal(self._connection)
             for setting in _SETTINGS:
                 self._connection.execute(f"pragma {setting}")
         query = "select name from sqlite_master where name = ? collate nocase"
@@ -203,13 +204,28 @@ class SqliteStore(Store):
 def _connect(path: Path) -> sqlite3.Connection:
     if sqlite3.sqlite_version_info < (3, 25):
         raise StateError(f"this Python has SQLite {sqlite3.sqlite_version}; use 3.25 or later.")
-    connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )
     query = "select application_id, (select count(*) from sqlite_master) from pragma_application_id"
     application, tables = connection.execute(query).fetchone()
     if tables and application != APPLICATION_ID:
         connection.close()
         raise StateError(f"{path} is another program's database. Give the state a file of its own.")
     return connection
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """SQLite does not wait for the lock that this takes on a new file, whatever the timeout."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("pragma journal_mode = wal")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 @contextmanager
