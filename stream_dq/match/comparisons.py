@@ -5,16 +5,18 @@ Weights are then looked up by cell for a whole batch at once.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
+from itertools import repeat
 from math import log2
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dq.match.language import Compiler, located
+from stream_dq.match.judging import Judge, judge_all
+from stream_dq.match.language import Compiler, Subject, located
+from stream_dq.match.pairs import PairColumns, Pairs
 from stream_dq.match.trained import Frequencies
+from stream_dq.match.values import Indexes, Mask
 from stream_dq.records import Profile
 from stream_dq.spec.matching import Comparison
 
@@ -22,17 +24,6 @@ BANDS = 64
 """Band n holds the frequencies near 2 ** (-n / 2)."""
 MISSING = 0
 """The cell of a comparison that has nothing to compare."""
-
-Pairs = Sequence[tuple[Profile, Profile]]
-
-
-def ordered_pairs(
-    profiles: Sequence[Profile], left: NDArray[np.integer[Any]], right: NDArray[np.integer[Any]]
-) -> Pairs:
-    """With the lesser profile first, which makes every measure symmetric."""
-    at = profiles.__getitem__
-    sides = zip(map(at, left.tolist()), map(at, right.tolist()), strict=True)
-    return [(a, b) if a <= b else (b, a) for a, b in sides]
 
 
 def band(frequency: float) -> int:
@@ -59,67 +50,123 @@ class Comparer:
         self.rows = 1
         self.limits: dict[str, list[float]] = {}
         """Each graded comparison's limits. Its bands are steps of its similarity, from 0 to 1."""
-        body = []
+        self._judges: list[_CellJudge] = []
         for name, comparison in comparisons.items():
-            self.first_row[name] = self.rows
+            first = self.first_row[name] = self.rows
             self.rows += len(comparison.levels)
             with located(f'comparison "{name}"'):
-                cases = self._cases(compiler, name, comparison)
-            if compiler.lists_read:
-                lines = [f"{condition}: return {cell}" for condition, cell in cases]
-                body.append(
-                    f"cells.append({compiler.bind(compiler.define('a, b', lines, _best))}(a, b))"
-                )
-            else:
-                body += [f"{condition}: cells.append({cell})" for condition, cell in cases]
-        loop = ["for a, b in pairs:", *(f" {line}" for line in [compiler.forget, *body])]
-        self._compare = compiler.define("pairs", ["cells = []", *loop, "return cells"])
+                if comparison.graded:
+                    self._judges.append(graded := _Graded(compiler, comparison, first))
+                    self.limits[name] = graded.limits
+                else:
+                    frequencies = self.frequencies.get(name)
+                    self._judges.append(_Levelled(compiler, comparison, first, frequencies))
 
-    def cells(self, pairs: Pairs) -> NDArray[np.intp]:
+    def cells(self, pairs: Pairs) -> Indexes:
         """A row for each pair and a column for each comparison."""
-        cells = self._compare(pairs)
-        return np.fromiter(cells, np.intp, len(cells)).reshape(len(pairs), len(self.comparisons))
+        if not (self._judges and pairs):
+            return np.zeros((len(pairs), len(self._judges)), np.intp)
+        return judge_all(self._judges, pairs)
 
-    def _cases(
-        self, compiler: Compiler, name: str, comparison: Comparison
-    ) -> list[tuple[str, str]]:
-        """The branches of an `if` statement, each with the cell that it gives."""
-        value = comparison.value
-        skip = f"not ((x := {compiler.value(value, 'a')}) and (y := {compiler.value(value, 'b')}))"
-        if comparison.unless:
-            skip += f" or {compiler.test(comparison.unless, value)}"
-        cases = [(f"if {skip}", str(MISSING))]
-        if comparison.graded:
-            tests = [level.test for level in comparison.levels[:-1]]
-            similarity, self.limits[name] = compiler.steps(tests, value)
-            cell_of = partial(_graded_cell, self.first_row[name], [-n for n in self.limits[name]])
-            return [*cases, ("else", f"{compiler.bind(cell_of)}({similarity})")]
-        own_band, commoner_band = self._band_code(compiler, name)
-        for row, level in enumerate(comparison.levels, self.first_row[name]):
-            cell = str(row * BANDS)
-            if level.rarity:
-                cell += own_band if level.test == "exact" else commoner_band
-            last = level is comparison.levels[-1]
-            cases.append(("else" if last else f"elif {compiler.test(level.test, value)}", cell))
-        return cases
 
-    def _band_code(self, compiler: Compiler, name: str) -> tuple[str, str]:
-        if name not in self.frequencies:
-            return "", ""
-        frequencies = self.frequencies[name]
-        bands = {value: band(frequency) for value, frequency in frequencies.values.items()}
-        get, rare = compiler.bind(bands.get), band(frequencies.rare)
-        return (
-            f" + {get}(x, {rare})",
-            f" + (p if (p := {get}(x, {rare})) < (q := {get}(y, {rare})) else q)",
+class _CellJudge(Judge):
+    def __init__(self, compiler: Compiler, comparison: Comparison) -> None:
+        self._value = compiler.value(comparison.value)
+        self._subject = Subject(comparison.value, self._value)
+        self._unless = (
+            [compiler.test(comparison.unless, self._subject)] if comparison.unless else []
         )
 
+    def best(self, results: Indexes, starts: Indexes) -> Indexes:
+        """The highest level that any two values reach, and in it the rarest or the most similar."""
+        worst = np.iinfo(np.intp).max
+        # With its band's bits flipped, a better cell is a lesser number.
+        best = np.minimum.reduceat(np.where(results, results ^ (BANDS - 1), worst), starts)
+        return np.where(best == worst, MISSING, best ^ (BANDS - 1))
 
-def _graded_cell(first_row: int, negated_limits: list[float], similarity: float) -> int:
-    row = first_row + bisect_left(negated_limits, -similarity)
-    return row * BANDS + round(similarity * (BANDS - 1))
+    def _applies_where(self, batch: PairColumns) -> Mask:
+        asked = batch.present(self._value, batch.mask(True))
+        for unless in self._unless:
+            asked = asked ^ unless.where(batch, asked)
+        return asked
 
 
-def _best(cells: Iterable[int]) -> int:
-    """The highest level that any two values reach, and in it the rarest or the most similar."""
-    return min(filter(None, cells), key=lambda cell: (cell // BANDS, -cell), default=MISSING)
+class _Levelled(_CellJudge):
+    """The first level whose test holds. Its band is that of the commoner of the two values."""
+
+    def __init__(
+        self,
+        compiler: Compiler,
+        comparison: Comparison,
+        first_row: int,
+        frequencies: Frequencies | None,
+    ) -> None:
+        super().__init__(compiler, comparison)
+        tests = [compiler.test(level.test, self._subject) for level in comparison.levels[:-1]]
+        self.lists = compiler.places([self._value, *self._unless, *tests])
+        self._levels = [
+            (test, (first_row + at) * BANDS, bool(frequencies and comparison.levels[at].rarity))
+            for at, test in enumerate([*tests, None])
+        ]
+        listed = frequencies.values if frequencies else {}
+        self._band = {value: band(frequency) for value, frequency in listed.items()}.get
+        self._rare = band(frequencies.rare) if frequencies else 0
+
+    def one(self, left: Profile, right: Profile) -> int:
+        ours, theirs = self._value.of(left), self._value.of(right)
+        if not (ours and theirs) or (self._unless and self._unless[0].holds(left, right)):
+            return MISSING
+        for test, cell, has_band in self._levels:  # noqa: B007 (the last level has no test)
+            if test is None or test.holds(left, right):
+                break
+        if has_band:
+            cell += min(self._band(ours, self._rare), self._band(theirs, self._rare))
+        return cell
+
+    def many(self, batch: PairColumns) -> Indexes:
+        undecided = self._applies_where(batch)
+        cells = np.zeros(len(undecided), np.intp)
+        for test, cell, has_band in self._levels:
+            if not np.count_nonzero(undecided):
+                break
+            held = test.where(batch, undecided) if test else undecided
+            rows = held.nonzero()[0]
+            cells[rows] = cell + self._bands(batch, rows) if has_band else cell
+            undecided = undecided ^ held
+        return cells
+
+    def _bands(self, batch: PairColumns, rows: Indexes) -> Indexes:
+        ours, theirs = batch.read(self._value, rows)
+        bands = np.fromiter(map(self._band, ours.tolist(), repeat(self._rare)), np.intp, len(rows))
+        if len(unequal := (ours != theirs).nonzero()[0]):
+            others = list(map(self._band, theirs[unequal].tolist(), repeat(self._rare)))
+            bands[unequal] = np.minimum(bands[unequal], others)
+        return bands
+
+
+class _Graded(_CellJudge):
+    """The levels are limits on one similarity, and the band is a step of that similarity."""
+
+    def __init__(self, compiler: Compiler, comparison: Comparison, first_row: int) -> None:
+        super().__init__(compiler, comparison)
+        tests = [level.test for level in comparison.levels[:-1]]
+        self._similarity, self.limits = compiler.steps(tests, self._subject)
+        self.lists = compiler.places([self._value, *self._unless, self._similarity])
+        self._first_row, self._negated_limits = first_row, [-limit for limit in self.limits]
+
+    def one(self, left: Profile, right: Profile) -> int:
+        if not (self._value.of(left) and self._value.of(right)):
+            return MISSING
+        if self._unless and self._unless[0].holds(left, right):
+            return MISSING
+        return self._cell(self._similarity.number(left, right))
+
+    def many(self, batch: PairColumns) -> Indexes:
+        asked = self._applies_where(batch)
+        cells = np.zeros(len(asked), np.intp)
+        cells[asked] = list(map(self._cell, self._similarity.numbers(batch, asked)[asked].tolist()))
+        return cells
+
+    def _cell(self, similarity: float) -> int:
+        row = self._first_row + bisect_left(self._negated_limits, -similarity)
+        return row * BANDS + round(similarity * (BANDS - 1))

@@ -3,9 +3,13 @@
 from collections.abc import Iterator, Mapping, Set
 
 from stream_dq.errors import SpecError
-from stream_dq.match.language import Compiler, located
+from stream_dq.match.language import Compiler, Subject, located
+from stream_dq.match.values import Stored
 from stream_dq.records import ITEM, Profile
 from stream_dq.spec.matching import Constraint
+
+_MARK = Subject("?", Stored(0))
+"""An `agree` test reads two profiles that each hold just one marked value."""
 
 
 class Constraints:
@@ -15,10 +19,10 @@ class Constraints:
         for number, (name, constraint) in enumerate(constraints.items()):
             with located(f'constraint "{name}"'):
                 self._readers.append((f"{number}:", compiler.reader(constraint.value)))
-                test = compiler.test(constraint.agree, "?")
-                if "a[" in test:
+                test = compiler.test(constraint.agree, _MARK)
+                if any(value is not _MARK.value for each in test.measured for value in each.values):
                     raise SpecError('"agree" can name no values. Write it like "edits <= 1".')
-            self._checks.append((name, f"{number}:", compiler.define("x, y", [f"return {test}"])))
+            self._checks.append((name, f"{number}:", test.holds))
 
     def marks(self, profile: Profile) -> tuple[str, ...]:
         marks: tuple[str, ...] = ()
@@ -38,7 +42,7 @@ class Constraints:
         for name, prefix, agree in self._checks:
             ours, theirs = _values(left, prefix), _values(right, prefix)
             if ours and theirs:
-                yield name, any(agree(*sorted((x, y))) for x in ours for y in theirs)
+                yield name, any(agree(*sorted([(x,), (y,)])) for x in ours for y in theirs)
 
 
 def _values(marks: Set[str], prefix: str) -> list[str]:

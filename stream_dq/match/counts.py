@@ -12,7 +12,7 @@ from stream_dq.match.words import Words
 
 
 class Counts:
-    """The counts that compiled code has asked for, by value. Training fills in just those."""
+    """The counts that the tests and keys have asked for, by value. Training fills in just those."""
 
     def __init__(self, trained: Trained) -> None:
         self._trained = trained

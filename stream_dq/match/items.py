@@ -4,10 +4,13 @@ A profile holds such a field's parts as parallel lists. An *alternative* is that
 item in each list's place, so the number of one address is never read with the street of another.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain, islice, product
-from typing import Any
 
+import numpy as np
+
+from stream_dq.match.pairs import PairColumns
+from stream_dq.match.values import Indexes
 from stream_dq.records import ITEM, Profile
 
 MAX_ALTERNATIVES = 200
@@ -16,34 +19,48 @@ MAX_PAIRED = 16
 
 Places = Sequence[Sequence[int]]
 """For each field, where its parts stand in a profile."""
-Combine = Callable[[Iterable[Any]], Any]
+_Items = list[list[tuple[str, ...]]]
 
 
-def for_each_item(
-    function: Callable[..., Any], fields: Places, combine: Combine
-) -> Callable[..., Any]:
-    """`function` of one profile or of two, with its results for all alternatives combined."""
-
-    def combined(*profiles: Profile) -> Any:
-        if not any([ITEM in profile[places[0]] for profile in profiles for places in fields]):  # noqa: C419
-            return function(*profiles)
-        sides = [_items(profile, fields) for profile in profiles]
-        most = MAX_ALTERNATIVES
-        if len(sides) == 2:
-            most = MAX_PAIRED
-            for ours, theirs in zip(*sides, strict=True):
-                _put_shared_first(ours, theirs)
-        choices = [_alternatives(p, fields, s, most) for p, s in zip(profiles, sides, strict=True)]
-        return combine(function(*each) for each in product(*choices))
-
-    return combined
+def alternatives(profile: Profile, fields: Places, most: int = MAX_ALTERNATIVES) -> list[Profile]:
+    for places in fields:
+        if ITEM in profile[places[0]]:
+            return _alternatives(profile, fields, _items(profile, fields), most)
+    return [profile]
 
 
-def union(results: Iterable[Iterable[str]]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(chain.from_iterable(results)))
+def paired_alternatives(
+    left: Profile, right: Profile, fields: Places
+) -> tuple[list[Profile], list[Profile]]:
+    ours, theirs = (alternatives(each, fields, MAX_PAIRED + 1) for each in (left, right))
+    if max(len(ours), len(theirs)) <= MAX_PAIRED:
+        return ours, theirs
+    our_items, their_items = _items(left, fields), _items(right, fields)
+    for one, other in zip(our_items, their_items, strict=True):
+        _put_shared_first(one, other)
+    return (
+        _alternatives(left, fields, our_items, MAX_PAIRED),
+        _alternatives(right, fields, their_items, MAX_PAIRED),
+    )
 
 
-def _items(profile: Profile, fields: Places) -> list[list[tuple[str, ...]]]:
+def expanded(batch: PairColumns, fields: Places) -> tuple[PairColumns, Indexes]:
+    """A batch of every pair of alternatives, and where those of each pair start in it."""
+    profiles, left, right = batch.table.profiles, batch.left.copy(), batch.right.copy()
+    groups = [alternatives(profile, fields, MAX_PAIRED + 1) for profile in profiles]
+    is_crowded = np.fromiter(map(len, groups), np.intp) > MAX_PAIRED
+    for row in np.flatnonzero(is_crowded[left] | is_crowded[right]).tolist():
+        groups += paired_alternatives(profiles[left[row]], profiles[right[row]], fields)
+        left[row], right[row] = len(groups) - 2, len(groups) - 1
+    sizes = np.fromiter(map(len, groups), np.intp)
+    firsts, counts = sizes.cumsum() - sizes, sizes[left] * sizes[right]
+    starts, pair = counts.cumsum() - counts, np.arange(len(left)).repeat(counts)
+    ours, theirs = np.divmod(np.arange(len(pair)) - starts[pair], sizes[right][pair])
+    ends = firsts[left][pair] + ours, firsts[right][pair] + theirs
+    return PairColumns(list(chain.from_iterable(groups)), *ends), starts
+
+
+def _items(profile: Profile, fields: Places) -> _Items:
     return [
         list(dict.fromkeys(zip(*[profile[at].split(ITEM) for at in places], strict=True)))
         for places in fields
@@ -56,14 +73,10 @@ def _put_shared_first(ours: list[tuple[str, ...]], theirs: list[tuple[str, ...]]
         items.sort(key=lambda item: item not in shared)
 
 
-def _alternatives(
-    profile: Profile, fields: Places, items: list[list[tuple[str, ...]]], most: int
-) -> list[Profile]:
-    found = []
+def _alternatives(profile: Profile, fields: Places, items: _Items, most: int) -> list[Profile]:
+    found, cells, places = [], list(profile), list(chain.from_iterable(fields))
     for choice in islice(product(*items), most):
-        cells = list(profile)
-        for places, item in zip(fields, choice, strict=True):
-            for at, part in zip(places, item, strict=True):
-                cells[at] = part
+        for at, part in zip(places, chain.from_iterable(choice), strict=True):
+            cells[at] = part
         found.append(tuple(cells))
     return found

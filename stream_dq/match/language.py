@@ -1,35 +1,57 @@
-"""Turns the spec's values and tests into Python, so that a pair is compared in a single call.
+"""Reads the spec's values and tests into trees: those of `values.py` and `conditions.py`.
 
-    value:  zip | name.surname | first(zip, 3) | value + value
-    test:   exact(zip) | edits(zip) <= 1 | test and test | test or test
-
-The Python is built from positions, numbers and names made here; no text of the spec enters it.
-In it, `a` and `b` are the two profiles, and `x` and `y` their values of the current comparison.
+value:  zip | name.surname | first(zip, 3) | value + value
+test:   exact(zip) | edits(zip) <= 1 | test and test | test or test
 """
 
 import ast
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from keyword import iskeyword
-from typing import Any
+from typing import Any, NamedTuple
 
 from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.match.conditions import (
+    AllHold,
+    AnyHolds,
+    Condition,
+    Measured,
+    MeasureHolds,
+    NamedTest,
+)
 from stream_dq.match.counts import COUNTED_MEASURES, COUNTED_TRANSFORMS, Counts
-from stream_dq.match.items import Combine, for_each_item
+from stream_dq.match.items import Places, alternatives
 from stream_dq.match.measures import MEASURES, Measure
 from stream_dq.match.trained import Trained
 from stream_dq.match.transforms import SEPARATOR, TRANSFORMS, Transform
-from stream_dq.records import ITEM
+from stream_dq.match.values import Computed, Stored, Value, distinct
+from stream_dq.records import ITEM, Profile
 from stream_dq.spec.base import import_function
 from stream_dq.spec.matching import Matching
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.record import field_parts
 
 MAX_LENGTH = 2000
-_OPERATORS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "=="}
+MAX_MEASURES = 1000
+"""In one test, with its named tests written out."""
+_OPERATORS = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+}
 _ALL = "all"
 """Reads a field of several values as one list, instead of value by value."""
+_AS_ONE_LIST = Transform(str)
+
+
+class Subject(NamedTuple):
+    """What a measure reads if it names no value. Both sides are known to have it."""
+
+    text: str
+    value: Value
 
 
 def quote(field: str) -> str:
@@ -55,134 +77,111 @@ class Compiler:
         self.counts = Counts(trained)
         self._lists: dict[str, list[int]] = {n: [] for n, f in spec.fields.items() if f.several}
         """Where the parts of each field of several values stand."""
-        self.lists_read: dict[str, list[int]] = {}
-        """Those of them that the code since the last `define` reads value by value."""
         self._offered = field_parts(spec)
         self._functions = {name: import_function(path) for name, path in match.functions.items()}
-        self._scope: dict[str, Any] = {}
-        self._named: dict[str, Callable[[], str]] = {}
-        self.forget = " = ".join([*(f"n{at}" for at in range(len(match.tests) + 1)), "None"])
-        """The statement that starts a new pair: a named test is worked out once for each."""
-        for at, (name, text) in enumerate(match.tests.items()):
-            self._named[name] = partial(self._named_test, at, name, text)
-        self._depth = len(match.tests)
+        self._values: dict[object, Value] = {}
+        self._named = match.tests
+        self._named_tests: dict[str, Condition] = {}
+        self._usable = list(match.tests)
+        """The named tests that the test being read may use."""
 
-    def bind(self, thing: object) -> str:
-        """A name by which compiled code reaches `thing`."""
-        name = f"_{len(self._scope)}"
-        self._scope[name] = thing
-        return name
+    def value(self, text: str) -> Value:
+        return self._value(_parse(text))
 
-    def define(
-        self, arguments: str, body: Sequence[str], combine: Combine | None = None
-    ) -> Callable[..., Any]:
-        """`combine` makes one result of those for each of a field's several values."""
-        made: dict[str, Callable[..., Any]] = {}
-        exec("\n ".join([f"def compiled({arguments}):", self.forget, *body]), self._scope, made)
-        lists, self.lists_read = list(self.lists_read.values()), {}
-        if lists and combine:
-            return for_each_item(made["compiled"], lists, combine)
-        return made["compiled"]
-
-    def value(self, text: str, profile: str = "a") -> str:
-        return self._value(_parse(text), profile)
-
-    def reader(self, text: str) -> Callable[[Sequence[str]], str]:
+    def reader(self, text: str) -> Callable[[Profile], str]:
         """Several values are joined by ITEM."""
-        return self.define("a", [f"return {self.value(text)}"], _distinct_items)
+        value = self.value(text)
+        if not (lists := self.places([value])):
+            return value.of
+        return lambda profile: _distinct_items(map(value.of, alternatives(profile, lists)))
 
-    def components(self, text: str) -> list[tuple[str, bool]]:
-        """The code of each value that `+` joins, and whether it may give several results."""
-        return [(self._value(node, "a"), self._several(node)) for node in _summands(_parse(text))]
+    def components(self, text: str) -> list[Value]:
+        """Each value that `+` joins."""
+        return [self._value(node) for node in _summands(_parse(text))]
 
-    def test(self, text: str, subject: str = "") -> str:
-        """`subject` is the value held in `x` and `y`, which a measure reads if it names none."""
+    def places(self, readers: Iterable[Value | Measured | Condition]) -> Places:
+        """Where the fields of several values stand, of those that are read one value at a time."""
+        return [self._lists[field] for field in distinct(each.lists for each in readers)]
+
+    def test(self, text: str, subject: Subject | None = None) -> Condition:
         return self._test(_parse(text), subject)
 
-    def similarity(self, text: str) -> tuple[str, str]:
-        """The code of a number from 0 to 1, and the first value that it reads."""
+    def similarity(self, text: str) -> tuple[Measured, str]:
+        """A number from 0 to 1, and the first value that it reads."""
         node = _parse(text)
         if not isinstance(node, ast.Call) or not node.args:
             raise SpecError(f'"{text}" is not a similarity. Write one like "jaro_winkler(city)".')
-        measure, guards, call = self._measure(node, "")
-        if measure.gives == "number" and ast.unparse(node.func) not in self._functions:
+        measured = self._measured(node, None)
+        if measured.measure.gives == "number" and ast.unparse(node.func) not in self._functions:
             raise SpecError(f'"{text}" does not give a similarity from 0 to 1.')
-        return f"({call} if {' and '.join(guards) or True} else 0)", ast.unparse(node.args[0])
+        return measured, ast.unparse(node.args[0])
 
-    def steps(self, tests: Sequence[str], subject: str) -> tuple[str, list[float]]:
-        """For tests that are falling limits on one similarity: its code, and the limits."""
-        measured, limits = set(), []
+    def steps(self, tests: Sequence[str], subject: Subject) -> tuple[Measured, list[float]]:
+        """For tests that are falling limits on one similarity: that similarity, and the limits."""
+        written, limits = set(), []
         for text in tests:
             match _parse(text):
                 case ast.Compare(left, [ast.GtE()], [ast.Constant(int() | float() as limit)]):
-                    measured.add(ast.unparse(left))
+                    written.add(ast.unparse(left))
                     limits.append(limit)
         falling = limits == sorted(set(limits), reverse=True) and all(0 < n <= 1 for n in limits)
-        if len(measured) == 1 and len(limits) == len(tests) and falling:
-            measure, guards, call = self._measure(_parse(*measured), subject)
-            if measure.gives == "similarity":
-                return f"({call} if {' and '.join(guards) or True} else 0)", limits
+        if len(written) == 1 and len(limits) == len(tests) and falling:
+            measured = self._measured(_parse(*written), subject)
+            if measured.measure.gives == "similarity":
+                return measured, limits
         raise SpecError(
             'graded levels must be falling limits on one similarity, as "alike >= 0.9" and then '
             '"alike >= 0.7" are.'
         )
 
-    def _named_test(self, at: int, name: str, text: str) -> str:
+    def _named_test(self, name: str) -> Condition:
         with located(f'test "{name}"'):
-            if at >= self._depth:
+            if name not in self._usable:
                 raise SpecError("a named test can use only those above it.")
-            outer, self._depth = self._depth, at
-            code = self.test(text)
-            self._depth = outer
-            if len(code) > 10 * MAX_LENGTH:
-                raise SpecError("this is too long once its named tests are written out.")
-        return f"((n{at} := {code}) if n{at} is None else n{at})"
+            if name not in self._named_tests:
+                outer, self._usable = self._usable, self._usable[: self._usable.index(name)]
+                test = self.test(self._named[name])
+                self._usable = outer
+                if len(test.measured) > MAX_MEASURES:
+                    raise SpecError("this is too long once its named tests are written out.")
+                self._named_tests[name] = NamedTest(test)
+        return self._named_tests[name]
 
-    def _test(self, node: ast.expr, subject: str) -> str:
+    def _test(self, node: ast.expr, subject: Subject | None) -> Condition:
         match node:
             case ast.Name(name) if name in self._named:
-                return self._named[name]()
-            case ast.BoolOp(operator, tests):
-                word = " and " if isinstance(operator, ast.And) else " or "
-                return f"({word.join(self._test(test, subject) for test in tests)})"
-            case ast.Compare(measured, [operator], [ast.Constant(int() | float() as limit)]) if (
-                type(operator) in _OPERATORS and abs(limit) < 1e300
+                return self._named_test(name)
+            case ast.BoolOp(word, tests):
+                junction = AllHold if isinstance(word, ast.And) else AnyHolds
+                return junction([self._test(test, subject) for test in tests])
+            case ast.Compare(left, [sign], [ast.Constant(int() | float() as limit)]) if (
+                type(sign) in _OPERATORS and abs(limit) < 1e300
             ):
-                _, guards, call = self._measure(measured, subject)
-                limited = f"{call} {_OPERATORS[type(operator)]} {limit}"
-                return f"({' and '.join([*guards, limited])})"
-        measure, guards, call = self._measure(node, subject)
-        if measure.gives != "truth":
+                return MeasureHolds(self._measured(left, subject), _OPERATORS[type(sign)], limit)
+        measured = self._measured(node, subject)
+        if measured.measure.gives != "truth":
             text = ast.unparse(node)
             raise SpecError(f'"{text}" needs a limit, as in "{text} >= 0.9" or "{text} <= 1".')
-        return f"({' and '.join([*guards, call])})"
+        return MeasureHolds(measured)
 
-    def _measure(self, node: ast.expr, subject: str) -> tuple[Measure, list[str], str]:
-        """The measure, the conditions that its values are present, and the call to it."""
+    def _measured(self, node: ast.expr, subject: Subject | None) -> Measured:
         match node:
             case ast.Name(name):
-                values: list[ast.expr] = []
-            case ast.Call(ast.Name(name), values, []):
+                written: list[ast.expr] = []
+            case ast.Call(ast.Name(name), written, []):
                 pass
             case _:
                 raise SpecError(
                     f'"{ast.unparse(node)}" is not a test. '
                     'Write one like "exact(zip) and edits(city) <= 1".'
                 )
-        measure = self._find_measure(name, ast.unparse(values[0]) if values else subject)
-        arguments = ["x", "y"] if subject and len(values) == measure.reads - 1 else []
-        if len(values) + len(arguments) // 2 != measure.reads:
-            raise SpecError(f'"{name}" compares {measure.reads} value(s), not {len(values)}.')
-        guards = []
-        for code in (self._value(value, profile) for value in values for profile in "ab"):
-            if len(arguments) < 2 * measure.needs:
-                guards.append(f"(t{len(arguments)} := {code})")
-                arguments.append(f"t{len(arguments)}")
-            else:
-                arguments.append(code)
-        if measure.gate:
-            guards.append(self._call(measure.gate, arguments))
-        return measure, guards, self._call(measure.function, arguments)
+        first = ast.unparse(written[0]) if written else subject.text if subject else ""
+        measure = self._find_measure(name, first)
+        implied = [subject.value] if subject and len(written) == measure.reads - 1 else []
+        if len(written) + len(implied) != measure.reads:
+            raise SpecError(f'"{name}" compares {measure.reads} value(s), not {len(written)}.')
+        values = [*implied, *map(self._value, written)]
+        return Measured(measure, values, values[len(implied) : measure.needs])
 
     def _find_measure(self, name: str, value: str) -> Measure:
         if name in self._functions:
@@ -194,36 +193,36 @@ class Compiler:
             raise SpecError(f'"{name}" is not a measure. {did_you_mean(name, known)}')
         return MEASURES[name]
 
-    def _value(self, node: ast.expr, profile: str) -> str:
+    def _value(self, node: ast.expr) -> Value:
         match node:
             case ast.Name(field) | ast.Constant(str() as field):
-                return f"{profile}[{self._position(field, '')}]"
+                return self._stored(field, "")
             case ast.Attribute(ast.Name(field) | ast.Constant(str() as field), part):
-                return f"{profile}[{self._position(field, part)}]"
+                return self._stored(field, part)
             case ast.BinOp(op=ast.Add()):
-                return self._call(_joined, [self._value(n, profile) for n in _summands(node)])
-            case ast.Call(ast.Name(name), [whole], []) if (
-                name == _ALL and name not in self._functions
-            ):
-                outer, self.lists_read = self.lists_read, {}
-                code = self._value(whole, profile)
-                self.lists_read = outer
-                return code
+                values = tuple(map(self._value, _summands(node)))
+                return self._values.setdefault(values, Computed(_joined, values, needs_all=True))
             case ast.Call(ast.Name(name), arguments, []):
-                return self._transformed(name, arguments, profile)
+                return self._transformed(name, arguments)
         raise SpecError(
             f'"{ast.unparse(node)}" is not a value. Write one like "zip", "name.surname" or '
             '"first(zip, 3)", and put quotes around a field whose name has spaces or dashes.'
         )
 
-    def _transformed(self, name: str, arguments: list[ast.expr], profile: str) -> str:
+    def _transformed(self, name: str, arguments: list[ast.expr]) -> Value:
         transform = self._find_transform(name, arguments)
         kinds = tuple(int if _is_count(argument) else str for argument in arguments)
         if kinds != transform.takes:
             usage = ", ".join("count" if kind is int else "value" for kind in transform.takes)
             raise SpecError(f'write "{name}" as "{name}({usage})".')
-        codes = [ast.unparse(n) if _is_count(n) else self._value(n, profile) for n in arguments]
-        return self._call(transform.function, codes)
+        values = [self._value(each) for each in arguments if not _is_count(each)]
+        counts = [ast.literal_eval(each) for each in arguments if _is_count(each)]
+        function: Any = transform.function(*counts) if counts else transform.function
+        value = Computed(function, values, needs_all=len(values) == 1)
+        value.several |= transform.several
+        if transform is _AS_ONE_LIST:
+            value.lists = ()
+        return self._values.setdefault((name, *map(ast.unparse, arguments)), value)
 
     def _find_transform(self, name: str, arguments: list[ast.expr]) -> Transform:
         if name in self._functions:
@@ -231,34 +230,24 @@ class Compiler:
         if name in COUNTED_TRANSFORMS:
             return COUNTED_TRANSFORMS[name](self.counts, "".join(map(ast.unparse, arguments[:1])))
         if name == _ALL:
-            return Transform("{0}")
+            return _AS_ONE_LIST
         if name not in TRANSFORMS:
             known = [*TRANSFORMS, *COUNTED_TRANSFORMS, _ALL, *self._functions]
             raise SpecError(f'"{name}" is not a function of a value. {did_you_mean(name, known)}')
         return TRANSFORMS[name]
 
-    def _several(self, node: ast.expr) -> bool:
-        calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
-        return any(self._find_transform(ast.unparse(n.func), n.args).several for n in calls)
-
-    def _call(self, function: Callable[..., Any] | str, arguments: list[str]) -> str:
-        if isinstance(function, str):
-            return f"({function.format(*arguments)})"
-        return f"{self.bind(function)}({', '.join(arguments)})"
-
-    def _position(self, field: str, part: str) -> int:
+    def _stored(self, field: str, part: str) -> Value:
         if field not in self._offered:
             raise SpecError(f'"{field}" is not a field. {did_you_mean(field, self._offered)}')
         if part and part not in self._offered[field]:
             hint = did_you_mean(part, self._offered[field])
             raise SpecError(f'the field "{field}" has no part "{part}". {hint}')
         name = f"{field}.{part}" if part else field
-        if name not in self.parts:
+        if name not in self._values:
             self._lists.get(field, []).append(len(self.parts))
+            self._values[name] = Stored(len(self.parts), (field,) if field in self._lists else ())
             self.parts.append(name)
-        if field in self._lists:
-            self.lists_read[field] = self._lists[field]
-        return self.parts.index(name)
+        return self._values[name]
 
 
 def _parse(text: str) -> ast.expr:

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_dq.errors import SpecError
-from stream_dq.match.comparisons import Comparer, Pairs, ordered_pairs
+from stream_dq.match.comparisons import Comparer
 from stream_dq.match.constraints import Constraints
 from stream_dq.match.keys import Keys
 from stream_dq.match.language import Compiler, located
+from stream_dq.match.pairs import Pairs, ordered_pairs
 from stream_dq.match.passes import Scorer, make_scorer
 from stream_dq.match.plan import complete, prior_bits
 from stream_dq.match.trained import read_trained
@@ -110,7 +111,7 @@ class Matcher:
             if self.settings.mode == "dependent":
                 applies &= best.verdict != MATCH
             rows = np.flatnonzero(applies)
-            shares, verdict = scorer.score([pairs[row] for row in rows.tolist()])
+            shares, verdict = scorer.score(pairs.subset(rows))
             weight, so_far = shares.sum(axis=1), best.verdict[rows]
             better = (verdict > so_far) | ((verdict == so_far) & (weight > best.weight[rows]))
             rows = rows[better]
@@ -127,8 +128,10 @@ class Matcher:
 
 
 def _share_a_key(keys: Keys, pairs: Pairs) -> NDArray[np.bool_]:
-    held = {profile: set(keys.texts(profile)) for profile in {p for pair in pairs for p in pair}}
-    return np.array([not held[a].isdisjoint(held[b]) for a, b in pairs], bool)
+    batch = pairs.columns
+    held = list(map(set, keys.texts(batch.table.profiles)))
+    ends = zip(batch.left.tolist(), batch.right.tolist(), strict=True)
+    return np.array([not held[a].isdisjoint(held[b]) for a, b in ends], bool)
 
 
 def _narrow(shares: NDArray[np.int32]) -> NDArray[np.int16]:

@@ -10,10 +10,13 @@ from collections.abc import Callable
 from datetime import date
 from functools import lru_cache
 from math import asin, cos, nan, radians, sin, sqrt
-from typing import Literal, NamedTuple
+from operator import eq, ne
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from jellyfish import metaphone
 from rapidfuzz.distance import OSA, Hamming, Jaro, JaroWinkler, LCSseq, Postfix, Prefix
+from rapidfuzz.process import cpdist
 
 from stream_dq.match import names
 from stream_dq.match.serials import same_serials
@@ -28,14 +31,35 @@ _edits = OSA.distance
 
 
 class Measure(NamedTuple):
-    function: Callable[..., float] | str
-    """A function, or Python text with {0}, {1}... for the few that are not worth a call."""
+    function: Callable[..., float]
     gives: Literal["truth", "similarity", "number"] = "truth"
     reads: int = 1
     needs: int = 1
     """How many of the values that it reads must be present."""
-    gate: str = ""
-    """Python text for a quick condition without which the function cannot be true."""
+    bulk: Callable[..., Any] | None = None
+    """The function over arrays of values, where a library has it."""
+
+
+def _by_rapidfuzz(scorer: Callable[..., float], gives: Literal["similarity", "number"]) -> Measure:
+    return Measure(
+        scorer, gives, bulk=lambda *sides: cpdist(*sides, scorer=scorer, dtype=np.float64)
+    )
+
+
+def present(left: str, right: str) -> bool:
+    return True
+
+
+def blank(left: str, right: str) -> bool:
+    return not (left and right)
+
+
+def initial(left: str, right: str) -> bool:
+    return left == right[0] or right == left[0]
+
+
+def crossed(left_first: str, right_first: str, left_second: str, right_second: str) -> bool:
+    return left_first == right_second != "" or right_first == left_second != ""
 
 
 def differing_characters(left: str, right: str) -> int:
@@ -63,6 +87,8 @@ def nickname(left: str, right: str) -> bool:
 
 def partial(left: str, right: str) -> bool:
     """One name is a part of the other: Smith and Smith-Jones, or Chris and Christabel."""
+    if left not in right and right not in left:
+        return False
     short, long = (left, right) if len(left) <= len(right) else (right, left)
     if len(short) < 3:
         return False
@@ -188,26 +214,26 @@ def any_within(left: str, right: str) -> bool:
 
 
 MEASURES = {
-    "exact": Measure("{0} == {1}"),
-    "differ": Measure("{0} != {1}"),
-    "present": Measure("True"),
-    "blank": Measure("not ({0} and {1})", needs=0),
-    "initial": Measure("{0} == {1}[0] or {1} == {0}[0]"),
-    "crossed": Measure("{0} == {3} != '' or {1} == {2} != ''", reads=2, needs=0),
-    "prefix": Measure(Prefix.similarity, "number"),
-    "ending": Measure(Postfix.similarity, "number"),
+    "exact": Measure(eq, bulk=eq),
+    "differ": Measure(ne, bulk=ne),
+    "present": Measure(present, bulk=present),
+    "blank": Measure(blank, needs=0),
+    "initial": Measure(initial),
+    "crossed": Measure(crossed, reads=2, needs=0),
+    "prefix": _by_rapidfuzz(Prefix.similarity, "number"),
+    "ending": _by_rapidfuzz(Postfix.similarity, "number"),
     "differing": Measure(differing_characters, "number"),
-    "hamming": Measure(Hamming.distance, "number"),
+    "hamming": _by_rapidfuzz(Hamming.distance, "number"),
     "hamming_right": Measure(hamming_from_right, "number"),
-    "edits": Measure(OSA.distance, "number"),
-    "similarity": Measure(OSA.normalized_similarity, "similarity"),
-    "jaro": Measure(Jaro.similarity, "similarity"),
-    "jaro_winkler": Measure(JaroWinkler.similarity, "similarity"),
+    "edits": _by_rapidfuzz(OSA.distance, "number"),
+    "similarity": _by_rapidfuzz(OSA.normalized_similarity, "similarity"),
+    "jaro": _by_rapidfuzz(Jaro.similarity, "similarity"),
+    "jaro_winkler": _by_rapidfuzz(JaroWinkler.similarity, "similarity"),
     "shorter": Measure(similarity_to_shorter, "similarity"),
     "phonetic": Measure(phonetic),
     "nickname": Measure(nickname),
-    "partial": Measure(partial, gate="{0} in {1} or {1} in {0}"),
-    "swapped": Measure(swapped, reads=2, needs=2, gate="{0} == {3} or {1} == {2}"),
+    "partial": Measure(partial),
+    "swapped": Measure(swapped, reads=2, needs=2),
     "respelled": Measure(names.respelled),
     "another_name": Measure(names.another_name),
     "another_compound": Measure(names.another_compound),
@@ -218,7 +244,7 @@ MEASURES = {
     "abbreviation": Measure(abbreviation),
     "acronym": Measure(acronym),
     "days": Measure(days_apart, "number"),
-    "day_month_swapped": Measure(day_month_swapped, gate="{0}[5:7] == {1}[8:]"),
+    "day_month_swapped": Measure(day_month_swapped),
     "partial_slip": Measure(partial_slip),
     "difference": Measure(difference, "number"),
     "percent": Measure(percent_difference, "number"),

@@ -1,6 +1,7 @@
 """The three kinds of pass. Each gives a pair shares on one scale, and a verdict by its cutoffs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from math import log2
 from typing import NamedTuple, Protocol
 
@@ -8,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_dq.errors import SpecError, did_you_mean
-from stream_dq.match.comparisons import Comparer, Pairs
+from stream_dq.match.comparisons import Comparer
+from stream_dq.match.judging import Judge, judge_all
 from stream_dq.match.language import Compiler
+from stream_dq.match.pairs import PairColumns, Pairs
 from stream_dq.match.trained import Frequencies
+from stream_dq.match.values import Indexes
 from stream_dq.match.weights import Weights
-from stream_dq.records import BIT
+from stream_dq.records import BIT, Profile
 from stream_dq.spec.matching import Matching, Pass, Term
 
 PRIOR = "prior"
@@ -22,7 +26,7 @@ DEFAULT_POINTS = 80.0
 POINTS_PER_BIT = 5
 
 
-class Outcome(NamedTuple):
+class Scored(NamedTuple):
     shares: NDArray[np.int32]
     verdict: NDArray[np.uint8]
 
@@ -31,7 +35,7 @@ class Scorer(Protocol):
     names: tuple[str, ...]
     """What each column of the shares stands for. A row of shares sums to the pair's weight."""
 
-    def score(self, pairs: Pairs) -> Outcome: ...
+    def score(self, pairs: Pairs) -> Scored: ...
 
 
 def make_scorer(compiler: Compiler, match: Matching, prior: float, settings: Pass) -> Scorer:
@@ -58,13 +62,13 @@ class Probabilistic:
         self._weights = Weights(self._comparer, match.lookalikes or {}, prior)
         self._cutoffs = _Cutoffs(settings, match.match_cutoff, match.clerical_cutoff)
 
-    def score(self, pairs: Pairs) -> Outcome:
+    def score(self, pairs: Pairs) -> Scored:
         cells = self._comparer.cells(pairs)
         shares = np.empty((len(pairs), len(self.names)), np.int32)
         shares[:, :-2] = self._weights.shares(cells)
         shares[:, -2] = self._weights.lookalike_share(cells)
         shares[:, -1] = self._weights.prior
-        return Outcome(shares, self._cutoffs.verdict(shares.sum(axis=1) / BIT))
+        return Scored(shares, self._cutoffs.verdict(shares.sum(axis=1) / BIT))
 
 
 class Conditional:
@@ -75,16 +79,15 @@ class Conditional:
         if len({PRIOR, *(rule.name for rule in rules)}) <= len(rules):
             raise SpecError(f'each rule needs a name of its own, other than "{PRIOR}".')
         self.names: tuple[str, ...] = (*(rule.name for rule in rules), PRIOR)
-        tests = [f"if {compiler.test(rule.when)}: return {at}" for at, rule in enumerate(rules)]
-        self._first_rule = compiler.define("a, b", [*tests, f"return {len(rules)}"], min)
+        self._first_rule = _FirstRule(compiler, [rule.when for rule in rules])
         scores = [*(rule.score for rule in rules), 0]
         self._shares = np.diag([_percent_weight(score) for score in scores]).astype(np.int32)
         self._verdicts = _Cutoffs(settings, DEFAULT_POINTS).verdict(np.array(scores))
         self._verdicts[-1] = 0
 
-    def score(self, pairs: Pairs) -> Outcome:
-        rules = np.array([self._first_rule(a, b) for a, b in pairs], np.intp)
-        return Outcome(self._shares[rules], self._verdicts[rules])
+    def score(self, pairs: Pairs) -> Scored:
+        rules = judge_all([self._first_rule], pairs).astype(np.intp).ravel()
+        return Scored(self._shares[rules], self._verdicts[rules])
 
 
 class WeightedScore:
@@ -95,22 +98,75 @@ class WeightedScore:
             raise SpecError(f'"{PRIOR}" cannot be the name of a term.')
         self.names: tuple[str, ...] = (*settings.terms, PRIOR)
         terms = settings.terms.values()
-        codes = [_term_code(compiler, term) for term in terms]
-        self._terms = compiler.define("a, b", [f"return [{', '.join(codes)}]"], _highest)
+        self._terms = _Terms(compiler, terms)
         self._points = (
             np.array([term.weight for term in terms]) / sum(t.weight for t in terms) * 100
         )
         self._cutoffs = _Cutoffs(settings, DEFAULT_POINTS)
 
-    def score(self, pairs: Pairs) -> Outcome:
-        terms = np.array([self._terms(a, b) for a, b in pairs], float).reshape(
-            -1, len(self._points)
-        )
+    def score(self, pairs: Pairs) -> Scored:
+        terms = judge_all([self._terms], pairs).astype(float).reshape(-1, len(self._points))
         points = np.nan_to_num(terms).clip(0, 1) * self._points
         points = np.column_stack([points, np.full(len(pairs), -self._cutoffs.match)])
         shares = np.rint(points * BIT / POINTS_PER_BIT).astype(np.int32)
         total = np.rint(points[:, :-1] * 1e6).sum(axis=1).round(-2) / 1e6
-        return Outcome(shares, self._cutoffs.verdict(total))
+        return Scored(shares, self._cutoffs.verdict(total))
+
+
+class _FirstRule(Judge):
+    """The number of the first rule that holds, or else the number of rules."""
+
+    def __init__(self, compiler: Compiler, rules: Sequence[str]) -> None:
+        self._tests = [compiler.test(rule) for rule in rules]
+        self.lists = compiler.places(self._tests)
+
+    def one(self, left: Profile, right: Profile) -> int:
+        held = (at for at, test in enumerate(self._tests) if test.holds(left, right))
+        return next(held, len(self._tests))
+
+    def many(self, batch: PairColumns) -> Indexes:
+        undecided = batch.mask(True)
+        rules = np.zeros(len(undecided), np.intp)
+        for test in self._tests:
+            undecided = undecided ^ test.where(batch, undecided)
+            rules += undecided
+        return rules
+
+    def best(self, results: Indexes, starts: Indexes) -> Indexes:
+        return np.minimum.reduceat(results, starts)
+
+
+class _Terms(Judge):
+    """Each term's similarity, times its value's uniqueness where the term asks for that."""
+
+    def __init__(self, compiler: Compiler, terms: Iterable[Term]) -> None:
+        self._terms = []
+        for term in terms:
+            similarity, value = compiler.similarity(term.similarity)
+            frequencies = compiler.trained.frequencies.get(value) if term.uniqueness else None
+            self._terms.append((similarity, frequencies))
+        self.lists = compiler.places(similarity for similarity, _ in self._terms)
+
+    def one(self, left: Profile, right: Profile) -> list[float]:
+        terms = []
+        for similarity, frequencies in self._terms:
+            terms.append(similarity.number(left, right))
+            if frequencies:
+                read = similarity.values[0].of
+                terms[-1] *= _uniqueness(frequencies, read(left), read(right))
+        return terms
+
+    def many(self, batch: PairColumns) -> NDArray[np.float64]:
+        columns = []
+        for similarity, frequencies in self._terms:
+            columns.append(numbers := similarity.numbers(batch, batch.mask(True)))
+            if frequencies:
+                values = batch.read(similarity.values[0], rows := numbers.nonzero()[0])
+                numbers[rows] *= list(map(partial(_uniqueness, frequencies), *values))
+        return np.column_stack(columns)
+
+    def best(self, results: NDArray[np.float64], starts: Indexes) -> NDArray[np.float64]:
+        return np.fmax.reduceat(results.astype(float), starts)
 
 
 class _Cutoffs:
@@ -127,21 +183,8 @@ class _Cutoffs:
         return (score >= self.clerical).astype(np.uint8) + (score >= self.match)
 
 
-def _highest(rows: Iterable[list[float]]) -> list[float]:
-    return [max(column) for column in zip(*rows, strict=True)]
-
-
 def _percent_weight(score: float) -> int:
     return round(BIT * log2(max(score, 0.01) / max(100 - score, 0.01)))
-
-
-def _term_code(compiler: Compiler, term: Term) -> str:
-    code, value = compiler.similarity(term.similarity)
-    frequencies = compiler.trained.frequencies.get(value)
-    if not term.uniqueness or frequencies is None:
-        return code
-    values = ", ".join([compiler.bind(frequencies), *(compiler.value(value, p) for p in "ab")])
-    return f"{code} * {compiler.bind(_uniqueness)}({values})"
 
 
 def _uniqueness(frequencies: Frequencies, left: str, right: str) -> float:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import NamedTuple
+from operator import itemgetter, methodcaller
+from typing import Any, NamedTuple
 
 import jellyfish
 
@@ -18,10 +19,30 @@ SEPARATOR = "|"
 
 
 class Transform(NamedTuple):
-    function: Callable[..., str] | str
-    """A function, or Python text with {0}, {1}... for its arguments."""
+    function: Callable[..., Any]
+    """Of the values. If it takes a count, it is given that alone, and makes such a function."""
     takes: tuple[type, ...] = (str,)
     several: bool = False
+
+
+def first(count: int) -> Callable[[str], str]:
+    return itemgetter(slice(count))
+
+
+def last(count: int) -> Callable[[str], str]:
+    return itemgetter(slice(-count, None))
+
+
+def either(first: str, second: str) -> str:
+    return first or second
+
+
+def mailbox(address: str) -> str:
+    return address.partition("@")[0]
+
+
+def second_word(text: str) -> str:
+    return text.partition(" ")[2]
 
 
 def longest_word(text: str) -> str:
@@ -61,11 +82,11 @@ def each_root(given: str) -> str:
 _remember = lru_cache(maxsize=100_000)
 
 TRANSFORMS = {
-    "first": Transform("{0}[:{1}]", (str, int)),
-    "last": Transform("{0}[-{1}:]", (str, int)),
-    "either": Transform("({0} or {1})", (str, str)),
-    "compact": Transform("{0}.replace(' ', '')"),
-    "mailbox": Transform("{0}.partition('@')[0]"),
+    "first": Transform(first, (str, int)),
+    "last": Transform(last, (str, int)),
+    "either": Transform(either, (str, str)),
+    "compact": Transform(methodcaller("replace", " ", "")),
+    "mailbox": Transform(mailbox),
     "digits": Transform(partial(re.compile(r"\D+").sub, "")),
     "soundex": Transform(_remember(jellyfish.soundex)),
     "nysiis": Transform(_remember(jellyfish.nysiis)),
@@ -80,7 +101,7 @@ TRANSFORMS = {
     "serials": Transform(_remember(serials)),
     "name_gender": Transform(_remember(name_gender)),
     "title_gender": Transform(_remember(titled_gender), (str, str)),
-    "second_word": Transform("{0}.partition(' ')[2]"),
+    "second_word": Transform(second_word),
     "unordered": Transform(unordered, (str, str)),
     "each": Transform(each, (str, str), several=True),
     "each_word": Transform(each_word, several=True),

@@ -19,10 +19,11 @@ from stream_dq.learn.model.blocking import (
 )
 from stream_dq.learn.model.frequencies import learn_counts
 from stream_dq.learn.reservoir import Sample
-from stream_dq.match.comparisons import Comparer, Pairs, ordered_pairs
+from stream_dq.match.comparisons import Comparer
 from stream_dq.match.constraints import Constraints
 from stream_dq.match.language import Compiler
 from stream_dq.match.matcher import MATCH
+from stream_dq.match.pairs import Pairs, ordered_pairs
 from stream_dq.match.passes import Probabilistic
 from stream_dq.match.roles import matched_fields
 from stream_dq.match.trained import Trained

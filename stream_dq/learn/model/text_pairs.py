@@ -8,10 +8,11 @@ import numpy as np
 from stream_dq.learn.model.blocking import Indexes, encode
 from stream_dq.learn.model.frequencies import learn_counts
 from stream_dq.learn.model.readings import standardize_records
-from stream_dq.match.comparisons import Comparer, ordered_pairs
+from stream_dq.match.comparisons import Comparer
 from stream_dq.match.constraints import Constraints
 from stream_dq.match.keys import Keys
 from stream_dq.match.language import Compiler
+from stream_dq.match.pairs import ordered_pairs
 from stream_dq.match.trained import Trained
 from stream_dq.records import Change
 from stream_dq.spec.matching import Matching
@@ -45,8 +46,9 @@ class TextPairs:
     def _candidates(self, keys: Keys, max_block: int) -> tuple[Indexes, Indexes]:
         count, source = len(self.source), self.source
         blocks: dict[str, list[int]] = {}
+        texts = keys.texts(self.profiles[:count])
         for at in sorted(range(count), key=self.profiles.__getitem__):
-            for key in keys.texts(self.profiles[at]):
+            for key in texts[at]:
                 blocks.setdefault(key, []).append(at)
         found = chain.from_iterable(_pairs(block, max_block) for block in blocks.values())
         ends = np.fromiter(chain.from_iterable(found), np.intp)

@@ -1,0 +1,63 @@
+"""A batch, which is worked out by column, gives what its pairs and profiles give one by one."""
+
+import random
+
+import numpy as np
+import pytest
+
+from stream_dq.match.pairs import FEW
+from tests.match.rig import Rig
+
+FIELDS = """
+[fields]
+first = { type = "given_name" }
+last = { type = "surname" }
+born = { type = "date" }
+mail = { type = "email", several = true, separator = ";" }
+home = { type = "address", several = true, separator = ";" }
+"""
+VALUES = [
+    ["Ann", "Anne", "A", "Robert", "Bob", "Reed", ""],
+    ["Reed", "Read", "Reed-Vole", "Ann", ""],
+    ["1980-03-04", "1980-04-03", "1981-03-04", "1980", ""],
+    ["a@x.org", "b@x.org;a@x.org", "c@y.net", ";".join(f"m{n}@x.org" for n in range(20)), ""],
+    ["12 Elm St, Troy, NY 12180", "12 Elm St Apt 4, Troy, NY;40 Oak Ave, Ada, OH 45810", ""],
+]
+PASSES = {
+    "the preset": "",
+    "rules": """
+        [[match.passes]]
+        name = "rules"
+        keys = ["mail", "first(last, 2) + each_root(first)"]
+        rules = [
+            { name = "a", when = "exact(mail) and edits(last) <= 1", score = 95 },
+            { name = "b", when = "blank(born) or swapped(first, last)", score = 60 },
+        ]
+    """,
+    "terms": """
+        [[match.passes]]
+        name = "terms"
+        keys = ["home.postcode + soundex(last)", "either(born, first)"]
+        terms.last = { similarity = "jaro_winkler(last)", weight = 2 }
+        terms.mail = { similarity = "similarity(mailbox(mail))", weight = 1 }
+    """,
+    "graded levels": """
+        [match.comparisons.last]
+        graded = true
+        unless = "exact(mail)"
+        levels = [{ test = "jaro >= 0.9" }, { test = "jaro >= 0.7" }]
+    """,
+}
+
+
+@pytest.mark.parametrize("name", PASSES)
+def test_a_batch_gives_what_each_of_its_pairs_gives(name):
+    rig, chance = Rig(FIELDS + PASSES[name]), random.Random(name)
+    profiles = [rig.profile("|".join(map(chance.choice, VALUES))) for _ in range(60)]
+    left, right = (np.array(chance.choices(range(60), k=FEW + 50)) for _ in range(2))
+    score = rig.matcher.score
+    together = score(profiles, left, right).weights.tolist()
+    alone = [score(profiles, left[[at]], right[[at]]).weights[0].tolist() for at in range(FEW + 50)]
+    assert together == alone
+    assert len(set(map(tuple, alone))) > 2
+    assert rig.matcher.keys(profiles) == [rig.matcher.keys([each])[0] for each in profiles]
