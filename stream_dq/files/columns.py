@@ -7,7 +7,8 @@ from stream_dq.errors import InputError, RecordError
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn
 from stream_dq.spec.columns import ColumnReader, fields_for
-from stream_dq.standardize.dates import infer_day_first, is_ambiguous
+from stream_dq.standardize.dates import infer_day_first, is_ambiguous, puts_day_first
+from stream_dq.standardize.record import Standardizer
 from stream_dq.standardize.several import items_in
 
 
@@ -55,12 +56,12 @@ def check_day_order(
             continue
         found = infer_day_first(values)
         reading = f"{example} is read with the {'day' if day_first else 'month'} first"
-        if found is not None and found != bool(day_first):
+        if found is not None and found != day_first:
             warn(
                 f'{name}: {reading}, but other dates in "{field}" have it second. '
                 f"Set day_first = {str(found).lower()} for that field in the spec."
             )
-        elif unsure and found is None and day_first is None:
+        elif unsure and found is None and columns.spec.fields[field].day_first is None:
             warn(
                 f'{name}: {reading}, but "{field}" does not show its order. '
                 "A spec can set day_first."
@@ -69,16 +70,26 @@ def check_day_order(
 
 def _date_columns(
     columns: ColumnReader, head: Sequence[Change]
-) -> Iterator[tuple[str, bool | None, list[str]]]:
-    rows = []
+) -> Iterator[tuple[str, bool, list[str]]]:
+    """Each date field's values, apart for the records that are read in each order."""
+    spec = columns.spec
+    dates = {name: field for name, field in spec.fields.items() if field.type == "date"}
+    if not dates:
+        return
+    standardizer = Standardizer(spec, [])
+    found: dict[tuple[str, bool], list[str]] = {}
     for change in head:
         with suppress(RecordError):  # Such a record is rejected when its turn comes.
-            rows.append(columns.read(change.source, change.fields)[0])
-    for name, field in columns.spec.fields.items():
-        if field.type == "date" and field.several:
-            places = [columns.spec.columns.index(each) for each in field.column_names(name)]
-            cells = [row[place] for row in rows for place in places]
-            yield name, field.day_first, [t for c in cells for t in items_in(c, field.separator)]
-        elif field.type == "date":
-            place = columns.spec.columns.index(field.column_names(name)[0])
-            yield name, field.day_first, [row[place] for row in rows]
+            row = columns.read(change.source, change.fields)[0]
+            for name, field in dates.items():
+                names = field.column_names(name)
+                cells = [row[spec.columns.index(each)] for each in names]
+                items = (item for cell in cells for item in items_in(cell, field.separator))
+                day_first = field.day_first
+                if day_first is None:
+                    own = standardizer.types_for(row, change.source)[name].field
+                    day_first = puts_day_first(own.country)
+                texts = found.setdefault((name, day_first), [])
+                texts += items if field.several else cells[:1]
+    for (name, day_first), texts in found.items():
+        yield name, day_first, texts

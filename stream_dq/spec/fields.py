@@ -100,7 +100,9 @@ class Standardizing(Section, frozen=True):
     """Fields or parts that a record must have. Of an inner list, any one will do."""
     rules: dict[str, RuleFiles] = field(default_factory=dict)
     postal: Postal = field(default_factory=Postal)
+    genders: Files = ()
+    """Tables of further gender words and given names."""
 
     def file_names(self) -> tuple[str, ...]:
         tables = (name for files in self.rules.values() for name in files.file_names())
-        return (*tables, *listed(self.postal.reference))
+        return (*tables, *listed(self.postal.reference), *listed(self.genders))

@@ -5,7 +5,7 @@ In flag_words.csv a `*` stands for the rest of a word, and a space may be left o
 
 import csv
 import re
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 from anyascii import anyascii
@@ -15,9 +15,13 @@ from stream_dq.records import fold_column
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
+@lru_cache(4096)
 def protective_value(name: str) -> bool | None:
-    """The value that means "leave this person alone": true for do_not_call, false for opt_in."""
-    words = fold_column(_HUMP.sub(" ", anyascii(name)))
+    """The value that means "leave this person alone": true for do_not_call, false for opt_in.
+
+    Of a cell's text, such as "unsubscribed", it tells whether that is an opt-out.
+    """
+    words = _words(name)
     found = {kind: pattern.search(words) for kind, pattern in _patterns().items()}
 
     def is_negated(match: re.Match[str]) -> bool:
@@ -31,6 +35,15 @@ def protective_value(name: str) -> bool | None:
     if (contact := found["contact"]) and (allow := found["allow"]):
         return is_negated(allow) or is_negated(contact)
     return True if contact and is_negated(contact) else None
+
+
+def is_plain_opt_out(text: str) -> bool:
+    """Unlike "blocked" or "declined", these words are an opt-out or a death in any column."""
+    return bool(protective_value(text) and _patterns()["plain"].search(_words(text)))
+
+
+def _words(text: str) -> str:
+    return fold_column(_HUMP.sub(" ", anyascii(text)))
 
 
 @cache

@@ -20,6 +20,7 @@ _SPACING = [
 _BOX = re.compile(r"B#?(N+|[MR])")
 _DATED_NAME = re.compile(r"[TYDEG][PQ]?N[PQ]?W[PQ]?N|(?<![^,])[TYDEG][PQ]?N(?=,?N)")
 _LONE_NUMBER = re.compile(r"#?[NMRFS][NMRFIAUV/#]*")
+_LONG = re.compile(r"\d{5}")
 _YEAR = re.compile(r"1[6-9]\d\d|20\d\d")
 _LETTER_APART = re.compile(r"(?<=\d) (?=[A-Z])")
 
@@ -83,7 +84,9 @@ class Language:
             parts["unit"] = _LETTER_APART.sub("", parts["unit"])
             parts["units"] = f"# {parts['unit']}"
         shown = proper_case(text.strip(", "))
-        line = Line(parts, shown, pattern, all(each.handled for each in lines), type_in_name=True)
+        # A unit of five digits is most likely another country's postcode.
+        is_sure = all(each.handled for each in lines) and not _LONG.search(parts.get("unit", ""))
+        line = Line(parts, shown, pattern, is_sure, type_in_name=True)
         line.number_shown = next(filter(None, (each.number_shown for each in lines)), "")
         return [line]
 

@@ -7,11 +7,13 @@ from stream_dq.standardize.base import Standard
 from stream_dq.standardize.last_line import Cut
 from stream_dq.standardize.localities import AREA_PARTS, Locality
 from stream_dq.standardize.streets import Line
+from stream_dq.standardize.text import fold, squeeze
 
 Given = dict[str, str]
 """The text of each role's column."""
 
 _LIKE_POSTCODE = re.compile(r"\d{3}|\d[A-Za-z][A-Za-z\d]\b")
+_BOX_NUMBER = re.compile(r"\b[A-Z]?\d.*|\d.*|\b[A-Z]$")
 _TELLING_PARTS = ("number", "street", "po_box", "city", "postcode")
 
 
@@ -34,6 +36,12 @@ def with_area(given: Given, cut: Cut) -> Given:
     """Columns that are filled win."""
     roles = (*AREA_PARTS, "country")
     return given | {role: given.get(role) or getattr(cut, role) for role in roles}
+
+
+def box_line(text: str) -> Line:
+    """A column of boxes may hold "PO Box 12", "Postfach 10 20 30" or the number alone."""
+    number = _BOX_NUMBER.search(fold(text))
+    return Line({"po_box": squeeze(number[0] if number else text)}, text, "BN")
 
 
 def may_hold_area(lines: list[Line]) -> bool:

@@ -10,6 +10,7 @@ from stream_dq.standardize.address_columns import (
     address_of,
     agree,
     area_of,
+    box_line,
     may_hold_area,
     names_an_area,
     one_line,
@@ -24,7 +25,7 @@ from stream_dq.standardize.areas import (
     country_code,
     country_name,
 )
-from stream_dq.standardize.base import Derive, FieldType, Shortcut, Standard, settle
+from stream_dq.standardize.base import Derive, Shortcut, Standard, Words, settle
 from stream_dq.standardize.clues import Clues
 from stream_dq.standardize.last_line import Cut, Cutter
 from stream_dq.standardize.lines import group_lines
@@ -48,7 +49,7 @@ _USUAL_STREET = re.compile(r"ND?[WO]+T(?:,?[U#]N)?")
 _STREET_ROLES = ("", "street", "street2", "whole")
 
 
-class Address(FieldType):
+class Address(Words):
     parts: tuple[str, ...] = (
         *("number", "number_high", "pre_direction", "street", "street_type", "post_direction"),
         *("unit", "unit_type", "po_box", "rural_route", "line", "extra"),
@@ -59,6 +60,7 @@ class Address(FieldType):
         "street": "streetname streetaddress address addr",
         "street2": "",
         "unit": "unitnumber apt apartment suite flat",
+        "po_box": "",
         "city": "town suburb locality",
         "state": "province region st",
         "postcode": "zip zipcode postalcode postal",
@@ -192,6 +194,9 @@ class Address(FieldType):
                 if lead:
                     led = shown[role].upper().startswith(lead.upper())
                     shown[role] = shown[role][len(lead) :].strip() if led else proper_case(text)
+        if box := undo_spreadsheet(given.get("po_box", "")):
+            lines.append(box_line(box))
+            shown["po_box"] = box
         if number and not given.get("street"):
             lines.insert(0, Line({"number": fold(number)}, number, "N"))
         return lines, shown
@@ -207,6 +212,8 @@ class Address(FieldType):
         names, streets, areas = group_lines(loose, self._rules, home, has_city)
         if unit := given.get("unit"):
             streets.append(unit if " " in unit else f"# {unit.lstrip('#')}")
+        if box := given.get("po_box"):
+            streets.append(f"PO Box {box}" if box.isdigit() else box)
         text = ", ".join([*streets, *areas])
         found = self._cut(text, home) if areas or not has_city else Cut(text)
         locality = read_locality(area_of(with_area(given, found)), home)

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from stream_dq.errors import SpecError
-from stream_dq.standardize.base import FieldType, Standard
+from stream_dq.standardize.base import FieldType, Standard, Words
 from stream_dq.standardize.phonetics import sound_codes
 from stream_dq.standardize.settings import basis_of
 from stream_dq.standardize.tables import built_in, read_rows
@@ -188,7 +188,7 @@ def read_postcode(text: str, country: str, *, pad: bool, stated: bool = False) -
     return Standard(code, (plain.upper(),), reason="bad_format" if country in _POSTCODES else "")
 
 
-class City(FieldType):
+class City(Words):
     parts = ("name",)
     derived = sound_codes("name")
 

@@ -10,10 +10,11 @@ from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.placeholders import Placeholders
-from stream_dq.standardize.text import tidy
+from stream_dq.standardize.text import STAND_IN, tidy, with_stand_ins
 
 BLANK = "blank"
 PLACEHOLDER = "placeholder"
+LOST_LETTERS = "lost_letters"
 
 
 class Standard(Struct, gc=False):
@@ -148,3 +149,28 @@ class FieldType:
             for alias in (role.replace("_", ""), *aliases.split())
         }
         return tuple(suggested.get(fold_column(each).replace("_", ""), "") for each in columns)
+
+
+class Words(FieldType):
+    """A name or a place. One that lost a letter to a wrong encoding is compared, but invalid."""
+
+    def read(self, values: Sequence[str]) -> Standard:
+        joined = "".join(values)
+        if "?" not in joined and "\ufffd" not in joined:
+            return super().read(values)
+        texts = [self.clean(value) for value in values]
+        mended = list(map(with_stand_ins, texts))
+        if mended == texts:
+            return super().read(values)
+        standard = super().read(mended)
+        if standard.value:
+            mark = "\ufffd" if "\ufffd" in joined else "?"
+            marks = {ord(STAND_IN): mark, ord(STAND_IN.upper()): mark}
+            standard.shown = tuple([text.translate(marks) for text in standard.shown])
+            standard.reason = LOST_LETTERS
+        return standard
+
+    def invalid_columns(self, standard: Standard) -> list[bool]:
+        if standard.reason == LOST_LETTERS:
+            return ["?" in text or "\ufffd" in text for text in standard.shown]
+        return super().invalid_columns(standard)

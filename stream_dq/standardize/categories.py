@@ -1,5 +1,9 @@
 """Values from a short list: a plan, a status, or a yes or no."""
 
+import re
+
+from stream_dq.spec.flags import protective_value
+from stream_dq.spec.model import Spec
 from stream_dq.standardize.base import FieldType, Standard
 from stream_dq.standardize.text import fold
 
@@ -9,6 +13,7 @@ _FLAGS = {
     **dict.fromkeys(["FALSE", "F", "NO", "N", "0", "0 0", "OFF"], "FALSE"),
     **dict.fromkeys(["NEIN", "NEE", "NON", "NAO", "NIE", "FALSCH", "FAUX"], "FALSE"),
 }
+_REMARK = re.compile(r"(?: -|[,;:(]).*")
 
 
 def read_flag(text: str) -> bool | None:
@@ -17,13 +22,26 @@ def read_flag(text: str) -> bool | None:
     return None if value is None else value == "TRUE"
 
 
+def read_worded_flag(text: str, protective: bool) -> bool | None:
+    """Also "yes, by letter", and words such as "STOP", which stand for the `protective` value."""
+    if (flag := read_flag(_REMARK.sub("", text, count=1))) is not None:
+        return flag
+    opts_out = protective_value(text)
+    return None if opts_out is None else opts_out == protective
+
+
 class Category(FieldType):
     def parse(self, text: str) -> Standard:
         return Standard(fold(text) or text, (text,))
 
 
 class Flag(FieldType):
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        names = (name, *self.field.column_names(name))
+        self._protective = False not in map(protective_value, names)
+
     def parse(self, text: str) -> Standard:
-        if value := _FLAGS.get(fold(text)):
-            return Standard(value, (text,))
+        if (flag := read_worded_flag(text, self._protective)) is not None:
+            return Standard(str(flag).upper(), (text,))
         return Standard(fold(text), (text,), reason="bad_format")

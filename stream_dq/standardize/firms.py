@@ -4,7 +4,7 @@ from itertools import groupby
 
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.asides import ASIDE_PARTS, pull_asides
-from stream_dq.standardize.base import FieldType, Standard, settle
+from stream_dq.standardize.base import Standard, Words, settle
 from stream_dq.standardize.phonetics import sound_codes
 from stream_dq.standardize.rules import RuleSet, gather, rule_set
 from stream_dq.standardize.tokens import Token, pattern_of, words_of
@@ -15,7 +15,7 @@ _LEADING_IN_CYRILLIC = {"АО", "ПАО", "ИП", "ТОВ"}
 """In Latin letters these are ordinary words."""
 
 
-class Firm(FieldType):
+class Firm(Words):
     parts: tuple[str, ...] = ("name", "legal_form", "acronym", *ASIDE_PARTS)
     derived = sound_codes("name")
 

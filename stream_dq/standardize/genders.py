@@ -1,11 +1,13 @@
 """Gender: as a field of its own, and as a given name or a title suggests it."""
 
+from collections.abc import Mapping
 from functools import cache
 
+from stream_dq.errors import SpecError
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.base import FieldType, Standard
 from stream_dq.standardize.rules import rule_set
-from stream_dq.standardize.tables import built_in, read_rows
+from stream_dq.standardize.tables import built_in, read_rows, users_files
 from stream_dq.standardize.text import fold
 from stream_dq.standardize.titles import title_gender
 
@@ -13,7 +15,7 @@ from stream_dq.standardize.titles import title_gender
 class Gender(FieldType):
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
-        self._codes = _codes(self.field.country.upper())
+        self._codes = _codes(self.field.country.upper()) | users_genders(spec)
         self._spec = spec
 
     def parse(self, text: str) -> Standard:
@@ -39,6 +41,17 @@ def _codes(country: str) -> dict[str, str]:
         if not countries or country in countries.split("|")
         for word in words.split("|")
     }
+
+
+def users_genders(spec: Spec) -> dict[str, str]:
+    """The spec's own gender words and given names, which beat the built-in ones."""
+    found: dict[str, str] = {}
+    for file in users_files(spec, spec.standardize.genders):
+        for where, (gender, words) in read_rows(file, ["gender", "words"]):
+            if gender.upper() not in ("F", "M", "X"):
+                raise SpecError(f'{where}: a gender is F, M or X, not "{gender}".')
+            found |= {fold(word): gender.upper() for word in words.split("|") if fold(word)}
+    return found
 
 
 @cache
@@ -76,10 +89,11 @@ def titled_gender(title: str, given: str) -> str:
     return by_title if by_name in ("", by_title) or title == "MRS" else ""
 
 
-def gender_of(standard: Standard) -> str:
+def gender_of(users: Mapping[str, str], standard: Standard) -> str:
     """From the given name and the title. Empty when neither tells, or when they disagree."""
     if standard.parts.get("kind", "person") != "person":
         return ""
-    by_name = name_gender(standard.parts.get("given", ""))
+    given = standard.parts.get("given", "")
+    by_name = (len(given) > 1 and users.get(given)) or name_gender(given)
     by_title = title_gender(standard.parts.get("title", ""))
     return "" if by_name and by_title and by_name != by_title else by_name or by_title

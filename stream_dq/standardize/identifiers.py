@@ -2,11 +2,16 @@
 
 import re
 
+from stream_dq.spec.model import Spec
 from stream_dq.standardize.base import FieldType, Standard
 from stream_dq.standardize.text import fold, is_filler, lost_digits, squeeze, undo_spreadsheet
 from stream_dq.standardize.vat import could_be_vat, without_prefix
 
 _EMPLOYER = re.compile(r"\d\d-\d{7}")
+_VAT_COLUMN = re.compile(
+    r"\b(?:VAT(?:ID|NO|NR|NUMBER)?|UST(?:ID(?:NR)?)?|UMSATZSTEUER\w*|MWST|TVA|P?IVA|PARTITAIVA"
+    r"|BTW\w*|NIP|CIF|GSTIN)\b"
+)
 _SOCIAL = re.compile(r"\w{3}-\w{2}-\w+")
 _LABEL = re.compile(r"^(?:SSN?|EIN|FEIN|TIN|ITIN)(?=\d{9}$)")
 _MASKED = re.compile(r"[Xx*#•]{3}[- ]?[Xx*#•]{2}[- ]?\d{4}")
@@ -78,6 +83,12 @@ class TaxId(FieldType):
     parts = ("last4", "country")
     repeats = False
 
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        names = (fold(each) for each in (name, *self.field.column_names(name)))
+        is_vat = any(map(_VAT_COLUMN.search, names))
+        self._may_be_social = self.field.country.upper() == "US" and not is_vat
+
     def parse(self, text: str) -> Standard:
         text = undo_spreadsheet(text)
         if lost_digits(text) or _MASKED.fullmatch(text):
@@ -89,7 +100,7 @@ class TaxId(FieldType):
         if is_filler(number) or is_filler(value) or value in _SPECIMENS:
             return self.missing()
         parts = {"last4": value[-4:], "country": country}
-        if number != written or self.field.country.upper() != "US" or _EMPLOYER.fullmatch(text):
+        if number != written or not self._may_be_social or _EMPLOYER.fullmatch(text):
             return Standard(value, (text,), parts)
         if reason := _fault(number):
             is_vat = not _SOCIAL.fullmatch(text) and could_be_vat(number)

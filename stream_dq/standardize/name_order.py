@@ -11,14 +11,16 @@ TWO_SURNAMES = {"ES", "PT", "BR", "MX", "CO", "CL", "PE", "VE", "EC", "BO", "PY"
 TWO_SURNAMES |= {"DO", "GT", "HN", "NI", "PA", "SV", "PR", "AD", "AO", "MZ"}
 """The countries where people have a surname from each parent."""
 
+_LISTS_BY_SURNAME = {"FR", "BE", "LU", "CH", "IT", "NL", "DE", "AT", "ES", "PT"}
 _COMMA = Token(",", ",", ",", ",")
 _PLAIN = re.compile(r"T*([WLAEI]+)[GQ]*")
 _WORD = re.compile(r"L*[WAEI]|L+")
 _TRAILING_PARTICLES = re.compile(r"T*[WAE]+(,[TWAEI]*|)(L+)")
 _ALSO_GIVEN_NAMES = {"AL", "EL", "DELLA", "DEL", "LE", "LA", "MAC", "SAN", "DI", "DU", "BIN", "DES"}
 _PATRONYMIC = re.compile(r".+(?:[OE]V[IY]T?CH|[OEI]VNA|ICHNA)")
+_SURNAME_ENDINGS = ("OV", "EV", "OVA", "EVA", "SKAYA", "ENKO", "SKI", "SKA", "CKI", "CKA")
 _SLAVIC_SURNAME = re.compile(
-    r".{2,}(?:[OE]VA?|[IY]NA?|[SC]K(?:I|Y|IY|II|IJ|AYA|AIA)|[NY]KO|[CY]H?UK)"
+    r".{2,}(?:[OE]VA?|[IY]NA?|[SC]K(?:A|I|Y|IY|II|IJ|AYA|AIA)|[NY]KO|[CY]H?UK)"
 )
 
 
@@ -36,6 +38,8 @@ def arrange(
     name = tokens[start:end]
     if order == "surname_first" or (order is None and _is_slavic_order(name, lexicon)):
         name = _surname_first(_words(name), lexicon, country)
+    elif order is None and (size := _leading_surname(name, country)):
+        name = [*name[:size], _COMMA, *name[size:]]
     elif country in TWO_SURNAMES:
         words = _words(name)
         if len(words) > 2 and _is_surname(words[-2], lexicon) and words[-1][-1].kind != "I":
@@ -95,6 +99,27 @@ def _is_surname(word: list[Token], lexicon: Lexicon) -> bool:
     return len(word) > 1 or text not in all_given_names() or lexicon.kind_of(text) == "K"
 
 
+def _leading_surname(name: list[Token], country: str) -> int:
+    """How many tokens make the surname in "LE GALL Anne" or "De Luca Giovanna"; otherwise 0."""
+    first, last = name[0], name[-1]
+    if len(name) < 2 or last.kind != "W":
+        return 0
+    if first.raw.isupper() and not last.raw.isupper():
+        size = next(place for place, token in enumerate(name) if not token.raw.isupper())
+        surname, given = name[size - 1], name[size].word.partition("-")[0]
+        if surname.kind == "I" or len(surname.word) < 3 or not last.raw[0].isupper():
+            return 0
+        # "JOHN Smith" and "JRR Tolkien" were only typed so.
+        if country in _LISTS_BY_SURNAME:
+            return size if given in all_given_names() or first.word not in given_names() else 0
+        return size if given in given_names() and first.word not in all_given_names() else 0
+    if first.kind == "L" and country in _LISTS_BY_SURNAME:
+        size = len(_words(name)[0])
+        if size < len(name) and name[size].word.partition("-")[0] in all_given_names():
+            return size
+    return 0
+
+
 def _is_slavic_order(name: list[Token], lexicon: Lexicon) -> bool:
     """Surname, given name and patronymic, as in "Zimina Olga Petrovna"; or the first two alone."""
     if not 2 <= len(name) <= 3 or name[0].word in given_names():
@@ -102,7 +127,7 @@ def _is_slavic_order(name: list[Token], lexicon: Lexicon) -> bool:
     first, second, last = name[0].word, name[1].word, name[-1].word
     is_cyrillic = "Ѐ" <= name[0].raw[0] <= "ӿ"
     if len(name) == 2:
-        is_likely = is_cyrillic or first.endswith(("OV", "EV", "OVA", "EVA", "SKAYA", "ENKO"))
+        is_likely = is_cyrillic or first.endswith(_SURNAME_ENDINGS)
         return is_likely and bool(_SLAVIC_SURNAME.fullmatch(first)) and _only_second_is_given(name)
     if not _is_patronymic(last, lexicon) or _is_patronymic(second, lexicon):
         return False

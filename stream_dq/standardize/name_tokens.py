@@ -1,9 +1,11 @@
 """A name's tokens, with what their classes alone cannot tell settled by their neighbours."""
 
 import re
+from functools import cache
 
 from stream_dq.standardize.genders import all_given_names, given_names
 from stream_dq.standardize.rules import RuleSet
+from stream_dq.standardize.tables import built_in, read_rows
 from stream_dq.standardize.tokens import Token, pattern_of, raw_of, words_of
 
 _BRACKETED = re.compile(r"\([^()]*\)?|\[[^\[\]]*\]?|\*+[^*]+\*+|[\"“][^\"“”]+[\"”]|(?<= )'[^' ]+'")
@@ -13,10 +15,13 @@ _AND = {"Y", "E", "I", "EN"}
 """In Spanish, Italian and Portuguese, Polish, and Dutch. They are initials too."""
 _LOCAL_TITLES = {
     "M": ("M", {"FR", "BE", "LU"}),
+    "ME": ("MAITRE", {"FR", "BE", "LU"}),
+    "D": ("DON", {"ES"}),
     "DON": ("DON", {"ES", "IT", "MX"}),
     "FR": ("FRAU", {"DE", "AT"}),
 }
-"""Elsewhere these are an initial, a given name and Father."""
+"""Elsewhere these are initials, given names and Father."""
+_ABBREVIATION = re.compile(r"\b[^\W\d]+?(?:\.?[ªº]|\.)")
 _SERVANT = re.compile(
     r"ABD(?:[ -]?(?:[AEOU]L|OUL(?![A-Z]))|[ -]?[AEU]([DNRSTZ])(?=[ -]?\1|$)|(?=[ -]))[ -]?(.*)"
 )
@@ -29,15 +34,29 @@ def name_tokens(text: str, rules: RuleSet, country: str = "", *, part: str = "")
     `part` names the one part that the text holds, if it is not a whole name.
     """
     bare = _BRACKETED.sub(lambda found: _keep_if_meaningful(found[0], rules), text)
+    if "." in bare or not bare.isascii():
+        bare = _ABBREVIATION.sub(lambda found: _spelled_out(found[0]), bare)
     bare = bare.replace(" + ", " & ").replace("^", ", ", 1)  # HL7 writes VOLE^OTIS^B.
     tokens = rules.tokenize(bare) or rules.tokenize(text)
     if part != "surname" and len(tokens) > 1:
-        _read_titles(tokens, country, least_after=1 if part else 2)
+        _read_titles(tokens, text, country, least_after=1 if part else 2)
     if _HINTS.search(pattern_of(tokens)):
         tokens = [as_class(t, "W", t.word) if t.kind in "HKPY" else t for t in tokens]
     if "ABD" in words_of(tokens):
         tokens = _join_servant_names(tokens, least=1 if part else 2)
     return _mend(_read_by_context(tokens) if len(tokens) > 2 else tokens, rules)
+
+
+def _spelled_out(written: str) -> str:
+    """Folded, "Mª" would be the name Ma, so it is looked up as it was written."""
+    full = _abbreviations().get(written.casefold())
+    return f"{full.upper() if written.isupper() else full} " if full else written
+
+
+@cache
+def _abbreviations() -> dict[str, str]:
+    rows = read_rows(built_in("name_abbreviations.csv"), ["from", "to"])
+    return {short.casefold(): full for _, (shorts, full) in rows for short in shorts.split("|")}
 
 
 def as_class(token: Token, kind: str, standard: str = "") -> Token:
@@ -49,16 +68,20 @@ def as_one(tokens: list[Token]) -> Token:
     return Token(raw_of(tokens), word, "W", word)
 
 
-def _read_titles(tokens: list[Token], country: str, least_after: int) -> None:
-    """Pan, Sri and Ing are names too. They are titles beside a title or before a given name."""
+def _read_titles(tokens: list[Token], text: str, country: str, least_after: int) -> None:
+    """Pan, Sri and Ing are names too. They are titles beside a title, before a given name, or
+    with a full stop."""
     for place, token in enumerate(tokens[:-1]):
         after, left = tokens[place + 1], len(tokens) - place - 1
         local, countries = _LOCAL_TITLES.get(token.word, ("", ()))
         could_be_title = token.kind == "H" or country in countries
+        could_be_title &= not (token.word == "D" and after.kind == "K")  # D. Martín Pérez
         is_title = could_be_title and (
             after.kind in "TH"
             or (place and left > 1)
             or (left >= least_after and after.word in all_given_names())
+            or (left >= least_after and after.word.startswith("ABD"))
+            or (left >= least_after and token.kind == "H" and f"{token.raw}." in text)
         )
         if token.kind == "T":
             tokens[place] = as_class(token, "T", local) if country in countries else token

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from msgspec.structs import replace
 
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.asides import ASIDE_PARTS
-from stream_dq.standardize.base import FieldType, Shortcut, Standard, settle
-from stream_dq.standardize.genders import gender_of
+from stream_dq.standardize.base import Shortcut, Standard, Words, settle
+from stream_dq.standardize.genders import gender_of, users_genders
 from stream_dq.standardize.lines import NAME, sort_lines
 from stream_dq.standardize.name_reader import NameReader, Pieces, full_name
 from stream_dq.standardize.persons import ORDER, people_in
@@ -25,16 +26,12 @@ WHOLE = "whole"
 _SECTIONS = re.compile(r" ?[,^] ?")
 
 
-class Name(FieldType):
+class Name(Words):
     parts: tuple[str, ...] = (
         *("kind", *ORDER, "degree", "firm", "legal_form", *ASIDE_PARTS),
         *("relative", "root", "compound", "script"),
     )
-    derived = (
-        {"gender": gender_of}
-        | sound_codes("surname", "firm", "given")
-        | sound_codes("given", prefix="given_")
-    )
+    derived = sound_codes("surname", "firm", "given") | sound_codes("given", prefix="given_")
     role_names: ClassVar = {
         "title": "prefix salutation",
         "given": "givenname givennames first firstname forename fname",
@@ -49,6 +46,8 @@ class Name(FieldType):
         super().__init__(spec, name)
         self._spec = spec
         self._reader = NameReader(spec, self.field.country)
+        if "given" in self.parts:
+            self.derived = {"gender": partial(gender_of, users_genders(spec)), **self.derived}
         if self.field.type == "name":
             self.parts = tuple(dict.fromkeys([*self.parts, *self._reader.rules.patterns.parts]))
 
@@ -222,7 +221,7 @@ class _NamePart(Name):
 class GivenName(_NamePart):
     role = "given"
     parts = ("title", "given", "middle", "suffix", "compound", "script")
-    derived = {"gender": gender_of} | sound_codes("given")
+    derived = sound_codes("given")
 
 
 class Surname(_NamePart):

@@ -40,7 +40,8 @@ class CountryFinder:
                 places = map(spec.columns.index, kind.field.column_names(name))
                 loose.setdefault(type, []).extend(places)
         self._phones = loose.pop("phone", [])
-        own_columns = [place for each in self._addresses for place in each.get("country", [])]
+        # A later address, such as an employer's, does not speak for the record.
+        own_columns = self._addresses[0].get("country", []) if self._addresses else []
         self._country_columns = [*loose.pop("country", []), *own_columns[:1]]
         if loose:
             first = {type: places[:1] for type, places in loose.items()}

@@ -12,6 +12,9 @@ _NOT_ALPHANUMERIC = re.compile(r"[^A-Z0-9]+")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\ud800-\udfff]")
 _NOT_ASCII_TWICE = re.compile(r"[^\x00-\x7f]{2}|[ÂÃ] |[\x80-\x9f]")
 """A garbled character is two or more, though a space may have replaced the second."""
+STAND_IN = "ǝ"
+"""Holds the place of a lost letter while its word is read. It folds to E."""
+_LOST = re.compile(r"\ufffd+|(?<![\d?])\?{1,3}(?=[^\W\d_])|(?<=[^\W\d_]{2})\?{1,2}(?![?\w])")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SPREADSHEET_INTEGER = re.compile(r"([+-]?\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.0{1,2})?")
 _SCIENTIFIC = re.compile(r"(\d[.,]\d+|\d(?=[eE]\+))[eE]\+?(\d\d?)")
@@ -35,6 +38,11 @@ def repair(text: str) -> str:
     from ftfy import fix_encoding
 
     return fix_encoding(text)
+
+
+def with_stand_ins(text: str) -> str:
+    """So that "J?rg", whose letter an export lost, stays one word."""
+    return _LOST.sub(STAND_IN, text) if any(map(str.isalpha, text)) else text
 
 
 def to_ascii(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from stream_dq.errors import SpecError
 from stream_dq.records import StoredRecord
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.categories import read_flag
+from stream_dq.standardize.categories import read_flag, read_worded_flag
 from stream_dq.survive.custom import prefer_by_expression, prefer_by_function
 from stream_dq.survive.reading import TEXT, TIME, Order, RuleColumns
 from stream_dq.survive.settings import Settings, check_sources
@@ -161,12 +161,16 @@ def _sticky(settings: Settings, scope: Scope) -> Prefer:
     dated = settings.has("unless_later") and scope.columns.find(settings.text("unless_later"))
 
     def prefer(members: Members, _: StoredRecord) -> Members:
-        flags = [(member, read_flag(scope.target.text(member))) for member in members]
+        text = scope.target.text
+        flags = [(member, read_worded_flag(text(member), kept)) for member in members]
         holders = [member for member, flag in flags if flag == kept]
         if not (holders and dated):
             return holders
         since = {dated.order(member) for member in holders}
-        lifters = [m for m, flag in flags if flag == (not kept) and _after(dated.order(m), since)]
+        # A status such as "unsubscribed" has no one opposite, so any other status lifts it.
+        is_status = all(read_flag(text(member)) is None for member in holders)
+        others = [m for m, flag in flags if flag == (not kept) or (is_status and flag is None)]
+        lifters = [m for m in others if text(m) and _after(dated.order(m), since)]
         return lifters or holders
 
     return prefer

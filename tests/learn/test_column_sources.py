@@ -223,3 +223,28 @@ def test_a_second_address_that_a_few_colleagues_share_is_not_the_entitys():
     columns = [[row[name] for row in PEOPLE] for name in ("first_name", "last_name", "street")]
     layout = layout_of(source("s", cryptic(*columns, offices)))
     assert layout.owners == {"c4": "shared"}
+
+
+@pytest.mark.parametrize("header", ["nationality", "Geburtsland", "passport_country", "c9"])
+def test_a_country_of_origin_does_not_govern_the_record(header):
+    origins = ["Germany", "France", "United States", "Italy", "Poland"]
+    rows = [row | {header: origins[at % 5]} for at, row in enumerate(PEOPLE)]
+    records = source("crm", rows)
+    layout = layout_of(records)
+    assert layout.fields[header.lower()].type == "category"
+    assert {phone[:2] for (phone,) in profiles(layout, records, ["phone"])} == {"+1"}
+
+
+def test_a_source_in_which_two_countries_tie_gets_neither():
+    streets = ["Erlenweg 4", "4 rue Tilleul", "Hauptstr. 9", "7 rue Haute"]
+    rows = [{"name": "Ana Vole", "street": street} for street in streets]
+    layout = layout_of(source("crm", rows))
+    assert layout.sources["crm"].country == ""
+    assert any("mixes DE, FR" in hint for hint in layout.hints)
+    assert layout_of(source("crm", rows[::2])).sources["crm"].country == "DE"
+
+
+@pytest.mark.parametrize("box", ["{}", "PO Box {}"])
+def test_a_column_of_boxes_joins_its_address(box):
+    rows = [row | {"po_box": box.format(at + 7)} for at, row in enumerate(PEOPLE[::3])]
+    assert layout_of(source("crm", rows)).fields["address"].columns["po_box"] == "po_box"

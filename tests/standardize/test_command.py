@@ -78,6 +78,8 @@ def test_a_file_without_the_specs_columns_is_refused(tmp_path):
         ("", "05/06/1970", "does not show its order"),
         (", day_first = true", "25/12/1970", ""),
         ("", "12/25/1970", ""),
+        (', country = "DE"', "25/12/1970", ""),
+        (', country = "DE"', "12/25/1970", "Set day_first = false"),
     ],
 )
 def test_dates_that_may_be_misread_bring_a_warning(tmp_path, setting, other, warning):

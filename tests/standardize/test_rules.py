@@ -48,7 +48,7 @@ def test_users_classes_patterns_and_strip_lists_extend_a_built_in_set():
         "name",
         classes="class,words\nT,Admiralissimo",
         patterns="title=T surname:W given:W",
-        strip="Gold StoredRecord\n",
+        strip="Gold Member\n",
     )
     found = read("name", "Admiralissimo Vole Otis gold member", spec)
     assert pick(found, "title given surname") == "ADMIRALISSIMO|OTIS|VOLE"

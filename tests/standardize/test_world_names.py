@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from stream_dq.errors import SpecError
 from stream_dq.standardize import websites
 from stream_dq.standardize.genders import name_gender
 from tests.standardize.reading import pick, read, standardizer
@@ -195,3 +196,63 @@ def test_the_list_of_suffixes_needs_no_network(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", lambda *arguments, **_: tried.append(arguments))
     websites._splitter.cache_clear()
     assert (read("website", "a.kranich.com.au")["value"], tried) == ("kranich.com.au", [])
+
+
+@pytest.mark.parametrize(
+    ("country", "text", "expected"),
+    [
+        ("FR", "Mlle LE GALL Anne-Sophie", "MLLE|ANNE-SOPHIE|LE GALL"),
+        ("FR", "MARTIN Claire", "|CLAIRE|MARTIN"),
+        ("FR", "Claire MARTIN", "|CLAIRE|MARTIN"),
+        ("US", "DUPONT Jeanne", "|JEANNE|DUPONT"),
+        ("US", "JOHN Taylor", "|JOHN|TAYLOR"),
+        ("US", "TJ Martin", "|TJ|MARTIN"),
+        ("IT", "De Luca Giovanna", "|GIOVANNA|DE LUCA"),
+        ("US", "De Andre James", "|DE|JAMES"),
+        ("PL", "Kowalska Anna", "|ANNA|KOWALSKA"),
+        ("ES", "D. José Ortega", "DON|JOSE|ORTEGA"),
+        ("ES", "D. Martín Pérez", "|D|MARTIN PEREZ"),
+        ("ES", "Mª Vela", "|MARIA|VELA"),
+        ("ES", "FCO. GLEZ.", "|FRANCISCO|GONZALEZ"),
+        ("PT", "Eng.º Rui Costa", "ENG|RUI|COSTA"),
+        ("NL", "Ir. Kees Kamp", "IR|KEES|KAMP"),
+        ("PL", "dr hab. n. med. Piotr Nowak", "DR HAB|PIOTR|NOWAK"),
+        ("DE", "Familie Kranich", "FAMILIE||KRANICH"),
+    ],
+)
+def test_lists_of_names_as_europe_writes_them(country, text, expected):
+    assert pick(read("name", text, country=country), "title given surname") == expected
+
+
+def test_a_spec_adds_gender_words_and_given_names():
+    toml = 'fields.first.type = "given_name"\nfields.sex.type = "gender"\n'
+    toml += 'standardize.genders = "g.csv"'
+    own = standardizer(toml, "first.gender sex", {"g.csv": "gender,words\nM,Andrea|H\nF,M|Ayşegül"})
+    assert own.standardize(["Andrea", "h"])[0] == ("M", "M")
+    assert own.standardize(["Aysegul", "M"])[0] == ("F", "F")
+    with pytest.raises(SpecError, match="line 2: a gender is F, M or X"):
+        standardizer(toml, "", {"g.csv": "gender,words\nAndrea,M"})
+
+
+@pytest.mark.parametrize("column", ["vat_number", "USt-IdNr", "P.IVA"])
+@pytest.mark.parametrize("number", ["811907981", "666907981", "40303265046"])
+def test_a_column_of_vat_numbers_holds_no_social_security_numbers(column, number):
+    own = standardizer(f'fields.tax = {{ type = "tax_id", columns = ["{column}"] }}', "tax")
+    assert own.standardize([number]) == ((number,), (number,), 0)
+
+
+def test_a_column_of_boxes_is_part_of_its_address():
+    toml = 'fields.a = { type = "address", columns = { po_box = "box", whole = "all" } }'
+    own = standardizer(toml, "a.po_box")
+    rows = [["1020", ""], ["Postfach 10 20", ""], ["P.O. Box 1020", ""], ["", "PO Box 1020"]]
+    assert {own.standardize(row)[0] for row in rows} == {("1020",)}
+
+
+def test_a_birthday_without_its_year_is_invalid_but_compared():
+    toml = 'fields.born = { type = "date", columns = { year = "y", month = "m", day = "d" } }'
+    born = standardizer(toml).types["born"].read(["", "March", "4"])
+    assert (born.value, born.reason) == ("-03-04", "no_year")
+
+
+def test_a_postcode_that_was_taken_for_a_flat_is_a_guess():
+    assert not read("address", "Rua do Franco 8, 15702 Santiago", country="PT")["handled"]

@@ -270,3 +270,41 @@ def test_a_file_with_opt_outs(tmp_path):
     flags = {row["first_name"]: row["do_not_email"] for row in golden_file(tmp_path, text)}
     assert flags == {"Otis": "true", "Lenna": "true", "Rhea": "false"}
     assert "do_not_email = { sticky = true }" in (tmp_path / "out" / "spec.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("column", "out", "back"),
+    [
+        ("sms_opt_out", "STOP", "no"),
+        ("dnc", "Y - by letter", "N"),
+        ("newsletter", "unsubscribed", "yes"),
+        ("Einwilligung", "widerrufen", "ja"),
+        ("status", "Deceased", "active"),
+        ("contact_preference", "ne pas contacter", "courrier"),
+    ],
+)
+def test_an_opt_out_in_words_survives_until_it_is_lifted(tmp_path, column, out, back):
+    lines = [f"first_name,last_name,email,updated,{column}"]
+    for person, day in [("Otis,Varnell,otis@example.org", 1), ("Rhea,Abbot,rhea@example.net", 9)]:
+        lines += [f"{person},2020-01-05,{out}", *[f"{person},2020-01-0{day},{back}"] * 2]
+        lines += [f"{person},2021-01-01,"]
+    found = {row["first_name"]: row[column] for row in golden_file(tmp_path, "\n".join(lines))}
+    assert found == {"Otis": out, "Rhea": back}
+
+
+@pytest.mark.parametrize(
+    ("type", "whole", "damaged"),
+    [
+        ("surname", "Müller", "M?ller"),
+        ("surname", "Müller", "MÃ¼ller"),
+        ("given_name", "José", "Jos?"),
+        ("name", "Łukasz Wójcik", "?ukasz W??jcik"),
+        ("firm", "Bäckerei Vole", "B\ufffdckerei Vole"),
+        ("city", "Köln", "K\ufffdln"),
+        ("address", "Südweg 4, 50667 Köln", "S?dweg 4, 50667 K?ln"),
+    ],
+)
+def test_damaged_text_never_beats_the_clean_form(type, whole, damaged):
+    text = f'x.type = "{type}"'
+    assert golden(text, {"x": damaged}, {"x": damaged}, {"x": whole}) == {"x": whole}
+    assert golden(text, {"x": damaged})["x"] in (whole, damaged.replace("??", "?"))

@@ -34,7 +34,7 @@ class Guess(NamedTuple):
     country: str = ""
     """Blank if nothing shows one."""
     others: tuple[str, ...] = ()
-    """Further countries that a good share of the records show."""
+    """Further countries that a good share of the records show, or those that tie."""
     is_abroad: bool = False
     """Whether it is not the United States, although no other country stands out."""
 
@@ -60,9 +60,13 @@ def infer_country(columns: Iterable[Column], source: str) -> Guess:
     best = max(votes, key=votes.__getitem__)
     if votes[best] < _ENOUGH + (0 if best == "US" else votes["US"]):
         return Guess()
-    if best != "US" and not shown[best] and list(votes.values()).count(votes[best]) > 1:
+    tied = [country for country in votes if votes[country] == votes[best]]
+    if best != "US" and not shown[best] and tied[1:]:
         return Guess(is_abroad=votes["US"] < votes[best] / 2)
     has_column = any(kind == "country" for kind, _ in samples)
+    # Germany stands for the other countries of its language, but not for France.
+    if best != "US" and (rivals := [c for c in tied if c in mixed and not _speak_alike(best, c)]):
+        return Guess(others=() if has_column else (best, rivals[0]))
     return Guess(best, () if has_column else tuple(sorted(mixed - {best})))
 
 
@@ -107,6 +111,11 @@ def _home_countries() -> dict[str, list[str]]:
 def _speaking(languages: Iterable[str]) -> list[str]:
     wanted = set(languages)
     return [country for country, own in _home_countries().items() if wanted.intersection(own[:1])]
+
+
+def _speak_alike(one: str, other: str) -> bool:
+    languages = _home_countries()
+    return one == other or not set(languages.get(one, ())).isdisjoint(languages.get(other, ()))
 
 
 def _of_city(value: str) -> Iterable[str]:

@@ -12,12 +12,14 @@ from stream_dq.match.passes import LOOKALIKE, PRIOR
 from stream_dq.match.roles import is_middle_name
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
+from stream_dq.spec.flags import is_plain_opt_out, protective_value
 from stream_dq.standardize.text import to_ascii
 
-_ADDRESS_ROLES = {kind: kind for kind in (*STREETS, *ADDRESS_PARTS) if kind != "box"}
-_ADDRESS_ROLES |= {"house": "number", "whole_address": "whole"}
+_ADDRESS_ROLES = {kind: kind for kind in (*STREETS, *ADDRESS_PARTS)}
+_ADDRESS_ROLES |= {"house": "number", "box": "po_box", "whole_address": "whole"}
 _NAME_ROLES = {kind: kind for kind in ("title", "given", "middle", "surname", "suffix")}
 _NAME_ROLES |= {"name": "whole"}
+_MOST_STATUSES = 30
 
 Roles = dict[str, SpecColumn]
 """The columns of one value, such as one address."""
@@ -209,4 +211,13 @@ def _singles(columns: Sequence[SpecColumn]) -> Iterator[Found]:
         wish, is_middle = column.name, column.kind == "middle"
         if column.kind in ("given", "middle") and is_middle != is_middle_name(wish):
             wish = f"middle_{wish}" if is_middle else "given_name"
+        # And survivorship knows an opt-out by its field's name.
+        if protective_value(wish) is None and _is_status_with_opt_outs(column):
+            wish += "_opt_out"
         yield _of_columns(wish, field_type_of(column.kind), [column])
+
+
+def _is_status_with_opt_outs(column: SpecColumn) -> bool:
+    values = {value for member in column.members for value in member.counts}
+    is_status = column.kind in ("category", "text") and len(values) <= _MOST_STATUSES
+    return is_status and any(map(is_plain_opt_out, values))

@@ -50,6 +50,9 @@ def _addresses(table: Table) -> None:
         own = [c for c in [*streets, *of_kind(parts, part.kind)] if c.group == ""]
         if is_free and not part.header.has("elsewhere", "birth", "further", "former"):
             part.group = ALONE if any(c.sources & part.sources for c in own) else ""
+    for country in of_kind(parts, "country"):
+        if country.group == ALONE and (country.owner or country.header.has("former")):
+            country.settle("category")  # As a `country` field it would govern the record.
 
 
 def _is_secondary(column: Column) -> tuple[bool, ...]:

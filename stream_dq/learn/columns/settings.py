@@ -13,11 +13,9 @@ from stream_dq.learn.columns.sources import SpecColumn, renamings
 from stream_dq.learn.columns.wording import name_orders
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field, NameOrder
-from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import Source
-from stream_dq.standardize.dates import infer_day_first
+from stream_dq.standardize.dates import infer_day_first, puts_day_first
 from stream_dq.standardize.text import fold
-from stream_dq.standardize.types import field_type
 
 MAX_PLACED = 20
 """Only the largest sources are each given a country."""
@@ -48,9 +46,10 @@ def describe_sources(
 def _country_hints(guesses: Mapping[str, Guess], common: str) -> Iterator[str]:
     for name, guess in sorted(guesses.items()):
         if guess.others:
+            mixed = ", ".join(filter(None, [guess.country, *guess.others]))
             yield (
-                f'The source "{name}" mixes {", ".join([guess.country, *guess.others])}. Records '
-                f"that show no country are read as {guess.country}. A country column would help."
+                f'The source "{name}" mixes {mixed}. Records that show no country are read as '
+                f"{guess.country or common or 'US'}. A country column would help."
             )
         elif guess.is_abroad and common in ("", "US"):
             yield (
@@ -107,14 +106,9 @@ def date_hints(
     for name, found in fields.items():
         orders = _day_orders(found) if found.field.type == "date" and name not in reasons else {}
         for source, day_first in sorted(orders.items()) if len(set(orders.values())) > 1 else ():
-            if day_first != _reads_day_first(sources[source].country or country or "US"):
+            if day_first != puts_day_first(sources[source].country or country or "US"):
                 yield (
                     f'{source} writes the {"day" if day_first else "month"} first in "{name}", '
                     "unlike other sources, so a date such as 03/04/1980 is misread. Give that "
                     "source a country that writes dates so, or export its dates as 1980-04-03."
                 )
-
-
-def _reads_day_first(country: str) -> bool:
-    reader = field_type(Spec({"date": Field("date", country=country)}), "date")
-    return reader.read(["03/04/1980"]).value == "1980-04-03"

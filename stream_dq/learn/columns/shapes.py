@@ -12,7 +12,8 @@ from statistics import mean
 
 from stream_dq.learn.columns.column import Column, share
 from stream_dq.learn.columns.vocabulary import words
-from stream_dq.standardize.categories import read_flag
+from stream_dq.spec.flags import protective_value
+from stream_dq.standardize.categories import read_flag, read_worded_flag
 from stream_dq.standardize.text import fold
 
 Scores = Iterator[tuple[str, float]]
@@ -85,12 +86,18 @@ def _marks(column: Column) -> Scores:
     distinct = {fold(value) for value in column.sample}
     if share(column.sample, lambda value: read_flag(value) is not None) >= 0.95:
         yield "flag", 0.5 if distinct <= {"F", "1"} else 1.1
+    elif protective_value(column.name) is not None and share(column.sample, _is_worded) >= 0.95:
+        yield "flag", 1.1
     if len(distinct) <= 12 or column.share(r".") < 0.5:
         genders = share(column.sample, lambda value: fold(value) in words("gender"))
         if genders >= 0.9:
             yield "gender", 0.9
         elif len(distinct) <= 12:
             yield "gender", 0.45 if distinct <= {"0", "1", "2"} and column.header.hints else 0
+
+
+def _is_worded(value: str) -> bool:
+    return read_worded_flag(value, protective=True) is not None
 
 
 def _dates(column: Column) -> Scores:
@@ -121,6 +128,8 @@ def _phones(column: Column) -> Scores:
 def _numbers(column: Column) -> Scores:
     if column.share(r"\d{1,5}(\W?[A-Z]{0,3}|\W\d{1,4})") >= 0.7:
         yield from dict.fromkeys(["house", "box"], 0.0).items()
+    elif column.share(r"(\D{2,20})?\d[\d ]{0,8}") >= 0.7:
+        yield "box", 0
     if (years := column.share(YEAR)) >= 0.7:
         yield "year", 0.8 * years
     if column.share(_NUMBER) < 0.85 or column.share(r".*\.\d\d?\..*") > 0.2:

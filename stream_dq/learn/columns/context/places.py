@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from stream_dq.learn.columns.column import Column, Table, containment, of_kind
+from stream_dq.learn.columns.column import Column, Table, containment, filled_together, of_kind
 from stream_dq.learn.columns.context.neighbours import (
     NUMERIC,
     PEOPLE,
@@ -15,6 +15,8 @@ from stream_dq.learn.columns.context.neighbours import (
 )
 from stream_dq.learn.columns.shapes import POSTCODE, is_serial
 from stream_dq.learn.columns.wording import street_languages
+from stream_dq.standardize.areas import known_country
+from stream_dq.standardize.clues import countries_shown
 from stream_dq.standardize.text import fold
 
 
@@ -25,6 +27,7 @@ def settle_places(table: Table) -> None:
     _cities(table)
     _street_parts(table)
     _last_lines(table)
+    _origins(table)
 
 
 def _streets(table: Table) -> None:
@@ -44,6 +47,34 @@ def _countries(table: Table) -> None:
     for column in of_kind(table, "state"):
         if column.scores.get("country", 0) >= 0.85 and not column.header.says():
             column.settle("country" if is_abroad or len(of_kind(table, "state")) > 1 else "state")
+
+
+def _origins(table: Table) -> None:
+    """A `country` governs how its whole record is read, which a nationality must not."""
+    places = [c for c in of_kind(table, *STREETS, "state") if not c.header.has("other")]
+    for column in of_kind(table, "country"):
+        is_named = column.header.has("elsewhere", "birth", "document")
+        if is_named or (not column.header.says() and _contradicts(column, places)):
+            column.settle("category")
+
+
+def _contradicts(country: Column, places: Table) -> bool:
+    """Whether the records' addresses often show another country than this column names."""
+    shares = []
+    for place in places:
+        differs = [
+            named not in shown
+            for name, text in filled_together(country, place, 60)
+            if (named := known_country(name)) and (shown := _countries_of(place, text, named))
+        ]
+        shares += [sum(differs) / len(differs)] if len(differs) >= 3 else []
+    return min(shares, default=0) >= 0.25
+
+
+def _countries_of(place: Column, text: str, named: str) -> tuple[str, ...]:
+    if place.kind == "state":
+        return countries_shown("state", text)
+    return countries_shown("address", text, named)
 
 
 def _postcodes(table: Table) -> None:
@@ -97,6 +128,9 @@ def _is_spare(column: Column, table: Table) -> bool:
 
 
 def _street_parts(table: Table) -> None:
+    for column in of_kind(table, "street")[1:]:
+        if column.header.says("box") and "box" in column.scores:
+            column.settle("box")
     for street, column in beside(table, "street"):
         lacks_number = street.share(r"\d.*|.*\d\w?") < 0.3
         is_wanted = lacks_number and len(of_kind(table, "house")) < len(of_kind(table, "street"))
