@@ -64,11 +64,14 @@ def infer_spec(
         )
         for source in sorted(sample.sources)
     }
-    match, priors = _unpinned(starting_matching(selection, columns, sample.total))
+    match, priors = _unpinned(
+        starting_matching(selection, columns, expected_records or sample.total)
+    )
     spec = Spec(layout.fields, name, sources=sources, match=match)
     if selection.titles:
-        outcome = train_on_titles(spec, sample, {}, ())
-        keys, keys_note = match.passes[0].keys, "These are the title's rarest words, and its start."
+        expecting = replace(spec, match=replace(match, expected_records=expected_records))
+        outcome = train_on_titles(expecting, sample, {}, ())
+        keys, keys_note = match.passes[0].keys, "These are the title's rare words and its start."
     else:
         training = Training(spec, sample, priors)
         outcome = training.outcome

@@ -4,6 +4,8 @@ from functools import lru_cache
 from itertools import combinations
 from math import log, sqrt
 
+from rapidfuzz.distance import OSA
+
 from stream_dq.match.trained import Frequencies
 from stream_dq.match.transforms import SEPARATOR
 from stream_dq.match.variants import is_code
@@ -16,6 +18,8 @@ KEY_WORDS = 4
 LONE_KEY_HOLDERS = 30
 """A word that more of the trained texts held is a key only together with another."""
 STEM = 5
+SLIP_LETTERS = 5
+"""Shorter words that differ in a letter are most often different words."""
 
 _UNTRAINED = Frequencies(0.02, 0.02, {})
 
@@ -52,13 +56,27 @@ class Grams:
         (ours, our_total), (theirs, their_total) = self._read(left), self._read(right)
         if not (common := sum(map(self._weight, ours & theirs))):
             return 0.0
-        return (
-            2 * common / sqrt(our_total * their_total) + common / min(our_total, their_total)
-        ) / 3
+        cosine, share = common / sqrt(our_total * their_total), common / min(our_total, their_total)
+        return max((2 * cosine + share) / 3, _after_one_slip(left, right))
 
     def _read_text(self, text: str) -> tuple[frozenset[str], int]:
         grams = gram_set(text)
         return grams, sum(map(self._weight, grams))
+
+
+def _after_one_slip(left: str, right: str) -> float:
+    """How alike two texts are that differ in one letter, or 0.
+
+    In a short name a slip spoils half the grams, and being rare they weigh most. A digit or a short
+    word that differs is no slip: it tells Solar 1 from Solar 2, and Plan A from Plan B.
+    """
+    if abs(len(left) - len(right)) > 1 or OSA.distance(left, right, score_cutoff=1) > 1:
+        return 0.0
+    changed = set(left.split()) ^ set(right.split())
+    letters = sum(map(len, changed))
+    if letters < 2 * SLIP_LETTERS or not "".join(changed).isalpha():
+        return 0.0
+    return 1 - 1.5 / max(len(left), len(right))
 
 
 class _WithDefault(dict[str, int]):

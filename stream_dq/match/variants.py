@@ -38,7 +38,13 @@ def colours(terms: str) -> str:
 @_remember
 def numbers(terms: str) -> str:
     found = [f"number:{each[1]}" for term in terms.split() if (each := _NUMBER.fullmatch(term))]
-    return " ".join(sorted({*found, *_listed(terms, "number")}))
+    # Vitamin C is not vitamin D. A first letter is more often an article or an initial.
+    letters = [f"letter:{term}" for term in terms.split()[1:] if _is_series_letter(term)]
+    return " ".join(sorted({*found, *letters, *_listed(terms, "number")}))
+
+
+def _is_series_letter(term: str) -> bool:
+    return len(term) == 1 and "A" <= term < "X" and term not in variant_words()
 
 
 @lru_cache(maxsize=100_000)

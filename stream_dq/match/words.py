@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import groupby
 from math import log2
+from operator import itemgetter
+from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
@@ -14,14 +17,22 @@ VARIANT_CREDIT = 0.875
 """How much of a word's weight a misspelling or a shortening of it earns."""
 
 
+class _Wording(NamedTuple):
+    familiar: list[str]
+    by_initial: dict[str, list[str]]
+    joined: str
+
+
 class Words:
     def __init__(self, frequencies: Frequencies | None) -> None:
         self._frequencies = frequencies
         self._weigh = lru_cache(maxsize=20_000)(self._weigh_words)
+        self._wording = lru_cache(maxsize=20_000)(self._read_wording)
 
     def learn(self, frequencies: Frequencies) -> None:
         self._frequencies = frequencies
         self._weigh.cache_clear()
+        self._wording.cache_clear()
 
     def frequency(self, word: str) -> float:
         """The share of the trained texts that held a word, or 0 if too few did to list it."""
@@ -48,17 +59,15 @@ class Words:
 
     def replaced(self, left: str, right: str) -> int:
         """How many familiar words each text has that the other lacks: North against South."""
-        ours, theirs = self._weigh(left)[0], self._weigh(right)[0]
-        lacked = self._lacked(ours, theirs, right)
-        return lacked and min(lacked, self._lacked(theirs, ours, left))
+        ours, theirs = self._wording(left), self._wording(right)
+        lacked = _lacked(ours, theirs)
+        return lacked and min(lacked, _lacked(theirs, ours))
 
-    def _lacked(self, ours: dict[str, int], theirs: dict[str, int], their_text: str) -> int:
-        joined = their_text.replace(" ", "")
-        return sum(
-            not any(word[0] == other[0] and _variants(word, other) for other in theirs)
-            for word in ours
-            if word not in joined and word.isalpha() and self.frequency(word)
-        )
+    def _read_wording(self, text: str) -> _Wording:
+        words = sorted(set(text.split()[:MAX_WORDS]))
+        familiar = [word for word in words if word.isalpha() and self.frequency(word)]
+        by_initial = {initial: list(each) for initial, each in groupby(words, itemgetter(0))}
+        return _Wording(familiar, by_initial, text.replace(" ", ""))
 
     def _common(self, left: str, right: str) -> tuple[float, int, int]:
         (ours, left_total), (theirs, right_total) = self._weigh(left), self._weigh(right)
@@ -88,6 +97,15 @@ class Words:
             return min(len(word) + 1, 5)
         frequency = self._frequencies.values.get(word, self._frequencies.rare)
         return 1 + round(-10 * log2(frequency))
+
+
+def _lacked(ours: _Wording, theirs: _Wording) -> int:
+    lacked = 0
+    for word in ours.familiar:
+        if word not in theirs.joined:
+            others = theirs.by_initial.get(word[0])
+            lacked += not (others and any(_variants(word, other) for other in others))
+    return lacked
 
 
 def _variants(left: str, right: str) -> bool:

@@ -40,9 +40,10 @@ def test_two_shops_are_linked_whether_all_or_few_products_are_in_both(share, tmp
     assert any("cannot tell" in each for each in learned.warnings) == (share < 1)
 
 
-def test_the_sizes_of_one_product_stay_apart_within_one_file(tmp_path):
-    _, score = learn(groceries(2, sources="aaa"), tmp_path)
-    assert score.precision > 0.99 and score.recall > 0.9
+@pytest.mark.parametrize("expected", [None, 50_000])
+def test_the_sizes_of_one_product_stay_apart_within_one_file(expected, tmp_path):
+    _, score = learn(groceries(2, sources="aaa"), tmp_path, expected_records=expected)
+    assert score.precision > 0.99 and score.recall > 0.98
 
 
 def test_namesakes_are_told_apart_by_the_fields_that_stay_the_same(tmp_path):
@@ -110,3 +111,10 @@ def test_a_graded_weight_runs_between_those_of_its_levels(other, bits):
 def test_graded_levels_must_be_falling_limits_on_one_similarity(wrong):
     with pytest.raises(SpecError, match="falling limits"):
         Rig(GRADED.replace("similarity >= 0.4", wrong))
+
+
+def test_a_slip_in_a_short_title_is_found_but_another_letter_or_number_is_no_slip(tmp_path):
+    titles = "Corvantis,Corventis,Kalmora,Calmora,Plan A,Plan B,Solar 10001,Solar 10002"
+    truth = {str(at): entity for at, entity in enumerate("aabbcdef")}
+    _, score = learn((changes("title", titles.split(",")), truth), tmp_path)
+    assert score.f1 == 1

@@ -16,8 +16,8 @@ from stream_dq.spec.matching import ELSE, Comparison, Constraint, Level, Lookali
 from stream_dq.standardize.text import squeeze
 
 TITLE_LIMITS = (0.95, 0.8, 0.65, 0.5, 0.35, 0.2)
-SMALL_FILE = 5000
-"""Up to this many records, larger blocks cost little time."""
+PAIR_BUDGET = 500_000
+"""Records times `max_block`. Large blocks find more, and in a small file cost little time."""
 
 _MODEL_NUMBER = {"other_code and partial_code": -1, "other_code": -5, "same_code": 5}
 _MODEL_NUMBER |= {"partial_code": 2, ELSE: 0}
@@ -109,7 +109,9 @@ def _for_titles(selection: Selection, columns: Columns, total: int) -> Matching:
             )
         comparisons[name] = replace(each, supporting=True)
     keys = [f"rare_words({with_codes})", f"rare_pairs({title})", f"sorted_words({title})"]
-    keys += [f"first(compact({title}), 8)", *(quote(n) for n in codes if n not in in_titles)]
+    # A slip in a short title leaves none of those, but mostly leaves its sound.
+    keys += [f"first(compact({title}), 8)", f"metaphone(first(compact({title}), 12))"]
+    keys += [quote(name) for name in codes if name not in in_titles]
     supporting = [name for name, each in comparisons.items() if each.supporting]
     plain = [
         n for n in supporting if selection.supporting[n].type in ("year", "date", "identifier")
@@ -121,7 +123,7 @@ def _for_titles(selection: Selection, columns: Columns, total: int) -> Matching:
     ]
     shares = dict.fromkeys(same_title, 1.0) | dict.fromkeys(supporting, 0.3)
     return Matching(
-        max_block=60 if total <= SMALL_FILE else 30,
+        max_block=min(max(PAIR_BUDGET // total, 30), 200),
         comparisons=comparisons,
         lookalikes={"namesakes": Lookalike(shares, 0.2, min_rate=0.001)},
         constraints=constraints,

@@ -93,6 +93,10 @@ class _Mixture:
     def fit(self, lookalikes: Mapping[str, Lookalike]) -> Duplicates:
         design, rows, weights, title = self._design, self._rows, self._weights, self._title
         lookalikes = dict(lookalikes)
+        # Two sizes of a product are told apart anyway, so they do not count against titles.
+        # Where there are namesakes, those take such pairs.
+        fixed = design.mask(design.names(lambda each: not each.supporting))
+        against = 0 if lookalikes else np.minimum(rows[:, fixed] @ weights[fixed], 0)
         for _ in range(ROUNDS):
             unrelated, match, *alike = self._expect(lookalikes)
             m, u = match @ rows, unrelated @ rows
@@ -100,7 +104,7 @@ class _Mixture:
                 weights[columns] = _bits(m[columns], u[columns])
             yes, no = match * self._worth, unrelated * self._worth
             weights[title] = logistic(
-                rows[:, title], yes, no, design.start[title], design.spread[title]
+                rows[:, title], yes, no, design.start[title], design.spread[title], against
             )
             for (name, each), own in zip(lookalikes.items(), alike, strict=True):
                 lookalikes[name] = each if each.pinned else self._refit(each, own, match.sum())

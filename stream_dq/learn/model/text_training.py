@@ -62,9 +62,8 @@ def train_on_titles(
     chances = chance(rows @ weights)
     trained = Trained(1, max(sample.total, 2), words=pairs.words, grams=pairs.grams)
     unseen = {n: replace(each, rate=1e-6) for n, each in (match.lookalikes or {}).items()}
-    levels = _levels(
-        design, rows, weights, chances, prior_bits(replace(match, expected_records=None), trained)
-    )
+    # The cutoff is one among candidates, so it does not move with the records that are expected.
+    levels = _levels(design, rows, weights, chances, prior_bits(match, trained))
     sure = _sure_by_title(rows, weights, design, left, right, pairs.source)
     return Outcome(
         replace(trained, levels=levels, lookalikes=unseen | lookalikes),
