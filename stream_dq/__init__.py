@@ -11,6 +11,7 @@ from stream_dq.errors import (
     StateError,
     StreamDQError,
     UnavailableError,
+    UnknownNameWarning,
 )
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ __all__ = [
     "Status",
     "StreamDQError",
     "UnavailableError",
+    "UnknownNameWarning",
     "ValueOrigin",
 ]
 

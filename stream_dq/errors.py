@@ -32,6 +32,10 @@ class DecisionError(StreamDQError):
     """A steward's decision was refused."""
 
 
+class UnknownNameWarning(UserWarning):
+    """A record has a field that the spec does not read, or a source that it does not list."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to end a message with: the nearest choice, or else all of them."""
     known = list(choices)

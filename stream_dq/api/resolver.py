@@ -1,14 +1,18 @@
 """The Python API."""
 
+import sys
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
-from itertools import islice
+from functools import lru_cache
+from itertools import islice, takewhile
 from numbers import Number
 from os import PathLike, fspath
 from pathlib import Path
 from threading import RLock
+from traceback import walk_stack
 from typing import Self, TypeVar
 
 from stream_dq.engine.commit.rejects import rejects_among
@@ -28,14 +32,15 @@ from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stages.prepare import prepare
 from stream_dq.engine.stewardship import decisions
 from stream_dq.engine.views import Cluster, Explanation, Match, Record
-from stream_dq.errors import InputError, RecordError, did_you_mean
+from stream_dq.errors import InputError, RecordError, UnknownNameWarning
 from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind, RejectEvent
 from stream_dq.records import Change, Origin, Ref, Reject, change_of
-from stream_dq.spec.columns import ColumnReader, fields_for
+from stream_dq.spec.columns import fields_for
 from stream_dq.spec.fields import list_depth
 from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.nesting import by_path
 from stream_dq.spec.sources import DEFAULT_SOURCE
+from stream_dq.spec.unknown import UnknownNames
 
 Found = TypeVar("Found")
 Fields = Mapping[
@@ -66,20 +71,18 @@ class Resolver:
         self._engine = Engine.open(loaded, None if state is None else fspath(state), name)
         self._plan = self._engine.plan
         self._lock = RLock()
+        self._first_source = next(iter(self._plan.spec.sources), DEFAULT_SOURCE)
+        self._unknown = UnknownNames(self._plan.columns, _warn_caller)
 
     def upsert(self, source: str, id: str, fields: Fields) -> Cluster | None:
         """Insert or replace a record, and give its cluster (None if it stays deleted)."""
         with self._lock:
-            self._apply_one(
-                change_of(source, str(id), _as_text(fields, self._plan.columns.names_in(source)))
-            )
+            self._apply_one(self._change(source, id, fields))
             return self.cluster_of(source, id)
 
     def upsert_many(self, records: Iterable[tuple[str, str, Fields]]) -> list[RejectEvent]:
         """Upsert (source, id, fields) in batches, which is far quicker. Give those rejected."""
-        changes = (
-            _change_or_reject(self._plan.columns, *record, at) for at, record in enumerate(records)
-        )
+        changes = (self._change_or_reject(*record, at) for at, record in enumerate(records))
         rejects = []
         while batch := list(islice(changes, BATCH_SIZE)):
             with self._lock:
@@ -93,6 +96,7 @@ class Resolver:
             raise InputError("a delete can have a version only if the spec has a version_field.")
         fields = {} if version is None else {name: str(version)}
         with self._lock:
+            self._unknown.check(source, ())
             return self._apply_one(Change(source, str(id), fields, deleted=True))["deleted"] > 0
 
     def get(self, source: str, id: str) -> Record | None:
@@ -123,16 +127,22 @@ class Resolver:
 
         `source` says whose column names the fields have. By default it is the spec's first.
         """
-        named = source or next(iter(self._plan.spec.sources), DEFAULT_SOURCE)
-        columns = self._plan.columns.names_in(named)
-        text = _as_text(fields, columns)
+        named = source or self._first_source
+        text = _as_text(fields, self._plan.columns.names_in(named))
         if limit < 1:
             raise InputError("the limit must be at least 1.")
         # An empty answer to misspelt names would read as "safe to create".
-        if not any(fields_for(column, text) for column in columns):
-            hint = did_you_mean(next(iter(fields), ""), columns)
-            raise InputError(f"the record has none of the spec's columns. {hint}")
+        self._plan.columns.require_any(
+            named, [name for name in text if name not in fields or _is_given(fields[name])]
+        )
+        with self._lock:
+            self._unknown.check(named, text)
         return self._read(lambda tx: answers.search(self._plan, tx, named, text, limit))
+
+    def warnings_for(self, fields: Fields, *, source: str | None = None) -> list[str]:
+        """What the spec does not know of a record, even if it was warned of. Nothing is stored."""
+        named = source or self._first_source
+        return self._unknown.about(named, _as_text(fields, self._plan.columns.names_in(named)))
 
     def explain(self, left: RecordName, right: RecordName) -> Explanation:
         """Why two records are in one cluster, or why they are not."""
@@ -189,6 +199,25 @@ class Resolver:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _change(self, source: str, id: str, fields: Fields) -> Change:
+        change = change_of(source, str(id), _as_text(fields, self._plan.columns.names_in(source)))
+        with self._lock:
+            self._unknown.check(source, () if change.deleted else change.fields)
+        return change
+
+    def _change_or_reject(
+        self, source: str, id: str, fields: Fields, index: int
+    ) -> Change | Reject:
+        """A reject's offset is the record's place among all that were given."""
+        place = source.encode(errors="replace").decode()
+        try:
+            change = self._change(source, id, fields)
+        except RecordError as error:
+            key, value = str(id).encode(errors="replace"), ascii(dict(fields)).encode()
+            return Reject(Origin(place, index, None, key, value), str(error))
+        change.origin = Origin(place, index)
+        return change
+
     def _apply_one(self, change: Change) -> Counter[str]:
         prepared = prepare(self._plan, [change])
         for _, reject in prepared.rejects:
@@ -199,6 +228,13 @@ class Resolver:
         with self._lock:
             self._engine.check_identity()
             return read_consistently(self._engine.store, read)
+
+
+def _warn_caller(text: str) -> None:
+    """The warning points at the first line outside this package."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+    own = list(takewhile(lambda module: module.startswith("stream_dq."), modules))
+    warnings.warn(text, UnknownNameWarning, stacklevel=len(own) + 1)
 
 
 def _ref(name: RecordName) -> Ref:
@@ -217,7 +253,18 @@ def _as_text(fields: Fields, columns: Iterable[str]) -> dict[str, str]:
         is_nested = isinstance(value, list | tuple | dict) and any(map(list_depth, columns))
         if not (is_nested or isinstance(value, str | Number | date | None)):
             raise RecordError(f"the field {name!r} is a {type(value).__name__}; a record is flat")
-    return by_path({name: value for name, value in fields.items() if _is_given(value)}, _text)
+    # A column that is there but empty is blank. Any other field without a value is left out.
+    given = {
+        name: value if _is_given(value) else ""
+        for name, value in fields.items()
+        if _is_given(value) or _is_column(name, tuple(columns))
+    }
+    return by_path(given, _text)
+
+
+@lru_cache(maxsize=4096)
+def _is_column(name: str, columns: tuple[str, ...]) -> bool:
+    return any(fields_for(column, [name]) for column in columns)
 
 
 def _is_given(value: object) -> bool:
@@ -231,17 +278,3 @@ def _text(value: object) -> str:
     if not _is_given(value):
         return ""
     return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _change_or_reject(
-    columns: ColumnReader, source: str, id: str, fields: Fields, index: int
-) -> Change | Reject:
-    """A reject's offset is the record's place among all that were given."""
-    place = source.encode(errors="replace").decode()
-    try:
-        change = change_of(source, str(id), _as_text(fields, columns.names_in(source)))
-    except RecordError as error:
-        key, value = str(id).encode(errors="replace"), ascii(dict(fields)).encode()
-        return Reject(Origin(place, index, None, key, value), str(error))
-    change.origin = Origin(place, index)
-    return change

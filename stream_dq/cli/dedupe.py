@@ -15,7 +15,9 @@ from stream_dq.cli.options import (
     OptionalSpecPath,
     OptionalStateUrl,
     OutFolder,
+    reads_files,
 )
+from stream_dq.files.options import UNSTATED, FileOptions
 
 if TYPE_CHECKING:
     from stream_dq.runs.dedupe import Summary
@@ -52,6 +54,7 @@ def demo(
 
 
 @commands.command()
+@reads_files
 def dedupe(
     files: Files,
     out: OutFolder,
@@ -67,6 +70,7 @@ def dedupe(
     ] = None,
     duplicate_free: DuplicateFree = False,
     as_json: AsJson = False,
+    options: FileOptions = UNSTATED,
 ) -> None:
     """Resolve files into clusters and golden records. Without a spec, learn one first."""
     from stream_dq.cli.display import print_json, reporter
@@ -79,6 +83,7 @@ def dedupe(
         state,
         name=name,
         ids=ids or (),
+        options=options,
         batch_size=batch_size,
         duplicate_free=duplicate_free,
         reporter=reporter(),

@@ -8,24 +8,28 @@ import typer
 from stream_dq.cli.options import (
     AsJson,
     TruthPath,
+    reads_files,
 )
+from stream_dq.files.options import UNSTATED, FileOptions
 
 commands = typer.Typer()
 
 
 @commands.command()
+@reads_files
 def evaluate(
     clusters: Annotated[
         Path, typer.Argument(help="A clusters.csv, or the folder that dedupe or export wrote.")
     ],
     truth: TruthPath,
     as_json: AsJson = False,
+    options: FileOptions = UNSTATED,
 ) -> None:
     """Score clusters against a truth file."""
     from stream_dq.cli.display import console, print_json, print_table, warn
     from stream_dq.learn.evaluate import evaluate_files
 
-    result = evaluate_files(clusters, truth, warn)
+    result = evaluate_files(clusters, truth, warn, options)
     if as_json:
         print_json(result)
         return

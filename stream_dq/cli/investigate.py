@@ -14,7 +14,9 @@ from stream_dq.cli.options import (
     RegistryUrl,
     Topic,
     check_input,
+    reads_files,
 )
+from stream_dq.files.options import UNSTATED, FileOptions
 
 TOPIC_LIMIT = 10_000
 
@@ -22,6 +24,7 @@ commands = typer.Typer()
 
 
 @commands.command()
+@reads_files
 def investigate(
     file: Annotated[Path | None, Argument(help='The records, or "-" for standard input.')] = None,
     topic: Topic = None,
@@ -62,6 +65,7 @@ def investigate(
     ] = None,
     ids: Ids = None,
     as_json: AsJson = False,
+    options: FileOptions = UNSTATED,
 ) -> None:
     """Profile the columns, patterns and words of a file or topic."""
     from stream_dq.cli.display import print_json, progress, tell
@@ -71,7 +75,7 @@ def investigate(
     from stream_dq.learn.investigate.request import Request
     from stream_dq.spec.loading import load_spec
 
-    check_input(bool(file), topic, brokers, ids)
+    check_input(bool(file), topic, brokers, ids, options)
     if file and out:
         check_output(out, file)
     request = Request(
@@ -85,7 +89,7 @@ def investigate(
     )
     with progress("Investigating") as advance:
         if file:
-            report = investigate_file(file, request, advance, ids or ())
+            report = investigate_file(file, request, advance, ids or (), options)
         else:
             from stream_dq.kafka.admin.sampling import sample_topic
 

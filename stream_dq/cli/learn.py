@@ -19,8 +19,10 @@ from stream_dq.cli.options import (
     SpecPath,
     Topic,
     check_input,
+    reads_files,
 )
 from stream_dq.errors import InputError
+from stream_dq.files.options import UNSTATED, FileOptions
 
 if TYPE_CHECKING:
     from stream_dq.records import Change, Reject
@@ -31,6 +33,7 @@ commands = typer.Typer()
 
 
 @commands.command()
+@reads_files
 def init(
     spec: SpecPath,
     files: Annotated[
@@ -55,6 +58,7 @@ def init(
         typer.Option(min=2, metavar="N", help="How many records there will be, if more than now."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the spec if it exists.")] = False,
+    options: FileOptions = UNSTATED,
 ) -> None:
     """Infer a spec from records, train it, and write it."""
     from stream_dq.cli.display import file_warnings, say, warn
@@ -64,7 +68,7 @@ def init(
     from stream_dq.learn.infer import infer_spec
     from stream_dq.spec.model import DEFAULT_NAME
 
-    check_input(bool(files), topic, brokers, ids)
+    check_input(bool(files), topic, brokers, ids, options)
     named = IdColumns(ids or ())
     if spec.exists() and not force:
         raise InputError(f"{spec} exists. Use --force to replace it, or train to fit it again.")
@@ -74,7 +78,9 @@ def init(
 
         items = sample_topic(brokers, topic, limit or TOPIC_LIMIT, schema_registry)
     else:
-        items = islice(read_changes(files or [], ids=named, on_warning=file_warnings()), limit)
+        items = islice(
+            read_changes(files or [], ids=named, options=options, on_warning=file_warnings()), limit
+        )
     learned = infer_spec(
         _changes(items),
         spec,
@@ -90,6 +96,7 @@ def init(
 
 
 @commands.command()
+@reads_files
 def train(
     files: Files,
     spec: SpecPath,
@@ -97,6 +104,7 @@ def train(
     state: OptionalStateUrl = None,
     name: Name = None,
     ids: Ids = None,
+    options: FileOptions = UNSTATED,
 ) -> None:
     """Fit a spec's weights to records. A truth file and a state's decisions may help."""
     from stream_dq.cli.display import file_warnings, say, warn
@@ -105,9 +113,11 @@ def train(
     from stream_dq.files.ids import IdColumns
     from stream_dq.learn.evaluate import read_truth
     from stream_dq.learn.infer import train_spec
+    from stream_dq.spec.columns import ColumnReader
     from stream_dq.spec.loading import load_spec
+    from stream_dq.spec.unknown import UnknownNames
 
-    sources = load_spec(spec, untrained=True).sources
+    loaded = load_spec(spec, untrained=True)
     decisions = []
     if state:
         from stream_dq.engine.engine import Engine
@@ -116,7 +126,13 @@ def train(
             decisions = list(engine.labelled_pairs())
     labels = read_truth(truth, warn) if truth else None
     named = IdColumns(ids or ())
-    changes = _changes(read_changes(files, sources=sources, ids=named, on_warning=file_warnings()))
+    tell = file_warnings()
+    check = UnknownNames(ColumnReader(loaded), tell).check
+    changes = _changes(
+        read_changes(
+            files, sources=loaded.sources, ids=named, options=options, on_warning=tell, check=check
+        )
+    )
     written, learned = train_spec(changes, spec, truth=labels, decisions=decisions)
     print_learned(learned)
     for warning in learned.warnings:

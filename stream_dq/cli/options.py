@@ -1,9 +1,14 @@
 """Options that several commands share. A variable is STREAM_DQ_ and its option's name."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
+
+from stream_dq.files.options import NO_QUOTE, UNSTATED, FileOptions
 
 if TYPE_CHECKING:
     from stream_dq.kafka.connection import Connection
@@ -62,13 +67,77 @@ OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to w
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 
 
+def _character(text: str | None, words: dict[str, str]) -> str | None:
+    if text is None or text.lower() in words:
+        return text and words[text.lower()]
+    if len(text) != 1 or text in "\r\n\0":
+        raise BadParameter(f"give one character, or {next(iter(words))}.")
+    return text
+
+
+def _encoding(name: str | None) -> str | None:
+    try:
+        b"a\0\0\0".decode(name or "utf-8", "ignore")
+    except (LookupError, ValueError):
+        raise BadParameter(f"{name} is not an encoding, as utf-8 and cp1251 are.") from None
+    return name
+
+
+_FILE_OPTIONS = {
+    "separator": Option(
+        metavar="CHAR",
+        callback=lambda text: _character(text, {"tab": "\t", "\\t": "\t"}),
+        help="What stands between a file's cells: one character, or tab.",
+    ),
+    "quote": Option(
+        metavar="CHAR",
+        callback=lambda text: _character(text, {"none": NO_QUOTE}),
+        help="What stands around a file's quoted cells: one character, or none.",
+    ),
+    "encoding": Option(
+        metavar="NAME", callback=_encoding, help="A text file's encoding, such as cp1251."
+    ),
+    "sheet": Option(metavar="NAME", help="The sheet of a workbook. Default: the largest."),
+}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command an option for each of the `FileOptions`, which it gets as `options`."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        options = FileOptions(**{name: arguments.pop(name) for name in _FILE_OPTIONS})
+        if options.separator and options.separator == (
+            '"' if options.quote is None else options.quote
+        ):
+            raise BadParameter("give --separator and --quote different characters.")
+        command(**arguments, options=options)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+    added = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, o]
+        )
+        for name, o in _FILE_OPTIONS.items()
+    ]
+    run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in [*own, *added]}
+    return run
+
+
 def check_input(
-    has_file: bool, topic: str | None, brokers: str | None, ids: list[str] | None
+    has_file: bool,
+    topic: str | None,
+    brokers: str | None,
+    ids: list[str] | None,
+    options: FileOptions,
 ) -> None:
     if has_file == bool(topic) or (topic and not brokers):
         raise BadParameter("give either a file, or --topic with --brokers.")
     if topic and ids:
         raise BadParameter("--id is for files. A message's id is its key.")
+    if topic and options != UNSTATED:
+        raise BadParameter("--separator, --quote, --encoding and --sheet are for files.")
 
 
 def connect(brokers: str, spec: Path) -> "tuple[Connection, Spec]":

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from stream_dq.cli.options import Ids, OptionalSpecPath
+from stream_dq.cli.options import Ids, OptionalSpecPath, reads_files
+from stream_dq.files.options import UNSTATED, FileOptions
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
@@ -26,6 +27,7 @@ commands = typer.Typer()
 
 # Unknown options pass through, since a value such as -12.5 looks like one.
 @commands.command(context_settings={"ignore_unknown_options": True})
+@reads_files
 def standardize(
     inputs: Annotated[
         list[str],
@@ -52,6 +54,7 @@ def standardize(
         bool | None, Option("--day-first/--month-first", help="With --type: the order in dates.")
     ] = None,
     ids: Ids = None,
+    options: FileOptions = UNSTATED,
 ) -> None:
     """Standardize a file or single values. A file's raw columns stand beside the new ones."""
     from stream_dq.cli.display import print_json, warn
@@ -61,9 +64,9 @@ def standardize(
 
     if unknown := [text for text in inputs if text.startswith("--") and text[2:3].isalpha()]:
         raise typer.BadParameter(f"no such option: {unknown[0]}")
-    if type and (out or parts or ids):
+    if type and (out or parts or ids or options != UNSTATED):
         raise typer.BadParameter(
-            "--out, --parts and --id are for a file; --type prints JSON with every part."
+            "--out, --parts, --id and the like are for a file; --type prints JSON with every part."
         )
     if not type and (len(inputs) > 1 or country != "US" or day_first is not None):
         raise typer.BadParameter(
@@ -77,11 +80,17 @@ def standardize(
         for value in inputs:
             print_json(describe(reader, [value.encode(errors="replace").decode()]))
     else:
-        _standardize_file(Path(inputs[0]), loaded, out, ids or [], parts=parts)
+        _standardize_file(Path(inputs[0]), loaded, out, ids or [], options, parts=parts)
 
 
 def _standardize_file(
-    path: Path, spec: "Spec | None", out: Path | None, ids: list[str], *, parts: bool
+    path: Path,
+    spec: "Spec | None",
+    out: Path | None,
+    ids: list[str],
+    options: FileOptions,
+    *,
+    parts: bool,
 ) -> None:
     from contextlib import nullcontext
     from itertools import chain, islice
@@ -96,7 +105,7 @@ def _standardize_file(
     from stream_dq.standardize.rows import RowWriter
 
     warn = file_warnings()
-    with open_table(path, on_warning=warn) as table:
+    with open_table(path, on_warning=warn, options=options) as table:
         items = iter(table)
         head = list(islice(items, SAMPLE_ROWS))
         sample = [Change(path.stem, str(r.line), r.fields) for r in head if isinstance(r, Row)]

@@ -13,8 +13,10 @@ from stream_dq.cli.options import (
     SpecPath,
     StateUrl,
     connect,
+    reads_files,
 )
 from stream_dq.errors import InputError
+from stream_dq.files.options import UNSTATED, FileOptions
 
 if TYPE_CHECKING:
     from stream_dq.records import Reject
@@ -58,6 +60,7 @@ def accept_loss(spec: SpecPath, brokers: Brokers, state: StateUrl) -> None:
 
 
 @commands.command()
+@reads_files
 def load(
     file: Annotated[Path, Argument(help="A table of records with ids.")],
     spec: SpecPath,
@@ -65,6 +68,7 @@ def load(
     source: Annotated[str | None, Option(metavar="NAME", help="The source of every row.")] = None,
     ids: Ids = None,
     as_json: AsJson = False,
+    options: FileOptions = UNSTATED,
 ) -> None:
     """Send a file's records to their sources' topics."""
     from stream_dq.cli.display import file_warnings, print_json, print_table, progress, tell
@@ -84,6 +88,7 @@ def load(
             file,
             source,
             ids=ids or (),
+            options=options,
             on_reject=report,
             on_warning=file_warnings(),
             advance=advance,

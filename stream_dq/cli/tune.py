@@ -12,7 +12,9 @@ from stream_dq.cli.options import (
     Ids,
     OptionalTruthPath,
     SpecPath,
+    reads_files,
 )
+from stream_dq.files.options import UNSTATED, FileOptions
 
 if TYPE_CHECKING:
     from stream_dq.learn.tune.report import Report
@@ -21,6 +23,7 @@ commands = typer.Typer()
 
 
 @commands.command()
+@reads_files
 def tune(
     files: Files,
     spec: SpecPath,
@@ -38,6 +41,7 @@ def tune(
     ] = 20_000,
     ids: Ids = None,
     as_json: AsJson = False,
+    options: FileOptions = UNSTATED,
 ) -> None:
     """Show what a spec's passes, cutoffs and weights do to records."""
     from stream_dq.cli.display import print_json, progress, tell, warn
@@ -56,6 +60,7 @@ def tune(
             truth_file=truth,
             only_pass=only_pass,
             ids=ids or (),
+            options=options,
             advance=advance,
         )
     write_report(report, page)

@@ -1,19 +1,22 @@
 """Reading files as changes: each row replaces or deletes the record that it names."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from stream_dq.errors import InputError, RecordError
 from stream_dq.files.grid import ROUNDED_NUMBER
 from stream_dq.files.ids import IdColumns, declared_column, find_column
+from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import STANDARD_INPUT, open_table
 from stream_dq.files.repeats import IdLog
 from stream_dq.files.table import Table, reject
 from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, is_true
 from stream_dq.reporting import Warn, ignore, log_warning
 from stream_dq.spec.sources import Source
+
+FieldCheck = Callable[[str, tuple[str, ...]], None]
 
 _FALSE = frozenset({"", "false", "f", "no", "n", "0", "null", "none"})
 
@@ -25,22 +28,25 @@ def read_changes(
     on_warning: Warn = log_warning,
     sources: Mapping[str, Source] | None = None,
     ids: IdColumns | None = None,
+    options: FileOptions = UNSTATED,
+    check: FieldCheck | None = None,
 ) -> Iterator[Change | Reject]:
     """Every row of every file, in order.
 
     A row that repeats an id replaces the earlier one; `on_warning` hears of each when its file
     ends. Without `need_ids`, a file that has no id column has its rows numbered from 1.
-    `ids`, and after them a spec's `sources`, may name another id column.
+    `ids`, and after them a spec's `sources`, may name another id column. `check` sees each
+    upsert's source and field names, and may reject it by raising RecordError.
     """
     ids = ids or IdColumns()
     for path in paths:
         if path != STANDARD_INPUT and not path.exists():
             raise InputError(f"{path}: cannot be read: No such file or directory")
-    _check_stems(paths)
-    check_ids(paths, ids)
+    _check_stems(paths, options)
+    check_ids(paths, ids, options)
     pipes = [path for path in paths if not path.is_file()]
     for path in paths:
-        with open_table(path, on_warning=on_warning) as table:
+        with open_table(path, on_warning=on_warning, options=options) as table:
             ids.column_of(table)
             pipes = [each for each in pipes if each != path]
             if not pipes:
@@ -52,14 +58,14 @@ def read_changes(
                     "records next time. Name the column with --id, or as the source's id_field in "
                     f"the spec. It has: {', '.join(table.columns)}."
                 )
-            yield from rows.changes(need_ids, on_warning)
+            yield from rows.changes(need_ids, on_warning, check)
 
 
-def check_ids(paths: Sequence[Path], ids: IdColumns) -> None:
+def check_ids(paths: Sequence[Path], ids: IdColumns, options: FileOptions) -> None:
     """Show `ids` the files' columns before any row is read. A pipe must wait for its turn."""
     for path in paths:
         if ids.names and path.is_file():
-            with open_table(path, on_warning=ignore) as table:
+            with open_table(path, on_warning=ignore, options=options) as table:
                 ids.column_of(table)
 
 
@@ -75,9 +81,12 @@ class _RowReader:
         names = [*self._sources] if find_column(self._table, "source") else []
         return any(self._id_column(source)[0] for source in [self._stem, *names])
 
-    def changes(self, need_ids: bool, warn: Warn) -> Iterator[Change | Reject]:
+    def changes(
+        self, need_ids: bool, warn: Warn, check: FieldCheck | None
+    ) -> Iterator[Change | Reject]:
         table, known = self._table, -1
         name, columns, log = table.name, table.columns, IdLog()
+        checked: set[str] = set()
         for number, row in enumerate(table, 1):
             if isinstance(row, Reject):
                 yield row
@@ -94,6 +103,11 @@ class _RowReader:
                     raise RecordError(f'the file has no id column for the source "{source}"')
                 id = _checked_id(fields[id_column]) if id_column else str(number)
                 deleted = _is_deleted(fields[deleted_column]) if deleted_column else False
+                if check and not deleted and (row.given is not None or source not in checked):
+                    special = (source_column, deleted_column, None if is_data else id_column)
+                    given = fields if row.given is None else row.given
+                    check(source, tuple([each for each in given if each not in special]))
+                    checked.add(source)
             except RecordError as error:
                 yield reject(name, row.line, json.dumps(fields, ensure_ascii=False), str(error))
                 continue
@@ -126,12 +140,12 @@ def _stem(path: Path) -> str:
     return "stdin" if path == STANDARD_INPUT else path.stem
 
 
-def _check_stems(paths: Sequence[Path]) -> None:
+def _check_stems(paths: Sequence[Path], options: FileOptions) -> None:
     """Before any row is read: two files must not fall into one source by their names alone."""
     stems = [_stem(path) for path in paths]
     unnamed: dict[str, Path] = {}
     for path, stem in zip(paths, stems, strict=True):
-        if stems.count(stem) == 1 or _names_sources(path):
+        if stems.count(stem) == 1 or _names_sources(path, options):
             continue
         if stem in unnamed:
             raise InputError(
@@ -141,10 +155,10 @@ def _check_stems(paths: Sequence[Path]) -> None:
         unnamed[stem] = path
 
 
-def _names_sources(path: Path) -> bool:
+def _names_sources(path: Path, options: FileOptions) -> bool:
     if not path.is_file():  # A pipe can be read only once.
         return False
-    with open_table(path, on_warning=ignore) as table:
+    with open_table(path, on_warning=ignore, options=options) as table:
         return find_column(table, "source") is not None
 
 

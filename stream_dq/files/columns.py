@@ -4,12 +4,25 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from stream_dq.errors import InputError, RecordError
+from stream_dq.files.changes import FieldCheck
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn
 from stream_dq.spec.columns import ColumnReader, fields_for
+from stream_dq.spec.unknown import UnknownNames, unlisted_source
 from stream_dq.standardize.dates import infer_day_first, is_ambiguous, puts_day_first
 from stream_dq.standardize.record import Standardizer
 from stream_dq.standardize.several import items_in
+
+
+def field_check(columns: ColumnReader, warn: Warn) -> FieldCheck:
+    """For `read_changes`, which alone can tell a JSON object's own fields from its padding."""
+    unknown = UnknownNames(columns, warn)
+
+    def check(source: str, names: tuple[str, ...]) -> None:
+        unknown.check(source, names)
+        columns.require_any(source, names)
+
+    return check
 
 
 def check_columns(
@@ -22,9 +35,10 @@ def check_columns(
     wanted = dict.fromkeys(each for source in sources for each in columns.names_in(source))
     missing = [each for each in wanted if not fields_for(each, present)]
     if wanted and len(missing) == len(wanted):
+        unlisted = [text for source in sources if (text := unlisted_source(columns, source))]
         raise InputError(
             f"{name} has none of the spec's columns ({', '.join(wanted)}). "
-            f"It has: {', '.join(present)}."
+            f"It has: {', '.join(present)}." + "".join(f" Also, {each}" for each in unlisted[:1])
         )
     if len(columns.spec.sources) > 1:
         other_shapes = {each for s in sources for each in _other_shapes(columns, s, missing)}

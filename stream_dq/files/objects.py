@@ -8,6 +8,7 @@ from typing import Any
 
 from stream_dq.errors import InputError, RecordError
 from stream_dq.files.header import column_key
+from stream_dq.files.lines import TOO_LONG, LongLine
 from stream_dq.files.table import Row, Table, reject
 from stream_dq.files.values import decode_json, flat_fields
 from stream_dq.records import Reject
@@ -22,8 +23,12 @@ _find_end = json.JSONDecoder(parse_int=str).raw_decode
 
 
 def json_lines_table(name: str, lines: Iterable[str]) -> Table:
-    texts = ((n, line.rstrip().removesuffix(",")) for n, line in enumerate(lines, 1))
+    texts = ((n, _trimmed(line)) for n, line in enumerate(lines, 1))
     return _table(name, (item for item in texts if item[1]))
+
+
+def _trimmed(line: str) -> str:
+    return line if type(line) is LongLine else line.rstrip().removesuffix(",")
 
 
 def json_table(name: str, chunks: Iterator[str]) -> Table:
@@ -32,7 +37,13 @@ def json_table(name: str, chunks: Iterator[str]) -> Table:
 
 
 def _table(name: str, texts: Iterator[tuple[int, str]]) -> Table:
-    return object_table(name, texts, lambda text: flat_fields(decode_json(text)))
+    return object_table(name, texts, _fields)
+
+
+def _fields(text: str) -> dict[str, str]:
+    if type(text) is LongLine:
+        raise RecordError(TOO_LONG)
+    return flat_fields(decode_json(text))
 
 
 def object_table(
@@ -73,7 +84,10 @@ class _Columns:
         try:
             fields = self._read(record)
             filled = self.blank | fields
-            return Row(line, filled if len(filled) == len(self.blank) else self._respell(fields))
+            if len(filled) != len(self.blank):
+                fields = self._respell(fields)
+                filled = self.blank | fields
+            return Row(line, filled, fields)
         except RecordError as error:
             return reject(name, line, str(record), str(error))
 
@@ -90,7 +104,7 @@ class _Columns:
                 self.names.append(column)
                 self.blank[column] = ""
             respelled[column] = value
-        return self.blank | respelled
+        return respelled
 
 
 class _Scanner:

@@ -14,7 +14,9 @@ import chardet
 
 from stream_dq.errors import InputError
 from stream_dq.files.delimited import delimited_table
+from stream_dq.files.lines import bounded_lines
 from stream_dq.files.objects import json_lines_table, json_table
+from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.parquet import parquet_table
 from stream_dq.files.table import Row, Table
 from stream_dq.files.workbook import workbook_table
@@ -35,7 +37,9 @@ _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 
 
 @contextmanager
-def open_table(path: Path, *, on_warning: Warn = log_warning) -> Iterator[Table]:
+def open_table(
+    path: Path, *, on_warning: Warn = log_warning, options: FileOptions = UNSTATED
+) -> Iterator[Table]:
     """Open CSV, TSV, JSON Lines, JSON, a spreadsheet or Parquet. The path "-" is standard input."""
     name = "stdin" if path == STANDARD_INPUT else path.name
     with ExitStack() as stack:
@@ -48,27 +52,38 @@ def open_table(path: Path, *, on_warning: Warn = log_warning) -> Iterator[Table]
             raise InputError(f"{path}: cannot be read: {error.strerror}") from None
         stream = io.BufferedReader(_Rejoined(head, raw), _CHUNK)
         if head.startswith(_WORKBOOK_MARKS):
-            yield workbook_table(name, _seekable(stream, stack), on_warning)
+            with workbook_table(name, _seekable(stream, stack), on_warning, options.sheet) as table:
+                yield table
         elif head.startswith(b"PAR1\x15"):
             yield parquet_table(name, _seekable(stream, stack))
         else:
-            yield _text_table(name, head, stream, on_warning)
+            yield _text_table(name, head, stream, on_warning, options)
 
 
-def _text_table(name: str, head: bytes, stream: BinaryIO, warn: Warn) -> Table:
+def _encoding(name: str, head: bytes, warn: Warn) -> str:
     found = chardet.detect(
         head, max_bytes=_HEAD_BYTES, include_encodings=ENCODINGS, compat_names=False
     )["encoding"]
-    encoding = found if found and found != "ascii" else "utf-8"
-    if encoding == "cp1252":
-        warn(f"{name} is not UTF-8, and is read as Windows-1252")
+    if found == "cp1252":
+        warn(f"{name} is not UTF-8, and is read as Windows-1252. For another, give --encoding.")
+    return found if found and found != "ascii" else "utf-8"
+
+
+def _text_table(
+    name: str, head: bytes, stream: BinaryIO, warn: Warn, options: FileOptions
+) -> Table:
+    encoding = options.encoding or _encoding(name, head, warn)
     text = io.TextIOWrapper(stream, encoding, newline="")
-    start = _ABOVE_JSON.sub("", head[:_CHUNK].decode(encoding, "ignore"))
+    start = head[:_CHUNK].decode(encoding, "ignore")
+    if start.startswith("\ufeff"):  # Most stated encodings leave the byte-order mark in.
+        next(_decoded(name, map(text.read, [1])))
+    start = _ABOVE_JSON.sub("", start.removeprefix("\ufeff"))
+    lines = _decoded(name, bounded_lines(text))
     if _JSON_LINES.match(start):
-        return json_lines_table(name, _decoded(name, text))
+        return json_lines_table(name, lines)
     if _JSON.match(start):
         return json_table(name, _decoded(name, iter(lambda: text.read(_CHUNK), "")))
-    return delimited_table(name, _decoded(name, text), warn)
+    return delimited_table(name, lines, warn, options)
 
 
 def _decoded(name: str, pieces: Iterable[str]) -> Iterator[str]:
@@ -77,7 +92,7 @@ def _decoded(name: str, pieces: Iterable[str]) -> Iterator[str]:
     except UnicodeError as error:
         raise InputError(
             f"{name} is not text in one encoding ({error}). "
-            "Save it as UTF-8, or unpack it if it is compressed."
+            "Save it as UTF-8, name its encoding with --encoding, or unpack it if it is compressed."
         ) from None
 
 

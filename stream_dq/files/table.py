@@ -1,6 +1,6 @@
 """What every file format becomes: named columns, and rows of text."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -11,6 +11,8 @@ from stream_dq.records import Origin, Reject
 class Row(Struct, gc=False):
     line: int
     fields: dict[str, str]
+    given: Collection[str] | None = None
+    """The keys that a JSON object had itself, before it got the file's other columns as blanks."""
 
 
 @dataclass

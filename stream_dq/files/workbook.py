@@ -1,42 +1,51 @@
-"""Spreadsheets: the largest of the visible sheets."""
+"""Spreadsheets. `sheets.py` reads the cells, in a process whose memory is bounded."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Iterator
-from typing import BinaryIO
+from contextlib import contextmanager
+from typing import IO, BinaryIO
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from msgspec import json
 
 from stream_dq.errors import InputError
 from stream_dq.files.grid import Line, grid_table
 from stream_dq.files.table import Table
-from stream_dq.files.values import as_text
 from stream_dq.reporting import Warn
 
-_EXACT_BELOW = 1e15  # A spreadsheet keeps fifteen digits of a number.
+_decode = json.Decoder(tuple[int, list[str]] | dict[str, str]).decode
 
 
-def workbook_table(name: str, stream: BinaryIO, warn: Warn) -> Table:
-    try:
-        book = CalamineWorkbook.from_filelike(stream)
-        visible = (s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
-    except CalamineError as error:
-        raise InputError(f"{name} cannot be read as a spreadsheet: {error}") from None
-    if not sheets:
-        raise InputError(f"{name} is empty. It needs a header row.")
-    sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-    if others := ", ".join(f'"{other.name}"' for other in sheets if other is not sheet):
-        warn(f'{name}: only the largest sheet, "{sheet.name}", is read, and not {others}')
-    return grid_table(name, _lines(sheet), warn)
+@contextmanager
+def workbook_table(name: str, stream: BinaryIO, warn: Warn, sheet: str | None) -> Iterator[Table]:
+    """`stream` must be a file on disk."""
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "stream_dq.files.sheets", *([sheet] if sheet else [])],
+        stdin=stream,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    ) as reader:
+        try:
+            assert reader.stdout
+            yield grid_table(name, _lines(name, reader.stdout, warn), warn)
+        finally:
+            reader.kill()
 
 
-def _lines(sheet: CalamineSheet) -> Iterator[Line]:
-    # Rows start at the top of the sheet, but columns at the first that is used.
-    for number, values in enumerate(sheet.iter_rows(), 1):
-        cells = [_cell_text(value) for value in values]
-        yield number, cells, "\t".join(cells)
-
-
-def _cell_text(value: object) -> str:
-    if not isinstance(value, float):
-        return as_text(value)
-    return f"{value:.15g}" if abs(value) < _EXACT_BELOW else f"{value:.10E}"
+def _lines(name: str, output: IO[bytes], warn: Warn) -> Iterator[Line]:
+    for line in output:
+        match _decode(line) if line.endswith(b"\n") else None:
+            case (number, cells):
+                yield number, cells, "\t".join(cells)
+            case {"warning": text}:
+                warn(f"{name}: {text}")
+            case {"error": text}:
+                raise InputError(f"{name} {text}")
+            case {"end": _}:
+                return
+    raise InputError(
+        f"{name} takes too much memory to read, most likely because of a cell far from the rest. "
+        "Find it with Ctrl+End and delete it, name another sheet with --sheet, or save as CSV."
+    )

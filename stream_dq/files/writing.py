@@ -87,6 +87,8 @@ def _take(lock: BaseFileLock, folder: Path) -> bool:
     folder.mkdir(parents=True, exist_ok=True)
     with suppress(Timeout, FileNotFoundError):  # A refused run takes its new folder away.
         lock.acquire(blocking=False)
+        if not (folder / _LOCK).exists():  # Its last holder removed it just as it was opened.
+            lock.release()
     return lock.is_locked
 
 

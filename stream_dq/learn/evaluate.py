@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from stream_dq.errors import InputError
 from stream_dq.files.ids import find_column
+from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import open_table
 from stream_dq.files.table import Table
 from stream_dq.records import Reject
@@ -79,11 +80,13 @@ def _score(precision: float, recall: float) -> Score:
     return Score(precision, recall, 2 * precision * recall / total if total else 0.0)
 
 
-def evaluate_files(clusters: Path, truth: Path, on_warning: Warn = log_warning) -> Evaluation:
+def evaluate_files(
+    clusters: Path, truth: Path, on_warning: Warn = log_warning, options: FileOptions = UNSTATED
+) -> Evaluation:
     """Score a file of `id,cluster_id` (or a folder's clusters.csv) by one of `id,entity`."""
     clusters = clusters / "clusters.csv" if clusters.is_dir() else clusters
     found = read_labels(clusters, ["cluster_id", "entity"], on_warning)
-    wanted = read_truth(truth, on_warning)
+    wanted = read_truth(truth, on_warning, options)
     if not _has_sources(wanted):
         found = _without_sources(found, wanted, clusters, truth)
     elif not _has_sources(found):
@@ -106,14 +109,19 @@ def evaluate_files(clusters: Path, truth: Path, on_warning: Warn = log_warning) 
     return evaluate(found, wanted)
 
 
-def read_truth(path: Path, on_warning: Warn) -> dict[Key, str]:
-    return read_labels(path, ["entity", "cluster_id"], on_warning)
+def read_truth(path: Path, on_warning: Warn, options: FileOptions = UNSTATED) -> dict[Key, str]:
+    return read_labels(path, ["entity", "cluster_id"], on_warning, options)
 
 
-def read_labels(path: Path, names: Sequence[str], on_warning: Warn = log_warning) -> dict[Key, str]:
+def read_labels(
+    path: Path,
+    names: Sequence[str],
+    on_warning: Warn = log_warning,
+    options: FileOptions = UNSTATED,
+) -> dict[Key, str]:
     """Each record's label, from the first of the columns `names` that the file has."""
     labels: dict[Key, str] = {}
-    with open_table(path, on_warning=on_warning) as table:
+    with open_table(path, on_warning=on_warning, options=options) as table:
         id_column, label_column = _needed(table, ["id"]), _needed(table, names)
         source_column = find_column(table, "source")
         for row in table:

@@ -13,7 +13,9 @@ from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.status import Status
 from stream_dq.files.changes import check_ids, read_changes
+from stream_dq.files.columns import field_check
 from stream_dq.files.ids import IdColumns
+from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.writing import output_folder
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.report import Learned
@@ -59,6 +61,7 @@ def dedupe(
     *,
     name: str | None = None,
     ids: Sequence[str] = (),
+    options: FileOptions = UNSTATED,
     batch_size: int | None = None,
     duplicate_free: bool = False,
     reporter: Reporter = QUIET,
@@ -66,8 +69,10 @@ def dedupe(
     started, inferred, learned = time.monotonic(), None, None
     with rereadable(files) as paths, output_folder(out, reporter.warn):
         named = IdColumns(ids)
-        check_ids(paths, named)
-        read = partial(read_changes, need_ids=bool(state), on_warning=reporter.warn, ids=named)
+        check_ids(paths, named, options)
+        read = partial(
+            read_changes, need_ids=bool(state), on_warning=reporter.warn, ids=named, options=options
+        )
         in_parts = is_large(paths) and not state and not batch_size
         kept: list[Packed] = []
         if spec_path:
@@ -92,7 +97,7 @@ def dedupe(
             spec = _duplicate_free(spec, read(paths, on_warning=ignore))
         plan = Plan(spec)
         check_files(plan, paths, read, reporter.warn)
-        items = read(paths)
+        items = read(paths, check=field_check(plan.columns, ignore if inferred else reporter.warn))
         if in_parts:
             pieces = kept or map(packed, in_batches(items, PART_SIZE))
             resolved = resolve_in_parts(plan, pieces, out, reporter)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from stream_dq.errors import RecordError
+from stream_dq.errors import RecordError, did_you_mean
 from stream_dq.records import ITEM, Change, StoredRecord, fold_column
 from stream_dq.spec.fields import list_depth
 from stream_dq.spec.model import Spec
@@ -21,6 +21,8 @@ class _Layout(NamedTuple):
     lists: dict[int, list[str | None]]
     """For each column that is a list, the field of each item. All lists are lined up by index."""
     others: list[str]
+    is_blank: bool
+    """They have none of the columns."""
 
 
 class ColumnReader:
@@ -38,12 +40,30 @@ class ColumnReader:
 
         A list's value is its items, joined. They are among the other fields too, as they came.
         """
-        names, lists, others = self._layout(source, tuple(fields))
+        names, lists, others, _ = self._layout(source, tuple(fields))
         values = [fields[name] if name is not None else "" for name in names]
         for place, items in lists.items():
             texts = ["" if name is None else fields[name].replace(ITEM, " ") for name in items]
             values[place] = ITEM.join(texts).rstrip(ITEM)
         return tuple(values), {name: fields[name] for name in others} if others else None
+
+    def require_any(self, source: str, fields: Iterable[str]) -> None:
+        """Stored, a record with none of the columns would be blank, and replace good values."""
+        present = tuple(fields)
+        if self._layout(source, present).is_blank:
+            wanted = self.names_in(source)
+            hints = (did_you_mean(name[:100].lower(), wanted) for name in present[:20])
+            hint = next((each for each in hints if each.endswith("?")), did_you_mean("", wanted))
+            raise RecordError(f"the record has none of the spec's columns. {hint}")
+
+    def lacking(self, source: str, present: Iterable[str]) -> list[str]:
+        """The source's columns that none of these fields fills."""
+        folded = set(map(fold_column, present))
+        return [
+            name
+            for name in self.names_in(source)
+            if not (fields_for(name, folded) if list_depth(name) else fold_column(name) in folded)
+        ]
 
     def raw_fields(
         self, source: str, values: tuple[str, ...], others: Mapping[str, str] | None
@@ -78,7 +98,8 @@ class ColumnReader:
             names.append(found[0] if found else None)
         indexes = sorted({index for items in lists.values() for index in items})
         lined_up = {place: list(map(items.get, indexes)) for place, items in lists.items()}
-        return _Layout(names, lined_up, [name for name in present if name not in names])
+        others = [name for name in present if name not in names]
+        return _Layout(names, lined_up, others, not indexes and len(others) == len(present))
 
 
 def fields_for(column: str, present: Iterable[str]) -> list[str]:

@@ -32,14 +32,15 @@ def get_record(ask: Ask, query: shapes.RecordQuery) -> views.Record:
 
 @routes.add("PUT", _RECORD_BY_QUERY, writes=True)
 @routes.add("PUT", _RECORD, writes=True)
-def upsert(ask: Ask, query: shapes.RecordQuery, body: shapes.Fields) -> shapes.ClusterPage | None:
+def upsert(ask: Ask, query: shapes.RecordQuery, body: shapes.Fields) -> shapes.Upserted | None:
     """Insert or replace a record, and get its cluster.
 
     The body is an object of fields, which may be nested if the spec reads lists. The answer is
     null if the record stays deleted.
     """
     cluster = ask.site.resolver.upsert(query.source, query.id, body)
-    return page_of(cluster) if cluster else None
+    warnings = ask.site.resolver.warnings_for(body, source=query.source)
+    return shapes.Upserted(**asdict(page_of(cluster)), warnings=warnings) if cluster else None
 
 
 @routes.add("DELETE", _RECORD_BY_QUERY, writes=True)
@@ -50,7 +51,8 @@ def delete(ask: Ask, query: shapes.DeleteQuery) -> shapes.Deletion:
     record = resolver.get(query.source, query.id)
     deleted = resolver.delete(query.source, query.id, version=query.version or None)
     cluster = resolver.cluster(record.cluster_id) if record else None
-    return shapes.Deletion(deleted, page_of(cluster) if cluster else None)
+    warnings = resolver.warnings_for({}, source=query.source)
+    return shapes.Deletion(deleted, page_of(cluster) if cluster else None, warnings)
 
 
 @routes.add("GET", "/api/clusters/{cluster_id}")
@@ -70,7 +72,8 @@ def search(ask: Ask, query: shapes.SearchQuery, body: shapes.Fields) -> shapes.M
     The body is as for an upsert. Each match has the record, its cluster, the pass and the
     weight, the strongest first.
     """
-    return shapes.Matches(ask.site.resolver.search(body, source=query.source, limit=query.limit))
+    matches = ask.site.resolver.search(body, source=query.source, limit=query.limit)
+    return shapes.Matches(matches, ask.site.resolver.warnings_for(body, source=query.source))
 
 
 @routes.add("GET", "/api/golden")

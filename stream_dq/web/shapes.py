@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from stream_dq.engine import views
 from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind
@@ -12,6 +12,7 @@ Limit = Annotated[int, Meta(ge=1, le=1000)]
 Cursor = Annotated[str, Meta(max_length=200, description="The last page's next_cursor.")]
 Who = Annotated[str, Meta(description="By default, the token's name.")]
 DecisionId = Annotated[int, Meta(ge=1, lt=10**10)]
+Warnings = Annotated[list[str], Meta(description="Of unknown fields, and of an unlisted source.")]
 Fields = dict[str, Any]
 
 
@@ -83,14 +84,22 @@ class ClusterPage(views.Cluster, frozen=True):
     next_cursor: str
 
 
-class Deletion(Struct):
+class Upserted(ClusterPage, frozen=True, omit_defaults=True):
+    """The cluster of a record that was just written."""
+
+    warnings: Warnings = field(default_factory=list)
+
+
+class Deletion(Struct, omit_defaults=True):
     deleted: bool
     cluster: ClusterPage | None
     """What remains of the record's cluster."""
+    warnings: Warnings = []
 
 
-class Matches(Struct):
+class Matches(Struct, omit_defaults=True):
     items: list[views.Match]
+    warnings: Warnings = []
 
 
 class ReviewPage(Struct):

@@ -51,3 +51,36 @@ def test_train_finds_records_by_the_specs_id_column_and_a_state_by_its_name(comm
     arguments = ["train", "a.csv", "--spec", "s.toml", "--truth", "truth.csv", "--state", "s.db"]
     assert "--name" in command(*arguments, expect=1).err
     assert "t.json" in command(*arguments, "--name", "people").out
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "dedupe a.txt --out out",
+        "init a.txt --spec new.toml",
+        "train a.txt --spec s.toml",
+        "tune a.txt --spec s.toml",
+        "investigate a.txt",
+        "standardize a.txt",
+    ],
+)
+def test_a_command_reads_a_file_as_its_options_state(command, tmp_path, arguments):
+    (tmp_path / "s.toml").write_text(spec_text(match='trained = "t.json"' * ("train" in arguments)))
+    (tmp_path / "a.txt").write_bytes(PEOPLE.replace(",", "~").encode("cp500"))
+    ran = command(*arguments.split(), "--separator", "~", "--encoding", "cp500", "--quote", "none")
+    assert "Windows-1252" not in ran.err and "id~" not in ran.out + ran.err
+
+
+def test_evaluate_reads_the_truth_as_its_options_state(command, tmp_path):
+    (tmp_path / "clusters.csv").write_text("id,cluster_id\n1,a\n2,a\n")
+    (tmp_path / "truth.txt").write_text("id~entity\n1~x\n2~x\n")
+    ran = command("evaluate", "clusters.csv", "--truth", "truth.txt", "--separator", "~")
+    assert "1 right" in ran.out
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["--separator ab", "--quote ''", "--encoding utf-9", "--encoding hex", '--separator "'],
+)
+def test_a_file_option_that_cannot_be_used_is_wrong_usage(command, option):
+    assert option.split()[0] in command("investigate", "a.csv", *option.split(), expect=2).err

@@ -5,7 +5,6 @@ from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
-import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -13,7 +12,7 @@ import pytest
 from stream_dq.errors import InputError
 from stream_dq.files import reading
 from stream_dq.files.reading import open_table
-from stream_dq.records import Reject
+from tests.files.saving import workbook
 
 CLEAN = 'id,name,zip\n1,"Müller, José",02134\n2,Ann O’Neil,\n3,Bo Lee,60620\n'
 RECORDS = [
@@ -26,36 +25,6 @@ JSON_LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
 
 def separated(separator):
     return "".join(separator.join(row) + "\n" for row in [RECORDS[0], *map(dict.values, RECORDS)])
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content):
-        path = tmp_path / "people"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        read.warnings = []
-        with open_table(path, on_warning=read.warnings.append) as table:
-            items = list(table)
-        read.columns = table.columns
-        read.rejects = [
-            (item.origin.offset, item.origin.value.decode(), item.reason)
-            for item in items
-            if isinstance(item, Reject)
-        ]
-        read.lines = [item.line for item in items if not isinstance(item, Reject)]
-        return [item.fields for item in items if not isinstance(item, Reject)]
-
-    return read
-
-
-def workbook(*sheets):
-    book = openpyxl.Workbook()
-    for number, rows in enumerate(sheets):
-        sheet = book.create_sheet(f"part {number}")
-        for row in rows:
-            sheet.append(row)
-    book.save(stream := io.BytesIO())
-    return stream.getvalue()
 
 
 SAVED_FORMS = {
@@ -120,7 +89,7 @@ def test_a_title_is_skipped_and_reported(read, title, first):
 
 def test_windows_text_is_read_and_the_guess_is_reported(read):
     assert read(CLEAN.encode("cp1252")) == RECORDS
-    assert read.warnings == ["people is not UTF-8, and is read as Windows-1252"]
+    assert len(read.warnings) == 1 and "read as Windows-1252" in read.warnings[0]
 
 
 @pytest.mark.parametrize("first", ["BMI", "ID3", "MZ", "PK", "PAR1", "[id]", "{id}", "#"])

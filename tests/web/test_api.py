@@ -203,3 +203,23 @@ def test_answers_fit_the_openapi_document(client):
         schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
         answer = client.get(asked.get(path, path))
         jsonschema.validate(answer, schema | {"components": document["components"]})
+
+
+def test_unknown_fields_are_named_in_every_answer_and_alone_are_refused(client):
+    path, misspelt = record_path("crm", "1"), {"last": "Quill", "phoen": "202-555-0143"}
+    assert "warnings" not in client.ok("PUT", path, ADA)
+    for method, where in [("PUT", path), ("PUT", path), ("POST", "/api/search")]:
+        (warning,) = client.ok(method, where, misspelt)["warnings"]
+        assert '"phoen" (did you mean "phone"?)' in warning
+    answer = client.send("PUT", path, {"lsat": "Vale"})
+    assert answer.status == 400 and "none of the spec's columns" in answer.json["error"]
+    assert client.get(path)["fields"]["last"] == "Quill"
+
+
+def test_an_unlisted_source_is_named_in_the_answer(spec, tmp_path, name):
+    spec.write_text(spec.read_text() + "\n[sources.billing]\n")
+    Resolver(spec, tmp_path / "listed.db").close()
+    with serving(str(tmp_path / "listed.db"), name) as client:
+        for method, body in [("PUT", ADA), ("DELETE", None)]:
+            (warning,) = client.ok(method, record_path("biling", "1"), body)["warnings"]
+            assert 'Did you mean "billing"?' in warning

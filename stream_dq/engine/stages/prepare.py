@@ -155,6 +155,8 @@ def _arrivals_of(plan: Plan, change: Change, index: int) -> list[PreparedRecord]
         ]
     if not change.deleted:
         values, others = plan.columns.read(source, fields)
+        if not any(values):
+            plan.columns.require_any(source, fields)
         for arrival in arrivals[: len(plan.standardizer.split(values, source)) if slots > 1 else 1]:
             standardized(plan, arrival, source, values, others)
     return arrivals

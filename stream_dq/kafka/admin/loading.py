@@ -7,7 +7,9 @@ from pathlib import Path
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.events import encode
 from stream_dq.files.changes import read_changes
+from stream_dq.files.columns import field_check
 from stream_dq.files.ids import IdColumns, find_column
+from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import STANDARD_INPUT, open_table
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.documents import MAX_MESSAGE_BYTES
@@ -16,6 +18,7 @@ from stream_dq.kafka.sending import Sender
 from stream_dq.kafka.topics import describe_topics, input_topics, sources_of
 from stream_dq.records import DELETED_FIELD, Change, Origin, Reject
 from stream_dq.reporting import Advance, Warn, ignore, log_warning
+from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.model import Spec
 
 # A broker's default limit is on a whole batch, with its headers.
@@ -29,19 +32,27 @@ def load_file(
     source: str | None = None,
     *,
     ids: Sequence[str] = (),
+    options: FileOptions = UNSTATED,
     on_reject: Callable[[Reject], None],
     on_warning: Warn = log_warning,
     advance: Advance = ignore,
 ) -> Counter[str]:
     """How many records went to each topic. `source` overrides what the file says."""
     topics, sources = input_topics(spec), sources_of(spec)
-    route = _router(list(topics), path, source)
+    route = _router(list(topics), path, source, options)
     with connection.explained():
         describe_topics(connection.admin(), topics.values())
     sent: Counter[str] = Counter()
     own = {source: sources[source]} if source and sources[source].id_field else sources
+    check = field_check(ColumnReader(spec), on_warning)
     items = read_changes(
-        [path], need_ids=True, sources=own, ids=IdColumns(ids), on_warning=on_warning
+        [path],
+        need_ids=True,
+        sources=own,
+        ids=IdColumns(ids),
+        on_warning=on_warning,
+        options=options,
+        check=lambda name, fields: check(route(name), fields),
     )
     with connection.explained(), Sender(connection) as sender:
         for number, item in enumerate(items, 1):
@@ -69,11 +80,13 @@ def _value(change: Change, id_field: str, spec: Spec) -> bytes | None:
     return encode({**fields, DELETED_FIELD: "true"}) if id_field or spec.version_field else None
 
 
-def _router(known: list[str], path: Path, chosen: str | None) -> Callable[[str], str]:
+def _router(
+    known: list[str], path: Path, chosen: str | None, options: FileOptions
+) -> Callable[[str], str]:
     """From the source that a row was read with to the spec's."""
     if chosen is not None and chosen not in known:
         raise InputError(f'the spec has no source "{chosen}". {did_you_mean(chosen, known)}')
-    unnamed = None if chosen or len(known) > 1 else _source_without_column(path)
+    unnamed = None if chosen or len(known) > 1 else _source_without_column(path, options)
 
     def route(source: str) -> str:
         if chosen or source in known:
@@ -88,9 +101,9 @@ def _router(known: list[str], path: Path, chosen: str | None) -> Callable[[str],
     return route
 
 
-def _source_without_column(path: Path) -> str | None:
+def _source_without_column(path: Path, options: FileOptions) -> str | None:
     """What `read_changes` calls the file's source, if no column names it."""
     if path == STANDARD_INPUT:
         return "stdin"
-    with open_table(path, on_warning=ignore) as table:
+    with open_table(path, on_warning=ignore, options=options) as table:
         return None if find_column(table, "source") else path.stem

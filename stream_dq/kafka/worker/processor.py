@@ -16,6 +16,7 @@ from stream_dq.kafka.reading import Partition
 from stream_dq.kafka.topics import input_topics
 from stream_dq.kafka.worker.batch import Batch
 from stream_dq.records import Change, Origin, Ref, Reject
+from stream_dq.spec.unknown import UnknownNames
 
 MAX_OUTBOX = 200_000
 """With this many events unpublished, workers wait for the relay."""
@@ -49,6 +50,7 @@ class Processor:
             for name, topic in input_topics(engine.spec).items()
         }
         self._outbox_checked_at = 0.0
+        self._unknown = UnknownNames(engine.plan.columns, log.warning)
 
     def resume(self, partitions: Iterable[Partition]) -> dict[Partition, int | None]:
         """Each partition's stored offset, if it has one."""
@@ -64,6 +66,9 @@ class Processor:
         self._patiently(self._check_outbox)
         started = time.perf_counter()
         items = self._patiently(lambda: self.decode(batch))
+        for item in items:
+            if isinstance(item, Change) and not item.deleted:
+                self._unknown.check(item.source, item.fields)
         self.decode_seconds += time.perf_counter() - started
         spans = {(self._places[topic], n): span for (topic, n), span in batch.spans.items()}
         self.outcomes.update(self._patiently(lambda: self.engine.apply(items, spans)).counts)

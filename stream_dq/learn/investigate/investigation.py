@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stream_dq.errors import InputError
 from stream_dq.files.ids import IdColumns, find_column
+from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import open_table
 from stream_dq.files.repeats import IdLog
 from stream_dq.files.table import Table
@@ -34,10 +35,14 @@ class _Problems:
 
 
 def investigate_file(
-    path: Path, request: Request, advance: Advance = ignore, ids: Sequence[str] = ()
+    path: Path,
+    request: Request,
+    advance: Advance = ignore,
+    ids: Sequence[str] = (),
+    options: FileOptions = UNSTATED,
 ) -> Report:
     problems = _Problems()
-    with open_table(path, on_warning=problems.add) as table:
+    with open_table(path, on_warning=problems.add, options=options) as table:
         records = _records(table, IdColumns(ids).only_column(table), request.limit, problems)
         return _investigate(table.name, table.columns, records, request, problems, advance)
 

@@ -12,6 +12,7 @@ from stream_dq.errors import InputError, did_you_mean
 from stream_dq.files.changes import read_changes
 from stream_dq.files.columns import check_columns
 from stream_dq.files.ids import IdColumns
+from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.learn.evaluate import read_truth
 from stream_dq.learn.reservoir import draw_sample
 from stream_dq.learn.tune.candidates import Candidates
@@ -26,6 +27,7 @@ from stream_dq.match.weights import level_bits
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Advance, Warn, ignore
 from stream_dq.spec.model import Spec
+from stream_dq.spec.unknown import UnknownNames
 
 BATCH_SIZE = 20_000
 LIST_LENGTH = 10
@@ -40,6 +42,7 @@ def tune(
     truth_file: Path | None = None,
     only_pass: str | None = None,
     ids: Sequence[str] = (),
+    options: FileOptions = UNSTATED,
     advance: Advance = ignore,
 ) -> Report:
     """`advance` hears how many rows were read."""
@@ -48,7 +51,7 @@ def tune(
     with Engine.open(
         spec if only_pass is None else _with_one_pass(spec, only_pass), None
     ) as engine:
-        rows = _Rows(files, IdColumns(ids), engine, warnings.append, advance)
+        rows = _Rows(files, IdColumns(ids), options, engine, warnings.append, advance)
         changes, total = _bounded(iter(rows), sample_size)
         for start in range(0, len(changes), BATCH_SIZE):
             applied = engine.apply(changes[start : start + BATCH_SIZE])
@@ -100,9 +103,22 @@ class _Rows:
     """The files' changes, read once, so that a pipe will do."""
 
     def __init__(
-        self, files: Sequence[Path], ids: IdColumns, engine: Engine, warn: Warn, advance: Advance
+        self,
+        files: Sequence[Path],
+        ids: IdColumns,
+        options: FileOptions,
+        engine: Engine,
+        warn: Warn,
+        advance: Advance,
     ) -> None:
-        self._items = read_changes(files, on_warning=warn, sources=engine.spec.sources, ids=ids)
+        self._items = read_changes(
+            files,
+            on_warning=warn,
+            sources=engine.spec.sources,
+            ids=ids,
+            options=options,
+            check=UnknownNames(engine.plan.columns, warn).check,
+        )
         self._columns, self._warn, self._advance = engine.plan.columns, warn, advance
         self.rejects = 0
 
