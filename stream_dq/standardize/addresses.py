@@ -84,7 +84,7 @@ class Address(Words):
     def shortcut(self) -> Shortcut | None:
         if self.roles != ROLES or self._country != "US" or self._verifier.always:
             return None
-        return address_shortcut(self, self._rules.lexicon.first_words(), self._street_may_hold_area)
+        return address_shortcut(self, self._rules)
 
     def tidy(self, value: str) -> str:
         return super().tidy(_LINE_BREAKS.sub(", ", value[:MAX_LENGTH].strip()))
@@ -124,9 +124,6 @@ class Address(Words):
             return self._country
         shown = self._clues.of_address(address, self._country, stated=self._basis == "column")
         return shown[0] if shown and self._country not in shown else self._country
-
-    def _street_may_hold_area(self, street: str) -> bool:
-        return may_hold_area(self._read_lines(street, "US"))
 
     def _parse_parts(
         self, given: Given, home: str, *, spread: bool = False

@@ -6,6 +6,7 @@ from itertools import compress
 from operator import call, itemgetter
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from stream_dq.errors import RecordError, SpecError, did_you_mean
@@ -26,7 +27,7 @@ VERSION = 2
 
 CACHED_COLUMNS = 75_000
 """How many column values one standardizer remembers, over all its fields."""
-_LONGEST_CACHED = 100
+_LONGEST_CACHED = 160
 _MOST_SOURCES = 1024
 RAW = "raw"
 """The part that every field has: its columns as received, unless they are a placeholder."""
@@ -51,7 +52,7 @@ class _Reader(NamedTuple):
     step: _Step
 
 
-class _RecordLayout(NamedTuple):
+class _RecordLayout(Struct):
     """How the records of one country and name order are read."""
 
     types: dict[str, FieldType]
@@ -103,21 +104,20 @@ class Standardizer:
             layout = self._layout_for(values, source)
             if is_ordinary and len(self._ordinary_layouts) < _MOST_SOURCES:
                 self._ordinary_layouts[source] = layout
-        _, steps, profile, shown, criteria = layout
         row: list[str] = []
         invalid = 0
-        short = max(map(len, values)) <= _LONGEST_CACHED
-        for pick, shortcut, cached, read in steps:
+        short = len("".join(values)) <= _LONGEST_CACHED or max(map(len, values)) <= _LONGEST_CACHED
+        for pick, shortcut, cached, read in layout.steps:
             raw = pick(values)
             if not (raw and shortcut and short and (cells := shortcut(raw))):
                 cells, mask = cached(read, raw) if short else read(raw)
                 invalid |= mask
             row += cells
-        for names, pick_needed in criteria:
+        for names, pick_needed in layout.criteria:
             if not any(pick_needed(row)):
                 needed = " or ".join(f'"{name}"' for name in names)
                 raise RecordError(f"the spec requires {needed}, which is blank or a placeholder")
-        return profile(row), shown(row), invalid
+        return layout.profile(row), layout.shown(row), invalid
 
     def types_for(self, values: Sequence[str], source: str = "") -> dict[str, FieldType]:
         """The fields' readers for this record, with its country and its source's name order."""

@@ -21,7 +21,8 @@ _UNIT_AND_NUMBER = re.compile(r"(\w+)/(\d\w*)")
 _RANGE = re.compile(r"(\d+)-(\d+)")
 _GLUED = re.compile(r"\b(APT|STE|SUITE|UNIT|BOX|RR|HC)-?(?=\d)", re.IGNORECASE)
 _BEFORE_RARE_TYPE = re.compile(r"[NMR]F?[DWOYI]*[WOY](?=WD?(?:$|[U#V][^TYH]*$)|U$)")
-_COMMONEST_ROLES = (("number", False), ("street", False), ("street_type", True))
+_NUMBER_AND_NAME = (("number", False), ("street", False))
+_UNIT_PARTS = {"unit", "unit_type", "units"}
 _CAPITALS = {"PO", "RR", "HC", "US", "FM", "PMB", "PSC", "CMR", "PH"}
 
 
@@ -41,8 +42,6 @@ class Line(Struct, gc=False):
 def read_lines(text: str, rules: RuleSet, country: str) -> list[Line]:
     tokens = rules.tokenize(text)
     pattern = pattern_of(tokens)
-    if pattern == "NWT" and rules.patterns.roles(pattern) == _COMMONEST_ROLES:
-        return [_read_commonest(*tokens)]
     if "M" in pattern:
         tokens = rules.tokenize(_GLUED.sub(r"\1 ", text))
         pattern = pattern_of(tokens)
@@ -58,12 +57,33 @@ def read_lines(text: str, rules: RuleSet, country: str) -> list[Line]:
     return lines
 
 
-def _read_commonest(number: Token, street: Token, kind: Token) -> Line:
-    """A quick path for "12 Elm St". It gives what `read_line` would."""
-    name = street.word.replace("-", " ")
-    parts = {"number": number.word, "street": name, "street_type": kind.standard}
-    shown = f"{number.word} {proper_case(street.raw)} {_capitalized(kind.standard)}"
-    return Line(parts, shown, "NWT", number_shown=number.word)
+def read_ending(text: str, follows_name: bool, rules: RuleSet) -> Line | None:
+    """What follows a US house number, or that and a name's first word, such as "St, Apt 4".
+
+    None if it changes how those are read, or if `read_lines` would do more than give it roles.
+    """
+    text, comma, unit = text.partition(",")
+    before, tokens = "NW" if follows_name else "N", rules.tokenize(text)
+    pattern = before + pattern_of(tokens)
+    roles = rules.patterns.roles(pattern)
+    if not (tokens and roles) or roles[: len(before)] != _NUMBER_AND_NAME[: len(before)]:
+        return None
+    if (
+        not set(pattern).isdisjoint(",C/")
+        or _GLUED.search(text)
+        or _BEFORE_RARE_TYPE.match(pattern)
+    ):
+        return None
+    line = _assigned(tokens, roles[len(before) :], pattern, "US")
+    if "number" in line.parts or (follows_name and "pre_direction" in line.parts):
+        return None
+    if comma:
+        lines = read_lines(unit, rules, "US")
+        if len(lines) != 1 or lines[0].parts.keys() != _UNIT_PARTS or "unit" in line.parts:
+            return None
+        line.parts |= lines[0].parts
+        line.shown += f", {lines[0].shown}"
+    return line
 
 
 def _segments(tokens: list[Token]) -> list[list[Token]]:
@@ -92,8 +112,10 @@ def read_line(tokens: list[Token], pattern: str, rules: RuleSet, country: str) -
         ]
         pattern = pattern_of(tokens)
     roles = rules.patterns.roles(pattern)
-    if roles is None:
-        return read_plainly(tokens)
+    return read_plainly(tokens) if roles is None else _assigned(tokens, roles, pattern, country)
+
+
+def _assigned(tokens: list[Token], roles: tuple[Role, ...], pattern: str, country: str) -> Line:
     parts: dict[str, str] = {}
     shown = []
     for token, (part, standard) in zip(tokens, roles, strict=True):

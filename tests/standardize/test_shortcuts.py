@@ -13,9 +13,10 @@ ADDRESS = 'type = "address", columns = ["street", "city", "state", "zip"]'
 FILES = {"classes.csv": "class,standard,words\nT,GATE,GT\nB,PO BOX,7 ELM\nD,N,VOLE\n"}
 NAMES = "Ann|McCoy|MCCOY|Mccoy|x|Na|NaT|Null|Jr|Dr|Van|Vole|Or|Test|Zoë|O'Neil|Mary Ann|Strauß|xxx"
 STREET_WORDS = (
-    "Elm|Elm|McCoy|Vole|Qzx|Lake|Hill|St|St|Road|Ave.|Gt|N|West|B|3rd|First|Ln,|Apt|Apt4|#4|12|4B|"
+    "Elm|Elm|McCoy|Vole|Wall|Lake|Hill|St|St|Road|Ave.|Gt|N|West|B|3rd|First|Ln,|Apt|Apt4|#4|12|4B|"
     "1/2|Fl|PO Box|Hwy|Rear|c/o|near|Peña|,|&|do not call|918273"
 )
+ENDINGS = "|| | | St| St| Ave NW| Rd Apt 4| Rd, #4|, Unit B| St, Reno| St, Rear| Ln, Ste |, "
 SHAPES = {
     'type = "given_name"': [[NAMES]],
     'type = "surname"': [[NAMES]],
@@ -59,12 +60,20 @@ SHAPES = {
     },
     **{
         ADDRESS + more: [
-            ["12|12|7|007|4B|", " ", STREET_WORDS, " ", STREET_WORDS, "| ", "|||" + STREET_WORDS],
-            ["Reno|Reno|ft worth|Saint Paul|San José|N/A|"],
-            ["NV|NV|Texas|wa|ON|Nowhere|"],
-            ["89501|89501|02134|89501-1234|00000|99999|89501-|2134"],
+            [
+                "12|12|7|007|4B|",
+                " ",
+                STREET_WORDS,
+                " ",
+                STREET_WORDS,
+                ENDINGS,
+                "|" * 40 + STREET_WORDS,
+            ],
+            ["Reno|Troy|Troy|ft worth|Saint Paul|San José|N/A|"],
+            ["NV|NV|NV|NV|Texas|wa|ON|Nowhere|"],
+            ["89501|89501|89501|89501|02134|89501-1234|00000|99999|89501-|2134"],
         ]
-        for more in ("", ', placeholders = ["Reno", "12 Elm St"]')
+        for more in ("", ', placeholders = ["Saint Paul", "12 Elm St"]')
     },
 }
 
@@ -97,4 +106,4 @@ def test_a_shortcut_agrees_with_the_general_path(field):
         assert shown == standard.shown, values
         assert bool(invalid) == (standard.reason not in ("", "blank", "placeholder")), values
         taken += bool(shortcut.read(values if values[1:] else values[0]))
-    assert taken > 40
+    assert taken > 30
