@@ -10,13 +10,17 @@ import os
 import pickle
 import shutil
 import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
-from threading import Thread
+from threading import Thread, current_thread, main_thread
+from types import ModuleType
 from typing import Self, TypeVar
 
 from stream_dq.engine.plan import Plan
@@ -29,7 +33,7 @@ MOST_PROCESSES = 8
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_plan: Plan
+_spec: Spec
 """In one of these processes, its spec."""
 
 
@@ -42,13 +46,9 @@ class Processes:
         self._results = TemporaryDirectory(prefix="stream-dq-")
         settings = (spec, gc.get_threshold(), self._results.name)
         self._pool = ProcessPoolExecutor(self._count, context, _start, settings)
-        # Each task starts a process, which inherits this deafness before it imports anything.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
+        with _starting():
             for _ in range(self._count):
-                self._pool.submit(int)
-        finally:
-            signal.signal(signal.SIGINT, handler)
+                self._pool.submit(_ready)  # Each of these tasks starts a process.
 
     def map(
         self, work: Callable[[Plan, Task], Result], tasks: Iterable[Task], ahead: int = 2
@@ -76,16 +76,43 @@ class Processes:
         self._results.cleanup()
 
 
+@contextmanager
+def _starting() -> Iterator[None]:
+    """What a new process inherits before it imports anything.
+
+    It is deaf to Ctrl-C. And it is not told of the main module, which it would run again: a script
+    without a `__name__` guard would then start the whole job once more in each process.
+    """
+    with ExitStack() as undo:
+        if current_thread() is main_thread():
+            undo.callback(
+                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
+            )
+        undo.callback(sys.modules.update, __main__=sys.modules["__main__"])
+        sys.modules["__main__"] = ModuleType("__main__")
+        yield
+
+
 def _start(spec: Spec, threshold: tuple[int, int, int], results: str) -> None:
-    global _plan
+    global _spec
     Thread(target=_end_with_parent, args=[results], daemon=True).start()
     gc.set_threshold(*threshold)
-    _plan = Plan(spec)
+    _spec = spec
+
+
+def _ready() -> None:
+    _plan()
+
+
+@cache
+def _plan() -> Plan:
+    """Made within a task, so that an error in making it reaches the caller."""
+    return Plan(_spec)
 
 
 def _run(work: Callable[[Plan, Task], Result], task: Task, results: str) -> Path:
     with NamedTemporaryFile(dir=results, delete=False) as file:
-        pickle.dump(work(_plan, task), file)
+        pickle.dump(work(_plan(), task), file)
     return Path(file.name)
 
 

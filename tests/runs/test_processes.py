@@ -1,6 +1,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -36,3 +38,34 @@ def test_a_run_ends_cleanly_while_large_results_are_on_their_way(
                 raise KeyboardInterrupt
     assert not multiprocessing.active_children()
     assert not list(tmp_path.iterdir())
+
+
+SCRIPT = """
+from pathlib import Path
+from stream_dq.runs import dedupe
+
+def alike(left, right):
+    return left == right
+
+print("started", flush=True)
+dedupe.is_large = lambda paths: True
+print(dedupe.dedupe([Path("records.csv")], Path("out"), Path("dq.toml")).status.clusters)
+"""
+
+
+def run_script(folder, settings=""):
+    (folder / "script.py").write_text(SCRIPT)
+    (folder / "records.csv").write_text("id,email\n1,ann@x.org\n2,bob@y.org\n")
+    (folder / "dq.toml").write_text('[fields]\nemail = { type = "email" }\n' + settings)
+    command = [sys.executable, "script.py"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    assert run_script(tmp_path).stdout.split() == ["started", "2"]
+
+
+def test_a_function_that_other_processes_cannot_import_is_named(tmp_path):
+    result = run_script(tmp_path, '[match.functions]\nalike = "__main__:alike"')
+    assert "SpecError" in result.stderr.splitlines()[-1]
+    assert "__main__:alike" in result.stderr.splitlines()[-1]
