@@ -15,6 +15,11 @@ from stream_dq.learn.investigate.request import Request
 
 BRIEF = 3
 PROBLEMS = 20
+_LISTS = {
+    "commonest": "commonest values",
+    "placeholders": "suspected placeholders",
+    "invalid": "invalid values",
+}
 
 
 def print_report(report: Report, request: Request) -> None:
@@ -22,9 +27,8 @@ def print_report(report: Report, request: Request) -> None:
     if request.columns or not (request.masks or request.words):
         _print_columns(report.columns, in_full=bool(request.columns))
     for each in report.characters:
-        _print_patterns(
-            f"{each.columns}, mask {each.mask}: {each.distinct:,} patterns", each.patterns
-        )
+        title = f"{each.columns}, mask {each.mask}: {each.distinct:,} patterns"
+        _print_patterns(title, each.patterns, each.left_out)
     if request.words:
         for analysis in report.words:
             _print_words(analysis)
@@ -60,51 +64,60 @@ def _print_columns(columns: Sequence[Column], in_full: bool) -> None:
     console.print()
     print_table(rows, header)
     if not in_full:
-        _section("Commonest values", [], [[c.name, _brief(c.commonest)] for c in columns])
-        suspects = [[c.name, _brief(c.placeholders)] for c in columns if c.placeholders]
-        _section("Suspected placeholders", [], suspects)
+        for name, title in _LISTS.items():
+            lines = [[c.name, _brief(c, name)] for c in columns if getattr(c, name)]
+            _section(title.capitalize(), [], lines)
         return
     for c in columns:
-        header = ["value", "count", "percent"]
-        rows = [[_cut(v.value), v.count, _share(v.percent)] for v in c.commonest]
-        _section(f"{c.name}: commonest values", header, rows)
-        rows = [[_cut(v.value), v.count, _share(v.percent), v.reason] for v in c.placeholders]
-        _section(f"{c.name}: suspected placeholders", [*header, "reason"], rows)
-        _print_patterns(f"{c.name}: character patterns", c.patterns)
+        for name, title in _LISTS.items():
+            reason = [] if name == "commonest" else ["reason"]
+            rows = [
+                [_cut(v.value), v.count, _share(v.percent), *(getattr(v, each) for each in reason)]
+                for v in getattr(c, name)
+            ]
+            header = ["value", "count", "percent", *reason]
+            _section(f"{c.name}: {title}", header, rows, c.left_out.get(name))
+        _print_patterns(f"{c.name}: character patterns", c.patterns, c.left_out.get("patterns"))
 
 
 def _print_words(analysis: WordAnalysis) -> None:
-    title = f"{analysis.columns}, {analysis.rule_set} rules"
-    _print_tokens(f"{title}: tokens", analysis.tokens)
-    _print_tokens(f"{title}: unclassified tokens", analysis.unclassified)
-    _print_patterns(
-        f"{title}: patterns, {_share(analysis.handled_percent)} handled", analysis.patterns
-    )
-    _print_patterns(f"{title}: unhandled patterns", analysis.unhandled)
+    title, more = f"{analysis.columns}, {analysis.rule_set} rules", analysis.left_out.get
+    handled = f"{_share(analysis.handled_percent)} handled"
+    _print_tokens(f"{title}: tokens", analysis.tokens, more("tokens"))
+    _print_tokens(f"{title}: unclassified tokens", analysis.unclassified, more("unclassified"))
+    _print_patterns(f"{title}: patterns, {handled}", analysis.patterns, more("patterns"))
+    _print_patterns(f"{title}: unhandled patterns", analysis.unhandled, more("unhandled"))
 
 
-def _print_tokens(title: str, tokens: Sequence[Token]) -> None:
+def _print_tokens(title: str, tokens: Sequence[Token], more: int | None) -> None:
     rows = [[_cut(t.token), t.token_class, *_counts_and_examples(t)] for t in tokens]
-    _section(title, ["token", "class", "count", "percent", "examples"], rows)
+    _section(title, ["token", "class", "count", "percent", "examples"], rows, more)
 
 
-def _print_patterns(title: str, patterns: Sequence[Pattern]) -> None:
+def _print_patterns(title: str, patterns: Sequence[Pattern], more: int | None) -> None:
     rows = [[_cut(p.pattern) or "(empty)", *_counts_and_examples(p)] for p in patterns]
-    _section(title, ["pattern", "count", "percent", "examples"], rows)
+    _section(title, ["pattern", "count", "percent", "examples"], rows, more)
 
 
 def _counts_and_examples(item: Pattern | Token) -> list[object]:
     return [item.count, _share(item.percent), "; ".join(map(_cut, item.examples))]
 
 
-def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def _section(
+    title: str, header: Sequence[str], rows: Sequence[Sequence[object]], more: int | None = None
+) -> None:
     if rows:
         console.print(f"\n{printable(title)}", style="bold")
         print_table(rows, header)
+    if more:
+        console.print(f"and {more:,} more; --top 0 lists them all")
 
 
-def _brief(values: Sequence[Frequency]) -> str:
-    return ", ".join(f"{_cut(each.value)} ({each.count:,})" for each in values[:BRIEF])
+def _brief(column: Column, name: str) -> str:
+    values: Sequence[Frequency] = getattr(column, name)
+    shown = ", ".join(f"{_cut(each.value)} ({each.count:,})" for each in values[:BRIEF])
+    more = len(values[BRIEF:]) + column.left_out.get(name, 0)
+    return f"{shown} and {more:,} more" if more else shown
 
 
 def _example(patterns: Sequence[Pattern]) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from stream_dq.api.resolver import Resolver
 from stream_dq.engine.views import Cluster
 from stream_dq.errors import InputError
-from stream_dq.learn.evaluate import Evaluation, evaluate_files
+from stream_dq.learn.evaluate import Evaluation, evaluate_files, read_truth
 from stream_dq.learn.sample import write_workload
 from stream_dq.reporting import Reporter
 from stream_dq.runs.dedupe import Summary, dedupe
@@ -27,8 +27,14 @@ def run_demo(folder: Path, count: int, reporter: Reporter) -> Demo:
     with reporter.progress("Inventing customers", None):
         write_workload(count, folder, 1)
     summary = dedupe([folder / "records.csv"], folder, state=str(state), reporter=reporter)
+    truth = read_truth(folder / "truth.csv", reporter.warn)
     with Resolver(state=state) as resolver:
-        example = max(resolver.clusters(), key=_variety)
+        customers = (
+            cluster
+            for cluster in resolver.clusters()
+            if len({truth["", record.id] for record in cluster.records}) == 1
+        )
+        example = max(customers, key=_variety)
     return Demo(summary, evaluate_files(folder, folder / "truth.csv"), example, state)
 
 

@@ -246,6 +246,11 @@ def test_the_demo_shows_a_result_and_spares_other_files(command, tmp_path):
         out = command("demo", "--records", 300).out
     assert "golden" in out and "stream-dq serve --state stream-dq-demo/state.db" in out
     assert "updated_at" in out
+    truth = dict(
+        line.split(",")[:2] for line in Path("stream-dq-demo/truth.csv").read_text().split()
+    )
+    shown = [line.split()[0] for line in out.splitlines() if line.strip()]
+    assert len({truth[id] for id in shown if id in truth}) == 1
     assert "holds other files" in command("demo", "--out", tmp_path, expect=1).err
 
 

@@ -249,3 +249,33 @@ def test_a_sample_of_a_topic(brokers, name):
     report = json.loads(run("--topic", name, "--brokers", brokers, "--limit", 3, "--json"))
     (email,) = report["columns"]
     assert (report["records"], email["type"], email["distinct"]) == (3, "email", 2)
+
+
+@pytest.mark.parametrize("others", [0, 1, 5, 300])
+def test_a_value_that_fills_a_column_is_suspect_however_it_is_typed(path, others):
+    desk = ["202-555-0143"] * 190 + ["(202) 555 0143"] * 5
+    column = profile(path, "phone", [*desk, *(f"312-{555 + n}-0110" for n in range(others))])
+    assert [each.count for each in column.placeholders] == [190, 5]
+
+
+def test_many_defaults_do_not_hide_each_other(path):
+    shops = [f"shop{n}@orlo.com" for n in range(15)] * 40
+    column = profile(path, "email", [*shops, *(f"user{n}@vesk.com" for n in range(400))], top=None)
+    assert {each.value for each in column.placeholders} == set(shops)
+
+
+def test_invalid_values_are_listed_and_a_cut_list_says_so(path, tmp_path):
+    dates = [f"1985-02-{day}" for day in (30, 31, 31)] + [f"19{n}-03-04" for n in range(50, 90)]
+    column = profile(path, "dob", dates, top=1)
+    assert [(each.value, each.count) for each in column.invalid] == [("1985-02-31", 2)]
+    assert column.left_out == {"commonest": 41, "invalid": 1}
+    printed = run(path, "--column", "dob", "--top", 1, "--out", tmp_path / "out")
+    assert "invalid values" in printed and "and 41 more" in printed
+    assert "and 41 more" in (tmp_path / "out/report.html").read_text()
+    assert "dob,column,commonest,41" in (tmp_path / "out/report_left_out.csv").read_text()
+
+
+def test_a_column_with_a_repeated_placeholder_is_not_called_unique(path):
+    own = [f"user{n}@vesk.com" for n in range(100)]
+    assert profile(path, "email", [*own, *["N/A"] * 60]).blocking.verdict == "placeholders"
+    assert profile(path, "email", [*own, *[""] * 60]).blocking.verdict == "unique"

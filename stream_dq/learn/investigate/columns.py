@@ -9,8 +9,9 @@ from stream_dq.learn.investigate.report import (
     Blocking,
     Column,
     Frequency,
-    Placeholder,
+    Suspect,
     Verdict,
+    left_out,
     percent,
 )
 from stream_dq.learn.investigate.request import Request
@@ -18,13 +19,13 @@ from stream_dq.learn.investigate.tally import Tally, top_patterns
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.base import FieldType
+from stream_dq.standardize.base import PLACEHOLDER, FieldType
 from stream_dq.standardize.dates import infer_day_first
 from stream_dq.standardize.types import field_type
 
 TYPE_SAMPLE = 1000
 STANDS_OUT = 10
-"""A value is suspect when it is this many times as common as the tenth commonest."""
+"""A value is suspect when it is this many times as common as an ordinary one."""
 
 _RARELY_SHARED = {"phone", "email", "identifier", "tax_id", "date", "address"}
 
@@ -34,23 +35,23 @@ def profile_column(name: str, counts: Counter[str], records: int, request: Reque
     filled = sum(count for _, count in values)
     reader = likely_reader(name, counts, request.spec)
     patterns: Tally[str] = Tally(request.examples)
+    standards = {value: reader.read([value]) for value, _ in values}
     blocks: Counter[str] = Counter()
-    reasons: dict[str, str] = {}
-    invalid = 0
     for value, count in values:
         patterns.add(type_pattern(value), value, count)
-        standard = reader.read([value])
-        if standard.value:
-            blocks[standard.value] += count
-            invalid += count if standard.reason else 0
-        else:
-            reasons[value] = "counts as missing"
-    reasons |= _standing_out([item for item in values if item[0] not in reasons], reader)
-    placeholders = [
-        Placeholder(value, count, percent(count, records), reasons[value])
-        for value, count in values
-        if value in reasons
-    ]
+        blocks[standards[value].value] += count
+    del blocks[""]
+    shares_missing = any(count > 1 and not standards[value].value for value, count in values)
+    standing_out = _standing_out(blocks, reader)
+    placeholders, invalid = [], []
+    for value, count in values:
+        standard, figures = standards[value], (value, count, percent(count, records))
+        if not standard.value and standard.reason in (PLACEHOLDER, ""):
+            placeholders.append(Suspect(*figures, "counts as missing"))
+        elif standard.value in standing_out:
+            placeholders.append(Suspect(*figures, "far commoner than the rest"))
+        if standard.reason not in (PLACEHOLDER, ""):
+            invalid.append(Suspect(*figures, standard.reason.replace("_", " ")))
     return Column(
         name=name,
         type=reader.field.type,
@@ -61,11 +62,19 @@ def profile_column(name: str, counts: Counter[str], records: int, request: Reque
         shortest=min((len(value) for value, _ in values), default=0),
         longest=max((len(value) for value, _ in values), default=0),
         placeholder_percent=percent(sum(each.count for each in placeholders), records),
-        invalid_percent=percent(invalid, records),
+        invalid_percent=percent(sum(each.count for each in invalid), records),
         commonest=[Frequency(v, n, percent(n, records)) for v, n in values[: request.top]],
         placeholders=placeholders[: request.top],
+        invalid=invalid[: request.top],
         patterns=top_patterns(patterns, records, request.top),
-        blocking=_blocking(list(blocks.values()), records, request.max_block),
+        blocking=_blocking(list(blocks.values()), shares_missing, records, request.max_block),
+        left_out=left_out(
+            request.top,
+            commonest=len(values),
+            placeholders=len(placeholders),
+            invalid=len(invalid),
+            patterns=len(patterns.counts),
+        ),
     )
 
 
@@ -82,22 +91,25 @@ def likely_reader(column: str, counts: Counter[str], spec: Spec | None) -> Field
     return field_type(Spec(fields={"column": field}), "column")
 
 
-def _standing_out(values: list[tuple[str, int]], reader: FieldType) -> dict[str, str]:
+def _standing_out(blocks: Counter[str], reader: FieldType) -> set[str]:
     """A form's default, or the number of the front desk, among values that should be rare."""
-    if len(values) < 10 or reader.field.type not in _RARELY_SHARED:
-        return {}
-    floor = STANDS_OUT * values[9][1]
-    return {value: "far commoner than the rest" for value, count in values[:9] if count >= floor}
+    if not blocks or reader.field.type not in _RARELY_SHARED:
+        return set()
+    sizes = sorted(blocks.values(), reverse=True)
+    # High in the list, since duplicates are ordinary too, but past however many stand out.
+    rank = min(max(9, len(sizes) // 10), len(sizes) // 2)
+    ordinary = sizes[rank] if rank or reader.field.type == "date" else 1
+    return {value for value, size in blocks.items() if size >= STANDS_OUT * ordinary}
 
 
-def _blocking(sizes: list[int], records: int, max_block: int) -> Blocking:
+def _blocking(sizes: list[int], shares_missing: bool, records: int, max_block: int) -> Blocking:
     usable = sum(size for size in sizes if size <= max_block)
     pairs = sum(size * (size - 1) // 2 for size in sizes)
     verdict: Verdict
     if not sizes:
         verdict = "empty"
     elif not pairs:
-        verdict = "unique"
+        verdict = "placeholders" if shares_missing else "unique"
     elif usable * 2 < sum(sizes) or len(sizes) == 1:
         verdict = "coarse"
     else:

@@ -15,16 +15,18 @@ SUFFIXES = (".html", ".json", ".csv")
 _SUMMARY = [
     name
     for name in Column.__struct_fields__
-    if name not in ("commonest", "placeholders", "patterns", "blocking")
+    if name not in ("commonest", "placeholders", "invalid", "patterns", "blocking", "left_out")
 ]
 _TABLES = {
     "": [*_SUMMARY, *(f"blocking_{name}" for name in Blocking.__struct_fields__)],
     "_values": ["column", "value", "count", "percent"],
     "_placeholders": ["column", "value", "count", "percent", "reason"],
+    "_invalid": ["column", "value", "count", "percent", "reason"],
     "_characters": ["columns", "mask", "pattern", "count", "percent", "examples"],
     "_tokens": ["columns", "rule_set", "list", "token", "class", "count", "percent", "examples"],
     "_patterns": ["columns", "rule_set", "list", "pattern", "count", "percent", "examples"],
     "_problems": ["problem"],
+    "_left_out": ["columns", "analysis", "list", "lines"],
 }
 
 
@@ -65,6 +67,7 @@ def _table_rows(report: Report) -> Iterator[Iterable[Sequence[object]]]:
     yield ([*(getattr(c, name) for name in _SUMMARY), *astuple(c.blocking)] for c in columns)
     yield ([c.name, *astuple(each)] for c in columns for each in c.commonest)
     yield ([c.name, *astuple(each)] for c in columns for each in c.placeholders)
+    yield ([c.name, *astuple(each)] for c in columns for each in c.invalid)
     masked = [(a.columns, a.mask, a.patterns) for a in report.characters]
     masked = masked or [(c.name, "T", c.patterns) for c in columns]
     yield ([name, mask, *_cells(each)] for name, mask, patterns in masked for each in patterns)
@@ -81,6 +84,11 @@ def _table_rows(report: Report) -> Iterator[Iterable[Sequence[object]]]:
             for each in getattr(analysis, name)
         ]
     yield ([problem] for problem in report.problems)
+    yield [
+        *([c.name, "column", *cut] for c in columns for cut in c.left_out.items()),
+        *([a.columns, a.mask, "patterns", a.left_out] for a in report.characters if a.left_out),
+        *([a.columns, a.rule_set, *cut] for a in words for cut in a.left_out.items()),
+    ]
 
 
 def _cells(item: Pattern | Token) -> list[object]:

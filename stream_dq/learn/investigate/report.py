@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Verdict = Literal["good", "sparse", "coarse", "unique", "empty"]
+Verdict = Literal["good", "sparse", "coarse", "unique", "placeholders", "empty"]
 
 
 class Frequency(Struct):
@@ -13,7 +13,9 @@ class Frequency(Struct):
     percent: float
 
 
-class Placeholder(Frequency):
+class Suspect(Frequency):
+    """A placeholder or an invalid value."""
+
     reason: str
 
 
@@ -46,9 +48,12 @@ class Column(Struct):
     placeholder_percent: float
     invalid_percent: float
     commonest: list[Frequency]
-    placeholders: list[Placeholder]
+    placeholders: list[Suspect]
+    invalid: list[Suspect]
     patterns: list[Pattern]
     blocking: Blocking
+    left_out: dict[str, int]
+    """For each list that was cut, how many more lines it has."""
 
 
 class CharacterAnalysis(Struct):
@@ -56,6 +61,10 @@ class CharacterAnalysis(Struct):
     mask: str
     distinct: int
     patterns: list[Pattern]
+
+    @property
+    def left_out(self) -> int:
+        return self.distinct - len(self.patterns)
 
 
 class Token(Struct):
@@ -74,6 +83,7 @@ class WordAnalysis(Struct):
     unclassified: list[Token]
     patterns: list[Pattern]
     unhandled: list[Pattern]
+    left_out: dict[str, int]
 
 
 class Report(Struct):
@@ -85,6 +95,10 @@ class Report(Struct):
     words: list[WordAnalysis]
     problem_count: int
     problems: list[str]
+
+
+def left_out(top: int | None, **lengths: int) -> dict[str, int]:
+    return {name: length - top for name, length in lengths.items() if top and length > top}
 
 
 def percent(part: int, whole: int) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.learn.investigate.columns import likely_reader
-from stream_dq.learn.investigate.report import Token, WordAnalysis, percent
+from stream_dq.learn.investigate.report import Token, WordAnalysis, left_out, percent
 from stream_dq.learn.investigate.request import Request
 from stream_dq.learn.investigate.tally import Tally, top_patterns
 from stream_dq.standardize.placeholders import is_placeholder
@@ -50,6 +50,13 @@ def analyse_words(
         unclassified=_top_tokens(unclassified, token_total, request.top),
         patterns=top_patterns(patterns, total, request.top),
         unhandled=top_patterns(unhandled, total, request.top),
+        left_out=left_out(
+            request.top,
+            tokens=len(tokens.counts),
+            unclassified=len(unclassified.counts),
+            patterns=len(patterns.counts),
+            unhandled=len(unhandled.counts),
+        ),
     )
 
 
