@@ -88,11 +88,15 @@ class MembershipEvent(Struct, gc=False):
 
 
 class ChangeEvent(Struct, gc=False):
-    """A cluster was merged into another, or split into several."""
+    """A cluster was merged into another, or split into several.
+
+    A merge with `previous_id` says that a retired id, which led there, now leads elsewhere.
+    """
 
     kind: Literal["merge", "split"]
     old_ids: list[str]
     new_ids: list[str]
+    previous_id: str | UnsetType = UNSET
     schema_version: int = SCHEMA_VERSION
 
 

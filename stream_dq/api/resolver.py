@@ -16,7 +16,7 @@ from traceback import walk_stack
 from typing import Self, TypeVar
 
 from stream_dq.engine.commit.rejects import rejects_among
-from stream_dq.engine.commit.rows import decode_review
+from stream_dq.engine.commit.rows import REVIEWS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries import answers
@@ -137,6 +137,7 @@ class Resolver:
         )
         with self._lock:
             self._unknown.check(named, text)
+            self._engine.writer.require_current()
         return self._read(lambda tx: answers.search(self._plan, tx, named, text, limit))
 
     def warnings_for(self, fields: Fields, *, source: str | None = None) -> list[str]:
@@ -146,13 +147,15 @@ class Resolver:
 
     def explain(self, left: RecordName, right: RecordName) -> Explanation:
         """Why two records are in one cluster, or why they are not."""
+        with self._lock:
+            self._engine.writer.require_current()
         return self._read(lambda tx: explain(self._plan, tx, _ref(left), _ref(right)))
 
     def reviews(self) -> Iterator[ClericalEvent]:
         """Every pair in the review queue. While others write, this is no snapshot."""
         pages = self._engine.store.scan("reviews")
         while (page := self._read(lambda _: next(pages, None))) is not None:
-            yield from (decode_review(row) for _, row in page)
+            yield from (REVIEWS.decode(row) for _, row in page)
 
     def decide(
         self,

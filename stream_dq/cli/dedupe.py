@@ -114,5 +114,11 @@ def _print_summary(summary: "Summary", out: Path) -> None:
     print_table(rows)
     if summary.inferred_spec:
         console.print(f"\nThe spec that it learned is {summary.inferred_spec}.", soft_wrap=True)
+    if status.common_examples:
+        named = ", ".join(f'{each.field} "{each.value}"' for each in status.common_examples[:3])
+        warn(
+            f"{sum(status.common_values.values()):,} values were not counted as evidence, because "
+            f"many different entities hold them: such as {named}."
+        )
     if rejected := counts.get("rejected"):
         warn(f"{rejected:,} records were rejected; {out / 'rejects.csv'} says why.")

@@ -75,6 +75,7 @@ def status(
             ("pairs to review", found.reviews),
             ("decisions", found.decisions),
             ("overflowed keys", found.overflowed_keys),
+            ("common values", sum(found.common_values.values())),
             ("events to publish", found.outbox),
             *((f"{outcome} so far", count) for outcome, count in found.counters.items()),
             ("retried by workers", figures.retried),
@@ -87,6 +88,7 @@ def status(
         (["field", "missing"], list(figures.missing.items())),
         (["field", "invalid"], list(figures.invalid.items())),
         (["overflowed key", "held by"], [(each.key, each.nodes) for each in fullest]),
+        (["common value", "field"], [(each.value, each.field) for each in found.common_examples]),
     ]
     for header, rows in tables:
         if rows:
@@ -127,6 +129,7 @@ def explain(
         refs = [
             named_record(Transaction(engine.store), engine.spec, each) for each in (left, right)
         ]
+        engine.writer.require_current()
         found = read_consistently(engine.store, lambda tx: explain(engine.plan, tx, *refs))
     if as_json:
         print_json(found)

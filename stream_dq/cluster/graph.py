@@ -11,7 +11,18 @@ CERTAIN = 1_000_000
 """Probabilities are counted in millionths, so that their sums are exact in any order."""
 
 
-class Node(Struct, array_like=True, gc=False, omit_defaults=True):
+class Owner(Struct, array_like=True, gc=False, frozen=True, order=True):
+    """The id that a record counts for when its cluster splits. See lineage.py."""
+
+    id: str = ""
+    """In a stored node, the cluster's live id is left empty."""
+    is_guest: bool = False
+
+
+LIVE_ID = Owner()
+
+
+class Node(Struct, array_like=True, gc=False):
     """Records of one source with one profile, sorted by id, and how it scores against itself."""
 
     id: bytes
@@ -20,6 +31,17 @@ class Node(Struct, array_like=True, gc=False, omit_defaults=True):
     pass_index: int
     weights: bytes
     marks: tuple[str, ...] = ()
+    """Its values that the spec's constraints read."""
+    owner: Owner | None = None
+    """Of its records. None stands for `LIVE_ID`, as is usual."""
+    other_owners: dict[str, Owner] = {}
+    """The same for any record that differs from the rest, by its id."""
+    pages: list[tuple[str, int]] = []
+    """The first id and the number of each page of records. With pages, `members` are examples."""
+
+    @property
+    def size(self) -> int:
+        return sum([each.copies for each in self.members]) if self.pages else len(self.members)
 
 
 class Link(Struct, array_like=True, gc=False, frozen=True):
@@ -55,6 +77,8 @@ class Cluster(Struct, array_like=True, gc=False):
     nodes: list[Node]
     links: list[Link]
     history: list[Step]
+    former: dict[str, str] = {}
+    """The retired ids that still own some of its records, each with the id that it merged into."""
 
     @property
     def age(self) -> tuple[int, int]:
@@ -63,11 +87,19 @@ class Cluster(Struct, array_like=True, gc=False):
 
     @property
     def number(self) -> int:
-        return int(self.id.removeprefix("c"))
+        return id_number(self.id)
 
     @property
     def size(self) -> int:
-        return sum(len(node.members) for node in self.nodes)
+        return sum([node.size if node.pages else len(node.members) for node in self.nodes])
+
+    @property
+    def has_pages(self) -> bool:
+        return any(node.pages for node in self.nodes)
+
+
+def id_number(cluster_id: str) -> int:
+    return int(cluster_id.removeprefix("c"))
 
 
 class Graph:
@@ -77,17 +109,24 @@ class Graph:
         self.nodes: dict[bytes, Node] = {}
         self.links: dict[bytes, dict[bytes, Link]] = {}
 
-    def add_cluster(self, cluster: Cluster) -> None:
+    def add_cluster(self, cluster: Cluster) -> list[tuple[bytes, bytes, Link]]:
+        """Give each link that leaves the cluster, after its near and its far end."""
         links: dict[bytes, dict[bytes, Link]] = {}
         for node in cluster.nodes:
             self.nodes[node.id] = node
             links[node.id] = {}
+        leaving = []
         for link in cluster.links:
-            if link.left in links:
-                links[link.left][link.right] = link
-            if link.right in links:
-                links[link.right][link.left] = link
+            near, far = link.left, link.right
+            if near not in links:
+                near, far = far, near
+            links[near][far] = link
+            if far in links:
+                links[far][near] = link
+            else:
+                leaving.append((near, far, link))
         self.links.update(links)
+        return leaving
 
 
 def master_of(nodes: list[Node]) -> Node:

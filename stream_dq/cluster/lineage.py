@@ -1,30 +1,118 @@
-"""Which new cluster keeps which old id."""
+"""Which new cluster each old id leads to.
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+Every record has an *owner*: the id that it was first known under. A merge retires ids but changes
+no owners, and the merged cluster lists the retired ids as its `former` ones. In a split each id,
+live or former, goes with most of the records that it owns. So undoing a merge takes every id back
+to the records that it stood for.
+
+A record that comes over from another cluster without its id is a *guest* of its new one. Guests
+count only in a tie, so they cannot carry that id away when they leave again. An id that has lost
+all of its own records takes its guests for its own.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from stream_dq.cluster.graph import LIVE_ID, Cluster, Owner, id_number
+
+Share = tuple[int, int]
+"""Of a new cluster's records, how many are an id's own, and how many did not ask to leave it."""
 
 
 class Lineage(NamedTuple):
+    """New clusters are named by their index."""
+
+    heirs: dict[str, int]
+    """Where each id goes, live or former, if any record is left to follow."""
     kept: dict[int, str]
-    """The old id that a new cluster keeps, by its index. The others need fresh ids."""
+    """The live id that a new cluster keeps. The others need fresh ids."""
     parts: dict[str, list[int]]
     """The new clusters that hold an old cluster's records, its heir first."""
+    sources: list[list[str]]
+    """The old clusters that each new one has records of."""
+    parents: dict[str, str]
+    """For each former id, the id that it was merged into."""
+    own_records: dict[str, int]
+    """How many go with each id that still has any records, guests or its own."""
 
 
-def trace_lineage(overlaps: Sequence[Mapping[str, int]], age: Callable[[str], Any]) -> Lineage:
-    """`overlaps` tells how many records each new cluster took from each old one.
+class Inheritance(NamedTuple):
+    """What one new cluster takes over."""
 
-    An old cluster's heir is its largest part, and an heir of several keeps the oldest id.
-    """
+    owners: dict[Owner, Owner]
+    """The new form of each owner that comes to it."""
+    former: dict[str, str]
+    redirected: list[tuple[str, str]]
+    """Former ids that now lead here, each with the live id that it led to before."""
+
+
+def trace_lineage(shares: Sequence[Mapping[str, Share]], old: Mapping[str, Cluster]) -> Lineage:
+    """`shares` has each new cluster's records by owner. An heir of several keeps the oldest id."""
+    parents = {id: parent for each in old.values() for id, parent in each.former.items()}
+    claims: dict[str, dict[int, Share]] = {}
     parts: dict[str, list[int]] = {}
-    for index, overlap in enumerate(overlaps):
-        for old_id in overlap:
-            parts.setdefault(old_id, []).append(index)
+    sources = []
+    for index, owned in enumerate(shares):
+        for owner, share in owned.items():
+            claims.setdefault(owner, {})[index] = share
+        sources.append(list({_live_id(o, parents): None for o in owned} if parents else owned))
+        for source in sources[-1]:
+            parts.setdefault(source, []).append(index)
+    best = {id: max([(s, -index) for index, s in claim.items()]) for id, claim in claims.items()}
+    own_records = {id: own for id, ((own, _), _) in best.items()}
+    # An id whose own records are gone goes with the best claim of those merged into it.
+    for merged in filter(claims.__contains__, parents):
+        for id in takewhile(lambda id: id not in claims, _ancestors(merged, parents)):
+            best[id] = max(best.get(id, best[merged]), best[merged])
+    heirs = {id: -negated for id, (_, negated) in best.items()}
     kept: dict[int, str] = {}
     for old_id, indexes in parts.items():
-        if len(indexes) > 1:
-            indexes[:] = [index for _, index in sorted((-overlaps[i][old_id], i) for i in indexes)]
-        rival = kept.get(indexes[0])
-        if rival is None or age(old_id) < age(rival):
-            kept[indexes[0]] = old_id
-    return Lineage(kept, parts)
+        heir = heirs[old_id]
+        if heir != indexes[0]:
+            indexes.insert(0, indexes.pop(indexes.index(heir)))
+        if heir not in kept or old[old_id].age < old[kept[heir]].age:
+            kept[heir] = old_id
+    return Lineage(heirs, kept, parts, sources, parents, own_records)
+
+
+def inheritances(lineage: Lineage, ids: Sequence[str]) -> dict[int, Inheritance]:
+    """Given the new clusters' ids. One that inherits no id is left out."""
+    others: dict[int, list[str]] = {index: [] for index in lineage.kept}
+    for old_id, index in lineage.heirs.items():
+        if old_id != ids[index]:
+            others.setdefault(index, []).append(old_id)
+    return {index: _inherit(lineage, index, ids[index], old) for index, old in others.items()}
+
+
+def _inherit(lineage: Lineage, index: int, live_id: str, old_ids: list[str]) -> Inheritance:
+    former, redirected = {}, []
+    for old_id in sorted(old_ids, key=id_number):
+        parent = lineage.parents.get(old_id)
+        former[old_id] = parent if parent and lineage.heirs[parent] == index else live_id
+        if parent and lineage.heirs[parent] != index:
+            redirected.append((old_id, _live_id(old_id, lineage.parents)))
+    # A retired id is never used again, so a fresh id takes its place, and it follows that one.
+    aliases = [live_id if index in lineage.kept else redirected[0][0]]
+    # An id with no records left takes the place of one that was merged into it, likewise.
+    while aliases[-1] not in lineage.own_records:
+        aliases.append(next(id for id in former if lineage.parents.get(id) == aliases[-1]))
+    former = {
+        id: live_id if parent in aliases else parent
+        for id, parent in former.items()
+        if id not in aliases
+    }
+    owners: dict[Owner, Owner] = {}
+    for old_id, owner in [(aliases[-1], LIVE_ID), *((id, Owner(id)) for id in former)]:
+        owners[Owner(old_id)] = owner
+        owners[Owner(old_id, True)] = Owner(owner.id, bool(lineage.own_records.get(old_id)))
+    return Inheritance(owners, former, redirected)
+
+
+def _ancestors(id: str, parents: Mapping[str, str]) -> Iterator[str]:
+    while id in parents:
+        yield (id := parents[id])
+
+
+def _live_id(id: str, parents: Mapping[str, str]) -> str:
+    return [id, *_ancestors(id, parents)][-1]

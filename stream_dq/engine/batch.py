@@ -1,17 +1,22 @@
-"""Decides one batch: from arrivals and the stored state to a draft of writes and events."""
+"""Decides one batch: from prepared records and the stored state to writes and events.
+
+Each stage reads and writes through the transaction, and hands a value to the next.
+"""
 
 from collections.abc import Sequence
 
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.reference.lookups import update_lookups
+from stream_dq.engine.reference.pipeline import look_up_batch
 from stream_dq.engine.stages.blocks import update_blocks
+from stream_dq.engine.stages.clustering import recluster
+from stream_dq.engine.stages.common import update_common_values
 from stream_dq.engine.stages.entries import update_entries
-from stream_dq.engine.stages.linking import score_links, update_links
-from stream_dq.engine.stages.neighbourhood import Neighbourhood
+from stream_dq.engine.stages.linking import score_links
+from stream_dq.engine.stages.outcomes import tell_outcomes
 from stream_dq.engine.stages.placement import place_records
 from stream_dq.engine.stages.prepare import PreparedRecord
-from stream_dq.engine.stages.results import NewIds, Results
+from stream_dq.engine.stages.results import NewIds, write_clusters
 from stream_dq.engine.stewardship.reviews import update_reviews
 from stream_dq.engine.stopwatch import Stopwatch
 
@@ -19,30 +24,29 @@ from stream_dq.engine.stopwatch import Stopwatch
 def decide_batch(
     plan: Plan,
     tx: Transaction,
-    arrivals: Sequence[PreparedRecord],
-    position: int,
+    records: Sequence[PreparedRecord],
     new_ids: NewIds,
     stopwatch: Stopwatch,
 ) -> None:
-    around = Neighbourhood(plan, tx)
-    placement = place_records(plan, tx, around, update_entries(tx, arrivals))
+    moves = update_entries(tx, records)
+    placement = place_records(plan, tx, moves)
     stopwatch.lap("place")
 
-    support = {} if plan.lookup else update_blocks(plan, tx, placement.born, placement.dead)
+    if plan.lookup:
+        look_up_batch(plan, plan.lookup, tx, placement, new_ids, stopwatch)
+        return
+
+    support = update_blocks(plan, tx, placement.born, placement.dead)
+    rescored = update_common_values(plan, tx, placement)
     stopwatch.lap("block")
 
-    links = score_links(plan, tx, support)
+    links = score_links(plan, tx, support, rescored)
     stopwatch.lap("score")
 
-    update_links(tx, around, links)
-    grouping = around.recluster()
+    clustering = recluster(plan, tx, placement, links, rescored)
     stopwatch.lap("cluster")
 
-    results = Results(plan, tx, around, placement, position)
-    results.write(grouping.groups(), new_ids)
-    update_reviews(plan, tx, around, grouping, results.crossing)
+    written = write_clusters(plan, tx, placement, clustering, new_ids)
+    tell_outcomes(plan, tx, written.news, clustering.graph)
+    update_reviews(plan, tx, clustering, written.crossing)
     stopwatch.lap("survive")
-
-    if plan.lookup:
-        update_lookups(plan, plan.lookup, tx, placement)
-        stopwatch.lap("look up")

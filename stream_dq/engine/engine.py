@@ -7,9 +7,10 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from stream_dq.engine.commit.identity import IDENTITY, stored_spec
+from stream_dq.engine.commit.meta import IDENTITY, NOTE_PREFIX, stored_spec
 from stream_dq.engine.commit.offsets import Spans, decode_progress, offset_key
 from stream_dq.engine.commit.publishing import start_publishing
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import Applied, Writer
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.finding import read_consistently
@@ -30,7 +31,7 @@ class Engine:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan, self.spec, self.store = plan, plan.spec, store
         self.writer = Writer(plan, store)
-        self.state_id = self.writer.state_id
+        self.state_id = self.writer.identity.state_id
         self.seconds = self.writer.stopwatch.seconds
         self.quality = Counter[tuple[str, str]]()
 
@@ -74,15 +75,14 @@ class Engine:
 
     def remember(self, key: str, value: str) -> str:
         """Keep `value` with the state unless `key` has one, and give the one that is kept."""
-        row_key = f"note {key}".encode()
-        if (row := self.store.read("meta", [row_key])[0]) is None:
-            row, _ = self.writer.write_alone(
-                lambda draft: (
-                    self.store.read("meta", [row_key])[0]
-                    or draft.writes["meta"].setdefault(row_key, value.encode())
-                )
-            )
-        return (row or b"").decode()
+        row_key = NOTE_PREFIX + key.encode()
+
+        def keep(tx: Transaction) -> bytes:
+            tx.meta.write(row_key, kept := tx.meta.get(row_key) or value.encode())
+            return kept
+
+        (row,) = self.store.read("meta", [row_key])
+        return (self.writer.write_alone(keep) if row is None else row).decode()
 
     def check_identity(self) -> None:
         """Stop if the state was emptied or rebuilt since it was opened."""
@@ -93,7 +93,7 @@ class Engine:
 
     def labelled_pairs(self) -> list[tuple[Change, Change, bool]]:
         """Pairs that stewards' standing decisions call the same, or not, for training."""
-        return read_consistently(self.store, lambda draft: labelled_pairs(self.plan, draft))
+        return read_consistently(self.store, lambda tx: labelled_pairs(self.plan, tx))
 
     def status(self) -> Status:
         return read_status(self.spec.name, self.store)

@@ -6,10 +6,10 @@ from struct import Struct
 
 import numpy as np
 
+from stream_dq.engine.commit.format_1 import named_shares
 from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.match.common import WatchedValues
 from stream_dq.match.matcher import Matcher, Scores
-from stream_dq.match.presets import comparisons_by_role
-from stream_dq.match.roles import Roles
 from stream_dq.records import BIT, Profile
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.fields import list_depth
@@ -32,6 +32,7 @@ class Plan:
         try:
             _check_sources(spec)
             self.matcher = Matcher(spec)
+            self.watched = WatchedValues(spec, self.matcher)
             self.standardizer = Standardizer(spec, self.matcher.parts)
             self.survivor = Survivor(spec)
         except SpecError as error:
@@ -50,16 +51,8 @@ class Plan:
     def unpack_weights(self, packed: bytes) -> Sequence[int]:
         if len(packed) == self._shares.size:
             return self._shares.unpack(packed)
-        return [self._by_name(packed).get(name, 0) for name in self.matcher.weight_names]
-
-    def _by_name(self, packed: bytes) -> dict[str, int]:
-        """Links that 0.1.0 stored lack the built-in comparisons that were added since."""
-        names = self.matcher.weight_names
-        if len(packed) != self._shares.size:
-            roles = comparisons_by_role(Roles(self.spec.fields))
-            added = {name for name, role, _ in roles if role in ("script", "title", "serial")}
-            names = tuple(name for name in names if name not in added)
-        return dict(zip(names, Struct(f"<{len(names)}h").unpack(packed), strict=True))
+        named = named_shares(self.spec, self.matcher.weight_names, packed)
+        return [named.get(name, 0) for name in self.matcher.weight_names]
 
     def score(
         self, profiles: Mapping[bytes, Profile], pairs: Sequence[Pair], *, ignore_keys: bool = False
@@ -77,7 +70,10 @@ class Plan:
 
     def named_weights(self, packed: bytes) -> dict[str, float]:
         """Each comparison's share of a weight, in bits."""
-        return {name: share / BIT for name, share in self._by_name(packed).items()}
+        names = self.matcher.weight_names
+        if len(packed) != self._shares.size:
+            return {n: share / BIT for n, share in named_shares(self.spec, names, packed).items()}
+        return {n: share / BIT for n, share in zip(names, self._shares.unpack(packed), strict=True)}
 
 
 def _check_sources(spec: Spec) -> None:

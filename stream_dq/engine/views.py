@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
+from stream_dq.engine.commit.rows import CommonValue
 from stream_dq.events import ValueOrigin
 from stream_dq.records import Ref
 
@@ -90,3 +91,5 @@ class Explanation(Struct, frozen=True):
     shared_keys: list[str]
     records: list[Record]
     """The two records and those on the chain."""
+    common_values: list[CommonValue] = []
+    """Values of the two that so many entities hold that they were taken for blank."""

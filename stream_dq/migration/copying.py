@@ -7,7 +7,7 @@ from xxhash import xxh3_64_intdigest
 
 from stream_dq.cluster.graph import Cluster, members_of
 from stream_dq.engine.commit.rejects import rejects_among
-from stream_dq.engine.commit.rows import Entry, decode_entry
+from stream_dq.engine.commit.rows import RECORDS, Entry
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import scan_clusters
@@ -82,9 +82,9 @@ def _forget_versions(target: Engine, changes: list[Change]) -> None:
 
     def forget(tx: Transaction) -> None:
         keys = {record_key(change.source, change.id) for change in changes}
-        for key, entry in tx.read("records", keys, decode_entry).items():
+        for key, entry in tx.records.read(keys).items():
             if entry.version and not entry.node:
-                tx.writes["records"][key] = pack(Entry(tags=entry.tags))
+                tx.records.write(key, Entry(tags=entry.tags))
 
     target.writer.write_alone(forget)
 
@@ -93,7 +93,7 @@ def _copy_versioned_deletes(source: Engine, target: Engine) -> None:
     if not source.spec.version_field or source.spec.version_field != target.spec.version_field:
         return
     for rows in source.store.scan("records"):
-        entries = {parse_record_key(key.decode()): decode_entry(row) for key, row in rows}
+        entries = {parse_record_key(key.decode()): RECORDS.decode(row) for key, row in rows}
         deletes = [
             Change(ref.source, ref.id, {target.spec.version_field: entry.version}, deleted=True)
             for ref, entry in entries.items()

@@ -1,78 +1,81 @@
 """Gives a rebuilt state's clusters their old ids, moves it into place and publishes what differs.
 
-Every step is a commit that also notes how far the work has got, so it can be resumed anywhere.
+Every commit also notes how far the work has got (see phases.py), so it can be resumed anywhere.
 """
 
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
-from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Cluster, Graph, Step
-from stream_dq.engine.commit.identity import PUBLISHING, REBUILDING
-from stream_dq.engine.commit.rows import Hit, decode_cluster
-from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.commit.writer import CLUSTER_IDS
+from stream_dq.cluster.graph import Cluster, Graph, Node
+from stream_dq.cluster.lineage import inheritances
+from stream_dq.cluster.owners import Provenance, with_owners, without_owners
+from stream_dq.engine.commit.clusters import whole_node
+from stream_dq.engine.commit.rows import RETIRED, Announcement, Hit, NodeRow
+from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
+from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.reference.events import lookup_event
-from stream_dq.engine.stages.golden import golden_digest, golden_of
-from stream_dq.engine.stages.outcomes import lineage_events, outcome_event, strongest_link
-from stream_dq.engine.stages.results import HISTORY_LENGTH
+from stream_dq.engine.stages.golden import next_version, unborn
+from stream_dq.engine.stages.outcomes import News, id_changes, membership_event, outcome_events
 from stream_dq.engine.stewardship.reviews import clerical_event
-from stream_dq.events import Event, MembershipEvent, encode
+from stream_dq.events import Event
+from stream_dq.migration.phases import (
+    HandoverProgress,
+    Phase,
+    enter,
+    handover_progress,
+    note_handover,
+)
 from stream_dq.migration.succession import Succession, open_reviews, partners, returned_hits
 from stream_dq.records import Ref, record_key
-from stream_dq.store.base import TABLES, Commit, Store, pack
+from stream_dq.store.base import TABLES, Store
 
 PAGE_SIZE = 2_000
-STEPS_DONE = b"handover"
-ANNOUNCING = b"announcing"
-RECOVERY = b"recovery"
-"""The key of a row that is there from when `recover` fences a state until it has ended."""
-
-Meta = dict[bytes, bytes | None]
-
-_FIRST_ID = b"first fresh id"
 _KEPT_TABLES = ("retired", "rejects")
 
 
-class Announcement(Struct):
-    events: list[Event] = []
-    retired: dict[bytes, bytes] = {}
-    counts: dict[str, int] = {}
-
-
 def hand_over(
-    old: Engine, new: Engine, succession: Succession, news: Announcement, meta: Meta
+    old: Engine,
+    new: Engine,
+    succession: Succession,
+    news: Announcement,
+    meta: Mapping[bytes, bytes],
 ) -> None:
     """`old` must be fenced. `news` is announced with the differences, and `meta` is kept."""
-    if (first_id := new.store.read("meta", [_FIRST_ID])[0]) is None:
-        first_id = b"%d" % (old.store.reserve(CLUSTER_IDS, succession.fresh) - succession.fresh + 1)
-    handover = _Handover(new, succession, int(first_id), old.store.position())
-    if new.store.read("meta", [STEPS_DONE]) == [None]:
-        new.store.commit_alone(partial(handover.closing_step, news))
-    while (done := int(new.store.read("meta", [STEPS_DONE])[0] or 0)) < handover.steps:
-        new.store.commit_alone(partial(handover.renaming_step, done))
-    new.store.commit_alone(lambda: Commit({"meta": meta | {REBUILDING: ANNOUNCING}}))
+
+    def finish(tx: Transaction) -> None:
+        for key, row in meta.items():
+            tx.meta.write(key, row)
+        enter(Phase.ANNOUNCING, tx)
+
+    begun = handover_progress(new.store)
+    fresh = succession.fresh
+    progress = begun or HandoverProgress(old.store.reserve(CLUSTER_IDS, fresh) - fresh + 1)
+    handover = _Handover(new, succession, progress.first_fresh_id, old.store.position())
+    if not begun:
+        write_alone(new.store, partial(handover.write_last_announcements, news))
+    for page in range(progress.pages_done, handover.pages):
+        write_alone(new.store, partial(handover.rename_page, page))
+    write_alone(new.store, finish)
     old.store.adopt(new.store, [table for table in TABLES if table not in _KEPT_TABLES])
 
 
 def announce(store: Store) -> None:
     """Move the differences to the outbox, a page at a time, and then lift the fence."""
 
-    def publish(key: bytes) -> Commit:
-        page = Transaction(store).read("announcements", [key], _decode).get(key, Announcement())
-        events = page.events if store.read("meta", [PUBLISHING]) != [None] else []
-        return Commit({"announcements": {key: None}, "retired": page.retired}, events, page.counts)
+    def publish(key: bytes, tx: Transaction) -> None:
+        page = tx.announcements.get(key) or Announcement()
+        tx.announcements.write(key, None)
+        for old_id, successor in page.retired.items():
+            tx.retired.write(old_id.decode(), RETIRED.decode(successor))
+        tx.emit(NO_UNIT, page.events)
+        tx.added_counts.update(page.counts)
 
     for key in sorted(key for rows in store.scan("announcements") for key, _ in rows):
-        store.commit_alone(partial(publish, key))
-    store.commit_alone(lambda: Commit({"meta": dict.fromkeys([REBUILDING, STEPS_DONE, _FIRST_ID])}))
-
-
-_decode = msgpack.Decoder(Announcement).decode
+        write_alone(store, partial(publish, key))
+    write_alone(store, partial(enter, Phase.OPEN))
 
 
 class _Handover:
@@ -80,21 +83,21 @@ class _Handover:
         self._new, self._known, self._position = new, succession.known, position
         self._succession, self._first_id = succession, first_id
         self._final_ids = succession.final_ids(first_id)
+        self._inherited = inheritances(succession.lineage, self._final_ids)
         self._hits = returned_hits(new.store)
-        self.steps = -(-len(self._final_ids) // PAGE_SIZE)
+        self.pages = -(-len(self._final_ids) // PAGE_SIZE)
 
-    def closing_step(self, news: Announcement) -> Commit:
-        """What is published last: retired ids, departed records and the review queue."""
-        succession = self._succession
+    def write_last_announcements(self, news: Announcement, tx: Transaction) -> None:
+        """What is published after the clusters: retired ids, departed records and the reviews."""
+        succession, retired = self._succession, {}
         events = news.events + [
             ("membership", record_key(r.source, r.id), None) for r in sorted(succession.gone)
         ]
-        retired = {}
-        for old_id, indexes in succession.parts.items():
-            parts = [self._final_ids[index] for index in indexes]
-            events += lineage_events(old_id, parts)
-            if parts[:1] != [old_id]:
-                retired[old_id.encode()] = pack(parts[0] if parts else None)
+        old_ids = sorted(self._known.clusters)
+        for change in id_changes(old_ids, succession.lineage, self._inherited, self._final_ids):
+            events += change.events
+            if change.successor != change.old_id:
+                retired[change.old_id.encode()] = RETIRED.encode(change.successor)
         before, after = self._known.reviews, open_reviews(self._new.store)
         changed = [replace(before[key], status="closed") for key in before if key not in after]
         changed += [review for key, review in after.items() if review != before.get(key)]
@@ -103,54 +106,60 @@ class _Handover:
         pages += [
             Announcement(events[at : at + PAGE_SIZE]) for at in range(0, len(events), PAGE_SIZE)
         ]
-        rows = {b"2 %010d" % number: pack(page) for number, page in enumerate(pages)}
-        return Commit(
-            {"announcements": rows, "meta": {STEPS_DONE: b"0", _FIRST_ID: b"%d" % self._first_id}}
-        )
+        for number, page in enumerate(pages, self.pages):
+            tx.announcements.write(_page_key(number), page)
+        note_handover(tx, HandoverProgress(self._first_id))
 
-    def renaming_step(self, step: int) -> Commit:
-        tx, page = Transaction(self._new.store), slice(step * PAGE_SIZE, (step + 1) * PAGE_SIZE)
-        keys = [cluster_id.encode() for cluster_id in self._succession.current_ids[page]]
-        clusters = tx.read("clusters", keys, decode_cluster)
-        tx.read_nodes(node.id for cluster in clusters.values() for node in cluster.nodes)
+    def rename_page(self, page: int, tx: Transaction) -> None:
+        start = page * PAGE_SIZE
+        passing_ids = self._succession.current_ids[start : start + PAGE_SIZE]
+        clusters = tx.clusters.read(passing_ids)
+        profiles = tx.profiles(node.id for each in clusters.values() for node in each.nodes)
         events: list[Event] = []
-        for key, final_id in zip(keys, self._final_ids[page], strict=True):
-            cluster = clusters[key]
-            events += self._rename(cluster, final_id)
-            events += self._member_events(cluster)
-            tx.writes["clusters"].update({key: None, final_id.encode(): pack(cluster)})
+        for index, passing_id in enumerate(passing_ids, start):
+            cluster, told = self._renamed(tx, clusters[passing_id], index)
+            events += told
+            tx.clusters.write(passing_id, None)
+            tx.clusters.write(cluster.id, cluster)
             for node in cluster.nodes:
-                tx.writes["nodes"][node.id] = pack((final_id, tx.profiles[node.id]))
-        tx.writes["announcements"][b"1 %010d" % step] = pack(Announcement(events))
-        tx.writes["meta"][STEPS_DONE] = b"%d" % (step + 1)
-        return Commit(tx.writes)
+                tx.nodes.write(node.id, NodeRow(cluster.id, profiles[node.id]))
+        tx.announcements.write(_page_key(page), Announcement(events))
+        note_handover(tx, HandoverProgress(self._first_id, page + 1))
 
-    def _rename(self, cluster: Cluster, final_id: str) -> list[Event]:
-        old = self._known.clusters.get(final_id) or Cluster("", self._position, 0, 0, [], [], [])
-        cluster.id, cluster.born, cluster.version = final_id, old.born, old.version + 1
-        payload = encode(golden_of(self._new.plan, cluster))
-        cluster.golden_digest, cluster.history = golden_digest(payload), old.history
-        if cluster.golden_digest == old.golden_digest:
-            cluster.version = old.version
-            return []
-        moment = Step(int(time.time()), "rebuilt", cluster.size)
-        cluster.history = [*old.history[1 - HISTORY_LENGTH :], moment]
-        return [("golden", final_id.encode(), payload)]
+    def _renamed(self, tx: Transaction, built: Cluster, index: int) -> tuple[Cluster, list[Event]]:
+        final_id, graph = self._final_ids[index], Graph()
+        graph.add_cluster(built)
+        whole = [whole_node(tx, node) for node in built.nodes]
+        nodes, former = without_owners(built.nodes), {}
+        if inheritance := self._inherited.get(index):
+            former = inheritance.former
+            arrived = {node.id: self._provenances(node) for node in whole}
+            nodes = with_owners(nodes, {}, arrived, inheritance.owners, graph.links)
+        old = self._known.clusters.get(final_id) or unborn(final_id, self._position)
+        cluster, events = next_version(self._new.plan, old, nodes, built.links, former, "rebuilt")
+        for node in whole:
+            events += self._member_events(tx, cluster, node, graph)
+        return cluster, events
 
-    def _member_events(self, cluster: Cluster) -> Iterator[Event]:
-        plan, graph = self._new.plan, Graph()
-        graph.add_cluster(cluster)
-        for node in cluster.nodes:
-            for member in node.members:
-                ref, key = member.ref, record_key(member.source, member.id)
-                if moved := self._known.membership.get(ref) != cluster.id:
-                    yield "membership", key, encode(MembershipEvent(ref.source, ref.id, cluster.id))
-                hits = self._hits.get(ref, [])
-                if plan.lookup and (moved or _differ(ref, hits, self._known.partners.get(ref, []))):
-                    yield lookup_event(plan, cluster.id, ref, hits)
-                elif moved:
-                    strongest = strongest_link(graph.links[node.id], graph.nodes)
-                    yield outcome_event(plan, cluster, node, member, key, strongest)
+    def _provenances(self, node: Node) -> dict[str, Provenance]:
+        return {each.id: self._known.provenance(each.ref) for each in node.members}
+
+    def _member_events(
+        self, tx: Transaction, cluster: Cluster, node: Node, graph: Graph
+    ) -> Iterator[Event]:
+        plan, known = self._new.plan, self._known
+        moved = [each for each in node.members if known.membership.get(each.ref) != cluster.id]
+        yield from (membership_event(member, cluster.id) for member in moved)
+        if plan.lookup:
+            hits = self._hits.get(ref := node.members[0].ref, [])
+            if moved or _differ(ref, hits, known.partners.get(ref, [])):
+                yield lookup_event(plan, cluster.id, ref, hits)
+        elif moved:
+            yield from outcome_events(plan, tx, News(cluster, node, moved), graph, graph.nodes)
+
+
+def _page_key(number: int) -> bytes:
+    return b"%010d" % number
 
 
 def _differ(record: Ref, hits: list[Hit], told: list[Ref]) -> bool:

@@ -1,4 +1,4 @@
-"""Moves a state to a new spec, a retrained model or a later release's standardizers.
+"""Moves a state to a new spec, a retrained model or a later release's format and standardizers.
 
 The new state is built beside the old one while workers go on. Only then are they fenced, and the
 new state catches up with what they did meanwhile.
@@ -6,40 +6,33 @@ new state catches up with what they did meanwhile.
 
 from collections import Counter
 from contextlib import closing
+from functools import partial
 
 from msgspec import Struct
 
-from stream_dq.engine.commit.identity import (
-    IDENTITY,
+from stream_dq.engine.commit.meta import (
+    COMMON,
     REBUILDING,
-    decode_identity,
     fingerprint,
     identity_rows,
+    stored_identity,
 )
+from stream_dq.engine.commit.rows import Announcement
 from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.commit.writer import CLUSTER_IDS
+from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.finding import find_records
 from stream_dq.errors import StateError
 from stream_dq.events import RejectEvent, encode
 from stream_dq.migration.copying import copy_state
-from stream_dq.migration.handover import (
-    ANNOUNCING,
-    RECOVERY,
-    STEPS_DONE,
-    Announcement,
-    Meta,
-    announce,
-    hand_over,
-)
+from stream_dq.migration.handover import announce, hand_over
+from stream_dq.migration.phases import Phase, enter, handover_progress, is_recovering, phase_of
 from stream_dq.migration.succession import Succession, known_from
 from stream_dq.records import Ref
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.record import VERSION
-from stream_dq.store.base import Commit
 from stream_dq.store.opening import open_store
 
 EXAMPLES = 5
@@ -80,21 +73,22 @@ def rebuild(
     plan = Plan(spec) if spec else None
     with Engine.open(None, state, spec.name if spec else name) as old:
         plan = plan or old.plan
-        if old.store.read("meta", [RECOVERY]) != [None]:
+        if is_recovering(old.store):
             raise StateError("a recovery of this state has not ended. Run `stream-dq recover`.")
         if dry_run:
             with Engine.open(plan, None) as trial:
                 rejects = copy_state(old, trial, reporter)
                 return _report(Succession(known_from(old.store), trial.store), trial, rejects)
-        if old.store.read("meta", [REBUILDING]) == [ANNOUNCING]:
+        if phase_of(old.store) is Phase.ANNOUNCING:
             announce(old.store)
         with open_staging(state, plan) as new:
-            resumed = new.store.read("meta", [STEPS_DONE]) != [None]
+            resumed = handover_progress(new.store) is not None
             rejects = [] if resumed else _catch_up(old, new, allow_rejects, reporter)
             with reporter.progress("Handing over", None):
                 succession = Succession(known_from(old.store), new.store)
                 report = _report(succession, new, rejects)
-                meta: Meta = dict(row for rows in old.store.scan("meta") for row in rows)
+                meta = dict(row for rows in old.store.scan("meta") for row in rows)
+                meta.pop(COMMON, None)  # The new state has counted its own.
                 meta |= identity_rows(new.spec, old.state_id)
                 hand_over(old, new, succession, _news(succession, rejects), meta)
                 new.store.destroy()
@@ -106,9 +100,8 @@ def open_staging(state: str, plan: Plan, *, resume: bool = True) -> Engine:
     """The state being built. What an earlier run left is kept if it was built the same way."""
     name = f"{plan.spec.name}~rebuild"
     with closing(open_store(state, name)) as store:
-        (row,) = store.read("meta", [IDENTITY])
-        left = decode_identity(row) if row and resume else None
-        if not left or (left.fingerprint, left.standardizers) != (fingerprint(plan.spec), VERSION):
+        left = stored_identity(store) if resume else None
+        if not left or not left.is_current or left.fingerprint != fingerprint(plan.spec):
             store.destroy()
     new = Engine(plan, open_store(state, name))
     new.store.reserve(CLUSTER_IDS, 0 if new.store.counters().get(CLUSTER_IDS) else _PASSING_IDS)
@@ -117,7 +110,7 @@ def open_staging(state: str, plan: Plan, *, resume: bool = True) -> Engine:
 
 def fence(engine: Engine) -> None:
     """Refuse every other writer until the handover has ended."""
-    engine.store.commit_alone(lambda: Commit({"meta": {REBUILDING: b"fenced"}}))
+    write_alone(engine.store, partial(enter, Phase.FENCED))
 
 
 def _catch_up(
@@ -131,7 +124,7 @@ def _catch_up(
     try:
         return _checked(copy_state(old, new, reporter), allow_rejects)
     except StateError:
-        old.store.commit_alone(lambda: Commit({"meta": {REBUILDING: None}}))
+        write_alone(old.store, partial(enter, Phase.OPEN))
         raise
 
 
@@ -156,9 +149,9 @@ def _news(succession: Succession, rejects: list[RejectEvent]) -> Announcement:
 
 
 def _report(succession: Succession, new: Engine, rejects: list[RejectEvent]) -> Report:
-    known = succession.known
-    merges = [sorted(overlap) for overlap in succession.overlaps if len(overlap) > 1]
-    splits = [[old_id] for old_id, parts in succession.parts.items() if len(parts) > 1]
+    known, lineage = succession.known, succession.lineage
+    merges = [sorted(sources) for sources in lineage.sources if len(sources) > 1]
+    splits = [[old_id] for old_id, parts in sorted(lineage.parts.items()) if len(parts) > 1]
     shown = {old_id for ids in merges[:EXAMPLES] + splits[:EXAMPLES] for old_id in ids}
     records = sorted(ref for ref, old_id in known.membership.items() if old_id in shown)
     places = find_records(Transaction(new.store), records)
@@ -172,7 +165,7 @@ def _report(succession: Succession, new: Engine, rejects: list[RejectEvent]) -> 
 
     return Report(
         len(known.clusters),
-        len(succession.overlaps),
+        len(lineage.sources),
         len(merges),
         len(splits),
         len(rejects),

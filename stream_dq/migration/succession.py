@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Cluster, members_of
+from stream_dq.cluster.graph import Cluster, Owner, members_of
 from stream_dq.cluster.lineage import trace_lineage
-from stream_dq.engine.commit.rows import Hit, decode_lookup, decode_review
+from stream_dq.cluster.owners import Provenance, count_shares, provenance_of
+from stream_dq.engine.commit.rows import Hit
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.events import ClericalEvent, pair_key
 from stream_dq.records import Ref
@@ -25,29 +27,38 @@ class Known(NamedTuple):
     """By the event's key."""
     partners: dict[Ref, list[Ref]]
     """In many-to-one reference matching, the records that each one matches."""
+    owners: dict[Ref, Provenance]
+    """The records that are guests, or count for a retired id (see cluster/lineage.py)."""
+
+    def provenance(self, record: Ref) -> Provenance:
+        home = self.membership.get(record, "")
+        return self.owners.get(record) or Provenance(home, Owner(home))
 
 
 def known_from(store: Store) -> Known:
     matched = {ref: partners(ref, hits) for ref, hits in returned_hits(store).items()}
-    known = Known({}, {}, open_reviews(store), matched)
+    known = Known({}, {}, open_reviews(store), matched, {})
     for page in scan_clusters(store):
         for cluster in page:
             known.clusters[cluster.id] = replace(cluster, nodes=[], links=[])
             known.membership.update({each.ref: cluster.id for each in members_of(cluster.nodes)})
+            for node in cluster.nodes:
+                if node.owner or node.other_owners:
+                    known.owners.update(
+                        {m.ref: provenance_of(m.id, node, cluster.id) for m in node.members}
+                    )
     return known
 
 
 def open_reviews(store: Store) -> dict[bytes, ClericalEvent]:
-    reviews = (decode_review(row) for rows in store.scan("reviews") for _, row in rows)
+    reviews = (review for page in Transaction(store).reviews.scan() for review in page)
     return {pair_key(review.left, review.right): review for review in reviews}
 
 
 def returned_hits(store: Store) -> dict[Ref, list[Hit]]:
     """Each matched data record's hits, and for each matched reference record its lowest one."""
     hits: dict[Ref, list[Hit]] = {}
-    every = (
-        hit for rows in store.scan("lookups") for _, row in rows for hit in decode_lookup(row).hits
-    )
+    every = (hit for page in Transaction(store).lookups.scan() for row in page for hit in row.hits)
     for hit in every:
         if hit.role != "clerical":
             hits.setdefault(hit.data, []).append(hit)
@@ -71,19 +82,16 @@ class Succession:
         for page in scan_clusters(rebuilt):
             for cluster in page:
                 refs = [member.ref for member in members_of(cluster.nodes)]
-                overlap = Counter(known.membership[ref] for ref in refs if ref in known.membership)
+                came_from = Counter(map(known.provenance, refs))
                 self.gone.difference_update(refs)
-                self.arrived += len(refs) - overlap.total()
-                found.append((refs[0], cluster.id, dict(overlap)))
+                self.arrived += came_from[Provenance()]
+                found.append((refs[0], cluster.id, count_shares(came_from.items())))
         found.sort(key=lambda each: each[0])
         self.current_ids = [cluster_id for _, cluster_id, _ in found]
-        self.overlaps = [overlap for _, _, overlap in found]
-        lineage = trace_lineage(self.overlaps, lambda old_id: known.clusters[old_id].age)
-        self._kept = lineage.kept
-        self.fresh = len(found) - len(lineage.kept)
-        self.parts = {old_id: lineage.parts.get(old_id, []) for old_id in sorted(known.clusters)}
-        """For each old cluster, the indexes of the new ones that hold its records, heir first."""
+        self.lineage = trace_lineage([shares for _, _, shares in found], known.clusters)
+        self.fresh = len(found) - len(self.lineage.kept)
 
     def final_ids(self, first_fresh: int) -> list[str]:
         numbers = count(first_fresh)
-        return [self._kept.get(at) or f"c{next(numbers)}" for at in range(len(self.overlaps))]
+        kept = self.lineage.kept
+        return [kept.get(at) or f"c{next(numbers)}" for at in range(len(self.current_ids))]

@@ -7,13 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stream_dq.cluster.graph import Cluster, members_of
-from stream_dq.engine.commit.rows import decode_block, decode_entry, decode_page
+from stream_dq.cluster.owners import without_owners
+from stream_dq.engine.commit.rows import BLOCKS, PageKey
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import find_records, scan_clusters
 from stream_dq.engine.stages.golden import golden_digest, golden_of
-from stream_dq.engine.stages.overflow import is_page_key
-from stream_dq.events import encode
 from stream_dq.migration.copying import copy_state
 from stream_dq.records import record_key
 from stream_dq.reporting import QUIET, Reporter
@@ -33,6 +32,7 @@ class Verdict(Struct):
 
 
 def verify(engine: Engine, reporter: Reporter = QUIET) -> Verdict:
+    engine.writer.require_current()
     position, differences = engine.store.position(), []
     with Engine.open(engine.plan, None) as fresh:
         rejects = copy_state(engine, fresh, reporter)
@@ -53,14 +53,15 @@ def _cluster_differences(engine: Engine, fresh: Engine, page: list[Cluster]) -> 
     firsts = [cluster.nodes[0].members[0].ref for cluster in page]
     places = find_records(Transaction(fresh.store), firsts)
     tx = Transaction(engine.store)
-    tx.read_nodes(node.id for cluster in page for node in cluster.nodes)
+    nodes = tx.nodes.read([node.id for cluster in page for node in cluster.nodes])
+    leads_to = {node_id: row.cluster_id for node_id, row in nodes.items()}
     homes = {
         record_key(member.source, member.id): node.id
         for cluster in page
         for node in cluster.nodes
         for member in node.members
     }
-    entries = tx.read("records", homes, decode_entry)
+    entries = tx.records.read(homes)
     for key, node_id in homes.items():
         if key not in entries or entries[key].node != node_id:
             yield f"record {key.decode()} does not lead to its cluster"
@@ -69,7 +70,7 @@ def _cluster_differences(engine: Engine, fresh: Engine, page: list[Cluster]) -> 
             yield f"cluster {cluster.id} holds a record that should not be stored"
         elif difference := _difference(engine, cluster, places[first].cluster):
             yield f"cluster {cluster.id} {difference}"
-        if any(tx.homes.get(node.id) != cluster.id for node in cluster.nodes):
+        if any(leads_to.get(node.id) != cluster.id for node in cluster.nodes):
             yield f"a node of cluster {cluster.id} does not lead to it"
 
 
@@ -79,9 +80,9 @@ def _difference(engine: Engine, stored: Cluster, expected: Cluster) -> str | Non
         odd = min(set(have) ^ set(want), default=have[0])
         return f"should {'not ' if odd in have else ''}hold {odd.source}:{odd.id}"
     golden = golden_of(engine.plan, replace(expected, id=stored.id))
-    if stored.golden_digest != golden_digest(encode(golden)):
+    if stored.golden_digest != golden_digest(golden):
         return "has another golden record than its records give"
-    if stored.nodes != expected.nodes:
+    if without_owners(stored.nodes) != without_owners(expected.nodes):
         return "holds other standardized values than its records give"
     if sorted(stored.links, key=_ends) != sorted(expected.links, key=_ends):
         return "has other links than its records give"
@@ -93,12 +94,16 @@ def _table_differences(stored: Store, expected: Store) -> Iterator[str]:
     for table in tables:
         if (have := stored.count(table)) != (want := expected.count(table)):
             yield f"the state has {have:,} {table} where {want:,} are due"
-    for table in ("reviews", "lookups"):
+    for table in ("reviews", "lookups", "common"):
         for rows in stored.scan(table):
             due = expected.read(table, [key for key, _ in rows])
             yield from (
-                f"one of the {table} differs" for r, d in zip(rows, due, strict=True) if r[1] != d
+                f"a row of the table {table} differs"
+                for r, d in zip(rows, due, strict=True)
+                if r[1] != d
             )
+    if stored.count("common") < expected.count("common"):
+        yield "a common value is not listed as one"
     if _block_checksum(stored) != _block_checksum(expected):
         yield "the blocks differ from those that the records give"
 
@@ -107,9 +112,11 @@ def _block_checksum(store: Store) -> int:
     """Of which node is under which key, whatever their order and their pages."""
     total = 0
     for rows in store.scan("blocks"):
+        tx = Transaction(store)
         for key, row in rows:
-            if is_page_key(key):
-                total += sum(hash((key[:-4], node)) for _, node in decode_page(row))
-            elif isinstance(block := decode_block(row), list):
-                total += sum(hash((key, node)) for node in block)
+            nodes = BLOCKS.decode(row)
+            if not isinstance(nodes, list):
+                pages = tx.block_pages.read([PageKey(key, number) for number in nodes.numbers])
+                nodes = [node for page in pages.values() for _, node in page]
+            total += sum(hash((key, node)) for node in nodes)
     return total

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import DecodeError
 
-from stream_dq.engine.commit.rows import decode_decision
+from stream_dq.engine.commit.rows import DECISIONS
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stewardship.decisions import all_decisions
 from stream_dq.errors import InputError
@@ -29,7 +29,7 @@ def read_decisions(path: Path) -> list[DecisionEvent]:
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
-                decision = decode_decision(line)
+                decision = DECISIONS.decode(line.encode())
                 decisions[decision.when, decision.decision_id] = decision
         except DecodeError as error:
             raise InputError(f"{path}, line {number}: this is not a decision: {error}") from None

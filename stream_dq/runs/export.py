@@ -7,12 +7,13 @@ from pathlib import Path
 from msgspec import Struct, json
 
 from stream_dq.cluster.graph import Cluster, Link, Node, master_of
-from stream_dq.engine.commit.rows import decode_reject, decode_review
+from stream_dq.engine.commit.rows import REJECTS, REVIEWS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.answers import inner_links
 from stream_dq.engine.queries.finding import scan_clusters
+from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.events import RejectEvent
 from stream_dq.files.writing import open_csv
@@ -67,7 +68,7 @@ def export(
             advance(len(page))
         clerical.write_rows(_clerical_rows(engine))
         if rejects is None:
-            rejects = (decode_reject(row) for rows in store.scan("rejects") for _, row in rows)
+            rejects = (REJECTS.decode(row) for rows in store.scan("rejects") for _, row in rows)
         rejected.write_rows(map(_reject_row, rejects))
     if plan.spec.reference:
         export_reference_outputs(engine, plan.spec.reference, folder)
@@ -130,10 +131,10 @@ def _weights_against_masters(plan: Plan, tx: Transaction, page: list[Cluster]) -
                     weights[node.id] = linked[node.id]
                 elif node.id != master:
                     unlinked.append((node.id, master))
-    tx.read_nodes(end for pair in unlinked for end in pair)
+    profiles = compared_profiles(plan, tx, {end for pair in unlinked for end in pair})
     # While workers run, a node may have gone since its cluster was read.
-    if pairs := [pair for pair in unlinked if all(end in tx.profiles for end in pair)]:
-        scores = plan.score(tx.profiles, pairs, ignore_keys=True).weight.tolist()
+    if pairs := [pair for pair in unlinked if all(end in profiles for end in pair)]:
+        scores = plan.score(profiles, pairs, ignore_keys=True).weight.tolist()
         weights.update(zip([node_id for node_id, _ in pairs], scores, strict=True))
     return weights
 
@@ -153,7 +154,7 @@ def _pair_row(plan: Plan, one: StoredRecord, other: StoredRecord, link: Link | N
 
 def _clerical_rows(engine: Engine) -> Iterator[Row]:
     for rows in engine.store.scan("reviews"):
-        for review in (decode_review(row) for _, row in rows):
+        for review in (REVIEWS.decode(row) for _, row in rows):
             ends = [review.left.source, review.left.id, review.right.source, review.right.id]
             yield [*ends, review.pass_name, review.weight, review.reason, *review.weights.values()]
 

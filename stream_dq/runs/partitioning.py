@@ -1,7 +1,7 @@
 """Splits records into parts that cannot affect each other.
 
-Records are compared only through a shared key, so those that no chain of keys joins can be
-resolved apart, and the result is that of resolving them together.
+Records affect each other only through a shared key or watched value, so those that no chain of keys
+joins can be resolved apart, and the result is that of resolving them together.
 """
 
 from array import array
@@ -43,6 +43,7 @@ def keyed(prepared: Prepared) -> Keyed:
         for arrival in arrivals:
             keys.append(xxh3_64_digest(arrival.key))
             keys += arrival.blocking_keys
+            keys += arrival.watched_keys
             if arrival.shareable and not arrival.blocking_keys:
                 keys.append(arrival.content[:8])
         counts.append(len(keys) - before)

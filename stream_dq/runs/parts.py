@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.status import OUTCOMES
+from stream_dq.engine.queries.status import COMMON_EXAMPLES, OUTCOMES
 from stream_dq.engine.stages.prepare import Prepared, PreparedRecord, prepare
 from stream_dq.files.writing import open_text, scratch_folder
 from stream_dq.records import Reject
@@ -117,4 +117,7 @@ def _total(results: Sequence[Resolved]) -> Resolved:
         for name in ("records", "clusters", "reviews", "overflowed_keys")
     }
     counters = {outcome: counts[outcome] for outcome in OUTCOMES}
-    return Resolved(counts, replace(statuses[0], counters=counters, **totals), stages)
+    common = sum((Counter(status.common_values) for status in statuses), Counter[str]())
+    examples = [each for status in statuses for each in status.common_examples][:COMMON_EXAMPLES]
+    status = replace(statuses[0], common_values=dict(common), common_examples=examples)
+    return Resolved(counts, replace(status, counters=counters, **totals), stages)

@@ -5,11 +5,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from stream_dq.cluster.graph import Cluster, Link
-from stream_dq.engine.commit.rows import Hit, Lookup, decode_lookup
+from stream_dq.engine.commit.clusters import find_nodes
+from stream_dq.engine.commit.rows import Hit, Lookup
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.finding import find_nodes, scan_clusters
+from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.files.writing import open_csv
 from stream_dq.records import BIT, Ref
 from stream_dq.spec.reference import Reference
@@ -43,7 +44,7 @@ def export_reference_outputs(engine: Engine, reference: Reference, folder: Path)
 
 def _many_to_one(plan: Plan, source: str, tx: Transaction, page: list[Cluster]) -> Iterator[Output]:
     records = {node.id: node.members[0].ref for cluster in page for node in cluster.nodes}
-    lookups = tx.read("lookups", records, decode_lookup)
+    lookups = tx.lookups.read(records)
     for node_id, record in records.items():
         lookup = lookups.get(node_id, Lookup())
         if not lookup.hits and not lookup.uses:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from stream_dq.engine.commit.identity import PUBLISHING
+from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.status import Status

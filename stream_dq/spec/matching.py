@@ -95,6 +95,10 @@ class Matching(Section, frozen=True):
     clerical_cutoff: Bits = -4.0
     max_block: Annotated[int, Meta(ge=2, le=10_000)] = 30
     cohesion: Fraction = 0.25
+    common_limit: Annotated[int, Meta(ge=0, le=10_000)] = 25
+    """A value that more different entities hold counts for nothing. Zero turns that off."""
+    common_fields: tuple[str, ...] | None = None
+    """The fields to watch. By default they are the e-mails, phones, websites and identifiers."""
     mode: Literal["independent", "dependent"] = "independent"
     tests: dict[str, str] = field(default_factory=dict)
     """Tests with a name, for use in other tests."""

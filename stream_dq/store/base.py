@@ -17,7 +17,7 @@ import msgspec
 from stream_dq.errors import StateError
 from stream_dq.events import Event
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 LOGGED_KEYS = 500_000
 """How many written keys the log remembers. A writer further behind starts its batch again."""
@@ -27,8 +27,11 @@ Table = Literal[
     "records",
     "nodes",
     "blocks",
+    "block_pages",
     "overflows",
+    "common",
     "clusters",
+    "record_pages",
     "retired",
     "reviews",
     "decisions",
@@ -107,7 +110,7 @@ class Store(ABC):
 
     @abstractmethod
     def adopt(self, other: Self, tables: Sequence[Table]) -> None:
-        """At one stroke, move in these tables of another state that is kept in the same place."""
+        """At one stroke, take these tables, and their format, from a state in the same place."""
 
     @abstractmethod
     def destroy(self) -> None:
@@ -116,12 +119,11 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def commit_alone(self, make: Callable[[], Commit]) -> None:
-        """Commit what `make` gives, with no other commit after its reads began."""
-        while True:
-            with self.exclusive():
-                if self.commit(self.position(), make()):
-                    return
+    def read_from_position(
+        self, wanted: Sequence[tuple[Table, Sequence[bytes]]]
+    ) -> tuple[int, list[list[bytes | None]]]:
+        """The position, and then these rows. A remote store asks for all in one round trip."""
+        return self.position(), [self.read(table, keys) if keys else [] for table, keys in wanted]
 
     def warnings(self) -> list[str]:
         """Settings under which a crash may lose commits."""

@@ -33,7 +33,7 @@ LEASE_SECONDS = 5
 ARGUMENTS_PER_STEP = 4000
 """Lua's unpack() fails at 8,000."""
 
-_COMPRESSED: Table = "clusters"
+_COMPRESSED: set[Table] = {"clusters", "record_pages"}
 """A cluster's records repeat each other, and their raw and standard forms do too.
 
 The outbox is compressed as well: its events would be half of all that Redis writes to disk.
@@ -70,14 +70,21 @@ class RedisStore(Store):
     def read(self, table: Table, keys: Sequence[bytes]) -> list[bytes | None]:
         if self._lease_renewed is not None and time.monotonic() > self._lease_renewed + 1:
             self._take_lease()
-        rows = self._redis.call("HMGET", self._key(table), *keys) if keys else []
-        return [row and decompress(row) for row in rows] if table == _COMPRESSED else rows
+        return _expanded(table, self._redis.call("HMGET", self._key(table), *keys)) if keys else []
+
+    def read_from_position(
+        self, wanted: Sequence[tuple[Table, Sequence[bytes]]]
+    ) -> tuple[int, list[list[bytes | None]]]:
+        reads = [("HMGET", self._key(table), *keys) for table, keys in wanted if keys]
+        replies = iter(self._redis.call_many([("GET", self._key("position")), *reads]))
+        position = int(next(replies) or 0)
+        return position, [_expanded(table, next(replies)) if keys else [] for table, keys in wanted]
 
     def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
         following, flat = self._redis.call(
             "HSCAN", self._key(table), int(cursor or 0), "COUNT", limit
         )
-        if table == _COMPRESSED:
+        if table in _COMPRESSED:
             flat[1::2] = map(decompress, flat[1::2])
         return _pairs(flat), "" if following == b"0" else following.decode()
 
@@ -155,7 +162,7 @@ class RedisStore(Store):
 
     def adopt(self, other: Self, tables: Sequence[Table]) -> None:
         keys = [store._key(table) for table in tables for store in (other, self)]
-        self._redis.run(_SCRIPTS["adopt"], keys, [])
+        self._redis.run(_SCRIPTS["adopt"], [self._key("format"), *keys], [FORMAT_VERSION])
 
     def destroy(self) -> None:
         self._redis.call("UNLINK", *map(self._key, _COMMIT_KEYS))
@@ -188,7 +195,7 @@ def _steps(
         deleted = [key for key, value in rows.items() if value is None]
         kept = [row for row in rows.items() if row[1] is not None] if deleted else rows.items()
         flat = list(chain.from_iterable(kept))
-        if table == _COMPRESSED:
+        if table in _COMPRESSED:
             flat[1::2] = map(compress, flat[1::2])
         for command, items in (("HSET", flat), ("HDEL", deleted)):
             arguments += items
@@ -196,6 +203,10 @@ def _steps(
                 count = min(ARGUMENTS_PER_STEP, len(items) - start)
                 steps.append((command, _COMMIT_KEYS.index(table) + 1, count))
     return steps, arguments
+
+
+def _expanded(table: Table, rows: list[bytes | None]) -> list[bytes | None]:
+    return [row and decompress(row) for row in rows] if table in _COMPRESSED else rows
 
 
 def _pairs(flat: list[bytes]) -> list[tuple[bytes, bytes]]:

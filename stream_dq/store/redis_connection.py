@@ -43,14 +43,25 @@ class RedisConnection:
 
     def call(self, *command: object) -> Any:
         """Redis's reply, as it was sent."""
+        return self.call_many([command])[0]
+
+    def call_many(self, commands: Sequence[Sequence[object]]) -> list[Any]:
+        """The replies to several commands, which run in order, for one round trip."""
         if time.monotonic() - self._used_at > IDLE_SECONDS:
             self.close()
         self._used_at = time.monotonic()
         try:
-            self._connection.send_command(*command)
-            return self._connection.read_response()
-        except exceptions.RedisError as error:
-            raise self._explain(error) from error
+            if len(commands) == 1:
+                self._connection.send_command(*commands[0])
+            else:
+                self._connection.send_packed_command(self._connection.pack_commands(commands))
+            return [self._connection.read_response() for _ in commands]
+        except BaseException as error:
+            if len(commands) > 1:
+                self.close()  # Later replies may be unread, and would answer the next call.
+            if isinstance(error, exceptions.RedisError):
+                raise self._explain(error) from error
+            raise
 
     def run(self, script: str, keys: Sequence[str], arguments: Sequence[object]) -> Any:
         try:

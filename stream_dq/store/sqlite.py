@@ -64,6 +64,9 @@ class SqliteStore(Store):
                 f'{path} holds the state "{known}", which SQLite cannot tell from "{name}". '
                 "Use that name, or another file."
             )
+        elif not all(self._rows(query, f"{name}:{table}") for table in _SCHEMA):
+            # A table that is new since the state was made starts empty, as it does in Redis.
+            self._add_tables()
 
     @staticmethod
     def names(path: Path) -> list[str]:
@@ -170,6 +173,7 @@ class SqliteStore(Store):
 
     def adopt(self, other: Self, tables: Sequence[Table]) -> None:
         with self.exclusive():
+            self._rows(f"pragma user_version = {FORMAT_VERSION}")
             for table in tables:
                 self._rows(f"drop table {self._table(table)}")
                 self._rows(f"alter table {other._table(table)} rename to {self._table(table)}")
@@ -187,6 +191,10 @@ class SqliteStore(Store):
         with self.exclusive():
             self._rows(f"pragma application_id = {APPLICATION_ID}")
             self._rows(f"pragma user_version = {FORMAT_VERSION}")
+            self._add_tables()
+
+    def _add_tables(self) -> None:
+        with self.exclusive():
             for table, columns in _SCHEMA.items():
                 self._rows(f"create table if not exists {self._table(table)} {columns}")
 

@@ -3,7 +3,7 @@
 from msgspec.structs import asdict, replace
 
 from stream_dq.engine import views
-from stream_dq.engine.commit.rows import decode_review
+from stream_dq.engine.commit.rows import REVIEWS
 from stream_dq.engine.queries.status import Status
 from stream_dq.errors import InputError
 from stream_dq.events import DecisionEvent
@@ -105,7 +105,7 @@ def list_reviews(ask: Ask, query: shapes.PageQuery) -> shapes.ReviewPage:
         except ValueError:
             raise InputError(_BAD_CURSOR) from None
         if rows or not cursor:
-            return shapes.ReviewPage([decode_review(row) for _, row in rows], cursor)
+            return shapes.ReviewPage([REVIEWS.decode(row) for _, row in rows], cursor)
 
 
 @routes.add("GET", "/api/decisions")

@@ -10,7 +10,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from stream_dq.api.resolver import Resolver
-from stream_dq.engine.commit.identity import IDENTITY
+from stream_dq.engine.commit.meta import IDENTITY
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.queries.finding import read_consistently
 from stream_dq.engine.queries.fit import FitCheck

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from stream_dq.match.common import WatchedValues
 from stream_dq.match.matcher import Matcher
 from stream_dq.records import StoredRecord
 from stream_dq.spec.columns import ColumnReader
@@ -44,6 +45,7 @@ class Oracle:
         self.spec = spec
         self.matcher = Matcher(spec)
         self.standardizer = Standardizer(spec, self.matcher.parts)
+        self.watched = WatchedValues(spec, self.matcher)
         self.survivor = Survivor(spec)
         mode = spec.reference and spec.reference.mode
         self.looks_up = mode in ("best", "ties", "duplicates")
@@ -61,6 +63,7 @@ class Oracle:
         ]
         self.origins = {}
         self.make_nodes(records)
+        self.blank_common_values()
         self.links = {} if self.looks_up else self.make_links()
         clusters, refused = self.make_clusters()
         golden = {self.records_of(cluster): self.survive(cluster) for cluster in clusters}
@@ -99,6 +102,17 @@ class Oracle:
             self.profiles[node] = profile
             self.members[source, id] = StoredRecord(source, id, values, shown, invalid, others)
 
+    def blank_common_values(self):
+        """Pairs are compared without the values that too many different entities hold."""
+        first = self.spec.reference.source if self.looks_up else None
+        holders = {}
+        for node in sorted(self.nodes, key=lambda n: (self.source(n) != first, self.slot(n))):
+            for item in self.watched.values(self.profiles[node]).items():
+                holders.setdefault(item, []).append(self.profiles[node])
+        common = dict(item for item, held in holders.items() if self.watched.is_common(held))
+        self.common = set(common.values())
+        self.compared = {n: self.watched.without(p, common) for n, p in self.profiles.items()}
+
     def keys(self, node):
         return self.matcher.keys([self.profiles[node]])[0]
 
@@ -123,7 +137,7 @@ class Oracle:
                     continue
                 if self.source(a) == self.source(b) and self.source(a) in self.duplicate_free:
                     continue
-                if (score := self.score(self.profiles[a], self.profiles[b])).verdict:
+                if (score := self.score(self.compared[a], self.compared[b])).verdict:
                     links[min(a, b), max(a, b)] = score
         return links
 
@@ -154,7 +168,7 @@ class Oracle:
 
     def refuses(self, one, other):
         marks = [
-            {m for n in side for m in self.matcher.marks(self.profiles[n])} for side in (one, other)
+            {m for n in side for m in self.matcher.marks(self.compared[n])} for side in (one, other)
         ]
         sources = [{self.source(node) for node in side} for side in (one, other)]
         return (
@@ -190,7 +204,7 @@ class Oracle:
         if len(pairs) <= 4:
             return False
         pairs = list(product(sorted(one)[:8], sorted(other)[:8]))
-        weights = [self.score(self.profiles[a], self.profiles[b], True).weight for a, b in pairs]
+        weights = [self.score(self.compared[a], self.compared[b], True).weight for a, b in pairs]
         return mean(weights, len(pairs)) >= max(floor, 0.25)
 
     def master(self, cluster):
@@ -223,7 +237,7 @@ class Oracle:
                 continue
             hits = []
             for other in self.met_by(node, blocks):
-                score = self.score(self.profiles[node], self.profiles[other])
+                score = self.score(self.compared[node], self.compared[other])
                 (named,) = self.nodes[other]
                 accepted = any(
                     kind in ("merge", "accept") and {record, named} <= set(refs)

@@ -3,14 +3,20 @@
 import contextlib
 from random import Random
 
+import pytest
 from msgspec import to_builtins
 
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.queries.finding import find_cluster
 from stream_dq.engine.stewardship import decisions
 from stream_dq.errors import DecisionError, InputError, UnavailableError
 from stream_dq.records import Change, Origin, Ref
+from stream_dq.store.base import Store
 from stream_dq.store.opening import open_store
+from stream_dq.store.redis import RedisStore
+from stream_dq.store.sqlite import SqliteStore
 from tests.engine.oracle import Oracle
 from tests.engine.subscriber import Subscriber
 from tests.engine.worlds import random_fields
@@ -28,6 +34,31 @@ KINDS = [
 ]
 
 
+def run_though_killed(job):
+    """Start a job again and again, killing it at a commit each time. Give how often it died."""
+    allowed, deaths = [0], 0
+
+    def dying(commit):
+        def wrapper(self, *arguments):
+            if (left := allowed.pop()) == 0:
+                raise KeyboardInterrupt
+            allowed.append(left - 1)
+            return commit(self, *arguments)
+
+        return wrapper
+
+    with pytest.MonkeyPatch.context() as patch:
+        for store in (SqliteStore, RedisStore):
+            patch.setattr(store, "commit", dying(store.commit))
+        while True:
+            try:
+                job()
+                return deaths
+            except KeyboardInterrupt:
+                deaths += 1
+                allowed.append(2 + deaths // 5)
+
+
 class InterruptedStore:
     """Lets another worker run before a call, and now and then loses a commit or its reply."""
 
@@ -38,6 +69,8 @@ class InterruptedStore:
         if name in ("read", "position") and not self._depth:
             self._simulation.maybe_cut_in()
         return getattr(self._store, name)
+
+    read_from_position = Store.read_from_position
 
     @contextlib.contextmanager
     def exclusive(self):
@@ -160,6 +193,11 @@ class Simulation:
         status = self.steward.status()
         assert (status.records, status.clusters) == (len(self.records), len(expected.golden))
         assert status.reviews == len(expected.reviews)
+        assert {(each.field, each.value) for each in status.common_examples} == self.oracle.common
+        assert sum(status.common_values.values()) == len(self.oracle.common)
+        tx = Transaction(self.store)
+        for old_id in heard.retired:
+            assert getattr(find_cluster(tx, old_id), "id", None) == heard.follow(old_id)
         assert sum(status.counters.values()) == self.sent, "each message takes effect once"
         if self.plan.lookup:
             assert heard.lookups("b") == expected.lookups

@@ -11,6 +11,7 @@ class Subscriber:
     def __init__(self):
         self.golden, self.membership, self.outcomes = {}, {}, {}
         self.reviews, self.retired = set(), set()
+        self.successors = {}
         self.position, self.events = 0, []
 
     def catch_up(self, store):
@@ -37,6 +38,8 @@ class Subscriber:
             elif topic == "clerical":
                 pair = frozenset((ref(value["left"]), ref(value["right"])))
                 (self.reviews.add if value["status"] == "open" else self.reviews.remove)(pair)
+            elif topic == "changes" and value["kind"] == "merge":
+                self.successors[key] = value["new_ids"][0]
             elif topic in ("matches", "residuals"):
                 self.outcomes[ref(value)] = value
 
@@ -55,6 +58,12 @@ class Subscriber:
         """After every commit, `golden` and `membership` agree."""
         sizes = {cluster_id: len(records) for cluster_id, records in self.clusters().items()}
         assert sizes == {cluster_id: each["size"] for cluster_id, each in self.golden.items()}
+
+    def follow(self, cluster_id):
+        """The live id that an id leads to, by `changes` alone."""
+        while cluster_id and cluster_id not in self.golden:
+            cluster_id = self.successors.get(cluster_id)
+        return cluster_id
 
     def clusters(self):
         clusters = {}

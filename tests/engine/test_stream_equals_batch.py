@@ -6,9 +6,11 @@ from typing import get_args
 
 import pytest
 
-from stream_dq.engine.commit import transaction
+from stream_dq.engine.commit import clusters, transaction
 from stream_dq.engine.stages import overflow
 from stream_dq.events import DecisionKind
+from stream_dq.migration.verify import verify
+from stream_dq.store.base import TABLES
 from stream_dq.survive.derived import DERIVED
 from stream_dq.survive.rules import RULES
 from tests.engine.simulation import Simulation
@@ -20,6 +22,7 @@ SEEDS = int(os.environ.get("STREAM_DQ_TEST_SEEDS", "4"))
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
     monkeypatch.setattr(overflow, "PAGE_SIZE", 2)
+    monkeypatch.setattr(clusters, "PAGE_SIZE", 2)
 
 
 def run(world, name, state, seed):
@@ -34,7 +37,7 @@ def run(world, name, state, seed):
         sim.delete_all()
         sim.drain()
         sim.check()
-        for table in ("nodes", "blocks", "overflows", "clusters", "reviews", "lookups"):
+        for table in set(TABLES) - {"meta", "records", "retired", "decisions"}:
             assert sim.store.count(table) == 0, table
 
 
@@ -57,6 +60,39 @@ def test_the_simulation_reaches_overflow_reviews_splits_and_retries():
         assert sim.store.count("overflows")
         assert {each["kind"] for each in sim.subscriber.of("changes")} == {"merge", "split"}
         assert sum(worker.retried for worker in sim.workers)
+
+
+def test_the_simulation_makes_values_common_and_rare_again():
+    with closing(Simulation(make_spec(**WORLDS["common values"]), None, 1, 2)) as sim:
+        counts = []
+        for deleting in (0, 0.9):
+            sim.send(200, 60, deleting)
+            sim.drain()
+            sim.check()
+            counts.append(len(sim.oracle.common))
+        assert counts[0] > counts[1] and sim.records
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("rule", ['"most_frequent"', '{ most_recent = "updated" }'])
+def test_many_copies_of_few_records(rule, seed):
+    spec = make_spec(match="cohesion = 0", rest=f"[survive]\ndefault = [{rule}]")
+    with closing(Simulation(spec, None, seed, 1 + seed % 3)) as sim:
+        sim.send(6, 6, 0)
+        originals, paged = list(sim.records.values())[:3], 0
+        for deleting in (0, 0.2, 0.5, 0.9, 0.1):
+            for _ in range(90):
+                number = sim.random.randrange(90)
+                fields = sim.random.choice(originals)
+                if sim.random.random() < 0.1:
+                    fields = fields | {"last": fields["last"].upper(), "updated": "2019-01-01"}
+                gone = sim.random.random() < deleting
+                sim.append(number, ("ab"[number % 2], str(number // 2)), None if gone else fields)
+            sim.drain()
+            sim.decide()
+            sim.check()
+            paged += sim.store.count("record_pages")
+        assert paged and verify(sim.steward).differences == 0
 
 
 def test_the_simulation_reaches_every_decision_and_survivorship_rule():
@@ -82,6 +118,6 @@ def test_the_simulation_reaches_every_decision_and_survivorship_rule():
 
 
 def test_the_simulation_catches_a_commit_that_ignores_other_writers(monkeypatch):
-    monkeypatch.setattr(transaction.Transaction, "drop_units", lambda self, written: set())
+    monkeypatch.setattr(transaction.Units, "around", lambda self, written: set())
     with pytest.raises((AssertionError, LookupError)):
         run("overflowing", "dq", None, 3)

@@ -224,6 +224,14 @@ WORLDS = {
         "fields": SEVERAL_FIELDS,
         "passes": SEVERAL_PASS,
     },
+    "common values": {"match": "max_block = 6\ncommon_limit = 3\ncohesion = 0.3"},
+    "common values, unkeyed": {"match": "max_block = 3\ncommon_limit = 4", "passes": EVERY_PASS},
+    "common values, several": {
+        "match": "max_block = 4\ncommon_limit = 5",
+        "fields": SEVERAL_FIELDS,
+        "passes": SEVERAL_PASS,
+    },
+    "common values, best": {"match": "max_block = 4\ncommon_limit = 3", "rest": reference("best")},
     "titles": {"match": "max_block = 6", "fields": TITLE_FIELDS, "passes": TITLE_PASS},
     "titles, one to one": {
         "match": "max_block = 4",

@@ -7,14 +7,17 @@ import pytest
 
 from stream_dq import Resolver
 from stream_dq.engine.engine import Engine
+from stream_dq.errors import StateError
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.standardize.record import VERSION
 from stream_dq.store.base import FORMAT_VERSION
+from tests.engine.simulation import run_though_killed
 from tests.release import stored
 
 CURRENT = f"format-{FORMAT_VERSION}-standardizers-{VERSION}"
 SETS = sorted({CURRENT, *(path.name for path in stored.STATES.iterdir())})
+EARLIER = [(each, kind) for each in SETS if each != CURRENT for kind in stored.FILES]
 
 
 @pytest.fixture(params=[(each, kind) for each in SETS for kind in stored.FILES], ids="-".join)
@@ -44,7 +47,7 @@ def test_it_shows_all_that_it_held(old):
 
 def test_work_goes_on_from_it(old):
     name, state, expected = old
-    if not name.endswith(f"standardizers-{VERSION}"):
+    if name != CURRENT:
         rebuild(state, None, None)
     with Resolver(state=state) as resolver:
         before = resolver.cluster_of("crm", "1")
@@ -55,4 +58,29 @@ def test_work_goes_on_from_it(old):
         fresh = resolver.upsert("crm", "6", stored.fields("crm", "6", updated="6"))
         assert fresh.cluster_id not in {*expected["clusters"], *expected["ids"]}
     with Engine.open(None, state) as engine:
+        assert verify(engine).differences == 0
+
+
+@pytest.mark.parametrize("old", EARLIER, ids="-".join, indirect=True)
+def test_a_migration_keeps_ids_decisions_and_offsets_however_often_it_is_killed(old):
+    _, state, expected = old
+    with Resolver(state=state) as resolver:
+        for refused in (
+            lambda: resolver.delete("crm", "1"),
+            lambda: resolver.search({"last": "a"}),
+        ):
+            with pytest.raises(StateError, match="Run `stream-dq rebuild`"):
+                refused()
+    assert run_though_killed(lambda: rebuild(state, None, None)) > 5
+    found = stored.shown(state)
+    assert (found["ids"], found["decisions"]) == (expected["ids"], expected["decisions"])
+    assert found["outbox"][: len(expected["outbox"])] == expected["outbox"]
+    for name in ("records", "counters", "offsets"):
+        assert found["status"][name] == expected["status"][name]
+    for id, cluster in expected["clusters"].items():
+        assert [each["fields"] for each in found["clusters"][id]["records"]] == [
+            each["fields"] for each in cluster["records"]
+        ]
+    with Engine.open(None, state) as engine:
+        assert engine.writer.identity.format == FORMAT_VERSION
         assert verify(engine).differences == 0

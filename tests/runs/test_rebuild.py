@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from stream_dq.api.resolver import Resolver
-from stream_dq.engine.commit import identity, writer
-from stream_dq.engine.commit.rows import decode_cluster
+from stream_dq.engine.commit import meta
+from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stewardship import decisions
 from stream_dq.errors import StateError
@@ -16,10 +16,8 @@ from stream_dq.migration.verify import verify
 from stream_dq.records import Change
 from stream_dq.store.base import Commit, pack
 from stream_dq.store.opening import open_store, state_names
-from stream_dq.store.redis import RedisStore
-from stream_dq.store.sqlite import SqliteStore
 from tests.engine.oracle import Oracle
-from tests.engine.simulation import Simulation
+from tests.engine.simulation import Simulation, run_though_killed
 from tests.engine.worlds import WORLDS, make_spec, person
 
 ANN = person("Ann", "Harlan", phone="202-555-0143", dob="1961-02-14")
@@ -56,7 +54,9 @@ def check_rebuilt(sim, state, spec):
 
 
 @pytest.mark.parametrize(
-    ("sim", "world"), [("roomy", "independent"), ("best", "duplicates")], indirect=["sim"]
+    ("sim", "world"),
+    [("roomy", "independent"), ("best", "duplicates"), ("common values, unkeyed", "common values")],
+    indirect=["sim"],
 )
 def test_subscribers_end_with_the_new_result_and_hear_only_differences(sim, name, state, world):
     before, made = dict(sim.subscriber.golden), decisions.all_decisions(sim.steward)
@@ -107,28 +107,8 @@ def test_changes_made_while_it_builds_are_kept(sim, name, state, monkeypatch):
 
 def test_it_resumes_after_dying_at_any_commit(sim, name, state, monkeypatch):
     monkeypatch.setattr(handover, "PAGE_SIZE", 15)
-    spec, allowed, deaths = make_spec(name, **WORLDS["independent"]), [0], 0
-
-    def dying(commit):
-        def wrapper(self, *arguments):
-            if (left := allowed.pop()) == 0:
-                raise KeyboardInterrupt
-            allowed.append(left - 1)
-            return commit(self, *arguments)
-
-        return wrapper
-
-    with monkeypatch.context() as patch:
-        for store in (SqliteStore, RedisStore):
-            patch.setattr(store, "commit", dying(store.commit))
-        while True:
-            try:
-                rebuild(state, spec)
-                break
-            except KeyboardInterrupt:
-                deaths += 1
-                allowed.append(2 + deaths // 5)
-    assert deaths > 8
+    spec = make_spec(name, **WORLDS["independent"])
+    assert run_though_killed(lambda: rebuild(state, spec)) > 8
     check_rebuilt(sim, state, spec)
 
 
@@ -155,8 +135,7 @@ def test_a_versioned_delete_still_holds_afterwards(name, state):
 
 
 def test_another_releases_state_opens_and_is_migrated_by_rebuild(sim, name, state, monkeypatch):
-    for module in (identity, writer, rebuilding):
-        monkeypatch.setattr(module, "VERSION", module.VERSION + 1)
+    monkeypatch.setattr(meta, "VERSION", meta.VERSION + 1)
     with Resolver(state=state, name=name) as resolver:
         assert resolver.status().records == len(sim.records)
         with pytest.raises(StateError, match="standardized by another release"):
@@ -168,7 +147,7 @@ def test_another_releases_state_opens_and_is_migrated_by_rebuild(sim, name, stat
 @pytest.mark.parametrize("damage", ["golden", "links", "member", "blocks", "records", "reviews"])
 def test_verify_finds_damage_and_rebuild_mends_it(sim, name, state, damage):
     assert verify(sim.steward).differences == 0
-    clusters = [decode_cluster(row) for rows in sim.store.scan("clusters") for _, row in rows]
+    clusters = [CLUSTERS.decode(row) for rows in sim.store.scan("clusters") for _, row in rows]
     cluster = max(clusters, key=lambda each: len(each.nodes))
     if damage == "golden":
         cluster.golden_digest += 1
@@ -180,7 +159,7 @@ def test_verify_finds_damage_and_rebuild_mends_it(sim, name, state, damage):
     writes = {"clusters": {cluster.id.encode(): pack(cluster)}}
     if damage in ("blocks", "records", "reviews"):
         writes[damage] = {key: None for key, _ in sim.store.page(damage, "", 20)[0]}
-    sim.store.commit_alone(lambda: Commit(writes))
+    sim.store.commit(sim.store.position(), Commit(writes))
     assert verify(sim.steward).differences > 0
     rebuild(state, None, name)
     with Engine.open(None, state, name) as engine:

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from stream_dq.engine.commit.rows import decode_reject
+from stream_dq.engine.commit.rows import REJECTS
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.stages.limits import MAX_REJECT_BYTES
 from stream_dq.events import Event, RejectEvent, encode
 from stream_dq.records import Reject
 
 
-def draft_reject(tx: Transaction, reject: Reject) -> None:
+def write_reject(tx: Transaction, reject: Reject) -> None:
     origin = reject.origin
     key, value = (part and part[:MAX_REJECT_BYTES] for part in (origin.key, origin.value))
     truncated = (key, value) != (origin.key, origin.value)
@@ -19,10 +19,10 @@ def draft_reject(tx: Transaction, reject: Reject) -> None:
         reject.reason, origin.place, origin.partition, origin.offset, key, value, truncated
     )
     row_key = f"{origin.place}:{origin.partition or 0}:{origin.offset:020d}".encode()
-    tx.writes["rejects"][row_key] = encode(replace(event, key=None, value=None))
-    tx.events.append((NO_UNIT, [("rejects", key, encode(event))]))
-    tx.outcomes.append((NO_UNIT, "rejected"))
+    tx.rejects.write(row_key, replace(event, key=None, value=None))
+    tx.emit(NO_UNIT, [("rejects", key, encode(event))])
+    tx.count(NO_UNIT, "rejected")
 
 
 def rejects_among(events: Iterable[Event]) -> list[RejectEvent]:
-    return [decode_reject(value) for topic, _, value in events if topic == "rejects" and value]
+    return [REJECTS.decode(value) for topic, _, value in events if topic == "rejects" and value]

@@ -1,25 +1,23 @@
 """What the store's tables hold. A change here is a change of the stored format.
 
-Table          Key                    Value
-records        record key             Entry
-nodes          node id                its cluster's id and its profile
-blocks         blocking key           node ids, or an Overflow, whose pages are rows too
-overflows      blocking key           nothing: it lists the overflowed keys
-clusters       cluster id             Cluster, with its records and links
-retired        cluster id             its successor's id, or nil
-reviews        two node ids           the open clerical event
-decisions      decision id            its latest event
-rejects        where it came from     the reject event, without the original bytes
-lookups        node id                Lookup, in many-to-one reference matching
-announcements  page number            what a rebuild has yet to publish
-meta           a name or a partition  the spec, its fingerprint, offsets
+Each table also says which other keys a row *mentions*. A transaction works out from that which of
+its reads and writes depend on each other.
 """
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import Struct, json, msgpack
 
 from stream_dq.cluster.graph import Cluster
-from stream_dq.events import ClericalEvent, DecisionEvent, RejectEvent
-from stream_dq.records import Profile, Ref, Tag
+from stream_dq.cluster.roles import TOGETHER
+from stream_dq.events import ClericalEvent, DecisionEvent, Event, RejectEvent, encode
+from stream_dq.records import Profile, Ref, StoredRecord, Tag, record_key
+from stream_dq.store.base import Table, pack
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 class Entry(Struct, array_like=True, gc=False, frozen=True, omit_defaults=True):
@@ -28,6 +26,11 @@ class Entry(Struct, array_like=True, gc=False, frozen=True, omit_defaults=True):
     node: bytes | None = None
     version: str = ""
     tags: tuple[Tag, ...] = ()
+
+
+class NodeRow(Struct, array_like=True, gc=False, frozen=True):
+    cluster_id: str
+    profile: Profile
 
 
 Slot = tuple[str, bytes]
@@ -40,6 +43,22 @@ class Overflow(Struct, gc=False):
     size: int = 0
     firsts: list[Slot] = []
     numbers: list[int] = []
+
+
+Block = list[bytes] | Overflow
+
+
+class PageKey(NamedTuple):
+    whole: bytes
+    """The block or the node that the page is a part of."""
+    number: int
+
+
+class CommonValue(Struct, frozen=True, gc=False):
+    """A value that so many different entities hold that it counts for nothing."""
+
+    field: str
+    value: str
 
 
 class Hit(Struct, array_like=True, gc=False):
@@ -62,19 +81,108 @@ class Lookup(Struct, array_like=True, gc=False):
     uses: int = 0
 
 
-NO_ENTRY = Entry()
+class Announcement(Struct):
+    """A page of what a rebuild has yet to publish, with the ids that it retires or redirects."""
 
-decode_entry = msgpack.Decoder(Entry).decode
-decode_node = msgpack.Decoder(tuple[str, Profile]).decode
-decode_block = msgpack.Decoder(list[bytes] | Overflow).decode
-decode_page = msgpack.Decoder(list[Slot]).decode
-decode_cluster = msgpack.Decoder(Cluster).decode
-decode_successor = msgpack.Decoder(str | None).decode
-decode_lookup = msgpack.Decoder(Lookup).decode
-decode_review = json.Decoder(ClericalEvent).decode
-decode_decision = json.Decoder(DecisionEvent).decode
-decode_reject = json.Decoder(RejectEvent).decode
+    events: list[Event] = []
+    retired: dict[bytes, bytes] = {}
+    counts: dict[str, int] = {}
 
 
-def decision_key(decision_id: int) -> bytes:
+@dataclass(frozen=True)
+class Schema(Generic[Key, Value]):
+    name: Table
+    stored_key: Callable[[Key], bytes] | None
+    """None where the keys are bytes already."""
+    decode: Callable[[bytes], Value]
+    encode: Callable[[Value], bytes] = pack
+    mentions: Callable[[Key, Value | None], Iterable[bytes]] | None = None
+    is_list: bool = False
+    """Such a row depends only on what is added to it or taken from it, not on all that it lists."""
+
+
+def _of_entry(_: bytes, entry: Entry | None) -> Iterable[bytes]:
+    if entry is None:
+        return ()
+    merges = [_decision_key(tag.decision) for tag in entry.tags if tag.role == TOGETHER]
+    return [entry.node, *merges] if entry.node else merges
+
+
+def _of_block(_: bytes, block: Block | None) -> Iterable[bytes]:
+    return block if isinstance(block, list) else ()
+
+
+def _of_page(key: PageKey, page: list[Slot] | None) -> Iterable[bytes]:
+    return [key.whole, *(node for _, node in page or ())]
+
+
+def _of_cluster(_: str, cluster: Cluster | None) -> Iterable[bytes]:
+    if cluster is None:
+        return ()
+    ends = {end for link in cluster.links for end in (link.left, link.right)}
+    return ends.union([node.id for node in cluster.nodes], map(str.encode, cluster.former))
+
+
+def _of_decision(_: int, decision: DecisionEvent | None) -> Iterable[bytes]:
+    return [record_key(ref.source, ref.id) for ref in decision.records] if decision else ()
+
+
+def _of_lookup(_: bytes, lookup: Lookup | None) -> Iterable[bytes]:
+    return [hit.node for hit in lookup.hits] if lookup else ()
+
+
+def _page_key(key: PageKey) -> bytes:
+    return key.whole + key.number.to_bytes(4)
+
+
+def _decision_key(decision_id: int) -> bytes:
     return b"%010d" % decision_id
+
+
+_decode_successor = msgpack.Decoder(str | None).decode
+
+META = Schema[bytes, bytes]("meta", None, bytes, bytes)
+"""The spec, offsets and flags, which meta.py names."""
+RECORDS = Schema[bytes, Entry]("records", None, msgpack.Decoder(Entry).decode, pack, _of_entry)
+"""By record key."""
+NODES = Schema[bytes, NodeRow]("nodes", None, msgpack.Decoder(NodeRow).decode)
+BLOCKS = Schema[bytes, Block](
+    "blocks", None, msgpack.Decoder(Block).decode, pack, _of_block, is_list=True
+)
+"""By blocking key, or by the key of a watched value."""
+BLOCK_PAGES = Schema[PageKey, list[Slot]](
+    "block_pages", _page_key, msgpack.Decoder(list[Slot]).decode, pack, _of_page
+)
+OVERFLOWS = Schema[bytes, bytes]("overflows", None, bytes, bytes)
+"""Empty rows, which list the overflowed keys."""
+COMMON = Schema[bytes, CommonValue]("common", None, msgpack.Decoder(CommonValue).decode)
+CLUSTERS = Schema[str, Cluster](
+    "clusters", str.encode, msgpack.Decoder(Cluster).decode, pack, _of_cluster
+)
+RECORD_PAGES = Schema[PageKey, list[StoredRecord]](
+    "record_pages",
+    _page_key,
+    msgpack.Decoder(list[StoredRecord]).decode,
+    mentions=lambda key, _: [key.whole],
+)
+"""The records of a node that has too many for its cluster's row."""
+RETIRED = Schema[str, str](
+    "retired", str.encode, lambda row: _decode_successor(row) or "", lambda id: pack(id or None)
+)
+"""The id that a retired one leads to. It is empty if all of the records were deleted."""
+REVIEWS = Schema[tuple[bytes, bytes], ClericalEvent](
+    "reviews", b"".join, json.Decoder(ClericalEvent).decode, encode, lambda pair, _: pair
+)
+"""By two node ids, the lower first."""
+DECISIONS = Schema[int, DecisionEvent](
+    "decisions", _decision_key, json.Decoder(DecisionEvent).decode, encode, _of_decision
+)
+REJECTS = Schema[bytes, RejectEvent]("rejects", None, json.Decoder(RejectEvent).decode, encode)
+"""By where they came from, and without the original bytes."""
+LOOKUPS = Schema[bytes, Lookup]("lookups", None, msgpack.Decoder(Lookup).decode, pack, _of_lookup)
+"""By node id, in many-to-one reference matching."""
+ANNOUNCEMENTS = Schema[bytes, Announcement](
+    "announcements", None, msgpack.Decoder(Announcement).decode
+)
+
+NO_ENTRY = Entry()

@@ -5,15 +5,19 @@
 3. Holding the others back, drop the units whose keys they wrote since that position.
 4. Commit the rest, with its offsets and events, on condition that the position has not moved.
 5. Decide the dropped units again. Those that keep losing hold the others back from step 1.
+
+Rare changes, such as a decision or a step of a migration, hold the others back throughout.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager, nullcontext
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 from stream_dq.engine.batch import decide_batch
-from stream_dq.engine.commit.identity import (
+from stream_dq.engine.commit.meta import (
+    COMMON,
     IDENTITY,
     PUBLISHING,
     REBUILDING,
@@ -21,22 +25,25 @@ from stream_dq.engine.commit.identity import (
     decode_identity,
 )
 from stream_dq.engine.commit.offsets import Offsets, Spans, offset_key
-from stream_dq.engine.commit.rejects import draft_reject
+from stream_dq.engine.commit.rejects import write_reject
+from stream_dq.engine.commit.tables import TornReadError
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.prepare import Prepared, PreparedRecord
 from stream_dq.engine.stopwatch import Stopwatch
 from stream_dq.errors import StateError
 from stream_dq.events import Event
-from stream_dq.records import Origin
-from stream_dq.standardize.record import VERSION
+from stream_dq.records import Origin, Profile
 from stream_dq.store.base import Commit, Store
 
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 
 CLUSTER_IDS = "cluster_ids"
 OPTIMISTIC_TRIES = 2
 IDS_RESERVED_AT_ONCE = 100
+CACHED_PROFILES = 20_000
+SMALL_BATCH = 100
+"""Up to this size, a round trip costs more than reading or sending a little in vain."""
 
 
 class Applied(NamedTuple):
@@ -45,18 +52,36 @@ class Applied(NamedTuple):
     events: list[Event]
 
 
+def write_alone(
+    store: Store, change: Callable[[Transaction], Answer], keeps_events: bool = False
+) -> Answer:
+    """Commit all that `change` writes, with no other commit after its first read.
+
+    It asks nothing of the state, since a migration must write while all others are refused.
+    """
+    while True:
+        with store.exclusive():
+            tx = Transaction(store)
+            tx.begin((tx.meta, [IDENTITY, PUBLISHING, REBUILDING, COMMON]))
+            answer = change(tx)
+            commit = tx.effects().as_commit()
+            counts = {**commit.counts, **tx.added_counts}
+            commit = commit._replace(counts=counts, skip=tx.skipped_positions)
+            if _commit(tx, tx.position, commit, keeps_events):
+                return answer
+
+
 class Writer:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.stopwatch = Stopwatch()
         self.retried = 0
         self.keeps_events = False
         """Whether events go to the outbox even though no worker publishes the state."""
+        self.identity = claim_state(store, plan.spec)
         self._plan, self._store = plan, store
-        self._identity = claim_state(store, plan.spec)
-        self._standardizers = decode_identity(self._identity).standardizers
-        self.state_id = decode_identity(self._identity).state_id
         self._committed = 0
         self._free_ids = range(0)
+        self._profiles: dict[bytes, Profile] = {}
 
     def write(self, prepared: Prepared, origins: Sequence[Origin | None], spans: Spans) -> Applied:
         applied = Applied(Counter(), [])
@@ -71,61 +96,83 @@ class Writer:
             tries += OPTIMISTIC_TRIES if mostly_lost else 1
             prepared = lost
 
-    def write_alone(self, decide: Callable[[Transaction], Result]) -> tuple[Result, list[Event]]:
-        """Commit all that `decide` drafts, or nothing. For rare changes that are one unit."""
-        while True:
-            with self._exclusive():
-                position, meta = self._begin({})
-                tx = Transaction(self._store)
-                result = decide(tx)
-                if self._commit(position, tx, meta):
-                    return result, tx.all_events()
+    def write_alone(self, change: Callable[[Transaction], Answer]) -> Answer:
+        """For rare changes that are one unit, in a state that takes writes."""
 
-    def decide(self, tx: Transaction, arrivals: Sequence[PreparedRecord], position: int) -> None:
-        decide_batch(self._plan, tx, arrivals, position, self._new_ids, self.stopwatch)
+        def checked(tx: Transaction) -> Answer:
+            self._check_writable(tx)
+            return change(tx)
+
+        with self._exclusive():
+            answer = write_alone(self._store, checked, self.keeps_events)
+            position = self._store.position()
+        self._committed = position
+        return answer
+
+    def decide(self, tx: Transaction, records: Sequence[PreparedRecord]) -> None:
+        decide_batch(self._plan, tx, records, self._new_ids, self.stopwatch)
 
     def check_identity(self, row: bytes | None) -> None:
         where = f'the state "{self._plan.spec.name}" at {self._store.address}'
-        if row is None or decode_identity(row).state_id != self.state_id:
+        if row is None or (found := decode_identity(row)).state_id != self.identity.state_id:
             raise StateError(f"{where} was emptied. Restore it, or run `stream-dq recover`.")
-        if row != self._identity:
+        if found.fingerprint != self.identity.fingerprint:
             raise StateError(f"{where} was rebuilt with another spec. Start again with that spec.")
+        self.identity = found  # It may have been upgraded since it was opened.
+
+    def require_current(self) -> None:
+        """An earlier release's state can be shown, but its profiles are not for comparing."""
+        if not self.identity.is_current:
+            self.check_identity(self._store.read("meta", [IDENTITY])[0])
+        if not self.identity.is_current:
+            raise StateError(
+                f"the state at {self._store.address} was stored and standardized by another "
+                "release. Run `stream-dq rebuild` on it first, which keeps its ids and decisions."
+            )
 
     def _try_batch(
         self, prepared: Prepared, origins: Sequence[Origin | None], spans: Spans, applied: Applied
     ) -> Prepared:
         """Commit what can be, add it to `applied`, and give what must be decided again."""
-        position, meta = self._begin(spans)
-        offsets = Offsets(spans, meta)
+        tx = self._begin(prepared.arrivals, spans)
+        offsets = Offsets(spans, tx.meta.read([offset_key(each) for each in spans]))
         if spans:
             prepared = _unapplied(prepared, origins, offsets)
-        tx = Transaction(self._store)
         try:
-            self.decide(tx, prepared.arrivals, position)
-        except LookupError:
-            # Reads are no snapshot. If no one else committed, this is a fault of ours.
-            if self._store.position() == position:
-                raise
+            with tx.noticing_torn_reads():
+                self.decide(tx, prepared.arrivals)
+        except TornReadError:
             return prepared
         for _, reject in prepared.rejects:
-            draft_reject(tx, reject)
+            write_reject(tx, reject)
+        effects = tx.effects()
 
-        def commit_without(lost_keys: Set[bytes], at: int) -> Prepared | None:
-            lost = [arrival for arrival in prepared.arrivals if arrival.key in lost_keys]
+        def commit_without(lost_keys: Set[bytes], position: int) -> Prepared | None:
+            lost = [record for record in prepared.arrivals if record.key in lost_keys]
+            kept = effects.without(lost_keys) if lost_keys else effects
+            commit = kept.as_commit()
             if spans:
-                tx.writes["meta"] = offsets.after(origins, [origins[each.item] for each in lost])
-            return Prepared(lost, []) if self._commit(at, tx, meta) else None
+                progress = offsets.after(origins, [origins[each.item] for each in lost])
+                meta = kept.writes.get("meta", {}) | progress
+                commit = commit._replace(writes={**kept.writes, "meta": meta})
+            if (following := _commit(tx, position, commit, self.keeps_events)) is None:
+                return None
+            self._committed = following
+            applied.counts.update(commit.counts)
+            applied.events.extend(commit.events)
+            return Prepared(lost, [])
 
-        unchallenged = self._store.position() == position
-        if not unchallenged or (lost := commit_without(set(), position)) is None:
+        may_be_alone = len(prepared.arrivals) <= SMALL_BATCH or (
+            self._store.position() == tx.position
+        )
+        if not may_be_alone or (lost := commit_without(set(), tx.position)) is None:
+            units = tx.units(_of_one_message(prepared.arrivals))
             with self._exclusive():
-                current, written = self._store.written_since(position)
-                if written is None or not set(self._meta_keys(spans)).isdisjoint(written):
+                current, written = self._store.written_since(tx.position)
+                if written is None or tx.is_lost_to(written):
                     return prepared
-                if (lost := commit_without(tx.drop_units(written), current)) is None:
+                if (lost := commit_without(units.around(written), current)) is None:
                     return prepared
-        applied.counts.update(tx.counts())
-        applied.events.extend(tx.all_events())
         self.stopwatch.lap("commit")
         return lost
 
@@ -140,36 +187,34 @@ class Writer:
             self._committed, self._free_ids = committed, range(0)
             raise
 
-    def _begin(self, spans: Spans) -> tuple[int, dict[bytes, bytes]]:
-        position = self._store.position()
-        meta = Transaction(self._store).read("meta", self._meta_keys(spans), bytes)
-        self.check_identity(meta.get(IDENTITY))
-        if REBUILDING in meta:
+    def _begin(self, records: Sequence[PreparedRecord], spans: Spans) -> Transaction:
+        if len(self._profiles) > CACHED_PROFILES:
+            self._profiles.clear()
+        tx = Transaction(self._store, self._profiles)
+        few = records if len(records) <= SMALL_BATCH else ()
+        tx.begin(
+            (tx.meta, [IDENTITY, PUBLISHING, REBUILDING, COMMON, *map(offset_key, spans)]),
+            (tx.records, [record.key for record in records]),
+            (tx.nodes, [record.node_id(()) for record in few if record.member]),
+            (tx.blocks, [key for record in few for key in record.blocking_keys]),
+        )
+        self._check_writable(tx)
+        return tx
+
+    def _check_writable(self, tx: Transaction) -> None:
+        self.check_identity(tx.meta.get(IDENTITY))
+        where = f"the state at {self._store.address}"
+        if tx.meta.get(REBUILDING):
             raise StateError(
-                f"the state at {self._store.address} is being rebuilt. When that has ended, start "
-                "again with the new spec. If it was cut short, run `stream-dq rebuild` again."
+                f"{where} is being rebuilt. When that has ended, start again with the new spec. "
+                "If it was cut short, run `stream-dq rebuild` again."
             )
-        if position < self._committed:
+        if tx.position < self._committed:
             raise StateError(
-                f"the state at {self._store.address} was rolled back, and has lost commits. "
+                f"{where} was rolled back, and has lost commits. "
                 "Restore it, or run `stream-dq recover`."
             )
-        if self._standardizers != VERSION:
-            raise StateError(
-                f"the state at {self._store.address} was standardized by another release. "
-                "Run `stream-dq rebuild` on it before changing it."
-            )
-        return position, meta
-
-    def _meta_keys(self, spans: Spans) -> list[bytes]:
-        return [IDENTITY, PUBLISHING, REBUILDING, *map(offset_key, spans)]
-
-    def _commit(self, position: int, tx: Transaction, meta: dict[bytes, bytes]) -> bool:
-        to_outbox = self.keeps_events or PUBLISHING in meta
-        commit = Commit(tx.writes, tx.all_events() if to_outbox else [], tx.counts())
-        following = self._store.commit(position, commit)
-        self._committed = following or self._committed
-        return following is not None
+        self.require_current()
 
     def _new_ids(self, count: int) -> Iterator[str]:
         if count > len(self._free_ids):
@@ -178,6 +223,16 @@ class Writer:
             self._free_ids = range(last - amount + 1, last + 1)
         taken, self._free_ids = self._free_ids[:count], self._free_ids[count:]
         return (f"c{number}" for number in taken)
+
+
+def _commit(tx: Transaction, position: int, commit: Commit, keeps_events: bool) -> int | None:
+    to_outbox = keeps_events or tx.meta.get(PUBLISHING)
+    return tx.store.commit(position, commit if to_outbox else commit._replace(events=()))
+
+
+def _of_one_message(records: Sequence[PreparedRecord]) -> list[tuple[bytes, bytes]]:
+    """The people of a joint name share a message, so they commit together."""
+    return [(one.key, other.key) for one, other in pairwise(records) if one.item == other.item]
 
 
 def _unapplied(prepared: Prepared, origins: Sequence[Origin | None], offsets: Offsets) -> Prepared:

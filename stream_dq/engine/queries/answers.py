@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from itertools import islice
 
 from xxhash import xxh3_64_hexdigest
 
 from stream_dq.cluster import graph
 from stream_dq.cluster.graph import master_of, members_of
 from stream_dq.engine import views
+from stream_dq.engine.commit.clusters import find_nodes, records_from
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import VERDICTS, Plan
-from stream_dq.engine.queries.finding import find_nodes
 from stream_dq.engine.stages.blocks import candidates_of
+from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stages.prepare import PreparedRecord, locate, standardized
@@ -98,11 +100,11 @@ def search(
     )
     locate(plan, [probe])
     slot = (plan.matcher.order(probe.profile), probe.content)
-    (found,) = candidates_of(tx, [(slot, probe.blocking_keys)])
+    found = list(candidates_of(tx, [(slot, probe.blocking_keys)])[0])
     if not found:
         return []
-    tx.read_nodes(found)
-    scores = plan.score({**tx.profiles, _PROBE: probe.profile}, [(_PROBE, n) for n in found])
+    tx.add_profile(_PROBE, probe.profile)
+    scores = plan.score(compared_profiles(plan, tx, [_PROBE, *found]), [(_PROBE, n) for n in found])
     rows = [row for row in range(len(found)) if scores.verdict[row]]
     rows.sort(key=lambda row: (-scores.verdict[row].item(), -scores.weight[row], found[row]))
     nodes = find_nodes(tx, [found[row] for row in rows[:limit]])
@@ -118,6 +120,6 @@ def search(
             VERDICTS[scores.verdict[row]],
         )
         for row, (cluster, node) in zip(rows, nodes.values(), strict=False)
-        for member in node.members[:limit]
+        for member in islice(records_from(tx, node), limit)
     ]
     return matches[:limit]

@@ -7,20 +7,21 @@ from msgspec.structs import replace
 from stream_dq.cluster.graph import Cluster, members_of
 from stream_dq.cluster.roles import TOGETHER, kept_apart
 from stream_dq.engine import views
-from stream_dq.engine.commit.rows import decode_review
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import VERDICTS, Plan
 from stream_dq.engine.queries.answers import inner_links, link_view, record_view
 from stream_dq.engine.queries.finding import Place, require_records
+from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.outcomes import STEWARD
 from stream_dq.records import BIT, Ref, Tag
 
 
 def explain(plan: Plan, tx: Transaction, left: Ref, right: Ref) -> views.Explanation:
     one, other = require_records(tx, [left, right])
-    keys, other_keys = (
-        plan.matcher.describe_keys(tx.profiles[place.node.id]) for place in (one, other)
-    )
+    nodes = one.node.id, other.node.id
+    profiles = list(map(tx.profiles(nodes).__getitem__, nodes))
+    keys, other_keys = map(plan.matcher.describe_keys, profiles)
+    common = list(tx.common.read([k for p in profiles for k in plan.watched.values(p)]).values())
     shared = [text for key, text in keys.items() if key in other_keys]
     compared = _compare(plan, tx, one, other, ignore_keys=not shared)
     together = one.cluster.id == other.cluster.id
@@ -30,6 +31,9 @@ def explain(plan: Plan, tx: Transaction, left: Ref, right: Ref) -> views.Explana
         if together
         else _why_apart(plan, tx, one, other, compared, shared)
     )
+    if common:
+        named = " and ".join(f'the {each.field} "{each.value}"' for each in common)
+        summary += f" So many different entities hold {named} that no weight is given for it."
     known = {
         member.ref: (place.cluster.id, member)
         for place in (one, other)
@@ -37,13 +41,14 @@ def explain(plan: Plan, tx: Transaction, left: Ref, right: Ref) -> views.Explana
     }
     refs = dict.fromkeys([left, *(link.right for link in chain), right])
     records = [record_view(plan, *known[ref]) for ref in refs]
-    return views.Explanation(together, reason, summary, compared, chain, shared, records)
+    return views.Explanation(together, reason, summary, compared, chain, shared, records, common)
 
 
 def _compare(
     plan: Plan, tx: Transaction, one: Place, other: Place, ignore_keys: bool
 ) -> views.Link:
-    scores = plan.score(tx.profiles, [(one.node.id, other.node.id)], ignore_keys=ignore_keys)
+    pair = one.node.id, other.node.id
+    scores = plan.score(compared_profiles(plan, tx, pair), [pair], ignore_keys=ignore_keys)
     return views.Link(
         one.member.ref,
         other.member.ref,
@@ -108,7 +113,7 @@ def _why_apart(
         )
     if compared.verdict == "none":
         return "low_weight", f"They weigh {weight}, which is under the clerical cutoff."
-    pair = tuple(sorted((one.node.id, other.node.id)))
+    pair = min(one.node.id, other.node.id), max(one.node.id, other.node.id)
     if all((link.left, link.right) != pair for link in one.cluster.links):
         return "overflowed_key", (
             f"They would weigh {weight}, but every key that they share is held by more than "
@@ -116,7 +121,7 @@ def _why_apart(
         )
     if compared.verdict == "clerical":
         return "clerical", f"They weigh {weight}, under the match cutoff, and wait for review."
-    for review in tx.read("reviews", [b"".join(pair)], decode_review).values():
+    if review := tx.reviews.get(pair):
         return "refused", f"They match at {weight}, but the merge was refused: {review.reason}."
     return "not_masters", (
         f'They match in pass "{compared.pass_name}", which in dependent mode links only the '

@@ -1,12 +1,16 @@
 """Finding stored records and clusters while others may be writing."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from stream_dq.cluster.graph import Cluster, Node
-from stream_dq.engine.commit.rows import decode_cluster, decode_entry, decode_successor
+from stream_dq.engine.commit.clusters import find_nodes, record_in, with_all_records
+from stream_dq.engine.commit.rows import CLUSTERS
+from stream_dq.engine.commit.tables import TornReadError
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.errors import InputError
+from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref, StoredRecord, parse_record_key, record_key
 from stream_dq.spec.model import Spec
 from stream_dq.store.base import Store
@@ -22,32 +26,26 @@ class Place(NamedTuple):
 
 def read_consistently(store: Store, read: Callable[[Transaction], Found]) -> Found:
     """Run a query, and again with writers held back if a commit tore its reads."""
+    tx = Transaction(store)
+    tx.begin()
     try:
-        return read(Transaction(store))
-    except LookupError:
+        with tx.noticing_torn_reads():
+            return read(tx)
+    except TornReadError:
         with store.exclusive():
             return read(Transaction(store))
 
 
-def find_nodes(tx: Transaction, node_ids: Iterable[bytes]) -> dict[bytes, tuple[Cluster, Node]]:
-    wanted = list(node_ids)
-    tx.read_nodes(wanted)
-    clusters = tx.read("clusters", {tx.homes[n].encode() for n in wanted}, decode_cluster)
-    found = {node.id: (cluster, node) for cluster in clusters.values() for node in cluster.nodes}
-    return {node_id: found[node_id] for node_id in wanted}
-
-
 def find_records(tx: Transaction, refs: Iterable[Ref]) -> dict[Ref, Place]:
-    """Those of the records that are live."""
+    """Those of the records that are live, in clusters that have all their records."""
     keys = {record_key(ref.source, ref.id): ref for ref in refs}
-    entries = tx.read("records", keys, decode_entry)
-    node_ids = {keys[key]: entry.node for key, entry in entries.items() if entry.node}
-    nodes = find_nodes(tx, node_ids.values())
-    members = {
-        node_id: {member.id: member for member in node.members}
-        for node_id, (_, node) in nodes.items()
+    node_ids = {keys[key]: entry.node for key, entry in tx.records.read(keys).items() if entry.node}
+    clusters = {cluster.id: cluster for cluster, _ in find_nodes(tx, node_ids.values()).values()}
+    whole = [with_all_records(tx, cluster) for cluster in clusters.values()]
+    nodes = {node.id: (cluster, node) for cluster in whole for node in cluster.nodes}
+    return {
+        ref: Place(*nodes[n], record_in(tx, nodes[n][1], ref.id)) for ref, n in node_ids.items()
     }
-    return {ref: Place(*nodes[n], members[n][ref.id]) for ref, n in node_ids.items()}
 
 
 def require_records(tx: Transaction, refs: Iterable[Ref]) -> list[Place]:
@@ -61,24 +59,44 @@ def require_records(tx: Transaction, refs: Iterable[Ref]) -> list[Place]:
 
 def find_cluster(tx: Transaction, cluster_id: str) -> Cluster | None:
     """A live cluster by its id, or by the id of one that it succeeded."""
-    current: str | None = cluster_id
+    current: str | None = cluster_id.encode(errors="replace").decode()
+    seen = set()
     while current:
-        key = current.encode(errors="replace")
-        if found := tx.read("clusters", [key], decode_cluster):
-            return found[key]
-        current = tx.read("retired", [key], decode_successor).get(key)
+        if current in seen:  # It was redirected while we followed it.
+            raise TornReadError
+        if found := tx.clusters.get(current):
+            return with_all_records(tx, found)
+        seen.add(current)
+        current = tx.retired.get(current)
     return None
 
 
 def scan_clusters(store: Store) -> Iterator[list[Cluster]]:
-    for rows in store.scan("clusters"):
-        yield [decode_cluster(row) for _, row in rows]
+    """Every cluster with all its records, a page at a time. It is no snapshot."""
+    for page in Transaction(store).clusters.scan():
+        yield whole_clusters(store, page)
+
+
+def whole_clusters(store: Store, clusters: Iterable[Cluster]) -> list[Cluster]:
+    """With all their records. One with pages is read again, and is left out if it has gone."""
+
+    def again(id: str, tx: Transaction) -> Cluster | None:
+        return with_all_records(tx, found) if (found := tx.clusters.get(id)) else None
+
+    found = (read_consistently(store, partial(again, c.id)) if c.has_pages else c for c in clusters)
+    return list(filter(None, found))
+
+
+def decision_log(tx: Transaction) -> list[DecisionEvent]:
+    """Oldest first."""
+    decisions = [each for page in tx.decisions.scan() for each in page]
+    return sorted(decisions, key=lambda each: each.decision_id)
 
 
 def named_record(tx: Transaction, spec: Spec, name: str) -> Ref:
     """The live record that a user means by `source:id`, or by an id that one source alone has."""
     clusters = tx.store.page("clusters", "", 100)[0]
-    seen = {node.members[0].source for _, row in clusters for node in decode_cluster(row).nodes}
+    seen = {node.members[0].source for _, row in clusters for node in CLUSTERS.decode(row).nodes}
     sources = sorted({*spec.sources, *seen})
     found = list(find_records(tx, [parse_record_key(name)])) or list(
         find_records(tx, [Ref(source, name) for source in sources])

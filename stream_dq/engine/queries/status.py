@@ -3,11 +3,16 @@
 from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
+from stream_dq.engine.commit.meta import common_counts
 from stream_dq.engine.commit.offsets import OFFSET_PREFIX, decode_progress
+from stream_dq.engine.commit.rows import COMMON, CommonValue
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.store.base import Store, Table
 
 OUTCOMES = ("inserted", "updated", "deleted", "ignored", "rejected")
+COMMON_EXAMPLES = 20
 
 
 class Drift(Struct, frozen=True):
@@ -46,11 +51,18 @@ class Status(Struct):
     """Where each `topic:partition` will resume."""
     fit: Fit | None = None
     """None in the summary of a run, which does not check it."""
+    common_values: dict[str, int] = {}
+    """For each field, how many of its values are common: too many entities hold them to count."""
+    common_examples: list[CommonValue] = []
+    """Up to twenty of those values."""
 
 
 def read_status(name: str, store: Store, count: Callable[[Table], int] | None = None) -> Status:
     count = count or store.count
     stored = store.counters()
+    common = common_counts(Transaction(store)).by_field
+    rows = store.page("common", "", COMMON_EXAMPLES)[0] if common else []
+    examples = sorted((COMMON.decode(row) for _, row in rows), key=astuple)
     counters = {outcome: stored.get(outcome, 0) for outcome in OUTCOMES}
     offsets = {
         key.removeprefix(OFFSET_PREFIX).decode(): decode_progress(row).watermark
@@ -68,4 +80,6 @@ def read_status(name: str, store: Store, count: Callable[[Table], int] | None = 
         outbox=store.outbox_length(),
         counters=counters,
         offsets=dict(sorted(offsets.items())),
+        common_values=dict(sorted(common.items())),
+        common_examples=examples[:COMMON_EXAMPLES],
     )

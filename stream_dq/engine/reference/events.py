@@ -42,7 +42,7 @@ class LookupEvents:
 
     def _tell(self, cluster: Cluster, node: Node, hits: list[Hit]) -> None:
         event = lookup_event(self._plan, cluster.id, node.members[0].ref, hits)
-        self._tx.events.append((node.id, [event]))
+        self._tx.emit(node.id, [event])
 
     def _review(self, hit: Hit) -> ClericalEvent:
         left, right = sorted((hit.data, hit.reference))

@@ -1,107 +1,34 @@
-"""Many-to-one reference matching: each data record looks up its reference records.
-
-No links are stored, so a reference record may serve any number of data records. Only reference
-records are in the blocks that `max_block` bounds. Data records are listed under twin keys, so
-that a changed reference record can find those that it must decide again.
-"""
+"""Each data record's look-up of its reference records, and what is stored of it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from stream_dq.cluster.graph import Cluster, Node
 from stream_dq.cluster.roles import TOGETHER, kept_apart
-from stream_dq.engine.commit.rows import Hit, Lookup, decode_lookup
+from stream_dq.engine.commit.clusters import find_nodes
+from stream_dq.engine.commit.rows import Hit, Lookup
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import MATCH, Plan
-from stream_dq.engine.queries.finding import find_nodes
 from stream_dq.engine.reference.events import LookupEvents
-from stream_dq.engine.stages.blocks import candidates_of, nodes_in_blocks, update_blocks
+from stream_dq.engine.stages.blocks import candidates_of, probes_of
+from stream_dq.engine.stages.common import compared_profiles
+from stream_dq.engine.stages.node_ids import source_hash_of
 from stream_dq.engine.stages.placement import Placement
-from stream_dq.engine.stages.prepare import SOURCE_BYTES, source_hash
 from stream_dq.records import BIT
 from stream_dq.spec.reference import Reference
-from stream_dq.store.base import pack
-
-_DATA = b"d"
 
 
-def update_lookups(plan: Plan, reference: Reference, tx: Transaction, placement: Placement) -> None:
-    """Run after the batch's clusters are drafted, whose rows it reads."""
-    source = source_hash(reference.source)
-    after = tx.as_committed()
-    changed_keys = _update_both_sides(plan, tx, placement, source)
-    data = {node for node in placement.arrived if node[SOURCE_BYTES] != source}
-    data.update(nodes_in_blocks(after, [key + _DATA for key in changed_keys]))
-    hits = _look_up(plan, reference, tx, after, sorted(data))
-    hits |= {node: [] for node in placement.dead if node[SOURCE_BYTES] != source}
-
-    stored = tx.read("lookups", hits, decode_lookup)
-    events = LookupEvents(plan, tx, find_nodes(after, data))
-    uses = Counter({node: 0 for node in placement.arrived if node[SOURCE_BYTES] == source})
-    for node, found in hits.items():
-        before = stored.get(node, Lookup())
-        tx.tie([node, *(hit.node for hit in before.hits + found)])
-        if found != before.hits or node in placement.arrived:
-            uses.update(hit.node for hit in found if hit.role != "clerical")
-            uses.subtract(hit.node for hit in before.hits if hit.role != "clerical")
-            tx.writes["lookups"][node] = pack(Lookup(found)) if found else None
-            events.tell_data(node, before.hits, found)
-    stored = tx.read("lookups", uses, decode_lookup)
-    live = find_nodes(after, [node for node in uses if node not in placement.dead])
-    for node, change in uses.items():
-        count = stored.get(node, Lookup()).uses
-        if change:
-            row = pack(Lookup([], count + change)) if count + change else None
-            tx.writes["lookups"][node] = row
-        if node in live and (node in placement.born or bool(count) != bool(count + change)):
-            events.tell_reference(*live[node])
-    events.finish()
-
-
-def _update_both_sides(
-    plan: Plan, tx: Transaction, placement: Placement, source: bytes
-) -> set[bytes]:
-    """Give the keys on which reference records came or went."""
-
-    def keys_of(nodes: Mapping[bytes, Sequence[bytes]]) -> dict[bytes, Sequence[bytes]]:
-        return {
-            node: keys if node[SOURCE_BYTES] == source else [key + _DATA for key in keys]
-            for node, keys in nodes.items()
-        }
-
-    update_blocks(plan, tx, keys_of(placement.born), keys_of(placement.dead))
-    changed = {
-        key
-        for node, keys in (placement.born | placement.dead).items()
-        if node[SOURCE_BYTES] == source
-        for key in keys
-    }
-    for key in changed:
-        tx.tie((key, key + _DATA))
-    return changed
-
-
-def _look_up(
-    plan: Plan, reference: Reference, tx: Transaction, after: Transaction, data: list[bytes]
+def look_up(
+    plan: Plan, reference: Reference, tx: Transaction, data: list[bytes]
 ) -> dict[bytes, list[Hit]]:
-    if not data:
-        return {}
-    nodes = find_nodes(after, data)
-    profiles = [after.profiles[node] for node in data]
-    slots = [
-        (plan.matcher.order(profile), node) for profile, node in zip(profiles, data, strict=True)
-    ]
-    probes = list(zip(slots, plan.matcher.keys(profiles), strict=True))
-    for (_, node), keys in probes:
-        tx.tie((node, nodes[node][0].id.encode(), *keys))
-    candidates = zip(data, candidates_of(after, probes), strict=True)
+    nodes = find_nodes(tx, data)
+    candidates = zip(data, candidates_of(tx, probes_of(plan, tx, data)), strict=True)
     pairs = [(node, other) for node, others in candidates for other in others]
     hits: dict[bytes, list[Hit]] = {node: [] for node in data}
     if pairs:
-        after.read_nodes(other for _, other in pairs)
-        scores = plan.score(after.profiles, pairs)
+        scores = plan.score(compared_profiles(plan, tx, {e for pair in pairs for e in pair}), pairs)
         rows = [row for row, verdict in enumerate(scores.verdict.tolist()) if verdict]
-        nodes |= find_nodes(after, [pairs[row][1] for row in rows])
+        nodes |= find_nodes(tx, [pairs[row][1] for row in rows])
         for row, weights in zip(rows, plan.pack_weights(scores.weights[rows]), strict=True):
             node, other = pairs[row]
             role = "match" if scores.verdict[row] == MATCH else "clerical"
@@ -109,6 +36,32 @@ def _look_up(
             weight, pass_index = scores.weight[row].item(), scores.pass_index[row].item()
             hits[node].append(Hit(other, ours, theirs, role, weight, pass_index, weights))
     return {node: _returned(reference, nodes[node][1], hits[node], nodes) for node in data}
+
+
+def write_lookups(
+    plan: Plan, tx: Transaction, placement: Placement, hits: dict[bytes, list[Hit]], source: bytes
+) -> None:
+    """Store the data nodes' hits, count each reference node's uses, and tell what changed."""
+    events = LookupEvents(plan, tx, find_nodes(tx, hits))
+    hits = hits | {node: [] for node in placement.dead if source_hash_of(node) != source}
+    stored = tx.lookups.read(hits)
+    uses = Counter({node: 0 for node in placement.arrived if source_hash_of(node) == source})
+    for node, found in hits.items():
+        before = stored.get(node, Lookup())
+        if found != before.hits or node in placement.arrived:
+            uses.update(hit.node for hit in found if hit.role != "clerical")
+            uses.subtract(hit.node for hit in before.hits if hit.role != "clerical")
+            tx.lookups.write(node, Lookup(found) if found else None)
+            events.tell_data(node, before.hits, found)
+    stored = tx.lookups.read(uses)
+    live = find_nodes(tx, [node for node in uses if node not in placement.dead])
+    for node, change in uses.items():
+        count = stored.get(node, Lookup()).uses
+        if change:
+            tx.lookups.write(node, Lookup([], count + change) if count + change else None)
+        if node in live and (node in placement.born or bool(count) != bool(count + change)):
+            events.tell_reference(*live[node])
+    events.finish()
 
 
 def _returned(

@@ -1,51 +1,54 @@
 """Keeps the blocks, and works out which pairs of nodes became or ceased to be candidates."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
-from stream_dq.engine.commit.rows import Overflow, Slot, decode_block, decode_page
+from stream_dq.engine.commit.rows import Block, Overflow, PageKey, Slot
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Pair, Plan
-from stream_dq.engine.stages.overflow import PagedBlock, page_key, read_pages
-from stream_dq.store.base import pack
+from stream_dq.engine.stages.overflow import PagedBlock, read_pages
 
 KeysByNode = Mapping[bytes, Sequence[bytes]]
+Probe = tuple[Slot, Sequence[bytes]]
+"""A slot with its blocking keys."""
 
 
 def update_blocks(
-    plan: Plan, tx: Transaction, born: KeysByNode, dead: KeysByNode
+    plan: Plan, tx: Transaction, born: KeysByNode, dead: KeysByNode, makes_candidates: bool = True
 ) -> dict[Pair, int]:
     """By how many blocks the support of each pair of live nodes changes."""
-    joiners, leavers = _nodes_by_key(tx, born), _nodes_by_key(tx, dead)
+    joiners, leavers = _nodes_by_key(born), _nodes_by_key(dead)
     for key in leavers:
         joiners.setdefault(key, [])
-    stored = tx.read("blocks", joiners, decode_block)
-    writes, limit = tx.writes["blocks"], plan.spec.match.max_block
+    stored = tx.blocks.read(joiners)
+    write, limit = tx.blocks.write, plan.spec.match.max_block
     gained: list[Pair] = []
-    crowded: dict[bytes, list[bytes] | Overflow] = {}
+    crowded: dict[bytes, Block] = {}
     for key, joining in joiners.items():
         block = stored.get(key)
         if block is None and len(joining) == 1:
-            writes[key] = pack(joining)
+            write(key, joining)
             continue
         block = block or []
         if isinstance(block, Overflow):
             crowded[key] = block
             continue
-        if key in leavers:
-            block = [node for node in block if node not in dead]
+        block = [node for node in block if node not in dead] if key in leavers else block.copy()
         if len(block) + len(joining) > limit:
             crowded[key] = block
             continue
         for new in joining:
             gained += [(new, old) if new < old else (old, new) for old in block]
             block.append(new)
-        writes[key] = pack(block) if block else None
+        write(key, block or None)
     support = Counter(gained)
     if not crowded:
         return support
     _update_crowded(plan, tx, crowded, joiners, leavers, support)
+    for key, before in crowded.items() if makes_candidates else ():
+        if (is_over := isinstance(tx.blocks.get(key), Overflow)) != isinstance(before, Overflow):
+            tx.overflows.write(key, b"" if is_over else None)
     return {
         pair: change
         for pair, change in support.items()
@@ -53,10 +56,9 @@ def update_blocks(
     }
 
 
-def _nodes_by_key(tx: Transaction, keys_by_node: KeysByNode) -> dict[bytes, list[bytes]]:
+def _nodes_by_key(keys_by_node: KeysByNode) -> dict[bytes, list[bytes]]:
     nodes: dict[bytes, list[bytes]] = {}
     for node_id, keys in keys_by_node.items():
-        tx.tie((node_id, *keys))
         for key in keys:
             if key in nodes:
                 nodes[key].append(node_id)
@@ -68,7 +70,7 @@ def _nodes_by_key(tx: Transaction, keys_by_node: KeysByNode) -> dict[bytes, list
 def _update_crowded(
     plan: Plan,
     tx: Transaction,
-    crowded: Mapping[bytes, list[bytes] | Overflow],
+    crowded: Mapping[bytes, Block],
     joiners: Mapping[bytes, list[bytes]],
     leavers: Mapping[bytes, list[bytes]],
     support: Counter[Pair],
@@ -76,9 +78,10 @@ def _update_crowded(
     """Blocks that are overflowed before the batch or after it."""
 
     def slots(node_ids: Sequence[bytes]) -> list[Slot]:
-        return [(plan.matcher.order(tx.profiles[node]), node) for node in node_ids]
+        return [(plan.matcher.order(profiles[node]), node) for node in node_ids]
 
-    tx.read_nodes(node for block in crowded.values() if isinstance(block, list) for node in block)
+    plain = [node for block in crowded.values() if isinstance(block, list) for node in block]
+    profiles = tx.profiles(plain)
     limit = plan.spec.match.max_block
     blocks = []
     for key, stored in crowded.items():
@@ -94,11 +97,18 @@ def _update_crowded(
         support.update(block.support)
 
 
-def candidates_of(
-    tx: Transaction, probes: Sequence[tuple[Slot, Sequence[bytes]]]
-) -> list[list[bytes]]:
-    """The nodes that each probe, a slot with its blocking keys, meets without joining a block."""
-    blocks = tx.read("blocks", {key for _, keys in probes for key in keys}, decode_block)
+def probes_of(plan: Plan, tx: Transaction, nodes: Sequence[bytes]) -> list[Probe]:
+    profiles = list(map(tx.profiles(nodes).__getitem__, nodes))
+    slots = zip(map(plan.matcher.order, profiles), nodes, strict=True)
+    return list(zip(slots, plan.matcher.keys(profiles), strict=True)) if nodes else []
+
+
+def candidates_of(tx: Transaction, probes: Sequence[Probe]) -> list[dict[bytes, int]]:
+    """The nodes that each probe meets, in order of id, each with how many blocks they share."""
+    asked: dict[bytes, list[bytes]] = {}
+    for (_, node), keys in probes:
+        asked.setdefault(node, []).extend(keys)
+    blocks = tx.blocks.read_for(asked)
     windows = {
         (slot, key): PagedBlock(key, block, [slot], [], 0)
         for slot, keys in probes
@@ -108,22 +118,27 @@ def candidates_of(
     read_pages(tx, list(windows.values()))
     candidates = []
     for slot, keys in probes:
-        found: set[bytes] = set()
+        met: list[bytes] = []
         for key in keys:
             block = blocks.get(key, [])
-            found.update(block if isinstance(block, list) else windows[slot, key].around(slot))
-        candidates.append(sorted(found))
+            met += block if isinstance(block, list) else windows[slot, key].around(slot)
+        candidates.append(dict(Counter(sorted(met))))
     return candidates
 
 
-def nodes_in_blocks(tx: Transaction, keys: Sequence[bytes]) -> set[bytes]:
-    nodes: set[bytes] = set()
-    pages: list[bytes] = []
-    for key, block in tx.read("blocks", keys, decode_block).items():
-        if isinstance(block, list):
-            nodes.update(block)
-        else:
-            pages += [page_key(key, number) for number in block.numbers]
-    for page in tx.read("blocks", pages, decode_page).values():
-        nodes.update(node for _, node in page)
-    return nodes
+def block_size(block: Block) -> int:
+    return len(block) if isinstance(block, list) else block.size
+
+
+def nodes_in_order(plan: Plan, tx: Transaction, key: bytes, block: Block) -> Iterator[list[bytes]]:
+    """A block's nodes in content order, in ever larger runs, so that stopping early is cheap."""
+    if isinstance(block, list):
+        profiles = tx.profiles(block)
+        yield sorted(block, key=lambda node: (plan.matcher.order(profiles[node]), node))
+        return
+    start = 0
+    while numbers := block.numbers[start : 4 * start + 2]:
+        keys = [PageKey(key, number) for number in numbers]
+        pages = tx.block_pages.read(keys)
+        yield [node for each in keys for _, node in pages[each]]
+        start += len(numbers)

@@ -3,43 +3,39 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from stream_dq.engine.commit.rows import NO_ENTRY, Entry, decode_entry
+from stream_dq.engine.commit.rows import NO_ENTRY, Entry
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.stages.prepare import PreparedRecord
 from stream_dq.engine.stages.versions import is_older
-from stream_dq.store.base import pack
 
 
 class Move(NamedTuple):
     """A record's last arrival in the batch, and its entry before and after."""
 
-    arrival: PreparedRecord
+    record: PreparedRecord
     before: Entry
     after: Entry
 
 
 def update_entries(tx: Transaction, arrivals: Sequence[PreparedRecord]) -> list[Move]:
-    stored = tx.read("records", {arrival.key for arrival in arrivals}, decode_entry)
+    stored = tx.records.read([arrival.key for arrival in arrivals])
     moves: dict[bytes, Move] = {}
     previous = None
     for arrival in arrivals:
         key = arrival.key
         before = stored.get(key, NO_ENTRY)
         current = moves[key].after if key in moves else before
-        # The people of a joint name share a message, so they commit together.
         is_further = previous is not None and previous.item == arrival.item
-        tx.tie((key, previous.key) if previous and is_further else (key,))
         previous = arrival
         outdated = is_older(arrival.version, current.version)
         if not outdated:
             moves[key] = Move(arrival, before, _entry_after(arrival, current))
         outcome = "ignored" if outdated else _outcome(arrival, current)
         if arrival.tags is None and not (is_further and outcome == "ignored"):
-            tx.outcomes.append((key, outcome))
-    writes = tx.writes["records"]
+            tx.count(key, outcome)
     for key, (_, before, after) in moves.items():
         if after != before:
-            writes[key] = None if after == NO_ENTRY else pack(after)
+            tx.records.write(key, None if after == NO_ENTRY else after)
     return list(moves.values())
 
 

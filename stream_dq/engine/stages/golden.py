@@ -1,24 +1,60 @@
-"""A cluster's golden record, worked out from the records that it holds."""
+"""A cluster's golden record, worked out from its records, and the versions that it goes through."""
+
+import time
 
 from xxhash import xxh3_64_intdigest
 
-from stream_dq.cluster.graph import Cluster, master_of, members_of
+from stream_dq.cluster.graph import Cluster, Link, Node, Step, master_of, members_of
 from stream_dq.cluster.roles import CHOSEN
 from stream_dq.engine.plan import Plan
-from stream_dq.events import GoldenEvent
+from stream_dq.events import Event, GoldenEvent, encode
 from stream_dq.records import StoredRecord
+
+HISTORY_LENGTH = 20
 
 
 def golden_of(plan: Plan, cluster: Cluster) -> GoldenEvent:
     members = members_of(cluster.nodes)
     master = master_of(cluster.nodes).members[0]
     values, origins = plan.survivor.survive(members, master, _choices(cluster), cluster.number)
-    return GoldenEvent(cluster.id, cluster.version, len(members), values, origins)
+    return GoldenEvent(cluster.id, cluster.version, cluster.size, values, origins)
 
 
-def golden_digest(payload: bytes) -> int:
-    """Of an encoded golden event, without the id and the version at its start."""
-    return xxh3_64_intdigest(payload[payload.index(b'"size"') :])
+def golden_digest(golden: GoldenEvent) -> int:
+    """Of all but the id and the version. States of format 1 hashed it without its first brace."""
+    content = {
+        "size": golden.size,
+        "values": golden.values,
+        "origins": golden.origins,
+        "schema_version": golden.schema_version,
+    }
+    return xxh3_64_intdigest(encode(content).removeprefix(b"{"))
+
+
+def unborn(cluster_id: str, position: int) -> Cluster:
+    """What a new cluster's first version follows."""
+    return Cluster(cluster_id, position, 0, 0, [], [], [])
+
+
+def next_version(
+    plan: Plan,
+    old: Cluster,
+    nodes: list[Node],
+    links: list[Link],
+    former: dict[str, str],
+    kind: str,
+    others: tuple[str, ...] = (),
+) -> tuple[Cluster, list[Event]]:
+    """`old` with new contents. If its golden record differs: a version, a step and an event."""
+    cluster = Cluster(old.id, old.born, old.version, 0, nodes, links, old.history, former)
+    golden = golden_of(plan, cluster)
+    cluster.golden_digest = golden_digest(golden)
+    if cluster.golden_digest == old.golden_digest:
+        return cluster, []
+    cluster.version = golden.version = old.version + 1
+    step = Step(int(time.time()), kind, golden.size, others)
+    cluster.history = [*old.history[1 - HISTORY_LENGTH :], step]
+    return cluster, [("golden", old.id.encode(), encode(golden))]
 
 
 def _choices(cluster: Cluster) -> dict[str, StoredRecord]:

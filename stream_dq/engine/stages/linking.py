@@ -1,31 +1,38 @@
-"""Scores the pairs whose candidacy changed, and makes or drops their links."""
+"""Scores the pairs whose candidacy changed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from itertools import chain
 
 import numpy as np
-from msgspec.structs import replace
 
 from stream_dq.cluster.graph import Link
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import MATCH, Pair, Plan
-from stream_dq.engine.stages.neighbourhood import Neighbourhood
-from stream_dq.engine.stages.prepare import SOURCE_BYTES, source_hash
+from stream_dq.engine.stages.blocks import candidates_of, probes_of
+from stream_dq.engine.stages.common import compared_profiles
+from stream_dq.engine.stages.node_ids import source_hash, source_hash_of
 
 
-def score_links(plan: Plan, tx: Transaction, support: Mapping[Pair, int]) -> list[Link]:
-    """The pairs that reach a cutoff, as links whose support is the change in it."""
+def score_links(
+    plan: Plan, tx: Transaction, support: Mapping[Pair, int], rescored: Set[bytes]
+) -> list[Link]:
+    """The pairs that reach a cutoff, as links whose support is the change in it.
+
+    The `rescored` nodes start from no links, so all their pairs are scored, with all their support.
+    """
+    if rescored:
+        others = {pair: change for pair, change in support.items() if rescored.isdisjoint(pair)}
+        support = others | _whole_support(plan, tx, sorted(rescored))
     pairs = list(support)
     if exclusive := {source_hash(source) for source in plan.duplicate_free}:
         pairs = [
             (left, right)
             for left, right in pairs
-            if left[SOURCE_BYTES] != right[SOURCE_BYTES] or left[SOURCE_BYTES] not in exclusive
+            if (source := source_hash_of(left)) != source_hash_of(right) or source not in exclusive
         ]
     if not pairs:
         return []
-    tx.read_nodes(chain.from_iterable(pairs))
-    scores = plan.score(tx.profiles, pairs)
+    scores = plan.score(compared_profiles(plan, tx, set(chain.from_iterable(pairs))), pairs)
     rows = np.flatnonzero(scores.verdict)
     return [
         Link(*pairs[row], is_match, weight, pass_index, weights, support[pairs[row]])
@@ -40,18 +47,10 @@ def score_links(plan: Plan, tx: Transaction, support: Mapping[Pair, int]) -> lis
     ]
 
 
-def update_links(tx: Transaction, around: Neighbourhood, changes: list[Link]) -> None:
-    """A link depends on its two profiles alone, so a stored one needs only its support changed."""
-    ends = [end for link in changes for end in (link.left, link.right)]
-    around.load(ends)
-    around.touch(ends)
-    links = around.graph.links
-    for link in changes:
-        left, right = link.left, link.right
-        tx.tie((left, right))
-        if stored := links[left].get(right):
-            link = replace(link, support=stored.support + link.support)
-        if link.support > 0:
-            links[left][right] = links[right][left] = link
-        else:
-            del links[left][right], links[right][left]
+def _whole_support(plan: Plan, tx: Transaction, nodes: list[bytes]) -> dict[Pair, int]:
+    return {
+        (min(node, other), max(node, other)): blocks
+        for node, met in zip(nodes, candidates_of(tx, probes_of(plan, tx, nodes)), strict=True)
+        for other, blocks in met.items()
+        if other != node
+    }

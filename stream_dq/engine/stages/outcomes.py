@@ -1,9 +1,16 @@
 """The events that tell what happened on the way: matches, residuals, merges and splits."""
 
-from stream_dq.cluster.graph import Cluster, Link, Node
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from stream_dq.cluster.graph import Cluster, Graph, Link, Node
+from stream_dq.cluster.lineage import Inheritance, Lineage
+from stream_dq.engine.commit.clusters import records_from
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
-from stream_dq.events import ChangeEvent, Event, MatchEvent, ResidualEvent, encode
-from stream_dq.records import BIT, Ref, StoredRecord
+from stream_dq.events import ChangeEvent, Event, MatchEvent, MembershipEvent, ResidualEvent, encode
+from stream_dq.records import BIT, Ref, StoredRecord, record_key
 
 IDS_PER_EVENT = 10_000
 """A split into more parts than this is told in several events, so that none is too large."""
@@ -11,47 +18,88 @@ STEWARD = "steward"
 """Stands for the pass where only a decision holds a record in its cluster."""
 
 
-def strongest_link(
-    node_links: dict[bytes, Link], inside: dict[bytes, Node]
-) -> tuple[Node, Link] | None:
-    """A node's best match link within its cluster, after the node at its other end."""
-    best = None
-    for other, link in node_links.items():
-        if link.is_match and other in inside and (best is None or (link.weight, other) > best):
-            best = (link.weight, other)
-    return None if best is None else (inside[best[1]], node_links[best[1]])
+class News(NamedTuple):
+    """Those records of a node that are new, changed, in another cluster or left alone."""
+
+    cluster: Cluster
+    node: Node
+    members: list[StoredRecord]
 
 
-def outcome_event(
-    plan: Plan,
-    cluster: Cluster,
-    node: Node,
-    member: StoredRecord,
-    key: bytes,
-    strongest: tuple[Node, Link] | None,
-) -> Event:
+class IdChange(NamedTuple):
+    old_id: str
+    successor: str
+    """The live id that it leads to now. Empty if all of its records were deleted."""
+    events: list[Event]
+
+
+def tell_outcomes(plan: Plan, tx: Transaction, news: Iterable[News], graph: Graph) -> None:
+    cluster, inside = None, set[bytes]()
+    for each in news:
+        if each.cluster is not cluster:
+            cluster, inside = each.cluster, {node.id for node in each.cluster.nodes}
+        tx.emit(each.node.id, outcome_events(plan, tx, each, graph, inside))
+
+
+def outcome_events(
+    plan: Plan, tx: Transaction, news: News, graph: Graph, inside: Container[bytes]
+) -> list[Event]:
+    """A match or a residual for each record. `inside` has the ids of the cluster's nodes."""
+    cluster, node, members = news
     scored: Node | Link | None = None
-    if len(node.members) > 1:
-        partner, scored = node.members[node.members[0] is member], node
-    elif strongest:
-        partner, scored = strongest[0].members[0], strongest[1]
-    elif len(cluster.nodes) > 1:
-        partner = cluster.nodes[cluster.nodes[0] is node].members[0]
+    if node.size > 1:
+        partners, scored = list(islice(records_from(tx, node), 2)), node
+    elif len(cluster.nodes) == 1:
+        (only,) = members
+        residual = ResidualEvent(only.source, only.id, cluster.id)
+        return [("residuals", record_key(only.source, only.id), encode(residual))]
+    elif other := _strongest(graph.links[node.id], inside):
+        partners, scored = graph.nodes[other].members, graph.links[node.id][other]
     else:
-        return "residuals", key, encode(ResidualEvent(member.source, member.id, cluster.id))
-    event = MatchEvent(
-        member.source,
-        member.id,
-        cluster.id,
-        Ref(partner.source, partner.id),
-        plan.pass_names[scored.pass_index] if scored else STEWARD,
-        scored.weight / BIT if scored else 0.0,
-        plan.named_weights(scored.weights) if scored else {},
+        partners = cluster.nodes[cluster.nodes[0].id == node.id].members
+    pass_name = plan.pass_names[scored.pass_index] if scored else STEWARD
+    weight, weights = (
+        (scored.weight / BIT, plan.named_weights(scored.weights)) if scored else (0.0, {})
     )
-    return "matches", key, encode(event)
+    events: list[Event] = []
+    for member in members:
+        partner = partners[scored is node and partners[0].id == member.id]
+        ref = Ref(partner.source, partner.id)
+        event = MatchEvent(member.source, member.id, cluster.id, ref, pass_name, weight, weights)
+        events.append(("matches", record_key(member.source, member.id), encode(event)))
+    return events
 
 
-def lineage_events(old_id: str, parts: list[str]) -> list[Event]:
+def membership_event(member: StoredRecord, cluster_id: str) -> Event:
+    event = MembershipEvent(member.source, member.id, cluster_id)
+    return "membership", record_key(member.source, member.id), encode(event)
+
+
+def id_changes(
+    old_ids: Iterable[str],
+    lineage: Lineage,
+    inherited: Mapping[int, Inheritance],
+    ids: Sequence[str],
+) -> Iterator[IdChange]:
+    """What became of the old clusters, and then of former ids that now lead elsewhere."""
+    for old_id in old_ids:
+        parts = [ids[index] for index in lineage.parts.get(old_id, [])]
+        if parts != [old_id]:
+            yield IdChange(old_id, parts[0] if parts else "", _lineage_events(old_id, parts))
+    for index, inheritance in inherited.items():
+        for former, previous in inheritance.redirected:
+            # As a merge, so that whoever follows merges follows this too.
+            event = ChangeEvent("merge", [ids[index], former], [ids[index]], previous_id=previous)
+            yield IdChange(former, ids[index], [("changes", former.encode(), encode(event))])
+
+
+def _strongest(links: Mapping[bytes, Link], inside: Container[bytes]) -> bytes | None:
+    """The node at the other end of the best match link within the cluster."""
+    matches = [(link.weight, to) for to, link in links.items() if link.is_match and to in inside]
+    return max(matches)[1] if matches else None
+
+
+def _lineage_events(old_id: str, parts: list[str]) -> list[Event]:
     """What became of a cluster whose records are now in `parts`, its heir first."""
     key = old_id.encode()
     events: list[Event] = []

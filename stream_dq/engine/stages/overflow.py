@@ -9,22 +9,13 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, combinations, count, pairwise
 
-from stream_dq.engine.commit.rows import Overflow, Slot, decode_page
-from stream_dq.engine.commit.transaction import TornReadError, Transaction
+from stream_dq.engine.commit.rows import Overflow, PageKey, Slot
+from stream_dq.engine.commit.tables import TornReadError
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Pair
-from stream_dq.store.base import pack
 
 PAGE_SIZE = 32
 """A page that reaches twice this size is cut up."""
-
-
-def page_key(key: bytes, number: int) -> bytes:
-    return key + number.to_bytes(4)
-
-
-def is_page_key(key: bytes) -> bool:
-    """A blocking key has eight bytes, or nine where it lists data records for look-ups."""
-    return len(key) >= 12
 
 
 class PagedBlock:
@@ -41,13 +32,13 @@ class PagedBlock:
         self._size = header.size + len(joining) - len(leaving)
         self._recovers = self._size <= limit
 
-    def wanted_pages(self) -> dict[int, bytes]:
+    def wanted_pages(self) -> dict[int, PageKey]:
         numbers = self._header.numbers
         places = set(range(len(numbers))) if self._recovers else set()
         for slot in self._joining + self._leaving:
             place = max(bisect_right(self._header.firsts, slot) - 1, 0)
             places.update(range(max(place - 1, 0), min(place + 2, len(numbers))))
-        return {place: page_key(self.key, numbers[place]) for place in sorted(places)}
+        return {place: PageKey(self.key, numbers[place]) for place in sorted(places)}
 
     def around(self, slot: Slot) -> list[bytes]:
         """The node at `slot`, if there is one, and the two on each side."""
@@ -67,11 +58,10 @@ class PagedBlock:
             at = bisect_left(slots, slot)
             slots.insert(at, slot)
             self._count_neighbours(slots, at, 1)
-        writes = self._as_plain_block(slots) if self._recovers else self._as_pages(slots)
-        tx.writes["blocks"].update(writes)
-        if self._recovers or not self._header.size:
-            tx.writes["overflows"][self.key] = None if self._recovers else b""
-        tx.tie([*writes, *set(chain.from_iterable(self.support))])
+        if self._recovers:
+            self._write_plain_block(tx, slots)
+        else:
+            self._write_pages(tx, slots)
 
     def _count_neighbours(self, slots: list[Slot], at: int, sign: int) -> None:
         """A node at `at` meets its neighbours, and parts two pairs that would meet without it."""
@@ -82,32 +72,31 @@ class PagedBlock:
             if before >= 0 and after < len(slots):
                 support[_pair(slots[before][1], slots[after][1])] -= sign
 
-    def _as_plain_block(self, slots: list[Slot]) -> dict[bytes, bytes | None]:
+    def _write_plain_block(self, tx: Transaction, slots: list[Slot]) -> None:
         nodes = [node for _, node in slots]
         for distance in (1, 2):
             self.support.subtract(map(_pair, nodes, nodes[distance:]))
         self.support.update(combinations(sorted(nodes), 2))
-        pages = dict.fromkeys(page_key(self.key, number) for number in self._header.numbers)
-        return {**pages, self.key: pack(nodes) if nodes else None}
+        for number in self._header.numbers:
+            tx.block_pages.write(PageKey(self.key, number), None)
+        tx.blocks.write(self.key, nodes or None)
 
-    def _as_pages(self, slots: list[Slot]) -> dict[bytes, bytes | None]:
+    def _write_pages(self, tx: Transaction, slots: list[Slot]) -> None:
         old = self._header
         unused = count(max(old.numbers, default=0) + 1)
         index = dict(zip(old.numbers, old.firsts, strict=True))
-        writes: dict[bytes, bytes | None] = {}
         for place, page in self._cut(slots).items():
             if page == self.pages.get(place):
                 continue
             number = old.numbers[place] if old.numbers else next(unused)
             index.pop(number, None)
-            writes[page_key(self.key, number)] = None
+            tx.block_pages.write(PageKey(self.key, number), None)
             for piece in _pieces(page):
                 index[number] = piece[0]
-                writes[page_key(self.key, number)] = pack(piece)
+                tx.block_pages.write(PageKey(self.key, number), piece)
                 number = next(unused)
         numbers = sorted(index, key=index.__getitem__)
-        writes[self.key] = pack(Overflow(self._size, [index[n] for n in numbers], numbers))
-        return writes
+        tx.blocks.write(self.key, Overflow(self._size, [index[n] for n in numbers], numbers))
 
     def _cut(self, slots: list[Slot]) -> dict[int, list[Slot]]:
         """Cut where the pages began. A slot left alone joins the next page, or the last one."""
@@ -124,7 +113,7 @@ class PagedBlock:
 
 def read_pages(tx: Transaction, blocks: Sequence[PagedBlock]) -> None:
     wanted = [block.wanted_pages() for block in blocks]
-    found = tx.read("blocks", [key for keys in wanted for key in keys.values()], decode_page)
+    found = tx.block_pages.read([key for keys in wanted for key in keys.values()])
     for block, keys in zip(blocks, wanted, strict=True):
         block.pages = {place: found[key] for place, key in keys.items()}
 

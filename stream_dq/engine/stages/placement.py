@@ -1,117 +1,113 @@
 """Takes records out of their old nodes and puts them in their new ones."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from stream_dq.cluster.graph import Node
-from stream_dq.cluster.roles import TOGETHER
-from stream_dq.engine.commit.rows import decision_key, decode_decision, decode_entry
+from msgspec.structs import replace
+
+from stream_dq.cluster.graph import Cluster, Node
+from stream_dq.cluster.owners import NEW_RECORD, Provenance, provenance_of
+from stream_dq.cluster.roles import APART, TOGETHER
+from stream_dq.engine.commit.clusters import edit_node, find_nodes, record_in
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.entries import Move
-from stream_dq.engine.stages.neighbourhood import Neighbourhood
+from stream_dq.engine.stages.prepare import PreparedRecord
 from stream_dq.records import StoredRecord, record_key
 
 
-class Placement:
+class Placement(NamedTuple):
     """What placing a batch's records did to the nodes."""
 
-    def __init__(self) -> None:
-        self.born: dict[bytes, Sequence[bytes]] = {}
-        self.dead: dict[bytes, Sequence[bytes]] = {}
-        """Nodes, each with its blocking keys."""
-        self.arrived: dict[bytes, dict[str, str | None]] = {}
-        """For each node, its new or changed records' ids, with the cluster that each was in."""
-        self.edited: set[str] = set()
-        """Stored clusters that gained, lost or changed a record."""
+    nodes: dict[bytes, Node]
+    """The live nodes that gained, lost or changed a record, as they are now."""
+    born: dict[bytes, Sequence[bytes]]
+    dead: dict[bytes, Sequence[bytes]]
+    """Nodes, each with its blocking keys."""
+    arrived: dict[bytes, dict[str, Provenance]]
+    """For each node, its new or changed records by id."""
+    edited: set[str]
+    """The stored clusters that gained, lost or changed a record."""
+    renamed: list[bytes]
+    """Nodes with another first record than before. That one names the node in a clerical pair."""
+    merged_with: list[bytes]
+    """The nodes that stewards' merges hold to these records. No link need lead to them."""
 
 
-def place_records(
-    plan: Plan, tx: Transaction, around: Neighbourhood, moves: list[Move]
-) -> Placement:
-    node_ids = [node for _, before, after in moves for node in (before.node, after.node) if node]
-    tx.read_nodes(node_ids)
-    around.load([node for node in node_ids if node in tx.homes])
-    placement = Placement()
-    rosters = _Rosters(around)
-    for arrival, before, after in moves:
-        tx.tie([key for key in (arrival.key, before.node, after.node) if key])
-        old = rosters[before.node].pop(arrival.id) if before.node else None
-        if arrival.member is None or after.node is None:
-            if before.node:
-                placement.edited.add(around.home[before.node])
-                tx.events.append((arrival.key, [("membership", arrival.key, None)]))
-            continue
-        member = arrival.member
-        member.tags = after.tags
-        if after.node not in around.graph.nodes:
-            marks = plan.matcher.marks(arrival.profile)
-            node = Node(after.node, [], arrival.weight, arrival.pass_index, arrival.weights, marks)
-            around.graph.nodes[node.id], around.graph.links[node.id] = node, {}
-            tx.profiles[node.id] = arrival.profile
-            placement.born[node.id] = arrival.blocking_keys
-        rosters[after.node][member.id] = member
-        if member != old or before.node != after.node:
-            came_from = around.home[before.node] if before.node else None
-            placement.arrived.setdefault(after.node, {})[member.id] = came_from
-            placement.edited.update(filter(None, (came_from, around.home.get(after.node))))
-    _settle_rosters(plan, tx, around, rosters, placement)
-    _load_merged_partners(tx, around, moves)
-    around.touched |= placement.edited
+def place_records(plan: Plan, tx: Transaction, moves: list[Move]) -> Placement:
+    named = [node for _, before, after in moves for node in (before.node, after.node) if node]
+    stored = find_nodes(tx, tx.nodes.read(named))
+    placement = Placement({}, {}, {}, {}, set(), [], _merged_with(tx, moves))
+    edits: defaultdict[bytes, dict[str, StoredRecord | None]] = defaultdict(dict)
+    for move in moves:
+        record, before, after = move
+        if record.member:
+            record.member.tags = after.tags
+        came_from = NEW_RECORD
+        if before.node:
+            cluster, node = stored[before.node]
+            if before.node == after.node and record_in(tx, node, record.id) == record.member:
+                continue
+            edits[before.node][record.id] = None
+            came_from = provenance_of(record.id, node, cluster.id)
+            came_from = came_from._replace(asked_to_leave=_asks_to_leave(move))
+        if after.node:
+            edits[after.node][record.id] = record.member
+            placement.arrived.setdefault(after.node, {})[record.id] = came_from
+            if after.node not in stored and after.node not in placement.born:
+                placement.nodes[after.node] = _empty_node(after.node, record)
+                placement.born[after.node] = record.blocking_keys
+                tx.add_profile(after.node, record.profile)
+        elif before.node:
+            tx.emit(record.key, [("membership", record.key, None)])
+    _edit_nodes(plan, tx, stored, edits, placement)
     return placement
 
 
-class _Rosters(dict[bytes, dict[str, StoredRecord]]):
-    """The members of each node that records enter or leave, by id."""
-
-    def __init__(self, around: Neighbourhood) -> None:
-        self._nodes = around.graph.nodes
-
-    def __missing__(self, node_id: bytes) -> dict[str, StoredRecord]:
-        roster = self[node_id] = {member.id: member for member in self._nodes[node_id].members}
-        return roster
+def _empty_node(node_id: bytes, record: PreparedRecord) -> Node:
+    return Node(node_id, [], record.weight, record.pass_index, record.weights)
 
 
-def _settle_rosters(
-    plan: Plan, tx: Transaction, around: Neighbourhood, rosters: _Rosters, placement: Placement
+def _asks_to_leave(move: Move) -> bool:
+    if move.record.tags is None:
+        return move.before.node != move.after.node
+    return any(tag.role == APART and tag not in move.before.tags for tag in move.after.tags)
+
+
+def _edit_nodes(
+    plan: Plan,
+    tx: Transaction,
+    stored: Mapping[bytes, tuple[Cluster, Node]],
+    edits: Mapping[bytes, Mapping[str, StoredRecord | None]],
+    placement: Placement,
 ) -> None:
-    graph = around.graph
-    emptied, renamed = [], []
-    for node_id, roster in rosters.items():
-        node = graph.nodes[node_id]
-        members = [roster[id] for id in sorted(roster)]
-        if not members:
+    emptied, variant = [], plan.survivor.variant
+    for node_id, own in edits.items():
+        if node_id not in stored:
+            placement.nodes[node_id] = edit_node(tx, placement.nodes[node_id], own, variant)
+            continue
+        cluster, before = stored[node_id]
+        placement.edited.add(cluster.id)
+        node = edit_node(tx, before, own, variant)
+        if not node.members:
             emptied.append(node_id)
-        elif node.members and node.members[0].id != members[0].id:
-            # A clerical pair is named by the first record of each node.
-            renamed.append(node_id)
-        node.members = members
-    around.load(other for node_id in emptied + renamed for other in graph.links[node_id])
-    keys = plan.matcher.keys([tx.profiles[node_id] for node_id in emptied]) if emptied else []
-    placement.dead = dict(zip(emptied, keys, strict=True))
+            continue
+        if node.other_owners:
+            staying = {id: owner for id, owner in node.other_owners.items() if id not in own}
+            node = replace(node, other_owners=staying)
+        placement.nodes[node_id] = node
+        if node.members[0].id != before.members[0].id:
+            placement.renamed.append(node_id)
+    if emptied:
+        profiles = list(map(tx.profiles(emptied).__getitem__, emptied))
+        placement.dead.update(zip(emptied, plan.matcher.keys(profiles), strict=True))
     for node_id in emptied:
-        del graph.nodes[node_id]
-        partners = graph.links.pop(node_id)
-        around.touch(partners)
-        for other in partners:
-            del graph.links[other][node_id]
-        tx.writes["nodes"][node_id] = None
+        tx.nodes.write(node_id, None)
 
 
-def _load_merged_partners(tx: Transaction, around: Neighbourhood, moves: list[Move]) -> None:
-    """A steward's merge holds without any link, so links do not lead to its other records."""
-    merges = [
-        (move.arrival.key, decision_key(tag.decision))
-        for move in moves
-        for tag in move.after.tags
-        if tag.role == TOGETHER
-    ]
-    decisions = tx.read("decisions", {key for _, key in merges}, decode_decision)
-    for merge in merges:
-        tx.tie(merge)
-    for key, decision in decisions.items():
-        partners = [record_key(ref.source, ref.id) for ref in decision.records]
-        entries = tx.read("records", partners, decode_entry)
-        node_ids = [entry.node for entry in entries.values() if entry.node]
-        tx.tie([key, *partners, *node_ids])
-        around.load(node_ids)
-        around.touch(node_ids)
+def _merged_with(tx: Transaction, moves: list[Move]) -> list[bytes]:
+    merges = {tag.decision for move in moves for tag in move.after.tags if tag.role == TOGETHER}
+    decisions = tx.decisions.read(merges).values()
+    partners = [record_key(ref.source, ref.id) for each in decisions for ref in each.records]
+    return [entry.node for entry in tx.records.read(partners).values() if entry.node]

@@ -3,14 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
-from hashlib import blake2b
 
 import numpy as np
 from msgspec import Struct
 
 from stream_dq.engine.plan import MATCH, Plan
 from stream_dq.engine.stages.limits import check_record
+from stream_dq.engine.stages.node_ids import own_node_id, shared_node_id
 from stream_dq.engine.stages.versions import read_version
 from stream_dq.errors import RecordError
 from stream_dq.events import encode
@@ -24,10 +23,6 @@ from stream_dq.records import (
     WideMask,
     record_key,
 )
-from stream_dq.store.base import pack
-
-SOURCE_BYTES = slice(9, 12)
-"""A node id hashes its profile, then its source, then (if not shared) its record's id."""
 
 _FURTHER_PERSON = re.compile(r"#[2-9]\Z")
 
@@ -43,18 +38,21 @@ class PreparedRecord(Struct, array_like=True, gc=False):
     member: StoredRecord | None = None
     profile: Profile = ()
     content: bytes = b""
+    """The id of the node that it shares with its equals, if it may."""
     shareable: bool = False
     weight: int = 0
     pass_index: int = 0
     weights: bytes = b""
     blocking_keys: Sequence[bytes] = ()
+    watched_keys: Sequence[bytes] = ()
+    """The keys of its watched values that are no blocking keys."""
     tags: tuple[Tag, ...] | None = None
     """Set when a decision changes the record's tags."""
 
     def node_id(self, tags: tuple[Tag, ...]) -> bytes:
         if self.shareable and not tags:
             return self.content
-        return self.content + blake2b(self.id.encode(), digest_size=8).digest()
+        return own_node_id(self.content, self.id)
 
 
 class Prepared(Struct, array_like=True):
@@ -91,7 +89,7 @@ def standardized(
     arrival.profile, shown, invalid = plan.standardizer.standardize(own, source)
     mask = invalid and WideMask.if_needed(invalid)
     arrival.member = StoredRecord(source, arrival.id, values, shown, mask, others)
-    arrival.content = blake2b(pack(arrival.profile), digest_size=9).digest() + source_hash(source)
+    arrival.content = shared_node_id(arrival.profile, source)
     return arrival
 
 
@@ -113,6 +111,8 @@ def locate(plan: Plan, arrivals: Sequence[PreparedRecord]) -> None:
         strict=True,
     ):
         arrival.blocking_keys = keys
+        if plan.watched.needs_own_keys:
+            arrival.watched_keys = plan.watched.own_keys(arrival.profile)
         arrival.shareable = verdict == MATCH and not (plan.lookup or source in plan.duplicate_free)
         arrival.weight, arrival.pass_index, arrival.weights = weight, pass_index, weights
 
@@ -132,11 +132,6 @@ def count_flaws(plan: Plan, arrivals: Sequence[PreparedRecord]) -> Counter[tuple
 def person_number(id: str) -> int:
     """Which person of a joint name an id stands for, where the spec splits them."""
     return int(id[-1]) if _FURTHER_PERSON.search(id) else 1
-
-
-@lru_cache(maxsize=1024)
-def source_hash(source: str) -> bytes:
-    return blake2b(source.encode(), digest_size=3).digest()
 
 
 def _arrivals_of(plan: Plan, change: Change, index: int) -> list[PreparedRecord]:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping
 
 from stream_dq.cluster.roles import APART, REST, TOGETHER
-from stream_dq.engine.commit.rows import decision_key, decode_decision, decode_entry
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.errors import DecisionError
 from stream_dq.records import Ref, Tag, record_key
@@ -30,26 +29,23 @@ def check_contradictions(tx: Transaction, new_tags: Mapping[Ref, Tag]) -> None:
 def _merged_with(tx: Transaction, refs: list[Ref]) -> dict[Ref, tuple[Tag, ...]]:
     """These records and all that standing merges tie to them, each with its tags."""
     found: dict[Ref, tuple[Tag, ...]] = {}
-    followed: set[bytes] = set()
+    followed: set[int] = set()
     while refs:
         keys = {record_key(ref.source, ref.id): ref for ref in refs}
-        entries = tx.read("records", keys, decode_entry)
+        entries = tx.records.read(keys)
         found.update(
             {ref: entries[key].tags if key in entries else () for key, ref in keys.items()}
         )
-        merges = {
-            decision_key(t.decision) for ref in refs for t in found[ref] if t.role == TOGETHER
-        }
-        decisions = tx.read("decisions", merges - followed, decode_decision)
+        merges = {t.decision for ref in refs for t in found[ref] if t.role == TOGETHER}
+        decisions = tx.decisions.read(merges - followed)
         followed |= merges
         refs = [ref for each in decisions.values() for ref in each.records if ref not in found]
     return found
 
 
 def _message(tx: Transaction, decision_ids: list[int]) -> str:
-    keys = [decision_key(each) for each in decision_ids[:5]]
     earlier = [
         f"decision {each.decision_id} ({each.kind.replace('_', ' ')}, by {each.who})"
-        for each in tx.read("decisions", keys, decode_decision).values()
+        for each in tx.decisions.read(decision_ids[:5]).values()
     ]
     return f"this contradicts {' and '.join(earlier)}. Undo that first."

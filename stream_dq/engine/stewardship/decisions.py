@@ -14,11 +14,16 @@ from msgspec.structs import replace
 from stream_dq.cluster.graph import members_of
 from stream_dq.cluster.roles import APART, CHOSEN, REST, TOGETHER
 from stream_dq.engine.commit.publishing import decision_event
-from stream_dq.engine.commit.rows import NO_ENTRY, decision_key, decode_decision, decode_entry
+from stream_dq.engine.commit.rows import NO_ENTRY
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.answers import revision_of
-from stream_dq.engine.queries.finding import find_cluster, find_records, require_records
+from stream_dq.engine.queries.finding import (
+    decision_log,
+    find_cluster,
+    find_records,
+    require_records,
+)
 from stream_dq.engine.stages.prepare import PreparedRecord, locate, standardized
 from stream_dq.engine.stewardship.contradictions import check_contradictions
 from stream_dq.errors import DecisionError, InputError, did_you_mean
@@ -64,7 +69,7 @@ def decide(
                 raise DecisionError("the record is already alone in its cluster.")
         return _add(engine, tx, replace(asked, records=refs))
 
-    return engine.writer.write_alone(write)[0]
+    return engine.writer.write_alone(write)
 
 
 def undo(engine: Engine, decision_id: int, *, who: str) -> DecisionEvent:
@@ -77,7 +82,7 @@ def undo(engine: Engine, decision_id: int, *, who: str) -> DecisionEvent:
         _check_text(who, "")
         return write_decision(engine, tx, replace(decision, undone_by=who, undone_when=_now()))
 
-    return engine.writer.write_alone(write)[0]
+    return engine.writer.write_alone(write)
 
 
 def import_decisions(engine: Engine, decisions: Iterable[DecisionEvent]) -> tuple[int, list[str]]:
@@ -99,16 +104,14 @@ def import_decisions(engine: Engine, decisions: Iterable[DecisionEvent]) -> tupl
 
 
 def all_decisions(engine: Engine) -> list[DecisionEvent]:
-    rows = sorted(row for page in engine.store.scan("decisions") for row in page)
-    return [decode_decision(row) for _, row in rows]
+    return decision_log(Transaction(engine.store))
 
 
 def latest_decisions(tx: Transaction, before: int | None, limit: int) -> list[DecisionEvent]:
     """Newest first. Ids count up from 1 without gaps."""
     newest = tx.store.count("decisions")
     ids = range(newest if before is None else min(newest, before - 1), 0, -1)[:limit]
-    keys = [decision_key(each) for each in ids]
-    return list(tx.read("decisions", keys, decode_decision).values())
+    return list(tx.decisions.read(ids).values())
 
 
 def tags_of(decision: DecisionEvent) -> dict[Ref, Tag]:
@@ -135,7 +138,7 @@ def _add(engine: Engine, tx: Transaction, decision: DecisionEvent) -> DecisionEv
 def write_decision(engine: Engine, tx: Transaction, decision: DecisionEvent) -> DecisionEvent:
     """Log the decision, and place its records again with their new tags."""
     keys = [record_key(ref.source, ref.id) for ref in decision.records]
-    entries = tx.read("records", keys, decode_entry)
+    entries = tx.records.read(keys)
     places = find_records(tx, decision.records)
     arrivals = []
     for item, (key, (ref, tag)) in enumerate(zip(keys, tags_of(decision).items(), strict=True)):
@@ -146,9 +149,9 @@ def write_decision(engine: Engine, tx: Transaction, decision: DecisionEvent) -> 
             standardized(engine.plan, arrival, ref.source, place.member.values, place.member.others)
         arrivals.append(arrival)
     locate(engine.plan, arrivals)
-    engine.writer.decide(tx, arrivals, engine.store.position())
-    tx.writes["decisions"][decision_key(decision.decision_id)] = encode(decision)
-    tx.events.append((NO_UNIT, [decision_event(decision)]))
+    engine.writer.decide(tx, arrivals)
+    tx.decisions.write(decision.decision_id, decision)
+    tx.emit(NO_UNIT, [decision_event(decision)])
     return decision
 
 

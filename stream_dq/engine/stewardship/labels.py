@@ -1,9 +1,8 @@
 """Stewards' decisions as labelled pairs."""
 
-from stream_dq.engine.commit.rows import decode_decision
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.finding import find_records
+from stream_dq.engine.queries.finding import decision_log, find_records
 from stream_dq.records import Change
 
 PAIRS_PER_DECISION = 10
@@ -11,11 +10,9 @@ PAIRS_PER_DECISION = 10
 
 
 def labelled_pairs(plan: Plan, tx: Transaction) -> list[tuple[Change, Change, bool]]:
-    rows = sorted(row for page in tx.store.scan("decisions") for row in page)
-    decisions = [decode_decision(row) for _, row in rows]
     pairs = [
         (each.records[0], other, each.kind in ("merge", "accept"))
-        for each in decisions
+        for each in decision_log(tx)
         if not each.undone_when
         for other in each.records[1 : PAIRS_PER_DECISION + 1]
     ]

@@ -7,10 +7,9 @@ from msgspec.structs import replace
 from stream_dq.cluster.graph import Graph, Link
 from stream_dq.cluster.greedy import Grouping
 from stream_dq.cluster.roles import kept_apart
-from stream_dq.engine.commit.rows import decode_review
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Pair, Plan
-from stream_dq.engine.stages.neighbourhood import Neighbourhood
+from stream_dq.engine.stages.clustering import Clustering
 from stream_dq.events import ClericalEvent, Event, encode, pair_key
 from stream_dq.records import BIT
 
@@ -18,20 +17,17 @@ BETWEEN_CUTOFFS = "the weight is between the clerical and the match cutoff"
 
 
 def update_reviews(
-    plan: Plan, tx: Transaction, around: Neighbourhood, grouping: Grouping, crossing: Iterable[Link]
+    plan: Plan, tx: Transaction, clustering: Clustering, crossing: Iterable[Link]
 ) -> None:
     """A link with an end outside the neighbourhood cannot have changed its standing."""
-    known = around.home.keys() | around.graph.nodes.keys()
-    links = [*crossing, *(link for _, _, link in around.frontier)]
-    pairs = {
-        link.left + link.right: (link.left, link.right)
-        for link in links
-        if link.left in known and link.right in known
-    }
-    stored = tx.read("reviews", pairs, decode_review)
+    graph, grouping = clustering.graph, clustering.grouping
+    known = clustering.homes.keys() | graph.nodes.keys()
+    links = [*crossing, *(link for _, _, link in clustering.frontier)]
+    pairs = {(e.left, e.right): None for e in links if e.left in known and e.right in known}
+    stored = tx.reviews.read(pairs)
     changes = ReviewChanges(tx)
-    for key, pair in pairs.items():
-        changes.change(pair, stored.get(key), _review(plan, around.graph, grouping, pair))
+    for pair in pairs:
+        changes.change(pair, stored.get(pair), _review(plan, graph, grouping, pair))
     changes.finish()
 
 
@@ -46,19 +42,18 @@ class ReviewChanges:
     def change(self, pair: Pair, before: ClericalEvent | None, after: ClericalEvent | None) -> None:
         if before == after:
             return
-        key = b"".join(sorted(pair))
-        self._tx.tie((key, *pair))
-        self._tx.writes["reviews"][key] = encode(after) if after else None
+        self._tx.reviews.write((min(pair), max(pair)), after)
         if before:
             event = clerical_event(replace(before, status="closed"))
-            self._closed[event[1]] = (key, [event])
+            self._closed[event[1]] = (pair[0], [event])
         if after:
             event = clerical_event(after)
-            self._opened[event[1]] = (key, [event])
+            self._opened[event[1]] = (pair[0], [event])
 
     def finish(self) -> None:
         # Where the same two records close and open again, under new nodes, the pair stays open.
-        self._tx.events += (self._closed | self._opened).values()
+        for about, events in (self._closed | self._opened).values():
+            self._tx.emit(about, events)
 
 
 def clerical_event(review: ClericalEvent) -> Event:

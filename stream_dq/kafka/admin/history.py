@@ -31,7 +31,7 @@ _DECODERS = {kind: json.Decoder(type_).decode for kind, type_ in EVENT_TYPES.ite
 
 class History:
     def __init__(self) -> None:
-        self.known = Known({}, {}, {}, {})
+        self.known = Known({}, {}, {}, {}, {})
         self.successors: dict[str, str] = {}
         self.highest_id = 0
         self.decisions: dict[int, DecisionEvent] = {}
@@ -60,7 +60,7 @@ class History:
         known, key = self.known, message.key() or b""
         match event:
             case GoldenEvent(cluster_id, version, size):
-                self._note_cluster(cluster_id, version, golden_digest(message.value() or b""), size)
+                self._note_cluster(cluster_id, version, golden_digest(event), size)
             case None if kind == "golden":
                 self._note_id(key.decode())
                 known.clusters.pop(key.decode(), None)

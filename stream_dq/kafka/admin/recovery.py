@@ -12,12 +12,12 @@ from collections import Counter
 from contextlib import closing
 from functools import partial
 
-from msgspec import json
-
-from stream_dq.engine.commit.identity import IDENTITY, PUBLISHING, REBUILDING, decode_identity
+from stream_dq.engine.commit.meta import NOTE_PREFIX, PUBLISHING, stored_identity
 from stream_dq.engine.commit.offsets import OFFSET_PREFIX
 from stream_dq.engine.commit.publishing import decision_event
-from stream_dq.engine.commit.writer import CLUSTER_IDS
+from stream_dq.engine.commit.rows import REJECTS, Announcement
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.status import Status, read_status
@@ -32,17 +32,17 @@ from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.relay.position import Published, read_published
 from stream_dq.kafka.relay.publisher import Publisher
 from stream_dq.kafka.topics import describe_topics, output_topics
+from stream_dq.migration import phases
 from stream_dq.migration.copying import copy_decisions, copy_records
-from stream_dq.migration.handover import RECOVERY, Announcement, Meta, announce, hand_over
+from stream_dq.migration.handover import announce, hand_over
 from stream_dq.migration.rebuild import open_staging
 from stream_dq.migration.succession import Succession
 from stream_dq.records import Ref
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.model import Spec
-from stream_dq.store.base import Commit, Store, pack
+from stream_dq.store.base import Store
 from stream_dq.store.opening import open_store
 
-_FENCED = b"fenced"
 _WAY_OUT = "Send those records again, restore a later backup, or give --allow-missing."
 
 
@@ -64,7 +64,7 @@ def recover(
         Publisher(connection, spec)
         position = read_published(connection, admin, spec, settled=True).position
         # An earlier run may have got as far as step 4, with nothing published since.
-        if store.read("meta", [RECOVERY]) != [json.encode(position)]:
+        if not phases.is_recovered(store, position):
             with reporter.progress("Reading the output", None):
                 history = History.read(connection, spec)
             with (
@@ -76,23 +76,27 @@ def recover(
                     replay = _refill(connection, old, new, history, registry, reporter)
                     succession = Succession(history.known, new.store)
                     _check_complete(new, replay, succession, allow_missing, reporter)
-                    store.commit_alone(partial(_fence, store, start))
+                    write_alone(store, partial(_fence, start))
                 except StateError:
                     new.store.destroy()
                     raise
                 with reporter.progress("Handing over", None):
                     _replace(old, new, history, replay, succession, position)
                 new.store.destroy()
-        store.commit_alone(lambda: Commit({}, skip=max(position - store.position(), 0)))
+        write_alone(store, partial(_skip_to, position))
         announce(store)
         Publisher(connection, spec).publish([], Published(position, _state_id(store)))
-        store.commit_alone(lambda: Commit({"meta": {RECOVERY: None}}))
+        write_alone(store, phases.end_recovery)
         return read_status(spec.name, store)
 
 
 def _state_id(store: Store) -> str:
-    (row,) = store.read("meta", [IDENTITY])
-    return decode_identity(row).state_id if row else ""
+    identity = stored_identity(store)
+    return identity.state_id if identity else ""
+
+
+def _skip_to(position: int, tx: Transaction) -> None:
+    tx.skipped_positions = max(position - tx.position, 0)
 
 
 def _require_loss(store: Store, published: Published) -> None:
@@ -100,11 +104,10 @@ def _require_loss(store: Store, published: Published) -> None:
         published.check(store, _state_id(store))
     except StateError:
         return
-    fenced, begun = store.read("meta", [REBUILDING, RECOVERY])
-    if fenced and begun:
-        return
-    if begun:
-        store.commit_alone(lambda: Commit({"meta": {RECOVERY: None}}))
+    if phases.is_recovering(store):
+        if phases.phase_of(store) is not phases.Phase.OPEN:
+            return
+        write_alone(store, phases.end_recovery)
     raise StateError(
         f"there is nothing to recover: the state at {store.address} has lost nothing that was "
         "published. If the output topics have lost events, give --force."
@@ -124,12 +127,17 @@ def _refill(
     for refusal in import_decisions(new, held)[1]:
         reporter.warn(f"the state held a decision that was never published: {refusal}")
     copy_records(old, new, reporter)
-    rows = (row for page in old.store.scan("meta") for row in page)
-    places = {key: row for key, row in rows if key.startswith((OFFSET_PREFIX, b"note "))}
-    new.store.commit_alone(lambda: Commit({"meta": places}))
+    new.writer.write_alone(partial(_copy_offsets, old.store))
     replay = Replay(connection, new, registry)
     replay.run(reporter)
     return replay
+
+
+def _copy_offsets(source: Store, tx: Transaction) -> None:
+    for page in source.scan("meta"):
+        for key, row in page:
+            if key.startswith((OFFSET_PREFIX, NOTE_PREFIX)):
+                tx.meta.write(key, row)
 
 
 def _numbered(told: dict[int, DecisionEvent], held: list[DecisionEvent]) -> list[DecisionEvent]:
@@ -166,13 +174,13 @@ def _check_complete(
         reporter.warn(problem)
 
 
-def _fence(store: Store, start: int) -> Commit:
-    if store.position() != start:
+def _fence(start: int, tx: Transaction) -> None:
+    if tx.position != start:
         raise StateError(
-            f"the state at {store.address} changed meanwhile. Stop the workers and whatever else "
-            "writes to it, and run `stream-dq recover` again."
+            f"the state at {tx.store.address} changed meanwhile. Stop the workers and whatever "
+            "else writes to it, and run `stream-dq recover` again."
         )
-    return Commit({"meta": {REBUILDING: _FENCED, RECOVERY: _FENCED}})
+    phases.begin_recovery(tx)
 
 
 def _replace(
@@ -183,15 +191,20 @@ def _replace(
     succession: Succession,
     position: int,
 ) -> None:
+    def keep(tx: Transaction) -> None:
+        for old_id, successor in history.successors.items():
+            tx.retired.write(old_id, successor)
+        for page in new.store.scan("rejects"):
+            for key, row in page:
+                tx.rejects.write(key, REJECTS.decode(row))
+
     store = old.store
-    retired = {id.encode(): pack(successor) for id, successor in history.successors.items()}
-    rejects = dict(row for rows in new.store.scan("rejects") for row in rows)
-    store.commit_alone(lambda: Commit({"retired": retired, "rejects": rejects}))
+    write_alone(store, keep)
     store.trim_outbox(store.position())
     # Compaction may have removed every trace of the highest ids. Each of them raised the position.
     used = history.highest_id + position
     store.reserve(CLUSTER_IDS, max(used - store.counters().get(CLUSTER_IDS, 0), 0))
-    meta: Meta = {PUBLISHING: b"yes", RECOVERY: json.encode(position)}
+    meta = {PUBLISHING: b"yes", **phases.recovered_rows(position)}
     news = Announcement(_unpublished(new, history, replay), {}, _counts(old, new, replay))
     hand_over(old, new, succession, news, meta)
 

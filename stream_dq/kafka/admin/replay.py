@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import islice
 from threading import Event
 
-from stream_dq.engine.commit.rows import decode_reject
+from stream_dq.engine.commit.rows import REJECTS
 from stream_dq.engine.engine import Engine
 from stream_dq.events import RejectEvent
 from stream_dq.kafka.connection import Connection
@@ -75,7 +75,7 @@ class Replay:
         items = self._processor.decode(batch)
         ends = {each: end for each, (_, end) in batch.spans.items()}
         applied = self._engine.apply(items, self._advance(ends))
-        rejects = [decode_reject(v) for topic, _, v in applied.events if topic == "rejects" and v]
+        rejects = [REJECTS.decode(v) for topic, _, v in applied.events if topic == "rejects" and v]
         refused = {(each.origin, each.partition, each.offset) for each in rejects}
         self.accounted.update(
             Ref(item.source, item.id)

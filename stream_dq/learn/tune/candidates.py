@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from stream_dq.engine.plan import MATCH
 from stream_dq.engine.stages.blocks import candidates_of
+from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.learn.tune.report import FullBlock, KeyFigures
 from stream_dq.learn.tune.result import Result
 from stream_dq.match.matcher import Scores
@@ -23,7 +24,9 @@ class Candidates:
     def __init__(self, result: Result) -> None:
         self._result, self._matcher = result, result.plan.matcher
         self.nodes = list(result.nodes.values())
-        self._profiles = [result.tx.profiles[node.id] for node in self.nodes]
+        profiles = result.tx.profiles(result.nodes)
+        self._profiles = [profiles[node.id] for node in self.nodes]
+        self._compared_profiles = compared_profiles(result.plan, result.tx, result.nodes)
         self._sides = [result.side(node) for node in self.nodes]
         self._rows = {node.id: row for row, node in enumerate(self.nodes)}
         self._slots = [
@@ -88,7 +91,7 @@ class Candidates:
         self._blocks[key] = len(used)
         return np.unique(np.array(codes, np.int64))
 
-    def _meetings(self, held: list[tuple[int, bytes]]) -> Iterator[list[bytes]]:
+    def _meetings(self, held: list[tuple[int, bytes]]) -> Iterator[Iterable[bytes]]:
         for start in range(0, len(held), _PROBES_AT_ONCE):
             probes = [(self._slots[row], [key]) for row, key in held[start:][:_PROBES_AT_ONCE]]
             yield from candidates_of(self._result.tx, probes)
@@ -101,5 +104,6 @@ class Candidates:
         ends = zip(
             np.array_split(self.left, pieces), np.array_split(self.right, pieces), strict=True
         )
-        parts = [self._matcher.score(self._profiles, left, right) for left, right in ends]
+        profiles = [self._compared_profiles[node.id] for node in self.nodes]
+        parts = [self._matcher.score(profiles, left, right) for left, right in ends]
         return Scores(*map(np.concatenate, zip(*parts, strict=True)))

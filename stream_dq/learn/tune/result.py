@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from stream_dq.cluster.graph import Cluster, Node, members_of
-from stream_dq.engine.commit.rows import decode_lookup, decode_review
+from stream_dq.engine.commit.rows import REVIEWS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.answers import inner_links
@@ -22,13 +22,12 @@ class Result:
         clusters = [cluster for page in scan_clusters(engine.store) for cluster in page]
         nodes = {node.id: node for cluster in clusters for node in cluster.nodes}
         self.nodes = dict(sorted(nodes.items()))
-        self.tx.read_nodes(self.nodes)
         self.records = sum(cluster.size for cluster in clusters)
         self.matches = Counter[int]()
         self._first_linked: dict[bytes, int] = {}
         self.groups = self._read_lookups() if self.plan.lookup else self._read_clusters(clusters)
         """The clusters or, in a look-up, each reference record with those that it serves best."""
-        reviews = [decode_review(row) for rows in engine.store.scan("reviews") for _, row in rows]
+        reviews = [REVIEWS.decode(row) for rows in engine.store.scan("reviews") for _, row in rows]
         self.clerical = Counter(self.plan.pass_names.index(each.pass_name) for each in reviews)
         self.refused = sum(each.reason != BETWEEN_CUTOFFS for each in reviews)
 
@@ -61,7 +60,7 @@ class Result:
 
     def _read_lookups(self) -> list[list[StoredRecord]]:
         groups = {node.id: list(node.members) for node in self.nodes.values()}
-        for node, lookup in self.tx.read("lookups", self.nodes, decode_lookup).items():
+        for node, lookup in self.tx.lookups.read(self.nodes).items():
             for hit in lookup.hits:
                 matched = hit.role != "clerical"
                 self._link([node, hit.node] if matched else [node], hit.pass_index, matched)

@@ -5,7 +5,6 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, Struct
 
 from stream_dq.engine import views
-from stream_dq.engine.commit.rows import decision_key, decode_decision, decode_review
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.queries.finding import find_cluster
 from stream_dq.events import ClericalEvent, DecisionEvent
@@ -85,12 +84,12 @@ def _related(tx: Transaction, cluster_id: str) -> tuple[list[DecisionEvent], lis
     if (cluster := find_cluster(tx, cluster_id)) is None:
         return [], []
     numbers = {tag.decision for node in cluster.nodes for tag in node.members[0].tags}
-    newest = [decision_key(number) for number in sorted(numbers, reverse=True)[:MAX_RELATED]]
+    newest = sorted(numbers, reverse=True)[:MAX_RELATED]
     inside = {node.id for node in cluster.nodes}
     leaving = [link for link in cluster.links if not inside.issuperset((link.left, link.right))]
     leaving.sort(key=lambda link: -link.weight)
-    pairs = [link.left + link.right for link in leaving[:MAX_RELATED]]
+    pairs = [(link.left, link.right) for link in leaving[:MAX_RELATED]]
     return (
-        list(tx.read("decisions", newest, decode_decision).values()),
-        list(tx.read("reviews", pairs, decode_review).values()),
+        list(tx.decisions.read(newest).values()),
+        list(tx.reviews.read(pairs).values()),
     )

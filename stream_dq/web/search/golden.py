@@ -13,7 +13,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, msgpack
 from msgspec.structs import replace
 
-from stream_dq.engine.commit.rows import decode_cluster
+from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.errors import InputError, did_you_mean
@@ -132,7 +132,7 @@ class GoldenSearch:
     def _hit(self, row: bytes | None) -> Hit | None:
         if row is None:
             return None
-        cluster = decode_cluster(row)
+        cluster = CLUSTERS.decode(row)
         golden = golden_of(self._plan, cluster)
         hit = Hit(golden.cluster_id, golden.size, golden.values, None)
         if self._filter and not self._filter.accepts(self._named(hit)):

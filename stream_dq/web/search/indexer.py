@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from threading import Event
 
-from stream_dq.engine.commit.rows import decode_cluster
+from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.standardize.nicknames import name_roots
@@ -70,7 +70,7 @@ class Indexer:
             if row is None:
                 gone.add(int(key[1:]))
             else:
-                cluster = decode_cluster(row)
+                cluster = CLUSTERS.decode(row)
                 values = searched_values(cluster, golden_of(self._plan, cluster))
                 words[int(key[1:])] = words_of(values)
         self.index.update(words, gone)

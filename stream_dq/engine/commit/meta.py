@@ -1,0 +1,91 @@
+"""What a state says about itself: the spec and the release that made it, and its flags."""
+
+import secrets
+from hashlib import blake2b
+
+from msgspec import Struct, json, to_builtins
+from msgspec.structs import replace
+
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.errors import StateError
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.record import VERSION
+from stream_dq.store.base import FORMAT_VERSION, Commit, Store
+
+IDENTITY = b"identity"
+SPEC = b"spec"
+PUBLISHING = b"publishing"
+"""There from when a worker first starts. Events go to the outbox from then on."""
+REBUILDING = b"rebuilding"
+"""There while a migration holds other writers off. migration/phases.py has its values."""
+COMMON = b"common"
+NOTE_PREFIX = b"note "
+
+
+class Identity(Struct):
+    state_id: str
+    fingerprint: str
+    standardizers: int
+    format: int = 1
+
+    @property
+    def is_current(self) -> bool:
+        """Whether this release would store the same rows for the same records."""
+        return (self.standardizers, self.format) == (VERSION, FORMAT_VERSION)
+
+
+class CommonCounts(Struct):
+    """Written whenever a value becomes common or ceases to be, which restarts others' batches."""
+
+    edition: str = ""
+    """Random, and different each time."""
+    by_field: dict[str, int] = {}
+
+
+decode_identity = json.Decoder(Identity).decode
+_decode_counts = json.Decoder(CommonCounts).decode
+
+
+def common_counts(tx: Transaction) -> CommonCounts:
+    row = tx.meta.get(COMMON)
+    return _decode_counts(row) if row else CommonCounts()
+
+
+def fingerprint(spec: Spec) -> str:
+    """Comments, spacing and line ends do not count. The order of fields and passes does."""
+    content = to_builtins(replace(spec, path=""))
+    content["files"] = {name: text.splitlines() for name, text in sorted(spec.files.items())}
+    return blake2b(json.encode(content), digest_size=12).hexdigest()
+
+
+def identity_rows(spec: Spec, state_id: str) -> dict[bytes, bytes]:
+    identity = Identity(state_id, fingerprint(spec), VERSION, FORMAT_VERSION)
+    return {IDENTITY: json.encode(identity), SPEC: json.encode(replace(spec, path=""))}
+
+
+def stored_identity(store: Store) -> Identity | None:
+    (row,) = store.read("meta", [IDENTITY])
+    return decode_identity(row) if row else None
+
+
+def stored_spec(store: Store) -> Spec:
+    (row,) = store.read("meta", [SPEC])
+    if row is None:
+        raise StateError(f"the state at {store.address} is empty.")
+    return json.decode(row, type=Spec)
+
+
+def claim_state(store: Store, spec: Spec) -> Identity:
+    """The state's identity, after checking it against `spec` or, in a new state, writing it."""
+    while (identity := stored_identity(store)) is None:
+        with store.exclusive():
+            if store.position() == 0:
+                store.commit(0, Commit({"meta": identity_rows(spec, secrets.token_hex(8))}))
+            elif stored_identity(store) is None:
+                raise StateError(f"part of the state at {store.address} is gone. Restore a backup.")
+    if identity.fingerprint != fingerprint(spec):
+        raise StateError(
+            f'the state "{spec.name}" at {store.address} was made with another spec. Use that '
+            "spec, or move the state to this one with `stream-dq rebuild`."
+        )
+    return identity

@@ -1,0 +1,87 @@
+"""One table as a transaction sees it: typed, with its own writes showing."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Generic, cast
+
+from stream_dq.engine.commit.rows import Key, Schema, Value
+from stream_dq.store.base import Store
+
+
+class TornReadError(LookupError):
+    """Two reads disagree, because another writer committed between them."""
+
+
+class TableView(Generic[Key, Value]):
+    """A row is fetched once and then kept, so callers must not change what they are given."""
+
+    def __init__(self, schema: Schema[Key, Value], store: Store) -> None:
+        self.schema, self._store = schema, store
+        self.written: dict[Key, Value | None] = {}
+        self.write = self.written.__setitem__
+        """Writing None deletes the row."""
+        self._fetched: dict[Key, Value | None] = {}
+        self._askers: list[Mapping[bytes, Sequence[Key]]] = []
+
+    def read(self, keys: Collection[Key]) -> dict[Key, Value]:
+        """Those of the rows that exist."""
+        fetched, written = self._fetched, self.written
+        if missing := list({k: None for k in keys if k not in fetched and k not in written}):
+            self.take(missing, self._store.read(self.schema.name, self.stored_keys(missing)))
+        return {
+            key: row
+            for key in keys
+            if (row := written[key] if key in written else fetched[key]) is not None
+        }
+
+    def get(self, key: Key) -> Value | None:
+        return self.read([key]).get(key)
+
+    def read_for(self, askers: Mapping[bytes, Sequence[Key]]) -> dict[Key, Value]:
+        """Read rows on behalf of keys that they do not mention, as a look-up reads blocks."""
+        self._askers.append(askers)
+        return self.read({key: None for keys in askers.values() for key in keys})
+
+    def forget(self, keys: Iterable[Key]) -> None:
+        """So that the next read fetches them again."""
+        for key in keys:
+            self._fetched.pop(key, None)
+
+    def take(self, keys: Sequence[Key], rows: Sequence[bytes | None]) -> None:
+        """Keep rows as the store gave them."""
+        decode = self.schema.decode
+        decoded = [None if row is None else decode(row) for row in rows]
+        self._fetched.update(zip(keys, decoded, strict=True))
+
+    def scan(self) -> Iterator[list[Value]]:
+        """Every stored row, a page at a time. It is no snapshot, and nothing depends on it."""
+        for rows in self._store.scan(self.schema.name):
+            yield [self.schema.decode(row) for _, row in rows]
+
+    def stored_keys(self, keys: Iterable[Key]) -> list[bytes]:
+        stored_key = self.schema.stored_key
+        return list(map(stored_key, keys) if stored_key else cast(Iterable[bytes], keys))
+
+    def keys_read(self) -> list[bytes]:
+        return self.stored_keys(self._fetched)
+
+    def encoded(self) -> dict[bytes, bytes | None]:
+        encode = self.schema.encode
+        rows = [None if row is None else encode(row) for row in self.written.values()]
+        return dict(zip(self.stored_keys(self.written), rows, strict=True))
+
+    def dependencies(self) -> Iterator[Sequence[bytes]]:
+        """Sets of keys that depend on each other: each row's, with those that it mentions."""
+        for askers in self._askers:
+            yield from ([asker, *self.stored_keys(keys)] for asker, keys in askers.items())
+        if (mentions := self.schema.mentions) is None:
+            return
+        if self.schema.is_list:
+            for stored, (key, row) in zip(
+                self.stored_keys(self.written), self.written.items(), strict=True
+            ):
+                before = mentions(key, self._fetched.get(key))
+                yield [stored, *set(before).symmetric_difference(mentions(key, row))]
+            return
+        for rows in (self._fetched, self.written):
+            for stored, (key, row) in zip(self.stored_keys(rows), rows.items(), strict=True):
+                yield [stored, *mentions(key, row)]

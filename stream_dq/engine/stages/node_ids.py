@@ -1,0 +1,27 @@
+"""A node's id: a hash of its profile, one of its source and, unless shared, one of its record."""
+
+from functools import lru_cache
+from hashlib import blake2b
+
+from stream_dq.records import Profile
+from stream_dq.store.base import pack
+
+_PROFILE_BYTES, _SOURCE_BYTES, _RECORD_BYTES = 9, 3, 8
+
+
+def shared_node_id(profile: Profile, source: str) -> bytes:
+    return blake2b(pack(profile), digest_size=_PROFILE_BYTES).digest() + source_hash(source)
+
+
+def own_node_id(shared_id: bytes, record_id: str) -> bytes:
+    return shared_id + blake2b(record_id.encode(), digest_size=_RECORD_BYTES).digest()
+
+
+@lru_cache(maxsize=1024)
+def source_hash(source: str) -> bytes:
+    return blake2b(source.encode(), digest_size=_SOURCE_BYTES).digest()
+
+
+def source_hash_of(node_id: bytes) -> bytes:
+    """So that a pair within a duplicate-free source is passed over without reading anything."""
+    return node_id[_PROFILE_BYTES : _PROFILE_BYTES + _SOURCE_BYTES]

@@ -1,0 +1,164 @@
+"""Values that are meant to point at one entity, and how to tell when many entities hold one.
+
+A shop's own e-mail address, typed in for every customer, says nothing about who a customer is.
+Such a value is *common*, and pairs are compared as if it were blank.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from functools import lru_cache, reduce
+from typing import NamedTuple
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import OSA
+from xxhash import xxh3_64_digest
+
+from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.match.language import quote
+from stream_dq.match.matcher import Matcher
+from stream_dq.match.roles import is_middle_name, matched_fields
+from stream_dq.records import ITEM, Profile
+from stream_dq.spec.fields import Field
+from stream_dq.spec.model import Spec
+
+WATCHED_TYPES = {"email", "phone", "identifier", "tax_id", "company_number", "website"}
+_NAME_PARTS = {
+    "given_name": ("",),
+    "surname": ("",),
+    "firm": ("",),
+    "name": ("", ".given", ".surname", ".firm"),
+}
+_SLIPS, _PERCENT_ALIKE = 2, 70
+"""Two spellings within this many edits, or this alike, may be of one name."""
+
+Name = tuple[str, ...]
+
+
+class _Watched(NamedTuple):
+    field: str
+    places: list[int]
+    """Where the field's parts stand in a profile."""
+    value_places: list[int]
+    """Those that make its value: the main form or, if that is not compared, all of them."""
+    prefix: str
+    """A value's key is the hash of this and the value."""
+    is_blocking_key: bool
+
+
+class WatchedValues:
+    """A value's holders are listed in the block of its key, which may be a blocking key too."""
+
+    def __init__(self, spec: Spec, matcher: Matcher) -> None:
+        fields, parts = matched_fields(spec), matcher.parts
+        self.limit = spec.match.common_limit
+        names = _watched_fields(spec, matcher) if self.limit else []
+        self._name_places = [
+            parts.index(name + part)
+            for name, field in fields.items()
+            for part in _NAME_PARTS.get(field.type, ())
+            if name + part in parts
+            and name not in names
+            and not (field.type == "given_name" and is_middle_name(name))
+        ]
+        if names and spec.match.common_fields and not self._name_places:
+            raise SpecError(
+                "match.common_fields needs a compared name or firm, by which to count entities."
+            )
+        passes = [each for each in matcher.settings.passes if each.enabled]
+        keys = list(dict.fromkeys(key for each in passes for key in each.keys))
+        self._watched = [_watch(n, fields, parts, keys) for n in names if self._name_places]
+        self._unkeyed = [each for each in self._watched if not each.is_blocking_key]
+        self.fields = [each.field for each in self._watched]
+        self.needs_own_keys = bool(self._unkeyed)
+
+    def values(self, profile: Profile) -> dict[bytes, tuple[str, str]]:
+        """By key, each watched value after its field."""
+        return {
+            _key(each, value): (each.field, value)
+            for each in self._watched
+            for value in _values(each, profile)
+            if value
+        }
+
+    def own_keys(self, profile: Profile) -> list[bytes]:
+        """The keys that are no blocking keys. Their blocks only count, and make no candidates."""
+        keys = [_key(each, v) for each in self._unkeyed for v in _values(each, profile) if v]
+        return list(dict.fromkeys(keys))
+
+    def without(self, profile: Profile, common: Set[bytes]) -> Profile:
+        """The profile with every part of the values that have these keys left blank."""
+        cells = list(profile)
+        for each in self._watched:
+            kept = [_key(each, value) not in common for value in _values(each, profile)]
+            for place in () if all(kept) else each.places:
+                items = zip(profile[place].split(ITEM), kept, strict=False)
+                cells[place] = ITEM.join([item for item, is_kept in items if is_kept])
+        return tuple(cells)
+
+    def is_common(self, holders: Iterable[Profile]) -> bool:
+        """Whether more entities than the limit hold a value. It stops reading once it knows.
+
+        A holder is another entity if its name is unlike that of each entity so far. So one customer
+        counts once, however often they are sent and however they are spelt.
+        """
+        entities: list[Name] = []
+        seen: set[Name] = set()
+        for profile in holders:
+            name = tuple([profile[place] for place in self._name_places])
+            if name not in seen and any(name):
+                seen.add(name)
+                if all(any(map(_differ, name, other)) for other in entities):
+                    entities.append(name)
+                    if len(entities) > self.limit:
+                        return True
+        return False
+
+
+def _watched_fields(spec: Spec, matcher: Matcher) -> list[str]:
+    compared = {p if p in spec.fields else p.rpartition(".")[0] for p in matcher.parts}
+    if spec.match.common_fields is not None:
+        for name in spec.match.common_fields:
+            if name not in compared:
+                hint = did_you_mean(name, sorted(compared))
+                raise SpecError(f'match.common_fields: "{name}" is not a compared field. {hint}')
+        return list(dict.fromkeys(spec.match.common_fields))
+    # Rules weigh no evidence: they say outright what makes a match.
+    if all(each.rules for each in matcher.settings.passes if each.enabled):
+        return []
+    fields = matched_fields(spec).items()
+    return [name for name, f in fields if f.type in WATCHED_TYPES and name in matcher.parts]
+
+
+def _watch(
+    name: str, fields: Mapping[str, Field], parts: Sequence[str], keys: list[str]
+) -> _Watched:
+    own = [p for p in parts if p == name or (p not in fields and p.rpartition(".")[0] == name)]
+    places = [parts.index(part) for part in own]
+    if name not in parts:
+        return _Watched(name, places, places, name, False)
+    # A phone number is the same value in whichever phone field it stands.
+    is_phone = fields[name].type == "phone"
+    group = [n for n, field in fields.items() if field.type == "phone"] if is_phone else [name]
+    key = reduce("each({}, {})".format, map(quote, group))
+    is_key = key in keys and not any(fields[each].several for each in group)
+    prefix = str(keys.index(key)) if is_key else f"value of {group[0]}"
+    return _Watched(name, places, [parts.index(name)], prefix, is_key)
+
+
+def _values(watched: _Watched, profile: Profile) -> Sequence[str] | Iterator[str]:
+    """One for each of a field's several values, blank ones included."""
+    if len(watched.value_places) == 1:
+        return profile[watched.value_places[0]].split(ITEM)
+    parts = [profile[place].split(ITEM) for place in watched.value_places]
+    return (" ".join(filter(None, item)) for item in zip(*parts, strict=False))
+
+
+def _key(watched: _Watched, value: str) -> bytes:
+    """As match/keys.py hashes a key of one value."""
+    return xxh3_64_digest(f"{watched.prefix}\x1f{value}".encode())
+
+
+@lru_cache(maxsize=1 << 14)
+def _differ(one: str, other: str) -> bool:
+    if not one or not other or OSA.distance(one, other, score_cutoff=_SLIPS) <= _SLIPS:
+        return False
+    return max(fuzz.ratio(one, other), fuzz.token_sort_ratio(one, other)) < _PERCENT_ALIKE

@@ -1,0 +1,73 @@
+"""A shop's own e-mail address and phone, given for every customer, must not join strangers."""
+
+from random import Random
+
+import pytest
+
+from stream_dq import Resolver
+from stream_dq.engine.engine import Engine
+from stream_dq.learn.infer import train_spec
+from stream_dq.records import Change
+from stream_dq.spec.loading import load_spec
+from tests.scenarios import crowds
+
+SHOP = {"email": "front.desk@larkspur-hardware.com", "phone": crowds.PHONE}
+
+
+@pytest.fixture(scope="module", params=["untrained", "trained"])
+def spec(request, tmp_path_factory):
+    """Training sees no common value."""
+    path = tmp_path_factory.mktemp("common") / "dq.toml"
+    path.write_text(crowds.PEOPLE_SPEC)
+    if request.param == "trained":
+        path.write_text(f'{crowds.PEOPLE_SPEC}\n[match]\ntrained = "dq.trained.json"\n')
+        train_spec(changes(crowds.customers(2000, seed=2)), path)
+    return path
+
+
+def changes(records):
+    return [Change("records", f"r{n}", fields) for n, fields in enumerate(records)]
+
+
+def count_clusters(spec, sent, batch_size):
+    with Engine.open(load_spec(spec), None) as engine:
+        for at in range(0, len(sent), batch_size):
+            engine.apply(sent[at : at + batch_size])
+        return engine.status().clusters
+
+
+def test_strangers_stay_as_far_apart_as_without_the_shops_values(spec):
+    people = crowds.strangers(3000)
+    without = count_clusters(spec, changes([p | dict.fromkeys(SHOP, "") for p in people]), 3000)
+    sent = changes([each | SHOP for each in people])
+    assert count_clusters(spec, sent, 3000) == without > 2980
+    Random(1).shuffle(sent)
+    assert count_clusters(spec, sent, 20) == without
+
+
+def test_a_customers_own_address_counts_however_often_it_is_sent(spec):
+    own = {"last_name": "Quillon", "email": "m.quillon@fastmail.com"}
+    spellings = ["Margaret", "Margret", "Maggie", "M"]
+    sent = [
+        own | {"first_name": spellings[n % 4], "street": f"{n % 200} Elm St"} for n in range(5000)
+    ]
+    with Resolver(spec) as resolver:
+        resolver._engine.apply(changes(sent))
+        assert resolver.status().common_values == {}
+        assert resolver.explain(("records", "r0"), ("records", "r1")).pair.weights["email"] > 5
+
+
+def test_status_and_explanations_name_a_value_while_it_is_common(spec):
+    people = crowds.strangers(40)
+    with Resolver(spec) as resolver:
+        for n, fields in enumerate(people):
+            resolver.upsert("records", n, fields | {"email": SHOP["email"]})
+        assert resolver.status().common_values == {"email": 1}
+        (named,) = resolver.status().common_examples
+        explained = resolver.explain(("records", "0"), ("records", "1"))
+        assert explained.common_values == [named] and SHOP["email"] in explained.summary
+        assert explained.pair.weights["email"] == 0
+        for n in range(20, 40):
+            resolver.delete("records", n)
+        assert resolver.status().common_values == {}
+        assert resolver.explain(("records", "0"), ("records", "1")).pair.weights["email"] > 0
