@@ -5,7 +5,9 @@ from random import Random
 import pytest
 
 from stream_dq import Resolver
+from stream_dq.cluster.graph import members_of
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.learn.infer import train_spec
 from stream_dq.records import Change
 from stream_dq.spec.loading import load_spec
@@ -29,20 +31,22 @@ def changes(records):
     return [Change("records", f"r{n}", fields) for n, fields in enumerate(records)]
 
 
-def count_clusters(spec, sent, batch_size):
+def clusters_of(spec, sent, batch_size):
     with Engine.open(load_spec(spec), None) as engine:
         for at in range(0, len(sent), batch_size):
             engine.apply(sent[at : at + batch_size])
-        return engine.status().clusters
+        pages = scan_clusters(engine.store)
+        return {frozenset(m.id for m in members_of(c.nodes)) for page in pages for c in page}
 
 
-def test_strangers_stay_as_far_apart_as_without_the_shops_values(spec):
-    people = crowds.strangers(3000)
-    without = count_clusters(spec, changes([p | dict.fromkeys(SHOP, "") for p in people]), 3000)
-    sent = changes([each | SHOP for each in people])
-    assert count_clusters(spec, sent, 3000) == without > 2980
+def test_strangers_with_the_shops_values_stay_apart_in_any_order(spec):
+    # Namesakes are left out: they may match whatever their phones.
+    people = {(each["first_name"], each["last_name"]): each for each in crowds.strangers(1000)}
+    sent = changes([each | SHOP for each in people.values()])
+    at_once = clusters_of(spec, sent, len(sent))
+    assert len(at_once) >= len(sent) - 1
     Random(1).shuffle(sent)
-    assert count_clusters(spec, sent, 20) == without
+    assert clusters_of(spec, sent, 20) == at_once
 
 
 def test_a_customers_own_address_counts_however_often_it_is_sent(spec):
