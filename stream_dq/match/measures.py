@@ -236,6 +236,7 @@ MEASURES = {
     "swapped": Measure(swapped, reads=2, needs=2),
     "respelled": Measure(names.respelled),
     "another_name": Measure(names.another_name),
+    "one_person": Measure(names.one_person),
     "another_compound": Measure(names.another_compound),
     "same_characters": Measure(names.same_characters),
     "other_script": Measure(names.other_script),

@@ -18,6 +18,7 @@ _SPELLINGS = {"KS": "X", "KH": "H", "PH": "F", "W": "V", "OU": "U", "OO": "U", "
 _SPELLINGS |= {"J": "I", "Y": "I", "MOH": "MUH", "-": ""}
 _SPELLING = re.compile("|".join(_SPELLINGS))
 _SILENT = re.compile(r"(.)(?=\1)|^I(?=E)|E(?=R$)|(?<=M)[AE](?=D$)")
+_DIGIT = re.compile(r"\d")
 _SCRIPTS = [re.compile(f"[{letters}]") for letters in (HAN, HANGUL)]
 
 
@@ -33,6 +34,23 @@ def another_name(left: str, right: str) -> bool:
     if "" in genders and _his_and_hers(left, right):
         return True
     return JaroWinkler.similarity(left, right) < 0.75 and _roots(left).isdisjoint(_roots(right))
+
+
+def one_person(left: str, right: str) -> bool:
+    """False for relatives, each written as "F MARIA LUCETTI|tax id|date of birth"."""
+    if left[0] == right[0]:
+        return True
+    (ours, *our_rest), (theirs, *their_rest) = (re.split("[ |]", x)[1:] for x in (left, right))
+    if not another_name(ours, theirs) or ours in their_rest or theirs in our_rest:
+        return True
+    shared = [each for each in our_rest if each in their_rest and _DIGIT.search(each)]
+    # Twins share a birthday, but a name that is nothing alike may just be wrong.
+    return any("-" not in each or ours[:2] != theirs[:2] for each in shared)
+
+
+def without_umlauts(name: str) -> str:
+    """MUELLER is MULLER, as Müller is. Samuel loses a letter too, so this is no standard form."""
+    return name.replace("AE", "A").replace("OE", "O").replace("UE", "U")
 
 
 def _his_and_hers(left: str, right: str) -> bool:

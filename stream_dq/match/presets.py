@@ -33,6 +33,7 @@ _BY_TYPE: dict[str, Callable[[str], Comparison]] = {
     "amount": priors.amount,
     "category": priors.category,
 }
+_EACH = "each({}, {})".format
 _MUST_AGREE = {
     "tax_id": "edits <= 2",
     "suffix": "exact",
@@ -68,7 +69,8 @@ def preset_matching(
             name: _constraint(role, comparisons[name].value)
             for name, role in role_of.items()
             if role in _MUST_AGREE
-        },
+        }
+        | dict(_between_relatives(roles, role_of)),
         passes=(Pass("main", _keys(roles, found, blocking)),),
     )
 
@@ -77,6 +79,24 @@ def _constraint(role: str, value: str) -> Constraint:
     if role == "company_number":  # HRA 41127 is not HRB 41127.
         value = f"either({value}.register + {value}, {value})"
     return Constraint(value, _MUST_AGREE[role])
+
+
+def _between_relatives(
+    roles: Roles, role_of: Mapping[str, str]
+) -> Iterator[tuple[str, Constraint]]:
+    """Weights keep Mario from Maria, but only a constraint stops "M. Lucetti" from joining both."""
+    for name, role in role_of.items():
+        if role == "given" and roles.surname:
+            details = [
+                f"compact({roles.surname})",
+                *roles.values("tax_id")[:1],
+                *roles.values("date")[:1],
+            ]
+            person = [roles.likely_gender(), f"compact({roles.given})", reduce(_EACH, details)]
+            yield name, Constraint(" + ".join(person), "one_person")
+        elif role == "title":
+            stated = f"either({roles.gender} + {roles.title}, {roles.title})"
+            yield name, Constraint(stated if roles.gender else roles.title, "any_within")
 
 
 def comparisons_by_role(roles: Roles) -> Iterator[tuple[str, str, Comparison]]:
@@ -179,7 +199,7 @@ def _keys(
     full_name = [f"unordered({roles.given}, {roles.surname})"] * (len(of("given", "surname")) == 2)
     tight = [
         *of("tax_id", "identifier", "email", "firm", "website", "company_number", "product_code"),
-        *(reduce("each({}, {})".format, roles.values("phone")) for _ in of("phone")),
+        *(reduce(_EACH, roles.values("phone")) for _ in of("phone")),
         *joined(house, cut(f"first(either({roles.address}.street, {{}}), 3)", "address")),
         *joined(sound, of("date")),
         *full_name,

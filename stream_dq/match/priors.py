@@ -93,7 +93,7 @@ def surname(roles: Roles) -> Comparison:
     return comparison(
         roles.surname,
         ("exact", 0.85, 0.001, 1),
-        (f"exact({root}) or exact(compact({roles.surname}))", 0.005, 1e-5, 0.7),
+        (f"exact({root}) or exact(without_umlauts(compact({roles.surname})))", 0.005, 1e-5, 0.7),
         ("edits <= 1", 0.065, 0.0004, 0.7),
         (f"partial({root}){one_of_two}", 0.012, 0.0003, 0.5),
         (f"prefix >= 4 and similarity({root}) < 0.5", 0.0005, 0.001),
@@ -146,7 +146,7 @@ def firm(value: str) -> Comparison:
     return comparison(
         value,
         ("exact", 0.55, 2e-5, 1),
-        (f"exact(compact(in_digits({value})))", 0.01, 5e-7),
+        (f"exact(without_umlauts(compact(in_digits({value}))))", 0.01, 5e-7),
         ("words >= 0.99", 0.03, 1.5e-6),
         ("similarity >= 0.88 or words >= 0.9", 0.16, 2e-5),
         ("acronym or abbreviation", 0.04, 2e-5),

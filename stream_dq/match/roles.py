@@ -45,6 +45,7 @@ class Roles:
         self.script = self._script(givens)
         title = self._of_given(givens, "title")
         self.title = title and f"title_gender({title}, {self.given})"
+        self._named_gender = self._of_given(givens, "gender")  # It heeds the spec's own table.
         self.kind = "" if givens or self.names("firm") else self._first("name", "kind")
         self.firm = _either([self._first("firm"), "" if givens else self._first("name", "firm")])
         self.serial = self.firm and f"serials({self.firm})"
@@ -81,7 +82,7 @@ class Roles:
 
     def likely_gender(self) -> str:
         """From the gender field, or else from the title, or else from the given name."""
-        return _either([self.gender, self.title, f"name_gender({self.given})"])
+        return _either([self.gender, self.title, self._named_gender, f"name_gender({self.given})"])
 
     def _of_given(self, givens: list[str], part: str) -> str:
         return _either([*(f"{each}.{part}" for each in givens[:1]), self._first("name", part)])

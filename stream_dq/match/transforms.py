@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jellyfish
 
 from stream_dq.match.measures import items
+from stream_dq.match.names import without_umlauts
 from stream_dq.match.serials import in_digits, serials
 from stream_dq.match.variants import colours, numbers, sizes
 from stream_dq.standardize.genders import name_gender, titled_gender
@@ -97,6 +98,7 @@ TRANSFORMS = {
     "sizes": Transform(sizes),
     "colours": Transform(colours),
     "numbers": Transform(numbers),
+    "without_umlauts": Transform(_remember(without_umlauts)),
     "in_digits": Transform(_remember(in_digits)),
     "serials": Transform(_remember(serials)),
     "name_gender": Transform(_remember(name_gender)),

@@ -3,6 +3,7 @@
 import re
 
 from stream_dq.standardize.base import FieldType, Shortcut, Standard
+from stream_dq.standardize.placeholders import Placeholders
 
 _PLAIN = re.compile(
     r"([a-z0-9_+-]+(?:\.[a-z0-9_+-]+)*)@((?:[a-z0-9]+(?:-[a-z0-9]+)*\.)+(com|org|net|edu|[a-z]{2}))"
@@ -18,6 +19,7 @@ _ALWAYS_NOBODY = re.compile(r"none|n/a|null|unknown|nobody|declined|refused|(?:n
 
 class Email(FieldType):
     parts = ("user", "domain", "tld")
+    placeholders = Placeholders("contact")
     repeats = False
 
     def shortcut(self) -> Shortcut:

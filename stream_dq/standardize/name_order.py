@@ -12,6 +12,11 @@ TWO_SURNAMES |= {"DO", "GT", "HN", "NI", "PA", "SV", "PR", "AD", "AO", "MZ"}
 """The countries where people have a surname from each parent."""
 
 _LISTS_BY_SURNAME = {"FR", "BE", "LU", "CH", "IT", "NL", "DE", "AT", "ES", "PT"}
+_LEADING_SURNAMES = {"NGUYEN", "TRAN", "PHAM", "HUYNH", "TRUONG", "BUI", "NGO", "ZHANG", "WANG"}
+_LEADING_SURNAMES |= {"ZHAO", "ZHOU", "HUANG", "LIU", "ZHU", "XU", "GUO", "ZHENG", "CHOI"}
+"""These are hardly ever given names, and are written first at home."""
+_KOREAN_SURNAMES = {"KIM", "LEE", "PARK", "JUNG", "KANG", "CHO", "YOON", "JANG", "LIM", "HAN"}
+_TWO_SYLLABLES = re.compile(r"[A-Z][a-z]{1,5}-[a-z]{1,5}")
 _COMMA = Token(",", ",", ",", ",")
 _PLAIN = re.compile(r"T*([WLAEI]+)[GQ]*")
 _WORD = re.compile(r"L*[WAEI]|L+")
@@ -104,6 +109,10 @@ def _leading_surname(name: list[Token], country: str) -> int:
     first, last = name[0], name[-1]
     if len(name) < 2 or last.kind != "W":
         return 0
+    if first.word in _LEADING_SURNAMES and last.word not in _LEADING_SURNAMES:
+        return int(len(name) <= 4 and name[1].kind != "I")
+    if first.word in _KOREAN_SURNAMES and len(name) == 2 and _TWO_SYLLABLES.fullmatch(last.raw):
+        return 1
     if first.raw.isupper() and not last.raw.isupper():
         size = next(place for place, token in enumerate(name) if not token.raw.isupper())
         surname, given = name[size - 1], name[size].word.partition("-")[0]

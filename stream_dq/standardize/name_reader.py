@@ -23,7 +23,8 @@ Pieces = dict[str, str]
 _BREAKS = re.compile("[ -]")
 _LINKS = {"Y", "E", "I", "DO", "T"}
 """Particles only inside a longer name."""
-_PARENT_OF = {"ABU", "ABOU", "UMM"}
+_LEADING_PARTICLES = {"ABU", "ABOU", "UMM", "VAN"}
+"""As in Abu Bakr, and the Vietnamese Van Binh."""
 _COLUMN_PATTERNS = {
     role: Patterns([built_in(f"{role}_patterns.txt")]) for role in ("given", "surname")
 }
@@ -118,7 +119,7 @@ class NameReader:
 
     def _leads(self, word: str) -> bool:
         """Whether so many given names start with this word that it tells none of them apart."""
-        return self.rules.lexicon.kind_of(word) in "PH" or word in _PARENT_OF
+        return self.rules.lexicon.kind_of(word) in "PH" or word in _LEADING_PARTICLES
 
     def _firm(self, text: str, pattern: str) -> Standard:
         standard = read_firm(text, rule_set("firm", self._spec))

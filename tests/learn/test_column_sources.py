@@ -248,3 +248,11 @@ def test_a_source_in_which_two_countries_tie_gets_neither():
 def test_a_column_of_boxes_joins_its_address(box):
     rows = [row | {"po_box": box.format(at + 7)} for at, row in enumerate(PEOPLE[::3])]
     assert layout_of(source("crm", rows)).fields["address"].columns["po_box"] == "po_box"
+
+
+def test_a_flats_letter_is_no_country_and_a_street_may_be_one_word():
+    header = ["Achternaam", "Straat", "Huisnummer", "Toevoeging", "Postcode"]
+    rows = [["Berg", "Rokin", "12", "A", "1012 KS"], ["Smit", "Spui", "3", "D", "1012 WX"]]
+    layout = layout_of(source("crm", [dict(zip(header, row, strict=True)) for row in rows]))
+    assert set(layout.fields["address"].columns) == {"street", "number", "unit", "postcode"}
+    assert layout.sources["crm"].country == "NL"

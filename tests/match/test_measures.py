@@ -28,6 +28,7 @@ CASES = [
     ("swapped(v, w)", "text", ("ann|reed", "reed|anne"), ("ann|reed", "reed|paul")),
     ("crossed(v, w)", "text", ("ann|reed", "reed|"), ("ann|reed", "ann|reed")),
     ("respelled(v)", "given_name", ("Mohamed", "Muhammad"), ("Mohamed", "Mahmoud")),
+    ("one_person(v)", "text", ("F Maria Vole", "M Marai Vole"), ("F Maria Vole", "M Mario Vole")),
     ("another_name(v)", "given_name", ("Mario", "Maria"), ("Marai", "Maria")),
     (
         "another_compound(v.compound)",

@@ -101,6 +101,10 @@ def test_the_script_of_two_columns_is_one_name():
         ("Vole Fund II", "Vole Fund Two 2019", None),
         ("Vole Fund II", "Vole Fund", None),
         ("Vole Fund II", "Vole Fund III", "different serial"),
+        ("Parque Solar Uno SL", "Parque Solar Dos SL", "different serial"),
+        ("Éoliennes Vole Deux", "Eoliennes Vole II", None),
+        ("Solare Prima SpA", "Solare Seconda SpA", "different serial"),
+        ("Vole PV3 LLC", "Vole PV4 LLC", "different serial"),
         ("Vole Series A LLC", "Vole Series B LLC", "different serial"),
     ],
 )
@@ -108,3 +112,42 @@ def test_constraints_on_firms(left, right, conflict):
     rig = Rig(fields(firm="firm", number="company_number"))
     marks = [set(rig.matcher.marks(rig.profile(each))) for each in (left, right)]
     assert rig.matcher.conflict(*marks) == conflict
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("Mario Lucetti", "Maria Lucetti", "M. Lucetti"),
+        ("Glenn Vole", "Ruth Vole", "Vole"),
+        ("Mr J Vole", "Mrs J Vole", "J Vole"),
+        ("DE LA TOUR Marc", "DE LA TOUR Marie", "M. de la Tour"),
+    ],
+)
+def test_a_record_that_fits_both_spouses_joins_only_one(names, tmp_path):
+    shared = {"address": HOME, "email": "home@example.com", "phone": "937-555-0141"}
+    records = [Change("crm", str(at), {"name": name} | shared) for at, name in enumerate(names)]
+    infer_spec(records, tmp_path / "dq.toml")
+    clusters = resolve(tmp_path / "dq.toml", records)
+    assert clusters["0"] != clusters["1"]
+    assert clusters["2"] in (clusters["0"], clusters["1"])
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "conflict"),
+    [
+        ("Mario|Vole||1980-03-04", "Maria|Vole||1980-03-04", "different first"),
+        ("Glenn|Vole||1980-03-04", "Ruth|Vole||1980-03-04", None),
+        ("Mario|Vole|536-22-8145", "Maria|Vole|536-22-8145", None),
+        ("Ruth|Glenn", "Glenn|Ruth", None),
+    ],
+)
+def test_the_constraint_on_relatives_forgives_what_their_weight_does(left, right, conflict):
+    rig = Rig(fields(first="given_name", last="surname", ssn="tax_id", born="date"))
+    marks = [set(rig.matcher.marks(rig.profile(each))) for each in (left, right)]
+    assert rig.matcher.conflict(*marks) == conflict
+
+
+def test_a_spelled_out_umlaut_is_no_slip():
+    rig = Rig(fields(last="surname"))
+    umlauts, slip = (rig.shares("Größmüller", each) for each in ("Groessmueller", "Grossmiller"))
+    assert umlauts["last"] > slip["last"]

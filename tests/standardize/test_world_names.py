@@ -209,6 +209,9 @@ def test_the_list_of_suffixes_needs_no_network(monkeypatch):
         ("US", "TJ Martin", "|TJ|MARTIN"),
         ("IT", "De Luca Giovanna", "|GIOVANNA|DE LUCA"),
         ("US", "De Andre James", "|DE|JAMES"),
+        ("US", "Nguyen Van Binh", "|VAN|NGUYEN"),
+        ("US", "Kim Min-jun", "|MIN-JUN|KIM"),
+        ("US", "Kim Hale-Cole", "|KIM|HALE-COLE"),
         ("PL", "Kowalska Anna", "|ANNA|KOWALSKA"),
         ("ES", "D. José Ortega", "DON|JOSE|ORTEGA"),
         ("ES", "D. Martín Pérez", "|D|MARTIN PEREZ"),
@@ -220,7 +223,7 @@ def test_the_list_of_suffixes_needs_no_network(monkeypatch):
         ("DE", "Familie Kranich", "FAMILIE||KRANICH"),
     ],
 )
-def test_lists_of_names_as_europe_writes_them(country, text, expected):
+def test_lists_of_names_as_their_countries_write_them(country, text, expected):
     assert pick(read("name", text, country=country), "title given surname") == expected
 
 

@@ -111,7 +111,8 @@ def _listed(column: Column) -> dict[str, float]:
             found[kind] = 0.85 * fitting
     if (fitting := share(values, states().__contains__)) >= 0.7:
         found["state"] = 0.95 * fitting
-    if (fitting := share(values, known_country)) >= 0.7:
+    # A and D are countries on cars, but in a column they are mostly flats, grades or initials.
+    if (fitting := share(values, lambda value: len(value) > 1 and known_country(value))) >= 0.7:
         found["country"] = 0.94 * fitting
     if (fitting := share(values, lambda value: value.partition(" ")[0] in words("unit"))) >= 0.4:
         found["unit"] = 0.4 + fitting
@@ -218,7 +219,7 @@ def _firm(pieces: Sequence[str]) -> float:
 def _street(pieces: Sequence[str]) -> float:
     numbers = [piece[0].isdigit() for piece in pieces]
     if all(numbers) or len(pieces) == 1:
-        return 0.5 * bool(street_languages(pieces) and len(pieces[0]) > 8)
+        return 0.5 * bool(street_languages(pieces) and len(pieces[0]) > 6)
     if not any(numbers):
         return 0.75 * bool(len(pieces) <= 5 and street_languages([pieces[0], pieces[-1]]))
     if street_languages(pieces[:6]):

@@ -37,6 +37,10 @@ def _streets(table: Table) -> None:
         lacks_postcode = whole.share(rf".{{8,}}(\d{{4}}|{POSTCODE}).*") < 0.3
         if is_theirs and lacks_postcode and containment(whole, area) < 0.3:
             whole.settle("street")
+    # Beside its house number, a street may be any word.
+    for _, column in beside(table, "house"):
+        if column.header.says("street") and column.kind in WORDY and not column.header.number:
+            column.settle("street")
 
 
 def _countries(table: Table) -> None:
