@@ -91,3 +91,14 @@ def _print_summary(report: "Report") -> None:
         console.print(
             f"precision {score.precision:.4f}, recall {score.recall:.4f}, F1 {score.f1:.4f}"
         )
+    if table := report.cutoffs:
+        scores = [("about " * table.estimated) + name for name in ("precision", "recall", "F1")]
+        console.print()
+        print_table(
+            [
+                [f"{t.cutoff:g}", t.clusters, t.clerical, *(f"{n:.4f}" for n in astuple(t.score))]
+                for t in table.trials
+            ],
+            ["match cutoff", "clusters", "to review", *scores],
+        )
+        console.print(table.advice, soft_wrap=True, markup=False)

@@ -54,8 +54,8 @@ def evaluate(found: Mapping[K, str], truth: Mapping[K, str]) -> Evaluation:
     coverage = sum(n * n / entities[entity] for (_, entity), n in overlaps.items())
     missing = sum(key not in found for key in truth)
     return Evaluation(
-        pairwise=_score(_share(correct, found_pairs), _share(correct, true_pairs)),
-        b_cubed=_score(_share(purity, len(truth)), _share(coverage, len(truth))),
+        pairwise=score_of(_share(correct, found_pairs), _share(correct, true_pairs)),
+        b_cubed=score_of(_share(purity, len(truth)), _share(coverage, len(truth))),
         records=len(truth),
         clusters=len(clusters),
         entities=len(entities),
@@ -75,7 +75,7 @@ def _share(part: float, whole: int) -> float:
     return part / whole if whole else 1.0
 
 
-def _score(precision: float, recall: float) -> Score:
+def score_of(precision: float, recall: float) -> Score:
     total = precision + recall
     return Score(precision, recall, 2 * precision * recall / total if total else 0.0)
 

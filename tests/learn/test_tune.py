@@ -122,8 +122,9 @@ def test_a_switched_off_pass_runs_alone(folder):
 @pytest.mark.parametrize("world", worlds.WORLDS)
 def test_the_figures_are_those_of_dedupe(world, tmp_path, monkeypatch):
     draw, records = random.Random(world), []
+    fields = worlds.make_spec(**worlds.WORLDS[world]).fields
     for _ in range(150):
-        records.append(worlds.random_fields(draw, records))
+        records.append(worlds.random_fields(draw, records, fields))
     numbered = [{"id": n, "source": draw.choice("ab"), **each} for n, each in enumerate(records)]
     path, out = write_rows(tmp_path / "in.csv", numbered), tmp_path / "out"
     (spec := tmp_path / "spec.toml").write_text(worlds.spec_text(**worlds.WORLDS[world]))
@@ -220,3 +221,27 @@ def test_the_page_stands_alone_and_keeps_text_as_text(folder):
     assert "-2 to -1.75 bits, same entity: 1" in page.texts
     assert not page.tags & {"script", "img", "link"}
     assert all(value.startswith("#") for key, value in page.attributes if key in ("href", "src"))
+
+
+def test_each_nearby_cutoff_scores_as_dedupe_and_evaluate_would(folder):
+    (folder / "truth.csv").write_text(TRUTH.replace("5,c", "5,b"))
+    table = small(folder, truth_file=folder / "truth.csv").cutoffs
+    assert len({each.score.f1 for each in table.trials}) > 1
+    for each in table.trials:
+        cutoffs = f"match_cutoff = {each.cutoff}\nclerical_cutoff = {min(each.cutoff, -3)}"
+        (folder / "moved.toml").write_text(SPEC.replace("clerical_cutoff = -3", cutoffs))
+        dedupe([folder / "in.csv"], folder / "out", folder / "moved.toml")
+        assert each.score == evaluate_files(folder / "out", folder / "truth.csv").pairwise
+    assert table.changes == ["match_cutoff = -1 under [match]"]
+    assert table.advice in run("in.csv", "--spec", "spec.toml", "--truth", "truth.csv").stdout
+
+
+def test_without_a_truth_a_cutoff_that_is_too_strict_for_the_weights_is_found(tmp_path):
+    write_workload(300, tmp_path, 1)
+    dedupe([tmp_path / "records.csv"], tmp_path)
+    text = (tmp_path / "spec.toml").read_text()
+    strict = text.replace('name = "main"', 'name = "main"\nmatch_cutoff = 6')
+    (tmp_path / "spec.toml").write_text(strict)
+    table = tune([tmp_path / "records.csv"], load_spec(tmp_path / "spec.toml"), 1000).cutoffs
+    assert table.estimated and table.recommended < table.current == 6
+    assert table.changes == [f'match_cutoff = {table.recommended:g} in the pass "main"']

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from stream_dq.learn.evaluate import Evaluation
+from stream_dq.learn.evaluate import Evaluation, Score
 
 
 class Figures(Struct):
@@ -75,6 +75,32 @@ class Cutoff(Struct):
     """The nearest pairs on each side, heaviest first."""
 
 
+class CutoffTrial(Struct):
+    cutoff: float
+    clusters: int
+    pairs: int
+    """Of records in one cluster."""
+    clerical: int
+    score: Score
+
+
+class CutoffTable(Struct):
+    trials: list[CutoffTrial]
+    estimated: bool
+    """With no truth, the scores take the weights at their word."""
+    current: float
+    recommended: float
+    changes: list[str]
+    """The lines of the spec that give the recommended cutoff, each with its place."""
+
+    @property
+    def advice(self) -> str:
+        basis = "By the weights' own odds" if self.estimated else "By the truth"
+        if not self.changes:
+            return f"{basis}, no nearby cutoff is clearly better. Keep {self.current:g}."
+        return f"{basis}, {self.recommended:g} is best. Write {', and '.join(self.changes)}."
+
+
 class Share(Struct):
     """The mean weight that a comparison, rule or term gave the pairs of each verdict."""
 
@@ -143,4 +169,5 @@ class Report(Struct):
     fields: list[FieldWeights]
     largest_clusters: list[LargeCluster]
     accuracy: Accuracy | None
+    cutoffs: CutoffTable | None
     warnings: list[str]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from stream_dq.errors import InputError
-from stream_dq.learn.evaluate import Key, evaluate
+from stream_dq.learn.evaluate import Evaluation, Key, evaluate
 from stream_dq.learn.tune.candidates import Candidates
 from stream_dq.learn.tune.report import Accuracy
 from stream_dq.learn.tune.result import Result
@@ -36,11 +36,14 @@ class Truth:
     def of(self, members: Iterable[StoredRecord]) -> list[str]:
         return [self.entities[each.ref] for each in members if each.ref in self.entities]
 
-    def accuracy(self) -> Accuracy:
-        groups = enumerate(self._result.groups)
+    def evaluate(self, result: Result) -> Evaluation:
+        groups = enumerate(result.groups)
         found = {member.ref: str(number) for number, group in groups for member in group}
+        return evaluate(found, self.entities)
+
+    def accuracy(self) -> Accuracy:
         compared = int(self.same.sum()) / self.true_pairs if self.true_pairs else None
-        return Accuracy(evaluate(found, self.entities), compared)
+        return Accuracy(self.evaluate(self._result), compared)
 
 
 def _entities(path: Path, labels: Mapping[Key, str], members: list[StoredRecord]) -> dict[Ref, str]:

@@ -16,6 +16,7 @@ from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.learn.evaluate import read_truth
 from stream_dq.learn.reservoir import draw_sample
 from stream_dq.learn.tune.candidates import Candidates
+from stream_dq.learn.tune.cutoffs import try_cutoffs
 from stream_dq.learn.tune.passes import PassWeights
 from stream_dq.learn.tune.report import FieldWeights, Figures, LargeCluster, LevelWeight, Report
 from stream_dq.learn.tune.result import Result
@@ -45,7 +46,7 @@ def tune(
     options: FileOptions = UNSTATED,
     advance: Advance = ignore,
 ) -> Report:
-    """`advance` hears how many rows were read."""
+    """`advance` hears how many rows were read, and how many each further cutoff ran."""
     warnings: list[str] = []
     labels = read_truth(truth_file, warnings.append) if truth_file else {}
     with Engine.open(
@@ -53,14 +54,19 @@ def tune(
     ) as engine:
         rows = _Rows(files, IdColumns(ids), options, engine, warnings.append, advance)
         changes, total = _bounded(iter(rows), sample_size)
-        for start in range(0, len(changes), BATCH_SIZE):
-            applied = engine.apply(changes[start : start + BATCH_SIZE])
-            rows.rejects += applied.counts["rejected"]
+        rows.rejects += _apply(engine, changes)
         result = Result(engine)
         if not result.records:
             raise InputError(f"there are no records to tune on ({rows.rejects:,} were rejected).")
         pairs = Candidates(result)
     truth = Truth(truth_file, labels, result, pairs) if truth_file else None
+
+    def run_with(other: Spec) -> Result:
+        with Engine.open(other, None) as engine:
+            _apply(engine, changes)
+            advance(len(changes))
+            return Result(engine)
+
     settings = result.plan.matcher.settings
     passes = [each for each in settings.passes if each.enabled]
     keys = {key for each in passes for key in each.keys}
@@ -86,8 +92,15 @@ def tune(
         fields=_field_weights(result.plan.matcher),
         largest_clusters=_largest_clusters(result, truth),
         accuracy=truth.accuracy() if truth else None,
+        cutoffs=try_cutoffs(result, pairs.scores.weight, truth, run_with),
         warnings=warnings,
     )
+
+
+def _apply(engine: Engine, changes: Sequence[Change]) -> int:
+    """Gives how many were rejected."""
+    batches = (changes[start : start + BATCH_SIZE] for start in range(0, len(changes), BATCH_SIZE))
+    return sum(engine.apply(batch).counts["rejected"] for batch in batches)
 
 
 def _with_one_pass(spec: Spec, name: str) -> Spec:

@@ -1,0 +1,101 @@
+"""The clusters at nearby match cutoffs. Each is a whole run, so it agrees with `evaluate`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from stream_dq.learn.evaluate import Score, score_of
+from stream_dq.learn.model.text_design import chance
+from stream_dq.learn.tune.report import CutoffTable, CutoffTrial
+from stream_dq.learn.tune.result import Result
+from stream_dq.learn.tune.truth import Truth
+from stream_dq.records import BIT
+from stream_dq.spec.matching import Matching, Pass
+from stream_dq.spec.model import Spec
+
+SHIFTS = (5, 3, 2, 1, 0, -1, -2, -4)
+WORTH_A_CHANGE = 0.001
+"""A smaller gain in F1 is within the noise of a sample."""
+
+
+def try_cutoffs(
+    result: Result, weights: NDArray[np.int32], truth: Truth | None, run: Callable[[Spec], Result]
+) -> CutoffTable | None:
+    """`weights` are those of the compared pairs. Cutoffs in points are not moved."""
+    spec, passes = result.plan.spec, result.plan.matcher.settings.passes
+    in_bits = [each for each in passes if each.enabled and _is_in_bits(each)]
+    if not in_bits:
+        return None
+    own = in_bits[0].match_cutoff
+    cutoff = spec.match.match_cutoff if own is None else own
+    trials = []
+    for shift in SHIFTS:
+        tried = run(replace(spec, match=_shifted(spec.match, shift))) if shift else result
+        pairs = sum(len(group) * (len(group) - 1) // 2 for group in tried.groups)
+        score = truth.evaluate(tried).pairwise if truth else Score(0, 0, 0)
+        counts = len(tried.groups), pairs, tried.clerical.total()
+        trials.append(CutoffTrial(cutoff + shift, *counts, score))
+    if not truth:
+        estimates = _estimates(trials, weights / BIT)
+        trials = [replace(t, score=each) for t, each in zip(trials, estimates, strict=True)]
+    current = trials[SHIFTS.index(0)]
+    best = max(trials, key=lambda each: (each.score.f1, -abs(each.cutoff - cutoff)))
+    if best.score.f1 < current.score.f1 + WORTH_A_CHANGE:
+        best = current
+    changes = list(_changed_lines(spec.match, _shifted(spec.match, best.cutoff - cutoff), in_bits))
+    return CutoffTable(trials[::-1], truth is None, cutoff, best.cutoff, changes)
+
+
+def _is_in_bits(settings: Pass) -> bool:
+    return not (settings.rules or settings.terms)
+
+
+def _shifted(match: Matching, shift: float) -> Matching:
+    """A clerical cutoff stays, unless that would leave it above the match cutoff."""
+    if not shift:
+        return match
+    shared = match.match_cutoff + shift
+
+    def moved(each: Pass) -> Pass:
+        own = None if each.match_cutoff is None else each.match_cutoff + shift
+        clerical = each.clerical_cutoff
+        if clerical is not None:
+            clerical = min(clerical, shared if own is None else own)
+        return replace(each, match_cutoff=own, clerical_cutoff=clerical)
+
+    return replace(
+        match,
+        match_cutoff=shared,
+        clerical_cutoff=min(match.clerical_cutoff, shared),
+        passes=tuple(moved(each) if _is_in_bits(each) else each for each in match.passes),
+    )
+
+
+def _changed_lines(old: Matching, new: Matching, used: Sequence[Pass]) -> Iterator[str]:
+    places: list[tuple[str, Matching | Pass, Matching | Pass]] = [
+        (f'in the pass "{before.name}"', before, after)
+        for before, after in zip(old.passes, new.passes, strict=True)
+    ]
+    if any(each.match_cutoff is None for each in used):
+        places.insert(0, ("under [match]", old, new))
+    for place, before, after in places:
+        for key in ("match_cutoff", "clerical_cutoff"):
+            if getattr(before, key) != (value := getattr(after, key)):
+                yield f"{key} = {value:g} {place}"
+
+
+def _estimates(trials: Sequence[CutoffTrial], bits: NDArray[np.float64]) -> Iterator[Score]:
+    """The pairs that a lower cutoff joins are as likely to be right as a link of that weight."""
+    top = trials[0]
+    surest = chance(np.append(bits[bits >= top.cutoff], top.cutoff)).mean()
+    gains = [
+        (lower.pairs - upper.pairs) * chance(np.array((upper.cutoff + lower.cutoff) / 2))
+        for upper, lower in pairwise(trials)
+    ]
+    right = [float(each) for each in accumulate([top.pairs * surest, *gains])]
+    true = max(right) + float(chance(bits[bits < trials[-1].cutoff]).sum())
+    for trial, each in zip(trials, right, strict=True):
+        yield score_of(each / trial.pairs if trial.pairs else 1, each / true if true else 1)
