@@ -5,7 +5,6 @@ its own nodes alone, which lets the engine re-cluster a neighbourhood and still 
 clustering everything.
 """
 
-import heapq
 from collections.abc import Callable, Collection, Set
 from typing import NamedTuple
 
@@ -38,11 +37,13 @@ class Rules(NamedTuple):
 class Group:
     """A cluster in the making."""
 
-    __slots__ = ("marks", "nodes", "sources", "tags")
+    __slots__ = ("marks", "nodes", "sample", "sources", "tags")
 
     def __init__(self, node: Node, duplicate_free: Set[str]) -> None:
         first = node.members[0]
         self.nodes = [node]
+        self.sample: tuple[bytes, ...] = (node.id,)
+        """The lowest of its nodes' ids."""
         self.marks = frozenset(node.marks)
         self.tags = frozenset(first.tags)
         self.sources = frozenset([first.source]) if first.source in duplicate_free else _NOTHING
@@ -134,7 +135,7 @@ class Grouping:
         # Most pairs of a large entity share no block, so missing links say little about it.
         if len(small.nodes) * len(large.nodes) <= FEW_PAIRS:
             return False
-        samples = sorted((_sample(small), _sample(large)))
+        samples = sorted((small.sample, large.sample))
         return self._rules.mean_probability(*samples) >= max(floor, SAMPLE_FLOOR)
 
     def _merge(self, left: Group, right: Group) -> None:
@@ -142,13 +143,11 @@ class Grouping:
             return
         small, large = (left, right) if len(left.nodes) < len(right.nodes) else (right, left)
         large.nodes += small.nodes
+        if len(large.sample) < SAMPLE_SIZE or small.sample[0] < large.sample[-1]:
+            large.sample = tuple(sorted(large.sample + small.sample)[:SAMPLE_SIZE])
         for node in small.nodes:
             self.group_of[node.id] = large
         if small.marks or small.tags or small.sources:
             large.marks |= small.marks
             large.tags |= small.tags
             large.sources |= small.sources
-
-
-def _sample(group: Group) -> tuple[bytes, ...]:
-    return tuple(heapq.nsmallest(SAMPLE_SIZE, [node.id for node in group.nodes]))
