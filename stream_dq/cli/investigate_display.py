@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from stream_dq.cli.display import console, print_table, printable
 from stream_dq.learn.investigate.report import (
-    Column,
+    ColumnReport,
     Frequency,
+    InvestigationReport,
     Pattern,
-    Report,
-    Token,
-    WordAnalysis,
+    TokenCount,
+    WordReport,
 )
 from stream_dq.learn.investigate.request import Request
 
@@ -22,7 +22,7 @@ _LISTS = {
 }
 
 
-def print_report(report: Report, request: Request) -> None:
+def print_report(report: InvestigationReport, request: Request) -> None:
     console.print(printable(f"{report.name}: {report.records:,} records"), style="bold")
     if request.columns or not (request.masks or request.words):
         _print_columns(report.columns, in_full=bool(request.columns))
@@ -47,7 +47,7 @@ def print_report(report: Report, request: Request) -> None:
         _section("To check in the file", [], [[line] for line in lines])
 
 
-def _print_columns(columns: Sequence[Column], in_full: bool) -> None:
+def _print_columns(columns: Sequence[ColumnReport], in_full: bool) -> None:
     header = ["column", "likely type", "filled", "distinct", "invalid", "as a key", "largest block"]
     rows = [
         [
@@ -80,7 +80,7 @@ def _print_columns(columns: Sequence[Column], in_full: bool) -> None:
         _print_patterns(f"{c.name}: character patterns", c.patterns, c.left_out.get("patterns"))
 
 
-def _print_words(analysis: WordAnalysis) -> None:
+def _print_words(analysis: WordReport) -> None:
     title, more = f"{analysis.columns}, {analysis.rule_set} rules", analysis.left_out.get
     handled = f"{_share(analysis.handled_percent)} handled"
     _print_tokens(f"{title}: tokens", analysis.tokens, more("tokens"))
@@ -89,7 +89,7 @@ def _print_words(analysis: WordAnalysis) -> None:
     _print_patterns(f"{title}: unhandled patterns", analysis.unhandled, more("unhandled"))
 
 
-def _print_tokens(title: str, tokens: Sequence[Token], more: int | None) -> None:
+def _print_tokens(title: str, tokens: Sequence[TokenCount], more: int | None) -> None:
     rows = [[_cut(t.token), t.token_class, *_counts_and_examples(t)] for t in tokens]
     _section(title, ["token", "class", "count", "percent", "examples"], rows, more)
 
@@ -99,7 +99,7 @@ def _print_patterns(title: str, patterns: Sequence[Pattern], more: int | None) -
     _section(title, ["pattern", "count", "percent", "examples"], rows, more)
 
 
-def _counts_and_examples(item: Pattern | Token) -> list[object]:
+def _counts_and_examples(item: Pattern | TokenCount) -> list[object]:
     return [item.count, _share(item.percent), "; ".join(map(_cut, item.examples))]
 
 
@@ -113,7 +113,7 @@ def _section(
         console.print(f"and {more:,} more; --top 0 lists them all")
 
 
-def _brief(column: Column, name: str) -> str:
+def _brief(column: ColumnReport, name: str) -> str:
     values: Sequence[Frequency] = getattr(column, name)
     shown = ", ".join(f"{_cut(each.value)} ({each.count:,})" for each in values[:BRIEF])
     more = len(values[BRIEF:]) + column.left_out.get(name, 0)

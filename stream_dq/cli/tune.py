@@ -17,7 +17,7 @@ from stream_dq.cli.options import (
 from stream_dq.files.options import UNSTATED, FileOptions
 
 if TYPE_CHECKING:
-    from stream_dq.learn.tune.report import Report
+    from stream_dq.learn.tune.report import TuningReport
 
 commands = typer.Typer()
 
@@ -75,7 +75,7 @@ def tune(
     tell(f"Wrote {page} and {json_path(page)}")
 
 
-def _print_summary(report: "Report") -> None:
+def _print_summary(report: "TuningReport") -> None:
     from msgspec.structs import astuple
 
     from stream_dq.cli.display import console, print_table

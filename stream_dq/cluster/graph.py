@@ -44,7 +44,7 @@ class Node(Struct, array_like=True, gc=False):
         return sum([each.copies for each in self.members]) if self.pages else len(self.members)
 
 
-class Link(Struct, array_like=True, gc=False, frozen=True):
+class StoredLink(Struct, array_like=True, gc=False, frozen=True):
     """A pair of nodes at or above the clerical cutoff. `left` is the lower id."""
 
     left: bytes
@@ -67,7 +67,7 @@ class Step(Struct, array_like=True, gc=False, frozen=True, omit_defaults=True):
     others: tuple[str, ...] = ()
 
 
-class Cluster(Struct, array_like=True, gc=False):
+class StoredCluster(Struct, array_like=True, gc=False):
     """A cluster as stored. A link between two clusters is kept in both."""
 
     id: str
@@ -75,7 +75,7 @@ class Cluster(Struct, array_like=True, gc=False):
     version: int
     golden_digest: int
     nodes: list[Node]
-    links: list[Link]
+    links: list[StoredLink]
     history: list[Step]
     former: dict[str, str] = {}
     """The retired ids that still own some of its records, each with the id that it merged into."""
@@ -107,11 +107,11 @@ class Graph:
 
     def __init__(self) -> None:
         self.nodes: dict[bytes, Node] = {}
-        self.links: dict[bytes, dict[bytes, Link]] = {}
+        self.links: dict[bytes, dict[bytes, StoredLink]] = {}
 
-    def add_cluster(self, cluster: Cluster) -> list[tuple[bytes, bytes, Link]]:
+    def add_cluster(self, cluster: StoredCluster) -> list[tuple[bytes, bytes, StoredLink]]:
         """Give each link that leaves the cluster, after its near and its far end."""
-        links: dict[bytes, dict[bytes, Link]] = {}
+        links: dict[bytes, dict[bytes, StoredLink]] = {}
         for node in cluster.nodes:
             self.nodes[node.id] = node
             links[node.id] = {}

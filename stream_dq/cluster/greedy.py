@@ -8,7 +8,7 @@ clustering everything.
 from collections.abc import Callable, Collection, Set
 from typing import NamedTuple
 
-from stream_dq.cluster.graph import CERTAIN, Graph, Link, Node, master_of, probability
+from stream_dq.cluster.graph import CERTAIN, Graph, Node, StoredLink, master_of, probability
 from stream_dq.cluster.roles import TOGETHER, kept_apart
 from stream_dq.records import Tag
 
@@ -64,7 +64,7 @@ class Grouping:
     def regroup(self, node_ids: Collection[bytes]) -> None:
         """Dissolve these nodes' groups, all of whose nodes they must be, and form them again."""
         graph, group_of, duplicate_free = self._graph, self.group_of, self._rules.duplicate_free
-        links: list[Link] = []
+        links: list[StoredLink] = []
         merges: dict[Tag, bytes] = {}
         for node_id in node_ids:
             group = group_of[node_id] = Group(graph.nodes[node_id], duplicate_free)
@@ -82,7 +82,7 @@ class Grouping:
         else:
             self._follow(links)
 
-    def _follow_pass_by_pass(self, links: list[Link], node_ids: Collection[bytes]) -> None:
+    def _follow_pass_by_pass(self, links: list[StoredLink], node_ids: Collection[bytes]) -> None:
         for index in sorted({link.pass_index for link in links}):
             current = [link for link in links if link.pass_index == index]
             if index > 0:
@@ -91,7 +91,7 @@ class Grouping:
                 current = [link for link in current if {link.left, link.right} <= masters]
             self._follow(current)
 
-    def _follow(self, links: list[Link]) -> None:
+    def _follow(self, links: list[StoredLink]) -> None:
         group_of = self.group_of
         refused: dict[tuple[Group, int, Group, int], str] = {}
         for link in sorted(links, key=lambda link: (-link.weight, link.left, link.right)):
@@ -105,7 +105,7 @@ class Grouping:
             else:
                 self._merge(left, right)
 
-    def _refusal(self, link: Link, left: Group, right: Group) -> str | None:
+    def _refusal(self, link: StoredLink, left: Group, right: Group) -> str | None:
         if left.tags and right.tags and kept_apart(left.tags, right.tags) is not None:
             return KEPT_APART
         if (
@@ -118,7 +118,7 @@ class Grouping:
             return SAME_SOURCE
         return None if self._cohere(link, left, right) else LOW_COHESION
 
-    def _cohere(self, link: Link, left: Group, right: Group) -> bool:
+    def _cohere(self, link: StoredLink, left: Group, right: Group) -> bool:
         floor = self._rules.cohesion
         needed = round(floor * CERTAIN) * len(left.nodes) * len(right.nodes)
         if probability(link.weight) >= needed:

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from stream_dq.cluster.graph import LIVE_ID, Cluster, Owner, id_number
+from stream_dq.cluster.graph import LIVE_ID, Owner, StoredCluster, id_number
 
 Share = tuple[int, int]
 """Of a new cluster's records, how many are an id's own, and how many did not ask to leave it."""
@@ -47,7 +47,9 @@ class Inheritance(NamedTuple):
     """Former ids that now lead here, each with the live id that it led to before."""
 
 
-def trace_lineage(shares: Sequence[Mapping[str, Share]], old: Mapping[str, Cluster]) -> Lineage:
+def trace_lineage(
+    shares: Sequence[Mapping[str, Share]], old: Mapping[str, StoredCluster]
+) -> Lineage:
     """`shares` has each new cluster's records by owner. An heir of several keeps the oldest id."""
     parents = {id: parent for each in old.values() for id, parent in each.former.items()}
     claims: dict[str, dict[int, Share]] = {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import LIVE_ID, Link, Node, Owner
+from stream_dq.cluster.graph import LIVE_ID, Node, Owner, StoredLink
 from stream_dq.cluster.lineage import Share
 
 
@@ -63,7 +63,7 @@ def with_owners(
     homes: Mapping[bytes, str],
     arrived: Arrived,
     renamed: Mapping[Owner, Owner],
-    links: Mapping[bytes, Mapping[bytes, Link]],
+    links: Mapping[bytes, Mapping[bytes, StoredLink]],
 ) -> list[Node]:
     """The nodes of a cluster that inherits ids. A record whose owner went elsewhere is a guest.
 
@@ -110,7 +110,9 @@ def _unusual(
 
 
 def _adopted(
-    orphans: set[bytes], owners: Mapping[bytes, Owner], links: Mapping[bytes, Mapping[bytes, Link]]
+    orphans: set[bytes],
+    owners: Mapping[bytes, Owner],
+    links: Mapping[bytes, Mapping[bytes, StoredLink]],
 ) -> dict[bytes, Owner]:
     """Owners spread along match links, the strongest first."""
     offers = [

@@ -8,7 +8,7 @@ from stream_dq.match.model_numbers import ModelNumbers
 from stream_dq.match.texts import Grams, rare_pairs, rare_words
 from stream_dq.match.trained import Trained
 from stream_dq.match.transforms import Transform
-from stream_dq.match.words import Words
+from stream_dq.match.words import WordWeights
 
 
 class Counts:
@@ -16,13 +16,13 @@ class Counts:
 
     def __init__(self, trained: Trained) -> None:
         self._trained = trained
-        self.words: dict[str, Words] = {}
+        self.words: dict[str, WordWeights] = {}
         self.grams: dict[str, Grams] = {}
         self._codes: dict[str, ModelNumbers] = {}
 
-    def words_of(self, value: str) -> Words:
+    def words_of(self, value: str) -> WordWeights:
         if value not in self.words:
-            self.words[value] = Words(self._trained.words.get(value))
+            self.words[value] = WordWeights(self._trained.words.get(value))
         return self.words[value]
 
     def grams_of(self, value: str) -> Grams:

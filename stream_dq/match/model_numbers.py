@@ -6,7 +6,7 @@ from typing import NamedTuple
 from stream_dq.match.texts import MAX_TERMS
 from stream_dq.match.transforms import SEPARATOR
 from stream_dq.match.variants import is_code
-from stream_dq.match.words import Words
+from stream_dq.match.words import WordWeights
 
 COMMON_HOLDERS = 10
 COMMON_SHARE = 0.005
@@ -21,7 +21,7 @@ class _Text(NamedTuple):
 
 
 class ModelNumbers:
-    def __init__(self, words: Words) -> None:
+    def __init__(self, words: WordWeights) -> None:
         self._words = words
         self._read = lru_cache(maxsize=20_000)(self._read_text)
 

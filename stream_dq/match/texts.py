@@ -9,7 +9,7 @@ from rapidfuzz.distance import OSA
 from stream_dq.match.trained import Frequencies
 from stream_dq.match.transforms import SEPARATOR
 from stream_dq.match.variants import is_code
-from stream_dq.match.words import Words
+from stream_dq.match.words import WordWeights
 
 MAX_TERMS = 80
 """Terms past this many are not read."""
@@ -94,7 +94,7 @@ def _squared_weight(frequency: float) -> int:
     return round(10 * (1 - log(frequency)) ** 2)
 
 
-def rare_words(words: Words, text: str) -> str:
+def rare_words(words: WordWeights, text: str) -> str:
     """Keys from a text's rarest words. One that training never saw is taken to be the rarest."""
     unlisted, listed = words.by_rarity(text.replace(SEPARATOR, " ").split()[:MAX_TERMS])
     unlisted.sort(key=lambda word: (word.isalpha(), -len(word)))
@@ -104,7 +104,7 @@ def rare_words(words: Words, text: str) -> str:
     return SEPARATOR.join([*unlisted[:KEY_WORDS], *stems, *listed[:1], *lone])
 
 
-def rare_pairs(words: Words, text: str) -> str:
+def rare_pairs(words: WordWeights, text: str) -> str:
     """Keys from two rare words, which stay rare together when the records grow many."""
     unlisted, listed = words.by_rarity(text.split()[:MAX_TERMS])
     chosen = listed[:KEY_WORDS]

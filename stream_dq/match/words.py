@@ -23,7 +23,7 @@ class _Wording(NamedTuple):
     joined: str
 
 
-class Words:
+class WordWeights:
     def __init__(self, frequencies: Frequencies | None) -> None:
         self._frequencies = frequencies
         self._weigh = lru_cache(maxsize=20_000)(self._weigh_words)

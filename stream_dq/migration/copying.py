@@ -5,7 +5,7 @@ from functools import partial
 
 from xxhash import xxh3_64_intdigest
 
-from stream_dq.cluster.graph import Cluster, members_of
+from stream_dq.cluster.graph import StoredCluster, members_of
 from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.commit.rows import RECORDS, Entry
 from stream_dq.engine.commit.transaction import Transaction
@@ -58,7 +58,7 @@ def copy_records(source: Engine, target: Engine, reporter: Reporter) -> list[Rej
     return rejects
 
 
-def _changes(engine: Engine, page: list[Cluster]) -> Iterator[Change]:
+def _changes(engine: Engine, page: list[StoredCluster]) -> Iterator[Change]:
     """The upserts that were sent: one for a joint name, however many people it gave."""
     splits = engine.plan.standardizer.max_split > 1
     for cluster in page:

@@ -8,11 +8,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Cluster, Graph, Node
+from stream_dq.cluster.graph import Graph, Node, StoredCluster
 from stream_dq.cluster.lineage import inheritances
 from stream_dq.cluster.owners import Provenance, with_owners, without_owners
 from stream_dq.engine.commit.clusters import whole_node
-from stream_dq.engine.commit.rows import RETIRED, Announcement, Hit, NodeRow
+from stream_dq.engine.commit.rows import RETIRED, Announcement, NodeRow, ReferenceHit
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
@@ -126,7 +126,9 @@ class _Handover:
         tx.announcements.write(_page_key(page), Announcement(events))
         note_handover(tx, HandoverProgress(self._first_id, page + 1))
 
-    def _renamed(self, tx: Transaction, built: Cluster, index: int) -> tuple[Cluster, list[Event]]:
+    def _renamed(
+        self, tx: Transaction, built: StoredCluster, index: int
+    ) -> tuple[StoredCluster, list[Event]]:
         final_id, graph = self._final_ids[index], Graph()
         graph.add_cluster(built)
         whole = [whole_node(tx, node) for node in built.nodes]
@@ -145,7 +147,7 @@ class _Handover:
         return {each.id: self._known.provenance(each.ref) for each in node.members}
 
     def _member_events(
-        self, tx: Transaction, cluster: Cluster, node: Node, graph: Graph
+        self, tx: Transaction, cluster: StoredCluster, node: Node, graph: Graph
     ) -> Iterator[Event]:
         plan, known = self._new.plan, self._known
         moved = [each for each in node.members if known.membership.get(each.ref) != cluster.id]
@@ -162,6 +164,6 @@ def _page_key(number: int) -> bytes:
     return b"%010d" % number
 
 
-def _differ(record: Ref, hits: list[Hit], told: list[Ref]) -> bool:
+def _differ(record: Ref, hits: list[ReferenceHit], told: list[Ref]) -> bool:
     """A reference record's event names any one of its data records, so only having one counts."""
     return not told if hits and hits[0].reference == record else partners(record, hits) != told

@@ -47,7 +47,7 @@ class Regrouping(Struct):
     parts: list[list[Ref]]
 
 
-class Report(Struct):
+class RebuildReport(Struct):
     clusters_before: int
     clusters_after: int
     merges: int
@@ -66,7 +66,7 @@ def rebuild(
     dry_run: bool = False,
     allow_rejects: bool = False,
     reporter: Reporter = QUIET,
-) -> Report:
+) -> RebuildReport:
     """Without a spec, the state's own is used."""
     if spec:
         check_name(spec, name)
@@ -148,7 +148,7 @@ def _news(succession: Succession, rejects: list[RejectEvent]) -> Announcement:
     return Announcement([("rejects", each.key, encode(each)) for each in rejects], {}, +counts)
 
 
-def _report(succession: Succession, new: Engine, rejects: list[RejectEvent]) -> Report:
+def _report(succession: Succession, new: Engine, rejects: list[RejectEvent]) -> RebuildReport:
     known, lineage = succession.known, succession.lineage
     merges = [sorted(sources) for sources in lineage.sources if len(sources) > 1]
     splits = [[old_id] for old_id, parts in sorted(lineage.parts.items()) if len(parts) > 1]
@@ -163,7 +163,7 @@ def _report(succession: Succession, new: Engine, rejects: list[RejectEvent]) -> 
                 parts.setdefault((known.membership[ref], place.cluster.id), []).append(ref)
         return Regrouping(old_ids, [refs[:EXAMPLES] for refs in parts.values()][: 2 * EXAMPLES])
 
-    return Report(
+    return RebuildReport(
         len(known.clusters),
         len(lineage.sources),
         len(merges),

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Cluster, Owner, members_of
+from stream_dq.cluster.graph import Owner, StoredCluster, members_of
 from stream_dq.cluster.lineage import trace_lineage
 from stream_dq.cluster.owners import Provenance, count_shares, provenance_of
-from stream_dq.engine.commit.rows import Hit
+from stream_dq.engine.commit.rows import ReferenceHit
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.events import ClericalEvent, pair_key
@@ -17,11 +17,11 @@ from stream_dq.records import Ref
 from stream_dq.store.base import Store
 
 
-class Known(NamedTuple):
+class PublishedResult(NamedTuple):
     """What subscribers have been told."""
 
     membership: dict[Ref, str]
-    clusters: dict[str, Cluster]
+    clusters: dict[str, StoredCluster]
     """Without their nodes and links."""
     reviews: dict[bytes, ClericalEvent]
     """By the event's key."""
@@ -35,9 +35,9 @@ class Known(NamedTuple):
         return self.owners.get(record) or Provenance(home, Owner(home))
 
 
-def known_from(store: Store) -> Known:
+def known_from(store: Store) -> PublishedResult:
     matched = {ref: partners(ref, hits) for ref, hits in returned_hits(store).items()}
-    known = Known({}, {}, open_reviews(store), matched, {})
+    known = PublishedResult({}, {}, open_reviews(store), matched, {})
     for page in scan_clusters(store):
         for cluster in page:
             known.clusters[cluster.id] = replace(cluster, nodes=[], links=[])
@@ -55,9 +55,9 @@ def open_reviews(store: Store) -> dict[bytes, ClericalEvent]:
     return {pair_key(review.left, review.right): review for review in reviews}
 
 
-def returned_hits(store: Store) -> dict[Ref, list[Hit]]:
+def returned_hits(store: Store) -> dict[Ref, list[ReferenceHit]]:
     """Each matched data record's hits, and for each matched reference record its lowest one."""
-    hits: dict[Ref, list[Hit]] = {}
+    hits: dict[Ref, list[ReferenceHit]] = {}
     every = (hit for page in Transaction(store).lookups.scan() for row in page for hit in row.hits)
     for hit in every:
         if hit.role != "clerical":
@@ -67,14 +67,14 @@ def returned_hits(store: Store) -> dict[Ref, list[Hit]]:
     return hits
 
 
-def partners(record: Ref, hits: list[Hit]) -> list[Ref]:
+def partners(record: Ref, hits: list[ReferenceHit]) -> list[Ref]:
     return [hit.reference if hit.data == record else hit.data for hit in hits]
 
 
 class Succession:
     """The same whichever of the new clusters have been renamed so far, so it can be resumed."""
 
-    def __init__(self, known: Known, rebuilt: Store) -> None:
+    def __init__(self, known: PublishedResult, rebuilt: Store) -> None:
         self.known = known
         self.gone = set(known.membership)
         self.arrived = 0

@@ -6,7 +6,7 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Cluster, members_of
+from stream_dq.cluster.graph import StoredCluster, members_of
 from stream_dq.cluster.owners import without_owners
 from stream_dq.engine.commit.rows import BLOCKS, PageKey
 from stream_dq.engine.commit.transaction import Transaction
@@ -49,7 +49,7 @@ def verify(engine: Engine, reporter: Reporter = QUIET) -> Verdict:
     return Verdict(total, len(differences), differences[:MOST_LISTED], moved)
 
 
-def _cluster_differences(engine: Engine, fresh: Engine, page: list[Cluster]) -> Iterator[str]:
+def _cluster_differences(engine: Engine, fresh: Engine, page: list[StoredCluster]) -> Iterator[str]:
     firsts = [cluster.nodes[0].members[0].ref for cluster in page]
     places = find_records(Transaction(fresh.store), firsts)
     tx = Transaction(engine.store)
@@ -74,7 +74,7 @@ def _cluster_differences(engine: Engine, fresh: Engine, page: list[Cluster]) -> 
             yield f"a node of cluster {cluster.id} does not lead to it"
 
 
-def _difference(engine: Engine, stored: Cluster, expected: Cluster) -> str | None:
+def _difference(engine: Engine, stored: StoredCluster, expected: StoredCluster) -> str | None:
     have, want = ([m.ref for m in members_of(each.nodes)] for each in (stored, expected))
     if have != want:
         odd = min(set(have) ^ set(want), default=have[0])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, json
 
-from stream_dq.cluster.graph import Cluster, Link, Node, master_of
+from stream_dq.cluster.graph import Node, StoredCluster, StoredLink, master_of
 from stream_dq.engine.commit.rows import REJECTS, REVIEWS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
@@ -79,13 +79,13 @@ def _golden_header(plan: Plan) -> list[str]:
     return [*own, *(f"golden_{name}" if name in own else name for name in plan.survivor.columns)]
 
 
-def _golden_row(plan: Plan, cluster: Cluster, goldens: Goldens) -> Row:
+def _golden_row(plan: Plan, cluster: StoredCluster, goldens: Goldens) -> Row:
     event = goldens.get(cluster.id.encode())
     golden = _decode_golden(event) if event else golden_of(plan, cluster)
     return [cluster.id, golden.size, *map(golden.values.get, plan.survivor.columns)]
 
 
-def _member_rows(plan: Plan, tx: Transaction, page: list[Cluster]) -> Iterator[Row]:
+def _member_rows(plan: Plan, tx: Transaction, page: list[StoredCluster]) -> Iterator[Row]:
     to_master = _weights_against_masters(plan, tx, page)
     for cluster in page:
         node = cluster.nodes[0]
@@ -106,9 +106,9 @@ def _member_rows(plan: Plan, tx: Transaction, page: list[Cluster]) -> Iterator[R
                 yield member.source, member.id, cluster.id, size, flag, best, against, passes
 
 
-def _joining_links(cluster: Cluster) -> dict[bytes, list[Link | Node]]:
+def _joining_links(cluster: StoredCluster) -> dict[bytes, list[StoredLink | Node]]:
     """Each node's match links within the cluster. A shared node joins its own records."""
-    joined: dict[bytes, list[Link | Node]] = {
+    joined: dict[bytes, list[StoredLink | Node]] = {
         node.id: [node] if len(node.members) > 1 else [] for node in cluster.nodes
     }
     for link in cluster.links:
@@ -118,7 +118,9 @@ def _joining_links(cluster: Cluster) -> dict[bytes, list[Link | Node]]:
     return joined
 
 
-def _weights_against_masters(plan: Plan, tx: Transaction, page: list[Cluster]) -> dict[bytes, int]:
+def _weights_against_masters(
+    plan: Plan, tx: Transaction, page: list[StoredCluster]
+) -> dict[bytes, int]:
     weights: dict[bytes, int] = {}
     unlinked = []
     for cluster in page:
@@ -139,14 +141,14 @@ def _weights_against_masters(plan: Plan, tx: Transaction, page: list[Cluster]) -
     return weights
 
 
-def _pair_rows(plan: Plan, page: list[Cluster]) -> Iterator[Row]:
+def _pair_rows(plan: Plan, page: list[StoredCluster]) -> Iterator[Row]:
     for cluster in page:
         for one, other, link in inner_links(cluster):
             if isinstance(link, Node) or link.is_match:
                 yield _pair_row(plan, one, other, link)
 
 
-def _pair_row(plan: Plan, one: StoredRecord, other: StoredRecord, link: Link | Node) -> Row:
+def _pair_row(plan: Plan, one: StoredRecord, other: StoredRecord, link: StoredLink | Node) -> Row:
     ends = (one.source, one.id), (other.source, other.id)
     shares = [share / BIT for share in plan.unpack_weights(link.weights)]
     return [*min(ends), *max(ends), plan.pass_names[link.pass_index], link.weight / BIT, *shares]

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from stream_dq.cluster.graph import Cluster, Link
+from stream_dq.cluster.graph import StoredCluster, StoredLink
 from stream_dq.engine.commit.clusters import find_nodes
-from stream_dq.engine.commit.rows import Hit, Lookup
+from stream_dq.engine.commit.rows import Lookup, ReferenceHit
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
@@ -42,7 +42,9 @@ def export_reference_outputs(engine: Engine, reference: Reference, folder: Path)
                 files[name].write_rows([row])
 
 
-def _many_to_one(plan: Plan, source: str, tx: Transaction, page: list[Cluster]) -> Iterator[Output]:
+def _many_to_one(
+    plan: Plan, source: str, tx: Transaction, page: list[StoredCluster]
+) -> Iterator[Output]:
     records = {node.id: node.members[0].ref for cluster in page for node in cluster.nodes}
     lookups = tx.lookups.read(records)
     for node_id, record in records.items():
@@ -55,7 +57,9 @@ def _many_to_one(plan: Plan, source: str, tx: Transaction, page: list[Cluster]) 
                 yield name, _pair(plan, hit.data, hit.reference, hit)
 
 
-def _one_to_one(plan: Plan, source: str, tx: Transaction, page: list[Cluster]) -> Iterator[Output]:
+def _one_to_one(
+    plan: Plan, source: str, tx: Transaction, page: list[StoredCluster]
+) -> Iterator[Output]:
     """A duplicate matches a record on the other side that a stronger match took."""
     ends = {end for cluster in page for link in cluster.links for end in (link.left, link.right)}
     records = {end: node.members[0].ref for end, (_, node) in find_nodes(tx, ends).items()}
@@ -86,7 +90,9 @@ def _one_to_one(plan: Plan, source: str, tx: Transaction, page: list[Cluster]) -
                     yield "data_duplicates", _pair(plan, own, rival, best)
 
 
-def _pair(plan: Plan, data: Ref, reference: Ref, scored: Link | Hit | None) -> list[object]:
+def _pair(
+    plan: Plan, data: Ref, reference: Ref, scored: StoredLink | ReferenceHit | None
+) -> list[object]:
     score = [plan.pass_names[scored.pass_index], scored.weight / BIT] if scored else ["", ""]
     return [data.source, data.id, reference.source, reference.id, *score]
 

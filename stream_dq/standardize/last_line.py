@@ -14,7 +14,7 @@ from stream_dq.standardize.areas import (
     find_state,
     states,
 )
-from stream_dq.standardize.postal import Reference
+from stream_dq.standardize.postal import PostalTable
 from stream_dq.standardize.rules import RuleSet
 from stream_dq.standardize.tokens import Lexicon, Token, pattern_of, raw_of, words_of
 
@@ -44,7 +44,7 @@ class Cutter:
         text: str,
         rules: RuleSet,
         country: str,
-        references: Callable[[str], Reference | None] = lambda country: None,
+        references: Callable[[str], PostalTable | None] = lambda country: None,
     ) -> None:
         self._tokens = _trimmed(_PLAIN.tokenize(text))
         self._rules = rules

@@ -37,7 +37,7 @@ class Place(Struct, frozen=True, gc=False):
     longitude: str
 
 
-class Reference:
+class PostalTable:
     """One country's places."""
 
     def __init__(self) -> None:
@@ -59,10 +59,10 @@ class Reference:
 
 
 @cache
-def us_reference() -> Reference:
+def us_reference() -> PostalTable:
     import zipcodes
 
-    reference = Reference()
+    reference = PostalTable()
     # By first digit, since the whole list at once would take 90 MB for a moment.
     for digit in "0123456789":
         for row in zipcodes.similar_to(digit):  # type: ignore[no-untyped-call]
@@ -74,14 +74,14 @@ def us_reference() -> Reference:
     return reference
 
 
-_loaded: dict[tuple[object, ...], dict[str, Reference]] = {}
+_loaded: dict[tuple[object, ...], dict[str, PostalTable]] = {}
 """A spec's own references, which the readers for all its records' countries share."""
 
 
 class Verifier:
     def __init__(self, spec: Spec, read_street: ReadStreet, country: str) -> None:
         postal = spec.standardize.postal
-        self._references: dict[str, Reference] = {}
+        self._references: dict[str, PostalTable] = {}
         if files := users_files(spec, postal.reference):
             key = country, repr(spec.standardize), *spec.files.items()
             if (loaded := _loaded.get(key)) is None:
@@ -99,7 +99,7 @@ class Verifier:
         self.always = bool(self.minimum) or self.has_function
         """Whether every address must be verified, and not only those that are incomplete."""
 
-    def reference(self, country: str) -> Reference | None:
+    def reference(self, country: str) -> PostalTable | None:
         return self._references.get(country) or (us_reference() if country == "US" else None)
 
     def verify(self, parts: dict[str, str], *, is_assumed: bool) -> dict[str, str]:
@@ -142,7 +142,7 @@ class Verifier:
             place = Place(
                 postcode, (city_name(city, country),), state, *_point(where, latitude, longitude)
             )
-            reference = self._references.setdefault(country, Reference())
+            reference = self._references.setdefault(country, PostalTable())
             known = reference.at_postcode(postcode)
             if not any((p.cities, p.state) == (place.cities, state) for p in known):
                 reference.add(place)
@@ -175,7 +175,7 @@ def _street(parts: dict[str, str]) -> str:
     return " ".join([parts[part] for part in STREET_PARTS[1:] if part in parts])
 
 
-def _look_up(reference: Reference, parts: dict[str, str]) -> dict[str, str]:
+def _look_up(reference: PostalTable, parts: dict[str, str]) -> dict[str, str]:
     city, state, postcode = (parts.get(part, "") for part in ("city", "state", "postcode"))
     places = [
         place

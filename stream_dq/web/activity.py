@@ -89,14 +89,14 @@ class Lag:
         }
 
 
-class Bin(NamedTuple):
+class ActivityBin(NamedTuple):
     low: int
     matches: int
     clericals: int
 
 
 class Histogram(NamedTuple):
-    bins: list[Bin]
+    bins: list[ActivityBin]
     width: int
     """Of a bin, in bits."""
     clusters: int
@@ -116,5 +116,5 @@ def weight_histogram(store: Store, cluster_count: int) -> Histogram:
     width = (high - low) // 50 + 1
     counts = Counter((bits // width, is_match) for bits, is_match in weights)
     places = range(low // width, high // width + 1)
-    bins = [Bin(at * width, counts[at, True], counts[at, False]) for at in places]
+    bins = [ActivityBin(at * width, counts[at, True], counts[at, False]) for at in places]
     return Histogram(bins, width, len(clusters))

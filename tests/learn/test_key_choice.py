@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stream_dq.learn.model.blocking import Matches, Piece, Trial
+from stream_dq.learn.model.blocking import LikelyMatches, Piece, Trial
 from stream_dq.learn.model.key_choice import choose_keys
 
 
@@ -15,7 +15,7 @@ def keys_for(records, found_by_email):
     }
     trials = [Trial([Piece(name, frozenset([name]))], [each]) for name, each in codes.items()]
     ones = np.ones(records // 2)
-    matches = Matches(numbers[::2], numbers[1::2], ones, ones)
+    matches = LikelyMatches(numbers[::2], numbers[1::2], ones, ones)
     return choose_keys(trials, matches, numbers % 2 == 0, records, max_block=30)
 
 

@@ -13,7 +13,7 @@ from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Cluster, Node
+from stream_dq.cluster.graph import Node, StoredCluster
 from stream_dq.engine.commit.rows import PageKey
 from stream_dq.engine.commit.tables import TornReadError
 from stream_dq.engine.commit.transaction import Transaction
@@ -29,9 +29,11 @@ Variant = Callable[[StoredRecord], bytes]
 _id = attrgetter("id")
 
 
-def find_nodes(tx: Transaction, node_ids: Collection[bytes]) -> dict[bytes, tuple[Cluster, Node]]:
+def find_nodes(
+    tx: Transaction, node_ids: Collection[bytes]
+) -> dict[bytes, tuple[StoredCluster, Node]]:
     """Each of these stored nodes, with its cluster."""
-    found: dict[bytes, tuple[Cluster, Node]] = {}
+    found: dict[bytes, tuple[StoredCluster, Node]] = {}
     missing = node_ids
     for _ in range(2):
         homes = {row.cluster_id: None for row in tx.nodes.read(missing).values()}
@@ -44,7 +46,7 @@ def find_nodes(tx: Transaction, node_ids: Collection[bytes]) -> dict[bytes, tupl
     raise TornReadError
 
 
-def with_all_records(tx: Transaction, cluster: Cluster) -> Cluster:
+def with_all_records(tx: Transaction, cluster: StoredCluster) -> StoredCluster:
     if not cluster.has_pages:
         return cluster
     return replace(cluster, nodes=[whole_node(tx, node) for node in cluster.nodes])

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import Struct, json, msgpack
 
-from stream_dq.cluster.graph import Cluster
+from stream_dq.cluster.graph import StoredCluster
 from stream_dq.cluster.roles import TOGETHER
 from stream_dq.events import ClericalEvent, DecisionEvent, Event, RejectEvent, encode
 from stream_dq.records import Profile, Ref, StoredRecord, Tag, record_key
@@ -61,7 +61,7 @@ class CommonValue(Struct, frozen=True, gc=False):
     value: str
 
 
-class Hit(Struct, array_like=True, gc=False):
+class ReferenceHit(Struct, array_like=True, gc=False):
     """A reference node that a data record's look-up returned."""
 
     node: bytes
@@ -77,7 +77,7 @@ class Hit(Struct, array_like=True, gc=False):
 class Lookup(Struct, array_like=True, gc=False):
     """A data node's hits, or how many data nodes a reference node is returned for."""
 
-    hits: list[Hit] = []
+    hits: list[ReferenceHit] = []
     uses: int = 0
 
 
@@ -116,7 +116,7 @@ def _of_page(key: PageKey, page: list[Slot] | None) -> Iterable[bytes]:
     return [key.whole, *(node for _, node in page or ())]
 
 
-def _of_cluster(_: str, cluster: Cluster | None) -> Iterable[bytes]:
+def _of_cluster(_: str, cluster: StoredCluster | None) -> Iterable[bytes]:
     if cluster is None:
         return ()
     ends = {end for link in cluster.links for end in (link.left, link.right)}
@@ -156,8 +156,8 @@ BLOCK_PAGES = Schema[PageKey, list[Slot]](
 OVERFLOWS = Schema[bytes, bytes]("overflows", None, bytes, bytes)
 """Empty rows, which list the overflowed keys."""
 COMMON = Schema[bytes, CommonValue]("common", None, msgpack.Decoder(CommonValue).decode)
-CLUSTERS = Schema[str, Cluster](
-    "clusters", str.encode, msgpack.Decoder(Cluster).decode, pack, _of_cluster
+CLUSTERS = Schema[str, StoredCluster](
+    "clusters", str.encode, msgpack.Decoder(StoredCluster).decode, pack, _of_cluster
 )
 RECORD_PAGES = Schema[PageKey, list[StoredRecord]](
     "record_pages",

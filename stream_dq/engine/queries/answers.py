@@ -35,7 +35,7 @@ def record_view(plan: Plan, cluster_id: str, member: StoredRecord) -> views.Reco
     )
 
 
-def cluster_view(plan: Plan, cluster: graph.Cluster) -> views.Cluster:
+def cluster_view(plan: Plan, cluster: graph.StoredCluster) -> views.Cluster:
     golden = golden_of(plan, cluster)
     return views.Cluster(
         cluster.id,
@@ -59,14 +59,14 @@ def cluster_view(plan: Plan, cluster: graph.Cluster) -> views.Cluster:
     )
 
 
-def revision_of(cluster: graph.Cluster) -> str:
+def revision_of(cluster: graph.StoredCluster) -> str:
     members = members_of(cluster.nodes)
     return xxh3_64_hexdigest(pack([(each.source, each.id, each.values) for each in members]))
 
 
 def inner_links(
-    cluster: graph.Cluster,
-) -> Iterator[tuple[StoredRecord, StoredRecord, graph.Link | graph.Node]]:
+    cluster: graph.StoredCluster,
+) -> Iterator[tuple[StoredRecord, StoredRecord, graph.StoredLink | graph.Node]]:
     """A node's first record stands for it, and its others are linked to that one."""
     first = {node.id: node.members[0] for node in cluster.nodes}
     for link in cluster.links:
@@ -78,7 +78,7 @@ def inner_links(
 
 
 def link_view(
-    plan: Plan, left: StoredRecord, right: StoredRecord, link: graph.Link | graph.Node
+    plan: Plan, left: StoredRecord, right: StoredRecord, link: graph.StoredLink | graph.Node
 ) -> views.Link:
     return views.Link(
         left.ref,

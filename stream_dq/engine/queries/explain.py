@@ -4,13 +4,13 @@ from collections import deque
 
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Cluster, members_of
+from stream_dq.cluster.graph import StoredCluster, members_of
 from stream_dq.cluster.roles import TOGETHER, kept_apart
 from stream_dq.engine import views
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import VERDICTS, Plan
 from stream_dq.engine.queries.answers import inner_links, link_view, record_view
-from stream_dq.engine.queries.finding import Place, require_records
+from stream_dq.engine.queries.finding import FoundRecord, require_records
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.outcomes import STEWARD
 from stream_dq.records import BIT, Ref, Tag
@@ -45,7 +45,7 @@ def explain(plan: Plan, tx: Transaction, left: Ref, right: Ref) -> views.Explana
 
 
 def _compare(
-    plan: Plan, tx: Transaction, one: Place, other: Place, ignore_keys: bool
+    plan: Plan, tx: Transaction, one: FoundRecord, other: FoundRecord, ignore_keys: bool
 ) -> views.Link:
     pair = one.node.id, other.node.id
     scores = plan.score(compared_profiles(plan, tx, pair), [pair], ignore_keys=ignore_keys)
@@ -59,7 +59,7 @@ def _compare(
     )
 
 
-def _chain(plan: Plan, cluster: Cluster, start: Ref, end: Ref) -> list[views.Link]:
+def _chain(plan: Plan, cluster: StoredCluster, start: Ref, end: Ref) -> list[views.Link]:
     """A shortest way along match links and stewards' merges, strong links preferred."""
     links = [link_view(plan, *each) for each in inner_links(cluster)]
     links = sorted((each for each in links if each.verdict == "match"), key=lambda e: -e.weight)
@@ -83,7 +83,7 @@ def _chain(plan: Plan, cluster: Cluster, start: Ref, end: Ref) -> list[views.Lin
     return ways[end]
 
 
-def _why_together(cluster: Cluster, chain: list[views.Link]) -> tuple[str, str]:
+def _why_together(cluster: StoredCluster, chain: list[views.Link]) -> tuple[str, str]:
     lead = f"They are both in cluster {cluster.id}"
     if not chain:
         return "linked", f"They are the same record, in cluster {cluster.id}."
@@ -95,7 +95,12 @@ def _why_together(cluster: Cluster, chain: list[views.Link]) -> tuple[str, str]:
 
 
 def _why_apart(
-    plan: Plan, tx: Transaction, one: Place, other: Place, compared: views.Link, shared: list[str]
+    plan: Plan,
+    tx: Transaction,
+    one: FoundRecord,
+    other: FoundRecord,
+    compared: views.Link,
+    shared: list[str],
 ) -> tuple[str, str]:
     tags, other_tags = (
         {tag for member in members_of(place.cluster.nodes) for tag in member.tags}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from stream_dq.cluster.graph import Cluster, Node
+from stream_dq.cluster.graph import Node, StoredCluster
 from stream_dq.engine.commit.clusters import find_nodes, record_in, with_all_records
 from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.commit.tables import TornReadError
@@ -18,8 +18,8 @@ from stream_dq.store.base import Store
 Found = TypeVar("Found")
 
 
-class Place(NamedTuple):
-    cluster: Cluster
+class FoundRecord(NamedTuple):
+    cluster: StoredCluster
     node: Node
     member: StoredRecord
 
@@ -36,7 +36,7 @@ def read_consistently(store: Store, read: Callable[[Transaction], Found]) -> Fou
             return read(Transaction(store))
 
 
-def find_records(tx: Transaction, refs: Iterable[Ref]) -> dict[Ref, Place]:
+def find_records(tx: Transaction, refs: Iterable[Ref]) -> dict[Ref, FoundRecord]:
     """Those of the records that are live, in clusters that have all their records."""
     keys = {record_key(ref.source, ref.id): ref for ref in refs}
     node_ids = {keys[key]: entry.node for key, entry in tx.records.read(keys).items() if entry.node}
@@ -44,11 +44,12 @@ def find_records(tx: Transaction, refs: Iterable[Ref]) -> dict[Ref, Place]:
     whole = [with_all_records(tx, cluster) for cluster in clusters.values()]
     nodes = {node.id: (cluster, node) for cluster in whole for node in cluster.nodes}
     return {
-        ref: Place(*nodes[n], record_in(tx, nodes[n][1], ref.id)) for ref, n in node_ids.items()
+        ref: FoundRecord(*nodes[n], record_in(tx, nodes[n][1], ref.id))
+        for ref, n in node_ids.items()
     }
 
 
-def require_records(tx: Transaction, refs: Iterable[Ref]) -> list[Place]:
+def require_records(tx: Transaction, refs: Iterable[Ref]) -> list[FoundRecord]:
     wanted = list(refs)
     places = find_records(tx, wanted)
     for ref in wanted:
@@ -57,7 +58,7 @@ def require_records(tx: Transaction, refs: Iterable[Ref]) -> list[Place]:
     return [places[ref] for ref in wanted]
 
 
-def find_cluster(tx: Transaction, cluster_id: str) -> Cluster | None:
+def find_cluster(tx: Transaction, cluster_id: str) -> StoredCluster | None:
     """A live cluster by its id, or by the id of one that it succeeded."""
     current: str | None = cluster_id.encode(errors="replace").decode()
     seen = set()
@@ -71,16 +72,16 @@ def find_cluster(tx: Transaction, cluster_id: str) -> Cluster | None:
     return None
 
 
-def scan_clusters(store: Store) -> Iterator[list[Cluster]]:
+def scan_clusters(store: Store) -> Iterator[list[StoredCluster]]:
     """Every cluster with all its records, a page at a time. It is no snapshot."""
     for page in Transaction(store).clusters.scan():
         yield whole_clusters(store, page)
 
 
-def whole_clusters(store: Store, clusters: Iterable[Cluster]) -> list[Cluster]:
+def whole_clusters(store: Store, clusters: Iterable[StoredCluster]) -> list[StoredCluster]:
     """With all their records. One with pages is read again, and is left out if it has gone."""
 
-    def again(id: str, tx: Transaction) -> Cluster | None:
+    def again(id: str, tx: Transaction) -> StoredCluster | None:
         return with_all_records(tx, found) if (found := tx.clusters.get(id)) else None
 
     found = (read_consistently(store, partial(again, c.id)) if c.has_pages else c for c in clusters)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from math import asin, sqrt
 
-from stream_dq.cluster.graph import Cluster, members_of
+from stream_dq.cluster.graph import StoredCluster, members_of
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.sampling import sample_clusters
 from stream_dq.engine.queries.status import Drift, Fit, Status
@@ -84,7 +84,7 @@ class FitCheck:
             self._last = changes, time.monotonic(), drift
         return drift
 
-    def _drift(self, clusters: list[Cluster]) -> Iterator[Drift]:
+    def _drift(self, clusters: list[StoredCluster]) -> Iterator[Drift]:
         sources: dict[str, list[list[StoredRecord]]] = {}
         for cluster in clusters:
             own: dict[str, list[StoredRecord]] = {}

@@ -2,13 +2,13 @@
 
 import random
 
-from stream_dq.cluster.graph import Cluster
+from stream_dq.cluster.graph import StoredCluster
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.store.base import Store
 
 
-def sample_clusters(store: Store, count: int, wanted: int) -> list[Cluster]:
+def sample_clusters(store: Store, count: int, wanted: int) -> list[StoredCluster]:
     """All of a few. Of many, those drawn at random, the same each time. Copies are left out."""
     if count <= wanted:
         return [cluster for page in Transaction(store).clusters.scan() for cluster in page]

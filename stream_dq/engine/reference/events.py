@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from stream_dq.cluster.graph import Cluster, Node
-from stream_dq.engine.commit.rows import Hit
+from stream_dq.cluster.graph import Node, StoredCluster
+from stream_dq.engine.commit.rows import ReferenceHit
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stewardship.reviews import BETWEEN_CUTOFFS, ReviewChanges
@@ -13,14 +13,16 @@ from stream_dq.records import BIT, Ref, record_key
 
 class LookupEvents:
     def __init__(
-        self, plan: Plan, tx: Transaction, data: Mapping[bytes, tuple[Cluster, Node]]
+        self, plan: Plan, tx: Transaction, data: Mapping[bytes, tuple[StoredCluster, Node]]
     ) -> None:
         self._plan, self._tx, self._data = plan, tx, data
         self._reviews = ReviewChanges(tx)
-        self._users: dict[bytes, Hit] = {}
+        self._users: dict[bytes, ReferenceHit] = {}
         """A hit of this batch on each reference node."""
 
-    def tell_data(self, node_id: bytes, before: list[Hit], after: list[Hit]) -> None:
+    def tell_data(
+        self, node_id: bytes, before: list[ReferenceHit], after: list[ReferenceHit]
+    ) -> None:
         was, now = (
             {hit.node: self._review(hit) for hit in hits if hit.role == "clerical"}
             for hits in (before, after)
@@ -32,7 +34,7 @@ class LookupEvents:
             self._users.update({hit.node: hit for hit in matches})
             self._tell(*self._data[node_id], matches)
 
-    def tell_reference(self, cluster: Cluster, node: Node) -> None:
+    def tell_reference(self, cluster: StoredCluster, node: Node) -> None:
         """For a reference record that is new, gained its first data record or lost its last."""
         hit = self._users.get(node.id)
         self._tell(cluster, node, [hit] if hit else [])
@@ -40,11 +42,11 @@ class LookupEvents:
     def finish(self) -> None:
         self._reviews.finish()
 
-    def _tell(self, cluster: Cluster, node: Node, hits: list[Hit]) -> None:
+    def _tell(self, cluster: StoredCluster, node: Node, hits: list[ReferenceHit]) -> None:
         event = lookup_event(self._plan, cluster.id, node.members[0].ref, hits)
         self._tx.emit(node.id, [event])
 
-    def _review(self, hit: Hit) -> ClericalEvent:
+    def _review(self, hit: ReferenceHit) -> ClericalEvent:
         left, right = sorted((hit.data, hit.reference))
         pass_name = self._plan.pass_names[hit.pass_index]
         weights = self._plan.named_weights(hit.weights)
@@ -53,7 +55,7 @@ class LookupEvents:
         )
 
 
-def lookup_event(plan: Plan, cluster_id: str, record: Ref, hits: list[Hit]) -> Event:
+def lookup_event(plan: Plan, cluster_id: str, record: Ref, hits: list[ReferenceHit]) -> Event:
     """A data record's matches, the best first, or one of those that a reference record is in."""
     key = record_key(record.source, record.id)
     if not hits:

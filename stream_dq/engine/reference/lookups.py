@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from stream_dq.cluster.graph import Cluster, Node
+from stream_dq.cluster.graph import Node, StoredCluster
 from stream_dq.cluster.roles import TOGETHER, kept_apart
 from stream_dq.engine.commit.clusters import find_nodes
-from stream_dq.engine.commit.rows import Hit, Lookup
+from stream_dq.engine.commit.rows import Lookup, ReferenceHit
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import MATCH, Plan
 from stream_dq.engine.reference.events import LookupEvents
@@ -20,11 +20,11 @@ from stream_dq.spec.reference import Reference
 
 def look_up(
     plan: Plan, reference: Reference, tx: Transaction, data: list[bytes]
-) -> dict[bytes, list[Hit]]:
+) -> dict[bytes, list[ReferenceHit]]:
     nodes = find_nodes(tx, data)
     candidates = zip(data, candidates_of(tx, probes_of(plan, tx, data)), strict=True)
     pairs = [(node, other) for node, others in candidates for other in others]
-    hits: dict[bytes, list[Hit]] = {node: [] for node in data}
+    hits: dict[bytes, list[ReferenceHit]] = {node: [] for node in data}
     if pairs:
         scores = plan.score(compared_profiles(plan, tx, {e for pair in pairs for e in pair}), pairs)
         rows = [row for row, verdict in enumerate(scores.verdict.tolist()) if verdict]
@@ -34,12 +34,16 @@ def look_up(
             role = "match" if scores.verdict[row] == MATCH else "clerical"
             ours, theirs = (nodes[each][1].members[0].ref for each in (node, other))
             weight, pass_index = scores.weight[row].item(), scores.pass_index[row].item()
-            hits[node].append(Hit(other, ours, theirs, role, weight, pass_index, weights))
+            hits[node].append(ReferenceHit(other, ours, theirs, role, weight, pass_index, weights))
     return {node: _returned(reference, nodes[node][1], hits[node], nodes) for node in data}
 
 
 def write_lookups(
-    plan: Plan, tx: Transaction, placement: Placement, hits: dict[bytes, list[Hit]], source: bytes
+    plan: Plan,
+    tx: Transaction,
+    placement: Placement,
+    hits: dict[bytes, list[ReferenceHit]],
+    source: bytes,
 ) -> None:
     """Store the data nodes' hits, count each reference node's uses, and tell what changed."""
     events = LookupEvents(plan, tx, find_nodes(tx, hits))
@@ -65,11 +69,14 @@ def write_lookups(
 
 
 def _returned(
-    reference: Reference, data: Node, hits: list[Hit], nodes: Mapping[bytes, tuple[Cluster, Node]]
-) -> list[Hit]:
+    reference: Reference,
+    data: Node,
+    hits: list[ReferenceHit],
+    nodes: Mapping[bytes, tuple[StoredCluster, Node]],
+) -> list[ReferenceHit]:
     """The best match and what the mode adds to it or, without a match, the clerical pairs."""
     tags = set(data.members[0].tags)
-    accepted, matches, clerical = list[Hit](), list[Hit](), list[Hit]()
+    accepted, matches, clerical = list[ReferenceHit](), list[ReferenceHit](), list[ReferenceHit]()
     for hit in sorted(hits, key=lambda hit: (-hit.weight, hit.reference)):
         theirs = set(nodes[hit.node][1].members[0].tags)
         if any(tag.role == TOGETHER for tag in tags & theirs):

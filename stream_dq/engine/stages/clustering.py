@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import CERTAIN, Cluster, Graph, Link, probability
+from stream_dq.cluster.graph import CERTAIN, Graph, StoredCluster, StoredLink, probability
 from stream_dq.cluster.greedy import Group, Grouping, Rules
 from stream_dq.engine.commit.clusters import find_nodes
 from stream_dq.engine.commit.meta import common_counts
@@ -30,15 +30,15 @@ class Clustering(NamedTuple):
     grouping: Grouping
     graph: Graph
     """The loaded nodes and their links, as they are after the batch."""
-    stored: dict[str, Cluster]
+    stored: dict[str, StoredCluster]
     """The loaded clusters, as they were before it."""
     homes: dict[bytes, str]
     """The stored cluster of each loaded node, dead ones included."""
-    frontier: list[tuple[bytes, bytes, Link]]
+    frontier: list[tuple[bytes, bytes, StoredLink]]
     """Each stored link that leaves a loaded cluster, after its near and its far end."""
     touched: set[str]
 
-    def stored_as(self, group: Group) -> Cluster | None:
+    def stored_as(self, group: Group) -> StoredCluster | None:
         """The stored cluster that has exactly these nodes."""
         homes = self.homes
         home = homes.get(group.nodes[0].id)
@@ -48,7 +48,11 @@ class Clustering(NamedTuple):
 
 
 def recluster(
-    plan: Plan, tx: Transaction, placement: Placement, links: Sequence[Link], rescored: Set[bytes]
+    plan: Plan,
+    tx: Transaction,
+    placement: Placement,
+    links: Sequence[StoredLink],
+    rescored: Set[bytes],
 ) -> Clustering:
     """The `rescored` nodes lose their stored links. Each of `links` adds its support to a pair."""
     around = _Neighbourhood(plan, tx)
@@ -91,7 +95,7 @@ class _Neighbourhood:
             if (marks := self._plan.matcher.marks(profiles[node_id])) != nodes[node_id].marks:
                 nodes[node_id] = replace(nodes[node_id], marks=marks)
 
-    def add_support(self, changes: Sequence[Link]) -> None:
+    def add_support(self, changes: Sequence[StoredLink]) -> None:
         """A link depends on its two profiles alone, so a stored one changes only its support."""
         self._touch([end for link in changes for end in (link.left, link.right)])
         links = self._graph.links
@@ -128,7 +132,7 @@ class _Neighbourhood:
             return []
         return self._add(cluster for cluster, _ in find_nodes(self._tx, missing).values())
 
-    def _add(self, clusters: Iterable[Cluster]) -> list[bytes]:
+    def _add(self, clusters: Iterable[StoredCluster]) -> list[bytes]:
         added: list[bytes] = []
         for cluster in clusters:
             if cluster.id in self.result.stored:

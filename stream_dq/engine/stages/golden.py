@@ -4,7 +4,7 @@ import time
 
 from xxhash import xxh3_64_intdigest
 
-from stream_dq.cluster.graph import Cluster, Link, Node, Step, master_of, members_of
+from stream_dq.cluster.graph import Node, Step, StoredCluster, StoredLink, master_of, members_of
 from stream_dq.cluster.roles import CHOSEN
 from stream_dq.engine.plan import Plan
 from stream_dq.events import Event, GoldenEvent, encode
@@ -13,7 +13,7 @@ from stream_dq.records import StoredRecord
 HISTORY_LENGTH = 20
 
 
-def golden_of(plan: Plan, cluster: Cluster) -> GoldenEvent:
+def golden_of(plan: Plan, cluster: StoredCluster) -> GoldenEvent:
     members = members_of(cluster.nodes)
     master = master_of(cluster.nodes).members[0]
     values, origins = plan.survivor.survive(members, master, _choices(cluster), cluster.number)
@@ -31,22 +31,22 @@ def golden_digest(golden: GoldenEvent) -> int:
     return xxh3_64_intdigest(encode(content).removeprefix(b"{"))
 
 
-def unborn(cluster_id: str, position: int) -> Cluster:
+def unborn(cluster_id: str, position: int) -> StoredCluster:
     """What a new cluster's first version follows."""
-    return Cluster(cluster_id, position, 0, 0, [], [], [])
+    return StoredCluster(cluster_id, position, 0, 0, [], [], [])
 
 
 def next_version(
     plan: Plan,
-    old: Cluster,
+    old: StoredCluster,
     nodes: list[Node],
-    links: list[Link],
+    links: list[StoredLink],
     former: dict[str, str],
     kind: str,
     others: tuple[str, ...] = (),
-) -> tuple[Cluster, list[Event]]:
+) -> tuple[StoredCluster, list[Event]]:
     """`old` with new contents. If its golden record differs: a version, a step and an event."""
-    cluster = Cluster(old.id, old.born, old.version, 0, nodes, links, old.history, former)
+    cluster = StoredCluster(old.id, old.born, old.version, 0, nodes, links, old.history, former)
     golden = golden_of(plan, cluster)
     cluster.golden_digest = golden_digest(golden)
     if cluster.golden_digest == old.golden_digest:
@@ -57,7 +57,7 @@ def next_version(
     return cluster, [("golden", old.id.encode(), encode(golden))]
 
 
-def _choices(cluster: Cluster) -> dict[str, StoredRecord]:
+def _choices(cluster: StoredCluster) -> dict[str, StoredRecord]:
     """The record last chosen for each column, with the latest choice last."""
     chosen = [
         (tag, node.members[0])

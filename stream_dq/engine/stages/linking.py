@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from stream_dq.cluster.graph import Link
+from stream_dq.cluster.graph import StoredLink
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import MATCH, Pair, Plan
 from stream_dq.engine.stages.blocks import candidates_of, probes_of
@@ -15,7 +15,7 @@ from stream_dq.engine.stages.node_ids import source_hash, source_hash_of
 
 def score_links(
     plan: Plan, tx: Transaction, support: Mapping[Pair, int], rescored: Set[bytes]
-) -> list[Link]:
+) -> list[StoredLink]:
     """The pairs that reach a cutoff, as links whose support is the change in it.
 
     The `rescored` nodes start from no links, so all their pairs are scored, with all their support.
@@ -35,7 +35,7 @@ def score_links(
     scores = plan.score(compared_profiles(plan, tx, set(chain.from_iterable(pairs))), pairs)
     rows = np.flatnonzero(scores.verdict)
     return [
-        Link(*pairs[row], is_match, weight, pass_index, weights, support[pairs[row]])
+        StoredLink(*pairs[row], is_match, weight, pass_index, weights, support[pairs[row]])
         for row, is_match, weight, pass_index, weights in zip(
             rows.tolist(),
             (scores.verdict[rows] == MATCH).tolist(),

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from stream_dq.cluster.graph import Cluster, Graph, Link, Node
+from stream_dq.cluster.graph import Graph, Node, StoredCluster, StoredLink
 from stream_dq.cluster.lineage import Inheritance, Lineage
 from stream_dq.engine.commit.clusters import records_from
 from stream_dq.engine.commit.transaction import Transaction
@@ -21,7 +21,7 @@ STEWARD = "steward"
 class News(NamedTuple):
     """Those records of a node that are new, changed, in another cluster or left alone."""
 
-    cluster: Cluster
+    cluster: StoredCluster
     node: Node
     members: list[StoredRecord]
 
@@ -46,7 +46,7 @@ def outcome_events(
 ) -> list[Event]:
     """A match or a residual for each record. `inside` has the ids of the cluster's nodes."""
     cluster, node, members = news
-    scored: Node | Link | None = None
+    scored: Node | StoredLink | None = None
     if node.size > 1:
         partners, scored = list(islice(records_from(tx, node), 2)), node
     elif len(cluster.nodes) == 1:
@@ -93,7 +93,7 @@ def id_changes(
             yield IdChange(former, ids[index], [("changes", former.encode(), encode(event))])
 
 
-def _strongest(links: Mapping[bytes, Link], inside: Container[bytes]) -> bytes | None:
+def _strongest(links: Mapping[bytes, StoredLink], inside: Container[bytes]) -> bytes | None:
     """The node at the other end of the best match link within the cluster."""
     matches = [(link.weight, to) for to, link in links.items() if link.is_match and to in inside]
     return max(matches)[1] if matches else None

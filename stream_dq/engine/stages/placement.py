@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Cluster, Node
+from stream_dq.cluster.graph import Node, StoredCluster
 from stream_dq.cluster.owners import NEW_RECORD, Provenance, provenance_of
 from stream_dq.cluster.roles import APART, TOGETHER
 from stream_dq.engine.commit.clusters import edit_node, find_nodes, record_in
@@ -78,7 +78,7 @@ def _asks_to_leave(move: Move) -> bool:
 def _edit_nodes(
     plan: Plan,
     tx: Transaction,
-    stored: Mapping[bytes, tuple[Cluster, Node]],
+    stored: Mapping[bytes, tuple[StoredCluster, Node]],
     edits: Mapping[bytes, Mapping[str, StoredRecord | None]],
     placement: Placement,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Cluster, Graph, Link, Node
+from stream_dq.cluster.graph import Graph, Node, StoredCluster, StoredLink
 from stream_dq.cluster.greedy import Group
 from stream_dq.cluster.lineage import Lineage, inheritances, trace_lineage
 from stream_dq.cluster.owners import (
@@ -33,7 +33,7 @@ _node_id = attrgetter("id")
 
 class Written(NamedTuple):
     news: list[News]
-    crossing: list[Link]
+    crossing: list[StoredLink]
     """The links that leave the clusters written."""
 
 
@@ -81,7 +81,7 @@ def write_clusters(
 
 def _set_aside_unchanged(
     tx: Transaction, placement: Placement, clustering: Clustering, written: Written
-) -> tuple[list[Group], dict[str, Cluster]]:
+) -> tuple[list[Group], dict[str, StoredCluster]]:
     """The groups whose records changed, and the stored clusters that they replace."""
     changed, dissolved = [], dict(clustering.stored)
     for group in clustering.grouping.groups():
@@ -110,7 +110,7 @@ def _step(lineage: Lineage, ids: Sequence[str], index: int) -> tuple[str, tuple[
 
 def _tell_members(
     tx: Transaction,
-    cluster: Cluster,
+    cluster: StoredCluster,
     node: Node,
     home: str | None,
     arrived: Mapping[str, Provenance],
@@ -132,7 +132,7 @@ def _tell_members(
     ]
 
 
-def _links_of(graph: Graph, nodes: list[Node], written: Written) -> list[Link]:
+def _links_of(graph: Graph, nodes: list[Node], written: Written) -> list[StoredLink]:
     inside = {node.id for node in nodes}
     links = []
     for node in nodes:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Graph, Link
+from stream_dq.cluster.graph import Graph, StoredLink
 from stream_dq.cluster.greedy import Grouping
 from stream_dq.cluster.roles import kept_apart
 from stream_dq.engine.commit.transaction import Transaction
@@ -17,7 +17,7 @@ BETWEEN_CUTOFFS = "the weight is between the clerical and the match cutoff"
 
 
 def update_reviews(
-    plan: Plan, tx: Transaction, clustering: Clustering, crossing: Iterable[Link]
+    plan: Plan, tx: Transaction, clustering: Clustering, crossing: Iterable[StoredLink]
 ) -> None:
     """A link with an end outside the neighbourhood cannot have changed its standing."""
     graph, grouping = clustering.graph, clustering.grouping

@@ -5,7 +5,7 @@ import time
 from confluent_kafka import OFFSET_BEGINNING, Message
 from msgspec import DecodeError, json
 
-from stream_dq.cluster.graph import Cluster, Step
+from stream_dq.cluster.graph import Step, StoredCluster
 from stream_dq.engine.stages.golden import golden_digest
 from stream_dq.errors import StateError
 from stream_dq.events import (
@@ -22,7 +22,7 @@ from stream_dq.events import (
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.reading import event_id_of, partitions_of, read_partitions
 from stream_dq.kafka.topics import output_topics, topic_of_place
-from stream_dq.migration.succession import Known
+from stream_dq.migration.succession import PublishedResult
 from stream_dq.records import Ref, parse_record_key
 from stream_dq.spec.model import Spec
 
@@ -31,7 +31,7 @@ _DECODERS = {kind: json.Decoder(type_).decode for kind, type_ in EVENT_TYPES.ite
 
 class History:
     def __init__(self) -> None:
-        self.known = Known({}, {}, {}, {}, {})
+        self.known = PublishedResult({}, {}, {}, {}, {})
         self.successors: dict[str, str] = {}
         self.highest_id = 0
         self.decisions: dict[int, DecisionEvent] = {}
@@ -89,7 +89,9 @@ class History:
         """When it was born is lost, so its number stands for its age."""
         self._note_id(cluster_id)
         steps = [Step(int(time.time()), "recovered", size)]
-        self.known.clusters[cluster_id] = Cluster(cluster_id, 0, version, digest, [], [], steps)
+        self.known.clusters[cluster_id] = StoredCluster(
+            cluster_id, 0, version, digest, [], [], steps
+        )
 
     def _note_id(self, cluster_id: str) -> None:
         self.highest_id = max(self.highest_id, int(cluster_id.removeprefix("c")))

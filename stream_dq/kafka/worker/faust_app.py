@@ -41,7 +41,7 @@ class Host(Protocol):
 
 
 @dataclass(frozen=True)
-class Group:
+class ConsumerGroup:
     connection: Connection
     name: str
     topics: list[str]
@@ -61,7 +61,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         app: Any = self.app
-        group: Group = app.group
+        group: ConsumerGroup = app.group
         session_ms = round(group.session_timeout * 1000)
         consumer = AIOKafkaConsumer(
             **group.connection.aiokafka_options(),
@@ -92,7 +92,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
 
 class _Consumer(driver.Consumer):
-    app: "App"
+    app: "FaustApp"
     _thread: _Thread
     _sequence = count(1)
 
@@ -153,10 +153,10 @@ class _Boot(BootStrategy):
     enable_kafka_producer = False
 
 
-class App(faust.App):
+class FaustApp(faust.App):
     BootStrategy = _Boot
 
-    def __init__(self, group: Group, host: Host) -> None:
+    def __init__(self, group: ConsumerGroup, host: Host) -> None:
         self.group, self.host = group, host
         self.delivery = _Delivery(None)
         super().__init__(

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from stream_dq.kafka.worker.processor import Processor
 
 
-class Figures(Struct):
+class WorkerFigures(Struct):
     retried: int
     stage_seconds: dict[str, float]
     missing: dict[str, int]
@@ -36,7 +36,7 @@ class Sharer:
             engine.store.reserve(name, amount)
 
 
-def read_figures(store: Store) -> Figures:
+def read_figures(store: Store) -> WorkerFigures:
     counters = store.counters()
 
     def group(prefix: str) -> dict[str, int]:
@@ -44,4 +44,4 @@ def read_figures(store: Store) -> Figures:
         return {name.removeprefix(prefix): counters[name] for name in names}
 
     seconds = {stage: amount / 1000 for stage, amount in group("milliseconds ").items()}
-    return Figures(counters.get("retried", 0), seconds, group("missing "), group("invalid "))
+    return WorkerFigures(counters.get("retried", 0), seconds, group("missing "), group("invalid "))

@@ -27,7 +27,7 @@ from stream_dq.kafka.relay.position import read_published
 from stream_dq.kafka.relay.relay import Relay
 from stream_dq.kafka.topics import TopicInfo, describe_topics, input_topics, output_topics
 from stream_dq.kafka.worker.batch import Batch
-from stream_dq.kafka.worker.faust_app import App, Group
+from stream_dq.kafka.worker.faust_app import ConsumerGroup, FaustApp
 from stream_dq.kafka.worker.figures import Sharer
 from stream_dq.kafka.worker.inputs import check_places, recreated_error
 from stream_dq.kafka.worker.monitoring import Monitor
@@ -74,7 +74,7 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
         store = stack.enter_context(closing(open_store(state, spec.name)))
         relay = Relay(connection, spec, store, engine.state_id)
         name = f"{spec.name}.workers"
-        group = Group(connection, name, topics, options.batch_size, options.session_timeout)
+        group = ConsumerGroup(connection, name, topics, options.batch_size, options.session_timeout)
         monitor = Monitor(processor, relay, listener)
         asyncio.run(Worker(processor, relay, monitor, admin, inputs, stop).run(group))
 
@@ -99,8 +99,8 @@ class Worker:
         self._failure: Exception | None = None
         self._sharer, self._shared_at = Sharer(processor), time.monotonic()
 
-    async def run(self, group: Group) -> None:
-        self._app = App(group, self)
+    async def run(self, group: ConsumerGroup) -> None:
+        self._app = FaustApp(group, self)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
         stop_relay = threading.Event()

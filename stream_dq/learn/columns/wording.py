@@ -32,7 +32,7 @@ _LONGEST_NAME = 12
 _MOST_LOCALES = 12
 
 
-class Chances(NamedTuple):
+class WordUses(NamedTuple):
     """How much of a word's use is as a given name, a surname and a city."""
 
     given: float = 0
@@ -40,7 +40,7 @@ class Chances(NamedTuple):
     city: float = 0
 
 
-_UNKNOWN = Chances(given=0.1, surname=0.7)
+_UNKNOWN = WordUses(given=0.1, surname=0.7)
 
 
 def word_scores(column: Column) -> dict[str, float]:
@@ -149,32 +149,32 @@ def _value_scores(value: str, american: bool) -> dict[str, float]:
     return found if any(found.values()) else _several_words(fold(value).split(), "," in value)
 
 
-def _chances(word: str, american: bool = False) -> Chances:
+def _chances(word: str, american: bool = False) -> WordUses:
     given = min(vocabulary.given_names()[word], _MOST_LOCALES)
     surname = min(vocabulary.surnames()[word], _MOST_LOCALES)
     city = vocabulary.city_weight(word, american=american)
     if not given + surname + city:
         endings = words("surname ending")
         has_ending = len(word) > 5 and any(word[-size:] in endings for size in range(2, 7))
-        return Chances(surname=0.7 * (has_ending or word.startswith("MC")))
+        return WordUses(surname=0.7 * (has_ending or word.startswith("MC")))
     is_letter = len(word) == 1 and word.isascii()
     ordinary = vocabulary.ordinary_words().get(word, _MOST_LOCALES * is_letter)
     total = given + surname + city + ordinary
-    return Chances(given / total, surname / total, city / total)
+    return WordUses(given / total, surname / total, city / total)
 
 
-def _name_words(pieces: Sequence[str]) -> list[Chances]:
+def _name_words(pieces: Sequence[str]) -> list[WordUses]:
     """A word that no list knows is more likely a surname, since those are far more varied."""
     skipped = words("title").keys() | words("suffix").keys() | words("particle").keys()
     found = []
     for word in (word for word in pieces if word not in skipped):
         given, surname, city = _chances(word)
         if len(word) == 1:
-            found.append(Chances(given=0.6))
+            found.append(WordUses(given=0.6))
         elif given + surname:
-            found.append(Chances(given / (1 - city), surname / (1 - city)))
+            found.append(WordUses(given / (1 - city), surname / (1 - city)))
         else:
-            found.append(Chances() if word in vocabulary.ordinary_words() else _UNKNOWN)
+            found.append(WordUses() if word in vocabulary.ordinary_words() else _UNKNOWN)
     return found
 
 
@@ -183,7 +183,7 @@ def name_orders(value: str) -> tuple[float, float]:
     return _orders(_name_words(fold(value).split()))
 
 
-def _orders(name: Sequence[Chances]) -> tuple[float, float]:
+def _orders(name: Sequence[WordUses]) -> tuple[float, float]:
     if not 2 <= len(name) <= 5:
         return 0, 0
     return (

@@ -7,7 +7,7 @@ from stream_dq.learn.columns.types import guess_type
 from stream_dq.learn.investigate.characters import type_pattern
 from stream_dq.learn.investigate.report import (
     Blocking,
-    Column,
+    ColumnReport,
     Frequency,
     Suspect,
     Verdict,
@@ -30,7 +30,7 @@ STANDS_OUT = 10
 _RARELY_SHARED = {"phone", "email", "identifier", "tax_id", "date", "address"}
 
 
-def profile_column(name: str, counts: Counter[str], records: int, request: Request) -> Column:
+def profile_column(name: str, counts: Counter[str], records: int, request: Request) -> ColumnReport:
     values = [(value, count) for value, count in counts.most_common() if value.strip()]
     filled = sum(count for _, count in values)
     reader = likely_reader(name, counts, request.spec)
@@ -52,7 +52,7 @@ def profile_column(name: str, counts: Counter[str], records: int, request: Reque
             placeholders.append(Suspect(*figures, "far commoner than the rest"))
         if standard.reason not in (PLACEHOLDER, ""):
             invalid.append(Suspect(*figures, standard.reason.replace("_", " ")))
-    return Column(
+    return ColumnReport(
         name=name,
         type=reader.field.type,
         filled=filled,

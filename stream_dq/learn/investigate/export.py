@@ -7,14 +7,20 @@ from msgspec.structs import astuple
 
 from stream_dq.errors import InputError
 from stream_dq.files.writing import open_csv, open_text
-from stream_dq.learn.investigate.report import Blocking, Column, Pattern, Report, Token
+from stream_dq.learn.investigate.report import (
+    Blocking,
+    ColumnReport,
+    InvestigationReport,
+    Pattern,
+    TokenCount,
+)
 from stream_dq.learn.pages.rendering import as_json, render
 from stream_dq.standardize.words import SHAPE_CLASSES
 
 SUFFIXES = (".html", ".json", ".csv")
 _SUMMARY = [
     name
-    for name in Column.__struct_fields__
+    for name in ColumnReport.__struct_fields__
     if name not in ("commonest", "placeholders", "invalid", "patterns", "blocking", "left_out")
 ]
 _TABLES = {
@@ -45,7 +51,7 @@ def check_output(out: Path, source: Path) -> None:
         raise InputError(f"The report would overwrite {source}. Give another --out.")
 
 
-def write_report(report: Report, out: Path) -> None:
+def write_report(report: InvestigationReport, out: Path) -> None:
     tables = zip(_TABLES.values(), _table_rows(report), strict=True)
     for path in output_paths(out):
         if path.suffix.lower() == ".csv":
@@ -57,11 +63,11 @@ def write_report(report: Report, out: Path) -> None:
                 stream.write(page(report) if path.suffix.lower() == ".html" else as_json(report))
 
 
-def page(report: Report) -> str:
+def page(report: InvestigationReport) -> str:
     return render("investigate/report.html", report=report, shapes=SHAPE_CLASSES)
 
 
-def _table_rows(report: Report) -> Iterator[Iterable[Sequence[object]]]:
+def _table_rows(report: InvestigationReport) -> Iterator[Iterable[Sequence[object]]]:
     """The rows of each of `_TABLES`, in its order."""
     columns, words = report.columns, report.words
     yield ([*(getattr(c, name) for name in _SUMMARY), *astuple(c.blocking)] for c in columns)
@@ -91,5 +97,5 @@ def _table_rows(report: Report) -> Iterator[Iterable[Sequence[object]]]:
     ]
 
 
-def _cells(item: Pattern | Token) -> list[object]:
+def _cells(item: Pattern | TokenCount) -> list[object]:
     return [*astuple(item)[:-1], "; ".join(item.examples)]

@@ -13,7 +13,7 @@ from stream_dq.files.repeats import IdLog
 from stream_dq.files.table import Table
 from stream_dq.learn.investigate.characters import analyse_characters, parse_masks
 from stream_dq.learn.investigate.columns import profile_column
-from stream_dq.learn.investigate.report import Report
+from stream_dq.learn.investigate.report import InvestigationReport
 from stream_dq.learn.investigate.request import Request, parse_selection, pick_column
 from stream_dq.learn.investigate.words import analyse_words, check_rule_set, has_rules
 from stream_dq.records import DELETED_FIELD, Change, Reject, is_true
@@ -40,7 +40,7 @@ def investigate_file(
     advance: Advance = ignore,
     ids: Sequence[str] = (),
     options: FileOptions = UNSTATED,
-) -> Report:
+) -> InvestigationReport:
     problems = _Problems()
     with open_table(path, on_warning=problems.add, options=options) as table:
         records = _records(table, IdColumns(ids).only_column(table), request.limit, problems)
@@ -49,7 +49,7 @@ def investigate_file(
 
 def investigate_changes(
     name: str, changes: Iterable[Change], request: Request, advance: Advance = ignore
-) -> Report:
+) -> InvestigationReport:
     records = [change.fields for change in islice(changes, request.limit)]
     columns = list(dict.fromkeys(column for fields in records for column in fields))
     if not records:
@@ -84,7 +84,7 @@ def _investigate(
     request: Request,
     problems: _Problems,
     advance: Advance,
-) -> Report:
+) -> InvestigationReport:
     # Every mistake in the request shows before the first record is read.
     masks = [parse_selection(text, columns) for text in request.masks]
     masked = [(names, parse_masks(setting, names)) for names, setting in masks]
@@ -101,7 +101,7 @@ def _investigate(
     if not groups:
         words = [((each.name,), each.type) for each in profiles if has_rules(each.type, request)]
         joined = {(c,): Counter({(v,): n for v, n in singles[c].items()}) for (c,), _ in words}
-    return Report(
+    return InvestigationReport(
         name=name,
         records=total,
         max_block=request.max_block,

@@ -36,7 +36,7 @@ class Blocking(Struct):
     largest_block: int
 
 
-class Column(Struct):
+class ColumnReport(Struct):
     name: str
     type: str
     filled: int
@@ -67,7 +67,7 @@ class CharacterAnalysis(Struct):
         return self.distinct - len(self.patterns)
 
 
-class Token(Struct):
+class TokenCount(Struct):
     token: str
     token_class: str
     count: int
@@ -75,24 +75,24 @@ class Token(Struct):
     examples: list[str]
 
 
-class WordAnalysis(Struct):
+class WordReport(Struct):
     columns: str
     rule_set: str
     handled_percent: float
-    tokens: list[Token]
-    unclassified: list[Token]
+    tokens: list[TokenCount]
+    unclassified: list[TokenCount]
     patterns: list[Pattern]
     unhandled: list[Pattern]
     left_out: dict[str, int]
 
 
-class Report(Struct):
+class InvestigationReport(Struct):
     name: str
     records: int
     max_block: int
-    columns: list[Column]
+    columns: list[ColumnReport]
     characters: list[CharacterAnalysis]
-    words: list[WordAnalysis]
+    words: list[WordReport]
     problem_count: int
     problems: list[str]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.learn.investigate.columns import likely_reader
-from stream_dq.learn.investigate.report import Token, WordAnalysis, left_out, percent
+from stream_dq.learn.investigate.report import TokenCount, WordReport, left_out, percent
 from stream_dq.learn.investigate.request import Request
 from stream_dq.learn.investigate.tally import Tally, top_patterns
 from stream_dq.standardize.placeholders import is_placeholder
@@ -24,7 +24,7 @@ def check_rule_set(name: str, request: Request) -> None:
 
 def analyse_words(
     columns: Sequence[str], rule_set: str, counts: Counter[tuple[str, ...]], request: Request
-) -> WordAnalysis:
+) -> WordReport:
     rule_set = rule_set or _likely_rule_set(columns, counts, request)
     tokens: Tally[tuple[str, str]] = Tally(request.examples)
     unclassified: Tally[tuple[str, str]] = Tally(request.examples)
@@ -42,7 +42,7 @@ def analyse_words(
             if not word.classified:
                 unclassified.add((word.text, word.kind), text, count)
     total, token_total = patterns.counts.total(), tokens.counts.total()
-    return WordAnalysis(
+    return WordReport(
         columns="+".join(columns),
         rule_set=rule_set,
         handled_percent=percent(total - unhandled.counts.total(), total),
@@ -72,8 +72,8 @@ def _likely_rule_set(
     return "text"
 
 
-def _top_tokens(tally: Tally[tuple[str, str]], total: int, top: int | None) -> list[Token]:
+def _top_tokens(tally: Tally[tuple[str, str]], total: int, top: int | None) -> list[TokenCount]:
     return [
-        Token(*token, count, percent(count, total), tally.examples[token])
+        TokenCount(*token, count, percent(count, total), tally.examples[token])
         for token, count in tally.counts.most_common(top)
     ]

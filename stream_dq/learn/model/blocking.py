@@ -119,7 +119,7 @@ def training_pairs(trials: Sequence[Trial], records: int) -> tuple[Indexes, Inde
     return np.unique(np.concatenate([np.zeros(0, np.intp), *found]), return_counts=True)
 
 
-class Matches(NamedTuple):
+class LikelyMatches(NamedTuple):
     """Likely matches in the sample, each with the number of matches that it stands for."""
 
     left: Indexes

@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
     """The bits that each cell gains by its value's frequency."""
 
 
-class Fit:
+class FittedModel:
     """The numbers of the model. Row 0 of `m` and `u` stands for a missing value."""
 
     def __init__(

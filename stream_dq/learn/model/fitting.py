@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from stream_dq.learn.model.blocking import Floats, Indexes, Matches, encode
-from stream_dq.learn.model.em import DIFFERENT, UNKNOWN, Evidence, Fit
+from stream_dq.learn.model.blocking import Floats, Indexes, LikelyMatches, encode
+from stream_dq.learn.model.em import DIFFERENT, UNKNOWN, Evidence, FittedModel
 from stream_dq.learn.model.frequencies import count_values, rounded
 from stream_dq.learn.model.pairs import TrainingPairs
 from stream_dq.learn.model.quality import Quality, expected_quality
@@ -29,9 +29,9 @@ class Fitting:
         self.ignored = {n for n, each in readings.match.comparisons.items() if each.supporting}
         """The comparisons that weigh nothing in the fit."""
 
-    def run(self, pinned_m: NDArray[np.bool_], pinned_u: NDArray[np.bool_]) -> Fit:
+    def run(self, pinned_m: NDArray[np.bool_], pinned_u: NDArray[np.bool_]) -> FittedModel:
         match, total = self._readings.match, self._readings.sample.total
-        fit = Fit(match.comparisons, match.lookalikes or {}, 1 / total)
+        fit = FittedModel(match.comparisons, match.lookalikes or {}, 1 / total)
         fit.pinned_m, fit.pinned_u = pinned_m.copy(), pinned_u
         # Frequencies count entities, which only a first fit can tell from records.
         self.chances = fit.run(self._evidence(self._count(None)), FIRST_ROUNDS)
@@ -39,10 +39,10 @@ class Fitting:
         self.resume(fit)
         return fit
 
-    def resume(self, fit: Fit) -> None:
+    def resume(self, fit: FittedModel) -> None:
         self.chances = fit.run(self._evidence(self._frequencies))
 
-    def admit(self, fit: Fit) -> dict[str, str]:
+    def admit(self, fit: FittedModel) -> dict[str, str]:
         """Let the supporting comparisons weigh, and give the reason for each that may not.
 
         Their m is measured here and then held, so they cannot redefine what a match is.
@@ -108,14 +108,14 @@ class Fitting:
     def quality(self) -> Quality:
         return expected_quality(self.chances[1], self._pairs.in_file)
 
-    def matches(self, most: int) -> Matches:
+    def matches(self, most: int) -> LikelyMatches:
         return self._likely(self.chances[1], most)
 
-    def related(self) -> Matches:
+    def related(self) -> LikelyMatches:
         """Pairs that are matches or lookalikes."""
         return self._likely(1 - self.chances[0], len(self._cells) + 1)
 
-    def numbers(self, fit: Fit) -> Trained:
+    def numbers(self, fit: FittedModel) -> Trained:
         comparer, total = self._readings.comparer, self._readings.sample.total
         levels = {
             name: {
@@ -133,7 +133,7 @@ class Fitting:
         words, grams = self._readings.words, self._readings.grams
         return Trained(1, total, matches, levels, lookalikes, self._frequencies, words, grams)
 
-    def _likely(self, chance: Floats, most: int) -> Matches:
+    def _likely(self, chance: Floats, most: int) -> LikelyMatches:
         pairs = self._pairs
         rows = np.flatnonzero((chance > 0.3) & (pairs.in_sample > 0))
         step = len(rows) // most + 1
@@ -141,9 +141,9 @@ class Fitting:
         weight, in_sample = (
             step * chance[rows] * n[rows] for n in (pairs.in_file, pairs.in_sample)
         )
-        return Matches(pairs.left[rows], pairs.right[rows], weight, in_sample)
+        return LikelyMatches(pairs.left[rows], pairs.right[rows], weight, in_sample)
 
-    def _count(self, related: Matches | None) -> dict[str, Frequencies]:
+    def _count(self, related: LikelyMatches | None) -> dict[str, Frequencies]:
         values = self._readings.values
         counted = {value: count_values(values[value], related) for value in self._readings.counted}
         return {value: each for value, each in counted.items() if each}

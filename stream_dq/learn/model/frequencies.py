@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from msgspec.structs import replace
 
-from stream_dq.learn.model.blocking import Floats, Matches, encode
+from stream_dq.learn.model.blocking import Floats, LikelyMatches, encode
 from stream_dq.match.counts import Counts
 from stream_dq.match.texts import gram_set
 from stream_dq.match.trained import Frequencies
@@ -21,7 +21,7 @@ MIN_HOLDERS = 3
 """A value that fewer entities hold is not listed: its count says little, and it names someone."""
 
 
-def count_values(values: Sequence[str], related: Matches | None = None) -> Frequencies | None:
+def count_values(values: Sequence[str], related: LikelyMatches | None = None) -> Frequencies | None:
     """`related` pairs that hold one value count once: ten records of a rare name leave it rare."""
     if any(ITEM in value for value in values):
         values, related = _items(values, related), None
@@ -70,7 +70,7 @@ def rounded(number: float) -> float:
     return float(f"{number:.3g}")
 
 
-def _items(values: Sequence[str], related: Matches | None) -> list[str]:
+def _items(values: Sequence[str], related: LikelyMatches | None) -> list[str]:
     """The items of all lists, without those that an earlier related record holds too."""
     items = [dict.fromkeys(value.split(ITEM)) for value in values]
     own = [dict(each) for each in items]
@@ -80,7 +80,7 @@ def _items(values: Sequence[str], related: Matches | None) -> list[str]:
     return list(chain.from_iterable(own))
 
 
-def _related_holders(codes: np.ndarray, related: Matches | None) -> Floats:
+def _related_holders(codes: np.ndarray, related: LikelyMatches | None) -> Floats:
     if related is None:
         return np.zeros(len(codes))
     weight = related.in_sample * (codes[related.left] == codes[related.right])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dq.learn.model.blocking import Floats, Matches, Trial
+from stream_dq.learn.model.blocking import Floats, LikelyMatches, Trial
 
 STARTS = 8
 """How many first keys the search tries."""
@@ -21,7 +21,7 @@ ROOMY = 60_000
 
 def choose_keys(
     trials: Sequence[Trial],
-    matches: Matches,
+    matches: LikelyMatches,
     strangers: NDArray[np.bool_],
     expected: int,
     max_block: int,
@@ -118,7 +118,7 @@ class _Search:
 
 
 def _cover(
-    trial: Trial, matches: Matches, strangers: NDArray[np.bool_], scale: float, max_block: int
+    trial: Trial, matches: LikelyMatches, strangers: NDArray[np.bool_], scale: float, max_block: int
 ) -> tuple[Floats, float]:
     """Each match's chance to meet through a key, and the other candidates that a record gets."""
     codes, block, held = np.unique(trial.codes(), return_inverse=True, return_counts=True)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from stream_dq.learn.model.blocking import Floats
-from stream_dq.learn.model.em import Fit
+from stream_dq.learn.model.em import FittedModel
 from stream_dq.learn.model.fitting import Fitting
 from stream_dq.learn.model.frequencies import cautious, rounded
 from stream_dq.learn.model.key_choice import choose_keys
@@ -102,7 +102,7 @@ class Training:
         own = {n: each for n, each in numbers.levels.items() if n not in unfitted.idle}
         return Outcome(numbers, True, quality, idle, broken, list(_oddities(own)))
 
-    def _without_matches(self, priors: Trained, fit: Fit) -> Trained:
+    def _without_matches(self, priors: Trained, fit: FittedModel) -> Trained:
         """Few matches teach no m, but they do say that matches are rare."""
         count = len(self._readings.sample.records)
         trained = priors
@@ -113,7 +113,7 @@ class Training:
             trained, matches_per_record=rounded(np.clip(seen, FEW_MATCHES_PER_RECORD, 1))
         )
 
-    def _numbers(self, fit: Fit) -> Trained:
+    def _numbers(self, fit: FittedModel) -> Trained:
         numbers, count = self._fitting.numbers(fit), len(self._readings.sample.records)
         if (seen := self._fitting.chances[1].sum()) >= SOME_MATCHES:
             return numbers
@@ -159,7 +159,7 @@ def _weightless(trained: Trained, idle: Iterable[str]) -> Trained:
     return replace(trained, levels=trained.levels | levels)
 
 
-def _doubts(fit: Fit, chances: Floats, strayed: bool) -> Iterator[str]:
+def _doubts(fit: FittedModel, chances: Floats, strayed: bool) -> Iterator[str]:
     """Signs that the fit took something other than "the same entity" for a match."""
     if strayed:
         yield (

@@ -7,7 +7,7 @@ from stream_dq.errors import InputError
 from stream_dq.files.writing import open_text
 from stream_dq.learn.pages.rendering import as_json, render
 from stream_dq.learn.tune.charts import Chart
-from stream_dq.learn.tune.report import Report
+from stream_dq.learn.tune.report import TuningReport
 
 
 def json_path(page: Path) -> Path:
@@ -25,7 +25,7 @@ def page_path(out: Path, inputs: Iterable[Path]) -> Path:
     return page
 
 
-def write_report(report: Report, page: Path) -> None:
+def write_report(report: TuningReport, page: Path) -> None:
     with open_text(page) as stream:
         stream.write(render("tune/report.html", report=report, Chart=Chart))
     with open_text(json_path(page)) as stream:

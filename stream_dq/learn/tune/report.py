@@ -50,15 +50,15 @@ class Bin(Struct):
     """Of the pass's pairs from `low` up, taken as matches, before clustering."""
 
 
-class Record(Struct):
+class ExampleRecord(Struct):
     source: str
     id: str
     values: dict[str, str]
 
 
 class SamplePair(Struct):
-    left: Record
-    right: Record
+    left: ExampleRecord
+    right: ExampleRecord
     weight: float
     verdict: str
     weights: dict[str, float]
@@ -136,7 +136,7 @@ class FieldWeights(Struct):
 class LargeCluster(Struct):
     size: int
     entities: int | None
-    records: list[Record]
+    records: list[ExampleRecord]
     """The first few."""
 
 
@@ -146,7 +146,7 @@ class Accuracy(Struct):
     """The share of true pairs that were compared. Equal records count as one."""
 
 
-class Report(Struct):
+class TuningReport(Struct):
     name: str
     spec: str
     records: int

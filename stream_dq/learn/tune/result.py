@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from stream_dq.cluster.graph import Cluster, Node, members_of
+from stream_dq.cluster.graph import Node, StoredCluster, members_of
 from stream_dq.engine.commit.rows import REVIEWS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.answers import inner_links
 from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.engine.stewardship.reviews import BETWEEN_CUTOFFS
-from stream_dq.learn.tune.report import Record
+from stream_dq.learn.tune.report import ExampleRecord
 from stream_dq.records import StoredRecord, readable
 
 
@@ -42,11 +42,11 @@ class Result:
             return "reference" if source == self.plan.lookup.source else "data"
         return source if source in self.plan.duplicate_free else None
 
-    def record(self, member: StoredRecord) -> Record:
+    def record(self, member: StoredRecord) -> ExampleRecord:
         values = dict(zip(self.plan.column_names, map(readable, member.values), strict=True))
-        return Record(member.source, member.id, values)
+        return ExampleRecord(member.source, member.id, values)
 
-    def _read_clusters(self, clusters: list[Cluster]) -> list[list[StoredRecord]]:
+    def _read_clusters(self, clusters: list[StoredCluster]) -> list[list[StoredRecord]]:
         for cluster in clusters:
             for _, _, link in inner_links(cluster):
                 if isinstance(link, Node):

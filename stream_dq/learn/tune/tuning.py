@@ -18,7 +18,13 @@ from stream_dq.learn.reservoir import draw_sample
 from stream_dq.learn.tune.candidates import Candidates
 from stream_dq.learn.tune.cutoffs import try_cutoffs
 from stream_dq.learn.tune.passes import PassWeights
-from stream_dq.learn.tune.report import FieldWeights, Figures, LargeCluster, LevelWeight, Report
+from stream_dq.learn.tune.report import (
+    FieldWeights,
+    Figures,
+    LargeCluster,
+    LevelWeight,
+    TuningReport,
+)
 from stream_dq.learn.tune.result import Result
 from stream_dq.learn.tune.truth import Truth
 from stream_dq.match.matcher import Matcher
@@ -45,7 +51,7 @@ def tune(
     ids: Sequence[str] = (),
     options: FileOptions = UNSTATED,
     advance: Advance = ignore,
-) -> Report:
+) -> TuningReport:
     """`advance` hears how many rows were read, and how many each further cutoff ran."""
     warnings: list[str] = []
     labels = read_truth(truth_file, warnings.append) if truth_file else {}
@@ -71,7 +77,7 @@ def tune(
     passes = [each for each in settings.passes if each.enabled]
     keys = {key for each in passes for key in each.keys}
     outcomes = result.matches.total(), result.clerical.total(), result.residuals_after(len(passes))
-    return Report(
+    return TuningReport(
         name=", ".join(path.name for path in files),
         spec=spec.name,
         records=result.records,

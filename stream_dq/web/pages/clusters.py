@@ -22,7 +22,7 @@ RECORDS_PER_PAGE = 50
 MAX_RELATED = 20
 
 
-class ClusterQuery(Struct):
+class ClusterPageQuery(Struct):
     cluster_id: str
     page: Annotated[int, Meta(ge=1)] = 1
 
@@ -35,7 +35,7 @@ class Cell(NamedTuple):
 
 
 @routes.add("GET", "/clusters/{cluster_id}")
-def cluster_page(ask: Ask, query: ClusterQuery) -> Page:
+def cluster_page(ask: Ask, query: ClusterPageQuery) -> Page:
     cluster = require_cluster(ask, query.cluster_id)
     pages = -(-cluster.size // RECORDS_PER_PAGE)
     page = min(query.page, pages)

@@ -32,7 +32,7 @@ class LogQuery(Struct):
     before: shapes.DecisionId | None = None
 
 
-class DecisionQuery(shapes.DecisionQuery, forbid_unknown_fields=False):
+class DecisionPageQuery(shapes.DecisionQuery, forbid_unknown_fields=False):
     pass
 
 
@@ -60,7 +60,7 @@ def log(ask: Ask, query: LogQuery) -> Page:
 
 
 @routes.add("GET", "/decisions/{decision_id}")
-def one_decision(ask: Ask, query: DecisionQuery) -> Page:
+def one_decision(ask: Ask, query: DecisionPageQuery) -> Page:
     decision = api.get_decision(ask, query)
     return _log_page(ask, [decision], len(decision.records), None, None)
 

@@ -15,7 +15,7 @@ Marked = list[tuple[str, bool]]
 """A value's runs of text, each with whether it differs from the other side."""
 
 
-class Row(NamedTuple):
+class ComparisonRow(NamedTuple):
     name: str
     left: Marked
     right: Marked
@@ -26,16 +26,16 @@ class Row(NamedTuple):
 
 def side_by_side(
     spec: Spec, left: Mapping[str, str], right: Mapping[str, str], weights: Mapping[str, float]
-) -> list[Row]:
+) -> list[ComparisonRow]:
     """A row for each column, then one for each comparison that belongs to none."""
     columns = dict.fromkeys([*spec.columns, *left, *right])
-    rows = {c: Row(c, *mark(left.get(c, ""), right.get(c, "")), {}) for c in columns}
+    rows = {c: ComparisonRow(c, *mark(left.get(c, ""), right.get(c, "")), {}) for c in columns}
     others = []
     for name, weight in weights.items():
         if (column := _column_of(spec, name)) is not None:
             rows[column].weights[name] = weight
         elif weight:
-            others.append(Row(name, [], [], {name: weight}, is_column=False))
+            others.append(ComparisonRow(name, [], [], {name: weight}, is_column=False))
     return [*rows.values(), *others]
 
 

@@ -11,7 +11,7 @@ from stream_dq.engine.queries.finding import find_records
 from stream_dq.errors import InputError
 from stream_dq.records import Ref, readable
 from stream_dq.web import api, shapes
-from stream_dq.web.pages.differences import Row, side_by_side
+from stream_dq.web.pages.differences import ComparisonRow, side_by_side
 from stream_dq.web.pages.rendering import Page, Redirect
 from stream_dq.web.routing import Ask, Routes
 
@@ -37,7 +37,7 @@ class MergeQuery(Struct):
 class Pair(NamedTuple):
     explanation: views.Explanation
     clusters: tuple[views.Cluster, views.Cluster]
-    rows: list[Row]
+    rows: list[ComparisonRow]
     scale: float
     """The weight that fills a bar."""
 

@@ -21,7 +21,7 @@ class Dot(NamedTuple):
     y: float
 
 
-class Line(NamedTuple):
+class PictureLine(NamedTuple):
     start: Dot
     end: Dot
     kind: str
@@ -36,7 +36,7 @@ class Label(NamedTuple):
 
 class Picture(NamedTuple):
     dots: list[Dot]
-    lines: list[Line]
+    lines: list[PictureLine]
     labels: list[Label]
     width: int = WIDTH
     height: int = HEIGHT
@@ -52,7 +52,7 @@ def draw(cluster: views.Cluster, shown: range, decisions: Sequence[DecisionEvent
         ref = Ref(cluster.records[place].source, cluster.records[place].id)
         dots[ref] = Dot(place + 1, ref, round(x, 1), round(y, 1))
     lines = {
-        frozenset((link.left, link.right)): Line(
+        frozenset((link.left, link.right)): PictureLine(
             dots[link.left], dots[link.right], link.verdict, link.weight
         )
         for link in cluster.links
@@ -64,13 +64,13 @@ def draw(cluster: views.Cluster, shown: range, decisions: Sequence[DecisionEvent
             for dot in bound[1:]:
                 pair = frozenset((bound[0].ref, dot.ref))
                 if pair not in lines or lines[pair].kind != "match":
-                    lines[pair] = Line(bound[0], dot, STEWARD, 0)
+                    lines[pair] = PictureLine(bound[0], dot, STEWARD, 0)
     weighed = [line for line in lines.values() if line.kind != STEWARD]
     labels = _labels(weighed) if len(weighed) <= MAX_LABELS else []
     return Picture(list(dots.values()), list(lines.values()), labels)
 
 
-def _labels(lines: list[Line]) -> list[Label]:
+def _labels(lines: list[PictureLine]) -> list[Label]:
     """Each weight, as near the middle of its line as the earlier ones leave room for."""
     labels: list[Label] = []
     for start, end, _, weight in lines:

@@ -14,13 +14,13 @@ routes = Routes()
 USUAL_COLUMNS = 9
 
 
-class SearchQuery(GoldenQuery, forbid_unknown_fields=False):
+class SearchPageQuery(GoldenQuery, forbid_unknown_fields=False):
     merge: str = ""
     """The cluster that the steward wants to merge with one of the hits."""
 
 
 @routes.add("GET", "/search")
-def search(ask: Ask, query: SearchQuery) -> Page:
+def search(ask: Ask, query: SearchPageQuery) -> Page:
     columns = ask.site.plan.survivor.columns
     query.columns = query.columns or list(columns[:USUAL_COLUMNS])
     try:

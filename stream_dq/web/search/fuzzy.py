@@ -20,7 +20,7 @@ SHARE_OF_BEST = 0.7
 """A hit's fit is at least this share of the best one's."""
 
 
-class Term(NamedTuple):
+class QueryWord(NamedTuple):
     variants: dict[str, float]
     """The words that may stand for it, each with its similarity."""
     weight: float
@@ -38,7 +38,7 @@ class FuzzyQuery:
             held = index.similarities(variants)
             # A rare word says more than a common one.
             weight = math.log(2 + index.clusters / (1 + sum(len(numbers) for numbers, _ in held)))
-            self._terms.append(Term(variants, weight))
+            self._terms.append(QueryWord(variants, weight))
             shares += [(numbers, similarity * weight) for numbers, similarity in held]
         self._full_weight = sum(term.weight for term in self._terms) or 1
         fits = np.zeros(max((int(numbers.max()) + 1 for numbers, _ in shares), default=0), "f4")

@@ -61,7 +61,7 @@ class GoldenPage(Struct):
     """Empty once every cluster was looked at."""
 
 
-class Place(Struct, array_like=True):
+class SearchCursor(Struct, array_like=True):
     scanned: Annotated[int, Meta(ge=0)] = 0
     page: str = ""
     after: bytes = b""
@@ -170,8 +170,12 @@ class GoldenSearch:
         return replace(hit, values=values)
 
 
-def _decode_place(cursor: str) -> Place:
+def _decode_place(cursor: str) -> SearchCursor:
     try:
-        return msgpack.decode(urlsafe_b64decode(cursor), type=Place) if cursor else Place()
+        return (
+            msgpack.decode(urlsafe_b64decode(cursor), type=SearchCursor)
+            if cursor
+            else SearchCursor()
+        )
     except ValueError:
         raise InputError(_BAD_CURSOR) from None

@@ -6,7 +6,7 @@ from string import digits
 
 from anyascii import anyascii
 
-from stream_dq.cluster.graph import Cluster
+from stream_dq.cluster.graph import StoredCluster
 from stream_dq.events import GoldenEvent
 from stream_dq.records import ITEM
 
@@ -32,7 +32,7 @@ def word_of(run: str) -> str:
     return run[-KEPT_DIGITS:].lstrip("0") or "0" if run[0] <= "9" else run
 
 
-def searched_values(cluster: Cluster, golden: GoldenEvent) -> set[str]:
+def searched_values(cluster: StoredCluster, golden: GoldenEvent) -> set[str]:
     """The golden values, and those that lost to them, since a person is asked for by old ones."""
     values = set(golden.values.values())
     if golden.size > 1:
