@@ -8,7 +8,7 @@ from statistics import mode
 from stream_dq.errors import InputError
 from stream_dq.files.formulas import unguard
 from stream_dq.files.header import find_header, name_columns, width
-from stream_dq.files.table import Row, Table, reject
+from stream_dq.files.table import MAX_COLUMNS, Row, Table, reject
 from stream_dq.records import Reject
 from stream_dq.reporting import Warn
 
@@ -36,7 +36,9 @@ def grid_table(name: str, lines: Iterator[Line | Reject], warn: Warn) -> Table:
     if at:
         warn(f"{name}: the header is on line {number}; the text above it is skipped as a title")
     body = [cells for _, cells, _ in sample[at + 1 :]]
-    count = max(width(cells) for cells in [header, *body] if len(cells) == len(header))
+    widths = [width(cells) for cells in body if len(cells) == len(header)]
+    # One far cell must cost its own row, and not make every record too wide.
+    count = max([width(header), *(each for each in widths if each <= MAX_COLUMNS)])
     columns = name_columns(header, count, f"{name}, line {number}")
     below = (line for line in head if isinstance(line, Reject) or line[0] > number)
     return Table(name, columns, _Grid(name, header, columns, body, warn).rows(chain(below, lines)))

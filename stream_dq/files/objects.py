@@ -9,12 +9,11 @@ from typing import Any
 from stream_dq.errors import InputError, RecordError
 from stream_dq.files.header import column_key
 from stream_dq.files.lines import TOO_LONG, LongLine
-from stream_dq.files.table import Row, Table, reject
+from stream_dq.files.table import MAX_COLUMNS, Row, Table, reject
 from stream_dq.files.values import decode_json, flat_fields
 from stream_dq.records import Reject
 
 SAMPLE_RECORDS = 1000
-MAX_COLUMNS = 1000
 MAX_RECORD = 1 << 22
 _IN_LISTED_OBJECT = re.compile(r"(.+?)\.0\..+")
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")

@@ -22,7 +22,7 @@ def parquet_table(name: str, stream: BinaryIO) -> Table:
     try:
         # As nanoseconds, Spark's timestamps before 1677 or after 2262 would wrap around.
         file = pyarrow.parquet.ParquetFile(stream, coerce_int96_timestamp_unit="us")
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{name} cannot be read as Parquet: {error}") from None
     return object_table(name, _records(name, file), flat_fields)
 
@@ -40,7 +40,7 @@ def _records(name: str, file: Any) -> Iterator[tuple[int, dict[str, Any]]]:
             for values in zip(*map(_values, table.columns), strict=True):
                 number += 1
                 yield number, dict(zip(names, values, strict=True))
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{name} cannot be read as Parquet after row {number}: {error}") from None
 
 

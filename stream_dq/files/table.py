@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from stream_dq.records import Origin, Reject
 
+MAX_COLUMNS = 1000
+
 
 class Row(Struct, gc=False):
     line: int

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from stream_dq.standardize.base import FieldType, Standard
 
+_TO_ASCII = str.maketrans("０１２３４５６７８９．，＋－−￥％", "0123456789.,+--¥%")
 _DRESSING = re.compile(r"[\s$€£¥%'’]")
 _POINT = re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)", re.ASCII)
 _COMMA = re.compile(r"[+-]?(?:\d+,\d+|\d{1,3}(?:\.\d{3})+(?:,\d+)?)", re.ASCII)
@@ -14,7 +15,7 @@ _SCIENTIFIC = re.compile(r"[+-]?\d+(?:\.\d+)?[eE][+-]?\d\d?", re.ASCII)
 
 class Number(FieldType):
     def parse(self, text: str) -> Standard:
-        plain = _DRESSING.sub("", text).replace("−", "-")
+        plain = _DRESSING.sub("", text.translate(_TO_ASCII))
         if plain.startswith("(") and plain.endswith(")"):
             plain = "-" + plain[1:-1]
         if _POINT.fullmatch(plain) or _SCIENTIFIC.fullmatch(plain):

@@ -55,6 +55,13 @@ def test_a_far_cell_is_refused_and_another_sheet_can_be_read(read, far):
     assert read(content, sheet="part 0") == [{"id": "1", "name": "Ann"}]
 
 
+def test_a_cell_far_to_the_right_costs_its_own_row(read):
+    rows = [["id", "name"], [1, "Ann"], [2, "Bo"]]
+    content = workbook(rows, change=lambda book: book["part 0"].__setitem__("XFD3", "x"))
+    assert read(content) == [{"id": "1", "name": "Ann"}]
+    assert [line for line, _, _ in read.rejects] == [3]
+
+
 @pytest.mark.parametrize("epoch", [None, MAC_EPOCH])
 def test_dates_before_1900_in_a_workbook(read, epoch):
     values = [date(1850, 3, 4), datetime(1899, 1, 2, 9, 30), date(1985, 3, 4), time(9, 30), -5]
@@ -97,3 +104,9 @@ def test_parquet_text_that_is_not_utf8_costs_one_row(read):
     names = pa.array([b"Jos\xe9", b"Ann"]).view(pa.string())
     assert read(parquet({"name": names})) == [{"name": "Ann"}]
     assert "not UTF-8" in read.rejects[0][2]
+
+
+def test_a_damaged_parquet_column_name_is_a_clear_error(read):
+    content = parquet({"name": ["Ann"]}, store_schema=False).replace(b"name", b"n\xe9me")
+    with pytest.raises(InputError, match="cannot be read as Parquet"):
+        read(content)

@@ -51,3 +51,7 @@ def test_a_retyped_file_gives_the_same_golden_records(tmp_path):
         clean, retyped = ((tmp_path / name / output).read_text() for name in rows)
         assert clean == retyped
     assert "02134,(202) 555-0143,1985-01-01" in (tmp_path / "retyped/golden.csv").read_text()
+
+
+def test_a_number_in_full_width_digits_is_that_number():
+    assert read("number", "－１，２５０．５０")["value"] == "-1250.5"
