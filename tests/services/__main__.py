@@ -7,16 +7,17 @@ import signal
 import sys
 
 from tests.services import KafkaServer, RedisServer, ServiceError, program
-from tests.services.installing import java, kafka_jars
+from tests.services.installing import debezium_jars, java, kafka_jars
 
 
 def install():
     # The tests that kill a server or switch on its security start their own, whatever
     # STREAM_DQ_TEST_REDIS and STREAM_DQ_TEST_BROKERS point at.
-    for name in ("redis-server", "openssl", "chromium"):
+    for name in ("redis-server", "openssl", "chromium", "postgres"):
         program(name)
     java()
     kafka_jars()
+    debezium_jars()
 
 
 def run():

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 KAFKA_VERSION = "4.4.0"
+DEBEZIUM_VERSION = "3.7.1.Final"
 
 # Each program's package in Debian or Ubuntu, and in Homebrew.
 PACKAGES = {
@@ -17,6 +18,7 @@ PACKAGES = {
     "mvn": ("maven", "maven"),
     "openssl": ("openssl", "openssl"),
     "chromium": ("chromium", "chromium"),
+    **dict.fromkeys(("initdb", "postgres", "psql"), ("postgresql", "postgresql")),
 }
 
 
@@ -26,9 +28,9 @@ class ServiceError(RuntimeError):
 
 def program(name):
     """The program's path, after installing it from the system's packages if it is missing."""
-    if not shutil.which(name):
+    if not _find(name):
         _install(name)
-    if path := shutil.which(name):
+    if path := _find(name):
         return path
     debian, brew = PACKAGES[name]
     raise ServiceError(
@@ -47,31 +49,44 @@ def java():
 
 
 def kafka_jars():
-    """The folder of Kafka's jars, fetched from Maven Central on first use."""
+    return _jars(f"kafka-{KAFKA_VERSION}", "pom.xml")
+
+
+def debezium_jars():
+    return _jars(f"debezium-{DEBEZIUM_VERSION}", "debezium.xml")
+
+
+def _find(name):
+    # Debian keeps PostgreSQL's server off the path.
+    folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    return shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
+
+
+def _jars(name, pom):
+    """A folder of jars, fetched from Maven Central on first use."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stream-dq"
-    folder = cache / f"kafka-{KAFKA_VERSION}"
+    folder = cache / name
     if not folder.exists():
         cache.mkdir(parents=True, exist_ok=True)
-        _say(f"Fetching Kafka {KAFKA_VERSION} from Maven Central into {folder}")
+        _say(f"Fetching {name} from Maven Central into {folder}")
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            _fetch_kafka(Path(scratch) / "jars")
+            _fetch_jars(name, Path(__file__).with_name(pom), Path(scratch) / "jars")
             # Renamed only when whole. Another run may have got there first.
             if not folder.exists():
                 (Path(scratch) / "jars").rename(folder)
     return folder
 
 
-def _fetch_kafka(folder):
+def _fetch_jars(name, pom, folder):
     command = [
-        *(program("mvn"), "--batch-mode", "--quiet", "-f", Path(__file__).with_name("pom.xml")),
-        *(f"-Dkafka.version={KAFKA_VERSION}", f"-DoutputDirectory={folder}"),
+        *(program("mvn"), "--batch-mode", "--quiet", "-f", pom, f"-DoutputDirectory={folder}"),
+        *(f"-Dkafka.version={KAFKA_VERSION}", f"-Ddebezium.version={DEBEZIUM_VERSION}"),
         "dependency:copy-dependencies",
     ]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
         raise ServiceError(
-            "Maven could not fetch Kafka. Mend that, or set STREAM_DQ_TEST_BROKERS to a running "
-            f"broker.\n{result.stdout[-2000:]}{result.stderr[-2000:]}"
+            f"Maven could not fetch {name}.\n{result.stdout[-2000:]}{result.stderr[-2000:]}"
         )
 
 

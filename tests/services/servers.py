@@ -31,8 +31,16 @@ def make_certificate(path):
     return path
 
 
+def write_properties(path, settings):
+    path.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    return path
+
+
 class Server:
     """Use it in a `with` block. `settings` may be changed between `kill` and `start`."""
+
+    user = None
+    """Whom it runs as, if not ourselves."""
 
     def __init__(self, settings=None, *, port=None):
         self.port = port or free_port()
@@ -56,7 +64,7 @@ class Server:
         """Return once the server answers."""
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                self.command(), stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder
+                self.command(), stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder, user=self.user,
             )
         deadline = time.monotonic() + timeout
         while not self.answers():
@@ -161,8 +169,7 @@ class KafkaServer(Server):
         }
 
     def command(self):
-        properties = self.folder / "server.properties"
-        properties.write_text("".join(f"{key}={value}\n" for key, value in self.settings.items()))
+        properties = write_properties(self.folder / "server.properties", self.settings)
         jvm = [java(), "-Xmx768m", "-XX:+UseSerialGC", *self._compiler, "-cp", f"{kafka_jars()}/*"]
         if not (self.folder / "data").exists():
             self._format(jvm, properties)
@@ -213,3 +220,35 @@ class LoneBroker(KafkaServer):
     def close(self):
         super().close()
         self._controller.close()
+
+
+class KafkaCluster:
+    """Three KRaft nodes, in `nodes`. Any one can be killed, and the others go on."""
+
+    def __init__(self, settings=None):
+        self.nodes = [KafkaServer() for _ in range(3)]
+        self.brokers = ",".join(node.brokers for node in self.nodes)
+        voters = [f"{n}@{node.addresses['CONTROLLER']}" for n, node in enumerate(self.nodes, 1)]
+        shared = {
+            "controller.quorum.voters": ",".join(voters),
+            "offsets.topic.replication.factor": 3,
+            "transaction.state.log.replication.factor": 3,
+            "transaction.state.log.min.isr": 2,
+        }
+        for number, node in enumerate(self.nodes, 1):
+            node.cluster_id = self.nodes[0].cluster_id
+            node.settings |= {"node.id": number, **shared, **(settings or {})}
+
+    def __enter__(self):
+        try:
+            # None of them is ready until it has a majority.
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(lambda node: node.start(timeout=240), self.nodes))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *error):
+        for node in self.nodes:
+            node.close()
