@@ -68,7 +68,7 @@ def investigate(
     options: FileOptions = UNSTATED,
 ) -> None:
     """Profile the columns, patterns and words of a file or topic."""
-    from stream_dq.cli.display import print_json, progress, tell
+    from stream_dq.cli.display import print_json, progress, tell, warn
     from stream_dq.cli.investigate_display import print_report
     from stream_dq.learn.investigate.export import check_output, write_report
     from stream_dq.learn.investigate.investigation import investigate_changes, investigate_file
@@ -91,11 +91,12 @@ def investigate(
         if file:
             report = investigate_file(file, request, advance, ids or (), options)
         else:
-            from stream_dq.kafka.admin.sampling import sample_topic
+            from stream_dq.kafka.admin.sampling import sample_topics
 
             assert topic and brokers
-            changes = sample_topic(brokers, topic, limit or TOPIC_LIMIT, schema_registry)
-            report = investigate_changes(topic, changes, request, advance)
+            samples = sample_topics(brokers, [topic], limit or TOPIC_LIMIT, schema_registry, warn)
+            (sample,) = samples.values()
+            report = investigate_changes(topic, sample.records, request, advance)
     if out:
         write_report(report, out)
     if as_json:

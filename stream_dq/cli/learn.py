@@ -17,7 +17,6 @@ from stream_dq.cli.options import (
     OptionalTruthPath,
     RegistryUrl,
     SpecPath,
-    Topic,
     check_input,
     reads_files,
 )
@@ -39,7 +38,10 @@ def init(
     files: Annotated[
         list[Path] | None, typer.Argument(help='Files of records; "-" is standard input.')
     ] = None,
-    topic: Topic = None,
+    topics: Annotated[
+        list[str] | None,
+        typer.Option("--topic", metavar="NAME", help="Read this topic as a source. Repeatable."),
+    ] = None,
     brokers: OptionalBrokers = None,
     schema_registry: RegistryUrl = "",
     limit: Annotated[
@@ -47,7 +49,7 @@ def init(
         typer.Option(
             min=1,
             metavar="N",
-            help=f"Read the first N. Default: whole files, or {TOPIC_LIMIT:,} messages.",
+            help=f"Read the first N. Default: whole files, or {TOPIC_LIMIT:,} of each topic.",
         ),
     ] = None,
     name: Name = None,
@@ -68,15 +70,20 @@ def init(
     from stream_dq.learn.infer import infer_spec
     from stream_dq.spec.model import DEFAULT_NAME
 
-    check_input(bool(files), topic, brokers, ids, options)
+    check_input(bool(files), topics[0] if topics else None, brokers, ids, options)
     named = IdColumns(ids or ())
     if spec.exists() and not force:
         raise InputError(f"{spec} exists. Use --force to replace it, or train to fit it again.")
     items: Iterable[Change | Reject]
-    if topic and brokers:
-        from stream_dq.kafka.admin.sampling import sample_topic
+    feeds = {}
+    if topics and brokers:
+        from stream_dq.kafka.admin.sampling import sample_topics
 
-        items = sample_topic(brokers, topic, limit or TOPIC_LIMIT, schema_registry)
+        samples = sample_topics(brokers, topics, limit or TOPIC_LIMIT, schema_registry, warn)
+        if empty := [each.source.topic for each in samples.values() if not each.records]:
+            raise InputError(f"{empty[0]} holds no records to learn from.")
+        feeds = {source: each.source for source, each in samples.items()}
+        items = (record for each in samples.values() for record in each.records)
     else:
         items = islice(
             read_changes(files or [], ids=named, options=options, on_warning=file_warnings()), limit
@@ -88,6 +95,7 @@ def init(
         duplicate_free=duplicate_free,
         expected_records=expected_records,
         id_fields=named.by_source,
+        feeds=feeds,
     )
     print_learned(learned)
     for warning in learned.warnings:

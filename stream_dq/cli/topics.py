@@ -35,16 +35,20 @@ def create(
         int, Option(min=1, metavar="N", help="For each output topic.")
     ] = 3,
     replication: Annotated[
-        int | None, Option(min=1, metavar="N", help="By default, the brokers'.")
+        int | None, Option(min=1, metavar="N", help="By default 3, given as many brokers.")
     ] = None,
+    fix: Annotated[
+        bool, Option("--fix", help="Correct unsafe settings of the spec's own topics.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Create the spec's topics. Those that exist are left alone."""
-    from stream_dq.cli.display import print_json, print_table
-    from stream_dq.kafka.topics import create_topics
+    """Create the spec's topics, and warn of unsafe settings in those that exist."""
+    from stream_dq.cli.display import print_json, print_table, warn
+    from stream_dq.kafka.admin.creation import create_topics
 
-    created = create_topics(*connect(brokers, spec), partitions, output_partitions, replication)
-    outcomes = {topic: "created" if new else "exists" for topic, new in created.items()}
+    outcomes = create_topics(
+        *connect(brokers, spec), partitions, output_partitions, replication, fix=fix, warn=warn
+    )
     if as_json:
         print_json(outcomes)
     else:

@@ -2,18 +2,21 @@
 
 import logging
 import os
+import re
 import ssl
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from stream_dq.errors import InputError, UnavailableError, did_you_mean
+from stream_dq.kafka.tokens import Tokens, msk_token, read_token, request_token
 
 TIMEOUT = 10.0
 MAX_EVENT_BYTES = 16 << 20
@@ -21,7 +24,7 @@ MAX_EVENT_BYTES = 16 << 20
 _PREFIX = "STREAM_DQ_KAFKA_"
 _CHOICES = {
     "security_protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
-    "sasl_mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
+    "sasl_mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"),
 }
 _UNSETTLED = (
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
@@ -51,6 +54,11 @@ class Connection:
     cert_file: str = ""
     key_file: str = ""
     key_password: str = field(default="", repr=False)
+    token_url: str = ""
+    token_scope: str = ""
+    token_file: str = ""
+    aws_region: str = ""
+    sasl_extensions: str = ""
 
     @classmethod
     def from_environment(cls, brokers: str) -> "Connection":
@@ -67,9 +75,21 @@ class Connection:
             if (value := getattr(self, name)) not in choices:
                 hint = did_you_mean(value, choices)
                 raise InputError(f'{_PREFIX}{name.upper()} cannot be "{value}". {hint}')
-        if self._uses("SASL") and not (self.username and self.password):
+        sources = [each for each in (self.token_url, self.token_file, self.aws_region) if each]
+        if len(sources) != (self.sasl_mechanism == "OAUTHBEARER"):
+            raise InputError(
+                f"{_PREFIX}SASL_MECHANISM=OAUTHBEARER goes with exactly one of {_PREFIX}TOKEN_URL, "
+                f"{_PREFIX}TOKEN_FILE and {_PREFIX}AWS_REGION."
+            )
+        needs_login = self._uses("SASL") and not (self.token_file or self.aws_region)
+        if needs_login and not (self.username and self.password):
             raise InputError(f"SASL needs {_PREFIX}USERNAME and {_PREFIX}PASSWORD.")
-        for needed, given in (("SASL", self.username), ("SSL", self.ca_file or self.cert_file)):
+        if self.token_url and not re.match(r"https?://[^@/]+(/|$)", self.token_url):
+            raise InputError(f"write {_PREFIX}TOKEN_URL as https://HOST/PATH, with no password.")
+        if not re.fullmatch(r"([A-Za-z]+=[^,=]+(,|$))*", self.sasl_extensions):
+            raise InputError(f"write {_PREFIX}SASL_EXTENSIONS as NAME=VALUE,NAME=VALUE.")
+        layers = {"SASL": self.username or sources, "SSL": self.ca_file or self.cert_file}
+        for needed, given in layers.items():
             if given and not self._uses(needed):
                 raise InputError(
                     f"{needed} settings are given, but {_PREFIX}SECURITY_PROTOCOL is "
@@ -79,7 +99,7 @@ class Connection:
 
     def client_config(self) -> dict[str, Any]:
         """Settings for any confluent-kafka client."""
-        security = {
+        security: dict[str, Any] = {
             "sasl.mechanism": self.sasl_mechanism if self._uses("SASL") else "",
             "sasl.username": self.username,
             "sasl.password": self.password,
@@ -87,6 +107,7 @@ class Connection:
             "ssl.certificate.location": self.cert_file,
             "ssl.key.location": self.key_file or self.cert_file,
             "ssl.key.password": self.key_password,
+            "oauth_cb": self._tokens and self._tokens.for_librdkafka,
         }
         return {
             "bootstrap.servers": self.brokers,
@@ -116,11 +137,15 @@ class Connection:
             "sasl_mechanism": self.sasl_mechanism,
             "sasl_plain_username": self.username or None,
             "sasl_plain_password": self.password or None,
+            "sasl_oauth_token_provider": self._tokens and self._tokens.for_aiokafka(),
             "ssl_context": self._ssl_context(),
         }
 
     def admin(self) -> AdminClient:
         """A client that has reached the brokers, or an error that says why it could not."""
+        if self._tokens:
+            # The client would only say that no token came.
+            self._tokens.current()
         errors: deque[KafkaError] = deque(maxlen=100)
         config = self.client_config()
         config["error_cb"] = errors.append
@@ -141,6 +166,19 @@ class Connection:
         except KafkaException as error:
             reason = error.args[0].str() if isinstance(error.args[0], KafkaError) else error
             raise UnavailableError(f"Kafka at {self.brokers}: {reason}") from None
+
+    @cached_property
+    def _tokens(self) -> Tokens | None:
+        if self.token_url:
+            login = self.username, self.password
+            source = partial(request_token, self.token_url, *login, self.token_scope)
+        elif self.token_file:
+            source = partial(read_token, self.token_file)
+        elif self.aws_region:
+            source = partial(msk_token, self.aws_region)
+        else:
+            return None
+        return Tokens(source, dict(re.findall(r"([^,=]+)=([^,=]+)", self.sasl_extensions)))
 
     def _why_unreachable(self, errors: Iterable[KafkaError]) -> str:
         causes = [each for each in errors if each.code() != KafkaError._ALL_BROKERS_DOWN]

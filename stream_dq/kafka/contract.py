@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from stream_dq.events import EVENT_TYPES, SCHEMA_VERSION
-from stream_dq.kafka.topics import COMPACTED_OUTPUTS
+from stream_dq.kafka.settings import COMPACTED_OUTPUTS
 
 _RECORD_KEY = '`source:id` as UTF-8. Any "%" or ":" in the source is percent-encoded.'
 _CLUSTER_KEY = "The cluster id as UTF-8."

@@ -15,6 +15,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 
 from stream_dq.errors import UnavailableError
 from stream_dq.kafka.connection import TIMEOUT, Connection, once_settled
+from stream_dq.kafka.feeds.decoder import Received
 from stream_dq.kafka.topics import describe_topics
 from stream_dq.records import Origin
 
@@ -78,6 +79,11 @@ def read_partitions(
 def origin_of(message: Message) -> Origin:
     place, offset = message.topic() or "", message.offset() or 0
     return Origin(place, offset, message.partition(), message.key(), message.value())
+
+
+def received(message: Message) -> Received:
+    headers = list(dict(message.headers() or ()).items())
+    return Received(origin_of(message), headers, message.timestamp()[1])
 
 
 def event_id_of(message: Message) -> str | None:

@@ -1,34 +1,19 @@
-"""A spec's topics: their names, their settings, and creating them."""
+"""A spec's topics: their names, and what the brokers know of them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient
-from confluent_kafka.cimpl import NewTopic
 from xxhash import xxh32_hexdigest
 
 from stream_dq.errors import InputError, SpecError
 from stream_dq.events import EVENT_TYPES
-from stream_dq.kafka.connection import MAX_EVENT_BYTES, TIMEOUT, Connection, once_settled
+from stream_dq.kafka.connection import TIMEOUT
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import DEFAULT_SOURCE, Source
-
-COMPACTED_OUTPUTS = frozenset({"golden", "membership", "decisions"})
-
-_DAY_MS = 24 * 3600 * 1000
-_COMPACTED = {
-    "cleanup.policy": "compact",
-    # This bounds how long a replaced or deleted value stays in the topic.
-    "max.compaction.lag.ms": str(7 * _DAY_MS),
-    # A reader that is further behind misses deletes, unnoticed. Kafka's default is one day.
-    "delete.retention.ms": str(30 * _DAY_MS),
-}
-# The brokers' default may be to compact, which refuses a reject without a key.
-_EXPIRING = {"cleanup.policy": "delete"}
-_KEPT = _EXPIRING | {"retention.ms": "-1", "retention.bytes": "-1"}
 
 
 class TopicInfo(NamedTuple):
@@ -73,38 +58,10 @@ def topic_of_place(place: str) -> str:
     return place.partition("@")[0]
 
 
-def create_topics(
-    connection: Connection,
-    spec: Spec,
-    partitions: int = 6,
-    output_partitions: int = 3,
-    replication: int | None = None,
-) -> dict[str, bool]:
-    """Whether each topic is new. One that exists is left as it is."""
-    wanted = [
-        NewTopic(topic, partitions if is_input else output_partitions, replication or -1, config=c)
-        for topic, is_input, c in _settings(spec)
-    ]
-    admin = connection.admin()
-    created = {}
-    with connection.explained():
-        for topic, answer in admin.create_topics(wanted, request_timeout=3 * TIMEOUT).items():
-            try:
-                answer.result()
-                created[topic] = True
-            except KafkaException as error:
-                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise
-                created[topic] = False
-        # Brokers learn of a new topic a moment later, and the next command may come at once.
-        once_settled(lambda: [answer.result() for answer in _describe(admin, created).values()])
-    return created
-
-
 def describe_topics(admin: AdminClient, topics: Iterable[str]) -> dict[str, TopicInfo]:
     """An error if any of them does not exist."""
     found = {}
-    for topic, answer in _describe(admin, topics).items():
+    for topic, answer in ask_about(admin, topics).items():
         try:
             description = answer.result()
         except KafkaException as error:
@@ -119,19 +76,8 @@ def describe_topics(admin: AdminClient, topics: Iterable[str]) -> dict[str, Topi
     return found
 
 
-def _describe(admin: AdminClient, topics: Iterable[str]) -> dict[str, Future[Any]]:
+def ask_about(admin: AdminClient, topics: Iterable[str]) -> dict[str, Future[Any]]:
     return admin.describe_topics(TopicCollection(list(topics)), request_timeout=TIMEOUT)
-
-
-def _settings(spec: Spec) -> Iterator[tuple[str, bool, dict[str, str]]]:
-    for name, topic in input_topics(spec).items():
-        # Compaction goes by key, so it is safe only where the key is the id.
-        yield topic, True, _KEPT if sources_of(spec)[name].id_field else _COMPACTED
-    for kind, topic in output_topics(spec).items():
-        # After a recovery, `changes` is all that tells a retired id's successor.
-        history = _KEPT if kind == "changes" else _EXPIRING
-        policy = _COMPACTED if kind in COMPACTED_OUTPUTS else history
-        yield topic, False, policy | {"max.message.bytes": str(MAX_EVENT_BYTES)}
 
 
 def _legal(source: str) -> str:

@@ -51,8 +51,12 @@ def infer_spec(
     duplicate_free: bool = False,
     expected_records: int | None = None,
     id_fields: Mapping[str, str] | None = None,
+    feeds: Mapping[str, Source] | None = None,
 ) -> Learned:
-    """Write a spec for these records at `path`, and trained numbers beside it."""
+    """Write a spec for these records at `path`, and trained numbers beside it.
+
+    `feeds` has the settings with which sources were read from their topics.
+    """
     sample = draw_sample(changes)
     layout, columns = infer_layout(sample.records)
     selection = select_fields(layout, columns)
@@ -64,6 +68,8 @@ def infer_spec(
         )
         for source in sorted(sample.sources)
     }
+    for source, feed in (feeds or {}).items():
+        sources[source] = _with_feed(sources.get(source, Source()), feed, layout.fields)
     match, priors = _unpinned(
         starting_matching(selection, columns, expected_records or sample.total)
     )
@@ -124,6 +130,13 @@ def train_spec(
         return target, Learned([], Quality(), [kept], [])
     _write(target, _trained_text(outcome.trained, spec, sample))
     return target, report_of_training(outcome)
+
+
+def _with_feed(source: Source, feed: Source, fields: Mapping[str, Field]) -> Source:
+    """That a number is no count from 1970 needs saying only of a date."""
+    dates = source.date_columns(fields)
+    epochs = {name: unit for name, unit in feed.epochs.items() if unit != "none" or name in dates}
+    return replace(source, topic=feed.topic, id_field=feed.id_field, epochs=epochs)
 
 
 def _check_truth(sample: Sample, truth: Mapping[tuple[str, str], str] | None) -> None:

@@ -1,11 +1,12 @@
 """The spec's sources: where records come from."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
 from stream_dq.spec.base import Section
-from stream_dq.spec.fields import NameOrder
+from stream_dq.spec.fields import Field, NameOrder
 
 DEFAULT_SOURCE = "records"
 """The one source of a spec that lists none."""
@@ -29,3 +30,8 @@ class Source(Section, frozen=True):
     country: str = ""
     """That of its records which show no country themselves."""
     name_order: NameOrder | None = None
+
+    def date_columns(self, fields: Mapping[str, Field]) -> list[str]:
+        """Its own names for the columns that hold a whole date."""
+        dates = [each.column_names(name) for name, each in fields.items() if each.type == "date"]
+        return [self.columns.get(columns[0], columns[0]) for columns in dates if not columns[1:]]

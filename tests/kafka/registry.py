@@ -11,6 +11,7 @@ class FakeRegistry(HTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages, self.logins = {}, []
         self.failure = None
+        self.is_throttled = lambda: False
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def add(self, schema, kind=None, subject=None, references=()):
@@ -29,7 +30,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.logins.append(self.headers["Authorization"])
         page = self.server.pages.get(self.path)
         code = 40403 if self.path.startswith(("/schemas/", "/subjects/")) else 404
-        self.send_response(self.server.failure or (200 if page else 404))
+        if self.server.is_throttled():
+            self.send_response(code := 429)
+            self.send_header("Retry-After", "30")
+        else:
+            self.send_response(self.server.failure or (200 if page else 404))
         self.end_headers()
         self.wfile.write(json.dumps(page or {"error_code": code}).encode())
 

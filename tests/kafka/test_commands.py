@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from stream_dq.cli.main import app
 from stream_dq.errors import InputError, SpecError
-from stream_dq.kafka.admin.sampling import sample_topic
+from stream_dq.kafka.admin.sampling import sample_topics
 from stream_dq.kafka.contract import contract_files
 from stream_dq.kafka.topics import input_topics
 from stream_dq.spec.loading import parse_spec
@@ -65,7 +65,7 @@ def test_a_file_without_a_source_column_goes_to_the_only_source(pipeline, tmp_pa
     again = json.loads(run(pipeline, "load", file, "--json"))
     assert again == {"sent": {pipeline.topic("records"): 3}, "rejected": 0}
     assert contents(pipeline) == {"1": {"last_name": "Åberg"}, "2": None}
-    [sampled] = sample_topic(pipeline.brokers, pipeline.topic("records"), 10)
+    [sampled] = sample_topics(pipeline.brokers, [pipeline.topic("records")], 10)["records"].records
     assert (sampled.id, sampled.fields) == ("1", {"last_name": "Åberg"})
 
 

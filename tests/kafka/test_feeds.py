@@ -8,8 +8,10 @@ import io
 import json
 import random
 import tracemalloc
+from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 
 import fastavro
 import msgpack
@@ -17,9 +19,11 @@ import pytest
 
 from stream_dq.errors import UnavailableError
 from stream_dq.files.reading import open_table
-from stream_dq.kafka.feeds.decoder import Decoder
+from stream_dq.kafka.feeds import registry as registry_module
+from stream_dq.kafka.feeds.decoder import Decoder, Received
 from stream_dq.kafka.feeds.keys import write_key
 from stream_dq.kafka.feeds.registry import Registry
+from stream_dq.kafka.feeds.unchanged import Filler
 from stream_dq.records import Change, Origin, Reject
 from stream_dq.spec.loading import parse_spec
 
@@ -42,6 +46,11 @@ def as_bytes(part):
 
 def decode(key, value, using=None):
     return (using or decoder()).decode(Origin("t", 0, 0, as_bytes(key), as_bytes(value)))
+
+
+def filled(values, stored):
+    messages = [Received(Origin("t", 0, 0, b"1", as_bytes(value))) for value in values]
+    return Filler(decoder(), stored, None).decode(messages)
 
 
 def avro(schema, value, named=None):
@@ -69,6 +78,16 @@ def test_json_and_msgpack_flatten_to_the_same_text():
         "phones.1": "2",
     }
     assert decode("1", document).fields == decode("1", msgpack.packb(document)).fields == fields
+
+
+def test_msgpacks_timestamps_and_nil():
+    times = {
+        "born": datetime(1961, 7, 30, tzinfo=UTC),
+        "seen": msgpack.Timestamp(1709211909, 250_000_001),
+    }
+    fields = decode("1", msgpack.packb(times, datetime=True)).fields
+    assert fields == {"born": "1961-07-30T00:00:00", "seen": "2024-02-29T13:05:09.250000"}
+    assert decode("1", msgpack.packb(None)).deleted
 
 
 def test_a_record_has_the_same_fields_in_a_file_as_in_a_message(tmp_path):
@@ -118,8 +137,7 @@ def test_a_year_is_not_read_as_days_when_the_spec_says_so():
 
 def test_a_placeholder_takes_the_value_that_the_record_had():
     values = [{"a": UNAVAILABLE}, {"a": "new"}, {"a": UNAVAILABLE}, None, {"a": UNAVAILABLE}]
-    items = [decode("1", value) for value in values]
-    decoder().fill_unavailable(items, lambda ref: {"A": f"stored {ref.source}:{ref.id}"})
+    items = filled(values, lambda ref: {"A": f"stored {ref.source}:{ref.id}"})
     assert [item.fields.get("a") for item in items] == ["stored crm:1", "new", "new", None, ""]
 
 
@@ -134,8 +152,7 @@ def test_a_placeholder_takes_the_value_that_the_record_had():
 )
 def test_one_placeholder_stands_for_a_whole_collection(whole, unchanged):
     stored = decode("1", {"phones": whole, "phones_old": ["1", "2"]}).fields
-    change = decode("1", {"phones": unchanged, "phones_old": ["1"]})
-    decoder().fill_unavailable([change], lambda _: stored)
+    [change] = filled([{"phones": unchanged, "phones_old": ["1"]}], lambda _: stored)
     assert change.fields == decode("1", {"phones": whole, "phones_old": ["1"]}).fields
 
 
@@ -193,6 +210,10 @@ def test_the_id_from_a_field():
         ("1", "[" * 500_000, "nested"),
         ("1", b"\x81\xa1a" * 300_000, "nested"),
         ("1", b"\x81\xa1a" + b"\xdd\x7f\xff\xff\xff" * 100, "neither JSON nor msgpack"),
+        ("1", b"\x81\xa1a" + b"\xdd\0\1\0\0" * 900 + bytes(70_000), "neither JSON nor msgpack"),
+        ("1", msgpack.packb({"a": 1}) + b"more", "neither JSON nor msgpack"),
+        ("1", msgpack.packb({"a": msgpack.ExtType(5, b"x")}), "unknown type 5"),
+        ("1", msgpack.packb({"a": msgpack.Timestamp(1 << 50)}), "outside the years"),
         ("1", {"a" * 900: [0] * 200_000}, "more than 10,000 values"),
         ("1", {"a" * 500_000: [0] * 9000}, "path is longer"),
     ],
@@ -257,6 +278,43 @@ def test_an_unknown_schema_is_rejected_but_a_wrong_url_is_waited_for(registry):
     with pytest.raises(UnavailableError, match="404"):
         decode("1", value, astray)
     assert "no schema id" in decode("1", b"\0\xff\0\0\7{}", astray).reason
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The registry client's own time, which passes only in `sleep`."""
+    clock = SimpleNamespace(now=1.0, monotonic=lambda: clock.now)
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(registry_module, "time", clock)
+    return clock
+
+
+def test_an_unreadable_schema_is_asked_for_once_a_minute(registry, clock):
+    using, protobuf = decoder(url=registry.url), registry.add("message A {}", "PROTOBUF")
+    unknown = b"\0\0\0\0\2{}"
+    assert all(isinstance(decode("1", each, using), Reject) for each in [protobuf, unknown] * 150)
+    assert len(registry.logins) == 2
+
+    registry.add({"type": "object"}, "JSON")
+    clock.sleep(61)
+    assert isinstance(decode("1", unknown, using), Change)
+
+
+def test_a_batch_gets_through_a_registry_that_limits_its_rate(registry, clock):
+    using = decoder(url=registry.url)
+    batch = [b"\0" + (100 + number % 40).to_bytes(4) + b"{}" for number in range(300)]
+    batch.append(registry.add({"type": "object"}, "JSON") + b"{}")
+    registry.is_throttled = lambda: len(registry.logins) % 6 == 0
+    items = None
+    while items is None and clock.now < 1000:
+        try:
+            items = [decode("1", value, using) for value in batch]
+        except UnavailableError as error:
+            assert "429" in str(error)
+            clock.sleep(1)
+    assert list(map(type, items)) == [Reject] * 300 + [Change]
+    assert len(registry.logins) == 41 + 8, "each id once, and again after each refusal"
+    assert clock.now >= 8 * 30, "Retry-After is kept to"
 
 
 @pytest.mark.parametrize(

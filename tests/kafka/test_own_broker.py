@@ -1,17 +1,28 @@
-"""Tests that need a broker of their own: its security, and the examples' fixed names."""
+"""Tests on a broker of their own: security, compaction, and the examples' fixed names."""
 
+import json
 import sqlite3
 import ssl
+import struct
 import subprocess
 import sys
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
+from confluent_kafka import Producer
+from confluent_kafka.admin import (
+    NewTopic,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
 
 from stream_dq.errors import InputError, UnavailableError
 from stream_dq.kafka.connection import Connection
+from tests.kafka.identity import FakeProvider, unsigned_token
 from tests.kafka.people import clusters_of, pairs, person
 from tests.services import KafkaServer
 from tests.services.pipeline import Pipeline, wait_for
@@ -43,8 +54,21 @@ def kafka(pem):
         "listener.name.scram.scram-sha-512.sasl.jaas.config": (
             f"{LOGIN}.scram.ScramLoginModule required;"
         ),
+        "listener.name.oauth.sasl.enabled.mechanisms": "OAUTHBEARER",
+        "listener.name.oauth.oauthbearer.sasl.jaas.config": (
+            f"{LOGIN}.oauthbearer.OAuthBearerLoginModule required "
+            'unsecuredLoginStringClaim_sub="broker";'
+        ),
+        # A connection then ends with its token, as on managed services.
+        "listener.name.oauth.oauthbearer.connections.max.reauth.ms": 3_600_000,
+        "log.cleaner.backoff.ms": 100,
     }
-    listeners = {"PLAIN": "SASL_PLAINTEXT", "SCRAM": "SASL_SSL", "MUTUAL": "SSL"}
+    listeners = {
+        "PLAIN": "SASL_PLAINTEXT",
+        "SCRAM": "SASL_SSL",
+        "MUTUAL": "SSL",
+        "OAUTH": "SASL_SSL",
+    }
     with KafkaServer(settings, listeners=listeners) as server:
         info = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
         admin = Connection(server.brokers).admin()
@@ -62,16 +86,28 @@ def security(listener, pem):
         "SCRAM": {"security_protocol": "SASL_SSL", "sasl_mechanism": "SCRAM-SHA-512"}
         | login
         | trust,
+        "OAUTH": {"security_protocol": "SASL_SSL", "sasl_mechanism": "OAUTHBEARER"} | trust,
         "MUTUAL": {"security_protocol": "SSL"} | trust | identity,
     }[listener]
+
+
+def secure(pipeline, address, settings):
+    pipeline.environment["STREAM_DQ_BROKERS"] = address
+    for name, value in settings.items():
+        pipeline.environment[f"STREAM_DQ_KAFKA_{name.upper()}"] = value
+
+
+@pytest.fixture
+def provider():
+    with FakeProvider(f"dq:{PASSWORD}") as server:
+        yield server
+        server.shutdown()
 
 
 @pytest.mark.parametrize("listener", ["PLAIN", "SCRAM", "MUTUAL"])
 def test_one_set_of_settings_secures_both_clients(make_pipeline, kafka, pem, listener):
     pipeline = make_pipeline(brokers=kafka.brokers)
-    pipeline.environment["STREAM_DQ_BROKERS"] = kafka.addresses[listener]
-    for name, value in security(listener, pem).items():
-        pipeline.environment[f"STREAM_DQ_KAFKA_{name.upper()}"] = value
+    secure(pipeline, kafka.addresses[listener], security(listener, pem))
     worker = pipeline.start_worker()
 
     pipeline.send(pairs([1]))
@@ -92,12 +128,121 @@ def test_a_wrong_password_or_an_unknown_certificate_is_named(kafka, pem, tmp_pat
         Connection(address, **settings | {"ca_file": str(stranger)}).admin()
 
 
+def test_a_worker_outlives_its_tokens_and_an_outage_of_their_provider(
+    make_pipeline, kafka, pem, provider
+):
+    provider.lifetime = 4
+    login = {"username": "dq", "password": PASSWORD, "token_url": provider.url}
+    login |= {"token_scope": "kafka all", "sasl_extensions": "logicalCluster=c1,pool=p1"}
+    pipeline = make_pipeline(brokers=kafka.brokers)
+    secure(pipeline, kafka.addresses["OAUTH"], security("OAUTH", pem) | login)
+    worker = pipeline.start_worker()
+    pipeline.send(pairs([1]))
+    pipeline.settle()
+
+    provider.failure = 503
+    worker.wait_for_log("Waiting: cannot get a token")
+    pipeline.send(pairs([2]))
+    provider.lifetime, provider.failure = 600, None
+    pipeline.settle(120)
+
+    assert pipeline.clusters() == clusters_of([1, 2])
+    assert set(provider.requests) == {"grant_type=client_credentials&scope=kafka+all"}
+    assert worker.stop() == 0
+    assert PASSWORD not in worker.log and unsigned_token(0)[:20] not in worker.log
+    assert pipeline.run("tail", "golden").stdout.count('"origins"') >= 2
+
+
+def test_a_token_from_a_file_and_tokens_that_are_refused(kafka, pem, provider, tmp_path):
+    def reach(**settings):
+        return Connection(kafka.addresses["OAUTH"], **security("OAUTH", pem), **settings).admin()
+
+    file = tmp_path / "token"
+    with pytest.raises(InputError, match="cannot read Kafka's token"):
+        reach(token_file=str(file))
+    file.write_text(unsigned_token(600) + "\r\n", encoding="utf-8-sig")
+    assert reach(token_file=str(file)).list_topics(timeout=30).brokers
+    file.write_text(unsigned_token(-600))
+    with pytest.raises(UnavailableError, match=r"(?i)authentication"):
+        reach(token_file=str(file))
+    file.write_text('{"access_token": "a"}')
+    with pytest.raises(InputError, match="not a bearer token"):
+        reach(token_file=str(file))
+    with pytest.raises(UnavailableError, match=r"401.*Check the user name"):
+        reach(token_url=provider.url, username="dq", password="wrong-horse")
+
+
+def test_iam_tokens_come_from_the_signer(kafka, pem, monkeypatch):
+    regions = []
+
+    def sign(region):
+        regions.append(region)
+        return unsigned_token(900), int(1000 * (time.time() + 900))
+
+    def reach():
+        settings = security("OAUTH", pem) | {"aws_region": "eu-north-1"}
+        return Connection(kafka.addresses["OAUTH"], **settings).admin()
+
+    monkeypatch.setitem(sys.modules, "aws_msk_iam_sasl_signer", None)
+    with pytest.raises(InputError, match=r"\[msk\]"):
+        reach()
+    # AWS's own signer would look for credentials, so a stand-in takes its place.
+    signer = SimpleNamespace(MSKAuthTokenProvider=SimpleNamespace(generate_auth_token=sign))
+    monkeypatch.setitem(sys.modules, "aws_msk_iam_sasl_signer", signer)
+    assert reach().list_topics(timeout=30).brokers
+    assert regions == ["eu-north-1"]
+
+
+def has_empty_marker(folder):
+    """Whether a partition's files hold a control batch without records."""
+    for segment in folder.glob("*.log"):
+        with suppress(FileNotFoundError, struct.error):
+            data = segment.read_bytes()
+            while data:
+                length, attributes, count = struct.unpack_from(">8xi9xh34xi", data)
+                if attributes & 0x20 and count == 0:
+                    return True
+                data = data[12 + length :]
+    return False
+
+
+def test_a_marker_that_compaction_emptied_is_skipped(make_pipeline, kafka):
+    pipeline = make_pipeline(brokers=kafka.brokers, create=False)
+    topic, admin = pipeline.topic("records"), pipeline.connection.admin()
+    eager = {"segment.ms": "50", "delete.retention.ms": "0", "min.cleanable.dirty.ratio": "0"}
+    compacted = NewTopic(topic, 1, config=eager | {"cleanup.policy": "compact"})
+    admin.create_topics([compacted])[topic].result()
+    pipeline.create_topics()
+    config = {"bootstrap.servers": kafka.brokers, "transactional.id": topic}
+    crashed = Producer(config)
+    crashed.init_transactions(30)
+    crashed.begin_transaction()
+    crashed.produce(topic, json.dumps(person(1)), "aborted")
+    crashed.flush(30)
+    # The marker of this abort is all that the new producer has written, so Kafka keeps its shell.
+    Producer(config).init_transactions(30)
+
+    def compact():
+        pipeline.send(pairs([1]))
+        return has_empty_marker(kafka.folder / "data" / f"{topic}-0")
+
+    wait_for(compact, "compaction to empty the marker")
+    pipeline.start_worker()
+    pipeline.settle()
+
+    assert pipeline.clusters() == clusters_of([1])
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"security_protocol": "SASL_SLL"}, 'Did you mean "SASL_SSL"'),
         ({"security_protocol": "SASL_SSL"}, "needs STREAM_DQ_KAFKA_USERNAME"),
         ({"username": "dq", "password": "x"}, "a protocol with SASL"),
+        ({"security_protocol": "SASL_SSL", "sasl_mechanism": "OAUTHBEARER"}, "exactly one of"),
+        ({"security_protocol": "SASL_SSL", "token_file": "t"}, "OAUTHBEARER goes with"),
+        ({"sasl_mechanism": "OAUTHBEARER", "token_file": "t"}, "a protocol with SASL"),
+        ({"sasl_extensions": "cluster"}, "NAME=VALUE"),
         ({"security_protocol": "SSL", "ca_file": "missing.pem"}, r"missing\.pem"),
     ],
 )

@@ -11,6 +11,7 @@ from confluent_kafka import TopicPartition
 from stream_dq.engine.engine import Engine
 from stream_dq.errors import UnavailableError
 from stream_dq.kafka import connection
+from stream_dq.kafka.feeds.decoder import Received
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.worker import processor
 from stream_dq.kafka.worker.batch import Batch
@@ -66,12 +67,16 @@ def test_a_batch_too_large_for_redis_is_committed_in_pieces(make_pipeline, monke
         pipeline = make_pipeline(brokers="unused", state=server.url, create=False)
         topic = pipeline.topic("records")
         unreadable = {
-            (topic, n): [Origin(topic, at, n, b"1", b"x" * 100_000) for at in range(3, 30, 2)]
+            (topic, n): [
+                Received(Origin(topic, at, n, b"1", b"x" * 100_000)) for at in range(3, 30, 2)
+            ]
             for n in (0, 2)
         }
         with Engine.open(pipeline.spec, pipeline.state) as engine:
             engine.start_publishing()
-            held = processor.Processor(engine, {topic: topic}, Registry(), stop)
+            held = processor.Processor(
+                pipeline.connection, engine, {topic: topic}, Registry(), stop
+            )
             held.process(Batch(unreadable, {(topic, n): (0, 31) for n in range(3)}))
             assert [engine.offset(topic, n) for n in range(3)] == [31] * 3
             assert engine.store.outbox_length() == held.outcomes["rejected"] == 28
@@ -85,7 +90,7 @@ def test_a_long_outbox_holds_the_worker_back(pipeline, monkeypatch):
         engine.start_publishing()
         engine.apply([Change("records", "1", person(1))])
         topic = pipeline.topic("records")
-        held = processor.Processor(engine, {topic: topic}, Registry(), stop)
+        held = processor.Processor(pipeline.connection, engine, {topic: topic}, Registry(), stop)
         with pytest.raises(processor.StoppingError):
             held.process(Batch({}, {(topic, 0): (0, 5)}))
         assert "waiting for the relay" in held.waiting

@@ -3,4 +3,12 @@
 from tests.services.installing import ServiceError, program
 from tests.services.servers import KafkaCluster, KafkaServer, LoneBroker, RedisServer, free_port
 
-__all__ = ["KafkaCluster", "KafkaServer", "LoneBroker", "RedisServer", "ServiceError", "free_port", "program"]
+__all__ = [
+    "KafkaCluster",
+    "KafkaServer",
+    "LoneBroker",
+    "RedisServer",
+    "ServiceError",
+    "free_port",
+    "program",
+]

@@ -13,7 +13,7 @@ from tests.services.installing import debezium_jars, java, kafka_jars
 def install():
     # The tests that kill a server or switch on its security start their own, whatever
     # STREAM_DQ_TEST_REDIS and STREAM_DQ_TEST_BROKERS point at.
-    for name in ("redis-server", "openssl", "chromium", "postgres"):
+    for name in ("redis-server", "openssl", "chromium", "postgres", "javac"):
         program(name)
     java()
     kafka_jars()

@@ -100,7 +100,9 @@ class ConnectServer(Server):
         }
         self._ask("/connectors", {"name": name, "config": config})
         streaming = f"SELECT 1 FROM pg_replication_slots WHERE slot_name = '{name}' AND active"
-        streaming += " AND active_pid IN (SELECT pid FROM pg_stat_replication WHERE state = 'streaming')"
+        streaming += (
+            " AND active_pid IN (SELECT pid FROM pg_stat_replication WHERE state = 'streaming')"
+        )
 
         def started():
             self.check(name)

@@ -15,6 +15,7 @@ DEBEZIUM_VERSION = "3.7.1.Final"
 PACKAGES = {
     "redis-server": ("redis-server", "redis"),
     "java": ("openjdk-17-jre-headless", "openjdk"),
+    "javac": ("openjdk-17-jdk-headless", "openjdk"),
     "mvn": ("maven", "maven"),
     "openssl": ("openssl", "openssl"),
     "chromium": ("chromium", "chromium"),

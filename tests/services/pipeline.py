@@ -16,9 +16,10 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, To
 from prometheus_client.parser import text_string_to_metric_families
 
 from stream_dq.engine.engine import Engine
+from stream_dq.kafka.admin.creation import create_topics
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.reading import offset_ranges, partitions_of
-from stream_dq.kafka.topics import create_topics, input_topics
+from stream_dq.kafka.topics import input_topics
 from stream_dq.spec.loading import load_spec
 
 STREAM_DQ = [sys.executable, "-Xfaulthandler", "-c", "from stream_dq.cli.main import run; run()"]

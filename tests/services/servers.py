@@ -1,6 +1,7 @@
 """Real servers on free loopback ports, which can be killed and started again on the same data."""
 
 import base64
+import os
 import shutil
 import socket
 import subprocess
@@ -64,7 +65,12 @@ class Server:
         """Return once the server answers."""
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                self.command(), stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder, user=self.user,
+                self.command(),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self.folder,
+                user=self.user,
             )
         deadline = time.monotonic() + timeout
         while not self.answers():
@@ -126,9 +132,11 @@ class KafkaServer(Server):
 
     `listeners` adds listeners beside the plain one, as name -> security protocol; their
     addresses are in `addresses`. Java's optimizing compiler pays only if it is `long_lived`.
+    `classes` is a folder of Java plug-ins.
     """
 
-    def __init__(self, settings=None, *, port=None, listeners=None, long_lived=False):
+    def __init__(self, settings=None, *, port=None, listeners=None, long_lived=False, classes=None):
+        self._classes = f"{os.pathsep}{classes}" if classes else ""
         self._compiler = [] if long_lived else ["-XX:TieredStopAtLevel=1"]
         port = port or free_port()
         self.brokers = f"{HOST}:{port}"
@@ -170,7 +178,8 @@ class KafkaServer(Server):
 
     def command(self):
         properties = write_properties(self.folder / "server.properties", self.settings)
-        jvm = [java(), "-Xmx768m", "-XX:+UseSerialGC", *self._compiler, "-cp", f"{kafka_jars()}/*"]
+        jvm = [java(), "-Xmx768m", "-XX:+UseSerialGC", *self._compiler]
+        jvm += ["-cp", f"{kafka_jars()}/*{self._classes}"]
         if not (self.folder / "data").exists():
             self._format(jvm, properties)
         self._starts = self._count_starts()
@@ -225,8 +234,8 @@ class LoneBroker(KafkaServer):
 class KafkaCluster:
     """Three KRaft nodes, in `nodes`. Any one can be killed, and the others go on."""
 
-    def __init__(self, settings=None):
-        self.nodes = [KafkaServer() for _ in range(3)]
+    def __init__(self, settings=None, *, classes=None):
+        self.nodes = [KafkaServer(classes=classes) for _ in range(3)]
         self.brokers = ",".join(node.brokers for node in self.nodes)
         voters = [f"{n}@{node.addresses['CONTROLLER']}" for n, node in enumerate(self.nodes, 1)]
         shared = {

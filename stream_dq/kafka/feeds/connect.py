@@ -91,9 +91,9 @@ def _convert(value: Any, schema: dict[str, Any] | None, depth: int) -> Any:
     if name in EPOCH_TYPES and type(value) is int:
         return from_epoch(value, EPOCH_TYPES[name])
     if name == "org.apache.kafka.connect.data.Decimal":
-        return _decimal(value, int(schema["parameters"]["scale"]))
+        return read_decimal(value, int(schema["parameters"]["scale"]))
     if name == VARIABLE_DECIMAL:
-        return _decimal(value["value"], int(value["scale"]))
+        return read_decimal(value["value"], int(value["scale"]))
     if schema["type"] == "struct":
         fields = {field["field"]: field for field in schema["fields"]}
         return {key: _convert(item, fields.get(key), depth + 1) for key, item in value.items()}
@@ -102,7 +102,7 @@ def _convert(value: Any, schema: dict[str, Any] | None, depth: int) -> Any:
     return value
 
 
-def _decimal(value: Any, scale: int) -> Any:
+def read_decimal(value: Any, scale: int) -> Any:
     """Base64 by default. With `decimal.format=NUMERIC` it is a number already."""
     if not isinstance(value, str):
         return value

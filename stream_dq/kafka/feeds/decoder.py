@@ -1,114 +1,173 @@
 """One source's messages as changes. Whatever cannot be read becomes a reject."""
 
+import logging
 import re
-from base64 import b64encode
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from stream_dq.errors import RecordError
 from stream_dq.kafka.feeds.connect import from_epoch, is_envelope, open_envelope, without_schema
 from stream_dq.kafka.feeds.documents import MAX_MESSAGE_BYTES, as_text, flatten, parse
-from stream_dq.kafka.feeds.keys import key_id, read_key
+from stream_dq.kafka.feeds.keys import STRUCTURED, key_id, read_key
 from stream_dq.kafka.feeds.registry import MAGIC, Registry
-from stream_dq.records import DELETED_FIELD, Change, Origin, Ref, Reject, fold_column, is_true
+from stream_dq.kafka.feeds.wrapped import (
+    WHOLE_NUMBER,
+    mongo_id,
+    open_decimals,
+    open_json,
+    open_mongo_types,
+)
+from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, fold_column, is_true
+from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import EpochUnit, Source
 
-_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,20}")
-_MAX_EPOCH_DAYS = 1_000_000
+Headers = Sequence[tuple[str, Any]]
+
+MAX_EPOCH_DAYS = 1_000_000
+PADDED_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,4}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=")
+DECIMALS_ADVICE = "Set the connector's decimal.handling.mode=string, or send schemas."
+
+_KEY_CHANGES = ("__debezium.oldkey", "__debezium.newkey")
+_ZERO = re.compile(r"0|1970-01-01(?:T00:00:00(?:\.0+)?Z?)?")
 
 _fold = lru_cache(maxsize=4096)(fold_column)
+
+log = logging.getLogger(__name__)
+
+
+class Received(NamedTuple):
+    origin: Origin
+    headers: Headers = ()
+    timestamp: int = 0
+    """In milliseconds."""
+
+    @property
+    def offset(self) -> int:
+        return self.origin.offset
+
+    @property
+    def key(self) -> bytes | None:
+        return self.origin.key
+
+    @property
+    def value(self) -> bytes | None:
+        return self.origin.value
+
+
+class Row(NamedTuple):
+    """A message's value, out of its schema and its envelope."""
+
+    values: dict[Any, Any]
+    deleted: bool
+    has_schema: bool
+    from_debezium: bool
+    from_connect: bool
+    """It is from Debezium, or has a key such as Kafka Connect writes."""
 
 
 class Decoder:
     def __init__(
-        self, name: str, source: Source, registry: Registry, dates: Iterable[str] = ()
+        self,
+        name: str,
+        source: Source,
+        registry: Registry,
+        dates: Iterable[str] = (),
+        paths: Iterable[str] = (),
+        version_field: str = "",
     ) -> None:
-        """`dates` names the source's fields that hold a whole date."""
-        self._name = name
-        self._source = source
+        """`paths` names the fields that are read, and `dates` those that hold a whole date."""
+        self.name, self.source = name, source
         self._registry = registry
         self._dates = {_fold(each) for each in dates}
         self._epochs = {_fold(each): unit for each, unit in source.epochs.items()}
-        # In a binary column the placeholder arrives in base64, and in an hstore as JSON.
-        text = source.unavailable
-        forms = {text, b64encode(text.encode()).decode(), f'{{"{text}":"{text}"}}'}
-        self._placeholders = forms if text else set()
+        self._version_field = version_field
+        paths = [each for each in (*paths, source.id_field, version_field) if each]
+        self._read = {_fold(each) for each in paths if "*" not in each}
+        self._parents = {_fold(p[: dot.start()]) for p in paths for dot in re.finditer(r"\.", p)}
+        self._unwarned = set(self._read)
 
     @classmethod
     def for_source(cls, spec: Spec, name: str, registry: Registry) -> "Decoder":
         source = spec.sources.get(name, Source())
-        dates = [each.column_names(key) for key, each in spec.fields.items() if each.type == "date"]
-        whole = [source.columns.get(columns[0], columns[0]) for columns in dates if not columns[1:]]
-        return cls(name, source, registry, whole)
+        dates, paths = source.date_columns(spec.fields), ColumnReader(spec).names_in(name)
+        return cls(name, source, registry, dates, paths, spec.version_field)
 
-    def decode(self, origin: Origin) -> Change | Reject:
+    def decode(self, origin: Origin, headers: Headers = ()) -> Change | Reject:
         """Raises UnavailableError while the schema registry cannot be read."""
         try:
-            return self._decode(origin)
+            return self._decode(origin, headers)
         except RecordError as error:
             return Reject(origin, str(error))
 
-    def fill_unavailable(
-        self, items: Sequence[Change | Reject], stored: Callable[[Ref], Mapping[str, str]]
-    ) -> None:
-        """Replace each placeholder with the value that its record had before the change."""
-        latest: dict[str, Change] = {}
-        for change in items:
-            if isinstance(change, Reject):
-                continue
-            if not change.deleted and not self._placeholders.isdisjoint(change.fields.values()):
-                if earlier := latest.get(change.id):
-                    self._fill(change.fields, {} if earlier.deleted else earlier.fields)
-                else:
-                    self._fill(change.fields, stored(Ref(change.source, change.id)))
-            latest[change.id] = change
-
-    def _fill(self, fields: dict[str, str], before: Mapping[str, str]) -> None:
-        known = {fold_column(name): value for name, value in before.items()}
-        for name in [name for name, value in fields.items() if value in self._placeholders]:
-            parent, _, last = name.rpartition(".")
-            if last != self._source.unavailable:
-                fields[name] = known.get(fold_column(name), "")
-            else:
-                del fields[name]
-            # A whole array or map comes as a placeholder that is its only item.
-            if parent and last in ("0", self._source.unavailable) and f"{parent}.1" not in fields:
-                inside = f"{parent}.".casefold()
-                fields |= {k: v for k, v in before.items() if k.casefold().startswith(inside)}
-
-    def _decode(self, origin: Origin) -> Change:
-        if len(origin.key or b"") + len(origin.value or b"") > MAX_MESSAGE_BYTES:
+    def read_row(self, origin: Origin, headers: Headers = ()) -> Row:
+        key, value = origin.key or b"", origin.value
+        if len(key) + len(value or b"") > MAX_MESSAGE_BYTES:
             raise RecordError(f"the message is larger than {MAX_MESSAGE_BYTES:,} bytes")
-        document = None if origin.value is None else self._parse(origin.value)
-        if document is None:
-            return Change(self._name, self._id(origin.key, {}), {}, True, origin)
-        if type(document) is not dict:
+        framed = value is not None and value[:1] == MAGIC
+        whole = None if value is None else self._registry.read(value) if framed else parse(value)
+        document = without_schema(whole)
+        has_schema = document is not whole
+        deleted = document is None
+        if not deleted and type(document) is not dict:
             raise RecordError("the value is not an object of fields")
-        if enveloped := is_envelope(document):
-            before, document = open_envelope(document)
-            if document is None:
-                return Change(self._name, self._id(origin.key, before or {}), {}, True, origin)
-        if self._source.golden:
-            document = _golden_fields(document)
-        fields = flatten(document)
-        if fields is not document and (enveloped or (origin.key or b"").startswith(b"{")):
-            self._read_epoch_days(document, fields)
+        from_debezium = bool(headers) and any(h[0].startswith("__debezium.") for h in headers)
+        if not deleted and is_envelope(document):
+            before, after = open_envelope(document)
+            deleted, from_debezium = after is None, True
+            document = before if deleted else after
+        elif not deleted:
+            from_debezium |= "__op" in document or (has_schema and DELETED_FIELD in document)
+        from_connect = from_debezium or key.startswith(STRUCTURED)
+        return Row(document or {}, deleted, has_schema or framed, from_debezium, from_connect)
+
+    def id_in_key(self, key: bytes | None) -> str:
+        """Empty if the key alone does not tell."""
+        with suppress(RecordError):
+            return self._id(key, {})
+        return ""
+
+    def other_id(self, headers: Headers) -> str:
+        """Where a row's primary key changed, the id that it came from or went to."""
+        return next((self.id_in_key(key) for name, key in headers if name in _KEY_CHANGES), "")
+
+    def _decode(self, origin: Origin, headers: Headers) -> Change:
+        row = self.read_row(origin, headers)
+        is_needed = not row.deleted or self.source.id_field
+        fields = self._fields(row, b"$" in (origin.value or b"")) if is_needed else {}
+        flagged = is_true(fields.pop(DELETED_FIELD, "")) or fields.get("__op") == "d"
+        id = self._id(origin.key, fields)
+        if not (row.deleted or flagged):
+            return Change(self.name, id, fields, False, origin)
+        if row.from_debezium and not self.id_in_key(origin.key):
+            self._check_delete(id, headers)
+        if row.deleted or not self._has_own_version(row, fields):
+            fields = {}
+        return Change(self.name, id, fields, True, origin)
+
+    def _fields(self, row: Row, has_dollar: bool) -> dict[str, str]:
+        is_golden = self.source.golden and not row.deleted
+        fields = flatten(_golden_fields(row.values) if is_golden else row.values)
+        if row.from_connect and fields is not row.values:
+            self._read_epoch_days(row.values, fields)
+        if row.from_connect and not row.has_schema:
+            open_decimals(fields, self._read)
+            self._notice_base64(fields)
+        if self._parents:
+            for name in [name for name in fields if _fold(name) in self._parents]:
+                open_json(fields, name, self._read)
+        if has_dollar:
+            open_mongo_types(fields, self._read)
         if self._epochs:
             self._read_epochs(fields)
-        deleted = is_true(fields.pop(DELETED_FIELD, "")) or fields.get("__op") == "d"
-        return Change(self._name, self._id(origin.key, fields), fields, deleted, origin)
+        return fields
 
-    def _parse(self, value: bytes) -> Any:
-        return without_schema(self._registry.read(value) if value[:1] == MAGIC else parse(value))
-
-    def _id(self, key: bytes | None, row: dict[str, Any]) -> str:
-        if wanted := self._source.id_field:
+    def _id(self, key: bytes | None, fields: Mapping[str, str]) -> str:
+        if wanted := self.source.id_field:
             # A tombstone has no row, but a struct key may hold the same field.
-            found = row or (read_key(key, self._registry) if key else {})
-            fields = flatten(found) if isinstance(found, dict) else {}
-            if not (id := _find(fields, wanted).strip()):
+            if not (id := _find(fields or self._key_fields(key), wanted).strip()):
                 raise RecordError(f'the message has no "{wanted}", which the spec names as its id')
         elif not key:
             raise RecordError("the message has no key; send the id as its key, or set id_field")
@@ -116,20 +175,56 @@ class Decoder:
             raise RecordError("the key is blank")
         return id
 
+    def _key_fields(self, key: bytes | None) -> Mapping[str, str]:
+        if not key or isinstance(found := read_key(key, self._registry), str):
+            return {}
+        if self.source.id_field == "_id" and found.keys() == {"id"}:
+            return {"_id": mongo_id(found["id"])}
+        return found
+
+    def _has_own_version(self, row: Row, fields: Mapping[str, str]) -> bool:
+        """In Debezium's delete a column is the old row's, or else its default or a zero.
+
+        What `add.fields` adds, such as `__lsn`, does belong to the delete.
+        """
+        if not row.from_connect or not self._version_field or self._version_field.startswith("__"):
+            return True
+        return not (row.from_debezium or _ZERO.fullmatch(_find(fields, self._version_field)))
+
+    def _check_delete(self, id: str, headers: Headers) -> None:
+        """For a delete whose id is not the row's primary key."""
+        if any(name in _KEY_CHANGES for name, _ in headers):
+            raise RecordError("the row only changed its primary key, so its record is not deleted")
+        if id == "0":
+            raise RecordError(
+                f'the delete has Debezium\'s filler for "{self.source.id_field}"; set the '
+                "table's REPLICA IDENTITY to FULL"
+            )
+
     def _read_epoch_days(self, row: dict[Any, Any], fields: dict[str, str]) -> None:
         """Without its schema, Debezium's date is a bare count of days."""
         for name, value in row.items():
-            if type(value) is int and type(name) is str and abs(value) < _MAX_EPOCH_DAYS:
+            if type(value) is int and type(name) is str and abs(value) < MAX_EPOCH_DAYS:
                 folded = _fold(name)
                 if folded in self._dates and folded not in self._epochs:
                     fields[name] = as_text(from_epoch(value, "days"))
 
     def _read_epochs(self, fields: dict[str, str]) -> None:
         for name, value in fields.items():
-            if _WHOLE_NUMBER.fullmatch(value):
-                unit: EpochUnit = self._epochs.get(fold_column(name), "none")
+            if WHOLE_NUMBER.fullmatch(value):
+                unit: EpochUnit = self._epochs.get(_fold(name), "none")
                 if unit != "none":
                     fields[name] = as_text(from_epoch(int(value), unit))
+
+    def _notice_base64(self, fields: Mapping[str, str]) -> None:
+        for name, value in fields.items():
+            is_new = value[-1:] == "=" and _fold(name) in self._unwarned
+            if is_new and PADDED_BASE64.fullmatch(value):
+                self._unwarned.remove(_fold(name))
+                log.warning(
+                    '"%s" of the source "%s" seems to hold decimals in base64. %s',
+                    *(name, self.name, DECIMALS_ADVICE),
+                )
 
 
 def _golden_fields(event: dict[Any, Any]) -> dict[Any, Any]:
@@ -142,4 +237,4 @@ def _golden_fields(event: dict[Any, Any]) -> dict[Any, Any]:
 def _find(fields: Mapping[str, str], wanted: str) -> str:
     if wanted in fields:
         return fields[wanted]
-    return next((value for name, value in fields.items() if fold_column(name) == _fold(wanted)), "")
+    return next((value for name, value in fields.items() if _fold(name) == _fold(wanted)), "")

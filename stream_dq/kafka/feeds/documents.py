@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+import msgpack
 import msgspec
 
 from stream_dq.errors import RecordError
@@ -13,7 +14,8 @@ from stream_dq.spec.nesting import TOO_DEEP, by_path
 
 MAX_MESSAGE_BYTES = 1 << 20
 
-_MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
+# The first bytes of a map, and of nil.
+_MSGPACK_STARTS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF, 0xC0])
 # A number keeps the digits that it was written with.
 _decode_json = msgspec.json.Decoder(float_hook=str).decode
 
@@ -21,17 +23,28 @@ _decode_json = msgspec.json.Decoder(float_hook=str).decode
 def parse(data: bytes) -> Any:
     """A JSON document, or a msgpack map: the first byte tells which."""
     try:
-        if data and data[0] in _MSGPACK_MAPS:
-            # The first pass allocates nothing, and refuses lengths that the data does not have.
-            msgspec.msgpack.decode(data, type=msgspec.Raw)
-            return msgspec.msgpack.decode(data)
-        return _decode_json(data)
-    except RecursionError:
+        return _unpack(data) if data and data[0] in _MSGPACK_STARTS else _decode_json(data)
+    except (RecursionError, msgpack.StackError):
         raise RecordError(TOO_DEEP) from None
     except UnicodeError:
         raise RecordError("the message holds text that is not UTF-8") from None
-    except (ValueError, TypeError, OverflowError, msgspec.DecodeError) as error:
-        raise RecordError(f"the message is neither JSON nor msgpack ({error})") from None
+    except OverflowError:
+        raise RecordError("the message holds a time outside the years 1 to 9999") from None
+    except (ValueError, TypeError, msgpack.UnpackException, msgspec.DecodeError) as error:
+        detail = str(error) or "it is malformed"
+        raise RecordError(f"the message is neither JSON nor msgpack ({detail})") from None
+
+
+def _unpack(data: bytes) -> Any:
+    # The first pass allocates nothing, and refuses lengths that the data does not have.
+    checker = msgpack.Unpacker(max_buffer_size=len(data))
+    checker.feed(data)
+    checker.skip()
+    return msgpack.unpackb(data, timestamp=3, strict_map_key=False, ext_hook=_refuse_extension)
+
+
+def _refuse_extension(code: int, _: bytes) -> None:
+    raise RecordError(f"the message holds a msgpack extension of the unknown type {code}")
 
 
 def flatten(document: dict[Any, Any]) -> dict[str, str]:

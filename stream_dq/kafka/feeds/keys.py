@@ -10,14 +10,14 @@ from stream_dq.kafka.feeds.connect import without_schema
 from stream_dq.kafka.feeds.documents import as_text, flatten, parse
 from stream_dq.kafka.feeds.registry import MAGIC, Registry
 
-_STRUCTURED = (MAGIC, b"{", b"Struct{")
+STRUCTURED = (MAGIC, b"{", b"Struct{")
 # How Connect's StringConverter writes a struct: Struct{region=eu,id=7}
 _STRUCT_TEXT = re.compile(r"Struct\{(\w+=.*)\}", re.DOTALL)
 _STRUCT_FIELD = re.compile(r"(?:^|,)(\w+)=")
 
 
 def read_key(key: bytes, registry: Registry) -> str | dict[str, str]:
-    if not key.startswith(_STRUCTURED):
+    if not key.startswith(STRUCTURED):
         return _text(key)
     document = without_schema(registry.read(key) if key.startswith(MAGIC) else _struct(key))
     return flatten(document) if isinstance(document, dict) else as_text(document)
@@ -36,7 +36,7 @@ def key_id(key: str | dict[str, str]) -> str:
 def write_key(id: str) -> bytes:
     """The key that reads back as `id`, even if the id looks like a struct."""
     key = id.encode()
-    if key.startswith(MAGIC) or (key.startswith(_STRUCTURED) and _struct(key) != id):
+    if key.startswith(MAGIC) or (key.startswith(STRUCTURED) and _struct(key) != id):
         return encode({"id": id})
     return key
 

@@ -1,7 +1,9 @@
 """Schema Registry's framing: a zero byte, a schema's id in four bytes, then the data."""
 
+import time
 from base64 import b64encode
 from collections.abc import Callable
+from http import HTTPStatus
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
@@ -16,6 +18,11 @@ from stream_dq.kafka.feeds.documents import parse
 from stream_dq.spec.nesting import MAX_DEPTH, TOO_DEEP
 
 MAGIC = b"\0"
+UNKNOWN_SECONDS = 60.0
+"""How long a schema that could not be read is not asked for again. It may yet be registered."""
+
+_PATIENCE_SECONDS = 10
+_MAX_PAUSE_SECONDS = 60
 
 Reader = Callable[[bytes], Any]
 
@@ -49,6 +56,10 @@ class Registry:
         self._address = f"{parts.scheme}://{host}{parts.path.rstrip('/')}" if url else ""
         self._login = b64encode(unquote(login).encode()).decode()
         self._readers: dict[int, Reader] = {}
+        self._schemas: dict[str, _Schema] = {}
+        self._unreadable: dict[int, str] = {}
+        self._forget_at = 0.0
+        self._paused_until = 0.0
 
     def read(self, framed: bytes) -> Any:
         if len(framed) < 5:
@@ -56,8 +67,24 @@ class Registry:
         if (schema_id := int.from_bytes(framed[1:5], signed=True)) < 0:
             raise RecordError("the message starts with a zero byte, but no schema id follows")
         if schema_id not in self._readers:
-            self._readers[schema_id] = self._new_reader(schema_id)
+            self._learn(schema_id)
         return self._readers[schema_id](framed[5:])
+
+    def _learn(self, schema_id: int) -> None:
+        if time.monotonic() > self._forget_at:
+            self._unreadable.clear()
+            self._forget_at = time.monotonic() + UNKNOWN_SECONDS
+        if schema_id in self._unreadable:
+            raise RecordError(self._unreadable[schema_id])
+        try:
+            self._readers[schema_id] = self._new_reader(schema_id)
+        except RecordError as error:
+            self._unreadable[schema_id] = str(error)
+            raise
+        except UnavailableError:
+            # The batch will be decoded again, and must get further each time.
+            self._forget_at = time.monotonic() + UNKNOWN_SECONDS
+            raise
 
     def _new_reader(self, schema_id: int) -> Reader:
         if not self._address:
@@ -86,18 +113,38 @@ class Registry:
         return list(dict.fromkeys([*texts, found.schema]))
 
     def _fetch(self, path: str) -> _Schema:
+        """A registry that limits its rate is waited for, for a few seconds."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while path not in self._schemas:
+            if self._paused_until > deadline:
+                raise self._unavailable("it asks for fewer requests (HTTP 429)")
+            time.sleep(max(self._paused_until - time.monotonic(), 0))
+            try:
+                self._schemas[path] = self._get(path)
+            except HTTPError as error:
+                if _is_unknown_schema(error):
+                    raise RecordError(f"the schema registry has no {path}") from None
+                if error.code != HTTPStatus.TOO_MANY_REQUESTS:
+                    raise self._unavailable(error) from None
+                self._paused_until = time.monotonic() + _pause_asked_for(error)
+            except (OSError, HTTPException, msgspec.DecodeError) as error:
+                raise self._unavailable(error) from None
+        return self._schemas[path]
+
+    def _get(self, path: str) -> _Schema:
         request = Request(self._address + path)
         if self._login:
             request.add_unredirected_header("Authorization", f"Basic {self._login}")
-        try:
-            with urlopen(request, timeout=10) as response:
-                return msgspec.json.decode(response.read(), type=_Schema)
-        except (OSError, HTTPException, msgspec.DecodeError) as error:
-            if isinstance(error, HTTPError) and _is_unknown_schema(error):
-                raise RecordError(f"the schema registry has no {path}") from None
-            raise UnavailableError(
-                f"cannot read the schema registry at {self._address}: {error}"
-            ) from None
+        with urlopen(request, timeout=10) as response:
+            return msgspec.json.decode(response.read(), type=_Schema)
+
+    def _unavailable(self, why: object) -> UnavailableError:
+        return UnavailableError(f"cannot read the schema registry at {self._address}: {why}")
+
+
+def _pause_asked_for(answer: HTTPError) -> int:
+    seconds = answer.headers.get("Retry-After", "")
+    return min(max(int(seconds), 1), _MAX_PAUSE_SECONDS) if seconds.isdecimal() else 1
 
 
 def _is_unknown_schema(answer: HTTPError) -> bool:

@@ -147,5 +147,6 @@ class Relay:
                     )
         return (
             "an output topic refused an event as too large. Set max.message.bytes to "
-            f"{MAX_EVENT_BYTES} on the topics {self._spec.name}.*; no event was lost."
+            f"{MAX_EVENT_BYTES} on the topics {self._spec.name}.*, or as high as Kafka "
+            "allows; no event was lost."
         )

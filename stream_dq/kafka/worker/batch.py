@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from stream_dq.kafka.feeds.decoder import Headers
 from stream_dq.kafka.reading import Partition
 
 
@@ -14,6 +15,10 @@ class Fetched(Protocol):
     def key(self) -> bytes | None: ...
     @property
     def value(self) -> bytes | None: ...
+    @property
+    def headers(self) -> Headers: ...
+    @property
+    def timestamp(self) -> int: ...
 
 
 @dataclass

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer import fetcher as client_fetcher
 from aiokafka.errors import (
     GroupAuthorizationFailedError,
     IllegalStateError,
@@ -16,6 +17,7 @@ from aiokafka.errors import (
     OffsetOutOfRangeError,
 )
 from aiokafka.errors import KafkaError as ClientError
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
 from stream_dq.errors import InputError
 from stream_dq.kafka.reading import Partition
@@ -33,6 +35,18 @@ _GROUP_REFUSALS = {
 }
 
 log = logging.getLogger(__name__)
+
+
+def _contains_abort_marker(_: object, batch: Any) -> bool:
+    """Compaction can leave a transaction's marker as an empty batch, on which aiokafka raises.
+
+    The transaction's messages are gone by then, so the batch is skipped, as Java's client does.
+    """
+    marker = next(batch, None)
+    return marker is not None and bool(ControlRecord.parse(marker.key) == ABORT_MARKER)
+
+
+client_fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
 
 
 class Fetcher:

@@ -4,15 +4,20 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from threading import Event
 from typing import TypeVar
+
+from confluent_kafka import OFFSET_BEGINNING
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import find_records, read_consistently
 from stream_dq.errors import StateError, UnavailableError
-from stream_dq.kafka.feeds.decoder import Decoder
+from stream_dq.kafka.connection import Connection
+from stream_dq.kafka.feeds.decoder import Decoder, Received
 from stream_dq.kafka.feeds.registry import Registry
-from stream_dq.kafka.reading import Partition
+from stream_dq.kafka.feeds.unchanged import Filler
+from stream_dq.kafka.reading import Partition, partitions_of, read_partitions, received
 from stream_dq.kafka.topics import input_topics
 from stream_dq.kafka.worker.batch import Batch
 from stream_dq.records import Change, Origin, Ref, Reject
@@ -34,7 +39,12 @@ class StoppingError(Exception):
 
 class Processor:
     def __init__(
-        self, engine: Engine, places: Mapping[str, str], registry: Registry, stop: Event
+        self,
+        connection: Connection,
+        engine: Engine,
+        places: Mapping[str, str],
+        registry: Registry,
+        stop: Event,
     ) -> None:
         self.engine = engine
         self.outcomes: Counter[str] = Counter()
@@ -45,8 +55,13 @@ class Processor:
         """Why work is held up, while it is."""
         self._places = places
         self._stop = stop
-        self._decoders = {
-            topic: Decoder.for_source(engine.spec, name, registry)
+        self._connection = connection
+        self._fillers = {
+            topic: Filler(
+                Decoder.for_source(engine.spec, name, registry),
+                self._stored_fields,
+                partial(self._read_again, topic),
+            )
             for name, topic in input_topics(engine.spec).items()
         }
         self._outbox_checked_at = 0.0
@@ -93,14 +108,24 @@ class Processor:
     def decode(self, batch: Batch) -> list[Change | Reject]:
         items = []
         for (topic, number), messages in batch.messages.items():
-            decoder, place = self._decoders[topic], self._places[topic]
-            decoded = [
-                decoder.decode(Origin(place, each.offset, number, each.key, each.value))
-                for each in messages
-            ]
-            decoder.fill_unavailable(decoded, self._stored_fields)
-            items += decoded
+            place = self._places[topic]
+            items += self._fillers[topic].decode(
+                [
+                    Received(
+                        Origin(place, m.offset, number, m.key, m.value), m.headers, m.timestamp
+                    )
+                    for m in messages
+                ]
+            )
         return items
+
+    def _read_again(self, topic: str, whole: bool) -> Iterable[Received]:
+        with self._connection.explained():
+            partitions = partitions_of(self._connection.admin(), topic)
+        starts = {
+            each: (not whole and self._offset(each)) or OFFSET_BEGINNING for each in partitions
+        }
+        return map(received, read_partitions(self._connection, starts))
 
     def _stored_fields(self, ref: Ref) -> Mapping[str, str]:
         found = read_consistently(self.engine.store, lambda tx: find_records(tx, [ref]))

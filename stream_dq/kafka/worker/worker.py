@@ -25,6 +25,7 @@ from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.reading import Partition
 from stream_dq.kafka.relay.position import read_published
 from stream_dq.kafka.relay.relay import Relay
+from stream_dq.kafka.settings import check_topics
 from stream_dq.kafka.topics import TopicInfo, describe_topics, input_topics, output_topics
 from stream_dq.kafka.worker.batch import Batch
 from stream_dq.kafka.worker.faust_app import ConsumerGroup, FaustApp
@@ -67,8 +68,8 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
         engine = stack.enter_context(Engine.open(spec, state))
         published.check(engine.store, engine.state_id)
         stop = threading.Event()
-        processor = Processor(engine, check_places(engine, inputs), registry, stop)
-        for warning in engine.store.warnings():
+        processor = Processor(connection, engine, check_places(engine, inputs), registry, stop)
+        for warning in [*engine.store.warnings(), *map(str, check_topics(admin, spec))]:
             log.warning("%s", warning)
         engine.start_publishing()
         store = stack.enter_context(closing(open_store(state, spec.name)))
