@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from msgspec import msgpack
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.engine.engine import Engine
@@ -118,6 +118,8 @@ def _total(results: Sequence[Resolved]) -> Resolved:
     }
     counters = {outcome: counts[outcome] for outcome in OUTCOMES}
     common = sum((Counter(status.common_values) for status in statuses), Counter[str]())
-    examples = [each for status in statuses for each in status.common_examples][:COMMON_EXAMPLES]
-    status = replace(statuses[0], common_values=dict(common), common_examples=examples)
+    examples = sorted((each for status in statuses for each in status.common_examples), key=astuple)
+    status = replace(
+        statuses[0], common_values=dict(common), common_examples=examples[:COMMON_EXAMPLES]
+    )
     return Resolved(counts, replace(status, counters=counters, **totals), stages)

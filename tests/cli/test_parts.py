@@ -30,11 +30,12 @@ def write_islands(path, random):
                 "phone": fields["phone"].replace("555", str(600 + island)),
                 "email": fields["email"].replace("@example", f"{island}@example"),
                 "dob": fields["dob"] and f"{1940 + island}-02-{random.choice([14, 15])}",
+                "title": " ".join(f"{word}{island}" for word in random.sample("VWXYZ", 3)),
                 "couple": random.choice(["", "Ida Vole", "Ida and Max Vole"]),
                 "source": random.choice("ab"),
                 "id": f"{random.choice([island] * 30 + [0])}-{random.randrange(8)}",
                 "v": random.choice([*"123456789", "soon"]),
-                "__deleted": random.random() < 0.1,
+                "__deleted": random.random() < 0.15,
             }
             rows.append(fields | own)
     random.shuffle(rows)
