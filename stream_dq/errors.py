@@ -24,6 +24,10 @@ class StateError(StreamDQError):
     """The state cannot be used as it is."""
 
 
+class LossError(StateError):
+    """The state has lost commits that were confirmed."""
+
+
 class UnavailableError(StreamDQError):
     """A server cannot be reached or has no room. The same call may work later."""
 

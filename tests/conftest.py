@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from tests.services import KafkaServer, RedisServer
+from tests.services.redis_groups import RedisCluster
 
 pytest.register_assert_rewrite("tests.engine.simulation", "tests.engine.subscriber")
 
@@ -17,6 +18,18 @@ def redis_url():
     else:
         with RedisServer() as server:
             yield server.url
+
+
+@pytest.fixture(scope="session")
+def redis_cluster():
+    """Three primaries without replicas. A test that harms a cluster starts its own."""
+    with RedisCluster({"appendonly": "no"}) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def cluster_url(redis_cluster):
+    return redis_cluster.url
 
 
 @pytest.fixture(scope="session")

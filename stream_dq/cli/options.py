@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _spec = Option("--spec", envvar="STREAM_DQ_SPEC", metavar="FILE", help="The spec's TOML file.")
 _state = Option(
-    "--state", envvar="STREAM_DQ_STATE", metavar="URL", help="A SQLite path or a redis:// URL."
+    "--state", envvar="STREAM_DQ_STATE", metavar="URL", help="A SQLite path or a Redis URL."
 )
 _brokers = Option(
     "--brokers", envvar="STREAM_DQ_BROKERS", metavar="HOST:PORT", help="Kafka's brokers."

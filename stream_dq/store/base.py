@@ -1,4 +1,4 @@
-"""The interface that every store offers: tables of bytes, a commit log and an outbox.
+"""The interface that every store offers, in four parts: rows, a log, an outbox and leases.
 
 A store has a *position* that every commit raises, by one more than the number of keys
 that it writes. A commit names the position that it was
@@ -41,10 +41,13 @@ Table = Literal[
 ]
 TABLES: tuple[Table, ...] = get_args(Table)
 
+Writes = Mapping[Table, Mapping[bytes, bytes | None]]
+"""None deletes the key."""
+Wanted = Sequence[tuple[Table, Sequence[bytes]]]
+
 
 class Commit(NamedTuple):
-    writes: Mapping[Table, Mapping[bytes, bytes | None]]
-    """None deletes the key."""
+    writes: Writes
     events: Sequence[Event] = ()
     counts: Mapping[str, int] = {}
     """Amounts to add to the store's counters."""
@@ -54,15 +57,13 @@ class Commit(NamedTuple):
     def keys(self) -> list[bytes]:
         return [key for rows in self.writes.values() for key in rows]
 
+    def end(self, position: int) -> int:
+        """The position after it, if it is made at `position`."""
+        return position + sum(map(len, self.writes.values())) + 1 + self.skip
 
-class Store(ABC):
-    """Any call may raise UnavailableError; a commit that does may or may not have happened."""
 
-    address: str
-    """Where the store is, for messages. It holds no password."""
-
-    @abstractmethod
-    def position(self) -> int: ...
+class Rows(ABC):
+    """Tables of bytes. Reads are no snapshot, but they show every commit up to the position."""
 
     @abstractmethod
     def read(self, table: Table, keys: Sequence[bytes]) -> list[bytes | None]: ...
@@ -74,12 +75,20 @@ class Store(ABC):
     @abstractmethod
     def count(self, table: Table) -> int: ...
 
-    @abstractmethod
-    def counters(self) -> dict[str, int]: ...
+    def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
+        """Every row once, a page at a time."""
+        rows, cursor = self.page(table, "", 2000)
+        yield rows
+        while cursor:
+            rows, cursor = self.page(table, cursor, 2000)
+            yield rows
+
+
+class Log(ABC):
+    """The one order of all commits, and the counters that they add to."""
 
     @abstractmethod
-    def reserve(self, counter: str, amount: int) -> int:
-        """Add to a counter at once, outside any commit, and give its new value."""
+    def position(self) -> int: ...
 
     @abstractmethod
     def written_since(self, position: int) -> tuple[int, list[bytes] | None]:
@@ -87,11 +96,29 @@ class Store(ABC):
 
     @abstractmethod
     def exclusive(self) -> AbstractContextManager[object]:
-        """Hold other writers back. It ensures progress; correctness rests on `commit` alone."""
+        """Hold other writers back. It ensures progress; correctness rests on `commit` alone.
+
+        A commit that is made inside is confirmed only when the block has ended without an error.
+        """
 
     @abstractmethod
     def commit(self, position: int, commit: Commit) -> int | None:
         """Apply all of `commit` and give the new position, or none of it and give None."""
+
+    @abstractmethod
+    def counters(self) -> dict[str, int]: ...
+
+    @abstractmethod
+    def reserve(self, counter: str, amount: int) -> int:
+        """Add to a counter at once, outside any commit, and give its new value."""
+
+    def server_run(self) -> str:
+        """Names this run of the server that holds the log. A restart or a failover changes it."""
+        return ""
+
+
+class Outbox(ABC):
+    """Each commit's events, until they are published."""
 
     @abstractmethod
     def read_outbox(self, after: int, limit: int, wait: float = 0) -> list[tuple[int, list[Event]]]:
@@ -104,9 +131,18 @@ class Store(ABC):
     def outbox_length(self) -> int:
         """How many events wait in the outbox."""
 
+
+class Leases(ABC):
     @abstractmethod
     def hold_lease(self, name: str, holder: str, seconds: float) -> bool:
         """Take or renew a named lease, unless another holder has it. Zero seconds gives it up."""
+
+
+class Store(Rows, Log, Outbox, Leases):
+    """Any call may raise UnavailableError; a commit that does may or may not have happened."""
+
+    address: str
+    """Where the store is, for messages. It holds no password."""
 
     @abstractmethod
     def adopt(self, other: Self, tables: Sequence[Table]) -> None:
@@ -119,23 +155,13 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def read_from_position(
-        self, wanted: Sequence[tuple[Table, Sequence[bytes]]]
-    ) -> tuple[int, list[list[bytes | None]]]:
+    def read_from_position(self, wanted: Wanted) -> tuple[int, list[list[bytes | None]]]:
         """The position, and then these rows. A remote store asks for all in one round trip."""
         return self.position(), [self.read(table, keys) if keys else [] for table, keys in wanted]
 
     def warnings(self) -> list[str]:
         """Settings under which a crash may lose commits."""
         return []
-
-    def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
-        """Every row once, a page at a time. It is no snapshot."""
-        rows, cursor = self.page(table, "", 2000)
-        yield rows
-        while cursor:
-            rows, cursor = self.page(table, cursor, 2000)
-            yield rows
 
     def check_format(self, found: int) -> None:
         if found > FORMAT_VERSION:

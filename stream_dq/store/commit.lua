@@ -7,6 +7,8 @@ local plan, written_keys, events = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 local holder = redis.call("GET", lease)
 if holder and holder ~= plan.holder then return false end
 if (redis.call("GET", position_key) or "0") ~= plan.from then return false end
+-- On a cluster the position must also have come about by the commits that the writer saw.
+if plan.stamp and redis.call("GETRANGE", KEYS[8], 0, 15) ~= plan.stamp then return false end
 
 -- An ACL that forbids a command would otherwise stop the script only when it gets there.
 for _, write in ipairs({
@@ -27,7 +29,7 @@ end
 for name, amount in pairs(plan.counts) do
   redis.call("HINCRBY", counters, name, amount)
 end
-redis.call("XADD", log, "MINID", plan.oldest, plan.to, "keys", written_keys)
+redis.call("XADD", log, "MINID", plan.oldest, plan.to, "keys", written_keys, "by", plan.holder)
 if plan.events ~= "0" then
   redis.call("XADD", outbox, plan.to, "events", events)
   redis.call("XADD", sizes, plan.to, "size", plan.events)

@@ -68,9 +68,8 @@ class MemoryStore(Store):
                 stored.update(rows)  # type: ignore[arg-type]
                 for key in [key for key, value in rows.items() if value is None]:
                     del stored[key]
-            keys = commit.keys()
-            self._position += len(keys) + 1 + commit.skip
-            self._log.append((self._position, keys))
+            self._position = commit.end(position)
+            self._log.append((self._position, commit.keys()))
             while self._log[0][0] < self._position - LOGGED_KEYS:
                 self._log.popleft()
             if commit.events:

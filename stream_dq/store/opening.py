@@ -1,11 +1,27 @@
 """Choosing a store by its URL."""
 
+import logging
+import time
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
-from stream_dq.errors import StateError, did_you_mean
+from stream_dq.errors import StateError, UnavailableError, did_you_mean
 from stream_dq.store.base import Store
 from stream_dq.store.memory import MemoryStore
 from stream_dq.store.sqlite import SqliteStore
+
+if TYPE_CHECKING:
+    from stream_dq.store.redis_servers import Servers
+
+Opened = TypeVar("Opened")
+
+_REDIS_SCHEMES = {"unix"} | {
+    plain + kind for plain in ("redis", "rediss") for kind in ("", "+cluster", "+sentinel")
+}
+
+log = logging.getLogger(__name__)
 
 
 def open_store(url: str | None, name: str) -> Store:
@@ -14,17 +30,22 @@ def open_store(url: str | None, name: str) -> Store:
         return MemoryStore()
     if _is_redis(url):
         from stream_dq.store.redis import RedisStore
+        from stream_dq.store.sharded import ShardedStore
 
-        return RedisStore(url, name)
+        servers = _connect(url)
+        try:
+            return (ShardedStore if servers.is_cluster else RedisStore)(servers, name)
+        except BaseException:
+            servers.close()
+            raise
     return SqliteStore(Path(url), name)
 
 
 def state_names(url: str) -> list[str]:
     """The names of the states at `url`. Nothing is created."""
     if _is_redis(url):
-        from stream_dq.store.redis import RedisStore
-
-        names = RedisStore.names(url)
+        with closing(_connect(url)) as servers:
+            names = sorted(key.partition(":")[0] for key in servers.find_keys("*:format"))
     else:
         names = SqliteStore.names(Path(url))
     # A rebuild works under a name that no spec can have.
@@ -44,8 +65,32 @@ def existing_name(url: str, name: str | None) -> str:
     return name or names[0]
 
 
+def once_available(start: Callable[[], Opened]) -> Opened:
+    """Repeat a service's start until the state's servers let it finish."""
+    reason = ""
+    while True:
+        try:
+            return start()
+        except UnavailableError as error:
+            if reason != (reason := str(error)):
+                log.warning("Waiting: %s", reason)
+            time.sleep(0.5)
+
+
+def _connect(url: str) -> "Servers":
+    from stream_dq.store.redis_cluster import Cluster
+    from stream_dq.store.redis_connection import parse_location
+    from stream_dq.store.redis_servers import OnePrimary, Sentinels
+
+    location = parse_location(url)
+    return {"": OnePrimary, "sentinel": Sentinels, "cluster": Cluster}[location.kind](location)
+
+
 def _is_redis(url: str) -> bool:
     scheme, separator, _ = url.partition("://")
-    if not url or (separator and scheme not in {"redis", "rediss", "unix"}):
-        raise StateError("a state is the path of a SQLite file, or a redis:// or rediss:// URL.")
+    if not url or (separator and scheme not in _REDIS_SCHEMES):
+        raise StateError(
+            "a state is the path of a SQLite file, or a redis:// or rediss:// URL. "
+            "For several servers, write redis+cluster:// or redis+sentinel://."
+        )
     return bool(separator)

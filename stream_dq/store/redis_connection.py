@@ -1,99 +1,176 @@
 """One connection to Redis, whose failures come out as errors that a user can act on."""
 
 import time
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from hashlib import sha1
-from typing import Any
+from importlib.resources import files
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
 
 import redis
 from redis import exceptions
 from redis.backoff import NoBackoff
+from redis.connection import parse_url
 from redis.retry import Retry
 
 from stream_dq.errors import StateError, UnavailableError
 
+Command = Sequence[object]
+Host = tuple[str, int]
+
 IDLE_SECONDS = 30
 """Servers and firewalls drop idle connections, so one is made anew after this long."""
+NO_RETRY = Retry(NoBackoff(), 0)
+"""A command that timed out may have run, which only the caller can judge."""
 
 # UNBLOCKED ends a blocking read when the primary becomes a replica.
-_PASSING_REFUSALS = ("MISCONF", "BUSY", "NOREPLICAS", "UNBLOCKED")
+_PASSING_REFUSALS = ("MISCONF", "BUSY", "NOREPLICAS", "UNBLOCKED", "WAIT cannot", "NOQUORUM")
 _FROM_A_REPLICA = (exceptions.ReadOnlyError, exceptions.MasterDownError)
+_FORMS = {
+    "": "redis://HOST:PORT/DB",
+    "cluster": "redis+cluster://HOST:PORT,HOST:PORT",
+    "sentinel": "redis+sentinel://HOST:PORT,HOST:PORT/SERVICE/DB",
+}
+_SCRIPTS = {
+    each.name.removesuffix(".lua"): each.read_text()
+    for each in files(__package__).iterdir()
+    if each.name.endswith(".lua")
+}
+_DIGESTS = {
+    name: sha1(text.encode(), usedforsecurity=False).hexdigest() for name, text in _SCRIPTS.items()
+}
+
+
+def script(name: str, keys: Sequence[str], arguments: Sequence[object]) -> Command:
+    """The command that runs one of this folder's scripts."""
+    return ("EVALSHA", _DIGESTS[name], len(keys), *keys, *arguments)
+
+
+class Location(NamedTuple):
+    """What a state's URL says."""
+
+    kind: str
+    """Empty, `cluster` or `sentinel`."""
+    address: str
+    """For messages. It holds no password."""
+    hosts: list[Host]
+    service: str
+    replicas: int
+    """The fewest replicas that must hold a commit."""
+    settings: dict[str, Any]
+    sentinel_login: dict[str, str | None]
+
+
+def parse_location(url: str) -> Location:
+    scheme = url.partition("://")[0]
+    plain, _, kind = scheme.partition("+")
+    try:
+        parts = urlsplit(url)
+        login, at, listed = parts.netloc.rpartition("@")
+        named = [urlsplit(f"//{each}") for each in listed.split(",")]
+        port = 26379 if kind == "sentinel" else 6379
+        hosts = [(each.hostname or "localhost", each.port or port) for each in named]
+        service, path = "", parts.path
+        if kind == "sentinel":
+            service, slash, number = path[1:].partition("/")
+            path = slash + number
+        settings = parse_url(f"{plain}://{login}{at}{path}?{parts.query}")  # type: ignore[no-untyped-call]
+        replicas = int(settings.pop("replicas", 0))
+        sentinel_login = {k: settings.pop(f"sentinel_{k}", None) for k in ("username", "password")}
+        redis.ConnectionPool(**settings).make_connection()
+        is_wrong = {"": hosts[1:], "sentinel": not service, "cluster": settings.get("db")}
+        if is_wrong[kind] or replicas < 0:
+            raise ValueError
+    except (ValueError, TypeError):
+        # The library's own text may quote the password.
+        raise StateError(f"the Redis URL is not valid. Write {_FORMS[kind]}.") from None
+    # Where another server can take over, a silent one is given up sooner.
+    timeouts = {"socket_connect_timeout": 2 if kind else 5, "socket_timeout": 15 if kind else 60}
+    where = settings.get("path") or ",".join(f"{host}:{port}" for host, port in hosts)
+    address = f"{scheme}://{where}/{service}".removesuffix("/")
+    settings = {**timeouts, **settings, "protocol": 2}
+    return Location(kind, address, hosts, unquote(service), replicas, settings, sentinel_login)
 
 
 class RedisConnection:
-    def __init__(self, url: str) -> None:
+    def __init__(self, location: Location, host: Host) -> None:
+        self._kind = location.kind
+        self.address = f"{host[0]}:{host[1]}" if location.kind else location.address
+        place = {} if "path" in location.settings else {"host": host[0], "port": host[1]}
+        pool = redis.ConnectionPool(**(location.settings | place), retry=NO_RETRY)
+        self._connection: Any = pool.make_connection()
+        self._used_at = 0.0
+        self.run_id = ""
+        """The server's, while the connection is open."""
+
+    @property
+    def is_open(self) -> bool:
+        idle = time.monotonic() - self._used_at
+        if not self.run_id or idle > IDLE_SECONDS:
+            return False
         try:
-            # No retries: a command that timed out may have run, which only the caller can judge.
-            self._pool = redis.ConnectionPool.from_url(
-                url,
-                protocol=2,
-                retry=Retry(NoBackoff(), 0),
-                socket_connect_timeout=5,
-                socket_timeout=60,
-            )
-            self._connection: Any = self._pool.make_connection()
-        except (ValueError, TypeError):
-            # The library's own text may quote the password.
-            raise StateError("the Redis URL is not valid. Write redis://HOST:PORT/DB.") from None
-        settings = self._pool.connection_kwargs
-        host = f"{settings.get('host', 'localhost')}:{settings.get('port', 6379)}"
-        self.address = f"{url.partition(':')[0]}://{settings.get('path', host)}"
-        self._used_at = time.monotonic()
-
-    def call(self, *command: object) -> Any:
-        """Redis's reply, as it was sent."""
-        return self.call_many([command])[0]
-
-    def call_many(self, commands: Sequence[Sequence[object]]) -> list[Any]:
-        """The replies to several commands, which run in order, for one round trip."""
-        if time.monotonic() - self._used_at > IDLE_SECONDS:
+            # A server that went away between two calls need not fail the second.
+            return idle < 0.1 or not self._connection.can_read()
+        except exceptions.RedisError:
             self.close()
+            return False
+
+    def open(self) -> None:
+        """Nothing else reconnects, so calls between two of these share one socket."""
+        if not self.is_open:
+            self.close()
+            info = self.info()
+            try:
+                self._check_server(info)
+            except BaseException:
+                self.close()
+                raise
+            self.run_id = info.get("run_id", "unknown")
+
+    def send(self, commands: Sequence[Command]) -> None:
         self._used_at = time.monotonic()
-        try:
+        with self._closed_on_failure():
             if len(commands) == 1:
                 self._connection.send_command(*commands[0])
             else:
                 self._connection.send_packed_command(self._connection.pack_commands(commands))
-            return [self._connection.read_response() for _ in commands]
-        except BaseException as error:
-            if len(commands) > 1:
-                self.close()  # Later replies may be unread, and would answer the next call.
-            if isinstance(error, exceptions.RedisError):
-                raise self._explain(error) from error
-            raise
 
-    def run(self, script: str, keys: Sequence[str], arguments: Sequence[object]) -> Any:
-        try:
-            return self.call("EVALSHA", _digest(script), len(keys), *keys, *arguments)
-        except StateError as error:
-            if not isinstance(error.__cause__, exceptions.NoScriptError):
-                raise
-        return self.call("EVAL", script, len(keys), *keys, *arguments)
+    def receive(self, count: int) -> list[Any]:
+        """Replies as they were sent. A command's refusal takes the place of its reply."""
+        replies = []
+        with self._closed_on_failure():
+            for _ in range(count):
+                try:
+                    replies.append(self._connection.read_response())
+                except exceptions.ResponseError as refusal:
+                    replies.append(refusal)
+        return replies
 
-    def find_keys(self, pattern: str) -> list[str]:
-        cursor, found = b"0", set()
-        while True:
-            cursor, keys = self.call("SCAN", cursor, "MATCH", pattern, "COUNT", 10_000)
-            found.update(keys)
-            if cursor == b"0":
-                return sorted(key.decode(errors="replace") for key in found)
+    def call(self, *command: object) -> Any:
+        self.send([command])
+        (reply,) = self.receive(1)
+        if isinstance(reply, exceptions.RedisError):
+            raise self.explain(reply) from reply
+        return reply
 
-    def check_server(self) -> None:
-        info = self._info()
-        if int(info["redis_version"].partition(".")[0]) < 7:
-            raise StateError(f"{self.address} runs Redis {info['redis_version']}; use 7 or later.")
-        if info.get("cluster_enabled") == "1":
-            raise StateError(f"{self.address} is a Redis Cluster. Use a Redis with one primary.")
-        if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
-            raise StateError(
-                f"{self.address} has maxmemory-policy {policy}, which can drop state. "
-                "Set it to noeviction."
-            )
+    def load_scripts(self) -> None:
+        for text in _SCRIPTS.values():
+            self.call("SCRIPT", "LOAD", text)
+
+    def info(self, *sections: str) -> dict[str, str]:
+        lines = self.call("INFO", *sections).decode(errors="replace").splitlines()
+        return dict(line.split(":", 1) for line in lines if ":" in line)
+
+    def find_keys(self, pattern: str) -> Iterator[str]:
+        cursor = None
+        while cursor != b"0":
+            cursor, keys = self.call("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 10_000)
+            yield from (key.decode(errors="replace") for key in keys)
 
     def persistence_warnings(self) -> list[str]:
         risk = "so a crash can lose commits that were already published"
-        if self._info().get("aof_enabled") != "1":
+        if self.info().get("aof_enabled") != "1":
             return [f"{self.address} has no append-only file, {risk}. Set appendonly yes."]
         try:
             policy = self.call("CONFIG", "GET", "appendfsync")[1].decode()
@@ -104,27 +181,53 @@ class RedisConnection:
         return []
 
     def close(self) -> None:
+        self.run_id = ""
         self._connection.disconnect()
 
-    def _info(self) -> dict[str, str]:
-        lines = self.call("INFO").decode(errors="replace").splitlines()
-        return dict(line.split(":", 1) for line in lines if ":" in line)
-
-    def _explain(self, error: exceptions.RedisError) -> Exception:
-        # An unknown command's error goes on to quote its arguments.
-        cause = str(error).partition(", with args")[0].rstrip(".")
-        if isinstance(error, exceptions.AuthenticationError):
-            return StateError(f"{self.address} refused the password. Give it in the state's URL.")
-        if isinstance(error, exceptions.OutOfMemoryError):
-            return UnavailableError(f"{self.address} is out of memory. Raise its maxmemory.")
-        if isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError):
-            return UnavailableError(f"cannot reach Redis at {self.address}: {cause}.")
-        if isinstance(error, _FROM_A_REPLICA) or cause.startswith(_PASSING_REFUSALS):
+    def explain(self, error: Exception) -> Exception:
+        if isinstance(error, _FROM_A_REPLICA) or str(error).startswith(_PASSING_REFUSALS):
             self.close()
-            return UnavailableError(f"{self.address} takes no writes for now: {cause}.")
-        return StateError(f"{self.address} refused a command: {cause}.")
+        return explain(error, self.address)
+
+    @contextmanager
+    def _closed_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.close()  # Replies may be unread, and would answer the next call.
+            if isinstance(error, exceptions.RedisError):
+                raise self.explain(error) from error
+            raise
+
+    def _check_server(self, info: dict[str, str]) -> None:
+        if int(info["redis_version"].partition(".")[0]) < 7:
+            raise StateError(f"{self.address} runs Redis {info['redis_version']}; use 7 or later.")
+        if info.get("redis_mode", info.get("server_mode")) == "sentinel":
+            raise StateError(f"{self.address} is a Sentinel. Write {_FORMS['sentinel']}.")
+        if info.get("cluster_enabled") == "1" and self._kind != "cluster":
+            raise StateError(f"{self.address} is a Redis Cluster. Write {_FORMS['cluster']}.")
+        if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
+            raise StateError(
+                f"{self.address} has maxmemory-policy {policy}, which can drop state. "
+                "Set it to noeviction."
+            )
+        if info.get("loading") == "1":
+            raise UnavailableError(f"{self.address} is still loading its data.")
+        if self._kind == "sentinel" and info.get("role") != "master":
+            raise UnavailableError(f"{self.address} is no longer the primary.")
 
 
-@cache
-def _digest(script: str) -> str:
-    return sha1(script.encode(), usedforsecurity=False).hexdigest()
+def explain(error: BaseException, address: str) -> Exception:
+    # An unknown command's error goes on to quote its arguments.
+    cause = str(error).partition(", with args")[0].rstrip(".")
+    if isinstance(error, exceptions.AuthenticationError):
+        return StateError(f"{address} refused the password. Give it in the state's URL.")
+    if isinstance(error, exceptions.OutOfMemoryError):
+        return UnavailableError(f"{address} is out of memory. Raise its maxmemory.")
+    if isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError | OSError):
+        return UnavailableError(f"cannot reach Redis at {address}: {cause}.")
+    if isinstance(error, (*_FROM_A_REPLICA, exceptions.ClusterDownError)) or cause.startswith(
+        _PASSING_REFUSALS
+    ):
+        return UnavailableError(f"{address} takes no writes for now: {cause}.")
+    return StateError(f"{address} refused a command: {cause}.")

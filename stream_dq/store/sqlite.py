@@ -129,10 +129,9 @@ class SqliteStore(Store):
                 return None
             for table, rows in commit.writes.items():
                 self._write(self._table(table), rows)
-            keys = commit.keys()
-            position += len(keys) + 1 + commit.skip
+            position = commit.end(position)
             log = self._table("log")
-            self._rows(f"insert into {log} values (?, ?)", position, pack(keys))
+            self._rows(f"insert into {log} values (?, ?)", position, pack(commit.keys()))
             self._rows(f"delete from {log} where position < ?", position - LOGGED_KEYS)
             if commit.events:
                 entry = (position, len(commit.events), pack(commit.events))

@@ -1,8 +1,8 @@
 import pytest
 
 
-@pytest.fixture(params=["sqlite", "redis"])
+@pytest.fixture(params=["sqlite", "redis", "cluster"])
 def state(request, tmp_path):
-    if request.param == "redis":
-        return request.getfixturevalue("redis_url")
+    if request.param != "sqlite":
+        return request.getfixturevalue(f"{request.param}_url")
     return str(tmp_path / "state.db")

@@ -16,6 +16,7 @@ from stream_dq.records import Change, Origin, Ref
 from stream_dq.store.base import Store
 from stream_dq.store.opening import open_store
 from stream_dq.store.redis import RedisStore
+from stream_dq.store.sharded import ShardedStore
 from stream_dq.store.sqlite import SqliteStore
 from tests.engine.oracle import Oracle
 from tests.engine.subscriber import Subscriber
@@ -48,7 +49,7 @@ def run_though_killed(job):
         return wrapper
 
     with pytest.MonkeyPatch.context() as patch:
-        for store in (SqliteStore, RedisStore):
+        for store in (SqliteStore, RedisStore, ShardedStore):
             patch.setattr(store, "commit", dying(store.commit))
         while True:
             try:

@@ -278,9 +278,10 @@ def test_a_deleted_record_leaves_none_of_its_values(open_resolver, state, name):
             return b"".join(
                 path.read_bytes() for path in Path(state).parent.glob("state.db*")
             ).lower()
-        with redis.from_url(state) as client:
+        kind = redis.RedisCluster if "+cluster" in state else redis.Redis
+        with kind.from_url(state.replace("+cluster", "").partition(",")[0]) as client:
             read = {b"hash": client.hgetall, b"string": client.get, b"stream": client.xrange}
-            keys = client.keys(f"{name}:*")
+            keys = client.scan_iter(f"{name}:*", 10_000)
             return repr([read[client.type(key)](key) for key in keys]).lower().encode()
 
     assert b"aaxelrod" in stored()

@@ -20,7 +20,7 @@ from redis.connection import Connection
 
 from stream_dq.cli.main import run
 from stream_dq.kafka.relay import publisher, relay
-from stream_dq.store import redis as redis_store
+from stream_dq.store import redis_log
 from stream_dq.store.redis import RedisStore
 from stream_dq.store.sqlite import SqliteStore
 
@@ -104,7 +104,7 @@ def _run_trapped(arguments, log, traps, breakage):
         os.dup2(stream.fileno(), 2)
     for name in [name for name in os.environ if name.startswith("STREAM_DQ_")]:
         del os.environ[name]
-    relay.LEASE_SECONDS = redis_store.LEASE_SECONDS = LEASE_SECONDS
+    relay.LEASE_SECONDS = redis_log.LEASE_SECONDS = LEASE_SECONDS
     if breakage:
         RedisStore.commit = BREAKAGES[breakage](RedisStore.commit)
     for store in (RedisStore, SqliteStore):

@@ -10,18 +10,18 @@ import pytest
 import redis
 
 from stream_dq.errors import StateError, UnavailableError
-from stream_dq.store import memory, redis_connection, sqlite
-from stream_dq.store import redis as redis_store
+from stream_dq.store import memory, redis_connection, redis_log, sqlite
 from stream_dq.store.base import TABLES, Commit, poll
 from stream_dq.store.opening import existing_name, open_store
 from tests.services import RedisServer
 from tests.services.servers import free_port
 
 
-@pytest.fixture(params=["memory", "sqlite", "redis"])
+@pytest.fixture(params=["memory", "sqlite", "redis", "cluster"])
 def store(request, tmp_path, name):
     urls = {"memory": None, "sqlite": str(tmp_path / "state.db")}
-    url = urls[request.param] if request.param in urls else request.getfixturevalue("redis_url")
+    kind = request.param
+    url = urls[kind] if kind in urls else request.getfixturevalue(f"{kind}_url")
     with closing(open_store(url, name)) as store:
         yield store
 
@@ -65,7 +65,7 @@ def test_a_commit_may_be_larger_than_one_call_takes(store):
 
 
 def test_the_log_tells_what_was_written_or_that_it_forgot(store, monkeypatch):
-    for module in (memory, sqlite, redis_store):
+    for module in (memory, sqlite, redis_log):
         monkeypatch.setattr(module, "LOGGED_KEYS", 5)
     first = write(store, {b"a": b"1"})
     second = write(store, {b"b": b"1", b"c": None})
@@ -167,9 +167,9 @@ def test_a_full_redis_refuses_whole_commits_but_lets_the_outbox_drain():
         assert write(store, {b"a": b"1"})
 
 
-def test_redis_cluster_is_refused_by_name():
+def test_a_cluster_is_not_taken_for_one_server():
     settings = {"cluster-enabled": "yes", "cluster-port": free_port()}
-    with RedisServer(settings) as server, pytest.raises(StateError, match="Redis Cluster"):
+    with RedisServer(settings) as server, pytest.raises(StateError, match=r"redis\+cluster"):
         open_store(server.url, "dq")
 
 

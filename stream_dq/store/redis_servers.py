@@ -1,0 +1,230 @@
+"""Sends commands to the primaries that hold their keys, and waits for those primaries' replicas."""
+
+import re
+import time
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from redis import Redis, exceptions
+
+from stream_dq.errors import StateError, UnavailableError
+from stream_dq.store.redis_connection import (
+    NO_RETRY,
+    Command,
+    Host,
+    Location,
+    RedisConnection,
+    explain,
+)
+
+Request = tuple[str, Sequence[Command]]
+"""The prefix of the keys that some commands use, and those commands. They run in order."""
+
+REPLICA_SECONDS = 5
+MOVING_SECONDS = 10
+"""How long a request waits for its slot to arrive on another primary."""
+
+_MOVED = (exceptions.AskError, exceptions.TryAgainError)
+# WAIT counts only its own connection's writes. This one is kept out of the append-only file.
+_TOUCH = """#!lua flags=allow-oom
+redis.set_repl(redis.REPL_REPLICA)
+redis.call("SET", KEYS[1], "")
+redis.call("DEL", KEYS[1])"""
+
+
+class Servers(ABC):
+    is_cluster = False
+
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        self.address = location.address
+        self.is_replicated = bool(location.kind or location.replicas)
+
+    @abstractmethod
+    def primary_of(self, prefix: str) -> RedisConnection:
+        """An open connection."""
+
+    def primaries(self) -> list[RedisConnection]:
+        return [self.primary_of("")]
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def run(self, requests: Sequence[Request], *, held: bool = False) -> list[list[Any]]:
+        """Each request's replies. All primaries work at once, each on one pipeline.
+
+        With `held`, it returns only when the replicas hold all that the requests saw or wrote.
+        A request that meets a moving slot is repeated, so only its last command may be one that
+        must not run twice, and with `held` none.
+        """
+        replies: list[list[Any]] = [[]] * len(requests)
+        waiting: Sequence[int] = range(len(requests))
+        deadline = 0.0
+        while waiting := self._try(requests, waiting, replies, held and self.is_replicated):
+            deadline = deadline or time.monotonic() + MOVING_SECONDS
+            if time.monotonic() > deadline:
+                raise UnavailableError(
+                    f"a slot of {self.address} is still moving. If nothing is moving it, "
+                    "run `redis-cli --cluster fix`."
+                )
+        return replies
+
+    def find_keys(self, pattern: str) -> set[str]:
+        return {key for each in self.primaries() for key in each.find_keys(pattern)}
+
+    def warnings(self) -> list[str]:
+        return [warning for each in self.primaries() for warning in each.persistence_warnings()]
+
+    def _expected_replicas(self, primary: RedisConnection, prefix: str) -> int:
+        """How many replicas could be promoted, although the primary may have lost touch."""
+        return 0
+
+    def _look_again(self) -> None:
+        """Forget which server is the primary of what."""
+        self.close()
+
+    def _try(
+        self, requests: Sequence[Request], indexes: Sequence[int], replies: list[Any], held: bool
+    ) -> list[int]:
+        """Fill in the replies to these requests, and give those that must be sent again."""
+        shares = defaultdict[RedisConnection, list[int]](list)
+        for index in indexes:
+            shares[self.primary_of(requests[index][0])].append(index)
+        try:
+            for primary, share in shares.items():
+                commands = [command for index in share for command in requests[index][1]]
+                if held:
+                    commands.append(("EVAL", _TOUCH, 1, f"{requests[share[0]][0]}held"))
+                primary.send(commands)
+            again, moved = list[int](), False
+            for primary, share in shares.items():
+                for index in share:
+                    replies[index] = primary.receive(len(requests[index][1]))
+                touch = primary.receive(held)
+                refusals = {i: r for i in share if (r := _refusal(replies[i] + touch))}
+                moved |= _prepare_to_repeat(primary, list(refusals.values()))
+                again += refusals
+                if held and len(refusals) < len(share):
+                    self._wait_for_replicas(primary, requests[share[0]][0])
+        except BaseException:
+            self._look_again()  # This also drops the other primaries' unread replies.
+            raise
+        if moved:
+            time.sleep(0.01)
+            self._look_again()
+        return again
+
+    def _wait_for_replicas(self, primary: RedisConnection, prefix: str) -> None:
+        """Any of them may be the one that is promoted, so all must answer."""
+        info = primary.info("replication")
+        online = sum("state=online" in info[key] for key in info if re.fullmatch(r"slave\d+", key))
+        needed = max(self._location.replicas, online, self._expected_replicas(primary, prefix))
+        if needed and (found := primary.call("WAIT", needed, int(REPLICA_SECONDS * 1000))) < needed:
+            raise UnavailableError(
+                f"only {found} of {needed} replicas of {primary.address} hold its latest commits."
+            )
+
+
+class OnePrimary(Servers):
+    """A server at a fixed address."""
+
+    def __init__(self, location: Location) -> None:
+        super().__init__(location)
+        self._primary = RedisConnection(location, location.hosts[0])
+
+    def primary_of(self, prefix: str) -> RedisConnection:
+        self._primary.open()
+        return self._primary
+
+    def close(self) -> None:
+        self._primary.close()
+
+
+class Sentinels(OnePrimary):
+    """The primary that Sentinels name. They are asked each second, since one that is cut off
+    from them goes on answering.
+    """
+
+    def __init__(self, location: Location) -> None:
+        super().__init__(location)
+        settings = {**location.settings, **location.sentinel_login, "db": 0, "socket_timeout": 2}
+        is_secure = bool(settings.pop("connection_class", None))
+        self._sentinels = [
+            Redis(host, port, ssl=is_secure, retry=NO_RETRY, **settings)
+            for host, port in location.hosts
+        ]
+        self._host: Host = ("", 0)
+        self._replicas, self._asked_at = 0, 0.0
+
+    def primary_of(self, prefix: str) -> RedisConnection:
+        named = self._host
+        if not self._primary.is_open:
+            named = self._ask()
+        elif time.monotonic() - self._asked_at > 1:
+            # Sentinels that nobody reaches are no reason to stop: what they last said stands.
+            with suppress(UnavailableError):
+                named = self._ask()
+            self._asked_at = time.monotonic()
+        if named != self._host:
+            self._primary.close()
+            self._host, self._primary = named, RedisConnection(self._location, named)
+        return super().primary_of(prefix)
+
+    def close(self) -> None:
+        super().close()
+        for sentinel in self._sentinels:
+            sentinel.close()
+
+    def _expected_replicas(self, primary: RedisConnection, prefix: str) -> int:
+        return self._replicas
+
+    def _ask(self) -> Host:
+        service = self._location.service
+        for _ in self._sentinels:
+            sentinel: Any = self._sentinels[0]
+            try:
+                # One that is cut off from the others would name a primary that they have replaced.
+                sentinel.execute_command("SENTINEL", "CKQUORUM", service)
+                # In this order, a failover between the two cannot go unnoticed.
+                replicas = sentinel.sentinel_slaves(service)
+                primary = sentinel.sentinel_master(service)
+            except exceptions.AuthenticationError:
+                raise StateError(
+                    f"a Sentinel of {self.address} refused the password. "
+                    "Give it in the state's URL, as ?sentinel_password=."
+                ) from None
+            except exceptions.RedisError as error:
+                failure = explain(error, self.address)
+                self._sentinels.append(self._sentinels.pop(0))
+            else:
+                self._replicas = sum(map(_could_be_promoted, replicas))
+                self._asked_at = time.monotonic()
+                return primary["ip"], primary["port"]
+        raise failure
+
+
+def _could_be_promoted(replica: dict[str, Any]) -> bool:
+    """One that is loading its first copy has no offset. One that has just fallen silent counts,
+    because the Sentinel may not know yet that it is itself the one that is cut off.
+    """
+    return bool(replica.get("s-down-time", 0) < 2000 and replica["slave-repl-offset"] > 1)
+
+
+def _refusal(replies: list[Any]) -> Exception | None:
+    for reply in replies:
+        if isinstance(reply, Exception):
+            return reply
+    return None
+
+
+def _prepare_to_repeat(primary: RedisConnection, refusals: list[Exception]) -> bool:
+    """Raise a refusal that repeating cannot mend. Tell whether a slot has moved or is moving."""
+    for refusal in refusals:
+        if not isinstance(refusal, (*_MOVED, exceptions.NoScriptError)):
+            raise primary.explain(refusal) from refusal
+    if any(isinstance(each, exceptions.NoScriptError) for each in refusals):
+        primary.load_scripts()
+    return any(isinstance(each, _MOVED) for each in refusals)

@@ -1,0 +1,84 @@
+"""Brings buckets level with the log.
+
+Each bucket keeps the position of the last commit applied to it, and takes only the commit that
+follows that one. So anyone may apply any commit at any time, once the log's replicas hold it.
+"""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+
+from stream_dq.store.buckets import Redo, bucket_prefixes, split_writes
+from stream_dq.store.redis_connection import Command, script
+from stream_dq.store.redis_log import Steps, entries
+from stream_dq.store.redis_servers import Request, Servers
+
+PATIENCE_SECONDS = 0.2
+"""How long a commit's own writer is given to apply it, before others repeat its work."""
+
+_ENTRIES_PER_READ = 8
+
+
+class Replayer:
+    def __init__(self, servers: Servers, name: str, log_prefix: str) -> None:
+        self._servers, self._log_prefix = servers, log_prefix
+        self._prefixes = bucket_prefixes(name)
+
+    def positions(self, buckets: Iterable[int], *, held: bool = False) -> dict[int, int]:
+        requests = {b: (self._prefixes[b], [self.position_read(b)]) for b in buckets}
+        replies = self._servers.run(list(requests.values()), held=held)
+        return {b: int(reply or 0) for b, (reply,) in zip(requests, replies, strict=True)}
+
+    def position_read(self, bucket: int) -> Command:
+        return "GET", f"{self._prefixes[bucket]}position"
+
+    def apply(self, position: int, redo: Redo, buckets: Iterable[int]) -> list[int]:
+        """Give those of the buckets that lack an earlier commit, and so did not take this one."""
+        shares = split_writes(redo.writes)
+        requests: dict[int, Request] = {}
+        for bucket in buckets:
+            prefix = self._prefixes[bucket]
+            steps = Steps([f"{prefix}position"])
+            steps.write(prefix, shares.get(bucket, {}))
+            other, tables = redo.adopted or ("", ())
+            for table in tables:
+                steps.plan.append(("ADOPT", len(steps.keys) + 1, 0))
+                steps.keys += [prefix + table, bucket_prefixes(other)[bucket] + table]
+            plan = {"from": str(redo.after[bucket]), "to": str(position), "steps": steps.plan}
+            arguments = [msgspec.json.encode(plan), *steps.arguments]
+            requests[bucket] = prefix, [script("apply", steps.keys, arguments)]
+        replies = self._servers.run(list(requests.values()))
+        return [b for b, (reply,) in zip(requests, replies, strict=True) if int(reply) < position]
+
+    def level(self, due: Mapping[int, int] | Sequence[int], buckets: Iterable[int]) -> bool:
+        """Bring these buckets to their due positions. False if the log lacks what one needs."""
+
+        def behind(buckets: Iterable[int], held: bool = False) -> dict[int, int]:
+            return {b: at for b, at in self.positions(buckets, held=held).items() if at < due[b]}
+
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while (late := behind(buckets)) and time.monotonic() < deadline:
+            buckets = late
+            time.sleep(0.003)
+        while late:
+            helped = self._replay(late, max(due[bucket] for bucket in late))
+            # Only a primary that its replicas still follow is proof of a loss.
+            before, late = late, behind(late, held=True)
+            if any(b not in helped and at == before[b] for b, at in late.items()):
+                return False
+        return True
+
+    def _replay(self, late: Mapping[int, int], last: int) -> set[int]:
+        """Give the buckets whose next commit was in the log."""
+        reached, start = dict(late), min(late.values()) + 1
+        while start <= last:
+            read = ("XRANGE", f"{self._log_prefix}redo", start, last, "COUNT", _ENTRIES_PER_READ)
+            found = entries(self._servers.run([(self._log_prefix, [read])])[0][0])
+            for position, row in found:
+                redo = Redo.decode(row)
+                if ready := [b for b, at in reached.items() if redo.after.get(b) == at]:
+                    self.apply(position, redo, ready)
+                    reached.update(dict.fromkeys(ready, position))
+            start = (found[-1][0] if found else last) + 1
+        return {bucket for bucket, at in late.items() if reached[bucket] != at}

@@ -1,0 +1,277 @@
+"""A state on a Redis Cluster: its rows in buckets on all primaries, and its log on one.
+
+1. A commit is one script on the log's slot. It checks the position, and appends the commit's rows
+   to the log as one value. Only this step is done in turn.
+2. Once the replicas hold that entry, the writer applies it to the buckets.
+3. A read takes each bucket's position with its rows. If the bucket is behind, the reader applies
+   the log to it. That covers a writer that died, and a replica that took over without some writes.
+4. The log is trimmed only behind what every bucket's replicas hold.
+
+If buckets are ahead of the log, or behind what it still has, confirmed commits were lost. Then the
+log's head is marked, which makes every commit fail and every process look for itself.
+"""
+
+import secrets
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+from stream_dq.errors import LossError, StreamDQError, UnavailableError
+from stream_dq.events import Event
+from stream_dq.store.base import FORMAT_VERSION, TABLES, Commit, Table, Wanted
+from stream_dq.store.buckets import (
+    BUCKETS,
+    EVERY_BUCKET,
+    STAMP_BYTES,
+    Head,
+    Redo,
+    bucket_prefixes,
+    buckets_of,
+    split_keys,
+)
+from stream_dq.store.redis_connection import Command
+from stream_dq.store.redis_log import RedisLog, Steps, expanded, expanded_pairs
+from stream_dq.store.redis_servers import Servers
+from stream_dq.store.replay import Replayer
+
+TRIM_SECONDS = 1.0
+HEAD_SECONDS = 1.0
+"""A read outside any transaction checks buckets against a head that is at most this old."""
+
+_TORN = "torn".ljust(STAMP_BYTES)
+_REMOVING = "removing".ljust(STAMP_BYTES)
+
+
+class ShardedStore(RedisLog):
+    def __init__(self, servers: Servers, name: str) -> None:
+        super().__init__(servers, f"{name}:{{{name}}}:")
+        self._name, self._prefixes = name, bucket_prefixes(name)
+        self._replayer = Replayer(servers, name, self._prefix)
+        self._head, self._head_at = Head.decode(None), 0.0
+        """What the replicas hold, and so what reads must show."""
+        self._checked_run = ""
+        self._last_redo = Redo({}, {})
+        self._trimmed_at, self._has_written = time.monotonic(), False
+        if self._latest_head().stamp == _REMOVING:
+            self.destroy()
+
+    def position(self) -> int:
+        head = Head.decode(self._read_held("head"))
+        if head.stamp == _TORN or self._checked_run != self.server_run():
+            head = self._check_buckets()
+        self._head, self._head_at = head, time.monotonic()
+        return head.position
+
+    def read(self, table: Table, keys: Sequence[bytes]) -> list[bytes | None]:
+        return self._read([(table, keys)])[0]
+
+    def read_from_position(self, wanted: Wanted) -> tuple[int, list[list[bytes | None]]]:
+        position = self.position()
+        self._reading_from = self._checked_run
+        return position, self._read(wanted)
+
+    def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
+        """A cursor is a bucket and a place in it. Small buckets are read whole, several at once."""
+        first, place = map(int, (cursor or "0-0").split("-"))
+        if not place:
+            sizes = self._ask_each("HLEN", table, range(first, BUCKETS))
+            filled, whole = [bucket for bucket in sorted(sizes) if sizes[bucket]], []
+            room = limit
+            while filled and (room := room - sizes[filled[0]]) >= 0:
+                whole.append(filled.pop(0))
+            if whole or not filled:
+                found = self._ask_each("HGETALL", table, whole)
+                rows = [row for bucket in whole for row in expanded_pairs(table, found[bucket])]
+                return rows, f"{filled[0]}-0" if filled else ""
+            first = filled[0]
+        following, flat = self._ask_each("HSCAN", table, [first], place, "COUNT", limit)[first]
+        bucket = first + (following == b"0")
+        return expanded_pairs(table, flat), f"{bucket}-{int(following)}" if bucket < BUCKETS else ""
+
+    def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
+        # HSCAN may repeat a row while its hash shrinks, so one bucket's keys are remembered.
+        cursor, seen = "0-0", set[bytes]()
+        while cursor:
+            if cursor.endswith("-0"):
+                seen.clear()
+            rows, cursor = self.page(table, cursor, 2000)
+            yield [row for row in rows if row[0] not in seen]
+            seen.update(key for key, _ in rows)
+
+    def count(self, table: Table) -> int:
+        return sum(self._ask_each("HLEN", table, EVERY_BUCKET).values())
+
+    def written_since(self, position: int) -> tuple[int, list[bytes] | None]:
+        found = super().written_since(position)
+        self._head_at = 0  # The caller may go on to read those keys.
+        return found
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        with super().exclusive():
+            self._head_at = 0
+            yield
+
+    def commit(self, position: int, commit: Commit) -> int | None:
+        return self._commit(position, commit, buckets_of(commit.keys()), Redo({}, commit.writes))
+
+    def read_outbox(self, after: int, limit: int, wait: float = 0) -> list[tuple[int, list[Event]]]:
+        # A relay calls this even when nobody commits, so the last commit's rows do not linger.
+        self._trim_now_and_then()
+        return super().read_outbox(after, limit, wait)
+
+    def adopt(self, other: Self, tables: Sequence[Table]) -> None:
+        other._trim()
+        other._call("SET", other._key("adopter"), self._name, held=True)
+        # The position that is passed over tells readers that the log does not list what changed.
+        commit, redo = Commit({}, skip=1), Redo({}, {}, (other._name, tables))
+        with self.exclusive():
+            while not self._commit(self.position(), commit, EVERY_BUCKET, redo):
+                self._reading_from = None
+                self._keep_lease()
+        self._trim()
+
+    def destroy(self) -> None:
+        """If this is cut short, whoever next opens the state finishes it."""
+        if adopter := self._call("GET", self._key("adopter")):
+            # Some of its buckets may not have taken their tables yet.
+            ShardedStore(self._servers, adopter.decode())._trim()
+        self._call("SETRANGE", self._key("head"), 0, _REMOVING, held=True)
+        parts = ["position", *TABLES]
+        removals = [(p, [("UNLINK", *(p + part for part in parts))]) for p in self._prefixes]
+        self._servers.run(removals, held=True)
+        keys = [*self._log_keys(), *map(self._key, ("head", "redo", "adopter"))]
+        self._call("UNLINK", *keys, held=True)
+        self._has_written = False
+
+    def close(self) -> None:
+        if self._has_written:
+            self._has_written = False
+            with suppress(StreamDQError):
+                self._trim()
+        super().close()
+
+    def _commit(
+        self, position: int, commit: Commit, buckets: Iterable[int], redo: Redo
+    ) -> int | None:
+        head = self._latest_head()
+        if head.stamp == _TORN or self._checked_run != self.server_run():
+            head = self._check_buckets()
+        if head.position != position or head.stamp == _REMOVING:
+            return None
+        following, due = commit.end(position), list(head.due)
+        redo.after = {bucket: due[bucket] for bucket in buckets}
+        for bucket in redo.after:
+            due[bucket] = following
+        steps = Steps(self._log_keys())
+        steps.add("SET", self._key("head"), [Head(_new_stamp(), following, due).encode()])
+        steps.add("XADD", self._key("redo"), [following, "rows", redo.encode()])
+        if redo.adopted:
+            steps.add("SET", self._key("format"), [FORMAT_VERSION])
+        if not self._append(position, commit, steps, stamp=head.stamp):
+            return None
+        self._head_at, self._has_written = 0, True
+        self._last_redo = redo
+        self._confirm_in_time(following)
+        return following
+
+    def _confirm(self, position: int) -> None:
+        super()._confirm(position)
+        redo, self._last_redo = self._last_redo, Redo({}, {})
+        if late := self._replayer.apply(position, redo, redo.after):
+            self._level(redo.after, late)
+            self._replayer.apply(position, redo, late)
+        self._trim_now_and_then()
+
+    def _read(self, wanted: Wanted) -> list[list[bytes | None]]:
+        splits = [split_keys(keys) for _, keys in wanted]
+        commands: dict[int, list[Command]] = {}
+        for (table, _), split in zip(wanted, splits, strict=True):
+            for bucket, keys in split.items():
+                read = ("HMGET", self._prefixes[bucket] + table, *keys)
+                commands.setdefault(bucket, []).append(read)
+        replies = {bucket: iter(found) for bucket, found in self._ask(commands).items()}
+        rows = []
+        for (table, asked), split in zip(wanted, splits, strict=True):
+            found: dict[bytes, bytes | None] = {}
+            for bucket, keys in split.items():
+                found.update(zip(keys, next(replies[bucket]), strict=True))
+            rows.append(expanded(table, [found[key] for key in asked]))
+        return rows
+
+    def _ask_each(
+        self, command: str, table: Table, buckets: Iterable[int], *arguments: object
+    ) -> dict[int, Any]:
+        commands = {b: [(command, self._prefixes[b] + table, *arguments)] for b in buckets}
+        return {bucket: reply for bucket, (reply,) in self._ask(commands).items()}
+
+    def _ask(self, commands: Mapping[int, Sequence[Command]]) -> dict[int, list[Any]]:
+        """Each bucket's replies, from a moment when it had every commit that is due."""
+        self._keep_lease()
+        self._confirm_last()
+        if commands and time.monotonic() - self._head_at > HEAD_SECONDS:
+            self.position()
+        found, waiting, due = {}, list(commands), self._head.due
+        while waiting:
+            position_read = self._replayer.position_read
+            requests = [(self._prefixes[b], [position_read(b), *commands[b]]) for b in waiting]
+            for bucket, (at, *replies) in zip(waiting, self._servers.run(requests), strict=True):
+                if int(at or 0) >= due[bucket]:
+                    found[bucket] = replies
+            if waiting := [bucket for bucket in waiting if bucket not in found]:
+                self._level(due, waiting)
+        return found
+
+    def _level(self, due: Mapping[int, int] | Sequence[int], buckets: Iterable[int]) -> None:
+        if not self._replayer.level(due, buckets):
+            raise self._torn("some of its rows lack commits that its log no longer has")
+
+    def _check_buckets(self) -> Head:
+        """After the log's server has changed, before anything is read or committed."""
+        run = self.server_run()
+        reached = self._replayer.positions(EVERY_BUCKET)
+        head = Head.decode(self._call("GET", self._key("head"), held=True))
+        if head.stamp == _REMOVING:
+            raise UnavailableError(f'the state "{self._name}" at {self.address} is being removed.')
+        if any(at > head.due[bucket] for bucket, at in reached.items()):
+            raise self._torn("its log lacks commits that its rows have")
+        self._level(head.due, [bucket for bucket, at in reached.items() if at < head.due[bucket]])
+        if head.stamp == _TORN:
+            head = head._replace(stamp=_new_stamp())
+            self._call("SETRANGE", self._key("head"), 0, head.stamp)
+        self._checked_run = run
+        return head
+
+    def _torn(self, how: str) -> LossError:
+        self._checked_run, self._head_at = "", 0
+        self._call("SETRANGE", self._key("head"), 0, _TORN)
+        return LossError(
+            f'the state "{self._name}" at {self.address} has lost commits: {how}. Restore every '
+            "primary from one backup, or run `stream-dq recover --force`. See docs/cluster.md."
+        )
+
+    def _latest_head(self) -> Head:
+        return Head.decode(self._call("GET", self._key("head")))
+
+    def _trim_now_and_then(self) -> None:
+        if time.monotonic() - self._trimmed_at > TRIM_SECONDS:
+            # Trimming can wait, and says nothing about the commit that came before it.
+            with suppress(UnavailableError):
+                self._trim()
+            self._trimmed_at = time.monotonic()
+
+    def _trim(self) -> None:
+        if self._call("XLEN", self._key("redo")):
+            position, due = self.position(), self._head.due
+            while late := [
+                bucket
+                for bucket, at in self._replayer.positions(EVERY_BUCKET, held=True).items()
+                if at < due[bucket]
+            ]:
+                self._level(due, late)
+            self._call("XTRIM", self._key("redo"), "MINID", position + 1)
+
+
+def _new_stamp() -> str:
+    return secrets.token_hex(STAMP_BYTES // 2)

@@ -1,0 +1,236 @@
+"""A state on a real Redis Cluster: where it lies, and what it survives."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from stream_dq import Resolver
+from stream_dq.errors import LossError, StateError, UnavailableError
+from stream_dq.store import redis_servers, sharded
+from stream_dq.store.base import Commit
+from stream_dq.store.buckets import bucket_prefixes, split_keys
+from stream_dq.store.opening import existing_name, open_store
+from stream_dq.store.replay import Replayer
+from tests.faults.load import FIELDS, Records
+from tests.services.redis_groups import RedisCluster
+from tests.services.servers import make_certificate
+
+ROWS = {b"key %d" % number: b"value %d" % number for number in range(3000)}
+
+
+def write(store, rows, table="nodes"):
+    return store.commit(store.position(), Commit({table: rows}))
+
+
+def everything(store, table="nodes"):
+    return sorted(row for page in store.scan(table) for row in page)
+
+
+def keys_of(cluster, pattern):
+    return [(node, key) for node in cluster.nodes for key in node.call("KEYS", pattern)]
+
+
+@pytest.fixture
+def stores(cluster_url, name):
+    with (
+        closing(open_store(cluster_url, name)) as one,
+        closing(open_store(cluster_url, name)) as two,
+    ):
+        yield one, two
+
+
+def test_no_primary_holds_more_than_half_of_a_state(redis_cluster, name, tmp_path):
+    (spec := tmp_path / "spec.toml").write_text(f'name = "{name}"\n{FIELDS}')
+    records = Records(1)
+    with Resolver(spec, redis_cluster.url) as resolver:
+        resolver.upsert_many(("records", str(n), records.fields()) for n in range(1500))
+    sizes = dict.fromkeys(redis_cluster.nodes, 0)
+    for node in sizes:
+        total = "local n = 0 for _, k in ipairs(redis.call('KEYS', ARGV[1])) do "
+        total += "n = n + redis.call('MEMORY', 'USAGE', k, 'SAMPLES', 0) end return n"
+        sizes[node] = node.call("EVAL", total, 0, f"{name}:*")
+    assert 0 < max(sizes.values()) < sum(sizes.values()) / 2
+
+
+def test_the_places_of_rows_never_change():
+    """They are part of the stored format."""
+    assert split_keys([b"c1", b"identity"]) == {161: [b"c1"], 196: [b"identity"]}
+    assert bucket_prefixes("dq")[::255] == ["dq:{460}:", "dq:{430}:"]
+
+
+@pytest.mark.parametrize("limit", [1, 7, 100])
+def test_pages_give_every_row_whether_buckets_are_smaller_or_larger(stores, limit):
+    store, _ = stores
+    crowded = split_keys([b"%d" % number for number in range(60_000)])[255]
+    rows = {**dict(list(ROWS.items())[:300]), **dict.fromkeys(crowded, b"x" * 100)}
+    write(store, rows)
+    found, cursor = store.page("nodes", "", limit)
+    while cursor:
+        page, cursor = store.page("nodes", cursor, limit)
+        found += page
+    assert sorted(found) == sorted(rows.items())
+
+
+def test_a_reader_applies_the_commits_of_a_writer_that_died(stores, monkeypatch):
+    writer, reader = stores
+    with monkeypatch.context() as patch:
+        patch.setattr(Replayer, "apply", lambda *_: 1 / 0)
+        for rows in (ROWS, {b"key 1": None, b"key 2": b"changed"}):
+            with pytest.raises(ZeroDivisionError):
+                write(writer, rows)
+    found = reader.read_from_position([("nodes", [b"key 0", b"key 1", b"key 2"])])[1]
+    assert found == [[b"value 0", None, b"changed"]]
+    assert reader.count("nodes") == len(ROWS) - 1
+
+
+def test_a_commit_waits_for_the_one_before_it_in_each_bucket(stores, monkeypatch):
+    one, two = stores
+    two.position()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Replayer, "apply", lambda *_: 1 / 0)
+        write(one, ROWS)
+    write(two, dict.fromkeys(list(ROWS)[1:]))
+    assert everything(one) == [(b"key 0", b"value 0")]
+
+
+def test_the_log_keeps_no_values_once_the_buckets_hold_them(redis_cluster, name):
+    with closing(open_store(redis_cluster.url, name)) as store:
+        write(store, {b"a": b"secret"})
+    ((node, key),) = keys_of(redis_cluster, f"{name}:*:redo")
+    assert node.call("XLEN", key) == 0
+
+
+def test_tables_are_adopted_whole_though_the_adopter_dies(redis_cluster, name, stores, monkeypatch):
+    old, reader = stores
+    write(old, {b"old": b"1"})
+    write(old, {b"kept": b"1"}, "retired")
+    with closing(open_store(redis_cluster.url, f"{name}~new")) as new:
+        write(new, ROWS)
+        before, apply = reader.position(), Replayer.apply
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+            patch.setattr(Replayer, "apply", lambda *a: (apply(*a[:3], range(100)), 1 / 0))
+            old.adopt(new, ["nodes"])
+        # Whoever tidies up afterwards has not read the adopting state.
+        new.destroy()
+    assert reader.written_since(before)[1] is None
+    assert everything(reader) == sorted(ROWS.items())
+    assert everything(reader, "retired") == [(b"kept", b"1")]
+    assert keys_of(redis_cluster, f"{name}~new:*") == []
+
+
+def test_a_removal_that_was_cut_short_is_finished(redis_cluster, name, stores, monkeypatch):
+    store, _ = stores
+    write(store, ROWS)
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(sharded, "TABLES", None)
+        store.destroy()
+    with closing(open_store(redis_cluster.url, name)) as again:
+        assert (again.position(), keys_of(redis_cluster, f"{name}:*")) == (0, [])
+
+
+@pytest.mark.parametrize("lost", ["a bucket", "the log"])
+def test_a_loss_stops_every_writer_until_it_is_restored(redis_cluster, name, stores, lost):
+    one, two = stores
+    prefix = bucket_prefixes(name)[7] if lost == "a bucket" else f"{name}:{{{name}}}:"
+
+    def backup():
+        found = keys_of(redis_cluster, f"{prefix}*")
+        return [(node, key, node.call("DUMP", key)) for node, key in found]
+
+    def restore(copy):
+        for node, key, value in copy:
+            node.call("RESTORE", key, 0, value, "REPLACE")
+
+    write(one, ROWS)
+    early = backup()
+    write(one, dict.fromkeys(ROWS, b"later"))
+    one.close()
+    position, late = two.position(), backup()
+    restore(early)
+    with closing(open_store(redis_cluster.url, name)) as newcomer, pytest.raises(LossError):
+        newcomer.read("nodes", [b"key 0"])
+    for at in (position, 0):
+        with pytest.raises(LossError, match="recover --force"):
+            two.commit(at, Commit({"meta": {b"elsewhere": b"1"}}))
+    restore(late)
+    assert write(two, {b"key 0": b"mended"})
+    assert one.read("nodes", [b"key 0", b"key 1"]) == [b"mended", b"later"]
+
+
+def test_commits_go_on_while_a_node_is_added_and_slots_move(monkeypatch):
+    moving = True
+
+    def count_up(url):
+        """Each commit reads every row, and adds one to it."""
+        keys, commits = list(ROWS)[:400], 0
+        with closing(open_store(url, "dq")) as store:
+            while moving:
+                position, (rows,) = store.read_from_position([("nodes", keys)])
+                raised = {k: b"%d" % (int(row or 0) + 1) for k, row in zip(keys, rows, strict=True)}
+                commits += bool(store.commit(position, Commit({"nodes": raised})))
+        return commits
+
+    with RedisCluster({"appendonly": "no"}) as cluster, ThreadPoolExecutor() as pool:
+        writers = [pool.submit(count_up, cluster.url) for _ in range(2)]
+        try:
+            added = cluster.add_primary()
+            for prefix in ["dq:{dq}:", *bucket_prefixes("dq")[::12]]:
+                cluster.move_slot(prefix, added)
+        finally:
+            moving = False
+        commits = sum(writer.result() for writer in writers)
+        with closing(open_store(cluster.url, "dq")) as store:
+            assert {row for _, row in everything(store)} == {b"%d" % commits}
+            assert commits > 2 and added.call("DBSIZE") > 20
+
+            def is_waited_for():
+                with pytest.raises(UnavailableError, match="still moving"):
+                    store.count("nodes")
+
+            monkeypatch.setattr(redis_servers, "MOVING_SECONDS", 0.05)
+            cluster.move_slot(bucket_prefixes("dq")[0], cluster.nodes[0], is_waited_for)
+            assert store.count("nodes") == 400
+
+
+def test_tls_a_password_and_the_documented_acl(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    (rule,) = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
+    pem, other = (make_certificate(tmp_path / f"{each}.pem") for each in ("redis", "other"))
+    with RedisCluster({"requirepass": "hunter2"}, tls=pem) as cluster:
+        for node in cluster.nodes:
+            node.call(*rule.split())
+
+        def url(login="stream-dq:PASSWORD", trusted=pem):
+            address = cluster.url.replace("//", f"//{login}@")
+            return f"{address}?ssl_ca_certs={trusted}&ssl_certfile={pem}"
+
+        with closing(open_store(url(), "dq")) as store, closing(open_store(url(), "dq~new")) as new:
+            write(new, ROWS)
+            store.adopt(new, ["nodes"])
+            new.destroy()
+            assert everything(store) == sorted(ROWS.items())
+            assert (existing_name(url(), None), store.warnings()) == ("dq", [])
+        with pytest.raises(StateError, match="refused the password") as raised:
+            open_store(url(":wrong-one"), "dq")
+        assert "wrong-one" not in str(raised.value)
+        with pytest.raises(UnavailableError, match="certificate"):
+            open_store(url(trusted=other), "dq")
+
+
+def test_a_url_of_the_wrong_kind_says_which_to_write(redis_url, cluster_url):
+    one = redis_url.removesuffix("/0")
+    for url, advice in [
+        (one.replace("redis", "redis+cluster"), "not a Redis Cluster. Write redis://"),
+        (one.replace("redis", "redis+sentinel") + "/dq", "refused a command.*SENTINEL"),
+        (one.replace("redis", "redis+sentinel"), "not valid.*/SERVICE"),
+        (cluster_url.replace("+cluster", ""), "not valid. Write redis://"),
+        (f"{cluster_url}/3", r"not valid. Write redis\+cluster"),
+        (f"{cluster_url}?replicas=some", "not valid"),
+        (f"{cluster_url}?replcias=1", "not valid"),
+        (cluster_url.replace("+", "-"), r"write redis\+cluster"),
+    ]:
+        with pytest.raises(StateError, match=advice):
+            open_store(url, "dq")

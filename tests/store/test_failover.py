@@ -1,0 +1,122 @@
+"""Nothing is confirmed, or given to the relay, before the replicas hold it."""
+
+from contextlib import closing, suppress
+
+import pytest
+
+from stream_dq.errors import StateError, UnavailableError
+from stream_dq.store import redis_servers
+from stream_dq.store.base import Commit
+from stream_dq.store.buckets import bucket_prefixes
+from stream_dq.store.opening import open_store
+from tests.services.redis_groups import Member, RedisCluster, RedisWithSentinels, until
+from tests.services.servers import HOST, make_certificate
+
+EVENTS = [("golden", b"c1", b"{}")]
+KEYS = [b"%d" % number for number in range(500)]
+
+
+def write(store, value):
+    return store.commit(store.position(), Commit({"nodes": dict.fromkeys(KEYS, value)}, EVENTS))
+
+
+def eventually(step):
+    def attempt():
+        with suppress(UnavailableError):
+            return [step()]
+
+    return until(attempt, "the failover")[0]
+
+
+def expect_nothing_confirmed(writer, relay, position, value):
+    with pytest.raises(UnavailableError, match="0 of 1 replicas"):
+        writer.commit(position, Commit({"nodes": dict.fromkeys(KEYS, value)}, EVENTS))
+    for step in (
+        relay.position,
+        lambda: relay.read_outbox(position, 9),
+        lambda: writer.reserve("ids", 1),
+    ):
+        with pytest.raises(UnavailableError, match="0 of 1 replicas"):
+            step()
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Sets how long replicas are waited for."""
+    return lambda seconds: monkeypatch.setattr(redis_servers, "REPLICA_SECONDS", seconds)
+
+
+def test_on_a_cluster(impatient):
+    with (
+        RedisCluster({"appendonly": "no"}, replicas=1, cuttable=True, timeout=2) as cluster,
+        closing(open_store(cluster.url, "dq")) as writer,
+        closing(open_store(cluster.url, "dq")) as relay,
+    ):
+        position = write(writer, b"confirmed")
+        begun = relay.read_from_position([])[0]
+        primary = cluster.primary_of("{dq}")
+        replica = cluster.replica_of(primary)
+        with cluster.cut_off(primary):
+            impatient(0.05)
+            expect_nothing_confirmed(writer, relay, position, b"lost")
+            impatient(5)
+            until(lambda: replica.is_primary, "the replica to take over")
+            assert eventually(writer.position) == position
+            assert set(writer.read("nodes", KEYS)) == {b"confirmed"}
+            # A transaction that began before the failover starts again.
+            assert eventually(lambda: relay.commit(begun, Commit({}))) is None
+            assert relay.written_since(begun) == (position, None)
+        cluster.wait_until_whole()
+
+        # Another primary takes a commit's rows, and dies before its replica has them.
+        owners = (cluster.primary_of(prefix) for prefix in bucket_prefixes("dq"))
+        primary = next(each for each in owners if each is not replica)
+        with cluster.cut_off(primary):
+            impatient(0.5)
+            second = write(writer, b"replayed")
+            impatient(5)
+            primary.kill()
+            assert set(eventually(lambda: relay.read("nodes", KEYS))) == {b"replayed"}
+        assert [at for at, _ in relay.read_outbox(0, 9)] == [position, second]
+
+
+def test_through_sentinels_with_tls_and_passwords(impatient, tmp_path):
+    pem = make_certificate(tmp_path / "redis.pem")
+    settings = {"requirepass": "data", "masterauth": "data"}
+    with RedisWithSentinels(settings, {"requirepass": "watch"}, tls=pem) as servers:
+        url = f"{servers.url.replace('//', '//:data@')}/2?ssl_ca_certs={pem}&ssl_certfile={pem}"
+        with pytest.raises(StateError, match="sentinel_password"):
+            open_store(url, "dq")
+        url += "&sentinel_password=watch"
+        with pytest.raises(StateError, match="No such master"):
+            open_store(url.replace("/dq/", "/other/"), "dq")
+        servers.sentinels[0].kill()
+        primary, replica = servers.nodes
+        with closing(open_store(url, "dq")) as writer, closing(open_store(url, "dq")) as relay:
+            position = write(writer, b"confirmed")
+            with replica.paused():
+                primary.call("CLIENT", "KILL", "TYPE", "replica")
+                impatient(0.05)
+                expect_nothing_confirmed(writer, relay, position, b"lost")
+                impatient(5)
+                begun = relay._reading_from = relay.server_run()
+                primary.kill()
+            assert eventually(writer.position) == position
+            assert set(writer.read("nodes", KEYS)) == {b"confirmed"}
+            assert relay.server_run() != begun and relay.commit(position, Commit({})) is None
+            second = eventually(lambda: write(writer, b"next"))
+            assert [at for at, _ in relay.read_outbox(0, 9)] == [position, second]
+            assert "db2" in replica.info()
+
+
+def test_a_url_can_ask_for_replicas_of_a_server_at_a_fixed_address(impatient):
+    with (
+        Member({"repl-diskless-sync-delay": 0}) as primary,
+        Member() as replica,
+        closing(open_store(f"{primary.url}?replicas=1", "dq")) as store,
+    ):
+        impatient(0.05)
+        expect_nothing_confirmed(store, store, 0, b"early")
+        impatient(5)
+        replica.call("REPLICAOF", HOST, primary.port)
+        assert eventually(lambda: store.read_outbox(0, 9)) == [(store.position(), EVENTS)]
