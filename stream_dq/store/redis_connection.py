@@ -97,8 +97,9 @@ class RedisConnection:
     def __init__(self, location: Location, host: Host) -> None:
         self._kind = location.kind
         self.address = f"{host[0]}:{host[1]}" if location.kind else location.address
-        place = {} if "path" in location.settings else {"host": host[0], "port": host[1]}
-        pool = redis.ConnectionPool(**(location.settings | place), retry=NO_RETRY)
+        place: dict[str, Any] = {"host": host[0], "port": host[1]}
+        settings = location.settings | ({} if "path" in location.settings else place)
+        pool = redis.ConnectionPool(**settings, retry=NO_RETRY)
         self._connection: Any = pool.make_connection()
         self._used_at = 0.0
         self.run_id = ""
