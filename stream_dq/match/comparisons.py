@@ -6,7 +6,6 @@ Weights are then looked up by cell for a whole batch at once.
 
 from bisect import bisect_left
 from collections.abc import Mapping
-from itertools import repeat
 from math import log2
 
 import numpy as np
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from stream_dq.match.judging import Judge, judge_all
 from stream_dq.match.language import Compiler, Subject, located
 from stream_dq.match.pairs import PairColumns, Pairs
-from stream_dq.match.trained import Frequencies
+from stream_dq.match.trained import Frequencies, Remembered
 from stream_dq.match.values import Indexes, Mask
 from stream_dq.records import Profile
 from stream_dq.spec.matching import Comparison
@@ -108,9 +107,7 @@ class _Levelled(_CellJudge):
             (test, (first_row + at) * BANDS, bool(frequencies and comparison.levels[at].rarity))
             for at, test in enumerate([*tests, None])
         ]
-        listed = frequencies.values if frequencies else {}
-        self._band = {value: band(frequency) for value, frequency in listed.items()}.get
-        self._rare = band(frequencies.rare) if frequencies else 0
+        self._band = Remembered(lambda v: band(frequencies.of(v)) if frequencies else 0).__getitem__
 
     def one(self, left: Profile, right: Profile) -> int:
         ours, theirs = self._value.of(left), self._value.of(right)
@@ -120,7 +117,7 @@ class _Levelled(_CellJudge):
             if test is None or test.holds(left, right):
                 break
         if has_band:
-            cell += min(self._band(ours, self._rare), self._band(theirs, self._rare))
+            cell += min(self._band(ours), self._band(theirs))
         return cell
 
     def many(self, batch: PairColumns) -> Indexes:
@@ -137,9 +134,9 @@ class _Levelled(_CellJudge):
 
     def _bands(self, batch: PairColumns, rows: Indexes) -> Indexes:
         ours, theirs = batch.read(self._value, rows)
-        bands = np.fromiter(map(self._band, ours.tolist(), repeat(self._rare)), np.intp, len(rows))
+        bands = np.fromiter(map(self._band, ours.tolist()), np.intp, len(rows))
         if len(unequal := (ours != theirs).nonzero()[0]):
-            others = list(map(self._band, theirs[unequal].tolist(), repeat(self._rare)))
+            others = list(map(self._band, theirs[unequal].tolist()))
             bands[unequal] = np.minimum(bands[unequal], others)
         return bands
 

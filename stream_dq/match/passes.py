@@ -189,5 +189,5 @@ def _percent_weight(score: float) -> int:
 
 def _uniqueness(frequencies: Frequencies, left: str, right: str) -> float:
     """1 for a rare value, falling to 0 for one that everybody holds."""
-    commoner = max(frequencies.values.get(value, frequencies.rare) for value in (left, right))
+    commoner = max(frequencies.of(left), frequencies.of(right))
     return log2(commoner) / (log2(frequencies.rare) or 1)

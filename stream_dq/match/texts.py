@@ -6,7 +6,7 @@ from math import log, sqrt
 
 from rapidfuzz.distance import OSA
 
-from stream_dq.match.trained import Frequencies
+from stream_dq.match.trained import Frequencies, Remembered
 from stream_dq.match.transforms import SEPARATOR
 from stream_dq.match.variants import is_code
 from stream_dq.match.words import WordWeights
@@ -44,8 +44,7 @@ class Grams:
 
     def learn(self, frequencies: Frequencies) -> None:
         # Whole numbers, so that a sum is the same in whatever order a set is walked.
-        weights = {gram: _squared_weight(each) for gram, each in frequencies.values.items()}
-        self._weight = _WithDefault(weights, _squared_weight(frequencies.rare)).__getitem__
+        self._weight = Remembered(lambda gram: _squared_weight(frequencies.of(gram))).__getitem__
         self._read.cache_clear()
 
     def alike(self, left: str, right: str) -> float:
@@ -77,17 +76,6 @@ def _after_one_slip(left: str, right: str) -> float:
     if letters < 2 * SLIP_LETTERS or not "".join(changed).isalpha():
         return 0.0
     return 1 - 1.5 / max(len(left), len(right))
-
-
-class _WithDefault(dict[str, int]):
-    """Unlike a defaultdict, it does not grow with every word that a stream brings."""
-
-    def __init__(self, values: dict[str, int], default: int) -> None:
-        super().__init__(values)
-        self._default = default
-
-    def __missing__(self, key: str) -> int:
-        return self._default
 
 
 def _squared_weight(frequency: float) -> int:

@@ -1,23 +1,60 @@
 """The trained numbers that sit in a file beside the spec."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable
+from typing import Annotated, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
+from xxhash import xxh3_64_hexdigest
 
 from stream_dq.errors import SpecError
 from stream_dq.spec.matching import Bits, Lookalike, Probability
 from stream_dq.spec.model import Spec
 
+Number = TypeVar("Number")
 
-class Frequencies(Struct, frozen=True):
+_REMEMBERED = 100_000
+
+
+class Frequencies(Struct, frozen=True, omit_defaults=True):
     """How likely another entity is to hold a value."""
 
     typical: Probability
     """The chance that two entities agree."""
     rare: Probability
     """The frequency of any value that is not listed."""
-    values: dict[str, Probability]
+    values: dict[str, Probability] = {}
+    """In the clear, as training holds them and as release 0.1.0 wrote them."""
+    hashed: dict[str, Probability] = {}
+    """By a short hash, as they are written: the file outlives the records that it was made from."""
+
+    def listed(self, value: str) -> float:
+        """0 if the value is not listed."""
+        return self.hashed.get(_hash(value)) or self.values.get(value, 0)
+
+    def of(self, value: str) -> float:
+        return self.listed(value) or self.rare
+
+    def hidden(self) -> "Frequencies":
+        hashed = {_hash(value): each for value, each in self.values.items()}
+        return Frequencies(self.typical, self.rare, hashed=self.hashed | hashed)
+
+
+class Remembered(dict[str, Number], Generic[Number]):
+    """A function's latest results, at the speed of a dict."""
+
+    def __init__(self, function: Callable[[str], Number]) -> None:
+        self._function = function
+
+    def __missing__(self, value: str) -> Number:
+        if len(self) >= _REMEMBERED:
+            self.clear()
+        self[value] = result = self._function(value)
+        return result
+
+
+def _hash(value: str) -> str:
+    return xxh3_64_hexdigest(value.encode(errors="replace"))[:10]
 
 
 class Chances(Struct, frozen=True, omit_defaults=True):

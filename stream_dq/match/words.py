@@ -36,7 +36,7 @@ class WordWeights:
 
     def frequency(self, word: str) -> float:
         """The share of the trained texts that held a word, or 0 if too few did to list it."""
-        return self._frequencies.values.get(word, 0) if self._frequencies else 0
+        return self._frequencies.listed(word) if self._frequencies else 0
 
     def holders(self, word: str) -> float:
         """An unlisted word counts as two texts' in `rare`, which so gives the number of texts."""
@@ -95,8 +95,7 @@ class WordWeights:
     def _weight(self, word: str) -> int:
         if self._frequencies is None:
             return min(len(word) + 1, 5)
-        frequency = self._frequencies.values.get(word, self._frequencies.rare)
-        return 1 + round(-10 * log2(frequency))
+        return 1 + round(-10 * log2(self._frequencies.of(word)))
 
 
 def _lacked(ours: _Wording, theirs: _Wording) -> int:

@@ -111,10 +111,9 @@ def test_households_stay_apart_and_their_members_are_found(workload):
 
 def test_training_weighs_a_rare_surname_above_a_common_one(workload):
     spec = load_spec(workload[0] / "dq.toml")
-    listed = read_trained(spec).frequencies["last_name"].values
-    weights = [
-        Rig(spec).shares(*[f"|{name}"] * 2)["last_name"] for name in (next(iter(listed)), "Qux")
-    ]
+    frequencies = read_trained(spec).frequencies["last_name"]
+    common = max((each.fields["last_name"].upper() for each in workload[1]), key=frequencies.of)
+    weights = [Rig(spec).shares(*[f"|{name}"] * 2)["last_name"] for name in (common, "Qux")]
     assert weights[0] + 2 < weights[1]
 
 
