@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import PurePath
+from traceback import walk_tb
 
 
 class StreamDQError(Exception):
@@ -18,6 +20,10 @@ class InputError(StreamDQError):
 
 class RecordError(InputError):
     """One record cannot be accepted. The text names fields, never their values."""
+
+
+class FunctionError(RecordError):
+    """A function of the user's own raised an error on a record."""
 
 
 class StateError(StreamDQError):
@@ -38,6 +44,19 @@ class DecisionError(StreamDQError):
 
 class UnknownNameWarning(UserWarning):
     """A record has a field that the spec does not read, or a source that it does not list."""
+
+
+def name_and_place(error: BaseException) -> str:
+    """An error's type, and where it was raised. Its own text is left out: it may hold values."""
+    *_, (frame, line) = walk_tb(error.__traceback__)
+    return f"{type(error).__name__} at {PurePath(frame.f_code.co_filename).name}, line {line}"
+
+
+def describe_failure(error: Exception) -> str:
+    """As the reason of a reject."""
+    if isinstance(error, RecordError):
+        return str(error)
+    return f"processing the record raised {name_and_place(error)}"
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -49,6 +49,8 @@ class Reject(Struct, tag=1, array_like=True, gc=False):
 
     origin: Origin
     reason: str
+    failed: bool = False
+    """No check refused it: some code raised an error on it, and might on any record."""
 
 
 class Tag(Struct, frozen=True, order=True, array_like=True, gc=False):

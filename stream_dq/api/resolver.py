@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
@@ -29,7 +28,6 @@ from stream_dq.engine.queries.finding import (
 )
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stages.limits import check_record
-from stream_dq.engine.stages.prepare import prepare
 from stream_dq.engine.stewardship import decisions
 from stream_dq.engine.views import Cluster, Explanation, Match, Record
 from stream_dq.errors import InputError, RecordError, UnknownNameWarning
@@ -77,7 +75,7 @@ class Resolver:
     def upsert(self, source: str, id: str, fields: Fields) -> Cluster | None:
         """Insert or replace a record, and give its cluster (None if it stays deleted)."""
         with self._lock:
-            self._apply_one(self._change(source, id, fields))
+            self._engine.apply_one(self._change(source, id, fields))
             return self.cluster_of(source, id)
 
     def upsert_many(self, records: Iterable[tuple[str, str, Fields]]) -> list[RejectEvent]:
@@ -97,7 +95,8 @@ class Resolver:
         fields = {} if version is None else {name: str(version)}
         with self._lock:
             self._unknown.check(source, ())
-            return self._apply_one(Change(source, str(id), fields, deleted=True))["deleted"] > 0
+            applied = self._engine.apply_one(Change(source, str(id), fields, deleted=True))
+        return applied.counts["deleted"] > 0
 
     def get(self, source: str, id: str) -> Record | None:
         """A live record, as received and as standardized."""
@@ -220,12 +219,6 @@ class Resolver:
             return Reject(Origin(place, index, None, key, value), str(error))
         change.origin = Origin(place, index)
         return change
-
-    def _apply_one(self, change: Change) -> Counter[str]:
-        prepared = prepare(self._plan, [change])
-        for _, reject in prepared.rejects:
-            raise RecordError(reject.reason)
-        return self._engine.apply_prepared(prepared).counts
 
     def _read(self, read: Callable[[Transaction], Found]) -> Found:
         with self._lock:

@@ -12,6 +12,7 @@ from stream_dq.engine.commit.offsets import Spans, decode_progress, offset_key
 from stream_dq.engine.commit.publishing import start_publishing
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import Applied, Writer
+from stream_dq.engine.isolation import Isolation
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.finding import read_consistently
 from stream_dq.engine.queries.fit import FitCheck
@@ -31,6 +32,7 @@ class Engine:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan, self.spec, self.store = plan, plan.spec, store
         self.writer = Writer(plan, store)
+        self.isolation = Isolation(plan, store, self.writer)
         self.state_id = self.writer.identity.state_id
         self.seconds = self.writer.stopwatch.seconds
         self.quality = Counter[tuple[str, str]]()
@@ -58,12 +60,17 @@ class Engine:
         prepared = prepare(self.plan, items)
         self.quality.update(count_flaws(self.plan, prepared.arrivals))
         self.writer.stopwatch.lap("standardize")
-        return self.writer.write(prepared, [item.origin for item in items], spans or {})
+        return self.isolation.write(prepared, [item.origin for item in items], spans or {})
 
     def apply_prepared(self, prepared: Prepared) -> Applied:
         """As `apply`, for items that another process has prepared."""
         self.writer.stopwatch.start()
-        return self.writer.write(prepared, [], {})
+        return self.isolation.write(prepared, [], {})
+
+    def apply_one(self, change: Change) -> Applied:
+        """Raises RecordError where `apply` would store a reject."""
+        self.writer.stopwatch.start()
+        return self.isolation.write_one(change)
 
     @property
     def retried(self) -> int:

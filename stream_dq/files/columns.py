@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from stream_dq.errors import InputError, RecordError
+from stream_dq.errors import InputError
 from stream_dq.files.changes import FieldCheck
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn
@@ -93,7 +93,7 @@ def _date_columns(
     standardizer = Standardizer(spec, [])
     found: dict[tuple[str, bool], list[str]] = {}
     for change in head:
-        with suppress(RecordError):  # Such a record is rejected when its turn comes.
+        with suppress(Exception):  # Such a record is rejected when its turn comes.
             row = columns.read(change.source, change.fields)[0]
             for name, field in dates.items():
                 names = field.column_names(name)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from keyword import iskeyword
 from typing import Any, NamedTuple
 
-from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.errors import FunctionError, SpecError, did_you_mean, name_and_place
 from stream_dq.match.conditions import (
     AllHold,
     AnyHolds,
@@ -78,7 +78,7 @@ class Compiler:
         self._lists: dict[str, list[int]] = {n: [] for n, f in spec.fields.items() if f.several}
         """Where the parts of each field of several values stand."""
         self._offered = field_parts(spec)
-        self._functions = {name: import_function(path) for name, path in match.functions.items()}
+        self._functions = {name: _users(name, path) for name, path in match.functions.items()}
         self._values: dict[object, Value] = {}
         self._named = match.tests
         self._named_tests: dict[str, Condition] = {}
@@ -277,6 +277,18 @@ def _distinct_items(values: Iterable[str]) -> str:
 
 def _joined(*values: str) -> str:
     return " ".join(values) if all(values) else ""
+
+
+def _users(name: str, path: str) -> Callable[..., Any]:
+    function = import_function(path)
+
+    def call(*texts: str) -> Any:
+        try:
+            return function(*texts)
+        except (Exception, SystemExit) as error:
+            raise FunctionError(f'the function "{name}" raised {name_and_place(error)}') from error
+
+    return call
 
 
 def _as_transform(function: Callable[[str], Any]) -> Callable[[str], str]:

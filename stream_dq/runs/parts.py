@@ -72,6 +72,8 @@ def _parts(pieces: Sequence[Keyed], records_per_row: int, scratch: Path) -> list
         parts.append(Part(own, len(own), [], ids, scratch / str(ids)))
         ids += len(own) * records_per_row
     rejects = [reject for piece in pieces for reject in piece.rejects]
+    if rows:  # The last part cannot see that these passed where others failed.
+        rejects = [replace(reject, failed=False) for reject in rejects]
     rest = Part([rows[at] for at in large.tolist()], BATCH_SIZE, rejects, ids, scratch / str(ids))
     return [rest, *parts]
 
@@ -79,10 +81,19 @@ def _parts(pieces: Sequence[Keyed], records_per_row: int, scratch: Path) -> list
 def _resolve(plan: Plan, part: Part) -> Resolved:
     with Engine.open(plan, None) as engine:
         engine.store.reserve(CLUSTER_IDS, part.ids_before)
-        return resolve(engine, _batches(part), part.folder, durable=False)
+        resolved = resolve(engine, _batches(part), part.folder, durable=False)
+    set_aside = {record.item: reject for record, reject in engine.isolation.set_aside}
+    if not set_aside or len(part.rows) > part.batch_size:
+        return resolved
+    # Finding those records took several batches, and so perhaps more ids than the part may use.
+    rows = [row for item, row in enumerate(part.rows) if item not in set_aside]
+    rejects = [*part.rejects, *set_aside.values()]
+    return _resolve(plan, part._replace(rows=rows, rejects=rejects))
 
 
 def _batches(part: Part) -> Iterator[Prepared]:
+    if part.rejects:
+        yield Prepared([], list(enumerate(part.rejects)))
     for start in range(0, len(part.rows), part.batch_size):
         arrivals = []
         for item, row in enumerate(part.rows[start : start + part.batch_size]):
@@ -90,8 +101,6 @@ def _batches(part: Part) -> Iterator[Prepared]:
                 arrival.item = item
                 arrivals.append(arrival)
         yield Prepared(arrivals, [])
-    if part.rejects:
-        yield Prepared([], list(enumerate(part.rejects)))
 
 
 def _append(folder: Path, out: Path, files: dict[str, BinaryIO], stack: ExitStack) -> None:

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from stream_dq.engine.commit import rows
 from stream_dq.engine.commit.tables import TableView, TornReadError
+from stream_dq.errors import StateError
 from stream_dq.events import Event
 from stream_dq.records import Profile
 from stream_dq.store.base import Commit, Store, Table
@@ -126,7 +127,7 @@ class Transaction:
             if written is None or not read.isdisjoint(written):
                 raise TornReadError from error
             if isinstance(error, TornReadError):
-                raise LookupError("rows of the state disagree. Run `stream-dq verify`.") from error
+                raise StateError("rows of the state disagree. Run `stream-dq verify`.") from error
             raise
 
 

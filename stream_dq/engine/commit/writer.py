@@ -11,8 +11,8 @@ Rare changes, such as a decision or a step of a migration, hold the others back 
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
-from contextlib import contextmanager, nullcontext
-from itertools import pairwise
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import count, pairwise
 from typing import NamedTuple, TypeVar
 
 from stream_dq.engine.batch import decide_batch
@@ -27,11 +27,12 @@ from stream_dq.engine.commit.meta import (
 from stream_dq.engine.commit.offsets import Offsets, Spans, offset_key
 from stream_dq.engine.commit.rejects import write_reject
 from stream_dq.engine.commit.tables import TornReadError
-from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.commit.transaction import Effects, Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.prepare import Prepared, PreparedRecord
+from stream_dq.engine.stages.results import NewIds
 from stream_dq.engine.stopwatch import Stopwatch
-from stream_dq.errors import StateError
+from stream_dq.errors import RecordError, StateError, StreamDQError, describe_failure
 from stream_dq.events import Event
 from stream_dq.records import Origin, Profile
 from stream_dq.store.base import Commit, Store
@@ -50,6 +51,14 @@ class Applied(NamedTuple):
     counts: Counter[str]
     """Records inserted, updated, deleted, ignored and rejected."""
     events: list[Event]
+
+
+class UndecidedError(Exception):
+    """A stage raised an error, so none of `prepared` was committed. The text is the reason."""
+
+    def __init__(self, reason: str, prepared: Prepared) -> None:
+        super().__init__(reason)
+        self.prepared = prepared
 
 
 def write_alone(
@@ -83,14 +92,28 @@ class Writer:
         self._free_ids = range(0)
         self._profiles: dict[bytes, Profile] = {}
 
-    def write(self, prepared: Prepared, origins: Sequence[Origin | None], spans: Spans) -> Applied:
-        applied = Applied(Counter(), [])
+    def write(
+        self,
+        prepared: Prepared,
+        origins: Sequence[Origin | None],
+        spans: Spans,
+        applied: Applied,
+        postponed: Sequence[Origin | None] = (),
+    ) -> None:
+        """Each commit is added to `applied`. The offsets of `postponed` messages stay unapplied."""
         tries = 0
         while True:
-            with self._exclusive() if tries >= OPTIMISTIC_TRIES else nullcontext():
-                lost = self._try_batch(prepared, origins, spans, applied)
+            try:
+                with self._exclusive() if tries >= OPTIMISTIC_TRIES else nullcontext():
+                    lost = self._try_batch(prepared, origins, spans, applied, postponed)
+            except UndecidedError as failure:
+                if tries >= OPTIMISTIC_TRIES or len(set(failure.prepared.items)) > 1:
+                    raise
+                # A record is blamed only if it fails twice, and once with no other writer about.
+                tries = OPTIMISTIC_TRIES
+                continue
             if not lost.arrivals and not lost.rejects:
-                return applied
+                return
             self.retried += len(lost.arrivals)
             mostly_lost = len(lost.arrivals) > max(len(prepared.arrivals) / 2, 100)
             tries += OPTIMISTIC_TRIES if mostly_lost else 1
@@ -112,6 +135,12 @@ class Writer:
     def decide(self, tx: Transaction, records: Sequence[PreparedRecord]) -> None:
         decide_batch(self._plan, tx, records, self._new_ids, self.stopwatch)
 
+    def rehearse(self, records: list[PreparedRecord]) -> None:
+        """Decide the records and commit nothing, to see whether that raises UndecidedError."""
+        spare = (f"c{number}" for number in count(2**62))
+        with suppress(TornReadError):
+            self._effects(self._begin(records, {}), Prepared(records, []), lambda _: spare)
+
     def check_identity(self, row: bytes | None) -> None:
         where = f'the state "{self._plan.spec.name}" at {self._store.address}'
         if row is None or (found := decode_identity(row)).state_id != self.identity.state_id:
@@ -130,8 +159,26 @@ class Writer:
                 "release. Run `stream-dq rebuild` on it first, which keeps its ids and decisions."
             )
 
+    def _effects(self, tx: Transaction, prepared: Prepared, new_ids: NewIds) -> Effects:
+        try:
+            with tx.noticing_torn_reads():
+                decide_batch(self._plan, tx, prepared.arrivals, new_ids, self.stopwatch)
+            for _, reject in prepared.rejects:
+                write_reject(tx, reject)
+            return tx.effects()
+        except Exception as error:
+            is_deliberate = isinstance(error, StreamDQError) and not isinstance(error, RecordError)
+            if is_deliberate or isinstance(error, TornReadError):
+                raise
+            raise UndecidedError(describe_failure(error), prepared) from error
+
     def _try_batch(
-        self, prepared: Prepared, origins: Sequence[Origin | None], spans: Spans, applied: Applied
+        self,
+        prepared: Prepared,
+        origins: Sequence[Origin | None],
+        spans: Spans,
+        applied: Applied,
+        postponed: Sequence[Origin | None],
     ) -> Prepared:
         """Commit what can be, add it to `applied`, and give what must be decided again."""
         tx = self._begin(prepared.arrivals, spans)
@@ -139,20 +186,16 @@ class Writer:
         if spans:
             prepared = _unapplied(prepared, origins, offsets)
         try:
-            with tx.noticing_torn_reads():
-                self.decide(tx, prepared.arrivals)
+            effects = self._effects(tx, prepared, self._new_ids)
         except TornReadError:
             return prepared
-        for _, reject in prepared.rejects:
-            write_reject(tx, reject)
-        effects = tx.effects()
 
         def commit_without(lost_keys: Set[bytes], position: int) -> Prepared | None:
             lost = [record for record in prepared.arrivals if record.key in lost_keys]
             kept = effects.without(lost_keys) if lost_keys else effects
             commit = kept.as_commit()
             if spans:
-                progress = offsets.after(origins, [origins[each.item] for each in lost])
+                progress = offsets.after(origins, [*postponed, *(origins[e.item] for e in lost)])
                 meta = kept.writes.get("meta", {}) | progress
                 commit = commit._replace(writes={**kept.writes, "meta": meta})
             if (following := _commit(tx, position, commit, self.keeps_events)) is None:

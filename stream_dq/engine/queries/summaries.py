@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
-from stream_dq.errors import RecordError
 from stream_dq.match.trained import FieldSummary
 from stream_dq.records import ITEM, Change, StoredRecord
 from stream_dq.spec.columns import ColumnReader
@@ -25,7 +24,7 @@ def summarize_sources(spec: Spec, records: Sequence[Change]) -> dict[str, dict[s
     for source, own in sorted(sources.items()):
         members = []
         for record in own[:: -(-len(own) // RECORDS_PER_SOURCE)]:
-            with suppress(RecordError):
+            with suppress(Exception):  # The engine rejects such a record, and says why.
                 _, shown, invalid = standardize(columns.read(source, record.fields)[0], source)
                 members.append(StoredRecord(source, record.id, (), shown, invalid))
         members = without_repeats(members)

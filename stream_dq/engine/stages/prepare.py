@@ -11,9 +11,10 @@ from stream_dq.engine.plan import MATCH, Plan
 from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stages.node_ids import own_node_id, shared_node_id
 from stream_dq.engine.stages.versions import read_version
-from stream_dq.errors import RecordError
+from stream_dq.errors import FunctionError, RecordError, describe_failure
 from stream_dq.events import encode
 from stream_dq.records import (
+    DELETED_FIELD,
     Change,
     Origin,
     Profile,
@@ -21,6 +22,7 @@ from stream_dq.records import (
     StoredRecord,
     Tag,
     WideMask,
+    parse_record_key,
     record_key,
 )
 
@@ -48,6 +50,7 @@ class PreparedRecord(Struct, array_like=True, gc=False):
     """The keys of its watched values that are no blocking keys."""
     tags: tuple[Tag, ...] | None = None
     """Set when a decision changes the record's tags."""
+    origin: Origin | None = None
 
     def node_id(self, tags: tuple[Tag, ...]) -> bytes:
         if self.shareable and not tags:
@@ -60,6 +63,10 @@ class Prepared(Struct, array_like=True):
     rejects: list[tuple[int, Reject]]
     """Each with the index of its item."""
 
+    @property
+    def items(self) -> list[int]:
+        return [each.item for each in self.arrivals] + [item for item, _ in self.rejects]
+
 
 def prepare(plan: Plan, items: Sequence[Change | Reject]) -> Prepared:
     prepared = Prepared([], [])
@@ -69,10 +76,25 @@ def prepare(plan: Plan, items: Sequence[Change | Reject]) -> Prepared:
             continue
         try:
             prepared.arrivals += _arrivals_of(plan, item, index)
-        except RecordError as error:
-            prepared.rejects.append((index, Reject(_origin_of(item, index), str(error))))
-    locate(plan, prepared.arrivals)
+        except Exception as error:
+            failed = isinstance(error, FunctionError) or not isinstance(error, RecordError)
+            reject = Reject(_origin_of(item, index), describe_failure(error), failed)
+            prepared.rejects.append((index, reject))
+    if unlocated := _locate_by_halves(plan, prepared.arrivals):
+        prepared.rejects += [
+            (item, reject_of(plan, arrival, reason, failed=True))
+            for item, (arrival, reason) in unlocated.items()
+        ]
+        prepared.rejects.sort(key=lambda each: each[0])
+        prepared.arrivals = [each for each in prepared.arrivals if each.item not in unlocated]
     return prepared
+
+
+def reject_of(plan: Plan, record: PreparedRecord, reason: str, *, failed: bool = False) -> Reject:
+    fields = plan.columns.change_of(record.member).fields if record.member else {DELETED_FIELD: "1"}
+    ref = parse_record_key(record.key.decode())
+    change = Change(ref.source, sent_id(plan, ref.id), fields, origin=record.origin)
+    return Reject(_origin_of(change, record.item), reason, failed)
 
 
 def standardized(
@@ -134,19 +156,38 @@ def person_number(id: str) -> int:
     return int(id[-1]) if _FURTHER_PERSON.search(id) else 1
 
 
+def sent_id(plan: Plan, id: str) -> str:
+    """The id that a record came under, which the further people of a joint name share."""
+    return id[:-2] if plan.standardizer.max_split > 1 and person_number(id) > 1 else id
+
+
+def _locate_by_halves(
+    plan: Plan, arrivals: Sequence[PreparedRecord]
+) -> dict[int, tuple[PreparedRecord, str]]:
+    """Give those that fail, by item, each with the reason."""
+    try:
+        locate(plan, arrivals)
+    except Exception as error:
+        if not (half := len(arrivals) // 2):
+            return {arrivals[0].item: (arrivals[0], describe_failure(error))}
+        return _locate_by_halves(plan, arrivals[:half]) | _locate_by_halves(plan, arrivals[half:])
+    return {}
+
+
 def _arrivals_of(plan: Plan, change: Change, index: int) -> list[PreparedRecord]:
     source, id, fields = change.source, change.id, change.fields
     check_record(source, id, fields)
     version_field = plan.spec.version_field
     version = version_field and read_version(version_field, fields, required=not change.deleted)
-    arrivals = [PreparedRecord(record_key(source, id), id, index, version)]
+    arrivals = [PreparedRecord(record_key(source, id), id, index, version, origin=change.origin)]
     if (slots := plan.standardizer.max_split) > 1:
         if person_number(id) > 1:
             raise RecordError('an id ending in "#2" to "#9" is kept for the people of joint names')
         # Every slot is sent each time, so a person who left the name is deleted.
         further = [f"{id}#{number}" for number in range(2, slots + 1)]
         arrivals += [
-            PreparedRecord(record_key(source, each), each, index, version) for each in further
+            PreparedRecord(record_key(source, each), each, index, version, origin=change.origin)
+            for each in further
         ]
     if not change.deleted:
         values, others = plan.columns.read(source, fields)

@@ -1,12 +1,12 @@
 """A sample, standardized, with every value that training counts or blocks on."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_dq.engine.isolation import every_record_fails
 from stream_dq.errors import RecordError
 from stream_dq.learn.model.blocking import (
     TRAINING_BLOCK,
@@ -131,8 +131,13 @@ def standardize_records(
     """A record that would be rejected gets a blank profile, which is like no other."""
     columns, standardize = ColumnReader(spec), Standardizer(spec, parts).standardize
     profiles = [("",) * len(parts)] * len(records)
+    failures = 0
     for at, record in enumerate(records):
-        with suppress(RecordError):
+        try:
             values, _ = columns.read(record.source, record.fields)
             profiles[at] = standardize(values, record.source)[0]
+        except Exception as error:
+            failures += not isinstance(error, RecordError)
+            if failures == len(records):
+                raise every_record_fails(error) from error
     return profiles
