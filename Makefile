@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PIP_INSTALL := -m pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python $(PIP_INSTALL)
 
 # Tests start many processes, and without bytecode each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -20,10 +21,9 @@ check: .venv/.installed-dev  ## Lint, format, types and layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed-dev  ## Measure a million records beside Splink
-	$(INSTALL) -e '.[bench]'
+bench: .venv/.installed-dev .venv/bench/.installed  ## Measure beside the first release and Splink
 	$(BIN)/python -m tests.services install
-	$(BIN)/python -m benchmarks.speed $(ARGS)
+	.venv/bench/bin/python -m benchmarks.speed $(ARGS)
 
 services: .venv/.installed  ## Run Redis and Kafka on loopback until Ctrl-C
 	$(BIN)/python -m tests.services run
@@ -47,3 +47,9 @@ $(BIN)/python:
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e '.[dev]'
 	@touch $@ .venv/.installed
+
+# Splink has an environment of its own, so that what it needs stays out of constraints.txt.
+.venv/bench/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m venv .venv/bench
+	.venv/bench/bin/python $(PIP_INSTALL) -e '.[bench]'
+	@touch $@

@@ -1,4 +1,4 @@
-"""The engine's rate when one key is crowded, against its rate on the usual mix of customers.
+"""The engine's rate when 50,000 people share a phone, against its usual rate.
 
     python -m benchmarks.hot_keys
 
@@ -17,7 +17,7 @@ from stream_dq.records import Change
 from stream_dq.spec.loading import load_spec
 from tests.scenarios import crowds
 
-PEOPLE, REPEATS, BATCH_SIZE = 50_000, 20_000, 2_000
+PEOPLE, BATCH_SIZE = 50_000, 2_000
 
 
 def rate(records):
@@ -37,16 +37,11 @@ def trained(changes):
         return load_spec(path)
 
 
-def relative_rates():
+def relative_rate():
     gc.set_threshold(200_000, 20, 100)  # As the command does.
-    people = crowds.strangers(PEOPLE)
-    fullest = max(people, key=lambda record: sum(map(bool, record.values())))
-    usual = rate(crowds.customers(PEOPLE))
-    return {
-        "one customer repeated": rate([fullest] * REPEATS) / usual,
-        "one shared phone": rate([each | {"phone": crowds.PHONE} for each in people]) / usual,
-    }
+    sharing = [each | {"phone": crowds.PHONE} for each in crowds.strangers(PEOPLE)]
+    return rate(sharing) / rate(crowds.customers(PEOPLE))
 
 
 if __name__ == "__main__":
-    print(relative_rates())
+    print(f"{relative_rate():.0%} of the usual rate")

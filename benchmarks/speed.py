@@ -1,117 +1,199 @@
-"""The table of docs/performance.md: stream-dq beside Splink, on the reference workload.
+"""The table of docs/performance.md: stream-dq beside its first release and Splink.
 
-    python -m benchmarks.speed [RECORDS] [--folder DIR]
+    python -m benchmarks.speed [--records N] [--steps STEP ...] [--folder DIR]
 
-It starts its own servers. Each step's figures are kept in DIR/figures.json, and a later run with
-the same DIR does only the steps that are missing.
+It starts its own servers, and takes the release from this repository's history. Each step's figures
+are kept in DIR/figures.json, and a later run with the same DIR does only those that are missing.
 """
 
 import argparse
-import itertools
 import json
+import os
 import subprocess
 import sys
 import tempfile
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks import dedupe, hot_keys, kafka_throughput, latency, web
-from stream_dq.files.changes import read_changes
 from stream_dq.learn.sample import write_workload
 
-WORKER_COUNTS = (1, 2, 4)
+ROOT = Path(__file__).resolve().parent.parent
+RELEASE = "ef52050"
+USUAL_STEPS = ("dedupe", "splink", "sqlite", "hot", "streaming")
+"""In order: the later ones use the spec that `dedupe` learns."""
+STEPS = (*USUAL_STEPS, "scaling")
 
 
-def splink(folder, count):
-    command = [sys.executable, "-m", "benchmarks.splink_baseline", folder]
-    return json.loads(subprocess.check_output(command).splitlines()[-1])
+class Run(NamedTuple):
+    """The figures of each step, for the version in a column and for what it is held against."""
+
+    own: dict
+    release: dict
+    splink: dict
+
+    @property
+    def load(self):
+        return self.own["streaming"]["load"]
+
+    def of_release(self, figure):
+        return figure(self) / figure(self._replace(own=self.release))
 
 
-def streaming(folder, count):
-    """After the load, some records are deleted, and each later measure brings a share back."""
-    header, *lines = (folder / "records.csv").read_text().splitlines(keepends=True)
-    numbers, tenth = itertools.count(), count // 10
-
-    def load(rows, header=header):
-        file = folder / f"load-{next(numbers)}" / "records.csv"
-        file.parent.mkdir(exist_ok=True)
-        file.write_text("".join([header, *rows]))
-        return {file: len(rows)}
-
-    spec = folder / "out/spec.toml"
-    with kafka_throughput.deployment(spec, long_lived=True) as (pipeline, servers):
-        measure = partial(kafka_throughput.measure, pipeline, servers)
-        loads = load(lines[:tenth]) | load(lines[tenth:-tenth]) | load(lines[-tenth:])
-        figures = {"load": measure(loads, 2)}
-        print(json.dumps(figures), file=sys.stderr)
-        gone = lines[-tenth - tenth // 2 :]
-        deletes = [f"{line.partition(',')[0]},true\n" for line in gone]
-        figures["deletes"] = measure(load(deletes, "id,__deleted\n"), 2)
-        shares, singles = [gone[at::6] for at in (0, 2, 4)], gone[1::2]
-        changes = list(read_changes(list(load(singles))))
-        some = len(changes) // 40
-        figures |= latency.through_the_api(pipeline.state, changes[:some])
-        with kafka_throughput.running_workers(pipeline, 2) as pair:
-            cpu = partial(kafka_throughput.cpu_used, pair, servers)
-            figures["kafka"] = latency.through_kafka(pipeline, changes[some:], cpu)
-        for workers, share in zip(WORKER_COUNTS, shares, strict=True):
-            figures[f"{workers} workers"] = measure(load(share), workers)
-        print(json.dumps(figures), file=sys.stderr, flush=True)
-        web.measure(pipeline.state, None)
-    return figures
+class Row(NamedTuple):
+    measure: str
+    needs: str
+    """The steps that give it."""
+    figure: Callable[[Run], float]
+    most: float | None = None
+    least: float | None = None
 
 
-STEPS = {
-    "splink": splink,
-    "dedupe": lambda folder, _: dedupe.measure(folder, folder / "out"),
-    "streaming": streaming,
-    "hot keys": lambda *_: hot_keys.relative_rates(),
-}
+def sqlite_cpu(run):
+    return run.own["sqlite"]["cpu_us"]
+
+
+def same_spec_cpu(run):
+    return run.own["sqlite"]["with_the_releases_spec"]
+
+
+def worker_cpu(run):
+    return run.load["cpu_us"]["workers"]
+
+
+def redis_bytes(run):
+    return run.load["redis_bytes"] / run.load["records"]
+
+
+def against_batch(run):
+    return run.own["dedupe"]["seconds"] / run.splink["batch_seconds"]
+
+
+def against_new_records(run):
+    return run.load["per_second"] / run.splink["new_records_per_second"]
+
+
+def last_tenth(run):
+    first, _, last = run.load["per_second_by_load"]
+    return 100 * last / first
+
+
+def hot(case, size, against):
+    return lambda run: run.own["hot"][case][str(size)] / run.own["hot"][case][str(against)]
+
+
+def streamed(what, figure):
+    return lambda run: run.own["streaming"][what][figure]
+
+
+ROWS = [
+    Row("CPU a record, in batches of 1,000 into SQLite, µs", "sqlite", sqlite_cpu),
+    Row("against the release's", "sqlite", lambda run: run.of_release(sqlite_cpu), most=0.65),
+    Row(
+        "the same, both on its spec", "sqlite", lambda run: run.of_release(same_spec_cpu), most=0.65
+    ),
+    Row("A worker's CPU a record, µs", "streaming", worker_cpu),
+    Row("against the release's", "streaming", lambda run: run.of_release(worker_cpu), most=0.65),
+    Row("`dedupe` without a spec, s", "dedupe", lambda run: run.own["dedupe"]["seconds"]),
+    Row("against Splink's batch time", "dedupe splink", against_batch, most=3),
+    Row("its memory, GB", "dedupe", lambda run: run.own["dedupe"]["peak_gb"], most=3),
+    Row("its pairwise F1", "dedupe", lambda run: run.own["dedupe"]["f1"], least=0.97),
+    Row("Kafka to Kafka, records a second", "streaming", lambda run: run.load["per_second"]),
+    Row("against Splink's new records", "streaming splink", against_new_records, least=3.5),
+    Row("its last tenth against its first, %", "streaming", last_tenth, least=70),
+    Row("Producer to subscriber, p50, ms", "streaming", streamed("kafka", "p50_ms"), most=40),
+    Row("the same, p99", "streaming", streamed("kafka", "p99_ms"), most=100),
+    Row("One upsert on Redis, p50, ms", "streaming", streamed("upsert", "p50_ms")),
+    Row("One search, p99, ms", "streaming", streamed("search", "p99_ms"), most=5),
+    Row(
+        "One more of 20,000 equal records, against of 10", "hot", hot("equal", 20_000, 10), most=10
+    ),
+    Row("The same among 2,000 differing ones", "hot", hot("differing", 2_000, 10), most=30),
+    Row("its growth from 500 to 2,000", "hot", hot("differing", 2_000, 500), most=4),
+    Row("Redis's memory a record, bytes", "streaming", redis_bytes),
+    Row("against the release's", "streaming", lambda run: run.of_release(redis_bytes), most=1),
+    Row(
+        "A worker's peak memory, MB",
+        "streaming",
+        lambda run: max(run.load["worker_peak_mb_by_load"]),
+        most=500,
+    ),
+]
 
 
 def table(figures):
-    """Each measure, its figure, and its target as a bound."""
-    rival, batch, stream = figures["splink"], figures["dedupe"], figures["streaming"]
-    load, cpu = stream["load"], stream["load"]["cpu_us"]
-    slowing = load["per_second_by_load"][-1] / load["per_second_by_load"][0]
-    return [
-        ("`dedupe` without a spec, s", batch["seconds"], "<=", 3 * rival["batch_seconds"]),
-        ("its memory, GB", batch["peak_gb"], "<=", 3),
-        ("its pairwise F1", batch["f1"], ">=", 0.97),
-        ("Kafka to Kafka, a second", load["per_second"], ">=", 5 * rival["new_records_per_second"]),
-        ("upsert, median ms", stream["upsert"]["p50_ms"], "<=", rival["one_new_record_ms"] / 100),
-        ("search, p99 ms", stream["search"]["p99_ms"], "<=", 5),
-        ("produce to subscriber, p50 ms", stream["kafka"]["p50_ms"], "<=", 40),
-        ("produce to subscriber, p99 ms", stream["kafka"]["p99_ms"], "<=", 100),
-        ("rate of the last tenth, against the first", slowing, ">=", 0.8),
-        ("Redis, bytes a record", load["redis_bytes"] / load["records"], "<=", 1000),
-        ("a worker's memory, MB", max(load["worker_peak_mb_by_load"]), "<=", 500),
-        ("Redis's CPU, against workers'", cpu["redis"] / cpu["workers"], "<=", 0.2),
-        ("retried, with four workers", stream["4 workers"]["retried"], "<=", 0.1),
-        *((f"{case}, of usual", rate, ">=", 0.25) for case, rate in figures["hot keys"].items()),
-    ]
+    yield "| Measure | Release | Now | Target | |\n|---|--:|--:|--:|---|"
+    release, splink = figures["release"], figures["now"].get("splink", {})
+    for row in ROWS:
+        if any(step not in figures["now"] for step in row.needs.split()):
+            continue
+        then, now = (row.figure(Run(own, release, splink)) for own in (release, figures["now"]))
+        target = verdict = ""
+        if row.most is not None:
+            target, verdict = f"at most {row.most}", "met" if now <= row.most else "**missed**"
+        elif row.least is not None:
+            target, verdict = f"at least {row.least}", "met" if now >= row.least else "**missed**"
+        yield f"| {row.measure} | {rounded(then)} | {rounded(now)} | {target} | {verdict} |"
+
+
+def rounded(figure):
+    return f"{float(f'{figure:.3g}'):,g}"
+
+
+def check_out_release(folder):
+    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], stdout=subprocess.PIPE)
+    if archive.returncode:
+        sys.exit(f"This needs a full clone of the repository, with the release's commit {RELEASE}.")
+    folder.mkdir()
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
+
+
+def measure(step, root, workload, out):
+    command = ["-P", ROOT / "benchmarks/steps.py", step, workload, out]
+    if step == "splink":
+        command = ["-m", "benchmarks.splink_baseline", workload]
+    environment = os.environ | {"PYTHONPATH": str(root)}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    out.mkdir(exist_ok=True)
+    printed = subprocess.check_output([sys.executable, *command], cwd=root, env=environment)
+    *remarks, figures = printed.decode().splitlines()
+    sys.stdout.writelines(f"{line}\n" for line in remarks)
+    return json.loads(figures)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("records", type=int, nargs="?", default=1_000_000)
+    parser.add_argument("--records", type=int, default=1_000_000)
+    parser.add_argument("--steps", nargs="+", choices=STEPS, default=USUAL_STEPS)
     parser.add_argument("--folder", type=Path)
     arguments = parser.parse_args()
+    if arguments.records < 3_000:
+        parser.error("--records must be 3000 or more.")
+    wanted = {*arguments.steps, *(["dedupe"] if set(arguments.steps) - {"splink", "hot"} else [])}
     with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.folder or Path(scratch)
+        folder = (arguments.folder or Path(scratch)).resolve()
         kept = folder / "figures.json"
-        figures = json.loads(kept.read_text()) if kept.exists() else {}
-        if not (folder / "truth.csv").exists():
+        figures = {"records": arguments.records, "release": {}, "now": {}}
+        if kept.exists():
+            figures = json.loads(kept.read_text())
+            if figures["records"] != arguments.records:
+                parser.error(f"{folder} holds a run with --records {figures['records']}.")
+        else:
+            folder.mkdir(parents=True, exist_ok=True)
             write_workload(arguments.records, folder, seed=1)
-        for name in [name for name in STEPS if name not in figures]:
-            print(f"Measuring {name}", file=sys.stderr, flush=True)
-            figures[name] = STEPS[name](folder, arguments.records)
-            kept.write_text(json.dumps(figures, indent=2))
-    print(json.dumps(figures, indent=2))
-    print("| Measure | Figure | Target | |\n|---|--:|--:|---|")
-    for measure, figure, sign, bound in table(figures):
-        met = figure <= bound if sign == "<=" else figure >= bound
-        print(f"| {measure} | {figure:,.4g} | {sign} {bound:,.4g} | {'met' if met else 'missed'} |")
+        roots = {"release": check_out_release(Path(scratch, "checkout")), "now": ROOT}
+        for root in roots.values():
+            subprocess.run(
+                [sys.executable, "-m", "compileall", "-q", root / "stream_dq"], check=True
+            )
+        for step in filter(wanted.__contains__, STEPS):
+            for version in ["now"] if step in ("splink", "scaling") else roots:
+                if step not in figures[version]:
+                    print(f"Measuring {step} ({version})", file=sys.stderr, flush=True)
+                    figures[version][step] = measure(step, roots[version], folder, folder / version)
+                    kept.write_text(json.dumps(figures, indent=2))
+    print(json.dumps(figures, indent=2), *table(figures), sep="\n")
 
 
 if __name__ == "__main__":

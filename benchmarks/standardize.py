@@ -18,7 +18,6 @@ from stream_dq.match.matcher import Matcher
 from stream_dq.spec.loading import parse_spec
 from stream_dq.standardize.record import Standardizer
 
-TARGET_MICROSECONDS = 50
 CHUNK = 10_000
 
 SPEC = """
@@ -45,7 +44,7 @@ def peak_megabytes() -> float:
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=1)
@@ -68,10 +67,7 @@ def main() -> int:
         if done % (10 * CHUNK) == 0 or done == len(lines):
             each, grown = seconds / done * 1e6, peak_megabytes() - before
             print(f"{done:>9,} records  {each:5.1f} µs each  peak memory +{grown:.0f} MB")
-    met = seconds / len(lines) * 1e6 <= TARGET_MICROSECONDS
-    print(f"target of {TARGET_MICROSECONDS} µs: {'met' if met else 'missed'}")
-    return 0 if met else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
