@@ -84,7 +84,7 @@ class SqliteStore(Store):
         # In key order, neighbouring look-ups share pages.
         ordered = sorted(keys)
         for start in range(0, len(ordered), KEYS_PER_QUERY):
-            chunk = ordered[start : start + KEYS_PER_QUERY]
+            chunk = _bound(ordered[start : start + KEYS_PER_QUERY])
             slots = ",".join("?" * len(chunk))
             query = f"select key, value from {self._table(table)} where key in ({slots})"
             found.update(self._rows(query, *chunk))
@@ -184,7 +184,7 @@ class SqliteStore(Store):
         ]
         # Many rows in one statement cost a sixth less than one statement run for each.
         for start in range(0, len(kept), KEYS_PER_QUERY):
-            cells = kept[start : start + KEYS_PER_QUERY]
+            cells = _bound(kept[start : start + KEYS_PER_QUERY])
             slots = ",".join(["(?, ?)"] * (len(cells) // 2))
             self._connection.execute(f"insert or replace into {table} values {slots}", cells)
         if deleted := [(key,) for key, row in rows.items() if row is None]:
@@ -210,6 +210,11 @@ class SqliteStore(Store):
 
     def _one(self, query: str, *values: object) -> int:
         return self._rows(query, *values)[0][0] or 0
+
+
+def _bound(values: Sequence[bytes]) -> list[bytearray]:
+    """Python looks for an adapter for each `bytes` that it binds, but not for a `bytearray`."""
+    return list(map(bytearray, values))
 
 
 def _connect(path: Path) -> sqlite3.Connection:
