@@ -39,6 +39,8 @@ def write_islands(path, random):
             }
             rows.append(fields | own)
     random.shuffle(rows)
+    gone = rows[0] | {"id": "gone", "v": "1", "__deleted": False}
+    rows += [gone, gone | {"v": "2", "__deleted": True}]
     write_rows(path, rows)
 
 
