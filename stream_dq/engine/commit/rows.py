@@ -131,6 +131,16 @@ def _of_lookup(_: bytes, lookup: Lookup | None) -> Iterable[bytes]:
     return [hit.node for hit in lookup.hits] if lookup else ()
 
 
+def _encode_block(block: Block) -> bytes:
+    """Most blocks hold one node. Without the list it fits Redis's 16-byte allocation."""
+    return pack(block[0] if isinstance(block, list) and len(block) == 1 else block)
+
+
+def _decode_block(row: bytes) -> Block:
+    block = _decode_stored_block(row)
+    return [block] if isinstance(block, bytes) else block
+
+
 def _page_key(key: PageKey) -> bytes:
     return key.whole + key.number.to_bytes(4)
 
@@ -139,6 +149,7 @@ def _decision_key(decision_id: int) -> bytes:
     return b"%010d" % decision_id
 
 
+_decode_stored_block = msgpack.Decoder(bytes | Block).decode
 _decode_successor = msgpack.Decoder(str | None).decode
 
 META = Schema[bytes, bytes]("meta", None, bytes, bytes)
@@ -146,9 +157,7 @@ META = Schema[bytes, bytes]("meta", None, bytes, bytes)
 RECORDS = Schema[bytes, Entry]("records", None, msgpack.Decoder(Entry).decode, pack, _of_entry)
 """By record key."""
 NODES = Schema[bytes, NodeRow]("nodes", None, msgpack.Decoder(NodeRow).decode)
-BLOCKS = Schema[bytes, Block](
-    "blocks", None, msgpack.Decoder(Block).decode, pack, _of_block, is_list=True
-)
+BLOCKS = Schema[bytes, Block]("blocks", None, _decode_block, _encode_block, _of_block, is_list=True)
 """By blocking key, or by the key of a watched value."""
 BLOCK_PAGES = Schema[PageKey, list[Slot]](
     "block_pages", _page_key, msgpack.Decoder(list[Slot]).decode, pack, _of_page
