@@ -12,7 +12,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from threading import RLock
 from traceback import walk_stack
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
 from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.commit.rows import REVIEWS
@@ -243,6 +243,8 @@ def _ref(name: RecordName) -> Ref:
 
 def _as_text(fields: Fields, columns: Iterable[str]) -> dict[str, str]:
     """Nested values are flattened as a file's are, if one of the source's `columns` is a list."""
+    if {*map(type, fields), *map(type, fields.values())} == {str}:
+        return cast("dict[str, str]", dict(fields))
     for name, value in fields.items():
         if not isinstance(name, str):
             raise RecordError(f"the field name {name!r} is not text")

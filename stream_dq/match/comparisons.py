@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stream_dq.match.judging import Judge, judge_all
 from stream_dq.match.language import Compiler, Subject, located
 from stream_dq.match.pairs import PairColumns, Pairs
-from stream_dq.match.trained import Frequencies, Remembered
+from stream_dq.match.trained import Frequencies
 from stream_dq.match.values import Indexes, Mask
 from stream_dq.records import Profile
 from stream_dq.spec.matching import Comparison
@@ -107,7 +107,7 @@ class _Levelled(_CellJudge):
             (test, (first_row + at) * BANDS, bool(frequencies and comparison.levels[at].rarity))
             for at, test in enumerate([*tests, None])
         ]
-        self._band = Remembered(lambda v: band(frequencies.of(v)) if frequencies else 0).__getitem__
+        self._band = frequencies.converted(band) if frequencies else lambda _: 0
 
     def one(self, left: Profile, right: Profile) -> int:
         ours, theirs = self._value.of(left), self._value.of(right)

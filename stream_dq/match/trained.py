@@ -35,6 +35,15 @@ class Frequencies(Struct, frozen=True, omit_defaults=True):
     def of(self, value: str) -> float:
         return self.listed(value) or self.rare
 
+    def converted(self, convert: Callable[[float], Number]) -> Callable[[str], Number]:
+        """As `of`, with each frequency converted beforehand."""
+        by_hash = {key: convert(each) for key, each in self.hashed.items()}
+        in_clear = {value: convert(each) for value, each in self.values.items()}
+        rare = convert(self.rare)
+        if not by_hash:
+            return lambda value: in_clear.get(value, rare)
+        return lambda value: by_hash.get(_hash(value), in_clear.get(value, rare))
+
     def hidden(self) -> "Frequencies":
         hashed = {_hash(value): each for value, each in self.values.items()}
         return Frequencies(self.typical, self.rare, hashed=self.hashed | hashed)
