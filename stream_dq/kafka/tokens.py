@@ -43,20 +43,26 @@ class Tokens:
     def __init__(self, source: Callable[[], Token], extensions: dict[str, str]) -> None:
         self._source, self._extensions = source, extensions
         self._token, self._renew_at = Token("", 0), 0.0
+        self._failure: StreamDQError | None = None
         self._lock = Lock()
 
     def current(self) -> Token:
         with self._lock:
-            if time.time() >= min(self._renew_at, self._token.expires_at):
-                try:
-                    self._token = self._source()
-                    self._renew_at = (time.time() + self._token.expires_at) / 2
-                except StreamDQError as error:
-                    if time.time() >= self._token.expires_at:
-                        raise
-                    log.warning("Keeping the present token: %s", error)
-                    self._renew_at = time.time() + _RETRY_SECONDS
+            if time.time() >= self._renew_at:
+                self._renew()
+            if self._failure and time.time() >= self._token.expires_at:
+                raise self._failure.with_traceback(None)
             return self._token
+
+    def _renew(self) -> None:
+        """Clients reconnect many times a second, so a failure is not tried again at once."""
+        try:
+            self._token, self._failure = self._source(), None
+            self._renew_at = (time.time() + self._token.expires_at) / 2
+        except StreamDQError as error:
+            if self._token.text and not self._failure:
+                log.warning("The token cannot be renewed: %s", error)
+            self._failure, self._renew_at = error, time.time() + _RETRY_SECONDS
 
     def for_librdkafka(self, _: str) -> tuple[str, float, str, dict[str, str]]:
         return *self._current_or_refused(), "stream-dq", self._extensions
@@ -80,7 +86,7 @@ class Tokens:
         try:
             return self.current()
         except StreamDQError as error:
-            log.warning("Waiting: %s", error)
+            # Both clients take this as a failed connection, and try again.
             raise ConnectionError(str(error)) from None
 
 

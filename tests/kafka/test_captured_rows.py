@@ -53,6 +53,11 @@ def test_mongodbs_types_are_unwrapped():
     assert record.id == decode(key, deletion, using).id == decode(key, None, using).id == OID
 
 
+def test_a_tables_column_named_like_mongodbs_id_is_not_taken_for_the_id():
+    source, [record], _ = sample([message({"id": 7}, {"op": "c", "after": {"id": 7, "_id": OID}})])
+    assert (source.id_field, record.id) == ("", "7")
+
+
 def test_a_spec_that_reads_mongodbs_wrappers_keeps_its_values_and_ids():
     using = decoder('columns = { born = "dob.$date" }')
     change = decode(*mongo("c", {"dob": {"$date": "1961-07-30"}}), using)

@@ -8,7 +8,7 @@ from confluent_kafka import OFFSET_END, TopicPartition
 
 from stream_dq import Resolver
 from tests.kafka.people import person
-from tests.release.test_manual import blocks, run_shell
+from tests.release.test_manual import blocks, page_script, run_shell
 from tests.services.debezium import JSON_CONVERTER, ConnectServer, PostgresServer
 from tests.services.pipeline import Pipeline, read_committed, wait_for
 
@@ -81,15 +81,13 @@ def test_the_manuals_procedure(connect, brokers, redis_url, name, tmp_path):
     connect.capture(name, settings | {"name": name})
     wait_for_messages(brokers, f"{name}.public.accounts", 60)
     wait_for_messages(brokers, f"{name}.public.customers", 80)
-    script = "".join(blocks("docs/debezium.md", "sh"))
-    for written, ours in {
+    ours = {
         "127.0.0.1:9092": brokers,
         "redis://127.0.0.1:6379/0": redis_url,
         "--name people": f"--name {name}",
         "shop.": f"{name}.",
-    }.items():
-        assert written in script
-        script = script.replace(written, ours)
+    }
+    script = page_script("docs/debezium.md", ours)
 
     assert run_shell(f"{script}kill $(jobs -p)", tmp_path).count('"origins"') == 3
 

@@ -141,7 +141,9 @@ def test_a_worker_outlives_its_tokens_and_an_outage_of_their_provider(
     pipeline.settle()
 
     provider.failure = 503
-    worker.wait_for_log("Waiting: cannot get a token")
+    worker.wait_for_log("The token cannot be renewed")
+    asked = len(provider.requests)
+    wait_for(lambda: len(provider.requests) > asked + 2, "the last token to run out")
     pipeline.send(pairs([2]))
     provider.lifetime, provider.failure = 600, None
     pipeline.settle(120)

@@ -21,6 +21,15 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
+def page_script(page, replacements):
+    """A page's commands, with our own addresses and names."""
+    script = "".join(blocks(page, "sh"))
+    for written, ours in replacements.items():
+        assert written in script
+        script = script.replace(written, ours)
+    return script
+
+
 def run_shell(script, folder):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("STREAM_DQ_")}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -44,15 +53,13 @@ def run_shell(script, folder):
 
 
 def test_the_tutorial(tmp_path, name, brokers, redis_url):
-    script = "".join(blocks("docs/tutorial.md", "sh"))
-    for written, ours in {
+    ours = {
         "127.0.0.1:9092": brokers,
         "redis://127.0.0.1:6379/0": redis_url,
         "--name customers": f"--name {name}",
         "--port 8000": f"--port {free_port()}",
-    }.items():
-        assert written in script
-        script = script.replace(written, ours)
+    }
+    script = page_script("docs/tutorial.md", ours)
     output = run_shell(script, tmp_path)
     assert " 0 differences" in output
     assert output.count('"origins"') == 3

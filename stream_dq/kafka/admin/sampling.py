@@ -72,7 +72,8 @@ def sample_messages(
 ) -> TopicSample:
     rows = list(_some_rows(Decoder(name, Source(), registry), messages))
     bare = _columns([row for row in rows if row.from_connect and not row.has_schema])
-    source = Source(topic, id_field=_mongo_id_field(rows), epochs=_epochs(rows, bare))
+    is_mongo = _is_mongo(rows, messages, registry)
+    source = Source(topic, id_field="_id" if is_mongo else "", epochs=_epochs(rows, bare))
     inside = [f"{column}.*" for column, values in _columns(rows).items() if _are_objects(values)]
     decoder = Decoder(name, source, registry, paths=inside)
     keyed = [each if each.origin.key else _with_own_key(each) for each in messages]
@@ -138,8 +139,13 @@ def _columns(rows: Sequence[Row]) -> dict[str, list[Any]]:
     return columns
 
 
-def _mongo_id_field(rows: Sequence[Row]) -> str:
-    return "_id" if rows and all(row.from_debezium and "_id" in row.values for row in rows) else ""
+def _is_mongo(rows: Sequence[Row], messages: list[Received], registry: Registry) -> bool:
+    """Whether the keys hold the rows' `_id`. In a table, that may be a column like any other."""
+    if not rows or not all(row.from_debezium and "_id" in row.values for row in rows):
+        return False
+    decoder = Decoder(DEFAULT_SOURCE, Source(id_field="_id"), registry)
+    items = [(each.key, decoder.decode(each.origin)) for each in messages[:_ROWS_LOOKED_AT]]
+    return all(decoder.id_in_key(key) == item.id for key, item in items if isinstance(item, Change))
 
 
 def _epochs(rows: Sequence[Row], bare: Mapping[str, list[Any]]) -> dict[str, EpochUnit]:
