@@ -184,3 +184,16 @@ def test_a_worker_says_when_the_spec_no_longer_fits(make_pipeline, tmp_path):
     assert "records:b149" in pipeline.table("membership")
     assert worker.stop() == 0
     pipeline.start_worker().wait_for_log(r"holds 300 records")
+
+
+def test_the_metrics_name_a_common_value(make_pipeline, tmp_path):
+    pipeline, shop = make_pipeline(), "desk@larkspur-hardware.com"
+    rows = [json.dumps(fields | {"email": shop, "key": key}) for key, fields in pairs(range(40))]
+    (tmp_path / "feed.jsonl").write_text("\n".join(rows))
+    pipeline.run("load", tmp_path / "feed.jsonl", "--id", "key")
+    first = pipeline.start_worker()
+    pipeline.settle()
+    assert first.stop() == 0
+    worker = pipeline.start_worker().wait_until_ready()
+    assert worker.metric("stream_dq_common_values", field="email") == 1
+    assert worker.metric("stream_dq_common_value", field="email", value=shop) == 1
