@@ -117,8 +117,8 @@ def _print_summary(summary: "Summary", out: Path) -> None:
     if status.common_examples:
         named = ", ".join(f'{each.field} "{each.value}"' for each in status.common_examples[:3])
         warn(
-            f"{sum(status.common_values.values()):,} values were not counted as evidence, because "
-            f"many different entities hold them: such as {named}."
+            f"many different entities hold {named}, so no weight was given for that. "
+            f"Common values in all: {sum(status.common_values.values()):,}."
         )
     if rejected := counts.get("rejected"):
         warn(f"{rejected:,} records were rejected; {out / 'rejects.csv'} says why.")
