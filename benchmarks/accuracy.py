@@ -20,9 +20,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))  # So that it also runs as a 
 
 from benchmarks.variations import VARIATIONS, Row, write
 from stream_dq.files.reading import open_table
-from stream_dq.learn.evaluate import Score, evaluate_files, read_truth
 from stream_dq.records import Reject
 from stream_dq.reporting import Reporter, ignore
+from stream_dq.reports.evaluate import Score, evaluate_files, read_truth
 from stream_dq.runs.dedupe import dedupe
 
 MAIN_VARIATIONS = ("idle", "correlated", "cryptic", "split")

@@ -27,7 +27,7 @@ def evaluate(
 ) -> None:
     """Score clusters against a truth file."""
     from stream_dq.cli.display import console, print_json, print_table, warn
-    from stream_dq.learn.evaluate import evaluate_files
+    from stream_dq.reports.evaluate import evaluate_files
 
     result = evaluate_files(clusters, truth, warn, options)
     if as_json:

@@ -70,9 +70,9 @@ def investigate(
     """Profile the columns, patterns and words of a file or topic."""
     from stream_dq.cli.display import print_json, progress, tell, warn
     from stream_dq.cli.investigate_display import print_report
-    from stream_dq.learn.investigate.export import check_output, write_report
-    from stream_dq.learn.investigate.investigation import investigate_changes, investigate_file
-    from stream_dq.learn.investigate.request import Request
+    from stream_dq.reports.investigate.export import check_output, write_report
+    from stream_dq.reports.investigate.investigation import investigate_changes, investigate_file
+    from stream_dq.reports.investigate.request import Request
     from stream_dq.spec.loading import load_spec
 
     check_input(bool(file), topic, brokers, ids, options)

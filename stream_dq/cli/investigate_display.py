@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stream_dq.cli.display import console, print_table, printable
-from stream_dq.learn.investigate.report import (
+from stream_dq.reports.investigate.report import (
     ColumnReport,
     Frequency,
     InvestigationReport,
@@ -11,7 +11,7 @@ from stream_dq.learn.investigate.report import (
     TokenCount,
     WordReport,
 )
-from stream_dq.learn.investigate.request import Request
+from stream_dq.reports.investigate.request import Request
 
 BRIEF = 3
 PROBLEMS = 20

@@ -119,8 +119,8 @@ def train(
     from stream_dq.cli.learned_display import print_learned
     from stream_dq.files.changes import read_changes
     from stream_dq.files.ids import IdColumns
-    from stream_dq.learn.evaluate import read_truth
     from stream_dq.learn.infer import train_spec
+    from stream_dq.reports.evaluate import read_truth
     from stream_dq.spec.columns import ColumnReader
     from stream_dq.spec.loading import load_spec
     from stream_dq.spec.unknown import UnknownNames

@@ -17,7 +17,7 @@ from stream_dq.cli.options import (
 from stream_dq.files.options import UNSTATED, FileOptions
 
 if TYPE_CHECKING:
-    from stream_dq.learn.tune.report import TuningReport
+    from stream_dq.reports.tune.report import TuningReport
 
 commands = typer.Typer()
 
@@ -45,8 +45,8 @@ def tune(
 ) -> None:
     """Show what a spec's passes, cutoffs and weights do to records."""
     from stream_dq.cli.display import print_json, progress, tell, warn
-    from stream_dq.learn.tune.export import json_path, page_path, write_report
-    from stream_dq.learn.tune.tuning import tune
+    from stream_dq.reports.tune.export import json_path, page_path, write_report
+    from stream_dq.reports.tune.tuning import tune
     from stream_dq.spec.loading import load_spec
 
     loaded = load_spec(spec)

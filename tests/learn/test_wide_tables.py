@@ -8,10 +8,10 @@ from typer.testing import CliRunner
 from benchmarks.accuracy import labelled_rows
 from benchmarks.variations import VARIATIONS, as_changes
 from stream_dq.cli.main import app
-from stream_dq.learn.evaluate import evaluate
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.sample import write_workload
 from stream_dq.records import Change
+from stream_dq.reports.evaluate import evaluate
 from stream_dq.spec.loading import load_spec
 from tests.learn.catalogues import mistype, word
 from tests.match.rig import changes, resolve

@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 from stream_dq.files.changes import read_changes
-from stream_dq.learn.evaluate import evaluate, read_labels
 from stream_dq.learn.infer import infer_spec
 from stream_dq.match.presets import preset_matching
 from stream_dq.match.roles import matched_fields
+from stream_dq.reports.evaluate import evaluate, read_labels
 from stream_dq.spec.loading import parse_spec
 from tests.match.rig import Rig, fields, resolve
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from stream_dq.files.changes import read_changes
-from stream_dq.learn.evaluate import read_labels
 from stream_dq.learn.infer import infer_spec
 from stream_dq.records import Change
+from stream_dq.reports.evaluate import read_labels
 from tests.match.crowd import crowd
 from tests.match.rig import Rig, fields, resolve
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from stream_dq.learn.tune.tuning import tune
+from stream_dq.reports.tune.tuning import tune
 from stream_dq.runs.dedupe import dedupe
 from stream_dq.spec.loading import load_spec
 from tests.scenarios import crowds

@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 
 from stream_dq.cli.investigate import commands
 from stream_dq.errors import InputError
-from stream_dq.learn.investigate.characters import apply_mask
-from stream_dq.learn.investigate.investigation import investigate_file
-from stream_dq.learn.investigate.report import Blocking, Frequency, Pattern, percent
-from stream_dq.learn.investigate.request import Request
+from stream_dq.reports.investigate.characters import apply_mask
+from stream_dq.reports.investigate.investigation import investigate_file
+from stream_dq.reports.investigate.report import Blocking, Frequency, Pattern, percent
+from stream_dq.reports.investigate.request import Request
 from stream_dq.spec.loading import parse_spec
 from tests.services import program
 

@@ -5,9 +5,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 
 def render(template: str, **values: object) -> str:
-    """`template` is a path under `learn/`. Every value is escaped."""
+    """`template` is a path under `reports/`. Every value is escaped."""
     environment = Environment(
-        loader=PackageLoader("stream_dq.learn", ""),
+        loader=PackageLoader("stream_dq.reports", ""),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

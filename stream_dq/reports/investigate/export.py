@@ -7,14 +7,14 @@ from msgspec.structs import astuple
 
 from stream_dq.errors import InputError
 from stream_dq.files.writing import open_csv, open_text
-from stream_dq.learn.investigate.report import (
+from stream_dq.reports.investigate.report import (
     Blocking,
     ColumnReport,
     InvestigationReport,
     Pattern,
     TokenCount,
 )
-from stream_dq.learn.pages.rendering import as_json, render
+from stream_dq.reports.pages.rendering import as_json, render
 from stream_dq.standardize.words import SHAPE_CLASSES
 
 SUFFIXES = (".html", ".json", ".csv")

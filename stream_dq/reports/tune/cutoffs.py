@@ -7,12 +7,12 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from stream_dq.learn.evaluate import Score, score_of
 from stream_dq.learn.model.text_design import chance
-from stream_dq.learn.tune.report import CutoffTable, CutoffTrial
-from stream_dq.learn.tune.result import Result
-from stream_dq.learn.tune.truth import Truth
 from stream_dq.records import BIT
+from stream_dq.reports.evaluate import Score, score_of
+from stream_dq.reports.tune.report import CutoffTable, CutoffTrial
+from stream_dq.reports.tune.result import Result
+from stream_dq.reports.tune.truth import Truth
 from stream_dq.spec.matching import Matching, Pass
 from stream_dq.spec.model import Spec
 

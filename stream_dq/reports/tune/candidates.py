@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from stream_dq.engine.plan import MATCH
 from stream_dq.engine.stages.blocks import candidates_of
 from stream_dq.engine.stages.common import compared_profiles
-from stream_dq.learn.tune.report import FullBlock, KeyFigures
-from stream_dq.learn.tune.result import Result
 from stream_dq.match.matcher import Scores
+from stream_dq.reports.tune.report import FullBlock, KeyFigures
+from stream_dq.reports.tune.result import Result
 
 Codes = NDArray[np.int64]
 """Pairs, each as one number: `left * len(nodes) + right`."""

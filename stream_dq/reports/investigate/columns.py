@@ -4,8 +4,9 @@ import random
 from collections import Counter
 
 from stream_dq.learn.columns.types import guess_type
-from stream_dq.learn.investigate.characters import type_pattern
-from stream_dq.learn.investigate.report import (
+from stream_dq.records import fold_column
+from stream_dq.reports.investigate.characters import type_pattern
+from stream_dq.reports.investigate.report import (
     Blocking,
     ColumnReport,
     Frequency,
@@ -14,9 +15,8 @@ from stream_dq.learn.investigate.report import (
     left_out,
     percent,
 )
-from stream_dq.learn.investigate.request import Request
-from stream_dq.learn.investigate.tally import Tally, top_patterns
-from stream_dq.records import fold_column
+from stream_dq.reports.investigate.request import Request
+from stream_dq.reports.investigate.tally import Tally, top_patterns
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.base import PLACEHOLDER, FieldType

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from math import ceil, log10
 from typing import NamedTuple
 
-from stream_dq.learn.tune.report import Bin
+from stream_dq.reports.tune.report import Bin
 
 _BY_VERDICT = {"no_link": "no link", "clerical": "clerical", "match": "match"}
 _BY_TRUTH = {"different": "different entities", "unlabelled": "unlabelled", "same": "same entity"}

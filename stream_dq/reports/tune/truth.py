@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from stream_dq.errors import InputError
-from stream_dq.learn.evaluate import Evaluation, Key, evaluate
-from stream_dq.learn.tune.candidates import Candidates
-from stream_dq.learn.tune.report import Accuracy
-from stream_dq.learn.tune.result import Result
 from stream_dq.records import Ref, StoredRecord
+from stream_dq.reports.evaluate import Evaluation, Key, evaluate
+from stream_dq.reports.tune.candidates import Candidates
+from stream_dq.reports.tune.report import Accuracy
+from stream_dq.reports.tune.result import Result
 
 
 class Truth:

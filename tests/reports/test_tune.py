@@ -4,20 +4,20 @@ import subprocess
 from collections import Counter
 
 import pytest
+from tests.learn.test_investigate import Page
 from typer.testing import CliRunner
 
 from stream_dq.cli.tune import commands
 from stream_dq.engine.plan import Plan
 from stream_dq.errors import InputError
-from stream_dq.learn.evaluate import evaluate_files
 from stream_dq.learn.sample import write_workload
-from stream_dq.learn.tune.export import write_report
-from stream_dq.learn.tune.report import Figures, FullBlock, KeyFigures
-from stream_dq.learn.tune.tuning import tune
+from stream_dq.reports.evaluate import evaluate_files
+from stream_dq.reports.tune.export import write_report
+from stream_dq.reports.tune.report import Figures, FullBlock, KeyFigures
+from stream_dq.reports.tune.tuning import tune
 from stream_dq.runs.dedupe import dedupe
 from stream_dq.spec.loading import load_spec, parse_spec
 from tests.engine import worlds
-from tests.learn.test_investigate import Page
 from tests.scenarios.crowds import PEOPLE_SPEC
 from tests.scenarios.outputs import rows, write_rows
 from tests.services import program

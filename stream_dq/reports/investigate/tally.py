@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
-from stream_dq.learn.investigate.report import Pattern, percent
+from stream_dq.reports.investigate.report import Pattern, percent
 
 K = TypeVar("K", bound=Hashable)
 

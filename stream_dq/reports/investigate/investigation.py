@@ -11,13 +11,13 @@ from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import open_table
 from stream_dq.files.repeats import IdLog
 from stream_dq.files.table import Table
-from stream_dq.learn.investigate.characters import analyse_characters, parse_masks
-from stream_dq.learn.investigate.columns import profile_column
-from stream_dq.learn.investigate.report import InvestigationReport
-from stream_dq.learn.investigate.request import Request, parse_selection, pick_column
-from stream_dq.learn.investigate.words import analyse_words, check_rule_set, has_rules
 from stream_dq.records import DELETED_FIELD, Change, Reject, is_true
 from stream_dq.reporting import Advance, ignore
+from stream_dq.reports.investigate.characters import analyse_characters, parse_masks
+from stream_dq.reports.investigate.columns import profile_column
+from stream_dq.reports.investigate.report import InvestigationReport
+from stream_dq.reports.investigate.request import Request, parse_selection, pick_column
+from stream_dq.reports.investigate.words import analyse_words, check_rule_set, has_rules
 
 MAX_PROBLEMS = 1000
 _BATCH = 2000

@@ -10,8 +10,8 @@ from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.answers import inner_links
 from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.engine.stewardship.reviews import BETWEEN_CUTOFFS
-from stream_dq.learn.tune.report import ExampleRecord
 from stream_dq.records import StoredRecord, readable
+from stream_dq.reports.tune.report import ExampleRecord
 
 
 class Result:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from stream_dq.errors import InputError
-from stream_dq.learn.investigate.report import CharacterAnalysis
-from stream_dq.learn.investigate.request import Request
-from stream_dq.learn.investigate.tally import Tally, top_patterns
+from stream_dq.reports.investigate.report import CharacterAnalysis
+from stream_dq.reports.investigate.request import Request
+from stream_dq.reports.investigate.tally import Tally, top_patterns
 
 JOINER = " | "
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from stream_dq.learn.evaluate import Evaluation, Score
+from stream_dq.reports.evaluate import Evaluation, Score
 
 
 class Figures(Struct):

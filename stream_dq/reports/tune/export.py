@@ -5,9 +5,9 @@ from pathlib import Path
 
 from stream_dq.errors import InputError
 from stream_dq.files.writing import open_text
-from stream_dq.learn.pages.rendering import as_json, render
-from stream_dq.learn.tune.charts import Chart
-from stream_dq.learn.tune.report import TuningReport
+from stream_dq.reports.pages.rendering import as_json, render
+from stream_dq.reports.tune.charts import Chart
+from stream_dq.reports.tune.report import TuningReport
 
 
 def json_path(page: Path) -> Path:

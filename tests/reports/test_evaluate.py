@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from stream_dq.cli.evaluate import commands
 from stream_dq.errors import InputError
-from stream_dq.learn.evaluate import Score, evaluate, evaluate_files
+from stream_dq.reports.evaluate import Score, evaluate, evaluate_files
 
 CLUSTERS = "source,id,cluster_id\na,1,x\na,2,x\nb,3,x\nb,4,y\n"
 

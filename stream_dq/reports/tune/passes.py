@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_dq.engine.plan import VERDICTS
-from stream_dq.learn.tune.candidates import Candidates
-from stream_dq.learn.tune.report import Bin, Cutoff, Figures, PassReport, SamplePair, Share
-from stream_dq.learn.tune.result import Result
-from stream_dq.learn.tune.truth import Truth
 from stream_dq.match.matcher import CLERICAL, MATCH, NO_LINK
 from stream_dq.match.passes import DEFAULT_POINTS, POINTS_PER_BIT
 from stream_dq.records import BIT
+from stream_dq.reports.tune.candidates import Candidates
+from stream_dq.reports.tune.report import Bin, Cutoff, Figures, PassReport, SamplePair, Share
+from stream_dq.reports.tune.result import Result
+from stream_dq.reports.tune.truth import Truth
 from stream_dq.spec.matching import Matching, Pass
 
 SAMPLE_PAIRS = 4

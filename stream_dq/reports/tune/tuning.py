@@ -13,26 +13,26 @@ from stream_dq.files.changes import read_changes
 from stream_dq.files.columns import check_columns
 from stream_dq.files.ids import IdColumns
 from stream_dq.files.options import UNSTATED, FileOptions
-from stream_dq.learn.evaluate import read_truth
 from stream_dq.learn.reservoir import draw_sample
-from stream_dq.learn.tune.candidates import Candidates
-from stream_dq.learn.tune.cutoffs import try_cutoffs
-from stream_dq.learn.tune.passes import PassWeights
-from stream_dq.learn.tune.report import (
-    FieldWeights,
-    Figures,
-    LargeCluster,
-    LevelWeight,
-    TuningReport,
-)
-from stream_dq.learn.tune.result import Result
-from stream_dq.learn.tune.truth import Truth
 from stream_dq.match.matcher import Matcher
 from stream_dq.match.plan import complete
 from stream_dq.match.trained import read_trained
 from stream_dq.match.weights import level_bits
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Advance, Warn, ignore
+from stream_dq.reports.evaluate import read_truth
+from stream_dq.reports.tune.candidates import Candidates
+from stream_dq.reports.tune.cutoffs import try_cutoffs
+from stream_dq.reports.tune.passes import PassWeights
+from stream_dq.reports.tune.report import (
+    FieldWeights,
+    Figures,
+    LargeCluster,
+    LevelWeight,
+    TuningReport,
+)
+from stream_dq.reports.tune.result import Result
+from stream_dq.reports.tune.truth import Truth
 from stream_dq.spec.model import Spec
 from stream_dq.spec.unknown import UnknownNames
 

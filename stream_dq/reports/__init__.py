@@ -1,0 +1,1 @@
+"""Reports on data and results: investigate, tune and evaluate."""
