@@ -1,1 +1,1 @@
-"""Learning from data: investigate, infer a spec, train, tune, evaluate."""
+"""Learning from data: inferring a spec, and training it."""

@@ -4,7 +4,6 @@ import subprocess
 from collections import Counter
 
 import pytest
-from tests.learn.test_investigate import Page
 from typer.testing import CliRunner
 
 from stream_dq.cli.tune import commands
@@ -18,6 +17,7 @@ from stream_dq.reports.tune.tuning import tune
 from stream_dq.runs.dedupe import dedupe
 from stream_dq.spec.loading import load_spec, parse_spec
 from tests.engine import worlds
+from tests.reports.test_investigate import Page
 from tests.scenarios.crowds import PEOPLE_SPEC
 from tests.scenarios.outputs import rows, write_rows
 from tests.services import program
