@@ -1,6 +1,7 @@
 """The `init` and `train` commands."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,6 @@ import typer
 
 from stream_dq.cli.options import (
     DuplicateFree,
-    Files,
     Ids,
     Name,
     OptionalBrokers,
@@ -106,17 +106,22 @@ def init(
 @commands.command()
 @reads_files
 def train(
-    files: Files,
     spec: SpecPath,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(help='Files of records; "-" is standard input. Default: those of --state.'),
+    ] = None,
     truth: OptionalTruthPath = None,
     state: OptionalStateUrl = None,
     name: Name = None,
     ids: Ids = None,
     options: FileOptions = UNSTATED,
 ) -> None:
-    """Fit a spec's weights to records. A truth file and a state's decisions may help."""
+    """Fit a spec's weights to files or a state. A truth file and a state's decisions may help."""
     from stream_dq.cli.display import file_warnings, say, warn
     from stream_dq.cli.learned_display import print_learned
+    from stream_dq.engine.engine import Engine
+    from stream_dq.engine.queries.records import stored_changes
     from stream_dq.files.changes import read_changes
     from stream_dq.files.ids import IdColumns
     from stream_dq.learn.infer import train_spec
@@ -125,23 +130,29 @@ def train(
     from stream_dq.spec.loading import load_spec
     from stream_dq.spec.unknown import UnknownNames
 
+    if not files and not state:
+        raise typer.BadParameter("give files of records, or --state to learn from its records.")
+    if not files and (ids or options != UNSTATED):
+        raise typer.BadParameter("--id and the options that say how a file was saved need files.")
     loaded = load_spec(spec, untrained=True)
-    decisions = []
-    if state:
-        from stream_dq.engine.engine import Engine
-
-        with Engine.open(None, state, name) as engine:
-            decisions = list(engine.labelled_pairs())
     labels = read_truth(truth, warn) if truth else None
-    named = IdColumns(ids or ())
-    tell = file_warnings()
+    named, tell = IdColumns(ids or ()), file_warnings()
     check = UnknownNames(ColumnReader(loaded), tell).check
-    changes = _changes(
-        read_changes(
-            files, sources=loaded.sources, ids=named, options=options, on_warning=tell, check=check
-        )
-    )
-    written, learned = train_spec(changes, spec, truth=labels, decisions=decisions)
+    with Engine.open(None, state, name) if state else nullcontext() as engine:
+        items: Iterable[Change | Reject]
+        if engine and not files:
+            items = stored_changes(engine.plan, engine.store)
+        else:
+            items = read_changes(
+                files or [],
+                sources=loaded.sources,
+                ids=named,
+                options=options,
+                on_warning=tell,
+                check=check,
+            )
+        decisions = engine.labelled_pairs() if engine else []
+        written, learned = train_spec(_changes(items), spec, truth=labels, decisions=decisions)
     print_learned(learned)
     for warning in learned.warnings:
         warn(warning)

@@ -23,17 +23,27 @@ RecordName = Annotated[str, typer.Argument(help="SOURCE:ID, or the id alone if t
 
 
 @commands.command()
-def export(state: StateUrl, out: OutFolder, name: Name = None) -> None:
+def export(
+    state: StateUrl,
+    out: OutFolder,
+    name: Name = None,
+    records: Annotated[
+        bool, typer.Option("--records", help="Also write the records, as records.jsonl.")
+    ] = False,
+) -> None:
     """Write a state's clusters, golden records and pairs as CSV."""
     from stream_dq.cli.display import progress, say, warn
     from stream_dq.engine.engine import Engine
     from stream_dq.files.writing import output_folder
-    from stream_dq.runs.export import export
+    from stream_dq.runs.export import export, export_records
 
     with Engine.open(None, state, name) as engine, output_folder(out, warn):
         position, status = engine.store.position(), engine.status()
         with progress("Writing", status.clusters) as advance:
             export(engine, out, advance)
+        if records:
+            with progress("Writing records", None):
+                export_records(engine, out / "records.jsonl", warn)
         if engine.store.position() != position:
             warn("the state changed meanwhile, so a record that moved may be missing or repeated.")
     say(f"Wrote {status.records:,} records in {status.clusters:,} clusters to {out}.")

@@ -6,6 +6,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.queries.records import stored_changes
 from stream_dq.engine.queries.summaries import summarize_sources
 from stream_dq.errors import InputError, SpecError
 from stream_dq.learn.columns.layout import infer_layout
@@ -111,10 +113,36 @@ def train_spec(
 ) -> tuple[Path, Learned]:
     """Fit the spec at `path` again. Gives the file of numbers that it wrote, and a report."""
     spec = load_spec(path, untrained=True)
-    target = path.parent / (spec.match.trained or f"{path.stem}.trained.json")
+    trained, learned = retrain(spec, changes, truth, decisions)
+    target = path.parent / spec.match.trained
+    if trained is not spec:
+        _write(target, trained.files[spec.match.trained])
+    return target, learned
+
+
+def train_on_state(engine: Engine) -> tuple[Spec, Learned]:
+    """The state's spec, fitted to a bounded sample of its records and to its decisions.
+
+    Nothing is written: `rebuild` moves the state to the spec that this gives.
+    """
+    spec = engine.spec
     if not spec.match.trained:
+        spec = replace(spec, match=replace(spec.match, trained=f"{spec.name}.trained.json"))
+    changes = stored_changes(engine.plan, engine.store)
+    return retrain(spec, changes, decisions=engine.labelled_pairs())
+
+
+def retrain(
+    spec: Spec,
+    changes: Iterable[Change],
+    truth: Mapping[tuple[str, str], str] | None = None,
+    decisions: Sequence[Decision] = (),
+) -> tuple[Spec, Learned]:
+    """The spec with new trained numbers among its files, or itself if the records are too few."""
+    if not spec.match.trained:
+        name = f"{Path(spec.path or spec.name).stem}.trained.json"
         raise SpecError(
-            f'{path} names no file to train into. Add trained = "{target.name}" under [match].'
+            f'{spec.path} names no file to train into. Add trained = "{name}" under [match].'
         )
     Matcher(replace(spec, match=replace(spec.match, trained="")))
     sample = draw_sample(changes)
@@ -127,9 +155,9 @@ def train_spec(
         outcome = Training(spec, sample, start, truth, decisions).outcome
     if not outcome.fitted and (earlier.frequencies or earlier.grams):
         kept = "there is too little data to train on, so the earlier numbers are kept."
-        return target, Learned([], Quality(), [kept], [])
-    _write(target, _trained_text(outcome.trained, spec, sample))
-    return target, report_of_training(outcome)
+        return spec, Learned([], Quality(), [kept], [])
+    numbers = {spec.match.trained: _trained_text(outcome.trained, spec, sample)}
+    return replace(spec, files=spec.files | numbers), report_of_training(outcome)
 
 
 def _with_feed(source: Source, feed: Source, fields: Mapping[str, Field]) -> Source:

@@ -1,4 +1,4 @@
-"""Writes a state's result as CSV files."""
+"""Writes a state's result as CSV files, and its records."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,12 +13,13 @@ from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.answers import inner_links
 from stream_dq.engine.queries.finding import scan_clusters
+from stream_dq.engine.queries.records import stored_changes
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.events import RejectEvent
-from stream_dq.files.writing import open_csv
+from stream_dq.files.writing import open_csv, open_text
 from stream_dq.records import BIT, StoredRecord
-from stream_dq.reporting import Advance, ignore
+from stream_dq.reporting import Advance, Warn, ignore
 from stream_dq.runs.reference_outputs import export_reference_outputs
 
 Row = Sequence[object]
@@ -72,6 +73,22 @@ def export(
         rejected.write_rows(map(_reject_row, rejects))
     if plan.spec.reference:
         export_reference_outputs(engine, plan.spec.reference, folder)
+
+
+def export_records(engine: Engine, path: Path, warn: Warn) -> None:
+    """As JSON Lines that `dedupe` and `train` read. CSV would need every column known at first."""
+    renamed: dict[str, str] = {}
+    with open_text(path) as stream:
+        for change in stored_changes(engine.plan, engine.store):
+            row = {"source": change.source, "id": change.id}
+            for name, value in change.fields.items():
+                if (special := name.casefold()) not in ("source", "id"):
+                    row[name] = value
+                elif value != row[special]:
+                    row[renamed.setdefault(name, f"record_{name}")] = value
+            stream.write(f"{json.encode(row).decode()}\n")
+    for name, written in renamed.items():
+        warn(f'{path.name} has the field "{name}" as "{written}", since that name is taken.')
 
 
 def _golden_header(plan: Plan) -> list[str]:
