@@ -1,6 +1,6 @@
 """The expression language: conditions such as `surname == "Harlan" and size > 2`.
 
-Python's parser reads the text, but Python never runs it. Each kind of node that `_Compiler` knows
+Python's parser reads the text, but Python never runs it. Each kind of node that `Compiler` knows
 becomes a closure over text, numbers and truth values; any other node is refused.
 """
 
@@ -25,8 +25,8 @@ MAX_LENGTH = 2000
 MAX_DEPTH = 30
 
 Values = Mapping[str, str | int]
-_Run = Callable[[Values], Any]
-_BARE_DATE = r"\d{4}-\d\d?-\d\d?|\d\d?/\d\d?/\d{4}"
+Run = Callable[[Values], Any]
+_BARE_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
 _TOO_DEEP = f"the expression is nested more than {MAX_DEPTH} deep. Simplify it."
 
 
@@ -38,7 +38,9 @@ class Expression:
     """A condition over named values, checked in full when it is made."""
 
     def __init__(self, text: str, names: Iterable[str]) -> None:
-        compiler = _Compiler(text, names)
+        self._compile(Compiler(text, names), text)
+
+    def _compile(self, compiler: "Compiler", text: str) -> None:
         self._run = compiler.expect("a condition", parse(text))
         self.names = frozenset(compiler.used)
         """The names that it reads."""
@@ -69,6 +71,7 @@ def parse(text: str) -> ast.expr:
     try:
         tree = ast.parse(_one_line(text), mode="eval").body
     except (SyntaxError, ValueError) as error:
+        _refuse_unquoted(text)
         raise ExpressionError(
             f"cannot read the expression: {getattr(error, 'msg', error)}. Compare with ==, join "
             'with lower-case "and" and "or", and put text and dates in straight quotes.'
@@ -83,6 +86,19 @@ def parse(text: str) -> ast.expr:
     return tree
 
 
+def _refuse_unquoted(text: str) -> None:
+    """Python's own words for a date or a postcode without quotes are about octal numbers."""
+    bare = re.sub(r"""(["']).*?\1""", " ", text)
+    if found := re.search(rf"\b(?:{_BARE_DATE})\b", bare):
+        raise _bare_date(found[0])
+    if found := re.search(r"(?<![\w.])0\d+\b", bare):
+        raise ExpressionError(f'`{found[0]}` starts with a zero. Write it as "{found[0]}".')
+
+
+def _bare_date(written: str) -> ExpressionError:
+    return ExpressionError(f'`{written}` looks like a date. Write it in quotes, as "YYYY-MM-DD".')
+
+
 def _one_line(text: str) -> str:
     """Continue each line, where joining them would let a comment swallow the rest."""
     return re.sub(r"\r?\n", r" \\\n", text.strip())
@@ -90,16 +106,16 @@ def _one_line(text: str) -> str:
 
 class _Term(NamedTuple):
     kind: Kind
-    run: _Run
+    run: Run
 
 
-class _Compiler:
+class Compiler:
     def __init__(self, text: str, names: Iterable[str]) -> None:
         self._source = _one_line(text)
         self._names = list(names)
         self.used: set[str] = set()
 
-    def expect(self, kind: Kind, node: ast.expr) -> _Run:
+    def expect(self, kind: Kind, node: ast.expr) -> Run:
         """A column's text may stand for a number, or for the condition that it is not blank."""
         found, run = self._term(node)
         if found == kind:
@@ -144,15 +160,17 @@ class _Compiler:
         )
 
     def _name(self, written: str) -> _Term:
+        self.used.add(name := self._resolve(written))
+        return _Term("text", lambda values: str(values.get(name, "")))
+
+    def _resolve(self, written: str) -> str:
         alike = [name for name in self._names if fold_column(name) == fold_column(written)]
         if written not in alike and len(alike) != 1:
             raise ExpressionError(
                 f'"{written}" is not a name that this expression can read (text needs quotes). '
                 + did_you_mean(written, alike or self._names)
             )
-        name = written if written in alike else alike[0]
-        self.used.add(name)
-        return _Term("text", lambda values: str(values.get(name, "")))
+        return written if written in alike else alike[0]
 
     def _call(self, name: str, arguments: list[ast.expr]) -> _Term:
         if name not in FUNCTIONS:
@@ -165,14 +183,12 @@ class _Compiler:
 
     def _arithmetic(self, node: ast.BinOp) -> _Term:
         if re.fullmatch(_BARE_DATE, self._written(node)):
-            raise ExpressionError(
-                f'`{self._written(node)}` looks like a date. Write it as "YYYY-MM-DD".'
-            )
+            raise _bare_date(self._written(node))
         apply = ARITHMETIC[type(node.op)]
         left, right = self.expect("a number", node.left), self.expect("a number", node.right)
         return _Term("a number", lambda values: apply(left(values), right(values)))
 
-    def _comparison(self, first: ast.expr, operator: ast.cmpop, second: ast.expr) -> _Run:
+    def _comparison(self, first: ast.expr, operator: ast.cmpop, second: ast.expr) -> Run:
         if isinstance(operator, ast.In | ast.NotIn):
             contains, wanted = self._containment(first, second), isinstance(operator, ast.In)
             return lambda values: contains(values) == wanted
@@ -182,14 +198,14 @@ class _Compiler:
         left, right = self._operand(first), self._operand(second)
         return lambda values: compare(left(values), right(values))
 
-    def _containment(self, part: ast.expr, whole: ast.expr) -> _Run:
+    def _containment(self, part: ast.expr, whole: ast.expr) -> Run:
         if isinstance(whole, ast.List | ast.Tuple):
             item, options = self._operand(part), [self._operand(each) for each in whole.elts]
             return lambda values: any(equal(item(values), option(values)) for option in options)
         needle, text = self.expect("text", part), self.expect("text", whole)
         return lambda values: needle(values) in text(values)
 
-    def _operand(self, node: ast.expr) -> _Run:
+    def _operand(self, node: ast.expr) -> Run:
         kind, run = self._term(node)
         if kind == "a condition":
             raise ExpressionError(

@@ -11,6 +11,20 @@ def name_roots(given: str) -> frozenset[str]:
     return _roots().get(name) or frozenset([name] if name else [])
 
 
+def nicknames_of(formal: str) -> frozenset[str]:
+    """The names that may stand for `formal`, in upper case."""
+    return frozenset(_nicknames().get(fold(formal), ()))
+
+
+@cache
+def _nicknames() -> dict[str, list[str]]:
+    nicknames: dict[str, list[str]] = {}
+    for nickname, roots in _roots().items():
+        for root in roots:
+            nicknames.setdefault(root, []).append(nickname)
+    return nicknames
+
+
 @cache
 def _roots() -> dict[str, frozenset[str]]:
     from nicknames import NickNamer

@@ -1,66 +1,111 @@
-"""What the overview shows: throughput, lag and the weights of stored links."""
+"""What the overview shows of a state over time: its counts, throughput and lag."""
 
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Mapping
-from functools import partial
+from datetime import UTC, datetime
 from itertools import pairwise
+from threading import Lock
 from typing import NamedTuple
 
-from stream_dq.engine.queries.sampling import sample_clusters
-from stream_dq.engine.queries.status import Status, read_status
+from stream_dq.engine.queries.status import OUTCOMES, Status, read_status
 from stream_dq.errors import StreamDQError
-from stream_dq.records import BIT
 from stream_dq.spec.model import Spec
 from stream_dq.store.base import Store, Table
 
 SAMPLE_SECONDS = 5
-SAMPLES_KEPT = 120
-CLUSTERS_SAMPLED = 3_000
-LARGE_TABLE = 20_000
+MINUTES_SHOWN = 10
+BARS_A_MINUTE = 2
+QUICK_SECONDS = 0.02
+"""The processor time that a request may spend on counting."""
+_COUNTED: tuple[Table, ...] = ("clusters", "reviews", "overflows")
 
 HeldOffsets = Callable[[Spec], Mapping[tuple[str, int], range]]
 """Asks Kafka which offsets each of a spec's input partitions holds."""
 
 
-class Activity:
-    """The state's counts over time.
+class Tally(NamedTuple):
+    """Counts that were taken together, so that one may be subtracted from another."""
 
-    SQLite reads a whole table to count it. So a request counts only a small table, and for a large
-    one takes the last count that was made in the background.
-    """
+    records: int
+    rows: dict[Table, int]
+    position: int
+    when: datetime
+    seconds: float
+
+    @property
+    def duplicates(self) -> int:
+        # A commit can fall between the two counts.
+        return max(self.records - self.rows["clusters"], 0)
+
+
+class Throughput(NamedTuple):
+    bars: list[float]
+    """Records a minute, oldest first."""
+    last_minute: int
+    last_arrival: datetime | None
+    watched_since: datetime
+
+
+class Activity:
+    """SQLite reads a whole table to count it. Where that is slow, the background does it."""
 
     def __init__(self, name: str, store: Store) -> None:
         self._name, self._store = name, store
-        self._samples: deque[tuple[float, int]] = deque(maxlen=SAMPLES_KEPT + 1)
-        self._counts: dict[Table, int] = {}
-        self._counted_at, self._rest_until = store.position(), 0.0
-        self.status(store)
+        self._samples = deque([self._sample()], MINUTES_SHOWN * 60 // SAMPLE_SECONDS + 2)
+        self._started = datetime.now(UTC)
+        self._last_arrival: datetime | None = None
+        self._tally: Tally | None = None
+        self._first_count = Lock()
+        self._rest_until = 0.0
+
+    def tally(self, store: Store) -> Tally:
+        with self._first_count:
+            tally = self._tally = self._tally or _count(store)
+        if tally.seconds <= QUICK_SECONDS and tally.position != store.position():
+            tally = self._tally = _count(store)
+        return tally
 
     def count(self, store: Store, table: Table) -> int:
-        if self._counts.get(table, 0) <= LARGE_TABLE:
-            self._counts[table] = store.count(table)
-        return self._counts[table]
+        return self.tally(store).rows[table] if table in _COUNTED else store.count(table)
 
     def status(self, store: Store) -> Status:
-        return read_status(self._name, store, partial(self.count, store))
+        rows = self.tally(store).rows
+        return read_status(
+            self._name, store, lambda table: rows[table] if table in rows else store.count(table)
+        )
 
     def step(self) -> bool:
-        handled = sum(self.status(self._store).counters.values())
-        start, position = time.monotonic(), self._store.position()
+        start, handled = self._sample()
+        if handled > self._samples[-1][1]:
+            self._last_arrival = datetime.now(UTC)
         self._samples.append((start, handled))
-        if position != self._counted_at and start >= self._rest_until:
-            self._counts = {table: self._store.count(table) for table in list(self._counts)}
+        if start >= self._rest_until and self.tally(self._store).position != self._store.position():
+            self._tally = _count(self._store)
             # Counting takes at most a tenth of the time.
-            self._counted_at, self._rest_until = position, start + 10 * (time.monotonic() - start)
+            self._rest_until = start + 10 * (time.monotonic() - start)
         return False
 
-    def rates(self) -> list[float]:
-        """Records a second between each two samples, oldest first."""
-        return [
-            max(after - before, 0) / (end - start)
-            for (start, before), (end, after) in pairwise(self._samples.copy())
-        ]
+    def throughput(self) -> Throughput:
+        samples, bars = self._samples.copy(), [0] * MINUTES_SHOWN * BARS_A_MINUTE
+        for (start, before), (end, after) in pairwise(samples):
+            age = int((samples[-1][0] - (start + end) / 2) * BARS_A_MINUTE / 60)
+            if age < len(bars):
+                bars[-1 - age] += max(after - before, 0)
+        rates = [float(records * BARS_A_MINUTE) for records in bars]
+        return Throughput(rates, sum(bars[-BARS_A_MINUTE:]), self._last_arrival, self._started)
+
+    def _sample(self) -> tuple[float, int]:
+        counters = self._store.counters()
+        return time.monotonic(), sum(counters.get(outcome, 0) for outcome in OUTCOMES)
+
+
+def _count(store: Store) -> Tally:
+    start, when, position = time.thread_time(), datetime.now(UTC), store.position()
+    counters = store.counters()
+    rows = {table: store.count(table) for table in _COUNTED}
+    records = counters.get("inserted", 0) - counters.get("deleted", 0)
+    return Tally(records, rows, position, when, time.thread_time() - start)
 
 
 class Lag:
@@ -87,34 +132,3 @@ class Lag:
             partition: max(held.stop - applied.get(partition, held.start), 0)
             for partition, held in sorted(self._held.items())
         }
-
-
-class ActivityBin(NamedTuple):
-    low: int
-    matches: int
-    clericals: int
-
-
-class Histogram(NamedTuple):
-    bins: list[ActivityBin]
-    width: int
-    """Of a bin, in bits."""
-    clusters: int
-    """How many were read."""
-
-
-def weight_histogram(store: Store, cluster_count: int) -> Histogram:
-    clusters = sample_clusters(store, cluster_count, CLUSTERS_SAMPLED)
-    weights = []
-    for cluster in clusters:
-        inside = {node.id for node in cluster.nodes}
-        # A link between two clusters is stored in both, so its left end counts it.
-        weights += [(k.weight // BIT, k.is_match) for k in cluster.links if k.left in inside]
-    if not weights:
-        return Histogram([], 1, len(clusters))
-    low, high = min(weights)[0], max(weights)[0]
-    width = (high - low) // 50 + 1
-    counts = Counter((bits // width, is_match) for bits, is_match in weights)
-    places = range(low // width, high // width + 1)
-    bins = [ActivityBin(at * width, counts[at, True], counts[at, False]) for at in places]
-    return Histogram(bins, width, len(clusters))

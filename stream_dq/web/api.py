@@ -5,6 +5,8 @@ from msgspec.structs import asdict, replace
 from stream_dq.engine import views
 from stream_dq.engine.commit.rows import REVIEWS
 from stream_dq.engine.queries.status import Status
+from stream_dq.engine.stewardship.decisions import decide as make_decision
+from stream_dq.engine.stewardship.previews import Preview, preview_decision
 from stream_dq.errors import InputError
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
@@ -25,7 +27,7 @@ _RECORD, _RECORD_BY_QUERY = "/api/records/{source}/{id}", "/api/record"
 @routes.add("GET", _RECORD)
 def get_record(ask: Ask, query: shapes.RecordQuery) -> views.Record:
     """Get a record, as received and as standardized."""
-    if record := ask.site.resolver.get(query.source, query.id):
+    if record := ask.site.record(Ref(query.source, query.id)):
         return record
     raise RefusedError(404, f"there is no record {query.id!r} in the source {query.source!r}.")
 
@@ -38,8 +40,8 @@ def upsert(ask: Ask, query: shapes.RecordQuery, body: shapes.Fields) -> shapes.U
     The body is an object of fields, which may be nested if the spec reads lists. The answer is
     null if the record stays deleted.
     """
-    cluster = ask.site.resolver.upsert(query.source, query.id, body)
-    warnings = ask.site.resolver.warnings_for(body, source=query.source)
+    cluster = ask.site.writer.upsert(query.source, query.id, body)
+    warnings = ask.site.writer.warnings_for(body, source=query.source)
     return shapes.Upserted(**asdict(page_of(cluster)), warnings=warnings) if cluster else None
 
 
@@ -47,7 +49,7 @@ def upsert(ask: Ask, query: shapes.RecordQuery, body: shapes.Fields) -> shapes.U
 @routes.add("DELETE", _RECORD, writes=True)
 def delete(ask: Ask, query: shapes.DeleteQuery) -> shapes.Deletion:
     """Delete a record, and get what remains of its cluster."""
-    resolver = ask.site.resolver
+    resolver = ask.site.writer
     record = resolver.get(query.source, query.id)
     deleted = resolver.delete(query.source, query.id, version=query.version or None)
     cluster = resolver.cluster(record.cluster_id) if record else None
@@ -76,12 +78,13 @@ def search(ask: Ask, query: shapes.SearchQuery, body: shapes.Fields) -> shapes.M
     return shapes.Matches(matches, ask.site.resolver.warnings_for(body, source=query.source))
 
 
-@routes.add("GET", "/api/golden")
+@routes.add("GET", "/api/golden", scans=True)
 def find_golden(ask: Ask, query: GoldenQuery) -> GoldenPage:
     """Search golden records by fuzzy text, a filter or both.
 
     While "next_cursor" is not empty, send it as "cursor" with the same query to go on. With
-    "sort", each answer holds the best of all that were scanned so far.
+    "sort", each answer holds the best of all that were scanned so far, and the last has a
+    "next_page" to send as "cursor" if more hits follow in that order.
     """
     return ask.site.find_golden(query)
 
@@ -122,7 +125,7 @@ def decide(ask: Ask, body: shapes.DecisionRequest) -> DecisionEvent:
 
     It is refused with 409 if it contradicts an earlier one, or if a cluster in "revisions" changed.
     """
-    return ask.site.resolver.decide(
+    return ask.site.writer.decide(
         body.kind,
         body.records,
         who=ask.visitor.sign(body.who),
@@ -131,6 +134,16 @@ def decide(ask: Ask, body: shapes.DecisionRequest) -> DecisionEvent:
         whole_clusters=body.whole_clusters,
         revisions=body.revisions,
     )
+
+
+@routes.add("POST", "/api/preview", writes=True)
+def preview(ask: Ask, body: shapes.DecisionRequest) -> Preview:
+    """See what a decision would do, without making it.
+
+    It takes the body of a decision, and is refused where that would be.
+    """
+    asked = asdict(replace(body, who=ask.visitor.sign(body.who)))
+    return preview_decision(ask.site.writer._engine, lambda engine: make_decision(engine, **asked))
 
 
 @routes.add("GET", "/api/decisions/{decision_id}")
@@ -148,7 +161,7 @@ def undo(
 ) -> DecisionEvent:
     """Undo a decision. It stays in the log, with who undid it and when."""
     get_decision(ask, query)
-    return ask.site.resolver.undo(query.decision_id, who=ask.visitor.sign(body.who if body else ""))
+    return ask.site.writer.undo(query.decision_id, who=ask.visitor.sign(body.who if body else ""))
 
 
 @routes.add("GET", "/api/status")
@@ -158,7 +171,7 @@ def status(ask: Ask) -> Status:
 
 
 def require_cluster(ask: Ask, cluster_id: str) -> views.Cluster:
-    if cluster := ask.site.resolver.cluster(cluster_id):
+    if cluster := ask.site.cluster(cluster_id):
         return cluster
     raise RefusedError(404, f"there is no cluster {cluster_id!r}, or all its records were deleted.")
 

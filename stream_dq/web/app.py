@@ -12,7 +12,7 @@ from stream_dq.events import encode
 from stream_dq.web import api
 from stream_dq.web.access import COOKIE, Access, RefusedError, check_same_site
 from stream_dq.web.openapi import openapi
-from stream_dq.web.pages import clusters, decisions, overview, pairs, search
+from stream_dq.web.pages import clusters, decisions, overview, pairs, previews, search
 from stream_dq.web.pages.rendering import (
     Page,
     Redirect,
@@ -36,7 +36,7 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_STATIC = {"app.css": "text/css", "app.js": "text/javascript"}
+_STATIC = {"css": "text/css", "js": "text/javascript"}
 _TOO_LARGE = f"a request's body can have at most {MAX_BODY_BYTES:,} bytes."
 _ROUTER_MESSAGES = {
     404: "there is nothing at this address.",
@@ -57,8 +57,12 @@ class App:
             return response
 
         compile_templates()
-        app = web.Application(middlewares=[guard], client_max_size=MAX_BODY_BYTES)
-        for module in (api, overview, search, clusters, pairs, decisions):
+        # A URL can hold a filter or a note of 2,000 characters, at up to twelve bytes for each.
+        limits = {"max_line_size": 1 << 15, "max_field_size": 1 << 15}
+        app = web.Application(
+            middlewares=[guard], client_max_size=MAX_BODY_BYTES, handler_args=limits
+        )
+        for module in (api, overview, search, clusters, pairs, decisions, previews):
             for endpoint in module.routes:
                 path = endpoint.path.replace("{source}/{id}", r"{source:[^/]+}/{id:[\s\S]+}")
                 app.add_routes([web.route(endpoint.method, path, self._handler(endpoint))])
@@ -67,9 +71,9 @@ class App:
         app.router.add_post("/sign-out", self._sign_out)
         app.router.add_get("/health", _constant(b"ok\n", "text/plain"))
         app.router.add_get("/openapi.json", _constant(encode(openapi()), "application/json"))
-        for name, kind in _STATIC.items():
-            content = (files("stream_dq.web") / "static" / name).read_bytes()
-            app.router.add_get(f"/static/{name}", _constant(content, kind))
+        for file in (files("stream_dq.web") / "static").iterdir():
+            if kind := _STATIC.get(file.name.rpartition(".")[2]):
+                app.router.add_get(f"/static/{file.name}", _constant(file.read_bytes(), kind))
         return app
 
     async def _guarded(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -94,10 +98,11 @@ class App:
                 raise RefusedError(401, "send a valid token, as Authorization: Bearer SECRET.")
             if endpoint.writes and not visitor.is_steward:
                 raise RefusedError(403, f'the token "{visitor.name}" is read-only.')
-            ask = Ask(self._site, visitor, request.rel_url)
+            ask = Ask(self._site, visitor, request.rel_url, request.host)
             arguments = await read_arguments(request, endpoint)
-            return await asyncio.to_thread(
-                lambda: _response(ask, endpoint.function(ask, **arguments))
+            return await asyncio.get_running_loop().run_in_executor(
+                self._site.lanes.threads[endpoint.lane],
+                lambda: _response(ask, endpoint.function(ask, **arguments)),
             )
 
         return handle

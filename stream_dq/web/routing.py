@@ -1,7 +1,7 @@
 """Endpoints are plain functions. Their annotations say how a request is read, and documented.
 
 An endpoint takes an `Ask`, then any of `query` (the path's and the URL's parameters), `body`
-(JSON) and `form`. It runs in a thread, since the stores block.
+(JSON) and `form`. It runs in a thread of its lane, since the stores block.
 """
 
 import inspect
@@ -16,6 +16,7 @@ from yarl import URL
 
 from stream_dq.errors import InputError
 from stream_dq.web.access import RefusedError, Visitor
+from stream_dq.web.lanes import Lane
 from stream_dq.web.site import Site
 
 MAX_BODY_BYTES = 1 << 20
@@ -27,6 +28,7 @@ class Ask(NamedTuple):
     site: Site
     visitor: Visitor
     url: URL
+    host: str
 
 
 class Endpoint(NamedTuple):
@@ -35,6 +37,7 @@ class Endpoint(NamedTuple):
     function: Callable[..., Any]
     writes: bool
     types: dict[str, Any]
+    lane: Lane
 
     @property
     def needs_body(self) -> bool:
@@ -47,10 +50,12 @@ class Endpoint(NamedTuple):
 
 class Routes(list[Endpoint]):
     def add(
-        self, method: str, path: str, *, writes: bool = False
+        self, method: str, path: str, *, writes: bool = False, scans: bool = False
     ) -> Callable[[Function], Function]:
+        lane: Lane = "writes" if writes else "scans" if scans else "reads"
+
         def register(function: Function) -> Function:
-            self.append(Endpoint(method, path, function, writes, get_type_hints(function)))
+            self.append(Endpoint(method, path, function, writes, get_type_hints(function), lane))
             return function
 
         return register

@@ -1,6 +1,7 @@
 """Starting and stopping the server."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +13,7 @@ from stream_dq.listening import listen
 from stream_dq.web.access import Access, Visitor, parse_tokens
 from stream_dq.web.activity import HeldOffsets
 from stream_dq.web.app import App
+from stream_dq.web.lanes import SWITCH_SECONDS
 from stream_dq.web.site import Site
 
 
@@ -28,6 +30,7 @@ def run_server(
     """Serve until SIGINT or SIGTERM. `announce` gets the URL once requests are answered."""
     host, port = address
     access = Access(host, _read_tokens(tokens_file), host_names)
+    sys.setswitchinterval(SWITCH_SECONDS)
     listener = listen(host, port, "--host or --port")
     with listener, closing(Site(state, name, held_offsets)) as site:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"

@@ -9,6 +9,7 @@ from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind
 from stream_dq.records import Ref
 
 Limit = Annotated[int, Meta(ge=1, le=1000)]
+PageNumber = Annotated[int, Meta(ge=1)]
 Cursor = Annotated[str, Meta(max_length=200, description="The last page's next_cursor.")]
 Who = Annotated[str, Meta(description="By default, the token's name.")]
 DecisionId = Annotated[int, Meta(ge=1, lt=10**10)]

@@ -10,17 +10,22 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from stream_dq.api.resolver import Resolver
+from stream_dq.engine import views
 from stream_dq.engine.commit.meta import IDENTITY
 from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.queries.finding import read_consistently
+from stream_dq.engine.queries.answers import cluster_view, record_view
+from stream_dq.engine.queries.finding import find_cluster, find_records, read_consistently
 from stream_dq.engine.queries.fit import FitCheck
 from stream_dq.engine.queries.status import Status
+from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stewardship.decisions import latest_decisions
 from stream_dq.errors import StreamDQError
 from stream_dq.events import DecisionEvent
+from stream_dq.records import Ref
 from stream_dq.store.base import Store, Table
 from stream_dq.store.opening import open_store
 from stream_dq.web.activity import SAMPLE_SECONDS, Activity, HeldOffsets, Lag
+from stream_dq.web.lanes import Lanes
 from stream_dq.web.search.golden import GoldenPage, GoldenQuery, GoldenSearch
 from stream_dq.web.search.indexer import Indexer
 
@@ -32,6 +37,7 @@ log = logging.getLogger(__name__)
 class Site:
     def __init__(self, state: str, name: str | None, held_offsets: HeldOffsets | None) -> None:
         self.resolver = Resolver(state=state, name=name)
+        """For reading. A resolver does one thing at a time, so writes have their own."""
         self._engine = self.resolver._engine
         self.plan = self._engine.plan
         self.spec = self.plan.spec
@@ -41,6 +47,7 @@ class Site:
         self._idle = SimpleQueue[Store]()
         self._cleanup = ExitStack()
         self._cleanup.enter_context(self.resolver)
+        self.writer = self._cleanup.enter_context(Resolver(state=state, name=self.spec.name))
         self.indexer = Indexer(self.plan, self._connect())
         self.activity = Activity(self.spec.name, self._connect())
         self.lag = Lag(self.spec, held_offsets) if held_offsets else None
@@ -48,11 +55,21 @@ class Site:
         self._repeat(self.activity.step, SAMPLE_SECONDS, Event())
         if self.lag:
             self._repeat(self.lag.step, SAMPLE_SECONDS, Event())
+        self.lanes = self._cleanup.enter_context(closing(Lanes()))
 
     def read(self, read: Callable[[Transaction], Found]) -> Found:
         """Run a query on a connection of its own, so that a slow one holds up no other."""
         with self._store() as store:
             return read_consistently(store, read)
+
+    def record(self, ref: Ref) -> views.Record | None:
+        check_record(ref.source, ref.id, {})
+        found = self.read(lambda tx: find_records(tx, [ref])).get(ref)
+        return record_view(self.plan, found.cluster.id, found.member) if found else None
+
+    def cluster(self, cluster_id: str) -> views.Cluster | None:
+        found = self.read(lambda tx: find_cluster(tx, cluster_id))
+        return cluster_view(self.plan, found) if found else None
 
     def status(self) -> Status:
         def read(tx: Transaction) -> Status:
@@ -70,10 +87,10 @@ class Site:
     def decisions(self, before: int | None, limit: int) -> list[DecisionEvent]:
         return self.read(lambda tx: latest_decisions(tx, before, limit))
 
-    def find_golden(self, query: GoldenQuery) -> GoldenPage:
+    def find_golden(self, query: GoldenQuery, *, gather: bool = False) -> GoldenPage:
         with self._store() as store:
-            search = GoldenSearch(self.plan, store, self.indexer, query)
-            return search.run(self.activity.count(store, "clusters"))
+            search = GoldenSearch(self.plan, store, self.indexer, query, gather=gather)
+            return search.run(self.activity.count(store, "clusters"), self.lanes.in_turn)
 
     def close(self) -> None:
         self._stopping = True

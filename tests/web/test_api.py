@@ -5,7 +5,6 @@ import pytest
 
 from stream_dq import Resolver
 from stream_dq.store.opening import open_store
-from stream_dq.web import activity
 from tests.web.support import ADA, record_path, refs, serving
 
 on_both_stores = pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
@@ -119,24 +118,6 @@ def test_a_large_cluster_is_paged(client):
     )
     shown = client.send("GET", f"/clusters/{cluster_id}", page=5).text
     assert shown.count('class="member"') == 30 and "Page 5 of 5" in shown
-
-
-def test_no_request_counts_a_large_table(client, monkeypatch):
-    monkeypatch.setattr(activity, "LARGE_TABLE", 0)
-    monkeypatch.setattr(client.site.activity, "_rest_until", float("inf"))
-    client.ok("PUT", record_path("web", "10"), {"last": "Vale"})
-    assert client.get("/api/status")["clusters"] == 5
-    monkeypatch.setattr(client.site.activity, "_rest_until", 0)
-    client.site.activity.step()
-    assert client.get("/api/status")["clusters"] == 6
-
-
-def test_the_histogram_samples_as_many_clusters_whatever_gaps_the_ids_have(client, monkeypatch):
-    monkeypatch.setattr(activity, "CLUSTERS_SAMPLED", 100)
-    client.site.resolver.upsert_many(("web", f"v{n}", {"last": f"V{n}"}) for n in range(400))
-    client.site.read(lambda draft: draft.store.reserve("cluster_ids", 2_000))
-    histogram = client.site.read(lambda draft: activity.weight_histogram(draft.store, 405))
-    assert 70 < histogram.clusters < 130
 
 
 def test_a_state_that_was_made_anew_is_not_read_with_the_old_spec(client, state, spec, name):

@@ -19,6 +19,11 @@ def click(page, name, role="button"):
         page.get_by_role(role, name=name).first.click()
 
 
+def confirm(page, name, then=None):
+    click(page, name)
+    click(page, then or name)
+
+
 def open_cluster(page, client, source, id):
     page.goto(f"{client.url}/clusters/{client.cluster_id(source, id)}")
 
@@ -68,7 +73,7 @@ def test_two_clusters_are_merged(page, client):
 def test_an_unmerged_record_is_found_again_and_put_back(page, client):
     client.decide("reject", "crm:4", "web:5")
     open_cluster(page, client, "crm", "1")
-    click(page, "Take out")
+    confirm(page, "Take out")
     expect(page.locator(".member")).to_have_count(2)
     assert client.cluster_id("crm", "1") != client.cluster_id("crm", "2")
     click(page, "Decisions", "link")
@@ -80,14 +85,14 @@ def test_an_unmerged_record_is_found_again_and_put_back(page, client):
     expect(page.locator("tbody")).to_contain_text("Undone by")
     open_cluster(page, client, "crm", "1")
     expect(page.locator(".member")).to_have_count(3)
-    click(page, "Dissolve")
+    confirm(page, "Dissolve")
     assert client.get("/api/status")["clusters"] == 7
 
 
 def test_a_value_is_chosen_and_the_choice_undone(page, client):
     open_cluster(page, client, "crm", "1")
     city = page.locator(".golden [data-column=city]")
-    click(page, "Troy")
+    confirm(page, "Troy", "Use this value")
     expect(city).to_contain_text("Troy")
     expect(city).to_contain_text("steward")
     click(page, "Undo")
@@ -135,6 +140,7 @@ def test_markup_in_a_record_stays_text_on_every_page(page, client):
 def test_search_filters_sorts_and_shows_the_chosen_columns(page, client):
     page.goto(f"{client.url}/search?seconds=10")
     page.get_by_label("Filter").fill('city == "Salem"')
+    page.get_by_text("Columns (5 of 5").click()
     for column in ("email", "phone", "city"):
         page.get_by_role("checkbox", name=column).uncheck()
     page.get_by_label("Sort by").select_option("-first")
@@ -142,19 +148,8 @@ def test_search_filters_sorts_and_shows_the_chosen_columns(page, client):
     expect(page.locator("tbody td:nth-child(n+3)")).to_have_text(["Jon", "Marsh", "John", "Marsh"])
     expect(page.locator("#progress")).to_contain_text("Looked at all 5 clusters")
     page.goto(f"{client.url}/search?q=web:9")
-    click(page, "Adeline Harlan", "link")
+    click(page, client.cluster_id("web", "9"), "link")
     expect(page.locator("h1")).to_contain_text("Adeline Harlan")
-
-
-def test_the_overview_and_the_reference(page, client):
-    client.ok("PUT", record_path("web", "10"), {"last": "Vale"})
-    client.site.activity.step()
-    page.goto(client.url)
-    expect(page.locator(".tiles b")).to_have_text(["8", "6", "1", "0", "0"])
-    expect(page.locator("rect.clerical")).to_have_text("1 link from -3 to -2 bits")
-    expect(page.get_by_role("img", name="Records a second").locator("rect")).to_have_count(1)
-    click(page, "API", "link")
-    expect(page.locator("main")).to_contain_text("/api/clusters/{cluster_id}")
 
 
 def test_a_token_signs_in_and_a_read_only_one_gets_no_buttons(page, guarded):

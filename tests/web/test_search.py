@@ -29,6 +29,7 @@ def test_text_is_found_as_people_type_it(client):
         "sprngfeld": "Quill",
         "harl": "Harlan",
         "bob": "O'Núñez",
+        "rob": "O'Núñez",
         "onunez": "O'Núñez",
         "harlan@example.org": "Harlan",
         "2025550143": "Quill",
@@ -67,7 +68,7 @@ def test_the_index_starts_again_when_the_log_has_moved_on(client, state, name, m
     monkeypatch.setattr(indexer, "PAGE", 2)
     with Resolver(state=state, name=name) as other:
         behind = indexer.Indexer(client.site.plan, other._engine.store)
-        assert behind.step() and 0 < behind.progress < 1
+        assert behind.step() and behind.step() and 0 < behind.progress < 1
         for number, surname in enumerate(["Ingleby", "Wexford", "Yarrow"]):
             client.ok("PUT", record_path("crm", f"n{number}"), {"last": surname})
         assert behind.step() and behind.progress == 0

@@ -1,8 +1,8 @@
 """A cluster's page, and a record's."""
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from stream_dq.engine import views
 from stream_dq.engine.commit.transaction import Transaction
@@ -14,17 +14,18 @@ from stream_dq.web.api import get_record, require_cluster
 from stream_dq.web.pages.picture import draw
 from stream_dq.web.pages.rendering import Page
 from stream_dq.web.routing import Ask, Routes
-from stream_dq.web.shapes import RecordQuery
+from stream_dq.web.shapes import PageNumber, RecordQuery
 
 routes = Routes()
 
 RECORDS_PER_PAGE = 50
-MAX_RELATED = 20
 
 
 class ClusterPageQuery(Struct):
     cluster_id: str
-    page: Annotated[int, Meta(ge=1)] = 1
+    page: PageNumber = 1
+    listed: PageNumber = 20
+    """How many of its decisions, and of its pairs in review, are shown."""
 
 
 class Cell(NamedTuple):
@@ -53,6 +54,7 @@ def cluster_page(ask: Ask, query: ClusterPageQuery) -> Page:
         picture=draw(cluster, shown, decisions),
         decisions=decisions,
         reviews=reviews,
+        listed=query.listed,
     )
 
 
@@ -84,11 +86,11 @@ def _related(tx: Transaction, cluster_id: str) -> tuple[list[DecisionEvent], lis
     if (cluster := find_cluster(tx, cluster_id)) is None:
         return [], []
     numbers = {tag.decision for node in cluster.nodes for tag in node.members[0].tags}
-    newest = sorted(numbers, reverse=True)[:MAX_RELATED]
+    newest = sorted(numbers, reverse=True)
     inside = {node.id for node in cluster.nodes}
     leaving = [link for link in cluster.links if not inside.issuperset((link.left, link.right))]
     leaving.sort(key=lambda link: -link.weight)
-    pairs = [(link.left, link.right) for link in leaving[:MAX_RELATED]]
+    pairs = [(link.left, link.right) for link in leaving]
     return (
         list(tx.decisions.read(newest).values()),
         list(tx.reviews.read(pairs).values()),

@@ -1,30 +1,56 @@
 """The overview, and the API's reference."""
 
-from stream_dq.web.activity import SAMPLE_SECONDS, SAMPLES_KEPT, weight_histogram
+from math import ceil, log10
+
+from stream_dq.web.activity import MINUTES_SHOWN
+from stream_dq.web.examples import examples
 from stream_dq.web.openapi import openapi
+from stream_dq.web.pages.histogram import EDGES, histogram
 from stream_dq.web.pages.rendering import Page
 from stream_dq.web.routing import Ask, Routes
+from stream_dq.web.search.table import GoldenTable
 
 routes = Routes()
 
 
-@routes.add("GET", "/")
+@routes.add("GET", "/", scans=True)
 def overview(ask: Ask) -> Page:
     site = ask.site
     status = site.status()
+    tally, position = site.read(lambda tx: (site.activity.tally(tx.store), tx.position))
     return Page(
         "overview.html",
         status=status,
-        rates=site.activity.rates(),
-        slots=SAMPLES_KEPT,
-        minutes=SAMPLES_KEPT * SAMPLE_SECONDS // 60,
+        tally=tally,
+        is_behind=tally.position < position,
+        count_name=GoldenTable(site.plan).count_name,
+        throughput=site.activity.throughput(),
+        minutes=MINUTES_SHOWN,
         lag=site.lag.by_partition(status) if site.lag else None,
         lag_problem=site.lag.problem if site.lag else "",
-        histogram=site.read(lambda draft: weight_histogram(draft.store, status.clusters)),
+        histogram=site.lanes.in_turn(lambda: site.read(lambda tx: histogram(tx.store, tally))),
+        edges=EDGES,
+        axis_top=axis_top,
         latest=site.decisions(None, 5),
+        indexed=site.indexer.progress,
     )
+
+
+def axis_top(highest: float) -> int:
+    """A round number that is at least `highest`, and whose half is whole."""
+    unit = 10 ** max(ceil(log10(highest or 1)) - 1, 0)
+    return next(int(step * unit) for step in (2, 4, 6, 8, 10) if step * unit >= highest)
 
 
 @routes.add("GET", "/docs")
 def docs(ask: Ask) -> Page:
-    return Page("docs.html", document=openapi())
+    site = ask.site
+    return Page(
+        "docs.html",
+        document=openapi(),
+        examples=examples(ask),
+        host=ask.host,
+        sources={name: site.plan.columns.names_in(name) for name in sorted(site.indexer.sources)},
+        types={c: f.type for n, f in site.spec.fields.items() for c in f.column_names(n)},
+        golden=site.plan.survivor.columns,
+    )

@@ -8,7 +8,9 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from stream_dq.cluster.graph import CERTAIN, probability
 from stream_dq.events import encode
+from stream_dq.records import BIT
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
 from stream_dq.web.routing import Ask
@@ -80,6 +82,12 @@ def _title_columns(name: str, field: Field, values: Mapping[str, str]) -> Iterab
         yield from [roles["whole"]] if values.get(roles.get("whole", "")) else roles.values()
 
 
+def likelihood(bits: float) -> str:
+    """A weight as a chance, which is never rounded to a certainty."""
+    percent = 100 * probability(round(bits * BIT)) / CERTAIN
+    return "over 99%" if percent > 99 else "under 1%" if percent < 1 else f"{percent:.0f}%"
+
+
 def local_url(url: str) -> str:
     """`url` if it stays on this site, so that a form cannot send a steward elsewhere."""
     return url if re.fullmatch(r"/(?!/)[!-\[\]-~]*", url) else "/"
@@ -123,6 +131,7 @@ _templates.globals.update(
 _templates.filters.update(
     number=lambda value: f"{value:,.0f}",
     bits=lambda value: f"{value:+z.1f}".replace("-", "−"),
+    likely=likelihood,
     counted=lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
     moment=lambda when: datetime.fromisoformat(when) if isinstance(when, str) else when,
     sentence=lambda text: text[:1].upper() + text[1:],

@@ -8,7 +8,7 @@ One thread updates; any may read.
 """
 
 from collections.abc import Mapping, Set
-from itertools import chain
+from itertools import chain, compress
 from threading import Lock
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ class WordIndex:
         self._updated = np.full(0, _GONE, np.uint32)
         """By cluster number: the update that holds its words."""
         self._updates = 0
+        self.has_stale_words = False
         self._lock = Lock()
 
     def update(self, words: Mapping[int, Set[str]], gone: Set[int] = frozenset()) -> None:
@@ -47,6 +48,8 @@ class WordIndex:
             self._updates += 1
             self._make_room(max(words, default=0))
             dropped = [each for each in gone if each < len(self._updated)]
+            named = np.array([*words, *dropped], np.int64)
+            self.has_stale_words |= bool((self._updated[named] != _GONE).any())
             self.clusters += int(np.count_nonzero(self._updated[numbers] == _GONE))
             self._updated[numbers] = self._updates
             self.clusters -= int(np.count_nonzero(self._updated[dropped] != _GONE))
@@ -70,6 +73,21 @@ class WordIndex:
                         seen[numbers] = True
                         held.append((numbers, variants[ordered[at]]))
         return held
+
+    def purge(self) -> None:
+        """Drop the stale postings, and the words that no cluster holds any more."""
+        words = list(self.vocabulary)
+        lows, held = _hashes(words), np.zeros(len(words), bool)
+        for at, segment in enumerate(self._segments):
+            postings = self._current(segment)
+            held |= postings.searchsorted(lows | _LOW_HALF, "right") > postings.searchsorted(lows)
+            with self._lock:
+                self._segments[at] = segment._replace(postings=postings)
+        if not held.all():
+            vocabulary = Vocabulary()
+            vocabulary.add(compress(words, held))
+            self.vocabulary = vocabulary
+        self.has_stale_words = False
 
     def _current(self, segment: Segment, part: slice = slice(None)) -> NDArray[np.uint64]:
         postings = segment.postings[part]

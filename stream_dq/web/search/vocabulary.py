@@ -23,8 +23,15 @@ class Vocabulary:
         """The set of letters in each word of `_by_length`, as bits."""
         self._lock = Lock()
 
+    def __contains__(self, word: str) -> bool:
+        return word in self._known
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._known)
+
     def add(self, words: Iterable[str]) -> None:
-        new = [word for word in set(words).difference(self._known) if word.isalpha()]
+        unknown = set(words).difference(self._known)
+        new = [word for word in unknown if word.isalpha() and word.isascii()]
         self._known.update(new)
         with self._lock:
             for word in new:

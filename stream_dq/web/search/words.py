@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from string import digits
+from unicodedata import normalize
 
 from anyascii import anyascii
 
@@ -18,6 +19,10 @@ KEPT_DIGITS = 9
 """Only a number's end counts, so a phone is found with or without its country's code."""
 
 _RUNS = re.compile(rf"[a-z]{{1,{MAX_WORD_LENGTH}}}|[0-9]+")
+_SYLLABLE = re.compile(
+    "([\u3041-\u30fa\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff])"
+)
+"""Chinese, Japanese and Korean, where a name is written with or without a space."""
 _PUNCTUATED_NUMBER = re.compile(rf"[0-9 ()+./-]{{{LONG_NUMBER},}}")
 _PUNCTUATION = str.maketrans("", "", " ()+./-")
 
@@ -26,6 +31,14 @@ def runs_of(text: str) -> list[str]:
     """The runs of letters and of digits, in lower-case ASCII."""
     plain = text if text.isascii() else anyascii(text)
     return _RUNS.findall(plain.lower().replace("'", ""))
+
+
+def typed_runs(text: str) -> list[str]:
+    """As `runs_of`, but each character of a script without spaces is a run, and stays as it is."""
+    pieces = _SYLLABLE.split(normalize("NFKC", text))
+    return [
+        run for at, piece in enumerate(pieces) for run in ([piece] if at % 2 else runs_of(piece))
+    ]
 
 
 def word_of(run: str) -> str:
@@ -43,7 +56,9 @@ def searched_values(cluster: StoredCluster, golden: GoldenEvent) -> set[str]:
 
 def words_of(values: Iterable[str]) -> set[str]:
     texts = list(values)
-    runs = runs_of(" ".join(texts))
+    runs = runs_of(whole := " ".join(texts))
+    if not whole.isascii() and (syllables := _SYLLABLE.findall(normalize("NFKC", whole))):
+        runs += *runs_of(" ".join(syllables)), *typed_runs(whole)
     for text in "; ".join(texts).split("; "):  # A golden list may hold several numbers.
         if (found := _PUNCTUATED_NUMBER.match(text)) and (
             len(number := found[0].translate(_PUNCTUATION)) >= LONG_NUMBER

@@ -1,0 +1,75 @@
+"""The step before a decision: what it would do to the records and their golden values."""
+
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from stream_dq.engine.stewardship.previews import Preview, PreviewedCluster
+from stream_dq.errors import DecisionError, InputError
+from stream_dq.web import api, shapes
+from stream_dq.web.pages.rendering import Page, local_url
+from stream_dq.web.routing import Ask, Routes
+
+routes = Routes()
+
+CLUSTERS_PER_PAGE = 12
+
+
+class PreviewQuery(Struct):
+    decision: str
+    """A DecisionRequest as JSON."""
+    note: str = ""
+    back: str = "/"
+    page: shapes.PageNumber = 1
+
+
+class ValueChange(NamedTuple):
+    column: str
+    before: str
+    after: str
+
+
+class Result(NamedTuple):
+    cluster: PreviewedCluster
+    changes: list[ValueChange]
+    """Against the cluster whose id it keeps. A new cluster has none."""
+
+
+@routes.add("GET", "/preview", writes=True)
+def preview_page(ask: Ask, query: PreviewQuery) -> Page:
+    try:
+        request = msgspec.json.decode(query.decision, type=shapes.DecisionRequest)
+    except msgspec.DecodeError as error:
+        raise InputError(f"cannot read the decision: {error}") from None
+    back = local_url(query.back)
+    try:
+        preview = api.preview(ask, request)
+    except (DecisionError, InputError) as error:
+        status = 409 if isinstance(error, DecisionError) else 400
+        return Page("problem.html", status, status=status, message=str(error), back=back)
+    results = _results(ask.site.plan.survivor.columns, preview)
+    pages = -(-len(results) // CLUSTERS_PER_PAGE)
+    page = min(query.page, pages)
+    return Page(
+        "preview.html",
+        query=query,
+        request=request,
+        back=back,
+        preview=preview,
+        results=results[(page - 1) * CLUSTERS_PER_PAGE :][:CLUSTERS_PER_PAGE],
+        page=page,
+        pages=pages,
+        blanked=[each.column for result in results for each in result.changes if not each.after],
+        regroups=[each.records for each in preview.before] != [e.records for e in preview.after],
+    )
+
+
+def _results(columns: tuple[str, ...], preview: Preview) -> list[Result]:
+    before = {cluster.cluster_id: cluster.values for cluster in preview.before}
+    results = []
+    for cluster in preview.after:
+        old = before.get(cluster.cluster_id, cluster.values)
+        pairs = [ValueChange(c, old.get(c, ""), cluster.values.get(c, "")) for c in columns]
+        results.append(Result(cluster, [each for each in pairs if each.before != each.after]))
+    return sorted(results, key=lambda each: not each.cluster.cluster_id)
