@@ -17,15 +17,26 @@ from stream_dq.errors import (
 if TYPE_CHECKING:
     from stream_dq.api.resolver import Resolver
     from stream_dq.engine.queries.status import Status
-    from stream_dq.engine.views import Cluster, Explanation, HistoryEntry, Link, Match, Record
+    from stream_dq.engine.views import (
+        Cluster,
+        Copy,
+        Erasure,
+        Explanation,
+        HistoryEntry,
+        Link,
+        Match,
+        Record,
+    )
     from stream_dq.events import ClericalEvent, DecisionEvent, RejectEvent, ValueOrigin
     from stream_dq.records import Ref
 
 __all__ = [
     "ClericalEvent",
     "Cluster",
+    "Copy",
     "DecisionError",
     "DecisionEvent",
+    "Erasure",
     "Explanation",
     "HistoryEntry",
     "InputError",
@@ -49,7 +60,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # The engine loads on first use, so that `stream-dq --help` does not wait for numpy.
     if name in __all__:
-        is_view = name in ("HistoryEntry", "Link", "ValueOrigin")
+        is_view = name in ("Copy", "HistoryEntry", "Link", "ValueOrigin")
         return getattr(
             import_module("stream_dq.engine.views" if is_view else "stream_dq.api.resolver"), name
         )

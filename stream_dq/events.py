@@ -131,6 +131,18 @@ class RejectEvent(Struct, gc=False):
     schema_version: int = SCHEMA_VERSION
 
 
+class ChangelogEvent(Struct, gc=False):
+    """A record as it was last accepted. A deleted one has no field but its version.
+
+    Under a key that starts with ":" there is instead a `row` of the state's own, such as an offset.
+    """
+
+    fields: dict[str, str]
+    deleted: bool = False
+    row: bytes | UnsetType = UNSET
+    schema_version: int = SCHEMA_VERSION
+
+
 EVENT_TYPES: dict[str, type[Struct]] = {
     "matches": MatchEvent,
     "clerical": ClericalEvent,
@@ -140,6 +152,7 @@ EVENT_TYPES: dict[str, type[Struct]] = {
     "changes": ChangeEvent,
     "decisions": DecisionEvent,
     "rejects": RejectEvent,
+    "changelog": ChangelogEvent,
 }
 
 

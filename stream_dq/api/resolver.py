@@ -28,8 +28,8 @@ from stream_dq.engine.queries.finding import (
 )
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stages.limits import check_record
-from stream_dq.engine.stewardship import decisions
-from stream_dq.engine.views import Cluster, Explanation, Match, Record
+from stream_dq.engine.stewardship import decisions, erasure
+from stream_dq.engine.views import Cluster, Erasure, Explanation, Match, Record
 from stream_dq.errors import InputError, RecordError, UnknownNameWarning
 from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind, RejectEvent
 from stream_dq.records import Change, Origin, Ref, Reject, change_of
@@ -97,6 +97,20 @@ class Resolver:
             self._unknown.check(source, ())
             applied = self._engine.apply_one(Change(source, str(id), fields, deleted=True))
         return applied.counts["deleted"] > 0
+
+    def forget(
+        self, source: str, id: str, *, whole_cluster: bool = False, dry_run: bool = False
+    ) -> Erasure:
+        """Erase a record for good, or with it all of its cluster. Give what remains elsewhere."""
+        with self._lock:
+            return erasure.forget(
+                self._engine, [_ref((source, id))], whole_clusters=whole_cluster, dry_run=dry_run
+            )
+
+    def forget_cluster(self, cluster_id: str, *, dry_run: bool = False) -> Erasure:
+        """Erase every record of a live cluster. A retired id is refused."""
+        with self._lock:
+            return erasure.forget(self._engine, (), [cluster_id], dry_run=dry_run)
 
     def get(self, source: str, id: str) -> Record | None:
         """A live record, as received and as standardized."""

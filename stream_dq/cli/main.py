@@ -11,6 +11,7 @@ from stream_dq.cli import (
     decisions,
     dedupe,
     evaluate,
+    forget,
     investigate,
     learn,
     maintenance,
@@ -38,6 +39,7 @@ app.add_typer(dedupe.commands)
 app.add_typer(state.commands)
 app.add_typer(maintenance.commands)
 app.add_typer(decisions.commands)
+app.add_typer(forget.commands)
 app.add_typer(learn.commands)
 app.add_typer(tune.commands)
 app.add_typer(evaluate.commands)

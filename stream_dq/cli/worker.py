@@ -80,7 +80,7 @@ def recover(
     state: StateUrl,
     schema_registry: RegistryUrl = "",
     allow_missing: Annotated[
-        bool, Option("--allow-missing", help="Go on without what the input topics no longer hold.")
+        bool, Option("--allow-missing", help="Go on without what the changelog no longer holds.")
     ] = False,
     force: Annotated[
         bool, Option("--force", help="Run on a whole state, to publish what the output lacks.")

@@ -9,9 +9,11 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.reference.pipeline import look_up_batch
 from stream_dq.engine.stages.blocks import update_blocks
+from stream_dq.engine.stages.changelog import log_changes
 from stream_dq.engine.stages.clustering import recluster
 from stream_dq.engine.stages.common import update_common_values
 from stream_dq.engine.stages.entries import update_entries
+from stream_dq.engine.stages.erased import without_erased
 from stream_dq.engine.stages.linking import score_links
 from stream_dq.engine.stages.outcomes import tell_outcomes
 from stream_dq.engine.stages.placement import place_records
@@ -28,8 +30,9 @@ def decide_batch(
     new_ids: NewIds,
     stopwatch: Stopwatch,
 ) -> None:
-    moves = update_entries(tx, records)
+    moves = update_entries(tx, without_erased(plan, tx, records))
     placement = place_records(plan, tx, moves)
+    log_changes(plan, tx, moves, placement)
     stopwatch.lap("place")
 
     if plan.lookup:

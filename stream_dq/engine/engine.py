@@ -91,12 +91,18 @@ class Engine:
         (row,) = self.store.read("meta", [row_key])
         return (self.writer.write_alone(keep) if row is None else row).decode()
 
+    def note(self, key: str, value: bytes) -> None:
+        """Keep `value` with the state, in place of any earlier one."""
+        row_key = NOTE_PREFIX + key.encode()
+        if self.store.read("meta", [row_key]) != [value]:
+            self.writer.write_alone(lambda tx: tx.meta.write(row_key, value))
+
     def check_identity(self) -> None:
         """Stop if the state was emptied or rebuilt since it was opened."""
         self.writer.check_identity(self.store.read("meta", [IDENTITY])[0])
 
-    def start_publishing(self) -> None:
-        start_publishing(self.plan, self.writer)
+    def start_publishing(self, changelog_id: str = "unknown") -> None:
+        start_publishing(self.plan, self.writer, changelog_id)
 
     def labelled_pairs(self) -> list[tuple[Change, Change, bool]]:
         """Pairs that stewards' standing decisions call the same, or not, for training."""

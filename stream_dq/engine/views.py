@@ -65,6 +65,30 @@ class Cluster(Struct, frozen=True):
     """The latest changes, oldest first."""
 
 
+class Copy(Struct, frozen=True):
+    """A place where something of a forgotten record may remain."""
+
+    place: str
+    holds: str
+    until: str
+    expires: datetime | None = None
+    """The latest that it goes by itself, if that is known."""
+
+
+class Erasure(Struct, frozen=True):
+    """What `forget` removed, and what it could not."""
+
+    records: list[Ref]
+    """Those that were live."""
+    removed_clusters: list[str]
+    changed_clusters: list[str]
+    """They keep other records."""
+    decisions: list[int]
+    """Those that lost a record's id, or text of their note."""
+    copies: list[Copy]
+    dry_run: bool
+
+
 class Match(Struct, frozen=True):
     """A stored record that a searched one resembles."""
 

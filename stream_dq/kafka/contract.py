@@ -21,10 +21,12 @@ _KEYS = {
     "changes": _CLUSTER_KEY,
     "decisions": "The decision id in decimal, as UTF-8.",
     "rejects": "The input message's key, which may be null or any bytes.",
+    "changelog": f'{_RECORD_KEY} A key that starts with ":" is the state\'s own.',
 }
 _TOMBSTONES = {
     "golden": " A null value means that the cluster id was retired.",
     "membership": " A null value means that the record was deleted.",
+    "changelog": " A null value means that the record was deleted.",
 }
 _HEADERS = {
     "type": "object",

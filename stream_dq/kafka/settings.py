@@ -11,11 +11,12 @@ from typing import NamedTuple
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 
+from stream_dq.engine.stewardship.copies import Retention
 from stream_dq.kafka.connection import MAX_EVENT_BYTES, TIMEOUT, once_settled
 from stream_dq.kafka.topics import ask_about, input_topics, output_topics, sources_of
 from stream_dq.spec.model import Spec
 
-COMPACTED_OUTPUTS = frozenset({"golden", "membership", "decisions"})
+COMPACTED_OUTPUTS = frozenset({"golden", "membership", "decisions", "changelog"})
 KEPT_OUTPUTS = frozenset({"changes"})
 """After a recovery, `changes` is all that tells a retired id's successor."""
 
@@ -34,6 +35,8 @@ _COMPACTED = {
 # The brokers' default may be to compact, which refuses a reject without a key.
 _EXPIRING = {"cleanup.policy": "delete"}
 _KEPT = _EXPIRING | {"retention.ms": "-1", "retention.bytes": "-1"}
+# Recovery reads no input, so input need only outlast a pause of the workers.
+_INPUT = _EXPIRING | {"retention.ms": str(30 * _DAY_MS), "retention.bytes": "-1"}
 _EVENT_SIZE = {"max.message.bytes": str(MAX_EVENT_BYTES)}
 _KAFKAS_OWN = ("__consumer_offsets", "__transaction_state")
 """They hold the relay's position and its transactions."""
@@ -68,7 +71,7 @@ def wanted_topics(spec: Spec) -> dict[str, Wanted]:
         is_ours = not source.topic or f"{topic}.".startswith(f"{spec.name}.records.")
         # Compaction goes by key, so it is safe only where the key is the id. It also refuses a
         # message without one, and Debezium stops when its truncate is refused.
-        config = _COMPACTED if is_ours and not source.id_field else _KEPT
+        config = _COMPACTED if is_ours and not source.id_field else _INPUT
         wanted[topic] = Wanted(_COMPACTED | _EVENT_SIZE if source.golden else config, True, is_ours)
     for kind, topic in output_topics(spec).items():
         history = _KEPT if kind in KEPT_OUTPUTS else _EXPIRING
@@ -113,6 +116,28 @@ def read_config(admin: AdminClient, resource: ConfigResource) -> dict[str, str]:
         lambda: admin.describe_configs([resource], request_timeout=TIMEOUT)[resource].result()
     )
     return {name: entry.value for name, entry in entries.items() if entry.value is not None}
+
+
+def read_retention(admin: AdminClient, spec: Spec) -> Iterator[Retention]:
+    """How long each topic keeps what it is given, for the report of an erasure."""
+    kinds = {topic: kind for kind, topic in output_topics(spec).items()}
+    for topic in wanted_topics(spec):
+        config = {}
+        with suppress(KafkaException):
+            config = read_config(admin, ConfigResource("topic", topic))
+        policy = config.get("cleanup.policy", "")
+        retention, segment, compacts, tombstones = (
+            int(config[name]) if config.get(name, "").isdecimal() else None
+            for name in (
+                "retention.ms",
+                "segment.ms",
+                "max.compaction.lag.ms",
+                "delete.retention.ms",
+            )
+        )
+        expires = retention + (segment or 0) if retention and "delete" in policy else None
+        kind = kinds.get(topic, "input")
+        yield Retention(topic, kind, expires, "compact" in policy, compacts, tombstones)
 
 
 _Danger = tuple[str, tuple[str, str] | None]

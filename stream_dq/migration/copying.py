@@ -49,7 +49,7 @@ def copy_records(source: Engine, target: Engine, reporter: Reporter) -> list[Rej
                 if digest != _digest(change.fields):
                     # The source's record holds, even if its version is the older.
                     changes += [_deletion(change.source, change.id), change] if digest else [change]
-            _forget_versions(target, changes)
+            forget_versions(target, changes)
             events = target.apply(changes).events if changes else []
             rejects += rejects_among(events)
             advance(len(page))
@@ -75,7 +75,7 @@ def _deletion(source: str, id: str) -> Change:
     return Change(source, id, {}, deleted=True)
 
 
-def _forget_versions(target: Engine, changes: list[Change]) -> None:
+def forget_versions(target: Engine, changes: list[Change]) -> None:
     """A delete that was copied earlier must not hide a record that the source has again."""
     if not target.spec.version_field:
         return

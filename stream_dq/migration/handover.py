@@ -33,7 +33,7 @@ from stream_dq.records import Ref, record_key
 from stream_dq.store.base import TABLES, Store
 
 PAGE_SIZE = 2_000
-_KEPT_TABLES = ("retired", "rejects")
+_KEPT_TABLES = ("retired", "rejects", "erasures")
 
 
 def hand_over(
@@ -91,7 +91,9 @@ class _Handover:
         """What is published after the clusters: retired ids, departed records and the reviews."""
         succession, retired = self._succession, {}
         events = news.events + [
-            ("membership", record_key(r.source, r.id), None) for r in sorted(succession.gone)
+            (topic, record_key(ref.source, ref.id), None)
+            for ref in sorted(succession.gone)
+            for topic in ("membership", "changelog")
         ]
         old_ids = sorted(self._known.clusters)
         for change in id_changes(old_ids, succession.lineage, self._inherited, self._final_ids):

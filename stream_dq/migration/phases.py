@@ -19,6 +19,7 @@ from stream_dq.store.base import Store
 
 _HANDOVER = b"handover"
 _RECOVERY = b"recovery"
+_INTACT = b"intact"
 
 
 class Phase(Enum):
@@ -51,9 +52,14 @@ def note_handover(tx: Transaction, progress: HandoverProgress) -> None:
     tx.meta.write(_HANDOVER, json.encode(progress))
 
 
-def begin_recovery(tx: Transaction) -> None:
+def begin_recovery(tx: Transaction, is_intact: bool) -> None:
+    """Its own commits move the position, so a later run could not tell what the state had lost."""
     enter(Phase.FENCED, tx)
-    tx.meta.write(_RECOVERY, Phase.FENCED.value)
+    tx.meta.write(_RECOVERY, _INTACT if is_intact else Phase.FENCED.value)
+
+
+def was_intact(store: Store) -> bool:
+    return Transaction(store).meta.get(_RECOVERY) == _INTACT
 
 
 def recovered_rows(published: int) -> dict[bytes, bytes]:

@@ -69,6 +69,7 @@ class _EventLog:
             _LINES[topic]
             % (encode(key.decode("utf-8", "replace") if key else None), value or b"null")
             for topic, key, value in events
+            if topic != "changelog"
         ]
         self._stream.write(b"".join(lines))
         if self._is_alone:

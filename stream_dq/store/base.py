@@ -38,6 +38,7 @@ Table = Literal[
     "rejects",
     "lookups",
     "announcements",
+    "erasures",
 ]
 TABLES: tuple[Table, ...] = get_args(Table)
 
@@ -162,6 +163,10 @@ class Store(Rows, Log, Outbox, Leases):
     def warnings(self) -> list[str]:
         """Settings under which a crash may lose commits."""
         return []
+
+    def old_rows_last_until(self, *, purge: bool) -> str:
+        """Empty if replaced rows are gone from the files. To `purge` is to do what can be done."""
+        return "Redis and its replicas have rewritten them, which BGREWRITEAOF and BGSAVE force"
 
     def check_format(self, found: int) -> None:
         if found > FORMAT_VERSION:

@@ -103,5 +103,8 @@ class MemoryStore(Store):
     def destroy(self) -> None:
         self._tables.clear()
 
+    def old_rows_last_until(self, *, purge: bool) -> str:
+        return ""
+
     def close(self) -> None:
         pass

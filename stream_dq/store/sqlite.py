@@ -175,6 +175,10 @@ class SqliteStore(Store):
             for table in _SCHEMA:
                 self._rows(f"drop table if exists {self._table(table)}")
 
+    def old_rows_last_until(self, *, purge: bool) -> str:
+        is_busy = purge and self._one("pragma wal_checkpoint(truncate)")
+        return "the last process has closed the state, and so its -wal file" if is_busy else ""
+
     def close(self) -> None:
         self._connection.close()
 

@@ -57,6 +57,23 @@ def delete(ask: Ask, query: shapes.DeleteQuery) -> shapes.Deletion:
     return shapes.Deletion(deleted, page_of(cluster) if cluster else None, warnings)
 
 
+@routes.add("POST", "/api/forget", writes=True)
+def forget(ask: Ask, body: shapes.ForgetRequest) -> views.Erasure:
+    """Erase a record or a cluster for good.
+
+    The answer says what was removed, which copies remain and until when.
+    """
+    resolver, record = ask.site.resolver, body.record
+    if bool(record) == bool(body.cluster_id):
+        raise InputError('give either "record" or "cluster_id".')
+    if record:
+        return resolver.forget(
+            record.source, record.id, whole_cluster=body.whole_cluster, dry_run=body.dry_run
+        )
+    require_cluster(ask, body.cluster_id)
+    return resolver.forget_cluster(body.cluster_id, dry_run=body.dry_run)
+
+
 @routes.add("GET", "/api/clusters/{cluster_id}")
 def get_cluster(ask: Ask, query: shapes.ClusterQuery) -> shapes.ClusterPage:
     """Get a cluster: its golden record, history, and a page of its records.

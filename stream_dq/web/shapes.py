@@ -79,6 +79,13 @@ class DecisionRequest(Strict):
     ] = {}
 
 
+class ForgetRequest(Strict):
+    record: Ref | None = None
+    whole_cluster: Annotated[bool, Meta(description="Also the records that are with it.")] = False
+    cluster_id: Annotated[str, Meta(description="In place of a record.")] = ""
+    dry_run: bool = False
+
+
 class ClusterPage(views.Cluster, frozen=True):
     """A cluster with one page of its records, and the links that lead to those."""
 

@@ -14,7 +14,7 @@ ORPHANED, REUSED = "orphaned golden records", "reused cluster ids"
 MISAPPLIED, DIFFERENT = "messages not applied once", "differences from the batch"
 COUNTS = [LOST, DOUBLED, REORDERED, ORPHANED, REUSED, MISAPPLIED, DIFFERENT]
 
-OUTPUTS = "golden membership matches residuals clerical changes decisions rejects".split()  # noqa: SIM905
+OUTPUTS = "golden membership matches residuals clerical changes decisions rejects changelog".split()  # noqa: SIM905
 
 
 class Message(NamedTuple):

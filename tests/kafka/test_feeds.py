@@ -190,7 +190,8 @@ def test_the_id_from_a_field():
     assert decode("other", {"account": {"number": 5}}, by_field).id == "5"
     assert decode({"account": {"number": 5}}, None, by_field).id == "5"
     assert decode(None, {"op": "d", "before": {"account": {"number": 5}}}, by_field).id == "5"
-    assert "account.Number" in decode("other", None, by_field).reason
+    assert "account.Number" in decode(None, None, by_field).reason
+    assert (decode("42", None, by_field).id, decode("42", None, by_field).deleted) == ("42", True)
 
 
 @pytest.mark.parametrize(

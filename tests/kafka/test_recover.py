@@ -6,7 +6,6 @@ from contextlib import suppress
 
 import pytest
 import redis
-from confluent_kafka import TopicPartition
 
 from stream_dq import Resolver
 from stream_dq.engine.engine import Engine
@@ -35,9 +34,16 @@ def recovered(pipeline, **options):
     return recover(pipeline.connection, pipeline.spec, pipeline.state, Registry(), **options)
 
 
+def waiting(pipeline):
+    """The topic of each event in the outbox, but for the changelog's."""
+    with Engine.open(None, pipeline.state, pipeline.spec.name) as engine:
+        commits = engine.store.read_outbox(0, 1000)
+    return [topic for _, events in commits for topic, _, _ in events if topic != "changelog"]
+
+
 def publish(pipeline, messages):
     pipeline.send(messages)
-    worker = pipeline.start_worker()
+    worker = pipeline.start_worker().wait_until_ready()
     pipeline.settle()
     assert worker.stop() == 0
 
@@ -102,7 +108,7 @@ def test_nothing_is_published_again_and_old_ids_still_resolve(make_pipeline, own
     empty(own_redis)
     status = json.loads(pipeline.run("recover", "--json").stdout)
 
-    assert (status["records"], status["clusters"], status["outbox"]) == (10, 4, 0)
+    assert (status["records"], status["clusters"], waiting(pipeline)) == (10, 4, [])
     with Resolver(state=pipeline.state) as resolver:
         assert resolver.decisions() == made
         assert {each.cluster_id: each.version for each in resolver.clusters()} == {
@@ -112,16 +118,14 @@ def test_nothing_is_published_again_and_old_ids_still_resolve(make_pipeline, own
         assert resolver.upsert("records", "new", person(9)).cluster_id not in before.values()
 
 
-def test_records_that_the_input_lacks_stop_it_unless_allowed(make_pipeline, own_redis):
-    pipeline = make_pipeline('[sources.records]\nid_field = "id"', state=own_redis.url)
-    pipeline.send([(None, {"id": n} | person(n)) for n in range(3)], partition=0)
-    publish(pipeline, [])
-    admin = pipeline.connection.admin()
-    for answer in admin.delete_records([TopicPartition(pipeline.topic("records"), 0, 1)]).values():
-        answer.result()
+def test_records_that_the_changelog_lacks_stop_it_unless_allowed(make_pipeline, own_redis):
+    pipeline = make_pipeline(state=own_redis.url)
+    publish(pipeline, [(str(n), person(n)) for n in range(3)])
+    last = [each for each in pipeline.read("changelog") if each.key() == b"records:0"][-1]
+    pipeline.send([("records:0", None)], "changelog", headers=last.headers())
     empty(own_redis)
 
-    with pytest.raises(StateError, match=r"lack 1 published records, such as records:0.*missing"):
+    with pytest.raises(StateError, match=r"lacks 1 published records, such as records:0.*missing"):
         recovered(pipeline)
     assert recovered(pipeline, allow_missing=True).records == 2
 
@@ -140,7 +144,7 @@ def test_it_can_be_run_again_after_dying_at_any_commit(make_pipeline, own_redis,
     def dying(store, position, draft):
         """Once before each commit to the state that workers use."""
         step = sorted(draft.keys()), bool(draft.skip)
-        if "~" not in store._name and step not in deaths:
+        if "~" not in store._prefix and step not in deaths:
             deaths.append(step)
             raise KeyboardInterrupt
         return commit(store, position, draft)
@@ -164,7 +168,8 @@ def test_with_force_it_publishes_what_the_output_topics_lost(pipeline):
     admin.delete_topics([pipeline.topic("golden")])[pipeline.topic("golden")].result()
     pipeline.create_topics()
 
-    assert recovered(pipeline, force=True).outbox == 3
+    recovered(pipeline, force=True)
+    assert waiting(pipeline) == ["golden"] * 3
 
     publish(pipeline, [])
     assert pipeline.table("golden") == golden
@@ -180,4 +185,4 @@ def test_reference_matches_are_not_told_again(make_pipeline, own_redis):
 
     status = recovered(pipeline)
 
-    assert (status.records, status.outbox) == (11, 0)
+    assert (status.records, waiting(pipeline)) == (11, [])

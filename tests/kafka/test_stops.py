@@ -79,7 +79,8 @@ def test_a_batch_too_large_for_redis_is_committed_in_pieces(make_pipeline, monke
             )
             held.process(Batch(unreadable, {(topic, n): (0, 31) for n in range(3)}))
             assert [engine.offset(topic, n) for n in range(3)] == [31] * 3
-            assert engine.store.outbox_length() == held.outcomes["rejected"] == 28
+            topics = [each[0] for _, run in engine.store.read_outbox(0, 100) for each in run]
+            assert topics.count("rejects") == held.outcomes["rejected"] == 28
 
 
 def test_a_long_outbox_holds_the_worker_back(pipeline, monkeypatch):

@@ -96,11 +96,11 @@ def test_another_programs_topic_is_checked_but_never_changed(cluster, admin, nam
     assert (outcomes[theirs], settings(admin, theirs)) == ("exists", before)
 
 
-def test_an_input_that_stops_being_compacted_does_not_begin_to_expire(cluster, admin, name):
+def test_an_input_that_stops_being_compacted_keeps_its_messages_for_30_days(cluster, admin, name):
     create(cluster, name)
     assert create(cluster, name, '[sources.crm]\nid_field = "no"', fix=True)[1] == ""
     found = settings(admin, f"{name}.records")
-    assert (found["cleanup.policy"], found["retention.ms"]) == ("delete", "-1")
+    assert (found["cleanup.policy"], found["retention.ms"]) == ("delete", str(30 * 86_400_000))
 
 
 def test_a_managed_service_gets_as_much_as_it_allows(cluster, admin, name):

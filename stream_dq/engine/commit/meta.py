@@ -19,6 +19,8 @@ PUBLISHING = b"publishing"
 REBUILDING = b"rebuilding"
 """There while a migration holds other writers off. migration/phases.py has its values."""
 COMMON = b"common"
+HAS_ERASURES = b"erasures"
+"""There once a record was forgotten. Until then no batch need look for marks."""
 NOTE_PREFIX = b"note "
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct, msgpack
 
 from stream_dq.records import Origin
-from stream_dq.store.base import pack
+from stream_dq.store.base import Store, pack
 
 Partition = tuple[str, int]
 Spans = Mapping[Partition, tuple[int, int]]
@@ -26,6 +26,16 @@ decode_progress = msgpack.Decoder(Progress).decode
 
 def offset_key(partition: Partition) -> bytes:
     return OFFSET_PREFIX + f"{partition[0]}:{partition[1]}".encode()
+
+
+def stored_progress(store: Store) -> dict[str, Progress]:
+    """By `topic:partition`."""
+    return {
+        key.removeprefix(OFFSET_PREFIX).decode(): decode_progress(row)
+        for rows in store.scan("meta")
+        for key, row in rows
+        if key.startswith(OFFSET_PREFIX)
+    }
 
 
 class Offsets:

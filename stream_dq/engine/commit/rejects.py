@@ -18,10 +18,13 @@ def write_reject(tx: Transaction, reject: Reject) -> None:
     event = RejectEvent(
         reject.reason, origin.place, origin.partition, origin.offset, key, value, truncated
     )
-    row_key = f"{origin.place}:{origin.partition or 0}:{origin.offset:020d}".encode()
-    tx.rejects.write(row_key, replace(event, key=None, value=None))
+    tx.rejects.write(reject_key(event), replace(event, key=None, value=None))
     tx.emit(NO_UNIT, [("rejects", key, encode(event))])
     tx.count(NO_UNIT, "rejected")
+
+
+def reject_key(reject: RejectEvent) -> bytes:
+    return f"{reject.origin}:{reject.partition or 0}:{reject.offset:020d}".encode()
 
 
 def rejects_among(events: Iterable[Event]) -> list[RejectEvent]:

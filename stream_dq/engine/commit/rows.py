@@ -89,6 +89,15 @@ class Announcement(Struct):
     counts: dict[str, int] = {}
 
 
+class ErasureMark(Struct):
+    """How far a forgotten record had got: what is no later than this must not bring it back."""
+
+    offsets: dict[str, int]
+    """By `topic:partition`, the first offset that had not been read."""
+    versions: dict[str, str]
+    """Its last version, under the name of the version field."""
+
+
 @dataclass(frozen=True)
 class Schema(Generic[Key, Value]):
     name: Table
@@ -193,5 +202,7 @@ LOOKUPS = Schema[bytes, Lookup]("lookups", None, msgpack.Decoder(Lookup).decode,
 ANNOUNCEMENTS = Schema[bytes, Announcement](
     "announcements", None, msgpack.Decoder(Announcement).decode
 )
+ERASURES = Schema[bytes, ErasureMark]("erasures", None, msgpack.Decoder(ErasureMark).decode)
+"""By a hash of the record's key."""
 
 NO_ENTRY = Entry()

@@ -70,6 +70,7 @@ class Transaction:
         self.rejects = TableView(rows.REJECTS, store)
         self.lookups = TableView(rows.LOOKUPS, store)
         self.announcements = TableView(rows.ANNOUNCEMENTS, store)
+        self.erasures = TableView(rows.ERASURES, store)
         self._tables = [each for each in vars(self).values() if isinstance(each, TableView)]
         self._profiles = {} if profiles is None else profiles
         self._events: list[tuple[bytes, list[Event]]] = []

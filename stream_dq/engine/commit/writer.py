@@ -16,8 +16,10 @@ from itertools import count, pairwise
 from typing import NamedTuple, TypeVar
 
 from stream_dq.engine.batch import decide_batch
+from stream_dq.engine.commit.changelog import own_events
 from stream_dq.engine.commit.meta import (
     COMMON,
+    HAS_ERASURES,
     IDENTITY,
     PUBLISHING,
     REBUILDING,
@@ -45,6 +47,7 @@ IDS_RESERVED_AT_ONCE = 100
 CACHED_PROFILES = 20_000
 SMALL_BATCH = 100
 """Up to this size, a round trip costs more than reading or sending a little in vain."""
+_FLAGS = [IDENTITY, PUBLISHING, REBUILDING, COMMON, HAS_ERASURES]
 
 
 class Applied(NamedTuple):
@@ -71,7 +74,7 @@ def write_alone(
     while True:
         with store.exclusive():
             tx = Transaction(store)
-            tx.begin((tx.meta, [IDENTITY, PUBLISHING, REBUILDING, COMMON]))
+            tx.begin((tx.meta, _FLAGS))
             answer = change(tx)
             commit = tx.effects().as_commit()
             counts = {**commit.counts, **tx.added_counts}
@@ -236,7 +239,7 @@ class Writer:
         tx = Transaction(self._store, self._profiles)
         few = records if len(records) <= SMALL_BATCH else ()
         tx.begin(
-            (tx.meta, [IDENTITY, PUBLISHING, REBUILDING, COMMON, *map(offset_key, spans)]),
+            (tx.meta, [*_FLAGS, *map(offset_key, spans)]),
             (tx.records, [record.key for record in records]),
             (tx.nodes, [record.node_id(()) for record in few if record.member]),
             (tx.blocks, [key for record in few for key in record.blocking_keys]),
@@ -269,8 +272,11 @@ class Writer:
 
 
 def _commit(tx: Transaction, position: int, commit: Commit, keeps_events: bool) -> int | None:
-    to_outbox = keeps_events or tx.meta.get(PUBLISHING)
-    return tx.store.commit(position, commit if to_outbox else commit._replace(events=()))
+    if tx.meta.get(PUBLISHING):
+        commit = commit._replace(events=[*commit.events, *own_events(tx.store, commit)])
+    elif not keeps_events:
+        commit = commit._replace(events=())
+    return tx.store.commit(position, commit)
 
 
 def _of_one_message(records: Sequence[PreparedRecord]) -> list[tuple[bytes, bytes]]:

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from stream_dq.engine.commit.changelog import OUTCOMES as OUTCOMES
 from stream_dq.engine.commit.meta import common_counts
-from stream_dq.engine.commit.offsets import OFFSET_PREFIX, decode_progress
+from stream_dq.engine.commit.offsets import stored_progress
 from stream_dq.engine.commit.rows import COMMON, CommonValue
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.store.base import Store, Table
 
-OUTCOMES = ("inserted", "updated", "deleted", "ignored", "rejected")
 COMMON_EXAMPLES = 20
 
 
@@ -64,12 +64,7 @@ def read_status(name: str, store: Store, count: Callable[[Table], int] | None = 
     rows = store.page("common", "", COMMON_EXAMPLES)[0] if common else []
     examples = sorted((COMMON.decode(row) for _, row in rows), key=astuple)
     counters = {outcome: stored.get(outcome, 0) for outcome in OUTCOMES}
-    offsets = {
-        key.removeprefix(OFFSET_PREFIX).decode(): decode_progress(row).watermark
-        for rows in store.scan("meta")
-        for key, row in rows
-        if key.startswith(OFFSET_PREFIX)
-    }
+    offsets = {place: each.watermark for place, each in stored_progress(store).items()}
     return Status(
         name,
         records=counters["inserted"] - counters["deleted"],

@@ -32,6 +32,8 @@ from stream_dq.records import Ref, Tag, record_key
 
 MAX_RECORDS = 1_000
 MAX_TEXT_LENGTH = 2_000
+FORGOTTEN = "forgotten-"
+"""Starts the id that stands in a decision for a record that was erased."""
 
 _ROLES = {"merge": TOGETHER, "accept": TOGETHER, "choose": CHOSEN}
 _RECORD_COUNTS = {"accept": 2, "reject": 2, "choose": 1}
@@ -87,14 +89,17 @@ def undo(engine: Engine, decision_id: int, *, who: str) -> DecisionEvent:
 
 def import_decisions(engine: Engine, decisions: Iterable[DecisionEvent]) -> tuple[int, list[str]]:
     """Add the decisions and the undos that the state lacks. Give how many, and any refusals."""
-    known = {_likeness(each): each for each in all_decisions(engine)}
+    own = all_decisions(engine)
+    known = {_likeness(each): each for each in own}
+    erased = [each for each in own if any(ref.id.startswith(FORGOTTEN) for ref in each.records)]
     added, refusals = 0, []
     for decision in decisions:
-        held = known.get(_likeness(decision))
+        held = known.get(_likeness(decision)) or _erased_form(decision, erased)
         if held and (held.undone_when or not decision.undone_when):
             continue
         write = write_decision if held else _add
-        numbered = replace(decision, decision_id=held.decision_id) if held else decision
+        undone = {"undone_by": decision.undone_by, "undone_when": decision.undone_when}
+        numbered = replace(held, **undone) if held else decision
         try:
             engine.writer.write_alone(partial(write, engine, decision=numbered))
             added += 1
@@ -137,13 +142,18 @@ def _add(engine: Engine, tx: Transaction, decision: DecisionEvent) -> DecisionEv
 
 def write_decision(engine: Engine, tx: Transaction, decision: DecisionEvent) -> DecisionEvent:
     """Log the decision, and place its records again with their new tags."""
-    keys = [record_key(ref.source, ref.id) for ref in decision.records]
+    standing = {} if decision.undone_when else tags_of(decision)
+    earlier = tx.decisions.get(decision.decision_id)
+    # After an erasure it no longer names all the records that it did.
+    refs = list(dict.fromkeys([*decision.records, *(earlier.records if earlier else ())]))
+    keys = [record_key(ref.source, ref.id) for ref in refs]
     entries = tx.records.read(keys)
-    places = find_records(tx, decision.records)
+    places = find_records(tx, refs)
     arrivals = []
-    for item, (key, (ref, tag)) in enumerate(zip(keys, tags_of(decision).items(), strict=True)):
+    for item, (key, ref) in enumerate(zip(keys, refs, strict=True)):
         entry = entries.get(key, NO_ENTRY)
-        tags = {*entry.tags} - {tag} if decision.undone_when else {*entry.tags, tag}
+        tags = [tag for tag in entry.tags if tag.decision != decision.decision_id]
+        tags += [standing[ref]] if ref in standing else []
         arrival = PreparedRecord(key, ref.id, item, entry.version, tags=tuple(sorted(tags)))
         if place := places.get(ref):
             standardized(engine.plan, arrival, ref.source, place.member.values, place.member.others)
@@ -189,7 +199,18 @@ def _check_revisions(tx: Transaction, revisions: Mapping[str, str]) -> None:
 
 
 def _likeness(decision: DecisionEvent) -> bytes:
-    return encode(replace(decision, decision_id=0, undone_by="", undone_when=""))
+    return encode(replace(decision, decision_id=0, note="", undone_by="", undone_when=""))
+
+
+def _erased_form(decision: DecisionEvent, erased: Iterable[DecisionEvent]) -> DecisionEvent | None:
+    """A copy from before an erasure is the same decision, and must not bring its text back."""
+    for held in erased:
+        if held.when == decision.when and len(held.records) == len(decision.records):
+            pairs = zip(held.records, decision.records, strict=True)
+            records = [ours if ours.id.startswith(FORGOTTEN) else theirs for ours, theirs in pairs]
+            if _likeness(replace(decision, records=records)) == _likeness(held):
+                return held
+    return None
 
 
 def _now() -> str:

@@ -4,6 +4,7 @@ import time
 
 from confluent_kafka import OFFSET_BEGINNING, Message
 from msgspec import DecodeError, json
+from msgspec.structs import replace
 
 from stream_dq.cluster.graph import Step, StoredCluster
 from stream_dq.engine.stages.golden import golden_digest
@@ -35,20 +36,22 @@ class History:
         self.successors: dict[str, str] = {}
         self.highest_id = 0
         self.decisions: dict[int, DecisionEvent] = {}
+        self.rejects: list[RejectEvent] = []
+        """Without their bytes."""
         self._rejects: set[int] = set()
         self._outcome_ids: dict[Ref, str] = {}
 
     @classmethod
     def read(cls, connection: Connection, spec: Spec) -> "History":
         history = cls()
-        skipped = () if spec.reference else ("matches", "residuals")
+        skipped = {"changelog"} | (set() if spec.reference else {"matches", "residuals"})
         kinds = {topic: kind for kind, topic in output_topics(spec).items() if kind not in skipped}
         starts = dict.fromkeys(partitions_of(connection.admin(), *kinds), OFFSET_BEGINNING)
         for message in read_partitions(connection, starts):
             # Whatever has no event id came from another producer.
             if event_id_of(message):
                 kind = kinds[message.topic() or ""]
-                history._hear(kind, message, _decode(kind, message))
+                history._hear(kind, message, decode_event(kind, message))
         for cluster_id in set(history.known.membership.values()) - history.known.clusters.keys():
             history._note_cluster(cluster_id, 0, 0, 0)
         return history
@@ -78,6 +81,7 @@ class History:
             case DecisionEvent(decision_id):
                 self.decisions[decision_id] = event
             case RejectEvent():
+                self.rejects.append(replace(event, key=None, value=None))
                 self._rejects.add(_likeness(event))
             case MatchEvent(partner=partner, duplicates=duplicates):
                 others = [Ref(each.source, each.id) for each in duplicates or []]
@@ -102,7 +106,7 @@ class History:
             self._outcome_ids[record], self.known.partners[record] = event_id, partners
 
 
-def _decode(kind: str, message: Message) -> object:
+def decode_event(kind: str, message: Message) -> object:
     try:
         return None if (value := message.value()) is None else _DECODERS[kind](value)
     except DecodeError as error:

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 from confluent_kafka.admin import AdminClient
 
+from stream_dq.engine.commit.changelog import COMPLETE
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.stewardship.erasure import adopt_erasures
 from stream_dq.errors import StateError
+from stream_dq.kafka.admin.changelog import Changelog
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.reading import offset_ranges
 from stream_dq.kafka.relay.position import Published, read_published
@@ -41,6 +44,11 @@ def _accept_lost_state(connection: Connection, admin: AdminClient, engine: Engin
     try:
         published.check(engine.store, engine.state_id)
     except StateError:
+        marks = Changelog(connection, engine.spec, with_records=False).erasures
+        if repeated := adopt_erasures(engine, marks):
+            yield f"{repeated:,} forgotten records stay forgotten."
+        # The next worker gives the changelog this state's records and offsets.
+        engine.writer.write_alone(lambda tx: tx.meta.write(COMPLETE, None))
         Publisher(connection, engine.spec).publish([], Published(0, engine.state_id))
         yield (
             "The relay will publish from this state. The output topics may still hold clusters "

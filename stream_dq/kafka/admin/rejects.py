@@ -5,14 +5,16 @@ from collections.abc import Iterator
 
 import msgspec
 
+from stream_dq.engine.stages.erased import mark_key, was_read_before
 from stream_dq.events import RejectEvent
+from stream_dq.kafka.admin.changelog import Changelog
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.reading import Partition, origin_of, read_partitions, read_topic
 from stream_dq.kafka.sending import Sender
 from stream_dq.kafka.topics import input_topics, output_topics, topic_of_place
-from stream_dq.records import Change, Origin
+from stream_dq.records import Change, Origin, record_key
 from stream_dq.spec.model import Spec
 
 _Record = tuple[str, str]
@@ -41,6 +43,7 @@ def replay_rejects(
     }
     counts: Counter[str] = Counter()
     waiting: dict[_Record, Origin] = {}
+    marks = Changelog(connection, spec, with_records=False).erasures
     for event in list_rejects(connection, spec, reason):
         topic = topic_of_place(event.origin)
         origin = Origin(topic, event.offset, event.partition, event.key, event.value)
@@ -48,6 +51,10 @@ def replay_rejects(
             counts["not replayable"] += 1
         elif not isinstance(change := decoders[topic].decode(origin), Change):
             counts["still unreadable"] += 1
+        elif (mark := marks.get(mark_key(record_key(change.source, change.id)))) and (
+            was_read_before(mark, Origin(event.origin, event.offset, event.partition))
+        ):
+            counts["forgotten"] += 1
         else:
             counts["superseded"] += (topic, change.id) in waiting
             waiting[topic, change.id] = origin

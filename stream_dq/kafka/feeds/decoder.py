@@ -166,7 +166,7 @@ class Decoder:
 
     def _id(self, key: bytes | None, fields: Mapping[str, str]) -> str:
         if wanted := self.source.id_field:
-            # A tombstone has no row, but a struct key may hold the same field.
+            # A tombstone has no row, so its key is the id, or a struct that holds the field.
             if not (id := _find(fields or self._key_fields(key), wanted).strip()):
                 raise RecordError(f'the message has no "{wanted}", which the spec names as its id')
         elif not key:
@@ -176,8 +176,10 @@ class Decoder:
         return id
 
     def _key_fields(self, key: bytes | None) -> Mapping[str, str]:
-        if not key or isinstance(found := read_key(key, self._registry), str):
+        if not key:
             return {}
+        if isinstance(found := read_key(key, self._registry), str):
+            return {self.source.id_field: found}
         if self.source.id_field == "_id" and found.keys() == {"id"}:
             return {"_id": mongo_id(found["id"])}
         return found

@@ -19,13 +19,15 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.stewardship.copies import RETENTION
 from stream_dq.errors import StreamDQError, UnavailableError
+from stream_dq.events import encode
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.reading import Partition
 from stream_dq.kafka.relay.position import read_published
 from stream_dq.kafka.relay.relay import Relay
-from stream_dq.kafka.settings import check_topics
+from stream_dq.kafka.settings import check_topics, read_retention
 from stream_dq.kafka.topics import TopicInfo, describe_topics, input_topics, output_topics
 from stream_dq.kafka.worker.batch import Batch
 from stream_dq.kafka.worker.faust_app import ConsumerGroup, FaustApp
@@ -63,7 +65,7 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
         )
         admin = connection.admin()
         inputs = describe_topics(admin, topics)
-        describe_topics(admin, output_topics(spec).values())
+        outputs = describe_topics(admin, output_topics(spec).values())
         published = read_published(connection, admin, spec, settled=False)
         engine = stack.enter_context(Engine.open(spec, state))
         published.check(engine.store, engine.state_id)
@@ -71,7 +73,8 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
         processor = Processor(connection, engine, check_places(engine, inputs), registry, stop)
         for warning in [*engine.store.warnings(), *map(str, check_topics(admin, spec))]:
             log.warning("%s", warning)
-        engine.start_publishing()
+        engine.note(RETENTION, encode(list(read_retention(admin, spec))))
+        engine.start_publishing(outputs[output_topics(spec)["changelog"]].id)
         store = stack.enter_context(closing(open_store(state, spec.name)))
         relay = Relay(connection, spec, store, engine.state_id)
         name = f"{spec.name}.workers"

@@ -1,0 +1,115 @@
+"""Where a forgotten record's values or id may still be, and until when."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+
+from msgspec import Struct, json
+
+from stream_dq.engine.commit.meta import NOTE_PREFIX, PUBLISHING
+from stream_dq.engine.views import Copy
+from stream_dq.match.trained import read_trained
+from stream_dq.records import ITEM, Profile
+from stream_dq.spec.model import Spec
+from stream_dq.store.base import LOGGED_KEYS, Store
+
+RETENTION = "retention"
+"""The note in which a worker, as it starts, leaves each topic's `Retention`."""
+
+_HOLDS = {
+    "input": "the messages as they were sent",
+    "changelog": "the records' values",
+    "golden": "earlier golden values",
+    "decisions": "the decisions as they were",
+    "rejects": "any rejected messages, whole",
+    "membership": "ids",
+    "matches": "ids",
+    "residuals": "ids",
+    "clerical": "ids",
+}
+_CENTURY = timedelta(days=36_500)
+
+
+class Retention(Struct):
+    """A topic's settings, in milliseconds. None where it has no such limit, or did not tell."""
+
+    topic: str
+    kind: str
+    expires: int | None = None
+    """The longest that a message stays: a segment's age, and then the retention."""
+    is_compacted: bool = False
+    compacts: int | None = None
+    keeps_tombstones: int | None = None
+
+
+def remaining_copies(store: Store, dry_run: bool) -> Iterator[Copy]:
+    """Unless it is a `dry_run`, the store first drops what it can of its own."""
+    publishing, retention = store.read("meta", [PUBLISHING, NOTE_PREFIX + RETENTION.encode()])
+    if publishing:
+        yield Copy(
+            "the outbox",
+            "events that are not yet published, and this erasure itself",
+            "a worker has published them. If the state is lost before that, forget again",
+        )
+    elif store.outbox_length():
+        yield Copy("the outbox", "the events of a run that was cut short", "`dedupe` runs again")
+    if until := store.old_rows_last_until(purge=not dry_run):
+        yield Copy("the state's files", "rows and events as they were", until)
+    yield Copy("the state's log", "ids", f"{LOGGED_KEYS:,} more rows have been written")
+    if retention:
+        for each in json.decode(retention, type=list[Retention]):
+            if each.kind in _HOLDS:
+                yield _in_topic(each)
+    elif publishing:
+        yield Copy("Kafka's topics", "values and ids", "their settings, which no worker has noted")
+    yield Copy(
+        "the memory of running processes",
+        "cached values, and the words of the search index. No answer shows them",
+        "each process ends",
+    )
+    yield Copy(
+        "backups, input and exported files, subscribers, and a rebuild that has not ended",
+        "whatever they were given",
+        "you remove it",
+    )
+
+
+def spec_copies(spec: Spec, values: Collection[str], profiles: Sequence[Profile]) -> list[Copy]:
+    """Release 0.1.0 trained values in the clear, and a spec's own lists may name someone."""
+    trained = read_trained(spec)
+    tables = [*trained.frequencies.values(), *trained.words.values()]
+    parts = {item for profile in profiles for part in profile for item in part.split(ITEM)}
+    parts |= {word for part in parts for word in part.split()}
+    text = json.encode(spec).decode().casefold()
+    if any(part in table.values for table in tables for part in parts):
+        until = "you run `stream-dq train` and then `stream-dq rebuild`"
+        return [Copy(f"{spec.match.trained}, also in the state", "some of the values", until)]
+    if any(value.casefold() in text for value in values):
+        until = "you take it out and run `stream-dq rebuild`"
+        return [Copy("the spec or one of its files, also in the state", "a value", until)]
+    return []
+
+
+def _in_topic(topic: Retention) -> Copy:
+    place, holds = f"the topic {topic.topic}", _HOLDS[topic.kind]
+    expires, compacted = _after(topic.expires), _after(topic.compacts)
+    if expires and not topic.is_compacted:
+        return Copy(place, holds, f"retention deletes them, by {expires:%Y-%m-%d}", expires)
+    if not topic.is_compacted:
+        return Copy(place, holds, "you delete them: no time limit is known for the topic")
+    if topic.kind == "input":
+        return Copy(place, holds, "you send a tombstone for each key, and compaction runs", expires)
+    if not compacted:
+        return Copy(place, holds, "compaction runs, for which no time limit is known", expires)
+    until = f"compaction runs, by {compacted:%Y-%m-%d} if the partition is still written to then"
+    if topic.kind in ("changelog", "membership") and (
+        ids := _after((topic.compacts or 0) + (topic.keeps_tombstones or 0))
+    ):
+        until += f". A tombstone keeps the id until about {ids:%Y-%m-%d}"
+        compacted = ids if topic.kind == "membership" else compacted
+    return Copy(place, holds, until, compacted)
+
+
+def _after(milliseconds: int | None) -> datetime | None:
+    if milliseconds is None or milliseconds / 1000 > _CENTURY.total_seconds():
+        return None
+    return datetime.now(UTC).replace(microsecond=0) + timedelta(milliseconds=milliseconds)
