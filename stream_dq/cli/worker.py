@@ -83,7 +83,7 @@ def recover(
         bool, Option("--allow-missing", help="Go on without what the changelog no longer holds.")
     ] = False,
     force: Annotated[
-        bool, Option("--force", help="Run on a whole state, to publish what the output lacks.")
+        bool, Option("--force", help="Run on a state that seems whole, or discard a torn one.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -10,6 +10,7 @@ from functools import partial
 
 from msgspec import Struct
 
+from stream_dq.engine.commit.fence import check_fence
 from stream_dq.engine.commit.meta import (
     COMMON,
     REBUILDING,
@@ -79,6 +80,7 @@ def rebuild(
             with Engine.open(plan, None) as trial:
                 rejects = copy_state(old, trial, reporter)
                 return _report(Succession(known_from(old.store), trial.store), trial, rejects)
+        check_fence(Transaction(old.store))
         if phase_of(old.store) is Phase.ANNOUNCING:
             announce(old.store)
         with open_staging(state, plan) as new:

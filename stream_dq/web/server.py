@@ -10,6 +10,7 @@ from aiohttp import web
 
 from stream_dq.errors import InputError
 from stream_dq.listening import listen
+from stream_dq.store.opening import once_available
 from stream_dq.web.access import Access, Visitor, parse_tokens
 from stream_dq.web.activity import HeldOffsets
 from stream_dq.web.app import App
@@ -32,7 +33,7 @@ def run_server(
     access = Access(host, _read_tokens(tokens_file), host_names)
     sys.setswitchinterval(SWITCH_SECONDS)
     listener = listen(host, port, "--host or --port")
-    with listener, closing(Site(state, name, held_offsets)) as site:
+    with listener, closing(once_available(lambda: Site(state, name, held_offsets))) as site:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         web.run_app(
             App(site, access).build(),

@@ -12,7 +12,8 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartiti
 LOST, DOUBLED, REORDERED = "lost events", "doubled events", "reordered events"
 ORPHANED, REUSED = "orphaned golden records", "reused cluster ids"
 MISAPPLIED, DIFFERENT = "messages not applied once", "differences from the batch"
-COUNTS = [LOST, DOUBLED, REORDERED, ORPHANED, REUSED, MISAPPLIED, DIFFERENT]
+UNDONE = "published commits undone"
+COUNTS = [LOST, DOUBLED, REORDERED, ORPHANED, REUSED, MISAPPLIED, DIFFERENT, UNDONE]
 
 OUTPUTS = "golden membership matches residuals clerical changes decisions rejects changelog".split()  # noqa: SIM905
 
@@ -114,6 +115,11 @@ class Checker:
             self._hear((e["topic"], e["key"], e["value"]) for e in map(json.loads, lines))
         self._find_orphans()
         return self
+
+    def expect_kept(self, messages, position):
+        """The state, which ends at `position`, must hold every commit that subscribers saw."""
+        commits = {int(message.event_id.partition("-")[0]) for message in messages}
+        self.counts[UNDONE] += sum(commit > position for commit in commits)
 
     def expect_input(self, asked, outcomes):
         self.counts[LOST] += len(asked.bad - self._rejects)

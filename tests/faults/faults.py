@@ -1,12 +1,11 @@
 """Each kind of fault, and a run of them in seeded order."""
 
+import math
 import signal
 import time
 from collections import Counter
 from functools import partial
 from itertools import islice
-
-from redis import Redis
 
 from tests.faults.checker import DIFFERENT, Checker, count_differences, read_clusters
 from tests.faults.load import COLUMNS, Records
@@ -62,12 +61,11 @@ def cut_connection(part, rig):
     rig.wait(said, "a worker to notice the cut")
 
 
-def fill_redis(rig):
+def fill_redis(server, rig):
     said = _watch_logs(rig, "out of memory")
-    with Redis.from_url(rig.state) as client:
-        client.config_set("maxmemory", 1)
-        rig.wait(said, "a worker to say that Redis is full")
-        client.config_set("maxmemory", 0)
+    server.call("CONFIG", "SET", "maxmemory", 1)
+    rig.wait(said, "a worker to say that Redis is full")
+    server.call("CONFIG", "SET", "maxmemory", 0)
 
 
 def kill_redis(server, rig):
@@ -112,7 +110,8 @@ def kill_dedupe(in_redis, rig):
     return checker.counts
 
 
-def all_faults(redis, kafka):
+def process_faults():
+    """Those that need nothing of the servers."""
     return {
         "kill a worker": kill_worker,
         "kill the relay": kill_relay,
@@ -122,16 +121,26 @@ def all_faults(redis, kafka):
         "join and leave": join_and_leave,
         "cut a commit's request": partial(cut_connection, "request"),
         "cut a commit's reply": partial(cut_connection, "reply"),
-        "fill Redis": fill_redis,
-        "kill Redis": partial(kill_redis, redis),
-        "kill the broker": partial(kill_broker, kafka),
         "kill dedupe on SQLite": partial(kill_dedupe, False),
         "kill dedupe on Redis": partial(kill_dedupe, True),
     }
 
 
-def inject(rig, faults, number, tell=print):
-    """Goes through the kinds in shuffled rounds. Gives the count of each, and of what was wrong."""
+def all_faults(redis, kafka):
+    return {
+        **process_faults(),
+        "fill Redis": partial(fill_redis, redis),
+        "kill Redis": partial(kill_redis, redis),
+        "kill the broker": partial(kill_broker, kafka),
+    }
+
+
+def inject(rig, faults, number, tell=print, seconds=math.inf):
+    """Goes through the kinds in shuffled rounds, until `number` or `seconds` is reached.
+
+    Gives the count of each kind, and of what was wrong.
+    """
+    deadline = time.monotonic() + seconds
 
     def rounds():
         while True:
@@ -142,7 +151,8 @@ def inject(rig, faults, number, tell=print):
         rig.add_worker()
     rig.heal()
     for kind in list(islice(rounds(), number)):
-        started = time.monotonic()
+        if (started := time.monotonic()) > deadline:
+            break
         rig.load.burst()
         time.sleep(rig.draw.uniform(0, 0.05))
         wrong.update(faults[kind](rig))

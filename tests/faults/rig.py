@@ -5,11 +5,12 @@ import json
 import random
 import signal
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 
 from stream_dq import Resolver
 from stream_dq.errors import UnavailableError
+from stream_dq.store.opening import open_store
 from tests.faults.checker import OUTPUTS, Checker, Input, read_topics
 from tests.faults.load import COLUMNS, FIELDS, Load
 from tests.faults.traps import Command, Traps
@@ -31,7 +32,8 @@ class Rig:
         self.spec.write_text(f'name = "{name}"\n{FIELDS}')
         self.topic_options = ["--spec", self.spec, "--brokers", brokers]
         self._breakage, self._numbers, self._next_burst = breakage, count(1), 0
-        self.run("topics", "create", *self.topic_options, "--partitions", PARTITIONS)
+        sizes = ["--partitions", PARTITIONS, "--replication", len(brokers.split(","))]
+        self.run("topics", "create", *self.topic_options, *sizes)
         self.steward = Resolver(self.spec, state)
         self.load = Load(seed, brokers, f"{name}.records", self.steward)
 
@@ -129,12 +131,19 @@ class Rig:
         self._drain()
         self.stop_workers()
 
-    def judge(self, **options):
-        """The checker, after it has read everything. The workers must have settled."""
+    def hear(self, **options):
+        """The checker, after it has read the output. This needs no state that can be read."""
         self.events = read_topics(self.brokers, self.name, OUTPUTS)
-        self.input = Input(read_topics(self.brokers, self.name, ["records"]))
         checker = Checker().hear_topics(self.events, **options)
         checker.counts[CRASHED] = len(self.crashes)
+        with closing(open_store(self.state, self.name)) as store:
+            checker.expect_kept(self.events, store.written_since(0)[0])
+        return checker
+
+    def judge(self, **options):
+        """The checker, after it has read everything. The workers must have settled."""
+        checker = self.hear(**options)
+        self.input = Input(read_topics(self.brokers, self.name, ["records"]))
         checker.expect_input(self.input, self.steward.status().counters)
         checker.expect_decisions(self.load.decisions)
         checker.expect_batch(self._batch_result(checker.decisions), COLUMNS)

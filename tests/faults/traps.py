@@ -22,9 +22,14 @@ from stream_dq.cli.main import run
 from stream_dq.kafka.relay import publisher, relay
 from stream_dq.store import redis_log
 from stream_dq.store.redis import RedisStore
+from stream_dq.store.redis_log import RedisLog
+from stream_dq.store.redis_servers import Servers
+from stream_dq.store.replay import Replayer
+from stream_dq.store.sharded import ShardedStore
 from stream_dq.store.sqlite import SqliteStore
 
 COMMIT_STEPS = ["ids reserved", "batch decided", "lease taken", "batch committed"]
+CLUSTER_STEPS = ["commit logged", "commit half applied"]
 RELAY_STEPS = [
     "others fenced",
     "outbox read",
@@ -78,6 +83,9 @@ class Traps:
     def set(self, step, action):
         (self._folder / f"{step}.{action}").touch()
 
+    def is_set(self, step):
+        return any(self._folder.glob(f"{step}.*"))
+
     def victim(self):
         """The id of the process that sprang the trap, once one has."""
         for path in self._folder.glob("*.sprung"):
@@ -106,9 +114,11 @@ def _run_trapped(arguments, log, traps, breakage):
         del os.environ[name]
     relay.LEASE_SECONDS = redis_log.LEASE_SECONDS = LEASE_SECONDS
     if breakage:
-        RedisStore.commit = BREAKAGES[breakage](RedisStore.commit)
-    for store in (RedisStore, SqliteStore):
+        owner, method, broken = BREAKAGES[breakage]
+        setattr(owner, method, broken(getattr(owner, method)))
+    for store in (RedisStore, ShardedStore, SqliteStore):
         _trap_store(store, traps)
+    _trap_buckets(traps)
     _trap_connection(traps)
     publisher.Producer = _trapped_producer(traps)
     sys.argv = ["stream-dq", *arguments]
@@ -149,14 +159,32 @@ def _trap_store(store, traps):
     trap_after("trim_outbox", "outbox trimmed")
 
 
+def _trap_buckets(traps):
+    confirm, apply = ShardedStore._confirm, Replayer.apply
+
+    def trapped_confirm(self, position):
+        traps.reach("commit logged")
+        confirm(self, position)
+
+    def trapped_apply(self, position, redo, buckets):
+        first, *rest = buckets or [None]
+        if not rest or not traps.is_set("commit half applied"):
+            return apply(self, position, redo, buckets)
+        late = apply(self, position, redo, [first, *rest[1::2]])
+        traps.reach("commit half applied")
+        return late + apply(self, position, redo, rest[::2])
+
+    ShardedStore._confirm, Replayer.apply = trapped_confirm, trapped_apply
+
+
 def _trap_connection(traps):
     """Cuts the socket in the middle of a commit's request, or when its reply has come."""
-    commit, send, local = RedisStore.commit, Connection.send_packed_command, threading.local()
+    append, send, local = RedisLog._append, Connection.send_packed_command, threading.local()
 
-    def marked_commit(self, position, draft):
+    def marked_append(self, position, draft, *steps, **guard):
         local.committing = bool(draft.events)
         try:
-            return commit(self, position, draft)
+            return append(self, position, draft, *steps, **guard)
         finally:
             local.committing = False
 
@@ -176,7 +204,7 @@ def _trap_connection(traps):
                 line.shutdown(socket.SHUT_RDWR)
         return None
 
-    RedisStore.commit, Connection.send_packed_command = marked_commit, trapped_send
+    RedisLog._append, Connection.send_packed_command = marked_append, trapped_send
 
 
 def _trapped_producer(traps):
@@ -212,5 +240,9 @@ def _forgetful(commit):
     )
 
 
-BREAKAGES = {"ignores the position": _unchecked, "forgets events": _forgetful}
+BREAKAGES = {
+    "ignores the position": (RedisStore, "commit", _unchecked),
+    "forgets events": (RedisStore, "commit", _forgetful),
+    "does not wait for replicas": (Servers, "_wait_for_replicas", lambda _: lambda *_: None),
+}
 """Wrong commits, which the checker must catch."""

@@ -175,9 +175,6 @@ def test_a_worker_that_cannot_start_says_why_and_changes_nothing(make_pipeline, 
     with redis.Redis.from_url(own_redis.url) as client:
         assert client.keys() == []
     pipeline.create_topics()
-    own_redis.kill()
-    assert_stops(pipeline.start_worker(), "cannot reach Redis", code=4)
-    own_redis.start()
 
     Engine.open(pipeline.spec, pipeline.state).close()
     with Path(pipeline.environment["STREAM_DQ_SPEC"]).open("a") as spec:

@@ -1,13 +1,10 @@
 """Several Redis servers as one: a cluster, and a primary with a replica and Sentinels."""
 
-import signal
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
-from redis import Redis
-from redis.backoff import NoBackoff
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
-from redis.retry import Retry
+from redis.exceptions import BusyLoadingError
 
 from tests.services.installing import ServiceError, program
 from tests.services.proxy import Proxy
@@ -24,48 +21,6 @@ def until(condition, what, timeout=90):
             raise ServiceError(f"waited {timeout} s for {what}")
         time.sleep(0.05)
     return result
-
-
-class Member(RedisServer):
-    """A server of a group, whose replies come as Redis sent them."""
-
-    tls = None
-
-    def call(self, *command):
-        secure = {"ssl": True, "ssl_ca_certs": self.tls, "ssl_certfile": self.tls}
-        options = {"password": self.settings.get("requirepass"), **(secure if self.tls else {})}
-        retry = Retry(NoBackoff(), 0)
-        with Redis(
-            HOST, self.port, protocol=2, retry=retry, socket_timeout=60, **options
-        ) as client:
-            client.response_callbacks.clear()
-            return client.execute_command(*command)
-
-    def info(self, *command):
-        lines = self.call(*command or ["INFO"]).decode().splitlines()
-        return dict(line.split(":", 1) for line in lines if ":" in line)
-
-    def secure(self, pem):
-        self.tls = pem
-        self.settings |= {f"tls-{each}-file": pem for each in ("cert", "key", "ca-cert")}
-        self.settings |= {"port": 0, "tls-port": self.port, "tls-replication": "yes"}
-
-    @property
-    def is_primary(self):
-        return self.info()["role"] == "master"
-
-    @property
-    def is_synced(self):
-        info = self.info()
-        return info.get("master_link_status") == "up" and int(info["slave_repl_offset"]) > 1
-
-    @contextmanager
-    def paused(self):
-        self.process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
 
 
 class Group(ExitStack):
@@ -117,9 +72,11 @@ class RedisCluster(Group):
         return node
 
     def wait_until_whole(self):
-        """Every node agrees on every slot, and knows every replica to be in step."""
+        until(self.is_whole, "the cluster to be whole")
 
-        def is_whole():
+    def is_whole(self):
+        """Every node agrees on every slot, and knows every replica to be in step."""
+        with suppress(BusyLoadingError):
             views = [node.call("CLUSTER", "SLOTS") for node in self.nodes]
             layouts = {
                 frozenset((each[0], each[1], each[2][2], len(each)) for each in view)
@@ -131,8 +88,7 @@ class RedisCluster(Group):
                 and all(n.info("CLUSTER", "INFO")["cluster_state"] == "ok" for n in self.nodes)
                 and all(node.is_primary or node.is_synced for node in self.nodes)
             )
-
-        until(is_whole, "the cluster to be whole")
+        return False
 
     def primaries(self):
         return [node for node in self.nodes if node.is_primary]
@@ -171,7 +127,9 @@ class RedisCluster(Group):
             yield
 
     def _start_node(self):
-        node = Member({**self._settings, "cluster-enabled": "yes", "cluster-port": free_port()})
+        node = RedisServer(
+            {**self._settings, "cluster-enabled": "yes", "cluster-port": free_port()}
+        )
         if self._tls:
             node.secure(self._tls)
             node.settings["tls-cluster"] = "yes"
@@ -206,7 +164,7 @@ class RedisCluster(Group):
         until(have_met, "the nodes to meet")
 
 
-class Sentinel(Member):
+class Sentinel(RedisServer):
     def __init__(self, primary, settings):
         super().__init__(settings)
         self._rules = [f"monitor dq {HOST} {primary.port} 2", "down-after-milliseconds dq 1000"]
@@ -238,7 +196,7 @@ class RedisWithSentinels(Group):
         return f"redis{'s' if self._tls else ''}+sentinel://{hosts}/dq"
 
     def start(self):
-        self.nodes = primary, replica = [self._start(Member(self._settings)) for _ in range(2)]
+        self.nodes = primary, replica = [self._start(RedisServer(self._settings)) for _ in range(2)]
         replica.call("REPLICAOF", HOST, primary.port)
         until(lambda: replica.is_synced, "the replica")
         self.sentinels = [self._start(Sentinel(primary, self._sentinel_settings)) for _ in range(3)]

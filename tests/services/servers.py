@@ -3,13 +3,19 @@
 import base64
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+
+from redis import Redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from tests.services.installing import ServiceError, java, kafka_jars, program
 
@@ -98,6 +104,8 @@ class Server:
 class RedisServer(Server):
     """Syncs every write to disk, unless `settings` (keys of redis.conf) say otherwise."""
 
+    tls = None
+
     @property
     def url(self):
         return f"redis://{HOST}:{self.port}/0"
@@ -125,6 +133,43 @@ class RedisServer(Server):
                 return connection.recv(64).startswith((b"+PONG", b"-NOAUTH"))
         except OSError:
             return False
+
+    def call(self, *command):
+        """The reply, as Redis sent it."""
+        secure = {"ssl": True, "ssl_ca_certs": self.tls, "ssl_certfile": self.tls}
+        options = {"password": self.settings.get("requirepass"), **(secure if self.tls else {})}
+        retry = Retry(NoBackoff(), 0)
+        with Redis(
+            HOST, self.port, protocol=2, retry=retry, socket_timeout=60, **options
+        ) as client:
+            client.response_callbacks.clear()
+            return client.execute_command(*command)
+
+    def info(self, *command):
+        lines = self.call(*command or ["INFO"]).decode().splitlines()
+        return dict(line.split(":", 1) for line in lines if ":" in line)
+
+    def secure(self, pem):
+        self.tls = pem
+        self.settings |= {f"tls-{each}-file": pem for each in ("cert", "key", "ca-cert")}
+        self.settings |= {"port": 0, "tls-port": self.port, "tls-replication": "yes"}
+
+    @property
+    def is_primary(self):
+        return self.info()["role"] == "master"
+
+    @property
+    def is_synced(self):
+        info = self.info()
+        return info.get("master_link_status") == "up" and int(info["slave_repl_offset"]) > 1
+
+    @contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
 
 class KafkaServer(Server):

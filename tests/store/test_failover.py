@@ -9,8 +9,8 @@ from stream_dq.store import redis_servers
 from stream_dq.store.base import Commit
 from stream_dq.store.buckets import bucket_prefixes
 from stream_dq.store.opening import open_store
-from tests.services.redis_groups import Member, RedisCluster, RedisWithSentinels, until
-from tests.services.servers import HOST, make_certificate
+from tests.services.redis_groups import RedisCluster, RedisWithSentinels, until
+from tests.services.servers import HOST, RedisServer, make_certificate
 
 EVENTS = [("golden", b"c1", b"{}")]
 KEYS = [b"%d" % number for number in range(500)]
@@ -111,8 +111,8 @@ def test_through_sentinels_with_tls_and_passwords(impatient, tmp_path):
 
 def test_a_url_can_ask_for_replicas_of_a_server_at_a_fixed_address(impatient):
     with (
-        Member({"repl-diskless-sync-delay": 0}) as primary,
-        Member() as replica,
+        RedisServer({"repl-diskless-sync-delay": 0}) as primary,
+        RedisServer() as replica,
         closing(open_store(f"{primary.url}?replicas=1", "dq")) as store,
     ):
         impatient(0.05)

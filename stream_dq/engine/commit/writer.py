@@ -17,6 +17,7 @@ from typing import NamedTuple, TypeVar
 
 from stream_dq.engine.batch import decide_batch
 from stream_dq.engine.commit.changelog import own_events
+from stream_dq.engine.commit.fence import LOSS, VOUCHED, check_fence
 from stream_dq.engine.commit.meta import (
     COMMON,
     HAS_ERASURES,
@@ -47,7 +48,7 @@ IDS_RESERVED_AT_ONCE = 100
 CACHED_PROFILES = 20_000
 SMALL_BATCH = 100
 """Up to this size, a round trip costs more than reading or sending a little in vain."""
-_FLAGS = [IDENTITY, PUBLISHING, REBUILDING, COMMON, HAS_ERASURES]
+_FLAGS = [IDENTITY, PUBLISHING, REBUILDING, COMMON, HAS_ERASURES, LOSS, VOUCHED]
 
 
 class Applied(NamedTuple):
@@ -89,6 +90,8 @@ class Writer:
         self.retried = 0
         self.keeps_events = False
         """Whether events go to the outbox even though no worker publishes the state."""
+        self.accepts_loss = False
+        """Whether it writes to a state that is fenced after a loss."""
         self.identity = claim_state(store, plan.spec)
         self._plan, self._store = plan, store
         self._committed = 0
@@ -260,6 +263,8 @@ class Writer:
                 f"{where} was rolled back, and has lost commits. "
                 "Restore it, or run `stream-dq recover`."
             )
+        if not self.accepts_loss:
+            check_fence(tx)
         self.require_current()
 
     def _new_ids(self, count: int) -> Iterator[str]:

@@ -23,7 +23,7 @@ def accept_losses(connection: Connection, spec: Spec, state: str) -> list[str]:
     admin = connection.admin()
     with connection.explained(), Engine.open(spec, state) as engine:
         describe_topics(admin, output_topics(spec).values())
-        return [*_accept_lost_input(admin, engine), *_accept_lost_state(connection, admin, engine)]
+        return [*_accept_lost_state(connection, admin, engine), *_accept_lost_input(admin, engine)]
 
 
 def _accept_lost_input(admin: AdminClient, engine: Engine) -> Iterator[str]:
@@ -44,12 +44,15 @@ def _accept_lost_state(connection: Connection, admin: AdminClient, engine: Engin
     try:
         published.check(engine.store, engine.state_id)
     except StateError:
+        engine.writer.accepts_loss = True
         marks = Changelog(connection, engine.spec, with_records=False).erasures
         if repeated := adopt_erasures(engine, marks):
             yield f"{repeated:,} forgotten records stay forgotten."
         # The next worker gives the changelog this state's records and offsets.
         engine.writer.write_alone(lambda tx: tx.meta.write(COMPLETE, None))
-        Publisher(connection, engine.spec).publish([], Published(0, engine.state_id))
+        published = Published(0, engine.state_id)
+        Publisher(connection, engine.spec).publish([], published)
+        published.check(engine.store, engine.state_id)
         yield (
             "The relay will publish from this state. The output topics may still hold clusters "
             "that the state does not, and event ids will repeat."

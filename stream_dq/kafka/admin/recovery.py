@@ -18,7 +18,7 @@ from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.status import Status, read_status
-from stream_dq.errors import StateError
+from stream_dq.errors import LossError, StateError
 from stream_dq.kafka.admin.changelog import Changelog
 from stream_dq.kafka.admin.history import History
 from stream_dq.kafka.admin.refilling import Refill
@@ -50,6 +50,8 @@ def recover(
     reporter: Reporter = QUIET,
 ) -> Status:
     plan, admin = Plan(spec), connection.admin()
+    if force:
+        _discard_if_torn(state, spec.name, reporter)
     with connection.explained(), closing(open_store(state, spec.name)) as store:
         describe_topics(admin, output_topics(spec).values())
         if not force:
@@ -83,7 +85,18 @@ def recover(
         announce(store)
         Publisher(connection, spec).publish([], Published(position, _state_id(store)))
         write_alone(store, phases.end_recovery)
+        Published(position, "").check(store, "")
         return read_status(spec.name, store)
+
+
+def _discard_if_torn(state: str, name: str, reporter: Reporter) -> None:
+    """When a cluster has lost part of a state, the other parts cannot be trusted."""
+    with closing(open_store(state, name)) as store:
+        try:
+            store.position()
+        except LossError:
+            reporter.warn("the state's parts disagree, so it is made from the topics alone.")
+            store.destroy()
 
 
 def _state_id(store: Store) -> str:
@@ -96,9 +109,7 @@ def _skip_to(position: int, tx: Transaction) -> None:
 
 
 def _require_loss(store: Store, published: Published) -> None:
-    try:
-        published.check(store, _state_id(store))
-    except StateError:
+    if _has_lost(store, published):
         return
     if phases.is_recovering(store):
         if phases.phase_of(store) is not phases.Phase.OPEN:
@@ -113,11 +124,13 @@ def _require_loss(store: Store, published: Published) -> None:
 def _is_intact(store: Store, published: Published) -> bool:
     if phases.is_recovering(store):
         return phases.was_intact(store)
-    try:
-        published.check(store, _state_id(store))
-    except StateError:
-        return False
-    return bool(Transaction(store).meta.get(PUBLISHING))
+    return not _has_lost(store, published) and bool(Transaction(store).meta.get(PUBLISHING))
+
+
+def _has_lost(store: Store, published: Published) -> bool:
+    tx = Transaction(store)
+    tx.begin()
+    return bool(published.loss_in(tx, _state_id(store)))
 
 
 def _check_complete(problems: list[str], allowed: bool, reporter: Reporter) -> None:

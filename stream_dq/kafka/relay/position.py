@@ -9,7 +9,18 @@ from typing import NamedTuple
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from stream_dq.errors import StateError, UnavailableError
+from stream_dq.engine.commit.fence import (
+    LOSS,
+    VOUCHED,
+    Loss,
+    is_vouched_for,
+    note_finding,
+    stored_loss,
+)
+from stream_dq.engine.commit.meta import IDENTITY, REBUILDING
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.commit.writer import write_alone
+from stream_dq.errors import LossError, UnavailableError
 from stream_dq.kafka.connection import TIMEOUT, Connection, once_settled
 from stream_dq.kafka.reading import event_id_of, offset_ranges, partitions_of, read_partitions
 from stream_dq.kafka.topics import output_topics
@@ -30,18 +41,50 @@ class Published(NamedTuple):
     def as_offsets(self, spec: Spec) -> list[TopicPartition]:
         return [TopicPartition(output_topics(spec)["golden"], 0, self.position, self.state_id)]
 
-    def check(self, store: Store, state_id: str) -> None:
-        """Refuse a store that has lost commits that subscribers have seen."""
-        if self.position and self.state_id and self.state_id != state_id:
-            raise StateError(
+    def loss_in(self, tx: Transaction, state_id: str) -> Loss | None:
+        """Whether the state lacks commits that subscribers have seen."""
+        noted, address = stored_loss(tx), tx.store.address
+        end = noted.position if noted else tx.position
+        if self._is_from_another(state_id):
+            return Loss(
+                end,
                 f"the output topics were written from another state than the one at "
-                f"{store.address}: it was emptied or replaced. {WAY_OUT}"
+                f"{address}: it was emptied or replaced. {WAY_OUT}",
             )
-        if (stored := store.position()) < self.position:
-            raise StateError(
-                f"the state at {store.address} was emptied or rolled back: it ends at commit "
-                f"{stored:,}, but commit {self.position:,} was published. {WAY_OUT}"
+        if end < self.position:
+            return Loss(
+                end,
+                f"the state at {address} was emptied or rolled back: it ends at commit "
+                f"{end:,}, but commit {self.position:,} was published. {WAY_OUT}",
             )
+        return None
+
+    def check(self, store: Store, state_id: str) -> None:
+        """Refuse a state that has lost commits, and fence all its writers. Or else let them on."""
+
+        def look(tx: Transaction) -> tuple[Loss | None, bool]:
+            """The loss, and whether the state has yet to be told."""
+            loss, noted = self.loss_in(tx, state_id), stored_loss(tx)
+            # A state in use that is not the topics' own is more likely a mistake than a loss.
+            is_a_stranger = self._is_from_another(state_id) and store.count("records")
+            if is_a_stranger or not tx.meta.get(IDENTITY) or tx.meta.get(REBUILDING):
+                return loss, False
+            return loss, not noted if loss else bool(noted) or not is_vouched_for(tx)
+
+        def tell(tx: Transaction) -> Loss | None:
+            loss, is_news = look(tx)
+            if is_news:
+                note_finding(tx, loss)
+            return loss
+
+        tx = Transaction(store)
+        tx.begin((tx.meta, [IDENTITY, REBUILDING, LOSS, VOUCHED]))
+        loss, is_news = look(tx)
+        if loss := write_alone(store, tell) if is_news else loss:
+            raise LossError(loss.message)
+
+    def _is_from_another(self, state_id: str) -> bool:
+        return bool(self.position and self.state_id and self.state_id != state_id)
 
 
 def relay_id(spec: Spec) -> str:

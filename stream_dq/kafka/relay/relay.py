@@ -93,8 +93,10 @@ class Relay:
         if self.active and now - self._renewed_at < LEASE_SECONDS / 5:
             return True
         self._renewed_at = now
-        self._published.check(self._store, self._state_id)
-        return self._store.hold_lease(_LEASE, self._holder, LEASE_SECONDS)
+        holds = self._store.hold_lease(_LEASE, self._holder, LEASE_SECONDS)
+        if holds and self.active:
+            self._published.check(self._store, self._state_id)
+        return holds
 
     def _take_over(self) -> Publisher | None:
         """Each step can be slow. On a stale lease, two relays would fence each other in turn."""

@@ -20,7 +20,7 @@ from confluent_kafka.admin import AdminClient
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stewardship.copies import RETENTION
-from stream_dq.errors import StreamDQError, UnavailableError
+from stream_dq.errors import StateError, StreamDQError, UnavailableError
 from stream_dq.events import encode
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
@@ -37,7 +37,7 @@ from stream_dq.kafka.worker.monitoring import Monitor
 from stream_dq.kafka.worker.processor import Processor, StoppingError
 from stream_dq.listening import listen
 from stream_dq.spec.model import Spec
-from stream_dq.store.opening import open_store
+from stream_dq.store.opening import once_available, open_store
 
 SHARING_SECONDS = 5
 
@@ -66,21 +66,36 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
         admin = connection.admin()
         inputs = describe_topics(admin, topics)
         outputs = describe_topics(admin, output_topics(spec).values())
-        published = read_published(connection, admin, spec, settled=False)
-        engine = stack.enter_context(Engine.open(spec, state))
-        published.check(engine.store, engine.state_id)
+        engine = stack.enter_context(once_available(lambda: Engine.open(spec, state)))
+
+        def prepare() -> dict[str, str]:
+            _check_for_loss(connection, admin, engine)
+            places = check_places(engine, inputs)
+            for warning in [*engine.store.warnings(), *map(str, check_topics(admin, spec))]:
+                log.warning("%s", warning)
+            engine.note(RETENTION, encode(list(read_retention(admin, spec))))
+            engine.start_publishing(outputs[output_topics(spec)["changelog"]].id)
+            return places
+
         stop = threading.Event()
-        processor = Processor(connection, engine, check_places(engine, inputs), registry, stop)
-        for warning in [*engine.store.warnings(), *map(str, check_topics(admin, spec))]:
-            log.warning("%s", warning)
-        engine.note(RETENTION, encode(list(read_retention(admin, spec))))
-        engine.start_publishing(outputs[output_topics(spec)["changelog"]].id)
-        store = stack.enter_context(closing(open_store(state, spec.name)))
+        processor = Processor(connection, engine, once_available(prepare), registry, stop)
+        store = stack.enter_context(closing(once_available(lambda: open_store(state, spec.name))))
         relay = Relay(connection, spec, store, engine.state_id)
         name = f"{spec.name}.workers"
         group = ConsumerGroup(connection, name, topics, options.batch_size, options.session_timeout)
         monitor = Monitor(processor, relay, listener)
-        asyncio.run(Worker(processor, relay, monitor, admin, inputs, stop).run(group))
+        try:
+            asyncio.run(Worker(processor, relay, monitor, admin, inputs, stop).run(group))
+        except StateError:
+            # If the cause is a loss, other writers must be fenced, in an emptied state too.
+            with suppress(StreamDQError, KafkaException), Engine.open(spec, state) as remains:
+                _check_for_loss(connection, admin, remains)
+            raise
+
+
+def _check_for_loss(connection: Connection, admin: AdminClient, engine: Engine) -> None:
+    published = read_published(connection, admin, engine.spec, settled=False)
+    published.check(engine.store, engine.state_id)
 
 
 class Worker:
