@@ -109,6 +109,7 @@ services:
     environment:
       <<: *settings
       STREAM_DQ_TOKENS: ${STREAM_DQ_TOKENS:-}
+      STREAM_DQ_INDEX_FILE: /home/stream-dq/search.index
     ports:
       - 127.0.0.1:8000:8000
     healthcheck:

@@ -48,6 +48,15 @@ def serve(
         ),
     ] = None,
     brokers: OptionalBrokers = None,
+    index_file: Annotated[
+        Path | None,
+        Option(
+            envvar="STREAM_DQ_INDEX_FILE",
+            metavar="FILE",
+            help="Keeps the search index for the next start. By default, a SQLite state has one "
+            "beside it, and a Redis state has none.",
+        ),
+    ] = None,
 ) -> None:
     """Serve the HTTP API and the stewards' pages. With --brokers, they show the lag too."""
     from stream_dq.web.server import run_server
@@ -61,6 +70,7 @@ def serve(
         tokens_file=tokens_file,
         host_names=allow_host or [],
         held_offsets=_held_offsets(brokers) if brokers else None,
+        index_file=index_file,
         announce=lambda url: print(f"Serving at {url} (Ctrl-C stops it)", flush=True),
     )
 

@@ -1,5 +1,6 @@
 """A state on one Redis primary: a hash for each table, which a commit's script writes at once."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Self
 
@@ -7,6 +8,8 @@ from stream_dq.store.base import FORMAT_VERSION, TABLES, Commit, Table, Wanted
 from stream_dq.store.redis_connection import script
 from stream_dq.store.redis_log import RedisLog, Steps, expanded, expanded_pairs
 from stream_dq.store.redis_servers import Servers
+
+RECENT_PAGES = 25
 
 
 class RedisStore(RedisLog):
@@ -31,11 +34,14 @@ class RedisStore(RedisLog):
         return expanded_pairs(table, flat), "" if following == b"0" else following.decode()
 
     def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
-        # HSCAN may repeat a row while the hash shrinks.
-        seen: set[bytes] = set()
+        # When the hash shrinks, HSCAN goes back to the start of one merged bucket. So it repeats
+        # only recent rows, unless all but one in about 50,000 were deleted meanwhile.
+        recent = deque[set[bytes]](maxlen=RECENT_PAGES)
         for rows in super().scan(table):
-            yield [row for row in rows if row[0] not in seen]
-            seen.update(key for key, _ in rows)
+            keys = {key for key, _ in rows}
+            repeated = set().union(*(keys & earlier for earlier in recent))
+            yield [row for row in rows if row[0] not in repeated]
+            recent.append(keys)
 
     def count(self, table: Table) -> int:
         return int(self._call("HLEN", self._key(table)))

@@ -63,7 +63,7 @@ def forget(ask: Ask, body: shapes.ForgetRequest) -> views.Erasure:
 
     The answer says what was removed, which copies remain and until when.
     """
-    resolver, record = ask.site.resolver, body.record
+    resolver, record = ask.site.writer, body.record
     if bool(record) == bool(body.cluster_id):
         raise InputError('give either "record" or "cluster_id".')
     if record:

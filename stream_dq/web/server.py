@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -26,6 +27,7 @@ def run_server(
     tokens_file: Path | None,
     host_names: Iterable[str],
     held_offsets: HeldOffsets | None,
+    index_file: Path | None,
     announce: Callable[[str], None],
 ) -> None:
     """Serve until SIGINT or SIGTERM. `announce` gets the URL once requests are answered."""
@@ -33,7 +35,8 @@ def run_server(
     access = Access(host, _read_tokens(tokens_file), host_names)
     sys.setswitchinterval(SWITCH_SECONDS)
     listener = listen(host, port, "--host or --port")
-    with listener, closing(once_available(lambda: Site(state, name, held_offsets))) as site:
+    open_site = partial(Site, state, name, held_offsets, index_file)
+    with listener, closing(once_available(open_site)) as site:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         web.run_app(
             App(site, access).build(),

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import TypeVar
@@ -24,10 +25,12 @@ from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
 from stream_dq.store.base import Store, Table
 from stream_dq.store.opening import open_store
+from stream_dq.store.sqlite import SqliteStore
 from stream_dq.web.activity import SAMPLE_SECONDS, Activity, HeldOffsets, Lag
 from stream_dq.web.lanes import Lanes
 from stream_dq.web.search.golden import GoldenPage, GoldenQuery, GoldenSearch
 from stream_dq.web.search.indexer import Indexer
+from stream_dq.web.search.saving import IndexFile
 
 Found = TypeVar("Found")
 
@@ -35,7 +38,13 @@ log = logging.getLogger(__name__)
 
 
 class Site:
-    def __init__(self, state: str, name: str | None, held_offsets: HeldOffsets | None) -> None:
+    def __init__(
+        self,
+        state: str,
+        name: str | None,
+        held_offsets: HeldOffsets | None,
+        index_file: Path | None = None,
+    ) -> None:
         self.resolver = Resolver(state=state, name=name)
         """For reading. A resolver does one thing at a time, so writes have their own."""
         self._engine = self.resolver._engine
@@ -48,7 +57,11 @@ class Site:
         self._cleanup = ExitStack()
         self._cleanup.enter_context(self.resolver)
         self.writer = self._cleanup.enter_context(Resolver(state=state, name=self.spec.name))
-        self.indexer = Indexer(self.plan, self._connect())
+        if isinstance(self._engine.store, SqliteStore):
+            index_file = index_file or Path(f"{state}-{self.spec.name}.index")
+        file = IndexFile(index_file, self._engine.writer.identity) if index_file else None
+        self.indexer = Indexer(self.plan, self._connect(), file)
+        self._cleanup.callback(self.indexer.close)
         self.activity = Activity(self.spec.name, self._connect())
         self.lag = Lag(self.spec, held_offsets) if held_offsets else None
         self._repeat(self.indexer.step, 0.5, self.indexer.wanted)

@@ -55,6 +55,19 @@ def test_a_commit_at_an_old_position_changes_nothing(store):
     assert store.counters() == {"inserted": 1}
 
 
+def test_a_scan_of_redis_repeats_no_row_of_a_table_that_shrinks(redis_url, name, monkeypatch):
+    monkeypatch.setattr("stream_dq.store.redis.RECENT_PAGES", 2)
+    with closing(open_store(redis_url, name)) as store:
+        rows = {b"%d" % number: b"v" * 100 for number in range(9_000)}
+        write(store, rows)
+        pages = store.scan("nodes")
+        found = [key for _ in range(3) for key, _ in next(pages)]
+        kept = {*found[-20:], *list(rows)[:20]}
+        write(store, dict.fromkeys(rows.keys() - kept))
+        found += [key for page in pages for key, _ in page]
+    assert len(found) == len(set(found)) and kept <= set(found)
+
+
 def test_a_commit_may_be_larger_than_one_call_takes(store):
     rows = {b"%d" % number: b"v%d" % number for number in range(9_001)}
     write(store, rows)

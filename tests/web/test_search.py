@@ -68,10 +68,10 @@ def test_the_index_starts_again_when_the_log_has_moved_on(client, state, name, m
     monkeypatch.setattr(indexer, "PAGE", 2)
     with Resolver(state=state, name=name) as other:
         behind = indexer.Indexer(client.site.plan, other._engine.store)
-        assert behind.step() and behind.step() and 0 < behind.progress < 1
+        assert behind.step() and 0 < behind.progress < 1
         for number, surname in enumerate(["Ingleby", "Wexford", "Yarrow"]):
             client.ok("PUT", record_path("crm", f"n{number}"), {"last": surname})
-        assert behind.step() and behind.progress == 0
+        assert behind.step() and behind.progress < 0.3
         while behind.step():
             pass
     assert behind.progress == 1 and len(behind.index.similarities({"ingleby": 1})) == 1

@@ -67,6 +67,11 @@ def remaining_copies(store: Store, dry_run: bool) -> Iterator[Copy]:
         "each process ends",
     )
     yield Copy(
+        "the index file of `serve`, if it keeps one",
+        "single words of names and other values, and hashes of them. No answer shows them",
+        "a running server saves it again, within ten minutes, or you delete the file",
+    )
+    yield Copy(
         "backups, input and exported files, subscribers, and a rebuild that has not ended",
         "whatever they were given",
         "you remove it",

@@ -7,10 +7,11 @@ update has named its cluster. Hashes can collide, so whoever searches must check
 One thread updates; any may read.
 """
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from itertools import chain, compress
 from threading import Lock
-from typing import NamedTuple
+from typing import NamedTuple, Self
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,9 +34,28 @@ class WordIndex:
         self._segments: list[Segment] = []
         self._updated = np.full(0, _GONE, np.uint32)
         """By cluster number: the update that holds its words."""
-        self._updates = 0
+        self.updates = 0
         self.has_stale_words = False
         self._lock = Lock()
+
+    @classmethod
+    def restored(
+        cls, numbers: NDArray[np.int64], segments: list[NDArray[np.uint64]], words: Iterable[str]
+    ) -> Self:
+        index = cls()
+        index.vocabulary.add(words)
+        index.clusters = len(numbers)
+        index._make_room(int(numbers.max(initial=0)))
+        index._updated[numbers] = index.updates
+        index._segments = [Segment(postings, index.updates) for postings in segments]
+        return index
+
+    def contents(self) -> tuple[NDArray[np.int64], list[NDArray[np.uint64]]]:
+        """Its clusters' numbers and its segments. After a purge, they are all that it knows."""
+        return np.flatnonzero(self._updated != _GONE), [each.postings for each in self._segments]
+
+    def unchanged_since(self, updates: int) -> set[int]:
+        return set(np.flatnonzero(self._updated <= updates).tolist())
 
     def update(self, words: Mapping[int, Set[str]], gone: Set[int] = frozenset()) -> None:
         """Replace these clusters' words, and forget the clusters that are gone."""
@@ -45,16 +65,16 @@ class WordIndex:
         postings.sort()
         self.vocabulary.add(flat)
         with self._lock:
-            self._updates += 1
+            self.updates += 1
             self._make_room(max(words, default=0))
             dropped = [each for each in gone if each < len(self._updated)]
             named = np.array([*words, *dropped], np.int64)
             self.has_stale_words |= bool((self._updated[named] != _GONE).any())
             self.clusters += int(np.count_nonzero(self._updated[numbers] == _GONE))
-            self._updated[numbers] = self._updates
+            self._updated[numbers] = self.updates
             self.clusters -= int(np.count_nonzero(self._updated[dropped] != _GONE))
             self._updated[dropped] = _GONE
-            self._segments.append(Segment(postings, self._updates))
+            self._segments.append(Segment(postings, self.updates))
         self._merge()
 
     def similarities(self, variants: Mapping[str, float]) -> list[tuple[NDArray[np.int64], float]]:
@@ -112,5 +132,6 @@ def _numbers(postings: NDArray[np.uint64]) -> NDArray[np.int64]:
 
 
 def _hashes(words: list[str]) -> NDArray[np.uint64]:
-    hashes = np.fromiter(map(hash, words), np.int64, len(words)).view(np.uint64)
+    # Python's own hash differs between processes, and an index is saved for the next one.
+    hashes = np.fromiter(map(crc32, map(str.encode, words)), np.uint64, len(words))
     return hashes << np.uint64(32)
