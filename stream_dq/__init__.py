@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from stream_dq.errors import (
+    DataWarning,
     DecisionError,
     InputError,
     RecordError,
@@ -15,7 +16,18 @@ from stream_dq.errors import (
 )
 
 if TYPE_CHECKING:
+    from stream_dq.api.functions import (
+        dedupe,
+        evaluate,
+        investigate,
+        learn_spec,
+        link,
+        standardize_records,
+        train_spec,
+    )
     from stream_dq.api.resolver import Resolver
+    from stream_dq.api.results import Deduplication, Linkage
+    from stream_dq.api.specs import SpecDocument
     from stream_dq.engine.queries.status import Status
     from stream_dq.engine.views import (
         Cluster,
@@ -28,25 +40,35 @@ if TYPE_CHECKING:
         Record,
     )
     from stream_dq.events import ClericalEvent, DecisionEvent, RejectEvent, ValueOrigin
+    from stream_dq.learn.model.quality import Quality
     from stream_dq.records import Ref
+    from stream_dq.reports.evaluate import Evaluation
+    from stream_dq.reports.investigate.report import InvestigationReport
 
 __all__ = [
     "ClericalEvent",
     "Cluster",
     "Copy",
+    "DataWarning",
     "DecisionError",
     "DecisionEvent",
+    "Deduplication",
     "Erasure",
+    "Evaluation",
     "Explanation",
     "HistoryEntry",
     "InputError",
+    "InvestigationReport",
     "Link",
+    "Linkage",
     "Match",
+    "Quality",
     "Record",
     "RecordError",
     "Ref",
     "RejectEvent",
     "Resolver",
+    "SpecDocument",
     "SpecError",
     "StateError",
     "Status",
@@ -54,16 +76,24 @@ __all__ = [
     "UnavailableError",
     "UnknownNameWarning",
     "ValueOrigin",
+    "dedupe",
+    "evaluate",
+    "investigate",
+    "learn_spec",
+    "link",
+    "standardize_records",
+    "train_spec",
 ]
+
+_MODULES = ("engine.views", "api.resolver", "api.results", "api.functions")
+"""Together they hold or import every name above. The quickest to load come first."""
 
 
 def __getattr__(name: str) -> Any:
     # The engine loads on first use, so that `stream-dq --help` does not wait for numpy.
-    if name in __all__:
-        is_view = name in ("Copy", "HistoryEntry", "Link", "ValueOrigin")
-        return getattr(
-            import_module("stream_dq.engine.views" if is_view else "stream_dq.api.resolver"), name
-        )
+    for path in _MODULES if name in __all__ else ():
+        if found := getattr(import_module(f"stream_dq.{path}"), name, None):
+            return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

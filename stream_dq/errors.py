@@ -46,6 +46,10 @@ class UnknownNameWarning(UserWarning):
     """A record has a field that the spec does not read, or a source that it does not list."""
 
 
+class DataWarning(UserWarning):
+    """What a command would print as a warning: something is amiss in the input or the result."""
+
+
 def name_and_place(error: BaseException) -> str:
     """An error's type, and where it was raised. Its own text is left out: it may hold values."""
     *_, (frame, line) = walk_tb(error.__traceback__)

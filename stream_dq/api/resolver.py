@@ -1,19 +1,18 @@
 """The Python API."""
 
-import sys
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
-from itertools import islice, takewhile
+from functools import lru_cache, partial
+from itertools import islice
 from numbers import Number
 from os import PathLike, fspath
-from pathlib import Path
 from threading import RLock
-from traceback import walk_stack
-from typing import Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
+from stream_dq.api.alerts import Alerts, warn_caller
+from stream_dq.api.frames import Frames, is_frames
+from stream_dq.api.specs import SpecLike, document_of
 from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.commit.rows import REVIEWS
 from stream_dq.engine.commit.transaction import Transaction
@@ -32,10 +31,10 @@ from stream_dq.engine.stewardship import decisions, erasure
 from stream_dq.engine.views import Cluster, Erasure, Explanation, Match, Record
 from stream_dq.errors import InputError, RecordError, UnknownNameWarning
 from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind, RejectEvent
+from stream_dq.files.values import plain
 from stream_dq.records import Change, Origin, Ref, Reject, change_of
 from stream_dq.spec.columns import fields_for
-from stream_dq.spec.fields import list_depth
-from stream_dq.spec.loading import check_name, load_spec
+from stream_dq.spec.loading import check_name
 from stream_dq.spec.nesting import by_path
 from stream_dq.spec.sources import DEFAULT_SOURCE
 from stream_dq.spec.unknown import UnknownNames
@@ -52,25 +51,26 @@ BATCH_SIZE = 2_000
 class Resolver:
     """Resolves records into clusters. Threads may share one, and processes may share its state.
 
-    `spec` is the path of a TOML file; without it the state's own is used. `state` is a SQLite
-    path or a Redis URL; without it everything stays in memory. `name` chooses among several states.
+    `spec` is the path of a TOML file, a dict or a `SpecDocument`; without it the state's own is
+    used. `state` is a SQLite path or a Redis URL; without it everything stays in memory. `name`
+    chooses among several states.
     """
 
     def __init__(
         self,
-        spec: str | PathLike[str] | None = None,
+        spec: SpecLike | None = None,
         state: str | PathLike[str] | None = None,
         *,
         name: str | None = None,
     ) -> None:
-        loaded = None if spec is None else load_spec(Path(spec))
+        loaded = None if spec is None else document_of(spec)._spec
         if loaded:
             check_name(loaded, name)
         self._engine = Engine.open(loaded, None if state is None else fspath(state), name)
         self._plan = self._engine.plan
         self._lock = RLock()
         self._first_source = next(iter(self._plan.spec.sources), DEFAULT_SOURCE)
-        self._unknown = UnknownNames(self._plan.columns, _warn_caller)
+        self._unknown = UnknownNames(self._plan.columns, partial(warn_caller, UnknownNameWarning))
 
     def upsert(self, source: str, id: str, fields: Fields) -> Cluster | None:
         """Insert or replace a record, and give its cluster (None if it stays deleted)."""
@@ -78,14 +78,25 @@ class Resolver:
             self._engine.apply_one(self._change(source, id, fields))
             return self.cluster_of(source, id)
 
-    def upsert_many(self, records: Iterable[tuple[str, str, Fields]]) -> list[RejectEvent]:
-        """Upsert (source, id, fields) in batches, which is far quicker. Give those rejected."""
-        changes = (self._change_or_reject(*record, at) for at, record in enumerate(records))
-        rejects = []
-        while batch := list(islice(changes, BATCH_SIZE)):
-            with self._lock:
-                rejects += rejects_among(self._engine.apply(batch).events)
-        return rejects
+    def upsert_many(
+        self,
+        records: Iterable[tuple[str, str, Fields]] | Any,
+        *,
+        id: str | Sequence[str] = (),
+    ) -> list[RejectEvent]:
+        """Upsert in batches, which is far quicker, and give the records that were rejected.
+
+        `records` holds (source, id, fields), or is a data frame, or a dict of frames by source.
+        `id` names the frames' id column, if it is not "id".
+        """
+        if is_frames(records):
+            frames = Frames(records, id, self._plan.spec, need_ids=True)
+            with Alerts() as alerts:
+                return self._apply_all(frames.changes(self._plan, alerts.add, self._check_names))
+        if id:
+            raise InputError("id names a column of a data frame, and these records are no frame.")
+        triples: Iterable[tuple[str, str, Fields]] = records
+        return self._apply_all(self._change_or_reject(*each, at) for at, each in enumerate(triples))
 
     def delete(self, source: str, id: str, *, version: str | int | None = None) -> bool:
         """Whether there was such a record. With a version, older upserts stay ignored."""
@@ -146,7 +157,7 @@ class Resolver:
             raise InputError("the limit must be at least 1.")
         # An empty answer to misspelt names would read as "safe to create".
         self._plan.columns.require_any(
-            named, [name for name in text if name not in fields or _is_given(fields[name])]
+            named, [name for name in text if name not in fields or plain(fields[name]) is not None]
         )
         with self._lock:
             self._unknown.check(named, text)
@@ -215,6 +226,17 @@ class Resolver:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _apply_all(self, changes: Iterator[Change | Reject]) -> list[RejectEvent]:
+        rejects = []
+        while batch := list(islice(changes, BATCH_SIZE)):
+            with self._lock:
+                rejects += rejects_among(self._engine.apply(batch).events)
+        return rejects
+
+    def _check_names(self, source: str, names: tuple[str, ...]) -> None:
+        with self._lock:
+            self._unknown.check(source, names)
+
     def _change(self, source: str, id: str, fields: Fields) -> Change:
         change = change_of(source, str(id), _as_text(fields, self._plan.columns.names_in(source)))
         with self._lock:
@@ -240,13 +262,6 @@ class Resolver:
             return read_consistently(self._engine.store, read)
 
 
-def _warn_caller(text: str) -> None:
-    """The warning points at the first line outside this package."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
-    own = list(takewhile(lambda module: module.startswith("stream_dq."), modules))
-    warnings.warn(text, UnknownNameWarning, stacklevel=len(own) + 1)
-
-
 def _ref(name: RecordName) -> Ref:
     if not isinstance(name, Ref) and (isinstance(name, str) or len(name) != 2):
         raise InputError(f"name a record as (source, id), not as {name!r}.")
@@ -256,20 +271,24 @@ def _ref(name: RecordName) -> Ref:
 
 
 def _as_text(fields: Fields, columns: Iterable[str]) -> dict[str, str]:
-    """Nested values are flattened as a file's are, if one of the source's `columns` is a list."""
+    """Nested values are flattened as a file's are. `columns` are those of the source."""
     if {*map(type, fields), *map(type, fields.values())} == {str}:
         return cast("dict[str, str]", dict(fields))
-    for name, value in fields.items():
+    for name in fields:
         if not isinstance(name, str):
             raise RecordError(f"the field name {name!r} is not text")
-        is_nested = isinstance(value, list | tuple | dict) and any(map(list_depth, columns))
-        if not (is_nested or isinstance(value, str | Number | date | None)):
-            raise RecordError(f"the field {name!r} is a {type(value).__name__}; a record is flat")
+    values = {name: plain(value) for name, value in fields.items()}
+    for name, value in values.items():
+        if not isinstance(value, str | Number | date | list | dict | None):
+            raise RecordError(
+                f"the field {name!r} is a {type(value).__name__}; "
+                "give text, a number, a date, a list or a dict"
+            )
     # A column that is there but empty is blank. Any other field without a value is left out.
     given = {
-        name: value if _is_given(value) else ""
-        for name, value in fields.items()
-        if _is_given(value) or _is_column(name, tuple(columns))
+        name: value
+        for name, value in values.items()
+        if value is not None or _is_column(name, tuple(columns))
     }
     return by_path(given, _text)
 
@@ -279,14 +298,9 @@ def _is_column(name: str, columns: tuple[str, ...]) -> bool:
     return any(fields_for(column, [name]) for column in columns)
 
 
-def _is_given(value: object) -> bool:
-    # Data frames hold a missing value as NaN, which differs from itself.
-    return value is not None and value == value
-
-
 def _text(value: object) -> str:
     if not isinstance(value, str | Number | date | None):
         raise RecordError(f"a nested value is a {type(value).__name__}")
-    if not _is_given(value):
+    if value is None:
         return ""
     return str(value).lower() if isinstance(value, bool) else str(value)

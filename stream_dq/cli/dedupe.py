@@ -114,11 +114,5 @@ def _print_summary(summary: "Summary", out: Path) -> None:
     print_table(rows)
     if summary.inferred_spec:
         console.print(f"\nThe spec that it learned is {summary.inferred_spec}.", soft_wrap=True)
-    if status.common_examples:
-        named = ", ".join(f'{each.field} "{each.value}"' for each in status.common_examples[:3])
-        warn(
-            f"many different entities hold {named}, so no weight was given for that. "
-            f"Common values in all: {sum(status.common_values.values()):,}."
-        )
-    if rejected := counts.get("rejected"):
-        warn(f"{rejected:,} records were rejected; {out / 'rejects.csv'} says why.")
+    for warning in summary.warnings(str(out / "rejects.csv")):
+        warn(warning)

@@ -1,6 +1,6 @@
 """The `init` and `train` commands."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
@@ -22,6 +22,7 @@ from stream_dq.cli.options import (
 )
 from stream_dq.errors import InputError
 from stream_dq.files.options import UNSTATED, FileOptions
+from stream_dq.reporting import Reporter
 
 if TYPE_CHECKING:
     from stream_dq.records import Change, Reject
@@ -63,11 +64,12 @@ def init(
     options: FileOptions = UNSTATED,
 ) -> None:
     """Infer a spec from records, train it, and write it."""
-    from stream_dq.cli.display import file_warnings, say, warn
+    from stream_dq.cli.display import file_warnings, progress, say, warn
     from stream_dq.cli.learned_display import print_learned
     from stream_dq.files.changes import read_changes
     from stream_dq.files.ids import IdColumns
     from stream_dq.learn.infer import infer_spec
+    from stream_dq.runs.learning import readable_changes
     from stream_dq.spec.model import DEFAULT_NAME
 
     check_input(bool(files), topics[0] if topics else None, brokers, ids, options)
@@ -89,7 +91,7 @@ def init(
             read_changes(files or [], ids=named, options=options, on_warning=file_warnings()), limit
         )
     learned = infer_spec(
-        _changes(items),
+        readable_changes(items, Reporter(warn, progress)),
         spec,
         name=name or DEFAULT_NAME,
         duplicate_free=duplicate_free,
@@ -118,17 +120,14 @@ def train(
     options: FileOptions = UNSTATED,
 ) -> None:
     """Fit a spec's weights to files or a state. A truth file and a state's decisions may help."""
-    from stream_dq.cli.display import file_warnings, say, warn
+    from stream_dq.cli.display import file_warnings, progress, say, warn
     from stream_dq.cli.learned_display import print_learned
     from stream_dq.engine.engine import Engine
     from stream_dq.engine.queries.records import stored_changes
-    from stream_dq.files.changes import read_changes
-    from stream_dq.files.ids import IdColumns
     from stream_dq.learn.infer import train_spec
     from stream_dq.reports.evaluate import read_truth
-    from stream_dq.spec.columns import ColumnReader
+    from stream_dq.runs.learning import readable_changes, training_changes
     from stream_dq.spec.loading import load_spec
-    from stream_dq.spec.unknown import UnknownNames
 
     if not files and not state:
         raise typer.BadParameter("give files of records, or --state to learn from its records.")
@@ -136,43 +135,17 @@ def train(
         raise typer.BadParameter("--id and the options that say how a file was saved need files.")
     loaded = load_spec(spec, untrained=True)
     labels = read_truth(truth, warn) if truth else None
-    named, tell = IdColumns(ids or ()), file_warnings()
-    check = UnknownNames(ColumnReader(loaded), tell).check
+    reporter = Reporter(file_warnings(), progress)
     with Engine.open(None, state, name) if state else nullcontext() as engine:
-        items: Iterable[Change | Reject]
         if engine and not files:
-            items = stored_changes(engine.plan, engine.store)
+            changes = readable_changes(stored_changes(engine.plan, engine.store), reporter)
         else:
-            items = read_changes(
-                files or [],
-                sources=loaded.sources,
-                ids=named,
-                options=options,
-                on_warning=tell,
-                check=check,
-            )
+            changes = training_changes(files or [], loaded, ids or (), reporter, options)
         decisions = engine.labelled_pairs() if engine else []
-        written, learned = train_spec(_changes(items), spec, truth=labels, decisions=decisions)
+        written, learned = train_spec(changes, spec, truth=labels, decisions=decisions)
     print_learned(learned)
     for warning in learned.warnings:
         warn(warning)
     say(f"The trained numbers are in {written}.")
     if state:
         say("The state keeps its own numbers until you run rebuild.")
-
-
-def _changes(items: "Iterable[Change | Reject]") -> "Iterator[Change]":
-    from stream_dq.cli.display import progress, warn
-    from stream_dq.records import Reject
-
-    rejected = 0
-    with progress("Reading") as advance:
-        for number, item in enumerate(items, 1):
-            if isinstance(item, Reject):
-                rejected += 1
-            else:
-                yield item
-            if number % 10_000 == 0:
-                advance(10_000)
-    if rejected:
-        warn(f"{rejected:,} unreadable records were left out.")

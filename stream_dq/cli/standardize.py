@@ -11,16 +11,7 @@ from stream_dq.cli.options import Ids, OptionalSpecPath, reads_files
 from stream_dq.files.options import UNSTATED, FileOptions
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
-    from stream_dq.files.table import Row
-    from stream_dq.records import Change, Reject
-    from stream_dq.reporting import Warn
     from stream_dq.spec.model import Spec
-    from stream_dq.standardize.rows import RowWriter
-
-SAMPLE_ROWS = 10_000
-"""Without a spec, the types are inferred from this many rows at the top."""
 
 commands = typer.Typer()
 
@@ -93,65 +84,22 @@ def _standardize_file(
     parts: bool,
 ) -> None:
     from contextlib import nullcontext
-    from itertools import chain, islice
 
     from stream_dq.cli.display import file_warnings, tell
-    from stream_dq.files.columns import check_day_order
-    from stream_dq.files.ids import IdColumns
-    from stream_dq.files.reading import Row, open_table
     from stream_dq.files.writing import CsvWriter, open_csv
-    from stream_dq.records import Change
-    from stream_dq.spec.columns import ColumnReader
-    from stream_dq.standardize.rows import RowWriter
+    from stream_dq.runs.standardizing import standardized
 
-    warn = file_warnings()
-    with open_table(path, on_warning=warn, options=options) as table:
-        items = iter(table)
-        head = list(islice(items, SAMPLE_ROWS))
-        sample = [Change(path.stem, str(r.line), r.fields) for r in head if isinstance(r, Row)]
-        id_column = IdColumns(ids).only_column(table)
-        spec = spec or _infer(sample, id_column)
-        writer = RowWriter(spec, table.columns, path.stem, parts=parts)
-        for column in writer.absent_columns():
-            tell(f'warning: {table.name} has no column "{column}"')
-        check_day_order(ColumnReader(spec), table.name, sample, warn, unsure=True)
-        known = len(table.columns)
+    with standardized(path, spec, file_warnings(), ids, options, parts=parts) as (
+        used,
+        writer,
+        rows,
+    ):
+        if not spec:
+            types = ", ".join(f"{name} = {field.type}" for name, field in used.fields.items())
+            tell(f"inferred types: {types}")
         header = writer.header
         with open_csv(out, header) if out else nullcontext(CsvWriter(sys.stdout, header)) as csv:
-            csv.write_rows(_rows(chain(head, items), writer, warn))
-        if late := table.columns[known:]:
-            tell(f"warning: these keys come too late to get a column: {', '.join(late)}")
+            csv.write_rows(rows)
     tell(f"{writer.records:,} records, {writer.rejected:,} rejected")
     for (field, problem), count in sorted(writer.problems.items()):
         tell(f"  {field}: {count:,} {problem}")
-
-
-def _infer(sample: "list[Change]", id_column: str | None) -> "Spec":
-    from stream_dq.cli.display import tell
-    from stream_dq.learn.infer import infer_fields
-    from stream_dq.records import DELETED_FIELD, Change
-
-    def is_data(column: str) -> bool:
-        return column != id_column and column.casefold() not in ("id", "source", DELETED_FIELD)
-
-    spec = infer_fields(
-        Change(row.source, row.id, {k: v for k, v in row.fields.items() if is_data(k)})
-        for row in sample
-    )
-    types = ", ".join(f"{name} = {field.type}" for name, field in spec.fields.items())
-    tell(f"inferred types: {types}")
-    return spec
-
-
-def _rows(
-    items: "Iterable[Row | Reject]", writer: "RowWriter", warn: "Warn"
-) -> "Iterator[list[str]]":
-    from stream_dq.records import Reject
-
-    for item in items:
-        if isinstance(item, Reject):
-            reason = f"line {item.origin.offset}: {item.reason}"
-            warn(f"{item.origin.place}, {reason}")
-            yield writer.unreadable((item.origin.value or b"").decode(errors="replace"), reason)
-        else:
-            yield from writer.rows(item.fields)

@@ -11,7 +11,7 @@ from stream_dq.files.ids import IdColumns, declared_column, find_column
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import STANDARD_INPUT, open_table
 from stream_dq.files.repeats import IdLog
-from stream_dq.files.table import Table, reject
+from stream_dq.files.table import Input, MemoryTable, Table, reject
 from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, is_true
 from stream_dq.reporting import Warn, ignore, log_warning
 from stream_dq.spec.sources import Source
@@ -22,7 +22,7 @@ _FALSE = frozenset({"", "false", "f", "no", "n", "0", "null", "none"})
 
 
 def read_changes(
-    paths: Sequence[Path],
+    paths: Sequence[Input],
     *,
     need_ids: bool = False,
     on_warning: Warn = log_warning,
@@ -40,18 +40,18 @@ def read_changes(
     """
     ids = ids or IdColumns()
     for path in paths:
-        if path != STANDARD_INPUT and not path.exists():
+        if isinstance(path, Path) and path != STANDARD_INPUT and not path.exists():
             raise InputError(f"{path}: cannot be read: No such file or directory")
     _check_stems(paths, options)
     check_ids(paths, ids, options)
-    pipes = [path for path in paths if not path.is_file()]
+    pipes = [path for path in paths if _is_pipe(path)]
     for path in paths:
         with open_table(path, on_warning=on_warning, options=options) as table:
             ids.column_of(table)
             pipes = [each for each in pipes if each != path]
             if not pipes:
                 ids.check_used()
-            rows = _RowReader(table, _stem(path), sources or {}, ids)
+            rows = _RowReader(table, default_source(path), sources or {}, ids)
             if need_ids and table.columns and not rows.has_ids():
                 raise InputError(
                     f'{table.name} has no "id" column, and row numbers would not name the same '
@@ -61,10 +61,10 @@ def read_changes(
             yield from rows.changes(need_ids, on_warning, check)
 
 
-def check_ids(paths: Sequence[Path], ids: IdColumns, options: FileOptions) -> None:
+def check_ids(paths: Sequence[Input], ids: IdColumns, options: FileOptions) -> None:
     """Show `ids` the files' columns before any row is read. A pipe must wait for its turn."""
     for path in paths:
-        if ids.names and path.is_file():
+        if ids.names and not _is_pipe(path):
             with open_table(path, on_warning=ignore, options=options) as table:
                 ids.column_of(table)
 
@@ -136,14 +136,22 @@ class _RowReader:
         return self._id_column(source)
 
 
-def _stem(path: Path) -> str:
+def _is_pipe(path: Input) -> bool:
+    """A pipe can be read only once."""
+    return isinstance(path, Path) and not path.is_file()
+
+
+def default_source(path: Input) -> str:
+    """That of the rows, unless they have a "source" column."""
+    if isinstance(path, MemoryTable):
+        return path.name
     return "stdin" if path == STANDARD_INPUT else path.stem
 
 
-def _check_stems(paths: Sequence[Path], options: FileOptions) -> None:
+def _check_stems(paths: Sequence[Input], options: FileOptions) -> None:
     """Before any row is read: two files must not fall into one source by their names alone."""
-    stems = [_stem(path) for path in paths]
-    unnamed: dict[str, Path] = {}
+    stems = [default_source(path) for path in paths]
+    unnamed: dict[str, Input] = {}
     for path, stem in zip(paths, stems, strict=True):
         if stems.count(stem) == 1 or _names_sources(path, options):
             continue
@@ -155,8 +163,8 @@ def _check_stems(paths: Sequence[Path], options: FileOptions) -> None:
         unnamed[stem] = path
 
 
-def _names_sources(path: Path, options: FileOptions) -> bool:
-    if not path.is_file():  # A pipe can be read only once.
+def _names_sources(path: Input, options: FileOptions) -> bool:
+    if _is_pipe(path):
         return False
     with open_table(path, on_warning=ignore, options=options) as table:
         return find_column(table, "source") is not None

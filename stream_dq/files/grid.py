@@ -48,7 +48,7 @@ def _holds_anything(line: Line | Reject) -> bool:
     return isinstance(line, Reject) or width(line[1]) > 0
 
 
-def _are_whole(cells: list[str]) -> bool:
+def are_whole(cells: list[str]) -> bool:
     """Whether a column of whole numbers was saved as fractions, 60620 as 60620.0."""
     return any(cells) and all(_WHOLE_NUMBER.fullmatch(cell) for cell in cells if cell)
 
@@ -66,7 +66,7 @@ class _Grid:
         # sign of a stray separator that has pushed its values along.
         self._padded_lengths = {len(header), mode(map(len, body or [header]))}
         self._whole_numbers = [
-            column for n, column in enumerate(columns) if _are_whole([r[n] for r in body if r[n:]])
+            column for n, column in enumerate(columns) if are_whole([r[n] for r in body if r[n:]])
         ]
 
     def rows(self, lines: Iterator[Line | Reject]) -> Iterator[Row | Reject]:

@@ -44,7 +44,11 @@ def name_columns(header: Sequence[str], count: int, where: str) -> list[str]:
             f"{where}: this row holds values, not column names. Add a header row above it."
         )
     cells = [*header, *[""] * count][:count]
-    names = [" ".join(unguard(c).split()) or f"column_{n}" for n, c in enumerate(cells, 1)]
+    return distinct_names(list(map(unguard, cells)), where)
+
+
+def distinct_names(cells: Sequence[str], where: str) -> list[str]:
+    names = [" ".join(cell.split()) or f"column_{n}" for n, cell in enumerate(cells, 1)]
     seen: dict[str, int] = {}
     for position, name in enumerate(names, 1):
         if (first := seen.setdefault(name, position)) != position:

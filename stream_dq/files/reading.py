@@ -18,7 +18,7 @@ from stream_dq.files.lines import bounded_lines
 from stream_dq.files.objects import json_lines_table, json_table
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.parquet import parquet_table
-from stream_dq.files.table import Row, Table
+from stream_dq.files.table import Input, MemoryTable, Row, Table
 from stream_dq.files.workbook import workbook_table
 from stream_dq.reporting import Warn, log_warning
 
@@ -38,9 +38,12 @@ _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 
 @contextmanager
 def open_table(
-    path: Path, *, on_warning: Warn = log_warning, options: FileOptions = UNSTATED
+    path: Input, *, on_warning: Warn = log_warning, options: FileOptions = UNSTATED
 ) -> Iterator[Table]:
     """Open CSV, TSV, JSON Lines, JSON, a spreadsheet or Parquet. The path "-" is standard input."""
+    if isinstance(path, MemoryTable):
+        yield path.open(on_warning)
+        return
     name = "stdin" if path == STANDARD_INPUT else path.name
     with ExitStack() as stack:
         try:

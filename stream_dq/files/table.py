@@ -1,11 +1,13 @@
 """What every file format becomes: named columns, and rows of text."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec import Struct
 
 from stream_dq.records import Origin, Reject
+from stream_dq.reporting import Warn
 
 MAX_COLUMNS = 1000
 
@@ -27,6 +29,22 @@ class Table:
 
     def __iter__(self) -> Iterator[Row | Reject]:
         return self.rows
+
+
+@dataclass(frozen=True)
+class MemoryTable:
+    """Stands where a file would. Its name is also the source of its records."""
+
+    name: str
+    open: Callable[[Warn], Table]
+    size: int
+    """About as many bytes as the file would have."""
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Input = Path | MemoryTable
 
 
 def reject(name: str, line: int, text: str, reason: str) -> Reject:

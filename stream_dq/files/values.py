@@ -1,14 +1,17 @@
-"""Turning typed values (from JSON, msgpack, a sheet or Parquet) into a record's text fields."""
+"""Turning typed values, as from JSON, a sheet or a data frame, into a record's text fields."""
 
 import math
+import sys
+from collections.abc import Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from stream_dq.errors import RecordError
-from stream_dq.spec.nesting import TOO_DEEP, by_path
+from stream_dq.spec.nesting import MAX_DEPTH, TOO_DEEP, by_path
 
 # A fraction stays the text that it was written as: a float would round it.
 _decoder = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text.encode()))
@@ -29,6 +32,33 @@ def flat_fields(record: object) -> dict[str, str]:
     if not isinstance(record, dict):
         raise RecordError("a record must be an object of fields")
     return by_path(record, as_text)
+
+
+def plain(value: object, depth: int = 1) -> object:
+    """A value of numpy or pandas as Python's own, with None for all that mean "missing"."""
+    if type(value) is str or value is None:
+        return value
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
+    if isinstance(value, Mapping | list | tuple | np.ndarray):
+        if depth > MAX_DEPTH:
+            raise RecordError(TOO_DEEP)
+        if isinstance(value, Mapping):
+            return {key: plain(each, depth + 1) for key, each in value.items()}
+        return [plain(each, depth + 1) for each in value]
+    if isinstance(value, np.floating):
+        value = float(str(value))  # Widening a 32-bit 0.1 would give it further digits.
+    elif isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    elif isinstance(value, np.generic):
+        value = value.item()
+    # pandas' values exist only if the caller has imported it.
+    pandas = sys.modules.get("pandas")
+    if pandas and (value is pandas.NA or value is pandas.NaT):
+        return None
+    if isinstance(value, Decimal):
+        return None if value.is_nan() else value
+    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def as_text(value: object) -> str:

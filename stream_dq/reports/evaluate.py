@@ -12,9 +12,10 @@ from stream_dq.errors import InputError
 from stream_dq.files.ids import find_column
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import open_table
-from stream_dq.files.table import Table
+from stream_dq.files.table import Input, Table
 from stream_dq.records import Reject
 from stream_dq.reporting import Warn, log_warning
+from stream_dq.reports.pages.rendering import render
 
 K = TypeVar("K", bound=Hashable)
 Key = tuple[str, str]
@@ -41,6 +42,9 @@ class Evaluation(Struct, frozen=True):
     """Records in the truth but in no cluster. Each is scored as standing alone."""
     unlabelled: int
     """Records in a cluster but not in the truth."""
+
+    def _repr_html_(self) -> str:
+        return render("pages/evaluation.html", evaluation=self)
 
 
 def evaluate(found: Mapping[K, str], truth: Mapping[K, str]) -> Evaluation:
@@ -81,10 +85,11 @@ def score_of(precision: float, recall: float) -> Score:
 
 
 def evaluate_files(
-    clusters: Path, truth: Path, on_warning: Warn = log_warning, options: FileOptions = UNSTATED
+    clusters: Input, truth: Input, on_warning: Warn = log_warning, options: FileOptions = UNSTATED
 ) -> Evaluation:
     """Score a file of `id,cluster_id` (or a folder's clusters.csv) by one of `id,entity`."""
-    clusters = clusters / "clusters.csv" if clusters.is_dir() else clusters
+    if isinstance(clusters, Path) and clusters.is_dir():
+        clusters /= "clusters.csv"
     found = read_labels(clusters, ["cluster_id", "entity"], on_warning)
     wanted = read_truth(truth, on_warning, options)
     if not _has_sources(wanted):
@@ -109,12 +114,12 @@ def evaluate_files(
     return evaluate(found, wanted)
 
 
-def read_truth(path: Path, on_warning: Warn, options: FileOptions = UNSTATED) -> dict[Key, str]:
+def read_truth(path: Input, on_warning: Warn, options: FileOptions = UNSTATED) -> dict[Key, str]:
     return read_labels(path, ["entity", "cluster_id"], on_warning, options)
 
 
 def read_labels(
-    path: Path,
+    path: Input,
     names: Sequence[str],
     on_warning: Warn = log_warning,
     options: FileOptions = UNSTATED,
@@ -158,7 +163,7 @@ def _has_sources(labels: Mapping[Key, str]) -> bool:
 
 
 def _without_sources(
-    labels: Mapping[Key, str], others: Mapping[Key, str], path: Path, other_path: Path
+    labels: Mapping[Key, str], others: Mapping[Key, str], path: Input, other_path: Input
 ) -> dict[Key, str]:
     """Key by id alone those records that `others`, which has no sources, names."""
     sources: dict[str, str] = {}

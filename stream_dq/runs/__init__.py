@@ -1,1 +1,1 @@
-"""Whole jobs on a state: dedupe, export and the demo."""
+"""Whole jobs on files or frames, which the commands and the Python functions share."""

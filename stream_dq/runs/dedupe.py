@@ -16,6 +16,7 @@ from stream_dq.files.changes import check_ids, read_changes
 from stream_dq.files.columns import field_check
 from stream_dq.files.ids import IdColumns
 from stream_dq.files.options import UNSTATED, FileOptions
+from stream_dq.files.table import Input
 from stream_dq.files.writing import output_folder
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.report import Learned
@@ -52,11 +53,23 @@ class Summary(Struct):
     learned: Learned | None = None
     """What the columns were taken for and how good the result seems, if a spec was learned."""
 
+    def warnings(self, rejects: str) -> Iterator[str]:
+        """What is amiss in the result. `rejects` says where the user finds those."""
+        status = self.status
+        if status.common_examples:
+            named = ", ".join(f'{each.field} "{each.value}"' for each in status.common_examples[:3])
+            yield (
+                f"many different entities hold {named}, so no weight was given for that. "
+                f"Common values in all: {sum(status.common_values.values()):,}."
+            )
+        if rejected := self.counts.get("rejected"):
+            yield f"{rejected:,} records were rejected; {rejects} says why."
+
 
 def dedupe(
-    files: Sequence[Path],
+    files: Sequence[Input],
     out: Path,
-    spec_path: Path | None = None,
+    given: Path | Spec | None = None,
     state: str | None = None,
     *,
     name: str | None = None,
@@ -75,8 +88,8 @@ def dedupe(
         )
         in_parts = is_large(paths) and not state and not batch_size
         kept: list[Packed] = []
-        if spec_path:
-            spec = load_spec(spec_path)
+        if given:
+            spec = given if isinstance(given, Spec) else load_spec(given)
             check_name(spec, name)
         elif state and (names := state_names(state)) and (name is None or name in names):
             with Engine.open(None, state, name) as engine:

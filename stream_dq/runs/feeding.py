@@ -13,6 +13,7 @@ from msgspec import msgpack
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.prepare import Prepared, prepare
 from stream_dq.files.columns import check_columns
+from stream_dq.files.table import Input, MemoryTable
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn, ignore
 from stream_dq.runs.processes import Processes
@@ -31,32 +32,37 @@ _unpack_items = msgpack.Decoder(list[Item]).decode
 
 
 @contextmanager
-def rereadable(paths: Sequence[Path]) -> Iterator[list[Path]]:
+def rereadable(paths: Sequence[Input]) -> Iterator[list[Input]]:
     """The same files, with standard input and pipes copied, since they can be read only once."""
     with TemporaryDirectory() as scratch:
         copies = list(paths)
         for index, path in enumerate(paths):
-            if path == Path("-") or path.is_fifo():
+            if isinstance(path, Path) and (path == Path("-") or path.is_fifo()):
                 piped = sys.stdin.buffer if path == Path("-") else path.open("rb")
-                copies[index] = Path(
-                    scratch, str(index), "stdin" if path == Path("-") else path.name
-                )
-                copies[index].parent.mkdir()
-                with piped, copies[index].open("wb") as copy:
+                target = Path(scratch, str(index), "stdin" if path == Path("-") else path.name)
+                target.parent.mkdir()
+                with piped, target.open("wb") as copy:
                     shutil.copyfileobj(piped, copy)
+                copies[index] = target
         yield copies
 
 
 def check_files(
-    plan: Plan, paths: Sequence[Path], read: Callable[..., Iterator[Item]], warn: Warn
+    plan: Plan, paths: Sequence[Input], read: Callable[..., Iterator[Item]], warn: Warn
 ) -> None:
     """Refuse what a look at each file's first rows can, before anything is stored."""
     for path in paths:
         check_columns(plan.columns, path.name, islice(read([path], on_warning=ignore), 1000), warn)
 
 
-def is_large(paths: Sequence[Path]) -> bool:
-    return sum(path.stat().st_size for path in paths if path.is_file()) >= LARGE_BYTES
+def is_large(paths: Sequence[Input]) -> bool:
+    return sum(map(_size, paths)) >= LARGE_BYTES
+
+
+def _size(path: Input) -> int:
+    if isinstance(path, MemoryTable):
+        return path.size
+    return path.stat().st_size if path.is_file() else 0
 
 
 def in_batches(items: Iterator[Item], size: int) -> Iterator[list[Item]]:

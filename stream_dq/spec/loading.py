@@ -18,15 +18,23 @@ _SET_ON_LOADING = {"files", "path"}
 def load_spec(path: str | Path, *, untrained: bool = False) -> Spec:
     """Read a spec's TOML file. Files that it names are looked for beside it."""
     path = Path(path)
-    text = _read(path)
+    text = read_text(path)
     try:
-        spec = parse_spec(text)
-        optional = spec.match.trained if untrained else None
-        names = [n for n in spec.file_names() if n != optional or (path.parent / n).exists()]
-        files = {name: _read(path.parent / name) for name in names}
+        spec = with_files(parse_spec(text), path.parent, untrained=untrained)
     except SpecError as error:
         raise SpecError(f"{path}: {error}") from None
-    return msgspec.structs.replace(spec, files=files, path=str(path))
+    return msgspec.structs.replace(spec, path=str(path))
+
+
+def with_files(spec: Spec, folder: Path, *, untrained: bool = False) -> Spec:
+    """With the text of exactly the files that it names. Those that it lacks are in `folder`."""
+    optional = spec.match.trained if untrained else None
+    files = {
+        name: spec.files[name] if name in spec.files else read_text(folder / name)
+        for name in spec.file_names()
+        if name != optional or name in spec.files or (folder / name).exists()
+    }
+    return msgspec.structs.replace(spec, files=files)
 
 
 def parse_spec(text: str, files: Mapping[str, str] | None = None) -> Spec:
@@ -45,10 +53,12 @@ def parse_spec(text: str, files: Mapping[str, str] | None = None) -> Spec:
 def check_name(spec: Spec, name: str | None) -> None:
     """A spec chooses its own state, so another name must not seem to choose for it."""
     if name not in (None, spec.name):
-        raise SpecError(f'{spec.path} is named "{spec.name}", not "{name}". Leave that name out.')
+        raise SpecError(
+            f'{spec.path or "the spec"} is named "{spec.name}", not "{name}". Leave that name out.'
+        )
 
 
-def _read(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:

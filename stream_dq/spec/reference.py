@@ -4,9 +4,11 @@ from typing import Literal
 
 from stream_dq.spec.base import Section
 
+Mode = Literal["one_to_one", "best", "ties", "duplicates"]
+
 
 class Reference(Section, frozen=True):
     source: str
-    mode: Literal["one_to_one", "best", "ties", "duplicates"] = "best"
+    mode: Mode = "best"
     duplicate_cutoff: float | None = None
     """In mode "duplicates", the weight in bits from which further matches are returned."""

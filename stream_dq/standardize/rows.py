@@ -47,7 +47,7 @@ class RowWriter:
         if len(absent) == len(self._spec.columns):
             hint = did_you_mean(absent[0], self._raw_columns)
             raise InputError(
-                f'the file has none of the spec\'s columns, such as "{absent[0]}". {hint}'
+                f'the input has none of the spec\'s columns, such as "{absent[0]}". {hint}'
             )
         return absent
 

@@ -37,8 +37,8 @@ def get_record(ask: Ask, query: shapes.RecordQuery) -> views.Record:
 def upsert(ask: Ask, query: shapes.RecordQuery, body: shapes.Fields) -> shapes.Upserted | None:
     """Insert or replace a record, and get its cluster.
 
-    The body is an object of fields, which may be nested if the spec reads lists. The answer is
-    null if the record stays deleted.
+    The body is an object of fields, which may be nested. The answer is null if the record stays
+    deleted.
     """
     cluster = ask.site.writer.upsert(query.source, query.id, body)
     warnings = ask.site.writer.warnings_for(body, source=query.source)

@@ -119,12 +119,12 @@ def test_a_bad_record_is_refused_and_the_rest_go_on(resolver, id, fields, reason
     assert resolver.status().records == 1
 
 
-def test_a_record_that_is_not_flat_is_rejected_with_its_place_in_the_input(resolver, monkeypatch):
+def test_a_record_of_no_known_type_is_rejected_with_its_place_in_the_input(resolver, monkeypatch):
     monkeypatch.setattr("stream_dq.api.resolver.BATCH_SIZE", 2)
-    records = [("a", "1", ANN), ("a", "2", {"first": ["Bo"]}), ("a", "3", BOB), ("a", "", LEE)]
+    records = [("a", "1", ANN), ("a", "2", {"first": {"Bo"}}), ("a", "3", BOB), ("a", "", LEE)]
     rejects = resolver.upsert_many(records)
     assert [(each.offset, each.key) for each in rejects] == [(1, b"2"), (3, b"")]
-    assert "flat" in rejects[0].reason and resolver.status().records == 2
+    assert "is a set" in rejects[0].reason and resolver.status().records == 2
 
 
 def test_a_data_frames_numbers_are_fields(resolver):

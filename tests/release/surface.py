@@ -1,5 +1,6 @@
 """The public surface as a list of facts. `python -m tests.release.surface` pins the new ones."""
 
+import dataclasses
 import inspect
 from pathlib import Path
 from typing import get_type_hints
@@ -54,17 +55,25 @@ def exports():
     for name in stream_dq.__all__:
         exported = getattr(stream_dq, name)
         yield f"python {name}"
-        if issubclass(exported, Exception):
+        if inspect.isfunction(exported):
+            yield from signature(f"python {name}", exported)
+        elif dataclasses.is_dataclass(exported):
+            yield from (f"python {name}.{each.name}" for each in dataclasses.fields(exported))
+        elif issubclass(exported, Exception):
             yield from (f"python {name} is {base.__name__}" for base in exported.__mro__[1:-2])
         elif issubclass(exported, msgspec.Struct):
             yield from attributes(f"python {name}", msgspec.inspect.type_info(exported))
     for name, method in inspect.getmembers(stream_dq.Resolver, inspect.isfunction):
         if not name.startswith("_") or name == "__init__":
             yield from signature(f"python Resolver.{name}", method)
+    for name, member in vars(stream_dq.SpecDocument).items():
+        if not name.startswith("_"):
+            path = f"python SpecDocument.{name}"
+            yield from signature(path, member) if inspect.isfunction(member) else [path]
 
 
 def signature(path, method):
-    parameters = list(inspect.signature(method).parameters.values())[1:]
+    parameters = [p for p in inspect.signature(method).parameters.values() if p.name != "self"]
     yield f"{path} needs: {', '.join(p.name for p in parameters if p.default is p.empty)}".strip()
     for place, each in enumerate(parameters, 1):
         default = "" if each.default is each.empty else f"={each.default!r}"

@@ -22,7 +22,7 @@ def rows(path):
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda each: f"{each.parent.name}-{each.name}")
 def test_a_released_spec_means_what_it_meant(folder, tmp_path):
     quiet = Reporter(warn=ignore)
-    dedupe([folder / "records.csv"], tmp_path, spec_path=folder / "spec.toml", reporter=quiet)
+    dedupe([folder / "records.csv"], tmp_path, folder / "spec.toml", reporter=quiet)
     for name in ("pairs.csv", "clerical.csv"):
         assert len(rows(folder / name)) > 1
         assert rows(tmp_path / name) == rows(folder / name)

@@ -132,7 +132,7 @@ def test_bad_requests_name_their_cause(client):
     cases = [
         ("PUT", "/api/records/crm/x", "{", 400, "truncated"),
         ("PUT", "/api/records/crm/x", "[1]", 400, "Expected `object`"),
-        ("PUT", "/api/records/crm/x", '{"first": {"a": 1}}', 400, "flat"),
+        ("PUT", "/api/records/crm/x", '{"first": {"a": 1}, "first.a": 2}', 400, "one path"),
         ("PUT", "/api/records/crm/x", b'{"first": "\xff"}', 400, "cannot read"),
         ("PUT", "/api/records/crm/x", '{"a": ' + "[" * 100_000, 400, "cannot read"),
         ("PUT", "/api/records/crm/x", {"first": "x" * 10_001}, 400, "limit is 10,000"),

@@ -14,8 +14,7 @@ from stream_dq.reports.investigate.report import (
     Pattern,
     TokenCount,
 )
-from stream_dq.reports.pages.rendering import as_json, render
-from stream_dq.standardize.words import SHAPE_CLASSES
+from stream_dq.reports.pages.rendering import as_json
 
 SUFFIXES = (".html", ".json", ".csv")
 _SUMMARY = [
@@ -60,11 +59,7 @@ def write_report(report: InvestigationReport, out: Path) -> None:
                 writer.write_rows(rows)
         else:
             with open_text(path) as stream:
-                stream.write(page(report) if path.suffix.lower() == ".html" else as_json(report))
-
-
-def page(report: InvestigationReport) -> str:
-    return render("investigate/report.html", report=report, shapes=SHAPE_CLASSES)
+                stream.write(report.page() if path.suffix.lower() == ".html" else as_json(report))
 
 
 def _table_rows(report: InvestigationReport) -> Iterator[Iterable[Sequence[object]]]:

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 
 from stream_dq.errors import InputError
 from stream_dq.files.ids import IdColumns, find_column
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import open_table
 from stream_dq.files.repeats import IdLog
-from stream_dq.files.table import Table
+from stream_dq.files.table import Input, Table
 from stream_dq.records import DELETED_FIELD, Change, Reject, is_true
 from stream_dq.reporting import Advance, ignore
 from stream_dq.reports.investigate.characters import analyse_characters, parse_masks
@@ -35,7 +34,7 @@ class _Problems:
 
 
 def investigate_file(
-    path: Path,
+    path: Input,
     request: Request,
     advance: Advance = ignore,
     ids: Sequence[str] = (),

@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from stream_dq.reports.pages.rendering import render
+from stream_dq.standardize.words import SHAPE_CLASSES
+
 Verdict = Literal["good", "sparse", "coarse", "unique", "placeholders", "empty"]
 
 
@@ -95,6 +98,12 @@ class InvestigationReport(Struct):
     words: list[WordReport]
     problem_count: int
     problems: list[str]
+
+    def page(self, *, framed: bool = False) -> str:
+        return render("investigate/report.html", report=self, shapes=SHAPE_CLASSES, framed=framed)
+
+    def _repr_html_(self) -> str:
+        return render("pages/framed.html", title=self.name, page=self.page(framed=True))
 
 
 def left_out(top: int | None, **lengths: int) -> dict[str, int]:

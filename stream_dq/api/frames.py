@@ -1,0 +1,215 @@
+"""The caller's data frames: as named tables on the way in, and their kind on the way out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+from msgspec.structs import replace
+from narwhals.exceptions import DuplicateError
+
+from stream_dq.engine.plan import Plan
+from stream_dq.errors import InputError, did_you_mean
+from stream_dq.files.changes import FieldCheck, check_ids, read_changes
+from stream_dq.files.frames import FrameColumn, frame_table, read_column
+from stream_dq.files.header import distinct_names
+from stream_dq.files.ids import IdColumns, declared_column, find_column
+from stream_dq.files.options import UNSTATED
+from stream_dq.files.table import MemoryTable, Table
+from stream_dq.records import Change, Reject, fold_column
+from stream_dq.reporting import Warn
+from stream_dq.runs.feeding import check_files
+from stream_dq.spec.model import Spec
+from stream_dq.spec.sources import DEFAULT_SOURCE
+
+Frame = Any
+"""A pandas or polars DataFrame, or an Arrow Table."""
+
+
+def is_frames(records: object) -> bool:
+    return isinstance(records, Mapping) or hasattr(type(records), "columns")
+
+
+class Column(NamedTuple):
+    """Of a result."""
+
+    kind: type
+    values: Sequence[object]
+
+
+_DTYPES: dict[type, Any] = {str: nw.String, int: nw.Int64, float: nw.Float64, bool: nw.Boolean}
+
+
+class Frames:
+    """One frame, or a dict of them by source. Results are of the first one's kind."""
+
+    def __init__(
+        self,
+        data: Frame | Mapping[str, Frame],
+        id: str | Sequence[str] = (),
+        spec: Spec | None = None,
+        *,
+        need_ids: bool = False,
+        add_ids: bool = True,
+    ) -> None:
+        """Rows without an id column get their index labels or places as ids, if `add_ids`."""
+        self._frames = {name: _opened(name, each) for name, each in by_source(data, spec).items()}
+        self.ids = [id] if isinstance(id, str) else [_column_name(each) for each in _listed(id)]
+        self.tables: list[MemoryTable] = []
+        self.has_whole_ids = True
+        self.naming_sources: list[str] = []
+        """The frames that have a "source" column."""
+        seen: list[str] = []
+        for name, frame in self._frames.items():
+            columns, unnamed_index = self._columns(name, frame)
+            seen += columns
+            header = Table(name, list(columns), iter(()))
+            if find_column(header, "source"):
+                self.naming_sources.append(name)
+            id_column = self._id_column(header, spec)
+            if not id_column and add_ids:
+                id_column = "id"
+                index_name, labels = _row_labels(name, frame, need_ids and unnamed_index)
+                columns = {"id": labels} | {n: c for n, c in columns.items() if n != index_name}
+            self.has_whole_ids &= bool(id_column and columns[id_column].is_whole)
+            self.tables.append(frame_table(name, columns))
+        for each in self.ids:
+            if fold_column(each) not in map(fold_column, seen):
+                raise InputError(
+                    f'id names "{each}", but no frame has that column. {did_you_mean(each, seen)}'
+                )
+
+    def changes(self, plan: Plan, warn: Warn, check: FieldCheck) -> Iterator[Change | Reject]:
+        """For a state. Each offset is the row's place in its frame, from 0."""
+        named = IdColumns(self.ids)
+        check_ids(self.tables, named, UNSTATED)
+
+        def read(tables: Sequence[MemoryTable], **options: Any) -> Iterator[Change | Reject]:
+            return read_changes(
+                tables, need_ids=True, sources=plan.spec.sources, ids=named, **options
+            )
+
+        check_files(plan, self.tables, read, warn)
+        for item in read(self.tables, on_warning=warn, check=check):
+            assert item.origin
+            yield replace(item, origin=replace(item.origin, offset=item.origin.offset - 1))
+
+    def make(self, columns: Mapping[str, Column], rows: Sequence[int] | None = None) -> Frame:
+        """`rows` are places among all the frames' rows, whose pandas index labels it gets."""
+        frames = list(self._frames.values())
+        backend = frames[0].implementation
+        series = {}
+        for name, (kind, values) in columns.items():
+            # Before version 3, pandas casts None to the text "None".
+            is_inferred = backend.is_pandas_like() and kind is str and len(values) > 0
+            series[name] = nw.new_series(
+                name, values, None if is_inferred else _DTYPES[kind], backend=backend
+            )
+        native = nw.from_dict(series).to_native()
+        indexes = [nw.maybe_get_index(each) for each in frames]
+        if rows is not None and all(each is not None for each in indexes):
+            first: Any = indexes[0]
+            labels = first.append(indexes[1:]).take(list(rows))
+            # An index named as a column would make a merge on that name ambiguous.
+            native.index = labels.set_names([None] * labels.nlevels)
+        return native
+
+    def starts(self) -> dict[str, int]:
+        """The place of each frame's first row among all the rows."""
+        lengths = [len(each) for each in self._frames.values()]
+        return {name: sum(lengths[:n]) for n, name in enumerate(self._frames)}
+
+    def _columns(
+        self, name: str, frame: "nw.DataFrame[Any]"
+    ) -> tuple[dict[str, FrameColumn], bool]:
+        """A pandas index that has a name is a column too. Also whether there is no such index."""
+        index = nw.maybe_get_index(frame)
+        levels = [] if index is None else [each for each in index.names if each is not None]
+        series: list[Any] = [_level(frame, each) for each in levels if each not in frame.columns]
+        series += frame.iter_columns()
+        names = distinct_names([_column_name(each.name) for each in series], name)
+        return dict(zip(names, map(read_column, series), strict=True)), not levels
+
+    def _id_column(self, table: Table, spec: Spec | None) -> str | None:
+        sources = spec.sources if spec else {}
+        others = list(sources) if table.name in self.naming_sources else []
+        return (
+            IdColumns(self.ids).column_of(table)
+            or declared_column(table, sources, table.name, *others)
+            or find_column(table, "id")
+        )
+
+
+def by_source(
+    data: Frame | Mapping[str, Frame], spec: Spec | None, reference: str = ""
+) -> Mapping[str, Frame]:
+    """A lone frame is the spec's only source of data, if it has just one."""
+    if not isinstance(data, Mapping):
+        reference = spec.reference.source if spec and spec.reference else reference
+        listed = [name for name in (spec.sources if spec else ()) if name != reference]
+        return {listed[0] if len(listed) == 1 else DEFAULT_SOURCE: data}
+    if not data:
+        raise InputError("the dict of frames is empty.")
+    for name in data:
+        if not isinstance(name, str) or not name or name != name.strip():
+            raise InputError(f"a source's name is text with no blank at either end, not {name!r}.")
+    return data
+
+
+def _opened(name: str, native: Frame) -> "nw.DataFrame[Any]":
+    try:
+        frame = nw.from_native(native, pass_through=True)
+    except DuplicateError:
+        labels = getattr(native, "column_names", native.columns)
+        distinct_names([_column_name(each) for each in labels], name)
+        raise
+    if isinstance(frame, nw.LazyFrame):
+        raise InputError(f"{name} is a lazy frame. Collect it first.")
+    if not isinstance(frame, nw.DataFrame):
+        raise InputError(
+            f"{name} is a {type(native).__name__}. Give a pandas or polars DataFrame or an Arrow "
+            "Table, or a dict of them by source."
+        )
+    return frame
+
+
+def _listed(id: object) -> Sequence[object]:
+    return id if isinstance(id, Sequence) else [] if id is None else [id]
+
+
+def _column_name(label: object) -> str:
+    """pandas allows any label. The levels of a header read as a nested record's path."""
+    steps = label if isinstance(label, tuple) else (label,)
+    return ".".join(str(each) for each in steps if each is not None and str(each))
+
+
+def _level(frame: "nw.DataFrame[Any]", level: object) -> "nw.Series[Any]":
+    labels = frame.to_native().index.get_level_values(level)
+    return _series(labels)
+
+
+def _series(index: Any) -> "nw.Series[Any]":
+    series: nw.Series[Any] = nw.from_native(index.to_series(), series_only=True)
+    return series
+
+
+def _row_labels(
+    name: str, frame: "nw.DataFrame[Any]", refused: bool
+) -> tuple[str | None, FrameColumn]:
+    """Ids for a frame that has no column of them, and the name of the index that they are."""
+    if refused:
+        names = ", ".join(map(_column_name, frame.columns))
+        raise InputError(
+            f'{name} has no "id" column, and row numbers would not name the same records next '
+            f"time. Name the column with id=. It has: {names}."
+        )
+    index = nw.maybe_get_index(frame)
+    if index is None:
+        return None, FrameColumn(list(map(str, range(len(frame)))), True, False)
+    if index.nlevels > 1 or not index.is_unique:
+        fault = "has several levels" if index.nlevels > 1 else "repeats labels"
+        raise InputError(
+            f'{name} has no "id" column, and its index cannot name the records since it {fault}. '
+            "Name a column with id=, or call reset_index() first."
+        )
+    is_extra = index.name is not None and index.name not in frame.columns
+    return _column_name(index.name) if is_extra else None, read_column(_series(index))

@@ -1,0 +1,270 @@
+"""The commands on files, as functions on data frames."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import get_args
+
+from msgspec.structs import replace
+
+from stream_dq.api.alerts import Alerts
+from stream_dq.api.frames import Column, Frame, Frames, by_source
+from stream_dq.api.results import Deduplication, Linkage, Outputs
+from stream_dq.api.specs import (
+    SpecDocument,
+    SpecLike,
+    document_of,
+    learned_document,
+    trained_document,
+)
+from stream_dq.errors import InputError, did_you_mean
+from stream_dq.files.changes import read_changes
+from stream_dq.files.ids import IdColumns
+from stream_dq.files.table import MemoryTable
+from stream_dq.learn.infer import infer_spec, retrain
+from stream_dq.reporting import Reporter
+from stream_dq.reports.evaluate import Evaluation, evaluate_files, read_truth
+from stream_dq.reports.investigate.investigation import investigate_file
+from stream_dq.reports.investigate.report import InvestigationReport
+from stream_dq.reports.investigate.request import Request
+from stream_dq.runs import dedupe as run
+from stream_dq.runs.learning import readable_changes, training_changes
+from stream_dq.runs.standardizing import standardized
+from stream_dq.spec.model import DEFAULT_NAME, Spec
+from stream_dq.spec.reference import Mode
+from stream_dq.standardize.rows import dropped_variants
+
+Data = Frame | Mapping[str, Frame]
+Names = str | Sequence[str]
+
+REFERENCE_SOURCE = "reference"
+
+
+def dedupe(
+    data: Data, spec: SpecLike | None = None, *, id: Names = (), duplicate_free: bool = False
+) -> Deduplication:
+    """Resolve a frame, or a dict of frames by source. Without a spec, learn one first.
+
+    `id` names the column of ids if it is not "id", or each frame's in a list. With
+    `duplicate_free`, no source holds an entity twice.
+    """
+    given = None if spec is None else document_of(spec)
+    frames = Frames(data, id, _model(given))
+    with Alerts() as alerts, _resolved(frames, given, alerts, duplicate_free) as (out, used):
+        return Deduplication(
+            clusters=out.clusters(),
+            golden=out.golden(),
+            pairs=out.table("pairs"),
+            review=out.table("clerical"),
+            rejects=out.rejects(),
+            spec=used,
+            quality=used.quality,
+            warnings=alerts.texts,
+        )
+
+
+def link(
+    data: Data,
+    reference: Frame,
+    spec: SpecLike | None = None,
+    *,
+    id: Names = (),
+    mode: Mode | None = None,
+) -> Linkage:
+    """Find each record of `data` in a trusted `reference`. Without a spec, learn one first.
+
+    `mode` is by default the spec's, or else "best".
+    """
+    if mode not in (None, *get_args(Mode)):
+        raise InputError(f'the mode cannot be "{mode}". {did_you_mean(str(mode), get_args(Mode))}')
+    given = None if spec is None else document_of(spec)
+    model = _model(given)
+    source = model.reference.source if model and model.reference else REFERENCE_SOURCE
+    if model and model.sources and source not in model.sources:
+        raise InputError(
+            f"the spec does not say which of its sources ({', '.join(model.sources)}) is the "
+            'reference. Name it as "source" under [reference].'
+        )
+    named = by_source(data, model, source)
+    if source in named:
+        raise InputError(f'"{source}" names the reference, so no frame of data can have that name.')
+    frames = Frames({**named, source: reference}, id, model)
+    if other := next(iter(frames.naming_sources), None):
+        raise InputError(
+            f'{other} has a "source" column, which would overrule which side its records are on. '
+            "Rename or drop it."
+        )
+    section = {"source": source} | ({"mode": mode} if mode else {})
+    with Alerts() as alerts:
+        base = given or _learn(frames, alerts, duplicate_free=mode == "one_to_one")
+        sources: dict[str, object] = (
+            {} if base._spec.sources and given else {each: {} for each in [*named, source]}
+        )
+        linking = base.with_settings({"sources": sources, "reference": section})
+        linking = SpecDocument(linking.text, linking._spec, base._learned)
+        with _resolved(frames, linking, alerts) as (out, used):
+            return Linkage(
+                matches=out.table("matches"),
+                data_duplicates=out.table("data_duplicates"),
+                reference_duplicates=out.table("reference_duplicates"),
+                data_residuals=out.table("data_residuals"),
+                reference_residuals=out.table("reference_residuals"),
+                review=out.table("clerical"),
+                rejects=out.rejects(),
+                spec=used,
+                quality=used.quality,
+                warnings=alerts.texts,
+            )
+
+
+def learn_spec(
+    data: Data,
+    *,
+    id: Names = (),
+    name: str = DEFAULT_NAME,
+    duplicate_free: bool = False,
+    expected_records: int | None = None,
+) -> SpecDocument:
+    """Infer a spec from records and train it, as `stream-dq init` does."""
+    _check_at_least(2, expected_records=expected_records)
+    with Alerts() as alerts:
+        return _learn(Frames(data, id), alerts, name, duplicate_free, expected_records)
+
+
+def train_spec(
+    data: Data, spec: SpecLike, *, id: Names = (), truth: Frame | None = None
+) -> SpecDocument:
+    """Give a copy of a spec with its weights fitted to these records.
+
+    `truth` may label some of them, in the columns id and entity, and perhaps source.
+    """
+    given = document_of(spec, untrained=True)
+    frames = Frames(data, id, given._spec)
+    with Alerts() as alerts:
+        labels = None if truth is None else read_truth(_labels("truth", truth), alerts.add)
+        changes = training_changes(frames.tables, given._spec, frames.ids, Reporter(alerts.add))
+        file = given._spec.match.trained or "spec.trained.json"
+        start = replace(given._spec, match=replace(given._spec.match, trained=file))
+        trained, learned = retrain(start, changes, labels)
+        for warning in learned.warnings:
+            alerts.add(warning)
+        return given if trained is start else trained_document(given, trained.files[file], learned)
+
+
+def standardize_records(
+    frame: Frame, spec: SpecLike | None = None, *, id: Names = (), parts: bool = False
+) -> Frame:
+    """Give each raw column as text, beside its standard forms. `parts` adds every part."""
+    model = None if spec is None else document_of(spec, untrained=True)._spec
+    frames = _lone(frame, id, model)
+    rows, places = [], []
+    with Alerts() as alerts:
+        for sentence in dropped_variants(model) if model else ():
+            alerts.add(sentence)
+        table = frames.tables[0]
+        with standardized(table, model, alerts.add, frames.ids, parts=parts) as (_, writer, made):
+            for row in made:
+                rows.append(row)
+                places.append(writer.records - 1)
+        if writer.rejected:
+            alerts.add(f"{writer.rejected:,} records were rejected; the last column says why.")
+    columns = {
+        name: Column(str, [row[n] or None for row in rows]) for n, name in enumerate(writer.header)
+    }
+    return frames.make(columns, places)
+
+
+def investigate(
+    frame: Frame,
+    spec: SpecLike | None = None,
+    *,
+    id: Names = (),
+    columns: Names = (),
+    masks: Names = (),
+    words: Names = (),
+    top: int = 10,
+    examples: int = 3,
+) -> InvestigationReport:
+    """Profile a frame's columns, patterns and words. The options are those of the command."""
+    _check_at_least(0, top=top, examples=examples)
+    model = None if spec is None else document_of(spec, untrained=True)._spec
+    columns, masks, words = (
+        [each] if isinstance(each, str) else each for each in (columns, masks, words)
+    )
+    request = Request(columns, masks, words, model, top=top or None, examples=examples)
+    frames = _lone(frame, id, model)
+    return investigate_file(frames.tables[0], request, ids=frames.ids)
+
+
+def evaluate(clusters: Deduplication | Frame, truth: Frame) -> Evaluation:
+    """Score a result, or a frame of id and cluster_id, against one of id and entity."""
+    found = clusters.clusters if isinstance(clusters, Deduplication) else clusters
+    with Alerts() as alerts:
+        return evaluate_files(_labels("clusters", found), _labels("truth", truth), alerts.add)
+
+
+@contextmanager
+def _resolved(
+    frames: Frames, given: SpecDocument | None, alerts: Alerts, duplicate_free: bool = False
+) -> Iterator[tuple[Outputs, SpecDocument]]:
+    with TemporaryDirectory(prefix="stream-dq-") as scratch:
+        folder = Path(scratch)
+        summary = run.dedupe(
+            frames.tables,
+            folder,
+            _model(given),
+            ids=frames.ids,
+            duplicate_free=duplicate_free,
+            reporter=Reporter(alerts.add),
+        )
+        for warning in summary.warnings("the result's rejects"):
+            alerts.add(warning)
+        if given is None:
+            assert summary.inferred_spec and summary.learned
+            given = learned_document(Path(summary.inferred_spec), summary.learned)
+        yield Outputs(folder, frames, given._spec), given
+
+
+def _learn(
+    frames: Frames,
+    alerts: Alerts,
+    name: str = DEFAULT_NAME,
+    duplicate_free: bool = False,
+    expected_records: int | None = None,
+) -> SpecDocument:
+    named = IdColumns(frames.ids)
+    items = read_changes(frames.tables, ids=named, on_warning=alerts.add)
+    with TemporaryDirectory(prefix="stream-dq-") as scratch:
+        path = Path(scratch, "spec.toml")
+        learned = infer_spec(
+            readable_changes(items, Reporter(alerts.add)),
+            path,
+            name=name,
+            duplicate_free=duplicate_free,
+            expected_records=expected_records,
+            id_fields=named.by_source,
+        )
+        for warning in learned.warnings:
+            alerts.add(warning)
+        return learned_document(path, learned)
+
+
+def _model(document: SpecDocument | None) -> Spec | None:
+    return document._spec if document else None
+
+
+def _lone(frame: Frame, id: Names, spec: Spec | None) -> Frames:
+    if isinstance(frame, Mapping) and len(frame) > 1:
+        raise InputError("this function takes one frame at a time.")
+    return Frames(frame, id, spec, add_ids=False)
+
+
+def _labels(name: str, frame: Frame) -> MemoryTable:
+    return Frames({name: frame}).tables[0]
+
+
+def _check_at_least(least: int, **numbers: int | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and number < least:
+            raise InputError(f"{name} must be at least {least}.")
