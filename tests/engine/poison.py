@@ -53,6 +53,8 @@ STAGES = {
     "weigh": (Matcher, "score", _given),
     "entries": (batch, "update_entries", _given),
     "place": (batch, "place_records", _records_of),
+    "erasures": (batch, "without_erased", _given),
+    "changelog": (batch, "log_changes", _records_of),
     "block": (batch, "update_blocks", _records_of),
     "common": (batch, "update_common_values", _records_of),
     "score": (batch, "score_links", _records_of),

@@ -76,7 +76,7 @@ def _publish_own_rows(tx: Transaction) -> None:
             if key.startswith(LOGGED_META):
                 tx.meta.write(key, row)
     tx.meta.write(COMPLETE, None)
-    tx.added_counts["inserted"] = 0
+    tx.added_counts["inserted"] = 0  # Any count has the counters published.
 
 
 def _record_events(plan: Plan, tx: Transaction, rows: list[tuple[bytes, bytes]]) -> Iterator[Event]:

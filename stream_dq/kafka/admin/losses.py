@@ -45,7 +45,7 @@ def _accept_lost_state(connection: Connection, admin: AdminClient, engine: Engin
         published.check(engine.store, engine.state_id)
     except StateError:
         engine.writer.accepts_loss = True
-        marks = Changelog(connection, engine.spec, with_records=False).erasures
+        marks = Changelog(connection, engine.spec).erasures
         if repeated := adopt_erasures(engine, marks):
             yield f"{repeated:,} forgotten records stay forgotten."
         # The next worker gives the changelog this state's records and offsets.

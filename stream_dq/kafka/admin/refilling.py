@@ -89,9 +89,8 @@ class Refill:
         rejects = self._replay.rejects if self._replay and not self._changelog.counters else []
         events: list[Event] = [*map(decision_event, decisions)]
         events += [("rejects", e.key, encode(e)) for e in rejects if not history.has_reject(e)]
-        keys = list(self._changelog.record_keys() if self._is_intact else ())
-        for start in range(0, len(keys), 2000):
-            page = keys[start : start + 2000]
+        for batch in self._changelog.batches() if self._is_intact else ():
+            page = [record_key(each.source, each.id) for each in batch if each.fields]
             rows = zip(page, self._new.store.read("records", page), strict=True)
             events += [("changelog", key, None) for key, row in rows if row is None]
         return Announcement(events, {}, self._added_counts())

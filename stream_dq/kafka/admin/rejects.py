@@ -43,7 +43,7 @@ def replay_rejects(
     }
     counts: Counter[str] = Counter()
     waiting: dict[_Record, Origin] = {}
-    marks = Changelog(connection, spec, with_records=False).erasures
+    marks = Changelog(connection, spec).erasures
     for event in list_rejects(connection, spec, reason):
         topic = topic_of_place(event.origin)
         origin = Origin(topic, event.offset, event.partition, event.key, event.value)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from threading import Thread
+from zlib import crc32
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
@@ -24,8 +25,9 @@ class Publisher:
     After a KafkaException the outcome is unknown: make a new one, and read the position back.
     """
 
-    def __init__(self, connection: Connection, spec: Spec) -> None:
+    def __init__(self, connection: Connection, spec: Spec, changelog_partitions: int = 1) -> None:
         self._spec = spec
+        self._changelog_partitions = changelog_partitions
         self._topics = output_topics(spec)
         with closing(Consumer(connection.client_config() | {"group.id": relay_id(spec)})) as group:
             self._group = group.consumer_group_metadata()
@@ -46,7 +48,10 @@ class Publisher:
         for position, events in entries:
             for index, (kind, key, value) in enumerate(events):
                 headers = [("event_id", event_id(position, index))]
-                produce(producer, topics[kind], key, value, headers=headers)
+                # A record must stay on its partition when others are added, or its tombstone
+                # would not remove its values.
+                at = crc32(key or b"") % self._changelog_partitions if kind == "changelog" else -1
+                produce(producer, topics[kind], key, value, headers=headers, partition=at)
         offsets = published.as_offsets(self._spec)
         _within_timeout(lambda: producer.send_offsets_to_transaction(offsets, self._group, TIMEOUT))
         producer.commit_transaction(3 * TIMEOUT)

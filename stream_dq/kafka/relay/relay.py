@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 class Relay:
-    def __init__(self, connection: Connection, spec: Spec, store: Store, state_id: str) -> None:
+    def __init__(self, connection: Connection, spec: Spec, store: Store, state_id: str, changelog_partitions: int = 1) -> None:
         self.active = False
         self.events_published = 0
         self.cpu_seconds = 0.0
@@ -48,6 +48,7 @@ class Relay:
         self._spec = spec
         self._store = store
         self._state_id = state_id
+        self._changelog_partitions = changelog_partitions
         self._holder = uuid.uuid4().hex
         self._renewed_at = self._committed_at = self._warned_at = 0.0
         self._published = Published(0, state_id)
@@ -103,7 +104,7 @@ class Relay:
         admin = self._connection.admin()
         if not self._holds_lease():
             return None
-        publisher = Publisher(self._connection, self._spec)
+        publisher = Publisher(self._connection, self._spec, self._changelog_partitions)
         if not self._holds_lease():
             return None
         found = read_published(self._connection, admin, self._spec, settled=True)
