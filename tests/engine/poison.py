@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stream_dq.engine import batch
 from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.match.matcher import Matcher
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.standardize.record import Standardizer
@@ -55,6 +56,7 @@ STAGES = {
     "place": (batch, "place_records", _records_of),
     "erasures": (batch, "without_erased", _given),
     "changelog": (batch, "log_changes", _records_of),
+    "results": (batch, "write_clusters", _records_of),
     "block": (batch, "update_blocks", _records_of),
     "common": (batch, "update_common_values", _records_of),
     "score": (batch, "score_links", _records_of),
@@ -66,13 +68,16 @@ STAGES = {
 }
 
 
-def inject(monkeypatch, stage, *, always=False):
+WORKER_STAGES = {"decode": (Decoder, "read_row", _given), **STAGES}
+
+
+def inject(monkeypatch, stage, *, always=False, secret=SECRET):
     """The stage raises for a record whose id and first name hold the secret, or for all."""
-    owner, name, seen = STAGES[stage]
+    owner, name, seen = WORKER_STAGES[stage]
     real = getattr(owner, name)
 
     def failing(*arguments, **options):
-        if always or SECRET in seen(*arguments).lower():
+        if always or secret in seen(*arguments).lower():
             raise OverflowError(SECRET)
         return real(*arguments, **options)
 

@@ -10,12 +10,11 @@ import redis
 from stream_dq import Resolver
 from stream_dq.engine.engine import Engine
 from stream_dq.errors import StateError
-from stream_dq.kafka.admin.recovery import recover
-from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.migration.verify import verify
 from stream_dq.store.redis import RedisStore
 from tests.faults.rig import Rig
 from tests.kafka.people import clusters_of, pairs, person
+from tests.kafka.recovering import publish, recovered, waiting
 from tests.services import RedisServer
 
 
@@ -28,24 +27,6 @@ def own_redis():
 def empty(server):
     with redis.Redis.from_url(server.url) as client:
         client.flushall()
-
-
-def recovered(pipeline, **options):
-    return recover(pipeline.connection, pipeline.spec, pipeline.state, Registry(), **options)
-
-
-def waiting(pipeline):
-    """The topic of each event in the outbox, but for the changelog's."""
-    with Engine.open(None, pipeline.state, pipeline.spec.name) as engine:
-        commits = engine.store.read_outbox(0, 1000)
-    return [topic for _, events in commits for topic, _, _ in events if topic != "changelog"]
-
-
-def publish(pipeline, messages):
-    pipeline.send(messages)
-    worker = pipeline.start_worker().wait_until_ready()
-    pipeline.settle()
-    assert worker.stop() == 0
 
 
 def test_subscribers_notice_neither_a_rollback_nor_an_emptied_redis(

@@ -4,7 +4,6 @@ import time
 
 from confluent_kafka import OFFSET_BEGINNING, Message
 from msgspec import DecodeError, json
-from msgspec.structs import replace
 
 from stream_dq.cluster.graph import Step, StoredCluster
 from stream_dq.engine.stages.golden import golden_digest
@@ -36,8 +35,6 @@ class History:
         self.successors: dict[str, str] = {}
         self.highest_id = 0
         self.decisions: dict[int, DecisionEvent] = {}
-        self.rejects: list[RejectEvent] = []
-        """Without their bytes."""
         self._rejects: set[int] = set()
         self._outcome_ids: dict[Ref, str] = {}
 
@@ -81,7 +78,6 @@ class History:
             case DecisionEvent(decision_id):
                 self.decisions[decision_id] = event
             case RejectEvent():
-                self.rejects.append(replace(event, key=None, value=None))
                 self._rejects.add(_likeness(event))
             case MatchEvent(partner=partner, duplicates=duplicates):
                 others = [Ref(each.source, each.id) for each in duplicates or []]

@@ -12,7 +12,7 @@ from contextlib import closing
 from functools import partial
 
 from stream_dq.engine.commit.meta import PUBLISHING, stored_identity
-from stream_dq.engine.commit.rows import ERASURES, REJECTS, Announcement
+from stream_dq.engine.commit.rows import ERASURES, Announcement
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
@@ -21,7 +21,7 @@ from stream_dq.engine.queries.status import Status, read_status
 from stream_dq.errors import LossError, StateError
 from stream_dq.kafka.admin.changelog import Changelog
 from stream_dq.kafka.admin.history import History
-from stream_dq.kafka.admin.refilling import Refill
+from stream_dq.kafka.admin.refilling import Refill, write_rejects
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.relay.position import Published, read_published
@@ -160,15 +160,14 @@ def _replace(
     def keep(tx: Transaction) -> None:
         for old_id, successor in history.successors.items():
             tx.retired.write(old_id, successor)
-        for page in new.store.scan("rejects"):
-            for key, row in page:
-                tx.rejects.write(key, REJECTS.decode(row))
         for page in new.store.scan("erasures"):
             for key, row in page:
                 tx.erasures.write(key, ERASURES.decode(row))
 
     store = old.store
     write_alone(store, keep)
+    for page in Transaction(new.store).rejects.scan():
+        write_alone(store, partial(write_rejects, page))
     store.trim_outbox(store.position())
     # Compaction may have removed every trace of the highest ids. Each of them raised the position.
     used = history.highest_id + position

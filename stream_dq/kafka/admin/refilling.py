@@ -9,6 +9,9 @@ may hold people who were deleted since. There are two exceptions:
 
 from collections import Counter
 from functools import partial
+from itertools import islice
+
+from msgspec.structs import replace
 
 from stream_dq.engine.commit.changelog import COMPLETE, LOGGED_META
 from stream_dq.engine.commit.publishing import decision_event
@@ -21,15 +24,18 @@ from stream_dq.engine.stages.prepare import sent_id
 from stream_dq.engine.stewardship.decisions import all_decisions, import_decisions
 from stream_dq.engine.stewardship.erasure import adopt_erasures, write_marks
 from stream_dq.errors import StateError
-from stream_dq.events import Event, encode
-from stream_dq.kafka.admin.changelog import Changelog
-from stream_dq.kafka.admin.history import History
+from stream_dq.events import Event, RejectEvent, encode
+from stream_dq.kafka.admin.changelog import BATCH_SIZE, Changelog
+from stream_dq.kafka.admin.history import History, decode_event
+from stream_dq.kafka.admin.latest import latest_events
 from stream_dq.kafka.admin.replay import Replay
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
+from stream_dq.kafka.reading import event_id_of, read_topic
+from stream_dq.kafka.topics import output_topics
 from stream_dq.migration.copying import copy_decisions, copy_records
 from stream_dq.migration.succession import Succession
-from stream_dq.records import Ref, record_key
+from stream_dq.records import Change, Ref, parse_record_key, record_key
 from stream_dq.reporting import Reporter
 from stream_dq.store.base import Store
 
@@ -41,6 +47,7 @@ class Refill:
         self._old, self._new, self._history, self._changelog = old, new, history, changelog
         self._is_intact = is_intact
         self._replay: Replay | None = None
+        self._revived: list[Ref] = []
 
     def run(self, connection: Connection, registry: Registry, reporter: Reporter) -> None:
         old, new, changelog = self._old, self._new, self._changelog
@@ -61,7 +68,9 @@ class Refill:
         new.writer.write_alone(partial(write_marks, marks=changelog.erasures))
         # These were made on the damaged state, or were never published.
         adopt_erasures(new, {k: v for k, v in held.items() if k not in changelog.erasures})
-        new.writer.write_alone(self._write_rejects)
+        if self._replay:
+            self._delete_revived(connection)
+        self._copy_rejects(connection)
 
     def problems(self, succession: Succession) -> list[str]:
         """What was published and cannot be found."""
@@ -72,6 +81,11 @@ class Refill:
             f"{topic} partition {number} no longer holds the offset that the state had reached."
             for topic, number in (replay.gaps() if replay else ())
         ]
+        if revived := self._revived:
+            problems.append(
+                f"the input holds {len(revived):,} records that subscribers were told are "
+                f"deleted, such as {revived[0].source}:{revived[0].id}."
+            )
         gone = {Ref(ref.source, sent_id(plan, ref.id)) for ref in succession.gone}
         gone -= replay.accounted if replay else set()
         marks = Transaction(self._new.store).erasures
@@ -123,9 +137,29 @@ class Refill:
         for refusal in import_decisions(self._new, held)[1]:
             reporter.warn(f"the state held a decision that was never published: {refusal}")
 
-    def _write_rejects(self, tx: Transaction) -> None:
-        for reject in self._history.rejects:
-            tx.rejects.write(reject_key(reject), reject)
+    def _delete_revived(self, connection: Connection) -> None:
+        """The input knows nothing of a delete that came another way."""
+        new = self._new
+        heard = latest_events(connection, output_topics(new.spec)["membership"])
+        deleted = (each.key() or b"" for each in heard if each.value() is None)
+        while keys := list(islice(deleted, BATCH_SIZE)):
+            entries = Transaction(new.store).records.read(keys)
+            refs = [parse_record_key(key.decode()) for key, each in entries.items() if each.node]
+            refs = [ref for ref in refs if ref.id == sent_id(new.plan, ref.id)]
+            new.apply([Change(ref.source, ref.id, {}, deleted=True) for ref in refs])
+            self._revived += refs
+
+    def _copy_rejects(self, connection: Connection) -> None:
+        heard = read_topic(connection, output_topics(self._new.spec)["rejects"])
+        events = (decode_event("rejects", each) for each in heard if event_id_of(each))
+        bare = (replace(e, key=None, value=None) for e in events if isinstance(e, RejectEvent))
+        while page := list(islice(bare, BATCH_SIZE)):
+            self._new.writer.write_alone(partial(write_rejects, page))
+
+
+def write_rejects(rejects: list[RejectEvent], tx: Transaction) -> None:
+    for reject in rejects:
+        tx.rejects.write(reject_key(reject), reject)
 
 
 def _key(ref: Ref) -> bytes:

@@ -7,7 +7,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from stream_dq.errors import RecordError
+from stream_dq.engine.isolation import every_record_fails
+from stream_dq.errors import RecordError, StreamDQError, describe_failure
 from stream_dq.kafka.feeds.connect import from_epoch, is_envelope, open_envelope, without_schema
 from stream_dq.kafka.feeds.documents import MAX_MESSAGE_BYTES, as_text, flatten, parse
 from stream_dq.kafka.feeds.keys import STRUCTURED, key_id, read_key
@@ -101,6 +102,11 @@ class Decoder:
             return self._decode(origin, headers)
         except RecordError as error:
             return Reject(origin, str(error))
+        except StreamDQError:
+            raise
+        except Exception as error:
+            self._require_plain_message_passes(error)
+            return Reject(origin, describe_failure(error), failed=True)
 
     def read_row(self, origin: Origin, headers: Headers = ()) -> Row:
         key, value = origin.key or b"", origin.value
@@ -125,13 +131,23 @@ class Decoder:
 
     def id_in_key(self, key: bytes | None) -> str:
         """Empty if the key alone does not tell."""
-        with suppress(RecordError):
+        try:
             return self._id(key, {})
-        return ""
+        except Exception as error:
+            if isinstance(error, StreamDQError) and not isinstance(error, RecordError):
+                raise
+            return ""
 
     def other_id(self, headers: Headers) -> str:
         """Where a row's primary key changed, the id that it came from or went to."""
         return next((self.id_in_key(key) for name, key in headers if name in _KEY_CHANGES), "")
+
+    def _require_plain_message_passes(self, failure: Exception) -> None:
+        try:
+            with suppress(RecordError):
+                self._decode(Origin("", 0, 0, b"1", b'{"a": "1"}'), ())
+        except Exception:
+            raise every_record_fails(failure) from failure
 
     def _decode(self, origin: Origin, headers: Headers) -> Change:
         row = self.read_row(origin, headers)

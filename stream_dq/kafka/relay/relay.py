@@ -38,7 +38,14 @@ log = logging.getLogger(__name__)
 
 
 class Relay:
-    def __init__(self, connection: Connection, spec: Spec, store: Store, state_id: str, changelog_partitions: int = 1) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        spec: Spec,
+        store: Store,
+        state_id: str,
+        changelog_partitions: int = 1,
+    ) -> None:
         self.active = False
         self.events_published = 0
         self.cpu_seconds = 0.0

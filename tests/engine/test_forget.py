@@ -1,0 +1,170 @@
+"""`forget` in Python, as a command and over HTTP. Kafka's side is in tests/kafka/test_erasure.py."""
+
+import json
+
+import pytest
+
+from stream_dq import InputError, Ref, Resolver
+from stream_dq.engine.engine import Engine
+from stream_dq.migration.rebuild import rebuild
+from stream_dq.migration.verify import verify
+from stream_dq.store.base import TABLES
+from tests.cli.running import command  # noqa: F401
+from tests.kafka.people import FIELDS, pairs, person
+from tests.web.support import READER, STEWARD, TOKENS, record_path, serving
+
+ADA = person(0)
+A0, B0, A1, A2 = (("records", id) for id in ("a0", "b0", "a1", "a2"))
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def state(request, tmp_path):
+    is_file = request.param == "sqlite"
+    return str(tmp_path / "state.db") if is_file else request.getfixturevalue("redis_url")
+
+
+@pytest.fixture
+def open_resolver(tmp_path, name, state):
+    def opened(top="", fields=FIELDS):
+        (tmp_path / "spec.toml").write_text(f'name = "{name}"\n{top}\n{fields}')
+        return Resolver(tmp_path / "spec.toml", state)
+
+    return opened
+
+
+@pytest.fixture
+def resolver(open_resolver):
+    with open_resolver() as resolver:
+        resolver.upsert_many(("records", id, fields) for id, fields in pairs(range(3)))
+        yield resolver
+
+
+def stored(state, name):
+    """Every key and row, in lower case."""
+    with Engine.open(None, state, name) as engine:
+        assert verify(engine).differences == 0
+        rows = [row for table in TABLES for page in engine.store.scan(table) for row in page]
+    return b" ".join(key + b" " + value for key, value in rows).lower()
+
+
+def test_nothing_of_a_person_is_left_in_the_state(resolver, state, name, tmp_path):
+    traces = [ADA["first_name"].lower().encode(), ADA["last_name"].lower().encode()]
+    resolver.decide("keep_apart", [A0, A1, A2], who="ann", note=f"not {ADA['last_name']}")
+    resolver.decide("take_out", [A2], who="ann", note=f"asked by {ADA['email'].upper()} today")
+    cluster = resolver.cluster_of(*A0).cluster_id
+    before = stored(state, name)
+    assert all(each in before for each in [*traces, b"a0", b"records:b0"])
+
+    planned = resolver.forget(*A0, whole_cluster=True, dry_run=True)
+    assert stored(state, name) == before
+    report = resolver.forget(*A0, whole_cluster=True)
+
+    for each in (planned, report):
+        assert (each.records, each.removed_clusters) == ([Ref(*A0), Ref(*B0)], [cluster])
+        assert sorted(each.decisions) == [1, 2]
+    assert not any(each in stored(state, name) for each in [*traces, b'"a0"', b"records:b0"])
+    places = [copy.place for copy in report.copies]
+    assert ("the state's files" in places) == state.startswith("redis")
+    for file in tmp_path.glob("state.db*"):
+        assert not any(each in file.read_bytes().lower() for each in traces)
+    assert [each.note for each in resolver.decisions()] == ["asked by [forgotten] today", ""]
+    resolver.upsert(*A2, person(1))
+    assert resolver.cluster_of(*A1) != resolver.cluster_of(*A2), "the others stay kept apart"
+    resolver.undo(1, who="ann")
+    stored(state, name)
+
+
+def test_an_older_copy_of_the_decisions_brings_no_text_back(resolver, state, name, command):  # noqa: F811
+    resolver.decide("merge", [A0, A1], who="ann", note=ADA["email"])
+    command("decisions", "export", "old.jsonl", "--state", state, "--name", name)
+    resolver.forget(*A0)
+    left = resolver.decisions()
+
+    command("decisions", "import", "old.jsonl", "--state", state, "--name", name)
+
+    assert resolver.decisions() == left and left[0].note == ""
+
+
+def test_a_version_that_was_seen_stays_out_also_after_a_rebuild(open_resolver, state, name):
+    with open_resolver('version_field = "v"') as resolver:
+        resolver.upsert(*A0, ADA | {"v": 7})
+        resolver.forget(*A0)
+        resolver.forget(*A0)
+    assert b"records:a0" not in stored(state, name)
+    rebuild(state, None, name)
+    with open_resolver('version_field = "v"') as resolver:
+        assert [resolver.upsert(*A0, ADA | {"v": v}) for v in (6, 7)] == [None, None]
+        assert resolver.upsert(*A0, ADA | {"v": 8}).size == 1
+
+
+def test_both_people_of_a_joint_name_go(open_resolver):
+    with open_resolver(fields='[fields]\nname = { type = "name", split = true }') as resolver:
+        resolver.upsert("crm", "1", {"name": "Ann & Tom Harlan"})
+        assert resolver.forget("crm", "1#2").records == [Ref("crm", "1"), Ref("crm", "1#2")]
+        assert resolver.status().records == 0
+
+
+def test_a_retired_or_unknown_cluster_is_refused(resolver):
+    ids = {resolver.cluster_of(*each).cluster_id for each in (A0, A1)}
+    resolver.decide("merge", [A0, A1], who="ann")
+    (retired,) = ids - {resolver.cluster_of(*A0).cluster_id}
+    for id, why in [(retired, "is retired"), ("c999", "no cluster")]:
+        with pytest.raises(InputError, match=why):
+            resolver.forget_cluster(id)
+    assert resolver.status().records == 6
+
+
+def test_a_value_that_the_spec_names_is_reported(open_resolver):
+    listed = FIELDS.replace('"phone" }', f'"phone", placeholders = ["{ADA["email"]}"] }}')
+    with open_resolver(fields=listed) as resolver:
+        resolver.upsert_many([(*A0, ADA), (*A1, person(1))])
+        told = [[c.place for c in resolver.forget(*each).copies] for each in (A0, A1)]
+    assert [any("the spec" in place for place in each) for each in told] == [True, False]
+
+
+def test_the_command(resolver, state, name, command):  # noqa: F811
+    where = ["--state", state, "--name", name]
+    first, second = (resolver.cluster_of(*each).cluster_id for each in (A0, A1))
+    assert (
+        "Would remove:\n  records: records:a0"
+        in command("forget", "records:a0", *where, "--dry-run").out
+    )
+    command("forget", *where, expect=2)
+    command("forget", "a0", *where, expect=2)
+    assert resolver.status().records == 6
+
+    ran = command("forget", "records:a0", "records:nobody", "--cluster", second, *where, "--json")
+
+    report = json.loads(ran.out)
+    assert [each["id"] for each in report["records"]] == ["a0", "a1", "b1"]
+    assert (report["removed_clusters"], report["changed_clusters"]) == ([second], [first])
+    assert "no live record 'nobody'" in ran.err and resolver.status().records == 3
+
+
+def test_over_http(resolver, state, name):
+    steward, reader = ({"Authorization": f"Bearer {each}"} for each in (STEWARD, READER))
+    one = {"record": {"source": "records", "id": "a1"}}
+    whole = {"cluster_id": resolver.cluster_of(*A0).cluster_id}
+    with serving(state, name, TOKENS) as client:
+
+        def forget(body, headers=steward):
+            return client.send("POST", "/api/forget", body, headers)
+
+        def search():
+            return client.send("GET", "/api/golden", headers=reader, q=ADA["last_name"]).text
+
+        refused = [
+            forget(one, reader),
+            forget({}),
+            forget(one | whole),
+            forget({"cluster_id": "c99"}),
+        ]
+        assert [each.status for each in refused] == [403, 400, 400, 404]
+        assert ADA["first_name"] in search()
+
+        assert forget(one).json["records"] == [one["record"]]
+        assert len(forget(whole).json["records"]) == 2
+
+        assert client.send("GET", record_path(*A1), headers=reader).status == 404
+        assert ADA["first_name"] not in search()
+    assert resolver.status().records == 3
