@@ -1,4 +1,4 @@
-"""`forget` in Python, as a command and over HTTP. Kafka's side is in tests/kafka/test_erasure.py."""
+"""`forget` in Python, as a command and over HTTP. tests/kafka/test_erasure.py has the topics."""
 
 import json
 

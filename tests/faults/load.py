@@ -4,10 +4,12 @@ import json
 import random
 import string
 from contextlib import suppress
+from itertools import count
 
 from confluent_kafka import Producer
 
 from stream_dq.errors import DecisionError, InputError, UnavailableError
+from tests.faults.checker import Message
 
 FIELDS = """
 [fields]
@@ -66,6 +68,9 @@ class Load:
         """For each `topic:partition`, the offset after the last message that Kafka confirmed."""
         self.decisions = []
         """What the steward was told is stored, as an id and whether it is undone."""
+        self.direct = []
+        """What was written through the API, as messages. Their ids fit in with the input's."""
+        self._order = (f"{number:012}" for number in count())
         self._records, self._draw = Records(seed), random.Random(seed)
         self._topic, self.steward = topic, steward
         self._producer = Producer(
@@ -82,11 +87,27 @@ class Load:
     def burst(self):
         for _ in range(self._draw.choice([1, 3, 10, 40])):
             key, value = self._records.message()
-            self._producer.produce(self._topic, value, key)
+            self._producer.produce(self._topic, value, key, headers={"event_id": next(self._order)})
         if self._draw.random() < 0.15 and self.steward:
             with suppress(DecisionError, InputError, UnavailableError):
                 self._decide(self._draw.choice(_KINDS))
         self._producer.poll(0)
+
+    def write_directly(self, *, own):
+        """To one of a few ids that only the API uses, or else to one of the stream's."""
+        draw = self._draw
+        id = f"api{draw.randrange(20)}" if own else draw.choice(self._records.ids)
+        fields = self._records.fields() if draw.random() < 0.6 else None
+        if fields:
+            self.steward.upsert("records", id, fields)
+        else:
+            self.steward.delete("records", id)
+        value = fields and json.dumps(fields).encode()
+        self.direct.append(Message("api", 0, 0, next(self._order), id, value))
+
+    def partitions(self, topic):
+        """Asking also makes the producer use new ones."""
+        return len(self._producer.list_topics(topic, timeout=30).topics[topic].partitions)
 
     def flush(self):
         assert self._producer.flush(120) == 0, "Kafka did not take the load"
