@@ -101,8 +101,8 @@ class Engine:
         """Stop if the state was emptied or rebuilt since it was opened."""
         self.writer.check_identity(self.store.read("meta", [IDENTITY])[0])
 
-    def start_publishing(self, changelog_id: str = "unknown") -> None:
-        start_publishing(self.plan, self.writer, changelog_id)
+    def start_publishing(self, changelog_id: str = "unknown", partitions: int = 1) -> None:
+        start_publishing(self.plan, self.writer, changelog_id, partitions)
 
     def labelled_pairs(self) -> list[tuple[Change, Change, bool]]:
         """Pairs that stewards' standing decisions call the same, or not, for training."""

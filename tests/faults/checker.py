@@ -57,7 +57,7 @@ def read_topics(brokers, name, topics):
 
 
 class Input:
-    """What the input topic asks for."""
+    """What the input topic and the writes through the API ask for."""
 
     def __init__(self, messages):
         self.records, self.bad, self.outcomes = {}, set(), Counter()

@@ -7,6 +7,7 @@ from collections import Counter
 from functools import partial
 from itertools import islice
 
+from tests.faults.changelog import CHANGELOG_FAULTS
 from tests.faults.checker import DIFFERENT, Checker, count_differences, read_clusters
 from tests.faults.load import COLUMNS, Records
 from tests.faults.rig import PARTITIONS, write_records
@@ -129,6 +130,7 @@ def process_faults():
 def all_faults(redis, kafka):
     return {
         **process_faults(),
+        **CHANGELOG_FAULTS,
         "fill Redis": partial(fill_redis, redis),
         "kill Redis": partial(kill_redis, redis),
         "kill the broker": partial(kill_broker, kafka),

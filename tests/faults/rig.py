@@ -143,7 +143,8 @@ class Rig:
     def judge(self, **options):
         """The checker, after it has read everything. The workers must have settled."""
         checker = self.hear(**options)
-        self.input = Input(read_topics(self.brokers, self.name, ["records"]))
+        asked = [*read_topics(self.brokers, self.name, ["records"]), *self.load.direct]
+        self.input = Input(sorted(asked, key=lambda message: message.event_id))
         checker.expect_input(self.input, self.steward.status().counters)
         checker.expect_decisions(self.load.decisions)
         checker.expect_batch(self._batch_result(checker.decisions), COLUMNS)

@@ -24,7 +24,14 @@ COUNTERS = b":counters"
 ERASURE_PREFIX = b":erasure "
 COMPLETE = NOTE_PREFIX + b"changelog"
 """The id of the topic that has been given every record. Written after the last of them."""
+PARTITIONS = NOTE_PREFIX + b"changelog partitions"
+"""The topic's id, and how many partitions it had when it was first written to."""
 LOGGED_META = (OFFSET_PREFIX, NOTE_PREFIX)
+
+
+def partitions_in_use(store: Store) -> int:
+    (row,) = store.read("meta", [PARTITIONS])
+    return int(row.split()[1]) if row else 1
 
 
 def upsert_event(plan: Plan, key: bytes, record: StoredRecord) -> Event:

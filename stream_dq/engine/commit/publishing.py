@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from stream_dq.cluster.graph import members_of
-from stream_dq.engine.commit.changelog import COMPLETE, LOGGED_META, delete_event, upsert_event
+from stream_dq.engine.commit.changelog import (
+    COMPLETE,
+    LOGGED_META,
+    PARTITIONS,
+    delete_event,
+    upsert_event,
+)
 from stream_dq.engine.commit.clusters import find_nodes, record_in, with_all_records
 from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.rows import CLUSTERS, DECISIONS, ERASURES, RECORDS, REVIEWS
@@ -26,7 +32,7 @@ _STAGES: list[Table] = ["clusters", "reviews", "decisions", "erasures", "records
 _CHANGELOG_STAGE = _STAGES.index("erasures")
 
 
-def start_publishing(plan: Plan, writer: Writer, changelog_id: str) -> None:
+def start_publishing(plan: Plan, writer: Writer, changelog_id: str, partitions: int) -> None:
     """Safe to run in several workers at once, and to resume after a crash.
 
     A changelog with another id than last time is a new topic, and is given every record.
@@ -37,6 +43,8 @@ def start_publishing(plan: Plan, writer: Writer, changelog_id: str) -> None:
         if not tx.meta.get(PUBLISHING):
             tx.meta.write(PUBLISHING, b"yes")
             tx.meta.write(_BACKLOG, b"0 ")
+        if not (tx.meta.get(PARTITIONS) or b"").startswith(topic + b" "):
+            tx.meta.write(PARTITIONS, b"%b %d" % (topic, partitions))
         if topic not in (tx.meta.get(COMPLETE), tx.meta.get(_FILLING)):
             tx.meta.write(_FILLING, topic)
             restart = f"{_CHANGELOG_STAGE} ".encode()

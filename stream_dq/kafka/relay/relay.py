@@ -15,6 +15,7 @@ from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException
 
+from stream_dq.engine.commit.changelog import partitions_in_use
 from stream_dq.errors import InputError, UnavailableError
 from stream_dq.kafka.connection import MAX_EVENT_BYTES, Connection
 from stream_dq.kafka.relay.position import Published, read_published
@@ -38,14 +39,7 @@ log = logging.getLogger(__name__)
 
 
 class Relay:
-    def __init__(
-        self,
-        connection: Connection,
-        spec: Spec,
-        store: Store,
-        state_id: str,
-        changelog_partitions: int = 1,
-    ) -> None:
+    def __init__(self, connection: Connection, spec: Spec, store: Store, state_id: str) -> None:
         self.active = False
         self.events_published = 0
         self.cpu_seconds = 0.0
@@ -55,7 +49,6 @@ class Relay:
         self._spec = spec
         self._store = store
         self._state_id = state_id
-        self._changelog_partitions = changelog_partitions
         self._holder = uuid.uuid4().hex
         self._renewed_at = self._committed_at = self._warned_at = 0.0
         self._published = Published(0, state_id)
@@ -111,7 +104,7 @@ class Relay:
         admin = self._connection.admin()
         if not self._holds_lease():
             return None
-        publisher = Publisher(self._connection, self._spec, self._changelog_partitions)
+        publisher = Publisher(self._connection, self._spec, partitions_in_use(self._store))
         if not self._holds_lease():
             return None
         found = read_published(self._connection, admin, self._spec, settled=True)

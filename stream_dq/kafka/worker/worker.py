@@ -74,7 +74,7 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
             for warning in [*engine.store.warnings(), *map(str, check_topics(admin, spec))]:
                 log.warning("%s", warning)
             engine.note(RETENTION, encode(list(read_retention(admin, spec))))
-            engine.start_publishing(outputs[output_topics(spec)["changelog"]].id)
+            engine.start_publishing(*outputs[output_topics(spec)["changelog"]])
             return places
 
         stop = threading.Event()
