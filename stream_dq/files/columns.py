@@ -1,6 +1,6 @@
 """Checking a file's columns against a spec's."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from stream_dq.errors import InputError
@@ -26,9 +26,16 @@ def field_check(columns: ColumnReader, warn: Warn) -> FieldCheck:
 
 
 def check_columns(
-    columns: ColumnReader, name: str, head: Iterable[Change | Reject], warn: Warn
+    columns: ColumnReader,
+    name: str,
+    head: Iterable[Change | Reject],
+    warn: Warn,
+    unfilled: Mapping[str, Collection[str]] | None = None,
 ) -> None:
-    """Before anything is stored: a file of other columns would load as blank records."""
+    """Before anything is stored: a file of other columns would load as blank records.
+
+    A source is not expected to have its `unfilled` columns.
+    """
     upserts = [item for item in head if isinstance(item, Change) and not item.deleted]
     present = dict.fromkeys(each for change in upserts for each in change.fields)
     sources = sorted({change.source for change in upserts})
@@ -43,6 +50,8 @@ def check_columns(
     if len(columns.spec.sources) > 1:
         other_shapes = {each for s in sources for each in _other_shapes(columns, s, missing)}
         missing = [each for each in missing if each not in other_shapes]
+    if unfilled:
+        missing = [c for c in missing if any(c not in unfilled.get(s, ()) for s in sources)]
     if missing:
         warn(f"{name} lacks these columns, which count as blank: {', '.join(missing)}.")
     check_day_order(columns, name, upserts, warn)

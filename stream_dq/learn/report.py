@@ -54,7 +54,7 @@ def report(spec: Spec, layout: Layout, selection: Selection, outcome: Outcome) -
         "against a match but does not forbid it. To forbid it, add it under [match.constraints]."
         for name, share in outcome.broken.items()
     ]
-    warnings = [*outcome.quality.warnings(), *outcome.warnings, *dropped]
+    warnings = [*outcome.quality.warnings(), *selection.warnings, *outcome.warnings, *dropped]
     return Learned(uses, outcome.quality, warnings, layout.hints)
 
 

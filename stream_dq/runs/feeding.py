@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from msgspec import msgpack
 
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.queries.summaries import unfilled_columns
 from stream_dq.engine.stages.prepare import Prepared, prepare
 from stream_dq.files.columns import check_columns
 from stream_dq.files.table import Input, MemoryTable
@@ -51,8 +52,10 @@ def check_files(
     plan: Plan, paths: Sequence[Input], read: Callable[..., Iterator[Item]], warn: Warn
 ) -> None:
     """Refuse what a look at each file's first rows can, before anything is stored."""
+    unfilled = unfilled_columns(plan.spec)
     for path in paths:
-        check_columns(plan.columns, path.name, islice(read([path], on_warning=ignore), 1000), warn)
+        head = islice(read([path], on_warning=ignore), 1000)
+        check_columns(plan.columns, path.name, head, warn, unfilled)
 
 
 def is_large(paths: Sequence[Input]) -> bool:

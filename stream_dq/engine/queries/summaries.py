@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
-from stream_dq.match.trained import FieldSummary
+from stream_dq.match.trained import FieldSummary, read_trained
 from stream_dq.records import ITEM, Change, StoredRecord
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.model import Spec
@@ -42,6 +42,16 @@ def field_places(spec: Spec, fields: Collection[str]) -> dict[str, list[int]]:
         else:
             places |= {column: [spec.columns.index(column)] for column in columns}
     return places
+
+
+def unfilled_columns(spec: Spec) -> dict[str, set[str]]:
+    """By source, the columns that it did not fill in training, as the source names them."""
+    columns, places, found = ColumnReader(spec), field_places(spec, spec.fields), {}
+    for source, summaries in read_trained(spec).sources.items():
+        names = list(columns.names_in(source))
+        blank = (name for name, each in summaries.items() if not each.filled)
+        found[source] = {names[at] for name in blank for at in places.get(name, ())}
+    return found
 
 
 def without_repeats(members: Iterable[StoredRecord]) -> list[StoredRecord]:

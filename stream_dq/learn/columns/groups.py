@@ -5,7 +5,7 @@ from itertools import count
 
 from stream_dq.learn.columns.column import Column, Table, containment, is_independent, of_kind
 from stream_dq.learn.columns.context.neighbours import STREETS
-from stream_dq.learn.columns.owners import SHARED
+from stream_dq.learn.columns.owners import SHARED, variety
 
 AREAS = ("city", "state", "postcode", "country")
 ADDRESS_PARTS = ("house", "street2", "unit", "box", *AREAS)
@@ -117,9 +117,10 @@ def _names(table: Table) -> None:
     parts = of_kind(own, "surname") or of_kind(own, "given")
     names = of_kind(own, "name")
 
-    def likelihood(one: Column) -> tuple[int, float]:
+    def likelihood(one: Column) -> tuple[float, ...]:
         holds = sum(containment(one, each) > max(0.5, containment(each, one)) for each in names)
-        return holds, one.scores["name"]
+        is_plain = one.scores["name"] >= max(each.scores["name"] for each in names) - 0.35
+        return holds, is_plain, *variety(one, names)
 
     wholes = sorted(names, key=likelihood, reverse=True)
     taken: list[Column] = []

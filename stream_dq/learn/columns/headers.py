@@ -67,6 +67,10 @@ def read_header(column: str) -> Header:
     )
 
 
+def is_known(word: str) -> bool:
+    return word in _known()
+
+
 def _hints(ranked: Sequence[Concept]) -> dict[str, float]:
     telling = [concept for concept in ranked if concept.kinds and concept.trait != "vague"]
     # In "ville employeur" and "company phone" the owner only says whose value it is.

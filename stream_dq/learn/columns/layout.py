@@ -32,8 +32,8 @@ class Layout(NamedTuple):
     hints: list[str]
     """Sentences for the user."""
     owners: dict[str, str]
-    """The fields that seem to describe somebody else: "employer", "branch", "agent", "relative"
-    or "maker" by their headers, or "shared" if many unrelated entities have one value."""
+    """The fields that seem to describe somebody else: "employer", "branch", "agent", "relative",
+    "contact" or "maker" by their headers, or "shared" if many unrelated entities have one value."""
 
 
 def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:

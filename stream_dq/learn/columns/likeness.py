@@ -9,7 +9,7 @@ from stream_dq.learn.columns.column import Column
 from stream_dq.records import Change
 from stream_dq.standardize.text import fold, squeeze
 
-_YEAR = re.compile(r"(?:1[6-9]|20)\d\d")
+YEAR = re.compile(r"(?:1[6-9]|20)\d\d")
 _ROWS_COMPARED = 60
 
 
@@ -34,7 +34,7 @@ class Contents:
 
     @cached_property
     def year(self) -> float | None:
-        years = [int(found[0]) for v in self.column.sample if (found := _YEAR.search(v))]
+        years = [int(found[0]) for v in self.column.sample if (found := YEAR.search(v))]
         return median(years) if years else None
 
 

@@ -6,6 +6,8 @@ from statistics import mean, median
 from rapidfuzz.fuzz import ratio
 
 from stream_dq.learn.columns.column import Column, Table, containment, filled_together, of_kind
+from stream_dq.learn.columns.context.neighbours import PEOPLE
+from stream_dq.learn.columns.headers import is_known
 from stream_dq.standardize.text import fold
 
 SHARED = "shared"
@@ -22,6 +24,8 @@ _ROWS = 4000
 def find_owners(table: Table) -> None:
     for column in table:
         column.owner = min(column.header.named("other"), default="")
+    for column in _contact_people(table):
+        column.owner = column.owner or "contact"
     names = _own_names(table)
     if not names:
         return
@@ -35,8 +39,41 @@ def find_owners(table: Table) -> None:
         is_workplace = column.header.has("company") and names[0].kind != "firm" and has_home
         if is_workplace and column.kind not in ("firm", "phone", "email"):
             column.owner = column.owner or "employer"
+    for column in _second_persons(table, names):
+        column.owner = column.owner or "relative"
     for column in _shared_columns(table, names):
         column.owner = SHARED
+
+
+def _contact_people(table: Table) -> list[Column]:
+    """In a list of firms, which come first and are about as many as their contact people."""
+    people = [c for c in of_kind(table, *PEOPLE) if not c.owner]
+    firms = [c for c in of_kind(table, "firm") if not c.owner]
+    is_personal = any(c.kind == "gender" or c.header.has("birth") for c in table)
+    if is_personal or not (people and firms) or not all(c.header.has("contact") for c in people):
+        return []
+    firm = firms[0]
+    leads = all(firm.position < c.position and firm.filled >= 0.95 * c.filled for c in people)
+    return people if leads and all(len(firm.counts) >= 0.7 * len(c.counts) for c in people) else []
+
+
+def _second_persons(table: Table, names: Sequence[Column]) -> Iterator[Column]:
+    """The contacts that are headed like another person's name: "ec_phone" beside "ec_name"."""
+    own = names[0]
+    for name in of_kind(names[1:], "name") if own.kind != "firm" else ():
+        is_beside = len(filled_together(own, name, name.filled)) > name.filled / 2
+        if not is_beside or name.header.has("former") or _is_same_name(name, table, own):
+            continue
+        whose = {word for word in name.header.words - own.header.words if not is_known(word)}
+        marked = [column for column in table if column.header.words & whose]
+        if len(marked) > 1:
+            yield from marked
+
+
+def _is_same_name(name: Column, table: Table, own: Column) -> bool:
+    """A relative may share the surname, but not the given name too."""
+    parts = [own, *of_kind(table, "given")[:1]]
+    return all(max(containment(name, each), containment(each, name)) >= 0.5 for each in parts)
 
 
 def _shared_columns(table: Table, names: Sequence[Column]) -> Iterator[Column]:
@@ -58,12 +95,19 @@ def _own_names(table: Table) -> list[Column]:
     """The columns that may name the entity, the likeliest first."""
     has_parts = bool(of_kind(table, "given"))
 
-    def likelihood(column: Column) -> tuple[int, ...]:
-        is_part = column.kind == "surname" and has_parts
-        return not column.owner, not column.header.has("former"), is_part, len(column.counts)
+    names = [column for column in of_kind(table, *_NAMES) if column.filled]
 
-    names = (column for column in of_kind(table, *_NAMES) if column.filled)
+    def likelihood(column: Column) -> tuple[float, ...]:
+        is_part = column.kind == "surname" and has_parts
+        return not column.owner, not column.header.has("former"), is_part, *variety(column, names)
+
     return sorted(names, key=likelihood, reverse=True)
+
+
+def variety(name: Column, names: Sequence[Column]) -> tuple[float, int]:
+    """The entity's own name is the most varied, or the first of those that nearly are."""
+    most = max(len(each.counts) for each in names if each.kind == name.kind)
+    return min(len(name.counts), 0.9 * most), -name.position
 
 
 def _crowd_sizes(column: Column, holder: Column, table: Table) -> list[int]:

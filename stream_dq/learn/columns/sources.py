@@ -6,6 +6,7 @@ from itertools import combinations, product
 
 from stream_dq.learn.columns.column import Column, Table
 from stream_dq.learn.columns.context.neighbours import PEOPLE, STREETS
+from stream_dq.learn.columns.counterparts import Counterparts
 from stream_dq.learn.columns.groups import ADDRESS_PARTS, DATE_PARTS
 from stream_dq.learn.columns.likeness import Contents, is_common_identifier, overlap
 from stream_dq.learn.columns.owners import SHARED
@@ -58,11 +59,12 @@ def line_up(tables: Sequence[Table]) -> list[SpecColumn]:
     ]
     joined = {column: SpecColumn([column]) for column in columns}
     contents = {column: Contents(column) for column in columns}
+    counterparts = Counterparts()
     scored = [
         (score, one, other)
         for one, other in combinations(columns, 2)
         if one.sources.isdisjoint(other.sources)
-        if (score := _likelihood(contents[one], contents[other])) > 0
+        if (score := _likelihood(contents[one], contents[other], counterparts)) > 0
     ]
     for _, one, other in sorted(scored, key=lambda each: -each[0]):
         first, second = sorted(
@@ -88,7 +90,7 @@ def _can_join(first: SpecColumn, second: SpecColumn) -> bool:
     return first.sources.isdisjoint(second.sources) and not differ and not has_blank_twin
 
 
-def _likelihood(left: Contents, right: Contents) -> float:
+def _likelihood(left: Contents, right: Contents, counterparts: Counterparts) -> float:
     """More than 0 if the two columns can be one, and the more the likelier."""
     one, other = left.column, right.column
     same_name = fold_column(one.name) == fold_column(other.name)
@@ -101,6 +103,8 @@ def _likelihood(left: Contents, right: Contents) -> float:
     kinds = {one.kind, other.kind}
     if kinds in _PARTS_OF_WHOLES or one.header.has("handling") != other.header.has("handling"):
         return 0
+    if kinds == {"date"} and _are_other_dates(one, other, counterparts):
+        return 0
     if same_header and (len(kinds) == 1 or not kinds.isdisjoint((*_VAGUE, "firm"))):
         return 4 if one.group == other.group or len(kinds) > 1 else 0.1
     if same_name and len(kinds) == 1 and one.rows[0].fields.keys() == other.rows[0].fields.keys():
@@ -109,6 +113,10 @@ def _likelihood(left: Contents, right: Contents) -> float:
     if not _have_one_owner(one, other, shared):
         return 0
     words = _shared_words(one, other)
+    is_text = "text" in kinds and kinds <= {"text", "firm", "name"}
+    if is_text and (agreement := counterparts.same_words(one, other) or 0) >= 0.6:
+        # Two shops word a title differently, and most of its words are codes that one alone has.
+        return (len(kinds) == 1) * (1.5 + shared + words) + agreement
     if len(kinds) > 1 and kinds != {"number", "amount"}:
         shared = overlap(left.values, right.values)
         # One was misjudged, and only its values can show that.
@@ -122,6 +130,18 @@ def _likelihood(left: Contents, right: Contents) -> float:
         return 0
     alike = min(left.length, right.length) / max(left.length, right.length)
     return 1 + shared + words + 0.5 * alike + 0.1 * same_name
+
+
+def _are_other_dates(one: Column, other: Column, counterparts: Counterparts) -> bool:
+    """Whether one entity has different dates in the two, and their headers leave room for that."""
+    if all(column.header.has("birth", "handling") for column in (one, other)):
+        return False
+    says_which = len(one.header.words) > sum(c.name == "date" for c in one.header.concepts)
+    is_one_export = one.rows[0].fields.keys() == other.rows[0].fields.keys()
+    if fold_column(one.name) == fold_column(other.name) and (says_which or is_one_export):
+        return False
+    agreement = counterparts.same_year(one, other)
+    return agreement is not None and agreement < 0.3
 
 
 def _have_one_owner(one: Column, other: Column, shared: float) -> bool:
@@ -142,7 +162,7 @@ def _shared_words(one: Column, other: Column) -> float:
     """How far the headers say the same, in any language."""
 
     def meaning(column: Column) -> set[str]:
-        concepts = {c.name for c in column.header.concepts if c.name not in ("person", "flag")}
+        concepts = {c.name for c in column.header.concepts} - {"person", "contact", "flag"}
         return concepts or set(column.header.words)
 
     by_words = overlap(set(one.header.words), set(other.header.words))

@@ -221,10 +221,12 @@ def _street(pieces: Sequence[str]) -> float:
     if all(numbers) or len(pieces) == 1:
         return 0.5 * bool(street_languages(pieces) and len(pieces[0]) > 6)
     if not any(numbers):
-        return 0.75 * bool(len(pieces) <= 5 and street_languages([pieces[0], pieces[-1]]))
+        # An English street word comes last. Before a name, Dr and St are titles.
+        languages = street_languages(pieces[:1]) - {"en"} | street_languages(["THE", pieces[-1]])
+        return 0.75 * bool(len(pieces) <= 5 and languages)
     if street_languages(pieces[:6]):
         return 1
-    is_short = len(pieces) <= 5
+    is_short = len(pieces) <= 5 and any(map(str.isalpha, pieces))
     return 0.6 if pieces[0].isdigit() else 0.3 * (is_short and pieces[-1].isdigit())
 
 

@@ -25,9 +25,10 @@ _VARIANT = {"exact": 0.5, "compatible": 0, ELSE: -4}
 _WORDING = {"replaced >= 1": -2, ELSE: 0}
 _CODE = {"exact": 5, "partial": 2, ELSE: -5}
 _YEAR = {"exact": 1, "difference <= 1": -1, ELSE: -3}
+_TOWN = {"exact": 1, "similarity >= 0.8 or contained >= 0.99": 0.5, ELSE: -5}
 STARTING_BITS: dict[tuple[str, ...], tuple[float, ...]] = {
     tuple(levels): tuple(levels.values())
-    for levels in (_MODEL_NUMBER, _WORDING, _VARIANT, _CODE, _YEAR)
+    for levels in (_MODEL_NUMBER, _WORDING, _VARIANT, _CODE, _YEAR, _TOWN)
 }
 """What these levels say beside a title, until the data says otherwise. Others start at nothing."""
 
@@ -99,6 +100,10 @@ def _for_titles(selection: Selection, columns: Columns, total: int) -> Matching:
     constraints[_free("sizes", taken)] = Constraint(f"sizes({title})", "compatible")
     for name, each in _supporting(selection.supporting).items():
         field = selection.supporting[name]
+        if field.type == "city" and fields[selection.titles[0]].type == "firm":
+            # A firm is a firm at a place, and no fit can tell a namesake from one that moved.
+            comparisons[name] = _beside_title(each.value, _TOWN)
+            continue
         if field.type == "text" and not field.several:
             each = _beside_title(_terms(name, field), _TEXT)
         elif field.type in ("amount", "number"):

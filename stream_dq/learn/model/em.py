@@ -4,7 +4,7 @@ The fit is over *all* pairs of records. Candidates are weighed one by one; the r
 unrelated, and random pairs stand in for them. So the keys that found the candidates bias nothing.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,9 @@ PRIOR_PAIRS = 20
 LEAST_COVERAGE = 0.15
 """The starting m also stands in for what a comparison lacks of this share of the matches."""
 TELLING_SHARE = 0.1
-"""A lookalike's shares below this are what tells it from a match, so they are not fitted."""
+SELDOM_SHARED = 0.05
+"""A lookalike's low shares tell it from a match. Those under the first may only rise, and those
+under the second are not fitted."""
 UNKNOWN, DIFFERENT, SAME = 0, 1, 2
 
 
@@ -132,6 +134,9 @@ class FittedModel:
         # What only one source holds is compared within it, where the few matches may all be wrong.
         unseen = (LEAST_COVERAGE * totals[1] - self._of_comparison(seen)).clip(0)
         m = seen + (strength + unseen) * self._start[0]
+        for row in self._unchecked_differences(counts):
+            rest, most = self._of_comparison(m)[row] - m[row], self._start[0][row]
+            m[row] = min(m[row], rest * most / (1 - most))
         self.m = np.where(self.pinned_m, self.m, m / self._of_comparison(m))
         self.u = np.where(self.pinned_u, self.u, self._fit_u(evidence, counts[0]))
         self.match_rate = min((totals[1] + 0.5) / evidence.matchable_pairs, 0.5)
@@ -139,6 +144,21 @@ class FittedModel:
         self.rates = np.where(
             self._pinned_lookalikes, self.rates, rates.clip(self._min_rates, 1000)
         )
+
+    def _unchecked_differences(self, counts: Floats) -> Iterator[int]:
+        """The last levels of the comparisons that alone tell a lookalike from a match.
+
+        If relatives differ in nothing but the given name, then "matches often differ in it" fits
+        just as well as "these are relatives". So that m may fall, but not rise above its start.
+        """
+        firsts = np.flatnonzero(np.diff(self.owner)) + 1
+        is_sharp = self._start[1][firsts] < 0.05  # A gender checks too little.
+        for shares, count in zip(self._start[2], counts[2:], strict=True):
+            held = np.bincount(self.owner, _by_level(count))[1:]
+            is_own = shares[1:] < SELDOM_SHARED
+            telling = np.flatnonzero(is_own & is_sharp & (held > 0.3 * held.max()))
+            if len(telling) == 1:
+                yield int(np.flatnonzero(self.owner == telling[0] + 1)[-1])
 
     def _fit_shares(self, counts: Floats, ratios: Floats, strength: float) -> None:
         for kind, (count, share) in enumerate(zip(counts, self._cell_shares(), strict=True)):
@@ -148,7 +168,9 @@ class FittedModel:
                 np.bincount(self.owner, _by_level(count)) + strength
             )
             if not self._pinned_lookalikes[kind]:
-                self.shares[kind] = np.where(start < TELLING_SHARE, start, fitted.clip(0, 1))
+                # In some files every family has one e-mail address, and in others hardly any.
+                fitted = fitted.clip(np.where(start < TELLING_SHARE, start, 0), 1)
+                self.shares[kind] = np.where(start < SELDOM_SHARED, start, fitted)
 
     def _fit_u(self, evidence: Evidence, among_candidates: Floats) -> Floats:
         seen = np.bincount(evidence.random_cells.ravel(), minlength=len(among_candidates))

@@ -1,7 +1,8 @@
 """Which fields say who a record is, which can only support them, and which say nothing new."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from statistics import mean, pstdev
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ class Selection(NamedTuple):
     supporting: dict[str, Field]
     unused: dict[str, str]
     """The other fields, each with the reason."""
+    warnings: list[str]
 
 
 def select_fields(layout: Layout, columns: Columns) -> Selection:
@@ -59,7 +61,21 @@ def select_fields(layout: Layout, columns: Columns) -> Selection:
     rest = [name for name in rest if name not in unused]
     unused |= dict.fromkeys(rest[MAX_SUPPORTING:], f"{MAX_SUPPORTING} other fields say more")
     supporting = {name: field for name, field in fields.items() if name in rest[:MAX_SUPPORTING]}
-    return Selection(titles, own, supporting, {n: why for n, why in unused.items() if n not in own})
+    unused = {name: why for name, why in unused.items() if name not in own}
+    return Selection(titles, own, supporting, unused, list(_people_or_firms(own, values)))
+
+
+def _people_or_firms(own: Mapping[str, Field], values: Values) -> Iterator[str]:
+    """Nothing in a table of firms with a person each says which of the two it lists."""
+    if _of(own, "gender", "date"):
+        return
+    for person, firm in product(_of(own, "name", "surname")[:1], _of(own, "firm")[:1]):
+        if _fill([*map(all, zip(values[person], values[firm], strict=True))]) > 0.5:
+            yield (
+                f'most records name both a person, in "{person}", and a firm, in "{firm}". They '
+                "are matched as people, so two people at one firm stay apart. To match the firms, "
+                "leave out the person's columns."
+            )
 
 
 def _of(fields: Mapping[str, Field], *types: str) -> list[str]:

@@ -30,6 +30,8 @@ MAX_BITS = 8
 MIN_ANCHORS = 30
 ALIKE, UNLIKE = 0.85, 0.55
 """Titles at least this alike are mostly matches, and those under the other mostly near misses."""
+UNRELATED = 0.4
+"""Under this, only a model number makes two titles one thing's."""
 UNANCHORED_SLOPE = 12.0
 """A cutoff that nothing confirms deserves less certainty on either side of it."""
 _CUTOFFS = np.linspace(0.3, 0.9, 25)
@@ -108,7 +110,25 @@ class _Mixture:
             )
             for (name, each), own in zip(lookalikes.items(), alike, strict=True):
                 lookalikes[name] = each if each.pinned else self._refit(each, own, match.sum())
+        self._need_the_title(lookalikes, rows[:, fixed] @ weights[fixed] >= 5)
         return Duplicates(weights, lookalikes, self._expect(lookalikes)[1], anchored=True)
+
+    def _need_the_title(self, lookalikes: Mapping[str, Lookalike], same_code: Mask) -> None:
+        """The songs of one album agree on its artist and its year, which then count twice and
+        outweigh the title. Such pairs are taken as wrong, and the title is weighed again."""
+        design, weights, title = self._design, self._weights, self._title
+        own = self._rows[:, title]
+        unlike = (self._rows[:, SIMILARITY] < UNRELATED) & ~same_code
+        match = self._expect(lookalikes)[1]
+        if match[unlike].sum() < 0.02 * match.sum():
+            return
+        for _ in range(ROUNDS):
+            match = self._expect(lookalikes)[1].clip(1e-12, 1 - 1e-12)
+            others = np.log2(match / (1 - match)) - own @ weights[title]
+            yes = match * ~unlike
+            weights[title] = logistic(
+                own, yes, 1 - yes, design.start[title], design.spread[title], others
+            )
 
     def _expect(self, lookalikes: Mapping[str, Lookalike]) -> Floats:
         kinds = [0 * self._weights, self._weights, *map(self._weights_of, lookalikes.values())]
@@ -141,6 +161,9 @@ def _valley(similarity: Floats, left: Indexes, right: Indexes) -> float:
     """The cutoff near which the fewest merges happen. With few merges it is the usual one."""
     heights = similarity[_merges(similarity, left, right)]
     near = np.exp(-(((heights - _CUTOFFS[:, None]) / 0.06) ** 2) / 2).sum(axis=1)
+    # Below a peak of merges, few are left only because the strangers have merged already.
+    low = _CUTOFFS <= USUAL_CUTOFF
+    near[low] = np.maximum.accumulate(near[low][::-1])[::-1]
     unusual = ((_CUTOFFS - USUAL_CUTOFF) / 0.35) ** 2 / 2
     return float(_CUTOFFS[np.argmin(np.log(near + 10) + unusual)])
 

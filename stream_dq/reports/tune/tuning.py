@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.queries.summaries import unfilled_columns
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.files.changes import read_changes
 from stream_dq.files.columns import check_columns
@@ -139,12 +140,13 @@ class _Rows:
             check=UnknownNames(engine.plan.columns, warn).check,
         )
         self._columns, self._warn, self._advance = engine.plan.columns, warn, advance
+        self._unfilled = unfilled_columns(engine.plan.spec)
         self.rejects = 0
 
     def __iter__(self) -> Iterator[Change]:
         for name, items in groupby(self._items, lambda item: item.origin and item.origin.place):
             head = list(islice(items, 1000))
-            check_columns(self._columns, name or "", head, self._warn)
+            check_columns(self._columns, name or "", head, self._warn, self._unfilled)
             for number, item in enumerate(chain(head, items), 1):
                 if isinstance(item, Reject):
                     self.rejects += 1
