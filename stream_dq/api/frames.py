@@ -16,7 +16,7 @@ from stream_dq.files.ids import IdColumns, declared_column, find_column
 from stream_dq.files.options import UNSTATED
 from stream_dq.files.table import MemoryTable, Table
 from stream_dq.records import Change, Reject, fold_column
-from stream_dq.reporting import Warn
+from stream_dq.reporting import Warn, ignore
 from stream_dq.runs.feeding import check_files
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import DEFAULT_SOURCE
@@ -61,17 +61,23 @@ class Frames:
         seen: list[str] = []
         for name, frame in self._frames.items():
             columns, unnamed_index = self._columns(name, frame)
-            seen += columns
-            header = Table(name, list(columns), iter(()))
+            table = frame_table(name, columns)
+            header = table.open(ignore)  # It has the paths within structs, which may hold the id.
+            seen += header.columns
             if find_column(header, "source"):
                 self.naming_sources.append(name)
             id_column = self._id_column(header, spec)
             if not id_column and add_ids:
+                if "id" in columns:
+                    raise InputError(
+                        f'{name}: "id" holds lists or structs. Name another column with id=.'
+                    )
                 id_column = "id"
                 index_name, labels = _row_labels(name, frame, need_ids and unnamed_index)
                 columns = {"id": labels} | {n: c for n, c in columns.items() if n != index_name}
-            self.has_whole_ids &= bool(id_column and columns[id_column].is_whole)
-            self.tables.append(frame_table(name, columns))
+                table = frame_table(name, columns)
+            self.has_whole_ids &= id_column in columns and columns[id_column].is_whole
+            self.tables.append(table)
         for each in self.ids:
             if fold_column(each) not in map(fold_column, seen):
                 raise InputError(

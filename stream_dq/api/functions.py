@@ -17,6 +17,7 @@ from stream_dq.api.specs import (
     document_of,
     learned_document,
     trained_document,
+    with_reference,
 )
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.files.changes import read_changes
@@ -81,7 +82,7 @@ def link(
     given = None if spec is None else document_of(spec)
     model = _model(given)
     source = model.reference.source if model and model.reference else REFERENCE_SOURCE
-    if model and model.sources and source not in model.sources:
+    if model and len(model.sources) > 1 and source not in model.sources:
         raise InputError(
             f"the spec does not say which of its sources ({', '.join(model.sources)}) is the "
             'reference. Name it as "source" under [reference].'
@@ -98,11 +99,7 @@ def link(
     section = {"source": source} | ({"mode": mode} if mode else {})
     with Alerts() as alerts:
         base = given or _learn(frames, alerts, duplicate_free=mode == "one_to_one")
-        sources: dict[str, object] = (
-            {} if base._spec.sources and given else {each: {} for each in [*named, source]}
-        )
-        linking = base.with_settings({"sources": sources, "reference": section})
-        linking = SpecDocument(linking.text, linking._spec, base._learned)
+        linking = with_reference(base, list(named), section)
         with _resolved(frames, linking, alerts) as (out, used):
             return Linkage(
                 matches=out.table("matches"),
@@ -261,7 +258,8 @@ def _lone(frame: Frame, id: Names, spec: Spec | None) -> Frames:
 
 
 def _labels(name: str, frame: Frame) -> MemoryTable:
-    return Frames({name: frame}).tables[0]
+    """Row numbers are no ids here: they might pass for another column's, and score nonsense."""
+    return Frames({name: frame}, add_ids=False).tables[0]
 
 
 def _check_at_least(least: int, **numbers: int | None) -> None:

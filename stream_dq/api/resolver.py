@@ -238,7 +238,9 @@ class Resolver:
             self._unknown.check(source, names)
 
     def _change(self, source: str, id: str, fields: Fields) -> Change:
-        change = change_of(source, str(id), _as_text(fields, self._plan.columns.names_in(source)))
+        # As text, all the missing ids of a frame would name one record.
+        text = "" if plain(id) is None else str(id)
+        change = change_of(source, text, _as_text(fields, self._plan.columns.names_in(source)))
         with self._lock:
             self._unknown.check(source, () if change.deleted else change.fields)
         return change
@@ -272,8 +274,9 @@ def _ref(name: RecordName) -> Ref:
 
 def _as_text(fields: Fields, columns: Iterable[str]) -> dict[str, str]:
     """Nested values are flattened as a file's are. `columns` are those of the source."""
+    fields = dict(fields)  # A pandas row is not quite a mapping.
     if {*map(type, fields), *map(type, fields.values())} == {str}:
-        return cast("dict[str, str]", dict(fields))
+        return cast("dict[str, str]", fields)
     for name in fields:
         if not isinstance(name, str):
             raise RecordError(f"the field name {name!r} is not text")

@@ -1,7 +1,7 @@
 """A spec as Python holds it: its TOML, and the text of the files that it names."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
@@ -102,6 +102,19 @@ def trained_document(document: SpecDocument, numbers: str, learned: "Learned") -
         text = _toml(settings)
     spec = with_files(parse_spec(text, {**document._spec.files, name: numbers}), Path())
     return SpecDocument(text, replace(spec, path=document._spec.path), learned)
+
+
+def with_reference(
+    document: SpecDocument, data_sources: Sequence[str], reference: Mapping[str, str]
+) -> SpecDocument:
+    """Reference matching needs every source listed. New ones are read as a lone source was."""
+    listed = tomllib.loads(document.text).get("sources", {})
+    lone = next(iter(listed.values())) if len(listed) == 1 else {}
+    reading = {key: lone[key] for key in ("columns", "id_field") if key in lone}
+    new = [name for name in [*data_sources, reference["source"]] if name not in listed]
+    sources = dict.fromkeys(new, reading) if len(listed) < 2 else {}
+    changed = document.with_settings({"sources": sources, "reference": reference})
+    return SpecDocument(changed.text, changed._spec, document._learned)
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

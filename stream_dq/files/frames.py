@@ -28,7 +28,13 @@ class FrameColumn(NamedTuple):
 
 
 def read_column(series: "nw.Series[Any]") -> FrameColumn:
-    values = series.to_list()
+    try:
+        values = series.to_list()
+    except (ValueError, OverflowError) as error:
+        raise InputError(
+            f'the column "{series.name}" holds a value that cannot be read ({error}). '
+            "Cast it to text."
+        ) from None
     exact_below = 2**53
     if series.dtype == nw.Float32:
         values = [np.float32(each) if isinstance(each, float) else each for each in values]
@@ -59,7 +65,7 @@ def frame_table(name: str, columns: Mapping[str, FrameColumn]) -> MemoryTable:
                 f'{name}: "{column}" holds long numbers as floats, which may have lost their last '
                 "digits. Load that column as text."
             )
-        table = object_table(name, _records(list(columns), cells), _fields)
+        table = object_table(name, _records(list(columns), cells), _fields, may_be_envelope=False)
         return Table(name, table.columns or list(columns), _with_all_columns(table))
 
     size = sum(len(each) + 1 if isinstance(each, str) else 20 for own in cells for each in own)

@@ -36,7 +36,7 @@ def json_table(name: str, chunks: Iterator[str]) -> Table:
 
 
 def _table(name: str, texts: Iterator[tuple[int, str]]) -> Table:
-    return object_table(name, texts, _fields, check_lone=_refuse_envelope)
+    return object_table(name, texts, _fields)
 
 
 def _fields(text: str) -> dict[str, str]:
@@ -49,14 +49,15 @@ def object_table(
     name: str,
     records: Iterator[tuple[int, Any]],
     read: Callable[[Any], dict[str, str]],
-    check_lone: Callable[[str, dict[str, str]], None] | None = None,
+    *,
+    may_be_envelope: bool = True,
 ) -> Table:
     """A table of numbered records that need not all have the same fields."""
     columns = _Columns(read)
     rows = (columns.row(name, line, record) for line, record in records)
     head = list(islice(rows, SAMPLE_RECORDS))
-    if check_lone and len(head) == 1 and isinstance(head[0], Row):
-        check_lone(name, head[0].fields)
+    if may_be_envelope and len(head) == 1 and isinstance(head[0], Row):
+        _refuse_envelope(name, head[0].fields)
     for row in head:
         if isinstance(row, Row) and len(row.fields) < len(columns.names):
             row.fields = columns.blank | row.fields

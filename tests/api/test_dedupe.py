@@ -162,6 +162,11 @@ def test_lists_and_structs_equal_json_lines(make, tmp_path):
     assert rows(result.golden) == rows(files["golden"])
 
 
+def test_the_id_may_lie_within_a_struct():
+    frame = pl.DataFrame({"key": [{"no": each} for each in "abcde"], **PEOPLE})
+    assert groups(dedupe(frame, SPEC, id="key.no").clusters) == [["a", "c"], ["b", "e"], ["d"]]
+
+
 def test_values_of_every_type_become_text():
     values = [np.float32(0.1), np.int64(7), np.bool_(True), date(2020, 1, 2), "=1+1", "a\r\nb"]
     values += [np.datetime64("2020-01-02T03:04:05"), pd.NA, pd.NaT, np.datetime64("NaT"), np.nan]
@@ -209,6 +214,8 @@ def test_an_empty_frame(make):
         (PEOPLE, "name is a list"),
         ({}, "empty"),
         ({1: pd.DataFrame(PEOPLE)}, "source's name"),
+        (pa.table({"dob": pa.array([2**40], pa.timestamp("s"))}), '"dob" holds a value'),
+        (pd.DataFrame({"id": [[1]], "name": ["Al"]}), '"id" holds lists'),
         (pl.LazyFrame(PEOPLE), "Collect it"),
         (pd.DataFrame({"x": ["a"]}), "none of the spec's columns"),
     ],

@@ -7,6 +7,7 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 import stream_dq
 from stream_dq import DataWarning, InputError, RecordError, Resolver, SpecError
@@ -15,6 +16,7 @@ from stream_dq.reports.investigate.investigation import investigate_file
 from stream_dq.reports.investigate.request import Request
 from tests.api.people import PEOPLE, SPEC, each_kind, groups, rows
 from tests.release.test_manual import blocks
+from tests.services import program
 
 pytestmark = pytest.mark.filterwarnings("ignore::stream_dq.DataWarning")
 
@@ -109,6 +111,48 @@ def test_linking_without_a_spec_and_again_with_the_one_it_learned(customers, tru
         stream_dq.link(orders, master.assign(source="crm"))
     with pytest.raises(InputError, match='Did you mean "ties"'):
         stream_dq.link(orders, master, mode="tie")
+
+
+def test_the_spec_of_one_source_can_link():
+    people = pd.DataFrame({"no": [5, 6, 7, 8, 9], **PEOPLE})
+    result = stream_dq.link(
+        people[2:], people[:2], {**SPEC, "sources": {"crm": {"id_field": "no"}}}
+    )
+    found = [
+        (row["data_source"], row["data_id"], row["reference_id"]) for row in rows(result.matches)
+    ]
+    assert sorted(found) == [("crm", 7, 5), ("crm", 9, 6)]
+    with pytest.raises(InputError, match="which of its sources"):
+        stream_dq.link(people, people, {**SPEC, "sources": {"a": {}, "b": {}}})
+
+
+def test_row_numbers_never_pass_for_the_ids_of_the_truth():
+    frame = pd.DataFrame({"no": [4, 3, 2, 1, 0], **PEOPLE})
+    result, truth = stream_dq.dedupe(frame, SPEC, id="no"), frame.assign(entity=list("abacb"))
+    with pytest.raises(InputError, match='truth has no "id" column'):
+        stream_dq.evaluate(result, truth)
+    assert stream_dq.evaluate(result, truth.set_index("no").rename_axis("id")).pairwise.f1 == 1
+
+
+def test_a_resolver_takes_a_frames_row_but_no_missing_id():
+    row = pd.DataFrame(PEOPLE).iloc[3]
+    with Resolver(SPEC) as resolver:
+        assert resolver.upsert("crm", "1", row).values == {"name": "Wen Castell"}
+        rejects = resolver.upsert_many(("crm", id, row) for id in (pd.NA, np.nan, None))
+        assert len(rejects) == 3 and resolver.status().records == 1
+
+
+def test_a_report_in_a_notebook_keeps_to_its_frame(customers):
+    shown = stream_dq.investigate(customers[:50].assign(note="<b id=bold>"))._repr_html_()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
+        page.route("**/*", lambda route: route.fulfill(body=shown, content_type="text/html"))
+        page.goto("http://127.0.0.1/notebook")
+        report = page.frame_locator("iframe")
+        report.get_by_role("link", name="note").click()
+        expect(report.get_by_role("heading", name="note").first).to_be_in_viewport()
+        assert report.locator("#bold").count() == 0
+        assert page.evaluate("getComputedStyle(document.body).maxWidth") == "none"
 
 
 def test_standardizing_keeps_the_rows_and_their_index():
