@@ -6,9 +6,9 @@ import pytest
 from typer.testing import CliRunner
 
 from stream_dq.cli.main import app
-from stream_dq.learn.evaluate import evaluate
 from stream_dq.learn.infer import infer_spec
 from stream_dq.records import Change
+from stream_dq.reports.evaluate import evaluate
 from tests.learn.catalogues import mistype, word
 from tests.learn.tables import faker, layout_of, people, pick, source
 from tests.match.rig import resolve
