@@ -2,10 +2,11 @@
 
     python -m benchmarks.web [RECORDS] [--state URL] [--name NAME]
 
-A state that exists is measured as it is. Otherwise RECORDS of the reference workload are
+A state that exists is measured itself. Otherwise RECORDS of the reference workload are
 stored first, in --state or a temporary SQLite file. Each page is fetched from `stream-dq serve`
 over loopback, once for each of 100 clusters drawn at random. It exits with 1 if a page that has the
-target ever took longer.
+target ever took longer. Then it times a read beside scans and beside writes to a large cluster,
+whose records it deletes again, and a second start of the server.
 """
 
 import argparse
@@ -15,7 +16,10 @@ import statistics
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
+from threading import Event
 from urllib.parse import urlencode
 
 from benchmarks.memory import peak_megabytes
@@ -27,15 +31,16 @@ from stream_dq.store.opening import state_names
 from stream_dq.web.pages.pairs import PAIRS_PER_PAGE
 from stream_dq.web.pages.rendering import title_of
 from tests.services.pipeline import wait_for
-from tests.web.support import serve_command
+from tests.web.support import record_path, serve_command
 
 TARGET_MILLISECONDS = 200
 DRAWS = 100
+LARGE_CLUSTER = 500
 UNTARGETED = ("filter that must scan", "overview")
 
 
-def fill(state: str, count: int, folder: Path) -> None:
-    write_workload(count, folder, seed=1)
+def fill(state: str, records: int, folder: Path) -> None:
+    write_workload(records, folder, seed=1)
     infer_spec(read_changes([folder / "records.csv"]), folder / "spec.toml")
     with Resolver(folder / "spec.toml", state) as resolver:
         changes = read_changes([folder / "records.csv"])
@@ -71,7 +76,7 @@ def draw_pages(resolver: Resolver) -> tuple[dict[str, list[str]], list[str]]:
         "search: one word": paths("/search", ({"q": name.split()[0]} for name in names)),
         "search: 12 words": paths("/search", ({"q": text} for text in wholes)),
         "review queue": paths("/review", ({"cursor": cursor} for cursor in cursors)),
-        "filter that must scan": paths("/search", [{"filter": "size > 99999"}] * 10),
+        "filter that must scan": paths("/search", [{"filter": "cluster_size > 99999"}] * 10),
         "overview": ["/"] * 10,
     }, [each.cluster_id for each in clusters]
 
@@ -83,19 +88,71 @@ def fetch(client, path: str) -> tuple[float, str]:
     return (time.perf_counter() - start) * 1000, answer.text
 
 
-def measure(state: str, name: str | None) -> bool:
+def read_beside(client, label: str, paths: list[str], clients: int, work) -> None:
+    """Time each path while so many other clients repeat `work`."""
+    done = Event()
+
+    def repeat():
+        while not done.is_set():
+            work()
+
+    with ThreadPoolExecutor(8) as others:
+        running = [others.submit(repeat) for _ in range(clients)]
+        try:
+            times = [time.sleep(0.03) or fetch(client, path)[0] for path in paths]
+        finally:
+            done.set()
+    for each in running:
+        each.result()
+    print(summary(label, times))
+
+
+def reads_beside_slow_work(client, resolver: Resolver, drawn: list[str]) -> None:
+    paths, numbers = [f"/api/clusters/{each}" for each in drawn[1:]], count(LARGE_CLUSTER)
+    model = resolver.cluster(drawn[0]).records[0]
+
+    def copy(n):
+        return model.source, f"benchmark-{n}", model.fields
+
+    def write():
+        source, id, fields = copy(next(numbers))
+        client.ok("PUT", record_path(source, id), fields)
+
+    def scan():
+        client.get("/api/golden", filter="cluster_size > 99999", seconds=1)
+
+    read_beside(client, "API read alone", paths, 0, None)
+    read_beside(client, "  beside eight scans", paths, 8, scan)
+    resolver.upsert_many(map(copy, range(LARGE_CLUSTER)))
+    try:
+        read_beside(client, "  beside a large cluster", paths, 1, write)
+    finally:
+        for n in range(next(numbers)):
+            resolver.delete(*copy(n)[:2])
+
+
+def summary(label: str, times) -> str:
+    high = statistics.quantiles(times, n=20, method="inclusive")[-1]
+    return f"{label:26} {statistics.median(times):7.1f} {high:7.1f} {max(times):7.1f}"
+
+
+def await_index(client, label: str) -> None:
+    start = time.monotonic()
+    wait_for(lambda: time.sleep(0.1) or is_indexed(client), "the index", 3600)
+    print(f"The index was ready {time.monotonic() - start:.1f} s after the {label} start.")
+
+
+def measure(state: str, name: str | None, index_file: Path) -> bool:
     with Resolver(state=state, name=name) as resolver:
         status, (pages, drawn) = resolver.status(), draw_pages(resolver)
     print(f"{status.records:,} records, {status.clusters:,} clusters, {status.reviews:,} reviews")
-    start, met = time.monotonic(), True
-    with serve_command("--state", state, "--name", status.name) as client:
-        wait_for(lambda: time.sleep(0.5) or is_indexed(client), "the index", 3600)
-        print(f"The index was ready {time.monotonic() - start:.0f} s after the start.")
+    met, options = True, ("--state", state, "--name", status.name, "--index-file", index_file)
+    with serve_command(*options) as client:
+        await_index(client, "first")
         print(f"{'milliseconds':26} {'median':>7} {'95%':>7} {'most':>7}")
         for kind, paths in pages.items():
             times, texts = zip(*(fetch(client, path) for path in paths), strict=True)
-            high = statistics.quantiles(times, n=20, method="inclusive")[-1]
-            line = f"{kind:26} {statistics.median(times):7.1f} {high:7.1f} {max(times):7.1f}"
+            line = summary(kind, times)
             if kind.startswith("search"):
                 pairs = zip(drawn, texts, strict=True)
                 found = sum(f'"/clusters/{each}"' in text for each, text in pairs)
@@ -104,8 +161,12 @@ def measure(state: str, name: str | None) -> bool:
                 line += "  " + re.search(r"Looked at [^<]*", texts[-1])[0]
             print(line)
             met &= kind in UNTARGETED or max(times) <= TARGET_MILLISECONDS
+        with Resolver(state=state, name=name) as resolver:
+            reads_beside_slow_work(client, resolver, drawn)
         if sys.platform == "linux":
             print(f"The server's peak memory was {peak_megabytes(client):.0f} MB.")
+    with serve_command(*options) as client:
+        await_index(client, "second")
     print(f"The target of {TARGET_MILLISECONDS} ms was {'met' if met else 'missed'}.")
     return met
 
@@ -124,7 +185,7 @@ def main() -> None:
         state = options.state or f"{folder}/state.db"
         if not state_names(state):
             fill(state, options.records, Path(folder))
-        sys.exit(not measure(state, options.name))
+        sys.exit(not measure(state, options.name, Path(folder) / "index"))
 
 
 if __name__ == "__main__":

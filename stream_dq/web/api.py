@@ -91,8 +91,9 @@ def search(ask: Ask, query: shapes.SearchQuery, body: shapes.Fields) -> shapes.M
     The body is as for an upsert. Each match has the record, its cluster, the pass and the
     weight, the strongest first.
     """
-    matches = ask.site.resolver.search(body, source=query.source, limit=query.limit)
-    return shapes.Matches(matches, ask.site.resolver.warnings_for(body, source=query.source))
+    matches = ask.site.resolver.search(body, source=query.source, limit=query.limit + 1)
+    warnings = ask.site.resolver.warnings_for(body, source=query.source)
+    return shapes.Matches(matches[: query.limit], len(matches) > query.limit, warnings)
 
 
 @routes.add("GET", "/api/golden", scans=True)

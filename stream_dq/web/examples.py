@@ -1,6 +1,7 @@
 """A command for each request of the API, made from this state's own fields and records.
 
-An example that changes something works on a copy of a record, or undoes its decision at once.
+An example that changes something works on a copy of a record, undoes its decision at once, or is
+a dry run.
 """
 
 from shlex import quote
@@ -35,10 +36,14 @@ class _Examples:
     def __init__(self, ask: Ask) -> None:
         self._has_token = ask.visitor.has_token
         record, other, *_ = _sample(ask) * 2
-        self._fields = {name: value for name, value in record.fields.items() if value}
         column = next((c for c, value in record.standardized.items() if value), "")
         ref = {"source": record.source, "id": record.id}
-        self._choice = {"kind": "choose", "records": [ref], "column": column, "note": "An example"}
+        choice = {"kind": "choose", "records": [ref], "column": column, "note": "An example"}
+        self._bodies: dict[Any, Any] = {
+            shapes.Fields: {name: value for name, value in record.fields.items() if value},
+            shapes.DecisionRequest: choice,
+            shapes.ForgetRequest: {"record": ref, "dry_run": True},
+        }
         self._values = ref | {
             "cluster_id": record.cluster_id,
             "left_source": record.source,
@@ -69,8 +74,7 @@ class _Examples:
         lines = [f"curl -sS {method}{target}"]
         if self._has_token:
             lines.append('-H "Authorization: Bearer $SECRET"')
-        bodies: dict[Any, Any] = {shapes.Fields: self._fields, shapes.DecisionRequest: self._choice}
-        if body := bodies.get(endpoint.types.get("body")):
+        if body := self._bodies.get(endpoint.types.get("body")):
             lines += '-H "Content-Type: application/json"', f"-d {quote(encode(body).decode())}"
         return " \\\n  ".join(lines)
 

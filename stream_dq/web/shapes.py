@@ -107,6 +107,7 @@ class Deletion(Struct, omit_defaults=True):
 
 class Matches(Struct, omit_defaults=True):
     items: list[views.Match]
+    more: Annotated[bool, Meta(description="There are more matches than the limit.")] = False
     warnings: Warnings = []
 
 

@@ -18,6 +18,12 @@ from tests.web.support import serving
 pytestmark = pytest.mark.filterwarnings("ignore::stream_dq.errors.UnknownNameWarning")
 expect.set_options(timeout=20_000)
 PHONE = {"width": 380, "height": 740}
+TWO_ADAS = {
+    "left_source": "crm",
+    "left_id": "ada-000",
+    "right_source": "crm",
+    "right_id": "ada-001",
+}
 
 
 @pytest.fixture(scope="module", params=["sqlite", "redis"])
@@ -158,10 +164,39 @@ def test_no_page_is_wider_than_a_phone(page, site):
         f"/clusters/{bill}",
         f"/merge?left={ada}&right={bill}",
         "/record?source=crm&id=ada-001",
+        f"/explain?{urlencode(TWO_ADAS)}",
     ):
         assert page.goto(site.url + path).ok
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
+        heights = page.locator("tr").evaluate_all("rows => rows.map(row => row.offsetHeight)")
+        assert max(heights, default=0) < PHONE["height"] / 2, path
+
+
+def test_a_long_note_leaves_its_undo_in_reach(page, site):
+    page.set_viewport_size(PHONE)
+    site.decide("keep_apart", "web:n0", "web:n1", note="x" * 2000)
+    page.goto(f"{site.url}/decisions")
+    expect(page.get_by_role("button", name="Undo").first).to_be_in_viewport(ratio=1)
+    click(page, "Undo")
+
+
+def test_the_picture_of_a_large_cluster_leaves_no_record_unlinked(page, site):
+    page.goto(f"{site.url}/clusters/{site.cluster_id('crm', 'ada-000')}?page=3")
+    assert page.locator(".links line").count() >= page.locator(".links circle").count() - 1 == 19
+    click(page, "crm ada-000", "link")
+    expect(page.locator("#record-1")).to_be_in_viewport()
+
+
+def test_a_list_that_is_cut_says_so(page, site):
+    ada = {"first": "Ada", "last": "Quill", "email": "ada@example.com"}
+    assert site.ok("POST", "/api/search", ada, limit=299)["more"]
+    assert "more" not in site.ok("POST", "/api/search", ada, limit=300)
+    page.goto(f"{site.url}/clusters/{site.cluster_id('crm', 'ada-000')}")
+    click(page, "Take out")
+    for rest in (287, 179):
+        click(page, f"and {rest} more", "link")
+    expect(page.locator(".refs .ref")).to_have_count(300)
 
 
 def test_the_overview_adds_up(page, site):

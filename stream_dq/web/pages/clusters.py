@@ -51,6 +51,7 @@ def cluster_page(ask: Ask, query: ClusterPageQuery) -> Page:
         numbers={(each.source, each.id): at for at, each in enumerate(cluster.records, 1)},
         page=page,
         pages=pages,
+        per_page=RECORDS_PER_PAGE,
         picture=draw(cluster, shown, decisions),
         decisions=decisions,
         reviews=reviews,

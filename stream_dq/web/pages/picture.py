@@ -1,6 +1,7 @@
 """Where a cluster's records stand in the picture of its links."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -43,11 +44,11 @@ class Picture(NamedTuple):
 
 
 def draw(cluster: views.Cluster, shown: range, decisions: Sequence[DecisionEvent]) -> Picture:
-    """The first records of those shown, on an ellipse and numbered as in the table."""
+    """Records on an ellipse, numbered as in the table."""
     dots = {}
-    places = shown[:MAX_DOTS]
-    for place in places:
-        angle = 2 * math.pi * (place - shown.start) / len(places) + math.pi
+    places = _linked_places(cluster, shown)
+    for turn, place in enumerate(places):
+        angle = 2 * math.pi * turn / len(places) + math.pi
         x, y = (1 + 0.8 * math.cos(angle)) * WIDTH / 2, (1 + 0.82 * math.sin(angle)) * HEIGHT / 2
         ref = Ref(cluster.records[place].source, cluster.records[place].id)
         dots[ref] = Dot(place + 1, ref, round(x, 1), round(y, 1))
@@ -68,6 +69,21 @@ def draw(cluster: views.Cluster, shown: range, decisions: Sequence[DecisionEvent
     weighed = [line for line in lines.values() if line.kind != STEWARD]
     labels = _labels(weighed) if len(weighed) <= MAX_LABELS else []
     return Picture(list(dots.values()), list(lines.values()), labels)
+
+
+def _linked_places(cluster: views.Cluster, shown: range) -> list[int]:
+    """Records that links join to those shown. Neighbours in a large table are seldom linked."""
+    place_of = {Ref(record.source, record.id): at for at, record in enumerate(cluster.records)}
+    linked = defaultdict[int, list[int]](list)
+    for link in cluster.links:
+        linked[place_of[link.left]].append(place_of[link.right])
+        linked[place_of[link.right]].append(place_of[link.left])
+    places, waiting = set[int](), list(reversed(shown))
+    while waiting and len(places) < MAX_DOTS:
+        if (place := waiting.pop()) not in places:
+            places.add(place)
+            waiting += sorted(linked[place], reverse=True)
+    return sorted(places)
 
 
 def _labels(lines: list[PictureLine]) -> list[Label]:

@@ -22,6 +22,8 @@ class PreviewQuery(Struct):
     note: str = ""
     back: str = "/"
     page: shapes.PageNumber = 1
+    listed: shapes.PageNumber = 12
+    """How many of each cluster's records are named."""
 
 
 class ValueChange(NamedTuple):
@@ -72,4 +74,4 @@ def _results(columns: tuple[str, ...], preview: Preview) -> list[Result]:
         old = before.get(cluster.cluster_id, cluster.values)
         pairs = [ValueChange(c, old.get(c, ""), cluster.values.get(c, "")) for c in columns]
         results.append(Result(cluster, [each for each in pairs if each.before != each.after]))
-    return sorted(results, key=lambda each: not each.cluster.cluster_id)
+    return sorted(results, key=lambda each: (not each.cluster.cluster_id, each.cluster.records[0]))
