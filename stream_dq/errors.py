@@ -38,6 +38,14 @@ class UnavailableError(StreamDQError):
     """A server cannot be reached or has no room. The same call may work later."""
 
 
+class RebuiltError(StateError):
+    """The state has moved to another spec since it was opened."""
+
+
+class SwitchingError(StateError, UnavailableError):
+    """A rebuild is holding writers back."""
+
+
 class DecisionError(StreamDQError):
     """A steward's decision was refused."""
 

@@ -1,105 +1,89 @@
-"""Brings a second state level with a first, under its own spec. Running it again is cheap."""
+"""Gives a second state the records and decisions of a first, to resolve under its own spec."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import partial
 
-from xxhash import xxh3_64_intdigest
-
-from stream_dq.cluster.graph import StoredCluster, members_of
 from stream_dq.engine.commit.rejects import rejects_among
-from stream_dq.engine.commit.rows import RECORDS, Entry
+from stream_dq.engine.commit.rows import NO_ENTRY, Entry
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.queries.finding import scan_clusters
-from stream_dq.engine.stages.prepare import person_number
-from stream_dq.engine.stewardship.decisions import all_decisions, write_decision
+from stream_dq.engine.queries.finding import find_records, scan_clusters
+from stream_dq.engine.queries.records import changes_in
+from stream_dq.engine.stages.prepare import sent_id
+from stream_dq.engine.stewardship.decisions import write_decision
 from stream_dq.events import DecisionEvent, RejectEvent
 from stream_dq.records import Change, Ref, parse_record_key, record_key
 from stream_dq.reporting import Reporter
-from stream_dq.store.base import pack
 
 
-def copy_state(source: Engine, target: Engine, reporter: Reporter) -> list[RejectEvent]:
-    """Copy records, versions and decisions. Give the records that the target's spec rejects."""
-    rejects = copy_records(source, target, reporter)
-    copy_decisions(all_decisions(source), target)
+def copy_records(source: Engine, target: Engine, reporter: Reporter) -> list[RejectEvent]:
+    """With their versions. Give the records that the target's spec rejects."""
+    rejects: list[RejectEvent] = []
+    with reporter.progress("Resolving", source.store.count("clusters")) as advance:
+        for page in scan_clusters(source.store):
+            rejects += copy_changes(target, list(changes_in(source.plan, page)))
+            advance(len(page))
+    for rows in source.store.scan("records") if source.spec.version_field else ():
+        copy_versions(source, target, [key for key, _ in rows])
     return rejects
+
+
+def copy_changes(target: Engine, changes: Sequence[Change]) -> list[RejectEvent]:
+    """Make the target hold these records, even where its own version is the later."""
+    refs = [Ref(change.source, change.id) for change in changes]
+    held, due = find_records(Transaction(target.store), refs), []
+    for ref, change in zip(refs, changes, strict=True):
+        if ref not in held:
+            due.append(change)
+        elif _filled(target.plan.columns.change_of(held[ref].member)) != _filled(change):
+            due += [deletion(ref), change]
+    forget_versions(target, due)
+    return rejects_among(target.apply(due).events) if due else []
 
 
 def copy_decisions(decisions: list[DecisionEvent], target: Engine) -> None:
     """They keep their ids."""
-    copied = all_decisions(target)
-    for index, decision in enumerate(decisions):
-        if copied[index : index + 1] != [decision]:
+    copied = Transaction(target.store).decisions.read([each.decision_id for each in decisions])
+    for decision in decisions:
+        if copied.get(decision.decision_id) != decision:
             target.writer.write_alone(partial(write_decision, target, decision=decision))
 
 
-def copy_records(source: Engine, target: Engine, reporter: Reporter) -> list[RejectEvent]:
-    held = {
-        Ref(change.source, change.id): _digest(change.fields)
-        for page in scan_clusters(target.store)
-        for change in _changes(target, page)
-    }
-    rejects: list[RejectEvent] = []
-    with reporter.progress("Resolving", source.store.count("clusters")) as advance:
-        for page in scan_clusters(source.store):
-            changes = []
-            for change in _changes(source, page):
-                digest = held.pop(Ref(change.source, change.id), None)
-                if digest != _digest(change.fields):
-                    # The source's record holds, even if its version is the older.
-                    changes += [_deletion(change.source, change.id), change] if digest else [change]
-            forget_versions(target, changes)
-            events = target.apply(changes).events if changes else []
-            rejects += rejects_among(events)
-            advance(len(page))
-    target.apply([_deletion(ref.source, ref.id) for ref in held])
-    _copy_versioned_deletes(source, target)
-    return rejects
+def copy_versions(source: Engine, target: Engine, keys: Sequence[bytes]) -> None:
+    """Those that deleted records leave behind. A key that is no record's is passed over."""
+    field = source.spec.version_field
+    if not field or field != target.spec.version_field:
+        return
+    theirs, ours = (Transaction(each.store).records.read(keys) for each in (source, target))
+    deletes = []
+    for key in theirs.keys() | ours.keys():
+        entry, ref = theirs.get(key, NO_ENTRY), parse_record_key(key.decode())
+        is_sent = ref.id == sent_id(source.plan, ref.id) == sent_id(target.plan, ref.id)
+        if is_sent and not entry.node and entry.version != ours.get(key, NO_ENTRY).version:
+            fields = {field: entry.version} if entry.version else {}
+            deletes.append(Change(ref.source, ref.id, fields, deleted=True))
+    if deletes:
+        forget_versions(target, deletes)
+        target.apply(deletes)
 
 
-def _changes(engine: Engine, page: list[StoredCluster]) -> Iterator[Change]:
-    """The upserts that were sent: one for a joint name, however many people it gave."""
-    splits = engine.plan.standardizer.max_split > 1
-    for cluster in page:
-        for member in members_of(cluster.nodes):
-            if not splits or person_number(member.id) == 1:
-                yield engine.plan.columns.change_of(member)
-
-
-def _digest(fields: dict[str, str]) -> int:
-    return xxh3_64_intdigest(pack(sorted(item for item in fields.items() if item[1]))) | 1
-
-
-def _deletion(source: str, id: str) -> Change:
-    return Change(source, id, {}, deleted=True)
+def deletion(ref: Ref) -> Change:
+    return Change(ref.source, ref.id, {}, deleted=True)
 
 
 def forget_versions(target: Engine, changes: list[Change]) -> None:
     """A delete that was copied earlier must not hide a record that the source has again."""
-    if not target.spec.version_field:
+    if not changes or not target.spec.version_field:
         return
 
     def forget(tx: Transaction) -> None:
         keys = {record_key(change.source, change.id) for change in changes}
         for key, entry in tx.records.read(keys).items():
             if entry.version and not entry.node:
-                tx.records.write(key, Entry(tags=entry.tags))
+                tx.records.write(key, Entry(tags=entry.tags) if entry.tags else None)
 
     target.writer.write_alone(forget)
 
 
-def _copy_versioned_deletes(source: Engine, target: Engine) -> None:
-    if not source.spec.version_field or source.spec.version_field != target.spec.version_field:
-        return
-    for rows in source.store.scan("records"):
-        entries = {parse_record_key(key.decode()): RECORDS.decode(row) for key, row in rows}
-        deletes = [
-            Change(ref.source, ref.id, {target.spec.version_field: entry.version}, deleted=True)
-            for ref, entry in entries.items()
-            if entry.version and not entry.node
-        ]
-        if source.plan.standardizer.max_split > 1:
-            deletes = [change for change in deletes if person_number(change.id) == 1]
-        if deletes:
-            target.apply(deletes)
+def _filled(change: Change) -> dict[str, str]:
+    return {name: value for name, value in change.fields.items() if value}

@@ -1,36 +1,29 @@
-"""The phases of a rebuild or a recovery. Each is stored, so one that is killed can be resumed.
+"""The phases in which a state takes no writes. Each is stored, so that every writer sees it.
 
-1. `OPEN`: a second state is built beside the first, which still takes writes.
-2. `FENCED`: other writers are refused. The second state catches up, and its clusters take over
-   the old ids, a page for each commit. Its `HandoverProgress` says how far that has got.
-3. `ANNOUNCING`: the second state's tables have taken the place of the first's. What differs goes
-   to the outbox, a page for each commit. Then the state is `OPEN` again.
+- `SWITCHING`: a rebuild is catching up, or putting its state in place. Writers wait for it.
+- `FENCED`: a recovery is giving its clusters their published ids. Writers are refused.
+- `ANNOUNCING`: the recovered tables are in place, and what differs goes to the outbox.
 
 A recovery also marks the state from when it fences it until Kafka knows the state's new id.
 """
 
 from enum import Enum
 
-from msgspec import Struct, json
+from msgspec import json
 
-from stream_dq.engine.commit.meta import REBUILDING
+from stream_dq.engine.commit.meta import REBUILDING, SWITCHING
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.store.base import Store
 
-_HANDOVER = b"handover"
 _RECOVERY = b"recovery"
 _INTACT = b"intact"
 
 
 class Phase(Enum):
     OPEN = None
+    SWITCHING = SWITCHING
     FENCED = b"fenced"
     ANNOUNCING = b"announcing"
-
-
-class HandoverProgress(Struct):
-    first_fresh_id: int
-    pages_done: int = 0
 
 
 def phase_of(store: Store) -> Phase:
@@ -39,17 +32,6 @@ def phase_of(store: Store) -> Phase:
 
 def enter(phase: Phase, tx: Transaction) -> None:
     tx.meta.write(REBUILDING, phase.value)
-    if phase is Phase.OPEN:
-        tx.meta.write(_HANDOVER, None)
-
-
-def handover_progress(store: Store) -> HandoverProgress | None:
-    row = Transaction(store).meta.get(_HANDOVER)
-    return json.decode(row, type=HandoverProgress) if row else None
-
-
-def note_handover(tx: Transaction, progress: HandoverProgress) -> None:
-    tx.meta.write(_HANDOVER, json.encode(progress))
 
 
 def begin_recovery(tx: Transaction, is_intact: bool) -> None:

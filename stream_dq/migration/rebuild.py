@@ -1,62 +1,52 @@
 """Moves a state to a new spec, a retrained model or a later release's format and standardizers.
 
-The new state is built beside the old one while workers go on. Only then are they fenced, and the
-new state catches up with what they did meanwhile.
+1. A second state is built and named beside the first, while workers go on (following.py).
+2. Writers are held back while it catches up for the last time, and takes the first's place.
+3. Workers go on with the new spec, and the differences are published (announcing.py).
+
+Until the switch the first state is whole, so a rebuild that is killed is simply run again.
 """
 
-from collections import Counter
-from contextlib import closing
+import secrets
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import partial
-
-from msgspec import Struct
+from itertools import count
 
 from stream_dq.engine.commit.fence import check_fence
 from stream_dq.engine.commit.meta import (
+    ANNOUNCING,
     COMMON,
+    PUBLISHING,
     REBUILDING,
+    SILENTLY,
     fingerprint,
     identity_rows,
     stored_identity,
 )
-from stream_dq.engine.commit.rows import Announcement
+from stream_dq.engine.commit.publishing import restart_backlog_stage
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.finding import find_records
-from stream_dq.errors import StateError
-from stream_dq.events import RejectEvent, encode
-from stream_dq.migration.copying import copy_state
-from stream_dq.migration.handover import announce, hand_over
-from stream_dq.migration.phases import Phase, enter, handover_progress, is_recovering, phase_of
-from stream_dq.migration.succession import Succession, known_from
-from stream_dq.records import Ref
+from stream_dq.errors import StateError, StreamDQError
+from stream_dq.migration.announcing import announce_all
+from stream_dq.migration.following import Follower, LostTrackError
+from stream_dq.migration.handover import REPLACED_TABLES, announce
+from stream_dq.migration.mirror import Mirror, open_mirror
+from stream_dq.migration.naming import Naming
+from stream_dq.migration.phases import Phase, enter, is_recovering, phase_of
+from stream_dq.migration.report import RebuildReport, check_rejects, report_of
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.model import Spec
+from stream_dq.store.base import Store
 from stream_dq.store.opening import open_store
+from stream_dq.store.scratch import ScratchStore
 
-EXAMPLES = 5
+TRIES = 3
 _PASSING_IDS = 10**15
-"""Until the handover, new clusters are numbered from here, clear of the old ones."""
-
-
-class Regrouping(Struct):
-    """An example: a few records of each cluster that merges, or of each part of one that splits."""
-
-    cluster_ids: list[str]
-    parts: list[list[Ref]]
-
-
-class RebuildReport(Struct):
-    clusters_before: int
-    clusters_after: int
-    merges: int
-    splits: int
-    rejected: int
-    merge_examples: list[Regrouping]
-    split_examples: list[Regrouping]
-    reject_examples: list[str]
+"""Until they are named, new clusters are numbered from here, clear of the old ones."""
 
 
 def rebuild(
@@ -77,25 +67,17 @@ def rebuild(
         if is_recovering(old.store):
             raise StateError("a recovery of this state has not ended. Run `stream-dq recover`.")
         if dry_run:
-            with Engine.open(plan, None) as trial:
-                rejects = copy_state(old, trial, reporter)
-                return _report(Succession(known_from(old.store), trial.store), trial, rejects)
+            return _rehearse(old, plan, reporter)
         check_fence(Transaction(old.store))
         if phase_of(old.store) is Phase.ANNOUNCING:
-            announce(old.store)
+            announce(old.store)  # Release 0.1.0 was killed there.
+        _announce(old.store, reporter)
         with open_staging(state, plan) as new:
-            resumed = handover_progress(new.store) is not None
-            rejects = [] if resumed else _catch_up(old, new, allow_rejects, reporter)
-            with reporter.progress("Handing over", None):
-                succession = Succession(known_from(old.store), new.store)
-                report = _report(succession, new, rejects)
-                meta = dict(row for rows in old.store.scan("meta") for row in rows)
-                meta.pop(COMMON, None)  # The new state has counted its own.
-                meta |= identity_rows(new.spec, old.state_id)
-                hand_over(old, new, succession, _news(succession, rejects), meta)
-                new.store.destroy()
-                announce(old.store)
-            return report
+            _let_go(old.store)
+            report = _replace_patiently(old, new, allow_rejects, reporter)
+            new.store.destroy()
+        _announce(old.store, reporter)
+        return report
 
 
 def open_staging(state: str, plan: Plan, *, resume: bool = True) -> Engine:
@@ -103,75 +85,116 @@ def open_staging(state: str, plan: Plan, *, resume: bool = True) -> Engine:
     name = f"{plan.spec.name}~rebuild"
     with closing(open_store(state, name)) as store:
         left = stored_identity(store) if resume else None
-        if not left or not left.is_current or left.fingerprint != fingerprint(plan.spec):
+        if left and left.is_current and left.fingerprint == fingerprint(plan.spec):
+            # The new id stops that run, should it still be going.
+            write_alone(store, partial(_write_meta, identity_rows(plan.spec, secrets.token_hex(8))))
+        else:
             store.destroy()
-    new = Engine(plan, open_store(state, name))
+    return _with_passing_ids(Engine(plan, open_store(state, name)))
+
+
+@contextmanager
+def held_back(store: Store) -> Iterator[None]:
+    """Other writers wait meanwhile."""
+    try:
+        write_alone(store, partial(enter, Phase.SWITCHING))
+        yield
+    finally:
+        _let_go(store)
+
+
+def _let_go(store: Store) -> None:
+    if phase_of(store) is not Phase.OPEN and not is_recovering(store):
+        write_alone(store, partial(enter, Phase.OPEN))
+
+
+def _with_passing_ids(new: Engine) -> Engine:
     new.store.reserve(CLUSTER_IDS, 0 if new.store.counters().get(CLUSTER_IDS) else _PASSING_IDS)
     return new
 
 
-def fence(engine: Engine) -> None:
-    """Refuse every other writer until the handover has ended."""
-    write_alone(engine.store, partial(enter, Phase.FENCED))
+def _first_free_id(store: Store, amount: int) -> int:
+    return store.reserve(CLUSTER_IDS, amount) - amount + 1 if amount else 0
 
 
-def _catch_up(
+def _rehearse(old: Engine, plan: Plan, reporter: Reporter) -> RebuildReport:
+    with _with_passing_ids(Engine(plan, ScratchStore())) as trial, open_mirror() as mirror:
+        naming = Naming(plan, mirror, partial(_first_free_id, trial.store))
+        follower = Follower(old, trial, naming, None)
+        follower.resolve(reporter)
+        follower.name(reporter)
+        return report_of(mirror, trial.store)
+
+
+def _replace_patiently(
     old: Engine, new: Engine, allow_rejects: bool, reporter: Reporter
-) -> list[RejectEvent]:
-    start = old.store.position()
-    rejects = _checked(copy_state(old, new, reporter), allow_rejects)
-    fence(old)
-    if old.store.written_since(start)[1] == [REBUILDING]:
-        return rejects
-    try:
-        return _checked(copy_state(old, new, reporter), allow_rejects)
-    except StateError:
-        write_alone(old.store, partial(enter, Phase.OPEN))
-        raise
+) -> RebuildReport:
+    for tried in count(1):
+        try:
+            with open_mirror() as mirror:
+                _replace(old, new, mirror, allow_rejects, reporter)
+                return report_of(mirror, old.store)
+        except LostTrackError as error:
+            if tried == TRIES:
+                raise
+            reporter.warn(f"{error} It looks through the records again.")
+        except StateError:
+            with suppress(StreamDQError):
+                found = stored_identity(new.store)
+                if found and found.state_id not in (new.state_id, old.state_id):
+                    break
+            raise
+    raise StateError("another rebuild of this state has started, and takes this one's place.")
 
 
-def _checked(rejects: list[RejectEvent], allowed: bool) -> list[RejectEvent]:
-    if rejects and not allowed:
-        raise StateError(
-            f"the new spec rejects {len(rejects):,} stored records, such as "
-            f"{_describe(rejects[0])}. Change the spec, or give --allow-rejects to drop them."
-        )
-    return rejects
+def _replace(
+    old: Engine, new: Engine, mirror: Mirror, allow_rejects: bool, reporter: Reporter
+) -> None:
+    naming = Naming(new.plan, mirror, partial(_first_free_id, old.store))
+    follower = Follower(old, new, naming, partial(held_back, old.store))
+    follower.resolve(reporter)
+    check_rejects(mirror, allow_rejects)
+    follower.name(reporter)
+    follower.close_in()
+    with held_back(old.store):
+        follower.catch_up()
+        check_rejects(mirror, allow_rejects)
+        _switch(old, new, follower.position)
 
 
-def _describe(reject: RejectEvent) -> str:
-    return f"{reject.origin}:{(reject.key or b'').decode(errors='replace')} ({reject.reason})"
+def _switch(old: Engine, new: Engine, position: int) -> None:
+    def take_meta(tx: Transaction) -> None:
+        _write_meta(meta, tx)
+        restart_backlog_stage(tx)
+
+    old.check_identity()
+    meta = dict(row for rows in old.store.scan("meta") for row in rows)
+    meta |= identity_rows(new.spec, old.state_id)
+    meta[ANNOUNCING] = b"yes" if PUBLISHING in meta else SILENTLY
+    meta.pop(REBUILDING, None)
+    new.writer.write_alone(take_meta)
+    prepared = new.store.position()
+    with old.store.exclusive():
+        if (old.store.position(), new.store.position()) != (position, prepared):
+            raise StateError("the state changed at the last moment. Run `stream-dq rebuild` again.")
+        old.store.adopt(new.store, REPLACED_TABLES)
+    write_alone(old.store, _break_log)
 
 
-def _news(succession: Succession, rejects: list[RejectEvent]) -> Announcement:
-    counts = Counter(
-        inserted=succession.arrived, deleted=len(succession.gone), rejected=len(rejects)
-    )
-    return Announcement([("rejects", each.key, encode(each)) for each in rejects], {}, +counts)
+def _write_meta(rows: dict[bytes, bytes], tx: Transaction) -> None:
+    """In place of all but the count of common values, which is the state's own."""
+    for key in {key for page in tx.store.scan("meta") for key, _ in page} | rows.keys():
+        if key != COMMON:
+            tx.meta.write(key, rows.get(key))
 
 
-def _report(succession: Succession, new: Engine, rejects: list[RejectEvent]) -> RebuildReport:
-    known, lineage = succession.known, succession.lineage
-    merges = [sorted(sources) for sources in lineage.sources if len(sources) > 1]
-    splits = [[old_id] for old_id, parts in sorted(lineage.parts.items()) if len(parts) > 1]
-    shown = {old_id for ids in merges[:EXAMPLES] + splits[:EXAMPLES] for old_id in ids}
-    records = sorted(ref for ref, old_id in known.membership.items() if old_id in shown)
-    places = find_records(Transaction(new.store), records)
+def _break_log(tx: Transaction) -> None:
+    """This tells whoever follows the log that it does not list what has changed."""
+    tx.skipped_positions = 1
 
-    def example(old_ids: list[str]) -> Regrouping:
-        parts: dict[tuple[str, str], list[Ref]] = {}
-        for ref, place in places.items():
-            if known.membership[ref] in old_ids:
-                parts.setdefault((known.membership[ref], place.cluster.id), []).append(ref)
-        return Regrouping(old_ids, [refs[:EXAMPLES] for refs in parts.values()][: 2 * EXAMPLES])
 
-    return RebuildReport(
-        len(known.clusters),
-        len(lineage.sources),
-        len(merges),
-        len(splits),
-        len(rejects),
-        [example(ids) for ids in merges[:EXAMPLES]],
-        [example(ids) for ids in splits[:EXAMPLES]],
-        [_describe(reject) for reject in rejects[:EXAMPLES]],
-    )
+def _announce(store: Store, reporter: Reporter) -> None:
+    if Transaction(store).meta.get(ANNOUNCING):
+        with reporter.progress("Publishing", store.count("announcements")) as advance:
+            for size in announce_all(store):
+                advance(size)

@@ -1,17 +1,15 @@
 """How a rebuilt state's clusters descend from those that subscribers already know."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import count
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from stream_dq.cluster.graph import Owner, StoredCluster, members_of
 from stream_dq.cluster.lineage import trace_lineage
-from stream_dq.cluster.owners import Provenance, count_shares, provenance_of
+from stream_dq.cluster.owners import Provenance, count_shares
 from stream_dq.engine.commit.rows import ReferenceHit
 from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.events import ClericalEvent, pair_key
 from stream_dq.records import Ref
 from stream_dq.store.base import Store
@@ -33,21 +31,6 @@ class PublishedResult(NamedTuple):
     def provenance(self, record: Ref) -> Provenance:
         home = self.membership.get(record, "")
         return self.owners.get(record) or Provenance(home, Owner(home))
-
-
-def known_from(store: Store) -> PublishedResult:
-    matched = {ref: partners(ref, hits) for ref, hits in returned_hits(store).items()}
-    known = PublishedResult({}, {}, open_reviews(store), matched, {})
-    for page in scan_clusters(store):
-        for cluster in page:
-            known.clusters[cluster.id] = replace(cluster, nodes=[], links=[])
-            known.membership.update({each.ref: cluster.id for each in members_of(cluster.nodes)})
-            for node in cluster.nodes:
-                if node.owner or node.other_owners:
-                    known.owners.update(
-                        {m.ref: provenance_of(m.id, node, cluster.id) for m in node.members}
-                    )
-    return known
 
 
 def open_reviews(store: Store) -> dict[bytes, ClericalEvent]:
@@ -72,20 +55,19 @@ def partners(record: Ref, hits: list[ReferenceHit]) -> list[Ref]:
 
 
 class Succession:
-    """The same whichever of the new clusters have been renamed so far, so it can be resumed."""
+    """`rebuilt` are whole clusters. Neither their order nor their present ids make a difference."""
 
-    def __init__(self, known: PublishedResult, rebuilt: Store) -> None:
+    def __init__(self, known: PublishedResult, rebuilt: Iterable[StoredCluster]) -> None:
         self.known = known
         self.gone = set(known.membership)
         self.arrived = 0
         found = []
-        for page in scan_clusters(rebuilt):
-            for cluster in page:
-                refs = [member.ref for member in members_of(cluster.nodes)]
-                came_from = Counter(map(known.provenance, refs))
-                self.gone.difference_update(refs)
-                self.arrived += came_from[Provenance()]
-                found.append((refs[0], cluster.id, count_shares(came_from.items())))
+        for cluster in rebuilt:
+            refs = [member.ref for member in members_of(cluster.nodes)]
+            came_from = Counter(map(known.provenance, refs))
+            self.gone.difference_update(refs)
+            self.arrived += came_from[Provenance()]
+            found.append((refs[0], cluster.id, count_shares(came_from.items())))
         found.sort(key=lambda each: each[0])
         self.current_ids = [cluster_id for _, cluster_id, _ in found]
         self.lineage = trace_lineage([shares for _, _, shares in found], known.clusters)

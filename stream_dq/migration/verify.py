@@ -1,6 +1,7 @@
 """Resolves a state's records again from nothing, and reports where the state differs."""
 
 from collections.abc import Iterator
+from itertools import islice
 from operator import attrgetter
 
 from msgspec import Struct
@@ -13,10 +14,11 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import find_records, scan_clusters
 from stream_dq.engine.stages.golden import golden_digest, golden_of
-from stream_dq.migration.copying import copy_state
+from stream_dq.migration.copying import copy_decisions, copy_records
 from stream_dq.records import record_key
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.store.base import Store, Table
+from stream_dq.store.scratch import ScratchStore
 
 MOST_LISTED = 20
 
@@ -33,20 +35,24 @@ class Verdict(Struct):
 
 def verify(engine: Engine, reporter: Reporter = QUIET) -> Verdict:
     engine.writer.require_current()
-    position, differences = engine.store.position(), []
-    with Engine.open(engine.plan, None) as fresh:
-        rejects = copy_state(engine, fresh, reporter)
-        differences += [
-            f"a record of {each.origin} is now rejected: {each.reason}" for each in rejects
-        ]
-        total = engine.store.count("clusters")
-        with reporter.progress("Comparing", total) as advance:
-            for page in scan_clusters(engine.store):
-                differences += _cluster_differences(engine, fresh, page)
-                advance(len(page))
-            differences += _table_differences(engine.store, fresh.store)
-    moved = engine.store.position() != position
-    return Verdict(total, len(differences), differences[:MOST_LISTED], moved)
+    position, total = engine.store.position(), engine.store.count("clusters")
+    with Engine(engine.plan, ScratchStore()) as fresh:
+        differences = _differences(engine, fresh, total, reporter)
+        examples = list(islice(differences, MOST_LISTED))
+        found = len(examples) + sum(1 for _ in differences)
+    return Verdict(total, found, examples, engine.store.position() != position)
+
+
+def _differences(engine: Engine, fresh: Engine, total: int, reporter: Reporter) -> Iterator[str]:
+    for reject in copy_records(engine, fresh, reporter):
+        yield f"a record of {reject.origin} is now rejected: {reject.reason}"
+    for decisions in Transaction(engine.store).decisions.scan():
+        copy_decisions(decisions, fresh)
+    with reporter.progress("Comparing", total) as advance:
+        for page in scan_clusters(engine.store):
+            yield from _cluster_differences(engine, fresh, page)
+            advance(len(page))
+        yield from _table_differences(engine.store, fresh.store)
 
 
 def _cluster_differences(engine: Engine, fresh: Engine, page: list[StoredCluster]) -> Iterator[str]:

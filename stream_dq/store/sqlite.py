@@ -28,6 +28,7 @@ from stream_dq.store.base import (
 
 APPLICATION_ID = int.from_bytes(b"sdq0")
 KEYS_PER_QUERY = 500
+ROWS_PER_REMOVAL = 5000
 WAIT_SECONDS = 60
 _PASSING_TROUBLE = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL}
 _SETTINGS = [
@@ -166,11 +167,20 @@ class SqliteStore(Store):
         with self.exclusive():
             self._rows(f"pragma user_version = {FORMAT_VERSION}")
             for table in tables:
-                self._rows(f"drop table {self._table(table)}")
-                self._rows(f"alter table {other._table(table)} rename to {self._table(table)}")
-                self._rows(f"create table {other._table(table)} {_SCHEMA[table]}")
+                # They trade places, since dropping a table takes as long as it is large.
+                ours, theirs, spare = self._table(table), other._table(table), self._table("spare")
+                for before, after in ((ours, spare), (theirs, ours), (spare, theirs)):
+                    self._rows(f"alter table {before} rename to {after}")
+            self._rows(f"delete from {other._table('meta')}")
 
     def destroy(self) -> None:
+        """In steps, so that other states in the file go on. Without `meta` it is no longer one."""
+        self._rows(f"delete from {self._table('meta')}")
+        for name in map(self._table, TABLES):
+            some = f"select key from {name} limit {ROWS_PER_REMOVAL}"
+            while self._one(f"select count(*) from ({some})") == ROWS_PER_REMOVAL:
+                self._rows(f"delete from {name} where key in ({some})")
+                time.sleep(0.02)
         with self.exclusive():
             for table in _SCHEMA:
                 self._rows(f"drop table if exists {self._table(table)}")

@@ -41,9 +41,9 @@ def run_though_killed(job):
 
     def dying(commit):
         def wrapper(self, *arguments):
-            if (left := allowed.pop()) == 0:
+            if allowed[-1] == 0:
                 raise KeyboardInterrupt
-            allowed.append(left - 1)
+            allowed[-1] -= 1
             return commit(self, *arguments)
 
         return wrapper
@@ -57,7 +57,7 @@ def run_though_killed(job):
                 return deaths
             except KeyboardInterrupt:
                 deaths += 1
-                allowed.append(2 + deaths // 5)
+                allowed.append(1 + deaths)
 
 
 class InterruptedStore:

@@ -1,4 +1,4 @@
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stewardship import decisions
 from stream_dq.errors import StateError
-from stream_dq.migration import handover
+from stream_dq.migration import following
 from stream_dq.migration import rebuild as rebuilding
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
@@ -33,6 +33,13 @@ def sim(name, state, request):
             sim.decide()
         sim.check()
         yield sim
+
+
+def work(sim, count=60):
+    sim.send(count, 120, 0.3)
+    sim.drain()
+    sim.decide()
+    sim.subscriber.catch_up(sim.store)
 
 
 def check_rebuilt(sim, state, spec):
@@ -88,25 +95,24 @@ def test_a_dry_run_reports_what_would_happen_and_changes_nothing(sim, name, stat
 
 
 def test_changes_made_while_it_builds_are_kept(sim, name, state, monkeypatch):
-    fence = rebuilding.fence
+    held_back = rebuilding.held_back
 
-    def work_then_fence(engine):
-        sim.send(60, 120, 0.3)
-        sim.drain()
-        sim.decide()
-        sim.subscriber.catch_up(sim.store)
-        fence(engine)
-        with pytest.raises(StateError, match="being rebuilt"):
-            sim.workers[0].apply([Change("a", "late", ANN)])
+    @contextmanager
+    def work_then_hold_back(store):
+        work(sim)
+        with held_back(store):
+            with pytest.raises(StateError, match="being rebuilt"):
+                sim.workers[0].apply([Change("a", "late", ANN)])
+            yield
 
-    monkeypatch.setattr(rebuilding, "fence", work_then_fence)
+    monkeypatch.setattr(rebuilding, "held_back", work_then_hold_back)
     spec = make_spec(name, **WORLDS["overflowing"])
     rebuild(state, spec)
     check_rebuilt(sim, state, spec)
 
 
 def test_it_resumes_after_dying_at_any_commit(sim, name, state, monkeypatch):
-    monkeypatch.setattr(handover, "PAGE_SIZE", 15)
+    monkeypatch.setattr(following, "PAGE_SIZE", 40)
     spec = make_spec(name, **WORLDS["independent"])
     assert run_though_killed(lambda: rebuild(state, spec)) > 8
     check_rebuilt(sim, state, spec)

@@ -18,6 +18,12 @@ PUBLISHING = b"publishing"
 """There from when a worker first starts. Events go to the outbox from then on."""
 REBUILDING = b"rebuilding"
 """There while a migration holds other writers off. migration/phases.py has its values."""
+SWITCHING = b"switching"
+"""That row's value while a rebuild holds writers back, which they wait out."""
+ANNOUNCING = b"announcing"
+"""There until all that a rebuild changed is published (see announcements.py)."""
+SILENTLY = b"silently"
+"""That row's value if no worker had published the state, so that nobody needs the differences."""
 COMMON = b"common"
 HAS_ERASURES = b"erasures"
 """There once a record was forgotten. Until then no batch need look for marks."""
@@ -87,7 +93,8 @@ def claim_state(store: Store, spec: Spec) -> Identity:
                 raise StateError(f"part of the state at {store.address} is gone. Restore a backup.")
     if identity.fingerprint != fingerprint(spec):
         raise StateError(
-            f'the state "{spec.name}" at {store.address} was made with another spec. Use that '
-            "spec, or move the state to this one with `stream-dq rebuild`."
+            f'the state "{spec.name}" at {store.address} was made with another spec, or has '
+            "been rebuilt with one. Give --spec that file, with its trained numbers. Or, to move "
+            "the state to this spec, run `stream-dq rebuild` with it."
         )
     return identity

@@ -77,6 +77,12 @@ def start_publishing(plan: Plan, writer: Writer, changelog_id: str, partitions: 
         pass
 
 
+def restart_backlog_stage(tx: Transaction) -> None:
+    """A cursor means nothing in the table that has taken its own table's place."""
+    if row := tx.meta.get(_BACKLOG):
+        tx.meta.write(_BACKLOG, row.partition(b" ")[0] + b" ")
+
+
 def _publish_own_rows(tx: Transaction) -> None:
     """The changelog is given those that a commit writes, so they are written as they are."""
     for rows in tx.store.scan("meta"):

@@ -82,11 +82,12 @@ class Lookup(Struct, array_like=True, gc=False):
 
 
 class Announcement(Struct):
-    """A page of what a rebuild has yet to publish, with the ids that it retires or redirects."""
+    """What a rebuild or a recovery has yet to publish, with the ids that it redirects."""
 
     events: list[Event] = []
     retired: dict[bytes, bytes] = {}
     counts: dict[str, int] = {}
+    subjects: list[bytes] = []
 
 
 class ErasureMark(Struct):

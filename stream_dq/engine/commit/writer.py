@@ -16,14 +16,18 @@ from itertools import count, pairwise
 from typing import NamedTuple, TypeVar
 
 from stream_dq.engine.batch import decide_batch
+from stream_dq.engine.commit.announcements import with_announcements
 from stream_dq.engine.commit.changelog import own_events
 from stream_dq.engine.commit.fence import LOSS, VOUCHED, check_fence
 from stream_dq.engine.commit.meta import (
+    ANNOUNCING,
     COMMON,
     HAS_ERASURES,
     IDENTITY,
     PUBLISHING,
     REBUILDING,
+    SILENTLY,
+    SWITCHING,
     claim_state,
     decode_identity,
 )
@@ -35,7 +39,14 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.prepare import Prepared, PreparedRecord
 from stream_dq.engine.stages.results import NewIds
 from stream_dq.engine.stopwatch import Stopwatch
-from stream_dq.errors import RecordError, StateError, StreamDQError, describe_failure
+from stream_dq.errors import (
+    RebuiltError,
+    RecordError,
+    StateError,
+    StreamDQError,
+    SwitchingError,
+    describe_failure,
+)
 from stream_dq.events import Event
 from stream_dq.records import Origin, Profile
 from stream_dq.store.base import Commit, Store
@@ -48,7 +59,7 @@ IDS_RESERVED_AT_ONCE = 100
 CACHED_PROFILES = 20_000
 SMALL_BATCH = 100
 """Up to this size, a round trip costs more than reading or sending a little in vain."""
-_FLAGS = [IDENTITY, PUBLISHING, REBUILDING, COMMON, HAS_ERASURES, LOSS, VOUCHED]
+_FLAGS = [IDENTITY, PUBLISHING, REBUILDING, ANNOUNCING, COMMON, HAS_ERASURES, LOSS, VOUCHED]
 
 
 class Applied(NamedTuple):
@@ -152,7 +163,9 @@ class Writer:
         if row is None or (found := decode_identity(row)).state_id != self.identity.state_id:
             raise StateError(f"{where} was emptied. Restore it, or run `stream-dq recover`.")
         if found.fingerprint != self.identity.fingerprint:
-            raise StateError(f"{where} was rebuilt with another spec. Start again with that spec.")
+            raise RebuiltError(
+                f"{where} was rebuilt with another spec. Start again with that spec."
+            )
         self.identity = found  # It may have been upgraded since it was opened.
 
     def require_current(self) -> None:
@@ -253,6 +266,11 @@ class Writer:
     def _check_writable(self, tx: Transaction) -> None:
         self.check_identity(tx.meta.get(IDENTITY))
         where = f"the state at {self._store.address}"
+        if tx.meta.get(REBUILDING) == SWITCHING:
+            raise SwitchingError(
+                f"{where} is being rebuilt, and takes no writes for a moment. "
+                "If the rebuild was killed, run `stream-dq rebuild` again."
+            )
         if tx.meta.get(REBUILDING):
             raise StateError(
                 f"{where} is being rebuilt. When that has ended, start again with the new spec. "
@@ -277,6 +295,8 @@ class Writer:
 
 
 def _commit(tx: Transaction, position: int, commit: Commit, keeps_events: bool) -> int | None:
+    if announcing := tx.meta.get(ANNOUNCING):
+        commit = with_announcements(tx.store, commit, silent=announcing == SILENTLY)
     if tx.meta.get(PUBLISHING):
         commit = commit._replace(events=[*commit.events, *own_events(tx.store, commit)])
     elif not keeps_events:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from stream_dq.cluster.graph import Node, StoredCluster
+from stream_dq.engine.commit.announcements import successor_of
 from stream_dq.engine.commit.clusters import find_nodes, record_in, with_all_records
 from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.commit.tables import TornReadError
@@ -68,7 +69,7 @@ def find_cluster(tx: Transaction, cluster_id: str) -> StoredCluster | None:
         if found := tx.clusters.get(current):
             return with_all_records(tx, found)
         seen.add(current)
-        current = tx.retired.get(current)
+        current = successor_of(tx, current)
     return None
 
 

@@ -10,6 +10,7 @@
 
 from contextlib import closing
 from functools import partial
+from itertools import chain
 
 from stream_dq.engine.commit.meta import PUBLISHING, stored_identity
 from stream_dq.engine.commit.rows import ERASURES, Announcement
@@ -17,6 +18,7 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.engine.queries.status import Status, read_status
 from stream_dq.errors import LossError, StateError
 from stream_dq.kafka.admin.changelog import Changelog
@@ -72,7 +74,8 @@ def recover(
                     start = store.position()
                     refill = Refill(old, new, history, changelog, is_intact)
                     refill.run(connection, registry, reporter)
-                    succession = Succession(history.known, new.store)
+                    built = chain.from_iterable(scan_clusters(new.store))
+                    succession = Succession(history.known, built)
                     _check_complete(refill.problems(succession), allow_missing, reporter)
                     write_alone(store, partial(_fence, start, is_intact))
                 except StateError:

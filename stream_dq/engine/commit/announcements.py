@@ -1,0 +1,80 @@
+"""What a rebuild changed and subscribers have yet to hear, while the state is in use again.
+
+An announcement has *subjects*: the clusters, records or pair that its events are about. It is
+stored under the first, and the others lead to it. A commit that touches a subject publishes the
+announcement ahead of its own events. So each goes out once, and never after a later change.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from stream_dq.engine.commit.rows import RETIRED, Announcement
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.events import Event
+from stream_dq.store.base import Commit, Store
+
+_ABOUT_RECORDS = {"membership", "matches", "residuals", "changelog"}
+
+
+def cluster_subject(cluster_id: str) -> bytes:
+    return b"cluster " + cluster_id.encode()
+
+
+def subjects_of(events: Iterable[Event]) -> list[bytes]:
+    """The records and pairs that these events are about."""
+    return [
+        (b"pair " if topic == "clerical" else b"record ") + key
+        for topic, key, _ in events
+        if key and (topic == "clerical" or topic in _ABOUT_RECORDS)
+    ]
+
+
+def write_announcement(tx: Transaction, announcement: Announcement) -> None:
+    first, *others = announcement.subjects
+    tx.announcements.write(first, announcement)
+    for subject in others:
+        tx.announcements.write(subject, Announcement(subjects=[first]))
+
+
+def withdraw(tx: Transaction, subjects: Iterable[bytes]) -> list[Announcement]:
+    """Delete the announcements about any of these, and give them."""
+    found = _about(tx, subjects)
+    for announcement in found:
+        for subject in announcement.subjects:
+            tx.announcements.write(subject, None)
+    return found
+
+
+def with_announcements(store: Store, commit: Commit, *, silent: bool) -> Commit:
+    """They are read outside the transaction, as the commit is refused if another comes between.
+
+    To delete an announcement's row is to touch its subject, which is how the rest are published.
+    """
+    subjects = [cluster_subject(key.decode()) for key in commit.writes.get("clusters", ())]
+    subjects += [*subjects_of(commit.events), *commit.writes.get("announcements", ())]
+    tx = Transaction(store)
+    if not (due := withdraw(tx, subjects)):
+        return commit
+    counts, retired = Counter(commit.counts), dict[bytes, bytes | None]()
+    for announcement in due:
+        counts.update(announcement.counts)
+        retired |= announcement.retired
+    writes = {**commit.writes, **tx.effects().writes}
+    writes["retired"] = {**retired, **commit.writes.get("retired", {})}
+    events = [] if silent else [event for each in due for event in each.events]
+    return Commit(writes, [*events, *commit.events], counts, commit.skip)
+
+
+def successor_of(tx: Transaction, cluster_id: str) -> str | None:
+    """The id that a retired one leads to, even if that is not yet announced."""
+    for announcement in _about(tx, [cluster_subject(cluster_id)]):
+        if row := announcement.retired.get(cluster_id.encode()):
+            return RETIRED.decode(row)
+    return tx.retired.get(cluster_id)
+
+
+def _about(tx: Transaction, subjects: Iterable[bytes]) -> list[Announcement]:
+    firsts = {
+        s: None for each in tx.announcements.read([*subjects]).values() for s in each.subjects[:1]
+    }
+    return list(tx.announcements.read(firsts).values())

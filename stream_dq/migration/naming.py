@@ -1,0 +1,160 @@
+"""Names a rebuilt state's clusters a few at a time, and again whenever either state changes.
+
+Old and new clusters that share records, directly or through others, form a *family*. Its ids and
+its announcement depend on nothing outside it, nor on the ids that its new clusters had so far.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from stream_dq.cluster.graph import StoredCluster, members_of
+from stream_dq.cluster.owners import Provenance
+from stream_dq.engine.commit.announcements import (
+    cluster_subject,
+    subjects_of,
+    withdraw,
+    write_announcement,
+)
+from stream_dq.engine.commit.clusters import with_all_records
+from stream_dq.engine.commit.rows import Announcement
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.plan import Plan
+from stream_dq.engine.stewardship.reviews import clerical_event
+from stream_dq.events import Event, encode
+from stream_dq.migration.mirror import Kind, Mirror
+from stream_dq.migration.renaming import Renamer, write_renamed
+from stream_dq.migration.succession import PublishedResult, Succession, partners
+from stream_dq.records import Ref, record_key
+
+
+class Naming(NamedTuple):
+    plan: Plan
+    mirror: Mirror
+    reserve_ids: Callable[[int], int]
+    """Gives the first of so many fresh numbers."""
+
+    def name_clusters(self, tx: Transaction, seeds: Iterable[str], position: int) -> set[str]:
+        """Name the families of these old or new ids. Give every id that they had or now have."""
+        families = _Families(self.mirror, tx, seeds)
+        successions = list(families.successions(bool(self.plan.lookup)))
+        first = self.reserve_ids(sum(each.fresh for each in successions))
+        announcements, renamed, regroupings = [], [], []
+        for succession in successions:
+            refs = [ref for id in succession.current_ids for ref in families.new_members[id]]
+            hits = {ref: self.mirror.hits("new", ref) for ref in refs} if self.plan.lookup else {}
+            renamer = Renamer(self.plan, succession, first, hits, position)
+            first += succession.fresh
+            events: list[Event] = []
+            for index, id in enumerate(succession.current_ids):
+                cluster, told = renamer.renamed(tx, families.new[id], index)
+                renamed.append((id, cluster))
+                events += told
+            announcements += self._announcement(succession, renamer, events)
+            regroupings += _regroupings(succession, renamer.final_ids)
+        write_renamed(tx, renamed)
+        subjects = [subject for each in announcements for subject in each.subjects]
+        withdraw(tx, [*map(cluster_subject, families.ids), *subjects])
+        for announcement in announcements:
+            write_announcement(tx, announcement)
+        self.mirror.take_regroupings(families.ids, regroupings)
+        return families.ids | {cluster.id for _, cluster in renamed}
+
+    def compare_reviews(self, tx: Transaction, pairs: Collection[bytes]) -> None:
+        withdraw(tx, subjects_of(("clerical", pair, None) for pair in pairs))
+        for pair in pairs:
+            sides = self.mirror.reviews(pair)
+            if sides.get("old") != sides.get("new"):
+                event = clerical_event(sides.get("new") or replace(sides["old"], status="closed"))
+                write_announcement(tx, Announcement([event], subjects=subjects_of([event])))
+
+    def _announcement(
+        self, succession: Succession, renamer: Renamer, events: list[Event]
+    ) -> Iterator[Announcement]:
+        """None, if nothing differs."""
+        last = renamer.departures()
+        if not events and not last.events:
+            return
+        rejects = list(filter(None, map(self.mirror.reject, sorted(succession.gone))))
+        counts = Counter(
+            inserted=succession.arrived, deleted=len(succession.gone), rejected=len(rejects)
+        )
+        ids = [*renamer.final_ids, *succession.known.clusters, *map(bytes.decode, last.retired)]
+        # Any other event about a record comes with a change to its cluster.
+        subjects = subjects_of([*events, *last.events] if self.plan.lookup else last.events)
+        subjects = list(dict.fromkeys([*map(cluster_subject, ids), *subjects]))
+        events = [*events, *(("rejects", each.key, encode(each)) for each in rejects), *last.events]
+        yield Announcement(events, last.retired, +counts, subjects)
+
+
+class _Families:
+    """All that the seeds lead to. An id also leads to the cluster that has it on the other side."""
+
+    def __init__(self, mirror: Mirror, tx: Transaction, seeds: Iterable[str]) -> None:
+        self._mirror, self._tx = mirror, tx
+        self.ids: set[str] = set()
+        self.new: dict[str, StoredCluster] = {}
+        self.new_members: dict[str, list[Ref]] = {}
+        self._whole: dict[str, StoredCluster] = {}
+        self._old: dict[str, StoredCluster] = {}
+        self._old_members: dict[str, dict[Ref, Provenance]] = {}
+        self._old_homes: dict[Ref, str] = {}
+        self._new_homes: dict[Ref, str] = {}
+        waiting = set(seeds)
+        while waiting:
+            self.ids |= waiting
+            waiting = self._load(waiting) - self.ids
+
+    def successions(self, with_partners: bool) -> Iterator[Succession]:
+        olds_left, news_left = dict(self._old), dict(self._whole)
+        while olds_left or news_left:
+            olds, news = ([olds_left.popitem()], []) if olds_left else ([], [news_left.popitem()])
+            known, built = PublishedResult({}, {}, {}, {}, {}), []
+            while olds or news:
+                if olds:
+                    id, known.clusters[id] = olds.pop()
+                    known.owners.update(self._old_members[id])
+                    known.membership.update(dict.fromkeys(self._old_members[id], id))
+                    news += _taken(news_left, map(self._new_homes.get, self._old_members[id]))
+                else:
+                    id, cluster = news.pop()
+                    built.append(cluster)
+                    olds += _taken(olds_left, map(self._old_homes.get, self.new_members[id]))
+            for ref in known.membership if with_partners else ():
+                known.partners[ref] = partners(ref, self._mirror.hits("old", ref))
+            yield Succession(known, built)
+
+    def _load(self, ids: set[str]) -> set[str]:
+        """Give the other clusters that these ones' records are in."""
+        mirror, tx, old_refs, new_refs = self._mirror, self._tx, [], []
+        for id in ids:
+            if cluster := mirror.cluster(id):
+                self._old[id], self._old_members[id] = cluster, mirror.members(id)
+                self._old_homes.update(dict.fromkeys(self._old_members[id], id))
+                old_refs += self._old_members[id]
+        for id, cluster in tx.clusters.read(ids).items():
+            self.new[id], self._whole[id] = cluster, with_all_records(tx, cluster)
+            self.new_members[id] = [member.ref for member in members_of(self._whole[id].nodes)]
+            self._new_homes.update(dict.fromkeys(self.new_members[id], id))
+            new_refs += self.new_members[id]
+        keys = [record_key(ref.source, ref.id) for ref in old_refs if ref not in self._new_homes]
+        nodes = tx.nodes.read({each.node for each in tx.records.read(keys).values() if each.node})
+        homes = (mirror.home(ref) for ref in new_refs if ref not in self._old_homes)
+        return {*filter(None, homes), *(row.cluster_id for row in nodes.values())}
+
+
+def _taken(
+    left: dict[str, StoredCluster], ids: Iterable[str | None]
+) -> list[tuple[str, StoredCluster]]:
+    return [(id, left.pop(id)) for id in ids if id and id in left]
+
+
+def _regroupings(succession: Succession, ids: list[str]) -> Iterator[tuple[str, Kind, list[str]]]:
+    for id, sources in zip(ids, succession.lineage.sources, strict=True):
+        if len(sources) > 1:
+            yield id, "merge", sorted(sources)
+    for old_id, parts in succession.lineage.parts.items():
+        if len(parts) > 1:
+            yield old_id, "split", [old_id]
