@@ -41,7 +41,9 @@ class Naming(NamedTuple):
         families = _Families(self.mirror, tx, seeds)
         successions = list(families.successions(bool(self.plan.lookup)))
         first = self.reserve_ids(sum(each.fresh for each in successions))
-        announcements, renamed, regroupings = [], [], []
+        announcements: list[Announcement] = []
+        regroupings: list[tuple[str, Kind, list[str]]] = []
+        renamed = []
         for succession in successions:
             refs = [ref for id in succession.current_ids for ref in families.new_members[id]]
             hits = {ref: self.mirror.hits("new", ref) for ref in refs} if self.plan.lookup else {}
@@ -128,7 +130,7 @@ class _Families:
 
     def _load(self, ids: set[str]) -> set[str]:
         """Give the other clusters that these ones' records are in."""
-        mirror, tx, old_refs, new_refs = self._mirror, self._tx, [], []
+        mirror, tx, old_refs, new_refs = self._mirror, self._tx, list[Ref](), list[Ref]()
         for id in ids:
             if cluster := mirror.cluster(id):
                 self._old[id], self._old_members[id] = cluster, mirror.members(id)
