@@ -1,84 +1,94 @@
 """Gives a recovered state's clusters their published ids, and publishes what differs.
 
-The state stays fenced throughout (see phases.py), since no worker runs on a lost state.
+All of it goes a page at a time. No worker runs on a lost state, so there is nothing to follow.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-
-from msgspec.structs import replace
+from itertools import islice
 
 from stream_dq.engine.commit.rows import RETIRED, Announcement
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
-from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
-from stream_dq.engine.engine import Engine
-from stream_dq.engine.stewardship.reviews import clerical_event
+from stream_dq.engine.commit.writer import write_alone
+from stream_dq.errors import StateError
+from stream_dq.events import Event
+from stream_dq.migration.naming import Naming
 from stream_dq.migration.phases import Phase, enter
-from stream_dq.migration.renaming import Renamer, write_renamed
-from stream_dq.migration.succession import Succession, open_reviews, returned_hits
 from stream_dq.store.base import TABLES, Store
 
-PAGE_SIZE = 2_000
+PAGE_SIZE = 1_000
+PAGE_BYTES = 1 << 20
 REPLACED_TABLES = [table for table in TABLES if table not in ("retired", "rejects", "erasures")]
 
 
-def hand_over(
-    old: Engine,
-    new: Engine,
-    succession: Succession,
-    news: Announcement,
-    meta: Mapping[bytes, bytes],
-) -> None:
-    """`old` must be fenced. `news` is announced with the differences, and `meta` is kept."""
+def name_all(new: Store, naming: Naming, position: int) -> Iterator[int]:
+    """The mirror holds what was published, waiting to be named. Gives the size of each page."""
+    mirror = naming.mirror
+    for rows in new.scan("reviews"):
+        mirror.add_waiting("pair", mirror.take_reviews("new", rows))
+    for rows in new.scan("lookups"):
+        mirror.take_lookups("new", rows)
+    for rows in new.scan("clusters"):
+        mirror.add_waiting("cluster", [key.decode() for key, _ in rows])
+    # Not with `write_alone`: ids are reserved in the old state, which on SQLite has the same lock.
+    while ids := mirror.waiting("cluster", PAGE_SIZE):
+        (tx := Transaction(new)).begin()
+        mirror.drop_waiting("cluster", naming.name_clusters(tx, ids, position))
+        if new.commit(tx.position, tx.effects().as_commit()) is None:
+            raise StateError("another recovery or rebuild of this state is running.")
+        yield len(ids)
+    while pairs := mirror.waiting("pair", PAGE_SIZE):
+        write_alone(new, partial(naming.compare_reviews, pairs=pairs))
+        mirror.drop_waiting("pair", pairs)
 
-    def rename_page(start: int, tx: Transaction) -> None:
-        ids = succession.current_ids[start : start + PAGE_SIZE]
-        built = tx.clusters.read(ids)
-        renamed = {id: renamer.renamed(tx, built[id], index) for index, id in enumerate(ids, start)}
-        write_renamed(tx, [(id, cluster) for id, (cluster, _) in renamed.items()])
-        events = [event for _, told in renamed.values() for event in told]
-        tx.announcements.write(_page_key(start), Announcement(events))
+
+def announcements(store: Store) -> Iterator[Announcement]:
+    return (each for page in Transaction(store).announcements.scan() for each in page)
+
+
+def add_news(new: Store, events: Iterable[Event], counts: Mapping[str, int]) -> None:
+    """`counts` are all that the announcements shall add to the counters."""
+
+    def write(number: int, news: Announcement, tx: Transaction) -> None:
+        tx.announcements.write(b"news %d" % number, news)
+
+    rest, remaining, number = dict(counts), iter(events), 0
+    for announcement in announcements(new):
+        for name, count in announcement.counts.items():
+            rest[name] = rest.get(name, 0) - count
+    write_alone(new, partial(write, number, Announcement(counts=rest)))
+    while page := list(islice(remaining, PAGE_SIZE)):
+        write_alone(new, partial(write, number := number + 1, Announcement(page)))
+
+
+def hand_over(old: Store, new: Store, meta: Mapping[bytes, bytes]) -> None:
+    """`old` must be fenced. It takes the other's tables, and `meta`."""
 
     def finish(tx: Transaction) -> None:
-        last = renamer.departures()
-        before, after = succession.known.reviews, open_reviews(new.store)
-        changed = [replace(before[key], status="closed") for key in before if key not in after]
-        changed += [review for key, review in after.items() if review != before.get(key)]
-        events = [*news.events, *last.events, *map(clerical_event, changed)]
-        pages = [Announcement([], last.retired, news.counts)]
-        pages += [
-            Announcement(events[at : at + PAGE_SIZE]) for at in range(0, len(events), PAGE_SIZE)
-        ]
-        for number, page in enumerate(pages, len(succession.current_ids)):
-            tx.announcements.write(_page_key(number), page)
         for key, row in meta.items():
             tx.meta.write(key, row)
         enter(Phase.ANNOUNCING, tx)
 
-    first_id = old.store.reserve(CLUSTER_IDS, succession.fresh) - succession.fresh + 1
-    hits = returned_hits(new.store)
-    renamer = Renamer(new.plan, succession, first_id, hits, old.store.position())
-    for start in range(0, len(succession.current_ids), PAGE_SIZE):
-        write_alone(new.store, partial(rename_page, start))
-    write_alone(new.store, finish)
-    old.store.adopt(new.store, REPLACED_TABLES)
+    write_alone(new, finish)
+    old.adopt(new, REPLACED_TABLES)
 
 
 def announce(store: Store) -> None:
     """Move the differences to the outbox, a page at a time, and then lift the fence."""
 
-    def publish(key: bytes, tx: Transaction) -> None:
-        page = tx.announcements.get(key) or Announcement()
-        tx.announcements.write(key, None)
-        for old_id, successor in page.retired.items():
-            tx.retired.write(old_id.decode(), RETIRED.decode(successor))
-        tx.emit(NO_UNIT, page.events)
-        tx.added_counts.update(page.counts)
+    def publish(keys: list[bytes], tx: Transaction) -> None:
+        for key, page in sorted(tx.announcements.read(keys).items()):
+            tx.announcements.write(key, None)
+            for old_id, successor in page.retired.items():
+                tx.retired.write(old_id.decode(), RETIRED.decode(successor))
+            tx.emit(NO_UNIT, page.events)
+            tx.added_counts.update(page.counts)
 
-    for key in sorted(key for rows in store.scan("announcements") for key, _ in rows):
-        write_alone(store, partial(publish, key))
+    for rows in store.scan("announcements"):
+        keys, size = [], 0
+        for number, (key, row) in enumerate(sorted(rows), 1):
+            keys.append(key)
+            if (size := size + len(row)) > PAGE_BYTES or number == len(rows):
+                write_alone(store, partial(publish, keys))
+                keys, size = [], 0
     write_alone(store, partial(enter, Phase.OPEN))
-
-
-def _page_key(number: int) -> bytes:
-    return b"%010d" % number

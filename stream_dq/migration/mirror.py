@@ -67,6 +67,28 @@ class Mirror:
         self._run_many("replace into records values (?, ?, ?, ?, ?)", _record_rows(live))
         return [ref for ref in before if self.home(ref) is None]
 
+    def take_head(self, cluster: StoredCluster) -> None:
+        """A recovery learns of clusters, their records and their partners one at a time."""
+        self._run("replace into clusters values (?, ?)", (cluster.id, pack(cluster)))
+
+    def take_home(self, ref: Ref, cluster_id: str) -> None:
+        cells = (ref.source, ref.id, cluster_id, cluster_id, False)
+        self._run("replace into records values (?, ?, ?, ?, ?)", cells)
+
+    def take_partners(self, ref: Ref, partners: Iterable[Ref]) -> None:
+        for place, partner in enumerate(partners):
+            hit = pack(ReferenceHit(b"", ref, partner, "match", 0, 0, b""))
+            cells = ("old", b"", ref.source, ref.id, place, hit)
+            self._run("insert into hits values (?, ?, ?, ?, ?, ?)", cells)
+
+    def unknown_homes(self, after: str, limit: int) -> list[str]:
+        """The clusters that only their records tell of, in order."""
+        query = (
+            "select distinct cluster from records where cluster > ? "
+            "and cluster not in (select id from clusters) order by 1 limit ?"
+        )
+        return [id for (id,) in self._run(query, (after, limit))]
+
     def cluster(self, cluster_id: str) -> StoredCluster | None:
         """Without its nodes and links."""
         row = self._one("select row from clusters where id = ?", cluster_id)

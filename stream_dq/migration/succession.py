@@ -9,10 +9,8 @@ from stream_dq.cluster.graph import Owner, StoredCluster, members_of
 from stream_dq.cluster.lineage import trace_lineage
 from stream_dq.cluster.owners import Provenance, count_shares
 from stream_dq.engine.commit.rows import ReferenceHit
-from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.events import ClericalEvent, pair_key
+from stream_dq.events import ClericalEvent
 from stream_dq.records import Ref
-from stream_dq.store.base import Store
 
 
 class PublishedResult(NamedTuple):
@@ -31,23 +29,6 @@ class PublishedResult(NamedTuple):
     def provenance(self, record: Ref) -> Provenance:
         home = self.membership.get(record, "")
         return self.owners.get(record) or Provenance(home, Owner(home))
-
-
-def open_reviews(store: Store) -> dict[bytes, ClericalEvent]:
-    reviews = (review for page in Transaction(store).reviews.scan() for review in page)
-    return {pair_key(review.left, review.right): review for review in reviews}
-
-
-def returned_hits(store: Store) -> dict[Ref, list[ReferenceHit]]:
-    """Each matched data record's hits, and for each matched reference record its lowest one."""
-    hits: dict[Ref, list[ReferenceHit]] = {}
-    every = (hit for page in Transaction(store).lookups.scan() for row in page for hit in row.hits)
-    for hit in every:
-        if hit.role != "clerical":
-            hits.setdefault(hit.data, []).append(hit)
-            if hit.reference not in hits or hit.data < hits[hit.reference][0].data:
-                hits[hit.reference] = [hit]
-    return hits
 
 
 def partners(record: Ref, hits: list[ReferenceHit]) -> list[Ref]:

@@ -1,11 +1,14 @@
-"""What subscribers have been told, read back from the output topics."""
+"""What subscribers have been told, read back from the output topics into a mirror on disk."""
 
 import time
+from collections.abc import Iterator
+from itertools import islice
 
-from confluent_kafka import OFFSET_BEGINNING, Message
+from confluent_kafka import Message
 from msgspec import DecodeError, json
 
-from stream_dq.cluster.graph import Step, StoredCluster
+from stream_dq.cluster.graph import Step, StoredCluster, id_number
+from stream_dq.engine.commit.rows import REVIEWS
 from stream_dq.engine.stages.golden import golden_digest
 from stream_dq.errors import StateError
 from stream_dq.events import (
@@ -17,89 +20,90 @@ from stream_dq.events import (
     MatchEvent,
     MembershipEvent,
     RejectEvent,
-    ResidualEvent,
 )
+from stream_dq.kafka.admin.latest import latest_events
 from stream_dq.kafka.connection import Connection
-from stream_dq.kafka.reading import event_id_of, partitions_of, read_partitions
-from stream_dq.kafka.topics import output_topics, topic_of_place
-from stream_dq.migration.succession import PublishedResult
-from stream_dq.records import Ref, parse_record_key
+from stream_dq.kafka.reading import event_id_of, read_topic
+from stream_dq.kafka.topics import output_topics
+from stream_dq.migration.mirror import Mirror
+from stream_dq.records import Ref
 from stream_dq.spec.model import Spec
+
+PAGE_SIZE = 2_000
 
 _DECODERS = {kind: json.Decoder(type_).decode for kind, type_ in EVENT_TYPES.items()}
 
 
 class History:
-    def __init__(self) -> None:
-        self.known = PublishedResult({}, {}, {}, {}, {})
-        self.successors: dict[str, str] = {}
+    def __init__(self, connection: Connection, spec: Spec) -> None:
         self.highest_id = 0
-        self.decisions: dict[int, DecisionEvent] = {}
-        self._rejects: set[int] = set()
-        self._outcome_ids: dict[Ref, str] = {}
+        """Of the clusters that have been read so far, retired ones included."""
+        self._connection, self._spec, self._topics = connection, spec, output_topics(spec)
+        self.decisions = {
+            event.decision_id: event
+            for _, event in self.latest("decisions")
+            if isinstance(event, DecisionEvent)
+        }
 
-    @classmethod
-    def read(cls, connection: Connection, spec: Spec) -> "History":
-        history = cls()
-        skipped = {"changelog"} | (set() if spec.reference else {"matches", "residuals"})
-        kinds = {topic: kind for kind, topic in output_topics(spec).items() if kind not in skipped}
-        starts = dict.fromkeys(partitions_of(connection.admin(), *kinds), OFFSET_BEGINNING)
-        for message in read_partitions(connection, starts):
+    def latest(self, *kinds: str) -> Iterator[tuple[bytes, object]]:
+        """Each key's last event on any of these topics. A tombstone is None."""
+        topics = {self._topics[kind]: kind for kind in kinds}
+        for message in latest_events(self._connection, *topics):
+            yield message.key() or b"", decode_event(topics[message.topic() or ""], message)
+
+    def fill(self, mirror: Mirror) -> None:
+        for key, event in self.latest("golden"):
+            if isinstance(event, GoldenEvent):
+                self._take_cluster(mirror, key.decode(), event)
+            else:
+                self._note_id(key.decode())
+        for _, event in self.latest("membership"):
+            if isinstance(event, MembershipEvent):
+                mirror.take_home(Ref(event.source, event.id), event.cluster_id)
+        lacking = [""]
+        while lacking := mirror.unknown_homes(lacking[-1], PAGE_SIZE):
+            for cluster_id in lacking:
+                self._take_cluster(mirror, cluster_id, None)
+        for key, event in self.latest("clerical"):
+            if isinstance(event, ClericalEvent) and event.status == "open":
+                mirror.add_waiting(
+                    "pair", mirror.take_reviews("old", [(key, REVIEWS.encode(event))])
+                )
+        for _, event in self.latest("matches", "residuals") if self._spec.reference else ():
+            if isinstance(event, MatchEvent):
+                others = [Ref(each.source, each.id) for each in event.duplicates or []]
+                mirror.take_partners(Ref(event.source, event.id), [event.partner, *others])
+
+    def successors(self) -> Iterator[dict[str, str]]:
+        """Where retired ids lead, a page at a time. A later page overrules an earlier one."""
+        merges = (
+            (key.decode(), event.new_ids[0])
+            for key, event in self._every("changes")
+            if isinstance(event, ChangeEvent) and event.kind == "merge"
+        )
+        while page := dict(islice(merges, PAGE_SIZE)):
+            self._note_id(max(page, key=id_number))
+            yield page
+
+    def rejects(self) -> Iterator[RejectEvent]:
+        return (event for _, event in self._every("rejects") if isinstance(event, RejectEvent))
+
+    def _every(self, kind: str) -> Iterator[tuple[bytes, object]]:
+        for message in read_topic(self._connection, self._topics[kind]):
             # Whatever has no event id came from another producer.
             if event_id_of(message):
-                kind = kinds[message.topic() or ""]
-                history._hear(kind, message, decode_event(kind, message))
-        for cluster_id in set(history.known.membership.values()) - history.known.clusters.keys():
-            history._note_cluster(cluster_id, 0, 0, 0)
-        return history
+                yield message.key() or b"", decode_event(kind, message)
 
-    def has_reject(self, reject: RejectEvent) -> bool:
-        return _likeness(reject) in self._rejects
-
-    def _hear(self, kind: str, message: Message, event: object) -> None:
-        known, key = self.known, message.key() or b""
-        match event:
-            case GoldenEvent(cluster_id, version, size):
-                self._note_cluster(cluster_id, version, golden_digest(event), size)
-            case None if kind == "golden":
-                self._note_id(key.decode())
-                known.clusters.pop(key.decode(), None)
-            case MembershipEvent(source, id, cluster_id):
-                known.membership[Ref(source, id)] = cluster_id
-            case None if kind == "membership":
-                known.membership.pop(parse_record_key(key.decode()), None)
-            case ChangeEvent("merge", _, new_ids):
-                self._note_id(key.decode())
-                self.successors[key.decode()] = new_ids[0]
-            case ClericalEvent(status="open"):
-                known.reviews[key] = event
-            case ClericalEvent():
-                known.reviews.pop(key, None)
-            case DecisionEvent(decision_id):
-                self.decisions[decision_id] = event
-            case RejectEvent():
-                self._rejects.add(_likeness(event))
-            case MatchEvent(partner=partner, duplicates=duplicates):
-                others = [Ref(each.source, each.id) for each in duplicates or []]
-                self._note_partners(message, Ref(event.source, event.id), [partner, *others])
-            case ResidualEvent(source, id):
-                self._note_partners(message, Ref(source, id), [])
-
-    def _note_cluster(self, cluster_id: str, version: int, digest: int, size: int) -> None:
+    def _take_cluster(self, mirror: Mirror, cluster_id: str, golden: GoldenEvent | None) -> None:
         """When it was born is lost, so its number stands for its age."""
         self._note_id(cluster_id)
-        steps = [Step(int(time.time()), "recovered", size)]
-        self.known.clusters[cluster_id] = StoredCluster(
-            cluster_id, 0, version, digest, [], [], steps
-        )
+        version, digest = (golden.version, golden_digest(golden)) if golden else (0, 0)
+        steps = [Step(int(time.time()), "recovered", golden.size if golden else 0)]
+        mirror.take_head(StoredCluster(cluster_id, 0, version, digest, [], [], steps))
+        mirror.add_waiting("cluster", [cluster_id])
 
     def _note_id(self, cluster_id: str) -> None:
-        self.highest_id = max(self.highest_id, int(cluster_id.removeprefix("c")))
-
-    def _note_partners(self, message: Message, record: Ref, partners: list[Ref]) -> None:
-        """The later of a record's events on two topics holds."""
-        if (event_id := event_id_of(message) or "") > self._outcome_ids.get(record, ""):
-            self._outcome_ids[record], self.known.partners[record] = event_id, partners
+        self.highest_id = max(self.highest_id, id_number(cluster_id))
 
 
 def decode_event(kind: str, message: Message) -> object:
@@ -108,8 +112,3 @@ def decode_event(kind: str, message: Message) -> object:
     except DecodeError as error:
         where = f"{message.topic()} partition {message.partition()}, offset {message.offset()}"
         raise StateError(f"{where} is not an event of this release: {error}") from None
-
-
-def _likeness(reject: RejectEvent) -> int:
-    topic = topic_of_place(reject.origin)
-    return hash((topic, reject.partition, reject.offset, reject.key, reject.value))

@@ -4,41 +4,47 @@ The topic is read twice. The first reading notes in a temporary file where each 
 is, and the second gives those. So a value that was replaced or forgotten is written nowhere again.
 """
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 
-from confluent_kafka import Message
+from confluent_kafka import OFFSET_BEGINNING, Message
 
 from stream_dq.kafka.connection import Connection
-from stream_dq.kafka.reading import event_id_of, read_topic
+from stream_dq.kafka.reading import event_id_of, partitions_of, read_partitions
+from stream_dq.store.scratch import scratch_database
 
-_TABLE = "create table last (key blob primary key, part, at, position) without rowid"
-# After partitions are added a key is on two of them, and only its event ids tell the order.
+_TABLE = "create table last (key blob primary key, part, at, event_id) without rowid"
+# A key may be on two topics, or on two partitions once some were added. Event ids tell the order.
 _NOTE = (
     "insert into last values (?, ?, ?, ?) on conflict (key) do update "
-    "set part = excluded.part, at = excluded.at, position = excluded.position "
-    "where part = excluded.part or position < excluded.position"
+    "set part = excluded.part, at = excluded.at, event_id = excluded.event_id "
+    "where part = excluded.part or event_id < excluded.event_id"
 )
 
 
-def latest_events(connection: Connection, topic: str) -> Iterator[Message]:
+def latest_events(connection: Connection, *topics: str) -> Iterator[Message]:
     """The last message of each key, tombstones included.
 
     Nothing may be published meanwhile. A message without an event id is another producer's.
     """
+    partitions = partitions_of(connection.admin(), *topics)
+    numbers = {partition: number for number, partition in enumerate(partitions)}
 
-    def places() -> Iterator[tuple[bytes, int | None, int | None, str]]:
-        for message in read_topic(connection, topic):
-            if id := event_id_of(message):
-                yield message.key() or b"", message.partition(), message.offset(), id
+    def read() -> Iterator[tuple[Message, int, int | None]]:
+        for message in read_partitions(connection, dict.fromkeys(partitions, OFFSET_BEGINNING)):
+            yield (
+                message,
+                numbers[message.topic() or "", message.partition() or 0],
+                message.offset(),
+            )
 
-    # Without a name, SQLite keeps a few megabytes in memory and the rest in a file that it removes.
-    with closing(sqlite3.connect("")) as notes:
-        notes.execute(_TABLE)
-        notes.executemany(_NOTE, places())
+    with closing(scratch_database()) as notes:
+        notes.executescript(f"{_TABLE}; begin")
+        places = (
+            (m.key() or b"", part, at, id) for m, part, at in read() if (id := event_id_of(m))
+        )
+        notes.executemany(_NOTE, places)
         notes.execute("create index places on last (part, at)")
-        for message in read_topic(connection, topic):
-            place = message.partition(), message.offset()
+        for message, *place in read():
             if notes.execute("select 1 from last where part = ? and at = ?", place).fetchone():
                 yield message

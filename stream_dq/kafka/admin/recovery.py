@@ -1,41 +1,39 @@
 """Makes a lost state again from our own topics.
 
-1. Fence the relays, so that the output topics stand still, and read them back.
+1. Fence the relays, so that the output topics stand still.
 2. Beside the old state, apply the published decisions and the changelog (see refilling.py).
-3. Hand over as a rebuild does, with the output topics as the result before. The state gets a new
-   id, which stops whatever held the old one.
+3. Name its clusters as a rebuild does, with the output topics as the result before, and hand over.
+   The state gets a new id, which stops whatever held the old one.
 4. Move its position past the published one, so that event ids go on rising.
 5. Give Kafka the new id. Until then workers refuse the state, so this can be run again.
 """
 
 from contextlib import closing
 from functools import partial
-from itertools import chain
 
 from stream_dq.engine.commit.meta import PUBLISHING, stored_identity
-from stream_dq.engine.commit.rows import ERASURES, Announcement
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.engine.queries.status import Status, read_status
 from stream_dq.errors import LossError, StateError
 from stream_dq.kafka.admin.changelog import Changelog
 from stream_dq.kafka.admin.history import History
-from stream_dq.kafka.admin.refilling import Refill, write_rejects
+from stream_dq.kafka.admin.refilling import Refill
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.relay.position import Published, read_published
 from stream_dq.kafka.relay.publisher import Publisher
 from stream_dq.kafka.topics import describe_topics, output_topics
 from stream_dq.migration import phases
-from stream_dq.migration.handover import announce, hand_over
+from stream_dq.migration.handover import REPLACED_TABLES, add_news, announce, hand_over, name_all
+from stream_dq.migration.mirror import open_mirror
+from stream_dq.migration.naming import Naming
 from stream_dq.migration.rebuild import open_staging
-from stream_dq.migration.succession import Succession
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.model import Spec
-from stream_dq.store.base import Store
+from stream_dq.store.base import TABLES, Commit, Store
 from stream_dq.store.opening import open_store
 
 _WAY_OUT = "To go on without them, give --allow-missing, and then send them again."
@@ -63,9 +61,7 @@ def recover(
         position, is_intact = published.position, _is_intact(store, published)
         # An earlier run may have got as far as step 4, with nothing published since.
         if not phases.is_recovered(store, position):
-            with reporter.progress("Reading the output", None):
-                history = History.read(connection, spec)
-                changelog = Changelog(connection, spec)
+            history, changelog = History(connection, spec), Changelog(connection, spec)
             with (
                 Engine.open(None if _state_id(store) else plan, state, spec.name) as old,
                 open_staging(state, plan, resume=False) as new,
@@ -74,15 +70,14 @@ def recover(
                     start = store.position()
                     refill = Refill(old, new, history, changelog, is_intact)
                     refill.run(connection, registry, reporter)
-                    built = chain.from_iterable(scan_clusters(new.store))
-                    succession = Succession(history.known, built)
-                    _check_complete(refill.problems(succession), allow_missing, reporter)
+                    _name_clusters(old.store, new, history, position, reporter)
+                    _check_complete(refill.problems(), allow_missing, reporter)
+                    add_news(new.store, refill.news(), refill.added_counts())
                     write_alone(store, partial(_fence, start, is_intact))
                 except StateError:
                     new.store.destroy()
                     raise
-                with reporter.progress("Handing over", None):
-                    _replace(old, new, history, refill.news(), succession, position)
+                _replace(old.store, new.store, position)
                 new.store.destroy()
         write_alone(store, partial(_skip_to, position))
         announce(store)
@@ -152,28 +147,34 @@ def _fence(start: int, is_intact: bool, tx: Transaction) -> None:
     phases.begin_recovery(tx, is_intact)
 
 
-def _replace(
-    old: Engine,
-    new: Engine,
-    history: History,
-    news: Announcement,
-    succession: Succession,
-    position: int,
+def _name_clusters(
+    old: Store, new: Engine, history: History, position: int, reporter: Reporter
 ) -> None:
-    def keep(tx: Transaction) -> None:
-        for old_id, successor in history.successors.items():
-            tx.retired.write(old_id, successor)
-        for page in new.store.scan("erasures"):
-            for key, row in page:
-                tx.erasures.write(key, ERASURES.decode(row))
+    def first_free_id(amount: int) -> int:
+        return old.reserve(CLUSTER_IDS, amount) - amount + 1
 
-    store = old.store
-    write_alone(store, keep)
-    for page in Transaction(new.store).rejects.scan():
-        write_alone(store, partial(write_rejects, page))
-    store.trim_outbox(store.position())
-    # Compaction may have removed every trace of the highest ids. Each of them raised the position.
-    used = history.highest_id + position
-    store.reserve(CLUSTER_IDS, max(used - store.counters().get(CLUSTER_IDS, 0), 0))
-    meta = {PUBLISHING: b"yes", **phases.recovered_rows(position)}
-    hand_over(old, new, succession, news, meta)
+    def retire(successors: dict[str, str], tx: Transaction) -> None:
+        for old_id, successor in successors.items():
+            tx.retired.write(old_id, successor)
+
+    with open_mirror() as mirror:
+        with reporter.progress("Reading the output", None):
+            history.fill(mirror)
+            for page in history.successors():
+                write_alone(new.store, partial(retire, page))
+        # Compaction may have removed every trace of the highest ids. Each raised the position.
+        used = history.highest_id + position
+        old.reserve(CLUSTER_IDS, max(used - old.counters().get(CLUSTER_IDS, 0), 0))
+        with reporter.progress("Naming", None) as advance:
+            for size in name_all(new.store, Naming(new.plan, mirror, first_free_id), position):
+                advance(size)
+
+
+def _replace(old: Store, new: Store, position: int) -> None:
+    """The tables that a handover leaves alone are added to the old state's."""
+    for table in (each for each in TABLES if each not in REPLACED_TABLES):
+        for rows in filter(None, new.scan(table)):
+            if old.commit(old.position(), Commit({table: dict(rows)})) is None:
+                raise StateError("another recovery of this state is running.")
+    old.trim_outbox(old.position())
+    hand_over(old, new, {PUBLISHING: b"yes", **phases.recovered_rows(position)})

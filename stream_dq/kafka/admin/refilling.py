@@ -8,6 +8,7 @@ may hold people who were deleted since. There are two exceptions:
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
@@ -16,7 +17,7 @@ from msgspec.structs import replace
 from stream_dq.engine.commit.changelog import COMPLETE, LOGGED_META
 from stream_dq.engine.commit.publishing import decision_event
 from stream_dq.engine.commit.rejects import reject_key
-from stream_dq.engine.commit.rows import ERASURES, Announcement
+from stream_dq.engine.commit.rows import ERASURES
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stages.erased import mark_key
@@ -26,15 +27,13 @@ from stream_dq.engine.stewardship.erasure import adopt_erasures, write_marks
 from stream_dq.errors import StateError
 from stream_dq.events import Event, RejectEvent, encode
 from stream_dq.kafka.admin.changelog import BATCH_SIZE, Changelog
-from stream_dq.kafka.admin.history import History, decode_event
-from stream_dq.kafka.admin.latest import latest_events
+from stream_dq.kafka.admin.history import History
 from stream_dq.kafka.admin.replay import Replay
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
-from stream_dq.kafka.reading import event_id_of, read_topic
-from stream_dq.kafka.topics import output_topics
+from stream_dq.kafka.topics import topic_of_place
 from stream_dq.migration.copying import copy_decisions, copy_records
-from stream_dq.migration.succession import Succession
+from stream_dq.migration.handover import announcements
 from stream_dq.records import Change, Ref, parse_record_key, record_key
 from stream_dq.reporting import Reporter
 from stream_dq.store.base import Store
@@ -69,14 +68,14 @@ class Refill:
         # These were made on the damaged state, or were never published.
         adopt_erasures(new, {k: v for k, v in held.items() if k not in changelog.erasures})
         if self._replay:
-            self._delete_revived(connection)
-        self._copy_rejects(connection)
+            self._delete_revived()
+        self._copy_rejects()
 
-    def problems(self, succession: Succession) -> list[str]:
-        """What was published and cannot be found."""
+    def problems(self) -> list[str]:
+        """What was published and cannot be found, once the new state's clusters are named."""
         if self._is_intact:
             return []
-        replay, plan = self._replay, self._new.plan
+        replay = self._replay
         problems = [
             f"{topic} partition {number} no longer holds the offset that the state had reached."
             for topic, number in (replay.gaps() if replay else ())
@@ -86,30 +85,30 @@ class Refill:
                 f"the input holds {len(revived):,} records that subscribers were told are "
                 f"deleted, such as {revived[0].source}:{revived[0].id}."
             )
-        gone = {Ref(ref.source, sent_id(plan, ref.id)) for ref in succession.gone}
-        gone -= replay.accounted if replay else set()
-        marks = Transaction(self._new.store).erasures
-        if missing := sorted(ref for ref in gone if not marks.get(mark_key(_key(ref)))):
+        missing = self._missing()
+        if first := next(missing, None):
             problems.append(
-                f"the {'input topics lack' if replay else 'changelog lacks'} {len(missing):,} "
-                f"published records, such as {missing[0].source}:{missing[0].id}."
+                f"the {'input topics lack' if replay else 'changelog lacks'} "
+                f"{1 + sum(1 for _ in missing):,} published records, such as "
+                f"{first.source}:{first.id}."
             )
         return problems
 
-    def news(self) -> Announcement:
+    def news(self) -> Iterator[Event]:
         """What the topics have not been told, beside the differences between the results."""
-        told, history = self._history.decisions, self._history
+        told = self._history.decisions
         decisions = [d for d in all_decisions(self._new) if d != told.get(d.decision_id)]
-        rejects = self._replay.rejects if self._replay and not self._changelog.counters else []
-        events: list[Event] = [*map(decision_event, decisions)]
-        events += [("rejects", e.key, encode(e)) for e in rejects if not history.has_reject(e)]
+        yield from map(decision_event, decisions)
+        if self._replay and not self._changelog.counters:
+            heard = set(map(_likeness, self._history.rejects()))
+            rejects = (each for each in self._replay.rejects if _likeness(each) not in heard)
+            yield from (("rejects", each.key, encode(each)) for each in rejects)
         for batch in self._changelog.batches() if self._is_intact else ():
             page = [record_key(each.source, each.id) for each in batch if each.fields]
             rows = zip(page, self._new.store.read("records", page), strict=True)
-            events += [("changelog", key, None) for key, row in rows if row is None]
-        return Announcement(events, {}, self._added_counts())
+            yield from (("changelog", key, None) for key, row in rows if row is None)
 
-    def _added_counts(self) -> dict[str, int]:
+    def added_counts(self) -> dict[str, int]:
         """Whatever else became of a record that is no longer there, it counts as deleted."""
         before = self._old.status().counters
         after = Counter(before)
@@ -121,6 +120,16 @@ class Refill:
         after["inserted"] = max(after["inserted"], records)
         after["deleted"] = after["inserted"] - records
         return {name: after[name] - count for name, count in before.items()}
+
+    def _missing(self) -> Iterator[Ref]:
+        """The records that subscribers would be told are gone, though nothing deleted them."""
+        new, accounted = self._new, self._replay.accounted if self._replay else ()
+        for announcement in announcements(new.store):
+            keys = [k for t, k, v in announcement.events if t == "membership" and k and v is None]
+            marks = Transaction(new.store).erasures.read([mark_key(key) for key in keys])
+            for ref in (parse_record_key(k.decode()) for k in keys if mark_key(k) not in marks):
+                if Ref(ref.source, sent_id(new.plan, ref.id)) not in accounted:
+                    yield ref
 
     def _copy_decisions(self, reporter: Reporter) -> None:
         """Every one up to the last that was published. The state fills any gap in the topic."""
@@ -137,11 +146,10 @@ class Refill:
         for refusal in import_decisions(self._new, held)[1]:
             reporter.warn(f"the state held a decision that was never published: {refusal}")
 
-    def _delete_revived(self, connection: Connection) -> None:
+    def _delete_revived(self) -> None:
         """The input knows nothing of a delete that came another way."""
         new = self._new
-        heard = latest_events(connection, output_topics(new.spec)["membership"])
-        deleted = (each.key() or b"" for each in heard if each.value() is None)
+        deleted = (key for key, event in self._history.latest("membership") if event is None)
         while keys := list(islice(deleted, BATCH_SIZE)):
             entries = Transaction(new.store).records.read(keys)
             refs = [parse_record_key(key.decode()) for key, each in entries.items() if each.node]
@@ -149,21 +157,20 @@ class Refill:
             new.apply([Change(ref.source, ref.id, {}, deleted=True) for ref in refs])
             self._revived += refs
 
-    def _copy_rejects(self, connection: Connection) -> None:
-        heard = read_topic(connection, output_topics(self._new.spec)["rejects"])
-        events = (decode_event("rejects", each) for each in heard if event_id_of(each))
-        bare = (replace(e, key=None, value=None) for e in events if isinstance(e, RejectEvent))
+    def _copy_rejects(self) -> None:
+        bare = (replace(each, key=None, value=None) for each in self._history.rejects())
         while page := list(islice(bare, BATCH_SIZE)):
-            self._new.writer.write_alone(partial(write_rejects, page))
+            self._new.writer.write_alone(partial(_write_rejects, page))
 
 
-def write_rejects(rejects: list[RejectEvent], tx: Transaction) -> None:
+def _write_rejects(rejects: list[RejectEvent], tx: Transaction) -> None:
     for reject in rejects:
         tx.rejects.write(reject_key(reject), reject)
 
 
-def _key(ref: Ref) -> bytes:
-    return record_key(ref.source, ref.id)
+def _likeness(reject: RejectEvent) -> int:
+    topic = topic_of_place(reject.origin)
+    return hash((topic, reject.partition, reject.offset, reject.key, reject.value))
 
 
 def _copy_meta(source: Store, tx: Transaction) -> None:
