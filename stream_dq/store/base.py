@@ -10,6 +10,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from typing import Literal, NamedTuple, Self, TypeVar, get_args
 
 import msgspec
@@ -56,7 +57,7 @@ class Commit(NamedTuple):
     """Further positions to pass over. A recovered state must start past what was published."""
 
     def keys(self) -> list[bytes]:
-        return [key for rows in self.writes.values() for key in rows]
+        return list(chain.from_iterable(self.writes.values()))
 
     def end(self, position: int) -> int:
         """The position after it, if it is made at `position`."""
@@ -101,6 +102,10 @@ class Log(ABC):
 
         A commit that is made inside is confirmed only when the block has ended without an error.
         """
+
+    def expect(self, commit: Commit) -> None:
+        """The next commit will be much like this one, so it can be encoded before its turn."""
+        return
 
     @abstractmethod
     def commit(self, position: int, commit: Commit) -> int | None:
@@ -178,7 +183,7 @@ class Store(Rows, Log, Outbox, Leases):
 
 def join_log(commits: list[list[bytes]], distance: int) -> list[bytes] | None:
     """The keys of these commits, or None if they do not add up to `distance` positions."""
-    keys = [key for written in commits for key in written]
+    keys = list(chain.from_iterable(commits))
     return keys if len(keys) + len(commits) == distance else None
 
 

@@ -8,11 +8,9 @@ from itertools import count
 from typing import NamedTuple, Self
 from zlib import crc32
 
-import msgspec
-from lz4.block import compress, decompress
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
-from stream_dq.store.base import Table, Writes, pack
+from stream_dq.store.base import Table, Writes
 
 BUCKETS = 256
 """Part of the stored format, as are the hash and the tags."""
@@ -75,23 +73,3 @@ class Head(NamedTuple):
 
     def encode(self) -> bytes:
         return self.stamp.encode() + _POSITIONS.pack(self.position, *self.due)
-
-
-class Redo(msgspec.Struct, array_like=True):
-    """A commit's rows, as the log keeps them until every bucket's replicas hold them."""
-
-    after: dict[int, int]
-    """For each bucket that it writes to, the position that the bucket must be at."""
-    writes: Writes
-    adopted: tuple[str, Sequence[Table]] | None = None
-    """The name of another state, and the tables that are taken from it."""
-
-    @staticmethod
-    def decode(row: bytes) -> "Redo":
-        return _decode_redo(decompress(row))
-
-    def encode(self) -> bytes:
-        return compress(pack(self))  # type: ignore[no-any-return]
-
-
-_decode_redo = msgspec.msgpack.Decoder(Redo).decode

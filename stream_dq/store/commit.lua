@@ -2,7 +2,7 @@
 -- Applies one commit, or nothing. Lua has no rollback, so every check comes before the first
 -- write; the first line makes Redis refuse the whole script when its memory is full.
 local position_key, lease, format, log, outbox, sizes, counters = unpack(KEYS, 1, 7)
-local plan, written_keys, events = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
+local plan, written_keys, events, order = cjson.decode(ARGV[1]), unpack(ARGV, 2, 4)
 
 local holder = redis.call("GET", lease)
 if holder and holder ~= plan.holder then return false end
@@ -21,7 +21,7 @@ for _, write in ipairs({
 end
 
 -- Each step is a command, the index of its key and how many of the arguments it takes.
-local at = 4
+local at = 5
 for _, step in ipairs(plan.steps) do
   redis.call(step[1], KEYS[step[2]], unpack(ARGV, at, at + step[3] - 1))
   at = at + step[3]
@@ -31,7 +31,7 @@ for name, amount in pairs(plan.counts) do
 end
 redis.call("XADD", log, "MINID", plan.oldest, plan.to, "keys", written_keys, "by", plan.holder)
 if plan.events ~= "0" then
-  redis.call("XADD", outbox, plan.to, "events", events)
+  redis.call("XADD", outbox, plan.to, "events", events, "order", order)
   redis.call("XADD", sizes, plan.to, "size", plan.events)
   redis.call("HINCRBY", counters, "outbox", plan.events)
 end

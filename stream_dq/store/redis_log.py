@@ -26,9 +26,9 @@ from stream_dq.store.base import (
     join_log,
     pack,
     poll,
-    unpack_events,
     unpack_keys,
 )
+from stream_dq.store.encoding import Encoded, decode_events
 from stream_dq.store.redis_connection import Command, script
 from stream_dq.store.redis_servers import Servers
 
@@ -107,7 +107,7 @@ class RedisLog(Store):
         if self._has_failed_over():
             self._reading_from = None
             return current, None
-        return current, join_log([unpack_keys(keys) for _, keys in rows], current - position)
+        return current, join_log([unpack_keys(each[0]) for _, each in rows], current - position)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -136,7 +136,7 @@ class RedisLog(Store):
                 return []
         last = self.position() if self._servers.is_replicated else "+"
         rows = entries(self._call("XRANGE", self._key("outbox"), after + 1, last, "COUNT", limit))
-        return [(position, unpack_events(decompress(events))) for position, events in rows]
+        return [(position, decode_events(*values)) for position, values in rows]
 
     def trim_outbox(self, through: int) -> None:
         keys = [self._key(part) for part in ("outbox", "sizes", "counters")]
@@ -155,7 +155,14 @@ class RedisLog(Store):
     def close(self) -> None:
         self._servers.close()
 
-    def _append(self, position: int, commit: Commit, steps: Steps, **guard: str) -> int | None:
+    def _append(
+        self,
+        position: int,
+        commit: Commit,
+        steps: Steps,
+        encoded: Encoded | None = None,
+        **guard: str,
+    ) -> int | None:
         """The commit point. `steps` must begin with `_log_keys`."""
         self._confirm_last()
         if self._has_failed_over():
@@ -173,7 +180,9 @@ class RedisLog(Store):
             "steps": steps.plan,
             **guard,
         }
-        head = [msgspec.json.encode(plan), pack(commit.keys()), compress(pack(commit.events))]
+        events = encoded.events if encoded else compress(pack(commit.events))
+        order = encoded.event_order(commit.events) if encoded else b""
+        head = [msgspec.json.encode(plan), pack(commit.keys()), events, order]
         made = self._call(*script("commit", steps.keys, head + steps.arguments))
         return following if made else None
 
@@ -244,6 +253,6 @@ def pairs(flat: list[bytes]) -> list[tuple[bytes, bytes]]:
     return list(zip(flat[::2], flat[1::2], strict=True))
 
 
-def entries(stream: list[Any]) -> list[tuple[int, bytes]]:
-    """Each entry's position and first value."""
-    return [(int(entry_id.partition(b"-")[0]), fields[1]) for entry_id, fields in stream]
+def entries(stream: list[Any]) -> list[tuple[int, list[bytes]]]:
+    """Each entry's position and values."""
+    return [(int(entry_id.partition(b"-")[0]), fields[1::2]) for entry_id, fields in stream]

@@ -6,10 +6,13 @@ follows that one. So anyone may apply any commit at any time, once the log's rep
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Self
 
 import msgspec
 
-from stream_dq.store.buckets import Redo, bucket_prefixes, split_writes
+from stream_dq.store.base import Table, Writes, pack
+from stream_dq.store.buckets import bucket_prefixes, split_writes
+from stream_dq.store.encoding import Amendments, decode_rows
 from stream_dq.store.redis_connection import Command, script
 from stream_dq.store.redis_log import Steps, entries
 from stream_dq.store.redis_servers import Request, Servers
@@ -18,6 +21,30 @@ PATIENCE_SECONDS = 0.2
 """How long a commit's own writer is given to apply it, before others repeat its work."""
 
 _ENTRIES_PER_READ = 8
+
+
+Adoption = tuple[str, Sequence[Table]]
+"""The name of another state, and the tables that are taken from it."""
+
+
+class Redo(NamedTuple):
+    """A commit's rows, which the log keeps until every bucket's replicas hold them."""
+
+    after: dict[int, int]
+    """For each bucket that it goes to, the position that the bucket must be at."""
+    writes: Writes
+    adopted: Adoption | None = None
+
+    @classmethod
+    def decode(cls, rows: bytes, rest: bytes) -> Self:
+        after, amendments, adopted = _unpack_rest(rest)
+        return cls(after, decode_rows(rows, amendments), adopted)
+
+    def fields(self, rows: bytes, amendments: Amendments) -> list[object]:
+        return ["rows", rows, "rest", pack((self.after, amendments, self.adopted))]
+
+
+_unpack_rest = msgspec.msgpack.Decoder(tuple[dict[int, int], Amendments, Adoption | None]).decode
 
 
 class Replayer:
@@ -75,8 +102,8 @@ class Replayer:
         while start <= last:
             read = ("XRANGE", f"{self._log_prefix}redo", start, last, "COUNT", _ENTRIES_PER_READ)
             found = entries(self._servers.run([(self._log_prefix, [read])])[0][0])
-            for position, row in found:
-                redo = Redo.decode(row)
+            for position, values in found:
+                redo = Redo.decode(*values)
                 if ready := [b for b, at in reached.items() if redo.after.get(b) == at]:
                     self.apply(position, redo, ready)
                     reached.update(dict.fromkeys(ready, position))

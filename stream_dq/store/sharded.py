@@ -1,7 +1,7 @@
 """A state on a Redis Cluster: its rows in buckets on all primaries, and its log on one.
 
 1. A commit is one script on the log's slot. It checks the position, and appends the commit's rows
-   to the log as one value. Only this step is done in turn.
+   to the log. Only this step is done in turn, and the rows are encoded before it.
 2. Once the replicas hold that entry, the writer applies it to the buckets.
 3. A read takes each bucket's position with its rows. If the bucket is behind, the reader applies
    the log to it. That covers a writer that died, and a replica that took over without some writes.
@@ -25,15 +25,14 @@ from stream_dq.store.buckets import (
     EVERY_BUCKET,
     STAMP_BYTES,
     Head,
-    Redo,
     bucket_prefixes,
-    buckets_of,
     split_keys,
 )
+from stream_dq.store.encoding import Encoded
 from stream_dq.store.redis_connection import Command
 from stream_dq.store.redis_log import RedisLog, Steps, expanded, expanded_pairs
 from stream_dq.store.redis_servers import Servers
-from stream_dq.store.replay import Replayer
+from stream_dq.store.replay import Adoption, Redo, Replayer
 
 TRIM_SECONDS = 1.0
 HEAD_SECONDS = 1.0
@@ -51,6 +50,7 @@ class ShardedStore(RedisLog):
         self._head, self._head_at = Head.decode(None), 0.0
         """What the replicas hold, and so what reads must show."""
         self._checked_run = ""
+        self._expected: Encoded | None = None
         self._last_redo = Redo({}, {})
         self._trimmed_at, self._has_written = time.monotonic(), False
         if self._latest_head().stamp == _REMOVING:
@@ -68,7 +68,7 @@ class ShardedStore(RedisLog):
 
     def read_from_position(self, wanted: Wanted) -> tuple[int, list[list[bytes | None]]]:
         position = self.position()
-        self._reading_from = self._checked_run
+        self._reading_from, self._expected = self._checked_run, None
         return position, self._read(wanted)
 
     def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
@@ -113,8 +113,11 @@ class ShardedStore(RedisLog):
             self._head_at = 0
             yield
 
+    def expect(self, commit: Commit) -> None:
+        self._expected = Encoded(commit)
+
     def commit(self, position: int, commit: Commit) -> int | None:
-        return self._commit(position, commit, buckets_of(commit.keys()), Redo({}, commit.writes))
+        return self._commit(position, commit)
 
     def read_outbox(self, after: int, limit: int, wait: float = 0) -> list[tuple[int, list[Event]]]:
         # A relay calls this even when nobody commits, so the last commit's rows do not linger.
@@ -125,9 +128,9 @@ class ShardedStore(RedisLog):
         other._trim()
         other._call("SET", other._key("adopter"), self._name, held=True)
         # The position that is passed over tells readers that the log does not list what changed.
-        commit, redo = Commit({}, skip=1), Redo({}, {}, (other._name, tables))
+        commit = Commit({}, skip=1)
         with self.exclusive():
-            while not self._commit(self.position(), commit, EVERY_BUCKET, redo):
+            while not self._commit(self.position(), commit, (other._name, tables)):
                 self._reading_from = None
                 self._keep_lease()
         self._trim()
@@ -152,27 +155,28 @@ class ShardedStore(RedisLog):
                 self._trim()
         super().close()
 
-    def _commit(
-        self, position: int, commit: Commit, buckets: Iterable[int], redo: Redo
-    ) -> int | None:
+    def _commit(self, position: int, commit: Commit, adopted: Adoption | None = None) -> int | None:
         head = self._latest_head()
         if head.stamp == _TORN or self._checked_run != self.server_run():
             head = self._check_buckets()
         if head.position != position or head.stamp == _REMOVING:
             return None
         following, due = commit.end(position), list(head.due)
-        redo.after = {bucket: due[bucket] for bucket in buckets}
+        encoded = self._expected or Encoded(commit)
+        amendments = encoded.amendments(commit.writes)
+        buckets = EVERY_BUCKET if adopted else encoded.buckets(amendments)
+        redo = Redo({bucket: due[bucket] for bucket in buckets}, commit.writes, adopted)
         for bucket in redo.after:
             due[bucket] = following
         steps = Steps(self._log_keys())
         steps.add("SET", self._key("head"), [Head(_new_stamp(), following, due).encode()])
-        steps.add("XADD", self._key("redo"), [following, "rows", redo.encode()])
-        if redo.adopted:
+        steps.add("XADD", self._key("redo"), [following, *redo.fields(encoded.rows, amendments)])
+        if adopted:
             steps.add("SET", self._key("format"), [FORMAT_VERSION])
-        if not self._append(position, commit, steps, stamp=head.stamp):
+        if not self._append(position, commit, steps, encoded, stamp=head.stamp):
             return None
         self._head_at, self._has_written = 0, True
-        self._last_redo = redo
+        self._expected, self._last_redo = None, redo
         self._confirm_in_time(following)
         return following
 
@@ -248,7 +252,7 @@ class ShardedStore(RedisLog):
         self._call("SETRANGE", self._key("head"), 0, _TORN)
         return LossError(
             f'the state "{self._name}" at {self.address} has lost commits: {how}. Restore every '
-            "primary from one backup, or run `stream-dq recover --force`. See docs/cluster.md."
+            "primary from one backup, or run `stream-dq recover --force`. See docs/deployment.md."
         )
 
     def _latest_head(self) -> Head:

@@ -75,6 +75,8 @@ class InterruptedStore:
 
     @contextlib.contextmanager
     def exclusive(self):
+        if not self._depth:
+            self._simulation.maybe_cut_in()
         self._depth += 1
         try:
             with self._store.exclusive():

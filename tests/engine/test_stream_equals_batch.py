@@ -6,7 +6,7 @@ from typing import get_args
 
 import pytest
 
-from stream_dq.engine.commit import clusters, transaction
+from stream_dq.engine.commit import clusters, transaction, writer
 from stream_dq.engine.stages import overflow
 from stream_dq.events import DecisionKind
 from stream_dq.migration.verify import verify
@@ -50,6 +50,14 @@ def test_in_memory(world, seed):
 @pytest.mark.parametrize("world", WORLDS)
 def test_on_each_store(world, name, state):
     run(world, name, state, 1002 + 4 * list(WORLDS).index(world))
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+@pytest.mark.parametrize("on_a_cluster", [False, True])
+def test_when_commits_are_made_ready_before_their_turn(monkeypatch, request, on_a_cluster, seed):
+    monkeypatch.setattr(writer, "SMALL_BATCH", 0)
+    state = request.getfixturevalue("cluster_url") if on_a_cluster else None
+    run("roomy", request.getfixturevalue("name"), state, seed)
 
 
 def test_the_simulation_reaches_overflow_reviews_splits_and_retries():

@@ -2,7 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -84,6 +84,25 @@ def test_a_reader_applies_the_commits_of_a_writer_that_died(stores, monkeypatch)
     found = reader.read_from_position([("nodes", [b"key 0", b"key 1", b"key 2"])])[1]
     assert found == [[b"value 0", None, b"changed"]]
     assert reader.count("nodes") == len(ROWS) - 1
+
+
+@pytest.mark.parametrize("writer_dies", [False, True])
+def test_a_commit_may_differ_from_the_one_expected(stores, monkeypatch, writer_dies):
+    writer, reader = stores
+    write(writer, {b"kept": b"old", b"gone": b"old"})
+    events = [("golden", b"c%d" % number, b"{}") for number in range(4)]
+    expected = {"nodes": {b"kept": None, b"same": b"1", b"other": b"1"}, "blocks": {b"b": b"1"}}
+    writer.expect(Commit(expected, events[:3]))
+    rows = {"nodes": {b"same": b"1", b"other": b"2", b"gone": None}, "meta": {b"m": b"1"}}
+    commit, position = Commit(rows, [events[2], events[3], events[0]]), writer.position()
+    with monkeypatch.context() as patch, suppress(ZeroDivisionError):
+        if writer_dies:
+            patch.setattr(Replayer, "apply", lambda *_: 1 / 0)
+        writer.commit(position, commit)
+    assert reader.read_outbox(position, 9) == [(commit.end(position), commit.events)]
+    assert reader.written_since(position)[1] == commit.keys()
+    assert everything(reader) == [(b"kept", b"old"), (b"other", b"2"), (b"same", b"1")]
+    assert (everything(reader, "blocks"), everything(reader, "meta")) == ([], [(b"m", b"1")])
 
 
 def test_a_commit_waits_for_the_one_before_it_in_each_bucket(stores, monkeypatch):

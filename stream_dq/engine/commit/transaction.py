@@ -34,11 +34,12 @@ class Effects(NamedTuple):
     outcomes: list[tuple[bytes, str]]
 
     def without(self, lost: Set[bytes]) -> "Effects":
+        writes = {table: written.copy() for table, written in self.writes.items()}
+        for written in writes.values():
+            for key in written.keys() & lost:
+                del written[key]
         return Effects(
-            {
-                table: {key: row for key, row in written.items() if key not in lost}
-                for table, written in self.writes.items()
-            },
+            writes,
             [run for run in self.events if run[0] not in lost],
             [outcome for outcome in self.outcomes if outcome[0] not in lost],
         )

@@ -2,7 +2,7 @@
 
 1. Note the store's position, and skip the messages that are already applied.
 2. Decide the batch. No lock is held, so other writers go on.
-3. Holding the others back, drop the units whose keys they wrote since that position.
+3. Drop the units whose keys they wrote since that position, and again while holding them back.
 4. Commit the rest, with its offsets and events, on condition that the position has not moved.
 5. Decide the dropped units again. Those that keep losing hold the others back from step 1.
 
@@ -10,9 +10,9 @@ Rare changes, such as a decision or a step of a migration, hold the others back 
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from itertools import count, pairwise
+from itertools import chain, count
 from typing import NamedTuple, TypeVar
 
 from stream_dq.engine.batch import decide_batch
@@ -32,6 +32,7 @@ from stream_dq.engine.commit.meta import (
     decode_identity,
 )
 from stream_dq.engine.commit.offsets import Offsets, Spans, offset_key
+from stream_dq.engine.commit.pending import PendingCommit
 from stream_dq.engine.commit.rejects import write_reject
 from stream_dq.engine.commit.tables import TornReadError
 from stream_dq.engine.commit.transaction import Effects, Transaction
@@ -209,34 +210,36 @@ class Writer:
         except TornReadError:
             return prepared
 
-        def commit_without(lost_keys: Set[bytes], position: int) -> Prepared | None:
-            lost = [record for record in prepared.arrivals if record.key in lost_keys]
-            kept = effects.without(lost_keys) if lost_keys else effects
-            commit = kept.as_commit()
-            if spans:
-                progress = offsets.after(origins, [*postponed, *(origins[e.item] for e in lost)])
-                meta = kept.writes.get("meta", {}) | progress
-                commit = commit._replace(writes={**kept.writes, "meta": meta})
-            if (following := _commit(tx, position, commit, self.keeps_events)) is None:
-                return None
+        def offset_rows(lost: list[PreparedRecord]) -> dict[bytes, bytes | None]:
+            unapplied = chain(postponed, (origins[record.item] for record in lost))
+            return offsets.after(origins, unapplied)
+
+        pending = PendingCommit(tx, prepared.arrivals, effects, offset_rows)
+        is_made = self._take_turn(pending, len(prepared.arrivals) > SMALL_BATCH, applied)
+        self.stopwatch.lap("commit")
+        return Prepared(pending.lost, []) if is_made else prepared
+
+    def _take_turn(self, pending: PendingCommit, is_large: bool, applied: Applied) -> bool:
+        """Steps 3 and 4. For a large batch, all that can be done before its turn is."""
+        tx = pending.tx
+        if is_large:
+            if not pending.catch_up():
+                return False
+            self._store.expect(_for_outbox(tx, pending.as_commit(), self.keeps_events))
+        may_be_alone = not is_large or self._store.position() == tx.position
+        if may_be_alone and self._commit_pending(pending, applied):
+            return True
+        _ = pending.units  # They take too long to be worked out in turn.
+        with self._exclusive():
+            return pending.catch_up() and self._commit_pending(pending, applied)
+
+    def _commit_pending(self, pending: PendingCommit, applied: Applied) -> bool:
+        commit = pending.as_commit()
+        if following := _commit(pending.tx, pending.position, commit, self.keeps_events):
             self._committed = following
             applied.counts.update(commit.counts)
             applied.events.extend(commit.events)
-            return Prepared(lost, [])
-
-        may_be_alone = len(prepared.arrivals) <= SMALL_BATCH or (
-            self._store.position() == tx.position
-        )
-        if not may_be_alone or (lost := commit_without(set(), tx.position)) is None:
-            units = tx.units(_of_one_message(prepared.arrivals))
-            with self._exclusive():
-                current, written = self._store.written_since(tx.position)
-                if written is None or tx.is_lost_to(written):
-                    return prepared
-                if (lost := commit_without(units.around(written), current)) is None:
-                    return prepared
-        self.stopwatch.lap("commit")
-        return lost
+        return bool(following)
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
@@ -299,14 +302,11 @@ def _commit(tx: Transaction, position: int, commit: Commit, keeps_events: bool) 
         commit = with_announcements(tx.store, commit, silent=announcing == SILENTLY)
     if tx.meta.get(PUBLISHING):
         commit = commit._replace(events=[*commit.events, *own_events(tx.store, commit)])
-    elif not keeps_events:
-        commit = commit._replace(events=())
-    return tx.store.commit(position, commit)
+    return tx.store.commit(position, _for_outbox(tx, commit, keeps_events))
 
 
-def _of_one_message(records: Sequence[PreparedRecord]) -> list[tuple[bytes, bytes]]:
-    """The people of a joint name share a message, so they commit together."""
-    return [(one.key, other.key) for one, other in pairwise(records) if one.item == other.item]
+def _for_outbox(tx: Transaction, commit: Commit, keeps_events: bool) -> Commit:
+    return commit if keeps_events or tx.meta.get(PUBLISHING) else commit._replace(events=())
 
 
 def _unapplied(prepared: Prepared, origins: Sequence[Origin | None], offsets: Offsets) -> Prepared:
