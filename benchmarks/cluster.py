@@ -218,7 +218,7 @@ def verdict(figure, most):
 
 def report(figures):
     if run := figures.get("stream"):
-        yield f"\nMeasured, with {run['stored']:,} records stored, on the last {run['records']:,}:\n"
+        yield f"\nMeasured on the last {run['records']:,} of {run['stored']:,} records:\n"
         yield "| Primary | Bytes a record | CPU a record, µs |\n|---|--:|--:|"
         for number, node in enumerate(run["nodes"], 1):
             name = f"{number}{', with the log' * node['holds_the_log']}"

@@ -13,10 +13,10 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tests.faults.clustered import cluster_faults, replicated_cluster
+from tests.faults.clustered import cluster_faults, replicated_brokers, replicated_cluster
 from tests.faults.faults import all_faults, inject
 from tests.faults.rig import Rig
-from tests.services import KafkaCluster, LoneBroker, RedisServer
+from tests.services import LoneBroker, RedisServer
 
 
 def main():
@@ -31,7 +31,7 @@ def main():
     tell(f"Logs are in {folder}")
     with (
         (replicated_cluster if arguments.cluster else RedisServer)() as redis,
-        (KafkaCluster if arguments.cluster else LoneBroker)() as kafka,
+        (replicated_brokers if arguments.cluster else LoneBroker)() as kafka,
         Rig(folder, "dq", kafka.brokers, redis.url, arguments.seed) as rig,
     ):
         kinds = (cluster_faults if arguments.cluster else all_faults)(redis, kafka)

@@ -4,13 +4,33 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from stream_dq.store.buckets import bucket_prefixes
-from tests.faults.faults import fill_redis, kill_at, kill_redis, pause_at, process_faults
+from tests.faults.faults import (
+    REBUILD,
+    fill_redis,
+    kill_at,
+    kill_dedupe,
+    kill_redis,
+    pause_at,
+    process_faults,
+    rebuild,
+)
 from tests.faults.traps import CLUSTER_STEPS
+from tests.services import KafkaCluster
 from tests.services.redis_groups import RedisCluster
 
 
 def replicated_cluster():
     return RedisCluster(replicas=1, cuttable=True, timeout=3)
+
+
+def replicated_brokers():
+    return KafkaCluster({"min.insync.replicas": 2})
+
+
+def once_whole(cluster, fault, rig):
+    """For commands, which end if a server is unavailable."""
+    rig.wait(cluster.is_whole, "the cluster to be whole")
+    return fault(rig)
 
 
 def primary(cluster, rig, of_log=None):
@@ -69,6 +89,8 @@ def server_faults(cluster, kafka):
         "fill a primary": lambda rig: fill_redis(primary(cluster, rig), rig),
         "move slots": partial(move_slots, cluster),
         "kill a broker": partial(kill_a_broker, kafka),
+        REBUILD: partial(once_whole, cluster, rebuild),
+        "kill dedupe on Redis": partial(once_whole, cluster, partial(kill_dedupe, True)),
         **{f"kill at: {step}": partial(kill_at, step) for step in CLUSTER_STEPS},
         "pause at: commit half applied": partial(pause_at, "commit half applied"),
     }

@@ -5,13 +5,16 @@ import signal
 import time
 from collections import Counter
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 
 from tests.faults.changelog import CHANGELOG_FAULTS
 from tests.faults.checker import DIFFERENT, Checker, count_differences, read_clusters
 from tests.faults.load import COLUMNS, Records
 from tests.faults.rig import PARTITIONS, write_records
 from tests.faults.traps import COMMIT_STEPS, RELAY_STEPS, Traps
+
+REBUILD = "rebuild under load"
+"""It takes as long as the state is large, so it comes only in rounds 1, 2, 4, 8 and so on."""
 
 
 def kill_worker(rig):
@@ -111,6 +114,17 @@ def kill_dedupe(in_redis, rig):
     return checker.counts
 
 
+def rebuild(rig):
+    """With the state's own spec. Workers that it fences end, and are started again."""
+    steward, rig.load.steward = rig.load.steward, None
+    running = rig.start("rebuild", "--state", rig.state, "--name", rig.name)
+    rig.wait(lambda: not running.process.is_alive(), "the rebuild", patience=3600)
+    assert running.wait() == 0, running.log
+    rig.heal()
+    rig.crashes = [log for log in rig.crashes if "is being rebuilt" not in log.splitlines()[-1]]
+    rig.load.steward = steward
+
+
 def process_faults():
     """Those that need nothing of the servers."""
     return {
@@ -145,8 +159,10 @@ def inject(rig, faults, number, tell=print, seconds=math.inf):
     deadline = time.monotonic() + seconds
 
     def rounds():
-        while True:
-            yield from rig.draw.sample(list(faults), len(faults))
+        for number in count(1):
+            is_due = number.bit_count() == 1 or len(faults) == 1
+            kinds = [kind for kind in faults if is_due or kind != REBUILD]
+            yield from rig.draw.sample(kinds, len(kinds))
 
     injected, wrong = Counter(), Counter()
     for _ in range(2):

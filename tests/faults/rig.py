@@ -89,10 +89,10 @@ class Rig:
 
         return max(self.workers, key=taken_at)
 
-    def wait(self, condition, what, *, loaded=True):
-        deadline = time.monotonic() + PATIENCE
+    def wait(self, condition, what, *, loaded=True, patience=PATIENCE):
+        deadline = time.monotonic() + patience
         while not (result := condition()):
-            assert time.monotonic() < deadline, f"waited {PATIENCE} s for {what}"
+            assert time.monotonic() < deadline, f"waited {patience} s for {what}"
             for worker in [each for each in self.workers if (each.process.exitcode or 0) > 0]:
                 self.crashes.append(worker.log)
                 self.replace(worker)
@@ -121,14 +121,14 @@ class Rig:
         self.wait(lambda: all("Reading " in each.log for each in self.workers), "the group")
         self.load.burst()
         self.catch_up()
-        self._drain()
+        self.drain()
         for worker in [each for each in self.workers if not each.process.is_alive()]:
             self.crashes.append(worker.log)
             self.replace(worker)
 
     def settle(self):
         self.catch_up(loaded=False)
-        self._drain()
+        self.drain()
         self.stop_workers()
 
     def hear(self, **options):
@@ -160,7 +160,7 @@ class Rig:
         self.run("export", "--out", folder, *state)
         return folder
 
-    def _drain(self):
+    def drain(self):
         self.wait(lambda: self._status_is(lambda s: not s.outbox), "the relay", loaded=False)
 
     def _status_is(self, condition):

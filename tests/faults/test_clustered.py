@@ -2,11 +2,10 @@
 
 import pytest
 
-from tests.faults.checker import UNDONE
-from tests.faults.clustered import primary, replicated_cluster, server_faults
-from tests.faults.faults import inject
+from tests.faults.checker import UNDONE, read_topics
+from tests.faults.clustered import primary, replicated_brokers, replicated_cluster, server_faults
+from tests.faults.faults import REBUILD, inject
 from tests.faults.rig import Rig
-from tests.services import KafkaCluster
 
 KINDS = [
     "kill the log's primary",
@@ -14,12 +13,13 @@ KINDS = [
     "move slots",
     "kill at: commit half applied",
     "kill a broker",
+    REBUILD,
 ]
 
 
 @pytest.fixture(scope="module")
 def servers():
-    with KafkaCluster() as kafka, replicated_cluster() as cluster:
+    with replicated_brokers() as kafka, replicated_cluster() as cluster:
         yield cluster, kafka
 
 
@@ -33,6 +33,7 @@ def test_nothing_is_lost_doubled_or_different(servers, name, tmp_path):
 
 
 def test_a_commit_that_does_not_wait_for_its_replicas_is_caught(servers, name, tmp_path):
+    """A commit that does wait publishes nothing here: see tests/store/test_failover.py."""
     cluster, kafka = servers
     with Rig(tmp_path, name, kafka.brokers, cluster.url, 1, "does not wait for replicas") as rig:
         rig.load.steward = None
@@ -40,9 +41,19 @@ def test_a_commit_that_does_not_wait_for_its_replicas_is_caught(servers, name, t
         rig.heal()
         victim = primary(cluster, rig, of_log=True)
         replica = cluster.replica_of(victim)
-        with cluster.cut_off(victim):
+        rig.catch_up(loaded=False)
+        rig.drain()
+
+        def published():
+            return len(read_topics(kafka.brokers, name, ["membership"]))
+
+        with cluster.replicas_stalled(victim):
+            before = published()
+            rig.wait(lambda: published() > before, "events that the replica lacks")
+            victim.kill()
             rig.wait(lambda: replica.is_primary, "the replica to take over")
             rig.wait(lambda: rig.crashes, "the worker to find the loss")
+        victim.start()
         cluster.wait_until_whole()
         assert rig.hear().counts[UNDONE]
     assert "has lost commits" in rig.crashes[0]

@@ -174,6 +174,22 @@ def test_a_fenced_relay_starts_again_and_a_standby_takes_over(pipeline, store):
     assert values(pipeline) == [b"1", b"2", b"3"]
 
 
+def test_two_relays_do_not_fence_each_other_for_ever_if_kafka_is_slow(pipeline, store, monkeypatch):
+    publish = Publisher.publish
+
+    def slowly(*arguments):
+        time.sleep(2)
+        publish(*arguments)
+
+    monkeypatch.setattr(relay_module, "LEASE_SECONDS", 1)
+    monkeypatch.setattr(Publisher, "publish", slowly)
+    commit(store, b"1")
+    with running_relay(pipeline), running_relay(pipeline):
+        wait_until_empty(store)
+
+    assert values(pipeline) == [b"1"]
+
+
 def test_a_call_that_never_returns_is_given_up(monkeypatch):
     monkeypatch.setattr(publisher_module, "TIMEOUT", 0.1)
     released = threading.Event()

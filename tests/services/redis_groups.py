@@ -126,6 +126,10 @@ class RedisCluster(Group):
                 cuts.enter_context(proxy.cutting(lambda source: source == node.source))
             yield
 
+    def replicas_stalled(self, primary):
+        """For a `with` block in which its writes reach no replica, though all nodes look well."""
+        return self._proxies[primary][0].cutting(lambda source: source != HOST)
+
     def _start_node(self):
         node = RedisServer(
             {**self._settings, "cluster-enabled": "yes", "cluster-port": free_port()}

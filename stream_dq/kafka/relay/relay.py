@@ -28,6 +28,7 @@ LEASE_SECONDS = 5.0
 REFRESH_SECONDS = 3600.0
 
 _LEASE = "relay"
+_MOST_STRETCH = 8
 _POLL_SECONDS = 0.25
 _FRAME_BYTES = 200  # Kafka counts a message's header and framing too.
 _EVENTS_PER_TRANSACTION = 20_000
@@ -53,6 +54,10 @@ class Relay:
         self._renewed_at = self._committed_at = self._warned_at = 0.0
         self._published = Published(0, state_id)
         self._entries_per_read = 1
+        self._had_lease = False
+        self._stretch = 1
+        """Its lease is this many times the usual. If Kafka takes longer than a lease lasts, two
+        relays would otherwise fence each other for ever."""
 
     def run(self, stop: Event) -> None:
         """Until `stop` is set. An error that waiting cannot mend is raised."""
@@ -94,7 +99,10 @@ class Relay:
         if self.active and now - self._renewed_at < LEASE_SECONDS / 5:
             return True
         self._renewed_at = now
-        holds = self._store.hold_lease(_LEASE, self._holder, LEASE_SECONDS)
+        holds = self._store.hold_lease(_LEASE, self._holder, LEASE_SECONDS * self._stretch)
+        if self._had_lease and not holds:
+            self._stretch = min(2 * self._stretch, _MOST_STRETCH)
+        self._had_lease = holds
         if holds and self.active:
             self._published.check(self._store, self._state_id)
         return holds
@@ -128,7 +136,7 @@ class Relay:
         return bool(entries)
 
     def _commit(self, publisher: Publisher, entries: list[Entry], position: int) -> None:
-        published = Published(position, self._state_id)
+        published, began = Published(position, self._state_id), time.monotonic()
         try:
             publisher.publish(entries, published)
         except KafkaException as error:
@@ -136,6 +144,8 @@ class Relay:
                 raise InputError(self._too_large(entries)) from None
             raise
         self._published, self._committed_at = published, time.monotonic()
+        if self._committed_at - began < LEASE_SECONDS / 5:
+            self._stretch = 1
         self._store.trim_outbox(position)
         self.cpu_seconds = time.thread_time()
 
