@@ -2,6 +2,7 @@
 #
 #   docker compose up --build --scale worker=3
 #   SPEC_DIR=./my-specs SPEC=people.toml docker compose up
+#   STATE=redis+cluster://node-1,node-2,node-3 docker compose --profile cluster up --build
 name: stream-dq
 
 x-stream-dq: &stream-dq
@@ -12,7 +13,16 @@ x-stream-dq: &stream-dq
 x-settings: &settings
   STREAM_DQ_SPEC: /spec/${SPEC:-customers.toml}
   STREAM_DQ_BROKERS: kafka:19092
-  STREAM_DQ_STATE: redis://redis:6379/0
+  STREAM_DQ_STATE: ${STATE:-redis://redis:6379/0}
+
+x-node: &node
+  profiles: [cluster]
+  image: redis:7.4
+  restart: unless-stopped
+  command: >-
+    redis-server --cluster-enabled yes --cluster-node-timeout 5000
+    --appendonly yes --appendfsync always --maxmemory-policy noeviction
+    --auto-aof-rewrite-percentage 400 --auto-aof-rewrite-min-size 1gb
 
 services:
   kafka:
@@ -60,6 +70,33 @@ services:
       interval: 5s
       start_period: 60s
 
+  node-1: {<<: *node, volumes: ["node-1:/data"]}
+  node-2: {<<: *node, volumes: ["node-2:/data"]}
+  node-3: {<<: *node, volumes: ["node-3:/data"]}
+  node-4: {<<: *node, volumes: ["node-4:/data"]}
+  node-5: {<<: *node, volumes: ["node-5:/data"]}
+  node-6: {<<: *node, volumes: ["node-6:/data"]}
+
+  # Makes three primaries with a replica each. At a later start it tells them their new addresses.
+  cluster:
+    profiles: [cluster]
+    image: redis:7.4
+    entrypoint: [sh, -ec]
+    command:
+      - |
+        for n in 1 2 3 4 5 6; do
+          until redis-cli -h node-$$n ping | grep -q PONG; do sleep 1; done
+          nodes="$$nodes $$(getent ahostsv4 node-$$n | head -n 1 | cut -d ' ' -f 1)"
+        done
+        if redis-cli -h node-1 cluster info | grep -q cluster_slots_assigned:0; then
+          redis-cli --cluster create $$(printf '%s:6379 ' $$nodes) --cluster-replicas 1 --cluster-yes
+        else
+          for one in $$nodes; do
+            for other in $$nodes; do redis-cli -h $$one cluster meet $$other 6379; done
+          done
+        fi
+    depends_on: [node-1, node-2, node-3, node-4, node-5, node-6]
+
   topics:
     <<: *stream-dq
     command: [topics, create]
@@ -89,6 +126,9 @@ services:
     depends_on:
       redis:
         condition: service_healthy
+      cluster:
+        condition: service_completed_successfully
+        required: false
       topics:
         condition: service_completed_successfully
 
@@ -123,3 +163,9 @@ services:
 volumes:
   kafka:
   redis:
+  node-1:
+  node-2:
+  node-3:
+  node-4:
+  node-5:
+  node-6:
