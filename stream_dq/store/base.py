@@ -104,7 +104,7 @@ class Log(ABC):
         """
 
     def expect(self, commit: Commit) -> None:
-        """The next commit will be much like this one, so it can be encoded before its turn."""
+        """The next commit will be much like this one, which can be sent ahead of its turn."""
         return
 
     @abstractmethod

@@ -9,6 +9,9 @@ if holder and holder ~= plan.holder then return false end
 if (redis.call("GET", position_key) or "0") ~= plan.from then return false end
 -- On a cluster the position must also have come about by the commits that the writer saw.
 if plan.stamp and redis.call("GETRANGE", KEYS[8], 0, 15) ~= plan.stamp then return false end
+for _, field in ipairs(plan.needed) do
+  if redis.call("HEXISTS", KEYS[field[1]], field[2]) == 0 then return false end
+end
 
 -- An ACL that forbids a command would otherwise stop the script only when it gets there.
 for _, write in ipairs({

@@ -29,6 +29,7 @@ class Encoded:
         self._places = {id(event): place for place, event in enumerate(expected.events)}
         self.rows: bytes = compress(pack(expected.writes))
         self.events: bytes = compress(pack(expected.events))
+        """Once they are sent ahead, these two are labels: see parcels.py."""
 
     def amendments(self, writes: Writes) -> Amendments:
         before, dropped, added = self._expected.writes, {}, {}

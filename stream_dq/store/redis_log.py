@@ -38,6 +38,9 @@ ARGUMENTS_PER_STEP = 4000
 """Lua's unpack() fails at 8,000."""
 LOG_KEYS = ["position", "lease:writer", "format", "log", "outbox", "sizes", "counters"]
 
+Entry = tuple[int, list[bytes]]
+"""A stream entry's position and values."""
+
 _COMPRESSED: set[Table] = {"clusters", "record_pages"}
 """A cluster's records repeat each other, and their raw and standard forms do too.
 
@@ -52,6 +55,8 @@ class Steps:
         self.keys = keys
         self.plan: list[tuple[str, int, int]] = []
         self.arguments: list[Any] = []
+        self.needed: list[tuple[int, str]] = []
+        """Fields that must exist, each with its hash's index."""
 
     def add(self, command: str, key: str, arguments: list[Any]) -> None:
         self.keys.append(key)
@@ -136,7 +141,7 @@ class RedisLog(Store):
                 return []
         last = self.position() if self._servers.is_replicated else "+"
         rows = entries(self._call("XRANGE", self._key("outbox"), after + 1, last, "COUNT", limit))
-        return [(position, decode_events(*values)) for position, values in rows]
+        return [(position, decode_events(*values)) for position, values in self._whole(rows)]
 
     def trim_outbox(self, through: int) -> None:
         keys = [self._key(part) for part in ("outbox", "sizes", "counters")]
@@ -154,6 +159,10 @@ class RedisLog(Store):
 
     def close(self) -> None:
         self._servers.close()
+
+    def _whole(self, outbox: list[Entry]) -> list[Entry]:
+        """With any values that are kept elsewhere."""
+        return outbox
 
     def _append(
         self,
@@ -178,6 +187,7 @@ class RedisLog(Store):
             "events": str(len(commit.events)),
             "counts": {name: str(amount) for name, amount in commit.counts.items()},
             "steps": steps.plan,
+            "needed": steps.needed,
             **guard,
         }
         events = encoded.events if encoded else compress(pack(commit.events))
@@ -253,6 +263,5 @@ def pairs(flat: list[bytes]) -> list[tuple[bytes, bytes]]:
     return list(zip(flat[::2], flat[1::2], strict=True))
 
 
-def entries(stream: list[Any]) -> list[tuple[int, list[bytes]]]:
-    """Each entry's position and values."""
+def entries(stream: list[Any]) -> list[Entry]:
     return [(int(entry_id.partition(b"-")[0]), fields[1::2]) for entry_id, fields in stream]

@@ -13,6 +13,7 @@ import msgspec
 from stream_dq.store.base import Table, Writes, pack
 from stream_dq.store.buckets import bucket_prefixes, split_writes
 from stream_dq.store.encoding import Amendments, decode_rows
+from stream_dq.store.parcels import Parcels
 from stream_dq.store.redis_connection import Command, script
 from stream_dq.store.redis_log import Steps, entries
 from stream_dq.store.redis_servers import Request, Servers
@@ -50,7 +51,7 @@ _unpack_rest = msgspec.msgpack.Decoder(tuple[dict[int, int], Amendments, Adoptio
 class Replayer:
     def __init__(self, servers: Servers, name: str, log_prefix: str) -> None:
         self._servers, self._log_prefix = servers, log_prefix
-        self._prefixes = bucket_prefixes(name)
+        self._prefixes, self._parcels = bucket_prefixes(name), Parcels(servers, log_prefix)
 
     def positions(self, buckets: Iterable[int], *, held: bool = False) -> dict[int, int]:
         requests = {b: (self._prefixes[b], [self.position_read(b)]) for b in buckets}
@@ -102,6 +103,7 @@ class Replayer:
         while start <= last:
             read = ("XRANGE", f"{self._log_prefix}redo", start, last, "COUNT", _ENTRIES_PER_READ)
             found = entries(self._servers.run([(self._log_prefix, [read])])[0][0])
+            found = self._parcels.unwrap("redo", found)
             for position, values in found:
                 redo = Redo.decode(*values)
                 if ready := [b for b, at in reached.items() if redo.after.get(b) == at]:

@@ -1,7 +1,7 @@
 """A state on a Redis Cluster: its rows in buckets on all primaries, and its log on one.
 
 1. A commit is one script on the log's slot. It checks the position, and appends the commit's rows
-   to the log. Only this step is done in turn, and the rows are encoded before it.
+   to the log. Only this step is done in turn, and a large commit's rows are sent before it.
 2. Once the replicas hold that entry, the writer applies it to the buckets.
 3. A read takes each bucket's position with its rows. If the bucket is behind, the reader applies
    the log to it. That covers a writer that died, and a replica that took over without some writes.
@@ -29,8 +29,9 @@ from stream_dq.store.buckets import (
     split_keys,
 )
 from stream_dq.store.encoding import Encoded
+from stream_dq.store.parcels import Parcels
 from stream_dq.store.redis_connection import Command
-from stream_dq.store.redis_log import RedisLog, Steps, expanded, expanded_pairs
+from stream_dq.store.redis_log import Entry, RedisLog, Steps, expanded, expanded_pairs
 from stream_dq.store.redis_servers import Servers
 from stream_dq.store.replay import Adoption, Redo, Replayer
 
@@ -47,6 +48,7 @@ class ShardedStore(RedisLog):
         super().__init__(servers, f"{name}:{{{name}}}:")
         self._name, self._prefixes = name, bucket_prefixes(name)
         self._replayer = Replayer(servers, name, self._prefix)
+        self._parcels = Parcels(servers, self._prefix)
         self._head, self._head_at = Head.decode(None), 0.0
         """What the replicas hold, and so what reads must show."""
         self._checked_run = ""
@@ -114,7 +116,10 @@ class ShardedStore(RedisLog):
             yield
 
     def expect(self, commit: Commit) -> None:
-        self._expected = Encoded(commit)
+        encoded = Encoded(commit)
+        self._keep_lease()
+        encoded.rows, encoded.events = self._parcels.send(encoded.rows, encoded.events)
+        self._expected = encoded
 
     def commit(self, position: int, commit: Commit) -> int | None:
         return self._commit(position, commit)
@@ -128,7 +133,7 @@ class ShardedStore(RedisLog):
         other._trim()
         other._call("SET", other._key("adopter"), self._name, held=True)
         # The position that is passed over tells readers that the log does not list what changed.
-        commit = Commit({}, skip=1)
+        commit, self._expected = Commit({}, skip=1), None
         with self.exclusive():
             while not self._commit(self.position(), commit, (other._name, tables)):
                 self._reading_from = None
@@ -144,7 +149,11 @@ class ShardedStore(RedisLog):
         parts = ["position", *TABLES]
         removals = [(p, [("UNLINK", *(p + part for part in parts))]) for p in self._prefixes]
         self._servers.run(removals, held=True)
-        keys = [*self._log_keys(), *map(self._key, ("head", "redo", "adopter"))]
+        keys = [
+            *self._log_keys(),
+            *map(self._key, ("head", "redo", "adopter")),
+            *self._parcels.keys,
+        ]
         self._call("UNLINK", *keys, held=True)
         self._has_written = False
 
@@ -171,6 +180,8 @@ class ShardedStore(RedisLog):
         steps = Steps(self._log_keys())
         steps.add("SET", self._key("head"), [Head(_new_stamp(), following, due).encode()])
         steps.add("XADD", self._key("redo"), [following, *redo.fields(encoded.rows, amendments)])
+        if self._expected:
+            self._parcels.claim(steps, [encoded.rows, encoded.events], following)
         if adopted:
             steps.add("SET", self._key("format"), [FORMAT_VERSION])
         if not self._append(position, commit, steps, encoded, stamp=head.stamp):
@@ -179,6 +190,9 @@ class ShardedStore(RedisLog):
         self._expected, self._last_redo = None, redo
         self._confirm_in_time(following)
         return following
+
+    def _whole(self, outbox: list[Entry]) -> list[Entry]:
+        return self._parcels.unwrap("outbox", outbox)
 
     def _confirm(self, position: int) -> None:
         super()._confirm(position)
@@ -266,7 +280,7 @@ class ShardedStore(RedisLog):
             self._trimmed_at = time.monotonic()
 
     def _trim(self) -> None:
-        if self._call("XLEN", self._key("redo")):
+        if self._call("XLEN", self._key("redo")) or self._call("EXISTS", self._parcels.keys[0]):
             position, due = self.position(), self._head.due
             while late := [
                 bucket
@@ -275,6 +289,7 @@ class ShardedStore(RedisLog):
             ]:
                 self._level(due, late)
             self._call("XTRIM", self._key("redo"), "MINID", position + 1)
+            self._parcels.release(position)
 
 
 def _new_stamp() -> str:

@@ -9,7 +9,7 @@ import pytest
 
 from stream_dq import Resolver
 from stream_dq.errors import LossError, StateError, UnavailableError
-from stream_dq.store import redis_servers, sharded
+from stream_dq.store import parcels, redis_servers, sharded
 from stream_dq.store.base import Commit
 from stream_dq.store.buckets import bucket_prefixes, split_keys
 from stream_dq.store.opening import existing_name, open_store
@@ -103,6 +103,37 @@ def test_a_commit_may_differ_from_the_one_expected(stores, monkeypatch, writer_d
     assert reader.written_since(position)[1] == commit.keys()
     assert everything(reader) == [(b"kept", b"old"), (b"other", b"2"), (b"same", b"1")]
     assert (everything(reader, "blocks"), everything(reader, "meta")) == ([], [(b"m", b"1")])
+
+
+def test_what_is_sent_ahead_is_kept_only_while_it_is_needed(
+    redis_cluster, name, stores, monkeypatch
+):
+    store, other = stores
+    commit = Commit({"nodes": {b"a": b"secret"}}, [("golden", b"c1", b"secret")])
+
+    def kept():
+        other._trim()
+        return sum(
+            node.call("HLEN", key) for node, key in keys_of(redis_cluster, f"{name}:*:parcels")
+        )
+
+    with monkeypatch.context() as patch:
+        patch.setattr(parcels, "UNCLAIMED_SECONDS", -1)
+        store.expect(commit)
+    assert kept() == 0 and store.commit(0, commit) is None
+    store.expect(commit)
+    assert kept() == 2
+    position = store.commit(0, commit)
+    assert kept() == 2 and other.read_outbox(0, 9) == [(position, commit.events)]
+    other.trim_outbox(position)
+    assert kept() == 0 and everything(other) == [(b"a", b"secret")]
+
+    store.expect(commit)
+    store.commit(position, commit)
+    ((node, key),) = keys_of(redis_cluster, f"{name}:*:parcels")
+    node.call("DEL", key)
+    with pytest.raises(LossError):
+        other.read_outbox(0, 9)
 
 
 def test_a_commit_waits_for_the_one_before_it_in_each_bucket(stores, monkeypatch):
