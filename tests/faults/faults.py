@@ -115,14 +115,10 @@ def kill_dedupe(in_redis, rig):
 
 
 def rebuild(rig):
-    """With the state's own spec. Workers that it fences end, and are started again."""
-    steward, rig.load.steward = rig.load.steward, None
+    """With the state's own spec. The workers and the steward must go on by themselves."""
     running = rig.start("rebuild", "--state", rig.state, "--name", rig.name)
     rig.wait(lambda: not running.process.is_alive(), "the rebuild", patience=3600)
     assert running.wait() == 0, running.log
-    rig.heal()
-    rig.crashes = [log for log in rig.crashes if "is being rebuilt" not in log.splitlines()[-1]]
-    rig.load.steward = steward
 
 
 def process_faults():
