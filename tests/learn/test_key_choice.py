@@ -32,3 +32,15 @@ def keys_for(records, found_by_email):
 )
 def test_the_larger_the_file_the_more_a_loose_key_must_find(records, found_by_email, keys, found):
     assert keys_for(records, found_by_email) == (keys, pytest.approx(found, abs=1e-4))
+
+
+def test_keys_allow_for_two_errors_though_no_match_of_the_sample_has_them():
+    pairs = np.arange(900)
+    trials = []
+    for at, name in enumerate(["phone", "email", "born"]):
+        second = np.where(pairs % 6 == at, pairs + 1000, pairs)
+        trials.append(Trial([Piece(name, frozenset([name]))], [np.append(pairs, second) + 1]))
+    ones = np.ones(len(pairs))
+    matches = LikelyMatches(pairs, pairs + len(pairs), ones, ones)
+    keys, found = choose_keys(trials, matches, np.arange(1800) < 900, 1800, 30)
+    assert (sorted(keys), found) == (["born", "email", "phone"], 1)

@@ -17,6 +17,9 @@ GROWTH = 50
 """A spec's keys should still serve when the records have grown this many times."""
 ROOMY = 60_000
 """Keys for more records than this are so tight that they have that room already."""
+MADE_UP = 0.1
+"""A sample holds too few of the hardest matches to choose keys for them. So more are made up, each
+with the errors of two real ones, and together they weigh this much."""
 
 
 def choose_keys(
@@ -34,13 +37,17 @@ def choose_keys(
     def search(records: int, budget: float, weight: Floats) -> tuple[list[int], Floats]:
         scale = max(records / len(strangers), 1)
         if scale not in tried:
-            tried[scale] = [_cover(each, matches, strangers, scale, max_block) for each in trials]
+            covers = (_cover(each, matches, strangers, scale, max_block) for each in trials)
+            tried[scale] = [(np.append(c, c[one] * (c[other] > 0)), waste) for c, waste in covers]
         found = _Search(tried[scale], [trial.fill for trial in trials], weight, records, budget)
         best = min(map(found.starting_with, found.promising()), key=found.loss, default=[])
         return best, found.missed(best).astype(float)
 
     tried: dict[float, list[tuple[Floats, float]]] = {}
-    weight = matches.weight / matches.weight.sum()
+    real = matches.weight / matches.weight.sum()
+    made_up = len(real) // 2 + 1 if expected <= ROOMY else 0
+    one, other = np.random.default_rng(0).choice(len(real), (2, made_up), p=real)
+    weight = np.append(real, np.full(made_up, MADE_UP / max(made_up, 1)))
     if expected <= ROOMY:
         # First keys that will last, and then looser ones for the matches that those miss today.
         keys, missed = search(GROWTH * expected, _budget(GROWTH * expected), weight)
@@ -52,7 +59,7 @@ def choose_keys(
         # Loose keys take over twice as long. From 100,000 records they must find 1% more matches.
         if missed_by_tight.sum() - missed.sum() <= min(expected / 1e7, 0.01):
             keys, missed = tight, missed_by_tight
-    return [trials[key].text for key in dict.fromkeys(keys)], 1 - float(missed.sum())
+    return [trials[key].text for key in dict.fromkeys(keys)], 1 - float(missed[: len(real)].sum())
 
 
 def _budget(records: int) -> float:
