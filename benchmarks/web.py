@@ -17,18 +17,18 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from threading import Event
 from urllib.parse import urlencode
 
 from benchmarks.memory import peak_megabytes
 from stream_dq import Resolver
+from stream_dq.engine.stewardship.queue import cursor_of
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.sample import write_workload
 from stream_dq.store.opening import state_names
-from stream_dq.web.pages.pairs import PAIRS_PER_PAGE
 from stream_dq.web.pages.rendering import title_of
 from tests.services.pipeline import wait_for
 from tests.web.support import record_path, serve_command
@@ -61,9 +61,7 @@ def draw_pages(resolver: Resolver) -> tuple[dict[str, list[str]], list[str]]:
         clusters += filter(None, [resolver.cluster(f"c{chance.randint(1, highest)}")])
     names = [title_of(engine.spec, each.values) for each in clusters]
     wholes = [" ".join(re.findall(r"\w+", " ".join(c.values.values()))[:12]) for c in clusters]
-    cursors = [""]
-    while len(cursors) < DRAWS:
-        cursors.append(engine.store.page("reviews", cursors[-1], PAIRS_PER_PAGE)[1])
+    cursors = [cursor_of(each) for each in islice(resolver.reviews(), 0, 20 * DRAWS, 20)]
 
     def paths(path, queries):
         return [f"{path}?{urlencode(query)}" for query in queries]
@@ -75,7 +73,7 @@ def draw_pages(resolver: Resolver) -> tuple[dict[str, list[str]], list[str]]:
         "search: name with a typo": paths("/search", ({"q": mistype(n, chance)} for n in names)),
         "search: one word": paths("/search", ({"q": name.split()[0]} for name in names)),
         "search: 12 words": paths("/search", ({"q": text} for text in wholes)),
-        "review queue": paths("/review", ({"cursor": cursor} for cursor in cursors)),
+        "review queue": paths("/review", ({"item": cursor} for cursor in cursors)),
         "filter that must scan": paths("/search", [{"filter": "cluster_size > 99999"}] * 10),
         "overview": ["/"] * 10,
     }, [each.cluster_id for each in clusters]

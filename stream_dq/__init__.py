@@ -38,6 +38,7 @@ if TYPE_CHECKING:
         Link,
         Match,
         Record,
+        Review,
     )
     from stream_dq.events import ClericalEvent, DecisionEvent, RejectEvent, ValueOrigin
     from stream_dq.learn.model.quality import Quality
@@ -68,6 +69,7 @@ __all__ = [
     "Ref",
     "RejectEvent",
     "Resolver",
+    "Review",
     "SpecDocument",
     "SpecError",
     "StateError",

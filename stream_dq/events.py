@@ -116,6 +116,21 @@ class DecisionEvent(Struct, gc=False):
     undone_by: str = ""
     undone_when: str = ""
     schema_version: int = SCHEMA_VERSION
+    companions: list[Ref] = []
+    """For "accept": the other records of the two clusters, which it binds too."""
+    question: str = ""
+    """For "accept" and "reject": the kind of review that the pair was."""
+    surroundings: float = 0.0
+    """And the bits that the records around the pair then added to its weight."""
+
+    @property
+    def bound(self) -> list[Ref]:
+        return [*self.records, *self.companions]
+
+    def binding(self, bound: list[Ref]) -> "DecisionEvent":
+        """The same decision, with these in the places of the records that it binds."""
+        count = len(self.records)
+        return msgspec.structs.replace(self, records=bound[:count], companions=bound[count:])
 
 
 class RejectEvent(Struct, gc=False):

@@ -14,7 +14,6 @@ from stream_dq.api.alerts import Alerts, warn_caller
 from stream_dq.api.frames import Frames, is_frames
 from stream_dq.api.specs import SpecLike, document_of
 from stream_dq.engine.commit.rejects import rejects_among
-from stream_dq.engine.commit.rows import REVIEWS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries import answers
@@ -28,9 +27,10 @@ from stream_dq.engine.queries.finding import (
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stewardship import decisions, erasure
-from stream_dq.engine.views import Cluster, Erasure, Explanation, Match, Record
+from stream_dq.engine.stewardship.queue import ReviewQueue, hold
+from stream_dq.engine.views import Cluster, Erasure, Explanation, Match, Record, Review
 from stream_dq.errors import InputError, RecordError, UnknownNameWarning
-from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind, RejectEvent
+from stream_dq.events import DecisionEvent, DecisionKind, RejectEvent
 from stream_dq.files.values import plain
 from stream_dq.records import Change, Origin, Ref, Reject, change_of
 from stream_dq.spec.columns import fields_for
@@ -69,6 +69,7 @@ class Resolver:
         self._engine = Engine.open(loaded, None if state is None else fspath(state), name)
         self._plan = self._engine.plan
         self._lock = RLock()
+        self._queue = ReviewQueue()
         self._first_source = next(iter(self._plan.spec.sources), DEFAULT_SOURCE)
         self._unknown = UnknownNames(self._plan.columns, partial(warn_caller, UnknownNameWarning))
 
@@ -175,11 +176,21 @@ class Resolver:
             self._engine.writer.require_current()
         return self._read(lambda tx: explain(self._plan, tx, _ref(left), _ref(right)))
 
-    def reviews(self) -> Iterator[ClericalEvent]:
-        """Every pair in the review queue. While others write, this is no snapshot."""
-        pages = self._engine.store.scan("reviews")
-        while (page := self._read(lambda _: next(pages, None))) is not None:
-            yield from (REVIEWS.decode(row) for _, row in page)
+    def reviews(self, *, source: str = "", kind: str = "", who: str = "") -> Iterator[Review]:
+        """The review queue as it is now, the most valuable question first.
+
+        With `who`, each item is held for that steward as it is reached, and those that others
+        hold are passed over.
+        """
+        store = self._engine.store
+        with self._lock:
+            self._engine.check_identity()
+            items = self._queue.items(self._plan, store, source, kind)
+        for item in items:
+            with self._lock:
+                is_free = not who or hold(store, item, who)
+            if is_free:
+                yield item
 
     def decide(
         self,

@@ -18,7 +18,7 @@ from stream_dq.engine.queries.finding import read_consistently
 from stream_dq.engine.queries.fit import FitCheck
 from stream_dq.engine.queries.status import Status, read_status
 from stream_dq.engine.stages.prepare import Prepared, count_flaws, prepare
-from stream_dq.engine.stewardship.labels import labelled_pairs
+from stream_dq.engine.stewardship.labels import Answer, labelled_pairs
 from stream_dq.errors import InputError
 from stream_dq.records import Change, Reject
 from stream_dq.spec.model import Spec
@@ -104,7 +104,7 @@ class Engine:
     def start_publishing(self, changelog_id: str = "unknown", partitions: int = 1) -> None:
         start_publishing(self.plan, self.writer, changelog_id, partitions)
 
-    def labelled_pairs(self) -> list[tuple[Change, Change, bool]]:
+    def labelled_pairs(self) -> list[Answer[Change]]:
         """Pairs that stewards' standing decisions call the same, or not, for training."""
         return read_consistently(self.store, lambda tx: labelled_pairs(self.plan, tx))
 

@@ -1,12 +1,15 @@
 """What queries answer with. Weights are in bits: log2 odds that two records are one entity."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct, field
 
 from stream_dq.engine.commit.rows import CommonValue
-from stream_dq.events import ValueOrigin
+from stream_dq.events import ClericalEvent, ValueOrigin
 from stream_dq.records import Ref
+
+ReviewKind = Literal["clerical", "refused", "weak_link", "near_miss"]
 
 
 class Record(Struct, frozen=True):
@@ -117,3 +120,20 @@ class Explanation(Struct, frozen=True):
     """The two records and those on the chain."""
     common_values: list[CommonValue] = []
     """Values of the two that so many entities hold that they were taken for blank."""
+
+
+class Review(ClericalEvent, kw_only=True, gc=False):
+    """Whether two clusters, or two parts of one, are one entity.
+
+    `left` and `right` are the strongest pair of records between them.
+    """
+
+    kind: ReviewKind
+    left_cluster: str
+    right_cluster: str
+    """The same as `left_cluster` for a weak link."""
+    left_size: int
+    right_size: int
+    sources: list[str]
+    value: float
+    """How many pairs of records the answer is expected to put right."""

@@ -11,8 +11,9 @@ from stream_dq.engine.queries.records import stored_changes
 from stream_dq.engine.queries.summaries import summarize_sources
 from stream_dq.errors import InputError, SpecError
 from stream_dq.learn.columns.layout import infer_layout
+from stream_dq.learn.model.answers import Decision, corrected_by
 from stream_dq.learn.model.comparisons import starting_matching
-from stream_dq.learn.model.outcome import Decision, Outcome
+from stream_dq.learn.model.outcome import Outcome
 from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.selection import select_fields
 from stream_dq.learn.model.text_training import train_on_titles
@@ -78,7 +79,7 @@ def infer_spec(
     spec = Spec(layout.fields, name, sources=sources, match=match)
     if selection.titles:
         expecting = replace(spec, match=replace(match, expected_records=expected_records))
-        outcome = train_on_titles(expecting, sample, {}, ())
+        outcome = train_on_titles(expecting, sample, {})
         keys, keys_note = match.passes[0].keys, "These are the title's rare words and its start."
     else:
         training = Training(spec, sample, priors)
@@ -149,15 +150,17 @@ def retrain(
     _check_truth(sample, truth)
     earlier = read_trained(spec) if spec.files.get(spec.match.trained) else Trained()
     if any(each.graded for each in spec.match.comparisons.values()):
-        outcome = train_on_titles(spec, sample, truth or {}, decisions)
+        outcome = train_on_titles(spec, sample, truth or {})
     else:
         start = Trained(levels=_without_weights(earlier.levels))
-        outcome = Training(spec, sample, start, truth, decisions).outcome
+        outcome = Training(spec, sample, start, truth).outcome
     if not outcome.fitted and (earlier.frequencies or earlier.grams):
         kept = "there is too little data to train on, so the earlier numbers are kept."
-        return spec, Learned([], Quality(), [kept], [])
+        return corrected_by(decisions, spec), Learned([], Quality(), [kept], [])
     numbers = {spec.match.trained: _trained_text(outcome.trained, spec, sample)}
-    return replace(spec, files=spec.files | numbers), report_of_training(outcome)
+    return corrected_by(decisions, replace(spec, files=spec.files | numbers)), report_of_training(
+        outcome
+    )
 
 
 def _with_feed(source: Source, feed: Source, fields: Mapping[str, Field]) -> Source:

@@ -1,6 +1,6 @@
 """A spec's matching, compiled: keys for a profile, and a weight and a verdict for a pair."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from stream_dq.match.constraints import Constraints
 from stream_dq.match.keys import Keys
 from stream_dq.match.language import Compiler, located
 from stream_dq.match.pairs import Pairs, ordered_pairs
-from stream_dq.match.passes import Scorer, make_scorer
+from stream_dq.match.passes import Probabilistic, Scorer, make_scorer
 from stream_dq.match.plan import complete, prior_bits
 from stream_dq.match.trained import read_trained
 from stream_dq.records import BIT, Profile
@@ -46,6 +46,7 @@ class Matcher:
         trained = read_trained(spec)
         self.settings = complete(spec, trained)
         """The spec's matching with nothing left out."""
+        self.corrections = trained.corrections
         self._prior = prior_bits(self.settings, trained)
         compiler, unused = (Compiler(spec, self.settings, trained) for _ in range(2))
         # What is switched off is checked too, but adds nothing to the profile.
@@ -98,6 +99,15 @@ class Matcher:
         shares, verdict = self._passes[0].scorer.score(pairs)
         weight = shares.sum(axis=1, dtype=np.int32)
         return Scores(weight, verdict, np.zeros(len(pairs), np.intp), _narrow(shares))
+
+    def cells(
+        self, profiles: Sequence[Profile], left: NDArray[np.intp], right: NDArray[np.intp]
+    ) -> Iterator[tuple[int, Comparer, NDArray[np.intp]]]:
+        """For each probabilistic pass: its index, its comparer, and the cells that pairs reach."""
+        pairs = ordered_pairs(profiles, left, right)
+        for index, (_, scorer) in enumerate(self._passes):
+            if isinstance(scorer, Probabilistic):
+                yield index, scorer.comparer, scorer.comparer.cells(pairs)
 
     def _best_of_passes(self, pairs: Pairs, ignore_keys: bool) -> Scores:
         best = Scores(

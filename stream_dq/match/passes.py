@@ -58,12 +58,13 @@ class Probabilistic:
         if not chosen:
             raise SpecError("no field suits the preset, so there is nothing to compare.")
         self.names: tuple[str, ...] = (*chosen, LOOKALIKE, PRIOR)
-        self._comparer = Comparer(compiler, {name: match.comparisons[name] for name in chosen})
-        self._weights = Weights(self._comparer, match.lookalikes or {}, prior)
+        self.comparer = Comparer(compiler, {name: match.comparisons[name] for name in chosen})
+        corrections = compiler.trained.corrections
+        self._weights = Weights(self.comparer, match.lookalikes or {}, prior, corrections)
         self._cutoffs = _Cutoffs(settings, match.match_cutoff, match.clerical_cutoff)
 
     def score(self, pairs: Pairs) -> Scored:
-        cells = self._comparer.cells(pairs)
+        cells = self.comparer.cells(pairs)
         shares = np.empty((len(pairs), len(self.names)), np.int32)
         shares[:, :-2] = self._weights.shares(cells)
         shares[:, -2] = self._weights.lookalike_share(cells)

@@ -92,6 +92,17 @@ class FieldSummary(Struct, frozen=True):
     """A length is odd unless it is above the first and at most the second."""
 
 
+class Corrections(Struct, frozen=True, forbid_unknown_fields=True):
+    """The bits that stewards' answers add to the weights that were learned without them."""
+
+    answers: int = 0
+    prior: Bits = 0.0
+    """To every pair, which comes to the same as lowering both cutoffs."""
+    levels: dict[str, dict[str, Bits]] = {}
+    questions: dict[str, Bits] = {}
+    """To each kind of review. These order the queue, and move no weight."""
+
+
 class Trained(Struct, frozen=True, forbid_unknown_fields=True):
     format: Literal[1] = 1
     records: Annotated[int, Meta(ge=2)] = 100_000
@@ -106,6 +117,7 @@ class Trained(Struct, frozen=True, forbid_unknown_fields=True):
     """What a pair of duplicate-free sources gains because neither record has a better match."""
     sources: dict[str, dict[str, FieldSummary]] = field(default_factory=dict)
     """What each source's fields looked like, so that drift can be noticed."""
+    corrections: Corrections = field(default_factory=Corrections)
 
 
 def read_trained(spec: Spec) -> Trained:

@@ -13,10 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_dq.match.comparisons import BANDS, Comparer, rarity_bits
+from stream_dq.match.trained import Corrections
 from stream_dq.records import BIT
 from stream_dq.spec.matching import Level, Lookalike
 
 MAX_BITS = 100
+NO_CORRECTIONS = Corrections()
 # log2(1 + 2 ** -gap) as a table, so that scoring is whole-number arithmetic on every machine.
 _CARRY = np.rint(BIT * np.log2(1 + np.exp2(-np.arange(10 * BIT) / BIT))).astype(np.int32)
 
@@ -28,14 +30,22 @@ def level_bits(level: Level) -> float:
 
 
 class Weights:
-    def __init__(self, comparer: Comparer, lookalikes: Mapping[str, Lookalike], prior: float):
-        self.prior = round(prior * BIT)
+    """Corrections are added last, so that each moves a pair's weight by just its own amount."""
+
+    def __init__(
+        self,
+        comparer: Comparer,
+        lookalikes: Mapping[str, Lookalike],
+        prior: float,
+        corrections: Corrections = NO_CORRECTIONS,
+    ) -> None:
+        self.prior = round((prior + corrections.prior) * BIT)
         bits = _cell_bits(comparer)
-        self._match = _whole(bits)
+        self._match = _whole(bits + _corrected_bits(comparer, corrections))
         self._lookalikes = [
             (
                 _whole(_lookalike_bits(comparer, bits, each)),
-                self.prior + round(BIT * log2(each.rate)),
+                round(prior * BIT) + round(BIT * log2(each.rate)),
             )
             for each in lookalikes.values()
         ]
@@ -59,6 +69,20 @@ def _cell_bits(comparer: Comparer) -> NDArray[np.float64]:
             bits[row] = level_bits(level)
             if name in comparer.frequencies and level.weight is None:
                 bits[row] += level.rarity * rarity_bits(comparer.frequencies[name])
+    return _graded(comparer, bits)
+
+
+def _corrected_bits(comparer: Comparer, corrections: Corrections) -> NDArray[np.float64]:
+    bits = np.zeros((comparer.rows, BANDS))
+    for name, comparison in comparer.comparisons.items():
+        for row, level in enumerate(comparison.levels, comparer.first_row[name]):
+            bits[row] = corrections.levels.get(name, {}).get(level.test, 0)
+    return _graded(comparer, bits)
+
+
+def _graded(comparer: Comparer, bits: NDArray[np.float64]) -> NDArray[np.float64]:
+    """In a graded comparison, the weight runs smoothly from level to level."""
+    for name, comparison in comparer.comparisons.items():
         if comparison.graded:
             rows = slice(first := comparer.first_row[name], first + len(comparison.levels))
             steps = np.linspace(0, 1, BANDS)

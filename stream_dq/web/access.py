@@ -1,6 +1,8 @@
 """Who may ask: tokens, sessions, and the checks against foreign hosts and other sites."""
 
 import getpass
+import hmac
+import re
 import secrets
 import time
 from collections.abc import Iterable
@@ -17,7 +19,6 @@ from stream_dq.errors import InputError, StreamDQError
 ROLES = ("read-only", "steward")
 MIN_SECRET_LENGTH = 16
 SESSION_SECONDS = 12 * 3600
-MAX_SESSIONS = 10_000
 COOKIE = "stream_dq_session"
 
 
@@ -73,7 +74,8 @@ class Access:
                 "Give --tokens-file FILE or set STREAM_DQ_TOKENS; see docs/stewardship.md."
             )
         self._holders = {_digest(secret): visitor for secret, visitor in tokens.items()}
-        self._sessions: dict[bytes, tuple[Visitor, float]] = {}
+        self._closed: dict[str, int] = {}
+        """The sessions that were signed out of, each until it would have expired."""
         self._anyone = None if tokens else Visitor(_local_user(), True, has_token=False)
         named = {_host_name(name) or name for name in (host, *host_names)}
         self._hosts = {"localhost", "127.0.0.1", "::1", *named} - {""}
@@ -92,21 +94,30 @@ class Access:
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return self._holders.get(_digest(secret.strip()))
-        visitor, expiry = self._sessions.get(_session_of(request), (None, 0))
-        return visitor if time.time() < expiry else None
+        return self._session_holder(request.cookies.get(COOKIE, ""))
 
     def open_session(self, secret: str) -> str | None:
-        """A cookie's value for the holder of `secret`, if there is one."""
-        if (visitor := self._holders.get(_digest(secret.strip()))) is None:
+        """A cookie's value for the holder of `secret`, if there is one.
+
+        It is signed with the token, so it outlasts a restart and ends when the token is revoked.
+        """
+        if (key := _digest(secret.strip())) not in self._holders:
             return None
-        if len(self._sessions) >= MAX_SESSIONS:
-            del self._sessions[next(iter(self._sessions))]
-        session = secrets.token_urlsafe(32)
-        self._sessions[_digest(session)] = visitor, time.time() + SESSION_SECONDS
-        return session
+        return _signed(key, f"{int(time.time() + SESSION_SECONDS)}.{secrets.token_hex(16)}")
 
     def close_session(self, request: web.Request) -> None:
-        self._sessions.pop(_session_of(request), None)
+        if self._session_holder(session := request.cookies.get(COOKIE, "")):
+            self._closed = {each: end for each, end in self._closed.items() if time.time() < end}
+            self._closed[session] = int(session.partition(".")[0])
+
+    def _session_holder(self, session: str) -> Visitor | None:
+        found = re.fullmatch(r"(([0-9]{1,12})\.[0-9a-f]{32})\.[0-9a-f]{64}", session)
+        if not found or time.time() >= int(found[2]) or session in self._closed:
+            return None
+        for key, visitor in self._holders.items():
+            if hmac.compare_digest(_signed(key, found[1]), session):
+                return visitor
+        return None
 
 
 def check_same_site(request: web.Request) -> None:
@@ -122,8 +133,8 @@ def check_same_site(request: web.Request) -> None:
         raise RefusedError(403, "a page of another site made this request, so it is refused.")
 
 
-def _session_of(request: web.Request) -> bytes:
-    return _digest(request.cookies.get(COOKIE, ""))
+def _signed(key: bytes, text: str) -> str:
+    return f"{text}.{hmac.digest(key, text.encode(), sha256).hex()}"
 
 
 def _digest(secret: str) -> bytes:

@@ -3,10 +3,10 @@
 from msgspec.structs import asdict, replace
 
 from stream_dq.engine import views
-from stream_dq.engine.commit.rows import REVIEWS
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stewardship.decisions import decide as make_decision
 from stream_dq.engine.stewardship.previews import Preview, preview_decision
+from stream_dq.engine.stewardship.queue import after, cursor_of
 from stream_dq.errors import InputError
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
@@ -116,17 +116,20 @@ def explain(ask: Ask, query: shapes.PairQuery) -> views.Explanation:
 
 
 @routes.add("GET", "/api/reviews")
-def list_reviews(ask: Ask, query: shapes.PageQuery) -> shapes.ReviewPage:
-    """List the review queue, a page at a time."""
-    cursor = query.cursor
-    # Redis may give an empty page before the end.
-    while True:
-        try:
-            rows, cursor = ask.site.page("reviews", cursor, query.limit)
-        except ValueError:
-            raise InputError(_BAD_CURSOR) from None
-        if rows or not cursor:
-            return shapes.ReviewPage([REVIEWS.decode(row) for _, row in rows], cursor)
+def list_reviews(ask: Ask, query: shapes.ReviewQuery) -> shapes.ReviewPage:
+    """List the review queue, the most valuable question first.
+
+    There is one item for each pair of clusters. With "who", the items are held for that steward
+    for five minutes, and those that others hold are left out.
+    """
+    rest = after(ask.site.reviews(query.source, query.kind), query.cursor)
+    items = rest[: query.limit]
+    if query.who:
+        if not ask.visitor.is_steward:
+            raise RefusedError(403, f'the token "{ask.visitor.name}" is read-only.')
+        items = ask.site.hold_reviews(ask.visitor.sign(query.who), rest, query.limit)
+    has_more = len(items) == query.limit and items[-1] is not rest[-1]
+    return shapes.ReviewPage(items, cursor_of(items[-1]) if has_more else "")
 
 
 @routes.add("GET", "/api/decisions")

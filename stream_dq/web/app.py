@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import re
+import secrets
 from importlib.resources import files
 
 from aiohttp import web
@@ -12,8 +14,18 @@ from stream_dq.events import encode
 from stream_dq.web import api
 from stream_dq.web.access import COOKIE, Access, RefusedError, check_same_site
 from stream_dq.web.openapi import openapi
-from stream_dq.web.pages import clusters, decisions, overview, pairs, previews, search
+from stream_dq.web.pages import (
+    clusters,
+    decisions,
+    overview,
+    pairs,
+    previews,
+    retraining,
+    review,
+    search,
+)
 from stream_dq.web.pages.rendering import (
+    Download,
     Page,
     Redirect,
     compile_templates,
@@ -21,7 +33,14 @@ from stream_dq.web.pages.rendering import (
     render,
     render_bare,
 )
-from stream_dq.web.routing import MAX_BODY_BYTES, Ask, Endpoint, read_arguments, read_form
+from stream_dq.web.routing import (
+    FORM_TYPE,
+    MAX_BODY_BYTES,
+    Ask,
+    Endpoint,
+    read_arguments,
+    read_form,
+)
 from stream_dq.web.shapes import Problem
 from stream_dq.web.site import Site
 
@@ -36,6 +55,9 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_ROUTED = (api, overview, search, clusters, pairs, review, decisions, previews, retraining)
+_FORMS = {each.path for module in _ROUTED for each in module.routes if "form" in each.types}
+_SEAT, _LAST_DECISION = "stream_dq_seat", "stream_dq_decision"
 _STATIC = {"css": "text/css", "js": "text/javascript"}
 _TOO_LARGE = f"a request's body can have at most {MAX_BODY_BYTES:,} bytes."
 _ROUTER_MESSAGES = {
@@ -62,7 +84,7 @@ class App:
         app = web.Application(
             middlewares=[guard], client_max_size=MAX_BODY_BYTES, handler_args=limits
         )
-        for module in (api, overview, search, clusters, pairs, decisions, previews):
+        for module in _ROUTED:
             for endpoint in module.routes:
                 path = endpoint.path.replace("{source}/{id}", r"{source:[^/]+}/{id:[\s\S]+}")
                 app.add_routes([web.route(endpoint.method, path, self._handler(endpoint))])
@@ -95,24 +117,35 @@ class App:
     def _handler(self, endpoint: Endpoint) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             if (visitor := self._access.visitor(request)) is None:
+                if "form" in endpoint.types and request.content_type == FORM_TYPE:
+                    return _sign_in_page({**await read_form(request), "then": endpoint.path})
                 raise RefusedError(401, "send a valid token, as Authorization: Bearer SECRET.")
             if endpoint.writes and not visitor.is_steward:
                 raise RefusedError(403, f'the token "{visitor.name}" is read-only.')
-            ask = Ask(self._site, visitor, request.rel_url, request.host)
+            seat = _seat_of(request) if visitor.is_steward else ""
+            latest = request.cookies.get(_LAST_DECISION, "")
+            ask = Ask(self._site, visitor, request.rel_url, request.host, seat, latest)
             arguments = await read_arguments(request, endpoint)
-            return await asyncio.get_running_loop().run_in_executor(
+            response = await asyncio.get_running_loop().run_in_executor(
                 self._site.lanes.threads[endpoint.lane],
                 lambda: _response(ask, endpoint.function(ask, **arguments)),
             )
+            if seat and seat != request.cookies.get(_SEAT):
+                response.set_cookie(_SEAT, seat, httponly=True, samesite="Lax")
+            return response
 
         return handle
 
     async def _sign_in(self, request: web.Request) -> web.Response:
-        form = await read_form(request)
-        back = local_url(form.get("back", "/"))
-        if (session := self._access.open_session(form.get("token", ""))) is None:
-            return _html(render_bare("sign_in.html", back=back, failed=True), 401)
-        response = _redirect(back)
+        form = dict(await read_form(request))
+        if (session := self._access.open_session(form.pop("token", ""))) is None:
+            return _sign_in_page(form, failed=True)
+        # With 307 the browser sends the form on, and it holds what an expired sign-in held up.
+        response = (
+            _redirect(form["then"], 307)
+            if form.get("then") in _FORMS
+            else _redirect(local_url(form.get("back", "/")))
+        )
         secure = request.headers.get("Origin", "").startswith("https:")
         response.set_cookie(COOKIE, session, httponly=True, samesite="Lax", secure=secure)
         return response
@@ -127,9 +160,26 @@ class App:
 def _response(ask: Ask, answer: object) -> web.Response:
     if isinstance(answer, Page):
         return _html(render(ask, answer), answer.status)
+    if isinstance(answer, Download):
+        return web.Response(text=answer.text, headers={"Content-Disposition": "attachment"})
     if isinstance(answer, Redirect):
-        return _redirect(answer.url)
+        response = _redirect(answer.url)
+        if answer.decision_id:
+            made = str(answer.decision_id)
+            response.set_cookie(_LAST_DECISION, made, httponly=True, samesite="Lax")
+        return response
     return web.Response(body=encode(answer), content_type="application/json")
+
+
+def _seat_of(request: web.Request) -> str:
+    """A script gets none, since it would lose the cookie and so hold one item after another."""
+    if re.fullmatch("[0-9a-f]{16}", seat := request.cookies.get(_SEAT, "")):
+        return seat
+    return secrets.token_hex(8) if "text/html" in request.headers.get("Accept", "") else ""
+
+
+def _sign_in_page(pending: dict[str, str], *, failed: bool = False) -> web.Response:
+    return _html(render_bare("sign_in.html", pending=pending, failed=failed), 401)
 
 
 def _status_of(error: StreamDQError) -> int:
@@ -149,9 +199,8 @@ def _problem(request: web.Request, status: int, message: str) -> web.Response:
             body=body, status=status, headers=headers, content_type="application/json"
         )
     if status == 401:
-        back = str(request.rel_url) if request.method == "GET" else "/"
-        return _html(render_bare("sign_in.html", back=back, failed=False), status)
-    return _html(render_bare("problem.html", status=status, message=message, back="/"), status)
+        return _sign_in_page({"back": str(request.rel_url)})
+    return _html(render_bare("problem.html", status=status, message=message), status)
 
 
 def _html(text: str, status: int) -> web.Response:
@@ -159,8 +208,8 @@ def _html(text: str, status: int) -> web.Response:
     return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
 
 
-def _redirect(url: str) -> web.Response:
-    return web.Response(status=303, headers={"Location": url})
+def _redirect(url: str, status: int = 303) -> web.Response:
+    return web.Response(status=status, headers={"Location": url})
 
 
 def _constant(body: bytes, content_type: str) -> Handler:

@@ -20,6 +20,7 @@ from stream_dq.web.lanes import Lane
 from stream_dq.web.site import Site
 
 MAX_BODY_BYTES = 1 << 20
+FORM_TYPE = "application/x-www-form-urlencoded"
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,6 +30,10 @@ class Ask(NamedTuple):
     visitor: Visitor
     url: URL
     host: str
+    seat: str = ""
+    """Tells a steward's browser from the others, which may all have one name."""
+    last_decision: str = ""
+    """The number of the latest that was made in this browser."""
 
 
 class Endpoint(NamedTuple):
@@ -81,7 +86,7 @@ async def read_arguments(request: web.Request, endpoint: Endpoint) -> dict[str, 
 
 
 async def read_form(request: web.Request) -> MultiDict[str]:
-    _require_type(request, "application/x-www-form-urlencoded")
+    _require_type(request, FORM_TYPE)
     text = (await request.read()).decode(errors="replace")
     return MultiDict(URL.build(query_string=text, encoded=True).query)
 

@@ -1,11 +1,11 @@
 """What the HTTP API takes and gives, beyond the engine's own views."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
 from stream_dq.engine import views
-from stream_dq.events import ClericalEvent, DecisionEvent, DecisionKind
+from stream_dq.events import DecisionEvent, DecisionKind
 from stream_dq.records import Ref
 
 Limit = Annotated[int, Meta(ge=1, le=1000)]
@@ -50,6 +50,12 @@ class PairQuery(Strict):
 class PageQuery(Strict):
     cursor: Cursor = ""
     limit: Limit = 100
+
+
+class ReviewQuery(PageQuery):
+    source: Annotated[str, Meta(description="Only items with a record of this source.")] = ""
+    kind: Literal["", views.ReviewKind] = ""
+    who: Annotated[str, Meta(max_length=200, description="The steward to hold them for.")] = ""
 
 
 class DecisionQuery(Strict):
@@ -112,7 +118,7 @@ class Matches(Struct, omit_defaults=True):
 
 
 class ReviewPage(Struct):
-    items: list[ClericalEvent]
+    items: list[views.Review]
     next_cursor: str
 
 

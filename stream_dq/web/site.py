@@ -1,8 +1,9 @@
 """A state as the server holds it: the resolver, spare connections and background work."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
@@ -15,11 +16,16 @@ from stream_dq.engine import views
 from stream_dq.engine.commit.meta import IDENTITY
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.queries.answers import cluster_view, record_view
-from stream_dq.engine.queries.finding import find_cluster, find_records, read_consistently
+from stream_dq.engine.queries.finding import (
+    find_cluster,
+    find_records,
+    latest_decisions,
+    read_consistently,
+)
 from stream_dq.engine.queries.fit import FitCheck
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stages.limits import check_record
-from stream_dq.engine.stewardship.decisions import latest_decisions
+from stream_dq.engine.stewardship.queue import ReviewQueue, held_for
 from stream_dq.errors import StreamDQError
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
@@ -27,12 +33,17 @@ from stream_dq.store.base import Store, Table
 from stream_dq.store.opening import open_store
 from stream_dq.store.sqlite import SqliteStore
 from stream_dq.web.activity import SAMPLE_SECONDS, Activity, HeldOffsets, Lag
+from stream_dq.web.desk import Desk
 from stream_dq.web.lanes import Lanes
+from stream_dq.web.retraining import Retraining
 from stream_dq.web.search.golden import GoldenPage, GoldenQuery, GoldenSearch
 from stream_dq.web.search.indexer import Indexer
 from stream_dq.web.search.saving import IndexFile
 
 Found = TypeVar("Found")
+
+QUEUE_SECONDS = 5
+"""The queue is kept up this often, so that a page has little to catch up with."""
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +68,8 @@ class Site:
         self._cleanup = ExitStack()
         self._cleanup.enter_context(self.resolver)
         self.writer = self._cleanup.enter_context(Resolver(state=state, name=self.spec.name))
+        self._queue, self._desk = ReviewQueue(), Desk()
+        self.retraining = Retraining(state, self.spec.name)
         if isinstance(self._engine.store, SqliteStore):
             index_file = index_file or Path(f"{state}-{self.spec.name}.index")
         file = IndexFile(index_file, self._engine.writer.identity) if index_file else None
@@ -66,6 +79,7 @@ class Site:
         self.lag = Lag(self.spec, held_offsets) if held_offsets else None
         self._repeat(self.indexer.step, 0.5, self.indexer.wanted)
         self._repeat(self.activity.step, SAMPLE_SECONDS, Event())
+        self._repeat(self._keep_queue_up, QUEUE_SECONDS, Event())
         if self.lag:
             self._repeat(self.lag.step, SAMPLE_SECONDS, Event())
         self.lanes = self._cleanup.enter_context(closing(Lanes()))
@@ -97,6 +111,19 @@ class Site:
     def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
         return self.read(lambda tx: tx.store.page(table, cursor, limit))
 
+    def reviews(self, source: str = "", kind: str = "") -> list[views.Review]:
+        with self._store() as store:
+            return self._queue.items(self.plan, store, source, kind)
+
+    def hold_reviews(self, who: str, items: list[views.Review], limit: int) -> list[views.Review]:
+        with self._store() as store:
+            return list(islice(held_for(store, items, who), limit))
+
+    def take_review(self, seat: str, items: Iterable[views.Review]) -> views.Review | None:
+        """Someone without a seat only looks, and so holds nothing."""
+        with self._store() as store:
+            return self._desk.take(store, seat, items) if seat else next(iter(items), None)
+
     def decisions(self, before: int | None, limit: int) -> list[DecisionEvent]:
         return self.read(lambda tx: latest_decisions(tx, before, limit))
 
@@ -108,6 +135,10 @@ class Site:
     def close(self) -> None:
         self._stopping = True
         self._cleanup.close()
+
+    def _keep_queue_up(self) -> bool:
+        self.reviews()
+        return False
 
     def _connect(self) -> Store:
         return self._cleanup.enter_context(closing(open_store(self._state, self.spec.name)))

@@ -59,7 +59,7 @@ class Oracle:
     def resolve(self, records, decisions=()):
         """`records` maps (source, id) to fields; `decisions` are the standing ones, in order."""
         self.decisions = [
-            (d.kind, [(r.source, r.id) for r in d.records], d.column) for d in decisions
+            (d.kind, [(r.source, r.id) for r in d.bound], d.column) for d in decisions
         ]
         self.origins = {}
         self.make_nodes(records)

@@ -71,7 +71,7 @@ def test_a_pinned_number_survives_training(tmp_path):
     assert Rig(load_spec(path)).shares("x", "x")["a"] == 2
 
 
-def test_labels_and_decisions_overrule_the_fit(tmp_path):
+def test_labels_overrule_the_fit(tmp_path):
     path, records = tmp_path / "dq.toml", known_world(300)
     path.write_text(KNOWN)
 
@@ -81,9 +81,6 @@ def test_labels_and_decisions_overrule_the_fit(tmp_path):
 
     assert m_of_c() < 0.7
     assert m_of_c(truth={("", r.id): r.id.split(".")[0] + r.fields["c"] for r in records}) > 0.9
-    path.with_name("t.json").unlink()
-    other = [Change("s", "x", each.fields | {"c": "other"}) for each in records]
-    assert m_of_c(decisions=[(a, b, True) for a, b in zip(records, other, strict=True)]) < 0.3
     with pytest.raises(InputError, match="labels none"):
         m_of_c(truth={("", "nobody"): "1"})
 

@@ -16,6 +16,7 @@ import msgspec
 import redis
 
 from stream_dq import Resolver
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.records import Change, Origin, Reject
 from stream_dq.spec.loading import load_spec
@@ -88,9 +89,16 @@ def shown(state):
             "ids": {
                 f"c{n}": getattr(resolver.cluster(f"c{n}"), "cluster_id", None) for n in range(12)
             },
-            "reviews": sorted(resolver.reviews(), key=lambda each: (each.left, each.right)),
             "decisions": resolver.decisions(),
         }
+        asked = {frozenset((each.left_cluster, each.right_cluster)) for each in resolver.reviews()}
+        # The queue shows one of the stored reviews for each pair of clusters.
+        pages = Transaction(resolver._engine.store).reviews.scan()
+        stored = [each for page in pages for each in page]
+        found["reviews"] = sorted(stored, key=lambda each: (each.left, each.right))
+        for each in stored:
+            ends = (resolver.get(ref.source, ref.id) for ref in (each.left, each.right))
+            assert frozenset(end.cluster_id for end in ends) in asked
     with Engine.open(None, state) as engine:
         events = [event for _, run in engine.store.read_outbox(0, 100) for event in run]
     found["outbox"] = [[topic, *(p and p.decode() for p in parts)] for topic, *parts in events]

@@ -102,7 +102,8 @@ def test_lists_are_paged(client):
         return [item for page in pages for item in page["items"]]
 
     assert [each["decision_id"] for each in everything("/api/decisions", 2)] == [5, 4, 3, 2, 1]
-    waiting = sorted(each["left"]["id"] for each in everything("/api/reviews", 4))
+    queue = everything("/api/reviews", 4)
+    waiting = sorted(each["left"]["id"] for each in queue if each["kind"] == "clerical")
     assert waiting == sorted(["4", *(f"t{n}" for n in range(5, 30))])
 
 

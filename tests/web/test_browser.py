@@ -29,8 +29,8 @@ def open_cluster(page, client, source, id):
 
 
 def test_a_pair_is_reviewed_by_keyboard(page, client):
-    page.goto(f"{client.url}/review")
-    expect(page.locator("mark")).to_have_text(["h"])
+    page.goto(f"{client.url}/review?kind=clerical")
+    expect(page.locator(".sides mark")).to_have_text(["h"])
     expect(page.locator("tr", has_text="Marsh").locator(".weight")).to_contain_text("+4.0")
     page.keyboard.press("n")
     page.keyboard.type("a caller agreed")
@@ -42,7 +42,7 @@ def test_a_pair_is_reviewed_by_keyboard(page, client):
     assert page.locator("header").bounding_box() == header, "the notice moved the page"
     assert client.cluster_id("crm", "4") == client.cluster_id("web", "5")
     press(page, "u")
-    press(page, "r")
+    click(page, "Reject")
     assert client.cluster_id("crm", "4") != client.cluster_id("web", "5")
     log = client.get("/api/decisions")["items"]
     assert [(each["kind"], each["note"], bool(each["undone_by"])) for each in log] == [
@@ -54,6 +54,8 @@ def test_a_pair_is_reviewed_by_keyboard(page, client):
 def test_a_pair_and_its_weights_fit_a_phone(page, client):
     page.set_viewport_size({"width": 380, "height": 800})
     page.goto(f"{client.url}/review")
+    page.get_by_text("Details").click()
+    page.locator("tfoot").scroll_into_view_if_needed()
     expect(page.locator("tfoot b")).to_be_in_viewport(ratio=1)
 
 
@@ -162,7 +164,7 @@ def test_a_token_signs_in_and_a_read_only_one_gets_no_buttons(page, guarded):
     expect(page.get_by_role("alert")).to_be_visible()
     sign_in(READER)
     expect(page.locator("h1")).to_contain_text("Are these the same?")
-    expect(page.locator("main").get_by_role("button")).to_have_count(0)
+    expect(page.locator("main [method=post]").get_by_role("button")).to_have_count(0)
     click(page, "Sign out")
     sign_in(STEWARD)
     click(page, "Review", "link")

@@ -134,7 +134,7 @@ def _of_cluster(_: str, cluster: StoredCluster | None) -> Iterable[bytes]:
 
 
 def _of_decision(_: int, decision: DecisionEvent | None) -> Iterable[bytes]:
-    return [record_key(ref.source, ref.id) for ref in decision.records] if decision else ()
+    return [record_key(ref.source, ref.id) for ref in decision.bound] if decision else ()
 
 
 def _of_lookup(_: bytes, lookup: Lookup | None) -> Iterable[bytes]:

@@ -95,6 +95,13 @@ def decision_log(tx: Transaction) -> list[DecisionEvent]:
     return sorted(decisions, key=lambda each: each.decision_id)
 
 
+def latest_decisions(tx: Transaction, before: int | None, limit: int) -> list[DecisionEvent]:
+    """Newest first. Ids count up from 1 without gaps."""
+    newest = tx.store.count("decisions")
+    ids = range(newest if before is None else min(newest, before - 1), 0, -1)[:limit]
+    return list(tx.decisions.read(ids).values())
+
+
 def named_record(tx: Transaction, spec: Spec, name: str) -> Ref:
     """The live record that a user means by `source:id`, or by an id that one source alone has."""
     clusters = tx.store.page("clusters", "", 100)[0]

@@ -7,6 +7,8 @@ from stream_dq.records import Profile
 from stream_dq.store.base import pack
 
 _PROFILE_BYTES, _SOURCE_BYTES, _RECORD_BYTES = 9, 3, 8
+PAIR_LENGTHS = {2 * (_PROFILE_BYTES + _SOURCE_BYTES) + own * _RECORD_BYTES for own in range(3)}
+"""Of two ids together, which is the key of a review."""
 
 
 def shared_node_id(profile: Profile, source: str) -> bytes:
@@ -25,3 +27,8 @@ def source_hash(source: str) -> bytes:
 def source_hash_of(node_id: bytes) -> bytes:
     """So that a pair within a duplicate-free source is passed over without reading anything."""
     return node_id[_PROFILE_BYTES : _PROFILE_BYTES + _SOURCE_BYTES]
+
+
+def shared_id_of(node_id: bytes) -> bytes:
+    """The same for all equal records of a source, even those with nodes of their own."""
+    return node_id[: _PROFILE_BYTES + _SOURCE_BYTES]

@@ -109,5 +109,5 @@ def _edit_nodes(
 def _merged_with(tx: Transaction, moves: list[Move]) -> list[bytes]:
     merges = {tag.decision for move in moves for tag in move.after.tags if tag.role == TOGETHER}
     decisions = tx.decisions.read(merges).values()
-    partners = [record_key(ref.source, ref.id) for each in decisions for ref in each.records]
+    partners = [record_key(ref.source, ref.id) for each in decisions for ref in each.bound]
     return [entry.node for entry in tx.records.read(partners).values() if entry.node]

@@ -17,15 +17,16 @@ from stream_dq.engine.commit.publishing import decision_event
 from stream_dq.engine.commit.rows import NO_ENTRY
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.queries.answers import revision_of
 from stream_dq.engine.queries.finding import (
+    FoundRecord,
     decision_log,
-    find_cluster,
     find_records,
+    latest_decisions,
     require_records,
 )
 from stream_dq.engine.stages.prepare import PreparedRecord, locate, standardized
-from stream_dq.engine.stewardship.contradictions import check_contradictions
+from stream_dq.engine.stewardship.contradictions import check_contradictions, check_revisions
+from stream_dq.engine.stewardship.questions import how_asked
 from stream_dq.errors import DecisionError, InputError, did_you_mean
 from stream_dq.events import DecisionEvent, DecisionKind, encode
 from stream_dq.records import Ref, Tag, record_key
@@ -59,10 +60,16 @@ def decide(
         raise InputError('"dissolve" takes a record of the cluster.')
 
     def write(tx: Transaction) -> DecisionEvent:
-        _check_revisions(tx, revisions or {})
+        check_revisions(tx, revisions or {})
         places = require_records(tx, asked.records[: MAX_RECORDS + 1])
         if kind == "dissolve" and len({each.cluster.id for each in places}) > 1:
             raise DecisionError("these records are not in one cluster.")
+        if kind in ("accept", "reject") and len(places) == 2 and not engine.plan.lookup:
+            question, surroundings = how_asked(engine.plan, tx, *places)
+            answer = replace(asked, question=question, surroundings=surroundings)
+            if kind == "accept":
+                return _accept(engine, tx, answer, places)
+            return _add(engine, tx, answer)
         refs = asked.records
         if kind in ("take_out", "dissolve") or whole_clusters:
             others = [each.ref for place in places for each in members_of(place.cluster.nodes)]
@@ -91,7 +98,7 @@ def import_decisions(engine: Engine, decisions: Iterable[DecisionEvent]) -> tupl
     """Add the decisions and the undos that the state lacks. Give how many, and any refusals."""
     own = all_decisions(engine)
     known = {_likeness(each): each for each in own}
-    erased = [each for each in own if any(ref.id.startswith(FORGOTTEN) for ref in each.records)]
+    erased = [each for each in own if any(ref.id.startswith(FORGOTTEN) for ref in each.bound)]
     added, refusals = 0, []
     for decision in decisions:
         held = known.get(_likeness(decision)) or _erased_form(decision, erased)
@@ -112,13 +119,6 @@ def all_decisions(engine: Engine) -> list[DecisionEvent]:
     return decision_log(Transaction(engine.store))
 
 
-def latest_decisions(tx: Transaction, before: int | None, limit: int) -> list[DecisionEvent]:
-    """Newest first. Ids count up from 1 without gaps."""
-    newest = tx.store.count("decisions")
-    ids = range(newest if before is None else min(newest, before - 1), 0, -1)[:limit]
-    return list(tx.decisions.read(ids).values())
-
-
 def tags_of(decision: DecisionEvent) -> dict[Ref, Tag]:
     """The tag that a standing decision puts on each of its records."""
     role = _ROLES.get(decision.kind, APART)
@@ -128,8 +128,24 @@ def tags_of(decision: DecisionEvent) -> dict[Ref, Tag]:
             REST if decision.kind == "take_out" and index else role,
             decision.column,
         )
-        for index, ref in enumerate(decision.records)
+        for index, ref in enumerate(decision.bound)
     }
+
+
+def _accept(
+    engine: Engine, tx: Transaction, asked: DecisionEvent, places: list[FoundRecord]
+) -> DecisionEvent:
+    """It binds both clusters whole, or the pair alone could be torn from its duplicates."""
+    clusters = sorted((place.cluster for place in places), key=lambda cluster: cluster.size)
+    refs = dict.fromkeys(each.ref for cluster in clusters for each in members_of(cluster.nodes))
+    others = [ref for ref in refs if ref not in asked.records]
+    decision = _add(engine, tx, replace(asked, companions=others[: MAX_RECORDS - 2]))
+    if len(refs) > MAX_RECORDS and len({e.cluster.id for e in find_records(tx, refs).values()}) > 1:
+        raise DecisionError(
+            f"a decision can bind at most {MAX_RECORDS:,} records, and the rest of these "
+            "clusters would not stay with them."
+        )
+    return decision
 
 
 def _add(engine: Engine, tx: Transaction, decision: DecisionEvent) -> DecisionEvent:
@@ -145,7 +161,7 @@ def write_decision(engine: Engine, tx: Transaction, decision: DecisionEvent) -> 
     standing = {} if decision.undone_when else tags_of(decision)
     earlier = tx.decisions.get(decision.decision_id)
     # After an erasure it no longer names all the records that it did.
-    refs = list(dict.fromkeys([*decision.records, *(earlier.records if earlier else ())]))
+    refs = list(dict.fromkeys([*decision.bound, *(earlier.bound if earlier else ())]))
     keys = [record_key(ref.source, ref.id) for ref in refs]
     entries = tx.records.read(keys)
     places = find_records(tx, refs)
@@ -169,10 +185,13 @@ def _check_form(engine: Engine, decision: DecisionEvent) -> None:
     kind, count, columns = decision.kind, len(decision.records), engine.plan.column_names
     if kind not in (kinds := get_args(DecisionKind)):
         raise InputError(f"{kind!r} is not a kind of decision. {did_you_mean(kind, kinds)}")
-    if count != len(set(decision.records)) or count != _RECORD_COUNTS.get(kind, max(count, 2)):
+    if decision.companions and kind != "accept":
+        raise InputError(f'"{kind}" takes no companions.')
+    is_repeated = len(decision.bound) != len(set(decision.bound))
+    if is_repeated or count != _RECORD_COUNTS.get(kind, max(count, 2)):
         wanted = {1: "one record", 2: "two different records"}.get(_RECORD_COUNTS.get(kind, 0))
         raise InputError(f'"{kind}" takes {wanted or "two or more different records"}.')
-    if count > MAX_RECORDS:
+    if len(decision.bound) > MAX_RECORDS:
         raise InputError(f"a decision can name at most {MAX_RECORDS:,} records.")
     if kind == "choose" and not decision.column:
         raise InputError(f'"choose" takes a column. {did_you_mean("", columns)}')
@@ -191,13 +210,6 @@ def _check_text(who: str, note: str) -> None:
         raise InputError(f"a name or a note can have at most {MAX_TEXT_LENGTH:,} characters.")
 
 
-def _check_revisions(tx: Transaction, revisions: Mapping[str, str]) -> None:
-    for cluster_id, revision in revisions.items():
-        cluster = find_cluster(tx, cluster_id)
-        if cluster is None or revision_of(cluster) != revision:
-            raise DecisionError(f"cluster {cluster_id} has changed since you saw it. Look again.")
-
-
 def _likeness(decision: DecisionEvent) -> bytes:
     return encode(replace(decision, decision_id=0, note="", undone_by="", undone_when=""))
 
@@ -205,10 +217,10 @@ def _likeness(decision: DecisionEvent) -> bytes:
 def _erased_form(decision: DecisionEvent, erased: Iterable[DecisionEvent]) -> DecisionEvent | None:
     """A copy from before an erasure is the same decision, and must not bring its text back."""
     for held in erased:
-        if held.when == decision.when and len(held.records) == len(decision.records):
-            pairs = zip(held.records, decision.records, strict=True)
-            records = [ours if ours.id.startswith(FORGOTTEN) else theirs for ours, theirs in pairs]
-            if _likeness(replace(decision, records=records)) == _likeness(held):
+        if held.when == decision.when and len(held.bound) == len(decision.bound):
+            pairs = zip(held.bound, decision.bound, strict=True)
+            bound = [ours if ours.id.startswith(FORGOTTEN) else theirs for ours, theirs in pairs]
+            if _likeness(decision.binding(bound)) == _likeness(held):
                 return held
     return None
 

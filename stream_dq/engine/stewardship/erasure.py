@@ -137,9 +137,9 @@ def _without(
     mentions = re.compile(rf"(?<!\w)(?:{longest_first})(?!\w)", re.IGNORECASE)
     changed = []
     for decision in log:
-        records = [stand_ins.get(ref, ref) for ref in decision.records]
-        note = "" if records != decision.records else mentions.sub("[forgotten]", decision.note)
-        if (after := replace(decision, records=records, note=note)) != decision:
+        bound = [stand_ins.get(ref, ref) for ref in decision.bound]
+        note = "" if bound != decision.bound else mentions.sub("[forgotten]", decision.note)
+        if (after := replace(decision.binding(bound), note=note)) != decision:
             changed.append(after)
     return changed
 

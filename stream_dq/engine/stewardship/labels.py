@@ -1,25 +1,73 @@
-"""Stewards' decisions as labelled pairs."""
+"""What a state can teach a model: stewards' answers, and a sample of the pairs that it compares."""
+
+from collections.abc import Mapping
+from typing import Generic, NamedTuple, TypeVar
 
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.finding import decision_log, find_records
-from stream_dq.records import Change
+from stream_dq.engine.queries.finding import FoundRecord, decision_log, find_records
+from stream_dq.engine.queries.sampling import sample_clusters
+from stream_dq.engine.stages.blocks import candidates_of, probes_of
+from stream_dq.engine.stages.common import compared_profiles
+from stream_dq.engine.stages.node_ids import source_hash, source_hash_of
+from stream_dq.records import Change, Profile, Ref
+
+Form = TypeVar("Form")
 
 PAIRS_PER_DECISION = 10
 """So that one large merge does not outweigh many reviews."""
+CLUSTERS_SAMPLED = 1_000
+NODES_PER_CLUSTER = 5
 
 
-def labelled_pairs(plan: Plan, tx: Transaction) -> list[tuple[Change, Change, bool]]:
+class Answer(NamedTuple, Generic[Form]):
+    """What a steward said of two records, and how the question had come up."""
+
+    left: Form
+    right: Form
+    same: bool
+    question: str = ""
+    surroundings: float = 0.0
+
+
+def labelled_pairs(plan: Plan, tx: Transaction) -> list[Answer[Change]]:
+    """As the records were received, for a spec that may read them in another way."""
+    answers, places = _answers(tx)
+    return _in_form(answers, {ref: plan.columns.change_of(at.member) for ref, at in places.items()})
+
+
+def labelled_profiles(plan: Plan, tx: Transaction) -> list[Answer[Profile]]:
+    """As the state compares them."""
+    answers, places = _answers(tx)
+    compared = compared_profiles(plan, tx, [place.node.id for place in places.values()])
+    return _in_form(answers, {ref: compared[place.node.id] for ref, place in places.items()})
+
+
+def sampled_candidates(plan: Plan, tx: Transaction) -> list[tuple[Profile, Profile]]:
+    clusters = sample_clusters(tx.store, tx.store.count("clusters"), CLUSTERS_SAMPLED)
+    nodes = [node.id for cluster in clusters for node in cluster.nodes[:NODES_PER_CLUSTER]]
+    exclusive = {source_hash(source) for source in plan.duplicate_free}
     pairs = [
-        (each.records[0], other, each.kind in ("merge", "accept"))
-        for each in decision_log(tx)
-        if not each.undone_when
-        for other in each.records[1 : PAIRS_PER_DECISION + 1]
+        (node, other)
+        for node, met in zip(nodes, candidates_of(tx, probes_of(plan, tx, nodes)), strict=True)
+        for other in met
+        if other != node and not {source_hash_of(node)} & {source_hash_of(other)} & exclusive
     ]
-    places = find_records(tx, {ref for left, right, _ in pairs for ref in (left, right)})
-    changes = {ref: plan.columns.change_of(place.member) for ref, place in places.items()}
-    return [
-        (changes[left], changes[right], same)
-        for left, right, same in pairs
-        if left in changes and right in changes
+    profiles = compared_profiles(plan, tx, {end for pair in pairs for end in pair})
+    return [(profiles[left], profiles[right]) for left, right in pairs]
+
+
+def _answers(tx: Transaction) -> tuple[list[Answer[Ref]], dict[Ref, FoundRecord]]:
+    answers = [
+        Answer(e.records[0], other, e.kind in ("merge", "accept"), e.question, e.surroundings)
+        for e in decision_log(tx)
+        if not e.undone_when
+        for other in e.records[1 : PAIRS_PER_DECISION + 1]
     ]
+    return answers, find_records(tx, {ref for each in answers for ref in each[:2]})
+
+
+def _in_form(answers: list[Answer[Ref]], forms: Mapping[Ref, Form]) -> list[Answer[Form]]:
+    """Those whose records are both live."""
+    live = [each for each in answers if each.left in forms and each.right in forms]
+    return [Answer(forms[each.left], forms[each.right], *each[2:]) for each in live]

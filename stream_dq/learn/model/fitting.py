@@ -94,10 +94,8 @@ class Fitting:
         pairs, sample = self._pairs, self._readings.sample
         source = encode([each.source for each in sample.records])
         sizes = np.bincount(source) * sample.total / len(source)
-        left, right = (
-            source[ends[: self._candidates] % len(source)] for ends in (pairs.left, pairs.right)
-        )
-        matches = self.chances[1] * pairs.in_file * (pairs.in_sample > 0)
+        left, right = (source[ends[: self._candidates]] for ends in (pairs.left, pairs.right))
+        matches = self.chances[1] * pairs.in_file
         least = MAX_UNRIVALLED
         for one, other in combinations(range(1, len(sizes)), 2):
             between = matches[np.isin(left, (one, other)) & np.isin(right, (one, other))].sum()
@@ -135,7 +133,7 @@ class Fitting:
 
     def _likely(self, chance: Floats, most: int) -> LikelyMatches:
         pairs = self._pairs
-        rows = np.flatnonzero((chance > 0.3) & (pairs.in_sample > 0))
+        rows = np.flatnonzero(chance > 0.3)
         step = len(rows) // most + 1
         rows = rows[::step]
         weight, in_sample = (

@@ -8,14 +8,12 @@ from stream_dq.learn.model.blocking import Indexes
 from stream_dq.learn.model.quality import Quality
 from stream_dq.match.constraints import Constraints
 from stream_dq.match.trained import Trained
-from stream_dq.records import Change, Profile
+from stream_dq.records import Profile
 
 MIN_MATCHES = 20
 MAX_CONFLICTS = 0.02
 MIN_CONFLICTS = 10
 """A constraint is unsound if more than that share of sure matches, and this many, break it."""
-
-Decision = tuple[Change, Change, bool]
 
 
 class Outcome(NamedTuple):

@@ -32,9 +32,7 @@ def choose_pairs(
     trials: Sequence[Trial],
     duplicate_free: Set[str],
     truth: Mapping[tuple[str, str], str],
-    decided: Sequence[bool],
 ) -> TrainingPairs:
-    """The records of the `decided` pairs are taken to follow the sample's, two by two."""
     records, count = sample.records, len(sample.records)
     entity = encode([truth.get((r.source, r.id)) or truth.get(("", r.id), "") for r in records])
     source = encode([r.source if r.source in duplicate_free else "" for r in records])
@@ -50,14 +48,13 @@ def choose_pairs(
     labelled = (entity[left] > 0) & (entity[right] > 0)
     label = np.where(labelled, np.where(entity[left] == entity[right], SAME, DIFFERENT), UNKNOWN)
     label[(source[left] == source[right]) & (source[left] > 0)] = DIFFERENT
-    firsts = count + 2 * np.arange(len(decided))
     random_left, random_right = _other_pairs(random, count, candidates)
     return TrainingPairs(
-        np.concatenate([left, firsts, random_left]),
-        np.concatenate([right, firsts + 1, random_right]),
-        np.append(1 / chance[kept], np.zeros(len(decided))),
-        np.append(in_file, np.full(len(decided), in_file.min() if len(left) else 1)),
-        np.append(label, np.where(decided, SAME, DIFFERENT)).astype(np.int8),
+        np.concatenate([left, random_left]),
+        np.concatenate([right, random_right]),
+        1 / chance[kept],
+        in_file,
+        label.astype(np.int8),
         1 - float(((np.bincount(source)[1:] / count) ** 2).sum()),
     )
 

@@ -41,11 +41,9 @@ _GIANT_PROBES = 4000
 
 
 class Readings:
-    """Profiles and values follow the sample's records, and then the `extra` ones."""
+    """Profiles and values follow the sample's records."""
 
-    def __init__(
-        self, spec: Spec, match: Matching, sample: Sample, extra: Sequence[Change] = ()
-    ) -> None:
+    def __init__(self, spec: Spec, match: Matching, sample: Sample) -> None:
         self.match, self.sample = match, sample
         self.compiler = compiler = Compiler(spec, match, Trained())
         supporting = {n: each for n, each in match.comparisons.items() if each.supporting}
@@ -65,17 +63,16 @@ class Readings:
             *(piece.text for piece in pieces),
         ]
         readers = {text: compiler.reader(text) for text in wanted}
-        self.profiles = standardize_records(spec, compiler.parts, [*sample.records, *extra])
+        self.profiles = standardize_records(spec, compiler.parts, sample.records)
         values = {text: list(map(read, self.profiles)) for text, read in readers.items()}
         self.words, self.grams = learn_counts(compiler.counts, values)
         varied = sorted(supporting, key=lambda name: -len(set(values[supporting[name].value])))
         pieces += [Piece(supporting[n].value, frozenset([n])) for n in varied[:SUPPORTING_PIECES]]
-        count = len(sample.records)
         # A trial has room for one value a record, so of several it takes the first.
-        codes = {p: encode([v.partition(ITEM)[0] for v in values[p.text][:count]]) for p in pieces}
+        codes = {p: encode([v.partition(ITEM)[0] for v in values[p.text]]) for p in pieces}
 
         kept = self._thin_giants([Trial([piece], [each]) for piece, each in codes.items()])
-        flags = [*kept.tolist(), *[True] * len(extra)]
+        flags = kept.tolist()
         self.sample = sample.subset(kept)
         self.profiles = list(compress(self.profiles, flags))
         self.values = {

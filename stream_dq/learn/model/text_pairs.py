@@ -24,18 +24,16 @@ NEIGHBOURS = 2
 
 
 class TextPairs:
-    """`left` and `right` index the records. The records of `decided` pairs follow those."""
+    """`left` and `right` index the records."""
 
-    def __init__(
-        self, spec: Spec, match: Matching, records: Sequence[Change], decided: Sequence[Change]
-    ) -> None:
+    def __init__(self, spec: Spec, match: Matching, records: Sequence[Change]) -> None:
         compiler = Compiler(spec, match, Trained())
         self.comparer = Comparer(compiler, match.comparisons)
         self.constraints = Constraints(compiler, match.constraints or {})
         keys = Keys(compiler, [key for each in match.passes for key in each.keys])
         counts = compiler.counts
         readers = {value: compiler.reader(value) for value in counts.words | counts.grams}
-        self.profiles = standardize_records(spec, compiler.parts, [*records, *decided])
+        self.profiles = standardize_records(spec, compiler.parts, records)
         values = {value: list(map(read, self.profiles)) for value, read in readers.items()}
         self.words, self.grams = learn_counts(counts, values)
         free = {name for name, source in spec.sources.items() if source.duplicate_free}
@@ -46,7 +44,7 @@ class TextPairs:
     def _candidates(self, keys: Keys, max_block: int) -> tuple[Indexes, Indexes]:
         count, source = len(self.source), self.source
         blocks: dict[str, list[int]] = {}
-        texts = keys.texts(self.profiles[:count])
+        texts = keys.texts(self.profiles)
         for at in sorted(range(count), key=self.profiles.__getitem__):
             for key in texts[at]:
                 blocks.setdefault(key, []).append(at)

@@ -1,6 +1,6 @@
 """Fitting a spec whose records are known by a title: products, papers, names alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from stream_dq.learn.model.blocking import Floats, Indexes, encode
 from stream_dq.learn.model.decoys import fit_links
 from stream_dq.learn.model.frequencies import rounded
-from stream_dq.learn.model.outcome import MIN_MATCHES, Decision, Outcome, broken_constraints
+from stream_dq.learn.model.outcome import MIN_MATCHES, Outcome, broken_constraints
 from stream_dq.learn.model.quality import Quality, expected_quality
 from stream_dq.learn.model.text_design import INTERCEPT, SIMILARITY, Design, chance, logistic
 from stream_dq.learn.model.text_duplicates import ALIKE, fit_duplicates
@@ -24,18 +24,14 @@ IDLE_BITS = 0.5
 """A supporting comparison whose weights all lie within this of each other adds nothing."""
 
 
-def train_on_titles(
-    spec: Spec, sample: Sample, truth: Mapping[tuple[str, str], str], decisions: Sequence[Decision]
-) -> Outcome:
+def train_on_titles(spec: Spec, sample: Sample, truth: Mapping[tuple[str, str], str]) -> Outcome:
     match, records = complete(spec, Trained()), sample.records
-    pairs = TextPairs(spec, match, records, [each for *two, _ in decisions for each in two])
+    pairs = TextPairs(spec, match, records)
     design, left, right = Design(pairs.comparer), pairs.left, pairs.right
     rows = design.rows(pairs.cells(left, right))
     entity = encode([truth.get((r.source, r.id)) or truth.get(("", r.id), "") for r in records])
     labelled = (entity[left] > 0) & (entity[right] > 0)
-    firsts = len(records) + 2 * np.arange(len(decisions))
-    examples = np.concatenate([rows[labelled], design.rows(pairs.cells(firsts, firsts + 1))])
-    same = np.append((entity[left] == entity[right])[labelled], [each[2] for each in decisions])
+    examples, same = rows[labelled], (entity[left] == entity[right])[labelled].astype(float)
 
     fitted = (chance(rows @ design.start) > 0.5).sum() >= MIN_MATCHES
     lookalikes: dict[str, Lookalike] = {}

@@ -1,6 +1,6 @@
 """Fitting a spec's numbers to a sample, and judging how far the fit can be trusted."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from stream_dq.learn.model.em import FittedModel
 from stream_dq.learn.model.fitting import Fitting
 from stream_dq.learn.model.frequencies import cautious, rounded
 from stream_dq.learn.model.key_choice import choose_keys
-from stream_dq.learn.model.outcome import MIN_MATCHES, Decision, Outcome, broken_constraints
+from stream_dq.learn.model.outcome import MIN_MATCHES, Outcome, broken_constraints
 from stream_dq.learn.model.pairs import choose_pairs
 from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.readings import Readings
@@ -40,11 +40,9 @@ class Training:
         sample: Sample,
         start: Trained,
         truth: Mapping[tuple[str, str], str] | None = None,
-        decisions: Sequence[Decision] = (),
     ) -> None:
         self._spec = spec
-        decided = [record for left, right, _ in decisions for record in (left, right)]
-        self._readings = readings = Readings(spec, complete(spec, start), sample, decided)
+        self._readings = readings = Readings(spec, complete(spec, start), sample)
         few = f"{len(sample.records):,} records with few duplicates are too little to train on"
         supporting = [name for name, each in readings.match.comparisons.items() if each.supporting]
         outcome = Outcome(
@@ -57,8 +55,7 @@ class Training:
         )
         if len(readings.sample.records) >= MIN_RECORDS:
             free = {name for name, source in spec.sources.items() if source.duplicate_free}
-            same = [same for _, _, same in decisions]
-            pairs = choose_pairs(readings.sample, readings.trials, free, truth or {}, same)
+            pairs = choose_pairs(readings.sample, readings.trials, free, truth or {})
             if pairs.matchable > 0 and len(pairs.label):
                 self._fitting = Fitting(readings, pairs)
                 outcome = self._fit(outcome, labelled=bool(truth))

@@ -1,6 +1,5 @@
 """The log of decisions, and the forms that make and undo them."""
 
-from collections.abc import Callable
 from typing import Literal
 
 import msgspec
@@ -11,6 +10,7 @@ from stream_dq.errors import DecisionError, InputError
 from stream_dq.events import DecisionEvent
 from stream_dq.web import api, shapes
 from stream_dq.web.pages.pairs import look_up
+from stream_dq.web.pages.refusals import refusal
 from stream_dq.web.pages.rendering import Page, Redirect, local_url
 from stream_dq.web.routing import Ask, Routes
 
@@ -46,6 +46,8 @@ class DecideForm(Struct):
 class UndoForm(Struct):
     decision_id: shapes.DecisionId
     back: str = "/"
+    only_latest: bool = False
+    """A page that was left open, or gone back to, must not undo an older one with a key."""
 
 
 @routes.add("GET", "/decisions")
@@ -62,7 +64,7 @@ def log(ask: Ask, query: LogQuery) -> Page:
 @routes.add("GET", "/decisions/{decision_id}")
 def one_decision(ask: Ask, query: DecisionPageQuery) -> Page:
     decision = api.get_decision(ask, query)
-    return _log_page(ask, [decision], len(decision.records), None, None)
+    return _log_page(ask, [decision], len(decision.bound), None, None)
 
 
 @routes.add("POST", "/decide", writes=True)
@@ -72,28 +74,37 @@ def decide(ask: Ask, form: DecideForm) -> Page | Redirect:
     except msgspec.DecodeError as error:
         raise InputError(f"cannot read the decision: {error}") from None
     request.note = form.note.strip()
-    return _then_back(lambda: api.decide(ask, request), form.back)
+    back = local_url(form.back)
+    try:
+        made = api.decide(ask, request).decision_id
+    except (DecisionError, InputError) as error:
+        return refusal(ask, error, request.records, request.note, back)
+    return Redirect(_showing(made, back), made)
 
 
 @routes.add("POST", "/undo", writes=True)
 def undo(ask: Ask, form: UndoForm) -> Page | Redirect:
-    return _then_back(lambda: api.undo(ask, shapes.DecisionQuery(form.decision_id)), form.back)
-
-
-def _then_back(act: Callable[[], DecisionEvent], back: str) -> Page | Redirect:
-    back = local_url(back)
+    back = local_url(form.back)
     try:
-        decision = act()
+        if form.only_latest and str(form.decision_id) != ask.last_decision:
+            raise DecisionError(
+                f"decision {form.decision_id} is no longer your latest, so it was not undone. "
+                "Undo it among the decisions if you mean that one."
+            )
+        api.undo(ask, shapes.DecisionQuery(form.decision_id))
     except (DecisionError, InputError) as error:
-        status = 409 if isinstance(error, DecisionError) else 400
-        return Page("problem.html", status, status=status, message=str(error), back=back)
-    return Redirect(str(URL(back, encoded=True).update_query(done=decision.decision_id)))
+        return refusal(ask, error, [], "", back)
+    return Redirect(_showing(form.decision_id, back))
+
+
+def _showing(decision_id: int, back: str) -> str:
+    return str(URL(back, encoded=True).without_query_params("note").update_query(done=decision_id))
 
 
 def _log_page(
     ask: Ask, decisions: list[DecisionEvent], most: int, show: str | None, older: int | None
 ) -> Page:
-    refs = [ref for decision in decisions for ref in decision.records[:most]]
+    refs = [ref for decision in decisions for ref in decision.bound[:most]]
     known = ask.site.read(lambda draft: look_up(ask.site.plan, draft, refs))
     return Page(
         "decisions.html", decisions=decisions, most=most, known=known, show=show, older=older

@@ -32,8 +32,8 @@ def side_by_side(
     rows = {c: ComparisonRow(c, *mark(left.get(c, ""), right.get(c, "")), {}) for c in columns}
     others = []
     for name, weight in weights.items():
-        if (column := _column_of(spec, name)) is not None:
-            rows[column].weights[name] = weight
+        if own := columns_of(spec, name):
+            rows[own[0]].weights[name] = weight
         elif weight:
             others.append(ComparisonRow(name, [], [], {name: weight}, is_column=False))
     return [*rows.values(), *others]
@@ -65,14 +65,13 @@ def _runs(text: str, unlike: list[bool]) -> Marked:
     return [("".join(letter for letter, _ in run), differs) for differs, run in groups]
 
 
-def _column_of(spec: Spec, comparison: str) -> str | None:
+def columns_of(spec: Spec, comparison: str) -> list[str]:
+    """Those that it reads, as far as its value names them."""
     declared = spec.match.comparisons.get(comparison)
     value = (declared and declared.value) or comparison
-    if value in spec.columns:
-        return value
     name, _, part = value.partition(".")
     if (field := spec.fields.get(name)) is None:
-        return None
-    by_role = field.positions(name)[0]
-    columns = field.column_names(name)
-    return (part and by_role.get(part)) or (part if part in columns else columns[0])
+        return [value] if value in spec.columns else []
+    columns = list(field.column_names(name))
+    own = (part and field.positions(name)[0].get(part)) or part
+    return [own] if own in columns else sorted(columns, key=lambda column: column != value)

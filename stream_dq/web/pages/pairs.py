@@ -1,28 +1,23 @@
-"""Pages about two things: the review queue, an explanation, and the step before a merge."""
+"""Pages about two things: an explanation, and the step before a merge."""
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from stream_dq.engine import views
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.finding import find_records
+from stream_dq.engine.queries.answers import cluster_view
+from stream_dq.engine.queries.finding import find_records, require_records
 from stream_dq.errors import InputError
 from stream_dq.records import Ref, readable
 from stream_dq.web import api, shapes
 from stream_dq.web.pages.differences import ComparisonRow, side_by_side
-from stream_dq.web.pages.rendering import Page, Redirect
+from stream_dq.web.pages.rendering import Page
+from stream_dq.web.pages.wording import in_words
 from stream_dq.web.routing import Ask, Routes
 
 routes = Routes()
-
-PAIRS_PER_PAGE = 15
-
-
-class ReviewQuery(Struct):
-    cursor: Annotated[str, Meta(max_length=200)] = ""
-    at: Annotated[int, Meta(ge=0)] = 0
 
 
 class ExplainQuery(shapes.PairQuery, forbid_unknown_fields=False):
@@ -40,33 +35,18 @@ class Pair(NamedTuple):
     rows: list[ComparisonRow]
     scale: float
     """The weight that fills a bar."""
+    words: str
 
     @property
     def revisions(self) -> dict[str, str]:
         return {cluster.cluster_id: cluster.revision for cluster in self.clusters}
 
 
-@routes.add("GET", "/review")
-def review(ask: Ask, query: ReviewQuery) -> Page | Redirect:
-    queue = api.list_reviews(ask, shapes.PageQuery(query.cursor, PAIRS_PER_PAGE))
-    if query.cursor and not queue.items:
-        return Redirect(str(ask.url.without_query_params("cursor", "at")))
-    at = min(query.at, len(queue.items) - 1)
-    refs = [ref for item in queue.items for ref in (item.left, item.right)]
-    return Page(
-        "review.html",
-        queue=queue,
-        cursor=query.cursor,
-        at=at,
-        waiting=ask.site.count("reviews"),
-        known=ask.site.read(lambda tx: look_up(ask.site.plan, tx, refs)),
-        pair=_pair(ask, queue.items[at].left, queue.items[at].right) if queue.items else None,
-    )
-
-
 @routes.add("GET", "/explain")
 def explain(ask: Ask, query: ExplainQuery) -> Page:
-    return Page("explain.html", pair=_pair(ask, *query.refs))
+    for ref in query.refs:
+        api.get_record(ask, shapes.RecordQuery(ref.source, ref.id))
+    return Page("explain.html", pair=compare(ask, *query.refs))
 
 
 @routes.add("GET", "/merge")
@@ -78,7 +58,7 @@ def merge(ask: Ask, query: MergeQuery) -> Page:
         "merge.html",
         clusters=(left, right),
         rows=side_by_side(ask.site.spec, left.values, right.values, {}),
-        explanation=ask.site.resolver.explain(left.master, right.master),
+        words=in_words(ask.site.spec, ask.site.resolver.explain(left.master, right.master)),
         revisions={each.cluster_id: each.revision for each in (left, right)},
     )
 
@@ -98,13 +78,12 @@ def look_up(plan: Plan, tx: Transaction, refs: list[Ref]) -> dict[Ref, Known]:
     }
 
 
-def _pair(ask: Ask, left: Ref, right: Ref) -> Pair:
+def compare(ask: Ask, left: Ref, right: Ref) -> Pair:
     # The clusters are read first, so a change while the rest is read fails their revisions.
-    one, other = (
-        api.require_cluster(ask, api.get_record(ask, shapes.RecordQuery(r.source, r.id)).cluster_id)
-        for r in (left, right)
-    )
+    places = ask.site.read(lambda tx: require_records(tx, [left, right]))
+    one, other = (cluster_view(ask.site.plan, place.cluster) for place in places)
     explanation = ask.site.resolver.explain(left, right)
     records, weights = explanation.records, explanation.pair.weights
     rows = side_by_side(ask.site.spec, records[0].standardized, records[-1].standardized, weights)
-    return Pair(explanation, (one, other), rows, max([10, *map(abs, weights.values())]))
+    scale = max([10, *map(abs, weights.values())])
+    return Pair(explanation, (one, other), rows, scale, in_words(ask.site.spec, explanation))

@@ -61,7 +61,7 @@ def draw(cluster: views.Cluster, shown: range, decisions: Sequence[DecisionEvent
     }
     for decision in decisions:
         if decision.kind in ("merge", "accept"):
-            bound = [dots[ref] for ref in decision.records if ref in dots]
+            bound = [dots[ref] for ref in decision.bound if ref in dots]
             for dot in bound[1:]:
                 pair = frozenset((bound[0].ref, dot.ref))
                 if pair not in lines or lines[pair].kind != "match":

@@ -8,6 +8,7 @@ from msgspec import Struct
 from stream_dq.engine.stewardship.previews import Preview, PreviewedCluster
 from stream_dq.errors import DecisionError, InputError
 from stream_dq.web import api, shapes
+from stream_dq.web.pages.refusals import refusal
 from stream_dq.web.pages.rendering import Page, local_url
 from stream_dq.web.routing import Ask, Routes
 
@@ -48,8 +49,7 @@ def preview_page(ask: Ask, query: PreviewQuery) -> Page:
     try:
         preview = api.preview(ask, request)
     except (DecisionError, InputError) as error:
-        status = 409 if isinstance(error, DecisionError) else 400
-        return Page("problem.html", status, status=status, message=str(error), back=back)
+        return refusal(ask, error, request.records, query.note, back)
     results = _results(ask.site.plan.survivor.columns, preview)
     pages = -(-len(results) // CLUSTERS_PER_PAGE)
     page = min(query.page, pages)

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stream_dq.cluster.graph import CERTAIN, probability
-from stream_dq.events import encode
+from stream_dq.events import DecisionEvent, encode
 from stream_dq.records import BIT
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
@@ -34,6 +34,12 @@ class Page:
 
 class Redirect(NamedTuple):
     url: str
+    decision_id: int | None = None
+    """Of a decision that was just made, for the browser to remember."""
+
+
+class Download(NamedTuple):
+    text: str
 
 
 class Named(Protocol):
@@ -43,16 +49,21 @@ class Named(Protocol):
     def id(self) -> str: ...
 
 
-def render(ask: Ask, page: Page) -> str:
+def just_decided(ask: Ask) -> DecisionEvent | None:
     """`?done=N` on any page shows decision N as just made, with a way to undo it."""
-    here, done = ask.url.without_query_params("done"), ask.url.query.get("done", "")
-    decided = re.fullmatch("[0-9]{1,10}", done)
-    notices = ask.site.decisions(int(done) + 1, 1) if decided else []
+    done = ask.url.query.get("done", "")
+    found = ask.site.decisions(int(done) + 1, 1) if re.fullmatch("[0-9]{1,10}", done) else []
+    return found[0] if found else None
+
+
+def render(ask: Ask, page: Page) -> str:
+    here, decision = ask.url.without_query_params("done"), just_decided(ask)
     return _templates.get_template(page.template).render(
         spec=ask.site.spec,
         visitor=ask.visitor,
         here=here,
-        notices=notices,
+        notices=[decision] if decision else [],
+        last_decision=ask.last_decision,
         title_of=lambda values: title_of(ask.site.spec, values),
         **page.context,
     )

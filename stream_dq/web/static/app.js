@@ -29,7 +29,6 @@ document.addEventListener("click", (event) => {
 
 // A double click makes one decision.
 let sent = false;
-addEventListener("pageshow", () => (sent = false));
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
   if (sent) event.preventDefault();
@@ -37,12 +36,25 @@ document.addEventListener("submit", (event) => {
   setTimeout(() => (sent = false), 5000);
 });
 
+// Its second half can also land on the next question, which nobody has had time to read.
+if (document.querySelector(".notice")) {
+  for (const button of document.querySelectorAll("[data-answers] button")) {
+    button.disabled = true;
+    setTimeout(() => (button.disabled = false), 700);
+  }
+}
+
+// Going back, or loading again, shows the same question as it stands now.
+const question = document.querySelector("[data-address]");
+if (question) history.replaceState(null, "", question.dataset.address);
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
 async function refresh() {
   const shown = document.querySelector("[data-refresh]");
   if (!shown) return;
   if (!document.hidden) {
     const text = await fetch(location.href).then((answer) => answer.text(), () => "");
-    const fresh = new DOMParser().parseFromString(text, "text/html").querySelector("[data-refresh]");
+    const fresh = new DOMParser().parseFromString(text, "text/html").getElementById(shown.id);
     if (fresh) shown.replaceWith(fresh);
     else shown.classList.add("stale");
     showLocalTimes();

@@ -1,0 +1,47 @@
+"""The page that retrains the model on the stewards' answers."""
+
+from msgspec import Struct
+
+from stream_dq.learn.retraining import MIN_ANSWERS
+from stream_dq.web.access import RefusedError
+from stream_dq.web.pages.pairs import look_up
+from stream_dq.web.pages.rendering import Download, Page, Redirect
+from stream_dq.web.routing import Ask, Routes
+
+routes = Routes()
+
+
+class RetrainForm(Struct):
+    apply: str = ""
+    """The id of a proposal. Without one, a trial is made."""
+
+
+@routes.add("GET", "/retrain")
+def retrain_page(ask: Ask) -> Page:
+    progress = ask.site.retraining.progress
+    report = progress.proposal.report if progress.proposal else None
+    examples = [*report.merge_examples, *report.split_examples] if report else []
+    refs = [ref for example in examples for part in example.parts for ref in part]
+    return Page(
+        "retrain.html",
+        progress=progress,
+        known=ask.site.read(lambda tx: look_up(ask.site.plan, tx, refs)) if refs else {},
+        least=MIN_ANSWERS,
+    )
+
+
+@routes.add("GET", "/retrain/numbers")
+def trained_numbers(ask: Ask) -> Download:
+    """As the state holds them, letter for letter, since a spec's fingerprint covers its files."""
+    if not (name := ask.site.spec.match.trained):
+        raise RefusedError(404, "this state's spec has no trained numbers.")
+    return Download(ask.site.spec.files[name])
+
+
+@routes.add("POST", "/retrain", writes=True)
+def retrain(ask: Ask, form: RetrainForm) -> Redirect:
+    if form.apply:
+        ask.site.retraining.apply(form.apply)
+    else:
+        ask.site.retraining.try_out()
+    return Redirect("/retrain")

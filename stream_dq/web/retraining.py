@@ -1,0 +1,80 @@
+"""Retraining in the background: a trial first, and then the rebuild that a steward approves."""
+
+import logging
+from collections.abc import Callable
+from threading import Lock, Thread
+from typing import Literal, NamedTuple
+
+from stream_dq.engine.commit.meta import fingerprint
+from stream_dq.engine.engine import Engine
+from stream_dq.errors import DecisionError, StreamDQError
+from stream_dq.learn.retraining import Retrained, learn_from_answers
+from stream_dq.migration.rebuild import rebuild
+from stream_dq.migration.report import RebuildReport
+
+log = logging.getLogger(__name__)
+
+
+class Proposal(NamedTuple):
+    retrained: Retrained
+    report: RebuildReport
+    replaces: str
+    """The fingerprint of the spec that it was trained from."""
+
+    @property
+    def id(self) -> str:
+        return fingerprint(self.retrained.spec)
+
+
+class Progress(NamedTuple):
+    step: Literal["idle", "trying", "proposed", "applying", "applied"] = "idle"
+    proposal: Proposal | None = None
+    problem: str = ""
+
+    @property
+    def is_running(self) -> bool:
+        return self.step in ("trying", "applying")
+
+
+class Retraining:
+    def __init__(self, state: str, name: str) -> None:
+        self.progress = Progress()
+        self._state, self._name, self._lock = state, name, Lock()
+
+    def try_out(self) -> None:
+        with self._lock:
+            self._start(Progress("trying"), self._trial)
+
+    def apply(self, proposal_id: str) -> None:
+        with self._lock:
+            step, proposal, _ = self.progress
+            if step != "proposed" or not proposal or proposal.id != proposal_id:
+                raise DecisionError("someone has retrained since you saw this proposal.")
+            self._start(Progress("applying", proposal), lambda: self._rebuild(proposal))
+
+    def _trial(self) -> Progress:
+        with Engine.open(None, self._state, self._name) as engine:
+            retrained, replaces = learn_from_answers(engine), fingerprint(engine.spec)
+        report = rebuild(self._state, retrained.spec, dry_run=True)
+        return Progress("proposed", Proposal(retrained, report, replaces))
+
+    def _rebuild(self, proposal: Proposal) -> Progress:
+        with Engine.open(None, self._state, self._name) as engine:
+            if fingerprint(engine.spec) != proposal.replaces:
+                raise DecisionError("the state has had another spec since the trial. Try again.")
+        report = rebuild(self._state, proposal.retrained.spec)
+        return Progress("applied", proposal._replace(report=report))
+
+    def _start(self, running: Progress, work: Callable[[], Progress]) -> None:
+        def run() -> None:
+            try:
+                self.progress = work()
+            except StreamDQError as error:
+                self.progress = Progress(problem=str(error))
+            except Exception:
+                log.exception("Retraining failed")
+                self.progress = Progress(problem="retraining failed. The server's log says why.")
+
+        if not self.progress.is_running:
+            self.progress = running
+            Thread(target=run, daemon=True).start()

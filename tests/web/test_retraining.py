@@ -1,0 +1,61 @@
+"""Retraining from its page, in headless Chromium."""
+
+from contextlib import nullcontext
+
+import pytest
+from playwright.sync_api import expect
+
+from stream_dq import Resolver
+from tests.web.support import SPEC, record_path
+from tests.web.test_browser import click
+from tests.web.wide import writers_at_work
+
+PAIRS, ANSWERED = 40, 30
+
+
+@pytest.fixture
+def spec(tmp_path, name):
+    """Equal names fall a bit short of a match, and the prior is free to move."""
+    text = SPEC.replace("NAME", name).replace("prior = -10", "expected_records = 514")
+    (tmp_path / "spec.toml").write_text(text)
+    return tmp_path / "spec.toml"
+
+
+def test_too_few_answers_are_refused(page, client):
+    page.goto(f"{client.url}/retrain")
+    click(page, "Try retraining")
+    expect(page.get_by_role("alert")).to_contain_text("needs 10 answers", timeout=60_000)
+
+
+@pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
+def test_answers_put_right_the_pairs_that_nobody_saw(page, client, state, name, spec):
+    with Resolver(state=state, name=name) as resolver:
+        resolver.upsert_many(
+            (source, f"k{n}", {"first": "Kim", "last": f"Twin{n}"})
+            for n in range(PAIRS)
+            for source in ("crm", "web")
+        )
+        for n in range(ANSWERED):
+            resolver.decide("merge", [("crm", f"k{n}"), ("web", f"k{n}")], who="ann")
+
+    def is_joined():
+        return len({client.cluster_id(source, f"k{PAIRS - 1}") for source in ("crm", "web")}) == 1
+
+    with writers_at_work(state, name) if state.startswith("redis") else nullcontext():
+        page.goto(f"{client.url}/review")
+        click(page, "Retrain", "link")
+        click(page, "Try retraining")
+        expect(page.locator("#effect")).to_contain_text(" 0 splits would", timeout=120_000)
+        expect(page.locator(".quality td").nth(1)).to_have_text(str(ANSWERED))
+        expect(page.locator(".regrouping").first).to_be_visible()
+        assert not is_joined()
+        click(page, "Apply the new model")
+        expect(page.locator("h1")).to_have_text("The new model is in use", timeout=120_000)
+        assert is_joined()
+        client.ok("PUT", record_path("crm", "new"), {"first": "Kim", "last": "Twin0"})
+    with page.expect_download() as download:
+        page.get_by_role("link", name="the new numbers").click()
+    download.value.save_as(spec.with_name(file := download.value.suggested_filename))
+    spec.write_text(spec.read_text().replace("[match]\n", f'[match]\ntrained = "{file}"\n'))
+    with Resolver(spec, state) as resolver:
+        assert len(resolver.decisions()) == ANSWERED
