@@ -1,20 +1,22 @@
 """The Python API."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import lru_cache, partial, wraps
 from itertools import islice
 from numbers import Number
 from os import PathLike, fspath
 from threading import RLock
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from stream_dq.api.alerts import Alerts, warn_caller
 from stream_dq.api.frames import Frames, is_frames
 from stream_dq.api.specs import SpecLike, document_of
 from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.commit.writer import Writer
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries import answers
 from stream_dq.engine.queries.explain import explain
@@ -29,7 +31,7 @@ from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stewardship import decisions, erasure
 from stream_dq.engine.stewardship.queue import ReviewQueue, hold
 from stream_dq.engine.views import Cluster, Erasure, Explanation, Match, Record, Review
-from stream_dq.errors import InputError, RecordError, UnknownNameWarning
+from stream_dq.errors import InputError, RebuiltError, RecordError, SwitchingError, UnknownNameWarning
 from stream_dq.events import DecisionEvent, DecisionKind, RejectEvent
 from stream_dq.files.values import plain
 from stream_dq.records import Change, Origin, Ref, Reject, change_of
@@ -40,12 +42,41 @@ from stream_dq.spec.sources import DEFAULT_SOURCE
 from stream_dq.spec.unknown import UnknownNames
 
 Found = TypeVar("Found")
+Given = ParamSpec("Given")
 Fields = Mapping[
     str, str | int | float | Decimal | date | Sequence[object] | Mapping[str, object] | None
 ]
 RecordName = Ref | tuple[str, str]
 
 BATCH_SIZE = 2_000
+SWITCH_PATIENCE = 30
+"""Seconds that a write waits for a rebuild."""
+
+
+def _through_rebuilds(
+    method: Callable[Concatenate["Resolver", Given], Found],
+) -> Callable[Concatenate["Resolver", Given], Found]:
+    """Wait while a rebuild holds writers back. Take up its spec, unless the caller named one."""
+
+    @wraps(method)
+    def call(self: "Resolver", /, *args: Given.args, **kwargs: Given.kwargs) -> Found:
+        deadline = time.monotonic() + SWITCH_PATIENCE
+        while True:
+            try:
+                with self._lock:
+                    try:
+                        return method(self, *args, **kwargs)
+                    except RebuiltError:
+                        if not self._follows_spec:
+                            raise
+                        self._engine.take_up_spec()
+                        self._use_plan()
+            except SwitchingError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
+    return call
 
 
 class Resolver:
@@ -67,17 +98,15 @@ class Resolver:
         if loaded:
             check_name(loaded, name)
         self._engine = Engine.open(loaded, None if state is None else fspath(state), name)
-        self._plan = self._engine.plan
+        self._follows_spec = loaded is None
         self._lock = RLock()
-        self._queue = ReviewQueue()
-        self._first_source = next(iter(self._plan.spec.sources), DEFAULT_SOURCE)
-        self._unknown = UnknownNames(self._plan.columns, partial(warn_caller, UnknownNameWarning))
+        self._use_plan()
 
+    @_through_rebuilds
     def upsert(self, source: str, id: str, fields: Fields) -> Cluster | None:
         """Insert or replace a record, and give its cluster (None if it stays deleted)."""
-        with self._lock:
-            self._engine.apply_one(self._change(source, id, fields))
-            return self.cluster_of(source, id)
+        self._engine.apply_one(self._change(source, id, fields))
+        return self.cluster_of(source, id)
 
     def upsert_many(
         self,
@@ -99,43 +128,46 @@ class Resolver:
         triples: Iterable[tuple[str, str, Fields]] = records
         return self._apply_all(self._change_or_reject(*each, at) for at, each in enumerate(triples))
 
+    @_through_rebuilds
     def delete(self, source: str, id: str, *, version: str | int | None = None) -> bool:
         """Whether there was such a record. With a version, older upserts stay ignored."""
         name = self._plan.spec.version_field
         if version is not None and not name:
             raise InputError("a delete can have a version only if the spec has a version_field.")
         fields = {} if version is None else {name: str(version)}
-        with self._lock:
-            self._unknown.check(source, ())
-            applied = self._engine.apply_one(Change(source, str(id), fields, deleted=True))
+        self._unknown.check(source, ())
+        applied = self._engine.apply_one(Change(source, str(id), fields, deleted=True))
         return applied.counts["deleted"] > 0
 
+    @_through_rebuilds
     def forget(
         self, source: str, id: str, *, whole_cluster: bool = False, dry_run: bool = False
     ) -> Erasure:
         """Erase a record for good, or with it all of its cluster. Give what remains elsewhere."""
-        with self._lock:
-            return erasure.forget(
-                self._engine, [_ref((source, id))], whole_clusters=whole_cluster, dry_run=dry_run
-            )
+        return erasure.forget(
+            self._engine, [_ref((source, id))], whole_clusters=whole_cluster, dry_run=dry_run
+        )
 
+    @_through_rebuilds
     def forget_cluster(self, cluster_id: str, *, dry_run: bool = False) -> Erasure:
         """Erase every record of a live cluster. A retired id is refused."""
-        with self._lock:
-            return erasure.forget(self._engine, (), [cluster_id], dry_run=dry_run)
+        return erasure.forget(self._engine, (), [cluster_id], dry_run=dry_run)
 
+    @_through_rebuilds
     def get(self, source: str, id: str) -> Record | None:
         """A live record, as received and as standardized."""
         for place in self._read(lambda tx: find_records(tx, [_ref((source, id))])).values():
             return answers.record_view(self._plan, place.cluster.id, place.member)
         return None
 
+    @_through_rebuilds
     def cluster_of(self, source: str, id: str) -> Cluster | None:
         """The cluster that a live record is in."""
         for place in self._read(lambda tx: find_records(tx, [_ref((source, id))])).values():
             return answers.cluster_view(self._plan, place.cluster)
         return None
 
+    @_through_rebuilds
     def cluster(self, cluster_id: str) -> Cluster | None:
         """A retired id gives its successor, or None if all its records were deleted."""
         found = self._read(lambda tx: find_cluster(tx, cluster_id))
@@ -143,10 +175,10 @@ class Resolver:
 
     def clusters(self) -> Iterator[Cluster]:
         """Every cluster. While others write, this is no snapshot."""
-        pages = scan_clusters(self._engine.store)
-        while (page := self._read(lambda _: next(pages, None))) is not None:
+        for page in self._pages(scan_clusters(self._engine.store)):
             yield from (answers.cluster_view(self._plan, cluster) for cluster in page)
 
+    @_through_rebuilds
     def search(self, fields: Fields, *, source: str | None = None, limit: int = 20) -> list[Match]:
         """The stored records that this one resembles, best first. Nothing is stored.
 
@@ -160,9 +192,8 @@ class Resolver:
         self._plan.columns.require_any(
             named, [name for name in text if name not in fields or plain(fields[name]) is not None]
         )
-        with self._lock:
-            self._unknown.check(named, text)
-            self._engine.writer.require_current()
+        self._unknown.check(named, text)
+        self._engine.writer.require_current()
         return self._read(lambda tx: answers.search(self._plan, tx, named, text, limit))
 
     def warnings_for(self, fields: Fields, *, source: str | None = None) -> list[str]:
@@ -170,10 +201,10 @@ class Resolver:
         named = source or self._first_source
         return self._unknown.about(named, _as_text(fields, self._plan.columns.names_in(named)))
 
+    @_through_rebuilds
     def explain(self, left: RecordName, right: RecordName) -> Explanation:
         """Why two records are in one cluster, or why they are not."""
-        with self._lock:
-            self._engine.writer.require_current()
+        self._engine.writer.require_current()
         return self._read(lambda tx: explain(self._plan, tx, _ref(left), _ref(right)))
 
     def reviews(self, *, source: str = "", kind: str = "", who: str = "") -> Iterator[Review]:
@@ -184,7 +215,7 @@ class Resolver:
         """
         store = self._engine.store
         with self._lock:
-            self._engine.check_identity()
+            self._current_writer()
             items = self._queue.items(self._plan, store, source, kind)
         for item in items:
             with self._lock:
@@ -192,6 +223,7 @@ class Resolver:
             if is_free:
                 yield item
 
+    @_through_rebuilds
     def decide(
         self,
         kind: DecisionKind,
@@ -204,27 +236,28 @@ class Resolver:
         revisions: Mapping[str, str] | None = None,
     ) -> DecisionEvent:
         """Make a steward's decision. It is refused if a cluster's revision is not as given."""
-        with self._lock:
-            return decisions.decide(
-                self._engine,
-                kind,
-                [_ref(each) for each in records],
-                who=who,
-                note=note,
-                column=column,
-                whole_clusters=whole_clusters,
-                revisions=revisions,
-            )
+        return decisions.decide(
+            self._engine,
+            kind,
+            [_ref(each) for each in records],
+            who=who,
+            note=note,
+            column=column,
+            whole_clusters=whole_clusters,
+            revisions=revisions,
+        )
 
+    @_through_rebuilds
     def undo(self, decision_id: int, *, who: str) -> DecisionEvent:
         """The decision stays in the log, with who undid it."""
-        with self._lock:
-            return decisions.undo(self._engine, decision_id, who=who)
+        return decisions.undo(self._engine, decision_id, who=who)
 
+    @_through_rebuilds
     def decisions(self) -> list[DecisionEvent]:
         """The whole log, newest first."""
         return self._read(lambda _: decisions.all_decisions(self._engine))[::-1]
 
+    @_through_rebuilds
     def status(self) -> Status:
         return self._read(lambda _: self._engine.checked_status())
 
@@ -237,11 +270,32 @@ class Resolver:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _use_plan(self) -> None:
+        self._plan, self._queue = self._engine.plan, ReviewQueue()
+        self._first_source = next(iter(self._plan.spec.sources), DEFAULT_SOURCE)
+        self._unknown = UnknownNames(self._plan.columns, partial(warn_caller, UnknownNameWarning))
+
+    @_through_rebuilds
+    def _current_writer(self) -> Writer:
+        self._engine.check_identity()
+        return self._engine.writer
+
+    def _pages(self, pages: Iterator[Found]) -> Iterator[Found]:
+        """A scan cannot go on in the tables of a rebuilt state."""
+        writer = self._current_writer()
+        while (page := self._read(lambda _: next(pages, None))) is not None:
+            if writer is not self._engine.writer:
+                raise RebuiltError("the state was rebuilt during this scan. Start it again.")
+            yield page
+
+    @_through_rebuilds
+    def _apply(self, batch: list[Change | Reject]) -> list[RejectEvent]:
+        return rejects_among(self._engine.apply(batch).events)
+
     def _apply_all(self, changes: Iterator[Change | Reject]) -> list[RejectEvent]:
         rejects = []
         while batch := list(islice(changes, BATCH_SIZE)):
-            with self._lock:
-                rejects += rejects_among(self._engine.apply(batch).events)
+            rejects += self._apply(batch)
         return rejects
 
     def _check_names(self, source: str, names: tuple[str, ...]) -> None:
@@ -270,8 +324,7 @@ class Resolver:
         return change
 
     def _read(self, read: Callable[[Transaction], Found]) -> Found:
-        with self._lock:
-            self._engine.check_identity()
+        with self._lock, self._engine.writer.checking_identity(self._engine.store):
             return read_consistently(self._engine.store, read)
 
 

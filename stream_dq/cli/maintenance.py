@@ -1,4 +1,4 @@
-"""The `verify` and `rebuild` commands."""
+"""The `verify`, `rebuild` and `copy` commands."""
 
 from typing import Annotated
 
@@ -80,3 +80,26 @@ def rebuild(
     )
     for line in lines:
         say(line)
+
+
+@commands.command()
+def copy(
+    state: StateUrl,
+    to: Annotated[
+        str, typer.Option("--to", metavar="URL", help="A SQLite path or a Redis URL to copy to.")
+    ],
+    name: Name = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a state to another store, with its cluster ids, decisions and offsets."""
+    from stream_dq.cli.display import print_json, reporter, say
+    from stream_dq.migration.transfer import copy_state
+
+    status = copy_state(state, to, name, reporter())
+    if as_json:
+        print_json(status)
+    else:
+        say(
+            f"Copied {status.records:,} records in {status.clusters:,} clusters, and "
+            f"{status.decisions:,} decisions. From now on, write to only one of the two states."
+        )

@@ -101,6 +101,14 @@ class Engine:
         """Stop if the state was emptied or rebuilt since it was opened."""
         self.writer.check_identity(self.store.read("meta", [IDENTITY])[0])
 
+    def take_up_spec(self) -> None:
+        """After a RebuiltError, go on with the spec that the state has now."""
+        plan = Plan(stored_spec(self.store))
+        self.writer = self.writer.continued_with(plan)
+        self.plan, self.spec = plan, plan.spec
+        self.isolation = Isolation(plan, self.store, self.writer)
+        vars(self).pop("_fit", None)
+
     def start_publishing(self, changelog_id: str = "unknown", partitions: int = 1) -> None:
         start_publishing(self.plan, self.writer, changelog_id, partitions)
 

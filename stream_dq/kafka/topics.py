@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
@@ -73,6 +74,15 @@ def describe_topics(admin: AdminClient, topics: Iterable[str]) -> dict[str, Topi
                 f"the topic {topic} does not exist. Run `stream-dq topics create`."
             ) from None
         found[topic] = TopicInfo(str(description.topic_id), len(description.partitions))
+    return found
+
+
+def existing_topics(admin: AdminClient, topics: Iterable[str]) -> list[str]:
+    """Those that this user can see."""
+    found: list[str] = []
+    for topic in topics:
+        with suppress(InputError):
+            found += describe_topics(admin, [topic])
     return found
 
 

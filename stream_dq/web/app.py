@@ -91,7 +91,7 @@ class App:
         # These hold no records, so they need no token.
         app.router.add_post("/sign-in", self._sign_in)
         app.router.add_post("/sign-out", self._sign_out)
-        app.router.add_get("/health", _constant(b"ok\n", "text/plain"))
+        app.router.add_get("/health", self._health)
         app.router.add_get("/openapi.json", _constant(encode(openapi()), "application/json"))
         for file in (files("stream_dq.web") / "static").iterdir():
             if kind := _STATIC.get(file.name.rpartition(".")[2]):
@@ -126,15 +126,33 @@ class App:
             latest = request.cookies.get(_LAST_DECISION, "")
             ask = Ask(self._site, visitor, request.rel_url, request.host, seat, latest)
             arguments = await read_arguments(request, endpoint)
-            response = await asyncio.get_running_loop().run_in_executor(
-                self._site.lanes.threads[endpoint.lane],
-                lambda: _response(ask, endpoint.function(ask, **arguments)),
-            )
+
+            def answer() -> web.Response:
+                return _response(ask, endpoint.function(ask, **arguments))
+
+            def run() -> web.Response:
+                if not endpoint.writes:
+                    return self._site.across_rebuilds(answer)
+                self._site.follow()
+                return answer()
+
+            lane = self._site.lanes.threads[endpoint.lane]
+            response = await asyncio.get_running_loop().run_in_executor(lane, run)
             if seat and seat != request.cookies.get(_SEAT):
                 response.set_cookie(_SEAT, seat, httponly=True, samesite="Lax")
             return response
 
         return handle
+
+    async def _health(self, _: web.Request) -> web.Response:
+        lane = self._site.lanes.threads["reads"]
+        try:
+            await asyncio.get_running_loop().run_in_executor(lane, self._site.check_health)
+        except StreamDQError as error:
+            # Anyone may ask, so only the log says where the state is.
+            log.warning("Unhealthy: %s", error)
+            return web.Response(status=503, text="the state cannot be used; the log says why\n")
+        return web.Response(text="ok\n")
 
     async def _sign_in(self, request: web.Request) -> web.Response:
         form = dict(await read_form(request))

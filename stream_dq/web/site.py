@@ -2,19 +2,20 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from stream_dq.api.resolver import Resolver
 from stream_dq.engine import views
-from stream_dq.engine.commit.meta import IDENTITY
+from stream_dq.engine.commit.fence import stored_loss
 from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.commit.writer import Writer
 from stream_dq.engine.queries.answers import cluster_view, record_view
 from stream_dq.engine.queries.finding import (
     find_cluster,
@@ -26,7 +27,7 @@ from stream_dq.engine.queries.fit import FitCheck
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stewardship.queue import ReviewQueue, held_for
-from stream_dq.errors import StreamDQError
+from stream_dq.errors import LossError, RebuiltError, StreamDQError, UnavailableError
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
 from stream_dq.store.base import Store, Table
@@ -58,31 +59,63 @@ class Site:
     ) -> None:
         self.resolver = Resolver(state=state, name=name)
         """For reading. A resolver does one thing at a time, so writes have their own."""
-        self._engine = self.resolver._engine
-        self.plan = self._engine.plan
-        self.spec = self.plan.spec
-        self._fit = FitCheck(self.plan)
+        self._following, self._index_wanted = Lock(), Event()
         self._state = state
         self._stopping = False
         self._idle = SimpleQueue[Store]()
         self._cleanup = ExitStack()
         self._cleanup.enter_context(self.resolver)
+        engine = self.resolver._engine
+        self.spec = engine.spec
         self.writer = self._cleanup.enter_context(Resolver(state=state, name=self.spec.name))
-        self._queue, self._desk = ReviewQueue(), Desk()
+        self._desk = Desk()
         self.retraining = Retraining(state, self.spec.name)
-        if isinstance(self._engine.store, SqliteStore):
+        if isinstance(engine.store, SqliteStore):
             index_file = index_file or Path(f"{state}-{self.spec.name}.index")
-        file = IndexFile(index_file, self._engine.writer.identity) if index_file else None
-        self.indexer = Indexer(self.plan, self._connect(), file)
-        self._cleanup.callback(self.indexer.close)
+        self._index_file, self._held_offsets = index_file, held_offsets
+        self._index_store = self._connect()
+        self._use(engine.writer)
+        self._cleanup.callback(lambda: self.indexer.close())
         self.activity = Activity(self.spec.name, self._connect())
-        self.lag = Lag(self.spec, held_offsets) if held_offsets else None
-        self._repeat(self.indexer.step, 0.5, self.indexer.wanted)
+        self._repeat(self._index, 0.5, self._index_wanted)
         self._repeat(self.activity.step, SAMPLE_SECONDS, Event())
         self._repeat(self._keep_queue_up, QUEUE_SECONDS, Event())
-        if self.lag:
-            self._repeat(self.lag.step, SAMPLE_SECONDS, Event())
+        if held_offsets:
+            self._repeat(lambda: bool(self.lag and self.lag.step()), SAMPLE_SECONDS, Event())
         self.lanes = self._cleanup.enter_context(closing(Lanes()))
+
+    def follow(self) -> None:
+        """Take up the state's spec, if it was rebuilt with another."""
+        with suppress(RebuiltError):
+            self.read(lambda _: None)
+            if self._opened is self.resolver._engine.writer:
+                return
+        with self._following:
+            self.writer._current_writer()
+            if (writer := self.resolver._current_writer()) is not self._opened:
+                self._use(writer)
+
+    def across_rebuilds(self, look: Callable[[], Found]) -> Found:
+        """Repeat a look at the state if the spec changed under it, whatever it gave or raised."""
+        while True:
+            opened = self._opened
+            try:
+                found = look()
+            except Exception as error:
+                if not isinstance(error, UnavailableError):
+                    self.follow()
+                if opened is self._opened:
+                    raise
+            else:
+                if opened is self._opened is self.resolver._engine.writer:
+                    return found
+                self.follow()
+
+    def check_health(self) -> None:
+        """Raise the error that requests would meet."""
+        self.follow()
+        if loss := self.read(stored_loss):
+            raise LossError(loss.message)
 
     def read(self, read: Callable[[Transaction], Found]) -> Found:
         """Run a query on a connection of its own, so that a slow one holds up no other."""
@@ -137,8 +170,21 @@ class Site:
         self._cleanup.close()
 
     def _keep_queue_up(self) -> bool:
-        self.reviews()
+        self.across_rebuilds(self.reviews)
         return False
+
+    def _use(self, writer: Writer) -> None:
+        self.plan, self.spec = writer.plan, writer.plan.spec
+        self._fit, self._queue = FitCheck(self.plan), ReviewQueue()
+        file = IndexFile(self._index_file, writer.identity) if self._index_file else None
+        self.indexer = Indexer(self.plan, self._index_store, file)
+        self.indexer.wanted = self._index_wanted
+        self.lag = Lag(self.spec, self._held_offsets) if self._held_offsets else None
+        self._opened = writer
+
+    def _index(self) -> bool:
+        self.follow()
+        return self.across_rebuilds(lambda: self.indexer.step())
 
     def _connect(self) -> Store:
         return self._cleanup.enter_context(closing(open_store(self._state, self.spec.name)))
@@ -150,8 +196,8 @@ class Site:
         except Empty:
             store = self._connect()
         try:
-            self._engine.writer.check_identity(store.read("meta", [IDENTITY])[0])
-            yield store
+            with self._opened.checking_identity(store):
+                yield store
         finally:
             self._idle.put(store)
 

@@ -1,4 +1,5 @@
 from contextlib import closing, contextmanager
+from itertools import count
 
 import pytest
 from msgspec.structs import replace
@@ -9,13 +10,15 @@ from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stewardship import decisions
 from stream_dq.errors import StateError
-from stream_dq.migration import following
+from stream_dq.migration import announcing, following
 from stream_dq.migration import rebuild as rebuilding
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.records import Change
+from stream_dq.spec.fields import Field
 from stream_dq.store.base import Commit, pack
 from stream_dq.store.opening import open_store, state_names
+from stream_dq.store.sqlite import SqliteStore
 from tests.engine.oracle import Oracle
 from tests.engine.simulation import Simulation, run_though_killed
 from tests.engine.worlds import WORLDS, make_spec, person
@@ -35,8 +38,8 @@ def sim(name, state, request):
         yield sim
 
 
-def work(sim, count=60):
-    sim.send(count, 120, 0.3)
+def work(sim, changes=60):
+    sim.send(changes, 120, 0.3)
     sim.drain()
     sim.decide()
     sim.subscriber.catch_up(sim.store)
@@ -109,6 +112,86 @@ def test_changes_made_while_it_builds_are_kept(sim, name, state, monkeypatch):
     spec = make_spec(name, **WORLDS["overflowing"])
     rebuild(state, spec)
     check_rebuilt(sim, state, spec)
+
+
+@pytest.mark.parametrize(
+    ("state", "sim", "world"),
+    [
+        ("redis", "roomy", "independent"),
+        ("sqlite", "best", "duplicates"),
+        ("cluster", "common values, unkeyed", "common values"),
+    ],
+    indirect=["state", "sim"],
+)
+def test_work_between_any_two_steps_is_followed(sim, name, state, world, monkeypatch):
+    """Under the old spec until the switch, and under the new one before all is announced."""
+    keep_up, spec = following.Follower._keep_up, make_spec(name, **WORLDS[world])
+
+    def work_then_keep_up(follower):
+        if next(turns) < 25:
+            work(sim, 5)
+        keep_up(follower)
+
+    turns = count()
+    monkeypatch.setattr(following, "PAGE_SIZE", 8)
+    monkeypatch.setattr(following.Follower, "_keep_up", work_then_keep_up)
+    monkeypatch.setattr(rebuilding, "announce_all", lambda store: ())
+    rebuild(state, spec)
+    assert sim.store.count("announcements") > 10
+    with Resolver(state=state, name=name) as resolver:
+        assert all(resolver.cluster(old_id) for old_id in sim.subscriber.golden)
+    sim.faulty = False
+    for engine in [*sim.workers, sim.steward]:
+        engine.take_up_spec()
+    sim.spec, sim.plan, sim.oracle = spec, sim.steward.plan, Oracle(spec)
+    monkeypatch.setattr(announcing, "PAGE_SIZE", 3)
+    for _ in announcing.announce_pages(sim.store):
+        work(sim, 2)
+    sim.check()
+
+
+def test_the_pause_reads_only_what_changed(name, tmp_path, monkeypatch):
+    def rows_touched(records):
+        state, touched, held_back = str(tmp_path / f"{records}.db"), [], rebuilding.held_back
+        people = [person(f"F{n}", f"L{n}", phone=f"202-555-{1000 + n}") for n in range(records)]
+
+        @contextmanager
+        def counting(store):
+            old.apply([Change("a", "late", ANN)])
+            with held_back(store), monkeypatch.context() as patch:
+                for method in ("read", "page", "count"):
+                    patch.setattr(SqliteStore, method, counted(getattr(SqliteStore, method)))
+                yield
+
+        def counted(method):
+            def call(store, *arguments):
+                found = method(store, *arguments)
+                rows = found[0] if isinstance(found, tuple) else found
+                touched.append(rows if isinstance(rows, int) else len(rows))
+                return found
+
+            return call
+
+        with Engine.open(make_spec(name), state) as old, monkeypatch.context() as outer:
+            old.apply([Change("a", str(n), fields) for n, fields in enumerate(people)])
+            outer.setattr(rebuilding, "held_back", counting)
+            rebuild(state, make_spec(name, match="max_block = 7"))
+        return sum(touched)
+
+    assert 0 < rows_touched(400) == rows_touched(40)
+
+
+def test_a_resolver_without_a_spec_of_its_own_takes_up_the_new_one(name, tmp_path):
+    state, spec = str(tmp_path / "state.db"), make_spec(name)
+    wider = replace(spec, fields={"note": Field("text"), **spec.fields})
+    Engine.open(spec, state).close()
+    with Resolver(state=state) as resolver:
+        before = resolver.upsert("a", "1", ANN)
+        rebuild(state, wider)
+        after = resolver.upsert("a", "2", {**ANN, "note": "Hello"})
+        assert (after.cluster_id, after.values["note"]) == (before.cluster_id, "Hello")
+        rebuild(state, spec)
+        assert [each.values["first"] for each in resolver.clusters()] == ["Ann"]
 
 
 def test_it_resumes_after_dying_at_any_commit(sim, name, state, monkeypatch):

@@ -24,6 +24,8 @@ ANNOUNCING = b"announcing"
 """There until all that a rebuild changed is published (see announcements.py)."""
 SILENTLY = b"silently"
 """That row's value if no worker had published the state, so that nobody needs the differences."""
+COPYING = b"copying"
+"""The only row of a state that is being copied, until that has ended."""
 COMMON = b"common"
 HAS_ERASURES = b"erasures"
 """There once a record was forgotten. Until then no batch need look for marks."""
@@ -79,6 +81,7 @@ def stored_identity(store: Store) -> Identity | None:
 def stored_spec(store: Store) -> Spec:
     (row,) = store.read("meta", [SPEC])
     if row is None:
+        _refuse_unfinished_copy(store)
         raise StateError(f"the state at {store.address} is empty.")
     return json.decode(row, type=Spec)
 
@@ -90,6 +93,7 @@ def claim_state(store: Store, spec: Spec) -> Identity:
             if store.position() == 0:
                 store.commit(0, Commit({"meta": identity_rows(spec, secrets.token_hex(8))}))
             elif stored_identity(store) is None:
+                _refuse_unfinished_copy(store)
                 raise StateError(f"part of the state at {store.address} is gone. Restore a backup.")
     if identity.fingerprint != fingerprint(spec):
         raise StateError(
@@ -98,3 +102,11 @@ def claim_state(store: Store, spec: Spec) -> Identity:
             "the state to this spec, run `stream-dq rebuild` with it."
         )
     return identity
+
+
+def _refuse_unfinished_copy(store: Store) -> None:
+    if Transaction(store).meta.get(COPYING):
+        raise StateError(
+            f"the state at {store.address} is a copy that has not ended. If `stream-dq copy` was "
+            "cut short, run it again."
+        )

@@ -46,6 +46,7 @@ from stream_dq.errors import (
     StateError,
     StreamDQError,
     SwitchingError,
+    UnavailableError,
     describe_failure,
 )
 from stream_dq.events import Event
@@ -105,10 +106,17 @@ class Writer:
         self.accepts_loss = False
         """Whether it writes to a state that is fenced after a loss."""
         self.identity = claim_state(store, plan.spec)
-        self._plan, self._store = plan, store
+        self.plan, self._store = plan, store
         self._committed = 0
         self._free_ids = range(0)
         self._profiles: dict[bytes, Profile] = {}
+
+    def continued_with(self, plan: Plan) -> "Writer":
+        """A writer for the state's new spec, with this one's figures and what it knows it wrote."""
+        writer = Writer(plan, self._store)
+        writer.stopwatch, writer.retried = self.stopwatch, self.retried
+        writer.keeps_events, writer._committed = self.keeps_events, self._committed
+        return writer
 
     def write(
         self,
@@ -151,7 +159,7 @@ class Writer:
         return answer
 
     def decide(self, tx: Transaction, records: Sequence[PreparedRecord]) -> None:
-        decide_batch(self._plan, tx, records, self._new_ids, self.stopwatch)
+        decide_batch(self.plan, tx, records, self._new_ids, self.stopwatch)
 
     def rehearse(self, records: list[PreparedRecord]) -> None:
         """Decide the records and commit nothing, to see whether that raises UndecidedError."""
@@ -160,7 +168,7 @@ class Writer:
             self._effects(self._begin(records, {}), Prepared(records, []), lambda _: spare)
 
     def check_identity(self, row: bytes | None) -> None:
-        where = f'the state "{self._plan.spec.name}" at {self._store.address}'
+        where = f'the state "{self.plan.spec.name}" at {self._store.address}'
         if row is None or (found := decode_identity(row)).state_id != self.identity.state_id:
             raise StateError(f"{where} was emptied. Restore it, or run `stream-dq recover`.")
         if found.fingerprint != self.identity.fingerprint:
@@ -168,6 +176,18 @@ class Writer:
                 f"{where} was rebuilt with another spec. Start again with that spec."
             )
         self.identity = found  # It may have been upgraded since it was opened.
+
+    @contextmanager
+    def checking_identity(self, store: Store) -> Iterator[None]:
+        """Afterwards, so that rows of a rebuilt state are never taken for this spec's."""
+        try:
+            yield
+        except UnavailableError:
+            raise
+        except Exception:
+            self.check_identity(store.read("meta", [IDENTITY])[0])
+            raise
+        self.check_identity(store.read("meta", [IDENTITY])[0])
 
     def require_current(self) -> None:
         """An earlier release's state can be shown, but its profiles are not for comparing."""
@@ -182,7 +202,7 @@ class Writer:
     def _effects(self, tx: Transaction, prepared: Prepared, new_ids: NewIds) -> Effects:
         try:
             with tx.noticing_torn_reads():
-                decide_batch(self._plan, tx, prepared.arrivals, new_ids, self.stopwatch)
+                decide_batch(self.plan, tx, prepared.arrivals, new_ids, self.stopwatch)
             for _, reject in prepared.rejects:
                 write_reject(tx, reject)
             return tx.effects()

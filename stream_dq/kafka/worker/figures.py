@@ -23,17 +23,20 @@ class Sharer:
 
     def __init__(self, processor: "Processor") -> None:
         self._processor = processor
-        self._shared = Counter[str]()
+        self._shared = self._totals()
 
     def share(self) -> None:
+        for name, amount in (self._totals() - self._shared).items():
+            self._shared[name] += amount
+            self._processor.engine.store.reserve(name, amount)
+
+    def _totals(self) -> Counter[str]:
         engine = self._processor.engine
         seconds = {**engine.seconds, "decode": self._processor.decode_seconds}
         totals = Counter({f"milliseconds {stage}": int(1000 * s) for stage, s in seconds.items()})
         totals.update({f"{problem} {field}": n for (problem, field), n in engine.quality.items()})
         totals["retried"] = engine.retried
-        for name, amount in (totals - self._shared).items():
-            self._shared[name] += amount
-            engine.store.reserve(name, amount)
+        return totals
 
 
 def read_figures(store: Store) -> WorkerFigures:

@@ -12,7 +12,7 @@ from confluent_kafka import OFFSET_BEGINNING
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import find_records, read_consistently
-from stream_dq.errors import StateError, UnavailableError
+from stream_dq.errors import RebuiltError, StateError, UnavailableError
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.decoder import Decoder, Received
 from stream_dq.kafka.feeds.registry import Registry
@@ -37,6 +37,10 @@ class StoppingError(Exception):
     """The worker was told to stop while it was waiting."""
 
 
+class TopicsChangedError(Exception):
+    """The state's spec reads other topics than the worker has subscribed to."""
+
+
 class Processor:
     def __init__(
         self,
@@ -56,16 +60,33 @@ class Processor:
         self._places = places
         self._stop = stop
         self._connection = connection
+        self._registry = registry
+        self._outbox_checked_at = 0.0
+        self._use_spec()
+
+    def _use_spec(self) -> None:
+        spec = self.engine.spec
         self._fillers = {
             topic: Filler(
-                Decoder.for_source(engine.spec, name, registry),
+                Decoder.for_source(spec, name, self._registry),
                 self._stored_fields,
                 partial(self._read_again, topic),
             )
-            for name, topic in input_topics(engine.spec).items()
+            for name, topic in input_topics(spec).items()
         }
-        self._outbox_checked_at = 0.0
-        self._unknown = UnknownNames(engine.plan.columns, log.warning)
+        self._unknown = UnknownNames(self.engine.plan.columns, log.warning)
+
+    def across_rebuilds(self, step: Callable[[], None]) -> None:
+        """If the state has a new spec, take it up and repeat `step`."""
+        while True:
+            if self._places.keys() - self._fillers.keys():
+                raise TopicsChangedError
+            try:
+                return step()
+            except RebuiltError:
+                self._patiently(self.engine.take_up_spec)
+                self._use_spec()
+                log.info("The state was rebuilt. Going on with its spec")
 
     def resume(self, partitions: Iterable[Partition]) -> dict[Partition, int | None]:
         """Each partition's stored offset, if it has one."""
@@ -75,7 +96,7 @@ class Processor:
 
     def process(self, batch: Batch) -> None:
         for piece in batch.pieces(MAX_COMMIT_BYTES):
-            self._apply(piece)
+            self.across_rebuilds(partial(self._apply, piece))
 
     def _apply(self, batch: Batch) -> None:
         self._patiently(self._check_outbox)
@@ -128,7 +149,8 @@ class Processor:
         return map(received, read_partitions(self._connection, starts))
 
     def _stored_fields(self, ref: Ref) -> Mapping[str, str]:
-        found = read_consistently(self.engine.store, lambda tx: find_records(tx, [ref]))
+        with self.engine.writer.checking_identity(self.engine.store):
+            found = read_consistently(self.engine.store, lambda tx: find_records(tx, [ref]))
         if ref not in found:
             return {}
         member = found[ref].member

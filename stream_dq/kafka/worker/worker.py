@@ -20,7 +20,7 @@ from confluent_kafka.admin import AdminClient
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stewardship.copies import RETENTION
-from stream_dq.errors import StateError, StreamDQError, UnavailableError
+from stream_dq.errors import RebuiltError, StateError, StreamDQError, UnavailableError
 from stream_dq.events import encode
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
@@ -28,14 +28,21 @@ from stream_dq.kafka.reading import Partition
 from stream_dq.kafka.relay.position import read_published
 from stream_dq.kafka.relay.relay import Relay
 from stream_dq.kafka.settings import check_topics, read_retention
-from stream_dq.kafka.topics import TopicInfo, describe_topics, input_topics, output_topics
+from stream_dq.kafka.topics import (
+    TopicInfo,
+    describe_topics,
+    existing_topics,
+    input_topics,
+    output_topics,
+)
 from stream_dq.kafka.worker.batch import Batch
 from stream_dq.kafka.worker.faust_app import ConsumerGroup, FaustApp
 from stream_dq.kafka.worker.figures import Sharer
 from stream_dq.kafka.worker.inputs import check_places, recreated_error
 from stream_dq.kafka.worker.monitoring import Monitor
-from stream_dq.kafka.worker.processor import Processor, StoppingError
+from stream_dq.kafka.worker.processor import Processor, StoppingError, TopicsChangedError
 from stream_dq.listening import listen
+from stream_dq.migration.announcing import MOST_WAITING, announce_pages
 from stream_dq.spec.model import Spec
 from stream_dq.store.opening import once_available, open_store
 
@@ -67,30 +74,43 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
         inputs = describe_topics(admin, topics)
         outputs = describe_topics(admin, output_topics(spec).values())
         engine = stack.enter_context(once_available(lambda: Engine.open(spec, state)))
+        store = stack.enter_context(closing(once_available(lambda: open_store(state, spec.name))))
 
         def prepare() -> dict[str, str]:
             _check_for_loss(connection, admin, engine)
             places = check_places(engine, inputs)
-            for warning in [*engine.store.warnings(), *map(str, check_topics(admin, spec))]:
+            for warning in [*engine.store.warnings(), *map(str, check_topics(admin, engine.spec))]:
                 log.warning("%s", warning)
-            engine.note(RETENTION, encode(list(read_retention(admin, spec))))
+            engine.note(RETENTION, encode(list(read_retention(admin, engine.spec))))
             engine.start_publishing(*outputs[output_topics(spec)["changelog"]])
             return places
 
-        stop = threading.Event()
-        processor = Processor(connection, engine, once_available(prepare), registry, stop)
-        store = stack.enter_context(closing(once_available(lambda: open_store(state, spec.name))))
-        relay = Relay(connection, spec, store, engine.state_id)
-        name = f"{spec.name}.workers"
-        group = ConsumerGroup(connection, name, topics, options.batch_size, options.session_timeout)
-        monitor = Monitor(processor, relay, listener)
-        try:
-            asyncio.run(Worker(processor, relay, monitor, admin, inputs, stop).run(group))
-        except StateError:
-            # If the cause is a loss, other writers must be fenced, in an emptied state too.
-            with suppress(StreamDQError, KafkaException), Engine.open(spec, state) as remains:
-                _check_for_loss(connection, admin, remains)
-            raise
+        def subscribe_and_work() -> None:
+            stop, name = threading.Event(), f"{spec.name}.workers"
+            processor = Processor(connection, engine, once_available(prepare), registry, stop)
+            relay = Relay(connection, spec, store, engine.state_id)
+            sizes = options.batch_size, options.session_timeout
+            group = ConsumerGroup(connection, name, list(inputs), *sizes)
+            with listener.dup() as own:
+                monitor = Monitor(processor, relay, own)
+                asyncio.run(Worker(processor, relay, monitor, admin, inputs, stop).run(group))
+
+        while True:
+            try:
+                return subscribe_and_work()
+            except (TopicsChangedError, RebuiltError):
+                once_available(engine.take_up_spec)
+                log.info("Subscribing to the topics of the state's spec")
+                topics = list(input_topics(engine.spec).values())
+                inputs = describe_topics(admin, existing_topics(admin, topics) or topics)
+            except StateError:
+                # If the cause is a loss, other writers must be fenced, in an emptied state too.
+                with (
+                    suppress(StreamDQError, KafkaException),
+                    Engine.open(engine.spec, state) as remains,
+                ):
+                    _check_for_loss(connection, admin, remains)
+                raise
 
 
 def _check_for_loss(connection: Connection, admin: AdminClient, engine: Engine) -> None:
@@ -116,12 +136,15 @@ class Worker:
         self._stop = stop
         self._engine_thread = ThreadPoolExecutor(1, "engine")
         self._failure: Exception | None = None
+        self._is_ending = False
+        self._announcing = announce_pages(processor.engine.store)
+        self._missing: set[str] = set()
         self._sharer, self._shared_at = Sharer(processor), time.monotonic()
 
     async def run(self, group: ConsumerGroup) -> None:
         self._app = FaustApp(group, self)
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+            asyncio.get_running_loop().add_signal_handler(number, self._end)
         stop_relay = threading.Event()
         async with self._monitor.serving(self._app):
             relay = asyncio.create_task(asyncio.to_thread(self._run_relay, stop_relay))
@@ -133,7 +156,7 @@ class Worker:
             await self._leave_group()
             await relay
         self._engine_thread.shutdown()
-        if self._failure:
+        if self._failure and not (self._is_ending and type(self._failure) is TopicsChangedError):
             raise self._failure
 
     @property
@@ -142,7 +165,7 @@ class Worker:
 
     def fail(self, error: Exception) -> None:
         if not isinstance(error, StoppingError) and self._failure is None:
-            if not isinstance(error, StreamDQError):
+            if not isinstance(error, StreamDQError | TopicsChangedError):
                 log.error("Unexpected error", exc_info=error)
                 error = StreamDQError("the worker met an unexpected error; its log has the place.")
             self._failure = error
@@ -163,6 +186,22 @@ class Worker:
             await self._in_engine(self._check_state)
             await self._commit_offsets()
             await self._check_topics()
+            await self._look_for_new_topics()
+
+    def _end(self) -> None:
+        self._is_ending = True
+        self._stop.set()
+
+    async def _look_for_new_topics(self) -> None:
+        """The other sources do not wait for one whose topic has yet to be created."""
+        wanted = set(input_topics(self._processor.engine.spec).values()) - self._inputs.keys()
+        with suppress(KafkaException):
+            found = wanted and list(await asyncio.to_thread(existing_topics, self._admin, wanted))
+            if found:
+                raise TopicsChangedError
+            for topic in wanted - self._missing:
+                log.warning("The topic %s does not exist. Run `stream-dq topics create`.", topic)
+            self._missing = wanted
 
     async def _consume(self) -> None:
         starting = asyncio.create_task(self._app.start())
@@ -173,8 +212,7 @@ class Worker:
 
     def _check_state(self) -> None:
         try:
-            self._processor.check_state()
-            self._monitor.refresh()
+            self._processor.across_rebuilds(self._look_at_state)
             if time.monotonic() - self._shared_at > SHARING_SECONDS:
                 self._sharer.share()
                 self._shared_at = time.monotonic()
@@ -182,6 +220,16 @@ class Worker:
             self._processor.note_waiting(str(error))
         else:
             self._processor.note_waiting("")
+
+    def _look_at_state(self) -> None:
+        engine = self._processor.engine
+        self._processor.check_state()
+        with engine.writer.checking_identity(engine.store):
+            self._monitor.refresh()
+        # So a rebuild that was killed after its switch is still published in full.
+        has_room = self._relay.active and engine.store.outbox_length() < MOST_WAITING
+        if has_room and next(self._announcing, None) is None:
+            self._announcing = announce_pages(engine.store)
 
     def _share_last_figures(self) -> None:
         if not self._failure and not self._processor.waiting:

@@ -1,0 +1,52 @@
+"""Whole-state jobs hold a page at a time, so their memory does not grow with the state."""
+
+import tracemalloc
+
+import pytest
+
+from stream_dq.engine.engine import Engine
+from stream_dq.migration import following, transfer
+from stream_dq.migration.rebuild import rebuild
+from stream_dq.migration.verify import verify
+from stream_dq.records import Change
+from stream_dq.runs.export import export, export_records
+from stream_dq.store.sqlite import SqliteStore
+from tests.engine.worlds import make_spec, person
+
+SIZES = (200, 1000)
+
+
+def exported(engine, folder):
+    export(engine, folder)
+    export_records(engine, folder / "records.jsonl", print)
+
+
+JOBS = {
+    "verify": lambda engine, _: verify(engine),
+    "export": exported,
+    "copy": lambda engine, folder: transfer.copy_state(engine.store.address, f"{folder}.db"),
+    "dry run": lambda engine, _: rebuild(engine.store.address, None, dry_run=True),
+    "rebuild": lambda engine, _: rebuild(engine.store.address, None),
+}
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_memory_does_not_grow_with_the_state(job, tmp_path, monkeypatch):
+    page = SqliteStore.page
+    monkeypatch.setattr(SqliteStore, "page", lambda store, table, at, _: page(store, table, at, 50))
+    monkeypatch.setattr(following, "PAGE_SIZE", 50)
+    monkeypatch.setattr(transfer, "COMMIT_ROWS", 50)
+    monkeypatch.setattr("stream_dq.engine.commit.writer.CACHED_PROFILES", 50)
+    peaks = []
+    for size in SIZES:
+        with Engine.open(make_spec("dq"), str(tmp_path / f"state{size}.db")) as engine:
+            people = [person(f"F{n}", f"L{n}", email=f"{n}@example.org") for n in range(size // 2)]
+            engine.apply([Change(s, str(n), each) for n, each in enumerate(people) for s in "ab"])
+            tracemalloc.start()
+            try:
+                JOBS[job](engine, tmp_path / str(size))
+                peaks.append(tracemalloc.get_traced_memory()[1])
+            finally:
+                tracemalloc.stop()
+    # A record held in any form takes several times this many bytes.
+    assert (peaks[1] - peaks[0]) / (SIZES[1] - SIZES[0]) < 50
