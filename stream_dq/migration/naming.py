@@ -14,6 +14,7 @@ from stream_dq.cluster.graph import StoredCluster, members_of
 from stream_dq.cluster.owners import Provenance
 from stream_dq.engine.commit.announcements import (
     cluster_subject,
+    ids_in,
     subjects_of,
     withdraw,
     write_announcement,
@@ -57,8 +58,7 @@ class Naming(NamedTuple):
             announcements += self._announcement(succession, renamer, events)
             regroupings += _regroupings(succession, renamer.final_ids)
         write_renamed(tx, renamed)
-        subjects = [subject for each in announcements for subject in each.subjects]
-        withdraw(tx, [*map(cluster_subject, families.ids), *subjects])
+        withdraw(tx, [subject for each in announcements for subject in each.subjects])
         for announcement in announcements:
             write_announcement(tx, announcement)
         self.mirror.take_regroupings(families.ids, regroupings)
@@ -92,7 +92,11 @@ class Naming(NamedTuple):
 
 
 class _Families:
-    """All that the seeds lead to. An id also leads to the cluster that has it on the other side."""
+    """All that the seeds lead to, with their earlier announcements withdrawn.
+
+    An id also leads to the cluster that has it on the other side, and to all that was announced
+    with it: a retired id may be the only seed of a family whose announcement it is in.
+    """
 
     def __init__(self, mirror: Mirror, tx: Transaction, seeds: Iterable[str]) -> None:
         self._mirror, self._tx = mirror, tx
@@ -144,7 +148,8 @@ class _Families:
         keys = [record_key(ref.source, ref.id) for ref in old_refs if ref not in self._new_homes]
         nodes = tx.nodes.read({each.node for each in tx.records.read(keys).values() if each.node})
         homes = (mirror.home(ref) for ref in new_refs if ref not in self._old_homes)
-        return {*filter(None, homes), *(row.cluster_id for row in nodes.values())}
+        withdrawn = [id for each in withdraw(tx, map(cluster_subject, ids)) for id in ids_in(each)]
+        return {*filter(None, homes), *(row.cluster_id for row in nodes.values()), *withdrawn}
 
 
 def _taken(

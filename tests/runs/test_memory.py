@@ -25,8 +25,8 @@ JOBS = {
     "verify": lambda engine, _: verify(engine),
     "export": exported,
     "copy": lambda engine, folder: transfer.copy_state(engine.store.address, f"{folder}.db"),
-    "dry run": lambda engine, _: rebuild(engine.store.address, None, dry_run=True),
-    "rebuild": lambda engine, _: rebuild(engine.store.address, None),
+    "dry run": lambda engine, _: rebuild(engine.store.address, engine.spec, dry_run=True),
+    "rebuild": lambda engine, _: rebuild(engine.store.address, engine.spec),
 }
 
 
@@ -42,6 +42,8 @@ def test_memory_does_not_grow_with_the_state(job, tmp_path, monkeypatch):
         with Engine.open(make_spec("dq"), str(tmp_path / f"state{size}.db")) as engine:
             people = [person(f"F{n}", f"L{n}", email=f"{n}@example.org") for n in range(size // 2)]
             engine.apply([Change(s, str(n), each) for n, each in enumerate(people) for s in "ab"])
+            # This plan's caches, which are bounded, are full already.
+            monkeypatch.setattr("stream_dq.migration.rebuild.Plan", lambda _: engine.plan)
             tracemalloc.start()
             try:
                 JOBS[job](engine, tmp_path / str(size))

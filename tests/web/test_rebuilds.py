@@ -13,7 +13,7 @@ def test_the_server_takes_up_a_rebuilt_spec_and_tells_its_health(client):
     state, spec = client.site._state, client.site.spec
     before = client.ok("PUT", record_path("crm", "7"), {"first": "Ann", "club": "Rowing"})
     rebuild(state, replace(spec, fields={"club": Field("text"), **spec.fields}))
-    values = client.get(f"/api/clusters/{before['cluster']['cluster_id']}")["values"]
+    values = client.get(f"/api/clusters/{before['cluster_id']}")["values"]
     assert (values["club"], values["first"]) == ("Rowing", "Ann")
     client.ok("PUT", record_path("crm", "8"), {"first": "Bo", "club": "Chess"})
     wait_for(lambda: "Chess" in client.send("GET", "/search", q="chess").text, "the new index")

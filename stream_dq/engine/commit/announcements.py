@@ -13,11 +13,17 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.events import Event
 from stream_dq.store.base import Commit, Store
 
+_CLUSTER = b"cluster "
 _ABOUT_RECORDS = {"membership", "matches", "residuals", "changelog"}
 
 
 def cluster_subject(cluster_id: str) -> bytes:
-    return b"cluster " + cluster_id.encode()
+    return _CLUSTER + cluster_id.encode()
+
+
+def ids_in(announcement: Announcement) -> list[str]:
+    subjects = announcement.subjects
+    return [each.removeprefix(_CLUSTER).decode() for each in subjects if each.startswith(_CLUSTER)]
 
 
 def subjects_of(events: Iterable[Event]) -> list[bytes]:
