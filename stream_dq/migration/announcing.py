@@ -17,7 +17,7 @@ RELAY_PATIENCE = 10
 
 
 def is_announcing(store: Store) -> bool:
-    return Transaction(store).meta.get(ANNOUNCING) is not None
+    return _may_announce(Transaction(store))
 
 
 def announce_pages(store: Store) -> Iterator[int]:
@@ -38,13 +38,17 @@ def announce_all(store: Store) -> Iterator[int]:
             is_relayed = poll(partial(_has_shrunk, store, waiting), RELAY_PATIENCE)
 
 
+def _may_announce(tx: Transaction) -> bool:
+    return list(tx.meta.read([ANNOUNCING, REBUILDING])) == [ANNOUNCING]
+
+
 def _has_shrunk(store: Store, waiting: int) -> bool:
     time.sleep(0.05)
     return store.outbox_length() < waiting
 
 
 def _announce(keys: list[bytes], tx: Transaction) -> None:
-    if not tx.meta.get(ANNOUNCING) or tx.meta.get(REBUILDING):
+    if not _may_announce(tx):
         return
     for key in keys:
         tx.announcements.write(key, None)

@@ -30,7 +30,7 @@ from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.errors import StateError, StreamDQError
-from stream_dq.migration.announcing import announce_all
+from stream_dq.migration.announcing import announce_all, is_announcing
 from stream_dq.migration.following import Follower, LostTrackError
 from stream_dq.migration.handover import REPLACED_TABLES, announce
 from stream_dq.migration.mirror import Mirror, open_mirror
@@ -194,7 +194,7 @@ def _break_log(tx: Transaction) -> None:
 
 
 def _announce(store: Store, reporter: Reporter) -> None:
-    if Transaction(store).meta.get(ANNOUNCING):
+    if is_announcing(store):
         with reporter.progress("Publishing", store.count("announcements")) as advance:
             for size in announce_all(store):
                 advance(size)

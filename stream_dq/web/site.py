@@ -1,6 +1,7 @@
 """A state as the server holds it: the resolver, spare connections and background work."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import islice
@@ -11,9 +12,10 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from stream_dq.api.resolver import Resolver
+from stream_dq.api.resolver import SWITCH_PATIENCE, Resolver
 from stream_dq.engine import views
 from stream_dq.engine.commit.fence import stored_loss
+from stream_dq.engine.commit.meta import REBUILDING
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import Writer
 from stream_dq.engine.queries.answers import cluster_view, record_view
@@ -27,7 +29,7 @@ from stream_dq.engine.queries.fit import FitCheck
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stewardship.queue import ReviewQueue, held_for
-from stream_dq.errors import LossError, RebuiltError, StreamDQError, UnavailableError
+from stream_dq.errors import LossError, RebuiltError, StateError, StreamDQError, UnavailableError
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
 from stream_dq.store.base import Store, Table
@@ -62,6 +64,7 @@ class Site:
         self._following, self._index_wanted = Lock(), Event()
         self._state = state
         self._stopping = False
+        self._fence: tuple[object, float] = None, 0
         self._idle = SimpleQueue[Store]()
         self._cleanup = ExitStack()
         self._cleanup.enter_context(self.resolver)
@@ -116,6 +119,12 @@ class Site:
         self.follow()
         if loss := self.read(stored_loss):
             raise LossError(loss.message)
+        # Nothing is committed behind a fence, so the same position means the same fence.
+        fence = self.read(lambda tx: tx.meta.get(REBUILDING) and tx.store.position())
+        if fence != self._fence[0]:
+            self._fence = fence, time.monotonic()
+        if fence and time.monotonic() - self._fence[1] >= SWITCH_PATIENCE:
+            raise StateError("a rebuild or a recovery keeps writers out. Was it killed?")
 
     def read(self, read: Callable[[Transaction], Found]) -> Found:
         """Run a query on a connection of its own, so that a slow one holds up no other."""

@@ -89,7 +89,7 @@ class Checker:
     def hear_topics(self, messages, *, each_commit=True):
         """Event ids are `commit-index`. `golden` and `membership` must agree after each commit.
 
-        A rebuild or a recovery takes several commits, so there they agree only at the end.
+        A recovery takes several commits, so there they agree only at the end.
         """
         partitions = defaultdict(list)
         for message in messages:

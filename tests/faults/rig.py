@@ -46,7 +46,7 @@ class Rig:
         self.steward.close()
 
     def reopen(self):
-        """After a rebuild or a recovery, which ends the steward's hold on the state."""
+        """After a recovery, which ends the steward's hold on the state."""
         self.steward.close()
         self.steward = self.load.steward = Resolver(self.spec, self.state)
 

@@ -2,14 +2,14 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
-from stream_dq.migration.rebuild import rebuild
+from stream_dq.migration.rebuild import held_back, rebuild
 from stream_dq.spec.fields import Field
 from stream_dq.store.opening import open_store
 from tests.services.pipeline import wait_for
 from tests.web.support import record_path
 
 
-def test_the_server_takes_up_a_rebuilt_spec_and_tells_its_health(client):
+def test_the_server_takes_up_a_rebuilt_spec_and_tells_its_health(client, monkeypatch):
     state, spec = client.site._state, client.site.spec
     before = client.ok("PUT", record_path("crm", "7"), {"first": "Ann", "club": "Rowing"})
     rebuild(state, replace(spec, fields={"club": Field("text"), **spec.fields}))
@@ -20,6 +20,11 @@ def test_the_server_takes_up_a_rebuilt_spec_and_tells_its_health(client):
     assert client.send("GET", "/health").status == 200
 
     with closing(open_store(state, spec.name)) as store:
+        with held_back(store):
+            assert client.send("GET", "/health").status == 200
+            monkeypatch.setattr("stream_dq.web.site.SWITCH_PATIENCE", 0)
+            assert client.send("GET", "/health").status == 503
+        assert client.send("GET", "/health").status == 200
         store.destroy()
     health = client.send("GET", "/health")
     assert health.status == 503 and state not in health.text
