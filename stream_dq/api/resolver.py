@@ -31,7 +31,13 @@ from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stewardship import decisions, erasure
 from stream_dq.engine.stewardship.queue import ReviewQueue, hold
 from stream_dq.engine.views import Cluster, Erasure, Explanation, Match, Record, Review
-from stream_dq.errors import InputError, RebuiltError, RecordError, SwitchingError, UnknownNameWarning
+from stream_dq.errors import (
+    InputError,
+    RebuiltError,
+    RecordError,
+    SwitchingError,
+    UnknownNameWarning,
+)
 from stream_dq.events import DecisionEvent, DecisionKind, RejectEvent
 from stream_dq.files.values import plain
 from stream_dq.records import Change, Origin, Ref, Reject, change_of
