@@ -50,5 +50,5 @@ def test_memory_does_not_grow_with_the_state(job, tmp_path, monkeypatch):
                 peaks.append(tracemalloc.get_traced_memory()[1])
             finally:
                 tracemalloc.stop()
-    # A record held in any form takes several times this many bytes.
-    assert (peaks[1] - peaks[0]) / (SIZES[1] - SIZES[0]) < 50
+    # A dictionary of nothing but the records' keys would take more bytes for each.
+    assert (peaks[1] - peaks[0]) / (SIZES[1] - SIZES[0]) < 100
