@@ -29,6 +29,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.kafka_throughput import REDIS_SETTINGS, cpu_seconds
+from benchmarks.speed import rounded
+from stream_dq.engine.commit.meta import PUBLISHING
+from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec
@@ -100,7 +103,6 @@ def write(spec, url, file, partition):
     gc.set_threshold(200_000, 20, 100)  # As the command does.
     with Engine.open(load_spec(spec), url) as engine:
         turns, began, end = Turns(engine.store), time.process_time(), 0
-        engine.writer.keeps_events = partition is not None
         for batch in in_batches(read_changes([file]), BATCH_SIZE):
             start, end = end, end + len(batch)
             if partition is None:
@@ -179,6 +181,9 @@ def run_writers(cluster, spec, files, streaming):
 
 
 def stream(cluster, spec, files):
+    # A worker would first publish all that is stored.
+    with closing(open_store(cluster.url, load_spec(spec).name)) as store:
+        write_alone(store, lambda tx: tx.meta.write(PUBLISHING, b"yes"))
     for node in cluster.nodes:
         node.call("CONFIG", "SET", "appendonly", "yes")
         until(lambda n=node: n.info()["aof_rewrite_in_progress"] == "0", "its file", 3600)
@@ -225,6 +230,7 @@ def report(figures):
             yield f"| {name} | {node['bytes']:,.0f} | {node['cpu_us']:.1f} |"
         yield f"\nThe writers' CPU a record, µs: {run['writers_us']:.0f}"
         yield f"Time in turn a record, by the clock, µs: {verdict(run['turn_us'], MOST_TURN_US)}"
+        yield f"Records that were decided again after a collision: {run['retried']:.1%}"
         yield from projections(run)
     for command in ("verify", "rebuild"):
         if run := figures.get(command):
@@ -249,7 +255,7 @@ def projections(run):
         }
         bound, us = max(limits.items(), key=lambda limit: limit[1])
         yield (
-            f"| {count:,} | {size * count / 1e9:,.0f} | {primaries} | {round(1e6 / us, -3):,.0f} "
+            f"| {count:,} | {size * count / 1e9:,.0f} | {primaries} | {rounded(1e6 / us)} "
             f"| {bound} | {run['writers_us'] / us:.0f} | {count * us / 3.6e9:.1f} |"
         )
     yield "\nThe one relay, which this leaves out, may be the lower limit: see docs/performance.md."
