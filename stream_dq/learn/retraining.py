@@ -25,6 +25,12 @@ class Retrained(NamedTuple):
 
 def learn_from_answers(engine: Engine) -> Retrained:
     """Nothing is written."""
+    fit = fit_answers(engine)
+    candidates = read_consistently(engine.store, lambda tx: sampled_candidates(engine.plan, tx))
+    return Retrained(fit.spec, fit.corrections, fit.agreement, *fit.qualities(candidates))
+
+
+def fit_answers(engine: Engine) -> AnswerFit:
     plan, store = engine.plan, engine.store
     engine.writer.require_current()
     fit = AnswerFit(plan.spec, read_consistently(store, lambda tx: labelled_profiles(plan, tx)))
@@ -33,5 +39,4 @@ def learn_from_answers(engine: Engine) -> Retrained:
             f"retraining needs {MIN_ANSWERS} answers about pairs that a probabilistic pass weighs, "
             f"and there are {fit.agreement.answers}. Answer some more of the review queue."
         )
-    candidates = read_consistently(store, lambda tx: sampled_candidates(plan, tx))
-    return Retrained(fit.spec, fit.corrections, fit.agreement, *fit.qualities(candidates))
+    return fit

@@ -9,6 +9,7 @@ and moves them only as far as the answers insist.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -36,6 +37,8 @@ SCALE_SPREAD, SURROUNDINGS_SPREAD = 0.1, 0.5
 """The same as a share, for all of a comparison's levels and for the surroundings."""
 QUESTIONS = get_args(ReviewKind)
 FOLDS = 10
+HOPELESS = 12
+"""Most candidates are this far under the cutoff, and their tiny chances must not add up."""
 
 ProfilePair = tuple[Profile, Profile]
 Decision = Answer[Change]
@@ -56,6 +59,7 @@ class AnswerFit:
         self._earlier = Matcher(spec)
         self._matcher = Matcher(with_corrections(spec, Corrections()))
         comparisons = self._matcher.settings.comparisons
+        self._cutoff = self._matcher.settings.match_cutoff
         self._levels = [(n, level.test) for n, c in comparisons.items() for level in c.levels]
         self._basis = self._free_directions(spec)
         pairs = [(each.left, each.right) for each in answers]
@@ -74,7 +78,7 @@ class AnswerFit:
         for fold in range(FOLDS):
             left_out = np.arange(len(same)) % FOLDS == fold
             bits[left_out] += rows[left_out] @ fit(usable & ~left_out)[0]
-        verdicts = _matches(self._earlier, pairs), bits >= self._matcher.settings.match_cutoff
+        verdicts = _matches(self._earlier, pairs), bits >= self._cutoff
         right = (int((each == same)[usable].sum()) for each in verdicts)
         self.agreement = Agreement(int(usable.sum()), *right)
         self.corrections = self._corrections(peculiar)
@@ -91,6 +95,9 @@ class AnswerFit:
 
     def qualities(self, pairs: Sequence[ProfilePair]) -> tuple[Quality, Quality]:
         """Before and after, if these candidates match with the chances that the fit gives them."""
+        if pairs:
+            weights = self._matcher.score(*_listed(pairs), ignore_keys=True).weight
+            pairs = list(compress(pairs, weights / BIT > self._cutoff - HOPELESS))
         rows, bits, _ = self._rows(pairs)
         chances = chance(TRUST * (bits + rows @ self._fitted))
 
@@ -172,8 +179,9 @@ def _levels_reached(comparer: Comparer, cells: Indexes) -> Floats:
 
 
 def _listed(pairs: Sequence[ProfilePair]) -> tuple[list[Profile], Indexes, Indexes]:
-    firsts = 2 * np.arange(len(pairs))
-    return [profile for pair in pairs for profile in pair], firsts, firsts + 1
+    rows: dict[Profile, int] = {}
+    ends = np.array([rows.setdefault(profile, len(rows)) for pair in pairs for profile in pair])
+    return list(rows), ends[::2], ends[1::2]
 
 
 def _matches(matcher: Matcher, pairs: Sequence[ProfilePair]) -> Mask:

@@ -27,6 +27,8 @@ routes = Routes()
 ITEMS_LISTED = 15
 ITEMS_BEHIND = 3
 RECORDS_SHOWN = 50
+ROWS_FIRST = 10
+"""Further golden values follow the records, which would else be out of sight."""
 TRIES = 3
 """An item may be settled, or lose a record, between the reading of the queue and its own."""
 
@@ -101,6 +103,7 @@ def _review(ask: Ask, query: ReviewQuery) -> Page:
         sides=(left, right),
         revisions={side.cluster_id: side.revision for side in (left, right)},
         rows=[row for row in rows if row.left or row.right],
+        rows_first=ROWS_FIRST,
         pair=compare(ask, item.left, item.right),
         entity=one_entity(site.spec),
         # At the head, an answer may raise a question that is worth more than the next one.
@@ -124,7 +127,7 @@ def _asked_for(ask: Ask, query: ReviewQuery, items: list[views.Review]) -> views
 def _sides(plan: Plan, tx: Transaction, item: views.Review) -> list[Side]:
     sides = []
     for part in sides_of(tx, item):
-        members = members_of(part.nodes)
+        members = sorted(members_of(part.nodes), key=lambda m: m.ref not in (item.left, item.right))
         shown = [record_view(plan, part.id, member) for member in members[:RECORDS_SHOWN]]
         values = golden_of(plan, part).values
         revision = revision_of(find_cluster(tx, part.id) or part)
