@@ -222,7 +222,7 @@ class Resolver:
         store = self._engine.store
         with self._lock:
             self._current_writer()
-            items = self._queue.items(self._plan, store, source, kind)
+            items = self._queue.items(store, source, kind)
         for item in items:
             with self._lock:
                 is_free = not who or hold(store, item, who)
@@ -277,7 +277,7 @@ class Resolver:
         self.close()
 
     def _use_plan(self) -> None:
-        self._plan, self._queue = self._engine.plan, ReviewQueue()
+        self._plan, self._queue = self._engine.plan, ReviewQueue(self._engine.plan)
         self._first_source = next(iter(self._plan.spec.sources), DEFAULT_SOURCE)
         self._unknown = UnknownNames(self._plan.columns, partial(warn_caller, UnknownNameWarning))
 

@@ -155,7 +155,7 @@ class Site:
 
     def reviews(self, source: str = "", kind: str = "") -> list[views.Review]:
         with self._store() as store:
-            return self._queue.items(self.plan, store, source, kind)
+            return self._queue.items(store, source, kind)
 
     def hold_reviews(self, who: str, items: list[views.Review], limit: int) -> list[views.Review]:
         with self._store() as store:
@@ -184,7 +184,7 @@ class Site:
 
     def _use(self, writer: Writer) -> None:
         self.plan, self.spec = writer.plan, writer.plan.spec
-        self._fit, self._queue = FitCheck(self.plan), ReviewQueue()
+        self._fit, self._queue = FitCheck(self.plan), ReviewQueue(self.plan)
         file = IndexFile(self._index_file, writer.identity) if self._index_file else None
         self.indexer = Indexer(self.plan, self._index_store, file)
         self.indexer.wanted = self._index_wanted

@@ -157,7 +157,7 @@ def test_a_queue_that_follows_the_log_equals_a_fresh_one(resolver):
         if step % 5 == 0:
             resolver.delete("a", str(chance.randrange(25)))
         queue = list(resolver.reviews())
-        assert queue == ReviewQueue().items(engine.plan, engine.store)
+        assert queue == ReviewQueue(engine.plan).items(engine.store)
         kinds.update(each.kind for each in queue)
         if queue and step % 12 == 0:
             item = chance.choice(queue)

@@ -60,10 +60,8 @@ _CLUSTER_KEY = re.compile(rb"c[0-9]+")
 class ReviewQueue:
     """Threads may share one, each with its own connection to the store."""
 
-    _plan: Plan
-
-    def __init__(self) -> None:
-        self._lock = Lock()
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._lock = plan, Lock()
         self._position: int | None = None
         self._can_score = False
         self._items: dict[Sides, Review] = {}
@@ -73,13 +71,11 @@ class ReviewQueue:
         """By cluster: the sides of its items, each with the keys of its stored reviews."""
         self._ordered: list[Review] = []
 
-    def items(self, plan: Plan, store: Store, source: str = "", kind: str = "") -> list[Review]:
+    def items(self, store: Store, source: str = "", kind: str = "") -> list[Review]:
         """The most valuable first."""
         if kind and kind not in (kinds := get_args(ReviewKind)):
             raise InputError(f"{kind!r} is not a kind of review. {did_you_mean(kind, kinds)}")
         with self._lock:
-            if self._position is None or plan is not self._plan:  # As it is after a rebuild.
-                self._plan, self._position = plan, None
             self._catch_up(store)
             ordered = self._ordered
         if source or kind:
