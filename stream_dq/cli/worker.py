@@ -9,6 +9,8 @@ from typer import Option
 from stream_dq.cli.options import (
     AsJson,
     Brokers,
+    Name,
+    OptionalSpecPath,
     RegistryUrl,
     SpecPath,
     StateUrl,
@@ -25,9 +27,10 @@ class LogFormat(StrEnum):
 
 @commands.command()
 def worker(
-    spec: SpecPath,
     brokers: Brokers,
     state: StateUrl,
+    spec: OptionalSpecPath = None,
+    name: Name = None,
     batch_size: Annotated[
         int,
         Option(
@@ -64,13 +67,26 @@ def worker(
     ] = 0,
     log_format: Annotated[LogFormat, Option(envvar="STREAM_DQ_LOG_FORMAT")] = LogFormat.plain,
 ) -> None:
-    """Resolve the records on Kafka. Start more workers to scale."""
+    """Resolve the records on Kafka. Start more workers to scale.
+
+    Without --spec, the state's own is used, and --name chooses the state.
+    """
+    from stream_dq.engine.engine import Engine
+    from stream_dq.kafka.connection import Connection
     from stream_dq.kafka.worker.logs import logging_to_stderr
     from stream_dq.kafka.worker.worker import Options, run_worker
+    from stream_dq.spec.loading import load_spec
+    from stream_dq.store.opening import once_available
 
     options = Options(batch_size, session_timeout, schema_registry, metrics_host, metrics_port)
     with logging_to_stderr(as_json=log_format is LogFormat.json):
-        run_worker(*connect(brokers, spec), state, options)
+        connection = Connection.from_environment(brokers)
+        if spec:
+            loaded = load_spec(spec)
+        else:
+            with once_available(lambda: Engine.open(None, state, name)) as engine:
+                loaded = engine.spec
+        run_worker(connection, loaded, state, options)
 
 
 @commands.command()

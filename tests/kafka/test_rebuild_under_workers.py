@@ -39,6 +39,8 @@ def test_workers_take_up_the_new_spec_and_no_event_is_lost_or_doubled(
         stale = rig.start("worker", *rig.topic_options, "--state", redis_url)
         assert stale.wait() == 1 and "has been rebuilt with one. Give --spec" in stale.log
 
+        options = ["--brokers", brokers, "--state", redis_url, "--name", name]
+        rig.workers.append(rig.start("worker", *options))
         rig.spec.write_text(new_spec.read_text())
         rig.heal()
         rig.settle()

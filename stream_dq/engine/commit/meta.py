@@ -98,8 +98,8 @@ def claim_state(store: Store, spec: Spec) -> Identity:
     if identity.fingerprint != fingerprint(spec):
         raise StateError(
             f'the state "{spec.name}" at {store.address} was made with another spec, or has '
-            "been rebuilt with one. Give --spec that file, with its trained numbers. Or, to move "
-            "the state to this spec, run `stream-dq rebuild` with it."
+            "been rebuilt with one. Give --spec that file, or start a worker without --spec. To "
+            "move the state to this spec, run `stream-dq rebuild` with it."
         )
     return identity
 
