@@ -258,7 +258,8 @@ def projections(run):
             f"| {count:,} | {size * count / 1e9:,.0f} | {primaries} | {rounded(1e6 / us)} "
             f"| {bound} | {run['writers_us'] / us:.0f} | {count * us / 3.6e9:.1f} |"
         )
-    yield "\nThe one relay, which this leaves out, may be the lower limit: see docs/performance.md."
+    yield "\nThe one relay, which this leaves out, may be the lower limit."
+    yield "See docs/reference/performance.md."
 
 
 def main():

@@ -1,4 +1,4 @@
-"""The table of docs/performance.md: stream-dq beside its first release and Splink.
+"""The table of docs/reference/performance.md: stream-dq beside its first release and Splink.
 
     python -m benchmarks.speed [--records N] [--steps STEP ...] [--folder DIR]
 

@@ -1,4 +1,4 @@
-"""The spec's passes, comparisons, cutoffs and constraints. docs/matching.md explains each key."""
+"""The spec's passes, comparisons, cutoffs and constraints. See docs/reference/matching.md."""
 
 from typing import Annotated, Literal
 

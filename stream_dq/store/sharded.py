@@ -266,7 +266,8 @@ class ShardedStore(RedisLog):
         self._call("SETRANGE", self._key("head"), 0, _TORN)
         return LossError(
             f'the state "{self._name}" at {self.address} has lost commits: {how}. Restore every '
-            "primary from one backup, or run `stream-dq recover --force`. See docs/deployment.md."
+            "primary from one backup, or run `stream-dq recover --force`. "
+            "See docs/how-to/deployment.md."
         )
 
     def _latest_head(self) -> Head:

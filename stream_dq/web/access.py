@@ -71,7 +71,8 @@ class Access:
         if not tokens and not _is_loopback(host):
             raise InputError(
                 f'serving on "{host}" would open the records to the network, so it needs tokens. '
-                "Give --tokens-file FILE or set STREAM_DQ_TOKENS; see docs/stewardship.md."
+                "Give --tokens-file FILE or set STREAM_DQ_TOKENS; "
+                "see docs/reference/stewardship.md."
             )
         self._holders = {_digest(secret): visitor for secret, visitor in tokens.items()}
         self._closed: dict[str, int] = {}

@@ -228,6 +228,6 @@ def test_the_notebook_page(workload, tmp_path, monkeypatch):
     (tmp_path / "stream-dq-demo").symlink_to(workload)
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("\n".join(blocks("docs/notebooks.md", "python")), names)
+    exec("\n".join(blocks("docs/how-to/notebooks.md", "python")), names)
     assert names["customers"]["cluster_id"].notna().all() and names["score"].pairwise.f1 > 0.9
     assert len(names["linked"].matches) > 10 and (tmp_path / "customers.toml").exists()

@@ -7,7 +7,7 @@ import msgspec
 
 import stream_dq
 
-PAGE = (Path(__file__).parents[2] / "docs/python-api.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/python-api.md").read_text()
 
 
 def test_the_examples_run(tmp_path, monkeypatch, capsys):
@@ -21,6 +21,7 @@ def test_the_examples_run(tmp_path, monkeypatch, capsys):
 def test_the_page_names_every_type_method_and_attribute():
     names = {*stream_dq.__all__, *(name for name in vars(stream_dq.Resolver) if name[0] != "_")}
     for name in stream_dq.__all__:
-        if issubclass(each := getattr(stream_dq, name), msgspec.Struct) and "Event" not in name:
+        each = getattr(stream_dq, name)
+        if isinstance(each, type) and issubclass(each, msgspec.Struct) and "Event" not in name:
             names.update(each.__struct_fields__)
     assert [name for name in names if not re.search(rf"`(stream_dq\.)?{name}\b", PAGE)] == []

@@ -144,7 +144,7 @@ def test_the_last_event_of_a_key_is_found_across_partitions(pipeline):
 
 
 def test_an_installation_of_the_first_release_gets_its_changelog(tmp_path):
-    """The steps of docs/operations.md. The stored state is called dq, so it has its own broker."""
+    """The steps of docs/how-to/maintenance.md. The state is called dq, so has its own broker."""
     stored.unpack(min(stored.STATES.iterdir()) / "dump.rdb.gz", tmp_path)
     (tmp_path / "spec.toml").write_text(stored.SPEC)
     (tmp_path / "titles.csv").write_text("from,to\nMgr,Manager\n")

@@ -75,8 +75,8 @@ def test_the_manuals_procedure(connect, brokers, redis_url, name, tmp_path):
         INSERT INTO customers VALUES {rows(range(1, 81))};
         INSERT INTO accounts VALUES {rows(range(61, 121))};
     """)
-    sql(*blocks("docs/debezium.md", "sql"))
-    (properties,) = blocks("docs/debezium.md", "properties")
+    sql(*blocks("docs/how-to/debezium.md", "sql"))
+    (properties,) = blocks("docs/how-to/debezium.md", "properties")
     settings = dict(re.findall(r"^([\w.]+)=(.*)", properties, re.M))
     connect.capture(name, settings | {"name": name})
     wait_for_messages(brokers, f"{name}.public.accounts", 60)
@@ -87,7 +87,7 @@ def test_the_manuals_procedure(connect, brokers, redis_url, name, tmp_path):
         "--name people": f"--name {name}",
         "shop.": f"{name}.",
     }
-    script = page_script("docs/debezium.md", ours)
+    script = page_script("docs/how-to/debezium.md", ours)
 
     assert run_shell(f"{script}kill $(jobs -p)", tmp_path).count('"origins"') == 3
 

@@ -7,7 +7,8 @@ from stream_dq.match.measures import MEASURES
 from stream_dq.match.transforms import TRANSFORMS
 from tests.match.rig import Rig, fields
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "matching.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/matching.md").read_text()
+WEIGHTS = (Path(__file__).parents[2] / "docs/concepts/weights.md").read_text()
 HOME = "12 Fenwick Ave, Dayton, OH 45402"
 
 
@@ -34,4 +35,4 @@ def test_the_worked_numbers_are_the_real_ones(other):
     shares = [
         each for each in rig.shares(f"William|Harlan|{HOME}|1961-02-14", other).values() if each
     ]
-    assert "".join(f"| {each:.1f} " for each in shares) + f"| **{sum(shares):.1f}** |" in MANUAL
+    assert "".join(f"| {each:.1f} " for each in shares) + f"| **{sum(shares):.1f}** |" in WEIGHTS

@@ -14,7 +14,7 @@ from stream_dq import Resolver
 from tests.services.servers import free_port
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("*/README.md")]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("*/README.md")]
 
 
 def blocks(page, language):
@@ -85,7 +85,7 @@ def test_the_readme(tmp_path, name, brokers, redis_url):
 
 
 def test_the_spec_pages_example_is_a_spec(tmp_path):
-    (tmp_path / "dq.toml").write_text(blocks("docs/spec.md", "toml")[0])
+    (tmp_path / "dq.toml").write_text(blocks("docs/reference/spec.md", "toml")[0])
     with Resolver(tmp_path / "dq.toml") as resolver:
         cluster = resolver.upsert("shop", "1", {"family": "HARLAN", "updated_at": 1})
     assert cluster.values == {"last_name": "Harlan"}

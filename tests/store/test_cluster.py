@@ -246,7 +246,7 @@ def test_commits_go_on_while_a_node_is_added_and_slots_move(monkeypatch):
 
 
 def test_tls_a_password_and_the_documented_acl(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/workers.md").read_text()
     (rule,) = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
     pem, other = (make_certificate(tmp_path / f"{each}.pem") for each in ("redis", "other"))
     with RedisCluster({"requirepass": "hunter2"}, tls=pem) as cluster:

@@ -187,7 +187,7 @@ def test_a_cluster_is_not_taken_for_one_server():
 
 
 def test_the_documented_acl_is_enough_and_a_narrower_one_leaves_no_half_commit():
-    manual = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/workers.md").read_text()
     (rule,) = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
     with RedisServer() as server, redis.from_url(server.url) as client:
         client.execute_command(*rule.split())

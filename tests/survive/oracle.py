@@ -1,5 +1,6 @@
-"""Survivorship as docs/golden-records.md tells it, slowly. It shares no code with the product.
+"""Survivorship as docs/reference/golden-records.md tells it, slowly.
 
+It shares no code with the product.
 It takes the `[survive]` table as tomllib reads it. Groups are those written there, rules are
 lists or single rules, and expressions are run by Python itself, over text.
 """

@@ -302,6 +302,8 @@ def test_a_new_spec_keeps_the_usual_name_and_takes_the_latest_phone():
 
 
 def test_the_manual_s_example_is_a_working_spec():
-    manual = (Path(__file__).parents[2] / "docs/golden-records.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/golden-records.md").read_text(
+        encoding="utf-8"
+    )
     example = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
     assert Survivor(parse_spec(example)).columns[-2:] == ("all_emails", "customer_number")

@@ -29,7 +29,7 @@ from stream_dq.store.base import Store
 
 WAY_OUT = (
     "Restore the state, or run `stream-dq recover`. To go on with what is left, "
-    "run `stream-dq topics accept-loss`. See docs/operations.md."
+    "run `stream-dq topics accept-loss`. See docs/how-to/operations.md."
 )
 
 
@@ -118,7 +118,8 @@ def read_published(
                 raise
             read_published(connection, admin, spec, settled=False)
             raise UnavailableError(
-                f"Kafka has left a transaction of {relay_id(spec)} hanging. See docs/operations.md."
+                f"Kafka has left a transaction of {relay_id(spec)} hanging. "
+                "See docs/how-to/operations.md."
             ) from None
     if found.offset >= 0:
         return Published(found.offset, found.metadata or "")

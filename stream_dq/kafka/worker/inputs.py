@@ -9,7 +9,7 @@ from stream_dq.errors import StateError
 from stream_dq.kafka.reading import Partition, offset_ranges
 from stream_dq.kafka.topics import TopicInfo, describe_topics, input_topics
 
-_WAY_OUT = "then run `stream-dq topics accept-loss`. See docs/operations.md."
+_WAY_OUT = "then run `stream-dq topics accept-loss`. See docs/how-to/operations.md."
 
 
 def find_place(engine: Engine, topic: str, info: TopicInfo) -> str | None:
