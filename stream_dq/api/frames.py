@@ -23,6 +23,8 @@ from stream_dq.spec.sources import DEFAULT_SOURCE
 
 Frame = Any
 """A pandas or polars DataFrame, or an Arrow Table."""
+Ids = str | Sequence[str] | Mapping[str, str]
+"""The id column, or several of which each frame has one, or each source's."""
 
 
 def is_frames(records: object) -> bool:
@@ -45,7 +47,7 @@ class Frames:
     def __init__(
         self,
         data: Frame | Mapping[str, Frame],
-        id: str | Sequence[str] = (),
+        id: Ids = (),
         spec: Spec | None = None,
         *,
         need_ids: bool = False,
@@ -53,7 +55,7 @@ class Frames:
     ) -> None:
         """Rows without an id column get their index labels or places as ids, if `add_ids`."""
         self._frames = {name: _opened(name, each) for name, each in by_source(data, spec).items()}
-        self.ids = [id] if isinstance(id, str) else [_column_name(each) for each in _listed(id)]
+        self.ids = _id_names(id)
         self.tables: list[MemoryTable] = []
         self.has_whole_ids = True
         self.naming_sources: list[str] = []
@@ -64,6 +66,8 @@ class Frames:
             table = frame_table(name, columns)
             header = table.open(ignore)  # It has the paths within structs, which may hold the id.
             seen += header.columns
+            if any(":" in each for each in self.ids):
+                seen += [f"{name}:{each}" for each in header.columns]
             if find_column(header, "source"):
                 self.naming_sources.append(name)
             id_column = self._id_column(header, spec)
@@ -139,7 +143,7 @@ class Frames:
         sources = spec.sources if spec else {}
         others = list(sources) if table.name in self.naming_sources else []
         return (
-            IdColumns(self.ids).column_of(table)
+            IdColumns(self.ids).column_of(table, table.name)
             or declared_column(table, sources, table.name, *others)
             or find_column(table, "id")
         )
@@ -172,14 +176,19 @@ def _opened(name: str, native: Frame) -> "nw.DataFrame[Any]":
         raise InputError(f"{name} is a lazy frame. Collect it first.")
     if not isinstance(frame, nw.DataFrame):
         raise InputError(
-            f"{name} is a {type(native).__name__}. Give a pandas or polars DataFrame or an Arrow "
-            "Table, or a dict of them by source."
+            f'the source "{name}" is a {type(native).__name__}. Give a pandas or polars DataFrame '
+            'or an Arrow Table, or a dict of them by source, as in {"crm": crm, "shop": shop}.'
         )
     return frame
 
 
-def _listed(id: object) -> Sequence[object]:
-    return id if isinstance(id, Sequence) else [] if id is None else [id]
+def _id_names(id: object) -> list[str]:
+    """As --id takes them."""
+    if isinstance(id, Mapping):
+        return [f"{source}:{_column_name(column)}" for source, column in id.items()]
+    if isinstance(id, Sequence) and not isinstance(id, str):
+        return [_column_name(each) for each in id]
+    return [] if id is None else [_column_name(id)]
 
 
 def _column_name(label: object) -> str:

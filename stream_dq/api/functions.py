@@ -9,7 +9,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from stream_dq.api.alerts import Alerts
-from stream_dq.api.frames import Column, Frame, Frames, by_source
+from stream_dq.api.frames import Column, Frame, Frames, Ids, by_source
 from stream_dq.api.results import Deduplication, Linkage, Outputs
 from stream_dq.api.specs import (
     SpecDocument,
@@ -43,11 +43,11 @@ REFERENCE_SOURCE = "reference"
 
 
 def dedupe(
-    data: Data, spec: SpecLike | None = None, *, id: Names = (), duplicate_free: bool = False
+    data: Data, spec: SpecLike | None = None, *, id: Ids = (), duplicate_free: bool = False
 ) -> Deduplication:
     """Resolve a frame, or a dict of frames by source. Without a spec, learn one first.
 
-    `id` names the column of ids if it is not "id", or each frame's in a list. With
+    `id` names the column of ids if it is not "id", or each source's in a dict. With
     `duplicate_free`, no source holds an entity twice.
     """
     given = None if spec is None else document_of(spec)
@@ -70,7 +70,7 @@ def link(
     reference: Frame,
     spec: SpecLike | None = None,
     *,
-    id: Names = (),
+    id: Ids = (),
     mode: Mode | None = None,
 ) -> Linkage:
     """Find each record of `data` in a trusted `reference`. Without a spec, learn one first.
@@ -118,7 +118,7 @@ def link(
 def learn_spec(
     data: Data,
     *,
-    id: Names = (),
+    id: Ids = (),
     name: str = DEFAULT_NAME,
     duplicate_free: bool = False,
     expected_records: int | None = None,
@@ -130,7 +130,7 @@ def learn_spec(
 
 
 def train_spec(
-    data: Data, spec: SpecLike, *, id: Names = (), truth: Frame | None = None
+    data: Data, spec: SpecLike, *, id: Ids = (), truth: Frame | None = None
 ) -> SpecDocument:
     """Give a copy of a spec with its weights fitted to these records.
 
@@ -150,7 +150,7 @@ def train_spec(
 
 
 def standardize_records(
-    frame: Frame, spec: SpecLike | None = None, *, id: Names = (), parts: bool = False
+    frame: Frame, spec: SpecLike | None = None, *, id: Ids = (), parts: bool = False
 ) -> Frame:
     """Give each raw column as text, beside its standard forms. `parts` adds every part."""
     model = None if spec is None else document_of(spec, untrained=True)._spec
@@ -176,7 +176,7 @@ def investigate(
     frame: Frame,
     spec: SpecLike | None = None,
     *,
-    id: Names = (),
+    id: Ids = (),
     columns: Names = (),
     masks: Names = (),
     words: Names = (),
@@ -251,7 +251,7 @@ def _model(document: SpecDocument | None) -> Spec | None:
     return document._spec if document else None
 
 
-def _lone(frame: Frame, id: Names, spec: Spec | None) -> Frames:
+def _lone(frame: Frame, id: Ids, spec: Spec | None) -> Frames:
     if isinstance(frame, Mapping) and len(frame) > 1:
         raise InputError("this function takes one frame at a time.")
     return Frames(frame, id, spec, add_ids=False)

@@ -12,7 +12,7 @@ from threading import RLock
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from stream_dq.api.alerts import Alerts, warn_caller
-from stream_dq.api.frames import Frames, is_frames
+from stream_dq.api.frames import Frames, Ids, is_frames
 from stream_dq.api.specs import SpecLike, document_of
 from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.commit.transaction import Transaction
@@ -118,7 +118,7 @@ class Resolver:
         self,
         records: Iterable[tuple[str, str, Fields]] | Any,
         *,
-        id: str | Sequence[str] = (),
+        id: Ids = (),
     ) -> list[RejectEvent]:
         """Upsert in batches, which is far quicker, and give the records that were rejected.
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import tomli_w
 from msgspec.structs import replace
 
+from stream_dq.api.frames import is_frames
 from stream_dq.errors import InputError, SpecError
 from stream_dq.files.writing import open_text
 from stream_dq.spec.loading import load_spec, parse_spec, read_text, with_files
@@ -77,7 +78,10 @@ def document_of(spec: SpecLike, *, untrained: bool = False) -> SpecDocument:
         text = _toml(_merged({}, spec))
         return SpecDocument(text, with_files(parse_spec(text), Path(), untrained=untrained))
     if not isinstance(spec, str | PathLike):
-        raise SpecError(f"a spec is a path, a dict or a SpecDocument, not a {type(spec).__name__}.")
+        advice = " Give several frames as one dict, by source." if is_frames(spec) else ""
+        raise SpecError(
+            f"a spec is a path, a dict or a SpecDocument, not a {type(spec).__name__}.{advice}"
+        )
     loaded = load_spec(Path(spec), untrained=untrained)
     return SpecDocument(read_text(Path(spec)), loaded)
 

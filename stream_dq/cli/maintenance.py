@@ -76,7 +76,7 @@ def rebuild(
             lines.append(f"  {verb} {', '.join(example.cluster_ids)}: {' | '.join(parts)}")
     lines += [f"  reject {example}" for example in report.reject_examples]
     lines.append(
-        "Nothing was changed." if dry_run else "Running workers and servers have taken up the spec."
+        "Nothing was changed." if dry_run else "Any running workers and servers take up the spec."
     )
     for line in lines:
         say(line)

@@ -29,7 +29,8 @@ Ids = Annotated[
     Option(
         "--id",
         metavar="COLUMN",
-        help="The column that holds the ids. Repeatable: each file uses the one that it has.",
+        help="The column that holds the ids. Repeatable: each file uses the one that it has, or "
+        "the one named as SOURCE:COLUMN.",
     ),
 ]
 SpecPath = Annotated[Path, _spec]

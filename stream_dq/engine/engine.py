@@ -1,4 +1,4 @@
-"""The engine: files, Kafka and the web all hand their changes to `Engine.apply`."""
+"""The engine: it takes changes from Kafka, files, HTTP and Python, and commits them to a state."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -47,7 +47,7 @@ def read_changes(
     pipes = [path for path in paths if _is_pipe(path)]
     for path in paths:
         with open_table(path, on_warning=on_warning, options=options) as table:
-            ids.column_of(table)
+            ids.column_of(table, default_source(path))
             pipes = [each for each in pipes if each != path]
             if not pipes:
                 ids.check_used()
@@ -66,7 +66,7 @@ def check_ids(paths: Sequence[Input], ids: IdColumns, options: FileOptions) -> N
     for path in paths:
         if ids.names and not _is_pipe(path):
             with open_table(path, on_warning=ignore, options=options) as table:
-                ids.column_of(table)
+                ids.column_of(table, default_source(path))
 
 
 class _RowReader:
@@ -126,11 +126,11 @@ class _RowReader:
         """Also whether it stays among the fields, as a spec's id_field does in a message."""
         plain = find_column(self._table, "id")
         declared = declared_column(self._table, self._sources, self._stem, source)
-        column = self._ids.column_of(self._table) or declared or plain
+        column = self._ids.column_of(self._table, self._stem) or declared or plain
         return column, column == declared != plain
 
     def _note_id_column(self, source: str) -> tuple[str | None, bool]:
-        named = self._ids.column_of(self._table)
+        named = self._ids.column_of(self._table, self._stem)
         if named and named != find_column(self._table, "id"):
             self._ids.by_source.setdefault(source, named)
         return self._id_column(source)

@@ -1,6 +1,7 @@
 """Which column of a file holds its records' ids."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.files.table import Table
@@ -9,7 +10,10 @@ from stream_dq.spec.sources import Source
 
 
 class IdColumns:
-    """The columns that were named with --id. Each file uses the one that it has."""
+    """The columns that were named with --id, as COLUMN or SOURCE:COLUMN.
+
+    A file uses the one that is named for its source, or else the one that it has.
+    """
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.names = tuple(names)
@@ -18,18 +22,25 @@ class IdColumns:
         self._unused = dict.fromkeys(self.names)
         self._seen: dict[str, None] = {}
 
-    def column_of(self, table: Table) -> str | None:
-        found: dict[str, None] = {}
+    def column_of(self, table: Table, source: str) -> str | None:
+        own: dict[str, None] = {}
+        shared: dict[str, None] = {}
         for name in self.names:
             if columns := _spellings(table.columns, name):
-                found.update(dict.fromkeys(columns))
+                shared.update(dict.fromkeys(columns))
+            elif columns := _spellings(table.columns, name.removeprefix(f"{source}:")):
+                own.update(dict.fromkeys(columns))
+            if columns:
                 self._unused.pop(name, None)
         self._seen.update(dict.fromkeys(table.columns))
+        if any(":" in name for name in self.names):
+            self._seen.update(dict.fromkeys(f"{source}:{each}" for each in table.columns))
+        found = own or shared
         if len(found) > 1:
             first, second, *_ = found
             raise InputError(
                 f'{table.name} has both "{first}" and "{second}", and --id names both. A record '
-                "has one id: name only one of them, or give each source an id_field in a spec."
+                f'has one id: say which, as "{source}:{first}" or "{source}:{second}".'
             )
         return next(iter(found), None)
 
@@ -43,7 +54,7 @@ class IdColumns:
 
     def only_column(self, table: Table) -> str | None:
         """For a command that reads one file."""
-        column = self.column_of(table)
+        column = self.column_of(table, Path(table.name).stem)
         self.check_used()
         return column
 

@@ -127,6 +127,18 @@ def test_several_frames_are_sources_with_their_own_ids():
     assert len(twice.golden) == 5
 
 
+def test_a_dict_names_each_sources_id_though_both_have_both_columns():
+    people = pd.DataFrame(PEOPLE).assign(no=list("abcde"), key=list("vwxyz"))
+    frames, ids = {"crm": people[:2], "crm.eu": people[2:]}, {"crm": "no", "crm.eu": "key"}
+    assert list(dedupe(frames, SPEC, id=ids).clusters["id"]) == list("abxyz")
+    sources = dedupe(frames, id=ids).spec._spec.sources
+    assert {name: each.id_field for name, each in sources.items()} == ids
+    with pytest.raises(InputError, match='Did you mean "crm:no"'):
+        dedupe(frames, SPEC, id={"crn": "no"})
+    with pytest.raises(stream_dq.SpecError, match="several frames as one dict"):
+        dedupe(*frames.values())
+
+
 NESTED = [
     {
         "id": "a",
@@ -211,7 +223,7 @@ def test_an_empty_frame(make):
     ("data", "message"),
     [
         ("people.csv", "is a str"),
-        (PEOPLE, "name is a list"),
+        (PEOPLE, '"name" is a list'),
         ({}, "empty"),
         ({1: pd.DataFrame(PEOPLE)}, "source's name"),
         (pa.table({"dob": pa.array([2**40], pa.timestamp("s"))}), '"dob" holds a value'),

@@ -92,3 +92,23 @@ def test_mistakes_are_named(command, monkeypatch, arguments, ids, message):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("crm.csv").read_bytes())))
     assert message in " ".join(command(*arguments, *ids, expect=1).err.split())
     assert not Path("spec.toml").exists()
+
+
+@pytest.mark.parametrize("others", ["shop:user.key", "user.key"])
+def test_a_file_that_also_holds_another_systems_id_is_told_its_own(command, others):
+    Path("crm.csv").write_text("crm_id,user.key,email\nC1,u7,ada@mail.org\nC2,u8,bo@post.net\n")
+    run = ["dedupe", "crm.csv", "shop.jsonl", "--out", "out", "--id", others, "--id"]
+    if others == "user.key":
+        assert 'or "crm:crm_id"' in " ".join(command(*run, "crm_id", expect=1).err.split())
+    assert 'Did you mean "crm:crm_id"' in " ".join(
+        command(*run, "crn:crm_id", expect=1).err.split()
+    )
+    command(*run, "crm:crm_id")
+    assert set().union(*clusters(Path("out"))) == {("crm", "C1"), ("crm", "C2"), ("shop", "u9")}
+    assert load_spec("out/spec.toml").sources["crm"].id_field == "crm_id"
+
+
+def test_a_column_may_have_a_colon_in_its_name(command):
+    Path("crm.csv").write_text("crm:key,key,email\nA,x,ada@mail.org\n")
+    command("dedupe", "crm.csv", "--id", "crm:key", "--out", "out")
+    assert clusters(Path("out")) == {frozenset([("crm", "A")])}

@@ -8,7 +8,7 @@ POOR = 0.8
 """An estimated F1 below this earns a warning."""
 CHECK = (
     "Look through the pairs with `stream-dq tune`, or label some records and run "
-    "`stream-dq train --truth`."
+    "`stream-dq train --truth`. In Python, use a result's `pairs`, or `train_spec`."
 )
 
 
