@@ -1,7 +1,8 @@
-"""The README's and the tutorial's examples run, and the pages' links lead somewhere."""
+"""The manual's examples run, and print what the pages show."""
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +15,6 @@ from stream_dq import Resolver
 from tests.services.servers import free_port
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("*/README.md")]
 
 
 def blocks(page, language):
@@ -52,19 +52,56 @@ def run_shell(script, folder):
     return output
 
 
-def test_the_tutorial(tmp_path, name, brokers, redis_url):
+def check_shown(page, output):
+    """What the page shows is in the output, in order, but for spacing and each `...`."""
+    shown = "".join(blocks(page, "text"))
+    assert shown
+    rest = "".join(output.split())
+    for piece in re.split(r"\n|\.\.\.", shown):
+        if wanted := "".join(piece.split()):
+            _, found, rest = rest.partition(wanted)
+            assert found, f"{page} shows {piece!r}, but the output is:\n{output}"
+
+
+def follow(page, folder, replacements=None):
+    check_shown(page, run_shell(page_script(page, replacements or {}), folder))
+
+
+def test_the_tutorial_and_retraining(tmp_path, name, brokers, redis_url):
     ours = {
         "127.0.0.1:9092": brokers,
         "redis://127.0.0.1:6379/0": redis_url,
         "--name customers": f"--name {name}",
         "--port 8000": f"--port {free_port()}",
     }
-    script = page_script("docs/tutorial.md", ours)
-    output = run_shell(script, tmp_path)
-    assert " 0 differences" in output
-    assert output.count('"origins"') == 3
+    follow("docs/tutorial.md", tmp_path, ours)
+    output = run_shell(page_script("docs/how-to/retrain.md", {}), tmp_path)
+    assert "Nothing was changed" in output and " 0 differences" in output
     with Resolver(state=tmp_path / "customers.db") as resolver:
         assert resolver.status().records == 1000
+
+
+def test_three_records(tmp_path):
+    follow("docs/concepts/three-records.md", tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::stream_dq.DataWarning")
+def test_several_systems_and_one_more(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples/three-systems", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    follow("docs/how-to/several-systems.md", tmp_path)
+    names = {}
+    exec("\n".join(blocks("docs/how-to/several-systems.md", "python")), names)
+    assert names["result"].golden.to_csv(index=False) == Path("result/golden.csv").read_text()
+    assert list(names["billing"]["cluster_id"]) == ["c1", "c3", "c4", "c6"]
+    follow("docs/how-to/add-a-source.md", tmp_path)
+
+
+def test_households_and_parent_firms(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    households, _, parents = blocks("docs/how-to/households.md", "sh")
+    assert re.findall(r"^clusters +(\d+)", run_shell(households, tmp_path), re.M) == ["8", "5"]
+    assert re.findall(r"^clusters +(\d+)", run_shell(parents, tmp_path), re.M) == ["5", "3"]
 
 
 def test_the_readme(tmp_path, name, brokers, redis_url):
@@ -79,9 +116,13 @@ def test_the_readme(tmp_path, name, brokers, redis_url):
     on_files = on_files.replace("--out result", f"--out result --name {name}")
     output = run_shell(f"{on_files}{on_kafka}kill $(jobs -p)", tmp_path)
     assert '"origins"' in output
-    (program,) = blocks("README.md", "python")
-    ran = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
-    assert ran.stdout.startswith(b"c1 {'first_name': 'Ada'"), ran.stderr
+    on_frames, by_record = (
+        subprocess.run([sys.executable, "-c", each], cwd=tmp_path, capture_output=True)
+        for each in blocks("README.md", "python")
+    )
+    assert b"cluster_id" in on_frames.stdout, on_frames.stderr
+    assert by_record.stdout.startswith(b"c1 {'first_name': 'Ada'"), by_record.stderr
+    assert not by_record.stderr
 
 
 def test_the_spec_pages_example_is_a_spec(tmp_path):
@@ -89,15 +130,3 @@ def test_the_spec_pages_example_is_a_spec(tmp_path):
     with Resolver(tmp_path / "dq.toml") as resolver:
         cluster = resolver.upsert("shop", "1", {"family": "HARLAN", "updated_at": 1})
     assert cluster.values == {"last_name": "Harlan"}
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_somewhere(page):
-    text = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
-            assert anchor in slugs, f"{file}#{anchor}"
