@@ -31,7 +31,7 @@ def is_frames(records: object) -> bool:
     return isinstance(records, Mapping) or hasattr(type(records), "columns")
 
 
-class Column(NamedTuple):
+class ResultColumn(NamedTuple):
     """Of a result."""
 
     kind: type
@@ -103,7 +103,7 @@ class Frames:
             assert item.origin
             yield replace(item, origin=replace(item.origin, offset=item.origin.offset - 1))
 
-    def make(self, columns: Mapping[str, Column], rows: Sequence[int] | None = None) -> Frame:
+    def make(self, columns: Mapping[str, ResultColumn], rows: Sequence[int] | None = None) -> Frame:
         """`rows` are places among all the frames' rows, whose pandas index labels it gets."""
         frames = list(self._frames.values())
         backend = frames[0].implementation

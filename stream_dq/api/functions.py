@@ -9,7 +9,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from stream_dq.api.alerts import Alerts
-from stream_dq.api.frames import Column, Frame, Frames, Ids, by_source
+from stream_dq.api.frames import Frame, Frames, Ids, ResultColumn, by_source
 from stream_dq.api.results import Deduplication, Linkage, Outputs
 from stream_dq.api.specs import (
     SpecDocument,
@@ -167,7 +167,8 @@ def standardize_records(
         if writer.rejected:
             alerts.add(f"{writer.rejected:,} records were rejected; the last column says why.")
     columns = {
-        name: Column(str, [row[n] or None for row in rows]) for n, name in enumerate(writer.header)
+        name: ResultColumn(str, [row[n] or None for row in rows])
+        for n, name in enumerate(writer.header)
     }
     return frames.make(columns, places)
 

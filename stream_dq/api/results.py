@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from stream_dq.api.frames import Column, Frame, Frames
+from stream_dq.api.frames import Frame, Frames, ResultColumn
 from stream_dq.api.specs import SpecDocument
 from stream_dq.files.changes import read_changes
 from stream_dq.files.formulas import unguard
@@ -112,7 +112,7 @@ class Outputs:
         return self._frames.make(
             {
                 "frame": _column(str, cells["origin"]),
-                "row": Column(int, rows),
+                "row": ResultColumn(int, rows),
                 "reason": _column(str, cells["reason"]),
             }
         )
@@ -127,7 +127,7 @@ class Outputs:
             csv.field_size_limit(limit)
         return {unguard(head): list(map(unguard, cells)) for head, *cells in columns}
 
-    def _typed(self, cells: Mapping[str, list[str]]) -> dict[str, Column]:
+    def _typed(self, cells: Mapping[str, list[str]]) -> dict[str, ResultColumn]:
         return {name: _column(self._kind(name), own) for name, own in cells.items()}
 
     def _kind(self, name: str) -> type:
@@ -142,7 +142,7 @@ def _is_integer(text: str) -> bool:
     return bool(_INTEGER.fullmatch(text)) and abs(int(text)) < 2**63
 
 
-def _column(kind: type, cells: Sequence[str]) -> Column:
+def _column(kind: type, cells: Sequence[str]) -> ResultColumn:
     if kind is bool:
-        return Column(kind, [cell == "true" for cell in cells])
-    return Column(kind, [kind(cell) if cell else None for cell in cells])
+        return ResultColumn(kind, [cell == "true" for cell in cells])
+    return ResultColumn(kind, [kind(cell) if cell else None for cell in cells])

@@ -49,7 +49,7 @@ class Wanted(NamedTuple):
     """False if another program writes the topic, and so decides on its settings."""
 
 
-class Problem(NamedTuple):
+class TopicProblem(NamedTuple):
     topics: tuple[str, ...]
     danger: str
     remedy: tuple[str, str] | None = None
@@ -84,7 +84,7 @@ def in_sync_setting(replicas: int) -> dict[str, str]:
     return {"min.insync.replicas": str(replicas // 2 + 1)} if replicas >= SAFE_REPLICAS else {}
 
 
-def check_topics(admin: AdminClient, spec: Spec, *, advise: bool = False) -> list[Problem]:
+def check_topics(admin: AdminClient, spec: Spec, *, advise: bool = False) -> list[TopicProblem]:
     """What could lose data or stop the stream. `advise` adds what only some producers mind."""
     wanted = wanted_topics(spec)
     brokers = len(admin.describe_cluster(request_timeout=TIMEOUT).result().nodes)
@@ -92,7 +92,7 @@ def check_topics(admin: AdminClient, spec: Spec, *, advise: bool = False) -> lis
     for topic, answer in ask_about(admin, [*wanted, *_KAFKAS_OWN]).items():
         with suppress(KafkaException):
             replicas[topic] = min(len(each.replicas) for each in answer.result().partitions)
-    found: dict[Problem, list[str]] = {}
+    found: dict[TopicProblem, list[str]] = {}
     for topic in [*wanted, *(each for each in _KAFKAS_OWN if each in replicas)]:
         needs = wanted.get(topic, Wanted({}, is_ours=False))
         try:
@@ -101,12 +101,12 @@ def check_topics(admin: AdminClient, spec: Spec, *, advise: bool = False) -> lis
             config = {}
             if topic in wanted:
                 unchecked = f"the settings could not be checked ({error.args[0].str().rstrip('.')})"
-                found.setdefault(Problem((), unchecked), []).append(topic)
+                found.setdefault(TopicProblem((), unchecked), []).append(topic)
         dangers = [*_retention_dangers(needs, config, advise)] if topic in wanted else []
         if topic in replicas:
             dangers += _replica_dangers(replicas[topic], brokers, config)
         for danger, remedy in dangers:
-            found.setdefault(Problem((), danger, remedy, needs.is_ours), []).append(topic)
+            found.setdefault(TopicProblem((), danger, remedy, needs.is_ours), []).append(topic)
     return [problem._replace(topics=tuple(topics)) for problem, topics in found.items()]
 
 

@@ -27,7 +27,7 @@ _BEARER = re.compile(r"[A-Za-z0-9._~+/-]+=*")
 log = logging.getLogger(__name__)
 
 
-class Token(NamedTuple):
+class AccessToken(NamedTuple):
     text: str
     expires_at: float
 
@@ -40,13 +40,13 @@ class _Grant(msgspec.Struct):
 class Tokens:
     """Renews a token halfway through its life, and keeps the old one while that fails."""
 
-    def __init__(self, source: Callable[[], Token], extensions: dict[str, str]) -> None:
+    def __init__(self, source: Callable[[], AccessToken], extensions: dict[str, str]) -> None:
         self._source, self._extensions = source, extensions
-        self._token, self._renew_at = Token("", 0), 0.0
+        self._token, self._renew_at = AccessToken("", 0), 0.0
         self._failure: StreamDQError | None = None
         self._lock = Lock()
 
-    def current(self) -> Token:
+    def current(self) -> AccessToken:
         with self._lock:
             if time.time() >= self._renew_at:
                 self._renew()
@@ -82,7 +82,7 @@ class Tokens:
 
         return Provider()
 
-    def _current_or_refused(self) -> Token:
+    def _current_or_refused(self) -> AccessToken:
         try:
             return self.current()
         except StreamDQError as error:
@@ -90,7 +90,7 @@ class Tokens:
             raise ConnectionError(str(error)) from None
 
 
-def request_token(url: str, client: str, secret: str, scope: str) -> Token:
+def request_token(url: str, client: str, secret: str, scope: str) -> AccessToken:
     """OAuth's client credentials grant."""
     form = {"grant_type": "client_credentials"} | ({"scope": scope} if scope else {})
     request = Request(url, urlencode(form).encode(), {"Accept": "application/json"})
@@ -108,19 +108,19 @@ def request_token(url: str, client: str, secret: str, scope: str) -> Token:
         raise UnavailableError(
             f"cannot get a token for Kafka from {url} ({error}).{advice}"
         ) from None
-    return _checked(Token(grant.access_token, asked_at + grant.expires_in), url)
+    return _checked(AccessToken(grant.access_token, asked_at + grant.expires_in), url)
 
 
-def read_token(path: str) -> Token:
+def read_token(path: str) -> AccessToken:
     """From a file that something else keeps fresh."""
     try:
         text = Path(path).read_text(encoding="utf-8-sig", errors="replace").strip()
     except OSError as error:
         raise InputError(f"cannot read Kafka's token from {path}: {error.strerror}.") from None
-    return _checked(Token(text, time.time() + _UNSTATED_SECONDS), path)
+    return _checked(AccessToken(text, time.time() + _UNSTATED_SECONDS), path)
 
 
-def msk_token(region: str) -> Token:
+def msk_token(region: str) -> AccessToken:
     """Amazon MSK's IAM token, signed with the credentials that the AWS SDK finds."""
     try:
         from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
@@ -134,10 +134,10 @@ def msk_token(region: str) -> Token:
         raise UnavailableError(
             f"cannot sign a token for MSK in {region} ({error}). Check the AWS credentials."
         ) from None
-    return Token(text, expires_ms / 1000)
+    return AccessToken(text, expires_ms / 1000)
 
 
-def _checked(token: Token, origin: str) -> Token:
+def _checked(token: AccessToken, origin: str) -> AccessToken:
     if not _BEARER.fullmatch(token.text):
         raise InputError(f"what {origin} gave is not a bearer token.")
     return token

@@ -1,6 +1,6 @@
 """The expression language: conditions such as `surname == "Harlan" and size > 2`.
 
-Python's parser reads the text, but Python never runs it. Each kind of node that `Compiler` knows
+Python's parser reads the text, but Python never runs it. Each kind of node that the compiler knows
 becomes a closure over text, numbers and truth values; any other node is refused.
 """
 
@@ -38,9 +38,9 @@ class Expression:
     """A condition over named values, checked in full when it is made."""
 
     def __init__(self, text: str, names: Iterable[str]) -> None:
-        self._compile(Compiler(text, names), text)
+        self._compile(ExpressionCompiler(text, names), text)
 
-    def _compile(self, compiler: "Compiler", text: str) -> None:
+    def _compile(self, compiler: "ExpressionCompiler", text: str) -> None:
         self._run = compiler.expect("a condition", parse(text))
         self.names = frozenset(compiler.used)
         """The names that it reads."""
@@ -109,7 +109,7 @@ class _Term(NamedTuple):
     run: Run
 
 
-class Compiler:
+class ExpressionCompiler:
     def __init__(self, text: str, names: Iterable[str]) -> None:
         self._source = _one_line(text)
         self._names = list(names)

@@ -14,7 +14,7 @@ from unicodedata import combining, normalize
 
 from anyascii import anyascii
 
-from stream_dq.spec.expression import Compiler, Expression, ExpressionError, Run
+from stream_dq.spec.expression import Expression, ExpressionCompiler, ExpressionError, Run
 from stream_dq.spec.expression_values import COMPARISONS, Value, read_number
 from stream_dq.spec.model import Spec
 
@@ -80,7 +80,7 @@ def _is_date(text: str) -> bool:
         return False
 
 
-class _FilterCompiler(Compiler):
+class _FilterCompiler(ExpressionCompiler):
     def __init__(self, text: str, columns: Mapping[str, Holds]) -> None:
         super().__init__(text, columns)
         self._columns = columns

@@ -78,12 +78,12 @@ def once_available(start: Callable[[], Opened]) -> Opened:
 
 
 def _connect(url: str) -> "Servers":
-    from stream_dq.store.redis_cluster import Cluster
+    from stream_dq.store.redis_cluster import Primaries
     from stream_dq.store.redis_connection import parse_location
     from stream_dq.store.redis_servers import OnePrimary, Sentinels
 
     location = parse_location(url)
-    return {"": OnePrimary, "sentinel": Sentinels, "cluster": Cluster}[location.kind](location)
+    return {"": OnePrimary, "sentinel": Sentinels, "cluster": Primaries}[location.kind](location)
 
 
 def _is_redis(url: str) -> bool:

@@ -16,7 +16,7 @@ from stream_dq.store.redis_connection import NO_RETRY, Host, Location, RedisConn
 from stream_dq.store.redis_servers import Servers
 
 
-class Cluster(Servers):
+class Primaries(Servers):
     is_cluster = True
 
     def __init__(self, location: Location) -> None:

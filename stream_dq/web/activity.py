@@ -24,7 +24,7 @@ HeldOffsets = Callable[[Spec], Mapping[tuple[str, int], range]]
 """Asks Kafka which offsets each of a spec's input partitions holds."""
 
 
-class Tally(NamedTuple):
+class StateCounts(NamedTuple):
     """Counts that were taken together, so that one may be subtracted from another."""
 
     records: int
@@ -55,11 +55,11 @@ class Activity:
         self._samples = deque([self._sample()], MINUTES_SHOWN * 60 // SAMPLE_SECONDS + 2)
         self._started = datetime.now(UTC)
         self._last_arrival: datetime | None = None
-        self._tally: Tally | None = None
+        self._tally: StateCounts | None = None
         self._first_count = Lock()
         self._rest_until = 0.0
 
-    def tally(self, store: Store) -> Tally:
+    def tally(self, store: Store) -> StateCounts:
         with self._first_count:
             tally = self._tally = self._tally or _count(store)
         if tally.seconds <= QUICK_SECONDS and tally.position != store.position():
@@ -100,12 +100,12 @@ class Activity:
         return time.monotonic(), sum(counters.get(outcome, 0) for outcome in OUTCOMES)
 
 
-def _count(store: Store) -> Tally:
+def _count(store: Store) -> StateCounts:
     start, when, position = time.thread_time(), datetime.now(UTC), store.position()
     counters = store.counters()
     rows = {table: store.count(table) for table in _COUNTED}
     records = counters.get("inserted", 0) - counters.get("deleted", 0)
-    return Tally(records, rows, position, when, time.thread_time() - start)
+    return StateCounts(records, rows, position, when, time.thread_time() - start)
 
 
 class Lag:

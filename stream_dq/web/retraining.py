@@ -26,7 +26,7 @@ class Proposal(NamedTuple):
         return fingerprint(self.retrained.spec)
 
 
-class Progress(NamedTuple):
+class RetrainingStep(NamedTuple):
     step: Literal["idle", "trying", "proposed", "applying", "applied"] = "idle"
     proposal: Proposal | None = None
     problem: str = ""
@@ -38,42 +38,44 @@ class Progress(NamedTuple):
 
 class Retraining:
     def __init__(self, state: str, name: str) -> None:
-        self.progress = Progress()
+        self.progress = RetrainingStep()
         self._state, self._name, self._lock = state, name, Lock()
 
     def try_out(self) -> None:
         with self._lock:
-            self._start(Progress("trying"), self._trial)
+            self._start(RetrainingStep("trying"), self._trial)
 
     def apply(self, proposal_id: str) -> None:
         with self._lock:
             step, proposal, _ = self.progress
             if step != "proposed" or not proposal or proposal.id != proposal_id:
                 raise DecisionError("someone has retrained since you saw this proposal.")
-            self._start(Progress("applying", proposal), lambda: self._rebuild(proposal))
+            self._start(RetrainingStep("applying", proposal), lambda: self._rebuild(proposal))
 
-    def _trial(self) -> Progress:
+    def _trial(self) -> RetrainingStep:
         with Engine.open(None, self._state, self._name) as engine:
             retrained, replaces = learn_from_answers(engine), fingerprint(engine.spec)
         report = rebuild(self._state, retrained.spec, dry_run=True)
-        return Progress("proposed", Proposal(retrained, report, replaces))
+        return RetrainingStep("proposed", Proposal(retrained, report, replaces))
 
-    def _rebuild(self, proposal: Proposal) -> Progress:
+    def _rebuild(self, proposal: Proposal) -> RetrainingStep:
         with Engine.open(None, self._state, self._name) as engine:
             if fingerprint(engine.spec) != proposal.replaces:
                 raise DecisionError("the state has had another spec since the trial. Try again.")
         report = rebuild(self._state, proposal.retrained.spec)
-        return Progress("applied", proposal._replace(report=report))
+        return RetrainingStep("applied", proposal._replace(report=report))
 
-    def _start(self, running: Progress, work: Callable[[], Progress]) -> None:
+    def _start(self, running: RetrainingStep, work: Callable[[], RetrainingStep]) -> None:
         def run() -> None:
             try:
                 self.progress = work()
             except StreamDQError as error:
-                self.progress = Progress(problem=str(error))
+                self.progress = RetrainingStep(problem=str(error))
             except Exception:
                 log.exception("Retraining failed")
-                self.progress = Progress(problem="retraining failed. The server's log says why.")
+                self.progress = RetrainingStep(
+                    problem="retraining failed. The server's log says why."
+                )
 
         if not self.progress.is_running:
             self.progress = running

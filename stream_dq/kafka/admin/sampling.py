@@ -19,9 +19,9 @@ from stream_dq.kafka.feeds.decoder import (
     DECIMALS_ADVICE,
     MAX_EPOCH_DAYS,
     PADDED_BASE64,
+    DecodedRow,
     Decoder,
     Received,
-    Row,
 )
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
@@ -122,7 +122,7 @@ def _own_key(partition: int | None, offset: int) -> bytes:
     return f"partition {partition}, offset {offset}".encode()
 
 
-def _some_rows(decoder: Decoder, messages: list[Received]) -> Iterator[Row]:
+def _some_rows(decoder: Decoder, messages: list[Received]) -> Iterator[DecodedRow]:
     for message in messages[:: len(messages) // _ROWS_LOOKED_AT + 1]:
         with suppress(RecordError):
             row = decoder.read_row(message.origin, message.headers)
@@ -130,7 +130,7 @@ def _some_rows(decoder: Decoder, messages: list[Received]) -> Iterator[Row]:
                 yield row
 
 
-def _columns(rows: Sequence[Row]) -> dict[str, list[Any]]:
+def _columns(rows: Sequence[DecodedRow]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {}
     for row in rows:
         for name, value in row.values.items():
@@ -139,7 +139,7 @@ def _columns(rows: Sequence[Row]) -> dict[str, list[Any]]:
     return columns
 
 
-def _is_mongo(rows: Sequence[Row], messages: list[Received], registry: Registry) -> bool:
+def _is_mongo(rows: Sequence[DecodedRow], messages: list[Received], registry: Registry) -> bool:
     """Whether the keys hold the rows' `_id`. In a table, that may be a column like any other."""
     if not rows or not all(row.from_debezium and "_id" in row.values for row in rows):
         return False
@@ -148,7 +148,7 @@ def _is_mongo(rows: Sequence[Row], messages: list[Received], registry: Registry)
     return all(decoder.id_in_key(key) == item.id for key, item in items if isinstance(item, Change))
 
 
-def _epochs(rows: Sequence[Row], bare: Mapping[str, list[Any]]) -> dict[str, EpochUnit]:
+def _epochs(rows: Sequence[DecodedRow], bare: Mapping[str, list[Any]]) -> dict[str, EpochUnit]:
     """Workers take a small number in a date field for days, unless its unit is "none"."""
     epochs: dict[str, EpochUnit] = {}
     for name, values in _columns([row for row in rows if row.from_connect]).items():

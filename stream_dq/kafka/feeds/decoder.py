@@ -58,7 +58,7 @@ class Received(NamedTuple):
         return self.origin.value
 
 
-class Row(NamedTuple):
+class DecodedRow(NamedTuple):
     """A message's value, out of its schema and its envelope."""
 
     values: dict[Any, Any]
@@ -108,7 +108,7 @@ class Decoder:
             self._require_plain_message_passes(error)
             return Reject(origin, describe_failure(error), failed=True)
 
-    def read_row(self, origin: Origin, headers: Headers = ()) -> Row:
+    def read_row(self, origin: Origin, headers: Headers = ()) -> DecodedRow:
         key, value = origin.key or b"", origin.value
         if len(key) + len(value or b"") > MAX_MESSAGE_BYTES:
             raise RecordError(f"the message is larger than {MAX_MESSAGE_BYTES:,} bytes")
@@ -127,7 +127,9 @@ class Decoder:
         elif not deleted:
             from_debezium |= "__op" in document or (has_schema and DELETED_FIELD in document)
         from_connect = from_debezium or key.startswith(STRUCTURED)
-        return Row(document or {}, deleted, has_schema or framed, from_debezium, from_connect)
+        return DecodedRow(
+            document or {}, deleted, has_schema or framed, from_debezium, from_connect
+        )
 
     def id_in_key(self, key: bytes | None) -> str:
         """Empty if the key alone does not tell."""
@@ -163,7 +165,7 @@ class Decoder:
             fields = {}
         return Change(self.name, id, fields, True, origin)
 
-    def _fields(self, row: Row, has_dollar: bool) -> dict[str, str]:
+    def _fields(self, row: DecodedRow, has_dollar: bool) -> dict[str, str]:
         is_golden = self.source.golden and not row.deleted
         fields = flatten(_golden_fields(row.values) if is_golden else row.values)
         if row.from_connect and fields is not row.values:
@@ -200,7 +202,7 @@ class Decoder:
             return {"_id": mongo_id(found["id"])}
         return found
 
-    def _has_own_version(self, row: Row, fields: Mapping[str, str]) -> bool:
+    def _has_own_version(self, row: DecodedRow, fields: Mapping[str, str]) -> bool:
         """In Debezium's delete a column is the old row's, or else its default or a zero.
 
         What `add.fields` adds, such as `__lsn`, does belong to the delete.

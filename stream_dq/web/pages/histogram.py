@@ -11,7 +11,7 @@ from stream_dq.engine.commit.rows import REVIEWS
 from stream_dq.engine.queries.sampling import sample_clusters
 from stream_dq.records import BIT
 from stream_dq.store.base import Store
-from stream_dq.web.activity import Tally
+from stream_dq.web.activity import StateCounts
 
 SAMPLED = 3_000
 _ODDS = (1 / 9, 1, 9, 99, 999)
@@ -32,7 +32,7 @@ class Histogram(NamedTuple):
     is_estimate: bool
 
 
-def histogram(store: Store, tally: Tally) -> Histogram:
+def histogram(store: Store, tally: StateCounts) -> Histogram:
     clusters = sample_clusters(store, tally.rows["clusters"], SAMPLED)
     joined = Counter[int]()
     for cluster in clusters:

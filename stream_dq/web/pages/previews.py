@@ -33,7 +33,7 @@ class ValueChange(NamedTuple):
     after: str
 
 
-class Result(NamedTuple):
+class ClusterChanges(NamedTuple):
     cluster: PreviewedCluster
     changes: list[ValueChange]
     """Against the cluster whose id it keeps. A new cluster has none."""
@@ -67,11 +67,13 @@ def preview_page(ask: Ask, query: PreviewQuery) -> Page:
     )
 
 
-def _results(columns: tuple[str, ...], preview: Preview) -> list[Result]:
+def _results(columns: tuple[str, ...], preview: Preview) -> list[ClusterChanges]:
     before = {cluster.cluster_id: cluster.values for cluster in preview.before}
     results = []
     for cluster in preview.after:
         old = before.get(cluster.cluster_id, cluster.values)
         pairs = [ValueChange(c, old.get(c, ""), cluster.values.get(c, "")) for c in columns]
-        results.append(Result(cluster, [each for each in pairs if each.before != each.after]))
+        results.append(
+            ClusterChanges(cluster, [each for each in pairs if each.before != each.after])
+        )
     return sorted(results, key=lambda each: (not each.cluster.cluster_id, each.cluster.records[0]))

@@ -40,7 +40,7 @@ KINDS: dict[views.ReviewKind, str] = {
 }
 
 
-class ReviewQuery(Struct):
+class ReviewPageQuery(Struct):
     """A place is an item's cursor, never a number, since every answer shifts the queue."""
 
     item: shapes.Cursor = ""
@@ -59,7 +59,7 @@ class Side(NamedTuple):
 
 
 @routes.add("GET", "/review")
-def review(ask: Ask, query: ReviewQuery) -> Page:
+def review(ask: Ask, query: ReviewPageQuery) -> Page:
     for _ in range(TRIES - 1):
         try:
             return _review(ask, query)
@@ -68,7 +68,7 @@ def review(ask: Ask, query: ReviewQuery) -> Page:
     return _review(ask, query)
 
 
-def _review(ask: Ask, query: ReviewQuery) -> Page:
+def _review(ask: Ask, query: ReviewPageQuery) -> Page:
     site, filters = ask.site, {"source": query.source, "kind": query.kind}
     items = site.reviews(**filters)
     asked = _asked_for(ask, query, items)
@@ -114,7 +114,7 @@ def _review(ask: Ask, query: ReviewQuery) -> Page:
     )
 
 
-def _asked_for(ask: Ask, query: ReviewQuery, items: list[views.Review]) -> views.Review | None:
+def _asked_for(ask: Ask, query: ReviewPageQuery, items: list[views.Review]) -> views.Review | None:
     """By its records, since its value may have changed. An undo asks its question again."""
     if (decision := just_decided(ask)) and decision.undone_when:
         return next((e for e in items if [e.left, e.right] == decision.records), None)
