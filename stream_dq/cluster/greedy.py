@@ -123,13 +123,12 @@ class Grouping:
         needed = round(floor * CERTAIN) * len(left.nodes) * len(right.nodes)
         if probability(link.weight) >= needed:
             return True
-        small, large = sorted((left, right), key=lambda group: len(group.nodes))
-        stored = sum(
-            probability(each.weight)
-            for node in small.nodes
-            for other, each in self._graph.links[node.id].items()
-            if self.group_of.get(other) is large
-        )
+        small, large = (left, right) if len(left.nodes) < len(right.nodes) else (right, left)
+        links, group_of, stored = self._graph.links, self.group_of.get, 0
+        for node in small.nodes:
+            for other, each in links[node.id].items():
+                if group_of(other) is large:
+                    stored += probability(each.weight)
         if stored >= needed:
             return True
         # Most pairs of a large entity share no block, so missing links say little about it.
@@ -147,7 +146,8 @@ class Grouping:
             large.sample = tuple(sorted(large.sample + small.sample)[:SAMPLE_SIZE])
         for node in small.nodes:
             self.group_of[node.id] = large
-        if small.marks or small.tags or small.sources:
+        if not small.marks <= large.marks:
             large.marks |= small.marks
+        if small.tags or small.sources:
             large.tags |= small.tags
             large.sources |= small.sources

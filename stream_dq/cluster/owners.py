@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -91,6 +92,7 @@ def without_owners(nodes: Sequence[Node]) -> list[Node]:
     return [_owned(n, LIVE_ID, {}) if n.owner or n.other_owners else n for n in nodes]
 
 
+@lru_cache(1024)
 def _stored(owner: Owner | None, home: str) -> Provenance:
     return Provenance(home, Owner(owner.id or home, owner.is_guest) if owner else Owner(home))
 

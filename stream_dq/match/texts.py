@@ -52,6 +52,8 @@ class Grams:
 
         So a text that only adds words is more alike than one that changes them.
         """
+        if left == right:  # Every record is scored against itself.
+            return 1.0 if left.strip() else 0.0
         (ours, our_total), (theirs, their_total) = self._read(left), self._read(right)
         if not (common := sum(map(self._weight, ours & theirs))):
             return 0.0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from stream_dq.match.trained import Frequencies
+from stream_dq.match.trained import Frequencies, Remembered
 
 MAX_WORDS = 40
 """Words past this many are not read, since the work grows with the square of their number."""
@@ -26,11 +26,13 @@ class _Wording(NamedTuple):
 class WordWeights:
     def __init__(self, frequencies: Frequencies | None) -> None:
         self._frequencies = frequencies
+        self._listed = Remembered(self.frequency)
         self._weigh = lru_cache(maxsize=20_000)(self._weigh_words)
         self._wording = lru_cache(maxsize=20_000)(self._read_wording)
 
     def learn(self, frequencies: Frequencies) -> None:
         self._frequencies = frequencies
+        self._listed.clear()
         self._weigh.cache_clear()
         self._wording.cache_clear()
 
@@ -44,7 +46,7 @@ class WordWeights:
 
     def by_rarity(self, words: Iterable[str]) -> tuple[list[str], list[str]]:
         """The unlisted words, and then the others from the rarest on."""
-        ranked = sorted([(self.frequency(word), word) for word in set(words)])
+        ranked = sorted([(self._listed[word], word) for word in set(words)])
         return [word for n, word in ranked if not n], [word for n, word in ranked if n]
 
     def similarity(self, left: str, right: str) -> float:
@@ -59,13 +61,15 @@ class WordWeights:
 
     def replaced(self, left: str, right: str) -> int:
         """How many familiar words each text has that the other lacks: North against South."""
+        if left == right:
+            return 0
         ours, theirs = self._wording(left), self._wording(right)
         lacked = _lacked(ours, theirs)
         return lacked and min(lacked, _lacked(theirs, ours))
 
     def _read_wording(self, text: str) -> _Wording:
         words = sorted(set(text.split()[:MAX_WORDS]))
-        familiar = [word for word in words if word.isalpha() and self.frequency(word)]
+        familiar = [word for word in words if word.isalpha() and self._listed[word]]
         by_initial = {initial: list(each) for initial, each in groupby(words, itemgetter(0))}
         return _Wording(familiar, by_initial, text.replace(" ", ""))
 

@@ -20,10 +20,13 @@ from stream_dq.engine.stages.prepare import Prepared, PreparedRecord, prepare
 from stream_dq.files.writing import open_text, scratch_folder
 from stream_dq.records import Reject
 from stream_dq.reporting import Reporter
-from stream_dq.runs.feeding import BATCH_SIZE, Packed, unpacked
+from stream_dq.runs.feeding import Packed, unpacked
 from stream_dq.runs.partitioning import Keyed, keyed, partition
 from stream_dq.runs.processes import Processes
 from stream_dq.runs.resolving import Resolved, resolve
+
+BATCH_SIZE = 100_000
+"""Each further batch of a chain forms its clusters again, so only memory limits the size."""
 
 _unpack_row = msgpack.Decoder(list[PreparedRecord]).decode
 

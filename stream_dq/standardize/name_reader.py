@@ -1,6 +1,9 @@
 """Reading the text of a name: a whole one, or one part from a column of its own."""
 
 import re
+from functools import lru_cache
+
+from msgspec.structs import replace
 
 from stream_dq.spec.fields import NameOrder
 from stream_dq.spec.model import Spec
@@ -20,6 +23,8 @@ from stream_dq.standardize.tokens import Token, pattern_of, raw_of, words_of
 Pieces = dict[str, str]
 """Each part of a name, as it is displayed."""
 
+_CACHED_COLUMNS = 12_000
+_LONGEST_CACHED = 40
 _BREAKS = re.compile("[ -]")
 _LINKS = {"Y", "E", "I", "DO", "T"}
 """Particles only inside a longer name."""
@@ -43,7 +48,9 @@ class NameReader:
     def tokens(self, text: str, part: str = "") -> tuple[list[Token], dict[str, str]]:
         """The name's tokens, and its asides."""
         tokens = name_tokens(text, self.rules, self._country, part=part)
-        return pull_asides(tokens) if not part or "C" in pattern_of(tokens) else (tokens, {})
+        pattern = pattern_of(tokens)
+        is_bare = "C" not in pattern and (part or pattern.isalpha())
+        return (tokens, {}) if is_bare else pull_asides(tokens)
 
     def whole(self, text: str, order: NameOrder | None) -> tuple[Standard, Pieces]:
         """A firm has no pieces, and a joint name has those of one of its people."""
@@ -52,9 +59,9 @@ class NameReader:
                 return self._firm(text, "W"), {}
             return _native_person(text, native)
         tokens, asides = self.tokens(text)
-        if not any(token.kind not in ",&#/" for token in tokens):
-            return Standard("", ("",), reason=PLACEHOLDER), {}
         pattern = pattern_of(tokens)
+        if not pattern.strip(",&#/"):
+            return Standard("", ("",), reason=PLACEHOLDER), {}
         firm = is_firm(tokens, pattern)
         people = people_in(tokens) if "&" in pattern and not firm else []
         if people:
@@ -71,6 +78,12 @@ class NameReader:
         return standard, pieces
 
     def column(self, role: str, text: str) -> Standard:
+        """Given names and surnames recur far more often than the pairs that a field caches."""
+        read = _cached_column if len(text) <= _LONGEST_CACHED else NameReader._column
+        standard = read(self, role, text)
+        return replace(standard, parts=standard.parts.copy())
+
+    def _column(self, role: str, text: str) -> Standard:
         patterns = _COLUMN_PATTERNS.get(role)
         if patterns and (native := east_asian.native_name(text)):
             word = east_asian.romanize(native, role)
@@ -138,6 +151,10 @@ class NameReader:
         shown = proper_case(raw_of(tokens)).replace(" And ", " and ")
         parts = first.parts | {"kind": "joint"}
         return Standard(value, (shown,), parts, "", pattern_of(tokens)), pieces
+
+
+_cached_column = lru_cache(_CACHED_COLUMNS)(NameReader._column)
+"""One for all readers, so that memory does not grow with the countries."""
 
 
 def _person(tokens: list[Token], patterns: Patterns) -> tuple[Standard, Pieces]:

@@ -12,6 +12,7 @@ ORDER = ("title", "given", "middle", "surname", "suffix")
 _SHORT_LEGAL_FORMS = {"SA", "SAS", "SPA", "SL", "SRL", "SARL", "SADECV", "BV", "NV", "AG", "AB"}
 _SHORT_LEGAL_FORMS |= {"AS", "ASA", "KK", "SE", "LP", "PC", "NA", "LTD"}
 """These are initials or names too, so only their spelling and their place can tell."""
+_FIRMS_CLASSES = frozenset("EZNOR")
 _LOWER_CASE_PARTICLES = {"DER", "DEN", "VON", "ZU", "VD"}
 
 
@@ -20,7 +21,7 @@ def is_firm(tokens: list[Token], pattern: str) -> bool:
         return True
     if any(token.kind == "W" and token.raw[-2:] in ("'s", "'S") for token in tokens[:-1]):
         return True  # Joe's Tacos
-    if not any(kind in pattern for kind in "EZNOR"):
+    if _FIRMS_CLASSES.isdisjoint(pattern):
         return False
     # Church and Bank are surnames too: they mean a firm only where no person is in sight.
     starts_as_person = "T" in pattern[:1] or "I" in pattern[:2] or tokens[0].word in given_names()

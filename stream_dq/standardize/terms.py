@@ -15,6 +15,7 @@ _INCH_MARK = re.compile(r"(?<=\d)(?:\"|''|'(?!S))")
 _THOUSANDS = re.compile(r"(?<![\d,.])([1-9]\d{0,2}),(\d{3})(?![\d,])")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 _TIMES = re.compile(r"(?<![A-Z\d.-])(\d{1,4}(?:\.\d+)?)X(?=\d+(?:\.\d+)?[A-Z]{0,4}\b)")
+_X_BEFORE_DIGIT = re.compile(r"X\d")
 _CHUNK = re.compile(r"(?<![\d/])[1-7]/[2-8](?![\d/])|[A-Z0-9]+(?:[-._][A-Z0-9]+)*")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?|\d/\d")
 _NUMBER_AND_WORD = re.compile(r"(\d{1,6}(?:\.\d+)?)(-?)([A-Z]+)")
@@ -46,12 +47,17 @@ def variant_words() -> dict[str, tuple[str, str]]:
 
 def terms_of(text: str) -> str:
     text = to_ascii(text).upper().replace("&", " AND ")
-    if _DIGIT.search(text):
-        text = _THOUSANDS.sub(r"\1\2", _INCH_MARK.sub(" INCH ", text))
-        text = _TIMES.sub(r"\1 X ", _DECIMAL_COMMA.sub(".", text))
+    # A pattern that starts by looking behind is slow to find nothing.
+    if '"' in text or "'" in text:
+        text = _INCH_MARK.sub(" INCH ", text)
+    if "," in text:
+        text = _DECIMAL_COMMA.sub(".", _THOUSANDS.sub(r"\1\2", text))
+    if _X_BEFORE_DIGIT.search(text):
+        text = _TIMES.sub(r"\1 X ", text)
     terms: list[str] = []
+    spellings = units()
     for word in _words(text.replace("'", "").replace("`", "")):
-        if terms and word in units() and len(terms[-1]) < 10 and _NUMBER.fullmatch(terms[-1]):
+        if word in spellings and terms and len(terms[-1]) < 10 and _NUMBER.fullmatch(terms[-1]):
             terms[-1] = _quantity(terms[-1], word)
         else:
             terms.append(word)

@@ -6,7 +6,7 @@ the same result as clustering everything (see cluster/greedy.py for why).
 """
 
 from collections.abc import Collection, Iterable, Sequence, Set
-from functools import partial
+from functools import lru_cache, partial
 from hashlib import blake2b
 from itertools import product
 from typing import NamedTuple
@@ -184,7 +184,7 @@ def _rules(plan: Plan, tx: Transaction) -> Rules:
         plan.spec.match.cohesion,
         plan.spec.match.mode == "dependent",
         plan.duplicate_free,
-        plan.matcher.conflict,
+        lru_cache(256)(plan.matcher.conflict),  # The nodes of one cluster have much the same marks.
         partial(_mean_probability, plan, tx, common_counts(tx).edition),
     )
 
