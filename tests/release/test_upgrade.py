@@ -1,0 +1,135 @@
+"""Release 0.1.0's own code, from the history, is upgraded by the manual's steps under load."""
+
+import json
+import subprocess
+import sys
+import threading
+from contextlib import closing, contextmanager
+
+import pytest
+from confluent_kafka import Consumer
+
+from stream_dq import Resolver
+from tests.faults.checker import OUTPUTS, Checker, Input, Message, read_topics
+from tests.faults.load import COLUMNS, FIELDS, Load
+from tests.faults.rig import write_records
+from tests.kafka.people import person
+from tests.kafka.recovering import lose_state, waiting
+from tests.release.test_manual import ROOT
+from tests.services.pipeline import Pipeline, wait_for
+
+RELEASE = "ef52050"
+ITS_OUTPUTS = [each for each in OUTPUTS if each != "changelog"]
+STEWARD = """
+import sys, stream_dq
+assert not hasattr(stream_dq.Resolver, "forget"), "this is not the release"
+with stream_dq.Resolver(state=sys.argv[1], name=sys.argv[2]) as resolver:
+    resolver.decide("merge", [("records", "own0"), ("records", "own1")], who="test")
+    undone = resolver.decide("merge", [("records", "own2"), ("records", "own3")], who="test")
+    resolver.undo(undone.decision_id, who="test")
+"""
+
+
+@pytest.fixture
+def release(tmp_path):
+    """The variables under which Python imports the release."""
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"this needs a clone that has the release's commit, {RELEASE}")
+    (folder := tmp_path / "release").mkdir()
+    subprocess.run(["tar", "-x", "-C", folder, "stream_dq"], input=archive.stdout, check=True)
+    return {"PYTHONPATH": str(folder), "PYTHONSAFEPATH": "1"}
+
+
+@contextmanager
+def repeating(step, pause):
+    stopped = threading.Event()
+
+    def repeat():
+        while not stopped.wait(pause):
+            step()
+
+    (thread := threading.Thread(target=repeat)).start()
+    try:
+        yield
+        assert thread.is_alive()
+    finally:
+        stopped.set()
+        thread.join()
+
+
+@contextmanager
+def subscriber(brokers, name):
+    """The messages that one consumer, which is never restarted, has heard so far."""
+    heard = []
+    config = {"bootstrap.servers": brokers, "group.id": name, "auto.offset.reset": "earliest"}
+
+    def listen():
+        for each in consumer.consume(1000, 0.05):
+            assert not each.error(), each.error()
+            place = each.topic().removeprefix(f"{name}."), each.partition(), each.offset()
+            event_id = dict(each.headers())["event_id"].decode()
+            heard.append(Message(*place, event_id, (each.key() or b"").decode(), each.value()))
+
+    with closing(Consumer(config | {"isolation.level": "read_committed"})) as consumer:
+        consumer.subscribe([f"{name}.{each}" for each in ITS_OUTPUTS])
+        with repeating(listen, 0):
+            yield heard
+
+
+def test_a_subscriber_hears_each_event_once_through_the_upgrade(
+    release, tmp_path, name, brokers, redis_url
+):
+    (spec := tmp_path / "spec.toml").write_text(f'name = "{name}"\n{FIELDS}')
+    load = Load(4, brokers, f"{name}.records", None)
+    with Pipeline(spec, brokers, redis_url) as old, Pipeline(spec, brokers, redis_url) as new:
+        old.environment |= release
+        old.run("topics", "create", "--partitions", 2, "--output-partitions", 2)
+        # Only the release takes strangers with one shop's address for one person.
+        shop = {"email": "desk@shop.example", "dob": "1980-01-01"}
+        old.send([(f"shop{n}", person(n) | shop) for n in range(10, 35)])
+        old.send([(f"own{n}", person(n)) for n in range(4)])
+        with subscriber(brokers, name) as heard:
+            with repeating(load.burst, 0.3):
+                workers = old.start_workers(2, "--session-timeout", 6)
+                wait_for(lambda: len(heard) > 600, "the release's events")
+                wait_for(lambda: "records:own3" in {each.key for each in heard}, "the last record")
+                assert [each.stop() for each in workers] == [0, 0]
+                # These events wait in the outbox, as the release wrote them.
+                steward = [sys.executable, "-c", STEWARD, redis_url, name]
+                subprocess.run(steward, env=old.environment, check=True)
+                assert "decisions" in waiting(new)
+
+                new.run("topics", "create")
+                report = json.loads(new.run("rebuild", "--json").stdout)
+                worker = new.start_worker().wait_until_ready()
+                load.burst()
+            load.flush()
+            new.settle()
+            published = read_topics(brokers, name, ITS_OUTPUTS)
+            wait_for(lambda: len(heard) >= len(published), "the subscriber")
+        assert worker.stop() == 0
+        assert report["splits"] and not report["rejected"]
+        assert "has format" in old.run("status", "--name", name, check=False).stderr
+
+        checker = Checker().hear_topics([*heard, *read_topics(brokers, name, ["changelog"])])
+        asked = Input(read_topics(brokers, name, ["records"]))
+        with Resolver(state=redis_url, name=name) as resolver:
+            checker.expect_input(asked, resolver.status().counters)
+        checker.expect_decisions([(1, False), (2, True)])
+        checker.expect_batch(batch_result(new, asked, tmp_path / "batch"), COLUMNS)
+        assert +checker.counts == {}
+
+        lose_state(new)
+        assert "input" not in new.run("recover").stderr
+        assert waiting(new) == []
+
+
+def batch_result(pipeline, asked, folder):
+    records = write_records(folder, asked.records.items())
+    state, decisions = ["--state", folder / "state.db"], folder / "decisions.jsonl"
+    pipeline.run("decisions", "export", decisions)
+    pipeline.run("dedupe", records, "--out", folder, *state)
+    pipeline.run("decisions", "import", decisions, *state)
+    pipeline.run("export", "--out", folder, *state)
+    return folder
