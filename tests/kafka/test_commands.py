@@ -38,8 +38,8 @@ def write(folder, text, name="export.csv"):
 
 def test_topics_are_created_once_with_their_policies(make_pipeline):
     pipeline = make_pipeline(create=False)
-    assert run(pipeline, "topics", "create", "--partitions", 2).count("created") == 9
-    assert run(pipeline, "topics", "create", "--json").count('"exists"') == 9
+    assert run(pipeline, "topics", "create", "--partitions", 2).count("created") == 10
+    assert run(pipeline, "topics", "create", "--json").count('"exists"') == 10
 
     names = ["records", "golden", "membership", "decisions", "matches", "rejects"]
     admin = pipeline.connection.admin()

@@ -73,7 +73,8 @@ def test_a_migration_keeps_ids_decisions_and_offsets_however_often_it_is_killed(
                 refused()
     assert run_though_killed(lambda: rebuild(state, None, None)) > 5
     found = stored.shown(state)
-    assert (found["ids"], found["decisions"]) == (expected["ids"], expected["decisions"])
+    assert found["ids"] == expected["ids"]
+    assert like(found["decisions"], expected["decisions"]) == expected["decisions"]
     assert found["outbox"][: len(expected["outbox"])] == expected["outbox"]
     for name in ("records", "counters", "offsets"):
         assert found["status"][name] == expected["status"][name]

@@ -117,7 +117,7 @@ def test_a_subscriber_hears_each_event_once_through_the_upgrade(
         with Resolver(state=redis_url, name=name) as resolver:
             checker.expect_input(asked, resolver.status().counters)
         checker.expect_decisions([(1, False), (2, True)])
-        checker.expect_batch(batch_result(new, asked, tmp_path / "batch"), COLUMNS)
+        checker.expect_batch(batch_result(new, name, asked, tmp_path / "batch"), COLUMNS)
         assert +checker.counts == {}
 
         lose_state(new)
@@ -125,10 +125,10 @@ def test_a_subscriber_hears_each_event_once_through_the_upgrade(
         assert waiting(new) == []
 
 
-def batch_result(pipeline, asked, folder):
+def batch_result(pipeline, name, asked, folder):
     records = write_records(folder, asked.records.items())
     state, decisions = ["--state", folder / "state.db"], folder / "decisions.jsonl"
-    pipeline.run("decisions", "export", decisions)
+    pipeline.run("decisions", "export", decisions, "--name", name)
     pipeline.run("dedupe", records, "--out", folder, *state)
     pipeline.run("decisions", "import", decisions, *state)
     pipeline.run("export", "--out", folder, *state)

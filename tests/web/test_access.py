@@ -114,10 +114,11 @@ def test_tokens_are_read_from_lines_or_commas_and_faults_quote_no_secret():
 def test_a_port_in_use_and_an_empty_tokens_file_are_explained(state, tmp_path):
     (tmp_path / "empty").write_text("# none yet\n")
     with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = taken.getsockname()
         for file, cause in ((None, "already in use"), (tmp_path / "empty", "holds no tokens")):
-            options = {"host_names": [], "held_offsets": None, "announce": print}
+            options = {"host_names": [], "held_offsets": None, "index_file": None}
             with pytest.raises(InputError, match=cause):
-                run_server(state, None, taken.getsockname(), tokens_file=file, **options)
+                run_server(state, None, address, tokens_file=file, announce=print, **options)
 
 
 def test_the_command_serves_with_a_tokens_file(state, tmp_path):
