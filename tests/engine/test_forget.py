@@ -74,6 +74,32 @@ def test_nothing_of_a_person_is_left_in_the_state(resolver, state, name, tmp_pat
     stored(state, name)
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        'a = { type = "name", columns = ["full"] }\nb = { type = "name", columns = ["alias"] }',
+        'a = { type = "name", several = true, columns = ["full", "alias"] }',
+        'a = { type = "name", several = true, columns.given = ["first", "first"], '
+        'columns.surname = ["last", "maiden"] }',
+        'a = { type = "name", columns = { surname = "last", given = "first" } }\n'
+        'alias = { type = "name" }',
+        'first = { type = "given_name" }\nlast = { type = "surname" }\n'
+        'maiden = { type = "surname" }',
+    ],
+)
+def test_each_of_a_persons_names_leaves_the_notes(tmp_path, fields):
+    (tmp_path / "spec.toml").write_text(f"[fields]\n{fields}")
+    names = {"full": "Edith Quill", "alias": "Edith Varnell", "first": "Edith", "last": "Quill"}
+    with Resolver(tmp_path / "spec.toml") as resolver:
+        resolver.upsert(*A0, names | {"maiden": "Varnell"})
+        for ref in (A1, A2):
+            resolver.upsert(*ref, dict.fromkeys(names, "Otis"))
+        note = "Edith Quill, once Edith Varnell, told Edith Harlan"
+        resolver.decide("keep_apart", [A1, A2], who="ann", note=note)
+        resolver.forget(*A0)
+        assert resolver.decisions()[0].note == "[forgotten], once [forgotten], told Edith Harlan"
+
+
 def test_an_older_copy_of_the_decisions_brings_no_text_back(resolver, state, name, command):  # noqa: F811
     resolver.decide("merge", [A0, A1], who="ann", note=ADA["email"])
     command("decisions", "export", "old.jsonl", "--state", state, "--name", name)

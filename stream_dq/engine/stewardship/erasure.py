@@ -2,8 +2,9 @@
 
 import re
 import secrets
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from itertools import permutations, product, zip_longest
 
 from msgspec.structs import replace
 
@@ -29,8 +30,9 @@ from stream_dq.engine.views import Erasure
 from stream_dq.errors import InputError
 from stream_dq.events import DecisionEvent
 from stream_dq.records import ITEM, Ref, StoredRecord, parse_record_key, record_key
+from stream_dq.spec.fields import Field
 
-_IDENTIFYING = {"email", "phone", "identifier", "tax_id", "name"}
+_IDENTIFYING = {"email", "phone", "identifier", "tax_id"}
 _SHORTEST_VALUE = 5
 
 
@@ -111,20 +113,42 @@ def _clusters(found: Mapping[Ref, FoundRecord]) -> tuple[list[str], list[str]]:
 
 def _identifying_values(plan: Plan, members: Iterable[StoredRecord]) -> set[str]:
     """As they were sent and as they are shown. A name that comes in parts is joined."""
-    places: dict[str, list[int]] = {}
-    for name, field in plan.spec.fields.items():
-        places.setdefault(field.type, []).extend(
-            map(plan.column_names.index, field.column_names(name))
-        )
-    names = places.get("name") or [*places.get("given_name", ()), *places.get("surname", ())]
-    own = [at for type in _IDENTIFYING for at in places.get(type, ())]
-    own = [at for at in own if at not in names or len(names) == 1]
+    fields = plan.spec.fields
+    columns = [
+        column
+        for name, field in fields.items()
+        if field.type in _IDENTIFYING
+        for column in field.column_names(name)
+    ]
+    layouts = [*([column] for column in columns), *_name_layouts(fields)]
     values: set[str] = set()
     for row in (row for member in members for row in (member.values, member.shown)):
-        values.update(item.strip() for at in own for item in row[at].split(ITEM))
-        if len(parts := [row[at].strip() for at in names if row[at].strip()]) > 1:
-            values.add(" ".join(parts))
+        cells = {name: cell.split(ITEM) for name, cell in zip(plan.column_names, row, strict=False)}
+        for layout in layouts:
+            for items in zip_longest(*(cells[column] for column in layout), fillvalue=""):
+                parts = [item.strip() for item in items if item.strip()]
+                if len(parts) >= min(len(layout), 2):
+                    values.add(" ".join(parts))
     return {value for value in values if len(value) >= _SHORTEST_VALUE}
+
+
+def _name_layouts(fields: Mapping[str, Field]) -> Iterator[Sequence[str]]:
+    """The columns that spell a full name: all of a name's, and a given name with a surname."""
+    loose: dict[str, list[str]] = {"given_name": [], "surname": []}
+    for name, field in fields.items():
+        if field.type in loose:
+            loose[field.type] += field.column_names(name)
+        elif field.type == "name":
+            if not field.several:
+                yield field.column_names(name)
+            for roles in field.positions(name):
+                if field.several:
+                    yield list(roles.values())
+                if "given" in roles and "surname" in roles:
+                    yield from permutations([roles["given"], roles["surname"]])
+    yield [*loose["given_name"], *loose["surname"]]
+    for pair in product(*loose.values()):
+        yield from permutations(pair)
 
 
 def _without(
