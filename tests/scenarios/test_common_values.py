@@ -75,3 +75,13 @@ def test_status_and_explanations_name_a_value_while_it_is_common(spec):
             resolver.delete("records", n)
         assert resolver.status().common_values == {}
         assert resolver.explain(("records", "0"), ("records", "1")).pair.weights["email"] > 0
+
+
+def test_equal_records_that_only_common_values_joined_are_explained_as_such(spec):
+    with Resolver(spec) as resolver:
+        resolver.upsert_many(("records", n, p | SHOP) for n, p in enumerate(crowds.strangers(40)))
+        resolver.upsert_many(("records", id, {"first_name": "John"} | SHOP) for id in "ab")
+        explained = resolver.explain(("records", "a"), ("records", "b"))
+    assert explained.together and explained.pair.verdict != "match"
+    assert "equal in all that is compared" in explained.summary
+    assert "matches them" not in explained.summary

@@ -31,6 +31,11 @@ def explain(plan: Plan, tx: Transaction, left: Ref, right: Ref) -> views.Explana
         if together
         else _why_apart(plan, tx, one, other, compared, shared)
     )
+    if common and chain and one.node.id == other.node.id and compared.verdict != "match":
+        summary = (
+            f"They are both in cluster {one.cluster.id}, because they are of one source and "
+            f"equal in all that is compared. Otherwise they would weigh {compared.weight} bits."
+        )
     if common:
         named = " and ".join(f'the {each.field} "{each.value}"' for each in common)
         summary += f" So many different entities hold {named} that no weight is given for it."
