@@ -59,13 +59,16 @@ class WatchedValues:
             and name not in names
             and not (field.type == "given_name" and is_middle_name(name))
         ]
-        if names and spec.match.common_fields and not self._name_places:
+        self._birth_place = _birth_place(fields, matcher)
+        can_count = bool(self._name_places) or self._birth_place is not None
+        if names and spec.match.common_fields and not can_count:
             raise SpecError(
-                "match.common_fields needs a compared name or firm, by which to count entities."
+                "match.common_fields needs a compared name, firm or birth date, "
+                "by which to count entities."
             )
         passes = [each for each in matcher.settings.passes if each.enabled]
         keys = list(dict.fromkeys(key for each in passes for key in each.keys))
-        self._watched = [_watch(n, fields, parts, keys) for n in names if self._name_places]
+        self._watched = [_watch(n, fields, parts, keys) for n in names if can_count]
         self._unkeyed = [each for each in self._watched if not each.is_blocking_key]
         self.fields = [each.field for each in self._watched]
         self.needs_own_keys = bool(self._unkeyed)
@@ -98,19 +101,34 @@ class WatchedValues:
         """Whether more entities than the limit hold a value. It stops reading once it knows.
 
         A holder is another entity if its name is unlike that of each entity so far. So one customer
-        counts once, however often they are sent and however they are spelt.
+        counts once, however often they are sent and however they are spelt. Holders without a name
+        are counted apart, in the same way, by their birth dates.
         """
         entities: list[Name] = []
+        births: list[str] = []
         seen: set[Name] = set()
         for profile in holders:
             name = tuple([profile[place] for place in self._name_places])
-            if name not in seen and any(name):
+            if not any(name):
+                born = "" if self._birth_place is None else profile[self._birth_place]
+                if born and all(OSA.distance(born, other) > _SLIPS for other in births):
+                    births.append(born)
+            elif name not in seen:
                 seen.add(name)
                 if all(any(map(_differ, name, other)) for other in entities):
                     entities.append(name)
-                    if len(entities) > self.limit:
-                        return True
+            if max(len(entities), len(births)) > self.limit:
+                return True
         return False
+
+
+def _birth_place(fields: Mapping[str, Field], matcher: Matcher) -> int | None:
+    """As in the presets, the first date is the birth date. One that only supports is not."""
+    comparisons = matcher.settings.comparisons
+    for name, field in fields.items():
+        if field.type == "date" and name in comparisons and name in matcher.parts:
+            return None if comparisons[name].supporting else matcher.parts.index(name)
+    return None
 
 
 def _watched_fields(spec: Spec, matcher: Matcher) -> list[str]:

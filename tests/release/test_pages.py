@@ -25,7 +25,7 @@ def prose(page):
 
 
 def links(page):
-    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
     return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
 
 

@@ -49,6 +49,27 @@ def test_strangers_with_the_shops_values_stay_apart_in_any_order(spec):
     assert clusters_of(spec, sent, 20) == at_once
 
 
+def test_strangers_without_names_are_told_apart_by_their_birth_dates(spec):
+    people = {each["dob"]: each for each in crowds.strangers(300) if each["dob"]}
+    sent = changes([each | SHOP | {"first_name": "", "last_name": ""} for each in people.values()])
+    at_once = clusters_of(spec, sent, len(sent))
+    assert len(at_once) >= len(sent) - 1
+    Random(1).shuffle(sent)
+    assert clusters_of(spec, sent, 20) == at_once
+
+
+def test_a_spec_without_names_has_common_values_but_spares_a_customers_own(tmp_path):
+    (spec := tmp_path / "dq.toml").write_text(
+        '[fields]\nemail = { type = "email" }\nborn = { type = "date" }\n'
+    )
+    slips = [{"email": "m.quillon@fastmail.com", "born": f"19{n}-04-17"} for n in range(30, 99)]
+    others = [{"email": SHOP["email"], "born": each["dob"]} for each in crowds.strangers(200)]
+    with Resolver(spec) as resolver:
+        resolver.upsert_many(("records", n, each) for n, each in enumerate(slips + others))
+        assert resolver.status().common_values == {"email": 1}
+        assert "larkspur" in str(resolver.status().common_examples)
+
+
 def test_a_customers_own_address_counts_however_often_it_is_sent(spec):
     own = {"last_name": "Quillon", "email": "m.quillon@fastmail.com"}
     spellings = ["Margaret", "Margret", "Maggie", "M"]
