@@ -126,6 +126,22 @@ def test_an_answer_against_another_stewards_is_refused_and_keeps_its_note(page, 
 
 
 @on_both_stores
+def test_two_unlinked_records_are_merged_with_their_clusters_or_not_at_all(page, other, client):
+    maiden_name = {"first": "Ann", "last": "Roe", "email": "web@example.com"}
+    client.ok("PUT", record_path("web", "roe"), maiden_name)
+    open_queue(page, client)
+    other.goto(f"{client.url}/explain?left_source=crm&left_id=lee1&right_source=web&right_id=roe")
+    answer(page, "r")
+    click(other, "These are the same")
+    expect(other.get_by_role("alert")).to_contain_text("contradicts decision 1 (reject, by ")
+    assert client.cluster_id("web", "roe") == client.cluster_id("web", "lee0")
+    answer(page, "u")
+    click(other, "Look again", "link")
+    click(other, "These are the same")
+    assert client.get(f"/api/clusters/{client.cluster_id('web', 'roe')}")["size"] == 5
+
+
+@on_both_stores
 def test_a_stale_answer_is_told_what_happened_and_looks_again_at_the_same_people(page, client):
     open_queue(page, client)
     client.decide("merge", "crm:lee0", "crm:6", who="Maria", whole_clusters=True)

@@ -9,6 +9,7 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.answers import cluster_view
 from stream_dq.engine.queries.finding import find_records, require_records
+from stream_dq.engine.stewardship.decisions import MAX_RECORDS
 from stream_dq.errors import InputError
 from stream_dq.records import Ref, readable
 from stream_dq.web import api, shapes
@@ -46,7 +47,10 @@ class Pair(NamedTuple):
 def explain(ask: Ask, query: ExplainQuery) -> Page:
     for ref in query.refs:
         api.get_record(ask, shapes.RecordQuery(ref.source, ref.id))
-    return Page("explain.html", pair=compare(ask, *query.refs))
+    pair = compare(ask, *query.refs)
+    # Merging the two alone could pull one from its duplicates, or get round a steward's reject.
+    fits = sum(cluster.size for cluster in pair.clusters) <= MAX_RECORDS
+    return Page("explain.html", pair=pair, whole_clusters=fits and not ask.site.plan.lookup)
 
 
 @routes.add("GET", "/merge")
