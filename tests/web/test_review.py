@@ -151,12 +151,40 @@ def test_a_stale_answer_is_told_what_happened_and_looks_again_at_the_same_people
     click(page, "Look again", "link")
     expect(page.locator(".records li")).to_have_count(5)
     expect(page.get_by_label("Note")).to_have_value("checked the contract")
+    expect(page.get_by_label("Reason")).to_have_value("clerical")
     for id in ("lee0", "lee1"):
         client.ok("DELETE", record_path("web", id))
     click(page, "Reject")
     expect(page.get_by_role("alert")).to_contain_text("all of its records were deleted")
     click(page, "Look again", "link")
     expect(page.locator(".member")).to_have_count(3)
+
+
+@on_both_stores
+def test_a_note_never_goes_to_another_question(page, client):
+    open_queue(page, client)
+    client.decide("merge", "crm:lee0", "crm:6", whole_clusters=True)
+    page.get_by_label("Note").fill("about the Lees")
+    click(page, "Reject")
+    client.decide("reject", "crm:lee0", "web:lee0")
+    click(page, "Look again", "link")
+    assert asked(page).startswith("Kim")
+    expect(page.get_by_role("alert")).to_contain_text("was not saved: about the Lees")
+    expect(page.get_by_label("Note")).to_be_empty()
+
+
+@on_both_stores
+def test_look_again_shows_the_same_people_when_another_steward_has_them(page, other, client):
+    open_queue(page, client)
+    page.context.new_page().goto(f"{client.url}/review?kind=refused")  # This lets the Lees go.
+    client.decide("merge", "crm:lee0", "crm:6", whole_clusters=True)
+    open_queue(other, client)
+    page.get_by_label("Note").fill("about the Lees")
+    click(page, "Reject")
+    click(page, "Look again", "link")
+    expect(page.locator("h1")).to_contain_text("Why these records are apart")
+    expect(page.locator("thead")).to_contain_text("crm lee0")
+    expect(page.get_by_label("Note")).to_have_value("about the Lees")
 
 
 def sign_in(page):

@@ -27,9 +27,11 @@ def _same_records(ask: Ask, records: Sequence[Ref], back: str) -> str:
     cluster_ids = {each.cluster_id for each in live.values()}
     if len(live) < len(records):
         return f"/clusters/{min(cluster_ids)}" if live else ""
-    if URL(back, encoded=True).path != "/review" or len(records) < 2:
+    if (queue := URL(back, encoded=True)).path != "/review" or len(records) < 2:
         return back
-    for item in ask.site.reviews():
-        if {item.left_cluster, item.right_cluster} == cluster_ids:
-            return url("/review", item=cursor_of(item))
-    return explain_url(*records)
+    items = (e for e in ask.site.reviews() if {e.left_cluster, e.right_cluster} == cluster_ids)
+    if not (item := ask.site.take_review(ask.seat, items)):
+        return explain_url(*records)
+    fitting: dict[str, list[str]] = {"source": item.sources, "kind": [item.kind]}
+    filters = {name: value for name, value in queue.query.items() if value in fitting.get(name, ())}
+    return url("/review", item=cursor_of(item), **filters)
