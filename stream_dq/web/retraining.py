@@ -48,9 +48,10 @@ class Retraining:
     def apply(self, proposal_id: str) -> None:
         with self._lock:
             step, proposal, _ = self.progress
-            if step != "proposed" or not proposal or proposal.id != proposal_id:
+            if not proposal or proposal.id != proposal_id:
                 raise DecisionError("someone has retrained since you saw this proposal.")
-            self._start(RetrainingStep("applying", proposal), lambda: self._rebuild(proposal))
+            if step == "proposed":  # Or else another steward has applied this very one.
+                self._start(RetrainingStep("applying", proposal), lambda: self._rebuild(proposal))
 
     def _trial(self) -> RetrainingStep:
         with Engine.open(None, self._state, self._name) as engine:

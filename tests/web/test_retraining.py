@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from stream_dq import Resolver
-from tests.web.support import SPEC, record_path
+from tests.web.support import SPEC, record_path, serving
 from tests.web.test_browser import click
 from tests.web.wide import writers_at_work
 
@@ -49,13 +49,20 @@ def test_answers_put_right_the_pairs_that_nobody_saw(page, client, state, name, 
         expect(page.locator(".quality td").nth(1)).to_have_text(str(ANSWERED))
         expect(page.locator(".regrouping").first).to_be_visible()
         assert not is_joined()
-        click(page, "Apply the new model")
-        expect(page.locator("h1")).to_have_text("The new model is in use", timeout=120_000)
+        second = page.context.new_page()
+        second.goto(page.url)
+        for each in (page, second):
+            click(each, "Apply the new model")
+        for each in (page, second):
+            expect(each.locator("h1")).to_have_text("The new model is in use", timeout=120_000)
         assert is_joined()
         client.ok("PUT", record_path("crm", "new"), {"first": "Kim", "last": "Twin0"})
-    with page.expect_download() as download:
-        page.get_by_role("link", name="the new numbers").click()
-    download.value.save_as(spec.with_name(file := download.value.suggested_filename))
+    expect(page.get_by_role("link", name="the new numbers")).to_be_visible()
+    with serving(state, name) as restarted:
+        page.goto(f"{restarted.url}/retrain")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="its numbers").click()
+        download.value.save_as(spec.with_name(file := download.value.suggested_filename))
     spec.write_text(spec.read_text().replace("[match]\n", f'[match]\ntrained = "{file}"\n'))
     with Resolver(spec, state) as resolver:
         assert len(resolver.decisions()) == ANSWERED

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from stream_dq.learn.retraining import MIN_ANSWERS
+from stream_dq.migration.report import EXAMPLES
 from stream_dq.web.access import RefusedError
 from stream_dq.web.pages.pairs import look_up
 from stream_dq.web.pages.rendering import Download, Page, Redirect
@@ -27,6 +28,8 @@ def retrain_page(ask: Ask) -> Page:
         progress=progress,
         known=ask.site.read(lambda tx: look_up(ask.site.plan, tx, refs)) if refs else {},
         least=MIN_ANSWERS,
+        records_shown=EXAMPLES,
+        learned_from=ask.site.plan.matcher.corrections.answers,
     )
 
 
