@@ -108,14 +108,14 @@ def test_any_two_hits_are_compared(page, site):
     for at in (5, 0, 3):
         page.locator(".hits").get_by_role("checkbox").nth(at).check()
     click(page, "Compare ticked")
-    expect(page.locator("tr", has_text="Abbot")).to_contain_text("Zane")
+    expect(page.locator("tbody tr", has_text="Abbot")).to_contain_text("Zane")
     search(page, site, q="eluard")
     page.locator(".hits").get_by_role("checkbox").check()
     click(page, "Compare ticked")
     page.get_by_label("Text or id").fill("王伟")
     click(page, "Search")
     click(page, "Compare", "link")
-    expect(page.locator("tr", has_text="Éluard")).to_contain_text("王")
+    expect(page.locator("tbody tr", has_text="Éluard")).to_contain_text("王")
 
 
 def test_an_effect_is_shown_before_it_is_made(page, site):
@@ -159,6 +159,8 @@ def test_no_page_is_wider_than_a_phone(page, site):
     for path in (
         "/",
         "/docs",
+        "/review",
+        "/retrain",
         f"/search?q=ada&columns={wide.REMARKS}",
         f"/clusters/{ada}",
         f"/clusters/{bill}",
@@ -171,6 +173,15 @@ def test_no_page_is_wider_than_a_phone(page, site):
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
         heights = page.locator("tr").evaluate_all("rows => rows.map(row => row.offsetHeight)")
         assert max(heights, default=0) < PHONE["height"] / 2, path
+
+
+def test_two_wide_customers_keep_their_names_in_view(page, site):
+    page.set_viewport_size(PHONE)
+    ada, bill = site.cluster_id("crm", "ada-000"), site.cluster_id("crm", "h1")
+    page.goto(f"{site.url}/merge?left={ada}&right={bill}")
+    page.locator("tbody tr").last.scroll_into_view_if_needed()
+    for name in ("Ada Quill", "Bill Harlan"):
+        expect(page.get_by_role("columnheader", name=name)).to_be_in_viewport(ratio=0.9)
 
 
 def test_a_long_note_leaves_its_undo_in_reach(page, site):
