@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Semaphore
 from types import SimpleNamespace
 
+import pytest
+
 from stream_dq.web import activity
 from stream_dq.web.pages import histogram
 from stream_dq.web.search.golden import GoldenSearch
@@ -55,7 +57,8 @@ def test_a_sampled_histogram_adds_up_to_the_counts(client, monkeypatch):
     ]
 
 
-def test_reads_are_answered_while_writes_and_scans_are_stuck(client, monkeypatch):
+@pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
+def test_reads_are_answered_while_writes_and_scans_are_stuck(page, client, monkeypatch):
     release, entered = Event(), Semaphore(0)
 
     def stuck(work):
@@ -72,6 +75,8 @@ def test_reads_are_answered_while_writes_and_scans_are_stuck(client, monkeypatch
             assert all(entered.acquire(timeout=30) for _ in range(13))
             assert client.get(f"/api/clusters/{client.cluster_id('crm', '1')}")["size"] == 3
             assert client.ok("POST", "/api/search", ADA)["items"]
+            for path in ("/review", f"/clusters/{client.cluster_id('crm', '1')}"):
+                assert page.goto(client.url + path).ok
         finally:
             release.set()
     assert all(each.result() for each in slow)

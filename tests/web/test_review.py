@@ -208,6 +208,7 @@ def test_an_answer_waits_for_an_expired_sign_in(page, guarded):
     assert (made.kind, made.who, made.note) == ("accept", "desk", "line one & 王")
 
 
+@on_both_stores
 def test_a_sign_in_outlasts_a_restart_but_not_its_token(page, state, name):
     with serving(state, name, TOKENS) as client:
         open_queue(page, client)
@@ -236,6 +237,7 @@ def test_only_the_latest_decision_is_undone_by_a_key(page, client):
     assert decisions(client) == [("reject", "", False), ("accept", "", True)]
 
 
+@on_both_stores
 def test_a_double_tap_decides_one_question(page, client):
     page.clock.install(time=0)
     page.clock.pause_at(1)
