@@ -269,5 +269,7 @@ def _capitalized(words: str) -> str:
 
 def _as_typed(token: Token) -> str:
     if token.kind in "NMRIF":
-        return token.word
+        # A word is in ASCII, and other letters must not be shown transliterated.
+        is_plain = token.raw.isascii() or all(c.isascii() or not c.isalpha() for c in token.raw)
+        return token.word if is_plain else token.raw
     return token.raw.lower() if token.raw[0].isdigit() else proper_case(token.raw)

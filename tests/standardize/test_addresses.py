@@ -2,6 +2,7 @@ from itertools import permutations
 
 import pytest
 
+from stream_dq import Resolver
 from stream_dq.errors import RecordError
 from stream_dq.spec.loading import parse_spec
 from tests.standardize.reading import pick, read, standardizer
@@ -205,3 +206,12 @@ def test_a_city_and_state_above_the_street_are_no_name(area):
 )
 def test_a_rare_street_type_counts_only_where_there_is_no_other(text, expected):
     assert pick(read("address", text), "street street_type unit") == expected
+
+
+@pytest.mark.parametrize(
+    "street",
+    ["千代田区丸の内1-9-1", "朝阳区建国路88号", "ถนนสุขุมวิท21", "הרצל 12א", "5ème Avenue 3"],
+)
+def test_letters_beside_digits_are_shown_in_their_own_script(street):
+    with Resolver({"fields": {"street": {"type": "address"}}}) as resolver:
+        assert resolver.upsert("a", "1", {"street": street}).values["street"] == street
