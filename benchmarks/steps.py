@@ -130,7 +130,7 @@ def scaling(workload, out):
             f"{workers} workers": measure(loads.of(rows[-3 * share + at :: 3]), workers)
             for at, workers in enumerate((1, 2, 4))
         }
-        web.measure(pipeline.state, None)
+        web.measure(pipeline.state, None, out / "index")
     return figures
 
 
