@@ -89,9 +89,14 @@ class Load:
             key, value = self._records.message()
             self._producer.produce(self._topic, value, key, headers={"event_id": next(self._order)})
         if self._draw.random() < 0.15 and self.steward:
-            with suppress(DecisionError, InputError, UnavailableError):
-                self._decide(self._draw.choice(_KINDS))
+            self.try_deciding(self._draw.choice(_KINDS))
         self._producer.poll(0)
+
+    def try_deciding(self, kind):
+        """Whether any decision has been made. This one is refused if its records are not stored."""
+        with suppress(DecisionError, InputError, UnavailableError):
+            self._decide(kind)
+        return bool(self.decisions)
 
     def write_directly(self, *, own):
         """To one of a few ids that only the API uses, or else to one of the stream's."""

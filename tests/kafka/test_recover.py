@@ -41,6 +41,7 @@ def test_subscribers_notice_neither_a_rollback_nor_an_emptied_redis(
             for _ in range(15):
                 rig.load.burst()
             rig.heal()
+            rig.wait(lambda: rig.load.try_deciding("merge"), "a decision")
             rig.load.steward = None
             rig.traps.set("outbox read", "kill")
             rig.wait(rig.traps.victim, "the relay to die")

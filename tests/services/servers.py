@@ -2,6 +2,7 @@
 
 import base64
 import os
+import random
 import shutil
 import signal
 import socket
@@ -10,7 +11,8 @@ import tempfile
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import cycle, islice
 from pathlib import Path
 
 from redis import Redis
@@ -22,10 +24,23 @@ from tests.services.installing import ServiceError, java, kafka_jars, program
 HOST = "127.0.0.1"
 
 
+def _own_ports():
+    """Below those that the system gives to outgoing connections, which could take a server's port
+    before it starts or while it is down. Each of pytest's workers has its own thousand."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(20_000 + worker % 12 * 1000, 21_000 + worker % 12 * 1000)
+    return cycle(random.SystemRandom().sample(ports, len(ports)))
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return probe.getsockname()[1]
+    for port in islice(_PORTS, 1000):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind((HOST, port))
+            return port
+    raise ServiceError("no port is free on loopback")
 
 
 def make_certificate(path):

@@ -222,6 +222,7 @@ def test_the_overview_adds_up(page, site):
     expect(page.locator(".bands .axis")).to_contain_text("How many")
 
 
+@pytest.mark.parametrize("site", ["sqlite"], indirect=True)  # A writer may delete an example.
 def test_every_request_has_an_example_that_works(page, site):
     page.goto(f"{site.url}/docs")
     expect(page.locator(".fields tr", has_text="Family Name")).to_contain_text("last")
