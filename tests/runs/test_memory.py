@@ -1,5 +1,6 @@
 """Whole-state jobs hold a page at a time, so their memory does not grow with the state."""
 
+import gc
 import tracemalloc
 
 import pytest
@@ -37,18 +38,25 @@ def test_memory_does_not_grow_with_the_state(job, tmp_path, monkeypatch):
     monkeypatch.setattr(following, "PAGE_SIZE", 50)
     monkeypatch.setattr(transfer, "COMMIT_ROWS", 50)
     monkeypatch.setattr("stream_dq.engine.commit.writer.CACHED_PROFILES", 50)
-    peaks = []
-    for size in SIZES:
-        with Engine.open(make_spec("dq"), str(tmp_path / f"state{size}.db")) as engine:
+
+    def peak(size, name):
+        with Engine.open(make_spec("dq"), str(tmp_path / f"state{name}.db")) as engine:
             people = [person(f"F{n}", f"L{n}", email=f"{n}@example.org") for n in range(size // 2)]
             engine.apply([Change(s, str(n), each) for n, each in enumerate(people) for s in "ab"])
             # This plan's caches, which are bounded, are full already.
             monkeypatch.setattr("stream_dq.migration.rebuild.Plan", lambda _: engine.plan)
+            threshold = gc.get_threshold()
+            gc.set_threshold(700, 10, 10)  # A command that ran in this process has raised it.
+            gc.collect()
             tracemalloc.start()
             try:
-                JOBS[job](engine, tmp_path / str(size))
-                peaks.append(tracemalloc.get_traced_memory()[1])
+                JOBS[job](engine, tmp_path / name)
+                return tracemalloc.get_traced_memory()[1]
             finally:
                 tracemalloc.stop()
+                gc.set_threshold(*threshold)
+
+    # Other threads, and tables of the interpreter that happen to grow, only ever add to a peak.
+    peaks = [min(peak(size, f"{size}-{run}") for run in range(3)) for size in SIZES]
     # A dictionary of nothing but the records' keys would take more bytes for each.
     assert (peaks[1] - peaks[0]) / (SIZES[1] - SIZES[0]) < 100
