@@ -10,7 +10,6 @@ starts from that copy and does only the steps that are missing.
 """
 
 import argparse
-import gc
 import json
 import math
 import multiprocessing
@@ -34,6 +33,7 @@ from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.files.changes import read_changes
+from stream_dq.garbage import collect_seldom
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.sample import write_workload
 from stream_dq.records import Origin
@@ -100,7 +100,7 @@ class Turns:
 
 def write(spec, url, file, partition):
     """One writer. With a `partition`, the file stands for that partition of an input topic."""
-    gc.set_threshold(200_000, 20, 100)  # As the command does.
+    collect_seldom()  # As the command does.
     with Engine.open(load_spec(spec), url) as engine:
         turns, began, end = Turns(engine.store), time.process_time(), 0
         for batch in in_batches(read_changes([file]), BATCH_SIZE):

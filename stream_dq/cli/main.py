@@ -1,6 +1,5 @@
 """The `stream-dq` command. Commands import what they need when they run, so `--help` is quick."""
 
-import gc
 import sys
 from io import TextIOWrapper
 from typing import Annotated
@@ -25,6 +24,7 @@ from stream_dq.cli import (
 )
 from stream_dq.cli.exit_codes import FAILED, UNAVAILABLE
 from stream_dq.errors import StreamDQError, UnavailableError
+from stream_dq.garbage import collect_seldom
 
 app = typer.Typer(
     help="Match records into clusters and golden records, on Kafka or on files.",
@@ -69,8 +69,7 @@ def _options(
 
 
 def run() -> None:
-    # A batch makes many short-lived objects and hardly any cycles.
-    gc.set_threshold(200_000, 20, 100)
+    collect_seldom()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

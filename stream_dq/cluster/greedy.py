@@ -6,7 +6,7 @@ clustering everything.
 """
 
 from collections.abc import Callable, Collection, Set
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stream_dq.cluster.graph import CERTAIN, Graph, Node, StoredLink, master_of, probability
 from stream_dq.cluster.roles import TOGETHER, kept_apart
@@ -22,7 +22,7 @@ SAMPLE_SIZE = 8
 SAMPLE_FLOOR = 0.25
 """Scored pairs show likeness that stored links miss, so they must clear a higher floor."""
 
-_NOTHING: frozenset[object] = frozenset()
+_NOTHING: frozenset[Any] = frozenset()
 
 
 class Rules(NamedTuple):
@@ -45,7 +45,7 @@ class Group:
         self.sample: tuple[bytes, ...] = (node.id,)
         """The lowest of its nodes' ids."""
         self.marks = frozenset(node.marks)
-        self.tags = frozenset(first.tags)
+        self.tags = frozenset(first.tags) if first.tags else _NOTHING
         self.sources = frozenset([first.source]) if first.source in duplicate_free else _NOTHING
 
 

@@ -18,6 +18,7 @@ from stream_dq.files.ids import IdColumns
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.table import Input
 from stream_dq.files.writing import output_folder
+from stream_dq.garbage import collecting_seldom
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.report import Learned
 from stream_dq.records import Change
@@ -80,7 +81,7 @@ def dedupe(
     reporter: Reporter = QUIET,
 ) -> Summary:
     started, inferred, learned = time.monotonic(), None, None
-    with rereadable(files) as paths, output_folder(out, reporter.warn):
+    with rereadable(files) as paths, output_folder(out, reporter.warn), collecting_seldom():
         named = IdColumns(ids)
         check_ids(paths, named, options)
         read = partial(

@@ -4,7 +4,6 @@ Results come back in files. The pool's own pipe would wait for ever for the rest
 whose process was killed while sending it.
 """
 
-import gc
 import multiprocessing
 import os
 import pickle
@@ -25,6 +24,7 @@ from typing import Self, TypeVar
 
 from stream_dq.engine.plan import Plan
 from stream_dq.errors import StreamDQError
+from stream_dq.garbage import collect_seldom
 from stream_dq.spec.model import Spec
 
 MOST_PROCESSES = 8
@@ -44,7 +44,7 @@ class Processes:
         self._count = min(os.cpu_count() or 1, MOST_PROCESSES)
         context = multiprocessing.get_context("spawn")
         self._results = TemporaryDirectory(prefix="stream-dq-")
-        settings = (spec, gc.get_threshold(), self._results.name)
+        settings = (spec, self._results.name)
         self._pool = ProcessPoolExecutor(self._count, context, _start, settings)
         with _starting():
             for _ in range(self._count):
@@ -93,10 +93,10 @@ def _starting() -> Iterator[None]:
         yield
 
 
-def _start(spec: Spec, threshold: tuple[int, int, int], results: str) -> None:
+def _start(spec: Spec, results: str) -> None:
     global _spec
     Thread(target=_end_with_parent, args=[results], daemon=True).start()
-    gc.set_threshold(*threshold)
+    collect_seldom()
     _spec = spec
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple
 
 from stream_dq.errors import RecordError, did_you_mean
@@ -32,6 +33,7 @@ class ColumnReader:
         self.spec = spec
         self._columns = spec.columns
         self._layout = lru_cache(maxsize=1024)(self._find_layout)
+        self._own_names = lru_cache(maxsize=1024)(self._find_names)
 
     def read(
         self, source: str, fields: Mapping[str, str]
@@ -69,8 +71,8 @@ class ColumnReader:
         self, source: str, values: tuple[str, ...], others: Mapping[str, str] | None
     ) -> dict[str, str]:
         """The inverse of `read`."""
-        named = zip(self.names_in(source), values, strict=True)
-        return {**{name: value for name, value in named if not list_depth(name)}, **(others or {})}
+        names, is_single = self._own_names(source)
+        return dict(compress(zip(names, values, strict=True), is_single), **(others or {}))
 
     def change_of(self, member: StoredRecord) -> Change:
         """The upsert that would store this record."""
@@ -81,6 +83,11 @@ class ColumnReader:
         """What `source` calls each of the spec's columns."""
         renamed = self.spec.sources[source].columns if source in self.spec.sources else {}
         return [renamed.get(column, column) for column in self._columns]
+
+    def _find_names(self, source: str) -> tuple[list[str], list[bool]]:
+        """The source's names for the columns, and whether each holds one value and no list."""
+        names = self.names_in(source)
+        return names, [not list_depth(name) for name in names]
 
     def _find_layout(self, source: str, present: tuple[str, ...]) -> _Layout:
         spellings: dict[str, list[str]] = {}

@@ -1,6 +1,7 @@
 """Reading the text of a name: a whole one, or one part from a column of its own."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -15,15 +16,15 @@ from stream_dq.standardize.name_order import arrange, particles_first
 from stream_dq.standardize.name_tokens import name_tokens
 from stream_dq.standardize.patterns import Patterns
 from stream_dq.standardize.persons import ORDER, display_parts, is_firm, people_in
-from stream_dq.standardize.rules import gather, rule_set
+from stream_dq.standardize.rules import RuleSet, gather, rule_set
 from stream_dq.standardize.tables import built_in
 from stream_dq.standardize.text import proper_case
 from stream_dq.standardize.tokens import Token, pattern_of, raw_of, words_of
 
-Pieces = dict[str, str]
+Pieces = Mapping[str, str]
 """Each part of a name, as it is displayed."""
 
-_CACHED_COLUMNS = 12_000
+_CACHED_COLUMNS, _CACHED_WHOLES = 12_000, 6_000
 _LONGEST_CACHED = 40
 _BREAKS = re.compile("[ -]")
 _LINKS = {"Y", "E", "I", "DO", "T"}
@@ -40,10 +41,8 @@ def full_name(parts: dict[str, str]) -> str:
 
 
 class NameReader:
-    def __init__(self, spec: Spec, country: str) -> None:
-        self._spec = spec
-        self._country = country.upper()
-        self.rules = rule_set("name", spec)
+    def __init__(self, rules: RuleSet, firm_rules: RuleSet, country: str) -> None:
+        self.rules, self._firm_rules, self._country = rules, firm_rules, country
 
     def tokens(self, text: str, part: str = "") -> tuple[list[Token], dict[str, str]]:
         """The name's tokens, and its asides."""
@@ -54,6 +53,11 @@ class NameReader:
 
     def whole(self, text: str, order: NameOrder | None) -> tuple[Standard, Pieces]:
         """A firm has no pieces, and a joint name has those of one of its people."""
+        read = _cached_whole if len(text) <= _LONGEST_CACHED else NameReader._whole
+        standard, pieces = read(self, text, order)
+        return replace(standard, parts=standard.parts.copy()), pieces
+
+    def _whole(self, text: str, order: NameOrder | None) -> tuple[Standard, Pieces]:
         if native := east_asian.native_name(text):
             if east_asian.is_native_firm(native):
                 return self._firm(text, "W"), {}
@@ -135,7 +139,7 @@ class NameReader:
         return self.rules.lexicon.kind_of(word) in "PH" or word in _LEADING_PARTICLES
 
     def _firm(self, text: str, pattern: str) -> Standard:
-        standard = read_firm(text, rule_set("firm", self._spec))
+        standard = read_firm(text, self._firm_rules)
         standard.parts.update(kind="firm", firm=standard.parts.pop("name", ""))
         standard.pattern = pattern
         return standard
@@ -155,6 +159,13 @@ class NameReader:
 
 _cached_column = lru_cache(_CACHED_COLUMNS)(NameReader._column)
 """One for all readers, so that memory does not grow with the countries."""
+_cached_whole = lru_cache(_CACHED_WHOLES)(NameReader._whole)
+_shared_reader = lru_cache(256)(NameReader)
+
+
+def name_reader(spec: Spec, country: str) -> NameReader:
+    """Fields with the same rules share one, since a record often has its name in several."""
+    return _shared_reader(rule_set("name", spec), rule_set("firm", spec), country.upper())
 
 
 def _person(tokens: list[Token], patterns: Patterns) -> tuple[Standard, Pieces]:

@@ -12,7 +12,7 @@ from stream_dq.standardize.asides import ASIDE_PARTS
 from stream_dq.standardize.base import Shortcut, Standard, Words, settle
 from stream_dq.standardize.genders import gender_of, users_genders
 from stream_dq.standardize.lines import NAME, sort_lines
-from stream_dq.standardize.name_reader import NameReader, Pieces, full_name
+from stream_dq.standardize.name_reader import Pieces, full_name, name_reader
 from stream_dq.standardize.persons import ORDER, people_in
 from stream_dq.standardize.phonetics import sound_codes
 from stream_dq.standardize.placeholders import Placeholders
@@ -45,7 +45,7 @@ class Name(Words):
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
         self._spec = spec
-        self._reader = NameReader(spec, self.field.country)
+        self._reader = name_reader(spec, self.field.country)
         if "given" in self.parts:
             self.derived = {"gender": partial(gender_of, users_genders(spec)), **self.derived}
         if self.field.type == "name":

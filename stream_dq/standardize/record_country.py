@@ -1,8 +1,8 @@
 """A record's country: from its own column, or else its values, or else its source."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, filterfalse
+from itertools import filterfalse, islice
 from operator import itemgetter
 
 from stream_dq.records import ITEM
@@ -20,6 +20,7 @@ from stream_dq.standardize.text import tidy
 from stream_dq.standardize.types import is_users_type
 
 _LOOSE_TYPES = ("city", "state", "postcode", "phone", "country")
+_CACHED_ADDRESSES = 4096
 _LONGEST = 200
 """No more of a value than this is searched for signs of a country."""
 
@@ -52,7 +53,7 @@ class CountryFinder:
             "WA"
         }
         self._usual = None if self._country_columns else _usual_columns(self._addresses)
-        self._filled = [(itemgetter(*chain(*each.values())), each) for each in self._addresses]
+        self._read_address = lru_cache(_CACHED_ADDRESSES)(self._address_with_countries)
         self._named = lru_cache(1024)(_country_named)
         fields = [field for field in spec.fields.values() if field.type == "address"]
         self._basis: Basis = "address" if len(fields) == 1 and not fields[0].several else "values"
@@ -75,19 +76,27 @@ class CountryFinder:
             return "US", self._basis
         home = source_country or self._home
         phones = [_first(values[place]) for place in self._phones if values[place]]
-        addresses = [
-            _address(values, columns) for pick, columns in self._filled if any(pick(values))
-        ]
+        addresses = []
         # An address says more than a phone, which its owner keeps when moving.
-        for address in addresses:
-            if found := self._clues.of_address(address, home):
-                return found[0] if len(found) == 1 else _likeliest(found, phones), self._basis
+        for number, columns in enumerate(self._addresses):
+            texts = tuple([values[at][:_LONGEST] for places in columns.values() for at in places])
+            if any(texts):
+                address, found = self._read_address(number, texts, home)
+                if found:
+                    return found[0] if len(found) == 1 else _likeliest(found, phones), self._basis
+                addresses.append(address)
         dialled = [country for phone in phones for country in countries_of_phone(phone)]
         if addresses:
             dialled = [each for each in dialled if not self._clues.denies(addresses[0], each)]
         if dialled:
             return home if home in dialled else dialled[0], "values"
         return source_country, "source" if source_country else "spec"
+
+    def _address_with_countries(
+        self, number: int, texts: tuple[str, ...], home: str
+    ) -> tuple[Cut, Countries]:
+        address = _address(iter(texts), self._addresses[number])
+        return address, self._clues.of_address(address, home)
 
 
 def _columns_of(spec: Spec, name: str, kind: FieldType) -> _Columns:
@@ -113,10 +122,12 @@ def _usual_columns(
     return None
 
 
-def _address(values: Sequence[str], columns: _Columns) -> Cut:
+def _address(values: Iterator[str], columns: _Columns) -> Cut:
+    """`values` are those of the columns, role after role."""
     given = {}
     for role, places in columns.items():
-        texts = [tidy(_first(values[at]).replace("\n", ", ")) for at in places if values[at]]
+        filled = filter(None, islice(values, len(places)))
+        texts = [tidy(_first(text).replace("\n", ", ")) for text in filled]
         given[role] = ", ".join(filterfalse(is_placeholder, texts))
     return address_of(given)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import redis
+from hiredis import pack_command
 from redis import exceptions
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
@@ -131,11 +132,10 @@ class RedisConnection:
 
     def send(self, commands: Sequence[Command]) -> None:
         self._used_at = time.monotonic()
+        # redis-py's own packing looks at each argument in Python, and a batch has thousands.
+        packed = b"".join([pack_command(tuple(command)) for command in commands])
         with self._closed_on_failure():
-            if len(commands) == 1:
-                self._connection.send_command(*commands[0])
-            else:
-                self._connection.send_packed_command(self._connection.pack_commands(commands))
+            self._connection.send_packed_command([packed])
 
     def receive(self, count: int) -> list[Any]:
         """Replies as they were sent. A command's refusal takes the place of its reply."""

@@ -78,7 +78,7 @@ class FitCheck:
         changes = sum(status.counters[each] for each in ("inserted", "updated", "deleted"))
         before, when, drift = self._last
         is_old = time.monotonic() - when > RESAMPLE_SECONDS
-        if before < 0 or abs(changes - before) > (0 if is_old else status.records / 10):
+        if before < 0 or abs(changes - before) > (0 if is_old else status.records / 4):
             wanted = max(50, RECORDS_SAMPLED * status.clusters // status.records)
             drift = list(self._drift(sample_clusters(store, status.clusters, wanted)))
             self._last = changes, time.monotonic(), drift
@@ -108,16 +108,19 @@ def _compare(
     source: str, field: str, then: FieldSummary, groups: _Groups, places: list[int]
 ) -> Iterator[Drift]:
     now = summarize([member for group in groups for member in group], places, then.lengths)
-    filled = [sum(any(m.shown[at] for at in places) for m in group) for group in groups]
     for measure, (least, both_ways, _) in _MEASURES.items():
         old, new = getattr(then, measure), getattr(now, measure)
-        sizes = list(map(len, groups)) if measure == "filled" else filled
+        if (abs(new - old) if both_ways else new - old) < least:
+            continue
+        sizes = [
+            sum(measure == "filled" or any(m.shown[at] for at in places) for m in group)
+            for group in groups
+        ]
         # Records of one entity are alike, so they count for less than their number. Training
         # does not know its clusters, and is taken to hold each entity as often as the state does.
         repeats = max(2, sum(size * size for size in sizes) / max(sum(sizes), 1))
         counts = then.records * (1 if measure == "filled" else then.filled), sum(sizes)
-        change = abs(new - old) if both_ways else new - old
-        if change >= least and _is_beyond_chance(old, new, [each / repeats for each in counts]):
+        if _is_beyond_chance(old, new, [each / repeats for each in counts]):
             yield Drift(source, field, measure, old, new)
 
 

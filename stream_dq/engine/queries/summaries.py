@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from itertools import compress, filterfalse
 
 from stream_dq.match.trained import FieldSummary, read_trained
 from stream_dq.records import ITEM, Change, StoredRecord
@@ -64,8 +65,9 @@ def summarize(
 ) -> FieldSummary:
     """`usual` is the range of lengths to count against. By default it is the values' own."""
     mask = sum(1 << place for place in places)
-    held = [(m, text) for m in members if (text := _first_value(m, places))]
-    texts = [text for _, text in held]
+    firsts = _first_values(members, places)
+    texts = list(filter(None, firsts))
+    counts = Counter(texts)
     lengths = sorted(map(len, texts)) or [0]
     low, high = usual or (lengths[len(lengths) // 20] // 2, 2 * lengths[-1 - len(lengths) // 20])
 
@@ -75,18 +77,27 @@ def summarize(
     return FieldSummary(
         records=len(members),
         filled=round(len(texts) / max(len(members), 1), 4),
-        invalid=share(sum(1 for member, _ in held if member.invalid & mask)),
-        commonest=share(max(Counter(texts).values(), default=0)),
-        digits=share(sum(2 * sum(map(str.isdigit, text)) > len(text) for text in texts)),
-        other_script=share(sum(map(_has_other_script, texts))),
-        odd_length=share(sum(not low < len(text) <= high for text in texts)),
+        invalid=share(sum(1 for member in compress(members, firsts) if member.invalid & mask)),
+        commonest=share(max(counts.values(), default=0)),
+        digits=share(sum(n for text, n in counts.items() if _is_mostly_digits(text))),
+        other_script=share(sum(map(_has_other_script, filterfalse(str.isascii, texts)))),
+        odd_length=share(sum(not low < length <= high for length in map(len, texts))),
         lengths=(low, high),
     )
 
 
-def _first_value(member: StoredRecord, places: Sequence[int]) -> str:
-    return next((text for at in places for text in member.shown[at].split(ITEM) if text), "")
+def _first_values(members: Sequence[StoredRecord], places: Sequence[int]) -> list[str]:
+    """Each record's first value in these columns, or a blank."""
+    texts = [""] * len(members)
+    for at in reversed(places):
+        own = [member.shown[at].lstrip(ITEM) for member in members]
+        texts = [text or later for text, later in zip(own, texts, strict=True)]
+    return [text.partition(ITEM)[0] for text in texts]
+
+
+def _is_mostly_digits(text: str) -> bool:
+    return not text.isalpha() and 2 * sum(map(str.isdigit, text)) > len(text)
 
 
 def _has_other_script(text: str) -> bool:
-    return not text.isascii() and 2 * sum(c > _LAST_LATIN and c.isalpha() for c in text) > len(text)
+    return 2 * sum(c > _LAST_LATIN and c.isalpha() for c in text) > len(text)
