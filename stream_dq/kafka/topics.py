@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
@@ -15,6 +16,10 @@ from stream_dq.events import EVENT_TYPES
 from stream_dq.kafka.connection import TIMEOUT
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import DEFAULT_SOURCE, Source
+
+
+class MissingTopicError(InputError):
+    """The brokers have no topic of that name."""
 
 
 class TopicInfo(NamedTuple):
@@ -70,11 +75,24 @@ def describe_topics(admin: AdminClient, topics: Iterable[str]) -> dict[str, Topi
                 raise InputError(f"Kafka does not let this user see the topic {topic}.") from None
             if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise
-            raise InputError(
+            raise MissingTopicError(
                 f"the topic {topic} does not exist. Run `stream-dq topics create`."
             ) from None
         found[topic] = TopicInfo(str(description.topic_id), len(description.partitions))
     return found
+
+
+def require_named_topic(admin: AdminClient, topic: str, short_names: Iterable[str] = ()) -> None:
+    """For a name that a person typed, and that `topics create` would not make."""
+    try:
+        describe_topics(admin, [topic])
+    except MissingTopicError:
+        known = [*short_names, *admin.list_topics(timeout=TIMEOUT).topics]
+        hint = "".join(f' Did you mean "{each}"?' for each in get_close_matches(topic, known, n=1))
+        raise InputError(
+            f"the topic {topic} does not exist. A connector creates its topic only when it "
+            f"sends the first row.{hint}"
+        ) from None
 
 
 def existing_topics(admin: AdminClient, topics: Iterable[str]) -> list[str]:

@@ -50,6 +50,23 @@ def test_topics_are_created_once_with_their_policies(make_pipeline):
     assert {int(each["delete.retention.ms"].value) for each in found[:4]} == {30 * 86_400_000}
 
 
+def test_a_mistyped_topic_is_answered_with_the_nearest_name(make_pipeline):
+    pipeline = make_pipeline()
+    records = pipeline.topic("records")
+    with pytest.raises(InputError, match=f'first row. Did you mean "{records}"'):
+        sample_topics(pipeline.connection.brokers, [records[:-1]], 10)
+    with pytest.raises(InputError, match='Did you mean "golden"'):
+        run(pipeline, "tail", "goldn")
+
+
+def test_only_a_topic_of_the_spec_is_left_to_topics_create(make_pipeline):
+    pipeline = make_pipeline(create=False)
+    with pytest.raises(InputError, match="Run `stream-dq topics create`"):
+        run(pipeline, "tail", "golden")
+    with pytest.raises(InputError, match=r"only when it sends the first row\.$"):
+        run(pipeline, "tail", "QQQQ")
+
+
 def test_each_source_gets_a_legal_topic_of_its_own():
     topics = input_topics(parse_spec(f'{FIELDS}{TWO_SOURCES}\n[sources."web/shop"]\n[sources.erp]'))
     assert (topics["crm"], topics["erp"]) == ("dq.records", "dq.records.erp")

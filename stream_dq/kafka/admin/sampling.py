@@ -27,6 +27,7 @@ from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
 from stream_dq.kafka.feeds.wrapped import holds_json
 from stream_dq.kafka.reading import read_topic, received
+from stream_dq.kafka.topics import require_named_topic
 from stream_dq.learn.columns.headers import read_header
 from stream_dq.learn.columns.types import guess_type
 from stream_dq.records import Change, Reject
@@ -60,6 +61,9 @@ def sample_topics(
 ) -> dict[str, TopicSample]:
     """For each topic's source, the live records among its first `limit` messages."""
     connection, registry = Connection.from_environment(brokers), Registry(registry_url)
+    with connection.explained():
+        for topic in topics:
+            require_named_topic(connection.admin(), topic)
     samples = {}
     for name, topic in _source_names(list(dict.fromkeys(topics))).items():
         messages = list(map(received, islice(read_topic(connection, topic), limit)))

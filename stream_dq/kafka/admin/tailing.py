@@ -10,7 +10,7 @@ from stream_dq.errors import RecordError
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.documents import flatten, parse
 from stream_dq.kafka.reading import event_id_of, read_topic
-from stream_dq.kafka.topics import full_name
+from stream_dq.kafka.topics import full_name, input_topics, output_topics, require_named_topic
 from stream_dq.spec.model import Spec
 
 
@@ -18,7 +18,11 @@ def tail_topic(
     connection: Connection, spec: Spec, topic: str, *, follow: bool
 ) -> Iterator[dict[str, Any]]:
     """Each committed message from the topic's beginning, in a form that JSON can hold."""
-    return map(_describe, read_topic(connection, full_name(spec, topic), follow=follow))
+    topic = full_name(spec, topic)
+    if topic not in (*input_topics(spec).values(), *output_topics(spec).values()):
+        with connection.explained():
+            require_named_topic(connection.admin(), topic, short_names=output_topics(spec))
+    return map(_describe, read_topic(connection, topic, follow=follow))
 
 
 def _describe(message: Message) -> dict[str, Any]:
