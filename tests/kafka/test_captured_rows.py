@@ -137,6 +137,36 @@ def test_a_sample_tells_unpadded_base64_from_short_words():
     assert records[0].fields.keys() == {"name", "code"} and '"sum"' in warnings
 
 
+def test_a_null_array_or_object_is_no_column_in_a_sample():
+    full = {"tags": ["a"], "doc": '{"in": {"lang": "en"}}', "at": {"x": 1}, "note": "n"}
+    rows = [full, dict.fromkeys(full), {"doc": '{"in": null}', "at": "home"}]
+    _, records, _ = sample([message({"id": n}, row) for n, row in enumerate(rows)])
+    assert [each.fields for each in records] == [
+        {"tags.0": "a", "doc.in.lang": "en", "at.x": "1", "note": "n"},
+        {"note": ""},
+        {"at": "home"},
+    ]
+
+
+@pytest.mark.parametrize(("path", "fields"), [("doc.born", {}), ("doc", {"doc": ""})])
+def test_a_worker_keeps_a_null_only_where_the_spec_reads_the_column_whole(path, fields):
+    using = decoder(f'columns = {{ born = "{path}" }}')
+    assert decode("1", {"doc": None, "a": "b"}, using).fields == {"a": "b", **fields}
+
+
+@pytest.mark.parametrize(
+    ("key", "row", "fields"),
+    [
+        ({"id": 7}, {"id": 7, "a": "b"}, {"a": "b"}),
+        ({"ID": 7}, {"ID": 7, "a": "b"}, {"a": "b"}),
+        ({"no": 7}, {"id": 8, "no": 7}, {"id": "8", "no": "7"}),
+    ],
+)
+def test_a_sample_leaves_out_an_id_column_that_repeats_the_key(key, row, fields):
+    _, [record], _ = sample([message(key, row)])
+    assert (record.id, record.fields) == ("7", fields)
+
+
 def history(draw, steps):
     """Debezium's messages for a table whose few keys are changed and used again, and its rows."""
     table, messages = {}, []

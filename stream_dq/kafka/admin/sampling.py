@@ -100,7 +100,28 @@ def sample_messages(
         warn(f'{topic}: "{column}" holds decimals in base64, and is left out. {DECIMALS_ADVICE}')
         for record in records:
             record.fields.pop(column, None)
+    _drop_null_parents(records)
+    _drop_repeated_ids(records)
     return TopicSample(source, records)
+
+
+def _drop_null_parents(records: list[Change]) -> None:
+    """A null `tags` beside other records' `tags.0` would be learned as a column of its own."""
+    paths = {path for record in records for path in record.fields}
+    parents = {path[: dot.start()] for path in paths for dot in re.finditer(r"\.", path)}
+    for record in records:
+        for name in record.fields.keys() & parents:
+            if not record.fields[name]:
+                del record.fields[name]
+
+
+def _drop_repeated_ids(records: list[Change]) -> None:
+    """A file's `id` is not among its fields, so a spec that read it would not fit a dump."""
+    names = {name for record in records for name in record.fields if name.casefold() == "id"}
+    for name in names:
+        if all(record.fields.get(name, record.id) == record.id for record in records):
+            for record in records:
+                record.fields.pop(name, None)
 
 
 def _source_names(topics: list[str]) -> dict[str, str]:

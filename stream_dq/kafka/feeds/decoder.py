@@ -175,7 +175,10 @@ class Decoder:
             self._notice_base64(fields)
         if self._parents:
             for name in [name for name in fields if _fold(name) in self._parents]:
-                open_json(fields, name, self._read)
+                if fields[name]:
+                    open_json(fields, name, self._read)
+                elif _fold(name) not in self._read:
+                    del fields[name]  # A null in place of an object or array is no column.
         if has_dollar:
             open_mongo_types(fields, self._read)
         if self._epochs:
