@@ -39,7 +39,7 @@ from stream_dq.errors import (
     UnknownNameWarning,
 )
 from stream_dq.events import DecisionEvent, DecisionKind, RejectEvent
-from stream_dq.files.values import plain
+from stream_dq.files.values import as_text, plain
 from stream_dq.records import Change, Origin, Ref, Reject, change_of
 from stream_dq.spec.columns import fields_for
 from stream_dq.spec.loading import check_name
@@ -374,6 +374,4 @@ def _is_column(name: str, columns: tuple[str, ...]) -> bool:
 def _text(value: object) -> str:
     if not isinstance(value, str | Number | date | None):
         raise RecordError(f"a nested value is a {type(value).__name__}")
-    if value is None:
-        return ""
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return as_text(value)

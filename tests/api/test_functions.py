@@ -3,6 +3,7 @@
 import html
 import re
 import tomllib
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -205,6 +206,26 @@ def test_a_resolver_takes_frames(make):
                 {"a": make({"id": [1], "name": ["Al"]}), "b": make({"id": [1], "x": [1]})}
             )
         assert resolver.status().records == 4
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (60620.0, "60620"),
+        (np.float64(3125550143), "3125550143"),
+        (2.5, "2.5"),
+        (Decimal("1E+3"), "1000"),
+        (pd.Timestamp("1980-02-03"), "1980-02-03"),
+        (np.datetime64("1980-02-03T04:05"), "1980-02-03T04:05:00"),
+    ],
+)
+def test_a_value_is_the_same_text_in_a_record_and_in_a_frame(value, text):
+    record = {"name": "Ada Okonski", "code": value}
+    spec = {"fields": {"name": {"type": "name"}, "code": {"type": "text"}}}
+    with Resolver(spec) as resolver:
+        resolver.upsert("crm", "1", record)
+        resolver.upsert_many({"crm": pd.DataFrame([record | {"id": "2"}])})
+        assert [resolver.get("crm", id).fields["code"] for id in "12"] == [text, text]
 
 
 def test_a_resolver_takes_missing_and_nested_values():
