@@ -1,12 +1,13 @@
 """The Python API."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache, partial, wraps
 from itertools import islice
-from numbers import Number
+from numbers import Integral, Number
 from os import PathLike, fspath
 from threading import RLock
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
@@ -137,6 +138,7 @@ class Resolver:
     @_through_rebuilds
     def delete(self, source: str, id: str, *, version: str | int | None = None) -> bool:
         """Whether there was such a record. With a version, older upserts stay ignored."""
+        _require_text(source=source)
         name = self._plan.spec.version_field
         if version is not None and not name:
             raise InputError("a delete can have a version only if the spec has a version_field.")
@@ -157,6 +159,7 @@ class Resolver:
     @_through_rebuilds
     def forget_cluster(self, cluster_id: str, *, dry_run: bool = False) -> Erasure:
         """Erase every record of a live cluster. A retired id is refused."""
+        _require_text(cluster_id=cluster_id)
         return erasure.forget(self._engine, (), [cluster_id], dry_run=dry_run)
 
     @_through_rebuilds
@@ -176,6 +179,7 @@ class Resolver:
     @_through_rebuilds
     def cluster(self, cluster_id: str) -> Cluster | None:
         """A retired id gives its successor, or None if all its records were deleted."""
+        _require_text(cluster_id=cluster_id)
         found = self._read(lambda tx: find_cluster(tx, cluster_id))
         return answers.cluster_view(self._plan, found) if found else None
 
@@ -191,6 +195,8 @@ class Resolver:
         `source` says whose column names the fields have. By default it is the spec's first.
         """
         named = source or self._first_source
+        _require_text(source=named)
+        _require_integer(limit=limit)
         text = _as_text(fields, self._plan.columns.names_in(named))
         if limit < 1:
             raise InputError("the limit must be at least 1.")
@@ -205,6 +211,7 @@ class Resolver:
     def warnings_for(self, fields: Fields, *, source: str | None = None) -> list[str]:
         """What the spec does not know of a record, even if it was warned of. Nothing is stored."""
         named = source or self._first_source
+        _require_text(source=named)
         return self._unknown.about(named, _as_text(fields, self._plan.columns.names_in(named)))
 
     @_through_rebuilds
@@ -219,6 +226,7 @@ class Resolver:
         With `who`, each item is held for that steward as it is reached, and those that others
         hold are passed over.
         """
+        _require_text(source=source or "", who=who or "")
         store = self._engine.store
         with self._lock:
             self._current_writer()
@@ -242,6 +250,7 @@ class Resolver:
         revisions: Mapping[str, str] | None = None,
     ) -> DecisionEvent:
         """Make a steward's decision. It is refused if a cluster's revision is not as given."""
+        _require_text(who=who, note=note)
         return decisions.decide(
             self._engine,
             kind,
@@ -256,6 +265,8 @@ class Resolver:
     @_through_rebuilds
     def undo(self, decision_id: int, *, who: str) -> DecisionEvent:
         """The decision stays in the log, with who undid it."""
+        _require_integer(decision_id=decision_id)
+        _require_text(who=who)
         return decisions.undo(self._engine, decision_id, who=who)
 
     @_through_rebuilds
@@ -309,6 +320,7 @@ class Resolver:
             self._unknown.check(source, names)
 
     def _change(self, source: str, id: str, fields: Fields) -> Change:
+        _require_text(source=source)
         # As text, all the missing ids of a frame would name one record.
         text = "" if plain(id) is None else str(id)
         change = change_of(source, text, _as_text(fields, self._plan.columns.names_in(source)))
@@ -320,11 +332,13 @@ class Resolver:
         self, source: str, id: str, fields: Fields, index: int
     ) -> Change | Reject:
         """A reject's offset is the record's place among all that were given."""
+        _require_text(source=source)
         place = source.encode(errors="replace").decode()
         try:
             change = self._change(source, id, fields)
         except RecordError as error:
-            key, value = str(id).encode(errors="replace"), ascii(dict(fields)).encode()
+            shown = dict(fields) if hasattr(fields, "keys") else fields
+            key, value = str(id).encode(errors="replace"), ascii(shown).encode()
             return Reject(Origin(place, index, None, key, value), str(error))
         change.origin = Origin(place, index)
         return change
@@ -334,17 +348,31 @@ class Resolver:
             return read_consistently(self._engine.store, read)
 
 
+def _require_text(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, str):
+            raise InputError(f"{name} must be text, not {value!r:.60}.")
+
+
+def _require_integer(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, Integral):
+            raise InputError(f"{name} must be an integer, not {value!r:.60}.")
+
+
 def _ref(name: RecordName) -> Ref:
-    if not isinstance(name, Ref) and (isinstance(name, str) or len(name) != 2):
+    is_pair = isinstance(name, Sized) and not isinstance(name, str) and len(name) == 2
+    if not isinstance(name, Ref) and not is_pair:
         raise InputError(f"name a record as (source, id), not as {name!r}.")
     ref = name if isinstance(name, Ref) else Ref(name[0], str(name[1]))
+    _require_text(source=ref.source)
     check_record(ref.source, ref.id, {})
     return ref
 
 
 def _as_text(fields: Fields, columns: Iterable[str]) -> dict[str, str]:
     """Nested values are flattened as a file's are. `columns` are those of the source."""
-    fields = dict(fields)  # A pandas row is not quite a mapping.
+    fields = _as_dict(fields)
     if {*map(type, fields), *map(type, fields.values())} == {str}:
         return cast("dict[str, str]", fields)
     for name in fields:
@@ -364,6 +392,17 @@ def _as_text(fields: Fields, columns: Iterable[str]) -> dict[str, str]:
         if value is not None or _is_column(name, tuple(columns))
     }
     return by_path(given, _text)
+
+
+def _as_dict(fields: Fields) -> Fields:
+    """A pandas row is not quite a mapping. A whole frame is no record, even if it has one row."""
+    if not hasattr(type(fields), "columns"):
+        with suppress(TypeError, ValueError):
+            return dict(fields)
+    raise RecordError(
+        f"a record's fields must be a dict, not a {type(fields).__name__}. For a row of a frame, "
+        "give frame.iloc[0] in pandas, or frame.row(0, named=True) in polars."
+    )
 
 
 @lru_cache(maxsize=4096)

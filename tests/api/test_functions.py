@@ -143,6 +143,12 @@ def test_a_resolver_takes_a_frames_row_but_no_missing_id():
         assert len(rejects) == 3 and resolver.status().records == 1
 
 
+@each_kind
+def test_a_frame_is_not_one_record(make):
+    with Resolver(SPEC) as resolver, pytest.raises(RecordError, match="For a row of a frame"):
+        resolver.search(make({"name": ["Ada Okonski"]}))
+
+
 def test_a_report_in_a_notebook_keeps_to_its_frame(customers):
     shown = stream_dq.investigate(customers[:50].assign(note="<b id=bold>"))._repr_html_()
     with sync_playwright() as playwright:

@@ -108,6 +108,7 @@ def test_an_older_version_is_ignored_even_after_a_delete(open_resolver):
         ("1", {"first": "x" * (limits.MAX_FIELD_LENGTH + 1)}, "'first' has 10,001 characters"),
         ("1", {f"f{n}": "" for n in range(limits.MAX_FIELDS + 1)}, "1,001 fields"),
         ("1", {"first": "\ud800"}, "surrogate"),
+        ("1", "Ann", "must be a dict, not a str"),
         ("1", {"First": "Ann", "FIRST": "Bob"}, 'could be "first"'),
     ],
 )
@@ -131,6 +132,26 @@ def test_a_data_frames_numbers_are_fields(resolver):
     resolver.upsert("a", 1, {"phone": np.int64(2025550143), "dob": np.float64("nan"), "vip": True})
     fields = resolver.get("a", 1).fields
     assert (fields["phone"], fields["dob"], fields["vip"]) == ("2025550143", "", "true")
+
+
+def test_an_argument_of_the_wrong_type_is_named(resolver):
+    calls = [
+        ("cluster_id must be text, not 3", lambda: resolver.forget_cluster(3)),
+        ("cluster_id must be text, not None", lambda: resolver.cluster(None)),
+        ("source must be text, not 1", lambda: resolver.upsert(1, "1", ANN)),
+        ("source must be text, not 1", lambda: resolver.upsert_many([(1, "1", ANN)])),
+        ("source must be text, not 1", lambda: resolver.delete(1, "1")),
+        ("source must be text, not 1", lambda: resolver.forget(1, "1")),
+        ("source must be text, not 1", lambda: resolver.search(ANN, source=1)),
+        ("who must be text, not 7", lambda: resolver.decide("take_out", [("a", "1")], who=7)),
+        ("who must be text, not 7", lambda: list(resolver.reviews(who=7))),
+        ("limit must be an integer, not '3'", lambda: resolver.search(ANN, limit="3")),
+        ("decision_id must be an integer, not '1'", lambda: resolver.undo("1", who="x")),
+        (r"as \(source, id\), not as 1", lambda: resolver.explain(1, 2)),
+    ]
+    for cause, call in calls:
+        with pytest.raises(InputError, match=cause):
+            call()
 
 
 def test_an_argument_that_would_be_ignored_or_misread_is_refused(resolver):
