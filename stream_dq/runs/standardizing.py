@@ -39,7 +39,10 @@ def standardized(
         id_column = IdColumns(ids).only_column(table)
         spec = spec or _infer(sample, id_column)
         writer = RowWriter(spec, table.columns, source, parts=parts)
-        for column in writer.absent_columns():
+        absent = writer.absent_columns()
+        if sentence := writer.source_warning():
+            warn(sentence)
+        for column in absent:
             warn(f'{table.name} has no column "{column}"')
         check_day_order(ColumnReader(spec), table.name, sample, warn, unsure=True)
         known = len(table.columns)

@@ -38,18 +38,30 @@ class RowWriter:
 
     def absent_columns(self) -> list[str]:
         """The spec's columns that the file lacks. If it lacks them all, it is the wrong file."""
-        names = [self._reader.names_in(source) for source in (self._source, *self._spec.sources)]
+        sources = [self._source, *(self._spec.sources if self._source_column else ())]
+        names = [self._reader.names_in(source) for source in sources]
         absent = [
             own[0]
             for own in zip(*names, strict=True)
             if not any(fields_for(each, self._raw_columns) for each in own)
         ]
         if len(absent) == len(self._spec.columns):
-            hint = did_you_mean(absent[0], self._raw_columns)
+            hint = self.source_warning() or did_you_mean(absent[0], self._raw_columns)
             raise InputError(
                 f'the input has none of the spec\'s columns, such as "{absent[0]}". {hint}'
             )
         return absent
+
+    def source_warning(self) -> str:
+        """Empty unless the spec lists sources, and the file is not named for one of them."""
+        listed = ", ".join(self._spec.sources)
+        if self._source_column or not listed or self._source in self._spec.sources:
+            return ""
+        return (
+            f'The input is read as the source "{self._source}", so it gets no listed source\'s '
+            f"column names or settings. Name the file for one of these: {listed}. "
+            f'For a frame, give a dict, as in {{"{next(iter(self._spec.sources))}": frame}}.'
+        )
 
     def rows(self, fields: Mapping[str, str]) -> Iterator[list[str]]:
         """One row, or one for each person if the spec splits joint names."""

@@ -171,6 +171,21 @@ def test_standardizing_keeps_the_rows_and_their_index():
     )
 
 
+def test_standardizing_tells_when_a_sources_column_names_are_not_used():
+    spec = {
+        "fields": {"name": {"type": "name"}, "tel": {"type": "phone"}},
+        "sources": {"crm": {"columns": {"tel": "mobile"}}, "shop": {}},
+    }
+    crm = pd.DataFrame({"name": ["Ada Okonski"], "mobile": ["2025550143"]})
+    with pytest.warns(DataWarning) as warned:
+        stream_dq.standardize_records(crm, spec)
+    source, column = (str(each.message) for each in warned)
+    assert 'as in {"crm": frame}' in source and column == 'records has no column "tel"'
+    with pytest.raises(InputError, match="Name the file for one of these: crm, shop"):
+        stream_dq.standardize_records(crm[["mobile"]], spec)
+    assert stream_dq.standardize_records({"crm": crm}, spec).loc[0, "tel_match"] == "+12025550143"
+
+
 def test_investigating_and_evaluating_equal_the_commands(workload, learned, truth, tmp_path):
     frame = pd.read_csv(workload / "records.csv", dtype=str)
     report = stream_dq.investigate(frame, masks="zip=CCX", top=3)
