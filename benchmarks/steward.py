@@ -25,7 +25,7 @@ from stream_dq.cluster.graph import members_of
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import read_consistently
 from stream_dq.engine.stewardship.questions import sides_of
-from stream_dq.learn.retraining import fit_answers
+from stream_dq.learn.retraining import learn_from_answers
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.reporting import Reporter, ignore
 from stream_dq.reports.evaluate import evaluate, read_truth
@@ -59,7 +59,7 @@ def work(state: str, truth: Truth, answers: int) -> None:
 def retrain(state: str) -> None:
     with suppress(InputError):  # A queue may run out before there are enough answers.
         with Engine.open(None, state) as engine:
-            spec = fit_answers(engine).spec
+            spec = learn_from_answers(engine).spec
         rebuild(state, spec)
 
 

@@ -6,8 +6,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from stream_dq.engine.engine import Engine
-from stream_dq.engine.queries.records import stored_changes
 from stream_dq.engine.queries.summaries import summarize_sources
 from stream_dq.errors import InputError, SpecError
 from stream_dq.learn.columns.layout import infer_layout
@@ -121,18 +119,6 @@ def train_spec(
     return target, learned
 
 
-def train_on_state(engine: Engine) -> tuple[Spec, Learned]:
-    """The state's spec, fitted to a bounded sample of its records and to its decisions.
-
-    Nothing is written: `rebuild` moves the state to the spec that this gives.
-    """
-    spec = engine.spec
-    if not spec.match.trained:
-        spec = replace(spec, match=replace(spec.match, trained=f"{spec.name}.trained.json"))
-    changes = stored_changes(engine.plan, engine.store)
-    return retrain(spec, changes, decisions=engine.labelled_pairs())
-
-
 def retrain(
     spec: Spec,
     changes: Iterable[Change],
@@ -156,11 +142,10 @@ def retrain(
         outcome = Training(spec, sample, start, truth).outcome
     if not outcome.fitted and (earlier.frequencies or earlier.grams):
         kept = "there is too little data to train on, so the earlier numbers are kept."
-        return corrected_by(decisions, spec), Learned([], Quality(), [kept], [])
+        return corrected_by(decisions, spec, sample.records), Learned([], Quality(), [kept], [])
     numbers = {spec.match.trained: _trained_text(outcome.trained, spec, sample)}
-    return corrected_by(decisions, replace(spec, files=spec.files | numbers)), report_of_training(
-        outcome
-    )
+    trained = replace(spec, files=spec.files | numbers)
+    return corrected_by(decisions, trained, sample.records), report_of_training(outcome)
 
 
 def _with_feed(source: Source, feed: Source, fields: Mapping[str, Field]) -> Source:

@@ -25,18 +25,14 @@ class Retrained(NamedTuple):
 
 def learn_from_answers(engine: Engine) -> Retrained:
     """Nothing is written."""
-    fit = fit_answers(engine)
-    candidates = read_consistently(engine.store, lambda tx: sampled_candidates(engine.plan, tx))
-    return Retrained(fit.spec, fit.corrections, fit.agreement, *fit.qualities(candidates))
-
-
-def fit_answers(engine: Engine) -> AnswerFit:
     plan, store = engine.plan, engine.store
     engine.writer.require_current()
-    fit = AnswerFit(plan.spec, read_consistently(store, lambda tx: labelled_profiles(plan, tx)))
+    answers = read_consistently(store, lambda tx: labelled_profiles(plan, tx))
+    candidates = sampled_candidates(plan, store) if len(answers) >= MIN_ANSWERS else []
+    fit = AnswerFit(plan.spec, answers, candidates)
     if fit.agreement.answers < MIN_ANSWERS:
         raise InputError(
             f"retraining needs {MIN_ANSWERS} answers about pairs that a probabilistic pass weighs, "
             f"and there are {fit.agreement.answers}. Answer some more of the review queue."
         )
-    return fit
+    return Retrained(fit.spec, fit.corrections, fit.agreement, *fit.qualities(candidates))

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from stream_dq.engine.engine import Engine
-from stream_dq.learn.infer import train_on_state
 from stream_dq.learn.sample import write_workload
 from stream_dq.records import Change
 from tests.cli.running import clusters
@@ -28,10 +27,6 @@ def test_a_state_teaches_what_its_file_does(stored, command, tmp_path):
     from_file, from_state = trained("records.csv"), trained("--state", "dq.db")
     assert from_state["records"] == from_file["records"] == 1000
     assert from_state["matches_per_record"] == pytest.approx(from_file["matches_per_record"], 0.1)
-    with Engine.open(None, "dq.db") as engine:
-        spec, _ = train_on_state(engine)
-    numbers = json.loads(spec.files["dq.trained.json"])
-    assert numbers["matches_per_record"] == pytest.approx(from_file["matches_per_record"], 0.1)
     assert (
         "give files of records, or --state" in command("train", "--spec", "dq.toml", expect=2).err
     )

@@ -1,23 +1,32 @@
 """What a state can teach a model: stewards' answers, and a sample of the pairs that it compares."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.finding import FoundRecord, decision_log, find_records
+from stream_dq.engine.queries.finding import (
+    FoundRecord,
+    decision_log,
+    find_records,
+    read_consistently,
+)
 from stream_dq.engine.queries.sampling import sample_clusters
 from stream_dq.engine.stages.blocks import candidates_of, probes_of
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.node_ids import source_hash, source_hash_of
 from stream_dq.records import Change, Profile, Ref
+from stream_dq.store.base import Store
 
 Form = TypeVar("Form")
 
 PAIRS_PER_DECISION = 10
 """So that one large merge does not outweigh many reviews."""
-CLUSTERS_SAMPLED = 1_000
+CLUSTERS_SAMPLED = 25_000
 NODES_PER_CLUSTER = 5
+ENOUGH_CANDIDATES = 200_000
+_READ_AT_ONCE = 500
 
 
 class Answer(NamedTuple, Generic[Form]):
@@ -43,9 +52,24 @@ def labelled_profiles(plan: Plan, tx: Transaction) -> list[Answer[Profile]]:
     return _in_form(answers, {ref: compared[place.node.id] for ref, place in places.items()})
 
 
-def sampled_candidates(plan: Plan, tx: Transaction) -> list[tuple[Profile, Profile]]:
-    clusters = sample_clusters(tx.store, tx.store.count("clusters"), CLUSTERS_SAMPLED)
-    nodes = [node.id for cluster in clusters for node in cluster.nodes[:NODES_PER_CLUSTER]]
+def sampled_candidates(plan: Plan, store: Store) -> list[tuple[Profile, Profile]]:
+    """Those of some clusters' nodes. They are read in small runs, so that workers can go on."""
+    clusters = sample_clusters(store, store.count("clusters"), CLUSTERS_SAMPLED)
+    # Node ids are hashes, so any first few of them are a fair sample.
+    nodes = sorted(node.id for each in clusters for node in each.nodes[:NODES_PER_CLUSTER])
+    pairs: list[tuple[Profile, Profile]] = []
+    for at in range(0, len(nodes), _READ_AT_ONCE):
+        run = nodes[at : at + _READ_AT_ONCE]
+        pairs += read_consistently(store, partial(_candidate_profiles, plan, run))
+        if len(pairs) > ENOUGH_CANDIDATES:
+            break
+    return pairs
+
+
+def _candidate_profiles(
+    plan: Plan, node_ids: list[bytes], tx: Transaction
+) -> list[tuple[Profile, Profile]]:
+    nodes = list(tx.nodes.read(node_ids))
     exclusive = {source_hash(source) for source in plan.duplicate_free}
     pairs = [
         (node, other)

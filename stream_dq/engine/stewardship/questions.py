@@ -39,6 +39,8 @@ LEAST_DOUBT = 0.02
 """Of a question that only checks the model."""
 NODES_SCORED = 4
 """Of each side. They are those with the lowest ids, which are hashes."""
+AGREEMENT = 0.25
+"""Pairs across two sides are far from independent: n of them weigh as n to this power."""
 CUTS_SCORED = 3
 BROKEN_CONSTRAINT = 0.25
 """The share of its chance that a pair keeps if a constraint refused it."""
@@ -198,6 +200,8 @@ def _bits(
         if own:
             mean = sum(_chance(weight / BIT) for weight in islice(weights, len(own))) / len(own)
             chance = (chance + mean) / 2
+            odds = (chance / max(1 - chance, 1e-9)) ** (len(own) ** AGREEMENT)
+            chance = odds / (1 + odds)
         chance = min(chance * question.trust, 1 - 1e-9)
         bits.append(CAUTION * log2(chance / (1 - chance)))
     return bits

@@ -6,6 +6,11 @@ it is given all that the choice rested on: how the pair compares, the records ar
 of question. So it gets terms for the last two, which take up what is peculiar to the questions,
 and only the rest corrects the model. It starts from the weights that were learned without labels,
 and moves them only as far as the answers insist.
+
+Answers about doubtful pairs are about half "yes" however those compare, so by themselves they
+flatten the weights, and spoil pairs that were never in doubt. So the candidates that lie clear of
+the cutoff count as well, as *anchors* on their own side of it. They are chosen again after each
+fit, so that the answers can still carry a kind of pair across.
 """
 
 from collections.abc import Sequence
@@ -31,12 +36,18 @@ from stream_dq.spec.model import Spec
 
 TRUST = 0.5
 """The share of a weight that answers bear out, since comparisons are never quite independent."""
-CUTOFF_SPREAD, LEVEL_SPREAD, QUESTION_SPREAD = 0.7, 0.7, 3.0
+CUTOFF_SPREAD, LEVEL_SPREAD, QUESTION_SPREAD = 1.5, 1.2, 2.0
 """How many bits each is expected to be out."""
-SCALE_SPREAD, SURROUNDINGS_SPREAD = 0.1, 0.5
+SCALE_SPREAD, SURROUNDINGS_SPREAD = 0.2, 0.5
 """The same as a share, for all of a comparison's levels and for the surroundings."""
 QUESTIONS = get_args(ReviewKind)
 FOLDS = 10
+CLEAR, REACH = 1.5, 8
+"""An anchor is at least this many bits from the cutoff, and at most this many under it."""
+ANCHOR_WEIGHT = 300
+"""The anchors on each side count for this many answers at most."""
+MOST_ANCHORS, ANCHOR_ROUNDS = 5_000, 3
+MOST_CANDIDATES = 100_000
 HOPELESS = 12
 """Most candidates are this far under the cutoff, and their tiny chances must not add up."""
 
@@ -55,7 +66,9 @@ class Agreement(NamedTuple):
 class AnswerFit:
     """Fits on creation, always from the uncorrected weights, so fitting twice changes nothing."""
 
-    def __init__(self, spec: Spec, answers: Sequence[Answer[Profile]]) -> None:
+    def __init__(
+        self, spec: Spec, answers: Sequence[Answer[Profile]], candidates: Sequence[ProfilePair] = ()
+    ) -> None:
         self._earlier = Matcher(spec)
         self._matcher = Matcher(with_corrections(spec, Corrections()))
         comparisons = self._matcher.settings.comparisons
@@ -69,9 +82,18 @@ class AnswerFit:
         terms = np.column_stack([rows, *QUESTION_SPREAD * kinds, SURROUNDINGS_SPREAD * around])
         known, same = bits + around, np.array([each.same for each in answers], float)
 
+        anchor_rows, anchor_bits = self._anchors(candidates)
+        anchor_terms = np.pad(anchor_rows, [(0, 0), (0, terms.shape[1] - rows.shape[1])])
+
         def fit(shown: Mask) -> list[Floats]:
-            zeros, given = np.zeros(terms.shape[1]), (TRUST * terms[shown], same[shown])
-            fitted = logistic(*given, 1 - same[shown], zeros, zeros + 1, TRUST * known[shown])
+            given = TRUST * np.vstack([terms[shown], anchor_terms])
+            offset = TRUST * np.append(known[shown], anchor_bits)
+            fitted = zeros = np.zeros(terms.shape[1])
+            for _ in range(ANCHOR_ROUNDS):
+                above = anchor_bits + anchor_terms @ fitted - self._cutoff
+                yes = np.append(same[shown], _shared_weight(above > CLEAR))
+                no = np.append(1 - same[shown], _shared_weight(above < -CLEAR))
+                fitted = logistic(given, yes, no, zeros, zeros + 1, offset)
             return np.split(fitted, [rows.shape[1]])
 
         self._fitted, peculiar = fit(usable)
@@ -95,9 +117,7 @@ class AnswerFit:
 
     def qualities(self, pairs: Sequence[ProfilePair]) -> tuple[Quality, Quality]:
         """Before and after, if these candidates match with the chances that the fit gives them."""
-        if pairs:
-            weights = self._matcher.score(*_listed(pairs), ignore_keys=True).weight
-            pairs = list(compress(pairs, weights / BIT > self._cutoff - HOPELESS))
+        pairs = self._within(HOPELESS, pairs)
         rows, bits, _ = self._rows(pairs)
         chances = chance(TRUST * (bits + rows @ self._fitted))
 
@@ -110,6 +130,18 @@ class AnswerFit:
             return Quality(precision, recall)
 
         return quality(self._earlier), quality(Matcher(self.spec))
+
+    def _anchors(self, candidates: Sequence[ProfilePair]) -> tuple[Floats, Floats]:
+        near = self._within(REACH, candidates)
+        rows, bits, usable = self._rows(near[:: len(near) // MOST_ANCHORS + 1])
+        return rows[usable], bits[usable]
+
+    def _within(self, bits: float, pairs: Sequence[ProfilePair]) -> list[ProfilePair]:
+        """Those whose uncorrected weight is no further than this under the cutoff."""
+        if not pairs:
+            return []
+        weights = self._matcher.score(*_listed(pairs), ignore_keys=True).weight
+        return list(compress(pairs, weights / BIT > self._cutoff - bits))
 
     def _free_directions(self, spec: Spec) -> Floats:
         """A row for each level and one for the cutoff. Each column is a way for them to be out.
@@ -150,12 +182,29 @@ class AnswerFit:
         return [at for at, (name, _) in enumerate(self._levels) if name == comparison]
 
 
-def corrected_by(decisions: Sequence[Decision], spec: Spec) -> Spec:
+def corrected_by(decisions: Sequence[Decision], spec: Spec, sample: Sequence[Change]) -> Spec:
     if not decisions:
         return spec
+    matcher = Matcher(spec)
     records = [record for each in decisions for record in (each.left, each.right)]
-    profiles = iter(standardize_records(spec, Matcher(spec).parts, records))
-    return AnswerFit(spec, [Answer(next(profiles), next(profiles), *e[2:]) for e in decisions]).spec
+    profiles = iter(standardize_records(spec, matcher.parts, records))
+    answers = [Answer(next(profiles), next(profiles), *each[2:]) for each in decisions]
+    return AnswerFit(spec, answers, _candidates(spec, matcher, sample)).spec
+
+
+def _candidates(spec: Spec, matcher: Matcher, records: Sequence[Change]) -> list[ProfilePair]:
+    """Each record with the one before it in each of its blocks, which is a fair part of them."""
+    profiles = standardize_records(spec, matcher.parts, records)
+    exclusive = {name for name, source in spec.sources.items() if source.duplicate_free}
+    last: dict[bytes, int] = {}
+    pairs: dict[tuple[int, int], None] = {}
+    for at, keys in enumerate(matcher.keys(profiles)):
+        for key in keys:
+            other, last[key] = last.get(key, at), at
+            if other != at and not {records[at].source} & {records[other].source} & exclusive:
+                pairs[other, at] = None
+    some = list(pairs)[:: len(pairs) // MOST_CANDIDATES + 1]
+    return [(profiles[left], profiles[right]) for left, right in some]
 
 
 def with_corrections(spec: Spec, corrections: Corrections) -> Spec:
@@ -164,6 +213,10 @@ def with_corrections(spec: Spec, corrections: Corrections) -> Spec:
     trained = replace(read_trained(spec), corrections=corrections)
     text = json.format(json.encode(trained), indent=1).decode() + "\n"
     return replace(spec, match=replace(spec.match, trained=name), files=spec.files | {name: text})
+
+
+def _shared_weight(anchors: Mask) -> Floats:
+    return np.asarray(anchors * min(ANCHOR_WEIGHT / max(anchors.sum(), 1), 1.0), float)
 
 
 def _levels_reached(comparer: Comparer, cells: Indexes) -> Floats:

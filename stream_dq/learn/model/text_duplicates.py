@@ -41,7 +41,6 @@ class Duplicates(NamedTuple):
     weights: Floats
     lookalikes: dict[str, Lookalike]
     chances: Floats
-    anchored: bool
 
 
 def fit_duplicates(
@@ -65,7 +64,7 @@ def fit_duplicates(
         return mixture.fit(lookalikes if len(stable) >= 3 else {})
     weights[[SIMILARITY, INTERCEPT]] = UNANCHORED_SLOPE, 0
     weights[INTERCEPT] = -UNANCHORED_SLOPE * _valley(rows @ weights / UNANCHORED_SLOPE, left, right)
-    return Duplicates(weights, {}, chance(rows @ weights), anchored=False)
+    return Duplicates(weights, {}, chance(rows @ weights))
 
 
 def _accumulates(comparison: Comparison) -> bool:
@@ -111,7 +110,7 @@ class _Mixture:
             for (name, each), own in zip(lookalikes.items(), alike, strict=True):
                 lookalikes[name] = each if each.pinned else self._refit(each, own, match.sum())
         self._need_the_title(lookalikes, rows[:, fixed] @ weights[fixed] >= 5)
-        return Duplicates(weights, lookalikes, self._expect(lookalikes)[1], anchored=True)
+        return Duplicates(weights, lookalikes, self._expect(lookalikes)[1])
 
     def _need_the_title(self, lookalikes: Mapping[str, Lookalike], same_code: Mask) -> None:
         """The songs of one album agree on its artist and its year, which then count twice and
