@@ -111,7 +111,7 @@ class Isolation:
     def _witnesses(self) -> Iterator[Change]:
         cursor = None
         while cursor != "":
-            rows, cursor = self._store.page("clusters", cursor or "", WITNESSES)
+            rows, cursor = self._store.page_with_repeats("clusters", cursor or "", WITNESSES)
             for _, row in rows:
                 member = CLUSTERS.decode(row).nodes[0].members[0]
                 yield replace(self._plan.columns.change_of(member), id="\0witness")

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
+from stream_dq.engine.commit.fence import check_fence
 from stream_dq.engine.commit.meta import ANNOUNCING, REBUILDING
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import write_alone
@@ -24,7 +25,7 @@ def announce_pages(store: Store) -> Iterator[int]:
     """Commit a page for each step, and give its size. Any number of processes may do so at once."""
     cursor = ""
     while is_announcing(store):
-        rows, cursor = store.page("announcements", cursor, PAGE_SIZE)
+        rows, cursor = store.page_with_repeats("announcements", cursor, PAGE_SIZE)
         write_alone(store, partial(_announce, [key for key, _ in rows]))
         yield len(rows)
 
@@ -50,6 +51,8 @@ def _has_shrunk(store: Store, waiting: int) -> bool:
 def _announce(keys: list[bytes], tx: Transaction) -> None:
     if not _may_announce(tx):
         return
+    # These commits raise the position, which could then pass for that of lost ones.
+    check_fence(tx)
     for key in keys:
         tx.announcements.write(key, None)
     if not keys and not tx.store.count("announcements"):

@@ -68,6 +68,8 @@ def rebuild(
             raise StateError("a recovery of this state has not ended. Run `stream-dq recover`.")
         if dry_run:
             return _rehearse(old, plan, reporter)
+        if phase_of(old.store) is Phase.SWITCHING:
+            _let_go(old.store)  # Until then no worker can vouch for a server that has restarted.
         check_fence(Transaction(old.store))
         if phase_of(old.store) is Phase.ANNOUNCING:
             announce(old.store)  # Release 0.1.0 was killed there.
@@ -96,8 +98,13 @@ def open_staging(state: str, plan: Plan, *, resume: bool = True) -> Engine:
 @contextmanager
 def held_back(store: Store) -> Iterator[None]:
     """Other writers wait meanwhile."""
+
+    def hold(tx: Transaction) -> None:
+        check_fence(tx)
+        enter(Phase.SWITCHING, tx)
+
     try:
-        write_alone(store, partial(enter, Phase.SWITCHING))
+        write_alone(store, hold)
         yield
     finally:
         _let_go(store)
@@ -159,7 +166,14 @@ def _replace(
     with held_back(old.store):
         follower.catch_up()
         check_rejects(mirror, allow_rejects)
+        _check_all_were_read(old.store, mirror)
         _switch(old, new, follower.position)
+
+
+def _check_all_were_read(old: Store, mirror: Mirror) -> None:
+    """The switch discards the old rows, so this is the last moment to notice a missing one."""
+    if (read := mirror.count("clusters")) != (stored := old.count("clusters")):
+        raise LostTrackError(f"the rebuild read {read:,} of the state's {stored:,} clusters.")
 
 
 def _switch(old: Engine, new: Engine, position: int) -> None:
@@ -190,6 +204,7 @@ def _write_meta(rows: dict[bytes, bytes], tx: Transaction) -> None:
 
 def _break_log(tx: Transaction) -> None:
     """This tells whoever follows the log that it does not list what has changed."""
+    check_fence(tx)
     tx.skipped_positions = 1
 
 

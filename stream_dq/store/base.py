@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple, Self, TypeVar, get_args
 
 import msgspec
 
-from stream_dq.errors import StateError
+from stream_dq.errors import StateError, UnavailableError
 from stream_dq.events import Event
 
 FORMAT_VERSION = 2
@@ -64,6 +64,14 @@ class Commit(NamedTuple):
         return position + sum(map(len, self.writes.values())) + 1 + self.skip
 
 
+class StaleCursorError(UnavailableError):
+    """The rows are now in another order. From `restart` on, none is missed but some come again."""
+
+    def __init__(self, message: str, restart: str = "") -> None:
+        super().__init__(message)
+        self.restart = restart
+
+
 class Rows(ABC):
     """Tables of bytes. Reads are no snapshot, but they show every commit up to the position."""
 
@@ -72,7 +80,19 @@ class Rows(ABC):
 
     @abstractmethod
     def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
-        """About `limit` rows, and the next cursor. The first and the last cursor are empty."""
+        """About `limit` rows, and the next cursor. The first and the last cursor are empty.
+
+        Raises StaleCursorError if the server that gave the cursor no longer has the rows.
+        """
+
+    def page_with_repeats(
+        self, table: Table, cursor: str, limit: int
+    ) -> tuple[list[tuple[bytes, bytes]], str]:
+        """As `page`, for a reader that would rather see rows twice than stop."""
+        try:
+            return self.page(table, cursor, limit)
+        except StaleCursorError as stale:
+            return self.page(table, stale.restart, limit)
 
     @abstractmethod
     def count(self, table: Table) -> int: ...

@@ -24,14 +24,15 @@ class RedisStore(RedisLog):
         held = self.position() if self._servers.is_replicated else None
         reads = [("HMGET", self._key(table), *keys) for table, keys in wanted if keys]
         replies = iter(self._call_many([("GET", self._key("position")), *reads]))
-        self._reading_from = self.server_run()
+        self._reading_from = self._servers.answered_by
         latest = int(next(replies) or 0)
         rows = [expanded(table, next(replies)) if keys else [] for table, keys in wanted]
         return latest if held is None else held, rows
 
     def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
-        following, flat = self._call("HSCAN", self._key(table), int(cursor or 0), "COUNT", limit)
-        return expanded_pairs(table, flat), "" if following == b"0" else following.decode()
+        place, _, run = cursor.partition("@")
+        following, flat = self._call("HSCAN", self._key(table), int(place or 0), "COUNT", limit)
+        return expanded_pairs(table, flat), self._cursor_after(following, run, "")
 
     def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
         # When the hash shrinks, HSCAN goes back to the start of one merged bucket. So it repeats

@@ -20,6 +20,7 @@ from stream_dq.store.base import (
     FORMAT_VERSION,
     LOGGED_KEYS,
     Commit,
+    StaleCursorError,
     Store,
     Table,
     Writes,
@@ -193,7 +194,9 @@ class RedisLog(Store):
         events = encoded.events if encoded else compress(pack(commit.events))
         order = encoded.event_order(commit.events) if encoded else b""
         head = [msgspec.json.encode(plan), pack(commit.keys()), events, order]
-        made = self._call(*script("commit", steps.keys, head + steps.arguments))
+        request = self._prefix, [script("commit", steps.keys, head + steps.arguments)]
+        # A cluster's commits are guarded by their stamp, also when the log's slot moves.
+        ((made,),) = self._servers.run([request], only_on=None if guard else self._reading_from)
         return following if made else None
 
     def _confirm_in_time(self, position: int) -> None:
@@ -225,6 +228,20 @@ class RedisLog(Store):
     def _has_failed_over(self) -> bool:
         """If so, what the transaction has read may be from commits that no longer exist."""
         return self._reading_from not in (None, self.server_run())
+
+    def _cursor_after(self, place: bytes, run: str, restart: str) -> str:
+        """For the HSCAN that was just answered, and whose cursor came from the server `run`.
+
+        Each Redis process orders a hash in its own way, so another one would skip rows.
+        """
+        answered_by = self._servers.answered_by[:12]
+        if run and run != answered_by:
+            raise StaleCursorError(
+                f"{self.address} restarted or changed servers while it was being read. "
+                "Nothing is lost: start again.",
+                restart,
+            )
+        return "" if place == b"0" else f"{place.decode()}@{answered_by}"
 
     def _keep_lease(self) -> None:
         if self._lease_renewed is not None and time.monotonic() > self._lease_renewed + 1:

@@ -42,6 +42,8 @@ class Servers(ABC):
         self._location = location
         self.address = location.address
         self.is_replicated = bool(location.kind or location.replicas)
+        self.answered_by = ""
+        """The run of the server that gave the latest reply."""
 
     @abstractmethod
     def primary_of(self, prefix: str) -> RedisConnection:
@@ -53,17 +55,19 @@ class Servers(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def run(self, requests: Sequence[Request], *, held: bool = False) -> list[list[Any]]:
+    def run(
+        self, requests: Sequence[Request], *, held: bool = False, only_on: str | None = None
+    ) -> list[list[Any]]:
         """Each request's replies. All primaries work at once, each on one pipeline.
 
         With `held`, it returns only when the replicas hold all that the requests saw or wrote.
         A request that meets a moving slot is repeated, so only its last command may be one that
-        must not run twice, and with `held` none.
+        must not run twice, and with `held` none. `only_on` names the one run that may take them.
         """
         replies: list[list[Any]] = [[]] * len(requests)
         waiting: Sequence[int] = range(len(requests))
-        deadline = 0.0
-        while waiting := self._try(requests, waiting, replies, held and self.is_replicated):
+        deadline, held = 0.0, held and self.is_replicated
+        while waiting := self._try(requests, waiting, replies, held, only_on):
             deadline = deadline or time.monotonic() + MOVING_SECONDS
             if time.monotonic() > deadline:
                 raise UnavailableError(
@@ -87,12 +91,19 @@ class Servers(ABC):
         self.close()
 
     def _try(
-        self, requests: Sequence[Request], indexes: Sequence[int], replies: list[Any], held: bool
+        self,
+        requests: Sequence[Request],
+        indexes: Sequence[int],
+        replies: list[Any],
+        held: bool,
+        only_on: str | None,
     ) -> list[int]:
         """Fill in the replies to these requests, and give those that must be sent again."""
         shares = defaultdict[RedisConnection, list[int]](list)
         for index in indexes:
             shares[self.primary_of(requests[index][0])].append(index)
+        if only_on and any(primary.run_id != only_on for primary in shares):
+            raise UnavailableError(f"{self.address} changed servers during a commit.")
         try:
             for primary, share in shares.items():
                 commands = [command for index in share for command in requests[index][1]]
@@ -103,7 +114,7 @@ class Servers(ABC):
             for primary, share in shares.items():
                 for index in share:
                     replies[index] = primary.receive(len(requests[index][1]))
-                touch = primary.receive(held)
+                touch, self.answered_by = primary.receive(held), primary.run_id
                 refusals = {i: r for i in share if (r := _refusal(replies[i] + touch))}
                 moved |= _prepare_to_repeat(primary, list(refusals.values()))
                 again += refusals

@@ -102,8 +102,9 @@ class Replayer:
         reached, start = dict(late), min(late.values()) + 1
         while start <= last:
             read = ("XRANGE", f"{self._log_prefix}redo", start, last, "COUNT", _ENTRIES_PER_READ)
-            found = entries(self._servers.run([(self._log_prefix, [read])])[0][0])
-            found = self._parcels.unwrap("redo", found)
+            listed = entries(self._servers.run([(self._log_prefix, [read])])[0][0])
+            if not (found := self._parcels.unwrap("redo", listed)) and listed:
+                continue  # The first was trimmed meanwhile, which says nothing of the others.
             for position, values in found:
                 redo = Redo.decode(*values)
                 if ready := [b for b, at in reached.items() if redo.after.get(b) == at]:

@@ -75,7 +75,8 @@ class ShardedStore(RedisLog):
 
     def page(self, table: Table, cursor: str, limit: int) -> tuple[list[tuple[bytes, bytes]], str]:
         """A cursor is a bucket and a place in it. Small buckets are read whole, several at once."""
-        first, place = map(int, (cursor or "0-0").split("-"))
+        where, _, run = cursor.partition("@")
+        first, place = map(int, (where or "0-0").split("-"))
         if not place:
             sizes = self._ask_each("HLEN", table, range(first, BUCKETS))
             filled, whole = [bucket for bucket in sorted(sizes) if sizes[bucket]], []
@@ -88,16 +89,17 @@ class ShardedStore(RedisLog):
                 return rows, f"{filled[0]}-0" if filled else ""
             first = filled[0]
         following, flat = self._ask_each("HSCAN", table, [first], place, "COUNT", limit)[first]
-        bucket = first + (following == b"0")
-        return expanded_pairs(table, flat), f"{bucket}-{int(following)}" if bucket < BUCKETS else ""
+        rest = self._cursor_after(following, run, f"{first}-0")
+        bucket = first + (not rest)
+        return expanded_pairs(table, flat), f"{bucket}-{rest or 0}" if bucket < BUCKETS else ""
 
     def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
-        # HSCAN may repeat a row while its hash shrinks, so one bucket's keys are remembered.
+        # A bucket that shrinks or moves repeats rows, so one bucket's keys are remembered.
         cursor, seen = "0-0", set[bytes]()
         while cursor:
             if cursor.endswith("-0"):
                 seen.clear()
-            rows, cursor = self.page(table, cursor, 2000)
+            rows, cursor = self.page_with_repeats(table, cursor, 2000)
             yield [row for row in rows if row[0] not in seen]
             seen.update(key for key, _ in rows)
 

@@ -5,13 +5,15 @@ import pytest
 from msgspec.structs import replace
 
 from stream_dq.api.resolver import Resolver
-from stream_dq.engine.commit import meta
+from stream_dq.engine.commit import fence, meta
 from stream_dq.engine.commit.rows import CLUSTERS
+from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stewardship import decisions
-from stream_dq.errors import StateError
+from stream_dq.errors import StateError, UnavailableError
 from stream_dq.migration import announcing, following
 from stream_dq.migration import rebuild as rebuilding
+from stream_dq.migration.phases import Phase, phase_of
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.records import Change
@@ -212,6 +214,40 @@ def test_records_that_the_new_spec_rejects_stop_it_unless_allowed(sim, name, sta
         del sim.records[record]
     check_rebuilt(sim, state, spec)
     assert len(sim.subscriber.of("rejects")) == len(dropped)
+
+
+def test_it_does_not_switch_if_it_has_missed_a_cluster(sim, name, state, monkeypatch):
+    whole, before = following.scan_clusters, sim.store.count("records")
+    monkeypatch.setattr(following, "scan_clusters", lambda s: (page[1:] for page in whole(s)))
+    with pytest.raises(StateError, match=r"read \d+ of the state's \d+ clusters"):
+        rebuild(state, None, name)
+    assert sim.store.count("records") == before
+    sim.check()
+
+
+def test_it_does_not_hide_a_loss_by_writing_to_a_server_that_restarted(name, redis_url):
+    def as_after_a_restart(flag, value):
+        def write(tx):
+            tx.meta.write(fence.VOUCHED, b"an earlier run")
+            tx.meta.write(flag, value)
+
+        write_alone(store, write)
+        return store.position()
+
+    with Engine.open(make_spec(name), redis_url) as engine:
+        store = engine.store
+        position = as_after_a_restart(meta.ANNOUNCING, b"yes")
+        with pytest.raises(UnavailableError, match="until a worker has checked"):
+            next(announcing.announce_pages(store))
+        with pytest.raises(UnavailableError, match="has checked"), rebuilding.held_back(store):
+            pass
+        assert store.position() == position
+
+        # Killed in its switch, it lets the workers back in, for only they can check the state.
+        as_after_a_restart(meta.REBUILDING, meta.SWITCHING)
+        with pytest.raises(UnavailableError, match="until a worker has checked"):
+            rebuild(redis_url, None, name)
+        assert phase_of(store) is Phase.OPEN
 
 
 def test_a_versioned_delete_still_holds_afterwards(name, state):

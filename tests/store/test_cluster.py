@@ -74,6 +74,37 @@ def test_pages_give_every_row_whether_buckets_are_smaller_or_larger(stores, limi
     assert sorted(found) == sorted(rows.items())
 
 
+def test_a_scan_gives_every_row_once_though_its_bucket_moves(name):
+    crowded = split_keys([b"%d" % number for number in range(1_300_000)])[0]
+    prefix = bucket_prefixes(name)[0]
+    with RedisCluster() as cluster, closing(open_store(cluster.url, name)) as store:
+        write(store, dict.fromkeys(crowded, b"row"))
+        found = next(scan := store.scan("nodes"))
+        assert len(found) < len(crowded)
+        source = cluster.primary_of(prefix)
+        cluster.move_slot(prefix, next(node for node in cluster.nodes if node is not source))
+        found += [row for page in scan for row in page]
+    assert sorted(key for key, _ in found) == sorted(crowded)
+
+
+def test_an_entry_that_is_trimmed_while_the_log_is_read_is_no_loss(stores, monkeypatch):
+    writer, reader = stores
+    monkeypatch.setattr(sharded, "TRIM_SECONDS", 3600)
+    writer.expect(commit := Commit({"nodes": {b"c1": b"sent ahead"}}))
+    first = writer.commit(0, commit)
+    monkeypatch.setattr(writer, "_confirm", lambda _: None)
+    write(writer, {b"identity": b"not applied"})
+    unwrap = reader._replayer._parcels.unwrap
+
+    def after_a_trim(*arguments):
+        writer._call("XTRIM", writer._key("redo"), "MINID", first + 1)
+        writer._parcels.release(first)
+        return unwrap(*arguments)
+
+    monkeypatch.setattr(reader._replayer._parcels, "unwrap", after_a_trim)
+    assert reader.read_from_position([("nodes", [b"identity"])])[1] == [[b"not applied"]]
+
+
 def test_a_reader_applies_the_commits_of_a_writer_that_died(stores, monkeypatch):
     writer, reader = stores
     with monkeypatch.context() as patch:

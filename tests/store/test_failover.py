@@ -120,3 +120,30 @@ def test_a_url_can_ask_for_replicas_of_a_server_at_a_fixed_address(impatient):
         impatient(5)
         replica.call("REPLICAOF", HOST, primary.port)
         assert eventually(lambda: store.read_outbox(0, 9)) == [(store.position(), EVENTS)]
+
+
+def test_a_scan_does_not_skip_rows_when_its_server_restarts():
+    rows = dict.fromkeys((b"%d" % number for number in range(6000)), b"row")
+    with RedisServer() as server, closing(open_store(server.url, "dq")) as store:
+        store.commit(0, Commit({"nodes": rows}))
+        next(scan := store.scan("nodes"))
+        found, cursor = store.page("nodes", "", 2000)
+        server.restart()
+        eventually(store.position)
+        with pytest.raises(UnavailableError, match="restarted or changed servers"):
+            next(scan)
+        while cursor:
+            more, cursor = store.page_with_repeats("nodes", cursor, 2000)
+            found += more
+        assert dict(found) == rows
+
+
+def test_a_commit_is_not_sent_to_a_server_that_took_over_at_the_last_moment(monkeypatch):
+    with RedisServer() as server, closing(open_store(server.url, "dq")) as store:
+        position, _ = store.read_from_position([])
+        server.restart()
+        eventually(store.position)
+        monkeypatch.setattr(store, "_has_failed_over", lambda: False)
+        with pytest.raises(UnavailableError, match="changed servers during a commit"):
+            store.commit(position, Commit({"nodes": {b"key": b"row"}}))
+        assert store.position() == position

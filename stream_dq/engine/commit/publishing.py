@@ -56,7 +56,7 @@ def start_publishing(plan: Plan, writer: Writer, changelog_id: str, partitions: 
             return False
         stage, cursor = row.decode().split(" ")
         table = _STAGES[int(stage)]
-        rows, cursor = tx.store.page(table, cursor, 2000)
+        rows, cursor = tx.store.page_with_repeats(table, cursor, 2000)
         if table == "erasures":
             for key, row in rows:
                 tx.erasures.write(key, ERASURES.decode(row))

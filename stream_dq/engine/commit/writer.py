@@ -1,4 +1,4 @@
-"""The one way in which a state changes. In order:
+"""How a state in use changes. (A rebuild, a recovery or a copy fills its own directly.) In order:
 
 1. Note the store's position, and skip the messages that are already applied.
 2. Decide the batch. No lock is held, so other writers go on.

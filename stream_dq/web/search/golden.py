@@ -24,7 +24,7 @@ from stream_dq.engine.stages.golden import golden_of
 from stream_dq.errors import InputError
 from stream_dq.records import Ref, parse_record_key
 from stream_dq.spec.expression_filter import Filter
-from stream_dq.store.base import Store
+from stream_dq.store.base import StaleCursorError, Store
 from stream_dq.web.search.fuzzy import FuzzyQuery, Rank, Scale
 from stream_dq.web.search.indexer import Indexer
 from stream_dq.web.search.table import GoldenTable, SortKey
@@ -187,6 +187,8 @@ class GoldenSearch:
             return self._read(id for _, n in ranks if (id := f"c{n}") not in self._named)
         try:
             rows, following = self._store.page("clusters", place.page, PAGE)
+        except StaleCursorError as stale:
+            raise InputError(str(stale)) from None
         except ValueError:
             raise InputError(_BAD_CURSOR) from None
         place.page = following or None

@@ -107,7 +107,7 @@ class Indexer:
 
     def _scan_page(self, cursor: str) -> None:
         start = time.monotonic()
-        rows, following = self._store.page("clusters", cursor, PAGE)
+        rows, following = self._store.page_with_repeats("clusters", cursor, PAGE)
         self._take(rows)
         self._read, self._cursor = self._read + len(rows), following or None
         if not following:
