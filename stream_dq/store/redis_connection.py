@@ -17,7 +17,7 @@ from redis.retry import Retry
 
 from stream_dq.errors import StateError, UnavailableError
 
-Command = Sequence[object]
+Command = Sequence[Any]
 Host = tuple[str, int]
 
 IDLE_SECONDS = 30
