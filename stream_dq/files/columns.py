@@ -13,6 +13,11 @@ from stream_dq.standardize.dates import infer_day_first, is_ambiguous, puts_day_
 from stream_dq.standardize.record import Standardizer
 from stream_dq.standardize.several import items_in
 
+_ALL_SOURCES = (
+    " That applies to every source, so if their orders differ, export these dates as 1980-04-03 "
+    "instead."
+)
+
 
 def field_check(columns: ColumnReader, warn: Warn) -> FieldCheck:
     """For `read_changes`, which alone can tell a JSON object's own fields from its padding."""
@@ -83,6 +88,7 @@ def check_day_order(
             warn(
                 f'{name}: {reading}, but other dates in "{field}" have it second. '
                 f"Set day_first = {str(found).lower()} for that field in the spec."
+                + (_ALL_SOURCES if len(columns.spec.sources) > 1 else "")
             )
         elif unsure and found is None and columns.spec.fields[field].day_first is None:
             warn(

@@ -90,6 +90,16 @@ def test_dates_that_may_be_misread_bring_a_warning(tmp_path, setting, other, war
     assert ("03/04/1960" in messages) == bool(warning)
 
 
+@pytest.mark.parametrize("sources", [["stdin"], ["stdin", "crm"]])
+def test_the_advice_on_dates_minds_other_sources(tmp_path, sources):
+    listed = "".join(f"[sources.{name}]\n" for name in sources)
+    (tmp_path / "spec.toml").write_text(f'fields.dob.type = "date"\n{listed}')
+    text = "id,dob\n1,03/04/1960\n2,25/12/1970\n"
+    messages = run("-", "--spec", str(tmp_path / "spec.toml"), input=text).stderr
+    assert "Set day_first = true" in messages
+    assert ("applies to every source" in messages) == (len(sources) > 1)
+
+
 def test_a_flood_of_warnings_is_saved_and_not_shown(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     messages = run("-", input="id,name\n" + "1,Ida Vole\n" * 300 + "2,a,b\n" * 100).stderr

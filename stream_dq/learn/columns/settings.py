@@ -109,6 +109,7 @@ def date_hints(
             if day_first != puts_day_first(sources[source].country or country or "US"):
                 yield (
                     f'{source} writes the {"day" if day_first else "month"} first in "{name}", '
-                    "unlike other sources, so a date such as 03/04/1980 is misread. Give that "
-                    "source a country that writes dates so, or export its dates as 1980-04-03."
+                    "unlike other sources, so a date such as 03/04/1980 is misread. Export its "
+                    "dates as 1980-04-03. Give that source a country instead only if its phones "
+                    "and addresses are of that country too."
                 )
