@@ -8,15 +8,11 @@ from stream_dq.files.changes import FieldCheck
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn
 from stream_dq.spec.columns import ColumnReader, fields_for
+from stream_dq.spec.sources import Source
 from stream_dq.spec.unknown import UnknownNames, unlisted_source
 from stream_dq.standardize.dates import infer_day_first, is_ambiguous, puts_day_first
 from stream_dq.standardize.record import Standardizer
 from stream_dq.standardize.several import items_in
-
-_ALL_SOURCES = (
-    " That applies to every source, so if their orders differ, export these dates as 1980-04-03 "
-    "instead."
-)
 
 
 def field_check(columns: ColumnReader, warn: Warn) -> FieldCheck:
@@ -78,6 +74,9 @@ def check_day_order(
     columns: ColumnReader, name: str, head: Sequence[Change], warn: Warn, *, unsure: bool = False
 ) -> None:
     """Tell of dates that the spec would misread; with `unsure`, of those that it merely might."""
+    sources, fields = columns.spec.sources, columns.spec.fields
+    is_stated = any(sources.get(each.source, Source()).day_first is not None for each in head)
+    owner = "source" if is_stated or len(sources) > 1 else "field"
     for field, day_first, values in _date_columns(columns, head):
         example = next(filter(is_ambiguous, values), None)
         if example is None:
@@ -87,10 +86,9 @@ def check_day_order(
         if found is not None and found != day_first:
             warn(
                 f'{name}: {reading}, but other dates in "{field}" have it second. '
-                f"Set day_first = {str(found).lower()} for that field in the spec."
-                + (_ALL_SOURCES if len(columns.spec.sources) > 1 else "")
+                f"Set day_first = {str(found).lower()} for that {owner} in the spec."
             )
-        elif unsure and found is None and columns.spec.fields[field].day_first is None:
+        elif unsure and found is None and not is_stated and fields[field].day_first is None:
             warn(
                 f'{name}: {reading}, but "{field}" does not show its order. '
                 "A spec can set day_first."
@@ -114,7 +112,8 @@ def _date_columns(
                 names = field.column_names(name)
                 cells = [row[spec.columns.index(each)] for each in names]
                 items = (item for cell in cells for item in items_in(cell, field.separator))
-                day_first = field.day_first
+                day_first = spec.sources.get(change.source, Source()).day_first
+                day_first = field.day_first if day_first is None else day_first
                 if day_first is None:
                     own = standardizer.types_for(row, change.source)[name].field
                     day_first = puts_day_first(own.country)

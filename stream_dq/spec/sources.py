@@ -30,6 +30,8 @@ class Source(Section, frozen=True):
     country: str = ""
     """That of its records which show no country themselves."""
     name_order: NameOrder | None = None
+    day_first: bool | None = None
+    """For all of its dates, whatever their fields say."""
 
     def date_columns(self, fields: Mapping[str, Field]) -> list[str]:
         """Its own names for the columns that hold a whole date."""

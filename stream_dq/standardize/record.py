@@ -136,9 +136,9 @@ class Standardizer:
         return records
 
     def _layout_for(self, values: Sequence[str], source: str) -> _RecordLayout:
-        source_country, name_order = self._sources.get(source, ("", None))
-        country, basis = self._find_country(values, source_country)
-        settings = country, basis, source_country, name_order
+        own = self._sources.get(source, ("", None, None))
+        country, basis = self._find_country(values, own[0])
+        settings = country, basis, *own
         return self._layouts.get(settings) or self._layout(settings)
 
     def _layout(self, settings: Settings) -> _RecordLayout:
@@ -204,12 +204,13 @@ class Standardizer:
         return names[0]
 
 
-def _settings_of(spec: Spec, name: str) -> tuple[str, NameOrder | None]:
+def _settings_of(spec: Spec, name: str) -> tuple[str, NameOrder | None, bool | None]:
     source = spec.sources[name]
     try:
-        return source.country and checked_country(source.country), source.name_order
+        country = source.country and checked_country(source.country)
     except SpecError as error:
         raise SpecError(f'source "{name}": {error}') from None
+    return country, source.name_order, source.day_first
 
 
 def _caches(types: dict[str, FieldType], places: dict[str, list[int]]) -> dict[str, _Cache]:

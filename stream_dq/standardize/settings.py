@@ -11,13 +11,13 @@ Basis = Literal["column", "address", "values", "source", "spec"]
 
 "address" is a record's only address, which then need not be searched again.
 """
-Settings = tuple[str, Basis, str, NameOrder | None]
-"""A record's country and its basis, then its source's country and name order.
+Settings = tuple[str, Basis, str, NameOrder | None, bool | None]
+"""A record's country and its basis, then its source's country and orders of names and dates.
 
 What is empty is left to the fields.
 """
 
-SPECS_OWN: Settings = ("", "spec", "", None)
+SPECS_OWN: Settings = ("", "spec", "", None, None)
 _ASK_THE_BASIS = ("address", "postcode", "phone")
 
 
@@ -29,9 +29,11 @@ class _Placed(Field, frozen=True):
 
 def applied(field: Field, settings: Settings) -> Field:
     """The result equals `field` wherever the settings make no difference, to share its reader."""
-    country, basis, source_country, name_order = settings
+    country, basis, source_country, name_order, day_first = settings
     if name_order:
         field = replace(field, name_order=name_order)
+    if day_first is not None and field.type == "date":
+        field = replace(field, day_first=day_first)
     if not country or (country == field.country and field.type not in _ASK_THE_BASIS):
         return field
     placed = _Placed(**asdict(field), spec_country=field.country)

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from datetime import date, timedelta
 
 import pytest
 
@@ -165,6 +166,23 @@ def test_files_in_several_languages_make_one_set_of_fields_with_a_country_each()
     assert [f.type for f in layout.fields.values()] == ["given_name", "surname", "address", "date"]
     assert [each.country for each in layout.sources.values()] == ["DE", "IT", "PT"]
     assert [f.day_first for f in layout.fields.values() if f.type == "date"] == [True]
+
+
+def test_systems_of_one_country_may_write_dates_in_different_orders():
+    draw = random.Random(0)
+    born = [date(1950, 1, 1) + timedelta(draw.randrange(15_000)) for _ in PEOPLE]
+    layout = layout_of(
+        *(
+            source(
+                name,
+                [row | {"dob": f"{day:{form}}"} for row, day in zip(PEOPLE, born, strict=True)],
+            )
+            for name, form in {"crm": "%m/%d/%Y", "billing": "%d/%m/%Y", "shop": "%Y-%m-%d"}.items()
+        )
+    )
+    orders = {name: each.day_first for name, each in layout.sources.items()}
+    assert orders == {"crm": False, "billing": True, "shop": None}
+    assert not any("misread" in hint for hint in layout.hints)
 
 
 def test_five_digits_beside_foreign_streets_are_no_zip_codes():

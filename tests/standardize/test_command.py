@@ -97,7 +97,19 @@ def test_the_advice_on_dates_minds_other_sources(tmp_path, sources):
     text = "id,dob\n1,03/04/1960\n2,25/12/1970\n"
     messages = run("-", "--spec", str(tmp_path / "spec.toml"), input=text).stderr
     assert "Set day_first = true" in messages
-    assert ("applies to every source" in messages) == (len(sources) > 1)
+    assert ("for that source" in messages) == (len(sources) > 1)
+
+
+def test_a_source_has_its_own_order_of_dates(tmp_path):
+    spec = tmp_path / "spec.toml"
+    spec.write_text(
+        'fields.dob = { type = "date", day_first = false }\n'
+        "[sources.crm]\n[sources.billing]\nday_first = true\n"
+    )
+    text = "source,id,dob\ncrm,1,03/04/1960\nbilling,2,03/04/1961\nbilling,3,25/12/1970\n"
+    result = run("-", "--spec", str(spec), input=text)
+    assert all(each in result.stdout for each in ("1960-03-04", "1961-04-03", "1970-12-25"))
+    assert "day_first" not in result.stderr
 
 
 def test_a_flood_of_warnings_is_saved_and_not_shown(tmp_path, monkeypatch):

@@ -96,20 +96,34 @@ def _day_orders(found: Found) -> dict[str, bool]:
     return orders
 
 
+def with_day_orders(
+    sources: Mapping[str, Source], fields: Mapping[str, Found]
+) -> dict[str, Source]:
+    """Where sources differ in a field, each that keeps to one order in all its dates gets that."""
+    shown = [_day_orders(each) for each in fields.values() if each.field.type == "date"]
+    differing = {source for each in shown if len(set(each.values())) > 1 for source in each}
+    found = dict(sources)
+    for source in differing:
+        if len(own := {each[source] for each in shown if source in each}) == 1:
+            found[source] = replace(sources[source], day_first=own.pop())
+    return found
+
+
 def date_hints(
     fields: Mapping[str, Found],
     reasons: Mapping[str, str],
     sources: Mapping[str, Source],
     country: str,
 ) -> Iterator[str]:
-    """Where sources differ in their order, each one's country decides it."""
+    """A source that writes its dates in both orders is left to its country."""
     for name, found in fields.items():
         orders = _day_orders(found) if found.field.type == "date" and name not in reasons else {}
         for source, day_first in sorted(orders.items()) if len(set(orders.values())) > 1 else ():
-            if day_first != puts_day_first(sources[source].country or country or "US"):
+            own = sources[source]
+            usual = puts_day_first(own.country or country or "US")
+            if own.day_first is None and day_first != usual:
                 yield (
                     f'{source} writes the {"day" if day_first else "month"} first in "{name}", '
-                    "unlike other sources, so a date such as 03/04/1980 is misread. Export its "
-                    "dates as 1980-04-03. Give that source a country instead only if its phones "
-                    "and addresses are of that country too."
+                    "unlike other sources and its own other dates, so a date such as 03/04/1980 is "
+                    "misread. Export its dates as 1980-04-03."
                 )

@@ -119,7 +119,7 @@ class AnswerFit:
         """Before and after, if these candidates match with the chances that the fit gives them."""
         pairs = self._within(HOPELESS, pairs)
         rows, bits, _ = self._rows(pairs)
-        chances = chance(TRUST * (bits + rows @ self._fitted))
+        chances = chance(bits + rows @ self._fitted)
 
         def quality(matcher: Matcher) -> Quality:
             taken = _matches(matcher, pairs)
