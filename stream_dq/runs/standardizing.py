@@ -44,6 +44,7 @@ def standardized(
             warn(sentence)
         for column in absent:
             warn(f'{table.name} has no column "{column}"')
+        sample = [Change(writer.source_of(each.fields), each.id, each.fields) for each in sample]
         check_day_order(ColumnReader(spec), table.name, sample, warn, unsure=True)
         known = len(table.columns)
         yield spec, writer, _rows(chain(head, items), writer, warn)

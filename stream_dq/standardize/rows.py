@@ -52,6 +52,9 @@ class RowWriter:
             )
         return absent
 
+    def source_of(self, fields: Mapping[str, str]) -> str:
+        return fields.get(self._source_column, "").strip() or self._source
+
     def source_warning(self) -> str:
         """Empty unless the spec lists sources, and the file is not named for one of them."""
         listed = ", ".join(self._spec.sources)
@@ -67,7 +70,7 @@ class RowWriter:
         """One row, or one for each person if the spec splits joint names."""
         self.records += 1
         raw = [fields.get(column, "") for column in self._raw_columns]
-        source = fields.get(self._source_column, "").strip() or self._source
+        source = self.source_of(fields)
         try:
             people = self._standardizer.split(self._reader.read(source, fields)[0], source)
             rows = [[*raw, *self._cells(values, source), ""] for values in people]
