@@ -87,6 +87,7 @@ def check_day_order(
             warn(
                 f'{name}: {reading}, but other dates in "{field}" have it second. '
                 f"Set day_first = {str(found).lower()} for that {owner} in the spec."
+                + (" It then holds for all of that source's dates." if owner == "source" else "")
             )
         elif unsure and found is None and not is_stated and fields[field].day_first is None:
             warn(

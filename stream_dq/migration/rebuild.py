@@ -29,7 +29,7 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.errors import StateError, StreamDQError
+from stream_dq.errors import StateError, StreamDQError, UnavailableError
 from stream_dq.migration.announcing import announce_all, is_announcing
 from stream_dq.migration.following import Follower, LostTrackError
 from stream_dq.migration.handover import REPLACED_TABLES, announce
@@ -78,7 +78,8 @@ def rebuild(
             _let_go(old.store)
             report = _replace_patiently(old, new, allow_rejects, reporter)
             new.store.destroy()
-        _announce(old.store, reporter)
+        with _after_the_switch():
+            _announce(old.store, reporter)
         return report
 
 
@@ -173,7 +174,9 @@ def _replace(
 def _check_all_were_read(old: Store, mirror: Mirror) -> None:
     """The switch discards the old rows, so this is the last moment to notice a missing one."""
     if (read := mirror.count("clusters")) != (stored := old.count("clusters")):
-        raise LostTrackError(f"the rebuild read {read:,} of the state's {stored:,} clusters.")
+        raise LostTrackError(
+            f"the rebuild read {read:,} of the state's {stored:,} clusters, so it changed nothing."
+        )
 
 
 def _switch(old: Engine, new: Engine, position: int) -> None:
@@ -192,7 +195,18 @@ def _switch(old: Engine, new: Engine, position: int) -> None:
         if (old.store.position(), new.store.position()) != (position, prepared):
             raise StateError("the state changed at the last moment. Run `stream-dq rebuild` again.")
         old.store.adopt(new.store, REPLACED_TABLES)
-    write_alone(old.store, _break_log)
+    with _after_the_switch():
+        write_alone(old.store, _break_log)
+
+
+@contextmanager
+def _after_the_switch() -> Iterator[None]:
+    try:
+        yield
+    except UnavailableError as error:
+        raise UnavailableError(
+            f"the state is rebuilt, and its workers will publish what changed. But {error}"
+        ) from error
 
 
 def _write_meta(rows: dict[bytes, bytes], tx: Transaction) -> None:

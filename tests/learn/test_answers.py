@@ -65,25 +65,30 @@ def test_a_comparison_that_misleads_loses_its_weight_and_a_pinned_one_keeps_it()
     assert AnswerFit(fit.spec, given).spec == fit.spec, "the same answers were counted twice"
 
 
-def test_answers_that_are_toss_ups_do_not_spoil_the_pairs_that_were_clear():
-    rig, chance = Rig(SPEC), random.Random(0)
+def candidates(rig):
+    return [(rig.profile(SAME), rig.profile(each)) for each in PATTERNS] * 50
+
+
+@pytest.mark.parametrize("cutoff", [0, 4])
+def test_candidates_move_nothing_by_themselves(cutoff):
+    rig = Rig(SPEC.replace("[match]", f"[match]\nmatch_cutoff = {cutoff}"))
+    before = weights(rig.spec)
+    even = rig.profile(SAME), rig.profile(min(PATTERNS, key=lambda each: abs(before[each])))
+    fit = AnswerFit(rig.spec, [Answer(*even, True), Answer(*even, False)], candidates(rig))
+    assert weights(fit.spec) == pytest.approx(before, abs=0.2)
+
+
+def test_candidates_keep_a_few_answers_from_moving_a_sound_model_far():
+    rig = Rig(SPEC)
     before = weights(rig.spec)
     doubtful = [each for each in PATTERNS if -2 < before[each] < 3]
-    clear = [each for each in PATTERNS if each not in doubtful]
-    candidates = [(rig.profile(SAME), rig.profile(each)) for each in clear] * 50
+    given = answers(rig, before, doubtful, 300)
 
-    def turned(anchors):
-        """How many clear pairs come near the cutoff, after a few answers that are mere chance."""
-        count = 0
-        for seed in range(20):
-            chance.seed(seed)
-            pairs = [(rig.profile(SAME), rig.profile(chance.choice(doubtful))) for _ in range(25)]
-            given = [Answer(*pair, chance.random() < 0.5) for pair in pairs]
-            after = weights(AnswerFit(rig.spec, given, anchors).spec)
-            count += sum(after[each] / before[each] < 0.75 for each in clear)
-        return count
+    def moved(anchors):
+        fits = (AnswerFit(rig.spec, given[at : at + 15], anchors) for at in range(0, 300, 15))
+        return sum(abs(w - before[each]) for fit in fits for each, w in weights(fit.spec).items())
 
-    assert turned(candidates) == 0 < turned([])
+    assert moved(candidates(rig)) < 0.75 * moved([])
 
 
 def test_what_is_peculiar_to_one_kind_of_question_moves_the_queue_and_not_the_weights():

@@ -1,19 +1,29 @@
 """A random sample of a state's clusters, at a cost that does not grow with the state."""
 
 import random
+from collections.abc import Iterator
 
 from stream_dq.cluster.graph import StoredCluster
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.store.base import Store
 
+_READ_AT_ONCE = 1_000
+
 
 def sample_clusters(store: Store, count: int, wanted: int) -> list[StoredCluster]:
     """All of a few. Of many, those drawn at random, the same each time. Copies are left out."""
+    return [cluster for page in sampled_pages(store, count, wanted) for cluster in page]
+
+
+def sampled_pages(store: Store, count: int, wanted: int) -> Iterator[list[StoredCluster]]:
+    """The same in small reads, which neither fill the memory nor keep a server from others."""
     if count <= wanted:
-        return [cluster for page in Transaction(store).clusters.scan() for cluster in page]
+        yield from Transaction(store).clusters.scan()
+        return
     numbers = range(1, store.counters().get(CLUSTER_IDS, 0) + 1)
     # Ids have gaps, so more are drawn than are wanted.
     draws = min(wanted * len(numbers) // count, 10 * wanted, len(numbers))
     ids = [f"c{each}" for each in random.Random(0).sample(numbers, draws)]
-    return list(Transaction(store).clusters.read(ids).values())
+    for at in range(0, len(ids), _READ_AT_ONCE):
+        yield list(Transaction(store).clusters.read(ids[at : at + _READ_AT_ONCE]).values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
 
 from stream_dq.engine.commit.transaction import Transaction
@@ -12,7 +13,7 @@ from stream_dq.engine.queries.finding import (
     find_records,
     read_consistently,
 )
-from stream_dq.engine.queries.sampling import sample_clusters
+from stream_dq.engine.queries.sampling import sampled_pages
 from stream_dq.engine.stages.blocks import candidates_of, probes_of
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.node_ids import source_hash, source_hash_of
@@ -26,7 +27,7 @@ PAIRS_PER_DECISION = 10
 CLUSTERS_SAMPLED = 25_000
 NODES_PER_CLUSTER = 5
 ENOUGH_CANDIDATES = 200_000
-_READ_AT_ONCE = 500
+_READ_AT_ONCE = 100
 
 
 class Answer(NamedTuple, Generic[Form]):
@@ -54,7 +55,7 @@ def labelled_profiles(plan: Plan, tx: Transaction) -> list[Answer[Profile]]:
 
 def sampled_candidates(plan: Plan, store: Store) -> list[tuple[Profile, Profile]]:
     """Those of some clusters' nodes. They are read in small runs, so that workers can go on."""
-    clusters = sample_clusters(store, store.count("clusters"), CLUSTERS_SAMPLED)
+    clusters = chain.from_iterable(sampled_pages(store, store.count("clusters"), CLUSTERS_SAMPLED))
     # Node ids are hashes, so any first few of them are a fair sample.
     nodes = sorted(node.id for each in clusters for node in each.nodes[:NODES_PER_CLUSTER])
     pairs: list[tuple[Profile, Profile]] = []
@@ -77,6 +78,7 @@ def _candidate_profiles(
         for other in met
         if other != node and not {source_hash_of(node)} & {source_hash_of(other)} & exclusive
     ]
+    pairs = pairs[:: len(pairs) // ENOUGH_CANDIDATES + 1]
     profiles = compared_profiles(plan, tx, {end for pair in pairs for end in pair})
     return [(profiles[left], profiles[right]) for left, right in pairs]
 

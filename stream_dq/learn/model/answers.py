@@ -8,9 +8,9 @@ and only the rest corrects the model. It starts from the weights that were learn
 and moves them only as far as the answers insist.
 
 Answers about doubtful pairs are about half "yes" however those compare, so by themselves they
-flatten the weights, and spoil pairs that were never in doubt. So the candidates that lie clear of
-the cutoff count as well, as *anchors* on their own side of it. They are chosen again after each
-fit, so that the answers can still carry a kind of pair across.
+flatten the weights, and spoil pairs that were never in doubt. So a sample of the candidates counts
+as well, as *anchors*. Each has the chance that the model gives it already, so it pulls only once
+the answers have moved it. As sure answers, they would shift the model all by themselves.
 """
 
 from collections.abc import Sequence
@@ -36,17 +36,19 @@ from stream_dq.spec.model import Spec
 
 TRUST = 0.5
 """The share of a weight that answers bear out, since comparisons are never quite independent."""
-CUTOFF_SPREAD, LEVEL_SPREAD, QUESTION_SPREAD = 1.5, 1.2, 2.0
+CUTOFF_SPREAD, LEVEL_SPREAD = 2.0, 0.7
 """How many bits each is expected to be out."""
 SCALE_SPREAD, SURROUNDINGS_SPREAD = 0.2, 0.5
 """The same as a share, for all of a comparison's levels and for the surroundings."""
 QUESTIONS = get_args(ReviewKind)
+QUESTION_SPREADS = np.array([3.0 if kind == "refused" else 0.7 for kind in QUESTIONS])
+"""In bits. Only a refusal rests on much that the weights and the surroundings do not show."""
 FOLDS = 10
-CLEAR, REACH = 1.5, 8
-"""An anchor is at least this many bits from the cutoff, and at most this many under it."""
-ANCHOR_WEIGHT = 300
-"""The anchors on each side count for this many answers at most."""
-MOST_ANCHORS, ANCHOR_ROUNDS = 5_000, 3
+REACH = 8
+"""An anchor is at most this many bits under the cutoff."""
+ANCHOR_WEIGHT = 40
+"""The anchors on each side of an even chance count for this many answers at most."""
+MOST_ANCHORS = 5_000
 MOST_CANDIDATES = 100_000
 HOPELESS = 12
 """Most candidates are this far under the cutoff, and their tiny chances must not add up."""
@@ -79,22 +81,20 @@ class AnswerFit:
         rows, bits, usable = self._rows(pairs)
         around = np.array([each.surroundings for each in answers], float)
         kinds = np.array([[e.question == kind for e in answers] for kind in QUESTIONS], float)
-        terms = np.column_stack([rows, *QUESTION_SPREAD * kinds, SURROUNDINGS_SPREAD * around])
+        terms = np.column_stack([rows, QUESTION_SPREADS * kinds.T, SURROUNDINGS_SPREAD * around])
         known, same = bits + around, np.array([each.same for each in answers], float)
 
         anchor_rows, anchor_bits = self._anchors(candidates)
         anchor_terms = np.pad(anchor_rows, [(0, 0), (0, terms.shape[1] - rows.shape[1])])
+        weight = _shared_weight(anchor_bits > 0) + _shared_weight(anchor_bits <= 0)
+        believed = chance(TRUST * anchor_bits)
 
         def fit(shown: Mask) -> list[Floats]:
             given = TRUST * np.vstack([terms[shown], anchor_terms])
-            offset = TRUST * np.append(known[shown], anchor_bits)
-            fitted = zeros = np.zeros(terms.shape[1])
-            for _ in range(ANCHOR_ROUNDS):
-                above = anchor_bits + anchor_terms @ fitted - self._cutoff
-                yes = np.append(same[shown], _shared_weight(above > CLEAR))
-                no = np.append(1 - same[shown], _shared_weight(above < -CLEAR))
-                fitted = logistic(given, yes, no, zeros, zeros + 1, offset)
-            return np.split(fitted, [rows.shape[1]])
+            yes = np.append(same[shown], weight * believed)
+            no = np.append(1 - same[shown], weight * (1 - believed))
+            zeros, offset = np.zeros(terms.shape[1]), TRUST * np.append(known[shown], anchor_bits)
+            return np.split(logistic(given, yes, no, zeros, zeros + 1, offset), [rows.shape[1]])
 
         self._fitted, peculiar = fit(usable)
         for fold in range(FOLDS):
@@ -112,11 +112,15 @@ class AnswerFit:
         for (name, test), change in zip(self._levels, levels, strict=True):
             if change:
                 corrected.setdefault(name, {})[test] = change
-        questions = zip(QUESTIONS, np.round(QUESTION_SPREAD * peculiar, 2).tolist(), strict=False)
+        bits = np.round(QUESTION_SPREADS * peculiar[:-1], 2).tolist()
+        questions = zip(QUESTIONS, bits, strict=True)
         return Corrections(self.agreement.answers, shift, corrected, dict(questions))
 
     def qualities(self, pairs: Sequence[ProfilePair]) -> tuple[Quality, Quality]:
-        """Before and after, if these candidates match with the chances that the fit gives them."""
+        """Before and after, if these candidates match with the chances that the fit gives them.
+
+        Whole weights are taken, as in learning: with `TRUST`, sure matches would seem doubtful.
+        """
         pairs = self._within(HOPELESS, pairs)
         rows, bits, _ = self._rows(pairs)
         chances = chance(bits + rows @ self._fitted)

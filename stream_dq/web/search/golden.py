@@ -188,7 +188,9 @@ class GoldenSearch:
         try:
             rows, following = self._store.page("clusters", place.page, PAGE)
         except StaleCursorError as stale:
-            raise InputError(str(stale)) from None
+            if not self._query.cursor:
+                raise
+            raise InputError(str(stale)) from None  # The same request would fail again.
         except ValueError:
             raise InputError(_BAD_CURSOR) from None
         place.page = following or None
