@@ -164,16 +164,17 @@ def _replace(
     check_rejects(mirror, allow_rejects)
     follower.name(reporter)
     follower.close_in()
+    _check_all_were_read(old.store, mirror, follower)
     with held_back(old.store):
         follower.catch_up()
         check_rejects(mirror, allow_rejects)
-        _check_all_were_read(old.store, mirror)
         _switch(old, new, follower.position)
 
 
-def _check_all_were_read(old: Store, mirror: Mirror) -> None:
-    """The switch discards the old rows, so this is the last moment to notice a missing one."""
-    if (read := mirror.count("clusters")) != (stored := old.count("clusters")):
+def _check_all_were_read(old: Store, mirror: Mirror, follower: Follower) -> None:
+    """The switch discards the old rows. Each write that is yet to be followed may explain one."""
+    read, stored = mirror.count("clusters"), old.count("clusters")
+    if abs(read - stored) > follower.behind():
         raise LostTrackError(
             f"the rebuild read {read:,} of the state's {stored:,} clusters, so it changed nothing."
         )

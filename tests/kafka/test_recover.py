@@ -43,6 +43,7 @@ def test_subscribers_notice_neither_a_rollback_nor_an_emptied_redis(
             rig.heal()
             rig.wait(lambda: rig.load.try_deciding("merge"), "a decision")
             rig.load.steward = None
+            rig.drain()  # No topic could bring back a decision that was never published.
             rig.traps.set("outbox read", "kill")
             rig.wait(rig.traps.victim, "the relay to die")
             rig.workers.pop().kill()
