@@ -117,6 +117,19 @@ def test_being_fenced_while_waiting_for_room_is_a_kafka_error(pipeline, monkeypa
     assert position(pipeline) == Published(0, "")
 
 
+def test_a_failed_publisher_has_no_request_left_whose_answer_could_crash_it(pipeline):
+    publisher = Publisher(pipeline.connection, pipeline.spec)
+
+    def events():
+        yield from [("golden", b"c%d" % number, b"value") for number in range(1000)]
+        raise KafkaException(KafkaError(KafkaError._FENCED))
+
+    with pytest.raises(KafkaException):
+        publisher.publish([(5, events())], Published(5, "s"))
+
+    assert len(publisher._producer) == 0
+
+
 def test_entries_published_but_not_trimmed_are_not_published_again(pipeline, store):
     first = commit(store, b"1")
     entries = store.read_outbox(0, 10)

@@ -1,8 +1,9 @@
 """Writing events and the relay's position in one Kafka transaction."""
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import closing, suppress
 from threading import Thread
 from zlib import crc32
 
@@ -43,6 +44,13 @@ class Publisher:
         self._producer.init_transactions(TIMEOUT)
 
     def publish(self, entries: Sequence[Entry], published: Published) -> None:
+        try:
+            self._transact(entries, published)
+        except BaseException:
+            _give_up_requests(self._producer)
+            raise
+
+    def _transact(self, entries: Sequence[Entry], published: Published) -> None:
         producer, topics = self._producer, self._topics
         producer.begin_transaction()
         for position, events in entries:
@@ -55,6 +63,17 @@ class Publisher:
         offsets = published.as_offsets(self._spec)
         _within_timeout(lambda: producer.send_offsets_to_transaction(offsets, self._group, TIMEOUT))
         producer.commit_transaction(3 * TIMEOUT)
+
+
+def _give_up_requests(producer: Producer) -> None:
+    """librdkafka 2.16 frees memory twice if a broker refuses a request of a closing producer."""
+    # This returns before the brokers' threads have obeyed, even with `blocking`.
+    producer.purge()
+    deadline = time.monotonic() + TIMEOUT
+    while len(producer) and time.monotonic() < deadline:
+        # Polling raises the fatal error again.
+        with suppress(KafkaException):
+            producer.poll(0.005)
 
 
 def _within_timeout(call: Callable[[], None]) -> None:
