@@ -70,7 +70,8 @@ def hand_over(old: Store, new: Store, meta: Mapping[bytes, bytes]) -> None:
         enter(Phase.ANNOUNCING, tx)
 
     write_alone(new, finish)
-    old.adopt(new, REPLACED_TABLES)
+    if not old.adopt(old.position(), new, REPLACED_TABLES):
+        raise StateError("another recovery of this state is running.")
 
 
 def announce(store: Store) -> None:

@@ -193,9 +193,9 @@ def _switch(old: Engine, new: Engine, position: int) -> None:
     new.writer.write_alone(take_meta)
     prepared = new.store.position()
     with old.store.exclusive():
-        if (old.store.position(), new.store.position()) != (position, prepared):
+        is_prepared = new.store.position() == prepared
+        if not (is_prepared and old.store.adopt(position, new.store, REPLACED_TABLES)):
             raise StateError("the state changed at the last moment. Run `stream-dq rebuild` again.")
-        old.store.adopt(new.store, REPLACED_TABLES)
     with _after_the_switch():
         write_alone(old.store, _break_log)
 

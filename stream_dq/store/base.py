@@ -171,8 +171,11 @@ class Store(Rows, Log, Outbox, Leases):
     """Where the store is, for messages. It holds no password."""
 
     @abstractmethod
-    def adopt(self, other: Self, tables: Sequence[Table]) -> None:
-        """At one stroke, take these tables, and their format, from a state in the same place."""
+    def adopt(self, position: int, other: Self, tables: Sequence[Table]) -> bool:
+        """At one stroke, take these tables, and their format, from a state in the same place.
+
+        False, with nothing changed, if this state is no longer at `position`.
+        """
 
     @abstractmethod
     def destroy(self) -> None:

@@ -95,10 +95,13 @@ class MemoryStore(Store):
             self._leases[name] = (holder, time.time() + seconds)
             return True
 
-    def adopt(self, other: Self, tables: Sequence[Table]) -> None:
+    def adopt(self, position: int, other: Self, tables: Sequence[Table]) -> bool:
         with self._lock:
+            if self.position() != position:
+                return False
             for table in tables:
                 self._tables[table], other._tables[table] = other._tables[table], {}
+        return True
 
     def destroy(self) -> None:
         self._tables.clear()

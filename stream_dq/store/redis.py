@@ -54,9 +54,10 @@ class RedisStore(RedisLog):
             self._confirm_in_time(following)
         return following
 
-    def adopt(self, other: Self, tables: Sequence[Table]) -> None:
+    def adopt(self, position: int, other: Self, tables: Sequence[Table]) -> bool:
         keys = [store._key(table) for table in tables for store in (other, self)]
-        self._call(*script("adopt", [self._key("format"), *keys], [FORMAT_VERSION]), held=True)
+        keys = [self._key("position"), self._key("format"), *keys]
+        return bool(self._call(*script("adopt", keys, [position, FORMAT_VERSION]), held=True))
 
     def destroy(self) -> None:
         self._call("UNLINK", *self._log_keys(), *map(self._key, TABLES), held=True)

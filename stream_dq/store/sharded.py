@@ -131,16 +131,19 @@ class ShardedStore(RedisLog):
         self._trim_now_and_then()
         return super().read_outbox(after, limit, wait)
 
-    def adopt(self, other: Self, tables: Sequence[Table]) -> None:
+    def adopt(self, position: int, other: Self, tables: Sequence[Table]) -> bool:
         other._trim()
         other._call("SET", other._key("adopter"), self._name, held=True)
         # The position that is passed over tells readers that the log does not list what changed.
         commit, self._expected = Commit({}, skip=1), None
         with self.exclusive():
-            while not self._commit(self.position(), commit, (other._name, tables)):
+            while not self._commit(position, commit, (other._name, tables)):
+                if self.position() != position:
+                    return False
                 self._reading_from = None
                 self._keep_lease()
         self._trim()
+        return True
 
     def destroy(self) -> None:
         """If this is cut short, whoever next opens the state finishes it."""

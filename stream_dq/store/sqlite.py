@@ -163,8 +163,10 @@ class SqliteStore(Store):
         with _explained(self.address):
             return self._connection.execute(query, (name, holder, now + seconds, now)).rowcount > 0
 
-    def adopt(self, other: Self, tables: Sequence[Table]) -> None:
+    def adopt(self, position: int, other: Self, tables: Sequence[Table]) -> bool:
         with self.exclusive():
+            if self.position() != position:
+                return False
             self._rows(f"pragma user_version = {FORMAT_VERSION}")
             for table in tables:
                 # They trade places, since dropping a table takes as long as it is large.
@@ -172,6 +174,7 @@ class SqliteStore(Store):
                 for before, after in ((ours, spare), (theirs, ours), (spare, theirs)):
                     self._rows(f"alter table {before} rename to {after}")
             self._rows(f"delete from {other._table('meta')}")
+        return True
 
     def destroy(self) -> None:
         """In steps, so that other states in the file go on. Without `meta` it is no longer one."""

@@ -193,7 +193,7 @@ def test_tables_are_adopted_whole_though_the_adopter_dies(redis_cluster, name, s
         before, apply = reader.position(), Replayer.apply
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
             patch.setattr(Replayer, "apply", lambda *a: (apply(*a[:3], range(100)), 1 / 0))
-            old.adopt(new, ["nodes"])
+            old.adopt(before, new, ["nodes"])
         # Whoever tidies up afterwards has not read the adopting state.
         new.destroy()
     assert reader.written_since(before)[1] is None
@@ -290,7 +290,7 @@ def test_tls_a_password_and_the_documented_acl(tmp_path):
 
         with closing(open_store(url(), "dq")) as store, closing(open_store(url(), "dq~new")) as new:
             write(new, ROWS)
-            store.adopt(new, ["nodes"])
+            assert store.adopt(0, new, ["nodes"])
             new.destroy()
             assert everything(store) == sorted(ROWS.items())
             assert (existing_name(url(), None), store.warnings()) == ("dq", [])

@@ -18,10 +18,14 @@ from tests.services.servers import free_port
 
 
 @pytest.fixture(params=["memory", "sqlite", "redis", "cluster"])
-def store(request, tmp_path, name):
+def url(request, tmp_path):
     urls = {"memory": None, "sqlite": str(tmp_path / "state.db")}
     kind = request.param
-    url = urls[kind] if kind in urls else request.getfixturevalue(f"{kind}_url")
+    return urls[kind] if kind in urls else request.getfixturevalue(f"{kind}_url")
+
+
+@pytest.fixture
+def store(url, name):
     with closing(open_store(url, name)) as store:
         yield store
 
@@ -53,6 +57,17 @@ def test_a_commit_at_an_old_position_changes_nothing(store):
     assert store.commit(start, commit) is None
     assert (store.position(), store.outbox_length()) == (position, 1)
     assert store.counters() == {"inserted": 1}
+
+
+def test_tables_are_not_adopted_over_a_later_commit(store, url, name):
+    with closing(open_store(url, f"{name}~new")) as new:
+        write(new, {b"a": b"rebuilt"})
+        seen = write(store, {b"a": b"1"})
+        latest = write(store, {b"a": b"2"})
+        assert not store.adopt(seen, new, ["nodes"])
+        assert store.read("nodes", [b"a"]) == [b"2"]
+        assert store.adopt(latest, new, ["nodes"])
+        assert store.read("nodes", [b"a"]) == [b"rebuilt"]
 
 
 def test_a_scan_of_redis_repeats_no_row_of_a_table_that_shrinks(redis_url, name, monkeypatch):
@@ -196,7 +211,7 @@ def test_the_documented_acl_is_enough_and_a_narrower_one_leaves_no_half_commit()
             write(new, {b"a": b"1", b"b": None})
             with store.exclusive():
                 position = write(store, {}, [("golden", b"k", b"v")], {"inserted": 1})
-                store.adopt(new, ["nodes"])
+                assert store.adopt(position, new, ["nodes"])
             new.destroy()
             assert (existing_name(url, None), store.warnings()) == ("dq", [])
             assert store.read_outbox(0, 1) and store.written_since(0) == (position, [])
