@@ -136,6 +136,27 @@ def test_with_nothing_near_the_cutoff_the_model_is_tested(resolver):
     assert list(resolver.reviews()) == []
 
 
+def test_between_duplicate_free_sources_a_pair_is_judged_beside_its_rivals(tmp_path):
+    spec = SPEC.replace("COHESION", "0.2").replace("= {}\nb = {}", "= FREE\nb = FREE")
+    (tmp_path / "spec.toml").write_text(spec.replace("FREE", "{ duplicate_free = true }"))
+    with Resolver(tmp_path / "spec.toml") as resolver:
+        # Three pairs of equal weight: one alone, one beside a stranger, one beside a namesake.
+        for last, other in (("Lee", None), ("Ng", "Bo"), ("Roy", "Ann")):
+            add(resolver, f"a{last}", 1, last=last), add(resolver, f"b{last}", 1, "Ann", last, "b")
+            if other:
+                add(resolver, f"c{last}", 1, other, last, "b")
+        values = {e.left.id: e.value for e in resolver.reviews(kind="clerical")}
+        assert values["aLee0"] > values["aNg0"] > values["aRoy0"]
+
+        # However strong a match is, it is a toss-up if another is as strong.
+        for id, source in (("1", "a"), ("2", "b"), ("3", "b"), ("4", "a"), ("5", "b")):
+            last = "Fox" if id < "4" else "Day"
+            fields = {"first": "Di", "last": last, "email": last, "phone": id}
+            resolver.upsert(source, id, fields)
+        (weak,) = resolver.reviews(kind="weak_link")
+        assert (weak.left.id, weak.value) == ("1", pytest.approx(0.5))
+
+
 def test_two_stewards_are_never_given_the_same_cluster(resolver):
     for email, size in (("x", 3), ("y", 3), ("z", 2)):
         add(resolver, email, size)

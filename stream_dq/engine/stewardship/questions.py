@@ -24,6 +24,7 @@ from stream_dq.engine.stages.blocks import candidates_of, probes_of
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.node_ids import shared_id_of
 from stream_dq.engine.stewardship.reviews import BETWEEN_CUTOFFS
+from stream_dq.engine.stewardship.rivals import Contest, Rivals, contest_of
 from stream_dq.engine.views import Review, ReviewKind
 from stream_dq.errors import InputError
 from stream_dq.events import ClericalEvent
@@ -55,6 +56,7 @@ class Question(NamedTuple):
     cluster_ids: tuple[str, str]
     left: list[Node]
     right: list[Node]
+    contest: Contest | None
     trust: float = 1.0
     """What is known against the pair beyond its weights, as a factor of its chance."""
 
@@ -72,8 +74,8 @@ def open_questions(
     homes = find_nodes(tx, set(node_ids.values()))
     questions: list[Question | None] = []
     for event, two in zip(events, keys, strict=True):
-        found = [homes[node_ids[key]][0] for key in two if key in node_ids]
-        is_open = len({each.id for each in found}) == 2
+        found = [homes[node_ids[key]] for key in two if key in node_ids]
+        is_open = len({cluster.id for cluster, _ in found}) == 2
         questions.append(_between(plan, event, *found) if is_open else None)
     return questions
 
@@ -114,17 +116,17 @@ def near_misses(plan: Plan, tx: Transaction, clusters: Sequence[StoredCluster]) 
         seen.add(ids)
         if _could_join(plan, left, right):
             event = _scored_event(plan, near, far, scores, row)
-            questions.append(_between(plan, event, left, right))
+            questions.append(_between(plan, event, *ends))
     return questions
 
 
 def valued(
-    plan: Plan, tx: Transaction, questions: Sequence[Question], *, can_score: bool
+    plan: Plan, tx: Transaction, questions: Sequence[Question], rivals: Rivals
 ) -> list[Review]:
     learned = plan.matcher.corrections.questions
     return [
         _review(question, _chance(bits + learned.get(question.kind, 0)))
-        for question, bits in zip(questions, _bits(plan, tx, questions, can_score), strict=True)
+        for question, bits in zip(questions, _bits(plan, tx, questions, rivals), strict=True)
     ]
 
 
@@ -142,8 +144,9 @@ def how_asked(
         if (event := tx.reviews.get(pair)) is None:
             scores = plan.score(compared_profiles(plan, tx, pair), [pair], ignore_keys=True)
             event = _scored_event(plan, left.node, right.node, scores, 0)
-        question = _between(plan, event, left.cluster, right.cluster)
-    return question.kind, round(_bits(plan, tx, [question], True)[0] - question.event.weight, 2)
+        question = _between(plan, event, (left.cluster, left.node), (right.cluster, right.node))
+    (bits,) = _bits(plan, tx, [question], Rivals(plan, can_score=True))
+    return question.kind, round(bits - question.event.weight, 2)
 
 
 def sides_of(tx: Transaction, review: Review) -> list[StoredCluster]:
@@ -162,15 +165,15 @@ def doubt_of(review: Review) -> float:
     return review.value / (review.left_size * review.right_size)
 
 
-def _between(
-    plan: Plan, event: ClericalEvent, left: StoredCluster, right: StoredCluster
-) -> Question:
+def _between(plan: Plan, event: ClericalEvent, *ends: tuple[StoredCluster, Node]) -> Question:
+    (left, near), (right, far) = ends
     kinds: dict[str, ReviewKind] = {BETWEEN_CUTOFFS: "clerical", NEAR_MISS: "near_miss"}
     kind = kinds.get(event.reason, "refused")
     trust = BROKEN_CONSTRAINT if kind == "refused" and event.reason != LOW_COHESION else 1.0
+    contest = contest_of(plan, (near.id, far.id), event.weight, [left, right])
     if not plan.lookup and _share_a_duplicate_free_source(plan, left, right):
-        trust = BROKEN_SOURCE
-    return Question(event, kind, (left.id, right.id), left.nodes, right.nodes, trust)
+        trust, contest = BROKEN_SOURCE, None
+    return Question(event, kind, (left.id, right.id), left.nodes, right.nodes, contest, trust)
 
 
 def _within(plan: Plan, cluster: StoredCluster, link: StoredLink, part: set[bytes]) -> Question:
@@ -181,21 +184,22 @@ def _within(plan: Plan, cluster: StoredCluster, link: StoredLink, part: set[byte
         for is_far in (False, True)
     )
     event = _event(plan, near, far, WEAK_LINK, link.pass_index, link.weight, link.weights)
-    trust = _share_beside_rivals(plan, cluster, link)
-    return Question(event, "weak_link", (cluster.id, cluster.id), ours, theirs, trust)
+    contest = contest_of(plan, (near.id, far.id), event.weight, [cluster])
+    return Question(event, "weak_link", (cluster.id, cluster.id), ours, theirs, contest)
 
 
 def _bits(
-    plan: Plan, tx: Transaction, questions: Sequence[Question], can_score: bool
+    plan: Plan, tx: Transaction, questions: Sequence[Question], rivals: Rivals
 ) -> list[float]:
     """One strong pair says little about two large sides, so a few more are scored across them."""
-    across = [_pairs_across(each) if can_score else [] for each in questions]
+    across = [_pairs_across(each) if rivals.can_score else [] for each in questions]
     weights: Iterator[int] = iter(())
     if pairs := [pair for own in across for pair in own]:
         profiles = compared_profiles(plan, tx, {end for pair in pairs for end in pair})
         weights = iter(plan.score(profiles, pairs, ignore_keys=True).weight.tolist())
+    standings = rivals.standings(tx, [each.contest for each in questions])
     bits = []
-    for question, own in zip(questions, across, strict=True):
+    for question, own, standing in zip(questions, across, standings, strict=True):
         chance = _chance(question.event.weight)
         if own:
             mean = sum(_chance(weight / BIT) for weight in islice(weights, len(own))) / len(own)
@@ -203,7 +207,7 @@ def _bits(
             odds = (chance / max(1 - chance, 1e-9)) ** (len(own) ** AGREEMENT)
             chance = odds / (1 + odds)
         chance = min(chance * question.trust, 1 - 1e-9)
-        bits.append(CAUTION * log2(chance / (1 - chance)))
+        bits.append(CAUTION * log2(chance / (1 - chance)) + standing)
     return bits
 
 
@@ -237,22 +241,6 @@ def _pairs_across(question: Question) -> list[Pair]:
     left, right = (sorted(n.id for n in s)[:NODES_SCORED] for s in (question.left, question.right))
     pairs = [(min(two), max(two)) for two in product(left, right)]
     return pairs if len(pairs) > 1 else []
-
-
-def _share_beside_rivals(plan: Plan, cluster: StoredCluster, link: StoredLink) -> float:
-    """Between duplicate-free sources, a link is in doubt if another came a close second."""
-    if not plan.duplicate_free.issuperset(node.members[0].source for node in cluster.nodes):
-        return 1.0
-    inside, ends = {node.id for node in cluster.nodes}, {link.left, link.right}
-    rivals = [
-        2 ** (each.weight / BIT / CAUTION)
-        for each in cluster.links
-        if each.weight <= link.weight
-        and ends & {each.left, each.right}
-        and not inside >= {each.left, each.right}
-    ]
-    alone = 1 + 2 ** (link.weight / BIT / CAUTION)
-    return float(alone / (alone + sum(rivals)))
 
 
 def _could_join(plan: Plan, left: StoredCluster, right: StoredCluster) -> bool:

@@ -33,6 +33,7 @@ from stream_dq.engine.stewardship.questions import (
     valued,
     weak_links,
 )
+from stream_dq.engine.stewardship.rivals import Rivals
 from stream_dq.engine.views import Review, ReviewKind
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.events import pair_key
@@ -63,7 +64,7 @@ class ReviewQueue:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._lock = plan, Lock()
         self._position: int | None = None
-        self._can_score = False
+        self._rivals = Rivals(plan, can_score=False)
         self._items: dict[Sides, Review] = {}
         self._rows: dict[bytes, Sides] = {}
         """The keys of the stored reviews."""
@@ -91,8 +92,8 @@ class ReviewQueue:
         self._position = None  # An error from here on leaves the queue half changed.
         identity = stored_identity(store)
         can_score = bool(identity and identity.is_current)
-        if written is None or can_score != self._can_score:
-            self._can_score = can_score
+        could_score, self._rivals = self._rivals.can_score, Rivals(self._plan, can_score=can_score)
+        if written is None or can_score != could_score:
             self._build(store)
         else:
             self._follow(store, set(written))
@@ -127,7 +128,7 @@ class ReviewQueue:
 
     @property
     def _has_checks(self) -> bool:
-        return self._can_score and not self._plan.lookup
+        return self._rivals.can_score and not self._plan.lookup
 
     def _take_reviews(self, store: Store, keys: Sequence[bytes]) -> None:
         def read(keys: Sequence[bytes], tx: Transaction) -> list[tuple[Review, set[bytes]]]:
@@ -141,7 +142,7 @@ class ReviewQueue:
                 min(own.values(), key=lambda q: (-q.event.weight, q.event.left, q.event.right))
                 for own in by_sides.values()
             ]
-            reviews = valued(self._plan, tx, best, can_score=self._can_score)
+            reviews = valued(self._plan, tx, best, self._rivals)
             return list(zip(reviews, map(set, by_sides.values()), strict=True))
 
         for some in _in_runs(keys):
@@ -155,7 +156,7 @@ class ReviewQueue:
                 *weak_links(self._plan, current),
                 *near_misses(self._plan, tx, [each for each in current if each.id in probed]),
             ]
-            return valued(self._plan, tx, questions, can_score=True)
+            return valued(self._plan, tx, questions, self._rivals)
 
         clusters.sort(key=lambda cluster: (-cluster.size, cluster.nodes[0].id))
         totals = accumulate(len(each.nodes) for each in clusters)
