@@ -20,7 +20,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from itertools import cycle, islice
 from pathlib import Path
@@ -29,6 +29,7 @@ from msgspec.structs import replace
 
 from benchmarks.kafka_throughput import REDIS_SETTINGS, cpu_seconds
 from benchmarks.speed import rounded
+from stream_dq import Resolver
 from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
@@ -199,7 +200,23 @@ def run_command(cluster, command):
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} ended with {os.waitstatus_to_exitcode(status)}.")
-    return {"seconds": time.monotonic() - started, "peak_mb": usage.ru_maxrss * 1024 / 1e6}
+    cpu, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+    return {"seconds": time.monotonic() - started, "cpu_seconds": cpu, "peak_mb": peak}
+
+
+def rebuild(cluster, file):
+    """Meanwhile a writer deletes and stores a record each second, and feels the pause."""
+    longest = 0
+    with Resolver(state=cluster.url) as resolver, ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run_command, cluster, "rebuild")
+        for change in cycle(list(islice(read_changes([file]), 1_000))):
+            started = time.monotonic()
+            resolver.delete(change.source, change.id)
+            resolver.upsert(change.source, change.id, change.fields)
+            longest = max(longest, time.monotonic() - started)
+            if wait([running], timeout=1).done:
+                break
+    return running.result() | {"longest_write": longest}
 
 
 def save(cluster, folder):
@@ -236,6 +253,8 @@ def report(figures):
         if run := figures.get(command):
             peak = verdict(run["peak_mb"], MOST_PEAK_MB)
             yield f"\n`{command}` took {run['seconds']:,.0f} s. Its peak memory, MB: {peak}"
+            if "longest_write" in run:
+                yield f"Meanwhile a writer waited {run['longest_write']:.1f} s at most."
 
 
 def projections(run):
@@ -291,7 +310,7 @@ def main():
             "store": lambda: run_writers(cluster, spec, files_of(folder, "store"), streaming=False),
             "stream": lambda: stream(cluster, spec, files_of(folder, "stream")),
             "verify": lambda: run_command(cluster, "verify"),
-            "rebuild": lambda: run_command(cluster, "rebuild"),
+            "rebuild": lambda: rebuild(cluster, files_of(folder, "store")[0]),
         }
         for step in STEPS:
             if step in ("store", *arguments.steps) and step not in figures:
