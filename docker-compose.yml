@@ -150,6 +150,8 @@ services:
       <<: *settings
       STREAM_DQ_TOKENS: ${STREAM_DQ_TOKENS:-}
       STREAM_DQ_INDEX_FILE: /home/stream-dq/search.index
+    volumes:
+      - search:/home/stream-dq
     ports:
       - 127.0.0.1:8000:8000
     healthcheck:
@@ -163,6 +165,7 @@ services:
 volumes:
   kafka:
   redis:
+  search:
   node-1:
   node-2:
   node-3:

@@ -32,6 +32,7 @@ def forget(
     from stream_dq.engine.engine import Engine
     from stream_dq.engine.stages.limits import check_record
     from stream_dq.engine.stewardship import erasure
+    from stream_dq.migration.phases import state_warnings
     from stream_dq.records import parse_record_key
 
     refs = [parse_record_key(each) for each in records or ()]
@@ -43,6 +44,8 @@ def forget(
         report = erasure.forget(
             engine, refs, cluster or (), whole_clusters=whole_cluster, dry_run=dry_run
         )
+        for warning in state_warnings(state, engine.spec.name, engine.store):
+            warn(warning)
     for ref in refs:
         if ref not in report.records:
             warn(f"there is no live record {ref.id!r} in the source {ref.source!r}.")

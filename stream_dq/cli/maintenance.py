@@ -21,9 +21,12 @@ def verify(state: StateUrl, name: Name = None, as_json: AsJson = False) -> None:
     """Resolve a state's records again, and report differences. Any gives exit code 3."""
     from stream_dq.cli.display import print_json, reporter, say, warn
     from stream_dq.engine.engine import Engine
+    from stream_dq.migration.phases import state_warnings
     from stream_dq.migration.verify import verify
 
     with Engine.open(None, state, name) as engine:
+        for warning in state_warnings(state, engine.spec.name, engine.store):
+            warn(warning)
         verdict = verify(engine, reporter())
     if as_json:
         print_json(verdict)

@@ -35,9 +35,12 @@ def export(
     from stream_dq.cli.display import progress, say, warn
     from stream_dq.engine.engine import Engine
     from stream_dq.files.writing import output_folder
+    from stream_dq.migration.phases import state_warnings
     from stream_dq.runs.export import export, export_records
 
     with Engine.open(None, state, name) as engine, output_folder(out, warn):
+        for warning in state_warnings(state, engine.spec.name, engine.store):
+            warn(warning)
         position, status = engine.store.position(), engine.status()
         with progress("Writing", status.clusters) as advance:
             export(engine, out, advance)
@@ -62,13 +65,14 @@ def status(
     from stream_dq.cli.display import console, print_json, print_table, warn
     from stream_dq.engine.engine import Engine
     from stream_dq.kafka.worker.figures import read_figures
+    from stream_dq.migration.phases import state_warnings
     from stream_dq.runs.overflows import fullest_keys
 
     with Engine.open(None, state, name) as engine:
         found, fullest, warnings = (
             engine.checked_status(),
             fullest_keys(engine, 10),
-            engine.store.warnings(),
+            [*state_warnings(state, engine.spec.name, engine.store), *engine.store.warnings()],
         )
         figures = read_figures(engine.store)
         lag = _read_lag(engine, brokers, warnings) if brokers else {}

@@ -75,7 +75,7 @@ def worker(
     from stream_dq.kafka.connection import Connection
     from stream_dq.kafka.worker.logs import logging_to_stderr
     from stream_dq.kafka.worker.worker import Options, run_worker
-    from stream_dq.spec.loading import load_spec
+    from stream_dq.spec.loading import check_name, load_spec
     from stream_dq.store.opening import once_available
 
     options = Options(batch_size, session_timeout, schema_registry, metrics_host, metrics_port)
@@ -83,6 +83,7 @@ def worker(
         connection = Connection.from_environment(brokers)
         if spec:
             loaded = load_spec(spec)
+            check_name(loaded, name)
         else:
             with once_available(lambda: Engine.open(None, state, name)) as engine:
                 loaded = engine.spec

@@ -10,6 +10,7 @@ from itertools import islice
 from stream_dq.engine.commit.rows import RETIRED, Announcement
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.commit.writer import write_alone
+from stream_dq.engine.engine import Engine
 from stream_dq.errors import StateError
 from stream_dq.events import Event
 from stream_dq.migration.naming import Naming
@@ -61,17 +62,19 @@ def add_news(new: Store, events: Iterable[Event], counts: Mapping[str, int]) -> 
         write_alone(new, partial(write, number := number + 1, Announcement(page)))
 
 
-def hand_over(old: Store, new: Store, meta: Mapping[bytes, bytes]) -> None:
-    """`old` must be fenced. It takes the other's tables, and `meta`."""
+def hand_over(old: Store, position: int, new: Engine, meta: Mapping[bytes, bytes]) -> None:
+    """`old` must be fenced, and still at `position`. It takes the other's tables, and `meta`."""
 
     def finish(tx: Transaction) -> None:
         for key, row in meta.items():
             tx.meta.write(key, row)
         enter(Phase.ANNOUNCING, tx)
 
-    write_alone(new, finish)
-    if not old.adopt(old.position(), new, REPLACED_TABLES):
-        raise StateError("another recovery of this state is running.")
+    new.writer.write_alone(finish)  # This fails if another run has begun the state again.
+    prepared = new.store.position()
+    with old.exclusive():
+        if new.store.position() != prepared or not old.adopt(position, new.store, REPLACED_TABLES):
+            raise StateError("another recovery of this state is running.")
 
 
 def announce(store: Store) -> None:

@@ -7,13 +7,17 @@
 A recovery also marks the state from when it fences it until Kafka knows the state's new id.
 """
 
+from collections.abc import Iterator
 from enum import Enum
 
 from msgspec import json
 
+from stream_dq.engine.commit.fence import check_fence
 from stream_dq.engine.commit.meta import REBUILDING, SWITCHING
 from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.errors import LossError, UnavailableError
 from stream_dq.store.base import Store
+from stream_dq.store.opening import has_second_state
 
 _RECOVERY = b"recovery"
 _INTACT = b"intact"
@@ -32,6 +36,21 @@ def phase_of(store: Store) -> Phase:
 
 def enter(phase: Phase, tx: Transaction) -> None:
     tx.meta.write(REBUILDING, phase.value)
+
+
+def state_warnings(url: str, name: str, store: Store) -> Iterator[str]:
+    """What only a writer would otherwise be told."""
+    try:
+        check_fence(Transaction(store))
+    except (LossError, UnavailableError) as error:
+        yield str(error)
+    if is_recovering(store):
+        yield "a recovery of this state has not ended. If it was killed, run `stream-dq recover`."
+    elif has_second_state(url, name):
+        yield (
+            "a rebuild or a recovery that has not ended holds a second copy of the records. "
+            "If it was killed, run it again, which removes the copy."
+        )
 
 
 def begin_recovery(tx: Transaction, is_intact: bool) -> None:

@@ -13,6 +13,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import count
 
+from stream_dq.engine.commit.changelog import note_spec
 from stream_dq.engine.commit.fence import check_fence
 from stream_dq.engine.commit.meta import (
     ANNOUNCING,
@@ -41,7 +42,7 @@ from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.model import Spec
 from stream_dq.store.base import Store
-from stream_dq.store.opening import open_store
+from stream_dq.store.opening import SECOND_STATE, open_store
 from stream_dq.store.scratch import ScratchStore
 
 TRIES = 3
@@ -85,7 +86,7 @@ def rebuild(
 
 def open_staging(state: str, plan: Plan, *, resume: bool = True) -> Engine:
     """The state being built. What an earlier run left is kept if it was built the same way."""
-    name = f"{plan.spec.name}~rebuild"
+    name = plan.spec.name + SECOND_STATE
     with closing(open_store(state, name)) as store:
         left = stored_identity(store) if resume else None
         if left and left.is_current and left.fingerprint == fingerprint(plan.spec):
@@ -151,6 +152,7 @@ def _replace_patiently(
                 found = stored_identity(new.store)
                 if found and found.state_id not in (new.state_id, old.state_id):
                     break
+                new.store.destroy()  # A refusal must leave no copy of the records behind.
             raise
     raise StateError("another rebuild of this state has started, and takes this one's place.")
 
@@ -221,6 +223,8 @@ def _break_log(tx: Transaction) -> None:
     """This tells whoever follows the log that it does not list what has changed."""
     check_fence(tx)
     tx.skipped_positions = 1
+    if tx.meta.get(PUBLISHING):
+        note_spec(tx)
 
 
 def _announce(store: Store, reporter: Reporter) -> None:

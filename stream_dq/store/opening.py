@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 Opened = TypeVar("Opened")
 
+SECOND_STATE = "~rebuild"
+"""Ends the name under which a rebuild or a recovery works. No spec can have such a name."""
+
 _REDIS_SCHEMES = {"unix"} | {
     plain + kind for plain in ("redis", "rediss") for kind in ("", "+cluster", "+sentinel")
 }
@@ -43,13 +46,11 @@ def open_store(url: str | None, name: str) -> Store:
 
 def state_names(url: str) -> list[str]:
     """The names of the states at `url`. Nothing is created."""
-    if _is_redis(url):
-        with closing(_connect(url)) as servers:
-            names = sorted(key.partition(":")[0] for key in servers.find_keys("*:format"))
-    else:
-        names = SqliteStore.names(Path(url))
-    # A rebuild works under a name that no spec can have.
-    return [name for name in names if "~" not in name]
+    return [name for name in _all_names(url) if "~" not in name]
+
+
+def has_second_state(url: str, name: str) -> bool:
+    return name + SECOND_STATE in _all_names(url)
 
 
 def existing_name(url: str, name: str | None) -> str:
@@ -75,6 +76,13 @@ def once_available(start: Callable[[], Opened]) -> Opened:
             if reason != (reason := str(error)):
                 log.warning("Waiting: %s", reason)
             time.sleep(0.5)
+
+
+def _all_names(url: str) -> list[str]:
+    if not _is_redis(url):
+        return SqliteStore.names(Path(url))
+    with closing(_connect(url)) as servers:
+        return sorted(key.partition(":")[0] for key in servers.find_keys("*:format"))
 
 
 def _connect(url: str) -> "Servers":

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from stream_dq.api.resolver import SWITCH_PATIENCE, Resolver
 from stream_dq.engine import views
-from stream_dq.engine.commit.fence import stored_loss
+from stream_dq.engine.commit.fence import check_fence
 from stream_dq.engine.commit.meta import REBUILDING
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import Writer
@@ -29,7 +29,7 @@ from stream_dq.engine.queries.fit import FitCheck
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stewardship.queue import ReviewQueue, held_for
-from stream_dq.errors import LossError, RebuiltError, StateError, StreamDQError, UnavailableError
+from stream_dq.errors import RebuiltError, StateError, StreamDQError, UnavailableError
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
 from stream_dq.store.base import Store, Table
@@ -117,8 +117,7 @@ class Site:
     def check_health(self) -> None:
         """Raise the error that requests would meet."""
         self.follow()
-        if loss := self.read(stored_loss):
-            raise LossError(loss.message)
+        self.read(check_fence)
         # Nothing is committed behind a fence, so the same position means the same fence.
         fence = self.read(lambda tx: tx.meta.get(REBUILDING) and tx.store.position())
         if fence != self._fence[0]:

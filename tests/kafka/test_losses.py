@@ -2,9 +2,10 @@
 
 import json
 import shutil
+import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -12,6 +13,7 @@ import pytest
 
 from stream_dq import Resolver, StateError, UnavailableError
 from stream_dq.store.buckets import bucket_prefixes
+from stream_dq.web.site import Site
 from tests.kafka.people import clusters_of, pairs
 from tests.services import RedisServer, free_port
 from tests.services.pipeline import STREAM_DQ, wait_for
@@ -66,6 +68,36 @@ def publish(pipeline, numbers):
     pipeline.settle()
 
 
+def test_a_rollback_is_found_though_later_writes_have_passed_the_published_position(
+    make_pipeline, tmp_path
+):
+    pipeline = make_pipeline(state=str(tmp_path / "state.db"))
+    worker = pipeline.start_worker()
+    publish(pipeline, range(3))
+    with closing(sqlite3.connect(pipeline.state)) as live:
+        live.execute("vacuum into ?", [str(tmp_path / "backup.db")])
+    publish(pipeline, range(3, 5))
+    assert worker.stop() == 0
+    published = pipeline.table("membership")
+    for file in tmp_path.glob("state.db*"):
+        file.unlink()
+    (tmp_path / "backup.db").rename(pipeline.state)
+    with Resolver(state=pipeline.state) as resolver:
+        for id, fields in pairs(range(50, 80)):
+            resolver.upsert("records", id, fields)
+
+    assert pipeline.start_worker().process.wait(60) == 1
+    with pytest.raises(StateError, match="rolled back and then written to"):
+        upsert(pipeline)
+    for command in (["status"], ["verify"], ["export", "--out", tmp_path / "out"]):
+        assert "rolled back" in pipeline.run(*command).stderr
+
+    assert "another spec" not in pipeline.run("recover").stderr
+    pipeline.start_worker()
+    pipeline.settle()
+    assert pipeline.table("membership") == published
+
+
 def test_a_rollback_fences_every_way_in_even_if_no_worker_saw_it(make_pipeline, server, tmp_path):
     pipeline = make_pipeline(state=server.url)
     worker = pipeline.start_worker()
@@ -80,6 +112,8 @@ def test_a_rollback_fences_every_way_in_even_if_no_worker_saw_it(make_pipeline, 
 
     with pytest.raises(UnavailableError, match="until a worker has checked it"):
         upsert(pipeline)
+    with closing(Site(pipeline.state, None, None, None)) as site, pytest.raises(UnavailableError):
+        site.check_health()
     assert pipeline.start_worker().process.wait(60) == 1
     with pytest.raises(StateError, match=r"rolled back.*recover"):
         upsert(pipeline)

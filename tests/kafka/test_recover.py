@@ -6,10 +6,14 @@ from contextlib import suppress
 
 import pytest
 import redis
+from msgspec.structs import replace
 
 from stream_dq import Resolver
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.plan import Plan
 from stream_dq.errors import StateError
+from stream_dq.kafka.admin import recovery
+from stream_dq.migration.rebuild import open_staging, rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.store.redis import RedisStore
 from tests.faults.rig import Rig
@@ -115,6 +119,35 @@ def test_records_that_the_changelog_lacks_stop_it_unless_allowed(make_pipeline, 
     publish(pipeline, [])
     assert set(pipeline.table("membership")) == {"records:1", "records:2"}
     assert len(pipeline.table("golden")) == 2
+
+
+def test_it_warns_of_another_spec_than_the_last_rebuild_s(make_pipeline, own_redis):
+    pipeline = make_pipeline(state=own_redis.url)
+    worker = pipeline.start_worker()
+    pipeline.send(pairs(range(2)))
+    pipeline.settle()
+    pipeline.spec = replace(pipeline.spec, match=replace(pipeline.spec.match, match_cutoff=3.0))
+    rebuild(pipeline.state, pipeline.spec)
+    pipeline.settle()
+    assert worker.stop() == 0
+    empty(own_redis)
+    assert "another spec" in pipeline.run("recover").stderr
+
+
+def test_a_second_recovery_stops_the_first_from_handing_over(make_pipeline, own_redis, monkeypatch):
+    pipeline = make_pipeline(state=own_redis.url)
+    publish(pipeline, pairs(range(2)))
+    empty(own_redis)
+    hand_over = recovery.hand_over
+
+    def overtaken(*arguments):
+        open_staging(pipeline.state, Plan(pipeline.spec), resume=False).close()
+        hand_over(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(StateError):
+        patch.setattr(recovery, "hand_over", overtaken)
+        recovered(pipeline)
+    assert recovered(pipeline).records == 4
 
 
 def test_it_can_be_run_again_after_dying_at_any_commit(make_pipeline, own_redis, monkeypatch):

@@ -167,7 +167,7 @@ def test_an_idle_relay_keeps_its_position_fresh(pipeline, store, monkeypatch):
         wait_until_empty(store)
         admin = pipeline.connection.admin()
         admin.delete_consumer_groups([relay_id(pipeline.spec)])[relay_id(pipeline.spec)].result()
-        wait_for(lambda: position(pipeline) == Published(last, "s"), "a new commit")
+        wait_for(lambda: position(pipeline)[:2] == (last, "s"), "a new commit")
 
 
 def test_a_fenced_relay_starts_again_and_a_standby_takes_over(pipeline, store):

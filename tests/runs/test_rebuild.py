@@ -9,12 +9,13 @@ from stream_dq.engine.commit import fence, meta
 from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.plan import Plan
 from stream_dq.engine.stewardship import decisions
 from stream_dq.errors import StateError, UnavailableError
 from stream_dq.migration import announcing, following
 from stream_dq.migration import rebuild as rebuilding
-from stream_dq.migration.phases import Phase, phase_of
-from stream_dq.migration.rebuild import rebuild
+from stream_dq.migration.phases import Phase, phase_of, state_warnings
+from stream_dq.migration.rebuild import open_staging, rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field
@@ -208,6 +209,9 @@ def test_records_that_the_new_spec_rejects_stop_it_unless_allowed(sim, name, sta
     with pytest.raises(StateError, match=r"rejects \d+ stored records.*--allow-rejects"):
         rebuild(state, spec)
     sim.check()
+    assert list(state_warnings(state, name, sim.store)) == []
+    with open_staging(state, Plan(spec)):
+        assert "second copy" in next(state_warnings(state, name, sim.store))
     dropped = [record for record, fields in sim.records.items() if not fields["last"]]
     assert rebuild(state, spec, allow_rejects=True).rejected == len(dropped) > 0
     for record in dropped:

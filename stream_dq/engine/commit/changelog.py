@@ -9,9 +9,10 @@ from collections import Counter
 
 from msgspec import json
 
-from stream_dq.engine.commit.meta import NOTE_PREFIX
+from stream_dq.engine.commit.meta import IDENTITY, NOTE_PREFIX, decode_identity
 from stream_dq.engine.commit.offsets import OFFSET_PREFIX
 from stream_dq.engine.commit.rows import Entry
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.events import ChangelogEvent, Event, encode
 from stream_dq.records import StoredRecord
@@ -26,12 +27,20 @@ COMPLETE = NOTE_PREFIX + b"changelog"
 """The id of the topic that has been given every record. Written after the last of them."""
 PARTITIONS = NOTE_PREFIX + b"changelog partitions"
 """The topic's id, and how many partitions it had when it was first written to."""
+FINGERPRINT = NOTE_PREFIX + b"spec"
+"""Of the state's spec, so that a recovery can tell when it is given another."""
 LOGGED_META = (OFFSET_PREFIX, NOTE_PREFIX)
 
 
 def partitions_in_use(store: Store) -> int:
     (row,) = store.read("meta", [PARTITIONS])
     return int(row.split()[1]) if row else 1
+
+
+def note_spec(tx: Transaction) -> None:
+    found = decode_identity(tx.meta.get(IDENTITY) or b"").fingerprint.encode()
+    if tx.meta.get(FINGERPRINT) != found:
+        tx.meta.write(FINGERPRINT, found)
 
 
 def upsert_event(plan: Plan, key: bytes, record: StoredRecord) -> Event:

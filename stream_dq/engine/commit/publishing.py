@@ -8,6 +8,7 @@ from stream_dq.engine.commit.changelog import (
     LOGGED_META,
     PARTITIONS,
     delete_event,
+    note_spec,
     upsert_event,
 )
 from stream_dq.engine.commit.clusters import find_nodes, record_in, with_all_records
@@ -40,6 +41,7 @@ def start_publishing(plan: Plan, writer: Writer, changelog_id: str, partitions: 
     topic = changelog_id.encode()
 
     def turn_on(tx: Transaction) -> None:
+        note_spec(tx)
         if not tx.meta.get(PUBLISHING):
             tx.meta.write(PUBLISHING, b"yes")
             tx.meta.write(_BACKLOG, b"0 ")

@@ -296,8 +296,8 @@ class Writer:
             )
         if tx.meta.get(REBUILDING):
             raise StateError(
-                f"{where} is being rebuilt. When that has ended, start again with the new spec. "
-                "If it was cut short, run `stream-dq rebuild` again."
+                f"{where} is being rebuilt or recovered. When that has ended, start again. "
+                "If it was cut short, run `stream-dq recover` or `stream-dq rebuild` again."
             )
         if tx.position < self._committed:
             raise StateError(

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from confluent_kafka import Message
 from msgspec import json
 
-from stream_dq.engine.commit.changelog import COMPLETE, COUNTERS, ERASURE_PREFIX, OWN_PREFIX
+from stream_dq.engine.commit.changelog import (
+    COMPLETE,
+    COUNTERS,
+    ERASURE_PREFIX,
+    FINGERPRINT,
+    OWN_PREFIX,
+)
 from stream_dq.engine.commit.offsets import OFFSET_PREFIX
 from stream_dq.engine.commit.rows import ERASURES, ErasureMark
 from stream_dq.engine.commit.transaction import Transaction
@@ -38,6 +44,11 @@ class Changelog:
     def is_complete(self) -> bool:
         """It is not until a worker has given it the records that the state held before."""
         return bool(self._own.get(OWN_PREFIX + COMPLETE))
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the spec that was last in use, or empty if that is not known."""
+        return self._own.get(OWN_PREFIX + FINGERPRINT, b"").decode()
 
     @property
     def counters(self) -> dict[str, int]:

@@ -11,7 +11,7 @@
 from contextlib import closing
 from functools import partial
 
-from stream_dq.engine.commit.meta import PUBLISHING, stored_identity
+from stream_dq.engine.commit.meta import PUBLISHING, fingerprint, stored_identity
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
@@ -37,6 +37,10 @@ from stream_dq.store.base import TABLES, Commit, Store
 from stream_dq.store.opening import open_store
 
 _WAY_OUT = "To go on without them, give --allow-missing, and then send them again."
+_ANOTHER_SPEC = (
+    "the topics were last written under another spec or a retrained model. Clusters will merge and "
+    "split to suit this one, and the workers will publish that."
+)
 
 
 def recover(
@@ -62,6 +66,8 @@ def recover(
         # An earlier run may have got as far as step 4, with nothing published since.
         if not phases.is_recovered(store, position):
             history, changelog = History(connection, spec), Changelog(connection, spec)
+            if changelog.fingerprint not in ("", fingerprint(spec)):
+                reporter.warn(_ANOTHER_SPEC)
             with (
                 Engine.open(None if _state_id(store) else plan, state, spec.name) as old,
                 open_staging(state, plan, resume=False) as new,
@@ -77,7 +83,7 @@ def recover(
                 except StateError:
                     new.store.destroy()
                     raise
-                _replace(old.store, new.store, position)
+                _replace(old.store, new, position)
                 new.store.destroy()
         write_alone(store, partial(_skip_to, position))
         announce(store)
@@ -170,11 +176,13 @@ def _name_clusters(
                 advance(size)
 
 
-def _replace(old: Store, new: Store, position: int) -> None:
+def _replace(old: Store, new: Engine, position: int) -> None:
     """The tables that a handover leaves alone are added to the old state's."""
+    reached = old.position()
     for table in (each for each in TABLES if each not in REPLACED_TABLES):
-        for rows in filter(None, new.scan(table)):
-            if old.commit(old.position(), Commit({table: dict(rows)})) is None:
+        for rows in filter(None, new.store.scan(table)):
+            if (following := old.commit(reached, Commit({table: dict(rows)}))) is None:
                 raise StateError("another recovery of this state is running.")
-    old.trim_outbox(old.position())
-    hand_over(old, new, {PUBLISHING: b"yes", **phases.recovered_rows(position)})
+            reached = following
+    old.trim_outbox(reached)
+    hand_over(old, reached, new, {PUBLISHING: b"yes", **phases.recovered_rows(position)})

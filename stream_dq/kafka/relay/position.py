@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
+from xxhash import xxh3_64_hexdigest
 
 from stream_dq.engine.commit.fence import (
     LOSS,
@@ -21,11 +22,12 @@ from stream_dq.engine.commit.meta import IDENTITY, REBUILDING
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import write_alone
 from stream_dq.errors import LossError, UnavailableError
+from stream_dq.events import Event
 from stream_dq.kafka.connection import TIMEOUT, Connection, once_settled
 from stream_dq.kafka.reading import event_id_of, offset_ranges, partitions_of, read_partitions
 from stream_dq.kafka.topics import output_topics
 from stream_dq.spec.model import Spec
-from stream_dq.store.base import Store
+from stream_dq.store.base import Store, pack
 
 WAY_OUT = (
     "Restore the state, or run `stream-dq recover`. To go on with what is left, "
@@ -37,9 +39,12 @@ class Published(NamedTuple):
     position: int
     state_id: str
     """Empty if it is not known."""
+    digest: str = ""
+    """Of the events of that last commit, if it is known."""
 
     def as_offsets(self, spec: Spec) -> list[TopicPartition]:
-        return [TopicPartition(output_topics(spec)["golden"], 0, self.position, self.state_id)]
+        metadata = f"{self.state_id} {self.digest}".rstrip()
+        return [TopicPartition(output_topics(spec)["golden"], 0, self.position, metadata)]
 
     def loss_in(self, tx: Transaction, state_id: str) -> Loss | None:
         """Whether the state lacks commits that subscribers have seen."""
@@ -56,6 +61,12 @@ class Published(NamedTuple):
                 end,
                 f"the state at {address} was emptied or rolled back: it ends at commit "
                 f"{end:,}, but commit {self.position:,} was published. {WAY_OUT}",
+            )
+        if (first := self._first_rewritten(tx.store)) is not None:
+            return Loss(
+                first - 1,
+                f"the state at {address} was rolled back and then written to: its commit "
+                f"{self.position:,} is not the one that was published. {WAY_OUT}",
             )
         return None
 
@@ -83,8 +94,25 @@ class Published(NamedTuple):
         if loss := write_alone(store, tell) if is_news else loss:
             raise LossError(loss.message)
 
+    def _first_rewritten(self, store: Store) -> int | None:
+        """An old copy that takes writes reaches the published position again, by other commits.
+
+        They wait in its outbox. A whole state has nothing there up to that position, or else ends
+        there with the very commit that was published. That is read first, as a relay may trim.
+        """
+        if not self.digest:
+            return None
+        for position, events in store.read_outbox(self.position - 1, 1):
+            if position == self.position and digest_of(events) == self.digest:
+                return None
+        return next((at for at, _ in store.read_outbox(0, 1) if at <= self.position), None)
+
     def _is_from_another(self, state_id: str) -> bool:
         return bool(self.position and self.state_id and self.state_id != state_id)
+
+
+def digest_of(events: list[Event]) -> str:
+    return xxh3_64_hexdigest(pack(events))
 
 
 def relay_id(spec: Spec) -> str:
@@ -122,7 +150,7 @@ def read_published(
                 "See docs/how-to/operations.md."
             ) from None
     if found.offset >= 0:
-        return Published(found.offset, found.metadata or "")
+        return Published(found.offset, *(found.metadata or "").split(" "))
     return Published(_last_event_position(connection, admin, spec), "")
 
 

@@ -18,7 +18,7 @@ from confluent_kafka import KafkaError, KafkaException
 from stream_dq.engine.commit.changelog import partitions_in_use
 from stream_dq.errors import InputError, UnavailableError
 from stream_dq.kafka.connection import MAX_EVENT_BYTES, Connection
-from stream_dq.kafka.relay.position import Published, read_published
+from stream_dq.kafka.relay.position import Published, digest_of, read_published
 from stream_dq.kafka.relay.publisher import Entry, Publisher
 from stream_dq.spec.model import Spec
 from stream_dq.store.base import Store
@@ -104,7 +104,8 @@ class Relay:
             self._stretch = min(2 * self._stretch, _MOST_STRETCH)
         self._had_lease = holds
         if holds and self.active:
-            self._published.check(self._store, self._state_id)
+            # It has trimmed the outbox, so there is nothing to compare with the digest.
+            self._published._replace(digest="").check(self._store, self._state_id)
         return holds
 
     def _take_over(self) -> Publisher | None:
@@ -117,7 +118,8 @@ class Relay:
             return None
         found = read_published(self._connection, admin, self._spec, settled=True)
         found.check(self._store, self._state_id)
-        self._commit(publisher, [], found.position)
+        self._published = found._replace(state_id=self._state_id)
+        self._commit(publisher, [])
         self.active, self.waiting = True, ""
         log.info("This worker runs the relay, from commit %d", found.position)
         return publisher
@@ -125,18 +127,21 @@ class Relay:
     def _publish_some(self, publisher: Publisher, wait: float) -> bool:
         position = self._published.position
         if entries := self._store.read_outbox(position, self._entries_per_read, wait):
-            self._commit(publisher, entries, entries[-1][0])
+            self._commit(publisher, entries)
             count = sum(len(events) for _, events in entries)
             self.events_published += count
             # Entries hold from one event to thousands, so size the next read by this one.
             fitting = _EVENTS_PER_TRANSACTION * len(entries) // max(count, 1)
             self._entries_per_read = max(1, min(fitting, 2 * self._entries_per_read, 200))
         elif time.monotonic() - self._committed_at > REFRESH_SECONDS:
-            self._commit(publisher, [], position)
+            self._commit(publisher, [])
         return bool(entries)
 
-    def _commit(self, publisher: Publisher, entries: list[Entry], position: int) -> None:
-        published, began = Published(position, self._state_id), time.monotonic()
+    def _commit(self, publisher: Publisher, entries: list[Entry]) -> None:
+        published, began = self._published, time.monotonic()
+        if entries:
+            position, events = entries[-1]
+            published = Published(position, self._state_id, digest_of(events))
         try:
             publisher.publish(entries, published)
         except KafkaException as error:
@@ -146,7 +151,7 @@ class Relay:
         self._published, self._committed_at = published, time.monotonic()
         if self._committed_at - began < LEASE_SECONDS / 5:
             self._stretch = 1
-        self._store.trim_outbox(position)
+        self._store.trim_outbox(published.position)
         self.cpu_seconds = time.thread_time()
 
     def _too_large(self, entries: list[Entry]) -> str:

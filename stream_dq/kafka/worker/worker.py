@@ -92,7 +92,7 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
             sizes = options.batch_size, options.session_timeout
             group = ConsumerGroup(connection, name, list(inputs), *sizes)
             with listener.dup() as own:
-                monitor = Monitor(processor, relay, own)
+                monitor = once_available(lambda: Monitor(processor, relay, own))
                 asyncio.run(Worker(processor, relay, monitor, admin, inputs, stop).run(group))
 
         while True:
