@@ -1,6 +1,7 @@
 """What a flag's name says: whether it opts a person out, or in.
 
-In flag_words.csv a `*` stands for the rest of a word, and a space may be left out.
+In flag_words.csv a `*` stands for the rest of a word, and a space may be left out. A `refusal`
+counts only as the whole text of a cell, never in a name.
 """
 
 import csv
@@ -17,10 +18,7 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 @lru_cache(4096)
 def protective_value(name: str) -> bool | None:
-    """The value that means "leave this person alone": true for do_not_call, false for opt_in.
-
-    Of a cell's text, such as "unsubscribed", it tells whether that is an opt-out.
-    """
+    """The value that means "leave this person alone": true for do_not_call, false for opt_in."""
     words = _words(name)
     found = {kind: pattern.search(words) for kind, pattern in _patterns().items()}
 
@@ -35,6 +33,12 @@ def protective_value(name: str) -> bool | None:
     if (contact := found["contact"]) and (allow := found["allow"]):
         return is_negated(allow) or is_negated(contact)
     return True if contact and is_negated(contact) else None
+
+
+@lru_cache(4096)
+def opts_out(text: str) -> bool | None:
+    """Of a cell's text: true for "unsubscribed", false for "opted in", None for other words."""
+    return True if _patterns()["refusal"].fullmatch(_words(text)) else protective_value(text)
 
 
 def is_plain_opt_out(text: str) -> bool:

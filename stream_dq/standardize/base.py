@@ -8,6 +8,7 @@ from msgspec import Struct
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
+from stream_dq.spec.flag_rules import written_sticky
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.placeholders import Placeholders
 from stream_dq.standardize.text import STAND_IN, tidy, with_stand_ins
@@ -70,6 +71,8 @@ class FieldType:
         self.roles = self._find_roles(name)
         self._is_one_text = self.roles == ("",) and not self.field.mixed
         self._own_placeholders = {tidy(text).casefold() for text in self.field.placeholders}
+        if self.field.type == "flag" or written_sticky(spec, name) is not None:
+            self.placeholders = self.placeholders.without_opt_outs()
 
     def read(self, values: Sequence[str]) -> Standard:
         """Standardize the raw text of the field's columns. No text makes this raise."""

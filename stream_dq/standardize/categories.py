@@ -2,7 +2,8 @@
 
 import re
 
-from stream_dq.spec.flags import protective_value
+from stream_dq.spec.flag_rules import written_sticky
+from stream_dq.spec.flags import opts_out, protective_value
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.base import FieldType, Standard
 from stream_dq.standardize.text import fold
@@ -22,12 +23,12 @@ def read_flag(text: str) -> bool | None:
     return None if value is None else value == "TRUE"
 
 
-def read_worded_flag(text: str, protective: bool) -> bool | None:
+def read_worded_flag(text: str, protective: bool | None) -> bool | None:
     """Also "yes, by letter", and words such as "STOP", which stand for the `protective` value."""
     if (flag := read_flag(_REMARK.sub("", text, count=1))) is not None:
         return flag
-    opts_out = protective_value(text)
-    return None if opts_out is None else opts_out == protective
+    is_opt_out = opts_out(text)
+    return None if is_opt_out is None or protective is None else is_opt_out == protective
 
 
 class Category(FieldType):
@@ -39,9 +40,11 @@ class Flag(FieldType):
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
         names = (name, *self.field.column_names(name))
-        self._protective = False not in map(protective_value, names)
+        told = [read_flag(written_sticky(spec, name) or ""), *map(protective_value, names)]
+        self._protective = next((each for each in told if each is not None), None)
 
     def parse(self, text: str) -> Standard:
         if (flag := read_worded_flag(text, self._protective)) is not None:
             return Standard(str(flag).upper(), (text,))
-        return Standard(fold(text), (text,), reason="bad_format")
+        # In a flag such as "smoker", "refused" is a valid answer, but neither a yes nor a no.
+        return Standard(fold(text), (text,), reason="bad_format" if opts_out(text) is None else "")

@@ -1,7 +1,9 @@
 """Text that stands for "missing"."""
 
+from copy import copy
 from string import punctuation
 
+from stream_dq.spec.flags import opts_out
 from stream_dq.standardize.tables import built_in, read_rows
 from stream_dq.standardize.text import to_ascii
 
@@ -23,6 +25,12 @@ class Placeholders:
         self._words = {"", *(word for words in listed for word in words)}
         self._words |= {"X" * length for length in range(3, 21)}
         self._real_words = real_words
+
+    def without_opt_outs(self) -> "Placeholders":
+        """In a phone's column "refused" stands for nothing, but in a consent's it is the answer."""
+        fewer = copy(self)
+        fewer._words = {word for word in self._words if opts_out(word) is None}
+        return fewer
 
     def words(self) -> frozenset[str]:
         """In upper case."""

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from stream_dq.records import StoredRecord
+from stream_dq.spec.flag_rules import STICKY
 from stream_dq.survive.custom import RuleFailedError
-from stream_dq.survive.rules import COUNTS_BLANKS, RULES, STICKY, Prefer, Scope, same_record
+from stream_dq.survive.rules import COUNTS_BLANKS, RULES, Prefer, Scope, same_record
 from stream_dq.survive.settings import Settings
 from stream_dq.survive.target import Members
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from stream_dq.errors import SpecError
 from stream_dq.records import StoredRecord
+from stream_dq.spec.flag_rules import STICKY
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.categories import read_flag, read_worded_flag
 from stream_dq.survive.custom import prefer_by_expression, prefer_by_function
@@ -29,7 +30,6 @@ class Scope(NamedTuple):
 _Builder = Callable[[Settings, Scope], Prefer]
 RULES: dict[str, _Builder] = {}
 COUNTS_BLANKS = "most_frequent_with_blanks"
-STICKY = "sticky"
 _DAY = 86_400
 
 

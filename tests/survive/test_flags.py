@@ -1,0 +1,49 @@
+"""Flags and opt-outs in golden records. The records are invented and model-labelled."""
+
+import pytest
+
+from tests.standardize.reading import standardizer
+from tests.survive.test_defaults import UPDATED, golden, golden_file
+
+
+def survivor_of(text, column, *held):
+    """Each of `held` is a value, or a value and its date as in "yes@2020-01-01"."""
+    pairs = [each.partition("@")[::2] for each in held]
+    records = [{column: value, "updated": when} for value, when in pairs]
+    found = {golden(UPDATED + text, *each).get(column) for each in (records, records[::-1])}
+    assert len(found) == 1
+    return found.pop()
+
+
+def sticky(type, kept):
+    rule = f'{{ sticky = {kept}, unless_later = "updated" }}'
+    return f'x = {{ type = "{type}", columns = ["c"] }}\n[survive.rules]\nx = {rule}'
+
+
+@pytest.mark.parametrize("word", ["refused", "DECLINED", "Withheld", "no email"])
+@pytest.mark.parametrize("type", ["flag", "category", "text"])
+def test_a_refusal_is_no_placeholder(type, word):
+    held = "yes@2020-01-01", f"{word}@2025-01-01", "unknown@2026-01-01"
+    assert survivor_of(sticky(type, "false"), "c", *held) == word
+
+
+def test_a_file_with_a_refused_consent(tmp_path):
+    otis = "Otis,Varnell,otis@example.org"
+    text = f"""first_name,last_name,email,updated,marketing_consent
+{otis},2020-01-05,yes\n{otis},2025-01-05,refused"""
+    assert [row["marketing_consent"] for row in golden_file(tmp_path, text)] == ["refused"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rest", "right"),
+    [
+        ("consent", '{ type = "flag" }', "FALSE"),
+        ("dnc", '{ type = "flag" }', "TRUE"),
+        ("smoker", '{ type = "flag" }', "REFUSED"),
+        ("x", '{ type = "flag" }\nsurvive.rules.x = { sticky = false }', "FALSE"),
+        ("consent", '{ type = "flag", placeholders = ["refused"] }', ""),
+        ("plan", '{ type = "category" }', ""),
+    ],
+)
+def test_what_a_refusal_means(name, rest, right):
+    assert standardizer(f"fields.{name} = {rest}", name).standardize(["refused"])[0] == (right,)
