@@ -13,13 +13,16 @@ _FLAGS = {
     **dict.fromkeys(["JA", "J", "OUI", "SI", "SIM", "TAK", "WAHR", "VRAI"], "TRUE"),
     **dict.fromkeys(["FALSE", "F", "NO", "N", "0", "0 0", "OFF"], "FALSE"),
     **dict.fromkeys(["NEIN", "NEE", "NON", "NAO", "NIE", "FALSCH", "FAUX"], "FALSE"),
+    **dict.fromkeys(["CHECKED", "TICKED", "GRANTED", "AGREED"], "TRUE"),
+    **dict.fromkeys(["UNCHECKED", "UNTICKED"], "FALSE"),
 }
+_MARKS = {**dict.fromkeys("✓✔☑✅", "TRUE"), "☐": "FALSE"}
 _REMARK = re.compile(r"(?: -|[,;:(]).*")
 
 
 def read_flag(text: str) -> bool | None:
     """None if the text is neither a yes nor a no."""
-    value = _FLAGS.get(fold(text))
+    value = _MARKS.get(text) or _FLAGS.get(fold(text))
     return None if value is None else value == "TRUE"
 
 

@@ -25,6 +25,7 @@ class Contest:
         names = [each.name for each in rules]
         self._counts_blanks = COUNTS_BLANKS in names
         self._heeds_primary = names[:1] != [STICKY]
+        self._drops_invalid = STICKY not in names  # What cannot be read may be an opt-out.
         ending: tuple[str, ...] = TIE_BREAKERS
         if tuple(names) == TIE_BREAKERS[: len(names)]:
             ending = TIE_BREAKERS[len(names) :]
@@ -53,7 +54,7 @@ class Contest:
             if len(distinct) == 1:
                 return members[offered.index(distinct.pop())], ONLY_VALUE
             running = [members[at] for at, value in enumerate(offered) if value != blank]
-        if target.has_invalid(running):
+        if target.has_invalid(running) and self._drops_invalid:
             running = target.without_invalid(running)
             if target.is_agreed(running):
                 return running[0], VALID

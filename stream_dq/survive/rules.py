@@ -154,24 +154,40 @@ def _where(settings: Settings, scope: Scope) -> Prefer:
 
 @rule(STICKY)
 def _sticky(settings: Settings, scope: Scope) -> Prefer:
-    """A flag keeps one of its values, unless the other one is known to be later."""
+    """A flag keeps one of its values, unless the other one is known to be later.
+
+    Text that is neither of them may be an opt-out, so it holds in the same way.
+    """
     kept = read_flag(settings.text(STICKY, "true"))
     if kept is None or isinstance(scope.target, ColumnGroup):
         raise SpecError(f'"{STICKY}" is for one column of flags, and takes true or false.')
     dated = settings.has("unless_later") and scope.columns.find(settings.text("unless_later"))
 
+    text, mask = scope.target.text, scope.target.mask
+
+    def later(members: Members, others: Members) -> Members:
+        if not dated:
+            return []
+        since = {dated.order(other) for other in others}
+        return [member for member in members if _after(dated.order(member), since)]
+
     def prefer(members: Members, _: StoredRecord) -> Members:
-        text = scope.target.text
-        flags = [(member, read_worded_flag(text(member), kept)) for member in members]
+        flags = [(m, read_worded_flag(text(m), kept)) for m in members if text(m)]
         holders = [member for member, flag in flags if flag == kept]
-        if not (holders and dated):
-            return holders
-        since = {dated.order(member) for member in holders}
-        # A status such as "unsubscribed" has no one opposite, so any other status lifts it.
-        is_status = all(read_flag(text(member)) is None for member in holders)
-        others = [m for m, flag in flags if flag == (not kept) or (is_status and flag is None)]
-        lifters = [m for m in others if text(m) and _after(dated.order(m), since)]
-        return lifters or holders
+        # A status such as "unsubscribed" has no one opposite, so any other valid status lifts it.
+        is_status = bool(holders) and all(read_flag(text(member)) is None for member in holders)
+        lifters: list[StoredRecord] = []
+        unreadable: list[StoredRecord] = []
+        for member, flag in flags:
+            if flag is None and (member.invalid & mask or not is_status):
+                unreadable.append(member)
+            elif flag != kept:
+                lifters.append(member)
+        running: Members = lifters
+        for opt_outs in filter(None, [holders, unreadable]):
+            if not (running := later(running, opt_outs)):
+                return opt_outs
+        return running
 
     return prefer
 

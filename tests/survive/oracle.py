@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 ITEM = "\x1e"
 BY_VALUE = {"only_value", "valid", "most_frequent", "longest", "first_in_order", "not_repeated"}
+FLAGS = {"true": True, "Y": True, "yes": True, "false": False, "N": False}
 MAKERS = ("all_distinct", "copy", "sequence")
 SETTINGS = ("order", "equal", "not_equal", "greater", "less", "separator", "unless_later")
 
@@ -167,6 +168,8 @@ def decide(group, rules, records, primary):
     if agreed():
         return running[0], "only_value"
     valid = [r for r in running if not r.invalid & set(group)]
+    if "sticky" in map(name_of, rules):
+        valid = running
     running = [
         record
         for record in running
@@ -230,17 +233,7 @@ def preferred(rule, group, running):
         case "where":
             return [record for record in running if meets(rule, record)]
         case "sticky":
-            kept, other = ("true", "false") if rule[name] else ("false", "true")
-            holders = [r for r in running if r.value(group) == [kept]]
-            when = (
-                [r.order(rule["unless_later"]) for r in holders] if "unless_later" in rule else []
-            )
-            if not when or None in when:
-                return holders
-            dated = [
-                r for r in running if r.value(group) == [other] and r.order(rule["unless_later"])
-            ]
-            return [r for r in dated if r.order(rule["unless_later"]) > max(when)] or holders
+            return sticky(rule, group[0], running)
         case "master":
             return [record for record in running if record.is_master]
         case "expression":
@@ -253,6 +246,23 @@ def preferred(rule, group, running):
             ]
             return [each.record for each in getattr(import_module(module), function)(offered)]
     raise AssertionError(f"the oracle does not know {name}")
+
+
+def sticky(rule, column, running):
+    def is_later(record, other):
+        if "unless_later" not in rule:
+            return False
+        when, since = record.order(rule["unless_later"]), other.order(rule["unless_later"])
+        return bool(when and since) and when > since
+
+    def holding(flag):
+        return [r for r in running if r.shown[column] and FLAGS.get(r.shown[column]) is flag]
+
+    holders, unreadable = holding(rule["sticky"]), holding(None)
+    lifters = [r for r in holding(not rule["sticky"]) if all(is_later(r, h) for h in holders)]
+    if holders and not lifters:
+        return holders
+    return [r for r in lifters if all(is_later(r, u) for u in unreadable)] or unreadable
 
 
 def meets(rule, record):

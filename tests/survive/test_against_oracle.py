@@ -108,7 +108,7 @@ def test_random_rules(seed):
 def test_several_values_and_opt_outs(lists, seed):
     rng, plain = random.Random(seed), ["home", "work", "other"]
     emails = [f"{user}@x.org" for user in ("a", "b", "cc", "dd", "e")]
-    pools = [["true", "false"], POOLS["updated"], *[emails] * 3]
+    pools = [["true", "false", "true", "false", "see note"], POOLS["updated"], *[emails] * 3]
     default = ["[]", '{ most_recent = "updated" }', '{ source_priority = ["c", "a"] }'][seed]
     section = f"""[survive]
     default = {default}
@@ -126,6 +126,7 @@ def test_several_values_and_opt_outs(lists, seed):
         for number in range(rng.choice([2, 2, 3, 5])):
             shown = [rng.choice(pool) if rng.random() < 0.7 else "" for pool in pools]
             invalid = sum(1 << n for n in (2, 3, 4) if shown[n] and rng.random() < 0.08)
+            invalid |= shown[0] == "see note"
             shown += [ITEM.join(sorted(rng.sample(emails, rng.randrange(3)))) for _ in lists]
             members.append(
                 StoredRecord("abc"[number // 2], str(number), (*shown,), (*shown,), invalid)

@@ -47,3 +47,36 @@ def test_a_file_with_a_refused_consent(tmp_path):
 )
 def test_what_a_refusal_means(name, rest, right):
     assert standardizer(f"fields.{name} = {rest}", name).standardize(["refused"])[0] == (right,)
+
+
+@pytest.mark.parametrize("type", ["flag", "category", "text"])
+@pytest.mark.parametrize(
+    ("kept", "out", "back"),
+    [
+        *[("true", out, "no") for out in ("checked", "✓", "requested", "2023-04-05", "see note")],
+        *[("false", out, "yes") for out in ("denied", "never", "unchecked", "see note")],
+        ("false", "denied", "granted"),
+    ],
+)
+def test_only_a_later_record_beats_what_may_be_an_opt_out(type, kept, out, back):
+    text = sticky(type, kept)
+    assert survivor_of(text, "c", out, back, back) == out
+    assert survivor_of(text, "c", f"{out}@2021-01-01", *[f"{back}@2020-01-01"] * 2) == out
+    assert survivor_of(text, "c", *[f"{out}@2020-01-01"] * 2, f"{back}@2021-01-01") == back
+
+
+@pytest.mark.parametrize(
+    ("held", "right"),
+    [
+        (["Y", "see note", "see note", "N"], "Y"),
+        (["STOP@2020-01-01", "see note@2021-01-01"], "STOP"),
+        (["Y@2020-01-01", "N@2021-01-01", "see note@2022-01-01"], "see note"),
+        (["Y@2020-01-01", "see note@2021-01-01", "N@2022-01-01"], "N"),
+    ],
+)
+def test_unreadable_text_beside_an_opt_out(held, right):
+    assert survivor_of('dnc.type = "flag"', "dnc", *held) == right
+
+
+def test_a_flag_without_a_sticky_rule_drops_unreadable_text():
+    assert survivor_of('vip.type = "flag"', "vip", "see note", "see note", "no") == "no"
