@@ -26,13 +26,47 @@ _CLOCK = re.compile(
 )
 
 
+class Moment(NamedTuple):
+    """When a record was changed: a date, or a number that rises."""
+
+    order: Order
+    day: str = ""
+    """The date as written, before any UTC offset is applied."""
+    time: Decimal | None = None
+    """Seconds from the start of that date in UTC, if the record gives a time."""
+
+
+def is_later(one: Moment | None, other: Moment | None) -> bool:
+    """Whether it is surely later. A date without a time lasts all day, and a month all month."""
+    if one is None or other is None or one.order[0] != other.order[0]:
+        return False
+    if not one.day:
+        return one.order > other.order
+    is_later_day = one.day[: len(other.day)] > other.day
+    if one.time is None or other.time is None:
+        return is_later_day
+    # Databases write midnight for a date that had no time.
+    return one.order > other.order and (is_later_day or other.time != 0)
+
+
 class RuleColumn(NamedTuple):
     """One thing that rules can read from a record."""
 
     text: Callable[[StoredRecord], str]
     order: Callable[[StoredRecord], Order | None]
     """None if the value is blank or invalid."""
+    raw: Callable[[StoredRecord], str]
+    """The text that holds a date's time of day."""
     kind: int = TEXT
+
+    def moment(self, member: StoredRecord) -> Moment | None:
+        order = self.order(member)
+        if order is None or order[0] == TEXT:
+            return None
+        if order[0] == NUMBER:
+            return Moment(order)
+        day = re.split("[T ]", self.text(member))[0]
+        return Moment(order, day, _time_of_day(self.raw(member)))
 
     def place(self, text: str) -> Order:
         return order_of(text, self.kind == TIME)
@@ -96,11 +130,14 @@ def _column(index: int, kind: int) -> RuleColumn:
         # A standard date has no time of day, but two updates on one day still have an order.
         return order_of(shown, is_date, member.values[index] if is_date else "")
 
-    return RuleColumn(lambda member: readable(member.shown[index]), order, kind)
+    def text(member: StoredRecord) -> str:
+        return readable(member.shown[index])
+
+    return RuleColumn(text, order, (lambda member: member.values[index]) if is_date else text, kind)
 
 
 def _plain(text: Callable[[StoredRecord], str]) -> RuleColumn:
-    return RuleColumn(text, lambda member: order_of(value) if (value := text(member)) else None)
+    return RuleColumn(text, lambda m: order_of(value) if (value := text(m)) else None, text)
 
 
 def _other(name: str) -> RuleColumn:
@@ -132,13 +169,14 @@ def _seconds(text: str, clock: str) -> Decimal | None:
         day = date(*map(int, found.groups("1")))
     except ValueError:
         return None
-    return day.toordinal() * 86400 + _time_of_day(clock)
+    return day.toordinal() * 86400 + (_time_of_day(clock) or Decimal(0))
 
 
-def _time_of_day(text: str) -> Decimal:
+@lru_cache(maxsize=4096)
+def _time_of_day(text: str) -> Decimal | None:
     text = _COMPACT.sub(lambda found: ":".join(found.groups("00")), text)
     if not (found := _CLOCK.search(text)):
-        return Decimal(0)
+        return None
     hour, minute, second, half, sign, zone_hours, zone_minutes = found.groups("0")
     hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half.lower() == "p")
     zone = (int(zone_hours) * 60 + int(zone_minutes)) * (-1 if sign == "-" else 1)

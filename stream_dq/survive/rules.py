@@ -4,7 +4,7 @@ A rule takes the records that are still in the running and gives back those that
 the same order. An empty answer means no preference. To add one, write a function under `@rule`.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from stream_dq.errors import SpecError
@@ -13,7 +13,7 @@ from stream_dq.spec.flag_rules import STICKY
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.categories import read_flag, read_worded_flag
 from stream_dq.survive.custom import prefer_by_expression, prefer_by_function
-from stream_dq.survive.reading import TEXT, TIME, Order, RuleColumns
+from stream_dq.survive.reading import TEXT, Order, RuleColumns, is_later
 from stream_dq.survive.settings import Settings, check_sources
 from stream_dq.survive.target import ColumnGroup, Members, Target
 
@@ -30,7 +30,6 @@ class Scope(NamedTuple):
 _Builder = Callable[[Settings, Scope], Prefer]
 RULES: dict[str, _Builder] = {}
 COUNTS_BLANKS = "most_frequent_with_blanks"
-_DAY = 86_400
 
 
 def rule(*names: str) -> Callable[[_Builder], _Builder]:
@@ -168,8 +167,9 @@ def _sticky(settings: Settings, scope: Scope) -> Prefer:
     def later(members: Members, others: Members) -> Members:
         if not dated:
             return []
-        since = {dated.order(other) for other in others}
-        return [member for member in members if _after(dated.order(member), since)]
+        since = set(map(dated.moment, others))
+        timed = zip(members, map(dated.moment, members), strict=True)
+        return [member for member, when in timed if all(is_later(when, each) for each in since)]
 
     def prefer(members: Members, _: StoredRecord) -> Members:
         flags = [(m, read_worded_flag(text(m), kept)) for m in members if text(m)]
@@ -190,19 +190,6 @@ def _sticky(settings: Settings, scope: Scope) -> Prefer:
         return running
 
     return prefer
-
-
-def _after(when: Order | None, others: Iterable[Order | None]) -> bool:
-    """Whether it is surely later than all of them. A date without a time lasts all day."""
-    if when is None or isinstance(time := when[1], str):
-        return False
-    for other in others:
-        if other is None or other[0] != when[0] or isinstance(start := other[1], str):
-            return False
-        is_day = when[0] == TIME and not start % _DAY
-        if time < start + _DAY if is_day else time <= start:
-            return False
-    return True
 
 
 @rule("master")

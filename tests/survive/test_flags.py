@@ -80,3 +80,24 @@ def test_unreadable_text_beside_an_opt_out(held, right):
 
 def test_a_flag_without_a_sticky_rule_drops_unreadable_text():
     assert survivor_of('vip.type = "flag"', "vip", "see note", "see note", "no") == "no"
+
+
+@pytest.mark.parametrize("type", ["date", "category"])
+@pytest.mark.parametrize(
+    ("out", "back", "right"),
+    [
+        ("2024-05-01", "2024-05-01T20:00:00-08:00", "Y"),
+        ("2024-05-01T01:00:00+09:00", "2024-05-01", "Y"),
+        ("2024-05-01", "2024-05-02T01:00:00+09:00", "N"),
+        ("2024-05-01T20:00:00-08:00", "2024-05-02", "N"),
+        ("2024-05-01T20:00:00-08:00", "2024-05-02T01:00:00Z", "Y"),
+        ("2024-05-01T16:00:00-08:00", "2024-05-01T17:00:00-08:00", "N"),
+        ("2024-05-01 00:00:00", "2024-05-01 10:00:00", "Y"),
+        ("2024-05", "2024-05-20", "Y"),
+        ("2024-05", "2024-06-01", "N"),
+    ],
+)
+def test_dates_compare_as_written_unless_both_have_a_time(type, out, back, right):
+    text = f'at.type = "{type}"\ndnc.type = "flag"\n[survive.rules]\n'
+    text += 'dnc = { sticky = true, unless_later = "at" }'
+    assert golden(text, {"dnc": "Y", "at": out}, {"dnc": "N", "at": back})["dnc"] == right
