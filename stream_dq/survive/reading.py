@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.records import StoredRecord, fold_column, readable
 from stream_dq.spec.expression_values import read_number
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.base import PLACEHOLDER
+from stream_dq.standardize.types import field_type, is_users_type
 
 Order = tuple[int, Decimal | str]
 """A value's kind, then its place within that kind."""
@@ -58,6 +60,10 @@ class RuleColumn(NamedTuple):
     raw: Callable[[StoredRecord], str]
     """The text that holds a date's time of day."""
     kind: int = TEXT
+    display: Callable[[str], str] = str
+    """How the column would show a text."""
+    meaning: Callable[[str], str] | None = None
+    """For a flag, from a display form to the one text that all its spellings share."""
 
     def moment(self, member: StoredRecord) -> Moment | None:
         order = self.order(member)
@@ -69,15 +75,15 @@ class RuleColumn(NamedTuple):
         return Moment(order, day, _time_of_day(self.raw(member)))
 
     def place(self, text: str) -> Order:
-        return order_of(text, self.kind == TIME)
+        return order_of(self.meaning(text) if self.meaning else text, self.kind == TIME)
 
-    def constant(self, text: str) -> Order:
-        """A value that a rule compares with this column's."""
+    def constants(self, text: str) -> list[Order]:
+        """A value that a rule compares with this column's: as written, then as it would show."""
         order = self.place(text)
         if text and self.kind not in (TEXT, order[0]):
             wanted = "a number" if self.kind == NUMBER else 'a date, written as "YYYY-MM-DD"'
             raise SpecError(f'"{text}" is not {wanted}, so it cannot be compared with this column.')
-        return order
+        return [order, self.place(self.display(text))] if text and self.kind == TEXT else [order]
 
 
 class RuleColumns:
@@ -89,7 +95,7 @@ class RuleColumns:
             for name, each in spec.fields.items()
             if each.type in _KINDS and len(each.column_names(name)) == 1 and not each.several
         }
-        self.all = {c: _column(at, kinds.get(c, TEXT)) for at, c in enumerate(spec.columns)}
+        self.all = {c: _column(spec, c, kinds.get(c, TEXT)) for c in spec.columns}
         self.all.setdefault("source", _plain(lambda member: member.source))
         self.all.setdefault("id", _plain(lambda member: member.id))
         if spec.version_field:
@@ -120,20 +126,48 @@ class RuleColumns:
         return [read(member) for read in self._readers.values()]
 
 
-def _column(index: int, kind: int) -> RuleColumn:
-    is_date = kind == TIME
+def _column(spec: Spec, column: str, kind: int) -> RuleColumn:
+    index, is_date = spec.columns.index(column), kind == TIME
+    name = next(name for name, each in spec.fields.items() if column in each.column_names(name))
+    meaning = _flag_meaning(spec, name)
 
     def order(member: StoredRecord) -> Order | None:
         shown = member.shown[index]
         if not shown or member.invalid >> index & 1:
             return None
+        if meaning:
+            return order_of(meaning(shown))
         # A standard date has no time of day, but two updates on one day still have an order.
         return order_of(shown, is_date, member.values[index] if is_date else "")
 
     def text(member: StoredRecord) -> str:
         return readable(member.shown[index])
 
-    return RuleColumn(text, order, (lambda member: member.values[index]) if is_date else text, kind)
+    raw = (lambda member: member.values[index]) if is_date else text
+    return RuleColumn(text, order, raw, kind, partial(_display, spec, name, column), meaning)
+
+
+def _display(spec: Spec, name: str, column: str, text: str) -> str:
+    """As in a record whose other columns are blank."""
+    columns = spec.fields[name].column_names(name)
+    standard = field_type(spec, name).read([text if each == column else "" for each in columns])
+    if standard.reason == PLACEHOLDER:
+        return ""
+    return readable(standard.shown[columns.index(column)]) or text
+
+
+def _flag_meaning(spec: Spec, name: str) -> Callable[[str], str] | None:
+    field = spec.fields[name]
+    if field.type != "flag" or field.several or is_users_type(spec, "flag"):
+        return None
+    parse = field_type(spec, name).parse
+
+    @lru_cache(maxsize=256)
+    def meaning(text: str) -> str:
+        standard = parse(text)
+        return text if standard.reason else standard.value
+
+    return meaning
 
 
 def _plain(text: Callable[[StoredRecord], str]) -> RuleColumn:

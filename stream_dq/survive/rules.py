@@ -122,7 +122,10 @@ def _source_priority(settings: Settings, scope: Scope) -> Prefer:
 @rule("rank")
 def _rank(settings: Settings, scope: Scope) -> Prefer:
     column = scope.columns.find(settings.text("rank"))
-    places = places_of([column.constant(value) for value in settings.texts("order")])
+    places: dict[Order, int] = {}
+    for place, text in enumerate(settings.texts("order")):
+        for form in column.constants(text):
+            places.setdefault(form, place)
     return _Best(min, lambda member: places.get(column.place(column.text(member))))
 
 
@@ -136,11 +139,13 @@ def _where(settings: Settings, scope: Scope) -> Prefer:
     settings.refuse_others()
     if not given:
         raise SpecError(f'the rule "where" needs one of {", ".join(_TESTS)}, as in equal = "yes".')
-    limits = {name: column.constant(settings.text(name, '"value"')) for name in given}
+    limits = {name: column.constants(settings.text(name, '"value"')) for name in given}
 
-    def meets(member: StoredRecord, test: str, limit: Order) -> bool:
+    def meets(member: StoredRecord, test: str, forms: list[Order]) -> bool:
         if test in ("equal", "not_equal"):
-            return (column.place(column.text(member)) == limit) == (test == "equal")
+            return (column.place(column.text(member)) in forms) == (test == "equal")
+        # A limit such as "M" need not be a whole value, but "$1,000" must become a number.
+        limit = next((form for form in forms if form[0] != TEXT), forms[0])
         order = column.order(member)
         if order is None or order[0] != limit[0]:
             return False

@@ -2,7 +2,8 @@
 
 It shares no code with the product.
 It takes the `[survive]` table as tomllib reads it. Groups are those written there, rules are
-lists or single rules, and expressions are run by Python itself, over text.
+lists or single rules, and expressions are run by Python itself, over text. Of the
+standardizers it knows only the spellings in FLAGS, so other constants must be display forms.
 """
 
 from datetime import datetime
@@ -18,12 +19,13 @@ MAKERS = ("all_distinct", "copy", "sequence")
 SETTINGS = ("order", "equal", "not_equal", "greater", "less", "separator", "unless_later")
 
 
-def golden(table, columns, members, master, choices, sequence, several=None):
+def golden(table, columns, members, master, choices, sequence, several=None, flags=()):
     """{column: (value, source, id, rule)}
 
     `several` is a field of several values: its name, its plain columns and its list columns.
+    `flags` are the columns of type flag.
     """
-    records = [Record(member, columns, member is master) for member in members]
+    records = [Record(member, columns, member is master, flags) for member in members]
     chosen = {c: records[members.index(choices[c])] for c in choices}
     rules = {name: as_list(each) for name, each in table.get("rules", {}).items()}
     groups = dict(table.get("groups", {}))
@@ -99,7 +101,8 @@ def show_another(cells, plain, records, decide_again):
 
 
 class Record:
-    def __init__(self, member, columns, is_master):
+    def __init__(self, member, columns, is_master, flags):
+        self.flags = flags
         self.source, self.id, self.is_master = member.source, member.id, is_master
         self.shown = dict(zip(columns, member.shown, strict=True))
         self.invalid = {column for n, column in enumerate(columns) if member.invalid & 2**n}
@@ -108,9 +111,17 @@ class Record:
     def value(self, group):
         return [self.shown[column] for column in group]
 
+    def meaning(self, column, text):
+        return str(FLAGS.get(text, text)) if column in self.flags else text
+
+    def compared(self, column, constant=None):
+        """The record's value, or a rule's constant, as that column compares it."""
+        text = self.readable[column] if constant is None else constant
+        return comparable(self.meaning(column, text))
+
     def order(self, column):
         text = self.readable[column]
-        return comparable(text) if text and column not in self.invalid else None
+        return self.compared(column) if text and column not in self.invalid else None
 
 
 def as_list(rules):
@@ -228,8 +239,8 @@ def preferred(rule, group, running):
         case "source_priority":
             return top(min, lambda r: place(rule[name], r.source))
         case "rank":
-            options = list(map(comparable, rule["order"]))
-            return top(min, lambda r: place(options, comparable(r.readable[rule[name]])))
+            options = [running[0].compared(rule[name], each) for each in rule["order"]]
+            return top(min, lambda r: place(options, r.compared(rule[name])))
         case "where":
             return [record for record in running if meets(rule, record)]
         case "sticky":
@@ -266,14 +277,15 @@ def sticky(rule, column, running):
 
 
 def meets(rule, record):
-    value, order = comparable(record.readable[rule["where"]]), record.order(rule["where"])
+    column = rule["where"]
+    value, order = record.compared(column), record.order(column)
     tests = {
         "equal": lambda limit: value == limit,
         "not_equal": lambda limit: value != limit,
         "greater": lambda limit: order and order[0] == limit[0] and order > limit,
         "less": lambda limit: order and order[0] == limit[0] and order < limit,
     }
-    return all(test(comparable(rule[name])) for name, test in tests.items() if name in rule)
+    return all(test(record.compared(column, rule[n])) for n, test in tests.items() if n in rule)
 
 
 def by_expression(text, running):

@@ -101,3 +101,33 @@ def test_dates_compare_as_written_unless_both_have_a_time(type, out, back, right
     text = f'at.type = "{type}"\ndnc.type = "flag"\n[survive.rules]\n'
     text += 'dnc = { sticky = true, unless_later = "at" }'
     assert golden(text, {"dnc": "Y", "at": out}, {"dnc": "N", "at": back})["dnc"] == right
+
+
+@pytest.mark.parametrize(
+    ("field", "rule", "wanted", "other"),
+    [
+        ('type = "flag"', 'where = "c", equal = true', "Y", "N"),
+        ('type = "flag"', 'where = "c", not_equal = "no"', "1", "false"),
+        ('type = "flag"', 'rank = "c", order = [false, true]', "nein", "true"),
+        ('type = "flag"', 'greatest = "c"', "ja", "nein"),
+        ('type = "state"', 'where = "c", equal = "Ohio"', "Ohio", "Iowa"),
+        ('type = "state"', 'where = "c", equal = "OH"', "Ohio", "Iowa"),
+        ('type = "state"', 'where = "c", not_equal = "Iowa"', "Ohio", "Iowa"),
+        ('type = "country"', 'rank = "c", order = ["Germany", "France"]', "Germany", "France"),
+        ('type = "country"', 'rank = "c", order = ["Germany", "FR", "DE"]', "DE", "France"),
+        ('type = "phone"', 'where = "c", equal = "2025550143"', "202-555-0143", "312-555-0177"),
+        ('type = "gender"', 'where = "c", equal = "female"', "female", "male"),
+        ('type = "amount"', 'where = "c", greater = "$1,000"', "$1,200", "$900"),
+        ('type = "category"', 'rank = "c", order = ["unknown", "lapsed"]', "unknown", "lapsed"),
+        (
+            'type = "address", columns = { street = "street", state = "c" }',
+            'where = "c", equal = "Ohio"',
+            "Ohio",
+            "Iowa",
+        ),
+    ],
+)
+def test_a_rules_constant_is_read_as_its_column_is(field, rule, wanted, other):
+    text = f"note = {{}}\nc = {{ {field} }}\n[survive.rules]\nnote = {{ {rule} }}"
+    records = [{"note": "other", "c": other}] * 2 + [{"note": "this", "c": wanted}]
+    assert golden(text, *records)["note"] == "this"
