@@ -5,6 +5,7 @@ the same order. An empty answer means no preference. To add one, write a functio
 """
 
 from collections.abc import Callable, Sequence
+from operator import call
 from typing import Any, NamedTuple
 
 from stream_dq.errors import SpecError
@@ -79,16 +80,27 @@ def _most_complete(_: Settings, scope: Scope) -> Prefer:
 @rule("most_frequent", COUNTS_BLANKS)
 def _most_frequent(settings: Settings, scope: Scope) -> Prefer:
     target, counts_blanks = scope.target, settings.name == COUNTS_BLANKS
+    meanings = [scope.columns.all[column].meaning or str for column in target.columns]
 
-    def prefer(members: Members, _: StoredRecord) -> Members:
-        values = target.values(members)
+    def leaders(members: Members, values: list[Any]) -> Members:
         votes = target.votes(values, members)
         if not counts_blanks:
             votes.pop(target.blank, None)
         most = max(votes.values())
         return [members[at] for at, value in enumerate(values) if votes.get(value) == most]
 
-    return prefer
+    def meant(value: Any) -> Any:
+        return meanings[0](value) if isinstance(value, str) else tuple(map(call, meanings, value))
+
+    def by_meaning(members: Members, _: StoredRecord) -> Members:
+        """The spellings of a flag vote together. If one meaning wins, they vote on its spelling."""
+        running = leaders(members, list(map(meant, target.values(members))))
+        values = target.values(running)
+        return leaders(running, values) if len(set(map(meant, values))) == 1 else running
+
+    if any(meaning is not str for meaning in meanings):
+        return by_meaning
+    return lambda members, _: leaders(members, target.values(members))
 
 
 @rule("minimum", "maximum")

@@ -208,14 +208,17 @@ def preferred(rule, group, running):
         keys = [key(record) for record in running if key(record) is not None]
         return [record for record in running if keys and key(record) == pick(keys)]
 
+    def meant(record):
+        return [record.meaning(column, record.shown[column]) for column in group]
+
     def votes(record):
-        value = record.value(group)
+        value = meant(record)
         if not any(value):
             blanks = [other for other in running if not any(other.value(group))]
             return len(blanks) if rule == "most_frequent_with_blanks" else None
         return sum(
             any(other.value(group))
-            and all(part in ("", own) for part, own in zip(other.value(group), value, strict=True))
+            and all(part in ("", own) for part, own in zip(meant(other), value, strict=True))
             for other in running
         )
 
@@ -231,7 +234,12 @@ def preferred(rule, group, running):
         case "most_complete":
             return top(max, lambda r: len(group) - r.value(group).count(""))
         case "most_frequent" | "most_frequent_with_blanks":
-            return top(max, votes)
+            leaders = top(max, votes)
+            if any(meant(r) != meant(leaders[0]) for r in leaders):
+                return leaders
+            spellings = [r.value(group) for r in leaders]
+            most = max(map(spellings.count, spellings), default=0)
+            return [r for r in leaders if spellings.count(r.value(group)) == most]
         case "minimum" | "maximum":
             return top(min if name == "minimum" else max, lambda r: r.order(group[0]))
         case "least" | "greatest" | "most_recent":

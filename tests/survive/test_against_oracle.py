@@ -140,6 +140,31 @@ def test_several_values_and_opt_outs(lists, seed):
     assert used >= {"sticky", "not_repeated", "all_distinct"}
 
 
+@pytest.mark.parametrize("group", [[], ["vip", "note"]], ids=str)
+@pytest.mark.parametrize(
+    "default",
+    [
+        '["most_frequent", "master"]',
+        '"most_frequent_with_blanks"',
+        '{ where = "vip", equal = true }',
+        '{ rank = "vip", order = ["N", ""] }',
+        '{ greatest = "vip" }',
+    ],
+)
+def test_spellings_of_a_flag(default, group):
+    rng = random.Random(default)
+    section = f"[survive]\ndefault = {default}\n" + (f"groups.both = {group}" if group else "")
+    spec = parse_spec(f'[fields]\nvip.type = "flag"\nnote.type = "text"\n{section}')
+    survivor, table = Survivor(spec), tomllib.loads(section)["survive"]
+    for _ in range(200):
+        rows = [(rng.choice(["", *oracle.FLAGS]), rng.choice(["", "a", "b"])) for _ in range(6)]
+        members = [StoredRecord("a", str(n), row, row) for n, row in enumerate(rows)]
+        cluster = members, rng.choice(members), {}, 0
+        values, origins = survivor.survive(*cluster)
+        found = {c: (values[c], each.source, each.id, each.rule) for c, each in origins.items()}
+        assert found == oracle.golden(table, spec.columns, *cluster, flags=["vip"]), rows
+
+
 def condensed(survivor, members, kept):
     """The first record of each variant with their number, and the `kept` records on their own."""
     firsts = {}

@@ -131,3 +131,17 @@ def test_a_rules_constant_is_read_as_its_column_is(field, rule, wanted, other):
     text = f"note = {{}}\nc = {{ {field} }}\n[survive.rules]\nnote = {{ {rule} }}"
     records = [{"note": "other", "c": other}] * 2 + [{"note": "this", "c": wanted}]
     assert golden(text, *records)["note"] == "this"
+
+
+@pytest.mark.parametrize(
+    ("held", "right"),
+    [
+        ("Y yes true N N", "true"),
+        ("Y Y yes N N", "Y"),
+        ("Y Y Y true", "Y"),
+        ("Y@2024-01-01 yes N N", "Y"),
+    ],
+)
+def test_a_flags_spellings_vote_together(held, right):
+    text = 'vip.type = "flag"\n[survive]\ndefault = ["most_frequent", { most_recent = "updated" }]'
+    assert survivor_of(text, "vip", *held.split()) == right
