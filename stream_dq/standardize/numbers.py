@@ -2,23 +2,43 @@
 
 import re
 from decimal import Decimal
+from functools import cache
 from typing import ClassVar
 
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.areas import country_code
 from stream_dq.standardize.base import FieldType, Standard
+from stream_dq.standardize.tables import built_in
 
 _TO_ASCII = str.maketrans("０１２３４５６７８９．，＋－−￥％", "0123456789.,+--¥%")
 _DRESSING = re.compile(r"[\s$€£¥%'’]")
 _POINT = re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)", re.ASCII)
 _COMMA = re.compile(r"[+-]?(?:\d+,\d+|\d{1,3}(?:\.\d{3})+(?:,\d+)?)", re.ASCII)
 _SCIENTIFIC = re.compile(r"[+-]?\d+(?:\.\d+)?[eE][+-]?\d\d?", re.ASCII)
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+_BARE = re.compile(r"[+-]?[\d.]+", re.ASCII)
+
+
+@cache
+def _comma_countries() -> frozenset[str]:
+    return frozenset(built_in("decimal_comma.txt")[1].split())
 
 
 class Number(FieldType):
+    follows_country: ClassVar[bool] = True
+
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        country = country_code(self.field.country)
+        self._writes_comma = self.follows_country and country in _comma_countries()
+
     def parse(self, text: str) -> Standard:
         plain = _DRESSING.sub("", text.translate(_TO_ASCII))
         if plain.startswith("(") and plain.endswith(")"):
             plain = "-" + plain[1:-1]
-        if _POINT.fullmatch(plain) or _SCIENTIFIC.fullmatch(plain):
+        # A bare "1.234" is how JSON, Parquet and this type write a fraction, in any country.
+        is_local = self._writes_comma and _AMBIGUOUS.fullmatch(plain) and not _BARE.fullmatch(text)
+        if not is_local and (_POINT.fullmatch(plain) or _SCIENTIFIC.fullmatch(plain)):
             plain = plain.replace(",", "")
         elif _COMMA.fullmatch(plain):
             plain = plain.replace(".", "").replace(",", ".")
@@ -36,6 +56,7 @@ class Amount(Number):
 
 
 class _Bounded(Number):
+    follows_country = False  # The range leaves only one way to read "1,984".
     least: ClassVar[int]
     most: ClassVar[int]
 

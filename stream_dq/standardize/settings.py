@@ -19,6 +19,8 @@ What is empty is left to the fields.
 
 SPECS_OWN: Settings = ("", "spec", "", None, None)
 _ASK_THE_BASIS = ("address", "postcode", "phone")
+_FOLLOW_THE_SOURCE = ("number", "amount")
+"""A system writes all its numbers in one way, wherever its customers live."""
 
 
 class _Placed(Field, frozen=True):
@@ -34,6 +36,8 @@ def applied(field: Field, settings: Settings) -> Field:
         field = replace(field, name_order=name_order)
     if day_first is not None and field.type == "date":
         field = replace(field, day_first=day_first)
+    if field.type in _FOLLOW_THE_SOURCE:
+        return replace(field, country=source_country or field.country)
     if not country or (country == field.country and field.type not in _ASK_THE_BASIS):
         return field
     placed = _Placed(**asdict(field), spec_country=field.country)
