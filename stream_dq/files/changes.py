@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from stream_dq.errors import InputError, RecordError
 from stream_dq.files.grid import ROUNDED_NUMBER
-from stream_dq.files.ids import IdColumns, declared_column, find_column
+from stream_dq.files.ids import IdColumns, declared_column, declared_ids, find_column
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import STANDARD_INPUT, open_table
 from stream_dq.files.repeats import IdLog
@@ -76,6 +76,7 @@ class _RowReader:
         self, table: Table, stem: str, sources: Mapping[str, Source], ids: IdColumns
     ) -> None:
         self._table, self._stem, self._sources, self._ids = table, stem, sources, ids
+        self._missing_ids: set[str] = set()
 
     def has_ids(self) -> bool:
         names = [*self._sources] if find_column(self._table, "source") else []
@@ -92,7 +93,7 @@ class _RowReader:
                 yield row
                 continue
             if len(columns) != known:
-                known, id_column_of = len(columns), cache(self._note_id_column)
+                known, id_column_of = len(columns), cache(partial(self._note_id_column, warn))
                 source_column = find_column(table, "source")
                 deleted_column = find_column(table, DELETED_FIELD)
             fields = row.fields
@@ -129,11 +130,25 @@ class _RowReader:
         column = self._ids.column_of(self._table, self._stem) or declared or plain
         return column, column == declared != plain
 
-    def _note_id_column(self, source: str) -> tuple[str | None, bool]:
+    def _note_id_column(self, warn: Warn, source: str) -> tuple[str | None, bool]:
         named = self._ids.column_of(self._table, self._stem)
         if named and named != find_column(self._table, "id"):
             self._ids.by_source.setdefault(source, named)
+        if not named and not declared_column(self._table, self._sources, self._stem, source):
+            self._warn_of_missing_id(warn, source)
         return self._id_column(source)
+
+    def _warn_of_missing_id(self, warn: Warn, source: str) -> None:
+        """Another column's ids may name other records, which the rows would then replace."""
+        declared = declared_ids(self._sources, self._stem, source)
+        if declared and declared[0] not in self._missing_ids:
+            self._missing_ids.add(declared[0])
+            plain = find_column(self._table, "id")
+            instead = f'"{plain}" gives the ids' if plain else "its rows have no ids of their own"
+            warn(
+                f'{self._table.name} has no column "{declared[0]}", which the spec names as the '
+                f"id, so {instead}. Rename the right column, or name it with --id."
+            )
 
 
 def _is_pipe(path: Input) -> bool:

@@ -62,21 +62,33 @@ class IdColumns:
 def find_column(table: Table, wanted: str) -> str | None:
     """The table's spelling of a column with a fixed name, such as "id"."""
     found = [name for name in table.columns if name.casefold().replace(" ", "_") == wanted]
+    return _only(table, found, wanted)
+
+
+def declared_column(table: Table, sources: Mapping[str, Source], *names: str) -> str | None:
+    """The id column of the spec's only source, or else of the first of these that names one."""
+    for wanted in declared_ids(sources, *names):
+        if column := _only(table, _spellings(table.columns, wanted), wanted):
+            return column
+    return None
+
+
+def declared_ids(sources: Mapping[str, Source], *names: str) -> list[str]:
+    """What the spec calls the id column: of its only source, or else of each of these."""
+    listed = [sources[name] for name in names if name in sources]
+    return [
+        source.id_field or "cluster_id"
+        for source in (sources.values() if len(sources) == 1 else listed)
+        if source.id_field or source.golden
+    ]
+
+
+def _only(table: Table, found: Sequence[str], wanted: str) -> str | None:
     if len(found) > 1:
         raise InputError(
             f'{table.name}: both "{found[0]}" and "{found[1]}" could be "{wanted}". Rename one.'
         )
     return found[0] if found else None
-
-
-def declared_column(table: Table, sources: Mapping[str, Source], *names: str) -> str | None:
-    """The id column of the spec's only source, or else of the first of these that names one."""
-    listed = [sources[name] for name in names if name in sources]
-    for source in sources.values() if len(sources) == 1 else listed:
-        wanted = source.id_field or ("cluster_id" if source.golden else "")
-        if wanted and (column := find_column(table, wanted.casefold().replace(" ", "_"))):
-            return column
-    return None
 
 
 def _spellings(columns: Sequence[str], name: str) -> list[str]:

@@ -112,3 +112,23 @@ def test_a_column_may_have_a_colon_in_its_name(command):
     Path("crm.csv").write_text("crm:key,key,email\nA,x,ada@mail.org\n")
     command("dedupe", "crm.csv", "--id", "crm:key", "--out", "out")
     assert clusters(Path("out")) == {frozenset([("crm", "A")])}
+
+
+DECLARING = 'fields.name.type = "name"\nsources.people.id_field = "crm_id"\n'
+
+
+@pytest.mark.parametrize("spelling", ["crm_id", "CRM ID", "CRM-ID", "crm.id"])
+def test_an_id_field_is_found_in_any_spelling(command, spelling):
+    Path("dq.toml").write_text(DECLARING)
+    Path("people.csv").write_text(f"id,{spelling},name\n1,C7,Ada Quill\n")
+    ran = command("dedupe", "people.csv", "--spec", "dq.toml", "--out", "out")
+    assert clusters(Path("out")) == {frozenset([("people", "C7")])}
+    assert "warning" not in ran.err
+
+
+def test_a_missing_id_field_earns_one_warning_unless_the_option_names_another(command):
+    Path("dq.toml").write_text(DECLARING)
+    Path("people.csv").write_text("id,name\n1,Ada Quill\n2,Bo Venn\n")
+    run = ["dedupe", "people.csv", "--spec", "dq.toml", "--out", "out"]
+    assert command(*run).err.count('no column "crm_id", which the spec names as the id') == 1
+    assert "warning" not in command(*run, "--id", "id").err
