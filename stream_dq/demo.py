@@ -45,7 +45,7 @@ def _clear(folder: Path) -> None:
             raise InputError(f"{folder} holds other files. Give the demo a new folder with --out.")
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _MARK).touch()
-        for path in [*folder.glob("state.db*"), folder / "spec.toml"]:
+        for path in [*folder.glob("state.db*"), folder / "spec.toml", folder / "spec.trained.json"]:
             path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: cannot be written: {error.strerror}") from None

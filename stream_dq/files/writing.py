@@ -63,6 +63,11 @@ def open_text(path: Path) -> Iterator[TextIO]:
             yield from _replace(path.resolve())
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    with open_text(path) as stream:
+        stream.buffer.write(content)
+
+
 @contextmanager
 def output_folder(folder: Path, warn: Warn) -> Iterator[None]:
     """Runs take turns at a folder, since a mix of their files would not agree on cluster ids."""

@@ -37,6 +37,7 @@ from stream_dq.runs.feeding import (
 )
 from stream_dq.runs.partitioning import PART_SIZE
 from stream_dq.runs.parts import resolve_in_parts
+from stream_dq.runs.previous_spec import SPEC, keeping_previous_spec
 from stream_dq.runs.resolving import resolve
 from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.model import DEFAULT_NAME, Spec
@@ -96,7 +97,7 @@ def dedupe(
             with Engine.open(None, state, name) as engine:
                 spec = engine.spec
         else:
-            inferred = out / "spec.toml"
+            inferred = out / SPEC
             # Warnings come from the reading whose records are resolved.
             first = (
                 keeping(in_batches(read(paths), PART_SIZE), kept)
@@ -139,16 +140,11 @@ def _infer(
     duplicate_free: bool,
     reporter: Reporter,
 ) -> Learned:
-    earlier = path.read_bytes() if path.is_file() else None
-    with reporter.progress("Learning", None):
+    with keeping_previous_spec(path.parent, reporter.warn), reporter.progress("Learning", None):
         changes = (item for item in items if isinstance(item, Change))
         learned = infer_spec(
             changes, path, name=name, duplicate_free=duplicate_free, id_fields=ids.by_source
         )
-    if earlier is not None and earlier != path.read_bytes():
-        kept = path.with_name("spec.previous.toml")
-        kept.write_bytes(earlier)
-        reporter.warn(f"{path} is new, and the one before is now {kept}. Use --spec to keep one.")
     for warning in learned.warnings:
         reporter.warn(warning)
     return learned
