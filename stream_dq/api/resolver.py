@@ -1,18 +1,22 @@
 """The Python API."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from contextlib import suppress
-from datetime import date
-from decimal import Decimal
-from functools import lru_cache, partial, wraps
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial, wraps
 from itertools import islice
-from numbers import Integral, Number
 from os import PathLike, fspath
 from threading import RLock
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from stream_dq.api.alerts import Alerts, warn_caller
+from stream_dq.api.arguments import (
+    Fields,
+    RecordName,
+    as_ref,
+    require_integer,
+    require_text,
+    text_fields,
+)
 from stream_dq.api.frames import Frames, Ids, is_frames
 from stream_dq.api.specs import SpecLike, document_of
 from stream_dq.engine.commit.rejects import rejects_among
@@ -28,7 +32,6 @@ from stream_dq.engine.queries.finding import (
     scan_clusters,
 )
 from stream_dq.engine.queries.status import Status
-from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stewardship import decisions, erasure
 from stream_dq.engine.stewardship.queue import ReviewQueue, hold
 from stream_dq.engine.views import Cluster, Erasure, Explanation, Match, Record, Review
@@ -40,20 +43,14 @@ from stream_dq.errors import (
     UnknownNameWarning,
 )
 from stream_dq.events import DecisionEvent, DecisionKind, RejectEvent
-from stream_dq.files.values import as_text, plain
-from stream_dq.records import Change, Origin, Ref, Reject, change_of
-from stream_dq.spec.columns import fields_for
+from stream_dq.files.values import plain
+from stream_dq.records import Change, Origin, Reject, change_of
 from stream_dq.spec.loading import check_name
-from stream_dq.spec.nesting import by_path
 from stream_dq.spec.sources import DEFAULT_SOURCE
 from stream_dq.spec.unknown import UnknownNames
 
 Found = TypeVar("Found")
 Given = ParamSpec("Given")
-Fields = Mapping[
-    str, str | int | float | Decimal | date | Sequence[object] | Mapping[str, object] | None
-]
-RecordName = Ref | tuple[str, str]
 
 BATCH_SIZE = 2_000
 SWITCH_PATIENCE = 30
@@ -138,7 +135,7 @@ class Resolver:
     @_through_rebuilds
     def delete(self, source: str, id: str, *, version: str | int | None = None) -> bool:
         """Whether there was such a record. With a version, older upserts stay ignored."""
-        _require_text(source=source)
+        require_text(source=source)
         name = self._plan.spec.version_field
         if version is not None and not name:
             raise InputError("a delete can have a version only if the spec has a version_field.")
@@ -153,33 +150,33 @@ class Resolver:
     ) -> Erasure:
         """Erase a record for good, or with it all of its cluster. Give what remains elsewhere."""
         return erasure.forget(
-            self._engine, [_ref((source, id))], whole_clusters=whole_cluster, dry_run=dry_run
+            self._engine, [as_ref((source, id))], whole_clusters=whole_cluster, dry_run=dry_run
         )
 
     @_through_rebuilds
     def forget_cluster(self, cluster_id: str, *, dry_run: bool = False) -> Erasure:
         """Erase every record of a live cluster. A retired id is refused."""
-        _require_text(cluster_id=cluster_id)
+        require_text(cluster_id=cluster_id)
         return erasure.forget(self._engine, (), [cluster_id], dry_run=dry_run)
 
     @_through_rebuilds
     def get(self, source: str, id: str) -> Record | None:
         """A live record, as received and as standardized."""
-        for place in self._read(lambda tx: find_records(tx, [_ref((source, id))])).values():
+        for place in self._read(lambda tx: find_records(tx, [as_ref((source, id))])).values():
             return answers.record_view(self._plan, place.cluster.id, place.member)
         return None
 
     @_through_rebuilds
     def cluster_of(self, source: str, id: str) -> Cluster | None:
         """The cluster that a live record is in."""
-        for place in self._read(lambda tx: find_records(tx, [_ref((source, id))])).values():
+        for place in self._read(lambda tx: find_records(tx, [as_ref((source, id))])).values():
             return answers.cluster_view(self._plan, place.cluster)
         return None
 
     @_through_rebuilds
     def cluster(self, cluster_id: str) -> Cluster | None:
         """A retired id gives its successor, or None if all its records were deleted."""
-        _require_text(cluster_id=cluster_id)
+        require_text(cluster_id=cluster_id)
         found = self._read(lambda tx: find_cluster(tx, cluster_id))
         return answers.cluster_view(self._plan, found) if found else None
 
@@ -195,9 +192,9 @@ class Resolver:
         `source` says whose column names the fields have. By default it is the spec's first.
         """
         named = source or self._first_source
-        _require_text(source=named)
-        _require_integer(limit=limit)
-        text = _as_text(fields, self._plan.columns.names_in(named))
+        require_text(source=named)
+        require_integer(limit=limit)
+        text = text_fields(fields, self._plan.columns.names_in(named))
         if limit < 1:
             raise InputError("the limit must be at least 1.")
         # An empty answer to misspelt names would read as "safe to create".
@@ -211,14 +208,14 @@ class Resolver:
     def warnings_for(self, fields: Fields, *, source: str | None = None) -> list[str]:
         """What the spec does not know of a record, even if it was warned of. Nothing is stored."""
         named = source or self._first_source
-        _require_text(source=named)
-        return self._unknown.about(named, _as_text(fields, self._plan.columns.names_in(named)))
+        require_text(source=named)
+        return self._unknown.about(named, text_fields(fields, self._plan.columns.names_in(named)))
 
     @_through_rebuilds
     def explain(self, left: RecordName, right: RecordName) -> Explanation:
         """Why two records are in one cluster, or why they are not."""
         self._engine.writer.require_current()
-        return self._read(lambda tx: explain(self._plan, tx, _ref(left), _ref(right)))
+        return self._read(lambda tx: explain(self._plan, tx, as_ref(left), as_ref(right)))
 
     def reviews(self, *, source: str = "", kind: str = "", who: str = "") -> Iterator[Review]:
         """The review queue as it is now, the most valuable question first.
@@ -226,7 +223,7 @@ class Resolver:
         With `who`, each item is held for that steward as it is reached, and those that others
         hold are passed over.
         """
-        _require_text(source=source or "", who=who or "")
+        require_text(source=source or "", who=who or "")
         store = self._engine.store
         with self._lock:
             self._current_writer()
@@ -250,11 +247,11 @@ class Resolver:
         revisions: Mapping[str, str] | None = None,
     ) -> DecisionEvent:
         """Make a steward's decision. It is refused if a cluster's revision is not as given."""
-        _require_text(who=who, note=note)
+        require_text(who=who, note=note)
         return decisions.decide(
             self._engine,
             kind,
-            [_ref(each) for each in records],
+            [as_ref(each) for each in records],
             who=who,
             note=note,
             column=column,
@@ -265,8 +262,8 @@ class Resolver:
     @_through_rebuilds
     def undo(self, decision_id: int, *, who: str) -> DecisionEvent:
         """The decision stays in the log, with who undid it."""
-        _require_integer(decision_id=decision_id)
-        _require_text(who=who)
+        require_integer(decision_id=decision_id)
+        require_text(who=who)
         return decisions.undo(self._engine, decision_id, who=who)
 
     @_through_rebuilds
@@ -320,10 +317,10 @@ class Resolver:
             self._unknown.check(source, names)
 
     def _change(self, source: str, id: str, fields: Fields) -> Change:
-        _require_text(source=source)
+        require_text(source=source)
         # As text, all the missing ids of a frame would name one record.
         text = "" if plain(id) is None else str(id)
-        change = change_of(source, text, _as_text(fields, self._plan.columns.names_in(source)))
+        change = change_of(source, text, text_fields(fields, self._plan.columns.names_in(source)))
         with self._lock:
             self._unknown.check(source, () if change.deleted else change.fields)
         return change
@@ -332,7 +329,7 @@ class Resolver:
         self, source: str, id: str, fields: Fields, index: int
     ) -> Change | Reject:
         """A reject's offset is the record's place among all that were given."""
-        _require_text(source=source)
+        require_text(source=source)
         place = source.encode(errors="replace").decode()
         try:
             change = self._change(source, id, fields)
@@ -346,71 +343,3 @@ class Resolver:
     def _read(self, read: Callable[[Transaction], Found]) -> Found:
         with self._lock, self._engine.writer.checking_identity(self._engine.store):
             return read_consistently(self._engine.store, read)
-
-
-def _require_text(**arguments: object) -> None:
-    for name, value in arguments.items():
-        if not isinstance(value, str):
-            raise InputError(f"{name} must be text, not {value!r:.60}.")
-
-
-def _require_integer(**arguments: object) -> None:
-    for name, value in arguments.items():
-        if not isinstance(value, Integral):
-            raise InputError(f"{name} must be an integer, not {value!r:.60}.")
-
-
-def _ref(name: RecordName) -> Ref:
-    is_pair = isinstance(name, Sized) and not isinstance(name, str) and len(name) == 2
-    if not isinstance(name, Ref) and not is_pair:
-        raise InputError(f"name a record as (source, id), not as {name!r}.")
-    ref = name if isinstance(name, Ref) else Ref(name[0], str(name[1]))
-    _require_text(source=ref.source)
-    check_record(ref.source, ref.id, {})
-    return ref
-
-
-def _as_text(fields: Fields, columns: Iterable[str]) -> dict[str, str]:
-    """Nested values are flattened as a file's are. `columns` are those of the source."""
-    fields = _as_dict(fields)
-    if {*map(type, fields), *map(type, fields.values())} == {str}:
-        return cast("dict[str, str]", fields)
-    for name in fields:
-        if not isinstance(name, str):
-            raise RecordError(f"the field name {name!r} is not text")
-    values = {name: plain(value) for name, value in fields.items()}
-    for name, value in values.items():
-        if not isinstance(value, str | Number | date | list | dict | None):
-            raise RecordError(
-                f"the field {name!r} is a {type(value).__name__}; "
-                "give text, a number, a date, a list or a dict"
-            )
-    # A column that is there but empty is blank. Any other field without a value is left out.
-    given = {
-        name: value
-        for name, value in values.items()
-        if value is not None or _is_column(name, tuple(columns))
-    }
-    return by_path(given, _text)
-
-
-def _as_dict(fields: Fields) -> Fields:
-    """A pandas row is not quite a mapping. A whole frame is no record, even if it has one row."""
-    if not hasattr(type(fields), "columns"):
-        with suppress(TypeError, ValueError):
-            return dict(fields)
-    raise RecordError(
-        f"a record's fields must be a dict, not a {type(fields).__name__}. For a row of a frame, "
-        "give frame.iloc[0] in pandas, or frame.row(0, named=True) in polars."
-    )
-
-
-@lru_cache(maxsize=4096)
-def _is_column(name: str, columns: tuple[str, ...]) -> bool:
-    return any(fields_for(column, [name]) for column in columns)
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str | Number | date | None):
-        raise RecordError(f"a nested value is a {type(value).__name__}")
-    return as_text(value)
