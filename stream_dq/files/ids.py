@@ -68,7 +68,8 @@ def find_column(table: Table, wanted: str) -> str | None:
 def declared_column(table: Table, sources: Mapping[str, Source], *names: str) -> str | None:
     """The id column of the spec's only source, or else of the first of these that names one."""
     for wanted in declared_ids(sources, *names):
-        if column := _only(table, _spellings(table.columns, wanted), wanted):
+        nearest = find_column(table, wanted.casefold().replace(" ", "_"))
+        if column := nearest or _only(table, _spellings(table.columns, wanted), wanted):
             return column
     return None
 
