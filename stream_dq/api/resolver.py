@@ -18,6 +18,7 @@ from stream_dq.api.arguments import (
     text_fields,
 )
 from stream_dq.api.frames import Frames, Ids, is_frames
+from stream_dq.api.ids import stored_ref
 from stream_dq.api.specs import SpecLike, document_of
 from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.commit.transaction import Transaction
@@ -44,7 +45,7 @@ from stream_dq.errors import (
 )
 from stream_dq.events import DecisionEvent, DecisionKind, RejectEvent
 from stream_dq.files.values import plain
-from stream_dq.records import Change, Origin, Reject, change_of
+from stream_dq.records import Change, Origin, Ref, Reject, change_of
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.sources import DEFAULT_SOURCE
 from stream_dq.spec.unknown import UnknownNames
@@ -141,7 +142,9 @@ class Resolver:
             raise InputError("a delete can have a version only if the spec has a version_field.")
         fields = {} if version is None else {name: str(version)}
         self._unknown.check(source, ())
-        applied = self._engine.apply_one(Change(source, str(id), fields, deleted=True))
+        applied = self._engine.apply_one(
+            Change(source, self._id(source, str(id)), fields, deleted=True)
+        )
         return applied.counts["deleted"] > 0
 
     @_through_rebuilds
@@ -150,7 +153,7 @@ class Resolver:
     ) -> Erasure:
         """Erase a record for good, or with it all of its cluster. Give what remains elsewhere."""
         return erasure.forget(
-            self._engine, [as_ref((source, id))], whole_clusters=whole_cluster, dry_run=dry_run
+            self._engine, [self._ref((source, id))], whole_clusters=whole_cluster, dry_run=dry_run
         )
 
     @_through_rebuilds
@@ -162,14 +165,16 @@ class Resolver:
     @_through_rebuilds
     def get(self, source: str, id: str) -> Record | None:
         """A live record, as received and as standardized."""
-        for place in self._read(lambda tx: find_records(tx, [as_ref((source, id))])).values():
+        ref = self._ref((source, id))
+        for place in self._read(lambda tx: find_records(tx, [ref])).values():
             return answers.record_view(self._plan, place.cluster.id, place.member)
         return None
 
     @_through_rebuilds
     def cluster_of(self, source: str, id: str) -> Cluster | None:
         """The cluster that a live record is in."""
-        for place in self._read(lambda tx: find_records(tx, [as_ref((source, id))])).values():
+        ref = self._ref((source, id))
+        for place in self._read(lambda tx: find_records(tx, [ref])).values():
             return answers.cluster_view(self._plan, place.cluster)
         return None
 
@@ -215,7 +220,8 @@ class Resolver:
     def explain(self, left: RecordName, right: RecordName) -> Explanation:
         """Why two records are in one cluster, or why they are not."""
         self._engine.writer.require_current()
-        return self._read(lambda tx: explain(self._plan, tx, as_ref(left), as_ref(right)))
+        one, other = self._ref(left), self._ref(right)
+        return self._read(lambda tx: explain(self._plan, tx, one, other))
 
     def reviews(self, *, source: str = "", kind: str = "", who: str = "") -> Iterator[Review]:
         """The review queue as it is now, the most valuable question first.
@@ -251,7 +257,7 @@ class Resolver:
         return decisions.decide(
             self._engine,
             kind,
-            [as_ref(each) for each in records],
+            [self._ref(each) for each in records],
             who=who,
             note=note,
             column=column,
@@ -316,10 +322,23 @@ class Resolver:
         with self._lock:
             self._unknown.check(source, names)
 
+    def _ref(self, name: RecordName) -> Ref:
+        ref = as_ref(name)
+        return Ref(ref.source, self._id(ref.source, ref.id))
+
+    def _id(self, source: str, id: str) -> str:
+        return id if id == id.strip() else self._padded_id(as_ref((source, id)))
+
+    @_through_rebuilds
+    def _padded_id(self, given: Ref) -> str:
+        return self._read(lambda tx: stored_ref(tx, given)).id
+
     def _change(self, source: str, id: str, fields: Fields) -> Change:
         require_text(source=source)
         # As text, all the missing ids of a frame would name one record.
-        text = "" if plain(id) is None else str(id)
+        text = "" if plain(id) is None else self._id(source, str(id))
+        if text.isspace() and not self.get(source, text):
+            raise RecordError("the record has no id")
         change = change_of(source, text, text_fields(fields, self._plan.columns.names_in(source)))
         with self._lock:
             self._unknown.check(source, () if change.deleted else change.fields)

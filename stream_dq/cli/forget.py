@@ -28,8 +28,10 @@ def forget(
     as_json: AsJson = False,
 ) -> None:
     """Erase records for good, and report which copies remain and until when."""
+    from stream_dq.api.ids import stored_ref
     from stream_dq.cli.display import print_json, say, warn
     from stream_dq.engine.engine import Engine
+    from stream_dq.engine.queries.finding import read_consistently
     from stream_dq.engine.stages.limits import check_record
     from stream_dq.engine.stewardship import erasure
     from stream_dq.migration.phases import state_warnings
@@ -41,6 +43,7 @@ def forget(
     for ref in refs:
         check_record(ref.source, ref.id, {})
     with Engine.open(None, state, name) as engine:
+        refs = read_consistently(engine.store, lambda tx: [stored_ref(tx, ref) for ref in refs])
         report = erasure.forget(
             engine, refs, cluster or (), whole_clusters=whole_cluster, dry_run=dry_run
         )

@@ -163,7 +163,8 @@ def preview(ask: Ask, body: shapes.DecisionRequest) -> Preview:
 
     It takes the body of a decision, and is refused where that would be.
     """
-    asked = asdict(replace(body, who=ask.visitor.sign(body.who)))
+    records = [ask.site.writer._ref(each) for each in body.records]
+    asked = asdict(replace(body, records=records, who=ask.visitor.sign(body.who)))
     return preview_decision(ask.site.writer._engine, lambda engine: make_decision(engine, **asked))
 
 

@@ -132,3 +132,10 @@ def test_a_missing_id_field_earns_one_warning_unless_the_option_names_another(co
     run = ["dedupe", "people.csv", "--spec", "dq.toml", "--out", "out"]
     assert command(*run).err.count('no column "crm_id", which the spec names as the id') == 1
     assert "warning" not in command(*run, "--id", "id").err
+
+
+def test_forget_drops_the_blanks_around_an_id(command):
+    command("dedupe", "crm.csv", "--id", "crm_id", "--out", "out", "--state", "state.db")
+    ran = command("forget", "crm:C1 ", "--state", "state.db", "--json")
+    assert json.loads(ran.out)["records"] == [{"source": "crm", "id": "C1"}]
+    assert "warning" not in ran.err

@@ -1,0 +1,64 @@
+"""Input means the same whichever way it comes in."""
+
+import pandas as pd
+import pytest
+
+from stream_dq import RecordError, Ref, Resolver
+from stream_dq.records import Change
+from tests.api.people import SPEC
+
+pytestmark = pytest.mark.filterwarnings("ignore::stream_dq.DataWarning")
+
+ADA, BO = {"name": "Ada Quill"}, {"name": "Bo Venn"}
+
+
+@pytest.fixture
+def resolver():
+    with Resolver(SPEC) as opened:
+        yield opened
+
+
+def stored_ids(resolver):
+    return sorted(record.id for cluster in resolver.clusters() for record in cluster.records)
+
+
+@pytest.mark.parametrize("remove", [Resolver.delete, Resolver.forget])
+def test_blanks_around_an_id_are_no_part_of_it(resolver, remove):
+    resolver.upsert_many(pd.DataFrame([{"id": "8 ", **ADA}]))
+    assert resolver.upsert("records", "8 ", BO).size == 1
+    assert resolver.upsert_many([("records", "\t8", BO), ("records", " 9", ADA)]) == []
+    assert stored_ids(resolver) == ["8", "9"]
+    assert resolver.get("records", " 8").fields["name"] == "Bo Venn"
+    pair = [("records", "8 "), Ref("records", "9 ")]
+    resolver.decide("keep_apart", pair, who="steward")
+    assert not resolver.explain(*pair).together
+    remove(resolver, "records", "8 ")
+    assert stored_ids(resolver) == ["9"]
+    with pytest.raises(RecordError, match="no id"):
+        resolver.upsert("records", " ", ADA)
+
+
+@pytest.mark.parametrize("remove", [Resolver.delete, Resolver.forget])
+@pytest.mark.parametrize("padded", ["8 ", " "])
+def test_an_id_that_is_stored_with_blanks_still_names_its_record(resolver, remove, padded):
+    resolver._engine.apply([Change("records", padded, ADA), Change("records", "8", ADA)])
+    resolver.upsert("records", padded, BO)
+    resolver.upsert_many([("records", padded, BO)])
+    assert [resolver.get("records", id).fields["name"] for id in (padded, "8")] == [
+        "Bo Venn",
+        "Ada Quill",
+    ]
+    remove(resolver, "records", padded)
+    assert stored_ids(resolver) == ["8"]
+
+
+@pytest.mark.parametrize("forget", [False, True])
+def test_the_version_of_a_removed_id_with_blanks_still_keeps_older_upserts_out(forget):
+    with Resolver({**SPEC, "version_field": "v"}) as resolver:
+        resolver._engine.apply([Change("records", "8 ", {**ADA, "v": "5"})])
+        if forget:
+            resolver.forget("records", "8 ")
+        else:
+            resolver.delete("records", "8 ", version=6)
+        assert resolver.upsert("records", "8 ", {**ADA, "v": 4}) is None
+        assert stored_ids(resolver) == []
