@@ -24,8 +24,10 @@ def export_decisions(file: File, state: StateUrl, name: Name = None) -> None:
     """Write every decision, undone ones too."""
     from stream_dq.cli.display import say
     from stream_dq.engine.engine import Engine
+    from stream_dq.files.writing import refuse_overwriting
     from stream_dq.runs.decision_files import write_decisions
 
+    refuse_overwriting([Path(state)], [file])
     with Engine.open(None, state, name) as engine:
         say(f"Wrote {write_decisions(engine, file):,} decisions to {file}.")
 

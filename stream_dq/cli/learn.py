@@ -68,12 +68,14 @@ def init(
     from stream_dq.cli.learned_display import print_learned
     from stream_dq.files.changes import read_changes
     from stream_dq.files.ids import IdColumns
-    from stream_dq.learn.infer import infer_spec
+    from stream_dq.files.writing import refuse_overwriting
+    from stream_dq.learn.infer import infer_spec, numbers_path
     from stream_dq.runs.learning import readable_changes
     from stream_dq.spec.model import DEFAULT_NAME
 
     check_input(bool(files), topics[0] if topics else None, brokers, ids, options)
     named = IdColumns(ids or ())
+    refuse_overwriting(files or [], [spec, numbers_path(spec)])
     if spec.exists() and not force:
         raise InputError(f"{spec} exists. Use --force to replace it, or train to fit it again.")
     items: Iterable[Change | Reject]
@@ -124,6 +126,7 @@ def train(
     from stream_dq.cli.learned_display import print_learned
     from stream_dq.engine.engine import Engine
     from stream_dq.engine.queries.records import stored_changes
+    from stream_dq.files.writing import refuse_overwriting
     from stream_dq.learn.infer import train_spec
     from stream_dq.reports.evaluate import read_truth
     from stream_dq.runs.learning import readable_changes, training_changes
@@ -134,6 +137,7 @@ def train(
     if not files and (ids or options != UNSTATED):
         raise typer.BadParameter("--id and the options that say how a file was saved need files.")
     loaded = load_spec(spec, untrained=True)
+    refuse_overwriting([*(files or []), truth], [spec.parent / loaded.match.trained])
     labels = read_truth(truth, warn) if truth else None
     reporter = Reporter(file_warnings(), progress)
     with Engine.open(None, state, name) if state else nullcontext() as engine:

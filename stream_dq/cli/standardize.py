@@ -49,6 +49,7 @@ def standardize(
 ) -> None:
     """Standardize a file or single values. A file's raw columns stand beside the new ones."""
     from stream_dq.cli.display import print_json, warn
+    from stream_dq.files.writing import refuse_overwriting
     from stream_dq.spec.loading import load_spec
     from stream_dq.standardize.rows import dropped_variants
     from stream_dq.standardize.values import describe, reader_for
@@ -71,6 +72,7 @@ def standardize(
         for value in inputs:
             print_json(describe(reader, [value.encode(errors="replace").decode()]))
     else:
+        refuse_overwriting([Path(inputs[0]), spec], [out] if out else [])
         _standardize_file(Path(inputs[0]), loaded, out, ids or [], options, parts=parts)
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TextIO
@@ -66,6 +67,18 @@ def open_text(path: Path) -> Iterator[TextIO]:
 def write_whole(path: Path, content: bytes) -> None:
     with open_text(path) as stream:
         stream.buffer.write(content)
+
+
+def refuse_overwriting(inputs: Iterable[object], outputs: Iterable[Path]) -> None:
+    """Call before anything is written. Inputs that are no paths, such as frames, are safe."""
+    paths = [each for each in inputs if isinstance(each, Path)]
+    for output, path in product(outputs, paths):
+        with suppress(OSError):  # One of them is not there.
+            if output.is_file() and output.samefile("/dev/stdin" if path == Path("-") else path):
+                raise InputError(
+                    f"{output} is an input of this command, and its output would overwrite it. "
+                    "Write to another place."
+                )
 
 
 @contextmanager

@@ -88,7 +88,7 @@ def infer_spec(
         outcome = outcome._replace(idle={})
     match = replace(
         _without_idle(match, outcome),
-        trained=f"{path.stem}.trained.json",
+        trained=numbers_path(path).name,
         expected_records=expected_records or outcome.trained.records,
         passes=(replace(match.passes[0], keys=keys),),
     )
@@ -98,9 +98,14 @@ def infer_spec(
     text = spec_text(spec, outcome.trained, unused, keys_note)
     numbers = _trained_text(_only_used(outcome.trained, spec), spec, sample)
     Matcher(parse_spec(text, {match.trained: numbers}))
-    _write(path.with_name(match.trained), numbers)
+    _write(numbers_path(path), numbers)
     _write(path, text)
     return learned
+
+
+def numbers_path(spec: Path) -> Path:
+    """Where `infer_spec` writes the trained numbers."""
+    return spec.parent / f"{spec.stem}.trained.json"
 
 
 def train_spec(

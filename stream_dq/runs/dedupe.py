@@ -17,12 +17,13 @@ from stream_dq.files.columns import field_check
 from stream_dq.files.ids import IdColumns
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.table import Input
-from stream_dq.files.writing import output_folder
+from stream_dq.files.writing import output_folder, refuse_overwriting
 from stream_dq.garbage import collecting_seldom
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.report import Learned
 from stream_dq.records import Change
 from stream_dq.reporting import QUIET, Reporter, ignore
+from stream_dq.runs.export import RESULT_FILES
 from stream_dq.runs.feeding import (
     BATCH_SIZE,
     Item,
@@ -37,7 +38,14 @@ from stream_dq.runs.feeding import (
 )
 from stream_dq.runs.partitioning import PART_SIZE
 from stream_dq.runs.parts import resolve_in_parts
-from stream_dq.runs.previous_spec import SPEC, keeping_previous_spec
+from stream_dq.runs.previous_spec import (
+    KEPT_NUMBERS,
+    KEPT_SPEC,
+    NUMBERS,
+    SPEC,
+    keeping_previous_spec,
+)
+from stream_dq.runs.reference_outputs import REFERENCE_FILES
 from stream_dq.runs.resolving import resolve
 from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.model import DEFAULT_NAME, Spec
@@ -82,6 +90,8 @@ def dedupe(
     reporter: Reporter = QUIET,
 ) -> Summary:
     started, inferred, learned = time.monotonic(), None, None
+    inputs = [*files, given, state and Path(state)]
+    _spare(inputs, out, [*RESULT_FILES, "events.jsonl"])
     with rereadable(files) as paths, output_folder(out, reporter.warn), collecting_seldom():
         named = IdColumns(ids)
         check_ids(paths, named, options)
@@ -98,6 +108,7 @@ def dedupe(
                 spec = engine.spec
         else:
             inferred = out / SPEC
+            _spare(inputs, out, [SPEC, NUMBERS, KEPT_SPEC, KEPT_NUMBERS])
             # Warnings come from the reading whose records are resolved.
             first = (
                 keeping(in_batches(read(paths), PART_SIZE), kept)
@@ -106,6 +117,8 @@ def dedupe(
             )
             learned = _infer(first, named, inferred, name or DEFAULT_NAME, duplicate_free, reporter)
             spec = load_spec(inferred)
+        if spec.reference:
+            _spare(inputs, out, REFERENCE_FILES)
         # As written: a lone source names the id column of every file.
         read = partial(read, sources=spec.sources)
         if duplicate_free and not inferred:
@@ -130,6 +143,10 @@ def dedupe(
         {stage: round(seconds, 3) for stage, seconds in resolved.stages.items()},
         learned,
     )
+
+
+def _spare(inputs: Sequence[object], out: Path, written: Sequence[str]) -> None:
+    refuse_overwriting(inputs, [out / name for name in written])
 
 
 def _infer(

@@ -26,6 +26,7 @@ Row = Sequence[object]
 Goldens = Mapping[bytes | None, bytes | None]
 """Clusters' current golden events, which are quicker to read than to work out again."""
 
+RESULT_FILES = ["clusters.csv", "golden.csv", "pairs.csv", "clerical.csv", "rejects.csv"]
 _CLUSTER_HEADER = [
     *("source", "id", "cluster_id", "cluster_size", "is_master"),
     *("best_weight", "master_weight", "passes"),

@@ -23,6 +23,7 @@ _HEADERS = {
     "data_residuals": ["source", "id"],
     "reference_residuals": ["source", "id"],
 }
+REFERENCE_FILES = [f"{name}.csv" for name in _HEADERS]
 
 Output = tuple[str, list[object]]
 """A file's name and a row for it."""

@@ -28,3 +28,41 @@ def test_a_second_run_keeps_the_earlier_spec_with_its_own_numbers(command):
     write_workload(50, Path(), 4)
     command(*run)
     assert numbers("out/spec.previous.toml") == learned != numbers("out/spec.toml")
+
+
+RECORDS = "id,name\n1,Ada Quill\n2,Bo Venn\n"
+NAMES = 'fields.name.type = "name"\n'
+
+
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        ("golden.csv", "dedupe golden.csv --spec dq.toml --out ."),
+        ("rejects.csv", "dedupe rejects.csv --out ."),
+        ("events.jsonl", "dedupe events.jsonl --out ."),
+        ("spec.trained.json", "dedupe spec.trained.json --out ."),
+        ("matches.csv", "dedupe matches.csv --spec linking.toml --out ."),
+        ("a.csv", "standardize a.csv --out a.csv"),
+        ("a.csv", "init a.csv --spec a.csv --force"),
+        ("a.trained.json", "init a.trained.json --spec a.toml"),
+        ("a.json", "train a.json --spec training.toml"),
+        ("a.db", "decisions export a.db --state a.db"),
+    ],
+)
+def test_an_input_is_never_overwritten(command, file, line):
+    Path(file).write_text(RECORDS)
+    Path("dq.toml").write_text(NAMES)
+    Path("training.toml").write_text(f'{NAMES}match.trained = "a.json"')
+    Path("linking.toml").write_text(
+        f'{NAMES}reference.source = "b"\n[sources.matches]\n[sources.b]'
+    )
+    before = sorted(Path().iterdir())
+    assert "would overwrite it" in command(*line.split(), expect=1).err
+    assert Path(file).read_text() == RECORDS and sorted(Path().iterdir()) == before
+
+
+def test_a_link_is_seen_through_and_a_file_that_is_not_written_may_be_read(command):
+    Path("matches.csv").write_text(RECORDS)
+    command("dedupe", "matches.csv", "--out", ".")
+    Path("again.csv").symlink_to("golden.csv")
+    assert "would overwrite it" in command("dedupe", "again.csv", "--out", ".", expect=1).err
