@@ -103,6 +103,13 @@ class Frames:
             assert item.origin
             yield replace(item, origin=replace(item.origin, offset=item.origin.offset - 1))
 
+    def source_names(self, spec: Spec) -> set[str]:
+        """Those that have records."""
+        items = read_changes(
+            self.tables, on_warning=ignore, sources=spec.sources, ids=IdColumns(self.ids)
+        )
+        return {item.source for item in items if isinstance(item, Change)}
+
     def make(self, columns: Mapping[str, ResultColumn], rows: Sequence[int] | None = None) -> Frame:
         """`rows` are places among all the frames' rows, whose pandas index labels it gets."""
         frames = list(self._frames.values())

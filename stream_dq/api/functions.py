@@ -17,6 +17,7 @@ from stream_dq.api.specs import (
     document_of,
     learned_document,
     trained_document,
+    with_duplicate_free,
     with_reference,
 )
 from stream_dq.errors import InputError, did_you_mean
@@ -52,6 +53,8 @@ def dedupe(
     """
     given = None if spec is None else document_of(spec)
     frames = Frames(data, id, _model(given))
+    if given and duplicate_free:
+        given = with_duplicate_free(given, frames.source_names(given._spec))
     with Alerts() as alerts, _resolved(frames, given, alerts, duplicate_free) as (out, used):
         return Deduplication(
             clusters=out.clusters(),
@@ -213,7 +216,7 @@ def _resolved(
             folder,
             _model(given),
             ids=frames.ids,
-            duplicate_free=duplicate_free,
+            duplicate_free=duplicate_free and given is None,  # A given spec says so itself.
             reporter=Reporter(alerts.add),
         )
         for warning in summary.warnings("the result's rejects"):

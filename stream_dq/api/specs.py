@@ -1,7 +1,7 @@
 """A spec as Python holds it: its TOML, and the text of the files that it names."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from stream_dq.api.frames import is_frames
 from stream_dq.errors import InputError, SpecError
+from stream_dq.files.ids import declared_ids
 from stream_dq.files.writing import open_text
 from stream_dq.spec.loading import load_spec, parse_spec, read_text, with_files
 from stream_dq.spec.model import Spec
@@ -118,6 +119,20 @@ def with_reference(
     new = [name for name in [*data_sources, reference["source"]] if name not in listed]
     sources = dict.fromkeys(new, reading) if len(listed) < 2 else {}
     changed = document.with_settings({"sources": sources, "reference": reference})
+    return SpecDocument(changed.text, changed._spec, document._learned)
+
+
+def with_duplicate_free(document: SpecDocument, names: Iterable[str]) -> SpecDocument:
+    """For these sources and all that it lists. New ones keep the id column of a lone source."""
+    listed = document._spec.sources
+    lone_ids = declared_ids(listed)
+    new = {"id_field": lone_ids[0]} if lone_ids else {}
+    sources = {
+        name: {"duplicate_free": True, **({} if name in listed else new)}
+        for name in [*listed, *sorted(names)]
+        if name not in listed or not listed[name].duplicate_free
+    }
+    changed = document.with_settings({"sources": sources}) if sources else document
     return SpecDocument(changed.text, changed._spec, document._learned)
 
 

@@ -62,3 +62,15 @@ def test_the_version_of_a_removed_id_with_blanks_still_keeps_older_upserts_out(f
             resolver.delete("records", "8 ", version=6)
         assert resolver.upsert("records", "8 ", {**ADA, "v": 4}) is None
         assert stored_ids(resolver) == []
+
+
+@pytest.mark.parametrize("sources", [{}, {"crm": {"id_field": "no"}}])
+def test_the_spec_of_a_duplicate_free_result_gives_that_result_again(sources):
+    data = {
+        "crm": pd.DataFrame({**PEOPLE, "no": list("abcde")}),
+        "web": pd.DataFrame({**PEOPLE, "no": list("vwxyz")}),
+    }
+    result = stream_dq.dedupe(data, {**SPEC, "sources": sources}, duplicate_free=True)
+    assert max(map(len, groups(result.clusters))) == 2
+    assert groups(stream_dq.dedupe(data, result.spec).clusters) == groups(result.clusters)
+    assert ("v" in set(result.clusters["id"])) == bool(sources)
