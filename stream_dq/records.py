@@ -6,6 +6,8 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from stream_dq.errors import RecordError
+
 Profile = tuple[str, ...]
 """The standardized values that matching reads. A missing value is the empty string."""
 
@@ -13,6 +15,7 @@ ITEM = "\x1e"
 """Stands between the values of a field that has several. Standardizing removes it from text."""
 
 DELETED_FIELD = "__deleted"
+_FALSE = frozenset({"", "false", "f", "no", "n", "0", "null", "none"})
 BIT = 100
 """Weights are log2 odds in hundredths, so that their sums are exact in any order."""
 
@@ -130,7 +133,16 @@ def readable(text: str) -> str:
 
 def change_of(source: str, id: str, fields: dict[str, str]) -> Change:
     """An upsert, or a delete if the fields hold a true `__deleted`. That field is taken out."""
-    return Change(source, id, fields, is_true(fields.pop(DELETED_FIELD, "")))
+    return Change(source, id, fields, is_deleted(fields.pop(DELETED_FIELD, "")))
+
+
+def is_deleted(text: str) -> bool:
+    """What a value of `__deleted` says. Raises RecordError if that is unclear."""
+    if text.strip().lower() in _FALSE:
+        return False
+    if not is_true(text):
+        raise RecordError(f'"{DELETED_FIELD}" is neither true nor false')
+    return True
 
 
 def is_true(text: str) -> bool:

@@ -1,12 +1,12 @@
 """Checking a resolver's arguments, and turning a record's values into text."""
 
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Integral, Number
-from typing import cast
+from typing import Any, cast
 
 from stream_dq.engine.stages.limits import check_record
 from stream_dq.errors import InputError, RecordError
@@ -41,6 +41,30 @@ def as_ref(name: RecordName) -> Ref:
     require_text(source=ref.source)
     check_record(ref.source, ref.id, {})
     return ref
+
+
+def triples(records: Any) -> Iterator[tuple[str, str, Fields]]:
+    """The (source, id, fields) of each record."""
+    try:
+        each_record = iter(records)
+    except TypeError:
+        raise _not_a_triple(records) from None
+    for record in each_record:
+        # A dict of three fields, or a text of three letters, would unpack too.
+        if type(record) is not tuple and isinstance(record, str | Mapping):
+            raise _not_a_triple(record)
+        try:
+            source, id, fields = record
+        except (TypeError, ValueError):
+            raise _not_a_triple(record) from None
+        yield source, id, fields
+
+
+def _not_a_triple(given: object) -> InputError:
+    return InputError(
+        'give records as (source, id, fields), as in [("crm", "1", {"name": "Ada"})], or as a '
+        f"data frame, not as {given!r:.60}."
+    )
 
 
 def text_fields(fields: Fields, columns: Iterable[str]) -> dict[str, str]:

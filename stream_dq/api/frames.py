@@ -98,7 +98,7 @@ class Frames:
                 tables, need_ids=True, sources=plan.spec.sources, ids=named, **options
             )
 
-        check_files(plan, self.tables, read, warn)
+        check_files(plan.spec, self.tables, read, warn)
         for item in read(self.tables, on_warning=warn, check=check):
             assert item.origin
             yield replace(item, origin=replace(item.origin, offset=item.origin.offset - 1))

@@ -16,6 +16,7 @@ from stream_dq.api.arguments import (
     require_integer,
     require_text,
     text_fields,
+    triples,
 )
 from stream_dq.api.frames import Frames, Ids, is_frames
 from stream_dq.api.ids import stored_ref
@@ -130,8 +131,8 @@ class Resolver:
                 return self._apply_all(frames.changes(self._plan, alerts.add, self._check_names))
         if id:
             raise InputError("id names a column of a data frame, and these records are no frame.")
-        triples: Iterable[tuple[str, str, Fields]] = records
-        return self._apply_all(self._change_or_reject(*each, at) for at, each in enumerate(triples))
+        numbered = enumerate(triples(records))
+        return self._apply_all(self._change_or_reject(*each, at) for at, each in numbered)
 
     @_through_rebuilds
     def delete(self, source: str, id: str, *, version: str | int | None = None) -> bool:

@@ -12,13 +12,11 @@ from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import STANDARD_INPUT, open_table
 from stream_dq.files.repeats import IdLog
 from stream_dq.files.table import Input, MemoryTable, Table, reject
-from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, is_true
+from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, is_deleted
 from stream_dq.reporting import Warn, ignore, log_warning
 from stream_dq.spec.sources import Source
 
 FieldCheck = Callable[[str, tuple[str, ...]], None]
-
-_FALSE = frozenset({"", "false", "f", "no", "n", "0", "null", "none"})
 
 
 def read_changes(
@@ -103,7 +101,7 @@ class _RowReader:
                 if need_ids and not id_column:
                     raise RecordError(f'the file has no id column for the source "{source}"')
                 id = _checked_id(fields[id_column]) if id_column else str(number)
-                deleted = _is_deleted(fields[deleted_column]) if deleted_column else False
+                deleted = is_deleted(fields[deleted_column]) if deleted_column else False
                 if check and not deleted and (row.given is not None or source not in checked):
                     special = (source_column, deleted_column, None if is_data else id_column)
                     given = fields if row.given is None else row.given
@@ -197,11 +195,3 @@ def _checked_source(text: str) -> str:
     if not (source := text.strip()):
         raise RecordError("the source is empty")
     return source
-
-
-def _is_deleted(text: str) -> bool:
-    if text.strip().lower() in _FALSE:
-        return False
-    if not is_true(text):
-        raise RecordError(f'"{DELETED_FIELD}" is neither true nor false')
-    return True

@@ -124,7 +124,7 @@ def dedupe(
         if duplicate_free and not inferred:
             spec = _duplicate_free(spec, read(paths, on_warning=ignore))
         plan = Plan(spec)
-        check_files(plan, paths, read, reporter.warn)
+        check_files(spec, paths, read, reporter.warn)
         items = read(paths, check=field_check(plan.columns, ignore if inferred else reporter.warn))
         if in_parts:
             pieces = kept or map(packed, in_batches(items, PART_SIZE))

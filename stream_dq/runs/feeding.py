@@ -18,6 +18,8 @@ from stream_dq.files.table import Input, MemoryTable
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn, ignore
 from stream_dq.runs.processes import Processes
+from stream_dq.spec.columns import ColumnReader
+from stream_dq.spec.model import Spec
 from stream_dq.store.base import pack
 
 BATCH_SIZE = 20_000
@@ -49,13 +51,14 @@ def rereadable(paths: Sequence[Input]) -> Iterator[list[Input]]:
 
 
 def check_files(
-    plan: Plan, paths: Sequence[Input], read: Callable[..., Iterator[Item]], warn: Warn
+    spec: Spec, paths: Sequence[Input], read: Callable[..., Iterator[Item]], warn: Warn
 ) -> None:
     """Refuse what a look at each file's first rows can, before anything is stored."""
-    unfilled = unfilled_columns(plan.spec)
+    columns = ColumnReader(spec)
+    unfilled = unfilled_columns(spec) if spec.files.get(spec.match.trained) else {}
     for path in paths:
         head = islice(read([path], on_warning=ignore), 1000)
-        check_columns(plan.columns, path.name, head, warn, unfilled)
+        check_columns(columns, path.name, head, warn, unfilled)
 
 
 def is_large(paths: Sequence[Input]) -> bool:

@@ -1,16 +1,18 @@
 """The records that a spec is learned from or trained on."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
-from stream_dq.files.changes import read_changes
+from stream_dq.files.changes import check_ids, read_changes
+from stream_dq.files.columns import field_check
 from stream_dq.files.ids import IdColumns
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.table import Input
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Reporter
+from stream_dq.runs.feeding import check_files, rereadable
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.model import Spec
-from stream_dq.spec.unknown import UnknownNames
 
 
 def training_changes(
@@ -20,15 +22,13 @@ def training_changes(
     reporter: Reporter,
     options: FileOptions = UNSTATED,
 ) -> Iterator[Change]:
-    items = read_changes(
-        files,
-        sources=spec.sources,
-        ids=IdColumns(ids),
-        options=options,
-        on_warning=reporter.warn,
-        check=UnknownNames(ColumnReader(spec), reporter.warn).check,
-    )
-    return readable_changes(items, reporter)
+    named = IdColumns(ids)
+    read = partial(read_changes, sources=spec.sources, ids=named, options=options)
+    with rereadable(files) as paths:
+        check_ids(paths, named, options)
+        check_files(spec, paths, read, reporter.warn)
+        check = field_check(ColumnReader(spec), reporter.warn)
+        yield from readable_changes(read(paths, on_warning=reporter.warn, check=check), reporter)
 
 
 def readable_changes(items: Iterable[Change | Reject], reporter: Reporter) -> Iterator[Change]:

@@ -74,3 +74,27 @@ def test_the_spec_of_a_duplicate_free_result_gives_that_result_again(sources):
     assert max(map(len, groups(result.clusters))) == 2
     assert groups(stream_dq.dedupe(data, result.spec).clusters) == groups(result.clusters)
     assert ("v" in set(result.clusters["id"])) == bool(sources)
+
+
+@pytest.mark.parametrize(
+    "records",
+    [[ADA], [{"id": "1", "name": "Ada", "dob": ""}], [("1", ADA)], ("crm", "1", ADA), [None], 7],
+)
+def test_records_of_another_shape_are_shown_the_right_one(resolver, records):
+    with pytest.raises(InputError, match=r"give records as \(source, id, fields\)"):
+        resolver.upsert_many(records)
+
+
+def test_an_unclear_deleted_flag_is_refused_however_it_comes(resolver):
+    unclear = {**ADA, "__deleted": "deleted"}
+    with pytest.raises(RecordError, match="neither true nor false") as refusal:
+        resolver.upsert("records", "1", unclear)
+    for records in ([("records", "1", unclear)], pd.DataFrame([{"id": "1", **unclear}])):
+        assert [each.reason for each in resolver.upsert_many(records)] == [str(refusal.value)]
+    assert stored_ids(resolver) == []
+    assert resolver.upsert("records", "1", {**ADA, "__deleted": False}).size == 1
+
+
+def test_training_stops_at_records_with_none_of_the_specs_columns():
+    with pytest.raises(InputError, match="none of the spec's columns"):
+        stream_dq.train_spec(pd.DataFrame({"colour": ["red", "blue"]}), SPEC)

@@ -139,3 +139,11 @@ def test_forget_drops_the_blanks_around_an_id(command):
     ran = command("forget", "crm:C1 ", "--state", "state.db", "--json")
     assert json.loads(ran.out)["records"] == [{"source": "crm", "id": "C1"}]
     assert "warning" not in ran.err
+
+
+def test_train_takes_each_files_id_and_stops_at_a_file_of_other_columns(command):
+    command("init", *FILES, *IDS, "--spec", "dq.toml")
+    command("train", *FILES, *IDS, "--spec", "dq.toml")
+    Path("paints.csv").write_text("id,colour\n1,red\n2,blue\n")
+    ran = command("train", "paints.csv", "--spec", "dq.toml", expect=1)
+    assert "none of the spec's columns" in ran.err
