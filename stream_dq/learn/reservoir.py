@@ -6,6 +6,7 @@ wins. Records that share such a value are kept or dropped together, and since th
 any pair is known, training can undo the bias.
 """
 
+from array import array
 from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -68,6 +69,28 @@ def draw_sample(changes: Iterable[Change], size: int = SAMPLE_SIZE) -> Sample:
     return Sample(list(kept.values()), len(kept), sources, np.zeros((len(kept), 0), np.uint64))
 
 
+class _Census:
+    """Counts the records of a change log by the hashes of their ids, in nine bytes a change."""
+
+    def __init__(self) -> None:
+        self._hashes = array("Q")
+        self._deletes = array("B")
+
+    def add(self, hash: int, deleted: bool) -> None:
+        self._hashes.append(hash)
+        self._deletes.append(deleted)
+
+    def total(self) -> int:
+        """The ids whose last change is an upsert. If none repeats, the upserts less the deletes."""
+        hashes, deletes = np.asarray(self._hashes), np.asarray(self._deletes)
+        order = np.argsort(hashes, kind="stable")
+        hashes = hashes[order]
+        last = order[np.append(hashes[1:] != hashes[:-1], True)]
+        deleted = int(np.count_nonzero(deletes[last]))
+        live = len(last) - deleted
+        return live if len(last) < len(order) else live - deleted
+
+
 class _Lottery:
     def __init__(self, first: Sequence[Change], size: int) -> None:
         self._size = size
@@ -75,7 +98,7 @@ class _Lottery:
         self._waiting: dict[str, list[Change]] = {}
         self._kept: dict[tuple[str, str], tuple[int, Change]] = {}
         self._winning = _TICKETS
-        self._total = 0
+        self._census = _Census()
         self._sources: set[str] = set()
         self._enter(first)
 
@@ -86,7 +109,7 @@ class _Lottery:
         self._shrink()
         records = [change for _, change in self._kept.values()]
         tickets = np.array([self._tickets(record) for record in records], np.uint64)
-        total = max(self._total, len(records))
+        total = max(self._census.total(), len(records))
         return Sample(records, total, frozenset(self._sources), tickets, self._winning / _TICKETS)
 
     def _enter(self, changes: Iterable[Change]) -> None:
@@ -98,8 +121,9 @@ class _Lottery:
                     self._admit(change.source)
                 continue
             self._sources.add(change.source)
-            self._total += -1 if change.deleted else 1
-            best = min(self._tickets(change))
+            tickets = self._tickets(change)
+            self._census.add(tickets[0], change.deleted)
+            best = min(tickets)
             if best < self._winning and not change.deleted:
                 self._kept[change.source, change.id] = best, change
                 if len(self._kept) > 1.5 * self._size:
@@ -113,6 +137,7 @@ class _Lottery:
         self._enter(waiting)
 
     def _tickets(self, change: Change) -> list[int]:
+        """The first is drawn from the record's source and id."""
         name = f"{change.source}:{change.id}".encode()
         tickets = [xxh3_64_intdigest(name)]
         for value in self._anchors.values(change):

@@ -91,6 +91,15 @@ def test_the_sample_holds_the_last_version_of_each_live_record():
     assert [record.fields for record in sample.records] == [{"a": "new"}]
 
 
+def test_a_sample_stands_for_the_live_records_of_a_change_log_and_not_its_changes():
+    once = [Change("s", str(n), {"a": f"value {n}"}) for n in range(100)]
+    deletes = [Change("s", str(n), {}, deleted=True) for n in range(30)]
+    assert draw_sample(once, 20).total == 100
+    assert draw_sample(once * 5, 20).total == 100
+    assert draw_sample(once + once[:1] * 1000, 20).total == 100
+    assert draw_sample(once * 2 + deletes * 2 + once[:10], 20).total == 80
+
+
 @pytest.fixture(scope="module")
 def workload(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workload")
