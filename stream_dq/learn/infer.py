@@ -16,6 +16,7 @@ from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.selection import select_fields
 from stream_dq.learn.model.text_training import train_on_titles
 from stream_dq.learn.model.training import Training
+from stream_dq.learn.null_parents import without_null_parents
 from stream_dq.learn.report import Learned, report, report_of_training
 from stream_dq.learn.reservoir import Sample, draw_sample
 from stream_dq.learn.spec_text import spec_text
@@ -40,7 +41,7 @@ ENOUGH_MATCHES = 1000
 
 def infer_fields(changes: Iterable[Change]) -> Spec:
     """A spec with only fields and sources: enough to standardize, and with no training."""
-    layout, _ = infer_layout(draw_sample(changes).records)
+    layout, _ = infer_layout(without_null_parents(draw_sample(changes).records))
     return Spec(layout.fields, sources=layout.sources)
 
 
@@ -59,7 +60,7 @@ def infer_spec(
     `feeds` has the settings with which sources were read from their topics.
     """
     sample = draw_sample(changes)
-    layout, columns = infer_layout(sample.records)
+    layout, columns = infer_layout(without_null_parents(sample.records))
     selection = select_fields(layout, columns)
     sources = {
         source: replace(

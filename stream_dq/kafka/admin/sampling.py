@@ -30,6 +30,7 @@ from stream_dq.kafka.reading import read_topic, received
 from stream_dq.kafka.topics import require_named_topic
 from stream_dq.learn.columns.headers import read_header
 from stream_dq.learn.columns.types import guess_type
+from stream_dq.learn.null_parents import without_null_parents
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn, log_warning
 from stream_dq.spec.sources import DEFAULT_SOURCE, EpochUnit, Source
@@ -100,19 +101,8 @@ def sample_messages(
         warn(f'{topic}: "{column}" holds decimals in base64, and is left out. {DECIMALS_ADVICE}')
         for record in records:
             record.fields.pop(column, None)
-    _drop_null_parents(records)
     _drop_repeated_ids(records)
-    return TopicSample(source, records)
-
-
-def _drop_null_parents(records: list[Change]) -> None:
-    """A null `tags` beside other records' `tags.0` would be learned as a column of its own."""
-    paths = {path for record in records for path in record.fields}
-    parents = {path[: dot.start()] for path in paths for dot in re.finditer(r"\.", path)}
-    for record in records:
-        for name in record.fields.keys() & parents:
-            if not record.fields[name]:
-                del record.fields[name]
+    return TopicSample(source, without_null_parents(records))  # `investigate` reads these too.
 
 
 def _drop_repeated_ids(records: list[Change]) -> None:
