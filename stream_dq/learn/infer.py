@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from stream_dq.engine.queries.summaries import summarize_sources
 from stream_dq.errors import InputError, SpecError
+from stream_dq.files.writing import write_whole
 from stream_dq.learn.columns.layout import infer_layout
 from stream_dq.learn.model.answers import Decision, corrected_by
 from stream_dq.learn.model.comparisons import starting_matching
@@ -99,8 +100,8 @@ def infer_spec(
     text = spec_text(spec, outcome.trained, unused, keys_note)
     numbers = _trained_text(_only_used(outcome.trained, spec), spec, sample)
     Matcher(parse_spec(text, {match.trained: numbers}))
-    _write(numbers_path(path), numbers)
-    _write(path, text)
+    write_whole(numbers_path(path), numbers.encode())
+    write_whole(path, text.encode())
     return learned
 
 
@@ -121,7 +122,7 @@ def train_spec(
     trained, learned = retrain(spec, changes, truth, decisions)
     target = path.parent / spec.match.trained
     if trained is not spec:
-        _write(target, trained.files[spec.match.trained])
+        write_whole(target, trained.files[spec.match.trained].encode())
     return target, learned
 
 
@@ -236,11 +237,3 @@ def _trained_text(trained: Trained, spec: Spec, sample: Sample) -> str:
     }
     trained = replace(trained, sources=summarize_sources(spec, sample.records), **hidden)
     return msgspec.json.format(msgspec.json.encode(trained), indent=1).decode() + "\n"
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}.") from None

@@ -66,3 +66,14 @@ def test_a_link_is_seen_through_and_a_file_that_is_not_written_may_be_read(comma
     command("dedupe", "matches.csv", "--out", ".")
     Path("again.csv").symlink_to("golden.csv")
     assert "would overwrite it" in command("dedupe", "again.csv", "--out", ".", expect=1).err
+
+
+def test_a_spec_and_its_numbers_are_replaced_whole_and_not_written_in_place(command):
+    Path("a.csv").write_text(RECORDS)
+    paths = [Path("a.toml"), Path("a.trained.json")]
+    for path in paths:
+        path.write_text("earlier")
+    with paths[0].open() as spec, paths[1].open() as trained:
+        command("init", "a.csv", "--spec", "a.toml", "--force")
+        assert spec.read() == trained.read() == "earlier"
+    assert numbers("a.toml")
