@@ -143,7 +143,7 @@ def test_a_null_array_or_object_is_no_column_in_a_sample():
     _, records, _ = sample([message({"id": n}, row) for n, row in enumerate(rows)])
     assert [each.fields for each in records] == [
         {"tags.0": "a", "doc.in.lang": "en", "at.x": "1", "note": "n"},
-        {"note": ""},
+        {"at": "", "note": ""},
         {"at": "home"},
     ]
 
