@@ -111,8 +111,9 @@ class Resolver:
     @_through_rebuilds
     def upsert(self, source: str, id: str, fields: Fields) -> Cluster | None:
         """Insert or replace a record, and give its cluster (None if it stays deleted)."""
-        self._engine.apply_one(self._change(source, id, fields))
-        return self.cluster_of(source, id)
+        change = self._change(source, id, fields)
+        self._engine.apply_one(change)
+        return self._cluster_of(Ref(source, change.id))
 
     def upsert_many(
         self,
@@ -174,10 +175,7 @@ class Resolver:
     @_through_rebuilds
     def cluster_of(self, source: str, id: str) -> Cluster | None:
         """The cluster that a live record is in."""
-        ref = self._ref((source, id))
-        for place in self._read(lambda tx: find_records(tx, [ref])).values():
-            return answers.cluster_view(self._plan, place.cluster)
-        return None
+        return self._cluster_of(self._ref((source, id)))
 
     @_through_rebuilds
     def cluster(self, cluster_id: str) -> Cluster | None:
@@ -322,6 +320,12 @@ class Resolver:
     def _check_names(self, source: str, names: tuple[str, ...]) -> None:
         with self._lock:
             self._unknown.check(source, names)
+
+    @_through_rebuilds
+    def _cluster_of(self, ref: Ref) -> Cluster | None:
+        for place in self._read(lambda tx: find_records(tx, [ref])).values():
+            return answers.cluster_view(self._plan, place.cluster)
+        return None
 
     def _ref(self, name: RecordName) -> Ref:
         ref = as_ref(name)

@@ -3,9 +3,10 @@
 import pandas as pd
 import pytest
 
-from stream_dq import RecordError, Ref, Resolver
+import stream_dq
+from stream_dq import InputError, RecordError, Ref, Resolver
 from stream_dq.records import Change
-from tests.api.people import SPEC
+from tests.api.people import PEOPLE, SPEC, groups
 
 pytestmark = pytest.mark.filterwarnings("ignore::stream_dq.DataWarning")
 
@@ -98,3 +99,9 @@ def test_an_unclear_deleted_flag_is_refused_however_it_comes(resolver):
 def test_training_stops_at_records_with_none_of_the_specs_columns():
     with pytest.raises(InputError, match="none of the spec's columns"):
         stream_dq.train_spec(pd.DataFrame({"colour": ["red", "blue"]}), SPEC)
+
+
+def test_a_flag_that_deletes_an_id_with_blanks_does_not_give_the_bare_ids_cluster(resolver):
+    resolver._engine.apply([Change("records", "8 ", ADA), Change("records", "8", BO)])
+    assert resolver.upsert("records", "8 ", {"__deleted": True}) is None
+    assert stored_ids(resolver) == ["8"]

@@ -30,6 +30,14 @@ def test_a_delete_with_a_version_outlasts_an_older_upsert(spec, tmp_path, name):
         assert client.ok("PUT", record_path("web", "9"), ADA | {"version": 4}) is None
 
 
+def test_blanks_around_an_id_are_no_part_of_it(client):
+    client.ok("PUT", record_path("web", "10 "), ADA)
+    assert client.ok("GET", record_path("web", " 10"))["id"] == "10"
+    decision = {"kind": "take_out", "records": [{"source": "web", "id": "10 "}], "who": "me"}
+    client.ok("POST", "/api/preview", decision)
+    assert client.ok("DELETE", record_path("web", "10 "))["deleted"]
+
+
 def test_numbers_keep_their_digits(client):
     body = '{"last": "Vale", "a": 1.10, "b": 123456789012345678901234, "c": true, "d": null}'
     fields = client.ok("PUT", record_path("web", "n"), body)["records"][0]["fields"]
