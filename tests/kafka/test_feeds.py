@@ -111,6 +111,10 @@ def test_deletes(value):
     assert (change.id, change.deleted) == ("1", True)
 
 
+def test_an_unclear_delete_is_rejected():
+    assert "neither true nor false" in decode("1", {"__deleted": "gone"}).reason
+
+
 @pytest.mark.parametrize("message", DEBEZIUM, ids=lambda m: "-".join(map(str, [*m.values()][:3])))
 def test_debezium(message):
     item = decode(message["key"], message["value"], decoder('epochs = { seen = "microseconds" }'))

@@ -20,7 +20,7 @@ from stream_dq.kafka.feeds.wrapped import (
     open_json,
     open_mongo_types,
 )
-from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, fold_column, is_true
+from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, fold_column, is_deleted
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import EpochUnit, Source
@@ -155,7 +155,7 @@ class Decoder:
         row = self.read_row(origin, headers)
         is_needed = not row.deleted or self.source.id_field
         fields = self._fields(row, b"$" in (origin.value or b"")) if is_needed else {}
-        flagged = is_true(fields.pop(DELETED_FIELD, "")) or fields.get("__op") == "d"
+        flagged = is_deleted(fields.pop(DELETED_FIELD, "")) or fields.get("__op") == "d"
         id = self._id(origin.key, fields)
         if not (row.deleted or flagged):
             return Change(self.name, id, fields, False, origin)
