@@ -3,10 +3,11 @@
 All of it goes a page at a time. No worker runs on a lost state, so there is nothing to follow.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 
+from stream_dq.engine.commit.meta import stored_identity
 from stream_dq.engine.commit.rows import RETIRED, Announcement
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.commit.writer import write_alone
@@ -70,11 +71,18 @@ def hand_over(old: Store, position: int, new: Engine, meta: Mapping[bytes, bytes
             tx.meta.write(key, row)
         enter(Phase.ANNOUNCING, tx)
 
-    new.writer.write_alone(finish)  # This fails if another run has begun the state again.
+    if not switch(old, position, new, finish):
+        raise StateError("another recovery of this state is running.")
+
+
+def switch(old: Store, position: int, new: Engine, finish: Callable[[Transaction], None]) -> bool:
+    """Finish `new` and put it in place, unless someone else has touched either state."""
+    new.writer.write_alone(finish)
     prepared = new.store.position()
     with old.exclusive():
-        if new.store.position() != prepared or not old.adopt(position, new.store, REPLACED_TABLES):
-            raise StateError("another recovery of this state is running.")
+        # A state that is being destroyed loses its identity first, and may keep its position.
+        is_whole = new.store.position() == prepared and stored_identity(new.store) is not None
+        return is_whole and old.adopt(position, new.store, REPLACED_TABLES)
 
 
 def announce(store: Store) -> None:

@@ -33,11 +33,11 @@ from stream_dq.engine.plan import Plan
 from stream_dq.errors import StateError, StreamDQError, UnavailableError
 from stream_dq.migration.announcing import announce_all, is_announcing
 from stream_dq.migration.following import Follower, LostTrackError
-from stream_dq.migration.handover import REPLACED_TABLES, announce
+from stream_dq.migration.handover import announce, switch
 from stream_dq.migration.mirror import Mirror, open_mirror
 from stream_dq.migration.naming import Naming
 from stream_dq.migration.phases import Phase, enter, is_recovering, phase_of
-from stream_dq.migration.report import RebuildReport, check_rejects, report_of
+from stream_dq.migration.report import RebuildReport, RejectsError, check_rejects, report_of
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.model import Spec
@@ -143,8 +143,12 @@ def _replace_patiently(
             with open_mirror() as mirror:
                 _replace(old, new, mirror, allow_rejects, reporter)
                 return report_of(mirror, old.store)
-        except LostTrackError as error:
-            if tried == TRIES:
+        except (LostTrackError, RejectsError) as error:
+            if tried == TRIES or isinstance(error, RejectsError):
+                # A refusal leaves no copy of the records behind, unless another run has taken it.
+                with suppress(StreamDQError):
+                    new.check_identity()
+                    new.store.destroy()
                 raise
             reporter.warn(f"{error} It looks through the records again.")
         except StateError:
@@ -152,7 +156,6 @@ def _replace_patiently(
                 found = stored_identity(new.store)
                 if found and found.state_id not in (new.state_id, old.state_id):
                     break
-                new.store.destroy()  # A refusal must leave no copy of the records behind.
             raise
     raise StateError("another rebuild of this state has started, and takes this one's place.")
 
@@ -192,12 +195,8 @@ def _switch(old: Engine, new: Engine, position: int) -> None:
     meta |= identity_rows(new.spec, old.state_id)
     meta[ANNOUNCING] = b"yes" if PUBLISHING in meta else SILENTLY
     meta.pop(REBUILDING, None)
-    new.writer.write_alone(take_meta)
-    prepared = new.store.position()
-    with old.store.exclusive():
-        is_prepared = new.store.position() == prepared
-        if not (is_prepared and old.store.adopt(position, new.store, REPLACED_TABLES)):
-            raise StateError("the state changed at the last moment. Run `stream-dq rebuild` again.")
+    if not switch(old.store, position, new, take_meta):
+        raise StateError("the state changed at the last moment. Run `stream-dq rebuild` again.")
     with _after_the_switch():
         write_alone(old.store, _break_log)
 

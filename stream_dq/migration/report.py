@@ -55,9 +55,13 @@ def report_of(mirror: Mirror, rebuilt: Store) -> RebuildReport:
     )
 
 
+class RejectsError(StateError):
+    """The new spec would drop stored records."""
+
+
 def check_rejects(mirror: Mirror, allowed: bool) -> None:
     if not allowed and (first := mirror.first_rejects(1)):
-        raise StateError(
+        raise RejectsError(
             f"the new spec rejects {mirror.count('rejects'):,} stored records, such as "
             f"{_describe(first[0])}. Change the spec, or give --allow-rejects to drop them."
         )

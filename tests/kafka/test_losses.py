@@ -68,14 +68,19 @@ def publish(pipeline, numbers):
     pipeline.settle()
 
 
+@pytest.mark.parametrize("had_a_worker", [True, False])
 def test_a_rollback_is_found_though_later_writes_have_passed_the_published_position(
-    make_pipeline, tmp_path
+    make_pipeline, tmp_path, had_a_worker
 ):
     pipeline = make_pipeline(state=str(tmp_path / "state.db"))
-    worker = pipeline.start_worker()
-    publish(pipeline, range(3))
+    upsert(pipeline)
+    if had_a_worker:
+        worker = pipeline.start_worker()
+        publish(pipeline, range(3))
     with closing(sqlite3.connect(pipeline.state)) as live:
         live.execute("vacuum into ?", [str(tmp_path / "backup.db")])
+    if not had_a_worker:
+        worker = pipeline.start_worker()
     publish(pipeline, range(3, 5))
     assert worker.stop() == 0
     published = pipeline.table("membership")

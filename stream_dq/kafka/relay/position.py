@@ -18,7 +18,7 @@ from stream_dq.engine.commit.fence import (
     note_finding,
     stored_loss,
 )
-from stream_dq.engine.commit.meta import IDENTITY, REBUILDING
+from stream_dq.engine.commit.meta import IDENTITY, PUBLISHING, REBUILDING
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import write_alone
 from stream_dq.errors import LossError, UnavailableError
@@ -62,7 +62,7 @@ class Published(NamedTuple):
                 f"the state at {address} was emptied or rolled back: it ends at commit "
                 f"{end:,}, but commit {self.position:,} was published. {WAY_OUT}",
             )
-        if (first := self._first_rewritten(tx.store)) is not None:
+        if (first := self._first_rewritten(tx)) is not None:
             return Loss(
                 first - 1,
                 f"the state at {address} was rolled back and then written to: its commit "
@@ -94,7 +94,7 @@ class Published(NamedTuple):
         if loss := write_alone(store, tell) if is_news else loss:
             raise LossError(loss.message)
 
-    def _first_rewritten(self, store: Store) -> int | None:
+    def _first_rewritten(self, tx: Transaction) -> int | None:
         """An old copy that takes writes reaches the published position again, by other commits.
 
         They wait in its outbox. A whole state has nothing there up to that position, or else ends
@@ -102,6 +102,9 @@ class Published(NamedTuple):
         """
         if not self.digest:
             return None
+        if tx.meta.get(IDENTITY) and not tx.meta.get(PUBLISHING):
+            return self.position  # The copy is older than the first worker, so it keeps no events.
+        store = tx.store
         for position, events in store.read_outbox(self.position - 1, 1):
             if position == self.position and digest_of(events) == self.digest:
                 return None
