@@ -22,7 +22,7 @@ _REMARK = re.compile(r"(?: -|[,;:(]).*")
 
 def read_flag(text: str) -> bool | None:
     """None if the text is neither a yes nor a no."""
-    value = _MARKS.get(text) or _FLAGS.get(fold(text))
+    value = _MARKS.get(text.removesuffix("\ufe0f")) or _FLAGS.get(fold(text))
     return None if value is None else value == "TRUE"
 
 
@@ -30,7 +30,8 @@ def read_worded_flag(text: str, protective: bool | None) -> bool | None:
     """Also "yes, by letter", and words such as "STOP", which stand for the `protective` value."""
     if (flag := read_flag(_REMARK.sub("", text, count=1))) is not None:
         return flag
-    is_opt_out = opts_out(text)
+    # "Never" refuses a consent, but is no yes to "deceased" or "has defaulted".
+    is_opt_out = protective_value(text) if protective else opts_out(text)
     return None if is_opt_out is None or protective is None else is_opt_out == protective
 
 

@@ -16,7 +16,8 @@ _POINT = re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|
 _COMMA = re.compile(r"[+-]?(?:\d+,\d+|\d{1,3}(?:\.\d{3})+(?:,\d+)?)", re.ASCII)
 _SCIENTIFIC = re.compile(r"[+-]?\d+(?:\.\d+)?[eE][+-]?\d\d?", re.ASCII)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
-_BARE = re.compile(r"[+-]?[\d.]+", re.ASCII)
+_ABROAD = re.compile(r"[+-]?[\d.]+$|[(+-]?[£¥]|[(+-]?\$[\d]+,", re.ASCII)
+"""In any country, a bare 1.234 is how JSON writes a fraction, and $1,234 and £1,234 are English."""
 
 
 @cache
@@ -33,11 +34,11 @@ class Number(FieldType):
         self._writes_comma = self.follows_country and country in _comma_countries()
 
     def parse(self, text: str) -> Standard:
-        plain = _DRESSING.sub("", text.translate(_TO_ASCII))
+        written = text.translate(_TO_ASCII)
+        plain = _DRESSING.sub("", written)
         if plain.startswith("(") and plain.endswith(")"):
             plain = "-" + plain[1:-1]
-        # A bare "1.234" is how JSON, Parquet and this type write a fraction, in any country.
-        is_local = self._writes_comma and _AMBIGUOUS.fullmatch(plain) and not _BARE.fullmatch(text)
+        is_local = self._writes_comma and _AMBIGUOUS.fullmatch(plain) and not _ABROAD.match(written)
         if not is_local and (_POINT.fullmatch(plain) or _SCIENTIFIC.fullmatch(plain)):
             plain = plain.replace(",", "")
         elif _COMMA.fullmatch(plain):

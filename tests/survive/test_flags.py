@@ -49,6 +49,12 @@ def test_what_a_refusal_means(name, rest, right):
     assert standardizer(f"fields.{name} = {rest}", name).standardize(["refused"])[0] == (right,)
 
 
+@pytest.mark.parametrize(("text", "right"), [("never", "NEVER"), ("✔\ufe0f", "TRUE")])
+def test_a_flag_whose_yes_sticks(text, right):
+    reader = standardizer('fields.x = { type = "flag" }\nsurvive.rules.x = { sticky = true }', "x")
+    assert reader.standardize([text])[0] == (right,)
+
+
 @pytest.mark.parametrize("type", ["flag", "category", "text"])
 @pytest.mark.parametrize(
     ("kept", "out", "back"),
