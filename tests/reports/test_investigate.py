@@ -127,6 +127,13 @@ def test_word_analysis_picks_the_rules_of_the_likely_type(path):
     assert {"ST", "STREET", "12"} < {each.token for each in street.tokens}
 
 
+def test_a_column_is_read_with_its_source_s_country(path):
+    path.write_text("id,phone\n1,0664 1234567\n2,0664 7654321\n")
+    spec = parse_spec(f'fields.phone.type = "phone"\nsources.{path.stem}.country = "AT"')
+    report = investigate_file(path, Request(columns=["phone"], spec=spec))
+    assert report.columns[0].invalid_percent == 0
+
+
 def test_word_analysis_shows_what_a_users_rules_lack(path):
     path.write_text("id,part\n1,steel bolt\n2,steel bolt\n3,brass bolt\n4,N/A\n")
     spec = parse_spec(

@@ -21,6 +21,7 @@ from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.base import PLACEHOLDER, FieldType
 from stream_dq.standardize.dates import infer_day_first
+from stream_dq.standardize.record import Standardizer
 from stream_dq.standardize.types import field_type
 
 TYPE_SAMPLE = 1000
@@ -33,7 +34,7 @@ _RARELY_SHARED = {"phone", "email", "identifier", "tax_id", "date", "address"}
 def profile_column(name: str, counts: Counter[str], records: int, request: Request) -> ColumnReport:
     values = [(value, count) for value, count in counts.most_common() if value.strip()]
     filled = sum(count for _, count in values)
-    reader = likely_reader(name, counts, request.spec)
+    reader = likely_reader(name, counts, request)
     patterns: Tally[str] = Tally(request.examples)
     standards = {value: reader.read([value]) for value, _ in values}
     blocks: Counter[str] = Counter()
@@ -78,12 +79,13 @@ def profile_column(name: str, counts: Counter[str], records: int, request: Reque
     )
 
 
-def likely_reader(column: str, counts: Counter[str], spec: Spec | None) -> FieldType:
+def likely_reader(column: str, counts: Counter[str], request: Request) -> FieldType:
     """The spec's field for this column alone if it has one, or else one of the likely type."""
-    if spec:
+    if spec := request.spec:
         for name, field in spec.fields.items():
             if [fold_column(each) for each in field.column_names(name)] == [fold_column(column)]:
-                return field_type(spec, name)
+                blank = [""] * len(spec.columns)
+                return Standardizer(spec, ()).types_for(blank, request.source)[name]
     values = [value for value in counts.elements() if value.strip()]
     sample = random.Random(0).sample(values, min(len(values), TYPE_SAMPLE))
     likely = guess_type(column, sample)

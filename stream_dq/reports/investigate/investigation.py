@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 from stream_dq.errors import InputError
 from stream_dq.files.ids import IdColumns, find_column
@@ -40,7 +42,8 @@ def investigate_file(
     ids: Sequence[str] = (),
     options: FileOptions = UNSTATED,
 ) -> InvestigationReport:
-    problems = _Problems()
+    source = path.stem if isinstance(path, Path) else path.name
+    problems, request = _Problems(), replace(request, source=source)
     with open_table(path, on_warning=problems.add, options=options) as table:
         records = _records(table, IdColumns(ids).only_column(table), request.limit, problems)
         return _investigate(table.name, table.columns, records, request, problems, advance)
@@ -49,7 +52,9 @@ def investigate_file(
 def investigate_changes(
     name: str, changes: Iterable[Change], request: Request, advance: Advance = ignore
 ) -> InvestigationReport:
-    records = [change.fields for change in islice(changes, request.limit)]
+    some = list(islice(changes, request.limit))
+    records, sources = [change.fields for change in some], {change.source for change in some}
+    request = replace(request, source=sources.pop() if len(sources) == 1 else "")
     columns = list(dict.fromkeys(column for fields in records for column in fields))
     if not records:
         raise InputError(f"{name} has no records to investigate.")

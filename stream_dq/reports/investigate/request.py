@@ -21,6 +21,8 @@ class Request:
     limit: int | None = None
     top: int | None = 10
     examples: int = 3
+    source: str = ""
+    """Whose country and orders of names and dates apply, if the spec lists it."""
 
     @property
     def max_block(self) -> int:

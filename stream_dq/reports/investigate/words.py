@@ -66,7 +66,7 @@ def _likely_rule_set(
     """That of the first column whose type has rules. Parts of a name, joined, are a whole one."""
     for position, column in enumerate(columns):
         own = Counter(values[position] for values in counts.elements())
-        likely = likely_reader(column, own, request.spec).field.type
+        likely = likely_reader(column, own, request).field.type
         if has_rules(likely, request):
             return "name" if len(columns) > 1 and likely in ("given_name", "surname") else likely
     return "text"
