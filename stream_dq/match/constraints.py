@@ -1,15 +1,21 @@
 """Values that two records of one entity cannot disagree on, such as a national id."""
 
-from collections.abc import Iterator, Mapping, Set
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Set
 
 from stream_dq.errors import SpecError
 from stream_dq.match.language import Compiler, Subject, located
+from stream_dq.match.transforms import SEPARATOR
 from stream_dq.match.values import Stored
 from stream_dq.records import ITEM, Profile
 from stream_dq.spec.matching import Constraint
 
 _MARK = Subject("?", Stored(0))
 """An `agree` test reads two profiles that each hold just one marked value."""
+_SEVERAL = re.compile(r"\s*each\w*\([^+]*")
+
+_Agree = Callable[[Profile, Profile], bool]
 
 
 class Constraints:
@@ -18,7 +24,8 @@ class Constraints:
         self._readers = []
         for number, (name, constraint) in enumerate(constraints.items()):
             with located(f'constraint "{name}"'):
-                self._readers.append((f"{number}:", compiler.reader(constraint.value)))
+                between = SEPARATOR if _SEVERAL.fullmatch(constraint.value) else ITEM
+                self._readers.append((f"{number}:", compiler.reader(constraint.value), between))
                 test = compiler.test(constraint.agree, _MARK)
                 if any(value is not _MARK.value for each in test.measured for value in each.values):
                     raise SpecError('"agree" can name no values. Write it like "edits <= 1".')
@@ -26,9 +33,10 @@ class Constraints:
 
     def marks(self, profile: Profile) -> tuple[str, ...]:
         marks: tuple[str, ...] = ()
-        for prefix, read in self._readers:
+        for prefix, read, between in self._readers:
             if values := read(profile):
-                marks += tuple([prefix + value for value in values.split(ITEM)])
+                items = values.replace(between, ITEM).split(ITEM)
+                marks += tuple([prefix + value for value in items])
         return marks
 
     def conflict(self, left: Set[str], right: Set[str]) -> str | None:
@@ -42,7 +50,29 @@ class Constraints:
         for name, prefix, agree in self._checks:
             ours, theirs = _values(left, prefix), _values(right, prefix)
             if ours and theirs:
-                yield name, any(agree(*sorted([(x,), (y,)])) for x in ours for y in theirs)
+                yield name, _any_agree(agree, ours, theirs)
+
+
+def _any_agree(agree: _Agree, ours: list[str], theirs: list[str]) -> bool:
+    return any(
+        _agree(agree, x, y) and not (_is_vague(agree, x, ours) or _is_vague(agree, y, theirs))
+        for x in ours
+        for y in theirs
+    )
+
+
+def _agree(agree: _Agree, one: str, other: str) -> bool:
+    return agree((one,), (other,)) if one <= other else agree((other,), (one,))
+
+
+def _is_vague(agree: _Agree, value: str, beside: list[str]) -> bool:
+    """Beside "2021 A", "2021" stands for that, and so is no bridge to "2021 B"."""
+    spaces = value.count(" ")
+    return any(
+        Counter(value.split()) < Counter(other.split()) and _agree(agree, value, other)
+        for other in beside
+        if other.count(" ") > spaces
+    )
 
 
 def _values(marks: Set[str], prefix: str) -> list[str]:

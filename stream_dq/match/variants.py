@@ -58,14 +58,16 @@ def compatible(left: str, right: str) -> bool:
 
 
 def _among(some: list[str], others: list[str]) -> bool:
-    """One shop's 10.1 inches are another's 10."""
     return all(
-        any(
-            other in (one, one.partition(".")[0]) or one == other.partition(".")[0]
-            for other in others
-        )
+        any(other in (one, _shortened(one)) or one == _shortened(other) for other in others)
         for one in some
     )
+
+
+def _shortened(number: str) -> str:
+    """One shop's 10.1 inches are another's 10. But 1.7 oz is not 1, and 10.5 is a size itself."""
+    whole, _, fraction = number.partition(".")
+    return whole if len(whole) > 1 and fraction != "5" else number
 
 
 def _by_kind(text: str) -> dict[str, list[str]]:

@@ -46,6 +46,15 @@ def test_the_sizes_of_one_product_stay_apart_within_one_file(expected, tmp_path)
     assert score.precision > 0.99 and score.recall > 0.98
 
 
+def test_a_web_address_does_not_make_a_product_a_firm(tmp_path):
+    records, truth = groceries(2, sources="aaa")
+    for record in records:
+        record.fields["title"] = record.fields.pop("product")
+        record.fields["url"] = f"https://www.shop{len(record.id)}.com/p/{record.id}"
+    _, score = learn((records, truth), tmp_path)
+    assert score.precision > 0.99 and score.recall > 0.98
+
+
 def test_namesakes_are_told_apart_by_the_fields_that_stay_the_same(tmp_path):
     _, score = learn(albums(3), tmp_path)
     assert "namesakes" in load_spec(tmp_path / "dq.toml").match.lookalikes

@@ -62,6 +62,8 @@ CASES = [
     ("partial_slip(v)", "date", ("1982-03", "1983-03-17"), ("1982-03", "1991-03-17")),
     ("any_within(v)", "text", ("ax12 b7", "zax12"), ("ax12 b7", "ax13")),
     ("compatible(sizes(v.terms))", "text", ("tea 1 kg", "1000g tea"), ("tea 1 kg", "tea 500g")),
+    ("compatible(sizes(v.terms))", "text", ("10.1 inch", "10 inch"), ("3.5 mm", "3 mm")),
+    ("compatible(numbers(v.terms))", "text", ("boot 10", "10 boot"), ("boot 10", "boot 10.5")),
     ("compatible(colours(v.terms))", "text", ("grey cap", "cap gray"), ("grey cap", "red cap")),
     ("compatible(numbers(v.terms))", "text", ("Rocky II", "Rocky 2"), ("Rocky II", "Rocky 3")),
     ("same_length(v)", "text", ("oak", "elm"), ("oak", "pine")),

@@ -147,6 +147,33 @@ def test_the_constraint_on_relatives_forgives_what_their_weight_does(left, right
     assert rig.matcher.conflict(*marks) == conflict
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("Kestrel Trust 2021-A", "Kestrel Trust 2021-B", "Kestrel Trust 2021"),
+        ("First Harbor Fund I", "First Harbor Fund II", "First Harbor Fund"),
+    ],
+)
+def test_a_vague_name_joins_only_one_of_two_sibling_firms(names, tmp_path):
+    shared = {"address": HOME, "phone": "937-555-0141"}
+    records = [Change("crm", str(at), {"company": n} | shared) for at, n in enumerate(names)]
+    infer_spec(records, tmp_path / "dq.toml")
+    clusters = resolve(tmp_path / "dq.toml", records)
+    assert clusters["0"] != clusters["1"]
+    assert clusters["2"] in (clusters["0"], clusters["1"])
+
+
+def test_a_constraint_on_each_of_two_fields_is_met_by_either():
+    constraint = '[match.constraints.tel]\nvalue = "each(home, work)"'
+    rig = Rig(fields(home="phone", work="phone") + constraint)
+
+    def conflict(*records):
+        return rig.matcher.conflict(*(set(rig.matcher.marks(rig.profile(r))) for r in records))
+
+    assert conflict("937-555-0141|937-555-0142", "937-555-0143|937-555-0141") is None
+    assert conflict("937-555-0141|937-555-0142", "937-555-0143|") == "different tel"
+
+
 def test_a_spelled_out_umlaut_is_no_slip():
     rig = Rig(fields(last="surname"))
     umlauts, slip = (rig.shares("Größmüller", each) for each in ("Groessmueller", "Grossmiller"))

@@ -13,7 +13,9 @@ from stream_dq.learn.columns import vocabulary
 from stream_dq.learn.columns.column import Column, share
 from stream_dq.learn.columns.shapes import POSTCODE
 from stream_dq.learn.columns.vocabulary import CJK, key, words
+from stream_dq.match.variants import sizes
 from stream_dq.standardize.areas import known_country, states
+from stream_dq.standardize.terms import terms_of
 from stream_dq.standardize.text import fold
 
 _CJK_WORDS = re.compile(rf"[{CJK}]+( [{CJK}]+)?")
@@ -78,6 +80,8 @@ def _weighed(found: dict[str, float], doubt: float, column: Column) -> dict[str,
     found["street2"] = found["unit"] = found["state"] = found["country"] = 0
     if found["street"] < 0.7 and _are_measures(column):
         found["street"] = 0
+    if found["firm"] and share(column.sample, lambda value: bool(sizes(terms_of(value)))) >= 0.5:
+        found["firm"] = 0  # A brand is a firm, but with a size it names a product.
     if are_whole:
         found["name"] += 0.3 * column.header.says("given", "surname")
         del found["given"], found["middle"], found["surname"]

@@ -121,9 +121,11 @@ def _titles(fields: Mapping[str, Field], own: Mapping[str, Field], values: Value
     people = [values[name] for name in _of(own, "given_name", "surname", "name")]
     mostly_people = bool(people) and _fill([*map(any, zip(*people, strict=True))]) >= 0.8
     contacts = _of(own, *_CONTACTS) + (_of(own, "date") if mostly_people else [])
+    names = _of(own, "name", "firm")
+    # A product or an article has a web address too.
+    contacts = [name for name in contacts if names or own[name].type != "website"]
     if _of(own, "given_name", "surname") or any(_fill(values[n]) >= 0.2 for n in contacts):
         return []
-    names = _of(own, "name", "firm")
     ranked = _by_promise([*names, *_of(fields, "text")], values)
     titles = [name for name in ranked if not fields[name].several][:1]
     # Where a file mixes kinds of thing, each kind has its title in a column of its own.

@@ -88,7 +88,7 @@ def _main_name(table: Table) -> None:
            column.header.says(column.kind) for column in named):  # fmt: skip
         return
     is_personal = any(c.kind in ("gender", "age") or c.header.has("birth") for c in table)
-    is_somewhere = bool(of_kind(table, "phone", "website", "tax_id", *STREETS)) or _are_firms(table)
+    is_somewhere = bool(of_kind(table, "phone", "tax_id", *STREETS)) or _are_firms(table)
     open_ones = [
         column
         for column in of_kind(table, "text", "name", "firm")
@@ -100,6 +100,9 @@ def _main_name(table: Table) -> None:
     column = max(
         open_ones, key=lambda c: ("name" in c.header.hints, c.kind != "text", len(c.counts))
     )
+    # A product has a website too, but its name is longer than a firm's, or has a number in it.
+    is_like_a_firm = column.share(r"[^\d ]+( [^\d ]+){0,3}") >= 0.5
+    is_somewhere |= is_like_a_firm and bool(of_kind(table, "website"))
     if is_personal:
         column.settle("name")
     elif is_somewhere and column.kind == "text":
