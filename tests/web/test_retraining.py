@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from stream_dq import Resolver
 from tests.web.support import SPEC, record_path, serving
 from tests.web.test_browser import click
-from tests.web.wide import writers_at_work
+from tests.web.wide import workers_at_work
 
 PAIRS, ANSWERED = 40, 30
 
@@ -28,7 +28,7 @@ def test_too_few_answers_are_refused(page, client):
 
 
 @pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
-def test_answers_put_right_the_pairs_that_nobody_saw(page, client, state, name, spec):
+def test_answers_put_right_the_pairs_that_nobody_saw(request, page, client, state, name, spec):
     with Resolver(state=state, name=name) as resolver:
         resolver.upsert_many(
             (source, f"k{n}", {"first": "Kim", "last": f"Twin{n}"})
@@ -41,7 +41,8 @@ def test_answers_put_right_the_pairs_that_nobody_saw(page, client, state, name, 
     def is_joined():
         return len({client.cluster_id(source, f"k{PAIRS - 1}") for source in ("crm", "web")}) == 1
 
-    with writers_at_work(state, name) if state.startswith("redis") else nullcontext():
+    brokers = request.getfixturevalue("brokers") if state.startswith("redis") else None
+    with workers_at_work(spec, brokers, state) if brokers else nullcontext():
         page.goto(f"{client.url}/review")
         click(page, "Retrain", "link")
         click(page, "Try retraining")

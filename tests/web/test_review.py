@@ -9,7 +9,7 @@ from stream_dq import Resolver
 from stream_dq.web import access
 from tests.web.support import STEWARD, TOKENS, record_path, serving
 from tests.web.test_browser import click, press
-from tests.web.wide import writers_at_work
+from tests.web.wide import workers_at_work
 
 PAIRS = 18
 
@@ -17,7 +17,7 @@ on_both_stores = pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=
 
 
 @pytest.fixture(autouse=True)
-def queue(state, name):
+def queue(request, spec, state, name):
     """Pairs of namesakes, of whom the Lees have the most records. On Redis, workers write."""
     with Resolver(state=state, name=name) as resolver:
         resolver.delete("web", "5")
@@ -31,7 +31,8 @@ def queue(state, name):
             for source in ("crm", "web")
             for n in range(2)
         )
-    with writers_at_work(state, name) if state.startswith("redis") else nullcontext():
+    brokers = request.getfixturevalue("brokers") if state.startswith("redis") else None
+    with workers_at_work(spec, brokers, state) if brokers else nullcontext():
         yield
 
 

@@ -32,9 +32,10 @@ def site(request, tmp_path_factory):
     folder, name, on_redis = tmp_path_factory.mktemp("wide"), uuid4().hex, request.param == "redis"
     url = request.getfixturevalue("redis_url") if on_redis else str(folder / "state.db")
     wide.fill(folder, url, name)
+    brokers = request.getfixturevalue("brokers") if on_redis else None
     with (
         serving(url, name) as client,
-        wide.writers_at_work(url, name) if on_redis else nullcontext(),
+        wide.workers_at_work(folder / "wide.toml", brokers, url, 2) if brokers else nullcontext(),
     ):
         yield client
 
@@ -173,6 +174,14 @@ def test_no_page_is_wider_than_a_phone(page, site):
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
         heights = page.locator("tr").evaluate_all("rows => rows.map(row => row.offsetHeight)")
         assert max(heights, default=0) < PHONE["height"] / 2, path
+
+
+def test_an_explanation_keeps_its_weights_behind_a_fold(page, site):
+    page.goto(f"{site.url}/explain?{urlencode(TWO_ADAS)}")
+    expect(page.get_by_role("cell", name="Quill").first).to_be_visible()
+    expect(page.get_by_text("Weight in bits")).to_be_hidden()
+    page.get_by_text("Details: weights and keys").click()
+    expect(page.get_by_text("Weight in bits")).to_be_visible()
 
 
 def test_two_wide_customers_keep_their_names_in_view(page, site):

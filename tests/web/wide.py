@@ -1,10 +1,12 @@
 """A state that is hard to show: 32 columns, a cluster of 300, long values and other scripts."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
 
 from stream_dq import Resolver
+from tests.services.pipeline import Pipeline, wait_for
 
 EXTRAS = [f"extra_{number:02}" for number in range(22)]
 SPEC = """
@@ -84,33 +86,26 @@ def fill(folder, url, name):
 
 
 @contextmanager
-def writers_at_work(url, name, writers=2):
-    """They add, merge and delete people whom no test looks for, through the workers' engine."""
-    stop, failures, started = threading.Event(), [], threading.Barrier(writers + 1)
+def workers_at_work(spec, brokers, url, workers=1):
+    """Fed through Kafka, they add, merge and delete people whom no test looks for."""
+    stop = threading.Event()
 
-    def write(writer):
+    def feed():
+        for n in count():
+            person = {"first": "Busy", "last": f"W{n}", "email": f"w{n}@example.net"}
+            arriving = [(f"w{copy}-{n}", person) for copy in range(2)]
+            pipeline.send([*arriving, *((f"w{copy}-{n - 30}", None) for copy in range(2))])
+            if stop.wait(0.05):
+                return
+
+    with Pipeline(spec, brokers, url) as pipeline, ThreadPoolExecutor(1) as pool:
+        pipeline.create_topics()
+        started = pipeline.start_workers(workers)
+        feeding = pool.submit(feed)
         try:
-            with Resolver(state=url, name=name) as resolver:
-                for n in count():
-                    person = {"first": "Busy", "last": f"W{n}", "email": f"w{n}@example.net"}
-                    resolver.upsert("crm", f"w{writer}-{n}", person)
-                    resolver.delete("crm", f"w{writer}-{n - 30}")
-                    if n == 0:
-                        started.wait()
-                    if stop.wait(0.05):
-                        return
-        except Exception as error:
-            failures.append(error)
-            started.abort()
-
-    threads = [threading.Thread(target=write, args=[each]) for each in range(writers)]
-    for thread in threads:
-        thread.start()
-    try:
-        started.wait()
-        yield
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join()
-    assert failures == []
+            wait_for(lambda: started[0].metric("stream_dq_records_total"), "a write")
+            yield
+        finally:
+            stop.set()
+        feeding.result()
+        assert [each.process.poll() for each in started] == [None] * workers
