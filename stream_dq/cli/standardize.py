@@ -72,7 +72,8 @@ def standardize(
         for value in inputs:
             print_json(describe(reader, [value.encode(errors="replace").decode()]))
     else:
-        refuse_overwriting([Path(inputs[0]), spec], [out] if out else [])
+        # The file itself may be replaced, since its raw columns are kept.
+        refuse_overwriting([spec], [out] if out else [])
         _standardize_file(Path(inputs[0]), loaded, out, ids or [], options, parts=parts)
 
 

@@ -81,14 +81,12 @@ class _Census:
         self._deletes.append(deleted)
 
     def total(self) -> int:
-        """The ids whose last change is an upsert. If none repeats, the upserts less the deletes."""
+        """The ids whose last change is an upsert."""
         hashes, deletes = np.asarray(self._hashes), np.asarray(self._deletes)
         order = np.argsort(hashes, kind="stable")
         hashes = hashes[order]
         last = order[np.append(hashes[1:] != hashes[:-1], True)]
-        deleted = int(np.count_nonzero(deletes[last]))
-        live = len(last) - deleted
-        return live if len(last) < len(order) else live - deleted
+        return len(last) - int(np.count_nonzero(deletes[last]))
 
 
 class _Lottery:

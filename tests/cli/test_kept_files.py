@@ -34,6 +34,13 @@ RECORDS = "id,name\n1,Ada Quill\n2,Bo Venn\n"
 NAMES = 'fields.name.type = "name"\n'
 
 
+def test_a_file_can_be_standardized_in_place(command):
+    Path("a.csv").write_text(RECORDS)
+    command("standardize", "a.csv", "--out", "b.csv")
+    command("standardize", "a.csv", "--out", "a.csv")
+    assert Path("a.csv").read_text() == Path("b.csv").read_text() != RECORDS
+
+
 @pytest.mark.parametrize(
     ("file", "line"),
     [
@@ -42,7 +49,6 @@ NAMES = 'fields.name.type = "name"\n'
         ("events.jsonl", "dedupe events.jsonl --out ."),
         ("spec.trained.json", "dedupe spec.trained.json --out ."),
         ("matches.csv", "dedupe matches.csv --spec linking.toml --out ."),
-        ("a.csv", "standardize a.csv --out a.csv"),
         ("a.csv", "init a.csv --spec a.csv --force"),
         ("a.trained.json", "init a.trained.json --spec a.toml"),
         ("a.json", "train a.json --spec training.toml"),

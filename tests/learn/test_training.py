@@ -96,6 +96,7 @@ def test_a_sample_stands_for_the_live_records_of_a_change_log_and_not_its_change
     deletes = [Change("s", str(n), {}, deleted=True) for n in range(30)]
     assert draw_sample(once, 20).total == 100
     assert draw_sample(once * 5, 20).total == 100
+    assert draw_sample(once[30:] + deletes, 20).total == 70
     assert draw_sample(once + once[:1] * 1000, 20).total == 100
     assert draw_sample(once * 2 + deletes * 2 + once[:10], 20).total == 80
 

@@ -163,14 +163,17 @@ def test_a_vague_name_joins_only_one_of_two_sibling_firms(names, tmp_path):
     assert clusters["2"] in (clusters["0"], clusters["1"])
 
 
-def test_a_constraint_on_each_of_two_fields_is_met_by_either():
-    constraint = '[match.constraints.tel]\nvalue = "each(home, work)"'
+@pytest.mark.parametrize("agree", ["exact", "shared >= 1", "shared >= 2"])
+def test_a_constraint_on_each_of_two_fields(agree):
+    constraint = f'[match.constraints.tel]\nvalue = "each(home, work)"\nagree = "{agree}"'
     rig = Rig(fields(home="phone", work="phone") + constraint)
 
     def conflict(*records):
         return rig.matcher.conflict(*(set(rig.matcher.marks(rig.profile(r))) for r in records))
 
-    assert conflict("937-555-0141|937-555-0142", "937-555-0143|937-555-0141") is None
+    assert conflict("937-555-0141|937-555-0142", "937-555-0142|937-555-0141") is None
+    one_shared = conflict("937-555-0141|937-555-0142", "937-555-0143|937-555-0141")
+    assert bool(one_shared) == (agree == "shared >= 2")
     assert conflict("937-555-0141|937-555-0142", "937-555-0143|") == "different tel"
 
 
