@@ -24,6 +24,7 @@ from stream_dq.records import Reject
 from stream_dq.reporting import Reporter, ignore
 from stream_dq.reports.evaluate import Score, evaluate_files, read_truth
 from stream_dq.runs.dedupe import dedupe
+from stream_dq.runs.export import RESULT_FILES
 
 MAIN_VARIATIONS = ("idle", "correlated", "cryptic", "split")
 
@@ -38,7 +39,8 @@ class Result(NamedTuple):
 
 def record_files(folder: Path) -> list[Path]:
     files = (path for path in folder.iterdir() if path.suffix in (".csv", ".tsv", ".jsonl"))
-    return sorted(path for path in files if path.name != "truth.csv")
+    others = {"truth.csv", "events.jsonl", *RESULT_FILES}  # `demo` leaves its result there.
+    return sorted(path for path in files if path.name not in others)
 
 
 def labelled_rows(folder: Path, ids: Sequence[str] = ()) -> Iterator[Row]:
