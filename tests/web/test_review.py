@@ -122,7 +122,7 @@ def test_an_answer_against_another_stewards_is_refused_and_keeps_its_note(page, 
     expect(page.get_by_role("alert")).to_contain_text("two sisters-in-law")
     click(page, "Look again", "link")
     expect(page.locator("h1")).to_contain_text("Why these records are apart")
-    expect(page.locator("thead")).to_contain_text("crm lee0")
+    expect(page.locator("thead").first).to_contain_text("crm lee0")
     assert len(decisions(client)) == 1
 
 
@@ -184,7 +184,7 @@ def test_look_again_shows_the_same_people_when_another_steward_has_them(page, ot
     click(page, "Reject")
     click(page, "Look again", "link")
     expect(page.locator("h1")).to_contain_text("Why these records are apart")
-    expect(page.locator("thead")).to_contain_text("crm lee0")
+    expect(page.locator("thead").first).to_contain_text("crm lee0")
     expect(page.get_by_label("Note")).to_have_value("about the Lees")
 
 
