@@ -72,9 +72,11 @@ def standardize(
         for value in inputs:
             print_json(describe(reader, [value.encode(errors="replace").decode()]))
     else:
-        # The file itself may be replaced, since its raw columns are kept.
-        refuse_overwriting([spec], [out] if out else [])
-        _standardize_file(Path(inputs[0]), loaded, out, ids or [], options, parts=parts)
+        path = Path(inputs[0])
+        # A CSV file may be replaced, since its raw columns are kept.
+        spared = [spec] if path.suffix.lower() == ".csv" else [spec, path]
+        refuse_overwriting(spared, [out] if out else [])
+        _standardize_file(path, loaded, out, ids or [], options, parts=parts)
 
 
 def _standardize_file(

@@ -16,7 +16,7 @@ _POINT = re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|
 _COMMA = re.compile(r"[+-]?(?:\d+,\d+|\d{1,3}(?:\.\d{3})+(?:,\d+)?)", re.ASCII)
 _SCIENTIFIC = re.compile(r"[+-]?\d+(?:\.\d+)?[eE][+-]?\d\d?", re.ASCII)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
-_ABROAD = re.compile(r"[+-]?[\d.]+$|[(+-]?[$£¥][\s+-]*\d+,", re.ASCII)
+_ABROAD = re.compile(r"[+-]?[\d.]+$|[(+-]?[$£¥][\s(+-]*\d+,", re.ASCII)
 """In any country, a bare 1.234 is how JSON writes a fraction, and $1,234 and £1,234 are English."""
 
 

@@ -49,6 +49,7 @@ def test_a_file_can_be_standardized_in_place(command):
         ("events.jsonl", "dedupe events.jsonl --out ."),
         ("spec.trained.json", "dedupe spec.trained.json --out ."),
         ("matches.csv", "dedupe matches.csv --spec linking.toml --out ."),
+        ("a.jsonl", "standardize a.jsonl --out a.jsonl"),
         ("a.csv", "init a.csv --spec a.csv --force"),
         ("a.trained.json", "init a.trained.json --spec a.toml"),
         ("a.json", "train a.json --spec training.toml"),
