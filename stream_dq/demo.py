@@ -10,6 +10,7 @@ from stream_dq.learn.sample import write_workload
 from stream_dq.reporting import Reporter
 from stream_dq.reports.evaluate import Evaluation, evaluate_files, read_truth
 from stream_dq.runs.dedupe import Summary, dedupe
+from stream_dq.runs.previous_spec import NUMBERS, SPEC
 
 _MARK = ".stream-dq-demo"
 
@@ -45,7 +46,7 @@ def _clear(folder: Path) -> None:
             raise InputError(f"{folder} holds other files. Give the demo a new folder with --out.")
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _MARK).touch()
-        for path in [*folder.glob("state.db*"), folder / "spec.toml", folder / "spec.trained.json"]:
+        for path in [*folder.glob("state.db*"), folder / SPEC, folder / NUMBERS]:
             path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: cannot be written: {error.strerror}") from None

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 from stream_dq.errors import InputError
+from stream_dq.files.changes import default_source
 from stream_dq.files.ids import IdColumns, find_column
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import open_table
@@ -42,8 +42,7 @@ def investigate_file(
     ids: Sequence[str] = (),
     options: FileOptions = UNSTATED,
 ) -> InvestigationReport:
-    source = path.stem if isinstance(path, Path) else path.name
-    problems, request = _Problems(), replace(request, source=source)
+    problems, request = _Problems(), replace(request, source=default_source(path))
     with open_table(path, on_warning=problems.add, options=options) as table:
         records = _records(table, IdColumns(ids).only_column(table), request.limit, problems)
         return _investigate(table.name, table.columns, records, request, problems, advance)
