@@ -22,7 +22,7 @@ from stream_dq.standardize.record_country import CountryFinder
 from stream_dq.standardize.settings import SPECS_OWN, Settings, applied
 from stream_dq.standardize.types import field_type
 
-VERSION = 2
+VERSION = 3
 """Raised whenever any standard form changes, so that states know to rebuild."""
 
 CACHED_COLUMNS = 75_000

@@ -18,7 +18,7 @@ import msgspec
 from stream_dq.errors import StateError, UnavailableError
 from stream_dq.events import Event
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 LOGGED_KEYS = 500_000
 """How many written keys the log remembers. A writer further behind starts its batch again."""

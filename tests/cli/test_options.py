@@ -3,22 +3,30 @@
 import re
 
 import pytest
+from typer.main import get_command
 
+from stream_dq.cli.main import app
 from tests.cli.test_dedupe import PEOPLE
 from tests.engine.worlds import spec_text
-from tests.release import surface
+
+
+def options(command):
+    """Each option of the command and of those under it, with its command's name."""
+    for each in command.params:
+        yield command.name, each
+    for subcommand in getattr(command, "commands", {}).values():
+        yield from options(subcommand)
 
 
 def test_a_variable_is_named_for_its_option_and_serves_it_in_every_command():
-    facts = set(surface.commands(surface.get_command(surface.app), "command"))
-    variables = {tuple(each.split()[-3::2]) for each in facts if " from " in each}
+    found = list(options(get_command(app)))
+    variables = {(each.opts[0], each.envvar) for _, each in found if each.envvar}
     assert ("--state", "STREAM_DQ_STATE") in variables
     for option, variable in variables:
         assert variable == "STREAM_DQ_" + option[2:].upper().replace("-", "_")
-        users = [each for each in facts if each.endswith(f" {option}") and "needs:" not in each]
-        without = [each for each in users if f"{each} from {variable}" not in facts]
+        without = [name for name, each in found if each.opts[0] == option and not each.envvar]
         # A workers' setting must not take dedupe off its quickest way.
-        assert without in ([], ["command dedupe --batch-size"])
+        assert not without or (without, option) == (["dedupe"], "--batch-size")
 
 
 def test_the_version(command):

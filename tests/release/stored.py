@@ -1,7 +1,7 @@
 """Small states as a release stored them, each with what it must show when opened.
 
-`python -m tests.release.stored NAME` adds a set. Add one whenever the format or the standardizers'
-version changes, and never change an earlier one.
+`python -m tests.release.stored NAME` writes the set for today's format and standardizers. Add one
+whenever either version changes. It may be written again until it is released, and never after.
 """
 
 import gzip
@@ -20,9 +20,12 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.records import Change, Origin, Reject
 from stream_dq.spec.loading import load_spec
+from stream_dq.standardize.record import VERSION
+from stream_dq.store.base import FORMAT_VERSION
 from tests.services import RedisServer
 
 STATES = Path(__file__).with_name("states")
+CURRENT = f"format-{FORMAT_VERSION}-standardizers-{VERSION}"
 FILES = {"sqlite": "state.db", "redis": "dump.rdb"}
 
 SPEC = """
@@ -120,8 +123,10 @@ def unpack(packed, folder):
 
 
 def main(name):
+    if name != CURRENT:
+        sys.exit(f"This code writes {CURRENT}, not {name}.")
     target = STATES / name
-    target.mkdir(parents=True)
+    target.mkdir(exist_ok=True)
     for kind, file in FILES.items():
         folder = Path(tempfile.mkdtemp())
         (folder / "spec.toml").write_text(SPEC)

@@ -10,12 +10,11 @@ from stream_dq.engine.engine import Engine
 from stream_dq.errors import StateError
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
-from stream_dq.standardize.record import VERSION
 from stream_dq.store.base import FORMAT_VERSION
 from tests.engine.simulation import run_though_killed
 from tests.release import stored
+from tests.release.stored import CURRENT
 
-CURRENT = f"format-{FORMAT_VERSION}-standardizers-{VERSION}"
 SETS = sorted({CURRENT, *(path.name for path in stored.STATES.iterdir())})
 EARLIER = [(each, kind) for each in SETS if each != CURRENT for kind in stored.FILES]
 
