@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from stream_dq.errors import InputError
+from stream_dq.fields.dates import infer_day_first, is_ambiguous, puts_day_first
+from stream_dq.fields.several import items_in
 from stream_dq.files.changes import FieldCheck
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn
 from stream_dq.spec.columns import ColumnReader, fields_for
 from stream_dq.spec.sources import Source
 from stream_dq.spec.unknown import UnknownNames, unlisted_source
-from stream_dq.standardize.dates import infer_day_first, is_ambiguous, puts_day_first
 from stream_dq.standardize.record import Standardizer
-from stream_dq.standardize.several import items_in
 
 
 def field_check(columns: ColumnReader, warn: Warn) -> FieldCheck:

@@ -18,11 +18,11 @@ from jellyfish import metaphone
 from rapidfuzz.distance import OSA, Hamming, Jaro, JaroWinkler, LCSseq, Postfix, Prefix
 from rapidfuzz.process import cpdist
 
+from stream_dq.fields.names.nicknames import name_roots
 from stream_dq.match import names
 from stream_dq.match.serials import same_serials
 from stream_dq.match.variants import compatible
 from stream_dq.records import ITEM
-from stream_dq.standardize.nicknames import name_roots
 
 EARTH_RADIUS_KM = 6371.0
 _roots = lru_cache(maxsize=50_000)(name_roots)

@@ -6,10 +6,10 @@ from functools import lru_cache
 from jellyfish import metaphone
 from rapidfuzz.distance import OSA, JaroWinkler, Prefix
 
-from stream_dq.standardize.east_asian import HAN, HANGUL
-from stream_dq.standardize.genders import given_names, name_gender
-from stream_dq.standardize.nicknames import name_roots
-from stream_dq.standardize.text import squeeze
+from stream_dq.fields.names.east_asian import HAN, HANGUL
+from stream_dq.fields.names.genders import given_names, name_gender
+from stream_dq.fields.names.nicknames import name_roots
+from stream_dq.fields.parsing.text import squeeze
 
 _roots = lru_cache(maxsize=50_000)(name_roots)
 _HIS_ENDINGS = {"", "O", "E", "S", "US"}

@@ -6,11 +6,11 @@ from functools import reduce
 
 from msgspec.structs import replace
 
+from stream_dq.fields.registry import is_users_type
 from stream_dq.match.language import quote
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.types import is_users_type
 
 _ONE_OF_EACH = {"surname", "name", "gender", "firm", "address", "postcode", "city", "state"}
 _ANY_NUMBER = {"given_name", "date", "phone", "email", "identifier", "tax_id", "number", "country"}

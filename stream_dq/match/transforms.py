@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import jellyfish
 
+from stream_dq.fields.names.genders import name_gender, titled_gender
+from stream_dq.fields.names.nicknames import name_roots
 from stream_dq.match.measures import items
 from stream_dq.match.names import without_umlauts
 from stream_dq.match.serials import in_digits, serials
 from stream_dq.match.variants import colours, numbers, sizes
-from stream_dq.standardize.genders import name_gender, titled_gender
-from stream_dq.standardize.nicknames import name_roots
 
 SEPARATOR = "|"
 """Joins the results of a transform that gives several. Each makes a key of its own."""

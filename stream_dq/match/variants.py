@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from stream_dq.standardize.terms import units, variant_words
+from stream_dq.fields.parsing.terms import units, variant_words
 
 _QUANTITY = re.compile(r"(\d+(?:\.\d+)?)([A-Z]+)")
 _NUMBER = re.compile(r"0*(\d{1,4}(?:\.\d+)?|\d/\d)(?:ST|ND|RD|TH|X)?")

@@ -1,1 +1,1 @@
-"""From raw values to forms for matching and for display."""
+"""Standardizing whole records, and single values for people to read, by the types in `fields`."""

@@ -10,17 +10,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stream_dq.errors import RecordError, SpecError, did_you_mean
+from stream_dq.fields.addresses.address import Address
+from stream_dq.fields.addresses.areas import checked_country
+from stream_dq.fields.base import PLACEHOLDER, FieldType, Shortcut
+from stream_dq.fields.names.name import Name
+from stream_dq.fields.names.persons import MAX_PEOPLE
+from stream_dq.fields.registry import field_type
+from stream_dq.fields.settings import SPECS_OWN, Settings, applied
 from stream_dq.records import Profile
 from stream_dq.spec.fields import Field, NameOrder, listed
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.addresses import Address
-from stream_dq.standardize.areas import checked_country
-from stream_dq.standardize.base import PLACEHOLDER, FieldType, Shortcut
-from stream_dq.standardize.names import Name
-from stream_dq.standardize.persons import MAX_PEOPLE
 from stream_dq.standardize.record_country import CountryFinder
-from stream_dq.standardize.settings import SPECS_OWN, Settings, applied
-from stream_dq.standardize.types import field_type
 
 VERSION = 3
 """Raised whenever any standard form changes, so that states know to rebuild."""

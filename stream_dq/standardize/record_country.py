@@ -5,19 +5,19 @@ from functools import lru_cache
 from itertools import filterfalse, islice
 from operator import itemgetter
 
+from stream_dq.fields.addresses.areas import country_code, known_country, states
+from stream_dq.fields.addresses.clues import Clues, Countries
+from stream_dq.fields.addresses.columns import address_of
+from stream_dq.fields.addresses.last_line import Cut
+from stream_dq.fields.base import FieldType
+from stream_dq.fields.parsing.placeholders import is_placeholder
+from stream_dq.fields.parsing.text import tidy
+from stream_dq.fields.phones import countries_of_phone, is_valid_in
+from stream_dq.fields.registry import is_users_type
+from stream_dq.fields.settings import Basis
+from stream_dq.fields.several import Several
 from stream_dq.records import ITEM
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.address_columns import address_of
-from stream_dq.standardize.areas import country_code, known_country, states
-from stream_dq.standardize.base import FieldType
-from stream_dq.standardize.clues import Clues, Countries
-from stream_dq.standardize.last_line import Cut
-from stream_dq.standardize.phones import countries_of_phone, is_valid_in
-from stream_dq.standardize.placeholders import is_placeholder
-from stream_dq.standardize.settings import Basis
-from stream_dq.standardize.several import Several
-from stream_dq.standardize.text import tidy
-from stream_dq.standardize.types import is_users_type
 
 _LOOSE_TYPES = ("city", "state", "postcode", "phone", "country")
 _CACHED_ADDRESSES = 4096

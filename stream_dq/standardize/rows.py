@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from stream_dq.errors import InputError, RecordError, did_you_mean
+from stream_dq.fields.base import BLANK, Standard
+from stream_dq.fields.parsing.rules import rule_set
 from stream_dq.records import fold_column, readable
 from stream_dq.spec.columns import ColumnReader, fields_for
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.base import BLANK, Standard
 from stream_dq.standardize.record import Standardizer
-from stream_dq.standardize.rules import rule_set
 from stream_dq.standardize.values import all_parts
 
 

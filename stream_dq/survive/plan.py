@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.fields.registry import is_users_type
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
 from stream_dq.spec.survivorship import WrittenRules, listed, sticky_rule, update_column
-from stream_dq.standardize.types import is_users_type
 from stream_dq.survive.contest import Contest
 from stream_dq.survive.derived import DERIVED, Derive, lineage
 from stream_dq.survive.lists import Gathering, field_gathering, list_gathering, one_list_holds_all

@@ -8,11 +8,11 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.fields.base import PLACEHOLDER
+from stream_dq.fields.registry import field_type, is_users_type
 from stream_dq.records import StoredRecord, fold_column, readable
 from stream_dq.spec.expression_values import read_number
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.base import PLACEHOLDER
-from stream_dq.standardize.types import field_type, is_users_type
 
 Order = tuple[int, Decimal | str]
 """A value's kind, then its place within that kind."""

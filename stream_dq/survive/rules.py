@@ -9,10 +9,10 @@ from operator import call
 from typing import Any, NamedTuple
 
 from stream_dq.errors import SpecError
+from stream_dq.fields.categories import read_flag, read_worded_flag
 from stream_dq.records import StoredRecord
 from stream_dq.spec.flag_rules import STICKY
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.categories import read_flag, read_worded_flag
 from stream_dq.survive.custom import prefer_by_expression, prefer_by_function
 from stream_dq.survive.reading import TEXT, Order, RuleColumns, is_later
 from stream_dq.survive.settings import Settings, check_sources

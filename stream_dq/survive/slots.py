@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import zip_longest
 
+from stream_dq.fields.registry import TYPES
 from stream_dq.records import ITEM, StoredRecord
 from stream_dq.spec.fields import list_depth
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.types import TYPES
 
 WHOLE = "whole"
 Value = dict[str, str]

@@ -2,10 +2,10 @@ import pytest
 
 from stream_dq import Resolver
 from stream_dq.errors import SpecError
+from stream_dq.fields.parsing.terms import terms_of
 from stream_dq.learn.infer import infer_spec, train_spec
 from stream_dq.reports.evaluate import evaluate
 from stream_dq.spec.loading import load_spec
-from stream_dq.standardize.terms import terms_of
 from tests.learn.catalogues import albums, groceries
 from tests.match.rig import Rig, changes, fields, resolve
 

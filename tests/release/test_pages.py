@@ -8,11 +8,12 @@ from typer.main import get_command
 
 from stream_dq.cli.main import app
 from stream_dq.engine.stages import limits
+from stream_dq.fields import several
+from stream_dq.fields.parsing import patterns, text
 from stream_dq.files import delimited, header, lines, table
 from stream_dq.match import texts
 from stream_dq.spec import nesting
 from stream_dq.spec.loading import parse_spec
-from stream_dq.standardize import patterns, several, text
 from tests.release.test_manual import ROOT, blocks
 
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))

@@ -5,8 +5,8 @@ from unittest.mock import patch
 import pytest
 
 from stream_dq import Resolver
+from stream_dq.fields.registry import TYPES
 from stream_dq.match import measures
-from stream_dq.standardize.types import TYPES
 from stream_dq.survive import rules
 from tests.release.test_manual import blocks
 

@@ -14,9 +14,9 @@ from pathlib import Path
 import faker
 from faker.providers import person
 
-from stream_dq.standardize import genders
-from stream_dq.standardize.nicknames import name_roots
-from stream_dq.standardize.text import fold
+from stream_dq.fields.names import genders
+from stream_dq.fields.names.nicknames import name_roots
+from stream_dq.fields.parsing.text import fold
 
 LATIN_OR_CYRILLIC = re.compile(r"[A-Za-zÀ-ɏЀ-ӿ]{3,}")
 LANGUAGES = {"cs", "da", "de", "en", "es", "fi", "fr", "hr", "hu", "it", "nl", "no", "pl", "pt"}

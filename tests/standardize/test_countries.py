@@ -2,7 +2,7 @@
 
 import pytest
 
-from stream_dq.standardize.clues import countries_shown
+from stream_dq.fields.addresses.clues import countries_shown
 from tests.standardize.reading import pick, read, standardizer
 
 SPEC = """

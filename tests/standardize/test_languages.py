@@ -2,7 +2,7 @@
 
 import pytest
 
-from stream_dq.standardize.text import fold
+from stream_dq.fields.parsing.text import fold
 from tests.standardize.reading import pick, read
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from stream_dq.standardize.nicknames import name_roots
+from stream_dq.fields.names.nicknames import name_roots
 from tests.standardize.reading import pick, read, standardizer
 
 

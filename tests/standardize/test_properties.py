@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from stream_dq.fields.registry import TYPES
 from stream_dq.spec.loading import parse_spec
 from stream_dq.standardize.record import Standardizer, field_parts
-from stream_dq.standardize.types import TYPES
 from stream_dq.standardize.values import describe, reader_for
 
 CASES = [

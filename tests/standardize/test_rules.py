@@ -6,9 +6,9 @@ from itertools import permutations
 import pytest
 
 from stream_dq.errors import SpecError
+from stream_dq.fields.parsing import rules
 from stream_dq.spec.loading import parse_spec
-from stream_dq.standardize import variants
-from stream_dq.standardize.words import analyze_words
+from stream_dq.standardize.values import analyze_words
 from tests.standardize.reading import pick, read
 
 
@@ -74,12 +74,12 @@ def test_variants_change_only_the_form_for_matching():
 def test_conflicting_variants_are_resolved_alike_in_any_order():
     pairs = [("JON", "JOHN"), ("JACK", "JOHN"), ("JON", "JONAS"), ("JAX", "JACK"), ("JOHN", "IAN")]
     for order in permutations(pairs):
-        kept, dropped = variants.resolve_variants(order)
+        kept, dropped = rules.resolve_variants(order)
         assert kept == {"JON": "JOHN", "JACK": "JOHN"}
         assert set(dropped) == {
-            ("JAX", "JACK", variants.MASTER_IS_VARIANT),
-            ("JON", "JONAS", variants.OTHER_MASTER),
-            ("JOHN", "IAN", variants.VARIANT_IS_MASTER),
+            ("JAX", "JACK", rules.MASTER_IS_VARIANT),
+            ("JON", "JONAS", rules.OTHER_MASTER),
+            ("JOHN", "IAN", rules.VARIANT_IS_MASTER),
         }
 
 
@@ -87,7 +87,7 @@ def test_no_master_stays_a_variant_and_no_pair_is_lost():
     chance = random.Random(1)
     for _ in range(200):
         pairs = {tuple(chance.sample("ABCDEF", 2)) for _ in range(8)}
-        kept, dropped = variants.resolve_variants(pairs)
+        kept, dropped = rules.resolve_variants(pairs)
         assert not kept.keys() & kept.values()
         assert sorted([*kept.items(), *(each[:2] for each in dropped)]) == sorted(pairs)
 

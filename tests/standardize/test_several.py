@@ -6,6 +6,7 @@ import pytest
 
 from stream_dq.engine.plan import Plan
 from stream_dq.errors import RecordError, SpecError
+from stream_dq.fields.several import MAX_ITEMS
 from stream_dq.files.columns import check_columns
 from stream_dq.files.values import flat_fields
 from stream_dq.records import ITEM, Change
@@ -13,7 +14,6 @@ from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.loading import parse_spec
 from stream_dq.standardize.record import Standardizer
 from stream_dq.standardize.rows import RowWriter
-from stream_dq.standardize.several import MAX_ITEMS
 
 EMAILS = 'type = "email", several = true, separator = ";", columns = ["home", "work", "emails.*"]'
 PLACES = """type = "address", several = true, columns.street = ["street", "at.*.line1"], \

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from stream_dq.fields.registry import field_type
 from stream_dq.spec.loading import parse_spec
 from stream_dq.standardize.record import Standardizer
-from stream_dq.standardize.types import field_type
 from stream_dq.standardize.values import all_parts
 
 ADDRESS = 'type = "address", columns = ["street", "city", "state", "zip"]'

@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from stream_dq.errors import SpecError
-from stream_dq.standardize import websites
-from stream_dq.standardize.genders import name_gender
+from stream_dq.fields import websites
+from stream_dq.fields.names.genders import name_gender
 from tests.standardize.reading import pick, read, standardizer
 
 

@@ -9,12 +9,12 @@ from itertools import islice
 
 from xxhash import xxh3_64_intdigest
 
+from stream_dq.fields.parsing.placeholders import is_placeholder
+from stream_dq.fields.parsing.text import fold, tidy
+from stream_dq.fields.several import items_in
 from stream_dq.learn.columns.headers import Header, read_header
 from stream_dq.records import ITEM, Change, fold_column
 from stream_dq.spec.fields import list_depth
-from stream_dq.standardize.placeholders import is_placeholder
-from stream_dq.standardize.several import items_in
-from stream_dq.standardize.text import fold, tidy
 
 SAMPLE = 200
 """So many of a column's values are scored."""

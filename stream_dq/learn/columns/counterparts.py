@@ -4,9 +4,9 @@ from collections import Counter
 from itertools import islice, product
 from statistics import mean
 
+from stream_dq.fields.parsing.terms import terms_of
 from stream_dq.learn.columns.column import Column
 from stream_dq.learn.columns.likeness import YEAR
-from stream_dq.standardize.terms import terms_of
 
 _ROWS = 3000
 _RARE = 5

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
+from stream_dq.fields.addresses.clues import countries_shown
+from stream_dq.fields.parsing.text import fold, squeeze
+from stream_dq.fields.parsing.world import postcode_form
 from stream_dq.learn.columns import vocabulary
 from stream_dq.learn.columns.column import Column, share
 from stream_dq.learn.columns.wording import street_languages
-from stream_dq.standardize.clues import countries_shown
-from stream_dq.standardize.text import fold, squeeze
-from stream_dq.standardize.world import postcode_form
 
 _VALUES, _VALUES_CHECKED = 40, 12
 _HEADER_WEIGHT = 0.3

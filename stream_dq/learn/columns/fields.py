@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from keyword import iskeyword
 from typing import NamedTuple
 
+from stream_dq.fields.parsing.text import to_ascii
 from stream_dq.learn.columns.context.neighbours import STREETS
 from stream_dq.learn.columns.groups import ADDRESS_PARTS, ALONE, DATE_PARTS
 from stream_dq.learn.columns.sources import SpecColumn
@@ -13,7 +14,6 @@ from stream_dq.match.roles import is_middle_name
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.flags import is_plain_opt_out, protective_value
-from stream_dq.standardize.text import to_ascii
 
 _ADDRESS_ROLES = {kind: kind for kind in (*STREETS, *ADDRESS_PARTS)}
 _ADDRESS_ROLES |= {"house": "number", "box": "po_box", "whole_address": "whole"}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from statistics import mean, median
 
+from stream_dq.fields.parsing.text import fold, squeeze
 from stream_dq.learn.columns.column import Column
 from stream_dq.records import Change
-from stream_dq.standardize.text import fold, squeeze
 
 YEAR = re.compile(r"(?:1[6-9]|20)\d\d")
 _ROWS_COMPARED = 60

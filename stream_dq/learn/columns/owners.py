@@ -5,10 +5,10 @@ from statistics import mean, median
 
 from rapidfuzz.fuzz import ratio
 
+from stream_dq.fields.parsing.text import fold
 from stream_dq.learn.columns.column import Column, Table, containment, filled_together, of_kind
 from stream_dq.learn.columns.context.neighbours import PEOPLE
 from stream_dq.learn.columns.headers import is_known
-from stream_dq.standardize.text import fold
 
 SHARED = "shared"
 """The owner of a column that has no header to name one, but that unrelated entities share."""

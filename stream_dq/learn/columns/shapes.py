@@ -10,11 +10,11 @@ from importlib import import_module
 from math import gcd
 from statistics import mean
 
+from stream_dq.fields.categories import read_flag, read_worded_flag
+from stream_dq.fields.parsing.text import fold
 from stream_dq.learn.columns.column import Column, share
 from stream_dq.learn.columns.vocabulary import words
 from stream_dq.spec.flags import protective_value
-from stream_dq.standardize.categories import read_flag, read_worded_flag
-from stream_dq.standardize.text import fold
 
 Scores = Iterator[tuple[str, float]]
 

@@ -8,8 +8,8 @@ from importlib import import_module
 from importlib.resources import files
 from pkgutil import iter_modules
 
-from stream_dq.standardize.tables import read_rows
-from stream_dq.standardize.text import fold
+from stream_dq.fields.parsing.tables import read_rows
+from stream_dq.fields.parsing.text import fold
 
 CJK = "\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Chinese, Japanese and Korean characters, as the inside of a regular expression's class."""

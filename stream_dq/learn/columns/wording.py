@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from statistics import mean
 from typing import NamedTuple
 
+from stream_dq.fields.addresses.areas import known_country, states
+from stream_dq.fields.parsing.terms import terms_of
+from stream_dq.fields.parsing.text import fold
 from stream_dq.learn.columns import vocabulary
 from stream_dq.learn.columns.column import Column, share
 from stream_dq.learn.columns.shapes import POSTCODE
 from stream_dq.learn.columns.vocabulary import CJK, key, words
 from stream_dq.match.variants import sizes
-from stream_dq.standardize.areas import known_country, states
-from stream_dq.standardize.terms import terms_of
-from stream_dq.standardize.text import fold
 
 _CJK_WORDS = re.compile(rf"[{CJK}]+( [{CJK}]+)?")
 _CJK_FIRM = re.compile(

@@ -5,6 +5,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
+from stream_dq.fields.parsing.text import squeeze
 from stream_dq.learn.columns.layout import Columns
 from stream_dq.learn.model.selection import Selection
 from stream_dq.match import priors
@@ -13,7 +14,6 @@ from stream_dq.match.presets import comparisons_by_role, preset_matching
 from stream_dq.match.roles import Roles
 from stream_dq.spec.fields import Field
 from stream_dq.spec.matching import ELSE, Comparison, Constraint, Level, Lookalike, Matching, Pass
-from stream_dq.standardize.text import squeeze
 
 TITLE_LIMITS = (0.95, 0.8, 0.65, 0.5, 0.35, 0.2)
 PAIR_BUDGET = 500_000

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.fuzz import token_set_ratio
 
+from stream_dq.fields.parsing.terms import terms_of
 from stream_dq.learn.columns.headers import read_header
 from stream_dq.learn.columns.layout import Columns, Layout
 from stream_dq.learn.model.blocking import Indexes, encode
 from stream_dq.match.roles import Roles
 from stream_dq.spec.fields import Field
-from stream_dq.standardize.terms import terms_of
 from stream_dq.standardize.values import reader_for
 
 MAX_SUPPORTING = 20

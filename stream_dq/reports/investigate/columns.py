@@ -3,6 +3,9 @@
 import random
 from collections import Counter
 
+from stream_dq.fields.base import PLACEHOLDER, FieldType
+from stream_dq.fields.dates import infer_day_first
+from stream_dq.fields.registry import field_type
 from stream_dq.learn.columns.types import guess_type
 from stream_dq.records import fold_column
 from stream_dq.reports.investigate.characters import type_pattern
@@ -19,10 +22,7 @@ from stream_dq.reports.investigate.request import Request
 from stream_dq.reports.investigate.tally import Tally, top_patterns
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.base import PLACEHOLDER, FieldType
-from stream_dq.standardize.dates import infer_day_first
 from stream_dq.standardize.record import Standardizer
-from stream_dq.standardize.types import field_type
 
 TYPE_SAMPLE = 1000
 STANDS_OUT = 10

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from stream_dq.reports.pages.rendering import render
-from stream_dq.standardize.words import SHAPE_CLASSES
+from stream_dq.standardize.values import SHAPE_CLASSES
 
 Verdict = Literal["good", "sparse", "coarse", "unique", "placeholders", "empty"]
 

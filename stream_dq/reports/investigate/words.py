@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from stream_dq.errors import InputError, did_you_mean
+from stream_dq.fields.parsing.placeholders import is_placeholder
 from stream_dq.reports.investigate.columns import likely_reader
 from stream_dq.reports.investigate.report import TokenCount, WordReport, left_out, percent
 from stream_dq.reports.investigate.request import Request
 from stream_dq.reports.investigate.tally import Tally, top_patterns
-from stream_dq.standardize.placeholders import is_placeholder
-from stream_dq.standardize.words import analyze_words, rule_set_names
+from stream_dq.standardize.values import analyze_words, rule_set_names
 
 
 def has_rules(field_type: str, request: Request) -> bool:

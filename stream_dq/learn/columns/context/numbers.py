@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from stream_dq.fields.parsing.text import squeeze
 from stream_dq.learn.columns.column import Table, filled_together, of_kind
 from stream_dq.learn.columns.context.neighbours import (
     NUMERIC,
@@ -11,7 +12,6 @@ from stream_dq.learn.columns.context.neighbours import (
     is_open,
 )
 from stream_dq.learn.columns.shapes import is_serial
-from stream_dq.standardize.text import squeeze
 
 
 def settle_numbers(table: Table) -> None:

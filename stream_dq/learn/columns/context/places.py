@@ -2,6 +2,9 @@
 
 from itertools import pairwise
 
+from stream_dq.fields.addresses.areas import known_country
+from stream_dq.fields.addresses.clues import countries_shown
+from stream_dq.fields.parsing.text import fold
 from stream_dq.learn.columns.column import Column, Table, containment, filled_together, of_kind
 from stream_dq.learn.columns.context.neighbours import (
     NUMERIC,
@@ -15,9 +18,6 @@ from stream_dq.learn.columns.context.neighbours import (
 )
 from stream_dq.learn.columns.shapes import POSTCODE, is_serial
 from stream_dq.learn.columns.wording import street_languages
-from stream_dq.standardize.areas import known_country
-from stream_dq.standardize.clues import countries_shown
-from stream_dq.standardize.text import fold
 
 
 def settle_places(table: Table) -> None:

@@ -1,0 +1,1 @@
+"""Addresses and their parts: streets, cities, states, postcodes and countries."""

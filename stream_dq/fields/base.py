@@ -1,0 +1,179 @@
+"""What every field type is: a reader from raw columns to a standard form."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.fields.parsing.placeholders import Placeholders
+from stream_dq.fields.parsing.text import STAND_IN, tidy, with_stand_ins
+from stream_dq.records import fold_column
+from stream_dq.spec.fields import Field
+from stream_dq.spec.flag_rules import written_sticky
+from stream_dq.spec.model import Spec
+
+BLANK = "blank"
+PLACEHOLDER = "placeholder"
+LOST_LETTERS = "lost_letters"
+
+
+class Standard(Struct, gc=False):
+    """One field of one record, standardized."""
+
+    value: str
+    """The form for matching; empty when the field is missing."""
+    shown: tuple[str, ...]
+    """The form for display, for each of the field's columns."""
+    parts: dict[str, str] = {}
+    reason: str = ""
+    """Why it is missing or invalid. An invalid value keeps a form for matching."""
+    pattern: str = ""
+    handled: bool = True
+
+
+Derive = Callable[[Standard], str]
+
+
+class Shortcut(Struct, frozen=True):
+    """A quick way to read valid values of the commonest shapes. It gives what `read` would."""
+
+    parts: tuple[str, ...]
+    read: Callable[[Any], tuple[str, ...] | None]
+    """From a column's text, or a tuple of several, to the form for matching, the `parts` and
+    the display forms. None for any other shape."""
+
+
+def settle(value: str, standardize: Callable[[str], str]) -> str:
+    """Standardize again until nothing changes, for one rule can uncover work for another."""
+    seen = [value]
+    while len(seen) < 12 and (again := standardize(seen[-1])):
+        if again in seen:
+            return min(seen[seen.index(again) :])  # The same one, wherever a cycle is entered.
+        seen.append(again)
+    return seen[-1]
+
+
+class FieldType:
+    """To add a type, write `parse` in a subclass and list it in `types.py`."""
+
+    parts: tuple[str, ...] = ()
+    derived: Mapping[str, Derive] = {}
+    """Further parts, worked out only when they are asked for."""
+    role_names: ClassVar[Mapping[str, str]] = {}
+    """The roles that columns can have, each with the column names that suggest it."""
+    placeholders = Placeholders()
+    repeats = True
+    """Whether the same values come often enough to be worth a cache."""
+
+    def __init__(self, spec: Spec, name: str) -> None:
+        self.field: Field = spec.fields[name]
+        self.roles = self._find_roles(name)
+        self._is_one_text = self.roles == ("",) and not self.field.mixed
+        self._own_placeholders = {tidy(text).casefold() for text in self.field.placeholders}
+        if self.field.type == "flag" or written_sticky(spec, name) is not None:
+            self.placeholders = self.placeholders.without_opt_outs()
+
+    def read(self, values: Sequence[str]) -> Standard:
+        """Standardize the raw text of the field's columns. No text makes this raise."""
+        if self._is_one_text:
+            first = self.clean(values[0])
+            standard = self.parse(first) if first else None
+        else:
+            texts = list(map(self.clean, values))
+            first = texts[0]
+            standard = self.parse_columns(texts) if any(texts) else None
+        if standard is None:
+            return self.missing(PLACEHOLDER if any(map(tidy, values)) else BLANK)
+        value = standard.value
+        # "Nüll" folds into a placeholder. "Na" does too, but was let through on purpose.
+        if value >= "A" and value != first.upper() and value in self.placeholders:
+            return self.missing()
+        return standard
+
+    def shortcut(self) -> Shortcut | None:
+        """It need not heed the field's own placeholders, and never sees a long value."""
+        return None
+
+    def clean(self, text: str) -> str:
+        """The tidied text, or nothing for a placeholder."""
+        if not text:
+            return text
+        if len(text) < 200 and text.isascii() and text.isprintable() and "  " not in text:
+            text = text.strip()
+        else:
+            text = self.tidy(text)
+        if self._own_placeholders and text.casefold() in self._own_placeholders:
+            return ""
+        # No placeholder that is listed starts with a digit.
+        return "" if not text[:1].isdigit() and text in self.placeholders else text
+
+    def tidy(self, value: str) -> str:
+        return tidy(value)
+
+    def invalid_columns(self, standard: Standard) -> list[bool]:
+        """Which columns are to blame for an invalid value."""
+        return [bool(text) for text in standard.shown]
+
+    def parse(self, text: str) -> Standard:
+        raise NotImplementedError
+
+    def parse_columns(self, texts: list[str]) -> Standard:
+        if len(texts) == 1:
+            return self.parse(texts[0])
+        standard = self.parse(" ".join(filter(None, texts)))
+        if not standard.value:
+            return self.missing(standard.reason)
+        standard.shown = tuple(texts)
+        return standard
+
+    def missing(self, reason: str = PLACEHOLDER) -> Standard:
+        return Standard("", ("",) * len(self.roles), reason=reason)
+
+    def part_names(self) -> tuple[str, ...]:
+        return (*self.parts, *self.derived)
+
+    def _find_roles(self, name: str) -> tuple[str, ...]:
+        """Each column's role; empty where only its content can tell."""
+        if isinstance(self.field.columns, dict) and self.field.columns:
+            for role in self.field.columns:
+                if role not in self.role_names:
+                    raise SpecError(
+                        f'"{role}" is not a role in a field of type {self.field.type}. '
+                        + did_you_mean(role, self.role_names)
+                    )
+            return tuple(self.field.columns)
+        columns = self.field.column_names(name)
+        if len(columns) == 1:
+            return ("",)
+        suggested = {
+            alias: role
+            for role, aliases in self.role_names.items()
+            for alias in (role.replace("_", ""), *aliases.split())
+        }
+        return tuple(suggested.get(fold_column(each).replace("_", ""), "") for each in columns)
+
+
+class Words(FieldType):
+    """A name or a place. One that lost a letter to a wrong encoding is compared, but invalid."""
+
+    def read(self, values: Sequence[str]) -> Standard:
+        joined = "".join(values)
+        if "?" not in joined and "\ufffd" not in joined:
+            return super().read(values)
+        texts = [self.clean(value) for value in values]
+        mended = list(map(with_stand_ins, texts))
+        if mended == texts:
+            return super().read(values)
+        standard = super().read(mended)
+        if standard.value:
+            mark = "\ufffd" if "\ufffd" in joined else "?"
+            marks = {ord(STAND_IN): mark, ord(STAND_IN.upper()): mark}
+            standard.shown = tuple([text.translate(marks) for text in standard.shown])
+            standard.reason = LOST_LETTERS
+        return standard
+
+    def invalid_columns(self, standard: Standard) -> list[bool]:
+        if standard.reason == LOST_LETTERS:
+            return ["?" in text or "\ufffd" in text for text in standard.shown]
+        return super().invalid_columns(standard)

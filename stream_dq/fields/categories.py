@@ -1,0 +1,54 @@
+"""Values from a short list: a plan, a status, or a yes or no."""
+
+import re
+
+from stream_dq.fields.base import FieldType, Standard
+from stream_dq.fields.parsing.text import fold
+from stream_dq.spec.flag_rules import written_sticky
+from stream_dq.spec.flags import opts_out, protective_value
+from stream_dq.spec.model import Spec
+
+_FLAGS = {
+    **dict.fromkeys(["TRUE", "T", "YES", "Y", "1", "1 0", "X", "ON"], "TRUE"),
+    **dict.fromkeys(["JA", "J", "OUI", "SI", "SIM", "TAK", "WAHR", "VRAI"], "TRUE"),
+    **dict.fromkeys(["FALSE", "F", "NO", "N", "0", "0 0", "OFF"], "FALSE"),
+    **dict.fromkeys(["NEIN", "NEE", "NON", "NAO", "NIE", "FALSCH", "FAUX"], "FALSE"),
+    **dict.fromkeys(["CHECKED", "TICKED", "GRANTED", "AGREED"], "TRUE"),
+    **dict.fromkeys(["UNCHECKED", "UNTICKED"], "FALSE"),
+}
+_MARKS = {**dict.fromkeys("✓✔☑✅", "TRUE"), "☐": "FALSE"}
+_REMARK = re.compile(r"(?: -|[,;:(]).*")
+
+
+def read_flag(text: str) -> bool | None:
+    """None if the text is neither a yes nor a no."""
+    value = _MARKS.get(text.removesuffix("\ufe0f")) or _FLAGS.get(fold(text))
+    return None if value is None else value == "TRUE"
+
+
+def read_worded_flag(text: str, protective: bool | None) -> bool | None:
+    """Also "yes, by letter", and words such as "STOP", which stand for the `protective` value."""
+    if (flag := read_flag(_REMARK.sub("", text, count=1))) is not None:
+        return flag
+    # "Never" refuses a consent, but is no yes to "deceased" or "has defaulted".
+    is_opt_out = protective_value(text) if protective else opts_out(text)
+    return None if is_opt_out is None or protective is None else is_opt_out == protective
+
+
+class Category(FieldType):
+    def parse(self, text: str) -> Standard:
+        return Standard(fold(text) or text, (text,))
+
+
+class Flag(FieldType):
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        names = (name, *self.field.column_names(name))
+        told = [read_flag(written_sticky(spec, name) or ""), *map(protective_value, names)]
+        self._protective = next((each for each in told if each is not None), None)
+
+    def parse(self, text: str) -> Standard:
+        if (flag := read_worded_flag(text, self._protective)) is not None:
+            return Standard(str(flag).upper(), (text,))
+        # In a flag such as "smoker", "refused" is a valid answer, but neither a yes nor a no.
+        return Standard(fold(text), (text,), reason="bad_format" if opts_out(text) is None else "")

@@ -1,0 +1,324 @@
+"""Dates. A partial date keeps its precision, and nothing is ever filled in from today."""
+
+import re
+from calendar import isleap
+from collections.abc import Iterable
+from datetime import date, timedelta
+from functools import lru_cache
+from typing import ClassVar
+
+from stream_dq.fields.addresses.areas import country_code
+from stream_dq.fields.base import FieldType, Shortcut, Standard
+from stream_dq.fields.parsing.placeholders import Placeholders
+from stream_dq.fields.parsing.text import fold, to_ascii, undo_spreadsheet
+from stream_dq.fields.parsing.world import month_numbers, weekday_names
+from stream_dq.spec.model import Spec
+
+_DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+_MONTH_FIRST = frozenset(["US", "PR", "GU", "VI", "AS", "MP", "CA", "PH", "CN", "JP", "KR", "TW"])
+"""Everywhere else, 03/04/1960 is in April."""
+
+_PLACEHOLDERS = {
+    *("1900-01-01", "1900-01-00", "1899-12-30", "1899-12-31", "1753-01-01", "1601-01-01"),
+    *("0001-01-01", "1111-11-11", "2999-12-31", "4712-12-31"),
+}
+"""Forms' defaults, and what spreadsheets and databases show for zero or for "never"."""
+
+_ISO = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:Z|[-+]\d\d:\d\d)?")
+_TIME = re.compile(
+    r"(?:(?<=\d)T|,? (?:AT )?)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AP]\.?M\.?)?"
+    r"(?: ?(?:Z|UTC|GMT|[A-Z][SD]T)\b|Z)?(?: ?[+-]\d\d:?(?:\d\d)?\b)?|(?<=\d{8})T\d{4,6}Z?"
+)
+_STRAY = re.compile(r"[|#?*@$%&!]")
+_DAY_AND_MONTH = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d{4}|\d\d)\b")
+_COMPACT = re.compile(r"(\d\d?)(\d\d)(?:1[89]|20)\d\d")
+_MISTYPED_YEAR_FIRST = re.compile(r"([\dA-Z|]{4})[-/.]?([\dA-Z|]{2})[-/.]?([\dA-Z|]{2})")
+_MISTYPED_YEAR_LAST = re.compile(r"([\dA-Z|]{2})[-/.]([\dA-Z|]{2})[-/.]([\dA-Z|]{4})")
+_SERIAL = re.compile(r"([1-6]\d{4})(?:[.,]\d+)?")
+_SERIAL_PLACEHOLDERS = ("0", "1", "2", "2958465")
+_SERIAL_ZERO = date(1899, 12, 30)
+"""A spreadsheet counts days from here, and the time of day is the fraction."""
+
+_AFTER_YEAR = re.compile(r"[-/.]\d\d?[-/.]\d\d?")
+_BEFORE_YEAR = re.compile(r"(?:\d\d?|[A-Za-z]{3,9})[-/. ](?:\d\d?|[A-Za-z]{3,9}),?[-/. ]")
+_USUAL_YEARS = frozenset(map(str, range(1901, 2100)))
+
+_Pieces = tuple[str, str, str]
+"""Year, month and day; the last two may be empty."""
+
+
+def infer_day_first(values: Iterable[str]) -> bool | None:
+    """Whether a column puts the day before the month, or None if its values cannot tell.
+
+    A few mistyped dates do not decide it: one order needs three times the other's evidence.
+    """
+    day_first = month_first = 0
+    for value in values:
+        first, second = _first_two_numbers(value)
+        day_first += 1 <= second <= 12 < first <= 31
+        month_first += 1 <= first <= 12 < second <= 31
+    if day_first > 3 * month_first:
+        return True
+    return False if month_first > 3 * day_first else None
+
+
+def puts_day_first(country: str) -> bool:
+    return country_code(country) not in _MONTH_FIRST
+
+
+def is_ambiguous(value: str) -> bool:
+    """True for 03/04/1960, which is another day in each order."""
+    first, second = _first_two_numbers(value)
+    return first != second and 1 <= first <= 12 and 1 <= second <= 12
+
+
+def _first_two_numbers(value: str) -> tuple[int, int]:
+    """Of a date that ends in its year; otherwise zeros."""
+    text = undo_spreadsheet(value.strip())
+    found = _DAY_AND_MONTH.match(text)
+    if not found and not _is_year_first(text):
+        found = _COMPACT.fullmatch(text)
+    return (int(found[1]), int(found[2])) if found else (0, 0)
+
+
+class Date(FieldType):
+    parts = ("year", "month", "day")
+    role_names: ClassVar = {
+        "year": "yyyy yr birthyear yearofbirth dobyear yob",
+        "month": "mm mon birthmonth monthofbirth dobmonth",
+        "day": "dd birthday dayofbirth dobday",
+    }
+    placeholders = Placeholders("contact")
+
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        self._day_first = self.field.day_first
+        if self._day_first is None:
+            self._day_first = puts_day_first(self.field.country)
+
+    def shortcut(self) -> Shortcut:
+        @lru_cache(8192)
+        def month_and_day(rest: str) -> tuple[str, str] | None:
+            """A day that exists in a common year exists in all, so one reading serves them all."""
+            if _AFTER_YEAR.fullmatch(rest):
+                found = self.parse("2001" + rest)
+            elif _BEFORE_YEAR.fullmatch(rest):
+                found = self.parse(rest + "2001")
+            else:
+                return None
+            is_whole = not found.reason and found.parts["day"]
+            return (found.parts["month"], found.parts["day"]) if is_whole else None
+
+        def read(text: str) -> tuple[str, ...] | None:
+            if (year := text[:4]) in _USUAL_YEARS and text[4:5] in "-/.":
+                found = month_and_day(text[4:])
+            elif (year := text[-4:]) in _USUAL_YEARS and text[0] not in "-/.":
+                found = month_and_day(text[:-4])
+            else:
+                return None
+            if found is None:
+                return None
+            month, day = found
+            value = f"{year}-{month}-{day}"
+            return value, year, month, day, value
+
+        return Shortcut(self.parts, read)
+
+    def parse(self, text: str) -> Standard:
+        plain = to_ascii(text).upper()
+        if iso := _ISO.fullmatch(plain):
+            return self._check((iso[1], iso[2], iso[3]), text)
+        plain = undo_spreadsheet(plain)
+        if plain in _SERIAL_PLACEHOLDERS:
+            return self.missing()
+        if serial := _SERIAL.fullmatch(plain):
+            return self.parse(str(_SERIAL_ZERO + timedelta(int(serial[1]))))
+        if ":" in plain or "T" in plain:
+            plain = _TIME.sub(" ", plain)
+        pieces = PIECES.findall(plain)
+        digits = "".join(pieces)
+        if len(digits) >= (4 if digits[:1] in "09" else 7) and not digits.strip(digits[0]):
+            return self.missing()
+        if _STRAY.search(plain):
+            return self._unreadable(text, plain)
+        found = self._arrange(pieces) or self._arrange(pieces_in_english(plain))
+        found = found or self._arrange(pieces_abroad(plain))
+        return self._check(found, text) if found else self._unreadable(text, plain)
+
+    def parse_columns(self, texts: list[str]) -> Standard:
+        if not all(self.roles):
+            return super().parse_columns([undo_spreadsheet(text) for text in texts])
+        given = {r: fold(undo_spreadsheet(t)) for r, t in zip(self.roles, texts, strict=True)}
+        year, month, day = (given.get(part, "") for part in self.parts)
+        month = month_named(month) or month
+        if not year and (month + day).isdigit():
+            # A birthday takes the form that the whole date would end in. Less says too little.
+            birthday = f"-{month:0>2}-{day:0>2}" if month and day else ""
+            return Standard(birthday, tuple(texts), reason="no_year")
+        found = self._pad(year, month, day if month else "")
+        text = " ".join(filter(None, texts))
+        standard = self._check(found, text) if found else self._unreadable(text, "")
+        if not standard.value:
+            return self.missing()
+        parts = {} if standard.reason else standard.parts
+        standard.shown = tuple(parts.get(r, t) for r, t in zip(self.roles, texts, strict=True))
+        return standard
+
+    def _arrange(self, pieces: list[str]) -> _Pieces | None:
+        """Tell which piece is which."""
+        for place, piece in enumerate(pieces):
+            if month := month_named(piece):
+                return self._around_month(month, pieces[:place] + pieces[place + 1 :])
+        match pieces:
+            case [day, month, year] if month in ROMAN_MONTHS and len(year) == 4:
+                return self._pad(year, ROMAN_MONTHS[month], day)
+            case [year, month, day] if len(year) == 4:
+                return self._pad(year, month, day)
+            case [first, second, year]:
+                return self._order(first, second, year)
+            case [year, month] if len(year) == 4:
+                return self._pad(year, month, "")
+            case [month, year] if len(year) == 4:
+                return self._pad(year, month, "")
+            case [digits] if digits.isdigit():
+                return self._cut(digits)
+        return None
+
+    def _around_month(self, month: str, numbers: list[str]) -> _Pieces | None:
+        match numbers:
+            case [year, day] if len(year) == 4:
+                return self._pad(year, month, day)
+            case [day, year]:
+                return self._pad(year, month, day)
+            case [both] if len(both) >= 4 and both.isdigit():
+                return self._pad(both[-4:], month, both[:-4])
+            case [year] if len(year) == 2 and year > "31":
+                return self._pad(year, month, "")
+        return None
+
+    def _cut(self, digits: str) -> _Pieces | None:
+        """Digits without separators. Seven of them have lost a leading zero."""
+        if len(digits) in (12, 14) and _is_year_first(digits[:8]):
+            digits = digits[:8]
+        if len(digits) in (7, 8):
+            year_last = digits[-4:-2] in ("17", "18", "19", "20", "99", "00")
+            if len(digits) == 8 and (_is_year_first(digits) or not year_last):
+                return digits[:4], digits[4:6], digits[6:]
+            if len(digits) == 8 and digits[:2] in ("19", "20") and digits[2:4] > "12":
+                return digits[:4], digits[4:6], digits[6:]
+            return self._order(digits[:-6], digits[-6:-4], digits[-4:]) if year_last else None
+        if len(digits) == 6:
+            if _is_year_first(digits + "01"):
+                return digits[:4], digits[4:], ""
+            return self._order(digits[:2], digits[2:4], digits[4:])
+        return (digits, "", "") if len(digits) == 4 else None
+
+    def _order(self, first: str, second: str, year: str) -> _Pieces | None:
+        first, second = first.zfill(2), second.zfill(2)
+        day_first = self._day_first
+        if self.field.day_first is None and min(first, second) <= "12" < max(first, second) <= "31":
+            day_first = first > second
+        return self._pad(year, second, first) if day_first else self._pad(year, first, second)
+
+    def _pad(self, year: str, month: str, day: str) -> _Pieces | None:
+        if len(year) not in (2, 4) or len(month) > 2 or len(day) > 2:
+            return None
+        if not (year + month + day).isdigit():
+            return None
+        if len(year) == 2:
+            start = self.field.first_year
+            year = str(start + (int(year) - start) % 100)
+        return year, month and month.zfill(2), day and day.zfill(2)
+
+    def _check(self, pieces: _Pieces, text: str) -> Standard:
+        year, month, day = pieces
+        value = f"{year}-{month}-{day}".rstrip("-")
+        if value in _PLACEHOLDERS or year in ("0000", "9999"):
+            return self.missing()
+        if len(value) == 10 and not value.strip(value[0] + "-"):
+            return self.missing()
+        reason = _fault(int(year), month, day)
+        parts = {"year": year, "month": month, "day": day}
+        return Standard(value, (text if reason else value,), parts, reason)
+
+    def _unreadable(self, text: str, plain: str) -> Standard:
+        if pieces := self._mistyped(plain):
+            parts = dict(zip(self.parts, pieces, strict=True))
+            return Standard("-".join(pieces), (text,), parts, "bad_format")
+        value = fold(text)
+        if value and value != text:
+            value = self.parse(value).value
+        return Standard(value, (text,), reason="bad_format") if value else self.missing()
+
+    def _mistyped(self, plain: str) -> _Pieces | None:
+        """A date with one or two letters where digits belong, as scanning leaves them."""
+        if sum(map(str.isdigit, plain)) not in (6, 7):
+            return None
+        if found := _MISTYPED_YEAR_FIRST.fullmatch(plain):
+            return found[1], found[2], found[3]
+        if found := _MISTYPED_YEAR_LAST.fullmatch(plain):
+            first, second, year = found.groups()
+            return (year, second, first) if self._day_first else (year, first, second)
+        return None
+
+
+def _is_year_first(digits: str) -> bool:
+    return len(digits) == 8 and "16" <= digits[:2] <= "20" and "01" <= digits[4:6] <= "12"
+
+
+def _fault(year: int, month: str, day: str) -> str:
+    if month and not "01" <= month <= "12":
+        return "bad_month"
+    if day and not 1 <= int(day) <= _DAYS[int(month) - 1]:
+        return "bad_day"
+    if day == "29" and month == "02" and not isleap(year):
+        return "bad_day"
+    return "" if 1000 <= year <= 2999 else "bad_year"
+
+
+_MONTH_NAMES = (
+    "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER"
+)
+_MONTHS = {
+    name[:length]: f"{number:02}"
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for length in range(3, len(name) + 1)
+}
+ROMAN_MONTHS = {
+    numeral: f"{number:02}"
+    for number, numeral in enumerate(
+        ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII"], 1
+    )
+}
+_NOISE = re.compile(
+    r"(?<=\d)(?:(?:ST|ND|RD|TH)\b|NIAN|YUE|RI\b)"  # The last three spell 年, 月 and 日.
+    r"|\b(?:OF|THE|(?:MON|TUES?|WED(?:NES)?|THU(?:RS?)?|FRI|SAT(?:UR)?|SUN)(?:DAY)?)\b"
+)
+_NOISE_ABROAD = re.compile(
+    r"(?<=\d)(?:ER|O|DEG|STE|DE|E)(?= [A-Z])|(?<=\d{4})R\b"
+    r"|\b(?:DEL?|LE|AM|DEN|IL|EL|EM|OP|DNIA|ROKU?|R|UM|UHR|A|OM)\b"
+)
+"""As in "le 1er février", "1º de marzo de 1984" and "3 maja 1984 r."."""
+PIECES = re.compile(r"\d+|[A-Z]+")
+_LETTER = re.compile("[A-Z]")
+
+
+def month_named(word: str) -> str:
+    """The two digits of a month's name, or nothing."""
+    if word in _MONTHS or len(word) < 3 or not word.isalpha():
+        return _MONTHS.get(word, "")
+    return f"{number:02}" if (number := month_numbers().get(word)) else ""
+
+
+def pieces_abroad(plain: str) -> list[str]:
+    """Without small words, and without the name of the day, which may look like a month's."""
+    if not _LETTER.search(plain):
+        return []
+    pieces = PIECES.findall(_NOISE_ABROAD.sub(" ", plain))
+    while len(pieces) > 3 and pieces[0] in weekday_names():
+        del pieces[0]
+    return pieces
+
+
+def pieces_in_english(plain: str) -> list[str]:
+    return PIECES.findall(_NOISE.sub(" ", plain))

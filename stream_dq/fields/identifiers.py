@@ -1,0 +1,161 @@
+"""Identifiers of any kind, company numbers and tax ids."""
+
+import re
+
+from stream_dq.fields.base import FieldType, Standard
+from stream_dq.fields.parsing.text import fold, is_filler, lost_digits, squeeze, undo_spreadsheet
+from stream_dq.spec.model import Spec
+
+_EMPLOYER = re.compile(r"\d\d-\d{7}")
+_VAT_COLUMN = re.compile(
+    r"\b(?:VAT(?:ID|NO|NR|NUMBER)?|UST(?:ID(?:NR)?)?|UMSATZSTEUER\w*|MWST|TVA|P?IVA|PARTITAIVA"
+    r"|BTW\w*|NIP|CIF|GSTIN)\b"
+)
+_SOCIAL = re.compile(r"\w{3}-\w{2}-\w+")
+_LABEL = re.compile(r"^(?:SSN?|EIN|FEIN|TIN|ITIN)(?=\d{9}$)")
+_MASKED = re.compile(r"[Xx*#•]{3}[- ]?[Xx*#•]{2}[- ]?\d{4}")
+_SPECIMENS = {"078051120", "219099999"}
+"""Printed on sample cards, and given by thousands of people since."""
+_GERMAN_REGISTERS = ("HRA", "HRB", "GNR", "VR", "PR")
+_REGISTERS: tuple[str, ...] = (
+    *_GERMAN_REGISTERS,
+    "FN",
+    "KRS",
+    "REGON",
+    "KVK",
+    "SIREN",
+    "SIRET",
+    "RCS",
+    "CRN",
+    "CVR",
+)
+_REGISTERS += ("KBO", "BCE", "OGRN", "CNPJ", "ABN", "ACN", "NIPC", "ICO")
+_IN_REGISTER = re.compile(
+    rf"\b({'|'.join(_REGISTERS)})(?: [A-Z]+)*? ?(\d+(?: \d+)*(?: ?[A-Z]\b)?)(?![A-Z\d])"
+)
+"""As in "Amtsgericht Leipzig, HRB 41127" and "RCS Paris B 552 100 554"."""
+_NUMBER = re.compile(r"^(?:(?:COMPANY|REG(?:ISTRATION)?)?(?:NO|NR|NUMBER))+(?=\d)")
+
+
+class Identifier(FieldType):
+    repeats = False
+
+    def parse(self, text: str) -> Standard:
+        text = undo_spreadsheet(text)
+        if lost_digits(text):
+            return Standard("", (text,), reason="lost_digits")
+        value = squeeze(text)
+        # Spreadsheets drop leading zeros, so they cannot tell two numbers apart.
+        value = value.lstrip("0") if value.isdigit() else value
+        if not value or (len(value) >= 5 and not value.strip("9")):
+            return self.missing()
+        return Standard(value, (text,))
+
+
+class ProductCode(Identifier):
+    """A model number, a GTIN or an ISBN: two products that differ in it are not the same."""
+
+
+class CompanyNumber(Identifier):
+    """A firm's number in a register, without the register's name or the court's."""
+
+    parts = ("register",)
+
+    def parse(self, text: str) -> Standard:
+        whole = super().parse(text)
+        if not whole.value:
+            return whole
+        found = _IN_REGISTER.search(fold(text))
+        number = squeeze(found[2]) if found else without_prefix(_NUMBER.sub("", whole.value))[0]
+        number = number.lstrip("0") if number.isdigit() else number
+        if not number.strip("0") or (len(number) >= 5 and is_filler(number)):
+            return self.missing()
+        # Germany's registers each count from 1, so only there does the name tell two firms apart.
+        register = found[1] if found and found[1] in _GERMAN_REGISTERS else ""
+        return Standard(number, whole.shown, {"register": register})
+
+
+class TaxId(FieldType):
+    """US Social Security, taxpayer and employer numbers, and VAT numbers. Only the first two
+    are checked."""
+
+    parts = ("last4", "country")
+    repeats = False
+
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        names = (fold(each) for each in (name, *self.field.column_names(name)))
+        is_vat = any(map(_VAT_COLUMN.search, names))
+        self._may_be_social = self.field.country.upper() == "US" and not is_vat
+
+    def parse(self, text: str) -> Standard:
+        text = undo_spreadsheet(text)
+        if lost_digits(text) or _MASKED.fullmatch(text):
+            return Standard("", (text,), reason="lost_digits")
+        written = _LABEL.sub("", squeeze(text))
+        number, country = (written, "") if written.isdigit() else without_prefix(written)
+        # Most likely a spreadsheet took its zero. No country is asked, as one record may lack it.
+        value = "0" + number if len(number) == 8 and number.isdigit() else number
+        if is_filler(number) or is_filler(value) or value in _SPECIMENS:
+            return self.missing()
+        parts = {"last4": value[-4:], "country": country}
+        if number != written or not self._may_be_social or _EMPLOYER.fullmatch(text):
+            return Standard(value, (text,), parts)
+        if reason := _fault(number):
+            is_vat = not _SOCIAL.fullmatch(text) and could_be_vat(number)
+            return Standard(value, (text,), parts, "" if is_vat else reason)
+        return Standard(value, (f"{value[:3]}-{value[3:5]}-{value[5:]}",), parts)
+
+
+def _fault(number: str) -> str:
+    if not number.isdigit():
+        return "bad_format"
+    if len(number) != 9:
+        return "bad_length"
+    area, group, serial = int(number[:3]), int(number[3:5]), int(number[5:])
+    if not (area and group and serial):
+        return "zero_area" if not area else "zero_group" if not group else "zero_serial"
+    is_taxpayer_number = 50 <= group <= 65 or (group >= 70 and group not in (89, 93))
+    return "bad_area" if area == 666 or (area >= 900 and not is_taxpayer_number) else ""
+
+
+_SHAPES = {
+    "AT": r"U\d{8}",
+    "CHE": r"\d{9}",
+    "CY": r"\d{8}[A-Z]",
+    "ES": r"[A-Z]\d{7}[A-Z\d]|\d{8}[A-Z]",
+    "FR": r"[A-Z\d]{2}\d{9}",
+    "IE": r"\d{7}[A-Z]{1,2}|\d[A-Z]\d{5}[A-Z]",
+    "NL": r"\d{9}B\d\d",
+}
+"""Other countries' numbers are all digits."""
+_PREFIXES = "AT BE BG CHE CY CZ DE DK EE EL ES FI FR GB GR HR HU IE IT LT LU LV MT NL NO PL PT RO"
+_PREFIXES += " SE SI SK XI"
+_COUNTRIES = {"CHE": "CH", "EL": "GR", "XI": "GB"}
+
+_VAT_LABEL = re.compile(
+    r"^(?:VAT(?:REG)?(?:NO|NUMBER|ID)?|USTID(?:NR)?|UID(?:NR)?|N?TVA|BTW(?:NR)?|P(?:ARTITA)?IVA"
+    r"|NIPC|NIP|NIF|CIF)(?=[A-Z]{0,3}\d{6})|(?<=\d{9})(?:MWST|TVA|IVA|MVA)$"
+)
+_PREFIXED = re.compile(rf"({_PREFIXES.replace(' ', '|')})((?=.{{7,13}}$)[A-Z]{{0,2}}\d[A-Z\d]+)")
+_WITH_LETTERS = re.compile("|".join(_SHAPES.values()))
+_CHECKED = {9: ("de", "pt", "gb"), 10: ("pl", "be"), 11: ("fr", "it"), 12: ("se",)}
+
+
+def without_prefix(number: str) -> tuple[str, str]:
+    """The number without its label and its prefix, and the prefix's country."""
+    number, country = _VAT_LABEL.sub("", number), ""
+    # The shape is not checked: a mistyped number must lose its prefix as its twin does.
+    while found := _PREFIXED.fullmatch(number):
+        number, country = found[2], country or _COUNTRIES.get(found[1], found[1])
+    return number, country
+
+
+def could_be_vat(number: str) -> bool:
+    """For a number with no prefix: by its shape if it has letters, or else by its check digits."""
+    if not number.isdigit():
+        return bool(_WITH_LETTERS.fullmatch(number))
+    from stdnum.util import get_cc_module
+
+    checks = (get_cc_module(country, "vat") for country in _CHECKED.get(len(number), ()))
+    return any(check and check.is_valid(number) for check in checks)

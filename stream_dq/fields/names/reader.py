@@ -1,0 +1,200 @@
+"""Reading the text of a name: a whole one, or one part from a column of its own."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from stream_dq.fields.base import PLACEHOLDER, Standard
+from stream_dq.fields.names import east_asian
+from stream_dq.fields.names.firms import read_firm
+from stream_dq.fields.names.order import arrange, particles_first
+from stream_dq.fields.names.persons import ORDER, display_parts, is_firm, people_in
+from stream_dq.fields.names.tokens import name_tokens
+from stream_dq.fields.parsing.patterns import Patterns
+from stream_dq.fields.parsing.rules import RuleSet, gather, rule_set
+from stream_dq.fields.parsing.tables import built_in
+from stream_dq.fields.parsing.text import proper_case
+from stream_dq.fields.parsing.tokens import Token, pattern_of, pull_asides, raw_of, words_of
+from stream_dq.spec.fields import NameOrder
+from stream_dq.spec.model import Spec
+
+Pieces = Mapping[str, str]
+"""Each part of a name, as it is displayed."""
+
+_CACHED_COLUMNS, _CACHED_WHOLES = 12_000, 6_000
+_LONGEST_CACHED = 40
+_BREAKS = re.compile("[ -]")
+_LINKS = {"Y", "E", "I", "DO", "T"}
+"""Particles only inside a longer name."""
+_LEADING_PARTICLES = {"ABU", "ABOU", "UMM", "VAN"}
+"""As in Abu Bakr, and the Vietnamese Van Binh."""
+_COLUMN_PATTERNS = {
+    role: Patterns([built_in(f"{role}_patterns.txt")]) for role in ("given", "surname")
+}
+
+
+def full_name(parts: dict[str, str]) -> str:
+    return " ".join([parts[part] for part in ORDER[1:] if parts.get(part)])
+
+
+class NameReader:
+    def __init__(self, rules: RuleSet, firm_rules: RuleSet, country: str) -> None:
+        self.rules, self._firm_rules, self._country = rules, firm_rules, country
+
+    def tokens(self, text: str, part: str = "") -> tuple[list[Token], dict[str, str]]:
+        """The name's tokens, and its asides."""
+        tokens = name_tokens(text, self.rules, self._country, part=part)
+        pattern = pattern_of(tokens)
+        is_bare = "C" not in pattern and (part or pattern.isalpha())
+        return (tokens, {}) if is_bare else pull_asides(tokens)
+
+    def whole(self, text: str, order: NameOrder | None) -> tuple[Standard, Pieces]:
+        """A firm has no pieces, and a joint name has those of one of its people."""
+        read = _cached_whole if len(text) <= _LONGEST_CACHED else NameReader._whole
+        standard, pieces = read(self, text, order)
+        return replace(standard, parts=standard.parts.copy()), pieces
+
+    def _whole(self, text: str, order: NameOrder | None) -> tuple[Standard, Pieces]:
+        if native := east_asian.native_name(text):
+            if east_asian.is_native_firm(native):
+                return self._firm(text, "W"), {}
+            return _native_person(text, native)
+        tokens, asides = self.tokens(text)
+        pattern = pattern_of(tokens)
+        if not pattern.strip(",&#/"):
+            return Standard("", ("",), reason=PLACEHOLDER), {}
+        firm = is_firm(tokens, pattern)
+        people = people_in(tokens) if "&" in pattern and not firm else []
+        if people:
+            standard, pieces = self._joint(tokens, people)
+        elif firm or "&" in pattern:
+            standard, pieces = self._firm(text, pattern), {}
+        else:
+            tokens = arrange(tokens, self.rules.lexicon, self._country, order)
+            # In "Kavita D/O Mohan", the one word is a given name.
+            is_given = "relative" in asides and pattern.lstrip("T") == "W"
+            patterns = _COLUMN_PATTERNS["given"] if is_given else self.rules.patterns
+            standard, pieces = _person(tokens, patterns)
+        standard.parts.update(asides)
+        return standard, pieces
+
+    def column(self, role: str, text: str) -> Standard:
+        """Given names and surnames recur far more often than the pairs that a field caches."""
+        read = _cached_column if len(text) <= _LONGEST_CACHED else NameReader._column
+        standard = read(self, role, text)
+        return replace(standard, parts=standard.parts.copy())
+
+    def _column(self, role: str, text: str) -> Standard:
+        patterns = _COLUMN_PATTERNS.get(role)
+        if patterns and (native := east_asian.native_name(text)):
+            word = east_asian.romanize(native, role)
+            parts = {role: word, "script": east_asian.script_of(native)}
+            return Standard(word, (text,), parts, "", "W")
+        tokens, asides = self.tokens(text, role)
+        if role == "surname":
+            tokens = particles_first(tokens)
+        pattern = pattern_of(tokens)
+        if patterns and patterns.roles(pattern):
+            standard = _person(tokens, patterns)[0]
+        else:
+            standard_forms = role in ("title", "suffix")
+            words = [
+                t.standard if standard_forms else t.word for t in tokens if t.word[0].isalnum()
+            ]
+            value = " ".join(words)
+            shown = text if standard_forms else proper_case(raw_of(tokens))
+            handled = not patterns or not value
+            standard = Standard(value, (shown,), {role: value}, "", pattern, handled)
+        standard.parts.update(asides)
+        return standard
+
+    def add_match_forms(self, parts: dict[str, str]) -> None:
+        """The surname's `root`, which has no particles, and a `compound` given name's two words."""
+        surname, given = parts.get("surname", ""), parts.get("given", "")
+        if surname:
+            parts["root"] = surname if surname.isalpha() else " ".join(self._bare(surname))
+        if given and (compound := self._compound(given, parts.get("middle", ""))):
+            parts["compound"] = compound
+
+    def _bare(self, name: str) -> list[str]:
+        words, kind_of = _BREAKS.split(name), self.rules.lexicon.kind_of
+        return [word for word in words if kind_of(word) != "L" and word not in _LINKS] or words
+
+    def _compound(self, given: str, middle: str) -> str:
+        first, _, second = given.partition("-")
+        if not second and middle and (given == "MD" or self._leads(given)):
+            second = self._bare(middle)[0]
+        elif not second and given.startswith("ABDUL"):
+            first, second = given[:5], given[5:]
+        if not second:
+            return ""
+        known = self.rules.tokenize(first) if self._leads(first) else []
+        return f"{known[0].standard if known else first} {second}"
+
+    def _leads(self, word: str) -> bool:
+        """Whether so many given names start with this word that it tells none of them apart."""
+        return self.rules.lexicon.kind_of(word) in "PH" or word in _LEADING_PARTICLES
+
+    def _firm(self, text: str, pattern: str) -> Standard:
+        standard = read_firm(text, self._firm_rules)
+        standard.parts.update(kind="firm", firm=standard.parts.pop("name", ""))
+        standard.pattern = pattern
+        return standard
+
+    def _joint(self, tokens: list[Token], people: list[list[Token]]) -> tuple[Standard, Pieces]:
+        """The parts are the first person's, or those of the first who has a given name."""
+        persons = [_person(person, self.rules.patterns) for person in people]
+        first, pieces = next((one for one in persons if one[0].parts.get("given")), persons[0])
+        if not first.parts.get("given") and people[0][0].kind != "T":
+            first = self.column("given", raw_of(people[0]))
+            pieces = {"given": first.shown[0]}
+        value = words_of(tokens).replace(" ,", ",").replace(" AND ", " & ")
+        shown = proper_case(raw_of(tokens)).replace(" And ", " and ")
+        parts = first.parts | {"kind": "joint"}
+        return Standard(value, (shown,), parts, "", pattern_of(tokens)), pieces
+
+
+_cached_column = lru_cache(_CACHED_COLUMNS)(NameReader._column)
+"""One for all readers, so that memory does not grow with the countries."""
+_cached_whole = lru_cache(_CACHED_WHOLES)(NameReader._whole)
+_shared_reader = lru_cache(256)(NameReader)
+
+
+def name_reader(spec: Spec, country: str) -> NameReader:
+    """Fields with the same rules share one, since a record often has its name in several."""
+    return _shared_reader(rule_set("name", spec), rule_set("firm", spec), country.upper())
+
+
+def _person(tokens: list[Token], patterns: Patterns) -> tuple[Standard, Pieces]:
+    pattern = pattern_of(tokens)
+    roles = patterns.roles(pattern)
+    if roles is None:
+        words = [token for token in tokens if token.kind not in ",&#/"]
+        parts = {"kind": "person", **_guess_parts([token.word for token in words])}
+        shown = (proper_case(raw_of(tokens)),)
+        pieces = _guess_parts([proper_case(token.raw) for token in words])
+        return Standard(words_of(words), shown, parts, pattern=pattern, handled=False), pieces
+    parts = gather(tokens, roles)
+    parts["kind"] = "person"
+    pieces = display_parts(tokens, roles)
+    display = " ".join([pieces[part] for part in ORDER if part in pieces])
+    if "degree" in pieces:
+        parts["degree"] = parts["degree"].replace(", ", "")
+        display += ", " + pieces["degree"]
+    return Standard(full_name(parts), (display,), parts, pattern=pattern), pieces
+
+
+def _guess_parts(words: list[str]) -> dict[str, str]:
+    """So that a name which no pattern handles can still be matched."""
+    if len(words) < 2:
+        return {"surname": "".join(words)}
+    return {"given": words[0], "middle": " ".join(words[1:-1]), "surname": words[-1]}
+
+
+def _native_person(text: str, name: str) -> tuple[Standard, Pieces]:
+    pieces = dict(zip(("surname", "given"), east_asian.split_native(name), strict=True))
+    parts = {part: east_asian.romanize(piece, part) for part, piece in pieces.items()}
+    parts.update(kind="person", script=east_asian.script_of(name))
+    return Standard(full_name(parts), (text,), parts, pattern="W"), pieces

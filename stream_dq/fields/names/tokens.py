@@ -1,0 +1,187 @@
+"""A name's tokens, with what their classes alone cannot tell settled by their neighbours."""
+
+import re
+from functools import cache
+
+from stream_dq.fields.names.genders import all_given_names, given_names
+from stream_dq.fields.parsing.rules import RuleSet
+from stream_dq.fields.parsing.tables import built_in, read_rows
+from stream_dq.fields.parsing.tokens import Token, pattern_of, raw_of, words_of
+
+_BRACKETED = re.compile(r"\([^()]*\)?|\[[^\[\]]*\]?|\*+[^*]+\*+|[\"“][^\"“”]+[\"”]|(?<= )'[^' ]+'")
+_DOTTED_DEGREE = re.compile(r".*[WLAE].*[WLAE]G?,?(I{2,4})")
+_HINTS = re.compile("[HKPY]")
+_AND = {"Y", "E", "I", "EN"}
+"""In Spanish, Italian and Portuguese, Polish, and Dutch. They are initials too."""
+_LOCAL_TITLES = {
+    "M": ("M", {"FR", "BE", "LU"}),
+    "ME": ("MAITRE", {"FR", "BE", "LU"}),
+    "D": ("DON", {"ES"}),
+    "DON": ("DON", {"ES", "IT", "MX"}),
+    "FR": ("FRAU", {"DE", "AT"}),
+}
+"""Elsewhere these are initials, given names and Father."""
+_ABBREVIATION = re.compile(r"\b[^\W\d]+?(?:\.?[ªº]|\.)")
+_SERVANT = re.compile(
+    r"ABD(?:[ -]?(?:[AEOU]L|OUL(?![A-Z]))|[ -]?[AEU]([DNRSTZ])(?=[ -]?\1|$)|(?=[ -]))[ -]?(.*)"
+)
+"""Abdul, Abdel, Abd al- and Abdur are one word, which is only half of a name."""
+
+
+def name_tokens(text: str, rules: RuleSet, country: str = "", *, part: str = "") -> list[Token]:
+    """Without what stands in brackets or quotes (notes, nicknames), unless that is all there is.
+
+    `part` names the one part that the text holds, if it is not a whole name.
+    """
+    bare = _BRACKETED.sub(lambda found: _keep_if_meaningful(found[0], rules), text)
+    if "." in bare or not bare.isascii():
+        bare = _ABBREVIATION.sub(lambda found: _spelled_out(found[0]), bare)
+    bare = bare.replace(" + ", " & ").replace("^", ", ", 1)  # HL7 writes VOLE^OTIS^B.
+    tokens = rules.tokenize(bare) or rules.tokenize(text)
+    if part != "surname" and len(tokens) > 1:
+        _read_titles(tokens, text, country, least_after=1 if part else 2)
+    if _HINTS.search(pattern_of(tokens)):
+        tokens = [as_class(t, "W", t.word) if t.kind in "HKPY" else t for t in tokens]
+    if "ABD" in words_of(tokens):
+        tokens = _join_servant_names(tokens, least=1 if part else 2)
+    return _mend(_read_by_context(tokens) if len(tokens) > 2 else tokens, rules)
+
+
+def _spelled_out(written: str) -> str:
+    """Folded, "Mª" would be the name Ma, so it is looked up as it was written."""
+    full = _abbreviations().get(written.casefold())
+    return f"{full.upper() if written.isupper() else full} " if full else written
+
+
+@cache
+def _abbreviations() -> dict[str, str]:
+    rows = read_rows(built_in("name_abbreviations.csv"), ["from", "to"])
+    return {short.casefold(): full for _, (shorts, full) in rows for short in shorts.split("|")}
+
+
+def as_class(token: Token, kind: str, standard: str = "") -> Token:
+    return Token(token.raw, token.word, kind, standard or token.standard)
+
+
+def as_one(tokens: list[Token]) -> Token:
+    word = words_of(tokens)
+    return Token(raw_of(tokens), word, "W", word)
+
+
+def _read_titles(tokens: list[Token], text: str, country: str, least_after: int) -> None:
+    """Pan, Sri and Ing are names too. They are titles beside a title, before a given name, or
+    with a full stop."""
+    for place, token in enumerate(tokens[:-1]):
+        after, left = tokens[place + 1], len(tokens) - place - 1
+        local, countries = _LOCAL_TITLES.get(token.word, ("", ()))
+        could_be_title = token.kind == "H" or country in countries
+        could_be_title &= not (token.word == "D" and after.kind == "K")  # D. Martín Pérez
+        is_title = could_be_title and (
+            after.kind in "TH"
+            or (place and left > 1)
+            or (left >= least_after and after.word in all_given_names())
+            or (left >= least_after and after.word.startswith("ABD"))
+            or (left >= least_after and token.kind == "H" and f"{token.raw}." in text)
+        )
+        if token.kind == "T":
+            tokens[place] = as_class(token, "T", local) if country in countries else token
+        elif token.word == "SR" and not place and after.kind != ",":
+            tokens[place] = as_class(token, "T")
+        elif is_title or (local and _before_wife(tokens[place + 1 :])):
+            tokens[place] = as_class(token, "T", local)
+        else:
+            return
+
+
+def _before_wife(rest: list[Token]) -> bool:
+    return len(rest) > 1 and rest[0].word == "ET" and rest[1].standard == "MME"
+
+
+def _join_servant_names(tokens: list[Token], least: int) -> list[Token]:
+    """Abdul Aziz is ABDULAZIZ. In "Abdul Karimi", the second word must stay for a surname."""
+    place = 0
+    while place < len(tokens):
+        for size in (3, 2, 1) if tokens[place].word.startswith("ABD") else ():
+            run = tokens[place : place + size]
+            found = _SERVANT.fullmatch(words_of(run))
+            others = sum(token.kind not in "T," for token in tokens) - len(run)
+            is_name = found and len(found[2]) > 2 and found[2].isalpha() and run[-1].kind == "W"
+            if found and is_name and (len(run) == 1 or others + 1 >= least):
+                word = "ABDUL" + found[2]
+                tokens[place : place + size] = [Token(raw_of(run), word, "W", word)]
+                break
+        place += 1
+    return tokens
+
+
+def _read_by_context(tokens: list[Token]) -> list[Token]:
+    """Words that only their case or their neighbours explain: do Carmo, van 't Hoff, Ann/Otis."""
+    has_capitals = any(not token.raw.islower() for token in tokens if token.raw.isalpha())
+    for place in range(len(tokens) - 2, 0, -1):
+        before, token, after = tokens[place - 1 : place + 2]
+        stands_out = has_capitals and token.raw.islower()
+        if token.word in _AND and _joins_people(tokens[: place + 2], stands_out):
+            tokens[place] = Token(token.raw, "&", "&", "&")
+        elif stands_out and token.raw in ("do", "'t") and after.kind == "W":
+            tokens[place] = as_class(token, "L", token.word)
+        elif stands_out and token.raw in ("y", "e", "i") and before.kind == after.kind == "W":
+            if place > 1 or token.raw == "y":
+                tokens[place - 1 : place + 2] = [as_one([before, token, after])]
+                break
+        elif token.kind == "/" and before.word in given_names() and after.word in given_names():
+            tokens[place] = Token("&", "&", "&", "&")
+    first, last = tokens[0], tokens[-1]
+    is_degree = last.kind == "A" and last.raw.isupper() and pattern_of(tokens[-3:-1]) == "WW"
+    if is_degree and first.raw.istitle() and first.word in given_names():
+        tokens[-1] = as_class(last, "Q")
+    return _join_van_der(tokens) if has_capitals else tokens
+
+
+def _joins_people(tokens: list[Token], stands_out: bool) -> bool:
+    """Whether the last token but one is an "and" between two people."""
+    *earlier, before, link, after = tokens
+    if before.kind == after.kind == "T":
+        return True
+    if not (stands_out or link.word == "EN"):
+        return False
+    known = all_given_names()
+    is_first = set(pattern_of(earlier)) <= {"T"} or pattern_of(earlier).endswith(",")
+    return is_first and before.word in known and after.word in known
+
+
+def _join_van_der(tokens: list[Token]) -> list[Token]:
+    """In small letters, "v.d." and "v/d" are van de, van den or van der, and no initials."""
+    for place, token in enumerate(tokens):
+        if token.raw == "v":
+            size = 3 if pattern_of(tokens[place + 1 : place + 2]) == "/" else 2
+            if raw_of(tokens[place + size - 1 : place + size]) == "d":
+                return [*tokens[:place], Token("v.d.", "VD", "L", "VD"), *tokens[place + size :]]
+    return tokens
+
+
+def _keep_if_meaningful(bracketed: str, rules: RuleSet) -> str:
+    classes = pattern_of(rules.tokenize(bracketed))
+    return bracketed if classes in ("G", "B") or classes.startswith("C") else " "
+
+
+def _mend(tokens: list[Token], rules: RuleSet) -> list[Token]:
+    """Settle what a word's class alone cannot: Mc Coy, a closing M.D., a closing V."""
+    for place in range(len(tokens) - 2, -1, -1):
+        if tokens[place].word == "MC" and tokens[place + 1].kind == "W":
+            mc, rest = tokens[place : place + 2]
+            word = mc.word + rest.word
+            tokens[place : place + 2] = [Token(mc.raw + rest.raw, word, "W", word)]
+    for place in (0, -1):
+        if tokens and tokens[place].word == "OR":
+            tokens[place] = Token(tokens[place].raw, "OR", "W", "OR")
+    if len(tokens) < 3 or tokens[-1].kind != "I" or len(tokens) > 30:
+        return tokens
+    pattern = pattern_of(tokens)
+    if dotted := _DOTTED_DEGREE.fullmatch(pattern):
+        start = dotted.start(1)
+        word = "".join(token.word for token in tokens[start:])
+        if rules.lexicon.kind_of(word) in "QA":
+            return [*tokens[:start], Token(word, word, "Q", word)]
+    if tokens[-1].word == "V" and "," not in pattern and pattern[-2] == "W" and pattern[0] != "T":
+        return [*tokens[:-1], Token("V", "V", "G", "V")]
+    return tokens

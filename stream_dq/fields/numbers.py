@@ -1,0 +1,95 @@
+"""Numbers, as plain decimals."""
+
+import re
+from decimal import Decimal
+from functools import cache
+from typing import ClassVar
+
+from stream_dq.fields.addresses.areas import country_code
+from stream_dq.fields.base import FieldType, Standard
+from stream_dq.fields.parsing.tables import built_in
+from stream_dq.spec.model import Spec
+
+_TO_ASCII = str.maketrans("０１２３４５６７８９．，＋－−￥％", "0123456789.,+--¥%")
+_DRESSING = re.compile(r"[\s$€£¥%'’]")
+_POINT = re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)", re.ASCII)
+_COMMA = re.compile(r"[+-]?(?:\d+,\d+|\d{1,3}(?:\.\d{3})+(?:,\d+)?)", re.ASCII)
+_SCIENTIFIC = re.compile(r"[+-]?\d+(?:\.\d+)?[eE][+-]?\d\d?", re.ASCII)
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+_ABROAD = re.compile(r"[+-]?[\d.]+$|[(+-]?[$£¥][\s(+-]*\d+,", re.ASCII)
+"""In any country, a bare 1.234 is how JSON writes a fraction, and $1,234 and £1,234 are English."""
+
+
+@cache
+def _comma_countries() -> frozenset[str]:
+    return frozenset(built_in("decimal_comma.txt")[1].split())
+
+
+class Number(FieldType):
+    follows_country: ClassVar[bool] = True
+
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        country = country_code(self.field.country)
+        self._writes_comma = self.follows_country and country in _comma_countries()
+
+    def parse(self, text: str) -> Standard:
+        written = text.translate(_TO_ASCII)
+        plain = _DRESSING.sub("", written)
+        if plain.startswith("(") and plain.endswith(")"):
+            plain = "-" + plain[1:-1]
+        is_local = self._writes_comma and _AMBIGUOUS.fullmatch(plain) and not _ABROAD.match(written)
+        if not is_local and (_POINT.fullmatch(plain) or _SCIENTIFIC.fullmatch(plain)):
+            plain = plain.replace(",", "")
+        elif _COMMA.fullmatch(plain):
+            plain = plain.replace(".", "").replace(",", ".")
+        else:
+            return Standard(text, (text,), reason="bad_format")
+        value = f"{Decimal(plain):f}"
+        if "." in value:
+            value = value.rstrip("0").rstrip(".")
+        value = "0" if value == "-0" else value
+        return Standard(value, (value,))
+
+
+class Amount(Number):
+    """Money or a measure, which may change from one record to the next."""
+
+
+class _Bounded(Number):
+    follows_country = False  # The range leaves only one way to read "1,984".
+    least: ClassVar[int]
+    most: ClassVar[int]
+
+    def parse(self, text: str) -> Standard:
+        standard = super().parse(text)
+        if standard.reason or not self.least <= float(standard.value) <= self.most:
+            return Standard("", (text,), reason=standard.reason or "out_of_range")
+        return standard
+
+
+class Age(_Bounded):
+    least, most = 0, 130
+
+
+class Year(_Bounded):
+    least, most = 1000, 2200
+
+    def parse(self, text: str) -> Standard:
+        return super().parse(text.strip("()[].,; ") or text)
+
+
+class _Degrees(_Bounded):
+    def parse(self, text: str) -> Standard:
+        # Degrees have no thousands, so a comma is the decimal mark.
+        standard = super().parse(text.replace(",", ".").removesuffix("°"))
+        # Geocoders write 0 where they found nothing.
+        return self.missing() if standard.value == "0" else standard
+
+
+class Latitude(_Degrees):
+    least, most = -90, 90
+
+
+class Longitude(_Degrees):
+    least, most = -180, 180

@@ -1,0 +1,1 @@
+"""What the field types share for reading text: folding, tokens, tables and patterns."""

@@ -1,0 +1,50 @@
+"""Reading tables: the built-in ones in `data/`, and the users' that a spec names."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+
+from stream_dq.errors import SpecError
+from stream_dq.records import fold_column
+from stream_dq.spec.fields import Files, listed
+from stream_dq.spec.model import Spec
+
+File = tuple[str, str]
+"""A table's name and its text."""
+
+
+def built_in(name: str) -> File:
+    return name, (files("stream_dq.fields") / "data" / name).read_text(encoding="utf-8")
+
+
+def users_files(spec: Spec, names: Files) -> tuple[File, ...]:
+    for name in listed(names):
+        if name not in spec.files:
+            raise SpecError(f'the spec names the table "{name}", but its text was not loaded.')
+    return tuple((name, spec.files[name]) for name in listed(names))
+
+
+def read_rows(
+    file: File, columns: Sequence[str], optional: Sequence[str] = ()
+) -> Iterator[tuple[str, list[str]]]:
+    """Where each row is, for messages, and its cells in the order asked for."""
+    name, text = file
+    text = text.lstrip()
+    separator = max(",;\t", key=text.partition("\n")[0].count)
+    skipped = file[1][: len(file[1]) - len(text)].count("\n")
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    try:
+        header = [fold_column(cell) for cell in next(rows, [])]
+        if not set(columns) <= set(header):
+            raise SpecError(f'{name} must start with the header "{",".join(columns)}".')
+        for row in rows:
+            where = f"{name}, line {rows.line_num + skipped}"
+            cells = [cell.strip() for cell in row]
+            if any(cells[len(header) :]):
+                raise SpecError(f'{where}: too many cells. Quote any that holds "{separator}".')
+            if any(cells):
+                named = dict(zip(header, cells, strict=False))
+                yield where, [named.get(column, "") for column in (*columns, *optional)]
+    except csv.Error as error:
+        raise SpecError(f"{name}, line {rows.line_num + skipped}: {error}.") from None

@@ -1,0 +1,39 @@
+"""Free text, under the plain `text` rule set or one of the user's own."""
+
+from stream_dq.fields.base import FieldType, Standard, settle
+from stream_dq.fields.parsing.rules import gather, rule_set
+from stream_dq.fields.parsing.terms import terms_of
+from stream_dq.fields.parsing.tokens import Token, pattern_of
+from stream_dq.spec.model import Spec
+
+
+class Text(FieldType):
+    def __init__(self, spec: Spec, name: str) -> None:
+        super().__init__(spec, name)
+        self._rules = rule_set(self.field.type, spec)
+        self._has_tables = self.field.type in spec.standardize.rules
+        self.parts = self._rules.patterns.parts
+        self.derived = {} if "terms" in self.parts else {"terms": _terms}
+
+    def parse(self, text: str) -> Standard:
+        tokens = self._rules.tokenize(text)
+        value = _value(tokens)
+        if not value:
+            return self.missing()
+        if self._has_tables:
+            value = settle(value, lambda again: _value(self._rules.tokenize(again)))
+            text = self._rules.rewrite(text)
+        if not self._rules.patterns:
+            return Standard(value, (text,))
+        pattern = pattern_of(tokens)
+        roles = self._rules.patterns.roles(pattern)
+        parts = gather(tokens, roles) if roles else {}
+        return Standard(value, (text,), parts, pattern=pattern, handled=roles is not None)
+
+
+def _terms(standard: Standard) -> str:
+    return terms_of(" ".join(standard.shown))
+
+
+def _value(tokens: list[Token]) -> str:
+    return " ".join([token.standard for token in tokens if token.kind not in ",&#/"])
