@@ -152,9 +152,9 @@ def run_writers(cluster, spec, files, streaming):
     """Meanwhile this process empties the outbox, as the relay would."""
     name = load_spec(spec).name
     before, started = [cpu_seconds(node.process) for node in cluster.nodes], time.monotonic()
-    with processes() as pool, closing(open_store(cluster.url, name)) as store:
+    with processes() as pool, closing(open_store(url_of(cluster), name)) as store:
         writers = [
-            pool.submit(write, spec, cluster.url, file, number if streaming else None)
+            pool.submit(write, spec, url_of(cluster), file, number if streaming else None)
             for number, file in enumerate(files)
         ]
         while wait(writers, timeout=1).not_done or store.outbox_length():
@@ -181,9 +181,14 @@ def run_writers(cluster, spec, files, streaming):
     }
 
 
+def url_of(cluster):
+    """Only the step `stream` runs with the append-only file."""
+    return f"{cluster.url}?durable=no"
+
+
 def stream(cluster, spec, files):
     # A worker would first publish all that is stored.
-    with closing(open_store(cluster.url, load_spec(spec).name)) as store:
+    with closing(open_store(url_of(cluster), load_spec(spec).name)) as store:
         write_alone(store, lambda tx: tx.meta.write(PUBLISHING, b"yes"))
     for node in cluster.nodes:
         node.call("CONFIG", "SET", "appendonly", "yes")
@@ -196,7 +201,7 @@ def stream(cluster, spec, files):
 
 def run_command(cluster, command):
     started = time.monotonic()
-    process = subprocess.Popen([*STREAM_DQ, command, "--state", cluster.url], stdout=sys.stderr)
+    process = subprocess.Popen([*STREAM_DQ, command, "--state", url_of(cluster)], stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} ended with {os.waitstatus_to_exitcode(status)}.")
@@ -207,7 +212,7 @@ def run_command(cluster, command):
 def rebuild(cluster, file):
     """Meanwhile a writer deletes and stores a record each second, and feels the pause."""
     longest = 0
-    with Resolver(state=cluster.url) as resolver, ThreadPoolExecutor(1) as pool:
+    with Resolver(state=url_of(cluster)) as resolver, ThreadPoolExecutor(1) as pool:
         running = pool.submit(run_command, cluster, "rebuild")
         for change in cycle(list(islice(read_changes([file]), 1_000))):
             started = time.monotonic()

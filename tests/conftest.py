@@ -23,7 +23,7 @@ def redis_url():
 @pytest.fixture(scope="session")
 def redis_cluster():
     """Three primaries without replicas. A test that harms a cluster starts its own."""
-    with RedisCluster({"appendonly": "no"}) as cluster:
+    with RedisCluster({"appendfsync": "no"}) as cluster:
         yield cluster
 
 

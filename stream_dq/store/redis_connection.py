@@ -1,5 +1,6 @@
 """One connection to Redis, whose failures come out as errors that a user can act on."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,9 @@ Host = tuple[str, int]
 
 IDLE_SECONDS = 30
 """Servers and firewalls drop idle connections, so one is made anew after this long."""
+INFO_SECONDS = 1.0
+"""How often a server is asked about itself. Its settings can change, and a proxy can keep a
+socket open while it puts another server behind it."""
 NO_RETRY = Retry(NoBackoff(), 0)
 """A command that timed out may have run, which only the caller can judge."""
 
@@ -59,6 +63,8 @@ class Location(NamedTuple):
     service: str
     replicas: int
     """The fewest replicas that must hold a commit."""
+    durable: bool
+    """Whether writes are refused where a crash would lose them."""
     settings: dict[str, Any]
     sentinel_login: dict[str, str | None]
 
@@ -78,12 +84,13 @@ def parse_location(url: str) -> Location:
             path = slash + number
         settings = parse_url(f"{plain}://{login}{at}{path}?{parts.query}")  # type: ignore[no-untyped-call]
         replicas = int(settings.pop("replicas", 0))
+        durable = {"yes": True, "no": False}[settings.pop("durable", "yes")]
         sentinel_login = {k: settings.pop(f"sentinel_{k}", None) for k in ("username", "password")}
         redis.ConnectionPool(**settings).make_connection()
         is_wrong = {"": hosts[1:], "sentinel": not service, "cluster": settings.get("db")}
         if is_wrong[kind] or replicas < 0:
             raise ValueError
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, KeyError):
         # The library's own text may quote the password.
         raise StateError(f"the Redis URL is not valid. Write {_FORMS[kind]}.") from None
     # Where another server can take over, a silent one is given up sooner.
@@ -91,7 +98,8 @@ def parse_location(url: str) -> Location:
     where = settings.get("path") or ",".join(f"{host}:{port}" for host, port in hosts)
     address = f"{scheme}://{where}/{service}".removesuffix("/")
     settings = {**timeouts, **settings, "protocol": 2}
-    return Location(kind, address, hosts, unquote(service), replicas, settings, sentinel_login)
+    service = unquote(service)
+    return Location(kind, address, hosts, service, replicas, durable, settings, sentinel_login)
 
 
 class RedisConnection:
@@ -102,7 +110,8 @@ class RedisConnection:
         settings = location.settings | ({} if "path" in location.settings else place)
         pool = redis.ConnectionPool(**settings, retry=NO_RETRY)
         self._connection: Any = pool.make_connection()
-        self._used_at = 0.0
+        self._used_at = self._inspected_at = 0.0
+        self._info: dict[str, str] = {}
         self.run_id = ""
         """The server's, while the connection is open."""
 
@@ -122,13 +131,26 @@ class RedisConnection:
         """Nothing else reconnects, so calls between two of these share one socket."""
         if not self.is_open:
             self.close()
-            info = self.info()
-            try:
-                self._check_server(info)
-            except BaseException:
-                self.close()
-                raise
-            self.run_id = info.get("run_id", "unknown")
+        if not self.run_id or time.monotonic() - self._inspected_at > INFO_SECONDS:
+            self.inspect()
+
+    def inspect(self) -> None:
+        """Find out which server answers now, and refuse one that cannot hold a state."""
+        self._info, self._inspected_at = self.info(), time.monotonic()
+        try:
+            self._check_server(self._info)
+        except BaseException:
+            self.close()
+            raise
+        self.run_id = self._info.get("run_id", "unknown")
+
+    @property
+    def has_append_only_file(self) -> bool:
+        return self._info.get("aof_enabled") == "1"
+
+    @property
+    def has_replicas(self) -> bool:
+        return online_replicas(self._info) > 0
 
     def send(self, commands: Sequence[Command]) -> None:
         self._used_at = time.monotonic()
@@ -171,7 +193,8 @@ class RedisConnection:
 
     def persistence_warnings(self) -> list[str]:
         risk = "so a crash can lose commits that were already published"
-        if self.info().get("aof_enabled") != "1":
+        self.inspect()
+        if not self.has_append_only_file:
             return [f"{self.address} has no append-only file, {risk}. Set appendonly yes."]
         try:
             policy = self.call("CONFIG", "GET", "appendfsync")[1].decode()
@@ -216,6 +239,10 @@ class RedisConnection:
             raise UnavailableError(f"{self.address} is still loading its data.")
         if self._kind == "sentinel" and info.get("role") != "master":
             raise UnavailableError(f"{self.address} is no longer the primary.")
+
+
+def online_replicas(info: dict[str, str]) -> int:
+    return sum("state=online" in info[key] for key in info if re.fullmatch(r"slave\d+", key))
 
 
 def explain(error: BaseException, address: str) -> Exception:

@@ -174,6 +174,7 @@ class RedisLog(Store):
         **guard: str,
     ) -> int | None:
         """The commit point. `steps` must begin with `_log_keys`."""
+        self._servers.require_durable()
         self._confirm_last()
         if self._has_failed_over():
             return None

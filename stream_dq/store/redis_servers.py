@@ -1,6 +1,5 @@
 """Sends commands to the primaries that hold their keys, and waits for those primaries' replicas."""
 
-import re
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -18,6 +17,7 @@ from stream_dq.store.redis_connection import (
     Location,
     RedisConnection,
     explain,
+    online_replicas,
 )
 
 Request = tuple[str, Sequence[Command]]
@@ -82,6 +82,23 @@ class Servers(ABC):
     def warnings(self) -> list[str]:
         return [warning for each in self.primaries() for warning in each.persistence_warnings()]
 
+    def require_durable(self) -> None:
+        """Refuse to write if the crash of one server would lose confirmed commits."""
+        if not self._location.durable or self._location.replicas:
+            return
+        for primary in self.primaries():
+            if primary.has_append_only_file or (self.is_replicated and primary.has_replicas):
+                continue
+            # Where servers replace each other, a replica may be on its way back.
+            refusal = UnavailableError if self.is_replicated else StateError
+            self.close()  # So that the next try sees a setting that was changed meanwhile.
+            raise refusal(
+                f"{primary.address} has neither an append-only file nor a replica to wait for, so "
+                "a crash would lose confirmed writes. Set `appendonly yes` and `appendfsync "
+                "always` on it. If it has replicas, add ?replicas=1 to the state's URL. To accept "
+                "the risk, add ?durable=no."
+            )
+
     def _expected_replicas(self, primary: RedisConnection, prefix: str) -> int:
         """How many replicas could be promoted, although the primary may have lost touch."""
         return 0
@@ -130,8 +147,7 @@ class Servers(ABC):
 
     def _wait_for_replicas(self, primary: RedisConnection, prefix: str) -> None:
         """Any of them may be the one that is promoted, so all must answer."""
-        info = primary.info("replication")
-        online = sum("state=online" in info[key] for key in info if re.fullmatch(r"slave\d+", key))
+        online = online_replicas(primary.info("replication"))
         needed = max(self._location.replicas, online, self._expected_replicas(primary, prefix))
         if needed and (found := primary.call("WAIT", needed, int(REPLICA_SECONDS * 1000))) < needed:
             raise UnavailableError(

@@ -189,7 +189,8 @@ def _trap_connection(traps):
             local.committing = False
 
     def trapped_send(self, command, *arguments, **options):
-        line = self._sock if getattr(local, "committing", False) else None
+        is_commit = getattr(local, "committing", False) and b"EVALSHA" in bytes(command[0][:40])
+        line = self._sock if is_commit else None
         if line and traps.take("request", "cut"):
             line.sendall(b"".join(command)[:-10])
             return line.shutdown(socket.SHUT_RDWR)

@@ -168,7 +168,7 @@ def test_a_cluster_that_lost_part_of_a_state_is_recovered(make_pipeline, redis_c
 
 
 def test_services_that_start_before_their_server_wait_for_it(make_pipeline, server, tmp_path):
-    pipeline, log = make_pipeline(state=server.url), tmp_path / "serve.log"
+    pipeline, log = make_pipeline(state=f"{server.url}?durable=no"), tmp_path / "serve.log"
     upsert(pipeline)
     server.call("EVAL", "for n = 1, 3000 do redis.call('SET', n, ARGV[1]) end", 0, "x" * 1000)
     server.settings["appendonly"] = "no"

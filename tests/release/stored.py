@@ -115,7 +115,7 @@ def opened(kind, folder):
         yield str(folder / FILES[kind])
     else:
         with RedisServer({"appendonly": "no", "dir": folder}) as server:
-            yield server.url
+            yield f"{server.url}?durable=no"
 
 
 def unpack(packed, folder):
@@ -135,7 +135,7 @@ def main(name):
             fill(folder / "spec.toml", state)
             expected = json.dumps(shown(state)).encode()
             if kind == "redis":
-                redis.from_url(state).save()
+                redis.from_url(state.partition("?")[0]).save()
         (target / f"{file}.gz").write_bytes(gzip.compress((folder / file).read_bytes(), mtime=0))
         (target / f"{kind}.json.gz").write_bytes(gzip.compress(expected, mtime=0))
         shutil.rmtree(folder)

@@ -254,7 +254,7 @@ def test_commits_go_on_while_a_node_is_added_and_slots_move(monkeypatch):
                 commits += bool(store.commit(position, Commit({"nodes": raised})))
         return commits
 
-    with RedisCluster({"appendonly": "no"}) as cluster, ThreadPoolExecutor() as pool:
+    with RedisCluster({"appendfsync": "no"}) as cluster, ThreadPoolExecutor() as pool:
         writers = [pool.submit(count_up, cluster.url) for _ in range(2)]
         try:
             added = cluster.add_primary()
@@ -301,6 +301,17 @@ def test_tls_a_password_and_the_documented_acl(tmp_path):
             open_store(url(trusted=other), "dq")
 
 
+def test_one_primary_without_an_append_only_file_stops_all_writes():
+    with RedisCluster() as cluster:
+        log = cluster.primary_of("{dq}")
+        other = next(node for node in cluster.nodes if node is not log)
+        other.call("CONFIG", "SET", "appendonly", "no")
+        with closing(open_store(cluster.url, "dq")) as store:
+            with pytest.raises(UnavailableError, match=f":{other.port} has neither"):
+                write(store, ROWS)
+            assert store.position() == 0
+
+
 def test_a_url_of_the_wrong_kind_says_which_to_write(redis_url, cluster_url):
     one = redis_url.removesuffix("/0")
     for url, advice in [
@@ -310,6 +321,7 @@ def test_a_url_of_the_wrong_kind_says_which_to_write(redis_url, cluster_url):
         (cluster_url.replace("+cluster", ""), "not valid. Write redis://"),
         (f"{cluster_url}/3", r"not valid. Write redis\+cluster"),
         (f"{cluster_url}?replicas=some", "not valid"),
+        (f"{cluster_url}?durable=maybe", "not valid"),
         (f"{cluster_url}?replcias=1", "not valid"),
         (cluster_url.replace("+", "-"), r"write redis\+cluster"),
     ]:

@@ -48,7 +48,7 @@ def impatient(monkeypatch):
 
 def test_on_a_cluster(impatient):
     with (
-        RedisCluster({"appendonly": "no"}, replicas=1, cuttable=True, timeout=2) as cluster,
+        RedisCluster({"appendfsync": "no"}, replicas=1, cuttable=True, timeout=2) as cluster,
         closing(open_store(cluster.url, "dq")) as writer,
         closing(open_store(cluster.url, "dq")) as relay,
     ):
@@ -120,6 +120,27 @@ def test_a_url_can_ask_for_replicas_of_a_server_at_a_fixed_address(impatient):
         impatient(5)
         replica.call("REPLICAOF", HOST, primary.port)
         assert eventually(lambda: store.read_outbox(0, 9)) == [(store.position(), EVENTS)]
+
+
+def test_replicas_stand_in_for_the_append_only_file_while_they_are_up():
+    with (
+        RedisWithSentinels({"appendonly": "no"}) as servers,
+        closing(open_store(servers.url, "dq")) as store,
+    ):
+        primary, replica = servers.nodes
+        assert eventually(lambda: write(store, b"confirmed"))
+        with (
+            closing(open_store(primary.url, "dq")) as direct,
+            pytest.raises(StateError, match=r"add \?replicas=1"),
+        ):
+            write(direct, b"not waited for")
+        with closing(open_store(f"{primary.url}?replicas=1", "dq")) as direct:
+            position = write(direct, b"waited for")
+        replica.kill()
+        until(lambda: primary.info()["connected_slaves"] == "0", "the replica to be missed")
+        store.close()
+        with pytest.raises(UnavailableError, match="neither an append-only file nor a replica"):
+            store.commit(position, Commit({"nodes": {KEYS[0]: b"alone"}}))
 
 
 def test_a_scan_does_not_skip_rows_when_its_server_restarts():

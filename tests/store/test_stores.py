@@ -178,6 +178,26 @@ def test_redis_settings_that_lose_state_are_refused_or_warned_of():
             open_store(server.url, "dq")
 
 
+def test_a_redis_that_a_crash_would_empty_is_read_but_not_written():
+    with (
+        RedisServer({"appendonly": "no"}) as server,
+        closing(open_store(f"{server.url}?durable=no", "dq")) as careless,
+        closing(open_store(server.url, "dq")) as store,
+    ):
+        write(careless, {b"a": b"1"})
+        with pytest.raises(StateError, match=r"appendonly yes.*durable=no"):
+            write(store, {b"a": b"2"})
+        assert store.read("nodes", [b"a"]) == [b"1"]
+    with RedisServer() as server, closing(open_store(server.url, "dq")) as store:
+        write(store, {b"a": b"1"})
+        server.call("CONFIG", "SET", "appendonly", "no")
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(StateError, match="appendonly"):
+            patch.setattr(redis_connection, "INFO_SECONDS", 0)
+            write(store, {b"a": b"2"})
+        server.call("CONFIG", "SET", "appendonly", "yes")
+        assert write(store, {b"a": b"3"})
+
+
 def test_a_full_redis_refuses_whole_commits_but_lets_the_outbox_drain():
     with (
         RedisServer() as server,
