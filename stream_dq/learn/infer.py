@@ -231,9 +231,5 @@ def _only_used(trained: Trained, spec: Spec) -> Trained:
 
 
 def _trained_text(trained: Trained, spec: Spec, sample: Sample) -> str:
-    hidden = {
-        name: {value: each.hidden() for value, each in getattr(trained, name).items()}
-        for name in ("frequencies", "words", "grams")
-    }
-    trained = replace(trained, sources=summarize_sources(spec, sample.records), **hidden)
+    trained = replace(trained, sources=summarize_sources(spec, sample.records))
     return msgspec.json.format(msgspec.json.encode(trained), indent=1).decode() + "\n"

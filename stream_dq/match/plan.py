@@ -116,6 +116,10 @@ def _lookalikes(
             name: _renamed(each, preset, comparisons)
             for name, each in (preset.lookalikes or {}).items()
         }
+        # This was once built in, and a trained file's other numbers were fitted beside it.
+        if editions := trained.lookalikes.get("editions"):
+            share = {name: each for name, each in editions.share.items() if name in comparisons}
+            chosen["editions"] = replace(editions, share=share)
     fitted = {name: _fitted(each, trained.lookalikes.get(name)) for name, each in chosen.items()}
     # A rate multiplies the prior, and lookalikes must not gain with the matches.
     less = 2**-trained.unrivalled if match.prior is None else 1

@@ -171,9 +171,6 @@ def _lookalikes(role_of: Mapping[str, str]) -> dict[str, Lookalike]:
     if "firm" in roles and "address" in roles:
         # No fit can tell a branch from a firm that moved, and branches are far commoner.
         found["branches"] = Lookalike(shares(_BRANCHES), 0.5, min_rate=0.5)
-    if titles and len(texts) > 2:
-        same_work = dict.fromkeys(role_of, 0.3) | dict.fromkeys(texts[:2], 1.0)
-        found["editions"] = Lookalike(same_work, 0.2)
     if len(shares(_MILIEU)) > 1 and shares(_CIRCUMSTANCES):
         # Columns of unknown meaning may go together, as a trade does with a town.
         found["milieu"] = Lookalike(shares(_MILIEU), 1.0)

@@ -5,9 +5,9 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
-from xxhash import xxh3_64_hexdigest
 
 from stream_dq.errors import SpecError
+from stream_dq.spec.hashing import short_hash
 from stream_dq.spec.matching import Bits, Lookalike, Probability
 from stream_dq.spec.model import Spec
 
@@ -16,21 +16,19 @@ Number = TypeVar("Number")
 _REMEMBERED = 100_000
 
 
-class Frequencies(Struct, frozen=True, omit_defaults=True):
+class Frequencies(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """How likely another entity is to hold a value."""
 
     typical: Probability
     """The chance that two entities agree."""
     rare: Probability
     """The frequency of any value that is not listed."""
-    values: dict[str, Probability] = {}
-    """In the clear, as training holds them and as release 0.1.0 wrote them."""
     hashed: dict[str, Probability] = {}
-    """By a short hash, as they are written: the file outlives the records that it was made from."""
+    """The frequencies of the commoner values, each under its `short_hash`."""
 
     def listed(self, value: str) -> float:
         """0 if the value is not listed."""
-        return self.hashed.get(_hash(value)) or self.values.get(value, 0)
+        return self.hashed.get(short_hash(value), 0)
 
     def of(self, value: str) -> float:
         return self.listed(value) or self.rare
@@ -38,15 +36,8 @@ class Frequencies(Struct, frozen=True, omit_defaults=True):
     def converted(self, convert: Callable[[float], Number]) -> Callable[[str], Number]:
         """As `of`, with each frequency converted beforehand."""
         by_hash = {key: convert(each) for key, each in self.hashed.items()}
-        in_clear = {value: convert(each) for value, each in self.values.items()}
         rare = convert(self.rare)
-        if not by_hash:
-            return lambda value: in_clear.get(value, rare)
-        return lambda value: by_hash.get(_hash(value), in_clear.get(value, rare))
-
-    def hidden(self) -> "Frequencies":
-        hashed = {_hash(value): each for value, each in self.values.items()}
-        return Frequencies(self.typical, self.rare, hashed=self.hashed | hashed)
+        return lambda value: by_hash.get(short_hash(value), rare)
 
 
 class Remembered(dict[str, Number], Generic[Number]):
@@ -60,10 +51,6 @@ class Remembered(dict[str, Number], Generic[Number]):
             self.clear()
         self[value] = result = self._function(value)
         return result
-
-
-def _hash(value: str) -> str:
-    return xxh3_64_hexdigest(value.encode(errors="replace"))[:10]
 
 
 class Chances(Struct, frozen=True, omit_defaults=True):

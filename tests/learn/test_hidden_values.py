@@ -1,18 +1,17 @@
 """Trained numbers outlive their records, so they hold no value in the clear."""
 
 import json
-from pathlib import Path
-from shutil import copytree
 
-import msgspec
 import pytest
 
-from stream_dq import Resolver
+from stream_dq import Resolver, SpecError
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec, train_spec
 from stream_dq.learn.sample import write_workload
-from stream_dq.match.trained import Trained
-from tests.release import test_stored_specs as stored
+from stream_dq.match.trained import read_trained
+from stream_dq.spec.hashing import short_hash
+from stream_dq.spec.loading import parse_spec
+from tests.release.test_stored_specs import SPECS
 
 
 def test_no_value_or_word_is_written_even_after_decisions_on_one_record(tmp_path):
@@ -36,13 +35,17 @@ def test_no_value_or_word_is_written_even_after_decisions_on_one_record(tmp_path
     assert '"smith"' not in text
 
 
-@pytest.mark.parametrize("folder", stored.FOLDERS, ids=lambda each: each.name)
-def test_hashed_numbers_give_the_weights_that_the_clear_ones_gave(folder, tmp_path):
-    copy = Path(copytree(folder, tmp_path / "spec"))
-    trained = msgspec.json.decode((copy / "spec.trained.json").read_bytes(), type=Trained)
-    assert any(each.values for each in (trained.frequencies | trained.words).values())
-    for tables in (trained.frequencies, trained.words, trained.grams):
-        tables.update({name: each.hidden() for name, each in tables.items()})
-    (copy / "spec.trained.json").write_bytes(msgspec.json.encode(trained))
+def test_a_state_never_takes_in_the_clear_values_of_an_earlier_trained_file(tmp_path):
+    folder = SPECS / "0.1.0/texts"
+    assert '"KAVA"' in (folder / "spec.trained.json").read_text()
+    with Resolver(folder / "spec.toml", tmp_path / "state.db"):
+        pass
+    stored = (tmp_path / "state.db").read_bytes()
+    assert short_hash("KAVA").encode() in stored and b"KAVA" not in stored
 
-    stored.test_a_released_spec_means_what_it_meant(copy, tmp_path / "out")
+
+@pytest.mark.parametrize("text", ['{"values"', '["values"]', '{"words": {"v": {"values": 1}}}'])
+def test_a_damaged_trained_file_is_named(text):
+    spec = parse_spec('fields.v.type = "text"\nmatch.trained = "t.json"', {"t.json": text})
+    with pytest.raises(SpecError, match=r'"t.json" does not hold trained numbers'):
+        read_trained(spec)

@@ -4,14 +4,19 @@ Each folder holds invented records, and what that release's `dedupe` wrote for t
 """
 
 import csv
+import re
 from pathlib import Path
 
 import pytest
 
+from stream_dq.match.plan import complete
+from stream_dq.match.trained import read_trained
 from stream_dq.reporting import Reporter, ignore
 from stream_dq.runs.dedupe import dedupe
+from stream_dq.spec.loading import parse_spec
 
-FOLDERS = sorted(Path(__file__).with_name("specs").glob("*/*"))
+SPECS = Path(__file__).with_name("specs")
+FOLDERS = sorted(SPECS.glob("*/*"))
 
 
 def rows(path):
@@ -26,3 +31,12 @@ def test_a_released_spec_means_what_it_meant(folder, tmp_path):
     for name in ("pairs.csv", "clerical.csv"):
         assert len(rows(folder / name)) > 1
         assert rows(tmp_path / name) == rows(folder / name)
+
+
+def test_a_lookalike_that_was_built_in_stays_where_training_fitted_it():
+    folder = SPECS / "0.1.0/texts"
+    text = re.sub(r"\[match.lookalikes.*\n.*\n.*", "", (folder / "spec.toml").read_text())
+    spec = parse_spec(text, {"spec.trained.json": (folder / "spec.trained.json").read_text()})
+    trained = read_trained(spec)
+    assert spec.match.lookalikes is None
+    assert complete(spec, trained).lookalikes["editions"] == trained.lookalikes["editions"]

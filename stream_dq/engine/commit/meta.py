@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.errors import StateError
+from stream_dq.spec.hashing import with_hashed_values
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.record import VERSION
 from stream_dq.store.base import FORMAT_VERSION, Commit, Store
@@ -83,7 +84,7 @@ def stored_spec(store: Store) -> Spec:
     if row is None:
         _refuse_unfinished_copy(store)
         raise StateError(f"the state at {store.address} is empty.")
-    return json.decode(row, type=Spec)
+    return with_hashed_values(json.decode(row, type=Spec))
 
 
 def claim_state(store: Store, spec: Spec) -> Identity:
@@ -95,7 +96,11 @@ def claim_state(store: Store, spec: Spec) -> Identity:
             elif stored_identity(store) is None:
                 _refuse_unfinished_copy(store)
                 raise StateError(f"part of the state at {store.address} is gone. Restore a backup.")
-    if identity.fingerprint != fingerprint(spec):
+    expected = identity.fingerprint
+    if identity.format != FORMAT_VERSION:
+        # Its release may have had other defaults, and its spec is migrated as it is read.
+        expected = fingerprint(stored_spec(store))
+    if fingerprint(spec) != expected:
         raise StateError(
             f'the state "{spec.name}" at {store.address} was made with another spec, or has '
             "been rebuilt with one. Give --spec that file, or start a worker without --spec. To "

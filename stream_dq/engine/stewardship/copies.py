@@ -1,14 +1,12 @@
 """Where a forgotten record's values or id may still be, and until when."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct, json
 
 from stream_dq.engine.commit.meta import NOTE_PREFIX, PUBLISHING
 from stream_dq.engine.views import Copy
-from stream_dq.match.trained import read_trained
-from stream_dq.records import ITEM, Profile
 from stream_dq.spec.model import Spec
 from stream_dq.store.base import LOGGED_KEYS, Store
 
@@ -78,16 +76,9 @@ def remaining_copies(store: Store, dry_run: bool) -> Iterator[Copy]:
     )
 
 
-def spec_copies(spec: Spec, values: Collection[str], profiles: Sequence[Profile]) -> list[Copy]:
-    """Release 0.1.0 trained values in the clear, and a spec's own lists may name someone."""
-    trained = read_trained(spec)
-    tables = [*trained.frequencies.values(), *trained.words.values()]
-    parts = {item for profile in profiles for part in profile for item in part.split(ITEM)}
-    parts |= {word for part in parts for word in part.split()}
+def spec_copies(spec: Spec, values: Collection[str]) -> list[Copy]:
+    """A spec's own lists may name someone."""
     text = json.encode(spec).decode().casefold()
-    if any(part in table.values for table in tables for part in parts):
-        until = "you run `stream-dq train` and then `stream-dq rebuild`"
-        return [Copy(f"{spec.match.trained}, also in the state", "some of the values", until)]
     if any(value.casefold() in text for value in values):
         until = "you take it out and run `stream-dq rebuild`"
         return [Copy("the spec or one of its files, also in the state", "a value", until)]

@@ -52,8 +52,7 @@ def forget(
         found = find_records(tx, refs)
         values = _identifying_values(plan, [each.member for each in found.values()])
         decisions = _without(decision_log(tx), refs, values)
-        profiles = tx.profiles(nodes := {each.node.id for each in found.values()})
-        copies = spec_copies(plan.spec, values, [profiles[node] for node in nodes])
+        copies = spec_copies(plan.spec, values)
         removed, changed = _clusters(found)
         if not dry_run:
             _erase(engine, tx, refs, decisions)

@@ -15,7 +15,7 @@ from stream_dq.learn.model.quality import Quality, expected_quality
 from stream_dq.learn.model.readings import Readings
 from stream_dq.learn.model.support import level_shares, why_idle
 from stream_dq.match.comparisons import BANDS, MISSING, band, rarity_bits
-from stream_dq.match.trained import Chances, Frequencies, Trained
+from stream_dq.match.trained import Chances, Frequencies, Remembered, Trained
 
 FIRST_ROUNDS = 8
 MAX_UNRIVALLED = 7.0
@@ -159,8 +159,8 @@ class Fitting:
                 continue
             for row, level in enumerate(comparison.levels, comparer.first_row[name]):
                 rarity[row], moves[row] = level.rarity * rarity_bits(counted), level.rarity > 0
-            listed, rare = {v: band(f) for v, f in counted.values.items()}, band(counted.rare)
-            bands = np.array([listed.get(v, rare) for v in self._readings.values[comparison.value]])
+            band_of = Remembered(counted.converted(band))
+            bands = np.array([band_of[v] for v in self._readings.values[comparison.value]])
             commoner = np.minimum(bands[pairs.left], bands[pairs.right])
             cells[:, column] += commoner * moves[cells[:, column] // BANDS]
         total, candidates = self._readings.sample.total, len(pairs.label)

@@ -13,6 +13,7 @@ from stream_dq.match.texts import gram_set
 from stream_dq.match.trained import Frequencies
 from stream_dq.match.transforms import SEPARATOR
 from stream_dq.records import ITEM
+from stream_dq.spec.hashing import by_hash
 
 MAX_LISTED = 5000
 MAX_PIECES = 30_000
@@ -56,7 +57,7 @@ def _count_pieces(values: Sequence[str], pieces: Callable[[str], frozenset[str]]
     ranked = sorted((-n, piece) for piece, n in counts.items() if n >= MIN_HOLDERS)
     listed = {piece: shares[-n] for n, piece in ranked[:MAX_PIECES]}
     rare = rounded(2 / total)
-    return Frequencies(rare, rare, listed)
+    return Frequencies(rare, rare, by_hash(listed))
 
 
 def cautious(frequencies: Frequencies, records: int) -> Frequencies:
@@ -101,4 +102,4 @@ def _frequencies(names: list[str], counts: Floats, total: float) -> Frequencies 
     rare = ((alike * (alike - 1)).sum() + 1) / (alike.sum() + 1) / total
     typical = ((counts * others)[listed].sum() + rest.sum() * rare) / counts.sum()
     values = {names[at]: rounded(max(others[at], rare)) for at in listed.tolist()}
-    return Frequencies(rounded(typical), rounded(rare), values)
+    return Frequencies(rounded(typical), rounded(rare), by_hash(values))
