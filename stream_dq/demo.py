@@ -6,6 +6,7 @@ from typing import NamedTuple
 from stream_dq.api.resolver import Resolver
 from stream_dq.engine.views import Cluster
 from stream_dq.errors import InputError
+from stream_dq.files.writing import make_folder
 from stream_dq.learn.sample import write_workload
 from stream_dq.reporting import Reporter
 from stream_dq.reports.evaluate import Evaluation, evaluate_files, read_truth
@@ -44,8 +45,8 @@ def _clear(folder: Path) -> None:
     try:
         if folder.exists() and any(folder.iterdir()) and not (folder / _MARK).exists():
             raise InputError(f"{folder} holds other files. Give the demo a new folder with --out.")
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / _MARK).touch()
+        make_folder(folder)
+        (folder / _MARK).touch(0o600)
         for path in [*folder.glob("state.db*"), folder / SPEC, folder / NUMBERS]:
             path.unlink(missing_ok=True)
     except OSError as error:

@@ -98,7 +98,7 @@ _FILE_OPTIONS = {
     "encoding": Option(
         metavar="NAME", callback=_encoding, help="A text file's encoding, such as cp1251."
     ),
-    "sheet": Option(metavar="NAME", help="The sheet of a workbook. Default: the largest."),
+    "sheet": Option(metavar="NAME", help="The sheet to read, if a workbook has several."),
 }
 
 

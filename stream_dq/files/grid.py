@@ -20,7 +20,21 @@ ROUNDED_NUMBER = re.compile(r"\d(?:[.,]\d{1,10})?E\+[012]\d")
 """How a spreadsheet saves a long number, without its last digits."""
 
 _WHOLE_NUMBER = re.compile(r"-?\d+\.0")
-_TOTALS = frozenset({"Total", "TOTAL", "Totals", "Total:", "Grand Total"})
+_TOTALS_WORD = (
+    r"(?:(?:grand |sub[- ]?)?tota(?:l|ls|le|al|les)|sum|(?:gesamt|zwischen)?summe|gesamt"
+    r"|gesamtergebnis|razem|итого|всего|合計|合计|총계)"
+)
+_STARTS_WITH_TOTALS = re.compile(rf"\W*{_TOTALS_WORD}", re.IGNORECASE)
+_TOTALS_LABEL = re.compile(
+    rf"{_TOTALS_WORD}(?: (?:g[eé]n[eé]ral|geral|records|rows|count))?"
+    r"[\s:]*(?:\(?\d[\d.,]*(?: \w+)?\)?)?",
+    re.IGNORECASE,
+)
+# Not a phone, a date or a code, which a firm called Total or a person called Sum would have.
+_AMOUNT = re.compile(
+    r"[-(]?[$€£¥]? ?(?:0|[1-9]\d{0,8}|[1-9]\d{0,2}(?:[.,'\s]\d{3})+)(?:[.,]\d+)? ?[$€£¥%]?\)?"
+    r"|-|\d+ (?:records|rows)|=.+"
+)
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 
 
@@ -46,6 +60,12 @@ def grid_table(name: str, lines: Iterator[Line | Reject], warn: Warn) -> Table:
 
 def _holds_anything(line: Line | Reject) -> bool:
     return isinstance(line, Reject) or width(line[1]) > 0
+
+
+def _is_totals(cells: list[str]) -> bool:
+    """Whether a row holds only a label such as "Total", and amounts after it."""
+    label, *others = [cell.strip() for cell in cells if cell.strip()]
+    return bool(_TOTALS_LABEL.fullmatch(label)) and all(map(_AMOUNT.fullmatch, others))
 
 
 def are_whole(cells: list[str]) -> bool:
@@ -78,7 +98,9 @@ class _Grid:
             number, cells, text = line
             if not cells[0].strip() and not width(cells):
                 continue
-            if len(cells) != count and not self._is_padded(cells):
+            if _STARTS_WITH_TOTALS.match(text) and count > 1 and _is_totals(cells):
+                self._warn(f"{self._name}, line {number}: a row of totals; skipped")
+            elif len(cells) != count and not self._is_padded(cells):
                 reason = f"the header has {count} cells, but the row has {len(cells)}"
                 yield reject(self._name, number, text, reason)
             elif cells == header and count > 1:
@@ -89,10 +111,6 @@ class _Grid:
                     self._undo_spreadsheet(number, fields)
                 for column in self._whole_numbers:
                     fields[column] = fields[column].removesuffix(".0")
-                if cells[0] in _TOTALS and not any(map(str.isalpha, "".join(cells[1:]))):
-                    self._warn(
-                        f"{self._name}, line {number}: a row of totals? It is read as a record"
-                    )
                 yield Row(number, fields)
 
     def _is_padded(self, cells: list[str]) -> bool:

@@ -25,7 +25,12 @@ from stream_dq.reporting import Warn, log_warning
 __all__ = ["STANDARD_INPUT", "Row", "Table", "open_table"]
 
 STANDARD_INPUT = Path("-")
-ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+# What Windows saves, by region.
+_CODE_PAGES = [
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
+]
 
 _HEAD_BYTES = 8 << 20
 _CHUNK = 1 << 16
@@ -64,12 +69,20 @@ def open_table(
 
 
 def _encoding(name: str, head: bytes, warn: Warn) -> str:
+    candidates = ["ascii", *_UNICODE, *_CODE_PAGES]
     found = chardet.detect(
-        head, max_bytes=_HEAD_BYTES, include_encodings=ENCODINGS, compat_names=False
+        head, max_bytes=_HEAD_BYTES, include_encodings=candidates, compat_names=False
     )["encoding"]
-    if found == "cp1252":
-        warn(f"{name} is not UTF-8, and is read as Windows-1252. For another, give --encoding.")
-    return found if found and found != "ascii" else "utf-8"
+    if found not in _CODE_PAGES:
+        return found if found in _UNICODE else "utf-8"
+    # Names are too little for a sure guess: Peña in Windows-1252 passes for Peńa in Windows-1250.
+    if head.decode(found, "replace") != head.decode("cp1252", "replace"):
+        raise InputError(
+            f"{name} is not UTF-8, and may be {found}. Save it as UTF-8, or name its encoding, as "
+            f"in --encoding {found}. Windows in western Europe and the Americas saves cp1252."
+        )
+    warn(f"{name} is not UTF-8, and is read as Windows-1252. For another, give --encoding.")
+    return "cp1252"
 
 
 def _text_table(

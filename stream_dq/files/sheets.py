@@ -64,10 +64,18 @@ def _messages(content: bytes, wanted: str | None) -> Iterator[object]:
     if not sheets:
         raise InputError("is empty. It needs a header row.")
     sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-    if others := ", ".join(f'"{other.name}"' for other in sheets if other is not sheet):
-        only = f'only the largest sheet, "{sheet.name}", is read, and not {others}'
-        yield {"warning": f"{only}. Choose one with --sheet."}
+    # A single row, or one column of notes beside a wider table, holds no records.
+    tables = [each for each in sheets if each.height > 1 and each.width >= min(2, sheet.width)]
+    if any(each is not sheet for each in tables):
+        raise InputError(f"has the sheets {_listed(sheets)}. Name the one to read with --sheet.")
+    if others := [each for each in sheets if each is not sheet]:
+        only = f'only the sheet "{sheet.name}" is read, and not {_listed(others)}'
+        yield {"warning": f"{only}. Choose another with --sheet."}
     yield from _rows(content, sheet)
+
+
+def _listed(sheets: list[CalamineSheet]) -> str:
+    return ", ".join(f'"{sheet.name}"' for sheet in sheets)
 
 
 def _named(book: CalamineWorkbook, wanted: str) -> str:

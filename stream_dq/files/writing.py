@@ -1,6 +1,10 @@
-"""Writing files whole or not at all, and CSV that a spreadsheet will not run."""
+"""Writing files whole or not at all, and CSV that a spreadsheet will not run.
+
+What we write holds personal data, so a new file or folder is its owner's alone.
+"""
 
 import csv
+import re
 import secrets
 import shutil
 import time
@@ -20,6 +24,8 @@ from stream_dq.reporting import Warn
 
 _LOCK = ".stream-dq-lock"
 _SCRATCH = ".stream-dq-scratch-"
+# A Path has joined a URL's two slashes. A Windows drive has only one letter before its colon.
+_URL = re.compile(r"([a-z][a-z0-9+.:-]+):/", re.IGNORECASE)
 
 
 @lru_cache(maxsize=1 << 14, typed=True)
@@ -56,6 +62,7 @@ def open_csv(path: Path, header: Sequence[str]) -> Iterator[CsvWriter]:
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """UTF-8 text that takes the place of `path` only if the block ends without an error."""
+    _refuse_url(path)
     with _explained(path):
         if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
             with path.open("w", encoding="utf-8", newline="") as stream:
@@ -67,6 +74,17 @@ def open_text(path: Path) -> Iterator[TextIO]:
 def write_whole(path: Path, content: bytes) -> None:
     with open_text(path) as stream:
         stream.buffer.write(content)
+
+
+def make_folder(folder: Path) -> None:
+    _refuse_url(folder)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+
+
+def _refuse_url(path: Path) -> None:
+    """The message names only the scheme, since the rest may hold a password."""
+    if url := _URL.match(path.as_posix()):
+        raise InputError(f"cannot write to a {url[1]}:// URL. Give the path of a file or folder.")
 
 
 def refuse_overwriting(inputs: Iterable[object], outputs: Iterable[Path]) -> None:
@@ -84,7 +102,7 @@ def refuse_overwriting(inputs: Iterable[object], outputs: Iterable[Path]) -> Non
 @contextmanager
 def output_folder(folder: Path, warn: Warn) -> Iterator[None]:
     """Runs take turns at a folder, since a mix of their files would not agree on cluster ids."""
-    lock = FileLock(folder / _LOCK)
+    lock = FileLock(folder / _LOCK, mode=0o600)
     with _explained(folder):
         new = [each for each in (folder, *folder.parents) if not each.exists()]
         if not _take(lock, folder):
@@ -102,7 +120,7 @@ def output_folder(folder: Path, warn: Warn) -> Iterator[None]:
 
 
 def _take(lock: BaseFileLock, folder: Path) -> bool:
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     with suppress(Timeout, FileNotFoundError):  # A refused run takes its new folder away.
         lock.acquire(blocking=False)
         if not (folder / _LOCK).exists():  # Its last holder removed it just as it was opened.
@@ -131,11 +149,12 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def _replace(path: Path) -> Iterator[TextIO]:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    draft.touch(0o600, exist_ok=False)
     try:
-        with draft.open("x", encoding="utf-8", newline="") as stream:
-            if path.exists():
+        with draft.open("w", encoding="utf-8", newline="") as stream:
+            if path.exists():  # Its owner may have chosen to share it.
                 draft.chmod(path.stat().st_mode)
             yield stream
         draft.replace(path)

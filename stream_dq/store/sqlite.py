@@ -6,7 +6,7 @@ Python uses the system's SQLite, so the SQL keeps to 3.25: RETURNING, for one, n
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -237,6 +237,9 @@ def _bound(values: Sequence[bytes]) -> list[bytearray]:
 def _connect(path: Path) -> sqlite3.Connection:
     if sqlite3.sqlite_version_info < (3, 25):
         raise StateError(f"this Python has SQLite {sqlite3.sqlite_version}; use 3.25 or later.")
+    # A state holds personal data. SQLite gives its WAL and its shared memory the file's own mode.
+    with suppress(OSError):  # It exists, or SQLite will say why it cannot.
+        path.resolve().touch(0o600, exist_ok=False)
     connection = sqlite3.connect(
         path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
     )

@@ -92,6 +92,47 @@ def test_windows_text_is_read_and_the_guess_is_reported(read):
     assert len(read.warnings) == 1 and "read as Windows-1252" in read.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("encoding", "people"),
+    [
+        ("cp1251", ["Ольга Смирнова,Москва", "Иван Петров,Казань", "Мария Орлова,Самара"]),
+        ("cp1250", ["Łukasz Wiśniewski,Łódź", "Małgorzata Dąbrowska,Poznań", "Paweł Żak,Płock"]),
+        ("cp1253", ["Γιώργος Παπαδόπουλος,Αθήνα", "Ελένη Νικολάου,Πάτρα"]),
+        ("cp1254", ["Ayşe Yılmaz,İstanbul", "Çağrı Doğan,Eskişehir", "Işıl Şahin,Muğla"]),
+        ("cp932", ["山田 さくら,東京都新宿区", "佐藤 ひろし,大阪府大阪市"]),
+        ("cp949", ["김민준,서울특별시", "이서연,부산광역시"]),
+    ],
+)
+def test_another_code_page_is_refused_until_it_is_named(read, encoding, people):
+    text = "\n".join(["name,city", *people])
+    with pytest.raises(InputError, match=f"--encoding {encoding}"):
+        read(text.encode(encoding))
+    assert read(text.encode(encoding), encoding=encoding) == read(text)
+
+
+@pytest.mark.parametrize(
+    "totals",
+    ["Total,,12", ',GRAND TOTAL:,"$1,204.50"', "Summe,3,1.204", "Total (3 records),,", "Total: 3"],
+)
+def test_a_row_of_totals_is_no_record(read, totals):
+    assert read(CLEAN + totals) == RECORDS
+    assert read.rejects == []
+
+
+@pytest.mark.parametrize(
+    "row", ["Total,Paris,12", "Total,,2025550143", "Sum,,1984-03-17", "Totally Fit,,12", "7,Total,"]
+)
+def test_a_record_that_resembles_totals_is_kept(read, row):
+    assert len(read(CLEAN + row)) == 4
+
+
+def test_several_sheets_of_records_are_refused_until_one_is_named(read):
+    content = workbook([["id", "name"], [1, "Ann"], [2, "Bo"]], [["id", "name"], [3, "Cy"]])
+    with pytest.raises(InputError, match=r'sheets "part 0", "part 1"\. Name the one .* --sheet'):
+        read(content)
+    assert read(content, sheet="part 1") == [{"id": "3", "name": "Cy"}]
+
+
 @pytest.mark.parametrize("first", ["BMI", "ID3", "MZ", "PK", "PAR1", "[id]", "{id}", "#"])
 def test_a_first_column_that_looks_like_another_format(read, first):
     assert read(f"{first},name\n7,José\n") == [{first: "7", "name": "José"}]
@@ -148,8 +189,8 @@ def test_an_oversized_cell_is_rejected(read):
         (CLEAN + "Total,,12\n", "line 5: a row of totals"),
         ("id,phone\n1,2.02555E+09\n2,3.12555E+09\n", 'line 2: "phone" holds 2.02555E+09'),
         (
-            workbook([["Notes"]], [["id", "name"], [1, "Ann"]]),
-            '"part 1", is read, and not "part 0"',
+            workbook([["Notes"], ["None yet"]], [["id", "name"], [1, "Ann"]]),
+            '"part 1" is read, and not "part 0"',
         ),
         (workbook([["id", "card"], [1, 4.111111111111111e17]]), "spreadsheet has rounded"),
     ],

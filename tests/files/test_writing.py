@@ -41,11 +41,12 @@ def test_a_failure_leaves_the_old_file_and_no_other(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_a_replaced_file_stays_private(tmp_path):
+def test_a_replaced_file_keeps_the_mode_that_its_owner_gave_it(tmp_path):
     path = tmp_path / "out.csv"
-    path.touch(0o600)
+    path.touch()
+    path.chmod(0o640)
     write(path, ["a"])
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == 0o640
 
 
 def test_an_impossible_path_names_the_cause(tmp_path):
