@@ -134,17 +134,8 @@ services:
 
   serve:
     <<: *stream-dq
-    # Inside a container it cannot bind loopback, so it needs a token. Unless STREAM_DQ_TOKENS is
-    # set, it makes one at each start: `docker compose logs serve` shows it.
-    entrypoint: [sh, -c]
-    command:
-      - |
-        if [ -z "$$STREAM_DQ_TOKENS" ]; then
-          secret=$$(python -c 'import secrets; print(secrets.token_hex(16))')
-          echo "Sign in at http://127.0.0.1:8000/ with $$secret"
-          export STREAM_DQ_TOKENS="steward:steward:$$secret"
-        fi
-        exec stream-dq serve --host 0.0.0.0 --port 8000
+    # Unless STREAM_DQ_TOKENS is set, `docker compose logs serve` shows a link that signs in.
+    command: [serve, --host, 0.0.0.0, --port, "8000"]
     restart: unless-stopped
     environment:
       <<: *settings

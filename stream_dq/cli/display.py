@@ -75,7 +75,7 @@ def reporter() -> Reporter:
 
 
 def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
-    table = Table(*header, show_header=bool(header), box=None, pad_edge=False)
+    table = Table(*map(printable, header), show_header=bool(header), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(f"{cell:,}" if type(cell) is int else printable(str(cell)) for cell in row))
     console.print(table)

@@ -76,5 +76,9 @@ def run() -> None:
     try:
         app()
     except StreamDQError as error:
-        print(f"error: {error}", file=sys.stderr)
+        from stream_dq.cli.display import printable
+
+        # A message may quote an id or a steward's note.
+        for line in f"error: {error}".split("\n"):
+            print(printable(line), file=sys.stderr)
         sys.exit(UNAVAILABLE if isinstance(error, UnavailableError) else FAILED)

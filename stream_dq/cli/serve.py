@@ -22,9 +22,7 @@ def serve(
     name: Name = None,
     host: Annotated[
         str,
-        Option(
-            envvar="STREAM_DQ_HOST", metavar="HOST", help="Any address but loopback needs tokens."
-        ),
+        Option(envvar="STREAM_DQ_HOST", metavar="HOST", help="The address to listen on."),
     ] = "127.0.0.1",
     port: Annotated[
         int,
@@ -36,9 +34,13 @@ def serve(
             envvar="STREAM_DQ_TOKENS_FILE",
             metavar="FILE",
             help="Lines of NAME:steward:SECRET or NAME:read-only:SECRET. "
-            "Without a file, STREAM_DQ_TOKENS may hold them.",
+            "Without a file, STREAM_DQ_TOKENS may hold them. By default, one token is made.",
         ),
     ] = None,
+    no_token: Annotated[
+        bool,
+        Option("--no-token", help="Let every user of this machine read, decide and erase."),
+    ] = False,
     allow_host: Annotated[
         list[str] | None,
         Option(
@@ -68,6 +70,8 @@ def serve(
         name,
         (host, port),
         tokens_file=tokens_file,
+        no_token=no_token,
+        folder=Path(typer.get_app_dir("stream-dq")),
         host_names=allow_host or [],
         held_offsets=_held_offsets(brokers) if brokers else None,
         index_file=index_file,

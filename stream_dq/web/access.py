@@ -2,6 +2,7 @@
 
 import getpass
 import hmac
+import os
 import re
 import secrets
 import time
@@ -9,6 +10,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import sha256
 from ipaddress import ip_address
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -66,17 +69,41 @@ def parse_tokens(text: str) -> dict[str, Visitor]:
     return tokens
 
 
+def own_token(folder: Path) -> dict[str, Visitor]:
+    """A steward's token for the user who runs the server, made once and kept in `folder`."""
+    path = folder / "token"
+    try:
+        if not path.exists():
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            # A temporary file is private, and of two servers that start at once only one links.
+            with NamedTemporaryFile("w", dir=folder) as new, suppress(FileExistsError):
+                print(secrets.token_hex(16), file=new, flush=True)
+                os.link(new.name, path)
+        secret = path.read_text(encoding="ascii", errors="ignore").strip()
+    except OSError as error:
+        raise InputError(
+            f"cannot keep a token in {path}: {error.strerror}. "
+            "Give --tokens-file FILE or set STREAM_DQ_TOKENS."
+        ) from None
+    if len(secret) < MIN_SECRET_LENGTH:
+        raise InputError(f"{path} holds no token. Delete it, and a new one is made.")
+    return {secret: Visitor(_local_user(), is_steward=True)}
+
+
 class Access:
-    def __init__(self, host: str, tokens: dict[str, Visitor], host_names: Iterable[str]) -> None:
+    """Without tokens, everyone is a steward. `folder` keeps what must outlast a restart."""
+
+    def __init__(
+        self, host: str, tokens: dict[str, Visitor], host_names: Iterable[str], folder: Path
+    ) -> None:
         if not tokens and not _is_loopback(host):
             raise InputError(
                 f'serving on "{host}" would open the records to the network, so it needs tokens. '
-                "Give --tokens-file FILE or set STREAM_DQ_TOKENS; "
-                "see docs/reference/stewardship.md."
+                "Leave out --no-token."
             )
         self._holders = {_digest(secret): visitor for secret, visitor in tokens.items()}
-        self._closed: dict[str, int] = {}
-        """The sessions that were signed out of, each until it would have expired."""
+        self._closed = folder / "signed-out"
+        """An empty file for each session that was signed out of, until it would have expired."""
         self._anyone = None if tokens else Visitor(_local_user(), True, has_token=False)
         named = {_host_name(name) or name for name in (host, *host_names)}
         self._hosts = {"localhost", "127.0.0.1", "::1", *named} - {""}
@@ -107,13 +134,27 @@ class Access:
         return _signed(key, f"{int(time.time() + SESSION_SECONDS)}.{secrets.token_hex(16)}")
 
     def close_session(self, request: web.Request) -> None:
-        if self._session_holder(session := request.cookies.get(COOKIE, "")):
-            self._closed = {each: end for each, end in self._closed.items() if time.time() < end}
-            self._closed[session] = int(session.partition(".")[0])
+        session = request.cookies.get(COOKIE, "")
+        if not self._session_holder(session):
+            return
+        try:
+            self._closed.mkdir(0o700, parents=True, exist_ok=True)
+            self._closed_file(session).touch()
+            for each in self._closed.glob("[0-9]*.*"):
+                if int(each.stem) <= time.time():
+                    each.unlink(missing_ok=True)
+        except OSError as error:
+            raise RefusedError(
+                503, f"you are not signed out: cannot write to {self._closed}: {error.strerror}."
+            ) from None
+
+    def _closed_file(self, session: str) -> Path:
+        """Named by the session's end and its random part, which without the signature is no key."""
+        return self._closed / session.rpartition(".")[0]
 
     def _session_holder(self, session: str) -> Visitor | None:
         found = re.fullmatch(r"(([0-9]{1,12})\.[0-9a-f]{32})\.[0-9a-f]{64}", session)
-        if not found or time.time() >= int(found[2]) or session in self._closed:
+        if not found or time.time() >= int(found[2]) or self._closed_file(session).exists():
             return None
         for key, visitor in self._holders.items():
             if hmac.compare_digest(_signed(key, found[1]), session):

@@ -116,6 +116,9 @@ class App:
 
     def _handler(self, endpoint: Endpoint) -> Handler:
         async def handle(request: web.Request) -> web.Response:
+            if request.path == "/" and "token" in request.query:
+                # The link that `serve` prints. The redirect takes the secret out of the address.
+                return self._open_session(request, {"token": request.query["token"]})
             if (visitor := self._access.visitor(request)) is None:
                 if "form" in endpoint.types and request.content_type == FORM_TYPE:
                     return _sign_in_page({**await read_form(request), "then": endpoint.path})
@@ -155,7 +158,9 @@ class App:
         return web.Response(text="ok\n")
 
     async def _sign_in(self, request: web.Request) -> web.Response:
-        form = dict(await read_form(request))
+        return self._open_session(request, dict(await read_form(request)))
+
+    def _open_session(self, request: web.Request, form: dict[str, str]) -> web.Response:
         if (session := self._access.open_session(form.pop("token", ""))) is None:
             return _sign_in_page(form, failed=True)
         # With 307 the browser sends the form on, and it holds what an expired sign-in held up.

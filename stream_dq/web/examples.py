@@ -23,7 +23,8 @@ from stream_dq.web.search.table import GoldenTable
 
 EXAMPLE_ID = "api-example"
 _SAMPLED = 20
-_FIRST_NUMBER = r"sed 's/[^0-9]*\([0-9]*\).*/\1/'"
+_DECISION_ID = r"""sed -n 's/^{"decision_id":\([0-9]*\),.*/\1/p'"""
+"""Prints nothing for an error, whose text may hold the number of someone else's decision."""
 
 
 def examples(ask: Ask) -> dict[tuple[str, str], str]:
@@ -58,10 +59,14 @@ class _Examples:
         if endpoint.function not in (api.decide, api.get_decision, api.undo):
             return self._command(endpoint)
         decide, undo = (_endpoint(function) for function in (api.decide, api.undo))
-        steps = [f"ID=$({self._command(decide)} |\n  {_FIRST_NUMBER})"]
+        steps = [
+            f"MADE=$({self._command(decide)})",
+            f'ID=$(printf %s "$MADE" | {_DECISION_ID})',
+            """if [ -z "$ID" ]; then printf '%s\\n' "$MADE"; else""",
+        ]
         if endpoint.function is api.get_decision:
             steps.append(self._command(endpoint))
-        return "\n".join([*steps, self._command(undo)])
+        return "\n".join([*steps, self._command(undo), "fi"])
 
     def _command(self, endpoint: Endpoint) -> str:
         values = self._values | ({"id": EXAMPLE_ID} if endpoint.writes else {})

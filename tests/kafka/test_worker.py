@@ -186,7 +186,7 @@ def test_a_worker_says_when_the_spec_no_longer_fits(make_pipeline, tmp_path):
     pipeline.start_worker().wait_for_log(r"holds 300 records")
 
 
-def test_the_metrics_name_a_common_value(make_pipeline, tmp_path):
+def test_the_metrics_count_common_values_and_name_none(make_pipeline, tmp_path):
     pipeline, shop = make_pipeline(), "desk@larkspur-hardware.com"
     rows = [json.dumps(fields | {"email": shop, "key": key}) for key, fields in pairs(range(40))]
     (tmp_path / "feed.jsonl").write_text("\n".join(rows))
@@ -196,4 +196,4 @@ def test_the_metrics_name_a_common_value(make_pipeline, tmp_path):
     assert first.stop() == 0
     worker = pipeline.start_worker().wait_until_ready()
     assert worker.metric("stream_dq_common_values", field="email") == 1
-    assert worker.metric("stream_dq_common_value", field="email", value=shop) == 1
+    assert "larkspur" not in worker.get("/metrics")[1]

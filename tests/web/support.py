@@ -6,6 +6,8 @@ import re
 import subprocess
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
@@ -82,12 +84,13 @@ class Answer(NamedTuple):
 class Client:
     def __init__(self, port):
         self.port, self.url = port, f"http://127.0.0.1:{port}"
+        self.headers = {"Content-Type": "application/json"}
 
     def send(self, method, path, body=None, headers=None, **query):
         """A body that is a dict goes as JSON."""
         if isinstance(body, dict):
             body = json.dumps(body)
-        headers = {"Content-Type": "application/json", **(headers or {})}
+        headers = self.headers | (headers or {})
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
             target = f"{path}?{urlencode(query, doseq=True)}" if query else path
             connection.request(method, target, body, headers)
@@ -112,8 +115,12 @@ class Client:
 @contextmanager
 def serving(state, name, tokens=""):
     """The server in a thread, which starts much sooner than a process."""
-    with closing(Site(state, name, None)) as site, closing(asyncio.new_event_loop()) as loop:
-        access = Access("127.0.0.1", parse_tokens(tokens), ["dq.example.com"])
+    with (
+        closing(Site(state, name, None)) as site,
+        closing(asyncio.new_event_loop()) as loop,
+        TemporaryDirectory() as folder,
+    ):
+        access = Access("127.0.0.1", parse_tokens(tokens), ["dq.example.com"], Path(folder))
         runner = web.AppRunner(App(site, access).build(), shutdown_timeout=0.1)
         thread = Thread(target=loop.run_forever)
         thread.start()
@@ -136,14 +143,18 @@ def serving(state, name, tokens=""):
 
 @contextmanager
 def serve_command(*arguments, environment=None):
-    """`stream-dq serve` as a user runs it."""
+    """`stream-dq serve` as a user runs it. The client sends the token that it prints, if any."""
     command = [*STREAM_DQ, "serve", "--port", "0", *map(str, arguments)]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
-            found = re.search(r"http://127\.0\.0\.1:(\d+)/", process.stdout.readline())
+            found = re.search(
+                r"http://127\.0\.0\.1:(\d+)/(\?token=(\w+))?", process.stdout.readline()
+            )
             assert found, "serve did not start"
             client = Client(int(found[1]))
-            client.process = process
+            client.process, client.link = process, found[0]
+            if found[3]:
+                client.headers["Authorization"] = f"Bearer {found[3]}"
             yield client
         finally:
             process.terminate()

@@ -1,3 +1,4 @@
+import os
 import socket
 from urllib.parse import urlencode
 
@@ -9,7 +10,7 @@ from stream_dq.web.access import Access, Visitor, parse_tokens
 from stream_dq.web.pages import clusters, decisions, overview, pairs, search
 from stream_dq.web.pages.rendering import local_url
 from stream_dq.web.server import run_server
-from tests.web.support import READER, STEWARD, TOKENS, refs, serve_command
+from tests.web.support import READER, STEWARD, TOKENS, Client, refs, serve_command
 
 ENDPOINTS = [e for each in (api, overview, search, clusters, pairs, decisions) for e in each.routes]
 MERGE = {"kind": "merge", "records": refs("crm:1", "web:9")}
@@ -93,10 +94,10 @@ def test_a_form_leads_only_to_this_site(client):
     assert client.send("POST", "/undo", form, FORM).headers["Location"] == "/?done=1"
 
 
-def test_any_address_but_loopback_needs_tokens():
+def test_any_address_but_loopback_needs_tokens(tmp_path):
     for host in ("0.0.0.0", "::", "", "192.0.2.1", "dq.example.com"):
         with pytest.raises(InputError, match="needs tokens"):
-            Access(host, {}, [])
+            Access(host, {}, [], tmp_path)
 
 
 def test_tokens_are_read_from_lines_or_commas_and_faults_quote_no_secret():
@@ -117,6 +118,7 @@ def test_a_port_in_use_and_an_empty_tokens_file_are_explained(state, tmp_path):
         address = taken.getsockname()
         for file, cause in ((None, "already in use"), (tmp_path / "empty", "holds no tokens")):
             options = {"host_names": [], "held_offsets": None, "index_file": None}
+            options |= {"no_token": False, "folder": tmp_path}
             with pytest.raises(InputError, match=cause):
                 run_server(state, None, address, tokens_file=file, announce=print, **options)
 
@@ -128,3 +130,32 @@ def test_the_command_serves_with_a_tokens_file(state, tmp_path):
         assert client.send("GET", "/api/status").status == 401
         answer = client.send("POST", "/api/decisions", MERGE, bearer(STEWARD))
         assert answer.json["who"] == "desk"
+
+
+def test_by_default_a_token_is_made_and_kept_and_so_is_a_sign_out(state, tmp_path):
+    environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path), "HOME": str(tmp_path)}
+
+    def sign_in(stranger, link):
+        answer = stranger.send("GET", link.removeprefix(stranger.url))
+        assert (answer.status, answer.headers["Location"]) == (303, "/")
+        return {"Cookie": answer.headers["Set-Cookie"].partition(";")[0]}
+
+    with serve_command("--state", state, environment=environment) as first:
+        stranger = Client(first.port)
+        assert stranger.send("GET", "/api/status").status == 401
+        assert stranger.send("POST", "/api/forget", {"cluster_id": "c1"}).status == 401
+        assert stranger.send("GET", "/", token="x" * 32).status == 401
+        kept, closed = sign_in(stranger, first.link), sign_in(stranger, first.link)
+        stranger.send("POST", "/sign-out", headers=closed)
+    with serve_command("--state", state, environment=environment) as second:
+        assert second.headers == first.headers and second.get("/api/status")["records"]
+        stranger = Client(second.port)
+        assert stranger.send("GET", "/", headers=kept).status == 200
+        assert stranger.send("GET", "/", headers=closed).status == 401
+    (token,) = tmp_path.rglob("token")
+    assert token.stat().st_mode & 0o077 == 0
+
+
+def test_the_token_can_be_turned_off(state):
+    with serve_command("--state", state, "--no-token") as client:
+        assert Client(client.port).send("GET", "/api/status").status == 200

@@ -1,3 +1,7 @@
+import html
+import os
+import re
+import subprocess
 from contextlib import closing
 
 import jsonschema
@@ -5,7 +9,7 @@ import pytest
 
 from stream_dq import Resolver
 from stream_dq.store.opening import open_store
-from tests.web.support import ADA, record_path, refs, serving
+from tests.web.support import ADA, RECORDS, record_path, refs, serving
 
 on_both_stores = pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
 
@@ -213,3 +217,19 @@ def test_an_unlisted_source_is_named_in_the_answer(spec, tmp_path, name):
         for method, body in [("PUT", ADA), ("DELETE", None)]:
             (warning,) = client.ok(method, record_path("biling", "1"), body)["warnings"]
             assert 'Did you mean "billing"?' in warning
+
+
+def test_an_example_that_is_refused_undoes_nobodys_decision(client):
+    """The error names the record, whose id is also the number of a decision."""
+    blocks = re.findall(r"(?s)<pre>(.*?)</pre>", client.send("GET", "/docs").text)
+    scripts = [html.unescape(re.sub("<.*?>", "", each)) for each in blocks if "/undo" in each]
+    for _ in range(9):
+        client.decide("choose", "crm:4", column="city")
+    for source, id, _ in RECORDS:
+        client.ok("DELETE", record_path(source, id))
+    assert len(scripts) == 3
+    for script in scripts:
+        environment = os.environ | {"no_proxy": "*"}
+        said = subprocess.check_output(["bash", "-c", script], env=environment, text=True)
+        assert "there is no record" in said
+    assert not any(each["undone_by"] for each in client.get("/api/decisions")["items"])

@@ -95,11 +95,9 @@ class Monitor:
         yield _gauge("clusters", "Clusters in the state.", status.clusters)
         yield _gauge("reviews", "Pairs waiting for review.", status.reviews)
         yield _gauge("overflowed_keys", "Keys held by too many profiles.", status.overflowed_keys)
-        named = {(each.field, each.value): 1 for each in status.common_examples}
         yield _gauge(
             "common_values", "Values that many entities hold.", status.common_values, "field"
         )
-        yield _gauge("common_value", "1 for each of up to 20 of them.", named, "field", "value")
         if fit := status.fit:
             drifted = {(each.source, each.field, each.measure): 1 for each in fit.drift}
             yield _gauge("outgrown", "1 if the state has outgrown its spec.", fit.outgrown)
