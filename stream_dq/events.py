@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import UNSET, Struct, UnsetType, field
 
-from stream_dq.records import Ref, record_key
+from stream_dq.records import Kind, Ref, record_key
 
 SCHEMA_VERSION = 1
 
@@ -76,6 +76,7 @@ class GoldenEvent(Struct, gc=False):
     values: dict[str, str]
     origins: dict[str, ValueOrigin]
     schema_version: int = SCHEMA_VERSION
+    cluster_kind: Kind = ""
 
 
 class MembershipEvent(Struct, gc=False):

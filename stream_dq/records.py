@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Literal
 from urllib.parse import unquote
 
 from msgspec import Struct
@@ -10,6 +11,9 @@ from stream_dq.errors import RecordError
 
 Profile = tuple[str, ...]
 """The standardized values that matching reads. A missing value is the empty string."""
+
+Kind = Literal["person", "firm", ""]
+"""What a record or a cluster is about. It is blank where no name says."""
 
 ITEM = "\x1e"
 """Stands between the values of a field that has several. Standardizing removes it from text."""
@@ -100,6 +104,7 @@ class StoredRecord(Struct, array_like=True, gc=False, omit_defaults=True):
     tags: tuple[Tag, ...] = ()
     copies: int = 1
     """For survivorship only: how many records of its variant this one stands for."""
+    kind: Kind = ""
 
     @property
     def ref(self) -> Ref:

@@ -9,6 +9,7 @@ import numpy as np
 from stream_dq.engine.commit.format_1 import named_shares
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.match.common import WatchedValues
+from stream_dq.match.kinds import KindReader
 from stream_dq.match.matcher import Matcher, Scores
 from stream_dq.records import BIT, Profile
 from stream_dq.spec.columns import ColumnReader
@@ -33,7 +34,8 @@ class Plan:
             _check_sources(spec)
             self.matcher = Matcher(spec)
             self.watched = WatchedValues(spec, self.matcher)
-            self.standardizer = Standardizer(spec, self.matcher.parts)
+            self.kinds = KindReader(spec, self.matcher.parts)
+            self.standardizer = Standardizer(spec, self.kinds.parts)
             self.survivor = Survivor(spec)
         except SpecError as error:
             raise SpecError(f"{spec.path}: {error}" if spec.path else str(error)) from None

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from stream_dq.engine.commit.rows import CommonValue
 from stream_dq.events import ClericalEvent, ValueOrigin
-from stream_dq.records import Ref
+from stream_dq.records import Kind, Ref
 
 ReviewKind = Literal["clerical", "refused", "weak_link", "near_miss"]
 
@@ -66,6 +66,8 @@ class Cluster(Struct, frozen=True):
     links: list[Link]
     history: list[HistoryEntry]
     """The latest changes, oldest first."""
+    cluster_kind: Kind
+    """"person", "firm", or blank where the records do not say."""
 
 
 class Copy(Struct, frozen=True):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, json
 
-from stream_dq.cluster.graph import Node, StoredCluster, StoredLink, master_of
+from stream_dq.cluster.graph import Node, StoredCluster, StoredLink, master_of, members_of
 from stream_dq.engine.commit.rows import REJECTS, REVIEWS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
@@ -18,6 +18,7 @@ from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.events import RejectEvent
 from stream_dq.files.writing import open_csv, open_text
+from stream_dq.match.kinds import cluster_kind
 from stream_dq.records import BIT, StoredRecord
 from stream_dq.reporting import Advance, Warn, ignore
 from stream_dq.runs.reference_outputs import export_reference_outputs
@@ -29,7 +30,7 @@ Goldens = Mapping[bytes | None, bytes | None]
 RESULT_FILES = ["clusters.csv", "golden.csv", "pairs.csv", "clerical.csv", "rejects.csv"]
 _CLUSTER_HEADER = [
     *("source", "id", "cluster_id", "cluster_size", "is_master"),
-    *("best_weight", "master_weight", "passes"),
+    *("best_weight", "master_weight", "passes", "cluster_kind"),
 ]
 _PAIR_HEADER = ["left_source", "left_id", "right_source", "right_id", "pass", "weight"]
 
@@ -37,6 +38,7 @@ _PAIR_HEADER = ["left_source", "left_id", "right_source", "right_id", "pass", "w
 class _Golden(Struct, gc=False):
     size: int
     values: dict[str, str]
+    cluster_kind: str
 
 
 _decode_golden = json.Decoder(_Golden).decode
@@ -93,14 +95,22 @@ def export_records(engine: Engine, path: Path, warn: Warn) -> None:
 
 
 def _golden_header(plan: Plan) -> list[str]:
-    own = ["cluster_id", "cluster_size"]
-    return [*own, *(f"golden_{name}" if name in own else name for name in plan.survivor.columns)]
+    """A column of the spec that has one of the file's own names gives way, with a prefix."""
+    own = ("cluster_id", "cluster_size", "cluster_kind")
+    columns = []
+    for name in plan.survivor.columns:
+        if name in own:
+            while name in own or name in plan.survivor.columns:
+                name = f"golden_{name}"
+        columns.append(name)
+    return ["cluster_id", "cluster_size", *columns, "cluster_kind"]
 
 
 def _golden_row(plan: Plan, cluster: StoredCluster, goldens: Goldens) -> Row:
     event = goldens.get(cluster.id.encode())
     golden = _decode_golden(event) if event else golden_of(plan, cluster)
-    return [cluster.id, golden.size, *map(golden.values.get, plan.survivor.columns)]
+    values = map(golden.values.get, plan.survivor.columns)
+    return [cluster.id, golden.size, *values, golden.cluster_kind]
 
 
 def _member_rows(plan: Plan, tx: Transaction, page: list[StoredCluster]) -> Iterator[Row]:
@@ -108,11 +118,11 @@ def _member_rows(plan: Plan, tx: Transaction, page: list[StoredCluster]) -> Iter
     for cluster in page:
         node = cluster.nodes[0]
         if len(cluster.nodes) == len(node.members) == 1:
-            member = node.members[0]
-            yield member.source, member.id, cluster.id, 1, "true", None, node.weight / BIT, ""
+            member, weight = node.members[0], node.weight / BIT
+            yield member.source, member.id, cluster.id, 1, "true", None, weight, "", member.kind
             continue
         size, master = cluster.size, master_of(cluster.nodes).members[0]
-        joined = _joining_links(cluster)
+        joined, kind = _joining_links(cluster), cluster_kind(members_of(cluster.nodes))
         for node in cluster.nodes:
             links = joined[node.id]
             best = max([link.weight for link in links]) / BIT if links else None
@@ -121,7 +131,7 @@ def _member_rows(plan: Plan, tx: Transaction, page: list[StoredCluster]) -> Iter
             against = to_master.get(node.id, node.weight) / BIT
             for member in node.members:
                 flag = "true" if member is master else "false"
-                yield member.source, member.id, cluster.id, size, flag, best, against, passes
+                yield member.source, member.id, cluster.id, size, flag, best, against, passes, kind
 
 
 def _joining_links(cluster: StoredCluster) -> dict[bytes, list[StoredLink | Node]]:

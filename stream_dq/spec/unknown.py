@@ -58,7 +58,9 @@ class UnknownNames:
         sources = self._spec.sources
         for name, each in sources.items():
             if name == source or len(sources) == 1:
-                expected += [each.id_field, *(["cluster_id", "cluster_size"] * each.golden)]
+                expected.append(each.id_field)
+                if each.golden:
+                    expected += ["cluster_id", "cluster_size", "cluster_kind"]
         lists = [name for name in expected if "*" in name]
         read = {fold_column(field) for name in lists for field in fields_for(name, present)}
         read.update(map(fold_column, expected))

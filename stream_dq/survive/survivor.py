@@ -51,7 +51,7 @@ class Survivor:
 
     def variant(self, member: StoredRecord) -> bytes:
         """Equal for records that the rules cannot tell apart, so that one can stand for all."""
-        read = member.source, member.shown, hex(member.invalid), self._unshown(member)
+        read = member.source, member.shown, hex(member.invalid), self._unshown(member), member.kind
         return xxh3_128_digest(msgpack.encode(read))
 
     def survive(

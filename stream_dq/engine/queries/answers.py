@@ -56,6 +56,7 @@ def cluster_view(plan: Plan, cluster: graph.StoredCluster) -> views.Cluster:
             )
             for step in cluster.history
         ],
+        golden.cluster_kind,
     )
 
 

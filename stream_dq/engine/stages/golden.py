@@ -8,6 +8,7 @@ from stream_dq.cluster.graph import Node, Step, StoredCluster, StoredLink, maste
 from stream_dq.cluster.roles import CHOSEN
 from stream_dq.engine.plan import Plan
 from stream_dq.events import Event, GoldenEvent, encode
+from stream_dq.match.kinds import cluster_kind
 from stream_dq.records import StoredRecord
 
 HISTORY_LENGTH = 20
@@ -17,7 +18,14 @@ def golden_of(plan: Plan, cluster: StoredCluster) -> GoldenEvent:
     members = members_of(cluster.nodes)
     master = master_of(cluster.nodes).members[0]
     values, origins = plan.survivor.survive(members, master, _choices(cluster), cluster.number)
-    return GoldenEvent(cluster.id, cluster.version, cluster.size, values, origins)
+    return GoldenEvent(
+        cluster.id,
+        cluster.version,
+        cluster.size,
+        values,
+        origins,
+        cluster_kind=cluster_kind(members),
+    )
 
 
 def golden_digest(golden: GoldenEvent) -> int:
@@ -27,6 +35,7 @@ def golden_digest(golden: GoldenEvent) -> int:
         "values": golden.values,
         "origins": golden.origins,
         "schema_version": golden.schema_version,
+        "cluster_kind": golden.cluster_kind,
     }
     return xxh3_64_intdigest(encode(content).removeprefix(b"{"))
 

@@ -108,9 +108,11 @@ def standardized(
     own = values
     if plan.standardizer.max_split > 1:
         own = plan.standardizer.split(values, source)[person_number(arrival.id) - 1]
-    arrival.profile, shown, invalid = plan.standardizer.standardize(own, source)
+    parts, shown, invalid = plan.standardizer.standardize(own, source)
+    arrival.profile = parts[: len(plan.matcher.parts)]
     mask = invalid and WideMask.if_needed(invalid)
     arrival.member = StoredRecord(source, arrival.id, values, shown, mask, others)
+    arrival.member.kind = plan.kinds.kind(parts)
     arrival.content = shared_node_id(arrival.profile, source)
     return arrival
 

@@ -254,7 +254,12 @@ def _golden_fields(event: dict[Any, Any]) -> dict[Any, Any]:
     """The same fields as a row of golden.csv has."""
     if type(values := event.get("values")) is not dict:
         raise RecordError('the source is golden, but the message has no "values"')
-    return {"cluster_id": event.get("cluster_id"), "cluster_size": event.get("size"), **values}
+    return {
+        "cluster_id": event.get("cluster_id"),
+        "cluster_size": event.get("size"),
+        "cluster_kind": event.get("cluster_kind"),
+        **values,
+    }
 
 
 def _find(fields: Mapping[str, str], wanted: str) -> str:

@@ -22,7 +22,7 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.finding import find_cluster, find_records, read_consistently
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.errors import InputError
-from stream_dq.records import Ref, parse_record_key
+from stream_dq.records import Kind, Ref, parse_record_key
 from stream_dq.spec.expression_filter import Filter
 from stream_dq.store.base import StaleCursorError, Store
 from stream_dq.web.search.fuzzy import FuzzyQuery, Rank, Scale
@@ -58,6 +58,7 @@ class Hit(Struct):
     """Whether the text fits the cluster's records better than its golden record."""
     by_id: bool = False
     """Whether the text is its id, or the id of one of its records."""
+    cluster_kind: Kind = ""
 
 
 class GoldenPage(Struct):
@@ -203,7 +204,9 @@ class GoldenSearch:
         golden, query = golden_of(self._plan, cluster), self._query
         if self._filter and not self._filter.accepts(self._table.row(golden)):
             return None
-        hit = Hit(golden.cluster_id, golden.size, golden.values, None)
+        hit = Hit(
+            golden.cluster_id, golden.size, golden.values, None, cluster_kind=golden.cluster_kind
+        )
         if cluster.id in self._named:
             hit.fit, hit.by_id = 1.0, True
         elif self._fuzzy:

@@ -32,7 +32,7 @@ class GoldenTable:
         self.count_name = self._counts[0]
         """The name for a cluster's number of records."""
         known = column_contents(plan.spec)
-        self.contents: dict[str, Holds] = {"cluster_id": "text"}
+        self.contents: dict[str, Holds] = {"cluster_id": "text", "cluster_kind": "text"}
         self.contents |= dict.fromkeys(self._counts, "numbers")
         self.contents |= {column: known.get(column, "anything") for column in columns}
 
@@ -44,6 +44,8 @@ class GoldenTable:
         row = dict.fromkeys(self._counts, str(golden.size))
         if "cluster_id" not in self._columns:
             row["cluster_id"] = golden.cluster_id
+        if "cluster_kind" not in self._columns:
+            row["cluster_kind"] = golden.cluster_kind
         return row | golden.values
 
     def sort_key(self, golden: GoldenEvent, sort: str) -> SortKey:
