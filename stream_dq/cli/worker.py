@@ -12,9 +12,7 @@ from stream_dq.cli.options import (
     Name,
     OptionalSpecPath,
     RegistryUrl,
-    SpecPath,
     StateUrl,
-    connect,
 )
 
 commands = typer.Typer()
@@ -92,9 +90,10 @@ def worker(
 
 @commands.command()
 def recover(
-    spec: SpecPath,
     brokers: Brokers,
     state: StateUrl,
+    spec: OptionalSpecPath = None,
+    name: Name = None,
     schema_registry: RegistryUrl = "",
     allow_missing: Annotated[
         bool, Option("--allow-missing", help="Go on without what the changelog no longer holds.")
@@ -104,15 +103,22 @@ def recover(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make a lost or rolled-back state again from the topics. Cluster ids stay the same."""
+    """Make a lost or rolled-back state again from the topics. Cluster ids stay the same.
+
+    The spec comes from the changelog topic. --name, or else --spec, says which topics to read.
+    """
     from stream_dq.cli.display import print_json, reporter
     from stream_dq.kafka.admin.recovery import recover
+    from stream_dq.kafka.connection import Connection
     from stream_dq.kafka.feeds.registry import Registry
+    from stream_dq.spec.loading import load_spec
 
     status = recover(
-        *connect(brokers, spec),
+        Connection.from_environment(brokers),
+        load_spec(spec) if spec else None,
         state,
         Registry(schema_registry),
+        name=name,
         allow_missing=allow_missing,
         force=force,
         reporter=reporter(),

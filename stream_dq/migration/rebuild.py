@@ -13,7 +13,6 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import count
 
-from stream_dq.engine.commit.changelog import note_spec
 from stream_dq.engine.commit.fence import check_fence
 from stream_dq.engine.commit.meta import (
     ANNOUNCING,
@@ -222,8 +221,6 @@ def _break_log(tx: Transaction) -> None:
     """This tells whoever follows the log that it does not list what has changed."""
     check_fence(tx)
     tx.skipped_positions = 1
-    if tx.meta.get(PUBLISHING):
-        note_spec(tx)
 
 
 def _announce(store: Store, reporter: Reporter) -> None:

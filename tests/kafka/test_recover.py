@@ -9,10 +9,13 @@ import redis
 from msgspec.structs import replace
 
 from stream_dq import Resolver
+from stream_dq.engine.commit.meta import fingerprint
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.errors import StateError
+from stream_dq.events import ChangelogEvent, encode
 from stream_dq.kafka.admin import recovery
+from stream_dq.kafka.admin.changelog import Changelog
 from stream_dq.migration.rebuild import open_staging, rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.store.redis import RedisStore
@@ -121,17 +124,89 @@ def test_records_that_the_changelog_lacks_stop_it_unless_allowed(make_pipeline, 
     assert len(pipeline.table("golden")) == 2
 
 
-def test_it_warns_of_another_spec_than_the_last_rebuild_s(make_pipeline, own_redis):
+def merging_nothing(spec):
+    return replace(spec, match=replace(spec.match, match_cutoff=100.0))
+
+
+@pytest.mark.parametrize("with_old_file", [True, False])
+def test_it_uses_the_spec_of_the_last_rebuild(make_pipeline, own_redis, with_old_file):
     pipeline = make_pipeline(state=own_redis.url)
     worker = pipeline.start_worker()
     pipeline.send(pairs(range(2)))
     pipeline.settle()
-    pipeline.spec = replace(pipeline.spec, match=replace(pipeline.spec.match, match_cutoff=3.0))
+    pipeline.spec = merging_nothing(pipeline.spec)
     rebuild(pipeline.state, pipeline.spec)
     pipeline.settle()
     assert worker.stop() == 0
     empty(own_redis)
-    assert "another spec" in pipeline.run("recover").stderr
+    if not with_old_file:
+        del pipeline.environment["STREAM_DQ_SPEC"]
+
+    result = pipeline.run("recover", "--json", "--name", pipeline.spec.name)
+
+    assert ("without --spec" in result.stderr) == with_old_file
+    assert (json.loads(result.stdout)["clusters"], waiting(pipeline)) == (4, [])
+    with Engine.open(None, pipeline.state) as engine:
+        assert fingerprint(engine.spec) == fingerprint(pipeline.spec)
+
+
+def test_a_spec_is_published_with_the_first_commit_after_a_killed_rebuild(pipeline, monkeypatch):
+    publish(pipeline, pairs(range(2)))
+    new = merging_nothing(pipeline.spec)
+
+    def killed(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("stream_dq.migration.rebuild._break_log", killed)
+    with pytest.raises(KeyboardInterrupt):
+        rebuild(pipeline.state, new)
+    with Resolver(state=pipeline.state, name=new.name) as resolver:
+        resolver.upsert("records", "new", person(9))
+    with Engine.open(new, pipeline.state) as engine:
+        [(_, events)] = engine.store.read_outbox(0, 1000)
+    assert b":spec 0" in [key for _, key, _ in events]
+
+
+def test_a_large_spec_goes_in_pieces_and_leaves_none_behind(make_pipeline, own_redis):
+    pipeline = make_pipeline(state=own_redis.url)
+    small = pipeline.spec
+    worker = pipeline.start_worker()
+    pipeline.send(pairs(range(2)))
+    pipeline.settle()
+
+    def pieces_after_rebuilding(spec):
+        rebuild(pipeline.state, spec)
+        pipeline.spec = spec
+        pipeline.settle()
+        return {key for key in pipeline.table("changelog") if key.startswith(":spec")}
+
+    large = replace(small, files={"table.csv": "Zoë,Zoe\n" * 150_000})
+    assert len(pieces_after_rebuilding(large)) == 4
+    assert max(len(each) for each in pipeline.read("changelog")) < 1_000_000
+    assert Changelog(pipeline.connection, small).spec.files == large.files
+    assert pieces_after_rebuilding(small) == {":spec 0"}
+    assert worker.stop() == 0
+
+
+def test_a_changelog_without_a_spec_needs_the_right_file(make_pipeline, own_redis):
+    """As release 0.2.0 left it: with the spec's fingerprint alone."""
+    pipeline = make_pipeline(state=own_redis.url)
+    publish(pipeline, pairs(range(2)))
+    right, headers = pipeline.spec, pipeline.read("changelog")[-1].headers()
+    note = encode(ChangelogEvent({}, row=fingerprint(right).encode()))
+    pipeline.send([(":spec 0", None), (":note spec", note)], "changelog", headers=headers)
+    empty(own_redis)
+
+    pipeline.spec = merging_nothing(right)
+    with pytest.raises(StateError, match=r"does not hold the spec.*--allow-missing"):
+        recovered(pipeline)
+    assert recovered(pipeline, allow_missing=True).clusters == 4
+    empty(own_redis)
+    pipeline.spec = right
+    assert recovered(pipeline).clusters == 2
+
+    publish(pipeline, [])
+    assert fingerprint(Changelog(pipeline.connection, right).spec) == fingerprint(right)
 
 
 def test_a_second_recovery_stops_the_first_from_handing_over(make_pipeline, own_redis, monkeypatch):

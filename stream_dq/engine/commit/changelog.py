@@ -6,10 +6,11 @@ whatever has been published is the state as it stood after some commit.
 """
 
 from collections import Counter
+from typing import NamedTuple
 
 from msgspec import json
 
-from stream_dq.engine.commit.meta import IDENTITY, NOTE_PREFIX, decode_identity
+from stream_dq.engine.commit.meta import IDENTITY, NOTE_PREFIX, PUBLISHING, SPEC, decode_identity
 from stream_dq.engine.commit.offsets import OFFSET_PREFIX
 from stream_dq.engine.commit.rows import Entry
 from stream_dq.engine.commit.transaction import Transaction
@@ -27,9 +28,29 @@ COMPLETE = NOTE_PREFIX + b"changelog"
 """The id of the topic that has been given every record. Written after the last of them."""
 PARTITIONS = NOTE_PREFIX + b"changelog partitions"
 """The topic's id, and how many partitions it had when it was first written to."""
-FINGERPRINT = NOTE_PREFIX + b"spec"
-"""Of the state's spec, so that a recovery can tell when it is given another."""
+LOGGED_SPEC = NOTE_PREFIX + b"spec"
+"""The `LoggedSpec`."""
+SPEC_PREFIX = b":spec "
+"""With a number, the key of one piece of the spec."""
+SPEC_PIECE_BYTES = 500_000
+"""In base64 a piece still fits a message of 1 MB, which is what brokers take by default."""
 LOGGED_META = (OFFSET_PREFIX, NOTE_PREFIX)
+
+
+class LoggedSpec(NamedTuple):
+    """Which spec the changelog was last given."""
+
+    fingerprint: str
+    pieces: int
+    """0 in a changelog of release 0.2.0, which holds only the fingerprint."""
+
+    @classmethod
+    def decode(cls, row: bytes | None) -> "LoggedSpec":
+        fingerprint, _, pieces = (row or b"").decode().partition(" ")
+        return cls(fingerprint, int(pieces or 0))
+
+    def encode(self) -> bytes:
+        return f"{self.fingerprint} {self.pieces}".encode()
 
 
 def partitions_in_use(store: Store) -> int:
@@ -37,10 +58,37 @@ def partitions_in_use(store: Store) -> int:
     return int(row.split()[1]) if row else 1
 
 
-def note_spec(tx: Transaction) -> None:
-    found = decode_identity(tx.meta.get(IDENTITY) or b"").fingerprint.encode()
-    if tx.meta.get(FINGERPRINT) != found:
-        tx.meta.write(FINGERPRINT, found)
+def with_spec(tx: Transaction, commit: Commit) -> Commit:
+    """Add the spec, with its files, if the changelog has another or none.
+
+    Whichever commit is the first under a spec carries it, so that no result is published without
+    its spec, even if a rebuild is killed just after its switch.
+    """
+    meta = commit.writes.get("meta", {})
+    if PUBLISHING in meta:
+        return commit  # This may be a second state just before its switch, which drops its outbox.
+    identity = decode_identity(tx.meta.get(IDENTITY) or b"")
+    logged = LoggedSpec.decode(tx.meta.get(LOGGED_SPEC))
+    is_logged = logged.pieces and logged.fingerprint == identity.fingerprint
+    # An earlier release's spec may hold values in the clear, until a rebuild has migrated it.
+    if is_logged or not identity.is_current:
+        return commit
+    spec = tx.meta.get(SPEC) or b""
+    pieces = [spec[at : at + SPEC_PIECE_BYTES] for at in range(0, len(spec), SPEC_PIECE_BYTES)]
+    # Tombstones remove the rest of a longer spec.
+    rows = enumerate([*pieces, *[None] * (logged.pieces - len(pieces))])
+    events = [_own_event(spec_key(number), row) for number, row in rows]
+    meta = {**meta, LOGGED_SPEC: LoggedSpec(identity.fingerprint, len(pieces)).encode()}
+    return commit._replace(writes={**commit.writes, "meta": meta}, events=[*commit.events, *events])
+
+
+def spec_key(piece: int) -> bytes:
+    return SPEC_PREFIX + b"%d" % piece
+
+
+def log_spec_again(tx: Transaction) -> None:
+    logged = LoggedSpec.decode(tx.meta.get(LOGGED_SPEC))
+    tx.meta.write(LOGGED_SPEC, logged._replace(fingerprint="").encode())
 
 
 def upsert_event(plan: Plan, key: bytes, record: StoredRecord) -> Event:
@@ -65,7 +113,8 @@ def own_events(store: Store, commit: Commit) -> list[Event]:
         counters = Counter(store.counters())
         counters.update(commit.counts)
         rows[COUNTERS] = json.encode({name: counters[name] for name in OUTCOMES})
-    return [
-        ("changelog", key, None if row is None else encode(ChangelogEvent({}, row=row)))
-        for key, row in rows.items()
-    ]
+    return [_own_event(key, row) for key, row in rows.items()]
+
+
+def _own_event(key: bytes, row: bytes | None) -> Event:
+    return "changelog", key, None if row is None else encode(ChangelogEvent({}, row=row))

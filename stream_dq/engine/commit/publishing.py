@@ -8,7 +8,7 @@ from stream_dq.engine.commit.changelog import (
     LOGGED_META,
     PARTITIONS,
     delete_event,
-    note_spec,
+    log_spec_again,
     upsert_event,
 )
 from stream_dq.engine.commit.clusters import find_nodes, record_in, with_all_records
@@ -41,7 +41,6 @@ def start_publishing(plan: Plan, writer: Writer, changelog_id: str, partitions: 
     topic = changelog_id.encode()
 
     def turn_on(tx: Transaction) -> None:
-        note_spec(tx)
         if not tx.meta.get(PUBLISHING):
             tx.meta.write(PUBLISHING, b"yes")
             tx.meta.write(_BACKLOG, b"0 ")
@@ -92,6 +91,7 @@ def _publish_own_rows(tx: Transaction) -> None:
             if key.startswith(LOGGED_META):
                 tx.meta.write(key, row)
     tx.meta.write(COMPLETE, None)
+    log_spec_again(tx)
     tx.added_counts["inserted"] = 0  # Any count has the counters published.
 
 

@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 
 from stream_dq.engine.batch import decide_batch
 from stream_dq.engine.commit.announcements import with_announcements
-from stream_dq.engine.commit.changelog import own_events
+from stream_dq.engine.commit.changelog import LOGGED_SPEC, own_events, with_spec
 from stream_dq.engine.commit.fence import LOSS, VOUCHED, check_fence
 from stream_dq.engine.commit.meta import (
     ANNOUNCING,
@@ -61,7 +61,17 @@ IDS_RESERVED_AT_ONCE = 100
 CACHED_PROFILES = 20_000
 SMALL_BATCH = 100
 """Up to this size, a round trip costs more than reading or sending a little in vain."""
-_FLAGS = [IDENTITY, PUBLISHING, REBUILDING, ANNOUNCING, COMMON, HAS_ERASURES, LOSS, VOUCHED]
+_FLAGS = [
+    IDENTITY,
+    PUBLISHING,
+    REBUILDING,
+    ANNOUNCING,
+    COMMON,
+    HAS_ERASURES,
+    LOSS,
+    VOUCHED,
+    LOGGED_SPEC,
+]
 
 
 class Applied(NamedTuple):
@@ -321,6 +331,7 @@ def _commit(tx: Transaction, position: int, commit: Commit, keeps_events: bool) 
     if announcing := tx.meta.get(ANNOUNCING):
         commit = with_announcements(tx.store, commit, silent=announcing == SILENTLY)
     if tx.meta.get(PUBLISHING):
+        commit = with_spec(tx, commit)
         commit = commit._replace(events=[*commit.events, *own_events(tx.store, commit)])
     return tx.store.commit(position, _for_outbox(tx, commit, keeps_events))
 

@@ -9,8 +9,11 @@ from stream_dq.engine.commit.changelog import (
     COMPLETE,
     COUNTERS,
     ERASURE_PREFIX,
-    FINGERPRINT,
+    LOGGED_SPEC,
     OWN_PREFIX,
+    SPEC_PREFIX,
+    LoggedSpec,
+    spec_key,
 )
 from stream_dq.engine.commit.offsets import OFFSET_PREFIX
 from stream_dq.engine.commit.rows import ERASURES, ErasureMark
@@ -48,7 +51,16 @@ class Changelog:
     @property
     def fingerprint(self) -> str:
         """Of the spec that was last in use, or empty if that is not known."""
-        return self._own.get(OWN_PREFIX + FINGERPRINT, b"").decode()
+        return LoggedSpec.decode(self._own.get(OWN_PREFIX + LOGGED_SPEC)).fingerprint
+
+    @property
+    def spec(self) -> Spec | None:
+        """The one that was last in use, if the topic holds all of it."""
+        logged = LoggedSpec.decode(self._own.get(OWN_PREFIX + LOGGED_SPEC))
+        pieces = [self._own.get(spec_key(number), b"") for number in range(logged.pieces)]
+        if not pieces or not all(pieces):
+            return None
+        return json.decode(b"".join(pieces), type=Spec)
 
     @property
     def counters(self) -> dict[str, int]:
@@ -97,7 +109,7 @@ class Changelog:
             for key in (key for key, _ in rows if key.startswith(OFFSET_PREFIX)):
                 tx.meta.write(key, None)
         for key, row in self._own.items():
-            if key != COUNTERS and not key.startswith(ERASURE_PREFIX):
+            if key != COUNTERS and not key.startswith((ERASURE_PREFIX, SPEC_PREFIX)):
                 tx.meta.write(key.removeprefix(OWN_PREFIX), row or None)
 
 

@@ -1,7 +1,8 @@
 """Makes a lost state again from our own topics.
 
 1. Fence the relays, so that the output topics stand still.
-2. Beside the old state, apply the published decisions and the changelog (see refilling.py).
+2. Beside the old state, apply the published decisions and the changelog (see refilling.py), under
+   the spec that the changelog holds.
 3. Name its clusters as a rebuild does, with the output topics as the result before, and hand over.
    The state gets a new id, which stops whatever held the old one.
 4. Move its position past the published one, so that event ids go on rising.
@@ -11,7 +12,7 @@
 from contextlib import closing
 from functools import partial
 
-from stream_dq.engine.commit.meta import PUBLISHING, fingerprint, stored_identity
+from stream_dq.engine.commit.meta import PUBLISHING, fingerprint, stored_identity, stored_spec
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
@@ -32,28 +33,30 @@ from stream_dq.migration.mirror import open_mirror
 from stream_dq.migration.naming import Naming
 from stream_dq.migration.rebuild import open_staging
 from stream_dq.reporting import QUIET, Reporter
-from stream_dq.spec.model import Spec
+from stream_dq.spec.loading import check_name
+from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.store.base import TABLES, Commit, Store
 from stream_dq.store.opening import open_store
 
 _WAY_OUT = "To go on without them, give --allow-missing, and then send them again."
-_ANOTHER_SPEC = (
-    "the topics were last written under another spec or a retrained model. Clusters will merge and "
-    "split to suit this one, and the workers will publish that."
-)
 
 
 def recover(
     connection: Connection,
-    spec: Spec,
+    given: Spec | None,
     state: str,
     registry: Registry,
     *,
+    name: str | None = None,
     allow_missing: bool = False,
     force: bool = False,
     reporter: Reporter = QUIET,
 ) -> Status:
-    plan, admin = Plan(spec), connection.admin()
+    """The `given` spec, or else `name`, names the state and its topics."""
+    if given:
+        check_name(given, name)
+    spec = given or Spec(fields={}, name=name or DEFAULT_NAME)
+    admin = connection.admin()
     if force:
         _discard_if_torn(state, spec.name, reporter)
     with connection.explained(), closing(open_store(state, spec.name)) as store:
@@ -65,9 +68,14 @@ def recover(
         position, is_intact = published.position, _is_intact(store, published)
         # An earlier run may have got as far as step 4, with nothing published since.
         if not phases.is_recovered(store, position):
-            history, changelog = History(connection, spec), Changelog(connection, spec)
-            if changelog.fingerprint not in ("", fingerprint(spec)):
-                reporter.warn(_ANOTHER_SPEC)
+            changelog = Changelog(connection, spec)
+            spec = _spec_in_use(store, is_intact, changelog, given, allow_missing)
+            if given and fingerprint(given) != fingerprint(spec):
+                reporter.warn(
+                    f"{given.path or 'the given spec'} is not the spec that was last in use, so "
+                    "the state gets that one instead. Start the workers without --spec."
+                )
+            plan, history = Plan(spec), History(connection, spec)
             with (
                 Engine.open(None if _state_id(store) else plan, state, spec.name) as old,
                 open_staging(state, plan, resume=False) as new,
@@ -91,6 +99,30 @@ def recover(
         write_alone(store, phases.end_recovery)
         Published(position, "").check(store, "")
         return read_status(spec.name, store)
+
+
+def _spec_in_use(
+    store: Store, is_intact: bool, changelog: Changelog, given: Spec | None, allow_missing: bool
+) -> Spec:
+    """The one that the topics were written under. Any other would merge and split clusters."""
+    if is_intact:
+        return stored_spec(store)
+    if logged := changelog.spec:
+        return logged
+    # The topic is new, or an earlier release wrote it, which left at most a fingerprint.
+    candidates = [given] if given else []
+    if _state_id(store):
+        candidates.append(stored_spec(store))
+    for candidate in candidates:
+        if changelog.fingerprint in ("", fingerprint(candidate)):
+            return candidate
+    if given and allow_missing:
+        return given
+    raise StateError(
+        "the changelog does not hold the spec that was last in use. Give that spec, with the "
+        "trained file that it had then, as --spec. If they are lost, add --allow-missing: "
+        "clusters will then merge and split to suit the spec that you give."
+    )
 
 
 def _discard_if_torn(state: str, name: str, reporter: Reporter) -> None:
