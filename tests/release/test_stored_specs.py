@@ -1,4 +1,4 @@
-"""A spec that a release learned gives the pairs and weights that the release gave.
+"""A spec and a trained file that a release learned still find the entities that it found.
 
 Each folder holds invented records, and what that release's `dedupe` wrote for them.
 """
@@ -12,11 +12,14 @@ import pytest
 from stream_dq.match.plan import complete
 from stream_dq.match.trained import read_trained
 from stream_dq.reporting import Reporter, ignore
+from stream_dq.reports.evaluate import evaluate_files
 from stream_dq.runs.dedupe import dedupe
 from stream_dq.spec.loading import parse_spec
 
 SPECS = Path(__file__).with_name("specs")
-FOLDERS = sorted(SPECS.glob("*/*"))
+QUIET = Reporter(warn=ignore)
+MOST_LOST = 0.01
+"""Of pairwise F1, which here is a few pairs: standard forms and built-in levels may improve."""
 
 
 def rows(path):
@@ -24,10 +27,24 @@ def rows(path):
         return sorted(csv.reader(file))
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda each: f"{each.parent.name}-{each.name}")
+def folders(release):
+    found = sorted((SPECS / release).iterdir())
+    return pytest.mark.parametrize("folder", found, ids=lambda each: each.name)
+
+
+@folders("0.2.0")
+def test_a_released_spec_finds_what_it_found(folder, tmp_path):
+    then, truth = folder / "clusters.csv", folder / "truth.csv"
+    inputs = sorted(set(folder.glob("*.csv")) - {then, truth})
+    dedupe(inputs, tmp_path, folder / "spec.toml", reporter=QUIET)
+    before, after = evaluate_files(then, truth), evaluate_files(tmp_path, truth)
+    assert after.missing == 0
+    assert after.pairwise.f1 >= before.pairwise.f1 - MOST_LOST > 0.9
+
+
+@folders("0.1.0")
 def test_a_released_spec_means_what_it_meant(folder, tmp_path):
-    quiet = Reporter(warn=ignore)
-    dedupe([folder / "records.csv"], tmp_path, folder / "spec.toml", reporter=quiet)
+    dedupe([folder / "records.csv"], tmp_path, folder / "spec.toml", reporter=QUIET)
     for name in ("pairs.csv", "clerical.csv"):
         assert len(rows(folder / name)) > 1
         assert rows(tmp_path / name) == rows(folder / name)
