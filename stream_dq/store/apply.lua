@@ -1,9 +1,14 @@
 #!lua
--- Applies one commit's share to a bucket, if it is the bucket's next. Gives the bucket's position.
--- That is written last, so a run that an error stops is simply made again.
+-- Applies one commit's share to a bucket, if it is the bucket's next. Gives the bucket's position,
+-- or -1 if a table that it would write has lost rows. bucket.lua describes the position's key.
 local plan = cjson.decode(ARGV[1])
-local position = redis.call("GET", KEYS[1]) or "0"
+local position, listed = string.match(redis.call("GET", KEYS[1]) or "0", "(%d+) ?(.*)")
 if position ~= plan.from then return position end
+
+local sizes = listed == "" and {} or cjson.decode(listed)
+for name, index in pairs(plan.tables) do
+  if sizes[name] and sizes[name] ~= redis.call("HLEN", KEYS[index]) then return -1 end
+end
 
 local at = 2
 for _, step in ipairs(plan.steps) do
@@ -19,5 +24,13 @@ for _, step in ipairs(plan.steps) do
     end
   end
 end
-redis.call("SET", KEYS[1], plan.to)
+
+if plan.keeps_sizes or listed ~= "" then
+  for name, index in pairs(plan.tables) do
+    sizes[name] = redis.call("HLEN", KEYS[index])
+  end
+  redis.call("SET", KEYS[1], plan.to .. " " .. cjson.encode(sizes))
+else
+  redis.call("SET", KEYS[1], plan.to)
+end
 return plan.to

@@ -82,7 +82,7 @@ def _all_names(url: str) -> list[str]:
     if not _is_redis(url):
         return SqliteStore.names(Path(url))
     with closing(_connect(url)) as servers:
-        return sorted(key.partition(":")[0] for key in servers.find_keys("*:format"))
+        return sorted({key.partition(":")[0] for key in servers.find_keys("*:format")})
 
 
 def _connect(url: str) -> "Servers":

@@ -78,9 +78,8 @@ class Primaries(Servers):
     def _new_client(self) -> RedisCluster:
         settings = {**self._location.settings, "socket_timeout": 2}
         settings.pop("db", None)
-        is_secure = bool(settings.pop("connection_class", None))
         nodes = [ClusterNode(*host) for host in self._location.hosts]  # type: ignore[no-untyped-call]
-        return RedisCluster(startup_nodes=nodes, ssl=is_secure, retry=NO_RETRY, **settings)
+        return RedisCluster(startup_nodes=nodes, retry=NO_RETRY, **settings)
 
     def _explain(self, error: Exception) -> Exception:
         cause = error.__cause__ or error

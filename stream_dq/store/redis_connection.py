@@ -1,11 +1,14 @@
 """One connection to Redis, whose failures come out as errors that a user can act on."""
 
 import re
+import ssl
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha1
 from importlib.resources import files
+from pathlib import Path
+from socket import socket
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -13,7 +16,7 @@ import redis
 from hiredis import pack_command
 from redis import exceptions
 from redis.backoff import NoBackoff
-from redis.connection import parse_url
+from redis.connection import SSLConnection, parse_url
 from redis.retry import Retry
 
 from stream_dq.errors import StateError, UnavailableError
@@ -32,6 +35,8 @@ NO_RETRY = Retry(NoBackoff(), 0)
 # UNBLOCKED ends a blocking read when the primary becomes a replica.
 _PASSING_REFUSALS = ("MISCONF", "BUSY", "NOREPLICAS", "UNBLOCKED", "WAIT cannot", "NOQUORUM")
 _FROM_A_REPLICA = (exceptions.ReadOnlyError, exceptions.MasterDownError)
+# OpenSSL's words for a certificate or a key that either side cannot load or does not accept.
+_CERTIFICATE_TROUBLE = re.compile("CERTIFICATE|UNKNOWN_CA|PEM lib|KEY_VALUES_MISMATCH")
 _FORMS = {
     "": "redis://HOST:PORT/DB",
     "cluster": "redis+cluster://HOST:PORT,HOST:PORT",
@@ -85,6 +90,7 @@ def parse_location(url: str) -> Location:
         settings = parse_url(f"{plain}://{login}{at}{path}?{parts.query}")  # type: ignore[no-untyped-call]
         replicas = int(settings.pop("replicas", 0))
         durable = {"yes": True, "no": False}[settings.pop("durable", "yes")]
+        names = settings.pop("ssl_names", "").split(",")
         sentinel_login = {k: settings.pop(f"sentinel_{k}", None) for k in ("username", "password")}
         redis.ConnectionPool(**settings).make_connection()
         is_wrong = {"": hosts[1:], "sentinel": not service, "cluster": settings.get("db")}
@@ -93,6 +99,12 @@ def parse_location(url: str) -> Location:
     except (ValueError, TypeError, KeyError):
         # The library's own text may quote the password.
         raise StateError(f"the Redis URL is not valid. Write {_FORMS[kind]}.") from None
+    for option in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"):
+        if option in settings and not Path(settings[option]).is_file():
+            raise StateError(f"the Redis URL's {option} is not a file: {settings[option]}.")
+    if plain == "rediss":
+        names = [host for host, _ in hosts] + list(filter(None, names))
+        settings["connection_class"] = _accepting(names)
     # Where another server can take over, a silent one is given up sooner.
     timeouts = {"socket_connect_timeout": 2 if kind else 5, "socket_timeout": 15 if kind else 60}
     where = settings.get("path") or ",".join(f"{host}:{port}" for host, port in hosts)
@@ -100,6 +112,33 @@ def parse_location(url: str) -> Location:
     settings = {**timeouts, **settings, "protocol": 2}
     service = unquote(service)
     return Location(kind, address, hosts, service, replicas, durable, settings, sentinel_login)
+
+
+def _accepting(names: list[str]) -> type[SSLConnection]:
+    """A kind of connection that takes a certificate for its own host or for any of these names.
+
+    Clusters and Sentinels announce addresses, which a certificate seldom lists.
+    """
+
+    class Connection(SSLConnection):
+        def _connect(self) -> Any:
+            untried = list(dict.fromkeys([self.host, *names]))
+            while True:
+                self._expected_name = untried.pop(0)
+                try:
+                    return super()._connect()  # type: ignore[no-untyped-call]
+                except ssl.SSLCertVerificationError as error:
+                    if not untried or "mismatch" not in error.verify_message:
+                        raise
+
+        def _wrap_socket_with_ssl(self, sock: socket) -> Any:
+            host, self.host = self.host, self._expected_name
+            try:
+                return super()._wrap_socket_with_ssl(sock)  # type: ignore[no-untyped-call]
+            finally:
+                self.host = host
+
+    return Connection
 
 
 class RedisConnection:
@@ -250,6 +289,12 @@ def explain(error: BaseException, address: str) -> Exception:
     cause = str(error).partition(", with args")[0].rstrip(".")
     if isinstance(error, exceptions.AuthenticationError):
         return StateError(f"{address} refused the password. Give it in the state's URL.")
+    if _CERTIFICATE_TROUBLE.search(cause):
+        return StateError(
+            f"TLS to {address} failed: {cause}. In the state's URL, ssl_ca_certs gives the "
+            "authority, ssl_names the names in the servers' certificates, and ssl_certfile "
+            "your own certificate."
+        )
     if isinstance(error, exceptions.OutOfMemoryError):
         return UnavailableError(f"{address} is out of memory. Raise its maxmemory.")
     if isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError | OSError):

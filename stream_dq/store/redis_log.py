@@ -6,6 +6,7 @@ includes it is given out, its events are not read, and its writer is not told th
 
 import secrets
 import time
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -42,6 +43,7 @@ LOG_KEYS = ["position", "lease:writer", "format", "log", "outbox", "sizes", "cou
 Entry = tuple[int, list[bytes]]
 """A stream entry's position and values."""
 
+_OWN_COUNTERS = (b"outbox", b"whole")
 _COMPRESSED: set[Table] = {"clusters", "record_pages"}
 """A cluster's records repeat each other, and their raw and standard forms do too.
 
@@ -92,17 +94,31 @@ class RedisLog(Store):
         """The last reply to `_read_held`."""
         self._reading_from: str | None = None
         """The run of the server on which the present transaction began."""
-        self.check_format(int(self._call("GET", self._key("format")) or 0))
+        self._format = int(self._call("GET", self._key("format")) or 0)
+        self.check_format(self._format)
 
     def position(self) -> int:
         return int(self._read_held("position") or 0)
+
+    def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
+        start, stored = self._position_and_count(table)
+        found = 0
+        for rows in self._scan(table):
+            found += len(rows)
+            yield rows
+        # Each row that was deleted meanwhile has raised the position by one.
+        if found < stored and stored - found > self.position() - start:
+            raise StaleCursorError(
+                f"only {found:,} of {stored:,} {table} were read from {self.address}, which may "
+                "have changed servers meanwhile. Start again."
+            )
 
     def server_run(self) -> str:
         return self._servers.primary_of(self._prefix).run_id
 
     def counters(self) -> dict[str, int]:
         rows = pairs(self._call("HGETALL", self._key("counters")))
-        return {name.decode(): int(value) for name, value in rows if name != b"outbox"}
+        return {name.decode(): int(value) for name, value in rows if name not in _OWN_COUNTERS}
 
     def reserve(self, counter: str, amount: int) -> int:
         return int(self._call("HINCRBY", self._key("counters"), counter, amount, held=True))
@@ -160,6 +176,13 @@ class RedisLog(Store):
 
     def close(self) -> None:
         self._servers.close()
+
+    @abstractmethod
+    def _scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]: ...
+
+    @abstractmethod
+    def _position_and_count(self, table: Table) -> tuple[int, int]:
+        """Read in that order."""
 
     def _whole(self, outbox: list[Entry]) -> list[Entry]:
         """With any values that are kept elsewhere."""
@@ -230,13 +253,18 @@ class RedisLog(Store):
         """If so, what the transaction has read may be from commits that no longer exist."""
         return self._reading_from not in (None, self.server_run())
 
-    def _cursor_after(self, place: bytes, run: str, restart: str) -> str:
+    def _cursor_after(self, prefix: str, place: bytes, run: str, restart: str) -> str:
         """For the HSCAN that was just answered, and whose cursor came from the server `run`.
 
         Each Redis process orders a hash in its own way, so another one would skip rows.
         """
         answered_by = self._servers.answered_by[:12]
-        if run and run != answered_by:
+        if not run and place == b"0":
+            return ""
+        # Behind a proxy, another server may have answered on the same socket.
+        primary = self._servers.primary_of(prefix)
+        primary.inspect()
+        if {run or answered_by, primary.run_id[:12]} != {answered_by}:
             raise StaleCursorError(
                 f"{self.address} restarted or changed servers while it was being read. "
                 "Nothing is lost: start again.",

@@ -42,6 +42,8 @@ class Servers(ABC):
         self._location = location
         self.address = location.address
         self.is_replicated = bool(location.kind or location.replicas)
+        self.may_hide_failovers = self.is_replicated and not location.kind
+        """A fixed address with replicas is a proxy's, or moves from server to server."""
         self.answered_by = ""
         """The run of the server that gave the latest reply."""
 
@@ -213,10 +215,9 @@ class Sentinels(OnePrimary):
         for _ in self._sentinels:
             sentinel: Any = self._sentinels[0]
             try:
-                # One that is cut off from the others would name a primary that they have replaced.
-                sentinel.execute_command("SENTINEL", "CKQUORUM", service)
+                others = sentinel.sentinel_sentinels(service)
                 # In this order, a failover between the two cannot go unnoticed.
-                replicas = sentinel.sentinel_slaves(service)
+                listed = sentinel.execute_command("SENTINEL", "REPLICAS", service)
                 primary = sentinel.sentinel_master(service)
             except exceptions.AuthenticationError:
                 raise StateError(
@@ -225,19 +226,31 @@ class Sentinels(OnePrimary):
                 ) from None
             except exceptions.RedisError as error:
                 failure = explain(error, self.address)
-                self._sentinels.append(self._sentinels.pop(0))
             else:
-                self._replicas = sum(map(_could_be_promoted, replicas))
-                self._asked_at = time.monotonic()
-                return primary["ip"], primary["port"]
+                if _has_quorum(others, primary["quorum"]):
+                    self._replicas = sum(map(_could_be_promoted, listed))
+                    self._asked_at = time.monotonic()
+                    return primary["ip"], primary["port"]
+                failure = UnavailableError(f"too few Sentinels of {self.address} reach each other.")
+            self._sentinels.append(self._sentinels.pop(0))
         raise failure
 
 
-def _could_be_promoted(replica: dict[str, Any]) -> bool:
+def _has_quorum(others: list[dict[str, Any]], quorum: int) -> bool:
+    """A Sentinel that is cut off from the others would name a primary that they have replaced.
+
+    `SENTINEL CKQUORUM` tells the same, but Redis's documented ACL for clients does not allow it.
+    """
+    reached = 1 + sum(not other["is_sdown"] for other in others)
+    return reached >= quorum and reached > (1 + len(others)) / 2
+
+
+def _could_be_promoted(fields: list[bytes]) -> bool:
     """One that is loading its first copy has no offset. One that has just fallen silent counts,
     because the Sentinel may not know yet that it is itself the one that is cut off.
     """
-    return bool(replica.get("s-down-time", 0) < 2000 and replica["slave-repl-offset"] > 1)
+    replica = dict(zip(fields[::2], fields[1::2], strict=True))
+    return int(replica.get(b"s-down-time", 0)) < 2000 and int(replica[b"slave-repl-offset"]) > 1
 
 
 def _refusal(replies: list[Any]) -> Exception | None:

@@ -2,6 +2,10 @@
 
 Each bucket keeps the position of the last commit applied to it, and takes only the commit that
 follows that one. So anyone may apply any commit at any time, once the log's replicas hold it.
+
+A bucket's keys move to another primary one by one, and a failover can lose some of them. So its
+position is stored with the sizes of its tables. If they differ, the position reads as -1, which
+no commit follows.
 """
 
 import time
@@ -10,7 +14,7 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from stream_dq.store.base import Table, Writes, pack
+from stream_dq.store.base import TABLES, Table, Writes, pack
 from stream_dq.store.buckets import bucket_prefixes, split_writes
 from stream_dq.store.encoding import Amendments, decode_rows
 from stream_dq.store.parcels import Parcels
@@ -49,17 +53,20 @@ _unpack_rest = msgspec.msgpack.Decoder(tuple[dict[int, int], Amendments, Adoptio
 
 
 class Replayer:
-    def __init__(self, servers: Servers, name: str, log_prefix: str) -> None:
-        self._servers, self._log_prefix = servers, log_prefix
+    def __init__(self, servers: Servers, name: str, log_prefix: str, keeps_sizes: bool) -> None:
+        self._servers, self._log_prefix, self._keeps_sizes = servers, log_prefix, keeps_sizes
         self._prefixes, self._parcels = bucket_prefixes(name), Parcels(servers, log_prefix)
 
     def positions(self, buckets: Iterable[int], *, held: bool = False) -> dict[int, int]:
         requests = {b: (self._prefixes[b], [self.position_read(b)]) for b in buckets}
         replies = self._servers.run(list(requests.values()), held=held)
-        return {b: int(reply or 0) for b, (reply,) in zip(requests, replies, strict=True)}
+        return {b: position_in(reply) for b, (reply,) in zip(requests, replies, strict=True)}
 
-    def position_read(self, bucket: int) -> Command:
-        return "GET", f"{self._prefixes[bucket]}position"
+    def position_read(self, bucket: int, *, checked: bool = True) -> Command:
+        prefix = self._prefixes[bucket]
+        if checked:
+            return script("bucket", [prefix + part for part in ("position", *TABLES)], [])
+        return "GET", f"{prefix}position"
 
     def apply(self, position: int, redo: Redo, buckets: Iterable[int]) -> list[int]:
         """Give those of the buckets that lack an earlier commit, and so did not take this one."""
@@ -73,7 +80,15 @@ class Replayer:
             for table in tables:
                 steps.plan.append(("ADOPT", len(steps.keys) + 1, 0))
                 steps.keys += [prefix + table, bucket_prefixes(other)[bucket] + table]
-            plan = {"from": str(redo.after[bucket]), "to": str(position), "steps": steps.plan}
+            if redo.adopted:
+                steps.keys += [prefix + table for table in TABLES]  # So that all are counted.
+            plan = {
+                "from": str(redo.after[bucket]),
+                "to": str(position),
+                "steps": steps.plan,
+                "tables": _table_indexes(prefix, steps.keys),
+                "keeps_sizes": self._keeps_sizes or bool(redo.adopted),
+            }
             arguments = [msgspec.json.encode(plan), *steps.arguments]
             requests[bucket] = prefix, [script("apply", steps.keys, arguments)]
         replies = self._servers.run(list(requests.values()))
@@ -112,3 +127,16 @@ class Replayer:
                     reached.update(dict.fromkeys(ready, position))
             start = (found[-1][0] if found else last) + 1
         return {bucket for bucket, at in late.items() if reached[bucket] != at}
+
+
+def position_in(reply: bytes | int | None) -> int:
+    """From the reply to `position_read`."""
+    if isinstance(reply, bytes):
+        return int(reply.partition(b" ")[0])
+    return reply or 0
+
+
+def _table_indexes(prefix: str, keys: list[str]) -> dict[str, int]:
+    """Where a script finds each of the bucket's own tables. Its first key is the position."""
+    numbered = enumerate(keys[1:], 2)
+    return {key.removeprefix(prefix): index for index, key in numbered if key.startswith(prefix)}

@@ -7,8 +7,9 @@
    the log to it. That covers a writer that died, and a replica that took over without some writes.
 4. The log is trimmed only behind what every bucket's replicas hold.
 
-If buckets are ahead of the log, or behind what it still has, confirmed commits were lost. Then the
-log's head is marked, which makes every commit fail and every process look for itself.
+If buckets are ahead of the log or behind what it still has, or if either lacks a key, confirmed
+commits were lost. Then the log's head is marked, which makes every commit fail and every process
+look for itself.
 """
 
 import secrets
@@ -30,14 +31,18 @@ from stream_dq.store.buckets import (
 )
 from stream_dq.store.encoding import Encoded
 from stream_dq.store.parcels import Parcels
-from stream_dq.store.redis_connection import Command
+from stream_dq.store.redis_connection import Command, script
 from stream_dq.store.redis_log import Entry, RedisLog, Steps, expanded, expanded_pairs
 from stream_dq.store.redis_servers import Servers
-from stream_dq.store.replay import Adoption, Redo, Replayer
+from stream_dq.store.replay import Adoption, Redo, Replayer, position_in
 
 TRIM_SECONDS = 1.0
 HEAD_SECONDS = 1.0
 """A read outside any transaction checks buckets against a head that is at most this old."""
+CHECK_SECONDS = 1.0
+"""How long a check for lost keys is trusted. To lose one takes a failover, which takes longer."""
+CHECKED_FORMAT = 3
+"""The first format that stores what those checks need. Earlier releases cannot read it."""
 
 _TORN = "torn".ljust(STAMP_BYTES)
 _REMOVING = "removing".ljust(STAMP_BYTES)
@@ -47,11 +52,13 @@ class ShardedStore(RedisLog):
     def __init__(self, servers: Servers, name: str) -> None:
         super().__init__(servers, f"{name}:{{{name}}}:")
         self._name, self._prefixes = name, bucket_prefixes(name)
-        self._replayer = Replayer(servers, name, self._prefix)
+        keeps_sizes = (self._format or FORMAT_VERSION) >= CHECKED_FORMAT
+        self._replayer = Replayer(servers, name, self._prefix, keeps_sizes)
         self._parcels = Parcels(servers, self._prefix)
         self._head, self._head_at = Head.decode(None), 0.0
         """What the replicas hold, and so what reads must show."""
         self._checked_run = ""
+        self._log_checked_at, self._checked_at = 0.0, [0.0] * BUCKETS
         self._expected: Encoded | None = None
         self._last_redo = Redo({}, {})
         self._trimmed_at, self._has_written = time.monotonic(), False
@@ -59,9 +66,7 @@ class ShardedStore(RedisLog):
             self.destroy()
 
     def position(self) -> int:
-        head = Head.decode(self._read_held("head"))
-        if head.stamp == _TORN or self._checked_run != self.server_run():
-            head = self._check_buckets()
+        head = self._checked(Head.decode(self._read_held("head")))
         self._head, self._head_at = head, time.monotonic()
         return head.position
 
@@ -89,11 +94,11 @@ class ShardedStore(RedisLog):
                 return rows, f"{filled[0]}-0" if filled else ""
             first = filled[0]
         following, flat = self._ask_each("HSCAN", table, [first], place, "COUNT", limit)[first]
-        rest = self._cursor_after(following, run, f"{first}-0")
+        rest = self._cursor_after(self._prefixes[first], following, run, f"{first}-0")
         bucket = first + (not rest)
         return expanded_pairs(table, flat), f"{bucket}-{rest or 0}" if bucket < BUCKETS else ""
 
-    def scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
+    def _scan(self, table: Table) -> Iterator[list[tuple[bytes, bytes]]]:
         # A bucket that shrinks or moves repeats rows, so one bucket's keys are remembered.
         cursor, seen = "0-0", set[bytes]()
         while cursor:
@@ -105,6 +110,10 @@ class ShardedStore(RedisLog):
 
     def count(self, table: Table) -> int:
         return sum(self._ask_each("HLEN", table, EVERY_BUCKET).values())
+
+    def _position_and_count(self, table: Table) -> tuple[int, int]:
+        self._checked_at = [0.0] * BUCKETS
+        return self.position(), self.count(table)
 
     def written_since(self, position: int) -> tuple[int, list[bytes] | None]:
         found = super().written_since(position)
@@ -132,6 +141,7 @@ class ShardedStore(RedisLog):
         return super().read_outbox(after, limit, wait)
 
     def adopt(self, position: int, other: Self, tables: Sequence[Table]) -> bool:
+        other._check_buckets()
         other._trim()
         other._call("SET", other._key("adopter"), self._name, held=True)
         # The position that is passed over tells readers that the log does not list what changed.
@@ -170,9 +180,7 @@ class ShardedStore(RedisLog):
         super().close()
 
     def _commit(self, position: int, commit: Commit, adopted: Adoption | None = None) -> int | None:
-        head = self._latest_head()
-        if head.stamp == _TORN or self._checked_run != self.server_run():
-            head = self._check_buckets()
+        head = self._checked(self._latest_head())
         if head.position != position or head.stamp == _REMOVING:
             return None
         following, due = commit.end(position), list(head.due)
@@ -189,6 +197,9 @@ class ShardedStore(RedisLog):
             self._parcels.claim(steps, [encoded.rows, encoded.events], following)
         if adopted:
             steps.add("SET", self._key("format"), [FORMAT_VERSION])
+        if adopted or not position:
+            # Any count would make the hash anew, so only this field shows that it was never lost.
+            steps.add("HSET", self._key("counters"), ["whole", 1])
         if not self._append(position, commit, steps, encoded, stamp=head.stamp):
             return None
         self._head_at, self._has_written = 0, True
@@ -237,18 +248,53 @@ class ShardedStore(RedisLog):
             self.position()
         found, waiting, due = {}, list(commands), self._head.due
         while waiting:
-            position_read = self._replayer.position_read
-            requests = [(self._prefixes[b], [position_read(b), *commands[b]]) for b in waiting]
-            for bucket, (at, *replies) in zip(waiting, self._servers.run(requests), strict=True):
-                if int(at or 0) >= due[bucket]:
+            late = []
+            for bucket, (at, *replies) in self._ask_with_positions(commands, waiting).items():
+                if position_in(at) >= due[bucket]:
                     found[bucket] = replies
-            if waiting := [bucket for bucket in waiting if bucket not in found]:
-                self._level(due, waiting)
+                else:
+                    late.append(bucket)
+            self._level(due, late)
+            waiting = [bucket for bucket in waiting if bucket not in found]
         return found
+
+    def _ask_with_positions(
+        self, commands: Mapping[int, Sequence[Command]], buckets: list[int]
+    ) -> dict[int, list[Any]]:
+        """Each bucket's position, and then its replies. A bucket is left out if its last check for
+        lost rows ran out meanwhile, as it does while a request waits for a moving slot.
+        """
+        sent_at, requests = time.monotonic(), []
+        # Checking at half time leaves a request the other half for its answer.
+        checked = {b for b in buckets if sent_at - self._checked_at[b] > CHECK_SECONDS / 2}
+        for bucket in buckets:
+            position_read = self._replayer.position_read(bucket, checked=bucket in checked)
+            requests.append((self._prefixes[bucket], [position_read, *commands[bucket]]))
+        answers = dict(zip(buckets, self._servers.run(requests), strict=True))
+        oldest = time.monotonic() - CHECK_SECONDS
+        for bucket in buckets:
+            if bucket in checked and position_in(answers[bucket][0]) >= 0:
+                self._checked_at[bucket] = sent_at
+            elif bucket not in checked and self._checked_at[bucket] < oldest:
+                del answers[bucket]
+        return answers
 
     def _level(self, due: Mapping[int, int] | Sequence[int], buckets: Iterable[int]) -> None:
         if not self._replayer.level(due, buckets):
-            raise self._torn("some of its rows lack commits that its log no longer has")
+            raise self._torn("some of its rows are gone, or lack commits that have left its log")
+
+    def _checked(self, head: Head) -> Head:
+        if head.stamp == _TORN or self._checked_run != self.server_run():
+            return self._check_buckets()
+        if time.monotonic() - self._log_checked_at > CHECK_SECONDS:
+            self._check_log()
+        return head
+
+    def _check_log(self) -> None:
+        keys = [*self._log_keys(), self._key("head")]
+        if not self._call(*script("log", keys, [STAMP_BYTES, CHECKED_FORMAT])):
+            raise self._torn("a part of its log is gone")
+        self._log_checked_at = time.monotonic()
 
     def _check_buckets(self) -> Head:
         """After the log's server has changed, before anything is read or committed."""
@@ -257,6 +303,7 @@ class ShardedStore(RedisLog):
         head = Head.decode(self._call("GET", self._key("head"), held=True))
         if head.stamp == _REMOVING:
             raise UnavailableError(f'the state "{self._name}" at {self.address} is being removed.')
+        self._check_log()
         if any(at > head.due[bucket] for bucket, at in reached.items()):
             raise self._torn("its log lacks commits that its rows have")
         self._level(head.due, [bucket for bucket, at in reached.items() if at < head.due[bucket]])

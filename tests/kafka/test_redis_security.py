@@ -3,7 +3,7 @@
 import pytest
 
 from stream_dq import Resolver
-from stream_dq.errors import StreamDQError
+from stream_dq.errors import StreamDQError, UnavailableError
 from tests.kafka.people import clusters_of, pairs
 from tests.services import RedisServer, free_port
 from tests.services.servers import make_certificate
@@ -48,7 +48,7 @@ def test_each_wrong_setting_is_named_without_the_password(port, pem, tmp_path):
         (url(port, pem, password="wrong-horse"), "refused the password"),
         (url(port, pem, password=""), "refused the password"),
         (url(port, pem, trusted=stranger), "certificate verify failed"),
-        (url(port, pem, trusted=tmp_path / "missing.pem"), "No such file"),
+        (url(port, pem, trusted=tmp_path / "missing.pem"), "ssl_ca_certs is not a file"),
         (url(port, pem).replace("127.0.0.1", "localhost"), "Hostname mismatch"),
         (url(port, pem, password=PASSWORD), "URL is not valid"),
         (url(port, pem) + "&ssl_ca=x", "URL is not valid"),
@@ -57,3 +57,5 @@ def test_each_wrong_setting_is_named_without_the_password(port, pem, tmp_path):
         with pytest.raises(StreamDQError, match=message) as refusal:
             Resolver(state=state)
         assert "horse" not in str(refusal.value) and "correct" not in str(refusal.value)
+        # Only this would be retried, by a worker for ever.
+        assert isinstance(refusal.value, UnavailableError) == (message == "cannot reach Redis")

@@ -64,3 +64,27 @@ class Proxy:
                 writer.write(data)
                 await writer.drain()
         writer.close()
+
+
+class SwitchingProxy(Proxy):
+    """Keeps its clients' sockets open when it is sent to another server, as managed Redis does."""
+
+    def switch_to(self, target):
+        self._target = target
+
+    async def _link(self, near_reader, near_writer):
+        self._links.add(asyncio.current_task())
+        target, writers, replies = None, [near_writer], []
+        with suppress(OSError, asyncio.CancelledError):
+            while data := await near_reader.read(1 << 18):
+                if target != self._target:
+                    target = self._target
+                    far_reader, far_writer = await asyncio.open_connection(HOST, target)
+                    writers.append(far_writer)
+                    replies.append(
+                        asyncio.create_task(self._pass_on(HOST, far_reader, near_writer))
+                    )
+                far_writer.write(data)
+        for writer in writers:
+            writer.close()
+        await asyncio.gather(*replies, return_exceptions=True)

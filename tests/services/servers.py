@@ -43,9 +43,9 @@ def free_port():
     raise ServiceError("no port is free on loopback")
 
 
-def make_certificate(path):
+def make_certificate(path, subject_name=f"IP:{HOST}"):
     """One self-signed file with its key, which serves as authority, server and client."""
-    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subject = ["-subj", "/CN=test", "-addext", f"subjectAltName={subject_name}"]
     key, certificate = path.with_suffix(".key"), path.with_suffix(".crt")
     command = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject]
     subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
@@ -152,6 +152,7 @@ class RedisServer(Server):
     def call(self, *command):
         """The reply, as Redis sent it."""
         secure = {"ssl": True, "ssl_ca_certs": self.tls, "ssl_certfile": self.tls}
+        secure["ssl_check_hostname"] = False
         options = {"password": self.settings.get("requirepass"), **(secure if self.tls else {})}
         retry = Retry(NoBackoff(), 0)
         with Redis(

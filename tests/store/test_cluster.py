@@ -16,7 +16,7 @@ from stream_dq.store.opening import existing_name, open_store
 from stream_dq.store.replay import Replayer
 from tests.faults.load import FIELDS, Records
 from tests.services.redis_groups import RedisCluster
-from tests.services.servers import make_certificate
+from tests.services.servers import HOST, make_certificate
 
 ROWS = {b"key %d" % number: b"value %d" % number for number in range(3000)}
 
@@ -241,6 +241,60 @@ def test_a_loss_stops_every_writer_until_it_is_restored(redis_cluster, name, sto
     assert one.read("nodes", [b"key 0", b"key 1"]) == [b"mended", b"later"]
 
 
+@pytest.mark.parametrize(
+    "key",
+    ["nodes", "bucket's position", "head", "position", "format", "counters", "outbox", "sizes"],
+)
+def test_any_one_lost_key_fences_the_writers_until_it_is_back(
+    redis_cluster, name, stores, key, monkeypatch
+):
+    one, two = stores
+    position = one.commit(0, Commit({"nodes": ROWS}, [("golden", b"c1", b"{}")], {"inserted": 1}))
+    assert two.count("nodes") == len(ROWS) and two.counters() == {"inserted": 1}
+    bucket = bucket_prefixes(name)[7]
+    in_bucket = {"nodes": f"{bucket}nodes", "bucket's position": f"{bucket}position"}
+    key = in_bucket.get(key, f"{name}:{{{name}}}:{key}")
+    one.close()
+    node = redis_cluster.primary_of(key)
+    kept = node.call("DUMP", key)
+    node.call("DEL", key)
+    monkeypatch.setattr(sharded, "CHECK_SECONDS", 0)
+    with pytest.raises(LossError, match="recover --force"):
+        two.read_from_position([("nodes", list(ROWS))])
+    with pytest.raises(LossError):
+        one.commit(position, Commit({"meta": {b"elsewhere": b"1"}}))
+    node.call("RESTORE", key, 0, kept, "REPLACE")
+    assert write(one, {b"key 0": b"mended"})
+
+
+def test_a_write_does_not_cover_up_lost_rows(redis_cluster, name, stores):
+    store, _ = stores
+    write(store, ROWS)
+    key = f"{bucket_prefixes(name)[7]}nodes"
+    redis_cluster.primary_of(key).call("DEL", key)
+    with pytest.raises(LossError):
+        write(store, {split_keys(list(ROWS))[7][0]: b"again"})
+
+
+def test_a_state_of_format_2_keeps_plain_positions_until_it_is_rebuilt(redis_cluster, name):
+    def positions():
+        keys = (f"{prefix}position" for prefix in bucket_prefixes(name)[:8])
+        return [redis_cluster.primary_of(key).call("GET", key) for key in keys]
+
+    redis_cluster.primary_of(f"{{{name}}}").call("SET", f"{name}:{{{name}}}:format", 2)
+    with (
+        closing(open_store(redis_cluster.url, name)) as old,
+        closing(open_store(redis_cluster.url, f"{name}~new")) as new,
+    ):
+        position = write(old, ROWS, "retired")
+        assert set(positions()) == {b"%d" % position}
+        assert old.adopt(position, new, ["nodes"])
+        key = f"{bucket_prefixes(name)[7]}retired"
+        redis_cluster.primary_of(key).call("DEL", key)
+        with pytest.raises(LossError):
+            everything(old, "retired")
+
+
 def test_commits_go_on_while_a_node_is_added_and_slots_move(monkeypatch):
     moving = True
 
@@ -279,13 +333,14 @@ def test_commits_go_on_while_a_node_is_added_and_slots_move(monkeypatch):
 def test_tls_a_password_and_the_documented_acl(tmp_path):
     manual = (Path(__file__).parents[2] / "docs/reference/workers.md").read_text()
     (rule,) = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
-    pem, other = (make_certificate(tmp_path / f"{each}.pem") for each in ("redis", "other"))
+    # The nodes announce addresses, and their certificate has only a name.
+    pem, other = (make_certificate(tmp_path / f"{n}.pem", "DNS:localhost") for n in range(2))
     with RedisCluster({"requirepass": "hunter2"}, tls=pem) as cluster:
         for node in cluster.nodes:
             node.call(*rule.split())
 
-        def url(login="stream-dq:PASSWORD", trusted=pem):
-            address = cluster.url.replace("//", f"//{login}@")
+        def url(login="stream-dq:PASSWORD", trusted=pem, host="localhost"):
+            address = cluster.url.replace("//", f"//{login}@").replace(HOST, host)
             return f"{address}?ssl_ca_certs={trusted}&ssl_certfile={pem}"
 
         with closing(open_store(url(), "dq")) as store, closing(open_store(url(), "dq~new")) as new:
@@ -297,8 +352,10 @@ def test_tls_a_password_and_the_documented_acl(tmp_path):
         with pytest.raises(StateError, match="refused the password") as raised:
             open_store(url(":wrong-one"), "dq")
         assert "wrong-one" not in str(raised.value)
-        with pytest.raises(UnavailableError, match="certificate"):
-            open_store(url(trusted=other), "dq")
+        for wrong in (url(trusted=other), url(host=HOST), url(host=HOST) + "&ssl_names=a.test"):
+            with pytest.raises(StateError, match="certificate verify failed"):
+                open_store(wrong, "dq")
+        open_store(url(host=HOST) + "&ssl_names=a.test,localhost", "dq").close()
 
 
 def test_one_primary_without_an_append_only_file_stops_all_writes():

@@ -1,14 +1,18 @@
 """Nothing is confirmed, or given to the relay, before the replicas hold it."""
 
+import re
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
+from redis.crc import key_slot
 
-from stream_dq.errors import StateError, UnavailableError
-from stream_dq.store import redis_servers
+from stream_dq.errors import LossError, StateError, UnavailableError
+from stream_dq.store import redis_connection, redis_servers
 from stream_dq.store.base import Commit
 from stream_dq.store.buckets import bucket_prefixes
 from stream_dq.store.opening import open_store
+from tests.services.proxy import SwitchingProxy
 from tests.services.redis_groups import RedisCluster, RedisWithSentinels, until
 from tests.services.servers import HOST, RedisServer, make_certificate
 
@@ -81,13 +85,21 @@ def test_on_a_cluster(impatient):
 
 
 def test_through_sentinels_with_tls_and_passwords(impatient, tmp_path):
-    pem = make_certificate(tmp_path / "redis.pem")
+    # The Sentinels announce addresses, and the certificate has only a name.
+    pem = make_certificate(tmp_path / "redis.pem", "DNS:localhost")
+    manual = (Path(__file__).parents[2] / "docs/how-to/deployment.md").read_text()
+    (rule,) = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
     settings = {"requirepass": "data", "masterauth": "data"}
     with RedisWithSentinels(settings, {"requirepass": "watch"}, tls=pem) as servers:
         url = f"{servers.url.replace('//', '//:data@')}/2?ssl_ca_certs={pem}&ssl_certfile={pem}"
+        with pytest.raises(StateError, match="certificate verify failed"):
+            open_store(url, "dq")
+        url = url.replace(HOST, "localhost")
         with pytest.raises(StateError, match="sentinel_password"):
             open_store(url, "dq")
-        url += "&sentinel_password=watch"
+        for sentinel in servers.sentinels:
+            sentinel.call(*rule.split())
+        url += "&sentinel_username=stream-dq&sentinel_password=PASSWORD"
         with pytest.raises(StateError, match="No such master"):
             open_store(url.replace("/dq/", "/other/"), "dq")
         servers.sentinels[0].kill()
@@ -107,6 +119,88 @@ def test_through_sentinels_with_tls_and_passwords(impatient, tmp_path):
             second = eventually(lambda: write(writer, b"next"))
             assert [at for at, _ in relay.read_outbox(0, 9)] == [position, second]
             assert "db2" in replica.info()
+            servers.sentinels[1].kill()
+            until(lambda: is_refused(url), "the last Sentinel to find that it is alone")
+
+
+def is_refused(url):
+    try:
+        open_store(url, "dq").close()
+    except UnavailableError:
+        return True
+    return False
+
+
+def test_a_failover_that_loses_part_of_a_moving_slot_is_noticed():
+    with (
+        RedisCluster({"appendfsync": "no"}, replicas=1, cuttable=True) as cluster,
+        closing(open_store(cluster.url, "dq")) as store,
+    ):
+        position = write(store, b"confirmed")
+        store.close()
+        prefix = next(
+            p for p in bucket_prefixes("dq") if cluster.primary_of(p).call("KEYS", f"{p}*")
+        )
+        source, slot = cluster.primary_of(prefix), key_slot(prefix.encode())
+        target = next(each for each in cluster.primaries() if each is not source)
+        replica = cluster.replica_of(target)
+        target.call("CLUSTER", "SETSLOT", slot, "IMPORTING", source.id)
+        source.call("CLUSTER", "SETSLOT", slot, "MIGRATING", target.id)
+        with cluster.cut_off(target):
+            source.call("MIGRATE", HOST, target.port, f"{prefix}nodes", 0, 60_000)
+            replica.call("CLUSTER", "FAILOVER", "TAKEOVER")
+            target.kill()
+            source.call("CLUSTER", "SETSLOT", slot, "STABLE")
+            with pytest.raises(LossError, match="rows are gone"):
+                eventually(lambda: list(store.scan("nodes")))
+            with pytest.raises(LossError):
+                eventually(lambda: store.commit(position, Commit({"meta": {b"key": b"row"}})))
+
+
+@pytest.fixture
+def proxied():
+    """A store behind a proxy, and a function that puts the replica in the primary's place."""
+    with (
+        RedisServer({"repl-diskless-sync-delay": 0}) as primary,
+        RedisServer({"replicaof": f"{HOST} {primary.port}"}) as replica,
+        RedisServer({"repl-diskless-sync-delay": 0}) as spare,
+        SwitchingProxy(primary.port) as proxy,
+        closing(open_store(f"redis://{HOST}:{proxy.port}?replicas=1", "dq")) as store,
+    ):
+
+        def switch():
+            replica.call("REPLICAOF", "NO", "ONE")
+            replica.call("CONFIG", "SET", "repl-diskless-sync-delay", 0)
+            spare.call("REPLICAOF", HOST, replica.port)
+            proxy.switch_to(replica.port)
+
+        until(lambda: replica.info()["master_link_status"] == "up", "the replica")
+        yield store, switch
+
+
+@pytest.mark.parametrize("shows_the_run", [True, False])
+def test_a_scan_notices_a_failover_that_a_proxy_hides(proxied, shows_the_run, monkeypatch):
+    store, switch = proxied
+    if not shows_the_run:
+        info, run = redis_connection.RedisConnection.info, {"run_id": store.server_run()}
+        monkeypatch.setattr(redis_connection.RedisConnection, "info", lambda *a: info(*a) | run)
+    # The new server's order could by chance give as many rows, so it also lacks some.
+    rows = dict.fromkeys((b"%d" % number for number in range(6000)), b"row")
+    store.commit(0, Commit({"nodes": rows}))
+    next(scan := store.scan("nodes"))
+    switch()
+    store._call("HDEL", store._key("nodes"), *list(rows)[:3000])
+    with pytest.raises(UnavailableError, match="restarted or" if shows_the_run else "of 6,000"):
+        list(scan)
+
+
+def test_a_transaction_starts_again_after_a_failover_that_a_proxy_hides(proxied, monkeypatch):
+    store, switch = proxied
+    monkeypatch.setattr(redis_connection, "INFO_SECONDS", 3600)
+    write(store, b"confirmed")
+    position, _ = store.read_from_position([])
+    switch()
+    assert store.commit(position, Commit({"nodes": {b"key": b"row"}})) is None
 
 
 def test_a_url_can_ask_for_replicas_of_a_server_at_a_fixed_address(impatient):

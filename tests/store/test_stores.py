@@ -11,8 +11,8 @@ import redis
 
 from stream_dq.errors import StateError, UnavailableError
 from stream_dq.store import memory, redis_connection, redis_log, sqlite
-from stream_dq.store.base import TABLES, Commit, poll
-from stream_dq.store.opening import existing_name, open_store
+from stream_dq.store.base import FORMAT_VERSION, TABLES, Commit, poll
+from stream_dq.store.opening import existing_name, open_store, state_names
 from tests.services import RedisServer
 from tests.services.servers import free_port
 
@@ -219,6 +219,27 @@ def test_a_cluster_is_not_taken_for_one_server():
     settings = {"cluster-enabled": "yes", "cluster-port": free_port()}
     with RedisServer(settings) as server, pytest.raises(StateError, match=r"redis\+cluster"):
         open_store(server.url, "dq")
+
+
+def test_one_server_may_demand_that_each_command_keeps_to_one_slot(monkeypatch):
+    """A sharding proxy does, and so does a cluster of one node."""
+    monkeypatch.setattr(redis_connection.RedisConnection, "_check_server", lambda *_: None)
+    with RedisServer({"cluster-enabled": "yes", "cluster-port": free_port()}) as server:
+        server.call("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+        assert poll(lambda: server.info("CLUSTER", "INFO")["cluster_state"] == "ok", 30)
+        with (
+            closing(open_store(server.url, "dq")) as store,
+            closing(open_store(server.url, "dq~new")) as new,
+        ):
+            write(new, {b"a": b"rebuilt"})
+            position = write(store, {b"a": b"1"}, [("golden", b"k", b"v")])
+            assert store.adopt(position, new, ["nodes"])
+            new.destroy()
+            store.trim_outbox(position)
+            assert list(store.scan("nodes")) == [[(b"a", b"rebuilt")]]
+        assert state_names(server.url) == ["dq"] and not server.call("KEYS", "dq~*")
+        # This is the key by which earlier releases refuse a state.
+        assert int(server.call("GET", "dq:format")) == FORMAT_VERSION
 
 
 def test_the_documented_acl_is_enough_and_a_narrower_one_leaves_no_half_commit():
