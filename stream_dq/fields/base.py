@@ -1,13 +1,14 @@
-"""What every field type is: a reader from raw columns to a standard form."""
+"""What every field type is: a reader of raw columns, with data on what its values count for."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.fields.parsing.placeholders import Placeholders
 from stream_dq.fields.parsing.text import STAND_IN, tidy, with_stand_ins
+from stream_dq.fields.roles import Role, SpecFields, Test
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.flag_rules import written_sticky
@@ -32,6 +33,7 @@ class Standard(Struct, gc=False):
     handled: bool = True
 
 
+Identifies = Literal["name", "contact", "trait", ""]
 Derive = Callable[[Standard], str]
 
 
@@ -54,8 +56,12 @@ def settle(value: str, standardize: Callable[[str], str]) -> str:
     return seen[-1]
 
 
+TYPES: dict[str, type["FieldType"]] = {}
+"""Each type by its name in a spec. Import it from `registry`, which makes sure that it is full."""
+
+
 class FieldType:
-    """To add a type, write `parse` in a subclass and list it in `types.py`."""
+    """A kind of value. A subclass with a `name`, in any module of `fields`, is a type of specs."""
 
     parts: tuple[str, ...] = ()
     derived: Mapping[str, Derive] = {}
@@ -65,6 +71,27 @@ class FieldType:
     placeholders = Placeholders()
     repeats = True
     """Whether the same values come often enough to be worth a cache."""
+
+    matching: ClassVar[tuple[Role, ...]] = ()
+    """The roles that it plays in matching. A field that plays none is compared as text."""
+    named_tests: ClassVar[Mapping[str, Test]] = {}
+    """Tests that its roles' levels use by name."""
+    is_compared: ClassVar[bool] = True
+    """False if it is not even compared as text."""
+    identifies: ClassVar[Identifies] = ""
+    """How it says who a record is. Learning lets a type that does not say so only support others.
+    A record with a contact is a person's or a firm's, and one without may be known by a title."""
+    is_unique: ClassVar[bool] = False
+    """Whether a value is meant to point at one entity, and so says nothing once many hold it."""
+
+    def __init_subclass__(cls, name: str = "") -> None:
+        if name:
+            TYPES[name] = cls
+
+    @classmethod
+    def named_values(cls, fields: SpecFields) -> dict[str, str]:
+        """Further values that the templates of any role may name, such as a whole name's parts."""
+        return {}
 
     def __init__(self, spec: Spec, name: str) -> None:
         self.field: Field = spec.fields[name]

@@ -4,6 +4,7 @@ import re
 
 from stream_dq.fields.base import FieldType, Standard
 from stream_dq.fields.parsing.text import fold
+from stream_dq.fields.roles import AT_ONE_ADDRESS, Role, Row
 from stream_dq.spec.flag_rules import written_sticky
 from stream_dq.spec.flags import opts_out, protective_value
 from stream_dq.spec.model import Spec
@@ -35,12 +36,24 @@ def read_worded_flag(text: str, protective: bool | None) -> bool | None:
     return None if is_opt_out is None or protective is None else is_opt_out == protective
 
 
-class Category(FieldType):
+class Category(FieldType, name="category"):
+    matching = (
+        Role(
+            name="category",
+            # No rarity: a rare plan or status is still shared by many.
+            levels=(Row("exact", 0.8, 0.25),),
+            shared_by=dict.fromkeys(AT_ONE_ADDRESS, 0.3),
+            rank=83,
+        ),
+    )
+
     def parse(self, text: str) -> Standard:
         return Standard(fold(text) or text, (text,))
 
 
-class Flag(FieldType):
+class Flag(FieldType, name="flag"):
+    is_compared = False  # A yes or no does not say who someone is.
+
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
         names = (name, *self.field.column_names(name))

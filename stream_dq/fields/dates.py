@@ -12,6 +12,7 @@ from stream_dq.fields.base import FieldType, Shortcut, Standard
 from stream_dq.fields.parsing.placeholders import Placeholders
 from stream_dq.fields.parsing.text import fold, to_ascii, undo_spreadsheet
 from stream_dq.fields.parsing.world import month_numbers, weekday_names
+from stream_dq.fields.roles import Role, Row
 from stream_dq.spec.model import Spec
 
 _DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
@@ -81,7 +82,27 @@ def _first_two_numbers(value: str) -> tuple[int, int]:
     return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
-class Date(FieldType):
+class Date(FieldType, name="date"):
+    identifies = "trait"
+    matching = (
+        Role(
+            name="date",
+            levels=(
+                Row("exact", 0.88, 5e-5, rarity=1),
+                Row("day_month_swapped", 0.02, 2e-5),
+                Row("edits <= 1", 0.05, 0.001, rarity=0.5),
+                Row("partial", 0.01, 0.001),
+                Row("partial_slip", 0.001, 0.001),
+                Row("days <= 31", 0.01, 0.003),
+                Row("edits <= 2", 0.015, 0.02),
+                Row("days <= 400", 0.007, 0.03),
+            ),
+            loose_keys=("{value}",),
+            key_pieces=("{value}", "first({value}, 4)"),
+            shared_by={"household": 0.03},  # Twins.
+            rank=50,
+        ),
+    )
     parts = ("year", "month", "day")
     role_names: ClassVar = {
         "year": "yyyy yr birthyear yearofbirth dobyear yob",

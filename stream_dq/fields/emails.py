@@ -4,6 +4,7 @@ import re
 
 from stream_dq.fields.base import FieldType, Shortcut, Standard
 from stream_dq.fields.parsing.placeholders import Placeholders
+from stream_dq.fields.roles import Role, Row
 
 _PLAIN = re.compile(
     r"([a-z0-9_+-]+(?:\.[a-z0-9_+-]+)*)@((?:[a-z0-9]+(?:-[a-z0-9]+)*\.)+(com|org|net|edu|[a-z]{2}))"
@@ -17,7 +18,24 @@ _SOMEBODY = re.compile(rf"(?!(?:{_NOBODY.pattern})@){_PLAIN.pattern}")
 _ALWAYS_NOBODY = re.compile(r"none|n/a|null|unknown|nobody|declined|refused|(?:no|do)[-_.a-z]{4,}")
 
 
-class Email(FieldType):
+class Email(FieldType, name="email"):
+    identifies = "contact"
+    is_unique = True
+    matching = (
+        Role(
+            name="email",
+            levels=(
+                Row("exact", 0.7, 1e-7, rarity=1),
+                Row("edits <= 2 and exact(digits({value})) and prefix >= 2", 0.03, 1e-6),
+                # Namesakes have similar addresses, so a fitted weight would count names twice.
+                Row("edits <= 2 or exact(mailbox({value}))", 0.02, 1e-3, weight=3.0),
+            ),
+            tight_keys=("{value}",),
+            key_pieces=("{value}", "first({value}, 6)"),
+            shared_by={"household": 0.09, "neighbours": 0.1, "branches": 0.3},
+            rank=51,
+        ),
+    )
     parts = ("user", "domain", "tld")
     placeholders = Placeholders("contact")
     repeats = False

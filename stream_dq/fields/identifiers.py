@@ -1,9 +1,11 @@
 """Identifiers of any kind, company numbers and tax ids."""
 
 import re
+from typing import ClassVar
 
-from stream_dq.fields.base import FieldType, Standard
+from stream_dq.fields.base import FieldType, Identifies, Standard
 from stream_dq.fields.parsing.text import fold, is_filler, lost_digits, squeeze, undo_spreadsheet
+from stream_dq.fields.roles import AT_ONE_ADDRESS, Role, Row
 from stream_dq.spec.model import Spec
 
 _EMPLOYER = re.compile(r"\d\d-\d{7}")
@@ -36,8 +38,27 @@ _IN_REGISTER = re.compile(
 """As in "Amtsgericht Leipzig, HRB 41127" and "RCS Paris B 552 100 554"."""
 _NUMBER = re.compile(r"^(?:(?:COMPANY|REG(?:ISTRATION)?)?(?:NO|NR|NUMBER))+(?=\d)")
 
+_TYPED_BY_HAND = (
+    Row("exact", 0.92, 1e-7, rarity=1),
+    Row("edits <= 1", 0.04, 2e-5),
+    Row("edits <= 2", 0.01, 1e-3),
+)
+_COUNTED_UPWARDS = (Row("exact", 0.95, 1e-7, rarity=1), Row("edits <= 1", 0.02, 1e-3))
+"""Registers and makers count upwards, so a near miss is as often the next one as a slip."""
 
-class Identifier(FieldType):
+
+class Identifier(FieldType, name="identifier"):
+    identifies: ClassVar[Identifies] = "trait"
+    is_unique = True
+    matching = (
+        Role(
+            name="identifier",
+            levels=_TYPED_BY_HAND,
+            tight_keys=("{value}",),
+            shared_by=dict.fromkeys([*AT_ONE_ADDRESS, "branches"], 0.1),
+            rank=52,
+        ),
+    )
     repeats = False
 
     def parse(self, text: str) -> Standard:
@@ -52,13 +73,37 @@ class Identifier(FieldType):
         return Standard(value, (text,))
 
 
-class ProductCode(Identifier):
+class ProductCode(Identifier, name="product_code"):
     """A model number, a GTIN or an ISBN: two products that differ in it are not the same."""
 
+    is_unique = False  # Every shop's listing of a product has its code.
+    matching = (
+        Role(
+            name="product_code",
+            levels=_COUNTED_UPWARDS,
+            must_agree="exact",
+            tight_keys=("{value}",),
+            rank=57,
+        ),
+    )
 
-class CompanyNumber(Identifier):
+
+class CompanyNumber(Identifier, name="company_number"):
     """A firm's number in a register, without the register's name or the court's."""
 
+    identifies = "contact"
+    matching = (
+        Role(
+            name="company_number",
+            levels=_COUNTED_UPWARDS,
+            must_agree="same_number",
+            # HRA 41127 is not HRB 41127.
+            constrained="either({value}.register + {value}, {value})",
+            tight_keys=("{value}",),
+            shared_by={"household": 0.5, "branches": 0.9, "colleagues": 1.0},
+            rank=56,
+        ),
+    )
     parts = ("register",)
 
     def parse(self, text: str) -> Standard:
@@ -75,10 +120,22 @@ class CompanyNumber(Identifier):
         return Standard(number, whole.shown, {"register": register})
 
 
-class TaxId(FieldType):
+class TaxId(FieldType, name="tax_id"):
     """US Social Security, taxpayer and employer numbers, and VAT numbers. Only the first two
     are checked."""
 
+    identifies = "contact"
+    is_unique = True
+    matching = (
+        Role(
+            name="tax_id",
+            levels=_TYPED_BY_HAND,
+            must_agree="edits <= 2",
+            tight_keys=("{value}",),
+            shared_by={"household": 0.02, "branches": 0.9, "colleagues": 0.5},
+            rank=53,
+        ),
+    )
     parts = ("last4", "country")
     repeats = False
 

@@ -6,8 +6,10 @@ from functools import cache
 from typing import ClassVar
 
 from stream_dq.fields.addresses.areas import country_code
+from stream_dq.fields.addresses.matching import ON_BOTH_STREETS, SHARED_PLACE
 from stream_dq.fields.base import FieldType, Standard
 from stream_dq.fields.parsing.tables import built_in
+from stream_dq.fields.roles import AT_ONE_ADDRESS, EVERY_PRESET, UNKNOWN_MEANING, AnyOf, Role, Row
 from stream_dq.spec.model import Spec
 
 _TO_ASCII = str.maketrans("０１２３４５６７８９．，＋－−￥％", "0123456789.,+--¥%")
@@ -25,7 +27,19 @@ def _comma_countries() -> frozenset[str]:
     return frozenset(built_in("decimal_comma.txt")[1].split())
 
 
-class Number(FieldType):
+class Number(FieldType, name="number"):
+    matching: ClassVar[tuple[Role, ...]] = (
+        Role(
+            name="number",
+            levels=(
+                Row("exact", 0.85, 0.02, rarity=1),
+                Row("difference <= 1", 0.05, 0.03),
+                Row("percent <= 5", 0.03, 0.05),
+            ),
+            shared_by=UNKNOWN_MEANING,
+            rank=54,
+        ),
+    )
     follows_country: ClassVar[bool] = True
 
     def __init__(self, spec: Spec, name: str) -> None:
@@ -52,8 +66,17 @@ class Number(FieldType):
         return Standard(value, (value,))
 
 
-class Amount(Number):
+class Amount(Number, name="amount"):
     """Money or a measure, which may change from one record to the next."""
+
+    matching = (
+        Role(
+            name="amount",
+            levels=(Row("exact", 0.35, 0.05), Row("percent <= 20", 0.3, 0.2)),
+            shared_by=dict.fromkeys(AT_ONE_ADDRESS, 0.3),
+            rank=82,
+        ),
+    )
 
 
 class _Bounded(Number):
@@ -68,11 +91,27 @@ class _Bounded(Number):
         return standard
 
 
-class Age(_Bounded):
+class Age(_Bounded, name="age"):
+    matching = (
+        Role(
+            name="age",
+            # Two records of one person may be years apart.
+            levels=(Row("difference <= 1", 0.7, 0.06), Row("difference <= 5", 0.22, 0.14)),
+            rank=81,
+        ),
+    )
     least, most = 0, 130
 
 
-class Year(_Bounded):
+class Year(_Bounded, name="year"):
+    matching = (
+        Role(
+            name="year",
+            levels=(Row("exact", 0.85, 0.05), Row("difference <= 1", 0.09, 0.08)),
+            shared_by=dict.fromkeys(AT_ONE_ADDRESS, 0.3),
+            rank=80,
+        ),
+    )
     least, most = 1000, 2200
 
     def parse(self, text: str) -> Standard:
@@ -80,6 +119,9 @@ class Year(_Bounded):
 
 
 class _Degrees(_Bounded):
+    identifies = "trait"
+    is_compared = False  # One coordinate without the other says too little.
+
     def parse(self, text: str) -> Standard:
         # Degrees have no thousands, so a comma is the decimal mark.
         standard = super().parse(text.replace(",", ".").removesuffix("°"))
@@ -87,9 +129,28 @@ class _Degrees(_Bounded):
         return self.missing() if standard.value == "0" else standard
 
 
-class Latitude(_Degrees):
+class Latitude(_Degrees, name="latitude"):
+    matching = (
+        Role(
+            name="location",
+            paired_with="longitude",
+            levels=(
+                Row("km({longitude}) <= 0.05", 0.6, 2e-5),
+                Row("km({longitude}) <= 0.5", 0.2, 5e-4),
+                Row("km({longitude}) <= 5", 0.1, 0.01),
+                Row("km({longitude}) <= 50", 0.05, 0.08),
+            ),
+            # Coordinates are mostly worked out from the address, and then only repeat it.
+            unless=AnyOf([ON_BOTH_STREETS, "blank({longitude})"]),
+            typical_keys=("first({value}, 5) + first({longitude}, 5)",),
+            shared_by=SHARED_PLACE,
+            presets=EVERY_PRESET,
+            rank=35,
+        ),
+    )
     least, most = -90, 90
 
 
-class Longitude(_Degrees):
+class Longitude(_Degrees, name="longitude"):
+    matching = ()  # The latitude's role reads it.
     least, most = -180, 180

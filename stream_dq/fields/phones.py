@@ -7,6 +7,7 @@ from stream_dq.fields.addresses.areas import country_code
 from stream_dq.fields.base import FieldType, Shortcut, Standard
 from stream_dq.fields.parsing.placeholders import Placeholders
 from stream_dq.fields.parsing.text import is_filler, lost_digits, to_ascii, undo_spreadsheet
+from stream_dq.fields.roles import Role, Row, SpecFields, each, either
 from stream_dq.fields.settings import spec_country, usual_country
 from stream_dq.spec.model import Spec
 
@@ -23,10 +24,44 @@ _INTERNATIONAL = re.compile(r"[^\d+]{0,12}(?:\+|00)[ (]*([1-9][-\d ()./]{6,24})"
 _NORTH_AMERICA = ("US", "CA")
 
 
-class Phone(FieldType):
+# Several phone fields make one comparison, since a number may stand in any of them.
+PHONE = Role(
+    name="phone",
+    value="{phone}",
+    levels=(
+        Row("exact", 0.6, 1e-6, rarity=1),
+        Row("overlap({several_phones}) > 0", 0.15, 3e-6),
+        Row("edits <= 1 or partial", 0.04, 1e-5),
+    ),
+    tight_keys=("{each_phone}",),
+    shared_by={
+        "household": 0.6,
+        "switchboard": 1.0,
+        "neighbours": 0.1,
+        "branches": 0.3,
+        "colleagues": 0.5,
+    },
+    presets=("people", "firms", "households"),
+    rank=40,
+)
+
+
+class Phone(FieldType, name="phone"):
+    identifies = "contact"
+    is_unique = True
+    matching = (PHONE,)
     parts = ("extension",)
     placeholders = Placeholders("contact")
     repeats = False
+
+    @classmethod
+    def named_values(cls, fields: SpecFields) -> dict[str, str]:
+        phones = fields.values("phone")
+        return {
+            "phone": either(*phones),
+            "each_phone": each(*phones),
+            "several_phones": each(*phones) if len(phones) > 1 else "",
+        }
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)

@@ -4,10 +4,28 @@ from stream_dq.fields.base import FieldType, Standard, settle
 from stream_dq.fields.parsing.rules import gather, rule_set
 from stream_dq.fields.parsing.terms import terms_of
 from stream_dq.fields.parsing.tokens import Token, pattern_of
+from stream_dq.fields.roles import UNKNOWN_MEANING, WORD_PIECES, Role, Row
 from stream_dq.spec.model import Spec
 
+TEXT = Role(
+    name="text",
+    levels=(
+        Row("exact", 0.6, 0.001, rarity=1),
+        Row("similarity >= 0.85 or words >= 0.9", 0.15, 0.001, rarity=0.7),
+        Row("contained >= 0.9", 0.08, 0.003),
+        Row("words >= 0.6 or similarity >= 0.7", 0.06, 0.005),
+        Row("words >= 0.3", 0.04, 0.03),
+    ),
+    fallback_keys=("{value}",),
+    loose_keys=("each_word({value})",),
+    key_pieces=WORD_PIECES,
+    shared_by=UNKNOWN_MEANING,
+    rank=90,
+)
+"""The role of every field that plays no other."""
 
-class Text(FieldType):
+
+class Text(FieldType, name="text"):
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
         self._rules = rule_set(self.field.type, spec)

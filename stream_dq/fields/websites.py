@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from stream_dq.fields.base import FieldType, Standard
 from stream_dq.fields.parsing.tables import built_in, read_rows
+from stream_dq.fields.roles import Role, Row
 
 if TYPE_CHECKING:
     from tldextract.tldextract import ExtractResult
@@ -27,7 +28,18 @@ _SUBPAGES = {"", "about", "home", "posts", "photos", "videos", "reviews", "jobs"
 _RESERVED = ("example", "test")
 
 
-class Website(FieldType):
+class Website(FieldType, name="website"):
+    identifies = "contact"
+    is_unique = True
+    matching = (
+        Role(
+            name="website",
+            levels=(Row("exact", 0.88, 2e-6, rarity=1), Row("edits <= 1", 0.02, 2e-5)),
+            tight_keys=("{value}",),
+            shared_by={"household": 0.5, "neighbours": 0.1, "branches": 0.9, "colleagues": 1.0},
+            rank=55,
+        ),
+    )
     parts = ("host", "domain")
 
     def parse(self, text: str) -> Standard:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from stream_dq.engine.queries.summaries import summarize_sources
 from stream_dq.errors import InputError, SpecError
+from stream_dq.fields.presets import preset_matching
 from stream_dq.files.writing import write_whole
 from stream_dq.learn.columns.layout import infer_layout
 from stream_dq.learn.model.answers import Decision, corrected_by
@@ -25,7 +26,6 @@ from stream_dq.match.comparisons import Comparer
 from stream_dq.match.keys import Keys
 from stream_dq.match.language import Compiler
 from stream_dq.match.matcher import Matcher
-from stream_dq.match.presets import preset_matching
 from stream_dq.match.trained import Chances, Trained, read_trained
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field

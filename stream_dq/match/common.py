@@ -5,7 +5,7 @@ Such a value is *common*, and pairs are compared as if it were blank.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
@@ -13,14 +13,14 @@ from rapidfuzz.distance import OSA
 from xxhash import xxh3_64_digest
 
 from stream_dq.errors import SpecError, did_you_mean
-from stream_dq.match.language import quote
+from stream_dq.fields import roles
+from stream_dq.fields.names.matching import is_middle_name
+from stream_dq.fields.registry import type_of
 from stream_dq.match.matcher import Matcher
-from stream_dq.match.roles import is_middle_name, matched_fields
 from stream_dq.records import ITEM, Profile
-from stream_dq.spec.fields import Field
+from stream_dq.spec.fields import Field, quote
 from stream_dq.spec.model import Spec
 
-WATCHED_TYPES = {"email", "phone", "identifier", "tax_id", "company_number", "website"}
 _NAME_PARTS = {
     "given_name": ("",),
     "surname": ("",),
@@ -48,7 +48,7 @@ class WatchedValues:
     """A value's holders are listed in the block of its key, which may be a blocking key too."""
 
     def __init__(self, spec: Spec, matcher: Matcher) -> None:
-        fields, parts = matched_fields(spec), matcher.parts
+        fields, parts = spec.fields, matcher.parts
         self.limit = spec.match.common_limit
         names = _watched_fields(spec, matcher) if self.limit else []
         self._name_places = [
@@ -142,8 +142,8 @@ def _watched_fields(spec: Spec, matcher: Matcher) -> list[str]:
     # Rules weigh no evidence: they say outright what makes a match.
     if all(each.rules for each in matcher.settings.passes if each.enabled):
         return []
-    fields = matched_fields(spec).items()
-    return [name for name, f in fields if f.type in WATCHED_TYPES and name in matcher.parts]
+    fields = spec.fields.items()
+    return [name for name, f in fields if type_of(f).is_unique and name in matcher.parts]
 
 
 def _watch(
@@ -156,7 +156,7 @@ def _watch(
     # A phone number is the same value in whichever phone field it stands.
     is_phone = fields[name].type == "phone"
     group = [n for n, field in fields.items() if field.type == "phone"] if is_phone else [name]
-    key = reduce("each({}, {})".format, map(quote, group))
+    key = roles.each(*map(quote, group))
     is_key = key in keys and not any(fields[each].several for each in group)
     prefix = str(keys.index(key)) if is_key else f"value of {group[0]}"
     return _Watched(name, places, [parts.index(name)], prefix, is_key)

@@ -8,7 +8,6 @@ import ast
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from keyword import iskeyword
 from typing import Any, NamedTuple
 
 from stream_dq.errors import FunctionError, SpecError, did_you_mean, name_and_place
@@ -52,13 +51,6 @@ class Subject(NamedTuple):
 
     text: str
     value: Value
-
-
-def quote(field: str) -> str:
-    """A field's name as a value."""
-    return (
-        field if field.isascii() and field.isidentifier() and not iskeyword(field) else repr(field)
-    )
 
 
 @contextmanager

@@ -6,12 +6,12 @@ from math import log2
 from msgspec.structs import replace
 
 from stream_dq.errors import SpecError, did_you_mean
-from stream_dq.match import priors
-from stream_dq.match.language import located, quote
+from stream_dq.fields.presets import preset_matching
+from stream_dq.fields.texts import TEXT
+from stream_dq.match.language import located
 from stream_dq.match.passes import LOOKALIKE, PRIOR
-from stream_dq.match.presets import preset_matching
-from stream_dq.match.roles import matched_fields
 from stream_dq.match.trained import Chances, Trained
+from stream_dq.spec.fields import quote
 from stream_dq.spec.matching import ELSE, Comparison, Level, Lookalike, Matching
 from stream_dq.spec.model import Spec
 
@@ -19,7 +19,7 @@ from stream_dq.spec.model import Spec
 def complete(spec: Spec, trained: Trained) -> Matching:
     """The spec's matching, with every comparison, level, number and key spelled out."""
     match = spec.match
-    preset = preset_matching(matched_fields(spec), match.preset, match.blocking)
+    preset = preset_matching(spec.fields, match.preset, match.blocking)
     comparisons = {}
     for name, comparison in (match.comparisons or dict.fromkeys(preset.comparisons)).items():
         with located(f'comparison "{name}"'):
@@ -61,7 +61,7 @@ def _comparison(name: str, own: Comparison, preset: Matching, trained: Trained) 
         raise SpecError('this name is taken. Choose another, and name the field in "value".')
     same_value = (each for each in preset.comparisons.values() if each.value == own.value)
     built_in = next(same_value, None) if own.value else preset.comparisons.get(name)
-    built_in = built_in or priors.text(own.value or quote(name))
+    built_in = built_in or TEXT.comparison({"value": own.value or quote(name)})
     levels = own.levels or tuple(replace(level, m=None, u=None) for level in built_in.levels)
     if levels[-1].test != ELSE:
         levels = (*levels, Level(ELSE))

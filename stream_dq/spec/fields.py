@@ -1,6 +1,7 @@
 """The spec's fields: what each column holds, and how it is standardized."""
 
 from itertools import zip_longest
+from keyword import iskeyword
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -18,6 +19,12 @@ NameOrder = Literal["given_first", "surname_first"]
 
 def listed(names: str | tuple[str, ...]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else names
+
+
+def quote(field: str) -> str:
+    """A field's name as a value in the language of keys and comparisons."""
+    is_plain = field.isascii() and field.isidentifier() and not iskeyword(field)
+    return field if is_plain else repr(field)
 
 
 def list_depth(column: str) -> int:

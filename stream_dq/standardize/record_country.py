@@ -13,7 +13,6 @@ from stream_dq.fields.base import FieldType
 from stream_dq.fields.parsing.placeholders import is_placeholder
 from stream_dq.fields.parsing.text import tidy
 from stream_dq.fields.phones import countries_of_phone, is_valid_in
-from stream_dq.fields.registry import is_users_type
 from stream_dq.fields.settings import Basis
 from stream_dq.fields.several import Several
 from stream_dq.records import ITEM
@@ -37,7 +36,7 @@ class CountryFinder:
             type = kind.field.type
             if type == "address":
                 self._addresses.append(_columns_of(spec, name, kind))
-            elif type in _LOOSE_TYPES and not is_users_type(spec, type):
+            elif type in _LOOSE_TYPES:
                 places = map(spec.columns.index, kind.field.column_names(name))
                 loose.setdefault(type, []).extend(places)
         self._phones = loose.pop("phone", [])

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from stream_dq.errors import SpecError, did_you_mean
-from stream_dq.fields.registry import is_users_type
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
@@ -205,7 +204,7 @@ class SurvivalPlan:
         return {
             field.column_names(name): rule
             for name, field in spec.fields.items()
-            if field.type == "flag" and not is_users_type(spec, "flag")
+            if field.type == "flag"
             if (rule := sticky_rule(name, field, updated))
         }
 

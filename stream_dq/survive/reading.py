@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.fields.base import PLACEHOLDER
-from stream_dq.fields.registry import field_type, is_users_type
+from stream_dq.fields.registry import field_type
 from stream_dq.records import StoredRecord, fold_column, readable
 from stream_dq.spec.expression_values import read_number
 from stream_dq.spec.model import Spec
@@ -158,7 +158,7 @@ def _display(spec: Spec, name: str, column: str, text: str) -> str:
 
 def _flag_meaning(spec: Spec, name: str) -> Callable[[str], str] | None:
     field = spec.fields[name]
-    if field.type != "flag" or field.several or is_users_type(spec, "flag"):
+    if field.type != "flag" or field.several:
         return None
     parse = field_type(spec, name).parse
 

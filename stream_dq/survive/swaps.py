@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from rapidfuzz.distance import OSA
 
 from stream_dq.fields.names.genders import given_names
+from stream_dq.fields.names.matching import is_middle_name
 from stream_dq.fields.parsing.text import fold, squeeze
 from stream_dq.fields.registry import field_type
-from stream_dq.match.roles import is_middle_name
 from stream_dq.records import StoredRecord
 from stream_dq.spec.model import Spec
 from stream_dq.survive.slots import WHOLE, slots_of

@@ -2,12 +2,10 @@ from pathlib import Path
 
 import pytest
 
+from stream_dq.errors import SpecError
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec
-from stream_dq.match.presets import preset_matching
-from stream_dq.match.roles import matched_fields
 from stream_dq.reports.evaluate import evaluate, read_labels
-from stream_dq.spec.loading import parse_spec
 from tests.match.rig import Rig, fields, resolve
 
 CUSTOMERS = fields(name="name", address="address", phone="phone", born="date")
@@ -117,10 +115,9 @@ def test_coordinates_make_one_comparison_by_distance():
     assert "lon" not in rig.matcher.weight_names
 
 
-def test_a_users_own_type_is_text_whatever_its_name():
-    spec = parse_spec(fields(code="product_code") + "[standardize.rules.product_code]")
-    assert not preset_matching(matched_fields(spec)).constraints
-    assert list(preset_matching(spec.fields).constraints) == ["code"]
+def test_a_rule_set_cannot_take_the_name_of_a_built_in_type():
+    with pytest.raises(SpecError, match="choose a new name"):
+        Rig(fields(code="product_code") + "[standardize.rules.product_code]")
 
 
 @pytest.mark.parametrize("other", ["Anne|Harlan", "Harlan|Ann", "Ann B|Harlen", "Dario|Harlan"])

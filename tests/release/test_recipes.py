@@ -20,9 +20,7 @@ def registries():
 
 
 def test_a_field_type():
-    names = {}
-    exec(FIELD_TYPE, names)
-    TYPES["plate"] = names["Plate"]
+    exec(FIELD_TYPE, {})
     with Resolver({"fields": {"car": {"type": "plate"}}}) as resolver:
         assert resolver.upsert("a", "1", {"car": "ab-12 cd"}).values == {"car": "AB12CD"}
         resolver.upsert("a", "2", {"car": "x"})

@@ -6,8 +6,7 @@ Its other rows read as today's do, since format 2 only added tables and trailing
 from collections.abc import Sequence
 from struct import unpack
 
-from stream_dq.match.presets import comparisons_by_role
-from stream_dq.match.roles import Roles
+from stream_dq.fields.presets import compared_in
 from stream_dq.spec.model import Spec
 
 _LATER_ROLES = ("script", "title", "serial")
@@ -15,7 +14,7 @@ _LATER_ROLES = ("script", "title", "serial")
 
 def named_shares(spec: Spec, names: Sequence[str], packed: bytes) -> dict[str, int]:
     """A link's shares. It has none for the built-in comparisons that were added since."""
-    roles = comparisons_by_role(Roles(spec.fields))
-    later = {name for name, role, _ in roles if role in _LATER_ROLES}
+    roles = compared_in(spec.fields)
+    later = {name for name, role, _ in roles if role.name in _LATER_ROLES}
     known = [name for name in names if name not in later]
     return dict(zip(known, unpack(f"<{len(known)}h", packed), strict=True))

@@ -27,6 +27,7 @@ from stream_dq.fields.addresses.columns import (
 from stream_dq.fields.addresses.last_line import Cut, Cutter
 from stream_dq.fields.addresses.lines import group_lines
 from stream_dq.fields.addresses.localities import AREA_PARTS, Locality, read_locality
+from stream_dq.fields.addresses.matching import ADDRESS, ADDRESS_TESTS, place_values
 from stream_dq.fields.addresses.postal import Verifier
 from stream_dq.fields.addresses.shortcut import ROLES, address_shortcut
 from stream_dq.fields.addresses.streets import (
@@ -47,6 +48,7 @@ from stream_dq.fields.parsing.text import (
     undo_spreadsheet,
 )
 from stream_dq.fields.parsing.world import CONTINENTAL
+from stream_dq.fields.roles import SpecFields
 from stream_dq.fields.settings import basis_of, spec_country
 from stream_dq.spec.model import Spec
 
@@ -55,7 +57,10 @@ _USUAL_STREET = re.compile(r"ND?[WO]+T(?:,?[U#]N)?")
 _STREET_ROLES = ("", "street", "street2", "whole")
 
 
-class Address(Words):
+class Address(Words, name="address"):
+    identifies = "contact"
+    matching = (ADDRESS,)
+    named_tests = ADDRESS_TESTS
     parts: tuple[str, ...] = (
         *("number", "number_high", "pre_direction", "street", "street_type", "post_direction"),
         *("unit", "unit_type", "po_box", "rural_route", "line", "extra"),
@@ -74,6 +79,10 @@ class Address(Words):
         "whole": "",
     }
     placeholders = Placeholders("address")
+
+    @classmethod
+    def named_values(cls, fields: SpecFields) -> dict[str, str]:
+        return place_values(fields)
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)

@@ -4,6 +4,7 @@ import re
 from functools import cache
 
 from stream_dq.errors import SpecError
+from stream_dq.fields.addresses.matching import CITY, COUNTRY, POSTCODE, STATE
 from stream_dq.fields.base import FieldType, Standard, Words
 from stream_dq.fields.parsing.phonetics import sound_codes
 from stream_dq.fields.parsing.tables import built_in, read_rows
@@ -188,7 +189,9 @@ def read_postcode(text: str, country: str, *, pad: bool, stated: bool = False) -
     return Standard(code, (plain.upper(),), reason="bad_format" if country in _POSTCODES else "")
 
 
-class City(Words):
+class City(Words, name="city"):
+    identifies = "trait"
+    matching = (CITY,)
     parts = ("name",)
     derived = sound_codes("name")
 
@@ -197,7 +200,10 @@ class City(Words):
         return Standard(name, (proper_case(text),), {"name": name}) if name else self.missing()
 
 
-class State(FieldType):
+class State(FieldType, name="state"):
+    identifies = "trait"
+    matching = (STATE,)
+
     def parse(self, text: str) -> Standard:
         name = fold(text)
         if found := find_state(name, country_code(self.field.country)):
@@ -205,7 +211,9 @@ class State(FieldType):
         return Standard(name, (text,)) if name else self.missing()
 
 
-class Country(FieldType):
+class Country(FieldType, name="country"):
+    matching = (COUNTRY,)
+
     def parse(self, text: str) -> Standard:
         if code := known_country(text):
             return Standard(code, (code,))
@@ -213,7 +221,9 @@ class Country(FieldType):
         return Standard(name, (text,), reason="bad_format") if name else self.missing()
 
 
-class Postcode(FieldType):
+class Postcode(FieldType, name="postcode"):
+    identifies = "contact"
+    matching = (POSTCODE,)
     parts = ("plus4", "country")
 
     def parse(self, text: str) -> Standard:

@@ -6,6 +6,7 @@ from stream_dq.fields.base import Standard, Words, settle
 from stream_dq.fields.parsing.phonetics import sound_codes
 from stream_dq.fields.parsing.rules import RuleSet, gather, rule_set
 from stream_dq.fields.parsing.tokens import ASIDE_PARTS, Token, pattern_of, pull_asides, words_of
+from stream_dq.fields.roles import WORD_PIECES, Role, Row
 from stream_dq.spec.model import Spec
 
 _AND = {"Y", "EN", "E", "I"}
@@ -13,8 +14,44 @@ _AND = {"Y", "EN", "E", "I"}
 _LEADING_IN_CYRILLIC = {"АО", "ПАО", "ИП", "ТОВ"}
 """In Latin letters these are ordinary words."""
 
+FIRM = Role(
+    name="firm",
+    value="{firm}",
+    levels=(
+        Row("exact", 0.55, 2e-5, rarity=1),
+        Row("exact(without_umlauts(compact(in_digits({value}))))", 0.01, 5e-7),
+        Row("words >= 0.99", 0.03, 1.5e-6),
+        Row("similarity >= 0.88 or words >= 0.9", 0.16, 2e-5),
+        Row("acronym or abbreviation", 0.04, 2e-5),
+        Row("contained >= 0.9", 0.1, 2e-4),
+        Row("words >= 0.65 or similarity >= 0.75", 0.06, 5e-4),
+        Row("contained >= 0.5", 0.03, 0.005),
+        Row("contained >= 0.25", 0.01, 0.02),
+    ),
+    tight_keys=("{value}",),
+    typical_keys=("first({value}, 4) + {area}",),
+    loose_keys=("initials({value})", "each_word({value})"),
+    key_pieces=WORD_PIECES,
+    shared_by={"branches": 0.9, "colleagues": 1.0},
+    presets=("firms",),
+    rank=20,
+)
 
-class Firm(Words):
+# Fund II and Fund III share all else, so nothing else may outweigh their numbers.
+SERIAL = Role(
+    name="serial",
+    value="serials({firm})",
+    levels=(Row("same_serials", 0.999, 0.1, weight=0.0),),
+    disagreement=-40.0,
+    must_agree="same_serials",
+    presets=("firms",),
+    rank=102,
+)
+
+
+class Firm(Words, name="firm"):
+    identifies = "name"
+    matching = (FIRM, SERIAL)
     parts: tuple[str, ...] = ("name", "legal_form", "acronym", *ASIDE_PARTS)
     derived = sound_codes("name")
 

@@ -9,10 +9,25 @@ from stream_dq.fields.names.titles import title_gender
 from stream_dq.fields.parsing.rules import rule_set
 from stream_dq.fields.parsing.tables import built_in, read_rows, users_files
 from stream_dq.fields.parsing.text import fold
+from stream_dq.fields.roles import Role, Row
 from stream_dq.spec.model import Spec
 
 
-class Gender(FieldType):
+class Gender(FieldType, name="gender"):
+    identifies = "trait"
+    matching = (
+        Role(
+            name="gender",
+            value="{gender}",
+            levels=(Row("exact", 0.98, 0.5, rarity=1),),
+            # An equal given name has said so already.
+            unless="exact({given}) and prefix({given}) >= 2",
+            key_pieces=(),
+            presets=("people",),
+            rank=14,
+        ),
+    )
+
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
         self._codes = _codes(self.field.country.upper()) | users_genders(spec)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from stream_dq.fields.addresses.lines import NAME, sort_lines
 from stream_dq.fields.base import Shortcut, Standard, Words, settle
 from stream_dq.fields.names.genders import gender_of, users_genders
+from stream_dq.fields.names.matching import PERSON, name_values
 from stream_dq.fields.names.persons import ORDER, people_in
 from stream_dq.fields.names.reader import Pieces, full_name, name_reader
 from stream_dq.fields.parsing.phonetics import sound_codes
@@ -17,6 +18,7 @@ from stream_dq.fields.parsing.placeholders import Placeholders
 from stream_dq.fields.parsing.rules import rule_set
 from stream_dq.fields.parsing.text import proper_case
 from stream_dq.fields.parsing.tokens import ASIDE_PARTS, Token, pattern_of, raw_of
+from stream_dq.fields.roles import Role, SpecFields
 from stream_dq.spec.model import Spec
 
 WHOLE = "whole"
@@ -25,7 +27,9 @@ WHOLE = "whole"
 _SECTIONS = re.compile(r" ?[,^] ?")
 
 
-class Name(Words):
+class Name(Words, name="name"):
+    identifies = "name"
+    matching: ClassVar[tuple[Role, ...]] = PERSON
     parts: tuple[str, ...] = (
         *("kind", *ORDER, "degree", "firm", "legal_form", *ASIDE_PARTS),
         *("relative", "root", "compound", "script"),
@@ -40,6 +44,10 @@ class Name(Words):
         WHOLE: "",
     }
     placeholders = Placeholders("name", real_words=("Na", "Nan", "NAN", "Nil", "NIL"))
+
+    @classmethod
+    def named_values(cls, fields: SpecFields) -> dict[str, str]:
+        return name_values(fields)
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
@@ -180,6 +188,7 @@ def _given_names_in(tokens: list[Token]) -> list[list[Token]]:
 class _NamePart(Name):
     """A field that holds one part of a name."""
 
+    matching = ()  # The roles of a whole name read these fields too.
     role_names: ClassVar = {}
     role: ClassVar[str]
 
@@ -217,13 +226,13 @@ class _NamePart(Name):
         return standard
 
 
-class GivenName(_NamePart):
+class GivenName(_NamePart, name="given_name"):
     role = "given"
     parts = ("title", "given", "middle", "suffix", "compound", "script")
     derived = sound_codes("given")
 
 
-class Surname(_NamePart):
+class Surname(_NamePart, name="surname"):
     role = "surname"
     parts = ("surname", "suffix", "root", "script")
     derived = sound_codes("surname")

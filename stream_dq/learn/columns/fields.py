@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from keyword import iskeyword
 from typing import NamedTuple
 
+from stream_dq.fields.names.matching import is_middle_name
 from stream_dq.fields.parsing.text import to_ascii
 from stream_dq.learn.columns.context.neighbours import STREETS
 from stream_dq.learn.columns.groups import ADDRESS_PARTS, ALONE, DATE_PARTS
 from stream_dq.learn.columns.sources import SpecColumn
 from stream_dq.learn.columns.types import field_type_of
 from stream_dq.match.passes import LOOKALIKE, PRIOR
-from stream_dq.match.roles import is_middle_name
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.flags import is_plain_opt_out, protective_value

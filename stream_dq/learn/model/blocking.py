@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dq.match.presets import comparisons_by_role
-from stream_dq.match.roles import Roles
+from stream_dq.fields.presets import compared_in
+from stream_dq.fields.roles import fill, names_in
 from stream_dq.spec.fields import Field
 
 Indexes = NDArray[np.intp]
@@ -16,18 +16,6 @@ Floats = NDArray[np.float64]
 
 MAX_ROLES = 12
 TRAINING_BLOCK = 100
-
-_WORDS = ("{}", "first({}, 5)", "last({}, 6)", "longest_word({})")
-_FORMS = {
-    "given": ("{}", "first({}, 2)"),
-    "surname": ("{}", "soundex({})", "last({}, 3)"),
-    "date": ("{}", "first({}, 4)"),
-    "postcode": ("{}", "first({}, 3)"),
-    "email": ("{}", "first({}, 6)"),
-    "firm": _WORDS,
-    "text": _WORDS,
-    **dict.fromkeys(["middle", "suffix", "gender", "kind", "state", "address"], ()),
-}
 
 
 class Piece(NamedTuple):
@@ -38,22 +26,15 @@ class Piece(NamedTuple):
 
 
 def key_pieces(fields: Mapping[str, Field]) -> list[Piece]:
-    roles = Roles(fields)
-    pieces = [
-        Piece(form.format(comparison.value), frozenset([name]))
-        for name, role, comparison in list(comparisons_by_role(roles))[:MAX_ROLES]
-        for form in _FORMS.get(role, ("{}",))
-    ]
-    pieces += [Piece(phone, frozenset([phone])) for phone in roles.values("phone")[1:]]
-    if roles.address:
-        house = f"either({roles.address}.number, {roles.address}.po_box)"
-        pieces.append(Piece(house, frozenset(["house number"])))
-        pieces.append(Piece(f"first({roles.address}.street, 4)", frozenset(["street name"])))
-    if roles.given and roles.surname:
-        name = frozenset([roles.label(roles.given, "given"), roles.label(roles.surname, "surname")])
-        pieces.append(Piece(f"either({roles.surname}, {roles.given})", name))
-        pieces.append(Piece(f"unordered({roles.given}, {roles.surname})", name))
-        pieces.append(Piece(f"first({roles.given}, 1) + soundex({roles.surname})", name))
+    compared = compared_in(fields)[:MAX_ROLES]
+    comparison_of = {each.role.name: each.name for each in compared}
+    pieces = []
+    for name, role, values in compared:
+        comparison_of["value"] = name
+        for template in role.key_pieces:
+            reads = frozenset(comparison_of.get(each, each) for each in names_in(template))
+            if text := fill(template, values):
+                pieces.append(Piece(text, reads))
     return pieces
 
 

@@ -1,18 +1,17 @@
 """The matching that a learned spec starts from, for the fields that were selected."""
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
 
 from msgspec.structs import replace
 
+from stream_dq.fields import roles
 from stream_dq.fields.parsing.text import squeeze
+from stream_dq.fields.presets import compared_in, preset_matching, shares_of
+from stream_dq.fields.roles import Row
+from stream_dq.fields.texts import TEXT
 from stream_dq.learn.columns.layout import Columns
 from stream_dq.learn.model.selection import Selection
-from stream_dq.match import priors
-from stream_dq.match.language import quote
-from stream_dq.match.presets import comparisons_by_role, preset_matching
-from stream_dq.match.roles import Roles
-from stream_dq.spec.fields import Field
+from stream_dq.spec.fields import Field, quote
 from stream_dq.spec.matching import ELSE, Comparison, Constraint, Level, Lookalike, Matching, Pass
 
 TITLE_LIMITS = (0.95, 0.8, 0.65, 0.5, 0.35, 0.2)
@@ -44,12 +43,10 @@ def starting_matching(selection: Selection, columns: Columns, total: int) -> Mat
 def _for_entities(selection: Selection) -> Matching:
     match = preset_matching(selection.identifying)
     comparisons, lookalikes = dict(match.comparisons), dict(match.lookalikes or {})
-    roles = {name: role for name, role, _ in comparisons_by_role(Roles(selection.identifying))}
-    if "given" in roles.values() and Roles(selection.identifying).names("firm"):
-        at_work = {"firm": 1, "address": 0.9, "postcode": 0.9, "city": 0.9, "state": 0.9}
-        at_work |= {"phone": 0.5, "website": 1, "company_number": 1, "tax_id": 0.5}
-        shares = {name: at_work[role] for name, role in roles.items() if role in at_work}
-        lookalikes["colleagues"] = Lookalike(shares, 0.5)
+    compared = compared_in(selection.identifying)
+    has_firm = any(field.type == "firm" for field in selection.identifying.values())
+    if has_firm and any(each.role.name == "given" for each in compared):
+        lookalikes["colleagues"] = Lookalike(shares_of("colleagues", compared), 0.5)
     supporting = {
         _free(name, comparisons): replace(each, supporting=True)
         for name, each in _supporting(selection.supporting).items()
@@ -59,7 +56,7 @@ def _for_entities(selection: Selection) -> Matching:
             lookalikes[name] = replace(each, share=each.share | dict.fromkeys(supporting, 0.3))
     if supporting:
         # Columns of unknown meaning may go together, as a trade does with a town.
-        areas = [name for name, role in roles.items() if role in ("postcode", "city", "state")]
+        areas = [each.name for each in compared if each.role.name in ("postcode", "city", "state")]
         lookalikes["milieu"] = Lookalike(dict.fromkeys([*areas, *supporting], 0.5), 1.0)
     return replace(match, comparisons=comparisons | supporting, lookalikes=lookalikes)
 
@@ -69,24 +66,24 @@ def _supporting(fields: Mapping[str, Field]) -> dict[str, Comparison]:
     for name, field in fields.items():
         value = quote(name)
         if field.several and field.type in ("text", "category", "name"):
-            rows = ("shared >= 3", 0.3, 0.002), ("shared >= 1", 0.3, 0.02)
-            found[name] = replace(priors.comparison(f"all({value})", *rows), frequencies=False)
+            rows = Row("shared >= 3", 0.3, 0.002), Row("shared >= 1", 0.3, 0.02)
+            found[name] = replace(roles.comparison(f"all({value})", rows), frequencies=False)
         elif field.type in _OWN_LEVELS:
-            found[name] = next(comparisons_by_role(Roles({name: field})))[2]
+            found[name] = compared_in({name: field})[0].comparison()
         elif field.type in ("text", "name", "firm", "address", "city", "given_name", "surname"):
-            found[name] = priors.text(value)
+            found[name] = TEXT.comparison({"value": value})
         elif field.type not in ("latitude", "longitude"):
-            found[name] = priors.comparison(value, ("exact", 0.8, 0.1, 1))
-    places = comparisons_by_role(Roles({n: f for n, f in fields.items() if "itude" in f.type}))
-    return found | {name: each for name, _, each in places}
+            found[name] = roles.comparison(value, [Row("exact", 0.8, 0.1, rarity=1)])
+    places = compared_in({n: f for n, f in fields.items() if "itude" in f.type})
+    return found | {each.name: each.comparison() for each in places}
 
 
 def _for_titles(selection: Selection, columns: Columns, total: int) -> Matching:
     fields = selection.identifying
-    title = _chained("either", [_terms(name, fields[name]) for name in selection.titles])
+    title = roles.either(*[_terms(name, fields[name]) for name in selection.titles])
     codes = [name for name in fields if name not in selection.titles]
     in_titles = [n for n in codes if _stands_in_titles(n, fields, selection.titles[0], columns)]
-    with_codes = _chained("each", [title, *map(quote, in_titles)])
+    with_codes = roles.each(title, *map(quote, in_titles))
     graded = _levels([*(f"alike >= {limit}" for limit in TITLE_LIMITS), ELSE])
     comparisons = {selection.titles[0]: Comparison(title, graded, frequencies=False, graded=True)}
     comparisons |= {name: _beside_title(quote(name), _CODE) for name in codes}
@@ -146,10 +143,6 @@ def _levels(tests: Sequence[str]) -> tuple[Level, ...]:
 
 def _terms(name: str, field: Field) -> str:
     return f"{quote(name)}.terms" if field.type == "text" else quote(name)
-
-
-def _chained(function: str, values: Sequence[str]) -> str:
-    return reduce(f"{function}({{}}, {{}})".format, values)
 
 
 def _free(name: str, taken: Mapping[str, object] | set[str]) -> str:

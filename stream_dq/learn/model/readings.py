@@ -25,7 +25,6 @@ from stream_dq.match.language import Compiler
 from stream_dq.match.matcher import MATCH
 from stream_dq.match.pairs import Pairs, ordered_pairs
 from stream_dq.match.passes import Probabilistic
-from stream_dq.match.roles import matched_fields
 from stream_dq.match.trained import Trained
 from stream_dq.records import ITEM, Change, Profile
 from stream_dq.spec.columns import ColumnReader
@@ -49,7 +48,7 @@ class Readings:
         supporting = {n: each for n, each in match.comparisons.items() if each.supporting}
         Comparer(compiler, {n: c for n, c in match.comparisons.items() if n not in supporting})
         used = {part if part in spec.fields else part.rpartition(".")[0] for part in compiler.parts}
-        pieces = key_pieces({n: field for n, field in matched_fields(spec).items() if n in used})
+        pieces = key_pieces({n: field for n, field in spec.fields.items() if n in used})
         self.comparer = Comparer(compiler, match.comparisons)
         self.constraints = Constraints(compiler, match.constraints or {})
         self.counted = _counted_values(compiler, match)

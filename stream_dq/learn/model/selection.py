@@ -9,19 +9,18 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.fuzz import token_set_ratio
 
+from stream_dq.fields.base import Identifies
 from stream_dq.fields.parsing.terms import terms_of
+from stream_dq.fields.presets import compared_in
+from stream_dq.fields.registry import type_of
+from stream_dq.fields.texts import TEXT
 from stream_dq.learn.columns.headers import read_header
 from stream_dq.learn.columns.layout import Columns, Layout
 from stream_dq.learn.model.blocking import Indexes, encode
-from stream_dq.match.roles import Roles
 from stream_dq.spec.fields import Field
 from stream_dq.standardize.values import reader_for
 
 MAX_SUPPORTING = 20
-_NAMES = ("given_name", "surname", "name", "firm")
-_CONTACTS = ("address", "postcode", "phone", "email", "website", "tax_id", "company_number")
-_CODES = ("identifier", "product_code", "latitude", "longitude")
-_IDENTIFYING = (*_NAMES, *_CONTACTS, "city", "state", "gender", "date", *_CODES)
 _MAX_PAIRS = 400
 _MIN_PAIRS = 12
 
@@ -45,16 +44,18 @@ def select_fields(layout: Layout, columns: Columns) -> Selection:
     fields = {n: f for n, f in layout.fields.items() if n not in unused} or layout.fields
     values = {name: _texts(field, name, columns) for name, field in fields.items()}
     own = {n: f for n, f in fields.items() if _identifies(n, layout, values[n])}
-    own = {n: f for n, f in own.items() if n not in Roles(own).others()}
+    for each in compared_in(own):
+        if each.role is TEXT:  # A second city or surname plays no role.
+            del own[each.name]
     titles = _titles(fields, own, values)
     if titles:
         own = {n: f for n, f in fields.items() if n in titles or f.type == "product_code"}
-    elif not _of(own, *_NAMES):
+    elif not _identifying_by("name", own):
         # Without a name, the most telling text has to stand in for one.
         own |= {name: fields[name] for name in _by_promise(_of(fields, "text"), values)[:1]}
     own = own or fields
     rest = sorted((n for n in fields if n not in own), key=lambda n: -_variety(values[n]))
-    names = [values[name] for name in titles or _of(own, *_NAMES) or list(own)[:1]]
+    names = [values[name] for name in titles or _identifying_by("name", own) or list(own)[:1]]
     # Beside a title, weights are fitted together, which allows for what the title already says.
     leaders = [] if titles else list(own)
     unused |= _dependents(leaders, rest, fields, values, [*map(" ".join, zip(*names, strict=True))])
@@ -82,6 +83,10 @@ def _of(fields: Mapping[str, Field], *types: str) -> list[str]:
     return [name for name, field in fields.items() if field.type in types]
 
 
+def _identifying_by(way: Identifies, fields: Mapping[str, Field]) -> list[str]:
+    return [name for name, field in fields.items() if type_of(field).identifies == way]
+
+
 def _texts(field: Field, name: str, columns: Columns) -> list[str]:
     cells = zip(*(columns[column] for column in field.column_names(name)), strict=True)
     return [" ".join(" ".join(row)[:500].upper().split()) for row in cells]
@@ -97,7 +102,7 @@ def _variety(values: Sequence[str]) -> float:
 
 def _identifies(name: str, layout: Layout, values: Sequence[str]) -> bool:
     field = layout.fields[name]
-    if field.type not in _IDENTIFYING or name in layout.owners:
+    if not type_of(field).identifies or name in layout.owners:
         return False
     if field.type == "identifier":
         # One that no two records share could only tell records apart.
@@ -120,7 +125,7 @@ def _titles(fields: Mapping[str, Field], own: Mapping[str, Field], values: Value
     """None for people and firms that have more than a name to be known by."""
     people = [values[name] for name in _of(own, "given_name", "surname", "name")]
     mostly_people = bool(people) and _fill([*map(any, zip(*people, strict=True))]) >= 0.8
-    contacts = _of(own, *_CONTACTS) + (_of(own, "date") if mostly_people else [])
+    contacts = _identifying_by("contact", own) + (_of(own, "date") if mostly_people else [])
     names = _of(own, "name", "firm")
     # A product or an article has a web address too.
     contacts = [name for name in contacts if names or own[name].type != "website"]
