@@ -35,11 +35,7 @@ def verify(state: StateUrl, name: Name = None, as_json: AsJson = False) -> None:
         for example in verdict.examples:
             say(f"  {example}")
     if verdict.differences:
-        warn(
-            "the state changed during the check. Stop the workers, and check again."
-            if verdict.changed_meanwhile
-            else "`stream-dq rebuild` makes the state anew from its records."
-        )
+        warn("`stream-dq rebuild` makes the state anew from its records.")
         raise typer.Exit(DIFFERENCES_FOUND)
 
 

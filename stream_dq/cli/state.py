@@ -32,23 +32,16 @@ def export(
     ] = False,
 ) -> None:
     """Write a state's clusters, golden records and pairs as CSV."""
-    from stream_dq.cli.display import progress, say, warn
+    from stream_dq.cli.display import reporter, say, warn
     from stream_dq.engine.engine import Engine
     from stream_dq.files.writing import output_folder
     from stream_dq.migration.phases import state_warnings
-    from stream_dq.runs.export import export, export_records
+    from stream_dq.runs.export import export_state
 
     with Engine.open(None, state, name) as engine, output_folder(out, warn):
         for warning in state_warnings(state, engine.spec.name, engine.store):
             warn(warning)
-        position, status = engine.store.position(), engine.status()
-        with progress("Writing", status.clusters) as advance:
-            export(engine, out, advance)
-        if records:
-            with progress("Writing records", None):
-                export_records(engine, out / "records.jsonl", warn)
-        if engine.store.position() != position:
-            warn("the state changed meanwhile, so a record that moved may be missing or repeated.")
+        status = export_state(engine, out, reporter(), with_records=records)
     say(f"Wrote {status.records:,} records in {status.clusters:,} clusters to {out}.")
 
 

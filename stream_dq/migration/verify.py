@@ -1,6 +1,7 @@
 """Resolves a state's records again from nothing, and reports where the state differs."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 
@@ -13,6 +14,7 @@ from stream_dq.engine.commit.rows import BLOCKS, PageKey
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import find_records, scan_clusters
+from stream_dq.engine.snapshot import read_whole
 from stream_dq.engine.stages.golden import golden_digest, golden_of
 from stream_dq.migration.copying import copy_decisions, copy_records
 from stream_dq.records import record_key
@@ -29,18 +31,20 @@ class Verdict(Struct):
     clusters: int
     differences: int
     examples: list[str]
-    changed_meanwhile: bool
-    """If so, a difference may only be a commit that came during the check."""
 
 
 def verify(engine: Engine, reporter: Reporter = QUIET) -> Verdict:
     engine.writer.require_current()
-    position, total = engine.store.position(), engine.store.count("clusters")
+    return read_whole(engine, partial(_verify, reporter))
+
+
+def _verify(reporter: Reporter, engine: Engine) -> Verdict:
+    total = engine.store.count("clusters")
     with Engine(engine.plan, ScratchStore()) as fresh:
         differences = _differences(engine, fresh, total, reporter)
         examples = list(islice(differences, MOST_LISTED))
         found = len(examples) + sum(1 for _ in differences)
-    return Verdict(total, found, examples, engine.store.position() != position)
+    return Verdict(total, found, examples)
 
 
 def _differences(engine: Engine, fresh: Engine, total: int, reporter: Reporter) -> Iterator[str]:

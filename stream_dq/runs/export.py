@@ -14,13 +14,15 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.answers import inner_links
 from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.engine.queries.records import stored_changes
+from stream_dq.engine.queries.status import Status
+from stream_dq.engine.snapshot import read_whole
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.events import RejectEvent
 from stream_dq.files.writing import open_csv, open_text
 from stream_dq.match.kinds import cluster_kind
 from stream_dq.records import BIT, StoredRecord
-from stream_dq.reporting import Advance, Warn, ignore
+from stream_dq.reporting import QUIET, Advance, Reporter, Warn, ignore
 from stream_dq.runs.reference_outputs import export_reference_outputs
 
 Row = Sequence[object]
@@ -42,6 +44,23 @@ class _Golden(Struct, gc=False):
 
 
 _decode_golden = json.Decoder(_Golden).decode
+
+
+def export_state(
+    engine: Engine, folder: Path, reporter: Reporter = QUIET, *, with_records: bool = False
+) -> Status:
+    """Give the status of the state as it was written."""
+
+    def write(state: Engine) -> Status:
+        status = state.status()
+        with reporter.progress("Writing", status.clusters) as advance:
+            export(state, folder, advance)
+        if with_records:
+            with reporter.progress("Writing records", None):
+                export_records(state, folder / "records.jsonl", reporter.warn)
+        return status
+
+    return read_whole(engine, write)
 
 
 def export(

@@ -9,6 +9,7 @@ from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.status import Status
+from stream_dq.engine.snapshot import read_whole
 from stream_dq.engine.stages.prepare import Prepared
 from stream_dq.events import EVENT_TYPES, Event, RejectEvent, encode
 from stream_dq.files.writing import open_text
@@ -49,8 +50,12 @@ def resolve(
         while engine.writer.keeps_events and (entries := store.read_outbox(last, 1)):
             last, events = entries[0]
             log.write(events)
-        with reporter.progress("Writing", store.count("clusters")) as advance:
-            export(engine, out, advance, log.rejects.values(), log.goldens)
+
+        def write(state: Engine) -> None:
+            with reporter.progress("Writing", state.store.count("clusters")) as advance:
+                export(state, out, advance, log.rejects.values(), log.goldens)
+
+        read_whole(engine, write)
     stopwatch.lap("export")
     if last and store.read("meta", [PUBLISHING]) == [None]:
         store.trim_outbox(last)

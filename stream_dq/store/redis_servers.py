@@ -96,9 +96,9 @@ class Servers(ABC):
             self.close()  # So that the next try sees a setting that was changed meanwhile.
             raise refusal(
                 f"{primary.address} has neither an append-only file nor a replica to wait for, so "
-                "a crash would lose confirmed writes. Set `appendonly yes` and `appendfsync "
-                "always` on it. If it has replicas, add ?replicas=1 to the state's URL. To accept "
-                "the risk, add ?durable=no."
+                "a crash would lose confirmed writes. Run `CONFIG SET appendonly yes appendfsync "
+                "always` on it, and then put both in its configuration. If it has replicas, add "
+                "?replicas=1 to the state's URL. To accept the risk, add ?durable=no."
             )
 
     def _expected_replicas(self, primary: RedisConnection, prefix: str) -> int:
