@@ -25,7 +25,11 @@ _PREFIX = "STREAM_DQ_KAFKA_"
 _CHOICES = {
     "security_protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
     "sasl_mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"),
+    "compression": ("", "NONE", "GZIP", "SNAPPY", "LZ4", "ZSTD"),
 }
+_EVENT_HUBS = re.compile(
+    r"\.servicebus\.(windows\.net|chinacloudapi\.cn|usgovcloudapi\.net)\b", re.I
+)
 _UNSETTLED = (
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
     KafkaError.COORDINATOR_NOT_AVAILABLE,
@@ -59,6 +63,7 @@ class Connection:
     token_file: str = ""
     aws_region: str = ""
     sasl_extensions: str = ""
+    compression: str = ""
 
     @classmethod
     def from_environment(cls, brokers: str) -> "Connection":
@@ -73,7 +78,7 @@ class Connection:
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in choices:
-                hint = did_you_mean(value, choices)
+                hint = did_you_mean(value, filter(None, choices))
                 raise InputError(f'{_PREFIX}{name.upper()} cannot be "{value}". {hint}')
         sources = [each for each in (self.token_url, self.token_file, self.aws_region) if each]
         if len(sources) != (self.sasl_mechanism == "OAUTHBEARER"):
@@ -124,7 +129,7 @@ class Connection:
             "enable.idempotence": True,
             # Java's partitioner, so that other producers put a key on the same partition.
             "partitioner": "murmur2_random",
-            "compression.type": "lz4",
+            "compression.type": self._codec(),
             "message.max.bytes": MAX_EVENT_BYTES,
             "batch.size": 500_000,
         }
@@ -187,6 +192,12 @@ class Connection:
             f"cannot reach Kafka at {self.brokers} ({cause}). "
             f"Check --brokers and the {_PREFIX}* settings."
         )
+
+    def _codec(self) -> str:
+        """lz4 costs the least CPU, but Azure's Event Hubs takes only gzip."""
+        if self.compression:
+            return self.compression.lower()
+        return "gzip" if _EVENT_HUBS.search(self.brokers) else "lz4"
 
     def _uses(self, layer: str) -> bool:
         return layer in self.security_protocol

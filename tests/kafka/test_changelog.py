@@ -5,7 +5,7 @@ import json
 
 import jsonschema
 import pytest
-from confluent_kafka import OFFSET_END, TopicPartition
+from confluent_kafka import OFFSET_END, TopicPartition, murmur2
 from confluent_kafka.admin import NewPartitions
 
 from stream_dq import Resolver
@@ -129,6 +129,20 @@ def test_a_lost_changelog_is_filled_again_and_until_then_revives_nobody(pipeline
     assert held(pipeline)[0] == before
     publish(pipeline, [])
     assert {key for key in pipeline.table("changelog") if key[0] != ":"} == set(before)
+
+
+def test_a_key_stays_on_its_partition_when_an_output_gains_more(make_pipeline):
+    pipeline = make_pipeline(create=False)
+    pipeline.create_topics(output_partitions=2)
+    publish(pipeline, pairs(range(8)))
+    for topic in ("golden", "membership"):
+        add_partitions(pipeline, topic, 5)
+    publish(pipeline, [(key, None) for key, _ in pairs(range(8))])
+
+    for topic in ("golden", "membership"):
+        messages = pipeline.read(topic)
+        assert all(each.partition() == murmur2(each.key(), 2) for each in messages)
+        assert messages and not pipeline.table(topic)
 
 
 def test_the_last_event_of_a_key_is_found_across_partitions(pipeline):

@@ -22,8 +22,11 @@ from confluent_kafka.admin import (
 
 from stream_dq.errors import InputError, UnavailableError
 from stream_dq.kafka.connection import Connection
+from stream_dq.kafka.sending import Sender
 from tests.kafka.identity import FakeProvider, unsigned_token
 from tests.kafka.people import clusters_of, pairs, person
+from tests.kafka.recovering import publish
+from tests.kafka.test_stops import assert_stops
 from tests.services import KafkaServer
 from tests.services.pipeline import Pipeline, wait_for
 from tests.services.servers import make_certificate
@@ -233,6 +236,67 @@ def test_a_marker_that_compaction_emptied_is_skipped(make_pipeline, kafka):
     pipeline.settle()
 
     assert pipeline.clusters() == clusters_of([1])
+
+
+def compact_eagerly(pipeline):
+    """Gives a function that waits until the input holds no message with a key."""
+    topic, admin = pipeline.topic("records"), pipeline.connection.admin()
+    eager = {"segment.ms": "50", "delete.retention.ms": "1", "min.cleanable.dirty.ratio": "0"}
+    compacted = NewTopic(topic, 1, config=eager | {"cleanup.policy": "compact"})
+    admin.create_topics([compacted])[topic].result()
+    pipeline.create_topics()
+
+    def is_gone(key):
+        pipeline.send(pairs([0]))
+        return key not in [each.key() for each in pipeline.read("records")]
+
+    return lambda key: wait_for(lambda: is_gone(key), "compaction")
+
+
+def test_a_worker_stops_if_compaction_may_have_taken_a_delete(make_pipeline, kafka):
+    pipeline = make_pipeline(brokers=kafka.brokers, create=False)
+    wait_until_gone = compact_eagerly(pipeline)
+    # A new worker is not behind, though the topic is older than its retention and has gaps.
+    pipeline.send([("early", person(7)), ("early", None), *pairs([1])], timestamp=1)
+    wait_until_gone(b"early")
+    publish(pipeline, [])
+    # Nor is one that was stopped for longer than the retention, if no offset is missing.
+    publish(pipeline, [("later", person(2))])
+
+    pipeline.send([("a1", None)])
+    wait_until_gone(b"a1")
+    assert_stops(pipeline.start_worker(), "delete.retention.ms", "accept-loss")
+    assert_stops(pipeline.start_worker(), "delete.retention.ms")
+
+    assert "deletes that have expired" in pipeline.run("topics", "accept-loss").stdout
+    publish(pipeline, [("a1", None)])
+    assert set(pipeline.table("membership")) == {
+        f"records:{k}" for k in ("a0", "b0", "b1", "later")
+    }
+
+
+def codecs_in(folder):
+    """The number that each of a partition's batches has for its compression."""
+    codecs = set()
+    for segment in folder.glob("*.log"):
+        data = segment.read_bytes()
+        while data:
+            length, attributes = struct.unpack_from(">8xi9xh", data)
+            codecs.add(attributes & 7)
+            data = data[12 + length :]
+    return codecs
+
+
+def test_the_compression_can_be_chosen_and_suits_event_hubs(make_pipeline, kafka, monkeypatch):
+    pipeline = make_pipeline(brokers=kafka.brokers)
+    monkeypatch.setenv("STREAM_DQ_KAFKA_COMPRESSION", "gzip")
+    with Sender(Connection.from_environment(kafka.brokers)) as sender:
+        sender.send(pipeline.topic("records"), b"1", b" " * 1000, 0)
+    assert codecs_in(kafka.folder / "data" / f"{pipeline.topic('records')}-0") == {1}
+
+    # These only build the settings, and connect to nothing.
+    for brokers, codec in [("shop.servicebus.windows.net:9093", "gzip"), (kafka.brokers, "lz4")]:
+        assert Connection(brokers).producer_config()["compression.type"] == codec
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from stream_dq.kafka.relay.position import Published, read_published
 from stream_dq.kafka.relay.publisher import Publisher
 from stream_dq.kafka.topics import describe_topics, input_topics, output_topics
 from stream_dq.kafka.worker.inputs import adopt_topic, find_place
+from stream_dq.kafka.worker.tombstones import accept_lapse, tombstone_retention
 from stream_dq.spec.model import Spec
 
 
@@ -31,12 +32,20 @@ def _accept_lost_input(admin: AdminClient, engine: Engine) -> Iterator[str]:
         if (place := find_place(engine, topic, info)) is None:
             place = adopt_topic(admin, engine, topic, info)
             yield f"{topic} was created again. It will be read from its beginning."
+        retention = tombstone_retention(admin, [topic]).get(topic)
         partitions = [(topic, number) for number in range(info.partitions)]
         for (_, number), held in offset_ranges(admin, partitions).items():
             offset = engine.offset(place, number)
             if offset is not None and offset < held.start:
                 engine.apply([], {(place, number): (offset, held.start)})
                 yield f"{topic} partition {number} skips offsets {offset:,} to {held.start - 1:,}."
+            is_behind = offset is not None and offset < held.stop
+            if (
+                is_behind
+                and retention is not None
+                and accept_lapse(engine, place, number, retention)
+            ):
+                yield f"{topic} partition {number} goes on without any deletes that have expired."
 
 
 def _accept_lost_state(connection: Connection, admin: AdminClient, engine: Engine) -> Iterator[str]:

@@ -1,13 +1,13 @@
 """Writing events and the relay's position in one Kafka transaction."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from threading import Thread
 from zlib import crc32
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, murmur2
 
 from stream_dq.events import Event, event_id
 from stream_dq.kafka.connection import TIMEOUT, Connection
@@ -26,9 +26,12 @@ class Publisher:
     After a KafkaException the outcome is unknown: make a new one, and read the position back.
     """
 
-    def __init__(self, connection: Connection, spec: Spec, changelog_partitions: int = 1) -> None:
+    def __init__(
+        self, connection: Connection, spec: Spec, partitions: Mapping[str, int] | None = None
+    ) -> None:
+        """`partitions` says for each compacted kind of event how many of them its topic uses."""
         self._spec = spec
-        self._changelog_partitions = changelog_partitions
+        self._partitions = partitions or {}
         self._topics = output_topics(spec)
         with closing(Consumer(connection.client_config() | {"group.id": relay_id(spec)})) as group:
             self._group = group.consumer_group_metadata()
@@ -56,13 +59,19 @@ class Publisher:
         for position, events in entries:
             for index, (kind, key, value) in enumerate(events):
                 headers = [("event_id", event_id(position, index))]
-                # A record must stay on its partition when others are added, or its tombstone
-                # would not remove its values.
-                at = crc32(key or b"") % self._changelog_partitions if kind == "changelog" else -1
+                at = self._partition(kind, key or b"")
                 produce(producer, topics[kind], key, value, headers=headers, partition=at)
         offsets = published.as_offsets(self._spec)
         _within_timeout(lambda: producer.send_offsets_to_transaction(offsets, self._group, TIMEOUT))
         producer.commit_transaction(3 * TIMEOUT)
+
+    def _partition(self, kind: str, key: bytes) -> int:
+        """A key stays on its partition when others are added, or its old values would never go."""
+        if kind not in self._partitions:
+            return -1  # The producer chooses.
+        if kind == "changelog":
+            return crc32(key) % self._partitions[kind]
+        return murmur2(key, self._partitions[kind])
 
 
 def _give_up_requests(producer: Producer) -> None:

@@ -10,6 +10,7 @@ Every worker runs one, and a lease lets one of them work. Correctness does not r
 import logging
 import time
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from threading import Event
 
@@ -40,7 +41,15 @@ log = logging.getLogger(__name__)
 
 
 class Relay:
-    def __init__(self, connection: Connection, spec: Spec, store: Store, state_id: str) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        spec: Spec,
+        store: Store,
+        state_id: str,
+        partitions: Mapping[str, int] | None = None,
+    ) -> None:
+        """`partitions` is as for a `Publisher`."""
         self.active = False
         self.events_published = 0
         self.cpu_seconds = 0.0
@@ -50,6 +59,7 @@ class Relay:
         self._spec = spec
         self._store = store
         self._state_id = state_id
+        self._partitions = partitions or {}
         self._holder = uuid.uuid4().hex
         self._renewed_at = self._committed_at = self._warned_at = 0.0
         self._published = Published(0, state_id)
@@ -113,7 +123,8 @@ class Relay:
         admin = self._connection.admin()
         if not self._holds_lease():
             return None
-        publisher = Publisher(self._connection, self._spec, partitions_in_use(self._store))
+        partitions = {**self._partitions, "changelog": partitions_in_use(self._store)}
+        publisher = Publisher(self._connection, self._spec, partitions)
         if not self._holds_lease():
             return None
         found = read_published(self._connection, admin, self._spec, settled=True)

@@ -20,6 +20,7 @@ from stream_dq.kafka.feeds.unchanged import Filler
 from stream_dq.kafka.reading import Partition, partitions_of, read_partitions, received
 from stream_dq.kafka.topics import input_topics
 from stream_dq.kafka.worker.batch import Batch
+from stream_dq.kafka.worker.tombstones import TombstoneWatch
 from stream_dq.records import Change, Origin, Ref, Reject
 from stream_dq.spec.unknown import UnknownNames
 
@@ -57,6 +58,7 @@ class Processor:
         """The offset that each assigned partition has reached."""
         self.waiting = ""
         """Why work is held up, while it is."""
+        self.tombstones = TombstoneWatch(engine, places)
         self._places = places
         self._stop = stop
         self._connection = connection
@@ -92,11 +94,15 @@ class Processor:
         """Each partition's stored offset, if it has one."""
         offsets = self._patiently(lambda: {each: self._offset(each) for each in partitions})
         self.applied = {each: offset for each, offset in offsets.items() if offset is not None}
+        watch = partial(self.tombstones.resume, offsets)
+        self.across_rebuilds(lambda: self._patiently(watch))
         return offsets
 
     def process(self, batch: Batch) -> None:
+        times = self._patiently(lambda: self.tombstones.check(batch))
         for piece in batch.pieces(MAX_COMMIT_BYTES):
             self.across_rebuilds(partial(self._apply, piece))
+        self.tombstones.advance(times)
 
     def _apply(self, batch: Batch) -> None:
         self._patiently(self._check_outbox)
@@ -118,6 +124,7 @@ class Processor:
                 "worker again: it goes on if no lost commit was published, or says what to do."
             )
         self.engine.check_identity()
+        self.tombstones.note_progress(self.applied)
 
     def note_waiting(self, reason: str) -> None:
         if reason and reason != self.waiting:

@@ -24,10 +24,10 @@ from stream_dq.errors import RebuiltError, StateError, StreamDQError, Unavailabl
 from stream_dq.events import encode
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
-from stream_dq.kafka.reading import Partition
+from stream_dq.kafka.reading import Partition, offset_ranges, partitions_of
 from stream_dq.kafka.relay.position import read_published
 from stream_dq.kafka.relay.relay import Relay
-from stream_dq.kafka.settings import check_topics, read_retention
+from stream_dq.kafka.settings import COMPACTED_OUTPUTS, check_topics, read_retention
 from stream_dq.kafka.topics import (
     TopicInfo,
     describe_topics,
@@ -41,6 +41,7 @@ from stream_dq.kafka.worker.figures import Sharer
 from stream_dq.kafka.worker.inputs import check_places, recreated_error
 from stream_dq.kafka.worker.monitoring import Monitor
 from stream_dq.kafka.worker.processor import Processor, StoppingError, TopicsChangedError
+from stream_dq.kafka.worker.tombstones import tombstone_retention
 from stream_dq.listening import listen
 from stream_dq.migration.announcing import MOST_WAITING, announce_pages
 from stream_dq.spec.model import Spec
@@ -88,7 +89,8 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
         def subscribe_and_work() -> None:
             stop, name = threading.Event(), f"{spec.name}.workers"
             processor = Processor(connection, engine, once_available(prepare), registry, stop)
-            relay = Relay(connection, spec, store, engine.state_id)
+            partitions = once_available(lambda: _partitions_at_first(engine, outputs))
+            relay = Relay(connection, spec, store, engine.state_id, partitions)
             sizes = options.batch_size, options.session_timeout
             group = ConsumerGroup(connection, name, list(inputs), *sizes)
             with listener.dup() as own:
@@ -118,6 +120,16 @@ def _check_for_loss(connection: Connection, admin: AdminClient, engine: Engine) 
     published.check(engine.store, engine.state_id)
 
 
+def _partitions_at_first(engine: Engine, outputs: dict[str, TopicInfo]) -> dict[str, int]:
+    """How many each compacted output had when a worker first saw it. The changelog has its own."""
+    counts = {}
+    for kind, topic in output_topics(engine.spec).items():
+        if kind in COMPACTED_OUTPUTS and kind != "changelog":
+            id, partitions = outputs[topic]
+            counts[kind] = int(engine.remember(f"partitions {topic}@{id}", str(partitions)))
+    return counts
+
+
 class Worker:
     def __init__(
         self,
@@ -139,6 +151,7 @@ class Worker:
         self._is_ending = False
         self._announcing = announce_pages(processor.engine.store)
         self._missing: set[str] = set()
+        self._next_look_at_ends = 0.0
         self._sharer, self._shared_at = Sharer(processor), time.monotonic()
 
     async def run(self, group: ConsumerGroup) -> None:
@@ -175,6 +188,8 @@ class Worker:
         await self._check_topics()
         names = ", ".join(f"{topic}[{number}]" for topic, number in sorted(partitions))
         log.info("Reading %s", names or "no partitions")
+        await self._read_tombstone_retention()
+        self._next_look_at_ends = 0.0
         return await self._in_engine(lambda: self._processor.resume(partitions))
 
     async def process(self, batch: Batch) -> None:
@@ -187,6 +202,7 @@ class Worker:
             await self._commit_offsets()
             await self._check_topics()
             await self._look_for_new_topics()
+            await self._look_at_ends()
 
     def _end(self) -> None:
         self._is_ending = True
@@ -202,6 +218,24 @@ class Worker:
             for topic in wanted - self._missing:
                 log.warning("The topic %s does not exist. Run `stream-dq topics create`.", topic)
             self._missing = wanted
+
+    async def _look_at_ends(self) -> None:
+        """Now and then, so that a compacted input that is idle does not seem to go unread."""
+        watch, now = self._processor.tombstones, time.time()
+        if not watch.retention or now < self._next_look_at_ends or not self._monitor.brokers_answer:
+            return
+        await self._read_tombstone_retention()
+        with suppress(KafkaException):
+            partitions = await asyncio.to_thread(partitions_of, self._admin, *watch.retention)
+            held = await asyncio.to_thread(offset_ranges, self._admin, partitions)
+            await self._in_engine(lambda: watch.expect(held, now))
+            self._next_look_at_ends = now + watch.seconds_between_looks
+
+    async def _read_tombstone_retention(self) -> None:
+        """Where Kafka gives no answer, the last one stands."""
+        if self._monitor.brokers_answer:
+            found = await asyncio.to_thread(tombstone_retention, self._admin, self._inputs)
+            self._processor.tombstones.retention = self._processor.tombstones.retention | found
 
     async def _consume(self) -> None:
         starting = asyncio.create_task(self._app.start())
