@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.fields.parsing.placeholders import Placeholders
-from stream_dq.fields.parsing.text import STAND_IN, tidy, with_stand_ins
+from stream_dq.fields.parsing.text import MAX_LENGTH, STAND_IN, tidy, tidy_whole, with_stand_ins
 from stream_dq.fields.roles import Role, SpecFields, Test
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
@@ -103,6 +104,8 @@ class FieldType:
 
     def read(self, values: Sequence[str]) -> Standard:
         """Standardize the raw text of the field's columns. No text makes this raise."""
+        if max(map(len, values)) > MAX_LENGTH:
+            return self._read_long(values)
         if self._is_one_text:
             first = self.clean(values[0])
             standard = self.parse(first) if first else None
@@ -117,6 +120,17 @@ class FieldType:
         if value >= "A" and value != first.upper() and value in self.placeholders:
             return self.missing()
         return standard
+
+    def _read_long(self, values: Sequence[str]) -> Standard:
+        """The start of a long text is parsed, and the whole of it is shown."""
+        texts = [tidy_whole(text) if len(text) > MAX_LENGTH else text for text in values]
+        # Not `self.read`: a subclass's own steps are already around this call.
+        standard = FieldType.read(self, [text[:MAX_LENGTH] for text in texts])
+        shown = list(standard.shown)
+        for place, text in enumerate(texts):
+            if len(text) > MAX_LENGTH:
+                shown[place] = text
+        return replace(standard, shown=tuple(shown))
 
     def shortcut(self) -> Shortcut | None:
         """It need not heed the field's own placeholders, and never sees a long value."""
@@ -187,6 +201,8 @@ class Words(FieldType):
     def read(self, values: Sequence[str]) -> Standard:
         joined = "".join(values)
         if "?" not in joined and "\ufffd" not in joined:
+            return super().read(values)
+        if len(joined) > MAX_LENGTH:  # No name is so long, and cleaning it would cut it.
             return super().read(values)
         texts = [self.clean(value) for value in values]
         mended = list(map(with_stand_ins, texts))

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from stream_dq.errors import SpecError
 from stream_dq.fields.base import BLANK, PLACEHOLDER, Derive, FieldType, Standard
+from stream_dq.fields.parsing.text import MAX_LENGTH
 from stream_dq.records import ITEM
 from stream_dq.spec.fields import Field, list_depth, listed
 from stream_dq.spec.model import Spec
 
 MAX_ITEMS = 200
-"""A field keeps this many distinct values of a record: the first in sorted order."""
-TOO_MANY = "too_many_values"
+"""Matching reads this many of a field's values, the first in sorted order. All are shown."""
 
 _QUOTED = re.compile(r"""'([^'\\]*)'|"([^"\\]*)\"""")
 _PYTHON_LIST = re.compile(rf"\[(?:(?:{_QUOTED.pattern})(?:, ?|(?=\])))+\]")
@@ -67,14 +67,8 @@ class Several(FieldType):
         items = [item for item in found if item.standard.value or any(item.standard.shown)]
         if not items:
             return self.missing(min({i.standard.reason for i in found} - {BLANK}, default=BLANK))
-        distinct = _distinct(items)
+        distinct = _distinct(items)[:MAX_ITEMS]
         flaws = {place: i.standard.reason for i in items for place in self._to_blame(i)}
-        if len(distinct) > MAX_ITEMS:
-            distinct = distinct[:MAX_ITEMS]
-            last = distinct[-1].standard.value
-            cut = [item for item in items if item.standard.value > last]
-            flaws |= {place: TOO_MANY for item in cut for place in item.places.values()}
-            items = [item for item in items if item.standard.value <= last]
         standards = [item.standard for item in distinct]
         unhandled = next((each for each in standards if not each.handled), None)
         return Items(
@@ -104,7 +98,7 @@ class Several(FieldType):
                     continue  # A given name does not make a former name out of a blank surname.
                 given |= {role: cells[place][0] for role, place in borrowed.items()}
                 texts = [given.get(role, "") for role in range(len(self.one.roles))]
-                yield Item(self.one.read(texts), " ".join(texts), own)
+                yield Item(self.one.read(texts), " ".join(texts)[:MAX_LENGTH], own)
 
     def _to_blame(self, item: Item) -> list[int]:
         if item.standard.reason in ("", BLANK, PLACEHOLDER):

@@ -3,6 +3,7 @@
 from stream_dq.fields.base import FieldType, Standard, settle
 from stream_dq.fields.parsing.rules import gather, rule_set
 from stream_dq.fields.parsing.terms import terms_of
+from stream_dq.fields.parsing.text import MAX_LENGTH
 from stream_dq.fields.parsing.tokens import Token, pattern_of
 from stream_dq.fields.roles import UNKNOWN_MEANING, WORD_PIECES, Role, Row
 from stream_dq.spec.model import Spec
@@ -50,7 +51,7 @@ class Text(FieldType, name="text"):
 
 
 def _terms(standard: Standard) -> str:
-    return terms_of(" ".join(standard.shown))
+    return terms_of(" ".join(standard.shown)[:MAX_LENGTH])
 
 
 def _value(tokens: list[Token]) -> str:

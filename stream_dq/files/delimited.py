@@ -15,10 +15,12 @@ from stream_dq.records import Reject
 from stream_dq.reporting import Warn, ignore
 
 SEPARATORS = ",;\t|"
-MAX_CELL = 131_072  # The csv module's own limit.
 MAX_CELLS = 16_384  # A spreadsheet's.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _DIGITS = re.compile(r"\d+")
+
+# The module's limit on a cell is lower than ours on a value, and can be set only for the process.
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
 
 class _Dialect(NamedTuple):
@@ -102,7 +104,7 @@ class _Splitter:
                 yield reject(self._name, number, line, TOO_LONG)
             elif len(line) >= MAX_CELLS and self._is_too_wide(line):
                 yield reject(self._name, number, line, f"the row has over {MAX_CELLS:,} cells")
-            elif (quote and quote in line) or spaced or len(line) > MAX_CELL:
+            elif (quote and quote in line) or spaced:
                 put_back.append(line)
                 yield self._split_quoted(number)
                 number += len(self._taken) - 1
@@ -122,8 +124,6 @@ class _Splitter:
         return number, cells, "".join(self._taken)
 
     def _split_broken(self, number: int, line: str) -> Line | Reject:
-        if len(line) > MAX_CELL:
-            return reject(self._name, number, line, f"a cell is over {MAX_CELL:,} characters long")
         if not line.count(self._dialect.quote) % 2:
             # Text follows a closing quotation mark, as in `"Bud" Ames`.
             return number, next(self._reader(iter([line]), strict=False)), line

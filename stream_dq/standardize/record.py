@@ -15,6 +15,7 @@ from stream_dq.fields.addresses.areas import checked_country
 from stream_dq.fields.base import PLACEHOLDER, FieldType, Shortcut
 from stream_dq.fields.names.name import Name
 from stream_dq.fields.names.persons import MAX_PEOPLE
+from stream_dq.fields.parsing.text import MAX_LENGTH
 from stream_dq.fields.registry import field_type
 from stream_dq.fields.settings import SPECS_OWN, Settings, applied
 from stream_dq.records import Profile
@@ -261,7 +262,7 @@ def _cell_reader(kind: FieldType, parts: list[str], places: list[int]) -> _Read:
             for n, derive in derived:
                 cells[n] = derive(standard)
             if raw is not None:
-                cells[raw] = " ".join(values).encode(errors="replace").decode()
+                cells[raw] = " ".join(values)[:MAX_LENGTH].encode(errors="replace").decode()
         else:
             cells = nothing
         invalid = 0

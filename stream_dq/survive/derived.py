@@ -10,9 +10,6 @@ from stream_dq.spec.model import Spec
 from stream_dq.survive.settings import Settings
 from stream_dq.survive.target import Members
 
-MAX_DISTINCT = 1000
-"""Keeps the golden record of a huge cluster small enough to publish."""
-
 
 class GoldenSoFar(NamedTuple):
     """A cluster, and its golden record so far."""
@@ -54,9 +51,7 @@ def _all_distinct(settings: Settings, column: str, spec: Spec) -> Derive:
         if not values:
             return None
         first = next(member for member in givers if values[0] in member.shown[index].split(ITEM))
-        cut = f" (first {MAX_DISTINCT} of {len(values)})" if len(values) > MAX_DISTINCT else ""
-        origin = ValueOrigin(first.source, first.id, "all_distinct" + cut)
-        return separator.join(values[:MAX_DISTINCT]), origin
+        return separator.join(values), ValueOrigin(first.source, first.id, "all_distinct")
 
     return derive
 

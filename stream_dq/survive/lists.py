@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from stream_dq.events import ValueOrigin
 from stream_dq.records import ITEM, StoredRecord, readable
-from stream_dq.survive.derived import MAX_DISTINCT, GoldenSoFar
+from stream_dq.survive.derived import GoldenSoFar
 from stream_dq.survive.slots import WHOLE, Slot, Value, row_likeness
 from stream_dq.survive.target import Members
 
@@ -30,9 +30,8 @@ class Gathering(NamedTuple):
             distinct.setdefault(row_likeness(row), row)
         if not (rows := list(distinct.values())):
             return
-        cut = f" (first {MAX_DISTINCT} of {len(rows)})" if len(rows) > MAX_DISTINCT else ""
-        origin = ValueOrigin(givers[rows[0]].source, givers[rows[0]].id, "all_distinct" + cut)
-        for column, texts in zip(self.columns, zip(*rows[:MAX_DISTINCT], strict=True), strict=True):
+        origin = ValueOrigin(givers[rows[0]].source, givers[rows[0]].id, "all_distinct")
+        for column, texts in zip(self.columns, zip(*rows, strict=True), strict=True):
             if any(texts):
                 # A semicolon inside an item would put parallel columns out of step.
                 items = [text.replace(";", ",") for text in texts] if self.columns[1:] else texts

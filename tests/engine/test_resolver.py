@@ -105,7 +105,7 @@ def test_an_older_version_is_ignored_even_after_a_delete(open_resolver):
     ("id", "fields", "reason"),
     [
         ("", ANN, "no id"),
-        ("1", {"first": "x" * (limits.MAX_FIELD_LENGTH + 1)}, "'first' has 10,001 characters"),
+        ("1", {"first": "x" * (limits.MAX_FIELD_LENGTH + 1)}, "'first' has 200,001 characters"),
         ("1", {f"f{n}": "" for n in range(limits.MAX_FIELDS + 1)}, "1,001 fields"),
         ("1", {"first": "\ud800"}, "surrogate"),
         ("1", "Ann", "must be a dict, not a str"),

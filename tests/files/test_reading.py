@@ -177,9 +177,12 @@ def test_quotes_typed_inside_a_cell_are_text(read):
     assert [row["name"] for row in rows] == ['Al "Bud" Ames', "Bud Ames", '6" pipe']
 
 
-def test_an_oversized_cell_is_rejected(read):
-    assert read(f"id,name\n1,{'x' * 140_000}\n2,Bo\n") == [{"id": "2", "name": "Bo"}]
-    assert "131,072" in read.rejects[0][2]
+def test_a_long_cell_is_read_whole(read):
+    note = "call, then\n" * 15_000
+    assert read(f'id,note\n1,"{note}"\n2,x\n') == [
+        {"id": "1", "note": note},
+        {"id": "2", "note": "x"},
+    ]
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def test_toml_examples_are_well_formed(page):
         f"One value | {limits.MAX_FIELD_LENGTH:,} characters",
         f"together | {limits.MAX_RECORD_LENGTH:,} characters",
         f"A line of a file | {lines.MAX_LINE:,} characters",
-        f"| {delimited.MAX_CELLS:,} cells, and {delimited.MAX_CELL:,} characters",
+        f"| {delimited.MAX_CELLS:,} cells",
         f"Parquet file | {table.MAX_COLUMNS:,} |",
         f"| {header.MAX_TITLE_ROWS} rows of title",
         f"| {text.MAX_LENGTH:,} characters in a value",

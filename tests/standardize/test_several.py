@@ -116,11 +116,11 @@ def test_a_source_can_map_a_column_to_nested_lists():
     assert parts == [["a@b.org", "c@d.org", "e@f.org"]]
 
 
-def test_a_long_list_is_cut_in_sorted_order_and_called_invalid():
+def test_a_long_list_is_shown_whole_and_compared_by_its_first_values():
     emails = [f"someone.number{n:03}@b.org" for n in range(MAX_ITEMS + 5)]
     parts, shown, invalid = read(EMAILS, {"home": ";".join(reversed(emails))})
-    assert parts[0] == shown["home"] == emails[:MAX_ITEMS]
-    assert invalid == ["home"]
+    assert parts[0] == emails[:MAX_ITEMS]
+    assert (shown["home"], invalid) == (emails, [])
 
 
 def test_the_raw_record_comes_back_whole():

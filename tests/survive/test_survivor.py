@@ -167,17 +167,16 @@ def test_made_columns():
     assert survivor.history_columns == {"label", "number"}
 
 
-def test_all_distinct_says_when_it_leaves_values_out():
-    values, origins = survive('rules.name = "all_distinct"', *names(*map(str, range(1500))))
-    assert values["name"].count("; ") == 999
-    assert origins["name"].rule == "all_distinct (first 1000 of 1500)"
+def test_all_distinct_leaves_no_value_out():
+    values, _ = survive('rules.name = "all_distinct"', *names(*map(str, range(1500))))
+    assert len(values["name"].split("; ")) == 1500
 
 
-def test_a_golden_record_too_long_to_publish_is_cut_and_says_so():
-    long_names = names(*(f"{n:03}".ljust(10_000, "x") for n in range(100)))
+def test_a_golden_record_too_long_to_publish_loses_only_its_longest_value_s_end():
+    long_names = names(*(f"{n:03}".ljust(200_000, "x") for n in range(6)))
     values, origins = survive('rules.every = { all_distinct = "name" }', *long_names)
-    assert (len(values["name"]), len(values["every"])) == (10_000, 250_000)
-    assert origins["every"].rule == "all_distinct (first 250000 of 1000198 characters)"
+    assert (len(values["name"]), len(values["every"])) == (200_000, 800_000)
+    assert origins["every"].rule == "all_distinct (first 800000 of 1200010 characters)"
 
 
 def test_a_column_s_rules_come_before_its_field_s():

@@ -148,7 +148,7 @@ def test_bad_requests_name_their_cause(client):
         ("PUT", "/api/records/crm/x", '{"first": {"a": 1}, "first.a": 2}', 400, "one path"),
         ("PUT", "/api/records/crm/x", b'{"first": "\xff"}', 400, "cannot read"),
         ("PUT", "/api/records/crm/x", '{"a": ' + "[" * 100_000, 400, "cannot read"),
-        ("PUT", "/api/records/crm/x", {"first": "x" * 10_001}, 400, "limit is 10,000"),
+        ("PUT", "/api/records/crm/x", {"first": "x" * 200_001}, 400, "limit is 200,000"),
         ("POST", "/api/decisions", {"kind": "mrege", "records": []}, 400, "$.kind"),
         ("POST", "/api/decisions", {"kind": "merge", "records": []}, 400, "two or more"),
         ("POST", "/api/decisions", {"kind": "take_out", "records": []}, 400, "take_out"),

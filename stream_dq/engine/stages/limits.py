@@ -5,12 +5,15 @@ from collections.abc import Mapping
 from stream_dq.errors import RecordError
 
 MAX_FIELDS = 1_000
-MAX_FIELD_LENGTH = 10_000
-MAX_RECORD_LENGTH = 100_000
+MAX_FIELD_LENGTH = 200_000
+"""Above the 131,072 characters of the longest text that CRMs export."""
+MAX_RECORD_LENGTH = 500_000
+"""At six bytes a character, its event takes 3 MB."""
 MAX_NAME_LENGTH = 500
 """Of an id, a source or a field's name."""
-MAX_REJECT_BYTES = 500_000
-"""How much of a rejected message's key, and of its value, the reject event carries."""
+MAX_REJECT_BYTES = 1 << 20
+"""How much of a rejected message's key, and of its value, the reject event carries: all of any
+message that is small enough to be read."""
 
 
 def check_record(source: str, id: str, fields: Mapping[str, str]) -> None:

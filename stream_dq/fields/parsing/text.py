@@ -6,7 +6,7 @@ import unicodedata
 from anyascii import anyascii
 
 MAX_LENGTH = 2000
-"""Only this many characters of a value are standardized."""
+"""Only this many characters of a value are parsed and compared, which bounds the time taken."""
 
 _NOT_ALPHANUMERIC = re.compile(r"[^A-Z0-9]+")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\ud800-\udfff]")
@@ -22,8 +22,12 @@ _LETTERS = re.compile(r"[^\W_]+(?:['’][sS]\b)?")
 
 
 def tidy(text: str) -> str:
+    """As much of a text as is parsed, tidied."""
+    return tidy_whole(text[:MAX_LENGTH])
+
+
+def tidy_whole(text: str) -> str:
     """Composed, with single spaces and nothing invisible."""
-    text = text[:MAX_LENGTH]
     if not text.isascii():
         text = repair(text)
     if not (text.isascii() and text.isprintable()):
