@@ -1,8 +1,9 @@
-"""A stand-in for the two calls of Schema Registry's HTTP API that stream-dq makes."""
+"""A stand-in for the calls of Schema Registry's HTTP API that stream-dq makes."""
 
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qs, urlsplit
 
 
 class FakeRegistry(HTTPServer):
@@ -10,6 +11,9 @@ class FakeRegistry(HTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages, self.logins = {}, []
+        self.contexts = {}
+        """Pages by subject and path, for subjects outside the default context."""
+        self.deleted = set()
         self.failure = None
         self.is_throttled = lambda: False
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -28,7 +32,12 @@ class FakeRegistry(HTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.logins.append(self.headers["Authorization"])
-        page = self.server.pages.get(self.path)
+        url = urlsplit(self.path)
+        query = {name: values[0] for name, values in parse_qs(url.query).items()}
+        page = self.server.pages.get(url.path)
+        page = self.server.contexts.get((query.get("subject"), url.path), page)
+        if url.path in self.server.deleted and query.get("deleted") != "true":
+            page = None
         code = 40403 if self.path.startswith(("/schemas/", "/subjects/")) else 404
         if self.server.is_throttled():
             self.send_response(code := 429)

@@ -14,6 +14,7 @@ from stream_dq.records import Origin
 from stream_dq.spec.loading import parse_spec
 from tests.kafka.test_feeds import UNAVAILABLE, as_bytes, decode, decoder
 
+UUID = "123e4567-e89b-12d3-a456-426614174000"
 OID = "596e275826f08b2730779e1f"
 
 
@@ -51,6 +52,31 @@ def test_mongodbs_types_are_unwrapped():
     using = decoder(f'id_field = "{source.id_field}"')
     key, deletion = mongo("d")
     assert record.id == decode(key, deletion, using).id == decode(key, None, using).id == OID
+
+
+@pytest.mark.parametrize(
+    ("binary", "text"),
+    [
+        ({"$binary": "Ej5FZ+ibEtOkVkJmFBdAAA==", "$type": "04"}, UUID),
+        ({"$binary": {"base64": "Ej5FZ+ibEtOkVkJmFBdAAA==", "subType": "04"}}, UUID),
+        ({"$binary": "Ej5FZ+ibEtOkVkJmFBdAAA==", "$type": "03"}, "Ej5FZ+ibEtOkVkJmFBdAAA=="),
+        ({"$binary": "AQI=", "$type": "04"}, "AQI="),
+    ],
+)
+def test_mongodbs_binary_values_and_ids(binary, text):
+    key = {"id": json.dumps(binary)}
+    _, creation = mongo("c", {"_id": binary, "owner": binary})
+    source, [record], _ = sample([message(key, creation)])
+    assert (record.id, record.fields) == (text, {"_id": text, "owner": text})
+    assert decode(key, None, decoder(f'id_field = "{source.id_field}"')).id == text
+
+
+@pytest.mark.parametrize("settings", ["", 'id_field = "ID"'])
+def test_a_key_that_is_oracles_number(settings):
+    key, using = {"ID": {"scale": 0, "value": "BBI="}}, decoder(settings)
+    assert decode(key, {"op": "c", "after": key}, using).id == decode(key, None, using).id == "1042"
+    assert decode(key | {"REGION": "eu"}, None).id == "1042|eu"
+    assert "JsonConverter" in decode("Struct{ID=Struct{scale=0,value=[B@4e2b1a}}", None).reason
 
 
 def test_a_tables_column_named_like_mongodbs_id_is_not_taken_for_the_id():

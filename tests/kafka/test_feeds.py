@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 from types import SimpleNamespace
+from uuid import UUID
 
 import fastavro
 import msgpack
@@ -264,6 +265,54 @@ def test_debezium_in_avro_with_a_referenced_schema(registry):
     assert len(registry.logins) == 3, "each schema is fetched once"
 
 
+def test_a_schema_may_refer_to_a_deleted_version(registry):
+    message = avro_event(registry)
+    registry.deleted.add("/subjects/row/versions/1")
+    assert decode(*message, decoder(url=registry.url)).id == "7"
+
+
+def test_a_schema_is_looked_for_in_its_subjects_context_and_then_anywhere(registry):
+    frame = registry.add(record("Other", other="string"))
+    ours = {"schema": json.dumps(record("Ours", ours="string"))}
+    registry.contexts = {("a-value", "/schemas/ids/1"): ours, ("c-value", "/schemas/ids/1"): None}
+    using = decoder(url=registry.url)
+    changes = [using.decode(Origin(topic, 0, 0, b"1", frame + b"\2x")) for topic in ("a@id", *"bc")]
+    assert [each.fields for each in changes] == [{"ours": "x"}, {"other": "x"}, {"other": "x"}]
+
+
+@pytest.mark.parametrize("number", [25, 0, -62])
+@pytest.mark.parametrize("as_guid", [True, False])
+def test_schema_ids_in_headers(registry, number, as_guid):
+    """In Avro these keys are "2", a zero byte and "{"."""
+    row = record("Row", n="int", who="string")
+    ids = {"key": registry.add("int"), "value": registry.add(row)}
+    for part, frame in ids.items() if as_guid else ():
+        guid = UUID(int=frame[-1])
+        registry.pages[f"/schemas/guids/{guid}"] = registry.pages.pop(f"/schemas/ids/{frame[-1]}")
+        ids[part] = b"\1" + guid.bytes
+    headers = [(f"__{part}_schema_id", id) for part, id in ids.items()]
+    using, key = decoder(url=registry.url), avro("int", number)
+
+    upsert = using.decode(Origin("t", 0, 0, key, avro(row, {"n": 0, "who": "Ana"})), headers)
+    delete = using.decode(Origin("t", 1, 0, key, None), headers[:1])
+
+    assert (upsert.id, upsert.fields) == (str(number), {"n": "0", "who": "Ana"})
+    assert (delete.id, delete.deleted) == (str(number), True)
+
+
+@pytest.mark.parametrize(
+    ("header", "reason"),
+    [
+        (("__key_schema_id", b"\0\0\0\0\1"), "--schema-registry"),
+        (("__key_schema_id", b"\1short"), "cut short"),
+        (("__key_schema_id", b""), "cut short"),
+        (("apicurio.key.globalId", bytes(8)), "Apicurio"),
+    ],
+)
+def test_a_key_whose_schema_cannot_be_had_is_never_read_as_text(header, reason):
+    assert reason in decoder().decode(Origin("t", 0, 0, avro("int", 25), None), [header]).reason
+
+
 def test_a_failing_registry_is_waited_for_and_its_password_stays_secret(registry):
     value = registry.add({"type": "object"}, "JSON") + b'{"a": "b"}'
     using = decoder(url=registry.url.replace("//", "//me:s%40fe@"))
@@ -298,7 +347,7 @@ def test_an_unreadable_schema_is_asked_for_once_a_minute(registry, clock):
     using, protobuf = decoder(url=registry.url), registry.add("message A {}", "PROTOBUF")
     unknown = b"\0\0\0\0\2{}"
     assert all(isinstance(decode("1", each, using), Reject) for each in [protobuf, unknown] * 150)
-    assert len(registry.logins) == 2
+    assert len(registry.logins) == 3, "an unknown one with its subject, and without"
 
     registry.add({"type": "object"}, "JSON")
     clock.sleep(61)
@@ -318,8 +367,8 @@ def test_a_batch_gets_through_a_registry_that_limits_its_rate(registry, clock):
             assert "429" in str(error)
             clock.sleep(1)
     assert list(map(type, items)) == [Reject] * 300 + [Change]
-    assert len(registry.logins) == 41 + 8, "each id once, and again after each refusal"
-    assert clock.now >= 8 * 30, "Retry-After is kept to"
+    assert len(registry.logins) == 81 + 16, "each path once, and again after each refusal"
+    assert clock.now >= 16 * 30, "Retry-After is kept to"
 
 
 @pytest.mark.parametrize(

@@ -159,8 +159,11 @@ def _is_mongo(rows: Sequence[DecodedRow], messages: list[Received], registry: Re
     if not rows or not all(row.from_debezium and "_id" in row.values for row in rows):
         return False
     decoder = Decoder(DEFAULT_SOURCE, Source(id_field="_id"), registry)
-    items = [(each.key, decoder.decode(each.origin)) for each in messages[:_ROWS_LOOKED_AT]]
-    return all(decoder.id_in_key(key) == item.id for key, item in items if isinstance(item, Change))
+    for each in messages[:_ROWS_LOOKED_AT]:
+        item = decoder.decode(each.origin, each.headers)
+        if isinstance(item, Change) and item.id != decoder.id_in_key(each.origin, each.headers):
+            return False
+    return True
 
 
 def _epochs(rows: Sequence[DecodedRow], bare: Mapping[str, list[Any]]) -> dict[str, EpochUnit]:

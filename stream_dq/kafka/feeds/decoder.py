@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from stream_dq.errors import RecordError, StreamDQError, describe_failure
 from stream_dq.kafka.feeds.connect import from_epoch, is_envelope, open_envelope, without_schema
 from stream_dq.kafka.feeds.documents import MAX_MESSAGE_BYTES, as_text, flatten, parse
 from stream_dq.kafka.feeds.keys import STRUCTURED, key_id, read_key
-from stream_dq.kafka.feeds.registry import MAGIC, Registry
+from stream_dq.kafka.feeds.registry import Headers, Registry, framing
 from stream_dq.kafka.feeds.wrapped import (
     WHOLE_NUMBER,
     mongo_id,
@@ -24,8 +24,6 @@ from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, fold_column
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import EpochUnit, Source
-
-Headers = Sequence[tuple[str, Any]]
 
 MAX_EPOCH_DAYS = 1_000_000
 PADDED_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,4}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=")
@@ -112,8 +110,10 @@ class Decoder:
         key, value = origin.key or b"", origin.value
         if len(key) + len(value or b"") > MAX_MESSAGE_BYTES:
             raise RecordError(f"the message is larger than {MAX_MESSAGE_BYTES:,} bytes")
-        framed = value is not None and value[:1] == MAGIC
-        whole = None if value is None else self._registry.read(value) if framed else parse(value)
+        framed = whole = None
+        if value is not None:
+            framed = framing(value, "value", origin.place, headers)
+            whole = self._registry.read(framed) if framed else parse(value)
         document = without_schema(whole)
         has_schema = document is not whole
         deleted = document is None
@@ -127,14 +127,16 @@ class Decoder:
         elif not deleted:
             from_debezium |= "__op" in document or (has_schema and DELETED_FIELD in document)
         from_connect = from_debezium or key.startswith(STRUCTURED)
+        if headers and framing(key, "key", origin.place, headers):
+            from_connect = True
         return DecodedRow(
-            document or {}, deleted, has_schema or framed, from_debezium, from_connect
+            document or {}, deleted, has_schema or bool(framed), from_debezium, from_connect
         )
 
-    def id_in_key(self, key: bytes | None) -> str:
+    def id_in_key(self, origin: Origin, headers: Headers = ()) -> str:
         """Empty if the key alone does not tell."""
         try:
-            return self._id(key, {})
+            return self._id(origin, headers, {})
         except Exception as error:
             if isinstance(error, StreamDQError) and not isinstance(error, RecordError):
                 raise
@@ -142,7 +144,10 @@ class Decoder:
 
     def other_id(self, headers: Headers) -> str:
         """Where a row's primary key changed, the id that it came from or went to."""
-        return next((self.id_in_key(key) for name, key in headers if name in _KEY_CHANGES), "")
+        for name, key in headers:
+            if name in _KEY_CHANGES:
+                return self.id_in_key(Origin("", 0, key=key))
+        return ""
 
     def _require_plain_message_passes(self, failure: Exception) -> None:
         try:
@@ -156,10 +161,10 @@ class Decoder:
         is_needed = not row.deleted or self.source.id_field
         fields = self._fields(row, b"$" in (origin.value or b"")) if is_needed else {}
         flagged = is_deleted(fields.pop(DELETED_FIELD, "")) or fields.get("__op") == "d"
-        id = self._id(origin.key, fields)
+        id = self._id(origin, headers, fields)
         if not (row.deleted or flagged):
             return Change(self.name, id, fields, False, origin)
-        if row.from_debezium and not self.id_in_key(origin.key):
+        if row.from_debezium and not self.id_in_key(origin, headers):
             self._check_delete(id, headers)
         if row.deleted or not self._has_own_version(row, fields):
             fields = {}
@@ -185,21 +190,21 @@ class Decoder:
             self._read_epochs(fields)
         return fields
 
-    def _id(self, key: bytes | None, fields: Mapping[str, str]) -> str:
+    def _id(self, origin: Origin, headers: Headers, fields: Mapping[str, str]) -> str:
         if wanted := self.source.id_field:
             # A tombstone has no row, so its key is the id, or a struct that holds the field.
-            if not (id := _find(fields or self._key_fields(key), wanted).strip()):
+            if not (id := _find(fields or self._key_fields(origin, headers), wanted).strip()):
                 raise RecordError(f'the message has no "{wanted}", which the spec names as its id')
-        elif not key:
+        elif not origin.key:
             raise RecordError("the message has no key; send the id as its key, or set id_field")
-        elif not (id := key_id(read_key(key, self._registry)).strip()):
+        elif not (id := key_id(read_key(origin, headers, self._registry)).strip()):
             raise RecordError("the key is blank")
         return id
 
-    def _key_fields(self, key: bytes | None) -> Mapping[str, str]:
-        if not key:
+    def _key_fields(self, origin: Origin, headers: Headers) -> Mapping[str, str]:
+        if not origin.key:
             return {}
-        if isinstance(found := read_key(key, self._registry), str):
+        if isinstance(found := read_key(origin, headers, self._registry), str):
             return {self.source.id_field: found}
         if self.source.id_field == "_id" and found.keys() == {"id"}:
             return {"_id": mongo_id(found["id"])}

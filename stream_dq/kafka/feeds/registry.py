@@ -1,30 +1,57 @@
-"""Schema Registry's framing: a zero byte, a schema's id in four bytes, then the data."""
+"""Schema Registry's framing, and its schemas.
+
+A schema is named by a zero byte and its number in four bytes, or by a one and a GUID in sixteen.
+That name stands either in a header, or before the data if it is a number.
+"""
 
 import time
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from http.client import HTTPException
-from typing import Any
+from typing import Any, Literal, NamedTuple
 from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
 from urllib.request import Request, urlopen
+from uuid import UUID
 
 import msgspec
 from msgspec import Struct, field
 
 from stream_dq.errors import InputError, RecordError, UnavailableError
 from stream_dq.kafka.feeds.documents import parse
+from stream_dq.kafka.topics import topic_of_place
 from stream_dq.spec.nesting import MAX_DEPTH, TOO_DEEP
 
 MAGIC = b"\0"
 UNKNOWN_SECONDS = 60.0
 """How long a schema that could not be read is not asked for again. It may yet be registered."""
 
+_GUID_MAGIC = b"\1"
 _PATIENCE_SECONDS = 10
 _MAX_PAUSE_SECONDS = 60
 
 Reader = Callable[[bytes], Any]
+Headers = Sequence[tuple[str, Any]]
+Part = Literal["key", "value"]
+
+
+class Framed(NamedTuple):
+    """A key or a value that was written under a registered schema."""
+
+    schema_id: bytes
+    subject: str
+    data: bytes
+
+
+def framing(data: bytes, part: Part, place: str, headers: Headers) -> Framed | None:
+    """A header comes first, since the data then starts with any byte at all."""
+    schema_id = dict(headers).get(f"__{part}_schema_id") if headers else None
+    if schema_id is None:
+        if not data.startswith(MAGIC):
+            return None
+        schema_id, data = data[:5], data[5:]
+    return Framed(schema_id, f"{topic_of_place(place)}-{part}", data)
 
 
 class _Reference(Struct):
@@ -55,45 +82,49 @@ class Registry:
         login, _, host = parts.netloc.rpartition("@")
         self._address = f"{parts.scheme}://{host}{parts.path.rstrip('/')}" if url else ""
         self._login = b64encode(unquote(login).encode()).decode()
-        self._readers: dict[int, Reader] = {}
+        self._readers: dict[tuple[bytes, str], Reader] = {}
         self._schemas: dict[str, _Schema] = {}
-        self._unreadable: dict[int, str] = {}
+        self._unreadable: dict[tuple[bytes, str], str] = {}
+        self._absent: set[str] = set()
         self._forget_at = 0.0
         self._paused_until = 0.0
 
-    def read(self, framed: bytes) -> Any:
-        if len(framed) < 5:
-            raise RecordError("the message ends inside its Schema Registry header")
-        if (schema_id := int.from_bytes(framed[1:5], signed=True)) < 0:
-            raise RecordError("the message starts with a zero byte, but no schema id follows")
-        if schema_id not in self._readers:
-            self._learn(schema_id)
-        return self._readers[schema_id](framed[5:])
+    def read(self, framed: Framed) -> Any:
+        # In a registry with several contexts, a number means one schema in each.
+        name = framed.schema_id, framed.subject
+        if name not in self._readers:
+            self._learn(name)
+        return self._readers[name](framed.data)
 
-    def _learn(self, schema_id: int) -> None:
+    def _learn(self, name: tuple[bytes, str]) -> None:
         if time.monotonic() > self._forget_at:
             self._unreadable.clear()
+            self._absent.clear()
             self._forget_at = time.monotonic() + UNKNOWN_SECONDS
-        if schema_id in self._unreadable:
-            raise RecordError(self._unreadable[schema_id])
+        if name in self._unreadable:
+            raise RecordError(self._unreadable[name])
         try:
-            self._readers[schema_id] = self._new_reader(schema_id)
+            self._readers[name] = self._new_reader(*name)
         except RecordError as error:
-            self._unreadable[schema_id] = str(error)
+            self._unreadable[name] = str(error)
             raise
         except UnavailableError:
             # The batch will be decoded again, and must get further each time.
             self._forget_at = time.monotonic() + UNKNOWN_SECONDS
             raise
 
-    def _new_reader(self, schema_id: int) -> Reader:
+    def _new_reader(self, schema_id: bytes, subject: str) -> Reader:
+        path = _path_of(schema_id)
         if not self._address:
             raise RecordError("the message is framed by a Schema Registry; set --schema-registry")
-        found = self._fetch(f"/schemas/ids/{schema_id}")
+        try:
+            found = self._fetch(f"{path}?subject={quote(subject, safe='')}")
+        except RecordError:
+            found = self._fetch(path)  # Its producer may name subjects after records, not topics.
         if found.kind == "JSON":
             return parse
         if found.kind != "AVRO":
-            raise RecordError(f"schema {schema_id} is {found.kind}; only Avro and JSON are read")
+            raise RecordError(f"{path} is {found.kind}; only Avro and JSON are read")
         try:
             from stream_dq.kafka.feeds.avro import avro_reader
         except ImportError:
@@ -109,13 +140,16 @@ class Registry:
         texts = []
         for each in found.references or ():
             path = f"/subjects/{quote(each.subject, safe='')}/versions/{each.version}"
-            texts += self._with_references(self._fetch(path), depth + 1)
+            # Messages outlive the versions that their schemas refer to.
+            texts += self._with_references(self._fetch(f"{path}?deleted=true"), depth + 1)
         return list(dict.fromkeys([*texts, found.schema]))
 
     def _fetch(self, path: str) -> _Schema:
         """A registry that limits its rate is waited for, for a few seconds."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while path not in self._schemas:
+            if path in self._absent:
+                raise RecordError(f"the schema registry has no {path}")
             if self._paused_until > deadline:
                 raise self._unavailable("it asks for fewer requests (HTTP 429)")
             time.sleep(max(self._paused_until - time.monotonic(), 0))
@@ -123,10 +157,11 @@ class Registry:
                 self._schemas[path] = self._get(path)
             except HTTPError as error:
                 if _is_unknown_schema(error):
-                    raise RecordError(f"the schema registry has no {path}") from None
-                if error.code != HTTPStatus.TOO_MANY_REQUESTS:
+                    self._absent.add(path)
+                elif error.code == HTTPStatus.TOO_MANY_REQUESTS:
+                    self._paused_until = time.monotonic() + _pause_asked_for(error)
+                else:
                     raise self._unavailable(error) from None
-                self._paused_until = time.monotonic() + _pause_asked_for(error)
             except (OSError, HTTPException, msgspec.DecodeError) as error:
                 raise self._unavailable(error) from None
         return self._schemas[path]
@@ -140,6 +175,17 @@ class Registry:
 
     def _unavailable(self, why: object) -> UnavailableError:
         return UnavailableError(f"cannot read the schema registry at {self._address}: {why}")
+
+
+def _path_of(schema_id: bytes) -> str:
+    """Protobuf puts more after the id."""
+    if schema_id[:1] == _GUID_MAGIC and len(schema_id) >= 17:
+        return f"/schemas/guids/{UUID(bytes=schema_id[1:17])}"
+    if schema_id[:1] != MAGIC or len(schema_id) < 5:
+        raise RecordError("the message's Schema Registry header is cut short, or is not one")
+    if (number := int.from_bytes(schema_id[1:5], signed=True)) < 0:
+        raise RecordError("the message starts with a zero byte, but no schema id follows")
+    return f"/schemas/ids/{number}"
 
 
 def _pause_asked_for(answer: HTTPError) -> int:

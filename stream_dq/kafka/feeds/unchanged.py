@@ -151,7 +151,7 @@ class Filler:
     def _steps_of(self, ids: set[str], messages: Iterable[Received]) -> dict[str, list[_Step]]:
         found: dict[str, list[_Step]] = {id: [] for id in ids}
         for each in messages:
-            if (id := self._decoder.id_in_key(each.key)) in found:
+            if (id := self._decoder.id_in_key(each.origin, each.headers)) in found:
                 item = self._decoder.decode(each.origin, each.headers)
                 found[id] += [self._step(item, each)] if isinstance(item, Change) else []
         return found

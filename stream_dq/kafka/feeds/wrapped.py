@@ -5,8 +5,10 @@ wrapped name stays as well.
 """
 
 import re
+from base64 import b64decode
 from collections.abc import Container
 from contextlib import suppress
+from uuid import UUID
 
 from stream_dq.errors import RecordError
 from stream_dq.kafka.feeds.connect import from_epoch, read_decimal
@@ -16,8 +18,12 @@ from stream_dq.records import fold_column
 WHOLE_NUMBER = re.compile(r"-?[0-9]{1,20}")
 
 _MONGO_TYPE = re.compile(
-    r"(.+?)\.\$(date(?:\.\$numberLong)?|oid|uuid|number(?:Long|Int|Double|Decimal))"
+    r"(.+?)\.\$(date(?:\.\$numberLong)?|oid|uuid|binary(?:\.base64)?|number(?:Long|Int|Double|Decimal))"
 )
+_BINARY_SUBTYPES = {"binary": "$type", "binary.base64": "$binary.subType"}
+"""Where the subtype stands in Debezium's form of extended JSON, and in the newer form."""
+_UUID_SUBTYPES = ("04", "4")
+"""Subtype 3 is a UUID too, but each driver gave its bytes another order."""
 _SCALE = re.compile(r"-?[0-9]{1,3}")
 
 
@@ -39,13 +45,26 @@ def open_json(fields: dict[str, str], name: str, read: Container[str]) -> None:
 
 
 def open_mongo_types(fields: dict[str, str], read: Container[str]) -> None:
-    """`{"$oid": ...}`, `{"$date": ...}` and `{"$numberLong": ...}` become plain values."""
+    """`{"$oid": ...}`, `{"$date": ...}`, `{"$binary": ...}` and the like become plain values."""
     for name in [name for name in fields if ".$" in name]:
         if found := _MONGO_TYPE.fullmatch(name):
             value = fields[name] if fold_column(name) in read else fields.pop(name)
             if found[2].startswith("date") and WHOLE_NUMBER.fullmatch(value):
                 value = as_text(from_epoch(int(value), "milliseconds"))
+            elif found[2] in _BINARY_SUBTYPES:
+                beside = f"{found[1]}.{_BINARY_SUBTYPES[found[2]]}"
+                if fields.get(beside) in _UUID_SUBTYPES:
+                    value = _uuid(value)
+                if fold_column(beside) not in read:
+                    fields.pop(beside, None)
             fields.setdefault(found[1], value)
+
+
+def _uuid(base64: str) -> str:
+    try:
+        return str(UUID(bytes=b64decode(base64)))
+    except ValueError:
+        return base64
 
 
 def mongo_id(key: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from stream_dq.kafka.feeds.decoder import Headers
+from stream_dq.kafka.feeds.registry import Headers
 from stream_dq.kafka.reading import Partition
 
 
