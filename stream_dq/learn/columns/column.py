@@ -19,6 +19,10 @@ from stream_dq.spec.fields import list_depth
 SAMPLE = 200
 """So many of a column's values are scored."""
 
+PEOPLE = ("given", "surname", "name")
+STREETS = ("street", "whole_address")
+"""The kinds of column that name a person, and those that an address is built around."""
+
 _LONGEST = 300
 _INDEX = re.compile(r"(?<=\.)\d+(?=\.|$)")
 _MAX_TABLES = 20

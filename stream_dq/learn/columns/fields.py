@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from stream_dq.fields.names.matching import is_middle_name
 from stream_dq.fields.parsing.text import to_ascii
-from stream_dq.learn.columns.context.neighbours import STREETS
+from stream_dq.learn.columns.column import STREETS
 from stream_dq.learn.columns.groups import ADDRESS_PARTS, ALONE, DATE_PARTS
 from stream_dq.learn.columns.sources import SpecColumn
 from stream_dq.learn.columns.types import field_type_of

@@ -3,8 +3,14 @@
 from collections.abc import Callable, Sequence
 from itertools import count
 
-from stream_dq.learn.columns.column import Column, Table, containment, is_independent, of_kind
-from stream_dq.learn.columns.context.neighbours import STREETS
+from stream_dq.learn.columns.column import (
+    STREETS,
+    Column,
+    Table,
+    containment,
+    is_independent,
+    of_kind,
+)
 from stream_dq.learn.columns.owners import SHARED, variety
 
 AREAS = ("city", "state", "postcode", "country")

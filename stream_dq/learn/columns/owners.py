@@ -6,8 +6,14 @@ from statistics import mean, median
 from rapidfuzz.fuzz import ratio
 
 from stream_dq.fields.parsing.text import fold
-from stream_dq.learn.columns.column import Column, Table, containment, filled_together, of_kind
-from stream_dq.learn.columns.context.neighbours import PEOPLE
+from stream_dq.learn.columns.column import (
+    PEOPLE,
+    Column,
+    Table,
+    containment,
+    filled_together,
+    of_kind,
+)
 from stream_dq.learn.columns.headers import is_known
 
 SHARED = "shared"

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 
-from stream_dq.learn.columns.column import Column, Table
-from stream_dq.learn.columns.context.neighbours import PEOPLE, STREETS
+from stream_dq.learn.columns.column import PEOPLE, STREETS, Column, Table
 from stream_dq.learn.columns.counterparts import Counterparts
 from stream_dq.learn.columns.groups import ADDRESS_PARTS, DATE_PARTS
 from stream_dq.learn.columns.likeness import Contents, is_common_identifier, overlap

@@ -2,10 +2,16 @@
 
 from itertools import pairwise
 
-from stream_dq.learn.columns.column import Column, Table, containment, filled_together, of_kind
-from stream_dq.learn.columns.context.neighbours import (
+from stream_dq.learn.columns.column import (
     PEOPLE,
     STREETS,
+    Column,
+    Table,
+    containment,
+    filled_together,
+    of_kind,
+)
+from stream_dq.learn.columns.context.neighbours import (
     WORDY,
     beside,
     is_open,

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from stream_dq.learn.columns.column import Column, Table
+from stream_dq.learn.columns.column import PEOPLE, Column, Table
 
-PEOPLE = ("given", "surname", "name")
-STREETS = ("street", "whole_address")
 WORDY = ("text", "category", "city", "firm", "middle", *PEOPLE)
 NUMERIC = ("number", "age", "amount", "identifier", "year", "category", "text")
 _SURE = 0.8

@@ -3,11 +3,9 @@
 from itertools import pairwise
 
 from stream_dq.fields.parsing.text import squeeze
-from stream_dq.learn.columns.column import Table, filled_together, of_kind
+from stream_dq.learn.columns.column import PEOPLE, STREETS, Table, filled_together, of_kind
 from stream_dq.learn.columns.context.neighbours import (
     NUMERIC,
-    PEOPLE,
-    STREETS,
     WORDY,
     is_open,
 )

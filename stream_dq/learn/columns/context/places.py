@@ -5,11 +5,17 @@ from itertools import pairwise
 from stream_dq.fields.addresses.areas import known_country
 from stream_dq.fields.addresses.clues import countries_shown
 from stream_dq.fields.parsing.text import fold
-from stream_dq.learn.columns.column import Column, Table, containment, filled_together, of_kind
-from stream_dq.learn.columns.context.neighbours import (
-    NUMERIC,
+from stream_dq.learn.columns.column import (
     PEOPLE,
     STREETS,
+    Column,
+    Table,
+    containment,
+    filled_together,
+    of_kind,
+)
+from stream_dq.learn.columns.context.neighbours import (
+    NUMERIC,
     WORDY,
     beside,
     is_near,
