@@ -24,6 +24,10 @@ _PLACEHOLDERS = {
     *("0001-01-01", "1111-11-11", "2999-12-31", "4712-12-31"),
 }
 """Forms' defaults, and what spreadsheets and databases show for zero or for "never"."""
+_EPOCH = "1970-01-01"
+ZERO_DATE = "zero_date"
+"""The reason given for that day. A count of zero becomes it, as does MySQL's 0000-00-00 in
+Debezium, but people were born on it too. So it is shown, and never compared."""
 
 _ISO = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:Z|[-+]\d\d:\d\d)?")
 _TIME = re.compile(
@@ -141,7 +145,7 @@ class Date(FieldType, name="date"):
                 return None
             month, day = found
             value = f"{year}-{month}-{day}"
-            return value, year, month, day, value
+            return None if value == _EPOCH else (value, year, month, day, value)
 
         return Shortcut(self.parts, read)
 
@@ -258,6 +262,8 @@ class Date(FieldType, name="date"):
             return self.missing()
         if len(value) == 10 and not value.strip(value[0] + "-"):
             return self.missing()
+        if value == _EPOCH:
+            return Standard("", (value,), reason=ZERO_DATE)
         reason = _fault(int(year), month, day)
         parts = {"year": year, "month": month, "day": day}
         return Standard(value, (text if reason else value,), parts, reason)

@@ -13,6 +13,7 @@ from stream_dq.errors import RecordError, SpecError, did_you_mean
 from stream_dq.fields.addresses.address import Address
 from stream_dq.fields.addresses.areas import checked_country
 from stream_dq.fields.base import PLACEHOLDER, FieldType, Shortcut
+from stream_dq.fields.dates import ZERO_DATE
 from stream_dq.fields.names.name import Name
 from stream_dq.fields.names.persons import MAX_PEOPLE
 from stream_dq.fields.parsing.text import MAX_LENGTH
@@ -115,10 +116,18 @@ class Standardizer:
                 invalid |= mask
             row += cells
         for names, pick_needed in layout.criteria:
-            if not any(pick_needed(row)):
+            if not any(pick_needed(row)) and not self._has_zero_date(names, values):
                 needed = " or ".join(f'"{name}"' for name in names)
                 raise RecordError(f"the spec requires {needed}, which is blank or a placeholder")
         return layout.profile(row), layout.shown(row), invalid
+
+    def _has_zero_date(self, names: Sequence[str], values: Sequence[str]) -> bool:
+        """It has no form for matching, but may be true, so it does for a required field."""
+        for name in {self._wanted[each][0] for each in names}:
+            standard = self.types[name].read([values[place] for place in self._places[name]])
+            if standard.reason == ZERO_DATE:
+                return True
+        return False
 
     def types_for(self, values: Sequence[str], source: str = "") -> dict[str, FieldType]:
         """The fields' readers for this record, with its country and its source's name order."""

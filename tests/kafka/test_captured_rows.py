@@ -2,16 +2,19 @@
 
 import json
 import random
+import tomllib
 from base64 import b64encode
 
 import pytest
 
+from stream_dq import Resolver
 from stream_dq.kafka.admin.sampling import sample_messages
 from stream_dq.kafka.feeds.decoder import Decoder, Received
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
 from stream_dq.records import Origin
 from stream_dq.spec.loading import parse_spec
+from tests.kafka.people import FIELDS
 from tests.kafka.test_feeds import UNAVAILABLE, as_bytes, decode, decoder
 
 UUID = "123e4567-e89b-12d3-a456-426614174000"
@@ -77,6 +80,28 @@ def test_a_key_that_is_oracles_number(settings):
     assert decode(key, {"op": "c", "after": key}, using).id == decode(key, None, using).id == "1042"
     assert decode(key | {"REGION": "eu"}, None).id == "1042|eu"
     assert "JsonConverter" in decode("Struct{ID=Struct{scale=0,value=[B@4e2b1a}}", None).reason
+
+
+def test_mysqls_zero_date_joins_no_strangers_and_loses_no_birthday():
+    spec = FIELDS.replace('"date"', '"date", required = true')
+    rows = {
+        "mary": ("Mary", "Smith", 0, ""),
+        "maria": ("Maria", "Smith", 0, ""),
+        "zero": ("Ottilie", "Vandermeer", 0, "ov@example.com"),
+        "dated": ("Ottilie", "Vandermeer", 5000, "ov@example.com"),
+    }
+    using = Decoder.for_source(parse_spec(spec), "crm", Registry())
+
+    def golden(rows):
+        with Resolver(tomllib.loads(spec)) as resolver:
+            for id, values in rows.items():
+                after = dict(zip(["first_name", "last_name", "dob", "email"], values, strict=True))
+                event = {"op": "c", "source": {"connector": "mysql"}, "after": after}
+                resolver.upsert("crm", id, decode({"id": id}, event, using).fields)
+            return sorted(each.values["dob"] for each in resolver.clusters())
+
+    assert golden(rows) == ["1970-01-01", "1970-01-01", "1983-09-10"]
+    assert golden({name: (name, "Smith", 77, "") for name in ("Mary", "Maria")}) == ["1970-03-19"]
 
 
 def test_a_tables_column_named_like_mongodbs_id_is_not_taken_for_the_id():
