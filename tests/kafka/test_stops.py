@@ -17,6 +17,7 @@ from stream_dq.kafka.worker import processor
 from stream_dq.kafka.worker.batch import Batch
 from stream_dq.records import Change, Origin
 from tests.kafka.people import assert_each_event_once_and_in_order, clusters_of, pairs, person
+from tests.kafka.recovering import publish
 from tests.services import RedisServer, free_port
 from tests.services.pipeline import wait_for
 
@@ -122,10 +123,18 @@ def test_redis_rolled_back_and_then_emptied(make_pipeline, own_redis, tmp_path):
     assert_stops(pipeline.start_worker(), "emptied", "accept-loss")
     assert len(pipeline.read("golden")) == published
 
+    def ids_in_use():
+        return {each["cluster_id"] for each in pipeline.table("membership").values()}
+
+    old_ids = ids_in_use()
     assert "publish from this state" in pipeline.run("topics", "accept-loss").stdout
-    pipeline.start_worker()
-    pipeline.settle()
+    publish(pipeline, [])
     assert pipeline.clusters() == clusters_of(range(10))
+    assert not old_ids & ids_in_use()
+
+    pipeline.run("recover", "--force")
+    publish(pipeline, [])
+    assert set(pipeline.table("golden")) == ids_in_use()
 
 
 def test_retention_past_the_stored_offset(make_pipeline, brokers):

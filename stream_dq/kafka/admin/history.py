@@ -9,6 +9,7 @@ from msgspec import DecodeError, json
 
 from stream_dq.cluster.graph import Step, StoredCluster, id_number
 from stream_dq.engine.commit.rows import REVIEWS
+from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.engine.stages.golden import golden_digest
 from stream_dq.errors import StateError
 from stream_dq.events import (
@@ -28,6 +29,7 @@ from stream_dq.kafka.topics import output_topics
 from stream_dq.migration.mirror import Mirror
 from stream_dq.records import Ref
 from stream_dq.spec.model import Spec
+from stream_dq.store.base import Store
 
 PAGE_SIZE = 2_000
 
@@ -104,6 +106,12 @@ class History:
 
     def _note_id(self, cluster_id: str) -> None:
         self.highest_id = max(self.highest_id, id_number(cluster_id))
+
+
+def skip_used_ids(store: Store, highest_id: int, position: int) -> None:
+    """Compaction may have removed every trace of the highest ids. Each raised the position."""
+    used = highest_id + position
+    store.reserve(CLUSTER_IDS, max(used - store.counters().get(CLUSTER_IDS, 0), 0))
 
 
 def decode_event(kind: str, message: Message) -> object:

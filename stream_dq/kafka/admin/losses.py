@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 from confluent_kafka.admin import AdminClient
 
+from stream_dq.cluster.graph import id_number
 from stream_dq.engine.commit.changelog import COMPLETE
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stewardship.erasure import adopt_erasures
 from stream_dq.errors import StateError
 from stream_dq.kafka.admin.changelog import Changelog
+from stream_dq.kafka.admin.history import skip_used_ids
 from stream_dq.kafka.connection import Connection
-from stream_dq.kafka.reading import offset_ranges
+from stream_dq.kafka.reading import event_id_of, offset_ranges, read_topic
 from stream_dq.kafka.relay.position import Published, read_published
 from stream_dq.kafka.relay.publisher import Publisher
 from stream_dq.kafka.topics import describe_topics, input_topics, output_topics
@@ -57,6 +59,7 @@ def _accept_lost_state(connection: Connection, admin: AdminClient, engine: Engin
         marks = Changelog(connection, engine.spec).erasures
         if repeated := adopt_erasures(engine, marks):
             yield f"{repeated:,} forgotten records stay forgotten."
+        _skip_published_ids(connection, engine, published)
         # The next worker gives the changelog this state's records and offsets.
         engine.writer.write_alone(lambda tx: tx.meta.write(COMPLETE, None))
         published = Published(0, engine.state_id)
@@ -64,5 +67,15 @@ def _accept_lost_state(connection: Connection, admin: AdminClient, engine: Engin
         published.check(engine.store, engine.state_id)
         yield (
             "The relay will publish from this state. The output topics may still hold clusters "
-            "that the state does not, and event ids will repeat."
+            "that the state does not, and event ids will repeat. Once the workers have caught up, "
+            "stop them and run `stream-dq recover --force`, which retires those clusters."
         )
+
+
+def _skip_published_ids(connection: Connection, engine: Engine, published: Published) -> None:
+    """So that none of them comes to mean another entity."""
+    highest = 0
+    for message in read_topic(connection, output_topics(engine.spec)["golden"]):
+        if event_id_of(message):
+            highest = max(highest, id_number((message.key() or b"").decode()))
+    skip_used_ids(engine.store, highest, published.position)

@@ -20,7 +20,7 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.status import Status, read_status
 from stream_dq.errors import LossError, StateError
 from stream_dq.kafka.admin.changelog import Changelog
-from stream_dq.kafka.admin.history import History
+from stream_dq.kafka.admin.history import History, skip_used_ids
 from stream_dq.kafka.admin.refilling import Refill
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
@@ -200,9 +200,7 @@ def _name_clusters(
             history.fill(mirror)
             for page in history.successors():
                 write_alone(new.store, partial(retire, page))
-        # Compaction may have removed every trace of the highest ids. Each raised the position.
-        used = history.highest_id + position
-        old.reserve(CLUSTER_IDS, max(used - old.counters().get(CLUSTER_IDS, 0), 0))
+        skip_used_ids(old, history.highest_id, position)
         with reporter.progress("Naming", None) as advance:
             for size in name_all(new.store, Naming(new.plan, mirror, first_free_id), position):
                 advance(size)
