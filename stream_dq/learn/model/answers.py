@@ -24,9 +24,10 @@ from msgspec.structs import replace
 from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.engine.views import ReviewKind
 from stream_dq.learn.model.blocking import Floats, Indexes
+from stream_dq.learn.model.logistic import chance, logistic
 from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.readings import standardize_records
-from stream_dq.learn.model.text_design import Mask, chance, logistic
+from stream_dq.learn.model.text_design import Mask
 from stream_dq.match.comparisons import BANDS, Comparer
 from stream_dq.match.matcher import MATCH, Matcher
 from stream_dq.match.trained import Corrections, read_trained

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_dq.learn.model.blocking import Floats, Indexes
+from stream_dq.learn.model.logistic import chance, logistic
 from stream_dq.learn.model.quality import Quality
-from stream_dq.learn.model.text_design import Design, chance, logistic
+from stream_dq.learn.model.text_design import Design
 
 ROUNDS = 4
 MAX_UNPARTNERED = 0.95

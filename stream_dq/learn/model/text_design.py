@@ -53,24 +53,3 @@ class Design:
         title = list(self.comparer.comparisons).index(self.title)
         rows[:, SIMILARITY], rows[:, INTERCEPT] = cells[:, title] % BANDS / (BANDS - 1), 1
         return rows
-
-
-def chance(bits: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp2(-bits.clip(-60, 60))))
-
-
-def logistic(
-    rows: Floats, yes: Floats, no: Floats, start: Floats, spread: Floats, offset: Floats | float = 0
-) -> Floats:
-    """Logistic regression in bits, with a normal prior. A row counts `yes` and `no` times."""
-    weights, ln2 = start.copy(), np.log(2)
-    for _ in range(30):
-        p = chance(rows @ weights + offset)
-        slope = ln2 * rows.T @ (yes - (yes + no) * p) - (weights - start) / spread**2
-        curve = ln2**2 * (rows.T * ((yes + no) * p * (1 - p))) @ rows + np.diag(spread**-2.0)
-        step = np.linalg.solve(curve, slope)
-        longest = np.abs(step).max()
-        weights += step / max(longest / 3, 1)
-        if longest < 0.01:
-            break
-    return weights

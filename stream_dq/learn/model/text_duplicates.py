@@ -13,14 +13,13 @@ from msgspec.structs import replace
 
 from stream_dq.learn.model.blocking import Floats, Indexes
 from stream_dq.learn.model.frequencies import rounded
+from stream_dq.learn.model.logistic import chance, logistic
 from stream_dq.learn.model.text_design import (
     INTERCEPT,
     SIMILARITY,
     USUAL_CUTOFF,
     Design,
     Mask,
-    chance,
-    logistic,
 )
 from stream_dq.spec.matching import Comparison, Lookalike
 

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from stream_dq.learn.model.blocking import Floats, Indexes, encode
 from stream_dq.learn.model.decoys import fit_links
 from stream_dq.learn.model.frequencies import rounded
+from stream_dq.learn.model.logistic import chance, logistic
 from stream_dq.learn.model.outcome import MIN_MATCHES, Outcome, broken_constraints
 from stream_dq.learn.model.quality import Quality, expected_quality
-from stream_dq.learn.model.text_design import INTERCEPT, SIMILARITY, Design, chance, logistic
+from stream_dq.learn.model.text_design import INTERCEPT, SIMILARITY, Design
 from stream_dq.learn.model.text_duplicates import ALIKE, fit_duplicates
 from stream_dq.learn.model.text_pairs import TextPairs
 from stream_dq.learn.reservoir import Sample
