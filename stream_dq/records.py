@@ -39,6 +39,10 @@ class Origin(Struct, frozen=True, array_like=True, gc=False):
     partition: int | None = None
     key: bytes | None = None
     value: bytes | None = None
+    timestamp: int = 0
+    """A Kafka message's, in milliseconds."""
+    replays: int | None = None
+    """Of a rejected message that was sent again, the offset that it had."""
 
 
 class Change(Struct, tag=0, array_like=True, gc=False):

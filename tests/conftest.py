@@ -11,6 +11,12 @@ from tests.services.redis_groups import RedisCluster
 pytest.register_assert_rewrite("tests.engine.simulation", "tests.engine.subscriber")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_config_folder(tmp_path_factory):
+    """`serve` keeps its token there, and a test must not touch the developer's."""
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
+
+
 @pytest.fixture(scope="session")
 def redis_url():
     if running := os.environ.get("STREAM_DQ_TEST_REDIS"):

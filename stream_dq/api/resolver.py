@@ -272,6 +272,12 @@ class Resolver:
         return decisions.undo(self._engine, decision_id, who=who)
 
     @_through_rebuilds
+    def clear_note(self, decision_id: int) -> DecisionEvent:
+        """Empty a decision's note for good. The decision stands."""
+        require_integer(decision_id=decision_id)
+        return decisions.clear_note(self._engine, decision_id)
+
+    @_through_rebuilds
     def decisions(self) -> list[DecisionEvent]:
         """The whole log, newest first."""
         return self._read(lambda _: decisions.all_decisions(self._engine))[::-1]

@@ -1,14 +1,17 @@
 """The `forget` command."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from stream_dq.cli.options import AsJson, DryRun, Name, StateUrl
+from stream_dq.cli.options import AsJson, DryRun, Name, OptionalBrokers, StateUrl
 
 if TYPE_CHECKING:
+    from stream_dq.engine.engine import HeldOffsets
     from stream_dq.engine.views import Erasure
+    from stream_dq.spec.model import Spec
 
 commands = typer.Typer()
 
@@ -24,6 +27,7 @@ def forget(
         bool, Option("--whole-cluster", help="Also the records that are in a cluster with these.")
     ] = False,
     name: Name = None,
+    brokers: OptionalBrokers = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
@@ -43,6 +47,7 @@ def forget(
     for ref in refs:
         check_record(ref.source, ref.id, {})
     with Engine.open(None, state, name) as engine:
+        engine.held_offsets = held_offsets(brokers) if brokers else None
         refs = read_consistently(engine.store, lambda tx: [stored_ref(tx, ref) for ref in refs])
         report = erasure.forget(
             engine, refs, cluster or (), whole_clusters=whole_cluster, dry_run=dry_run
@@ -57,6 +62,21 @@ def forget(
     else:
         for line in _lines(report):
             say(line)
+
+
+def held_offsets(brokers: str) -> "HeldOffsets":
+    """Kafka's libraries are loaded only if there are brokers to ask."""
+    from stream_dq.kafka.connection import Connection
+    from stream_dq.kafka.reading import input_offsets
+
+    connection = Connection.from_environment(brokers)
+    admin = cache(connection.admin)
+
+    def ask(spec: "Spec") -> dict[tuple[str, int], range]:
+        with connection.explained():
+            return input_offsets(admin(), spec)
+
+    return ask
 
 
 def _lines(report: "Erasure") -> list[str]:

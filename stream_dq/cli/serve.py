@@ -2,16 +2,13 @@
 
 import gc
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
 
+from stream_dq.cli.forget import held_offsets
 from stream_dq.cli.options import Name, OptionalBrokers, StateUrl
-
-if TYPE_CHECKING:
-    from stream_dq.spec.model import Spec
-    from stream_dq.web.activity import HeldOffsets
 
 commands = typer.Typer()
 
@@ -73,24 +70,7 @@ def serve(
         no_token=no_token,
         folder=Path(typer.get_app_dir("stream-dq")),
         host_names=allow_host or [],
-        held_offsets=_held_offsets(brokers) if brokers else None,
+        held_offsets=held_offsets(brokers) if brokers else None,
         index_file=index_file,
         announce=lambda url: print(f"Serving at {url} (Ctrl-C stops it)", flush=True),
     )
-
-
-def _held_offsets(brokers: str) -> "HeldOffsets":
-    from functools import cache
-
-    from stream_dq.kafka.connection import Connection
-    from stream_dq.kafka.reading import offset_ranges, partitions_of
-    from stream_dq.kafka.topics import input_topics
-
-    connection = Connection.from_environment(brokers)
-    admin = cache(connection.admin)
-
-    def ask(spec: "Spec") -> dict[tuple[str, int], range]:
-        with connection.explained():
-            return offset_ranges(admin(), partitions_of(admin(), *input_topics(spec).values()))
-
-    return ask

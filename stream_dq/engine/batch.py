@@ -15,6 +15,7 @@ from stream_dq.engine.stages.common import update_common_values
 from stream_dq.engine.stages.entries import update_entries
 from stream_dq.engine.stages.erased import without_erased
 from stream_dq.engine.stages.linking import score_links
+from stream_dq.engine.stages.mentions import NoteIndex, keep_mentions
 from stream_dq.engine.stages.outcomes import tell_outcomes
 from stream_dq.engine.stages.placement import place_records
 from stream_dq.engine.stages.prepare import PreparedRecord
@@ -28,9 +29,11 @@ def decide_batch(
     tx: Transaction,
     records: Sequence[PreparedRecord],
     new_ids: NewIds,
+    notes: NoteIndex,
     stopwatch: Stopwatch,
 ) -> None:
     moves = update_entries(tx, without_erased(plan, tx, records))
+    keep_mentions(plan, tx, moves, notes)
     placement = place_records(plan, tx, moves)
     log_changes(plan, tx, moves, placement)
     stopwatch.lap("place")

@@ -1,7 +1,7 @@
 """The engine: it takes changes from Kafka, files, HTTP and Python, and commits them to a state."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -25,6 +25,9 @@ from stream_dq.spec.model import Spec
 from stream_dq.store.base import Store
 from stream_dq.store.opening import existing_name, open_store
 
+HeldOffsets = Callable[[Spec], Mapping[tuple[str, int], range]]
+"""Asks Kafka which offsets each of a spec's input partitions holds."""
+
 
 class Engine:
     """A spec at work on a state. One thread uses it at a time; a state may have many."""
@@ -36,6 +39,8 @@ class Engine:
         self.state_id = self.writer.identity.state_id
         self.seconds = self.writer.stopwatch.seconds
         self.quality = Counter[tuple[str, str]]()
+        self.held_offsets: HeldOffsets | None = None
+        """Set where Kafka can be asked, so that an erasure need trust no clock."""
 
     @classmethod
     def open(cls, spec: Spec | Plan | None, state: str | None, name: str | None = None) -> Self:

@@ -16,8 +16,9 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from stream_dq.errors import UnavailableError
 from stream_dq.kafka.connection import TIMEOUT, Connection, once_settled
 from stream_dq.kafka.feeds.decoder import Received
-from stream_dq.kafka.topics import describe_topics
+from stream_dq.kafka.topics import describe_topics, existing_topics, input_topics
 from stream_dq.records import Origin
+from stream_dq.spec.model import Spec
 
 Partition = tuple[str, int]
 
@@ -36,6 +37,12 @@ def offset_ranges(admin: AdminClient, partitions: list[Partition]) -> dict[Parti
     first = _list_offsets(admin, partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
     last = _list_offsets(admin, partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
     return {each: range(first[each], last[each]) for each in partitions}
+
+
+def input_offsets(admin: AdminClient, spec: Spec) -> dict[Partition, range]:
+    """As `offset_ranges`, for those of the spec's input topics that exist."""
+    topics = list(input_topics(spec).values())
+    return offset_ranges(admin, partitions_of(admin, *(existing_topics(admin, topics) or topics)))
 
 
 def read_topic(connection: Connection, topic: str, *, follow: bool = False) -> Iterator[Message]:

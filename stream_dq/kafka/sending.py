@@ -41,9 +41,11 @@ class Sender:
             self._producer.flush()
             self._check()
 
-    def send(self, topic: str, key: bytes | None, value: bytes | None, partition: int = -1) -> None:
+    def send(
+        self, topic: str, key: bytes | None, value: bytes | None, partition: int = -1, **more: Any
+    ) -> None:
         self._check()
-        produce(self._producer, topic, key, value, partition=partition)
+        produce(self._producer, topic, key, value, partition=partition, **more)
 
     def _note_failure(self, error: KafkaError | None, _: Message) -> None:
         self._failure = self._failure or error

@@ -79,6 +79,16 @@ def wanted_topics(spec: Spec) -> dict[str, Wanted]:
     return wanted
 
 
+def cleared_inputs(spec: Spec) -> dict[str, str]:
+    """By source, our own compacted inputs. Only a tombstone takes an erased record out of one."""
+    wanted = wanted_topics(spec)
+    return {
+        source: topic
+        for source, topic in input_topics(spec).items()
+        if wanted[topic].is_ours and wanted[topic].config["cleanup.policy"] == "compact"
+    }
+
+
 def in_sync_setting(replicas: int) -> dict[str, str]:
     """A majority confirms each write. With two replicas, that would need both brokers up."""
     return {"min.insync.replicas": str(replicas // 2 + 1)} if replicas >= SAFE_REPLICAS else {}
@@ -137,7 +147,8 @@ def read_retention(admin: AdminClient, spec: Spec) -> Iterator[Retention]:
         )
         expires = retention + (segment or 0) if retention and "delete" in policy else None
         kind = kinds.get(topic, "input")
-        yield Retention(topic, kind, expires, "compact" in policy, compacts, tombstones)
+        is_cleared = topic in cleared_inputs(spec).values()
+        yield Retention(topic, kind, expires, "compact" in policy, compacts, tombstones, is_cleared)
 
 
 _Danger = tuple[str, tuple[str, str] | None]

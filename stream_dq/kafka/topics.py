@@ -17,6 +17,12 @@ from stream_dq.kafka.connection import TIMEOUT
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import DEFAULT_SOURCE, Source
 
+ERASURE_HEADER = "stream-dq-erasure"
+"""On the relay's tombstone for a forgotten record. Workers skip it, since the record is gone from
+the state already, or has been sent again and must stay."""
+REPLAY_HEADER = "stream-dq-replays"
+"""On a rejected message that is sent again: the offset that it had."""
+
 
 class MissingTopicError(InputError):
     """The brokers have no topic of that name."""

@@ -17,6 +17,7 @@ from stream_dq.engine.commit.fence import check_fence
 from stream_dq.engine.commit.meta import (
     ANNOUNCING,
     COMMON,
+    NOTES_EDITION,
     PUBLISHING,
     REBUILDING,
     SILENTLY,
@@ -211,9 +212,9 @@ def _after_the_switch() -> Iterator[None]:
 
 
 def _write_meta(rows: dict[bytes, bytes], tx: Transaction) -> None:
-    """In place of all but the count of common values, which is the state's own."""
+    """In place of all but the rows that the new state has worked out for itself."""
     for key in {key for page in tx.store.scan("meta") for key, _ in page} | rows.keys():
-        if key != COMMON:
+        if key not in (COMMON, NOTES_EDITION):
             tx.meta.write(key, rows.get(key))
 
 

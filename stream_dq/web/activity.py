@@ -2,12 +2,13 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import pairwise
 from threading import Lock
 from typing import NamedTuple
 
+from stream_dq.engine.engine import HeldOffsets
 from stream_dq.engine.queries.status import OUTCOMES, Status, read_status
 from stream_dq.errors import StreamDQError
 from stream_dq.spec.model import Spec
@@ -19,9 +20,6 @@ BARS_A_MINUTE = 2
 QUICK_SECONDS = 0.02
 """The processor time that a request may spend on counting."""
 _COUNTED: tuple[Table, ...] = ("clusters", "reviews", "overflows")
-
-HeldOffsets = Callable[[Spec], Mapping[tuple[str, int], range]]
-"""Asks Kafka which offsets each of a spec's input partitions holds."""
 
 
 class StateCounts(NamedTuple):

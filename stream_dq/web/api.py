@@ -186,6 +186,13 @@ def undo(
     return ask.site.writer.undo(query.decision_id, who=ask.visitor.sign(body.who if body else ""))
 
 
+@routes.add("DELETE", "/api/decisions/{decision_id}/note", writes=True)
+def clear_note(ask: Ask, query: shapes.DecisionQuery) -> DecisionEvent:
+    """Empty a decision's note for good. The decision stands."""
+    get_decision(ask, query)
+    return ask.site.writer.clear_note(query.decision_id)
+
+
 @routes.add("GET", "/api/status")
 def status(ask: Ask) -> Status:
     """Get the state's counts and offsets."""

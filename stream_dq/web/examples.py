@@ -56,7 +56,7 @@ class _Examples:
         }
 
     def script(self, endpoint: Endpoint) -> str:
-        if endpoint.function not in (api.decide, api.get_decision, api.undo):
+        if endpoint.function not in (api.decide, api.get_decision, api.clear_note, api.undo):
             return self._command(endpoint)
         decide, undo = (_endpoint(function) for function in (api.decide, api.undo))
         steps = [
@@ -64,7 +64,7 @@ class _Examples:
             f'ID=$(printf %s "$MADE" | {_DECISION_ID})',
             """if [ -z "$ID" ]; then printf '%s\\n' "$MADE"; else""",
         ]
-        if endpoint.function is api.get_decision:
+        if endpoint.function in (api.get_decision, api.clear_note):
             steps.append(self._command(endpoint))
         return "\n".join([*steps, self._command(undo), "fi"])
 

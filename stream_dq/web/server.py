@@ -10,11 +10,11 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
+from stream_dq.engine.engine import HeldOffsets
 from stream_dq.errors import InputError
 from stream_dq.listening import listen
 from stream_dq.store.opening import once_available
 from stream_dq.web.access import Access, Visitor, own_token, parse_tokens
-from stream_dq.web.activity import HeldOffsets
 from stream_dq.web.app import App
 from stream_dq.web.lanes import SWITCH_SECONDS
 from stream_dq.web.site import Site

@@ -19,6 +19,7 @@ from stream_dq.engine.commit.fence import check_fence
 from stream_dq.engine.commit.meta import REBUILDING
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import Writer
+from stream_dq.engine.engine import HeldOffsets
 from stream_dq.engine.queries.answers import cluster_view, record_view
 from stream_dq.engine.queries.finding import (
     find_cluster,
@@ -29,14 +30,14 @@ from stream_dq.engine.queries.finding import (
 from stream_dq.engine.queries.fit import FitCheck
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stages.limits import check_record
+from stream_dq.engine.stewardship.copies import INDEX_FILE, default_index_file
 from stream_dq.engine.stewardship.queue import ReviewQueue, held_for
 from stream_dq.errors import RebuiltError, StateError, StreamDQError, UnavailableError
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
 from stream_dq.store.base import Store, Table
 from stream_dq.store.opening import open_store
-from stream_dq.store.sqlite import SqliteStore
-from stream_dq.web.activity import SAMPLE_SECONDS, Activity, HeldOffsets, Lag
+from stream_dq.web.activity import SAMPLE_SECONDS, Activity, Lag
 from stream_dq.web.desk import Desk
 from stream_dq.web.lanes import Lanes
 from stream_dq.web.retraining import Retraining
@@ -74,8 +75,7 @@ class Site:
         self.writer = self._cleanup.enter_context(Resolver(state=state, name=self.spec.name))
         self._desk = Desk()
         self.retraining = Retraining(state, self.spec.name)
-        if isinstance(engine.store, SqliteStore):
-            index_file = index_file or Path(f"{state}-{self.spec.name}.index")
+        self.writer._engine.held_offsets = held_offsets
         self._index_file, self._held_offsets = index_file, held_offsets
         self._index_store = self._connect()
         self._use(engine.writer)
@@ -186,11 +186,19 @@ class Site:
     def _use(self, writer: Writer) -> None:
         self.plan, self.spec = writer.plan, writer.plan.spec
         self._fit, self._queue = FitCheck(self.plan), ReviewQueue(self.plan)
-        file = IndexFile(self._index_file, writer.identity) if self._index_file else None
+        path = self._index_file or default_index_file(self._index_store, self.spec.name)
+        file = IndexFile(path, writer.identity, self._note_index_file) if path else None
         self.indexer = Indexer(self.plan, self._index_store, file)
         self.indexer.wanted = self._index_wanted
         self.lag = Lag(self.spec, self._held_offsets) if self._held_offsets else None
         self._opened = writer
+
+    def _note_index_file(self) -> None:
+        """So that `forget` finds it. It knows the default place without being told."""
+        if self._index_file:
+            path = str(self._index_file.resolve())
+            with self.writer._lock:
+                self.writer._engine.note(INDEX_FILE + path, path.encode())
 
     def _index(self) -> bool:
         self.follow()

@@ -194,3 +194,87 @@ def test_over_http(resolver, state, name):
         assert client.send("GET", record_path(*A1), headers=reader).status == 404
         assert ADA["first_name"] not in search()
     assert resolver.status().records == 3
+
+
+HOMES = f'{FIELDS}address = {{ type = "address", columns = ["street", "city"] }}'
+EDITH = {
+    "first_name": "Édith",
+    "last_name": "Varnell",
+    "dob": "1961-02-14",
+    "email": "ev61@example.com",
+    "phone": "+1 202 555 0143",
+    "street": "12 Alder St",
+    "city": "Dayton",
+}
+MENTIONS = [
+    "Edith Varnell",
+    "VARNELL, Édith",
+    "varnell",
+    "EV61@example.com",
+    "202.555.0143",
+    "555-0143",
+    "Alder St",
+    "12 Alder",
+    "2/14/1961",
+    "14 February 1961",
+    "records r1024",
+    "r1024",
+]
+UNRELATED = "r10245 and 112 Alderney, Dayton, 1961"
+
+
+@pytest.mark.parametrize("before", ["nothing", "update", "delete", "delete and rebuild"])
+def test_no_note_holds_a_person_whatever_came_before(open_resolver, state, name, before):
+    with open_resolver(fields=HOMES) as resolver:
+        resolver.upsert_many([("records", "r1024", EDITH), (*A1, person(1)), (*A2, person(2))])
+        note = " or ".join([*MENTIONS, UNRELATED])
+        resolver.decide("keep_apart", [A1, A2], who="ann", note=note)
+        if before == "update":
+            resolver.upsert("records", "r1024", person(3))
+        elif before != "nothing":
+            resolver.delete("records", "r1024")
+        if "rebuild" in before:
+            rebuild(state, None, name)
+        assert resolver.decisions()[0].note == note, "only an erasure changes a note"
+
+        assert resolver.forget("records", "r1024").decisions == [1]
+
+        left = resolver.decisions()[0].note
+        assert left == " or ".join([*["[forgotten]"] * len(MENTIONS), UNRELATED])
+    assert not any(each in stored(state, name) for each in (b"varnell", b"0143", b"ev61"))
+
+
+def test_a_cleared_note_leaves_nothing_behind(resolver, state, name):
+    for ref in (A1, A2):
+        resolver.decide("take_out", [ref], who="ann", note=f"{ref[1]} is not {ADA['email']}")
+    resolver.delete(*A0)
+    resolver.delete(*B0)
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    with serving(state, name) as client:
+        assert "Clear note" in client.send("GET", "/decisions").text
+        assert client.send("POST", "/clear-note", "decision_id=1", form).status == 303
+        assert [bool(each.note) for each in resolver.decisions()] == [True, False]
+        assert client.ok("DELETE", "/api/decisions/2/note")["note"] == ""
+        assert client.send("DELETE", "/api/decisions/3/note").status == 404
+    assert ADA["email"].lower().encode() not in stored(state, name)
+    assert resolver.cluster_of(*A1).size == 1, "the decision stands"
+
+
+def test_a_decision_from_another_state_brings_no_forgotten_record_back(
+    resolver,
+    state,
+    name,
+    command,  # noqa: F811
+    tmp_path,
+):
+    with Resolver(tmp_path / "spec.toml", str(tmp_path / "other.db")) as other:
+        other.upsert_many([(*A0, ADA), (*A1, person(1))])
+        other.decide("merge", [A0, A1], who="ann", note=ADA["email"])
+    command("decisions", "export", "other.jsonl", "--state", "other.db")
+    resolver.forget(*A0)
+
+    for _ in range(2):
+        command("decisions", "import", "other.jsonl", "--state", state, "--name", name)
+
+    (decision,) = resolver.decisions()
+    assert decision.note == "" and [ref.id[:9] for ref in decision.records] == ["forgotten", "a1"]

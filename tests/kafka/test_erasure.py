@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,8 @@ from stream_dq import Resolver
 from stream_dq.kafka.admin.losses import accept_losses
 from stream_dq.kafka.admin.rejects import replay_rejects
 from stream_dq.kafka.feeds.registry import Registry
+from stream_dq.migration.rebuild import rebuild
+from stream_dq.spec.loading import load_spec
 from tests.kafka.people import clusters_of, pairs, person
 from tests.kafka.recovering import lose_state, publish, recovered
 from tests.services import RedisServer
@@ -52,11 +56,16 @@ def test_a_recovery_from_nothing_or_from_an_older_backup(pipeline, server, tmp_p
 
     copies = {each["place"].rpartition(".")[2]: each for each in report["copies"]}
     assert {"the outbox", "the state's files", "rejects"} < copies.keys()
-    assert "send a tombstone" in copies["records"]["until"] and not copies["records"]["expires"]
-    for topic, days in {"changelog": 7, "golden": 7, "membership": 37, "matches": 14}.items():
+    for topic, days in {
+        "records": 7,
+        "changelog": 7,
+        "golden": 7,
+        "membership": 37,
+        "matches": 14,
+    }.items():
         left = datetime.fromisoformat(copies[topic]["expires"]) - datetime.now(UTC)
         assert left.days + 1 == days, topic
-    for topic in ("changelog", "golden", "membership", "decisions"):
+    for topic in ("records", "changelog", "golden", "membership", "decisions"):
         compacted = json.dumps(pipeline.table(topic))
         assert not any(each in compacted for each in (ADA["last_name"], '"a0"', "records:b0"))
     for damage in (lambda: restore(server, tmp_path / "backup"), lambda: lose_state(pipeline)):
@@ -82,3 +91,67 @@ def test_input_that_is_read_again_or_replayed_from_the_rejects(pipeline, server,
     assert "2 forgotten records stay forgotten." in said
     publish(pipeline, [])
     assert ids(pipeline) == {"a1", "b1"} and pipeline.clusters() == clusters_of([1])
+
+
+def forget_in_python(pipeline, *ids):
+    with Resolver(state=pipeline.state) as resolver:
+        for id in ids:
+            resolver.forget("records", id)
+
+
+def clock(hours):
+    """A producer's, which is wrong by so much."""
+    return {"timestamp": int(1000 * (time.time() + 3600 * hours))}
+
+
+@pytest.mark.parametrize("then", ["resume", "rebuild", "recover"])
+def test_unread_messages_stay_out_and_later_ones_come_in(pipeline, then):
+    """No worker runs, and `forget` cannot ask Kafka. "new" is not in the state yet."""
+    publish(pipeline, [("a0", ADA), ("a1", person(1))])
+    pipeline.send([("a0", ADA | {"phone": "202-555-0143"}), ("new", ADA), ("a1", person(1))])
+    pipeline.send([("ahead", ADA)], **clock(1))
+
+    forget_in_python(pipeline, "a0", "a1", "new", "ahead")
+    pipeline.send([("a1", person(2))])
+    if then == "rebuild":
+        rebuild(pipeline.state, None, pipeline.spec.name)
+    if then == "recover":
+        recovered(pipeline, force=True)
+    publish(pipeline, [])
+
+    assert ids(pipeline) == {"a1"}
+    assert ADA["last_name"] not in json.dumps([pipeline.table("records"), pipeline.table("golden")])
+
+
+def test_a_slow_clock_keeps_nothing_out_once_a_worker_has_seen_the_erasure(pipeline):
+    publish(pipeline, [("a0", ADA)])
+    forget_in_python(pipeline, "a0")
+    publish(pipeline, [])
+    pipeline.send([("a0", person(1))], **clock(-1))
+    publish(pipeline, [])
+    assert ids(pipeline) == {"a0"}
+
+
+def test_with_the_brokers_no_clock_counts_even_before_the_first_worker(pipeline):
+    Resolver(pipeline.environment["STREAM_DQ_SPEC"], pipeline.state).close()
+    pipeline.send([("a0", ADA)], **clock(1))
+    pipeline.run("forget", "records:a0", "records:a1", "records:a2")
+    pipeline.send([("a1", person(1))], **clock(-1))
+    pipeline.send([("a2", person(2))], **clock(1))
+    publish(pipeline, [])
+    assert ids(pipeline) == {"a1", "a2"} and "a0" not in pipeline.table("records")
+
+
+def test_a_reject_that_is_replayed_before_the_erasure_is_published(make_pipeline, server):
+    pipeline = make_pipeline('code = { type = "text", required = true }', state=server.url)
+    publish(pipeline, [("a0", ADA), ("a1", person(1))])
+    path = Path(pipeline.environment["STREAM_DQ_SPEC"])
+    path.write_text(path.read_text().replace("required = true", "required = false"))
+    pipeline.run("rebuild", "--spec", path)
+    pipeline.spec = load_spec(path)
+    pipeline.run("forget", "records:a0")
+
+    assert +replay_rejects(pipeline.connection, pipeline.spec, Registry()) == {"replayed": 2}
+    publish(pipeline, [])
+
+    assert ids(pipeline) == {"a1"} and "a0" not in pipeline.table("records")

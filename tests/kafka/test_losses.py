@@ -49,7 +49,7 @@ def serving(pipeline, log):
             return error.code, error.read().decode()
 
     with log.open("w") as stream:
-        command = [*STREAM_DQ, "serve", "--port", str(port)]
+        command = [*STREAM_DQ, "serve", "--no-token", "--port", str(port)]
         process = subprocess.Popen(command, env=pipeline.environment, stdout=stream, stderr=stream)
     try:
         yield put

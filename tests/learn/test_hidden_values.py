@@ -9,8 +9,10 @@ from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec, train_spec
 from stream_dq.learn.sample import write_workload
 from stream_dq.match.trained import read_trained
+from stream_dq.records import Change
 from stream_dq.spec.hashing import short_hash
 from stream_dq.spec.loading import parse_spec
+from tests.kafka.people import FIELDS, person
 from tests.release.test_stored_specs import SPECS
 
 
@@ -49,3 +51,24 @@ def test_a_damaged_trained_file_is_named(text):
     spec = parse_spec('fields.v.type = "text"\nmatch.trained = "t.json"', {"t.json": text})
     with pytest.raises(SpecError, match=r'"t.json" does not hold trained numbers'):
         read_trained(spec)
+
+
+def test_a_contact_is_counted_only_if_ten_entities_share_it(tmp_path):
+    rows = [person(n) | {"phone": f"202-{200 + n % 700}-{1000 + n}"} for n in range(1200)]
+    strangers = iter(rows)
+    for column, rare, shared in [
+        ("last_name", "Quill", "Harlan"),
+        ("email", "quill@larkspur.com", "desk@larkspur.com"),
+        ("phone", "312-555-0143", "312-555-0177"),
+    ]:
+        for value in [*[rare] * 9, *[shared] * 30]:
+            next(strangers)[column] = value
+    records = [Change("crm", str(n), row) for n, row in enumerate([*rows, *rows[600:800]])]
+    (tmp_path / "dq.toml").write_text(f'match.trained = "dq.json"\n{FIELDS}')
+    (tmp_path / "dq.json").write_text("{}")
+
+    target, _ = train_spec(records, tmp_path / "dq.toml")
+
+    tables = json.loads(target.read_text())["frequencies"]
+    listed = {name: len(table.get("hashed", ())) for name, table in tables.items()}
+    assert (listed["email"], listed["phone"], listed["last_name"]) == (1, 1, 2)

@@ -11,6 +11,7 @@ from stream_dq import Resolver
 from stream_dq.errors import InputError
 from stream_dq.web.search import indexer
 from stream_dq.web.search.saving import IndexFile
+from stream_dq.web.site import Site
 from tests.services.pipeline import wait_for
 from tests.web.support import serving
 
@@ -107,3 +108,24 @@ def test_another_process_finds_the_words_that_a_server_saved(state, name, tmp_pa
     )
     printed = subprocess.check_output([sys.executable, "-c", script, state, saved], text=True)
     assert printed.split() == ["1.0", "quill", "dover"]
+
+
+@pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
+def test_an_erasure_removes_the_saved_index_whether_or_not_a_server_runs(state, name, tmp_path):
+    named = tmp_path / "named.index" if state.startswith("redis") else None
+
+    def saved():
+        return b"".join(each.read_bytes() for each in tmp_path.glob("*.index"))
+
+    with Resolver(state=state, name=name) as resolver:
+        with closing(Site(state, name, None, named)):
+            wait_for(lambda: b"harlan" in saved(), "the saved index")
+            resolver.forget("web", "9")
+        assert b"harlan" not in saved()
+        with closing(Site(state, name, None, named)):
+            wait_for(lambda: b"dover" in saved(), "the saved index")
+        assert b"harlan" not in saved()
+        resolver.forget("crm", "6", dry_run=True)
+        assert b"dover" in saved()
+        resolver.forget("crm", "6")
+        assert saved() == b""

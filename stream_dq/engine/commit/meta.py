@@ -30,6 +30,10 @@ COPYING = b"copying"
 COMMON = b"common"
 HAS_ERASURES = b"erasures"
 """There once a record was forgotten. Until then no batch need look for marks."""
+UNBOUNDED = b"unbounded"
+"""That row's value while some mark waits for a worker to note where the input ends."""
+NOTES_EDITION = b"notes"
+"""There once a steward has written a note. It is random, and changes with any note."""
 NOTE_PREFIX = b"note "
 
 

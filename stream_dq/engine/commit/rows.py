@@ -94,9 +94,13 @@ class ErasureMark(Struct):
     """How far a forgotten record had got: what is no later than this must not bring it back."""
 
     offsets: dict[str, int]
-    """By `topic:partition`, the first offset that had not been read."""
+    """By `topic:partition`, an offset below which every message was sent before the erasure."""
     versions: dict[str, str]
     """Its last version, under the name of the version field."""
+    when: int = 0
+    """In milliseconds. Marks of release 0.2.0 have no time."""
+    ends: dict[str, int] = {}
+    """Likewise, an offset from which every message was sent afterwards. Empty until it is known."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from stream_dq.engine.commit.meta import (
     COMMON,
     HAS_ERASURES,
     IDENTITY,
+    NOTES_EDITION,
     PUBLISHING,
     REBUILDING,
     SILENTLY,
@@ -37,6 +38,7 @@ from stream_dq.engine.commit.rejects import write_reject
 from stream_dq.engine.commit.tables import TornReadError
 from stream_dq.engine.commit.transaction import Effects, Transaction
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.stages.mentions import NoteIndex
 from stream_dq.engine.stages.prepare import Prepared, PreparedRecord
 from stream_dq.engine.stages.results import NewIds
 from stream_dq.engine.stopwatch import Stopwatch
@@ -68,6 +70,7 @@ _FLAGS = [
     ANNOUNCING,
     COMMON,
     HAS_ERASURES,
+    NOTES_EDITION,
     LOSS,
     VOUCHED,
     LOGGED_SPEC,
@@ -120,6 +123,7 @@ class Writer:
         self._committed = 0
         self._free_ids = range(0)
         self._profiles: dict[bytes, Profile] = {}
+        self._notes = NoteIndex()
 
     def continued_with(self, plan: Plan) -> "Writer":
         """A writer for the state's new spec, with this one's figures and what it knows it wrote."""
@@ -169,7 +173,7 @@ class Writer:
         return answer
 
     def decide(self, tx: Transaction, records: Sequence[PreparedRecord]) -> None:
-        decide_batch(self.plan, tx, records, self._new_ids, self.stopwatch)
+        decide_batch(self.plan, tx, records, self._new_ids, self._notes, self.stopwatch)
 
     def rehearse(self, records: list[PreparedRecord]) -> None:
         """Decide the records and commit nothing, to see whether that raises UndecidedError."""
@@ -212,7 +216,7 @@ class Writer:
     def _effects(self, tx: Transaction, prepared: Prepared, new_ids: NewIds) -> Effects:
         try:
             with tx.noticing_torn_reads():
-                decide_batch(self.plan, tx, prepared.arrivals, new_ids, self.stopwatch)
+                decide_batch(self.plan, tx, prepared.arrivals, new_ids, self._notes, self.stopwatch)
             for _, reject in prepared.rejects:
                 write_reject(tx, reject)
             return tx.effects()

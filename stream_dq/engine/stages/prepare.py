@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from msgspec import Struct
@@ -80,6 +81,8 @@ def prepare(plan: Plan, items: Sequence[Change | Reject]) -> Prepared:
             failed = isinstance(error, FunctionError) or not isinstance(error, RecordError)
             reject = Reject(_origin_of(item, index), describe_failure(error), failed)
             prepared.rejects.append((index, reject))
+            if not failed:
+                prepared.arrivals += _withdrawal(plan, item, index)
     if unlocated := _locate_by_halves(plan, prepared.arrivals):
         prepared.rejects += [
             (item, reject_of(plan, arrival, reason, failed=True))
@@ -193,11 +196,29 @@ def _arrivals_of(plan: Plan, change: Change, index: int) -> list[PreparedRecord]
         ]
     if not change.deleted:
         values, others = plan.columns.read(source, fields)
-        if not any(values):
+        # A golden record leaves out its blank columns, and may have lost all that are read here.
+        if not any(values) and not _is_golden(plan, source):
             plan.columns.require_any(source, fields)
         for arrival in arrivals[: len(plan.standardizer.split(values, source)) if slots > 1 else 1]:
             standardized(plan, arrival, source, values, others)
     return arrivals
+
+
+def _is_golden(plan: Plan, source: str) -> bool:
+    return source in plan.spec.sources and plan.spec.sources[source].golden
+
+
+def _withdrawal(plan: Plan, refused: Change, index: int) -> list[PreparedRecord]:
+    """A golden record's earlier values are no longer true, and may be those of an erased person.
+
+    So where its topic brings one that is refused, the earlier one is deleted.
+    """
+    is_streamed = refused.origin is not None and refused.origin.partition is not None
+    if is_streamed and _is_golden(plan, refused.source):
+        with suppress(RecordError):
+            delete = Change(refused.source, refused.id, {}, deleted=True, origin=refused.origin)
+            return _arrivals_of(plan, delete, index)
+    return []
 
 
 def _origin_of(change: Change, index: int) -> Origin:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from msgspec import Struct, json
 
@@ -9,9 +10,13 @@ from stream_dq.engine.commit.meta import NOTE_PREFIX, PUBLISHING
 from stream_dq.engine.views import Copy
 from stream_dq.spec.model import Spec
 from stream_dq.store.base import LOGGED_KEYS, Store
+from stream_dq.store.sqlite import SqliteStore
 
 RETENTION = "retention"
 """The note in which a worker, as it starts, leaves each topic's `Retention`."""
+INDEX_FILE = "index file "
+"""Starts the note in which `serve` leaves the path of a search index that it was told to keep."""
+INDEX_MAGIC = b"stream-dq search index\n"
 
 _HOLDS = {
     "input": "the messages as they were sent",
@@ -37,6 +42,8 @@ class Retention(Struct):
     is_compacted: bool = False
     compacts: int | None = None
     keeps_tombstones: int | None = None
+    is_cleared: bool = False
+    """Whether it is an input to which the relay sends a tombstone for an erased record."""
 
 
 def remaining_copies(store: Store, dry_run: bool) -> Iterator[Copy]:
@@ -61,19 +68,40 @@ def remaining_copies(store: Store, dry_run: bool) -> Iterator[Copy]:
         yield Copy("Kafka's topics", "values and ids", "their settings, which no worker has noted")
     yield Copy(
         "the memory of running processes",
-        "cached values, and the words of the search index. No answer shows them",
+        "cached values. No answer shows them",
         "each process ends",
-    )
-    yield Copy(
-        "the index file of `serve`, if it keeps one",
-        "single words of names and other values, and hashes of them. No answer shows them",
-        "a running server saves it again, within ten minutes, or you delete the file",
     )
     yield Copy(
         "backups, input and exported files, subscribers, and a rebuild that has not ended",
         "whatever they were given",
         "you remove it",
     )
+
+
+def default_index_file(store: Store, name: str) -> Path | None:
+    return Path(f"{store.address}-{name}.index") if isinstance(store, SqliteStore) else None
+
+
+def remove_index_files(store: Store, name: str, dry_run: bool) -> list[Copy]:
+    """`serve` builds its search index again. Give the files that may be out of reach."""
+    prefix = NOTE_PREFIX + INDEX_FILE.encode()
+    noted = [row for rows in store.scan("meta") for key, row in rows if key.startswith(prefix)]
+    default = default_index_file(store, name)
+    paths = [Path(row.decode()) for row in noted]
+    if default and default.exists():
+        paths.append(default)
+    copies = []
+    for path in paths:
+        try:
+            with path.open("rb") as file:
+                is_ours = file.read(len(INDEX_MAGIC)) == INDEX_MAGIC
+            if is_ours and not dry_run:
+                path.unlink()
+        except OSError:
+            place = f"the search index {path}, if it is on another machine or another user's"
+            until = "its server sees the erasure, which a running one does at once"
+            copies.append(Copy(place, "single words of names and other values", until))
+    return copies
 
 
 def spec_copies(spec: Spec, values: Collection[str]) -> list[Copy]:
@@ -92,12 +120,12 @@ def _in_topic(topic: Retention) -> Copy:
         return Copy(place, holds, f"retention deletes them, by {expires:%Y-%m-%d}", expires)
     if not topic.is_compacted:
         return Copy(place, holds, "you delete them: no time limit is known for the topic")
-    if topic.kind == "input":
+    if topic.kind == "input" and not topic.is_cleared:
         return Copy(place, holds, "you send a tombstone for each key, and compaction runs", expires)
     if not compacted:
         return Copy(place, holds, "compaction runs, for which no time limit is known", expires)
     until = f"compaction runs, by {compacted:%Y-%m-%d} if the partition is still written to then"
-    if topic.kind in ("changelog", "membership") and (
+    if topic.kind in ("input", "changelog", "membership") and (
         ids := _after((topic.compacts or 0) + (topic.keeps_tombstones or 0))
     ):
         until += f". A tombstone keeps the id until about {ids:%Y-%m-%d}"

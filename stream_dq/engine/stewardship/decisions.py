@@ -4,6 +4,7 @@ A decision names records, never clusters, so it outlasts updates. While a record
 decision does not bind it; it binds again if a record with that source and id returns.
 """
 
+import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -24,6 +25,8 @@ from stream_dq.engine.queries.finding import (
     latest_decisions,
     require_records,
 )
+from stream_dq.engine.stages.erased import mark_key
+from stream_dq.engine.stages.mentions import drop_stale_mentions, start_edition
 from stream_dq.engine.stages.prepare import PreparedRecord, locate, standardized
 from stream_dq.engine.stewardship.contradictions import check_contradictions, check_revisions
 from stream_dq.engine.stewardship.questions import how_asked
@@ -83,15 +86,28 @@ def decide(
 
 def undo(engine: Engine, decision_id: int, *, who: str) -> DecisionEvent:
     def write(tx: Transaction) -> DecisionEvent:
-        found = latest_decisions(tx, decision_id + 1, 1)
-        if not found or (decision := found[0]).decision_id != decision_id:
-            raise InputError(f"there is no decision number {decision_id}.")
+        decision = _require_decision(tx, decision_id)
         if decision.undone_when:
             raise DecisionError(f"{decision.undone_by} already undid decision {decision_id}.")
         _check_text(who, "")
         return write_decision(engine, tx, replace(decision, undone_by=who, undone_when=_now()))
 
     return engine.writer.write_alone(write)
+
+
+def clear_note(engine: Engine, decision_id: int) -> DecisionEvent:
+    def write(tx: Transaction) -> DecisionEvent:
+        cleared = replace(_require_decision(tx, decision_id), note="")
+        others = {each.note for each in decision_log(tx) if each.decision_id != decision_id}
+        drop_stale_mentions(tx, others)
+        return write_decision(engine, tx, cleared)
+
+    return engine.writer.write_alone(write)
+
+
+def stand_in(ref: Ref) -> Ref:
+    """What a decision names in place of a record that was erased."""
+    return Ref(ref.source, FORGOTTEN + secrets.token_hex(6))
 
 
 def import_decisions(engine: Engine, decisions: Iterable[DecisionEvent]) -> tuple[int, list[str]]:
@@ -106,7 +122,7 @@ def import_decisions(engine: Engine, decisions: Iterable[DecisionEvent]) -> tupl
             continue
         write = write_decision if held else _add
         undone = {"undone_by": decision.undone_by, "undone_when": decision.undone_when}
-        numbered = replace(held, **undone) if held else decision
+        numbered = replace(held, **undone) if held else _without_forgotten(engine, decision)
         try:
             engine.writer.write_alone(partial(write, engine, decision=numbered))
             added += 1
@@ -130,6 +146,26 @@ def tags_of(decision: DecisionEvent) -> dict[Ref, Tag]:
         )
         for index, ref in enumerate(decision.bound)
     }
+
+
+def _require_decision(tx: Transaction, decision_id: int) -> DecisionEvent:
+    found = latest_decisions(tx, decision_id + 1, 1)
+    if not found or found[0].decision_id != decision_id:
+        raise InputError(f"there is no decision number {decision_id}.")
+    return found[0]
+
+
+def _without_forgotten(engine: Engine, decision: DecisionEvent) -> DecisionEvent:
+    """A decision from elsewhere must not bring back a record that was erased here."""
+    tx = Transaction(engine.store)
+    keys = {ref: record_key(ref.source, ref.id) for ref in decision.bound}
+    marks = tx.erasures.read([mark_key(key) for key in keys.values()])
+    erased = {ref for ref, key in keys.items() if mark_key(key) in marks}
+    forgotten = {ref for ref in erased if tx.records.get(keys[ref]) is None}
+    if not forgotten:
+        return decision
+    bound = [stand_in(ref) if ref in forgotten else ref for ref in decision.bound]
+    return replace(decision.binding(bound), note="")
 
 
 def _accept(
@@ -177,6 +213,8 @@ def write_decision(engine: Engine, tx: Transaction, decision: DecisionEvent) -> 
     locate(engine.plan, arrivals)
     engine.writer.decide(tx, arrivals)
     tx.decisions.write(decision.decision_id, decision)
+    if decision.note != (earlier.note if earlier else ""):
+        start_edition(tx)
     tx.emit(NO_UNIT, [decision_event(decision)])
     return decision
 

@@ -1,19 +1,17 @@
 """Forgetting records: a delete that also takes them out of decisions, and that no replay undoes."""
 
-import re
-import secrets
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import logging
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
-from itertools import permutations, product, zip_longest
 
 from msgspec.structs import replace
 
 from stream_dq.cluster.graph import members_of
-from stream_dq.engine.commit.meta import HAS_ERASURES
+from stream_dq.engine.commit.meta import HAS_ERASURES, UNBOUNDED
 from stream_dq.engine.commit.offsets import stored_progress
-from stream_dq.engine.commit.rows import NO_ENTRY, ErasureMark
+from stream_dq.engine.commit.rows import ERASURES, NO_ENTRY, ErasureMark
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
-from stream_dq.engine.engine import Engine
+from stream_dq.engine.engine import Engine, HeldOffsets
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.finding import (
     FoundRecord,
@@ -22,18 +20,27 @@ from stream_dq.engine.queries.finding import (
     find_records,
     read_consistently,
 )
-from stream_dq.engine.stages.erased import mark_key
+from stream_dq.engine.stages.erased import clear_from_input, mark_key, now_ms
+from stream_dq.engine.stages.mentions import (
+    Note,
+    drop_stale_mentions,
+    identifying_values,
+    kept_mentions,
+    mentions_key,
+    vague_values,
+)
 from stream_dq.engine.stages.prepare import PreparedRecord, sent_id
-from stream_dq.engine.stewardship.copies import remaining_copies, spec_copies
-from stream_dq.engine.stewardship.decisions import FORGOTTEN, write_decision
+from stream_dq.engine.stewardship.copies import remaining_copies, remove_index_files, spec_copies
+from stream_dq.engine.stewardship.decisions import stand_in, write_decision
 from stream_dq.engine.views import Erasure
-from stream_dq.errors import InputError
+from stream_dq.errors import InputError, StreamDQError
 from stream_dq.events import DecisionEvent
-from stream_dq.records import ITEM, Ref, StoredRecord, parse_record_key, record_key
-from stream_dq.spec.fields import Field
+from stream_dq.records import Ref, parse_record_key, record_key
 
-_IDENTIFYING = {"email", "phone", "identifier", "tax_id"}
-_SHORTEST_VALUE = 5
+_SHORTEST_ID = 4
+"""A shorter number, standing alone in a note, is more likely a count than an id."""
+
+log = logging.getLogger(__name__)
 
 
 def forget(
@@ -46,27 +53,68 @@ def forget(
 ) -> Erasure:
     """A record that is not live may still be named by decisions, so it is no error."""
     plan = engine.plan
+    ends = {} if dry_run else _ends_if_known(engine)
 
     def erase(tx: Transaction) -> Erasure:
         refs = _chosen(plan, tx, records, cluster_ids, whole_clusters)
         found = find_records(tx, refs)
-        values = _identifying_values(plan, [each.member for each in found.values()])
-        decisions = _without(decision_log(tx), refs, values)
+        values, mentions = set[str](), set[str]()
+        for each in found.values():
+            values |= identifying_values(plan, each.member)
+            mentions |= vague_values(plan, each.member)
+        for ref in refs:
+            mentions |= _ways_to_name(ref) | kept_mentions(tx, record_key(ref.source, ref.id))
+        logged = decision_log(tx)
+        cleaned = _without(logged, refs, values | mentions)
+        changed = [after for before, after in zip(logged, cleaned, strict=True) if after != before]
         copies = spec_copies(plan.spec, values)
-        removed, changed = _clusters(found)
         if not dry_run:
-            _erase(engine, tx, refs, decisions)
-        numbers = [each.decision_id for each in decisions]
-        return Erasure(sorted(found), removed, changed, numbers, copies, dry_run)
+            _erase(engine, tx, refs, changed, ends)
+            drop_stale_mentions(tx, {each.note for each in cleaned})
+        numbers = [each.decision_id for each in changed]
+        return Erasure(sorted(found), *_clusters(found), numbers, copies, dry_run)
 
     report = read_consistently(engine.store, erase) if dry_run else engine.writer.write_alone(erase)
-    return replace(report, copies=[*remaining_copies(engine.store, dry_run), *report.copies])
+    copies = [
+        *remaining_copies(engine.store, dry_run),
+        *remove_index_files(engine.store, engine.spec.name, dry_run),
+        *report.copies,
+    ]
+    return replace(report, copies=copies)
+
+
+def bound_erasures(engine: Engine, held_offsets: HeldOffsets) -> None:
+    """Note where the input ends in the marks that lack it. No clock decides beyond that."""
+    if engine.store.read("meta", [HAS_ERASURES]) != [UNBOUNDED]:
+        return
+
+    def unbounded() -> dict[bytes, ErasureMark]:
+        rows = (row for page in engine.store.scan("erasures") for row in page)
+        marks = ((key, ERASURES.decode(row)) for key, row in rows)
+        return {key: mark for key, mark in marks if _is_unbounded(mark)}
+
+    def write(tx: Transaction) -> None:
+        now = unbounded()
+        # Another erasure may have come since Kafka was asked.
+        due = {key: mark for key, mark in now.items() if waiting.get(key) == mark}
+        write_marks(tx, {key: replace(mark, ends=ends) for key, mark in due.items()})
+        if due == now:
+            tx.meta.write(HAS_ERASURES, b"yes")
+
+    waiting = unbounded()
+    ends = _input_ends(engine, held_offsets)
+    engine.writer.write_alone(write)
 
 
 def adopt_erasures(engine: Engine, marks: Mapping[bytes, ErasureMark]) -> int:
     """Repeat the erasures that the state has not had, as a backup has not. Give how many."""
     held = Transaction(engine.store).erasures.read(marks)
-    if not (lacking := {key: each for key, each in marks.items() if held.get(key) != each}):
+    lacking = {
+        key: mark
+        for key, mark in marks.items()
+        if key not in held or replace(held[key], ends=mark.ends) != mark
+    }
+    if not lacking:
         return 0
     keys = (key for rows in engine.store.scan("records") for key, _ in rows)
     if refs := [parse_record_key(key.decode()) for key in keys if mark_key(key) in lacking]:
@@ -76,10 +124,36 @@ def adopt_erasures(engine: Engine, marks: Mapping[bytes, ErasureMark]) -> int:
 
 
 def write_marks(tx: Transaction, marks: Mapping[bytes, ErasureMark]) -> None:
+    """The flag is written each time, which tells those who follow the log of the erasure."""
     for key, mark in marks.items():
         tx.erasures.write(key, mark)
-    if marks and not tx.meta.get(HAS_ERASURES):
-        tx.meta.write(HAS_ERASURES, b"yes")
+    if any(map(_is_unbounded, marks.values())):
+        tx.meta.write(HAS_ERASURES, UNBOUNDED)
+    elif marks:
+        tx.meta.write(HAS_ERASURES, tx.meta.get(HAS_ERASURES) or b"yes")
+
+
+def _is_unbounded(mark: ErasureMark) -> bool:
+    return bool(mark.when) and not mark.ends
+
+
+def _ends_if_known(engine: Engine) -> dict[str, int]:
+    """An erasure does not wait for Kafka to come back."""
+    try:
+        return _input_ends(engine, engine.held_offsets) if engine.held_offsets else {}
+    except StreamDQError as error:
+        log.warning("Timestamps will tell which unread messages came before the erasure: %s", error)
+        return {}
+
+
+def _input_ends(engine: Engine, held_offsets: HeldOffsets) -> dict[str, int]:
+    """By `topic:partition`. A topic that was created again is read under `topic@id`."""
+    places = {key.rpartition(":")[0] for key in stored_progress(engine.store)}
+    ends = {}
+    for (topic, number), held in held_offsets(engine.spec).items():
+        for place in [topic, *(each for each in places if each.startswith(f"{topic}@"))]:
+            ends[f"{place}:{number}"] = held.stop
+    return ends
 
 
 def _chosen(
@@ -110,65 +184,33 @@ def _clusters(found: Mapping[Ref, FoundRecord]) -> tuple[list[str], list[str]]:
     return sorted(id for id in left if not left[id]), sorted(id for id in left if left[id])
 
 
-def _identifying_values(plan: Plan, members: Iterable[StoredRecord]) -> set[str]:
-    """As they were sent and as they are shown. A name that comes in parts is joined."""
-    fields = plan.spec.fields
-    columns = [
-        column
-        for name, field in fields.items()
-        if field.type in _IDENTIFYING
-        for column in field.column_names(name)
-    ]
-    layouts = [*([column] for column in columns), *_name_layouts(fields)]
-    values: set[str] = set()
-    for row in (row for member in members for row in (member.values, member.shown)):
-        cells = {name: cell.split(ITEM) for name, cell in zip(plan.column_names, row, strict=False)}
-        for layout in layouts:
-            for items in zip_longest(*(cells[column] for column in layout), fillvalue=""):
-                parts = [item.strip() for item in items if item.strip()]
-                if len(parts) >= min(len(layout), 2):
-                    values.add(" ".join(parts))
-    return {value for value in values if len(value) >= _SHORTEST_VALUE}
-
-
-def _name_layouts(fields: Mapping[str, Field]) -> Iterator[Sequence[str]]:
-    """The columns that spell a full name: all of a name's, and a given name with a surname."""
-    loose: dict[str, list[str]] = {"given_name": [], "surname": []}
-    for name, field in fields.items():
-        if field.type in loose:
-            loose[field.type] += field.column_names(name)
-        elif field.type == "name":
-            if not field.several:
-                yield field.column_names(name)
-            for roles in field.positions(name):
-                if field.several:
-                    yield list(roles.values())
-                if "given" in roles and "surname" in roles:
-                    yield from permutations([roles["given"], roles["surname"]])
-    yield [*loose["given_name"], *loose["surname"]]
-    for pair in product(*loose.values()):
-        yield from permutations(pair)
+def _ways_to_name(ref: Ref) -> set[str]:
+    names = {f"{ref.source} {ref.id}", record_key(ref.source, ref.id).decode()}
+    is_code = any(map(str.isalpha, ref.id)) and any(map(str.isdigit, ref.id))
+    if is_code or len(ref.id) >= _SHORTEST_ID:
+        names.add(ref.id)
+    return names
 
 
 def _without(
-    log: Iterable[DecisionEvent], refs: Collection[Ref], values: Collection[str]
+    logged: Iterable[DecisionEvent], refs: Collection[Ref], values: Collection[str]
 ) -> list[DecisionEvent]:
-    """The decisions that change. A stand-in takes each record's place, so the rest stay bound."""
-    stand_ins = {ref: Ref(ref.source, FORGOTTEN + secrets.token_hex(6)) for ref in refs}
-    texts = [*values, *(record_key(ref.source, ref.id).decode() for ref in refs)]
-    longest_first = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
-    mentions = re.compile(rf"(?<!\w)(?:{longest_first})(?!\w)", re.IGNORECASE)
-    changed = []
-    for decision in log:
+    """A stand-in takes each record's place, so that the rest of a decision's stay bound."""
+    stand_ins = {ref: stand_in(ref) for ref in refs}
+    cleaned = []
+    for decision in logged:
         bound = [stand_ins.get(ref, ref) for ref in decision.bound]
-        note = "" if bound != decision.bound else mentions.sub("[forgotten]", decision.note)
-        if (after := replace(decision.binding(bound), note=note)) != decision:
-            changed.append(after)
-    return changed
+        note = decision.note if bound == decision.bound else ""
+        cleaned.append(replace(decision.binding(bound), note=note and Note(note).without(values)))
+    return cleaned
 
 
 def _erase(
-    engine: Engine, tx: Transaction, refs: Sequence[Ref], decisions: Iterable[DecisionEvent]
+    engine: Engine,
+    tx: Transaction,
+    refs: Sequence[Ref],
+    decisions: Iterable[DecisionEvent],
+    ends: dict[str, int],
 ) -> None:
     keys = {record_key(ref.source, ref.id): ref for ref in refs}
     entries, earlier = tx.records.read(keys), tx.erasures.read([mark_key(key) for key in keys])
@@ -176,18 +218,21 @@ def _erase(
     engine.writer.decide(tx, [each for each in deletes if entries.get(each.key, NO_ENTRY).node])
     for decision in decisions:
         write_decision(engine, tx, decision)
-    offsets = {
-        place: max([progress.watermark, *(offset + 1 for offset in progress.above)])
-        for place, progress in stored_progress(tx.store).items()
-    }
+    offsets = dict(ends)
+    for place, progress in stored_progress(tx.store).items():
+        read = max([progress.watermark, *(offset + 1 for offset in progress.above)])
+        offsets[place] = max(read, ends.get(place, 0))
     marks, field = {}, engine.spec.version_field
-    for key in keys:
+    for delete in deletes:
+        key, entry = delete.key, entries.get(delete.key, NO_ENTRY)
         known = earlier.get(mark_key(key), ErasureMark({}, {})).versions.get(field)
-        versions = [each for each in (known, entries.get(key, NO_ENTRY).version) if each]
+        versions = [each for each in (known, entry.version) if each]
         latest = {field: max(versions, key=Decimal)} if versions else {}
-        marks[mark_key(key)] = ErasureMark(offsets, latest)
+        marks[mark_key(key)] = ErasureMark(offsets, latest, now_ms(), ends)
         tx.records.write(key, None)
-        if key in entries and entries[key].node:
-            continue  # Its delete has given the changelog a tombstone.
-        tx.emit(NO_UNIT, [("changelog", key, None)])
+        if kept_mentions(tx, key):
+            tx.meta.write(mentions_key(key), None)
+        clear_from_input(engine.plan, tx, delete)
+        if not entry.node:  # Otherwise its delete has given the changelog a tombstone.
+            tx.emit(NO_UNIT, [("changelog", key, None)])
     write_marks(tx, marks)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from stream_dq.engine.stages.erased import mark_key, was_read_before
+from stream_dq.engine.stages.erased import mark_key, was_sent_before
 from stream_dq.events import RejectEvent
 from stream_dq.kafka.admin.changelog import Changelog
 from stream_dq.kafka.connection import Connection
@@ -13,7 +13,7 @@ from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.reading import Partition, origin_of, read_partitions, read_topic
 from stream_dq.kafka.sending import Sender
-from stream_dq.kafka.topics import input_topics, output_topics, topic_of_place
+from stream_dq.kafka.topics import REPLAY_HEADER, input_topics, output_topics, topic_of_place
 from stream_dq.records import Change, Origin, record_key
 from stream_dq.spec.model import Spec
 
@@ -52,7 +52,7 @@ def replay_rejects(
         elif not isinstance(change := decoders[topic].decode(origin), Change):
             counts["still unreadable"] += 1
         elif (mark := marks.get(mark_key(record_key(change.source, change.id)))) and (
-            was_read_before(mark, Origin(event.origin, event.offset, event.partition))
+            was_sent_before(mark, Origin(event.origin, event.offset, event.partition))
         ):
             counts["forgotten"] += 1
         else:
@@ -63,7 +63,11 @@ def replay_rejects(
     if not dry_run:
         with connection.explained(), Sender(connection) as sender:
             for origin in waiting.values():
-                sender.send(origin.place, origin.key, origin.value, origin.partition or 0)
+                # An erasure that the changelog does not have yet must still keep it out.
+                headers = [(REPLAY_HEADER, b"%d" % origin.offset)]
+                sender.send(
+                    origin.place, origin.key, origin.value, origin.partition or 0, headers=headers
+                )
     return counts
 
 

@@ -4,16 +4,22 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
+from itertools import product
 from threading import Thread
 from zlib import crc32
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, murmur2
 
+from stream_dq.engine.stages.erased import ERASED
 from stream_dq.events import Event, event_id
 from stream_dq.kafka.connection import TIMEOUT, Connection
+from stream_dq.kafka.feeds.keys import write_key
+from stream_dq.kafka.reading import partitions_of
 from stream_dq.kafka.relay.position import Published, relay_id
 from stream_dq.kafka.sending import produce
-from stream_dq.kafka.topics import output_topics
+from stream_dq.kafka.settings import cleared_inputs
+from stream_dq.kafka.topics import ERASURE_HEADER, existing_topics, output_topics
+from stream_dq.records import parse_record_key
 from stream_dq.spec.model import Spec
 
 Entry = tuple[int, list[Event]]
@@ -30,7 +36,7 @@ class Publisher:
         self, connection: Connection, spec: Spec, partitions: Mapping[str, int] | None = None
     ) -> None:
         """`partitions` says for each compacted kind of event how many of them its topic uses."""
-        self._spec = spec
+        self._connection, self._spec = connection, spec
         self._partitions = partitions or {}
         self._topics = output_topics(spec)
         with closing(Consumer(connection.client_config() | {"group.id": relay_id(spec)})) as group:
@@ -55,15 +61,33 @@ class Publisher:
 
     def _transact(self, entries: Sequence[Entry], published: Published) -> None:
         producer, topics = self._producer, self._topics
+        erased = []
         producer.begin_transaction()
         for position, events in entries:
             for index, (kind, key, value) in enumerate(events):
+                if kind == ERASED:
+                    erased.append(key or b"")
+                    continue
                 headers = [("event_id", event_id(position, index))]
                 at = self._partition(kind, key or b"")
                 produce(producer, topics[kind], key, value, headers=headers, partition=at)
+        if erased:
+            self._clear_inputs(erased)
         offsets = published.as_offsets(self._spec)
         _within_timeout(lambda: producer.send_offsets_to_transaction(offsets, self._group, TIMEOUT))
         producer.commit_transaction(3 * TIMEOUT)
+
+    def _clear_inputs(self, record_keys: Sequence[bytes]) -> None:
+        """A tombstone on every partition, since producers differ in where they put a key."""
+        topics, admin = cleared_inputs(self._spec), self._connection.admin()
+        refs = [parse_record_key(key.decode()) for key in dict.fromkeys(record_keys)]
+        headers = [(ERASURE_HEADER, b"")]
+        for source in topics.keys() & {ref.source for ref in refs}:
+            if not existing_topics(admin, [topics[source]]):
+                continue
+            keys = [write_key(ref.id) for ref in refs if ref.source == source]
+            for (topic, number), key in product(partitions_of(admin, topics[source]), keys):
+                produce(self._producer, topic, key, None, headers=headers, partition=number)
 
     def _partition(self, kind: str, key: bytes) -> int:
         """A key stays on its partition when others are added, or its old values would never go."""

@@ -18,8 +18,8 @@ from stream_dq.kafka.feeds.decoder import Decoder, Received
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
 from stream_dq.kafka.reading import Partition, partitions_of, read_partitions, received
-from stream_dq.kafka.topics import input_topics
-from stream_dq.kafka.worker.batch import Batch
+from stream_dq.kafka.topics import ERASURE_HEADER, REPLAY_HEADER, input_topics
+from stream_dq.kafka.worker.batch import Batch, Fetched
 from stream_dq.kafka.worker.tombstones import TombstoneWatch
 from stream_dq.records import Change, Origin, Ref, Reject
 from stream_dq.spec.unknown import UnknownNames
@@ -136,15 +136,8 @@ class Processor:
     def decode(self, batch: Batch) -> list[Change | Reject]:
         items = []
         for (topic, number), messages in batch.messages.items():
-            place = self._places[topic]
-            items += self._fillers[topic].decode(
-                [
-                    Received(
-                        Origin(place, m.offset, number, m.key, m.value), m.headers, m.timestamp
-                    )
-                    for m in messages
-                ]
-            )
+            found = _to_decode(self._places[topic], number, messages)
+            items += self._fillers[topic].decode(found)
         return items
 
     def _read_again(self, topic: str, whole: bool) -> Iterable[Received]:
@@ -187,3 +180,21 @@ class Processor:
             else:
                 self.note_waiting("")
                 return result
+
+
+def _to_decode(place: str, partition: int, messages: Iterable[Fetched]) -> list[Received]:
+    """All but the relay's own tombstones for forgotten records."""
+    found = []
+    for each in messages:
+        replays = None
+        if each.headers:
+            headers = dict(each.headers)
+            if ERASURE_HEADER in headers and each.value is None:
+                continue
+            if (offset := headers.get(REPLAY_HEADER)) and offset.isdigit():
+                replays = int(offset)
+        origin = Origin(
+            place, each.offset, partition, each.key, each.value, each.timestamp, replays
+        )
+        found.append(Received(origin, each.headers, each.timestamp))
+    return found

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from confluent_kafka import KafkaException
@@ -20,11 +21,12 @@ from confluent_kafka.admin import AdminClient
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stewardship.copies import RETENTION
+from stream_dq.engine.stewardship.erasure import bound_erasures
 from stream_dq.errors import RebuiltError, StateError, StreamDQError, UnavailableError
 from stream_dq.events import encode
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
-from stream_dq.kafka.reading import Partition, offset_ranges, partitions_of
+from stream_dq.kafka.reading import Partition, input_offsets, offset_ranges, partitions_of
 from stream_dq.kafka.relay.position import read_published
 from stream_dq.kafka.relay.relay import Relay
 from stream_dq.kafka.settings import COMPACTED_OUTPUTS, check_topics, read_retention
@@ -83,6 +85,7 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
             for warning in [*engine.store.warnings(), *map(str, check_topics(admin, engine.spec))]:
                 log.warning("%s", warning)
             engine.note(RETENTION, encode(list(read_retention(admin, engine.spec))))
+            bound_erasures(engine, partial(input_offsets, admin))
             engine.start_publishing(*outputs[output_topics(spec)["changelog"]])
             return places
 
@@ -90,7 +93,7 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
             stop, name = threading.Event(), f"{spec.name}.workers"
             processor = Processor(connection, engine, once_available(prepare), registry, stop)
             partitions = once_available(lambda: _partitions_at_first(engine, outputs))
-            relay = Relay(connection, spec, store, engine.state_id, partitions)
+            relay = Relay(connection, engine.spec, store, engine.state_id, partitions)
             sizes = options.batch_size, options.session_timeout
             group = ConsumerGroup(connection, name, list(inputs), *sizes)
             with listener.dup() as own:
@@ -258,6 +261,9 @@ class Worker:
     def _look_at_state(self) -> None:
         engine = self._processor.engine
         self._processor.check_state()
+        if self._monitor.brokers_answer:
+            with suppress(KafkaException):
+                bound_erasures(engine, partial(input_offsets, self._admin))
         with engine.writer.checking_identity(engine.store):
             self._monitor.refresh()
         # So a rebuild that was killed after its switch is still published in full.

@@ -143,7 +143,10 @@ class Fitting:
 
     def _count(self, related: LikelyMatches | None) -> dict[str, Frequencies]:
         values = self._readings.values
-        counted = {value: count_values(values[value], related) for value in self._readings.counted}
+        counted = {
+            value: count_values(values[value], fewest, related)
+            for value, fewest in self._readings.counted.items()
+        }
         return {value: each for value, each in counted.items() if each}
 
     def _evidence(self, frequencies: Mapping[str, Frequencies]) -> Evidence:

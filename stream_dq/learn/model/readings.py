@@ -17,7 +17,7 @@ from stream_dq.learn.model.blocking import (
     key_pieces,
     try_keys,
 )
-from stream_dq.learn.model.frequencies import learn_counts
+from stream_dq.learn.model.frequencies import fewest_holders, learn_counts
 from stream_dq.learn.reservoir import Sample
 from stream_dq.match.comparisons import Comparer
 from stream_dq.match.constraints import Constraints
@@ -51,8 +51,8 @@ class Readings:
         pieces = key_pieces({n: field for n, field in spec.fields.items() if n in used})
         self.comparer = Comparer(compiler, match.comparisons)
         self.constraints = Constraints(compiler, match.constraints or {})
-        self.counted = _counted_values(compiler, match)
-        """The values whose frequencies matching reads."""
+        self.counted = {v: fewest_holders(spec, v) for v in _counted_values(compiler, match)}
+        """The values whose frequencies matching reads, each with the least count that is listed."""
         compared = [each.value for each in match.comparisons.values()]
         wanted = [
             *compared,
@@ -64,7 +64,7 @@ class Readings:
         readers = {text: compiler.reader(text) for text in wanted}
         self.profiles = standardize_records(spec, compiler.parts, sample.records)
         values = {text: list(map(read, self.profiles)) for text, read in readers.items()}
-        self.words, self.grams = learn_counts(compiler.counts, values)
+        self.words, self.grams = learn_counts(spec, compiler.counts, values)
         varied = sorted(supporting, key=lambda name: -len(set(values[supporting[name].value])))
         pieces += [Piece(supporting[n].value, frozenset([n])) for n in varied[:SUPPORTING_PIECES]]
         # A trial has room for one value a record, so of several it takes the first.

@@ -35,7 +35,7 @@ class TextPairs:
         readers = {value: compiler.reader(value) for value in counts.words | counts.grams}
         self.profiles = standardize_records(spec, compiler.parts, records)
         values = {value: list(map(read, self.profiles)) for value, read in readers.items()}
-        self.words, self.grams = learn_counts(counts, values)
+        self.words, self.grams = learn_counts(spec, counts, values)
         free = {name for name, source in spec.sources.items() if source.duplicate_free}
         self.source = encode([each.source if each.source in free else "" for each in records])
         """A number for each record's duplicate-free source, or 0."""

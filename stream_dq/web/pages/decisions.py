@@ -43,6 +43,11 @@ class DecideForm(Struct):
     back: str = "/"
 
 
+class ClearNoteForm(Struct):
+    decision_id: shapes.DecisionId
+    back: str = "/"
+
+
 class UndoForm(Struct):
     decision_id: shapes.DecisionId
     back: str = "/"
@@ -95,6 +100,12 @@ def undo(ask: Ask, form: UndoForm) -> Page | Redirect:
     except (DecisionError, InputError) as error:
         return refusal(ask, error, [], "", back)
     return Redirect(_showing(form.decision_id, back))
+
+
+@routes.add("POST", "/clear-note", writes=True)
+def clear_note(ask: Ask, form: ClearNoteForm) -> Redirect:
+    api.clear_note(ask, shapes.DecisionQuery(form.decision_id))
+    return Redirect(local_url(form.back))
 
 
 def _showing(decision_id: int, back: str) -> str:

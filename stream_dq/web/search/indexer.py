@@ -4,11 +4,14 @@ import logging
 import re
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from threading import Event, Lock
 
+from stream_dq.engine.commit.meta import HAS_ERASURES
 from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.golden import golden_of
+from stream_dq.errors import StreamDQError
 from stream_dq.fields.names.nicknames import nicknames_of
 from stream_dq.store.base import Store, poll
 from stream_dq.web.search.index import WordIndex
@@ -77,6 +80,9 @@ class Indexer:
         with self._busy:
             if self._is_complete:
                 self._save()
+                # An erasure may have removed the file just before it was saved.
+                with suppress(StreamDQError):
+                    self._follow(self._position or 0)
 
     def _start(self) -> int:
         nicknames_of("warm")  # Loads the table, which the first search would otherwise wait for.
@@ -89,6 +95,8 @@ class Indexer:
 
     def _follow(self, since: int, is_complete: bool = False) -> None:
         position, written = self._store.written_since(since)
+        if written is None or HAS_ERASURES in written:
+            self._drop_file()
         if written is None:
             self._begin_scan(position)
             return
@@ -98,6 +106,15 @@ class Indexer:
             self._take(zip(page, self._store.read("clusters", page), strict=True))
         self._is_complete |= is_complete
         self._position = position
+
+    def _drop_file(self) -> None:
+        """It may hold the words of a forgotten record. The next save purges those first."""
+        self._saved_position = None
+        try:
+            if self._file:
+                self._file.remove()
+        except OSError as error:
+            log.warning("The saved search index cannot be removed after an erasure: %s", error)
 
     def _begin_scan(self, position: int) -> None:
         """What the index holds stays until the scan replaces it, since most of it is right."""
@@ -128,7 +145,7 @@ class Indexer:
                 self.index.purge()
                 self._file.save(SavedIndex(self.index, self._position, self.sources))
             self._saved_position = self._position
-        except OSError as error:
+        except (OSError, StreamDQError) as error:
             log.warning("The search index cannot be saved for the next start: %s", error)
 
     def _take(self, rows: Iterable[tuple[bytes, bytes | None]]) -> None:

@@ -6,6 +6,7 @@ whole state again in the background. So a file that is old, damaged or lost cost
 
 import logging
 import os
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -15,10 +16,9 @@ import numpy as np
 from msgspec import Struct, msgpack
 
 from stream_dq.engine.commit.meta import Identity
+from stream_dq.engine.stewardship.copies import INDEX_MAGIC
 from stream_dq.errors import InputError
 from stream_dq.web.search.index import WordIndex
-
-_MAGIC = b"stream-dq search index\n"
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +39,13 @@ class _Header(Struct):
 
 
 class IndexFile:
-    def __init__(self, path: Path, identity: Identity) -> None:
-        self._path, self._identity = path, identity
+    def __init__(
+        self, path: Path, identity: Identity, before_saving: Callable[[], None] = lambda: None
+    ) -> None:
+        self._path, self._identity, self._before_saving = path, identity, before_saving
         try:
             with path.open("rb") as file:
-                is_ours = _MAGIC.startswith(file.read(len(_MAGIC)))
+                is_ours = INDEX_MAGIC.startswith(file.read(len(INDEX_MAGIC)))
         except FileNotFoundError:
             is_ours = path.parent.is_dir()
         except OSError as error:
@@ -58,7 +60,7 @@ class IndexFile:
         """None unless this release saved it for this state and spec."""
         try:
             with self._path.open("rb") as file:
-                file.seek(len(_MAGIC))
+                file.seek(len(INDEX_MAGIC))
                 header = msgpack.decode(np.load(file).tobytes(), type=_Header)
                 if (header.release, header.identity) != (version("stream-dq"), self._identity):
                     return None
@@ -73,6 +75,7 @@ class IndexFile:
 
     def save(self, saved: SavedIndex) -> None:
         """The index must have been purged. Only the file's owner can read it."""
+        self._before_saving()
         (numbers, segments), vocabulary = saved.words.contents(), list(saved.words.vocabulary)
         header = _Header(
             version("stream-dq"),
@@ -84,7 +87,7 @@ class IndexFile:
         )
         with NamedTemporaryFile(dir=self._path.parent, prefix=self._path.name, delete=False) as new:
             try:
-                new.write(_MAGIC)
+                new.write(INDEX_MAGIC)
                 np.save(new.file, np.frombuffer(msgpack.encode(header), np.uint8))
                 np.save(new.file, numbers)
                 for postings in segments:

@@ -1,0 +1,289 @@
+"""Finds where stewards' notes mention a record, so that an erasure can take that text out.
+
+By the time of an erasure the record may have been deleted, or have other values. So when values
+leave the state, the text of the notes that mention them is kept under a hash of the record's key.
+That text is already in the notes, so nothing more of a deleted record stays than before.
+"""
+
+import re
+import secrets
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from functools import lru_cache
+from itertools import permutations, product, zip_longest
+
+from msgspec import json
+
+from stream_dq.engine.commit.clusters import find_nodes, record_in
+from stream_dq.engine.commit.meta import NOTE_PREFIX, NOTES_EDITION
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.plan import Plan
+from stream_dq.engine.stages.entries import Move
+from stream_dq.engine.stages.erased import mark_key
+from stream_dq.fields.parsing.text import squeeze
+from stream_dq.records import ITEM, StoredRecord
+from stream_dq.spec.fields import Field
+
+MENTIONS_PREFIX = NOTE_PREFIX + b"mentions "
+
+_IDENTIFIERS = {"email", "identifier", "tax_id", "company_number"}
+_SHORTEST_VALUE = 5
+"""A shorter one, in letters and digits, would be found in notes that are about other things."""
+_SHORTEST_SURNAME = 3
+_LOCAL_NUMBER = 7
+"""The digits of a phone number without its country and area."""
+_UNSPACED_SCRIPTS = "\u2e80"
+"""From here on are the scripts of East Asia, in which no blank marks where a name ends."""
+
+_squeeze_character = lru_cache(maxsize=10_000)(squeeze)
+
+
+class Note:
+    """A text that is searched by its letters and digits, whatever their case and accents."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.squeezed = "".join(map(_squeeze_character, text))
+
+    def spans(self, values: Iterable[str]) -> list[tuple[int, int]]:
+        """Where any of the values stands as whole words. Spans that overlap are joined."""
+        wanted = [each for each in map(squeeze, values) if each and each in self.squeezed]
+        if not wanted:
+            return []
+        places = [at for at, each in enumerate(self.text) for _ in _squeeze_character(each)]
+        found = []
+        for value in wanted:
+            for hit in re.finditer(f"(?={value})", self.squeezed):
+                start, end = places[hit.start()], places[hit.start() + len(value) - 1] + 1
+                if not self._is_inside_word(start) and not self._is_inside_word(end):
+                    found.append((start, end))
+        joined: list[tuple[int, int]] = []
+        for start, end in sorted(found):
+            if joined and start <= joined[-1][1]:
+                joined[-1] = joined[-1][0], max(end, joined[-1][1])
+            else:
+                joined.append((start, end))
+        return joined
+
+    def without(self, values: Iterable[str]) -> str:
+        text = self.text
+        for start, end in reversed(self.spans(values)):
+            text = f"{text[:start]}[forgotten]{text[end:]}"
+        return text
+
+    def _is_inside_word(self, at: int) -> bool:
+        around = self.text[max(at - 1, 0) : at + 1]
+        return len(around) == 2 and around.isalnum() and max(around) < _UNSPACED_SCRIPTS
+
+
+class NoteIndex:
+    """A writer's copy of the notes, so that a change need not read them all."""
+
+    def __init__(self) -> None:
+        self._edition: bytes | None = None
+        self._by_piece: dict[str, list[Note]] = {}
+
+    def refresh(self, tx: Transaction, edition: bytes) -> None:
+        if edition == self._edition:
+            return
+        by_piece = defaultdict(list)
+        for page in tx.decisions.scan():
+            for note in map(Note, {decision.note for decision in page}):
+                for piece in _pieces(note.squeezed):
+                    by_piece[piece].append(note)
+        self._by_piece, self._edition = dict(by_piece), edition
+
+    def mentioning(self, values: Iterable[str]) -> set[Note]:
+        found = set()
+        for value in values:
+            squeezed = squeeze(value)
+            ends = squeezed[:_SHORTEST_VALUE], squeezed[-_SHORTEST_VALUE:]
+            for note in min((self._by_piece.get(end, []) for end in ends), key=len):
+                if squeezed in note.squeezed and note.spans([value]):
+                    found.add(note)
+        return found
+
+
+def keep_mentions(plan: Plan, tx: Transaction, moves: Sequence[Move], notes: NoteIndex) -> None:
+    """For the values that these moves delete or replace. It must run before they are placed."""
+    edition = tx.meta.get(NOTES_EDITION)
+    if edition is None:
+        return
+    replaced = [(r, before.node) for r, before, _ in moves if before.node and r.tags is None]
+    if not replaced:
+        return
+    notes.refresh(tx, edition)
+    stored = find_nodes(tx, tx.nodes.read([node for _, node in replaced]))
+    for record, node_id in replaced:
+        old = record_in(tx, stored[node_id][1], record.id)
+        if record.member and record.member.values == old.values:
+            continue
+        leaving = identifying_values(plan, old)
+        mentioning = notes.mentioning(leaving)
+        if not mentioning:
+            continue
+        leaving |= vague_values(plan, old)
+        texts = {note.text[a:b] for note in mentioning for a, b in note.spans(leaving)}
+        earlier = kept_mentions(tx, record.key)
+        if not texts <= earlier:
+            tx.meta.write(mentions_key(record.key), json.encode(sorted(texts | earlier)))
+
+
+def mentions_key(record_key: bytes) -> bytes:
+    return MENTIONS_PREFIX + mark_key(record_key)
+
+
+def kept_mentions(tx: Transaction, record_key: bytes) -> set[str]:
+    return json.decode(tx.meta.get(mentions_key(record_key)) or b"[]", type=set[str])
+
+
+def drop_stale_mentions(tx: Transaction, notes: Collection[str]) -> None:
+    """Keep only the text that one of these notes still has."""
+    keys = [key for rows in tx.store.scan("meta") for key, _ in rows]
+    for key, row in tx.meta.read([key for key in keys if key.startswith(MENTIONS_PREFIX)]).items():
+        texts = json.decode(row, type=list[str])
+        kept = [text for text in texts if any(text in note for note in notes)]
+        if kept != texts:
+            tx.meta.write(key, json.encode(kept) if kept else None)
+
+
+def start_edition(tx: Transaction) -> None:
+    """Whenever a note changes. Other writers then decide their batches again, and so see it."""
+    tx.meta.write(NOTES_EDITION, secrets.token_hex(8).encode())
+
+
+def identifying_values(plan: Plan, record: StoredRecord) -> set[str]:
+    """Its names, contacts, numbers, streets and dates, in the ways that people write them."""
+    fields = plan.spec.fields
+    layouts = list(_name_layouts(fields))
+    is_of_firms = not any(layouts)
+    compared = {part.partition(".")[0] for part in plan.matcher.parts}
+    values: set[str] = set()
+    for cells in _cells(plan, record):
+        for layout in layouts:
+            values.update(_full_names([cells[column] for column in layout]))
+        for name, field in fields.items():
+            for item in _items(cells, field.column_names(name)):
+                if field.type in _IDENTIFIERS or (field.type == "firm" and is_of_firms):
+                    values.add(item)
+                elif field.type == "phone":
+                    values.update(_phone_spellings(item))
+                elif field.type == "address":
+                    values.update(_street_spellings(item))
+                elif field.type == "date" and name in compared:
+                    values.update(_date_spellings(item))
+    return {value for value in values if len(squeeze(value)) >= _SHORTEST_VALUE}
+
+
+def vague_values(plan: Plan, record: StoredRecord) -> set[str]:
+    """Its surnames, and its streets without their numbers. Many other records hold these too."""
+    values: set[str] = set()
+    for cells in _cells(plan, record):
+        for name, field in plan.spec.fields.items():
+            if field.type == "surname":
+                values.update(_items(cells, field.column_names(name)))
+            elif field.type == "name":
+                values.update(_surnames(cells, field.positions(name), field.several))
+            elif field.type == "address":
+                for item in _items(cells, field.column_names(name)):
+                    values.update(_street_names(item))
+    return {value for value in values if len(squeeze(value)) >= _SHORTEST_SURNAME}
+
+
+def _pieces(text: str) -> set[str]:
+    return {text[at : at + _SHORTEST_VALUE] for at in range(len(text) - _SHORTEST_VALUE + 1)}
+
+
+def _cells(plan: Plan, record: StoredRecord) -> Iterator[dict[str, list[str]]]:
+    """Each column's items: as they were sent, and then as they are shown."""
+    for row in (record.values, record.shown):
+        yield {name: cell.split(ITEM) for name, cell in zip(plan.column_names, row, strict=False)}
+
+
+def _items(cells: Mapping[str, list[str]], columns: Iterable[str]) -> list[str]:
+    return [item for column in columns for item in cells[column] if item.strip()]
+
+
+def _name_layouts(fields: Mapping[str, Field]) -> Iterator[Sequence[str]]:
+    """The columns that spell a full name: all of a name's, and a given name with a surname."""
+    loose: dict[str, list[str]] = {"given_name": [], "surname": []}
+    for name, field in fields.items():
+        if field.type in loose:
+            loose[field.type] += field.column_names(name)
+        elif field.type == "name":
+            if not field.several:
+                yield field.column_names(name)
+            for roles in field.positions(name):
+                yield list(roles.values())
+                if "given" in roles and "surname" in roles:
+                    yield from permutations([roles["given"], roles["surname"]])
+    yield [*loose["given_name"], *loose["surname"]]
+    for pair in product(*loose.values()):
+        yield from permutations(pair)
+
+
+def _full_names(columns: Sequence[list[str]]) -> Iterator[str]:
+    """Each also without its middle, and with its ends swapped."""
+    for items in zip_longest(*columns, fillvalue=""):
+        words = " ".join(items).split()
+        if len(words) > 1:
+            yield " ".join(words)
+            yield from map(" ".join, permutations([words[0], words[-1]]))
+        elif words and not words[0].isascii():
+            yield words[0]  # A Chinese, Japanese or Korean name is one word.
+
+
+def _surnames(
+    cells: Mapping[str, list[str]], positions: Sequence[Mapping[str, str]], is_several: bool
+) -> Iterator[str]:
+    """Of a name in several columns that have no roles, the last is taken for the surname."""
+    for roles in positions if is_several else positions[-1:]:
+        if "surname" in roles:
+            yield from _items(cells, [roles["surname"]])
+        elif "" in roles:
+            for whole in _items(cells, [roles[""]]):
+                before_comma, comma, _ = whole.partition(",")
+                yield before_comma if comma else whole.split()[-1]
+
+
+def _phone_spellings(phone: str) -> Iterator[str]:
+    digits = re.sub(r"\D", "", phone)
+    for start in range(len(digits) - _LOCAL_NUMBER + 1):
+        yield digits[start:]
+        yield "0" + digits[start:]  # Many countries dial a zero in place of their own code.
+
+
+def _street_lines(cell: str) -> Iterator[list[str]]:
+    """The words of each line that has a number and a name."""
+    for line in re.split(r"[,\n]", cell):
+        words = line.split()
+        if len(words) > 1 and re.search(r"\d", line) and any(map(str.isalpha, line)):
+            yield words
+
+
+def _street_spellings(cell: str) -> Iterator[str]:
+    """Each beginning of a line too, since "12 Alder St" may be written "12 Alder Street"."""
+    for words in _street_lines(cell):
+        for count in range(2, len(words) + 1):
+            if re.search(r"\d", beginning := " ".join(words[:count])):
+                yield beginning
+
+
+def _street_names(cell: str) -> Iterator[str]:
+    for words in _street_lines(cell):
+        name = max(re.split(r"\S*\d\S*", " ".join(words)), key=len).split()
+        for count in range(2, len(name) + 1):
+            yield " ".join(name[:count])
+
+
+def _date_spellings(text: str) -> Iterator[str]:
+    yield text
+    try:
+        day = date.fromisoformat(text)
+    except ValueError:
+        return
+    for month in (f"{day:%m}", day.month, f"{day:%b}", f"{day:%B}"):
+        for number in (f"{day:%d}", day.day):
+            yield f"{number} {month} {day.year}"
+            yield f"{month} {number} {day.year}"
