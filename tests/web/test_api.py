@@ -227,7 +227,7 @@ def test_an_example_that_is_refused_undoes_nobodys_decision(client):
         client.decide("choose", "crm:4", column="city")
     for source, id, _ in RECORDS:
         client.ok("DELETE", record_path(source, id))
-    assert len(scripts) == 3
+    assert len(scripts) == 4
     for script in scripts:
         environment = os.environ | {"no_proxy": "*"}
         said = subprocess.check_output(["bash", "-c", script], env=environment, text=True)

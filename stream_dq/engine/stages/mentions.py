@@ -27,6 +27,7 @@ from stream_dq.spec.fields import Field
 
 MENTIONS_PREFIX = NOTE_PREFIX + b"mentions "
 
+_NAMES = {"name", "given_name", "surname"}
 _IDENTIFIERS = {"email", "identifier", "tax_id", "company_number"}
 _SHORTEST_VALUE = 5
 """A shorter one, in letters and digits, would be found in notes that are about other things."""
@@ -117,9 +118,8 @@ def keep_mentions(plan: Plan, tx: Transaction, moves: Sequence[Move], notes: Not
     stored = find_nodes(tx, tx.nodes.read([node for _, node in replaced]))
     for record, node_id in replaced:
         old = record_in(tx, stored[node_id][1], record.id)
-        if record.member and record.member.values == old.values:
-            continue
-        leaving = identifying_values(plan, old)
+        fields = _changed_fields(plan, old, record.member) if record.member else plan.spec.fields
+        leaving = identifying_values(plan, old, fields)
         mentioning = notes.mentioning(leaving)
         if not mentioning:
             continue
@@ -153,11 +153,12 @@ def start_edition(tx: Transaction) -> None:
     tx.meta.write(NOTES_EDITION, secrets.token_hex(8).encode())
 
 
-def identifying_values(plan: Plan, record: StoredRecord) -> set[str]:
-    """Its names, contacts, numbers, streets and dates, in the ways that people write them."""
-    fields = plan.spec.fields
+def identifying_values(plan: Plan, record: StoredRecord, fields: Mapping[str, Field]) -> set[str]:
+    """The names, contacts, numbers, streets and dates in these fields, as people write them."""
+    if not fields:
+        return set()
     layouts = list(_name_layouts(fields))
-    is_of_firms = not any(layouts)
+    is_of_firms = _NAMES.isdisjoint(field.type for field in plan.spec.fields.values())
     compared = {part.partition(".")[0] for part in plan.matcher.parts}
     values: set[str] = set()
     for cells in _cells(plan, record):
@@ -189,6 +190,19 @@ def vague_values(plan: Plan, record: StoredRecord) -> set[str]:
                 for item in _items(cells, field.column_names(name)):
                     values.update(_street_names(item))
     return {value for value in values if len(squeeze(value)) >= _SHORTEST_SURNAME}
+
+
+def _changed_fields(plan: Plan, old: StoredRecord, new: StoredRecord) -> dict[str, Field]:
+    """If one part of a name has changed, all its parts, since they are written together."""
+    if old.values == new.values:
+        return {}
+    pairs = zip(plan.column_names, old.values, new.values, strict=True)
+    columns = {column for column, before, after in pairs if before and before != after}
+    fields = plan.spec.fields
+    changed = {name: each for name, each in fields.items() if columns & {*each.column_names(name)}}
+    if any(each.type in _NAMES for each in changed.values()):
+        changed |= {name: each for name, each in fields.items() if each.type in _NAMES}
+    return changed
 
 
 def _pieces(text: str) -> set[str]:
@@ -283,7 +297,8 @@ def _date_spellings(text: str) -> Iterator[str]:
         day = date.fromisoformat(text)
     except ValueError:
         return
-    for month in (f"{day:%m}", day.month, f"{day:%b}", f"{day:%B}"):
-        for number in (f"{day:%d}", day.day):
+    name = f"{day:%B}"
+    for month in {f"{day.month:02}", str(day.month), name[:3], name}:
+        for number in {f"{day.day:02}", str(day.day)}:
             yield f"{number} {month} {day.year}"
             yield f"{month} {number} {day.year}"

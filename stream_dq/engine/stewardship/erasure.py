@@ -60,7 +60,7 @@ def forget(
         found = find_records(tx, refs)
         values, mentions = set[str](), set[str]()
         for each in found.values():
-            values |= identifying_values(plan, each.member)
+            values |= identifying_values(plan, each.member, plan.spec.fields)
             mentions |= vague_values(plan, each.member)
         for ref in refs:
             mentions |= _ways_to_name(ref) | kept_mentions(tx, record_key(ref.source, ref.id))
