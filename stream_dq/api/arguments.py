@@ -33,11 +33,17 @@ def require_integer(**arguments: object) -> None:
             raise InputError(f"{name} must be an integer, not {value!r:.60}.")
 
 
+def id_text(id: object) -> str:
+    """An id that gaps in its column have made a float is read as in a frame: 7.0 is "7"."""
+    value = plain(id)
+    return as_text(value) if isinstance(value, float) else str(id)
+
+
 def as_ref(name: RecordName) -> Ref:
     is_pair = isinstance(name, Sized) and not isinstance(name, str) and len(name) == 2
     if not isinstance(name, Ref) and not is_pair:
         raise InputError(f"name a record as (source, id), not as {name!r}.")
-    ref = name if isinstance(name, Ref) else Ref(name[0], str(name[1]))
+    ref = name if isinstance(name, Ref) else Ref(name[0], id_text(name[1]))
     require_text(source=ref.source)
     check_record(ref.source, ref.id, {})
     return ref

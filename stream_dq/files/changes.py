@@ -50,6 +50,8 @@ def read_changes(
             if not pipes:
                 ids.check_used()
             rows = _RowReader(table, default_source(path), sources or {}, ids)
+            if need_ids:
+                rows.refuse_other_ids()
             if need_ids and table.columns and not rows.has_ids():
                 raise InputError(
                     f'{table.name} has no "id" column, and row numbers would not name the same '
@@ -79,6 +81,22 @@ class _RowReader:
     def has_ids(self) -> bool:
         names = [*self._sources] if find_column(self._table, "source") else []
         return any(self._id_column(source)[0] for source in [self._stem, *names])
+
+    def refuse_other_ids(self) -> None:
+        """Ids from another column than the spec's would replace other people's stored records.
+
+        A file with a source column has its ids under "id", as `export --records` writes them.
+        """
+        table, stem = self._table, self._stem
+        declared = declared_ids(self._sources, stem)
+        column, _ = self._id_column(stem)
+        if not declared or not column or find_column(table, "source"):
+            return
+        if not self._ids.column_of(table, stem) and not declared_column(table, self._sources, stem):
+            raise InputError(
+                f'{table.name} has no column "{declared[0]}", which the spec names as the id. '
+                f'Rename the right column, or if "{column}" holds the same ids, give --id {column}.'
+            )
 
     def changes(
         self, need_ids: bool, warn: Warn, check: FieldCheck | None

@@ -16,6 +16,7 @@ from stream_dq.reporting import Warn, ignore
 
 SEPARATORS = ",;\t|"
 MAX_CELLS = 16_384  # A spreadsheet's.
+_WIDE_ROW = 5  # No address has just so many commas in each of its lines.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _DIGITS = re.compile(r"\d+")
 
@@ -142,7 +143,8 @@ class _Splitter:
             # The lines of an address have commas too, but do not begin with ids of one form.
             forms = {_DIGITS.sub("0", line.partition(separator)[0]) for line in [first, *whole]}
             has_ids = self._dialect.cells > 2 and len(forms) == 1 and "0" in forms.pop()
-            if separator == "\t" or has_ids:
+            is_wide = self._dialect.cells >= _WIDE_ROW and whole == rest
+            if separator == "\t" or has_ids or is_wide:
                 return True
         self._warn_once(
             number,

@@ -134,6 +134,15 @@ def test_a_missing_id_field_earns_one_warning_unless_the_option_names_another(co
     assert "warning" not in command(*run, "--id", "id").err
 
 
+def test_other_ids_than_the_spec_s_do_not_replace_stored_records(command):
+    Path("dq.toml").write_text(DECLARING)
+    Path("people.csv").write_text("id,name\n1,Ada Quill\n")
+    run = ["dedupe", "people.csv", "--spec", "dq.toml", "--state", "state.db", "--out", "out"]
+    assert "give --id id" in command(*run, expect=1).err
+    command(*run, "--id", "id")
+    assert clusters(Path("out")) == {frozenset([("people", "1")])}
+
+
 def test_forget_drops_the_blanks_around_an_id(command):
     command("dedupe", "crm.csv", "--id", "crm_id", "--out", "out", "--state", "state.db")
     ran = command("forget", "crm:C1 ", "--state", "state.db", "--json")

@@ -27,6 +27,11 @@ def test_two_stray_quotes_lose_no_row(read, text):
     assert len(read(text, quote='"')) == 3
 
 
+def test_two_stray_quotes_lose_no_wide_row_even_without_ids(read):
+    rows = "".join(f"Ann,Lee,Boise,ID,{note}\n" for note in NOTES)
+    assert [row["note"] for row in read("first,last,city,state,note\n" + rows)] == NOTES
+
+
 def test_one_stray_quote_between_tabs_is_text(read):
     assert [row["note"] for row in read(with_notes("\t", notes=NOTES[:3]))] == NOTES[:3]
     assert "line 3" in read.warnings[0]
