@@ -135,7 +135,7 @@ class DecisionEvent(Struct, gc=False):
 
 
 class RejectEvent(Struct, gc=False):
-    """Input that was not accepted. `key` and `value` are its original bytes, in base64."""
+    """Input that was not accepted. Its key, value and headers' values are in base64."""
 
     reason: str
     origin: str
@@ -145,6 +145,11 @@ class RejectEvent(Struct, gc=False):
     value: bytes | None
     truncated: bool = False
     schema_version: int = SCHEMA_VERSION
+    headers: list[tuple[str, bytes | None]] = []
+
+    def without_input(self) -> "RejectEvent":
+        """As the state keeps it."""
+        return msgspec.structs.replace(self, key=None, value=None, headers=[])
 
 
 class ChangelogEvent(Struct, gc=False):

@@ -1,6 +1,7 @@
 """The vocabulary: records, changes to them, and their standardized forms."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
 from urllib.parse import unquote
@@ -31,6 +32,9 @@ class Ref(Struct, frozen=True, order=True, gc=False, forbid_unknown_fields=True)
     id: str
 
 
+Headers = Sequence[tuple[str, bytes | None]]
+
+
 class Origin(Struct, frozen=True, array_like=True, gc=False):
     """Where input came from: a topic's partition and offset, or a file and its line."""
 
@@ -43,6 +47,7 @@ class Origin(Struct, frozen=True, array_like=True, gc=False):
     """A Kafka message's, in milliseconds."""
     replays: int | None = None
     """Of a rejected message that was sent again, the offset that it had."""
+    headers: Headers = ()
 
 
 class Change(Struct, tag=0, array_like=True, gc=False):

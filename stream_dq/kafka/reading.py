@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from typing import cast
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -15,9 +16,8 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 
 from stream_dq.errors import UnavailableError
 from stream_dq.kafka.connection import TIMEOUT, Connection, once_settled
-from stream_dq.kafka.feeds.decoder import Received
 from stream_dq.kafka.topics import describe_topics, existing_topics, input_topics
-from stream_dq.records import Origin
+from stream_dq.records import Headers, Origin
 from stream_dq.spec.model import Spec
 
 Partition = tuple[str, int]
@@ -85,12 +85,9 @@ def read_partitions(
 
 def origin_of(message: Message) -> Origin:
     place, offset = message.topic() or "", message.offset() or 0
-    return Origin(place, offset, message.partition(), message.key(), message.value())
-
-
-def received(message: Message) -> Received:
-    headers = list(dict(message.headers() or ()).items())
-    return Received(origin_of(message), headers, message.timestamp()[1])
+    headers = cast(Headers, message.headers() or ())
+    key, value, (_, timestamp) = message.key(), message.value(), message.timestamp()
+    return Origin(place, offset, message.partition(), key, value, timestamp, headers=headers)
 
 
 def event_id_of(message: Message) -> str | None:

@@ -6,10 +6,11 @@ import tomllib
 from base64 import b64encode
 
 import pytest
+from msgspec.structs import replace
 
 from stream_dq import Resolver
 from stream_dq.kafka.admin.sampling import sample_messages
-from stream_dq.kafka.feeds.decoder import Decoder, Received
+from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
 from stream_dq.records import Origin
@@ -23,7 +24,7 @@ OID = "596e275826f08b2730779e1f"
 
 def message(key, value, partition=0, **headers):
     named = [(f"__debezium.{name}", as_bytes(each)) for name, each in headers.items()]
-    return Received(Origin("t", 0, partition, as_bytes(key), as_bytes(value)), named)
+    return Origin("t", 0, partition, as_bytes(key), as_bytes(value), headers=named)
 
 
 def sample(messages):
@@ -149,7 +150,7 @@ def test_deletes_that_cannot_name_their_record_by_its_id_field_are_rejected():
     using = decoder('id_field = "no"')
     filler, whole = ({"op": "d", "before": {"id": 1, "no": each}} for each in (0, 5))
     assert "REPLICA IDENTITY" in decode({"id": 1}, filler, using).reason
-    assert "only changed" in using.decode(*message({"id": 1}, whole, newkey={"id": 2})[:2]).reason
+    assert "only changed" in using.decode(message({"id": 1}, whole, newkey={"id": 2})).reason
     assert decode({"id": 1}, whole, using).id == "5"
 
 
@@ -224,7 +225,7 @@ def history(draw, steps):
 
     def send(id, row, **headers):
         sent = message({"id": id}, row, id % 3, **headers)
-        messages.append(sent._replace(timestamp=2000 * len(messages)))
+        messages.append(replace(sent, timestamp=2000 * len(messages)))
 
     for step in range(steps):
         id, other = draw.sample(range(6), 2)
@@ -244,7 +245,7 @@ def history(draw, steps):
 def consume(draw, messages):
     """As workers do, each with a partition, in any order. Gives each record's note."""
     state = {}
-    waiting = [[each for each in messages if each.origin.partition == n] for n in range(3)]
+    waiting = [[each for each in messages if each.partition == n] for n in range(3)]
 
     def topic(whole):
         return messages if whole else [each for part in waiting for each in part]

@@ -14,6 +14,8 @@ from stream_dq.kafka.contract import contract_files
 from stream_dq.kafka.topics import input_topics
 from stream_dq.spec.loading import parse_spec
 from tests.kafka.people import FIELDS, person
+from tests.kafka.recovering import publish
+from tests.kafka.test_feeds import avro, record
 
 TWO_SOURCES = '[sources.crm]\n[sources."web shop"]'
 
@@ -137,6 +139,24 @@ def test_rejects_are_replayed_once_and_never_over_a_newer_record(make_pipeline, 
     pipeline.settle()
     surnames = {golden["values"]["last_name"] for golden in pipeline.table("golden").values()}
     assert surnames == {person(0)["last_name"], person(9)["last_name"]}
+
+
+def test_schema_ids_in_headers_are_read_and_survive_a_replay(make_pipeline, registry):
+    pipeline = make_pipeline()
+    row = record("Row", last_name="string")
+    headers = {"__key_schema_id": registry.add("int"), "__value_schema_id": registry.add(row)}
+    # As text, the Avro number 25 is "2" and 26 is "4".
+    publish(pipeline, [("2", person(2)), ("4", person(4)), ("25", person(25))])
+    framed = [(avro("int", 25), None), (avro("int", 26), avro(row, {"last_name": "Osei"}))]
+    pipeline.send(framed, headers=headers)
+    publish(pipeline, [])
+    assert run(pipeline, "rejects", "list", "--reason", "schema registry").count("\n") == 2
+
+    pipeline.environment["STREAM_DQ_SCHEMA_REGISTRY"] = registry.url
+    assert json.loads(run(pipeline, "rejects", "replay", "--json"))["replayed"] == 2
+    assert json.loads(run(pipeline, "rejects", "replay", "--json"))["superseded"] == 2
+    publish(pipeline, [])
+    assert set(pipeline.table("membership")) == {"records:2", "records:4", "records:26"}
 
 
 def test_the_contract_in_the_repository_is_current():

@@ -21,7 +21,7 @@ import pytest
 from stream_dq.errors import UnavailableError
 from stream_dq.files.reading import open_table
 from stream_dq.kafka.feeds import registry as registry_module
-from stream_dq.kafka.feeds.decoder import Decoder, Received
+from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.kafka.feeds.keys import write_key
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
@@ -50,7 +50,7 @@ def decode(key, value, using=None):
 
 
 def filled(values, stored):
-    messages = [Received(Origin("t", 0, 0, b"1", as_bytes(value))) for value in values]
+    messages = [Origin("t", 0, 0, b"1", as_bytes(value)) for value in values]
     return Filler(decoder(), stored, None).decode(messages)
 
 
@@ -293,8 +293,10 @@ def test_schema_ids_in_headers(registry, number, as_guid):
     headers = [(f"__{part}_schema_id", id) for part, id in ids.items()]
     using, key = decoder(url=registry.url), avro("int", number)
 
-    upsert = using.decode(Origin("t", 0, 0, key, avro(row, {"n": 0, "who": "Ana"})), headers)
-    delete = using.decode(Origin("t", 1, 0, key, None), headers[:1])
+    upsert = using.decode(
+        Origin("t", 0, 0, key, avro(row, {"n": 0, "who": "Ana"}), headers=headers)
+    )
+    delete = using.decode(Origin("t", 1, 0, key, None, headers=headers[:1]))
 
     assert (upsert.id, upsert.fields) == (str(number), {"n": "0", "who": "Ana"})
     assert (delete.id, delete.deleted) == (str(number), True)
@@ -310,7 +312,10 @@ def test_schema_ids_in_headers(registry, number, as_guid):
     ],
 )
 def test_a_key_whose_schema_cannot_be_had_is_never_read_as_text(header, reason):
-    assert reason in decoder().decode(Origin("t", 0, 0, avro("int", 25), None), [header]).reason
+    assert (
+        reason
+        in decoder().decode(Origin("t", 0, 0, avro("int", 25), None, headers=[header])).reason
+    )
 
 
 def test_a_failing_registry_is_waited_for_and_its_password_stays_secret(registry):

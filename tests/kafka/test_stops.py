@@ -11,7 +11,6 @@ from confluent_kafka import TopicPartition
 from stream_dq.engine.engine import Engine
 from stream_dq.errors import UnavailableError
 from stream_dq.kafka import connection
-from stream_dq.kafka.feeds.decoder import Received
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.worker import processor
 from stream_dq.kafka.worker.batch import Batch
@@ -68,9 +67,7 @@ def test_a_batch_too_large_for_redis_is_committed_in_pieces(make_pipeline, monke
         pipeline = make_pipeline(brokers="unused", state=server.url, create=False)
         topic = pipeline.topic("records")
         unreadable = {
-            (topic, n): [
-                Received(Origin(topic, at, n, b"1", b"x" * 100_000)) for at in range(3, 30, 2)
-            ]
+            (topic, n): [Origin(topic, at, n, b"1", b"x" * 100_000) for at in range(3, 30, 2)]
             for n in (0, 2)
         }
         with Engine.open(pipeline.spec, pipeline.state) as engine:

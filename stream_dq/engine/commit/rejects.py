@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
 from stream_dq.engine.commit.rows import REJECTS
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.stages.limits import MAX_REJECT_BYTES
@@ -15,10 +13,20 @@ def write_reject(tx: Transaction, reject: Reject) -> None:
     origin = reject.origin
     key, value = (part and part[:MAX_REJECT_BYTES] for part in (origin.key, origin.value))
     truncated = (key, value) != (origin.key, origin.value)
+    headers = list(origin.headers)
+    if sum(len(name) + len(data or b"") for name, data in headers) > MAX_REJECT_BYTES:
+        headers, truncated = [], True
     event = RejectEvent(
-        reject.reason, origin.place, origin.partition, origin.offset, key, value, truncated
+        reject.reason,
+        origin.place,
+        origin.partition,
+        origin.offset,
+        key,
+        value,
+        truncated,
+        headers=headers,
     )
-    tx.rejects.write(reject_key(event), replace(event, key=None, value=None))
+    tx.rejects.write(reject_key(event), event.without_input())
     tx.emit(NO_UNIT, [("rejects", key, encode(event))])
     tx.count(NO_UNIT, "rejected")
 

@@ -12,8 +12,6 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from msgspec.structs import replace
-
 from stream_dq.engine.commit.changelog import COMPLETE, LOGGED_META
 from stream_dq.engine.commit.publishing import decision_event
 from stream_dq.engine.commit.rejects import reject_key
@@ -158,7 +156,7 @@ class Refill:
             self._revived += refs
 
     def _copy_rejects(self) -> None:
-        bare = (replace(each, key=None, value=None) for each in self._history.rejects())
+        bare = (each.without_input() for each in self._history.rejects())
         while page := list(islice(bare, BATCH_SIZE)):
             self._new.writer.write_alone(partial(_write_rejects, page))
 

@@ -46,7 +46,9 @@ def replay_rejects(
     marks = Changelog(connection, spec).erasures
     for event in list_rejects(connection, spec, reason):
         topic = topic_of_place(event.origin)
-        origin = Origin(topic, event.offset, event.partition, event.key, event.value)
+        origin = Origin(
+            topic, event.offset, event.partition, event.key, event.value, headers=event.headers
+        )
         if event.truncated or event.partition is None or topic not in decoders:
             counts["not replayable"] += 1
         elif not isinstance(change := decoders[topic].decode(origin), Change):
@@ -64,7 +66,7 @@ def replay_rejects(
         with connection.explained(), Sender(connection) as sender:
             for origin in waiting.values():
                 # An erasure that the changelog does not have yet must still keep it out.
-                headers = [(REPLAY_HEADER, b"%d" % origin.offset)]
+                headers = {REPLAY_HEADER: b"%d" % origin.offset, **dict(origin.headers)}
                 sender.send(
                     origin.place, origin.key, origin.value, origin.partition or 0, headers=headers
                 )

@@ -8,20 +8,19 @@ from stream_dq.engine.commit.rows import REJECTS
 from stream_dq.engine.engine import Engine
 from stream_dq.events import RejectEvent
 from stream_dq.kafka.connection import Connection
-from stream_dq.kafka.feeds.decoder import Received
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.reading import (
     Partition,
     offset_ranges,
+    origin_of,
     partitions_of,
     read_partitions,
-    received,
 )
 from stream_dq.kafka.topics import describe_topics, input_topics
 from stream_dq.kafka.worker.batch import Batch
 from stream_dq.kafka.worker.inputs import adopt_topic, find_place
 from stream_dq.kafka.worker.processor import MAX_COMMIT_BYTES, Processor
-from stream_dq.records import Change, Ref
+from stream_dq.records import Change, Origin, Ref
 from stream_dq.reporting import Reporter
 
 BATCH_SIZE = 10_000
@@ -55,7 +54,7 @@ class Replay:
 
     def run(self, reporter: Reporter) -> None:
         starts = {each: max(at, self._held[each].start) for each, at in self._reached.items()}
-        messages = map(received, read_partitions(self._connection, starts))
+        messages = map(origin_of, read_partitions(self._connection, starts))
         total = sum(len(range(start, self._held[each].stop)) for each, start in starts.items())
         with reporter.progress("Reading the input", total) as advance:
             while batch := list(islice(messages, BATCH_SIZE)):
@@ -65,10 +64,10 @@ class Replay:
         # A partition may have nothing left to read, and workers must not resume before its start.
         self._engine.apply([], self._advance({each: starts[each] for each in self.gaps()}))
 
-    def _batch(self, found: list[Received]) -> Batch:
-        messages: dict[Partition, list[Received]] = {}
+    def _batch(self, found: list[Origin]) -> Batch:
+        messages: dict[Partition, list[Origin]] = {}
         for one in found:
-            messages.setdefault((one.origin.place, one.origin.partition or 0), []).append(one)
+            messages.setdefault((one.place, one.partition or 0), []).append(one)
         spans = {each: (self._reached[each], at[-1].offset + 1) for each, at in messages.items()}
         return Batch(messages, spans)
 

@@ -21,17 +21,16 @@ from stream_dq.kafka.feeds.decoder import (
     PADDED_BASE64,
     DecodedRow,
     Decoder,
-    Received,
 )
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
 from stream_dq.kafka.feeds.wrapped import holds_json
-from stream_dq.kafka.reading import read_topic, received
+from stream_dq.kafka.reading import origin_of, read_topic
 from stream_dq.kafka.topics import require_named_topic
 from stream_dq.learn.columns.headers import read_header
 from stream_dq.learn.columns.types import guess_type
 from stream_dq.learn.null_parents import without_null_parents
-from stream_dq.records import Change, Reject
+from stream_dq.records import Change, Origin, Reject
 from stream_dq.reporting import Warn, log_warning
 from stream_dq.spec.sources import DEFAULT_SOURCE, EpochUnit, Source
 
@@ -67,13 +66,13 @@ def sample_topics(
             require_named_topic(connection.admin(), topic)
     samples = {}
     for name, topic in _source_names(list(dict.fromkeys(topics))).items():
-        messages = list(map(received, islice(read_topic(connection, topic), limit)))
+        messages = list(map(origin_of, islice(read_topic(connection, topic), limit)))
         samples[name] = sample_messages(name, topic, messages, registry, warn)
     return samples
 
 
 def sample_messages(
-    name: str, topic: str, messages: list[Received], registry: Registry, warn: Warn
+    name: str, topic: str, messages: list[Origin], registry: Registry, warn: Warn
 ) -> TopicSample:
     rows = list(_some_rows(Decoder(name, Source(), registry), messages))
     bare = _columns([row for row in rows if row.from_connect and not row.has_schema])
@@ -81,7 +80,7 @@ def sample_messages(
     source = Source(topic, id_field="_id" if is_mongo else "", epochs=_epochs(rows, bare))
     inside = [f"{column}.*" for column, values in _columns(rows).items() if _are_objects(values)]
     decoder = Decoder(name, source, registry, paths=inside)
-    keyed = [each if each.origin.key else _with_own_key(each) for each in messages]
+    keyed = [each if each.key else _with_own_key(each) for each in messages]
     items = Filler(decoder, lambda _: {}, lambda _: keyed).decode(keyed)
     latest = {item.id: item for item in items if isinstance(item, Change)}
     records = [change for change in latest.values() if not change.deleted]
@@ -123,10 +122,9 @@ def _source_names(topics: list[str]) -> dict[str, str]:
     return dict(zip(ends if are_distinct else topics, topics, strict=True))
 
 
-def _with_own_key(message: Received) -> Received:
+def _with_own_key(message: Origin) -> Origin:
     """The id may be in a field, which only a spec could name."""
-    origin = message.origin
-    return message._replace(origin=replace(origin, key=_own_key(origin.partition, origin.offset)))
+    return replace(message, key=_own_key(message.partition, message.offset))
 
 
 def _has_own_key(change: Change) -> bool:
@@ -137,10 +135,10 @@ def _own_key(partition: int | None, offset: int) -> bytes:
     return f"partition {partition}, offset {offset}".encode()
 
 
-def _some_rows(decoder: Decoder, messages: list[Received]) -> Iterator[DecodedRow]:
+def _some_rows(decoder: Decoder, messages: list[Origin]) -> Iterator[DecodedRow]:
     for message in messages[:: len(messages) // _ROWS_LOOKED_AT + 1]:
         with suppress(RecordError):
-            row = decoder.read_row(message.origin, message.headers)
+            row = decoder.read_row(message)
             if not row.deleted and row.values.get("__deleted") not in (True, "true"):
                 yield row
 
@@ -154,14 +152,14 @@ def _columns(rows: Sequence[DecodedRow]) -> dict[str, list[Any]]:
     return columns
 
 
-def _is_mongo(rows: Sequence[DecodedRow], messages: list[Received], registry: Registry) -> bool:
+def _is_mongo(rows: Sequence[DecodedRow], messages: list[Origin], registry: Registry) -> bool:
     """Whether the keys hold the rows' `_id`. In a table, that may be a column like any other."""
     if not rows or not all(row.from_debezium and "_id" in row.values for row in rows):
         return False
     decoder = Decoder(DEFAULT_SOURCE, Source(id_field="_id"), registry)
     for each in messages[:_ROWS_LOOKED_AT]:
-        item = decoder.decode(each.origin, each.headers)
-        if isinstance(item, Change) and item.id != decoder.id_in_key(each.origin, each.headers):
+        item = decoder.decode(each)
+        if isinstance(item, Change) and item.id != decoder.id_in_key(each):
             return False
     return True
 

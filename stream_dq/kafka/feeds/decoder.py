@@ -12,7 +12,7 @@ from stream_dq.errors import RecordError, StreamDQError, describe_failure
 from stream_dq.kafka.feeds.connect import from_epoch, is_envelope, open_envelope, without_schema
 from stream_dq.kafka.feeds.documents import MAX_MESSAGE_BYTES, as_text, flatten, parse
 from stream_dq.kafka.feeds.keys import STRUCTURED, key_id, read_key
-from stream_dq.kafka.feeds.registry import Headers, Registry, framing
+from stream_dq.kafka.feeds.registry import Registry, framing
 from stream_dq.kafka.feeds.wrapped import (
     WHOLE_NUMBER,
     mongo_id,
@@ -35,25 +35,6 @@ _ZERO = re.compile(r"0|1970-01-01(?:T00:00:00(?:\.0+)?Z?)?")
 _fold = lru_cache(maxsize=4096)(fold_column)
 
 log = logging.getLogger(__name__)
-
-
-class Received(NamedTuple):
-    origin: Origin
-    headers: Headers = ()
-    timestamp: int = 0
-    """In milliseconds."""
-
-    @property
-    def offset(self) -> int:
-        return self.origin.offset
-
-    @property
-    def key(self) -> bytes | None:
-        return self.origin.key
-
-    @property
-    def value(self) -> bytes | None:
-        return self.origin.value
 
 
 class DecodedRow(NamedTuple):
@@ -94,10 +75,10 @@ class Decoder:
         dates, paths = source.date_columns(spec.fields), ColumnReader(spec).names_in(name)
         return cls(name, source, registry, dates, paths, spec.version_field)
 
-    def decode(self, origin: Origin, headers: Headers = ()) -> Change | Reject:
+    def decode(self, origin: Origin) -> Change | Reject:
         """Raises UnavailableError while the schema registry cannot be read."""
         try:
-            return self._decode(origin, headers)
+            return self._decode(origin)
         except RecordError as error:
             return Reject(origin, str(error))
         except StreamDQError:
@@ -106,13 +87,13 @@ class Decoder:
             self._require_plain_message_passes(error)
             return Reject(origin, describe_failure(error), failed=True)
 
-    def read_row(self, origin: Origin, headers: Headers = ()) -> DecodedRow:
-        key, value = origin.key or b"", origin.value
+    def read_row(self, origin: Origin) -> DecodedRow:
+        key, value, headers = origin.key or b"", origin.value, origin.headers
         if len(key) + len(value or b"") > MAX_MESSAGE_BYTES:
             raise RecordError(f"the message is larger than {MAX_MESSAGE_BYTES:,} bytes")
         framed = whole = None
         if value is not None:
-            framed = framing(value, "value", origin.place, headers)
+            framed = framing(value, "value", origin)
             whole = self._registry.read(framed) if framed else parse(value)
         document = without_schema(whole)
         has_schema = document is not whole
@@ -127,45 +108,45 @@ class Decoder:
         elif not deleted:
             from_debezium |= "__op" in document or (has_schema and DELETED_FIELD in document)
         from_connect = from_debezium or key.startswith(STRUCTURED)
-        if headers and framing(key, "key", origin.place, headers):
+        if headers and framing(key, "key", origin):
             from_connect = True
         return DecodedRow(
             document or {}, deleted, has_schema or bool(framed), from_debezium, from_connect
         )
 
-    def id_in_key(self, origin: Origin, headers: Headers = ()) -> str:
+    def id_in_key(self, origin: Origin) -> str:
         """Empty if the key alone does not tell."""
         try:
-            return self._id(origin, headers, {})
+            return self._id(origin, {})
         except Exception as error:
             if isinstance(error, StreamDQError) and not isinstance(error, RecordError):
                 raise
             return ""
 
-    def other_id(self, headers: Headers) -> str:
+    def other_id(self, origin: Origin) -> str:
         """Where a row's primary key changed, the id that it came from or went to."""
-        for name, key in headers:
+        for name, key in origin.headers:
             if name in _KEY_CHANGES:
-                return self.id_in_key(Origin("", 0, key=key))
+                return self.id_in_key(Origin(origin.place, 0, key=key))
         return ""
 
     def _require_plain_message_passes(self, failure: Exception) -> None:
         try:
             with suppress(RecordError):
-                self._decode(Origin("", 0, 0, b"1", b'{"a": "1"}'), ())
+                self._decode(Origin("", 0, 0, b"1", b'{"a": "1"}'))
         except Exception:
             raise every_record_fails(failure) from failure
 
-    def _decode(self, origin: Origin, headers: Headers) -> Change:
-        row = self.read_row(origin, headers)
+    def _decode(self, origin: Origin) -> Change:
+        row = self.read_row(origin)
         is_needed = not row.deleted or self.source.id_field
         fields = self._fields(row, b"$" in (origin.value or b"")) if is_needed else {}
         flagged = is_deleted(fields.pop(DELETED_FIELD, "")) or fields.get("__op") == "d"
-        id = self._id(origin, headers, fields)
+        id = self._id(origin, fields)
         if not (row.deleted or flagged):
             return Change(self.name, id, fields, False, origin)
-        if row.from_debezium and not self.id_in_key(origin, headers):
-            self._check_delete(id, headers)
+        if row.from_debezium and not self.id_in_key(origin):
+            self._check_delete(id, origin)
         if row.deleted or not self._has_own_version(row, fields):
             fields = {}
         return Change(self.name, id, fields, True, origin)
@@ -190,21 +171,21 @@ class Decoder:
             self._read_epochs(fields)
         return fields
 
-    def _id(self, origin: Origin, headers: Headers, fields: Mapping[str, str]) -> str:
+    def _id(self, origin: Origin, fields: Mapping[str, str]) -> str:
         if wanted := self.source.id_field:
             # A tombstone has no row, so its key is the id, or a struct that holds the field.
-            if not (id := _find(fields or self._key_fields(origin, headers), wanted).strip()):
+            if not (id := _find(fields or self._key_fields(origin), wanted).strip()):
                 raise RecordError(f'the message has no "{wanted}", which the spec names as its id')
         elif not origin.key:
             raise RecordError("the message has no key; send the id as its key, or set id_field")
-        elif not (id := key_id(read_key(origin, headers, self._registry)).strip()):
+        elif not (id := key_id(read_key(origin, self._registry)).strip()):
             raise RecordError("the key is blank")
         return id
 
-    def _key_fields(self, origin: Origin, headers: Headers) -> Mapping[str, str]:
+    def _key_fields(self, origin: Origin) -> Mapping[str, str]:
         if not origin.key:
             return {}
-        if isinstance(found := read_key(origin, headers, self._registry), str):
+        if isinstance(found := read_key(origin, self._registry), str):
             return {self.source.id_field: found}
         if self.source.id_field == "_id" and found.keys() == {"id"}:
             return {"_id": mongo_id(found["id"])}
@@ -219,9 +200,9 @@ class Decoder:
             return True
         return not (row.from_debezium or _ZERO.fullmatch(_find(fields, self._version_field)))
 
-    def _check_delete(self, id: str, headers: Headers) -> None:
+    def _check_delete(self, id: str, origin: Origin) -> None:
         """For a delete whose id is not the row's primary key."""
-        if any(name in _KEY_CHANGES for name, _ in headers):
+        if any(name in _KEY_CHANGES for name, _ in origin.headers):
             raise RecordError("the row only changed its primary key, so its record is not deleted")
         if id == "0":
             raise RecordError(

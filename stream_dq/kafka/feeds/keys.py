@@ -8,7 +8,7 @@ from stream_dq.errors import RecordError
 from stream_dq.events import encode
 from stream_dq.kafka.feeds.connect import without_schema
 from stream_dq.kafka.feeds.documents import as_text, flatten, parse
-from stream_dq.kafka.feeds.registry import MAGIC, Headers, Registry, framing
+from stream_dq.kafka.feeds.registry import MAGIC, Registry, framing
 from stream_dq.kafka.feeds.wrapped import open_decimals
 from stream_dq.records import Origin
 
@@ -19,13 +19,13 @@ _JAVA_BYTES = re.compile(r"=(?:\[B@[0-9a-f]+[,}]|java\.nio\.HeapByteBuffer\[)")
 _STRUCT_FIELD = re.compile(r"(?:^|,)(\w+)=")
 
 
-def read_key(origin: Origin, headers: Headers, registry: Registry) -> str | dict[str, str]:
+def read_key(origin: Origin, registry: Registry) -> str | dict[str, str]:
     key = origin.key or b""
-    if framed := framing(key, "key", origin.place, headers):
+    if framed := framing(key, "key", origin):
         document = registry.read(framed)
     elif key.startswith(STRUCTURED):
         document = _struct(key)
-    elif headers and any(name.startswith("apicurio.key.") for name, _ in headers):
+    elif origin.headers and any(name.startswith("apicurio.key.") for name, _ in origin.headers):
         # As text, the Avro number 25 would be the id "2".
         raise RecordError(
             "the key's schema is named in Apicurio's headers; have its producer use Confluent's "

@@ -6,7 +6,7 @@ That name stands either in a header, or before the data if it is a number.
 
 import time
 from base64 import b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from http import HTTPStatus
 from http.client import HTTPException
 from typing import Any, Literal, NamedTuple
@@ -21,6 +21,7 @@ from msgspec import Struct, field
 from stream_dq.errors import InputError, RecordError, UnavailableError
 from stream_dq.kafka.feeds.documents import parse
 from stream_dq.kafka.topics import topic_of_place
+from stream_dq.records import Origin
 from stream_dq.spec.nesting import MAX_DEPTH, TOO_DEEP
 
 MAGIC = b"\0"
@@ -32,7 +33,6 @@ _PATIENCE_SECONDS = 10
 _MAX_PAUSE_SECONDS = 60
 
 Reader = Callable[[bytes], Any]
-Headers = Sequence[tuple[str, Any]]
 Part = Literal["key", "value"]
 
 
@@ -44,14 +44,14 @@ class Framed(NamedTuple):
     data: bytes
 
 
-def framing(data: bytes, part: Part, place: str, headers: Headers) -> Framed | None:
+def framing(data: bytes, part: Part, origin: Origin) -> Framed | None:
     """A header comes first, since the data then starts with any byte at all."""
-    schema_id = dict(headers).get(f"__{part}_schema_id") if headers else None
+    schema_id = dict(origin.headers).get(f"__{part}_schema_id") if origin.headers else None
     if schema_id is None:
         if not data.startswith(MAGIC):
             return None
         schema_id, data = data[:5], data[5:]
-    return Framed(schema_id, f"{topic_of_place(place)}-{part}", data)
+    return Framed(schema_id, f"{topic_of_place(origin.place)}-{part}", data)
 
 
 class _Reference(Struct):

@@ -12,12 +12,12 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from stream_dq.kafka.feeds.decoder import Decoder, Received
-from stream_dq.records import Change, Ref, Reject, fold_column
+from stream_dq.kafka.feeds.decoder import Decoder
+from stream_dq.records import Change, Origin, Ref, Reject, fold_column
 
 Stored = Callable[[Ref], Mapping[str, str]]
 """A record's fields in the state. Empty if it is not there."""
-Topic = Callable[[bool], Iterable[Received]]
+Topic = Callable[[bool], Iterable[Origin]]
 """The messages that the state has yet to apply at the call or, given True, all of them."""
 
 _MAX_DEPARTED = 1000
@@ -63,9 +63,9 @@ class Filler:
         self._departed: dict[str, tuple[_Step, Mapping[str, str]]] = {}
         """The last few records that were deleted because their key changed."""
 
-    def decode(self, messages: Sequence[Received]) -> list[Change | Reject]:
+    def decode(self, messages: Sequence[Origin]) -> list[Change | Reject]:
         """One partition's messages, in order, as changes without placeholders."""
-        items = [self._decoder.decode(each.origin, each.headers) for each in messages]
+        items = [self._decoder.decode(each) for each in messages]
         steps = [
             self._step(item, each)
             for item, each in zip(items, messages, strict=True)
@@ -85,8 +85,8 @@ class Filler:
             latest[change.id] = change
         return items
 
-    def _step(self, change: Change, message: Received) -> _Step:
-        other = self._decoder.other_id(message.headers) if message.headers else ""
+    def _step(self, change: Change, message: Origin) -> _Step:
+        other = self._decoder.other_id(message) if message.headers else ""
         return _Step(change, other, message.timestamp)
 
     def _remember(self, delete: _Step, fields: Mapping[str, str]) -> None:
@@ -148,11 +148,11 @@ class Filler:
             }
         return pasts
 
-    def _steps_of(self, ids: set[str], messages: Iterable[Received]) -> dict[str, list[_Step]]:
+    def _steps_of(self, ids: set[str], messages: Iterable[Origin]) -> dict[str, list[_Step]]:
         found: dict[str, list[_Step]] = {id: [] for id in ids}
         for each in messages:
-            if (id := self._decoder.id_in_key(each.origin, each.headers)) in found:
-                item = self._decoder.decode(each.origin, each.headers)
+            if (id := self._decoder.id_in_key(each)) in found:
+                item = self._decoder.decode(each)
                 found[id] += [self._step(item, each)] if isinstance(item, Change) else []
         return found
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from stream_dq.kafka.feeds.registry import Headers
 from stream_dq.kafka.reading import Partition
+from stream_dq.records import Headers
 
 
 class Fetched(Protocol):

@@ -14,10 +14,10 @@ from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import find_records, read_consistently
 from stream_dq.errors import RebuiltError, StateError, UnavailableError
 from stream_dq.kafka.connection import Connection
-from stream_dq.kafka.feeds.decoder import Decoder, Received
+from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
-from stream_dq.kafka.reading import Partition, partitions_of, read_partitions, received
+from stream_dq.kafka.reading import Partition, origin_of, partitions_of, read_partitions
 from stream_dq.kafka.topics import ERASURE_HEADER, REPLAY_HEADER, input_topics
 from stream_dq.kafka.worker.batch import Batch, Fetched
 from stream_dq.kafka.worker.tombstones import TombstoneWatch
@@ -140,13 +140,13 @@ class Processor:
             items += self._fillers[topic].decode(found)
         return items
 
-    def _read_again(self, topic: str, whole: bool) -> Iterable[Received]:
+    def _read_again(self, topic: str, whole: bool) -> Iterable[Origin]:
         with self._connection.explained():
             partitions = partitions_of(self._connection.admin(), topic)
         starts = {
             each: (not whole and self._offset(each)) or OFFSET_BEGINNING for each in partitions
         }
-        return map(received, read_partitions(self._connection, starts))
+        return map(origin_of, read_partitions(self._connection, starts))
 
     def _stored_fields(self, ref: Ref) -> Mapping[str, str]:
         with self.engine.writer.checking_identity(self.engine.store):
@@ -182,7 +182,7 @@ class Processor:
                 return result
 
 
-def _to_decode(place: str, partition: int, messages: Iterable[Fetched]) -> list[Received]:
+def _to_decode(place: str, partition: int, messages: Iterable[Fetched]) -> list[Origin]:
     """All but the relay's own tombstones for forgotten records."""
     found = []
     for each in messages:
@@ -194,7 +194,14 @@ def _to_decode(place: str, partition: int, messages: Iterable[Fetched]) -> list[
             if (offset := headers.get(REPLAY_HEADER)) and offset.isdigit():
                 replays = int(offset)
         origin = Origin(
-            place, each.offset, partition, each.key, each.value, each.timestamp, replays
+            place,
+            each.offset,
+            partition,
+            each.key,
+            each.value,
+            each.timestamp,
+            replays,
+            each.headers,
         )
-        found.append(Received(origin, each.headers, each.timestamp))
+        found.append(origin)
     return found
