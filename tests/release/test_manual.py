@@ -67,14 +67,17 @@ def follow(page, folder, replacements=None):
     check_shown(page, run_shell(page_script(page, replacements or {}), folder))
 
 
-def test_the_tutorial_and_retraining(tmp_path, name, brokers, redis_url):
-    ours = {
+def tutorial_addresses(name, brokers, redis_url):
+    return {
         "127.0.0.1:9092": brokers,
         "redis://127.0.0.1:6379/0": redis_url,
         "--name customers": f"--name {name}",
         "--port 8000": f"--port {free_port()}",
     }
-    follow("docs/tutorial.md", tmp_path, ours)
+
+
+def test_the_tutorial_and_retraining(tmp_path, name, brokers, redis_url):
+    follow("docs/tutorial.md", tmp_path, tutorial_addresses(name, brokers, redis_url))
     output = run_shell(page_script("docs/how-to/retrain.md", {}), tmp_path)
     assert "Nothing was changed" in output and " 0 differences" in output
     with Resolver(state=tmp_path / "customers.db") as resolver:
