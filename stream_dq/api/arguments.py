@@ -46,7 +46,8 @@ def as_ref(name: RecordName) -> Ref:
     ref = name if isinstance(name, Ref) else Ref(name[0], id_text(name[1]))
     require_text(source=ref.source)
     check_record(ref.source, ref.id, {})
-    return ref
+    # Blanks around an id are no part of it, as in a file or a message.
+    return Ref(ref.source, ref.id.strip())
 
 
 def triples(records: Any) -> Iterator[tuple[str, str, Fields]]:

@@ -19,7 +19,6 @@ from stream_dq.api.arguments import (
     triples,
 )
 from stream_dq.api.frames import Frames, Ids, is_frames
-from stream_dq.api.ids import stored_ref
 from stream_dq.api.specs import SpecLike, document_of
 from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.commit.transaction import Transaction
@@ -144,9 +143,7 @@ class Resolver:
             raise InputError("a delete can have a version only if the spec has a version_field.")
         fields = {} if version is None else {name: str(version)}
         self._unknown.check(source, ())
-        applied = self._engine.apply_one(
-            Change(source, self._id(source, str(id)), fields, deleted=True)
-        )
+        applied = self._engine.apply_one(Change(source, str(id).strip(), fields, deleted=True))
         return applied.counts["deleted"] > 0
 
     @_through_rebuilds
@@ -155,7 +152,7 @@ class Resolver:
     ) -> Erasure:
         """Erase a record for good, or with it all of its cluster. Give what remains elsewhere."""
         return erasure.forget(
-            self._engine, [self._ref((source, id))], whole_clusters=whole_cluster, dry_run=dry_run
+            self._engine, [as_ref((source, id))], whole_clusters=whole_cluster, dry_run=dry_run
         )
 
     @_through_rebuilds
@@ -167,7 +164,7 @@ class Resolver:
     @_through_rebuilds
     def get(self, source: str, id: str) -> Record | None:
         """A live record, as received and as standardized."""
-        ref = self._ref((source, id))
+        ref = as_ref((source, id))
         for place in self._read(lambda tx: find_records(tx, [ref])).values():
             return answers.record_view(self._plan, place.cluster.id, place.member)
         return None
@@ -175,7 +172,7 @@ class Resolver:
     @_through_rebuilds
     def cluster_of(self, source: str, id: str) -> Cluster | None:
         """The cluster that a live record is in."""
-        return self._cluster_of(self._ref((source, id)))
+        return self._cluster_of(as_ref((source, id)))
 
     @_through_rebuilds
     def cluster(self, cluster_id: str) -> Cluster | None:
@@ -219,7 +216,7 @@ class Resolver:
     def explain(self, left: RecordName, right: RecordName) -> Explanation:
         """Why two records are in one cluster, or why they are not."""
         self._engine.writer.require_current()
-        one, other = self._ref(left), self._ref(right)
+        one, other = as_ref(left), as_ref(right)
         return self._read(lambda tx: explain(self._plan, tx, one, other))
 
     def reviews(self, *, source: str = "", kind: str = "", who: str = "") -> Iterator[Review]:
@@ -256,7 +253,7 @@ class Resolver:
         return decisions.decide(
             self._engine,
             kind,
-            [self._ref(each) for each in records],
+            [as_ref(each) for each in records],
             who=who,
             note=note,
             column=column,
@@ -333,23 +330,10 @@ class Resolver:
             return answers.cluster_view(self._plan, place.cluster)
         return None
 
-    def _ref(self, name: RecordName) -> Ref:
-        ref = as_ref(name)
-        return Ref(ref.source, self._id(ref.source, ref.id))
-
-    def _id(self, source: str, id: str) -> str:
-        return id if id == id.strip() else self._padded_id(as_ref((source, id)))
-
-    @_through_rebuilds
-    def _padded_id(self, given: Ref) -> str:
-        return self._read(lambda tx: stored_ref(tx, given)).id
-
     def _change(self, source: str, id: str, fields: Fields) -> Change:
         require_text(source=source)
         # As text, all the missing ids of a frame would name one record.
-        text = "" if plain(id) is None else self._id(source, str(id))
-        if text.isspace() and not self.get(source, text):
-            raise RecordError("the record has no id")
+        text = "" if plain(id) is None else str(id).strip()
         change = change_of(source, text, text_fields(fields, self._plan.columns.names_in(source)))
         with self._lock:
             self._unknown.check(source, () if change.deleted else change.fields)

@@ -32,23 +32,21 @@ def forget(
     as_json: AsJson = False,
 ) -> None:
     """Erase records for good, and report which copies remain and until when."""
-    from stream_dq.api.ids import stored_ref
     from stream_dq.cli.display import print_json, say, warn
     from stream_dq.engine.engine import Engine
-    from stream_dq.engine.queries.finding import read_consistently
     from stream_dq.engine.stages.limits import check_record
     from stream_dq.engine.stewardship import erasure
     from stream_dq.migration.phases import state_warnings
-    from stream_dq.records import parse_record_key
+    from stream_dq.records import Ref, parse_record_key
 
     refs = [parse_record_key(each) for each in records or ()]
+    refs = [Ref(ref.source, ref.id.strip()) for ref in refs]
     if not (refs or cluster) or not all(ref.source and ref.id for ref in refs):
         raise typer.BadParameter("name each record as SOURCE:ID, or give --cluster.")
     for ref in refs:
         check_record(ref.source, ref.id, {})
     with Engine.open(None, state, name) as engine:
         engine.held_offsets = held_offsets(brokers) if brokers else None
-        refs = read_consistently(engine.store, lambda tx: [stored_ref(tx, ref) for ref in refs])
         report = erasure.forget(
             engine, refs, cluster or (), whole_clusters=whole_cluster, dry_run=dry_run
         )

@@ -73,9 +73,7 @@ def standardize(
             print_json(describe(reader, [value.encode(errors="replace").decode()]))
     else:
         path = Path(inputs[0])
-        # A CSV file may be replaced, since its raw columns are kept.
-        spared = [spec] if path.suffix.lower() == ".csv" else [spec, path]
-        refuse_overwriting(spared, [out] if out else [])
+        refuse_overwriting([spec, path], [out] if out else [])
         _standardize_file(path, loaded, out, ids or [], options, parts=parts)
 
 

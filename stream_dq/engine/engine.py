@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from stream_dq.engine.commit.meta import IDENTITY, NOTE_PREFIX, stored_spec
+from stream_dq.engine.commit.meta import IDENTITY, NOTE_PREFIX, stored_identity, stored_spec
 from stream_dq.engine.commit.offsets import Spans, decode_progress, offset_key
 from stream_dq.engine.commit.publishing import start_publishing
 from stream_dq.engine.commit.transaction import Transaction
@@ -22,7 +22,7 @@ from stream_dq.engine.stewardship.labels import Answer, labelled_pairs
 from stream_dq.errors import InputError
 from stream_dq.records import Change, Reject
 from stream_dq.spec.model import Spec
-from stream_dq.store.base import Store
+from stream_dq.store.base import FORMAT_VERSION, Store
 from stream_dq.store.opening import existing_name, open_store
 
 HeldOffsets = Callable[[Spec], Mapping[tuple[str, int], range]]
@@ -43,8 +43,19 @@ class Engine:
         """Set where Kafka can be asked, so that an erasure need trust no clock."""
 
     @classmethod
-    def open(cls, spec: Spec | Plan | None, state: str | None, name: str | None = None) -> Self:
-        """Without a state it works in memory. Without a spec it takes the state's own."""
+    def open(
+        cls,
+        spec: Spec | Plan | None,
+        state: str | None,
+        name: str | None = None,
+        *,
+        any_release: bool = False,
+    ) -> Self:
+        """Without a state it works in memory. Without a spec it takes the state's own.
+
+        With `any_release` it opens a state that has yet to be migrated, whose records, decisions
+        and ids can be read, but not its weights.
+        """
         if spec is not None:
             plan = spec if isinstance(spec, Plan) else Plan(spec)
             name = plan.spec.name
@@ -54,6 +65,9 @@ class Engine:
             raise InputError("give a spec, a state or both.")
         store = open_store(state, name)
         try:
+            identity = stored_identity(store)
+            if identity and identity.format != FORMAT_VERSION and not any_release:
+                raise identity.refusal(store)
             return cls(plan or Plan(stored_spec(store)), store)
         except BaseException:
             store.close()

@@ -6,7 +6,6 @@ from struct import Struct
 
 import numpy as np
 
-from stream_dq.engine.commit.format_1 import named_shares
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.match.common import WatchedValues
 from stream_dq.match.kinds import KindReader
@@ -51,10 +50,7 @@ class Plan:
         self._shares = Struct(f"<{len(self.matcher.weight_names)}h")
 
     def unpack_weights(self, packed: bytes) -> Sequence[int]:
-        if len(packed) == self._shares.size:
-            return self._shares.unpack(packed)
-        named = named_shares(self.spec, self.matcher.weight_names, packed)
-        return [named.get(name, 0) for name in self.matcher.weight_names]
+        return self._shares.unpack(packed)
 
     def score(
         self, profiles: Mapping[bytes, Profile], pairs: Sequence[Pair], *, ignore_keys: bool = False
@@ -73,8 +69,6 @@ class Plan:
     def named_weights(self, packed: bytes) -> dict[str, float]:
         """Each comparison's share of a weight, in bits."""
         names = self.matcher.weight_names
-        if len(packed) != self._shares.size:
-            return {n: share / BIT for n, share in named_shares(self.spec, names, packed).items()}
         return {n: share / BIT for n, share in zip(names, self._shares.unpack(packed), strict=True)}
 
 

@@ -1,6 +1,5 @@
 """Values that two records of one entity cannot disagree on, such as a national id."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Set
 
@@ -13,8 +12,6 @@ from stream_dq.spec.matching import Constraint
 
 _MARK = Subject("?", Stored(0))
 """An `agree` test reads two profiles that each hold just one marked value."""
-_EACH = re.compile(r"\s*each\([^+]*")
-_OF_WHOLE_LISTS = re.compile(r"\b(overlap|shared)\b")
 
 _Agree = Callable[[Profile, Profile], bool]
 
@@ -25,7 +22,7 @@ class Constraints:
         self._readers = []
         for number, (name, constraint) in enumerate(constraints.items()):
             with located(f'constraint "{name}"'):
-                between = _separator(constraint)
+                between = SEPARATOR if constraint.has_several_values else ITEM
                 self._readers.append((f"{number}:", compiler.reader(constraint.value), between))
                 test = compiler.test(constraint.agree, _MARK)
                 if any(value is not _MARK.value for each in test.measured for value in each.values):
@@ -52,12 +49,6 @@ class Constraints:
             ours, theirs = _values(left, prefix), _values(right, prefix)
             if ours and theirs:
                 yield name, _any_agree(agree, ours, theirs)
-
-
-def _separator(constraint: Constraint) -> str:
-    """`each(home, mobile)` is several values, unless the test is one that compares lists."""
-    is_several = _EACH.fullmatch(constraint.value) and not _OF_WHOLE_LISTS.search(constraint.agree)
-    return SEPARATOR if is_several else ITEM
 
 
 def _any_agree(agree: _Agree, ours: list[str], theirs: list[str]) -> bool:

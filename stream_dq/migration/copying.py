@@ -12,6 +12,7 @@ from stream_dq.engine.queries.records import changes_in
 from stream_dq.engine.stages.prepare import sent_id
 from stream_dq.engine.stewardship.decisions import write_decision
 from stream_dq.events import DecisionEvent, RejectEvent
+from stream_dq.migration.bare_ids import BareIds
 from stream_dq.records import Change, Ref, parse_record_key, record_key
 from stream_dq.reporting import Reporter
 
@@ -49,12 +50,19 @@ def copy_decisions(decisions: list[DecisionEvent], target: Engine) -> None:
             target.writer.write_alone(partial(write_decision, target, decision=decision))
 
 
-def copy_versions(source: Engine, target: Engine, keys: Sequence[bytes]) -> None:
+def copy_versions(
+    source: Engine, target: Engine, keys: Sequence[bytes], bare: BareIds | None = None
+) -> None:
     """Those that deleted records leave behind. A key that is no record's is passed over."""
     field = source.spec.version_field
     if not field or field != target.spec.version_field:
         return
-    theirs, ours = (Transaction(each.store).records.read(keys) for each in (source, target))
+    if bare:
+        keys = [bare.new_key(key) for key in keys]
+        theirs = bare.entries(source.store, keys)
+    else:
+        theirs = Transaction(source.store).records.read(keys)
+    ours = Transaction(target.store).records.read(keys)
     deletes = []
     for key in theirs.keys() | ours.keys():
         entry, ref = theirs.get(key, NO_ENTRY), parse_record_key(key.decode())

@@ -13,7 +13,7 @@ from enum import Enum
 from msgspec import json
 
 from stream_dq.engine.commit.fence import check_fence
-from stream_dq.engine.commit.meta import REBUILDING, SWITCHING
+from stream_dq.engine.commit.meta import REBUILDING, SWITCHING, stored_identity
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.errors import LossError, UnavailableError
 from stream_dq.store.base import Store
@@ -44,6 +44,9 @@ def state_warnings(url: str, name: str, store: Store) -> Iterator[str]:
         check_fence(Transaction(store))
     except (LossError, UnavailableError) as error:
         yield str(error)
+    identity = stored_identity(store)
+    if identity and not identity.is_current:
+        yield str(identity.refusal(store))
     if is_recovering(store):
         yield "a recovery of this state has not ended. If it was killed, run `stream-dq recover`."
     elif has_second_state(url, name):

@@ -63,7 +63,7 @@ def rebuild(
     if spec:
         check_name(spec, name)
     plan = Plan(spec) if spec else None
-    with Engine.open(None, state, spec.name if spec else name) as old:
+    with Engine.open(None, state, spec.name if spec else name, any_release=True) as old:
         plan = plan or old.plan
         if is_recovering(old.store):
             raise StateError("a recovery of this state has not ended. Run `stream-dq recover`.")

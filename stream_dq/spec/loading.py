@@ -10,8 +10,8 @@ import msgspec
 from msgspec import inspect
 
 from stream_dq.errors import SpecError, did_you_mean
-from stream_dq.spec.hashing import with_hashed_values
 from stream_dq.spec.model import Spec
+from stream_dq.spec.upgrading import upgraded
 
 _SET_ON_LOADING = {"files", "path"}
 
@@ -35,7 +35,7 @@ def with_files(spec: Spec, folder: Path, *, untrained: bool = False) -> Spec:
         for name in spec.file_names()
         if name != optional or name in spec.files or (folder / name).exists()
     }
-    return with_hashed_values(msgspec.structs.replace(spec, files=files))
+    return upgraded(msgspec.structs.replace(spec, files=files))
 
 
 def parse_spec(text: str, files: Mapping[str, str] | None = None) -> Spec:
@@ -44,7 +44,7 @@ def parse_spec(text: str, files: Mapping[str, str] | None = None) -> Spec:
         document = tomllib.loads(text)
         for key in _SET_ON_LOADING & document.keys():
             raise SpecError(f'"{key}" is not a key of a spec.')
-        return with_hashed_values(msgspec.convert({**document, "files": dict(files or {})}, Spec))
+        return upgraded(msgspec.convert({**document, "files": dict(files or {})}, Spec))
     except tomllib.TOMLDecodeError as error:
         raise SpecError(f"this is not valid TOML: {error}") from None
     except msgspec.ValidationError as error:

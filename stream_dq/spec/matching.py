@@ -84,6 +84,11 @@ class Constraint(Section, frozen=True):
     value: str = ""
     agree: str = "exact"
 
+    @property
+    def has_several_values(self) -> bool:
+        """`each(home, mobile)` is two values, unless `+` joins it to something else."""
+        return self.value.lstrip().startswith("each(") and "+" not in self.value
+
 
 class Matching(Section, frozen=True):
     preset: Preset | None = None

@@ -2,6 +2,7 @@
 
 from msgspec.structs import asdict, replace
 
+from stream_dq.api.arguments import as_ref
 from stream_dq.engine import views
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stewardship.decisions import decide as make_decision
@@ -163,7 +164,7 @@ def preview(ask: Ask, body: shapes.DecisionRequest) -> Preview:
 
     It takes the body of a decision, and is refused where that would be.
     """
-    records = [ask.site.writer._ref(each) for each in body.records]
+    records = [as_ref(each) for each in body.records]
     asked = asdict(replace(body, records=records, who=ask.visitor.sign(body.who)))
     return preview_decision(ask.site.writer._engine, lambda engine: make_decision(engine, **asked))
 

@@ -12,7 +12,6 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from stream_dq.api.ids import stored_ref
 from stream_dq.api.resolver import SWITCH_PATIENCE, Resolver
 from stream_dq.engine import views
 from stream_dq.engine.commit.fence import check_fence
@@ -133,7 +132,7 @@ class Site:
 
     def record(self, ref: Ref) -> views.Record | None:
         check_record(ref.source, ref.id, {})
-        stored = self.read(lambda tx: find_records(tx, [stored_ref(tx, ref)]))
+        stored = self.read(lambda tx: find_records(tx, [Ref(ref.source, ref.id.strip())]))
         found = next(iter(stored.values()), None)
         return record_view(self.plan, found.cluster.id, found.member) if found else None
 

@@ -5,7 +5,6 @@ import pytest
 
 import stream_dq
 from stream_dq import InputError, RecordError, Ref, Resolver
-from stream_dq.records import Change
 from tests.api.people import PEOPLE, SPEC, groups
 
 pytestmark = pytest.mark.filterwarnings("ignore::stream_dq.DataWarning")
@@ -37,32 +36,6 @@ def test_blanks_around_an_id_are_no_part_of_it(resolver, remove):
     assert stored_ids(resolver) == ["9"]
     with pytest.raises(RecordError, match="no id"):
         resolver.upsert("records", " ", ADA)
-
-
-@pytest.mark.parametrize("remove", [Resolver.delete, Resolver.forget])
-@pytest.mark.parametrize("padded", ["8 ", " "])
-def test_an_id_that_is_stored_with_blanks_still_names_its_record(resolver, remove, padded):
-    resolver._engine.apply([Change("records", padded, ADA), Change("records", "8", ADA)])
-    resolver.upsert("records", padded, BO)
-    resolver.upsert_many([("records", padded, BO)])
-    assert [resolver.get("records", id).fields["name"] for id in (padded, "8")] == [
-        "Bo Venn",
-        "Ada Quill",
-    ]
-    remove(resolver, "records", padded)
-    assert stored_ids(resolver) == ["8"]
-
-
-@pytest.mark.parametrize("forget", [False, True])
-def test_the_version_of_a_removed_id_with_blanks_still_keeps_older_upserts_out(forget):
-    with Resolver({**SPEC, "version_field": "v"}) as resolver:
-        resolver._engine.apply([Change("records", "8 ", {**ADA, "v": "5"})])
-        if forget:
-            resolver.forget("records", "8 ")
-        else:
-            resolver.delete("records", "8 ", version=6)
-        assert resolver.upsert("records", "8 ", {**ADA, "v": 4}) is None
-        assert stored_ids(resolver) == []
 
 
 @pytest.mark.parametrize("sources", [{}, {"crm": {"id_field": "no"}}])
@@ -99,9 +72,3 @@ def test_an_unclear_deleted_flag_is_refused_however_it_comes(resolver):
 def test_training_stops_at_records_with_none_of_the_specs_columns():
     with pytest.raises(InputError, match="none of the spec's columns"):
         stream_dq.train_spec(pd.DataFrame({"colour": ["red", "blue"]}), SPEC)
-
-
-def test_a_flag_that_deletes_an_id_with_blanks_does_not_give_the_bare_ids_cluster(resolver):
-    resolver._engine.apply([Change("records", "8 ", ADA), Change("records", "8", BO)])
-    assert resolver.upsert("records", "8 ", {"__deleted": True}) is None
-    assert stored_ids(resolver) == ["8"]

@@ -34,13 +34,6 @@ RECORDS = "id,name\n1,Ada Quill\n2,Bo Venn\n"
 NAMES = 'fields.name.type = "name"\n'
 
 
-def test_a_file_can_be_standardized_in_place(command):
-    Path("a.csv").write_text(RECORDS)
-    command("standardize", "a.csv", "--out", "b.csv")
-    command("standardize", "a.csv", "--out", "a.csv")
-    assert Path("a.csv").read_text() == Path("b.csv").read_text() != RECORDS
-
-
 @pytest.mark.parametrize(
     ("file", "line"),
     [
@@ -49,6 +42,7 @@ def test_a_file_can_be_standardized_in_place(command):
         ("events.jsonl", "dedupe events.jsonl --out ."),
         ("spec.trained.json", "dedupe spec.trained.json --out ."),
         ("matches.csv", "dedupe matches.csv --spec linking.toml --out ."),
+        ("a.csv", "standardize a.csv --out a.csv"),
         ("a.jsonl", "standardize a.jsonl --out a.jsonl"),
         ("a.csv", "init a.csv --spec a.csv --force"),
         ("a.trained.json", "init a.trained.json --spec a.toml"),

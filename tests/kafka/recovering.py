@@ -19,7 +19,7 @@ def recovered(pipeline, **options):
 
 def waiting(pipeline):
     """The topic of each event in the outbox, but for the changelog's."""
-    with Engine.open(None, pipeline.state, pipeline.spec.name) as engine:
+    with Engine.open(None, pipeline.state, pipeline.spec.name, any_release=True) as engine:
         commits = engine.store.read_outbox(0, 1000)
     return [topic for _, events in commits for topic, _, _ in events if topic != "changelog"]
 

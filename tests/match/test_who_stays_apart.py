@@ -163,9 +163,17 @@ def test_a_vague_name_joins_only_one_of_two_sibling_firms(names, tmp_path):
     assert clusters["2"] in (clusters["0"], clusters["1"])
 
 
-@pytest.mark.parametrize("agree", ["exact", "shared >= 1", "shared >= 2"])
-def test_a_constraint_on_each_of_two_fields(agree):
-    constraint = f'[match.constraints.tel]\nvalue = "each(home, work)"\nagree = "{agree}"'
+@pytest.mark.parametrize(
+    ("value", "agree"),
+    [
+        ("each(home, work)", "exact"),
+        ("all(each(home, work))", "shared >= 1"),
+        ("all(each(home, work))", "shared >= 2"),
+        ("each(home, work)", "shared >= 2"),  # As release 0.2.0 had it written.
+    ],
+)
+def test_a_constraint_on_each_of_two_fields(value, agree):
+    constraint = f'[match.constraints.tel]\nvalue = "{value}"\nagree = "{agree}"'
     rig = Rig(fields(home="phone", work="phone") + constraint)
 
     def conflict(*records):

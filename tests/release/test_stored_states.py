@@ -10,7 +10,6 @@ from stream_dq.engine.engine import Engine
 from stream_dq.errors import StateError
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
-from stream_dq.store.base import FORMAT_VERSION
 from tests.engine.simulation import run_though_killed
 from tests.release import stored
 from tests.release.stored import CURRENT
@@ -37,16 +36,42 @@ def like(found, expected):
     return found
 
 
+def check_migrated(state, expected):
+    """Weights and standard forms may have changed, but nothing that was sent or decided."""
+    found = stored.shown(state)
+    assert found["ids"] == expected["ids"]
+    assert like(found["decisions"], expected["decisions"]) == expected["decisions"]
+    assert found["outbox"][: len(expected["outbox"])] == expected["outbox"]
+    for name in ("records", "counters", "offsets"):
+        assert found["status"][name] == expected["status"][name]
+    for id, cluster in expected["clusters"].items():
+        assert [each["fields"] for each in found["clusters"][id]["records"]] == [
+            each["fields"] for each in cluster["records"]
+        ]
+        assert found["clusters"][id]["values"]["last"] == cluster["values"]["last"]
+    with Engine.open(None, state) as engine:
+        assert engine.writer.identity.is_current
+        assert verify(engine).differences == 0
+
+
 def test_it_shows_all_that_it_held(old):
-    _, state, expected = old
+    name, state, expected = old
     status = expected["status"]
     assert all(status[each] for each in ("reviews", "decisions", "overflowed_keys", "offsets"))
-    assert like(stored.shown(state), expected) == expected
+    if name == CURRENT:
+        assert like(stored.shown(state), expected) == expected
+    else:
+        with pytest.raises(StateError, match="Run `stream-dq rebuild`"):
+            Resolver(state=state)
+        rebuild(state, None, None)
+        check_migrated(state, expected)
 
 
 def test_work_goes_on_from_it(old):
-    name, state, expected = old
-    if name != CURRENT:
+    _, state, expected = old
+    with Engine.open(None, state, any_release=True) as engine:
+        is_current = engine.writer.identity.is_current
+    if not is_current:  # Today's set too, under other libraries or another Python.
         rebuild(state, None, None)
     with Resolver(state=state) as resolver:
         before = resolver.cluster_of("crm", "1")
@@ -63,24 +88,5 @@ def test_work_goes_on_from_it(old):
 @pytest.mark.parametrize("old", EARLIER, ids="-".join, indirect=True)
 def test_a_migration_keeps_ids_decisions_and_offsets_however_often_it_is_killed(old):
     _, state, expected = old
-    with Resolver(state=state) as resolver:
-        for refused in (
-            lambda: resolver.delete("crm", "1"),
-            lambda: resolver.search({"last": "a"}),
-        ):
-            with pytest.raises(StateError, match="Run `stream-dq rebuild`"):
-                refused()
     assert run_though_killed(lambda: rebuild(state, None, None)) > 5
-    found = stored.shown(state)
-    assert found["ids"] == expected["ids"]
-    assert like(found["decisions"], expected["decisions"]) == expected["decisions"]
-    assert found["outbox"][: len(expected["outbox"])] == expected["outbox"]
-    for name in ("records", "counters", "offsets"):
-        assert found["status"][name] == expected["status"][name]
-    for id, cluster in expected["clusters"].items():
-        assert [each["fields"] for each in found["clusters"][id]["records"]] == [
-            each["fields"] for each in cluster["records"]
-        ]
-    with Engine.open(None, state) as engine:
-        assert engine.writer.identity.format == FORMAT_VERSION
-        assert verify(engine).differences == 0
+    check_migrated(state, expected)

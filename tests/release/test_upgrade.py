@@ -1,4 +1,4 @@
-"""Release 0.1.0's own code, from the history, is upgraded by the manual's steps under load."""
+"""Each release's own code, from the history, is upgraded by the manual's steps under load."""
 
 import json
 import subprocess
@@ -18,11 +18,11 @@ from tests.kafka.recovering import lose_state, waiting
 from tests.release.test_manual import ROOT
 from tests.services.pipeline import Pipeline, wait_for
 
-RELEASE = "ef52050"
+RELEASES = {"0.1.0": "ef52050", "0.2.0": "7bed233"}
 ITS_OUTPUTS = [each for each in OUTPUTS if each != "changelog"]
 STEWARD = """
-import sys, stream_dq
-assert not hasattr(stream_dq.Resolver, "forget"), "this is not the release"
+import os, sys, stream_dq
+assert stream_dq.__file__.startswith(os.environ["PYTHONPATH"]), "this is not the release"
 with stream_dq.Resolver(state=sys.argv[1], name=sys.argv[2]) as resolver:
     resolver.decide("merge", [("records", "own0"), ("records", "own1")], who="test")
     undone = resolver.decide("merge", [("records", "own2"), ("records", "own3")], who="test")
@@ -31,11 +31,12 @@ with stream_dq.Resolver(state=sys.argv[1], name=sys.argv[2]) as resolver:
 
 
 @pytest.fixture
-def release(tmp_path):
+def release(version, tmp_path):
     """The variables under which Python imports the release."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    commit = RELEASES[version]
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        pytest.skip(f"this needs a clone that has the release's commit, {RELEASE}")
+        pytest.skip(f"this needs a clone that has the release's commit, {commit}")
     (folder := tmp_path / "release").mkdir()
     subprocess.run(["tar", "-x", "-C", folder, "stream_dq"], input=archive.stdout, check=True)
     return {"PYTHONPATH": str(folder), "PYTHONSAFEPATH": "1"}
@@ -77,15 +78,16 @@ def subscriber(brokers, name):
             yield heard
 
 
+@pytest.mark.parametrize("version", RELEASES)
 def test_a_subscriber_hears_each_event_once_through_the_upgrade(
-    release, tmp_path, name, brokers, redis_url
+    version, release, tmp_path, name, brokers, redis_url
 ):
     (spec := tmp_path / "spec.toml").write_text(f'name = "{name}"\n{FIELDS}')
     load = Load(4, brokers, f"{name}.records", None)
     with Pipeline(spec, brokers, redis_url) as old, Pipeline(spec, brokers, redis_url) as new:
         old.environment |= release
         old.run("topics", "create", "--partitions", 2, "--output-partitions", 2)
-        # Only the release takes strangers with one shop's address for one person.
+        # Only 0.1.0 takes strangers with one shop's address for one person.
         shop = {"email": "desk@shop.example", "dob": "1980-01-01"}
         old.send([(f"shop{n}", person(n) | shop) for n in range(10, 35)])
         old.send([(f"own{n}", person(n)) for n in range(4)])
@@ -109,7 +111,7 @@ def test_a_subscriber_hears_each_event_once_through_the_upgrade(
             published = read_topics(brokers, name, ITS_OUTPUTS)
             wait_for(lambda: len(heard) >= len(published), "the subscriber")
         assert worker.stop() == 0
-        assert report["splits"] and not report["rejected"]
+        assert not report["rejected"] and (report["splits"] or version != "0.1.0")
         assert "has format" in old.run("status", "--name", name, check=False).stderr
 
         checker = Checker().hear_topics([*heard, *read_topics(brokers, name, ["changelog"])])

@@ -116,7 +116,7 @@ def test_blanks_sort_last_either_way(client):
         "O'Núñez",
         "Harlan",
     ]
-    assert surnames(client, q="ada", filter="size > 2") == ["Quill"]
+    assert surnames(client, q="ada", filter="cluster_size > 2") == ["Quill"]
 
 
 def test_the_index_equals_a_dictionary_through_random_updates():

@@ -80,7 +80,6 @@ def test_a_filter_followed_to_its_end_equals_export(page, site, tmp_path, sort):
 
 def test_filters_and_sorts_mean_what_a_steward_expects(page, site):
     search(page, site, filter='size == "XL"', sort="last", columns="last")
-    expect(page.locator("main")).to_contain_text("For the number of records, write cluster_size")
     latin = ["Abbot", "Éluard", "Ørsted", "Zane"]
     assert page.locator(".hits td:last-child").all_inner_texts()[:5] == [*latin, "Жукова"]
     search(page, site, filter="cluster_size > 2", sort="-cluster_size")

@@ -14,7 +14,15 @@ from stream_dq.events import Event
 from stream_dq.store.base import Commit, Store
 
 _CLUSTER = b"cluster "
-_ABOUT_RECORDS = {"membership", "matches", "residuals", "changelog"}
+_SUBJECTS = {
+    "membership": b"record ",
+    "matches": b"record ",
+    "residuals": b"record ",
+    "changelog": b"record ",
+    "clerical": b"pair ",
+    "decisions": b"decision ",
+}
+"""What the keys of each topic name."""
 
 
 def cluster_subject(cluster_id: str) -> bytes:
@@ -27,12 +35,8 @@ def ids_in(announcement: Announcement) -> list[str]:
 
 
 def subjects_of(events: Iterable[Event]) -> list[bytes]:
-    """The records and pairs that these events are about."""
-    return [
-        (b"pair " if topic == "clerical" else b"record ") + key
-        for topic, key, _ in events
-        if key and (topic == "clerical" or topic in _ABOUT_RECORDS)
-    ]
+    """The records, pairs and decisions that these events are about."""
+    return [_SUBJECTS[topic] + key for topic, key, _ in events if key and topic in _SUBJECTS]
 
 
 def write_announcement(tx: Transaction, announcement: Announcement) -> None:

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.errors import StateError
-from stream_dq.spec.hashing import with_hashed_values
 from stream_dq.spec.model import Spec
+from stream_dq.spec.upgrading import upgraded
+from stream_dq.standardize.libraries import Stamp, changes_since, stamps_for
 from stream_dq.standardize.record import VERSION
 from stream_dq.store.base import FORMAT_VERSION, Commit, Store
+from stream_dq.store.memory import MemoryStore
 
 IDENTITY = b"identity"
 SPEC = b"spec"
@@ -42,11 +44,31 @@ class Identity(Struct):
     fingerprint: str
     standardizers: int
     format: int = 1
+    libraries: dict[str, Stamp] = {}
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether its rows mean what this release takes them to."""
+        return (self.standardizers, self.format) == (VERSION, FORMAT_VERSION)
 
     @property
     def is_current(self) -> bool:
-        """Whether this release would store the same rows for the same records."""
-        return (self.standardizers, self.format) == (VERSION, FORMAT_VERSION)
+        """Whether this program would store the same rows for the same records."""
+        return self.is_readable and not any(changes_since(self.libraries))
+
+    def refusal(self, store: Store) -> StateError:
+        """Why a state that is not current cannot be used, and what to do."""
+        cure = "`stream-dq rebuild` on it first, which keeps its ids and decisions."
+        if not self.is_readable:
+            return StateError(
+                f"the state at {store.address} was stored and standardized by another release. "
+                f"Run {cure}"
+            )
+        return StateError(
+            f"the state at {store.address} was standardized with "
+            f"{', and with '.join(changes_since(self.libraries))}. Equal records might no longer "
+            f"match. Install what the state was made with, or run {cure}"
+        )
 
 
 class CommonCounts(Struct):
@@ -73,8 +95,10 @@ def fingerprint(spec: Spec) -> str:
     return blake2b(json.encode(content), digest_size=12).hexdigest()
 
 
-def identity_rows(spec: Spec, state_id: str) -> dict[bytes, bytes]:
-    identity = Identity(state_id, fingerprint(spec), VERSION, FORMAT_VERSION)
+def identity_rows(spec: Spec, state_id: str, *, is_lasting: bool = True) -> dict[bytes, bytes]:
+    """A state that ends with this process need not spend time on stamping the libraries."""
+    libraries = stamps_for(spec) if is_lasting else {}
+    identity = Identity(state_id, fingerprint(spec), VERSION, FORMAT_VERSION, libraries)
     return {IDENTITY: json.encode(identity), SPEC: json.encode(replace(spec, path=""))}
 
 
@@ -88,7 +112,7 @@ def stored_spec(store: Store) -> Spec:
     if row is None:
         _refuse_unfinished_copy(store)
         raise StateError(f"the state at {store.address} is empty.")
-    return with_hashed_values(json.decode(row, type=Spec))
+    return upgraded(json.decode(row, type=Spec))
 
 
 def claim_state(store: Store, spec: Spec) -> Identity:
@@ -96,12 +120,14 @@ def claim_state(store: Store, spec: Spec) -> Identity:
     while (identity := stored_identity(store)) is None:
         with store.exclusive():
             if store.position() == 0:
-                store.commit(0, Commit({"meta": identity_rows(spec, secrets.token_hex(8))}))
+                is_lasting = not isinstance(store, MemoryStore)
+                rows = identity_rows(spec, secrets.token_hex(8), is_lasting=is_lasting)
+                store.commit(0, Commit({"meta": rows}))
             elif stored_identity(store) is None:
                 _refuse_unfinished_copy(store)
                 raise StateError(f"part of the state at {store.address} is gone. Restore a backup.")
     expected = identity.fingerprint
-    if identity.format != FORMAT_VERSION:
+    if not identity.is_readable:
         # Its release may have had other defaults, and its spec is migrated as it is read.
         expected = fingerprint(stored_spec(store))
     if fingerprint(spec) != expected:

@@ -204,14 +204,11 @@ class Writer:
         self.check_identity(store.read("meta", [IDENTITY])[0])
 
     def require_current(self) -> None:
-        """An earlier release's state can be shown, but its profiles are not for comparing."""
+        """After a library has changed, a state can be shown, but not compared with or written."""
         if not self.identity.is_current:
             self.check_identity(self._store.read("meta", [IDENTITY])[0])
         if not self.identity.is_current:
-            raise StateError(
-                f"the state at {self._store.address} was stored and standardized by another "
-                "release. Run `stream-dq rebuild` on it first, which keeps its ids and decisions."
-            )
+            raise self.identity.refusal(self._store)
 
     def _effects(self, tx: Transaction, prepared: Prepared, new_ids: NewIds) -> Effects:
         try:

@@ -29,7 +29,7 @@ def golden_of(plan: Plan, cluster: StoredCluster) -> GoldenEvent:
 
 
 def golden_digest(golden: GoldenEvent) -> int:
-    """Of all but the id and the version. States of format 1 hashed it without its first brace."""
+    """Of all but the id and the version."""
     content = {
         "size": golden.size,
         "values": golden.values,
@@ -37,7 +37,7 @@ def golden_digest(golden: GoldenEvent) -> int:
         "schema_version": golden.schema_version,
         "cluster_kind": golden.cluster_kind,
     }
-    return xxh3_64_intdigest(encode(content).removeprefix(b"{"))
+    return xxh3_64_intdigest(encode(content))
 
 
 def unborn(cluster_id: str, position: int) -> StoredCluster:

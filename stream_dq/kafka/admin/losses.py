@@ -24,7 +24,7 @@ from stream_dq.spec.model import Spec
 def accept_losses(connection: Connection, spec: Spec, state: str) -> list[str]:
     """What was given up, in words. Nothing changes if nothing was lost."""
     admin = connection.admin()
-    with connection.explained(), Engine.open(spec, state) as engine:
+    with connection.explained(), Engine.open(spec, state, any_release=True) as engine:
         describe_topics(admin, output_topics(spec).values())
         return [*_accept_lost_state(connection, admin, engine), *_accept_lost_input(admin, engine)]
 

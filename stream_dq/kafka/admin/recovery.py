@@ -77,7 +77,9 @@ def recover(
                 )
             plan, history = Plan(spec), History(connection, spec)
             with (
-                Engine.open(None if _state_id(store) else plan, state, spec.name) as old,
+                Engine.open(
+                    None if _state_id(store) else plan, state, spec.name, any_release=True
+                ) as old,
                 open_staging(state, plan, resume=False) as new,
             ):
                 try:

@@ -11,7 +11,7 @@ from stream_dq.spec.expression_filter import Holds, column_contents, is_readable
 
 SORTED_LENGTH = 200
 """A cursor holds a sort key, so only this much of a text counts."""
-_COUNTS = ("cluster_size", "size")
+_COUNT = "cluster_size"
 
 
 class SortKey(NamedTuple):
@@ -28,12 +28,11 @@ class GoldenTable:
 
     def __init__(self, plan: Plan) -> None:
         self._columns = columns = plan.survivor.columns
-        self._counts = [name for name in _COUNTS if name not in columns] or ["cluster_records"]
-        self.count_name = self._counts[0]
+        self.count_name = "cluster_records" if _COUNT in columns else _COUNT
         """The name for a cluster's number of records."""
         known = column_contents(plan.spec)
         self.contents: dict[str, Holds] = {"cluster_id": "text", "cluster_kind": "text"}
-        self.contents |= dict.fromkeys(self._counts, "numbers")
+        self.contents[self.count_name] = "numbers"
         self.contents |= {column: known.get(column, "anything") for column in columns}
 
     def require(self, name: str) -> None:
@@ -41,7 +40,7 @@ class GoldenTable:
             raise InputError(f'"{name}" is not a column. {did_you_mean(name, self.contents)}')
 
     def row(self, golden: GoldenEvent) -> dict[str, str]:
-        row = dict.fromkeys(self._counts, str(golden.size))
+        row = {self.count_name: str(golden.size)}
         if "cluster_id" not in self._columns:
             row["cluster_id"] = golden.cluster_id
         if "cluster_kind" not in self._columns:
@@ -65,5 +64,5 @@ class GoldenTable:
             else f'"{name}" is the number of records here. For the column, write "{column}".'
             for column in self._columns
             for name in sorted(used)
-            if fold_column(name) == fold_column(column) in _COUNTS
+            if fold_column(name) == fold_column(column) == _COUNT
         ]
