@@ -87,11 +87,8 @@ class BareIds:
         for ref, wanted in zip(padded, bare, strict=True):
             sent = sent_id(old.plan, ref.id)
             person_of_joint_name = ref.id.removeprefix(sent)
-            if (
-                wanted.id
-                and _key(wanted) not in in_use
-                and holders.setdefault(wanted, sent) == sent
-            ):
+            is_free = bool(wanted.id) and _key(wanted) not in in_use
+            if is_free and holders.setdefault(wanted, sent) == sent:
                 self._new_refs[ref] = Ref(ref.source, wanted.id + person_of_joint_name)
             else:
                 self._new_refs[ref] = Ref(ref.source, quote(sent) + person_of_joint_name)
