@@ -11,6 +11,7 @@ from math import inf
 from typing import TypeVar
 
 from stream_dq.cluster.graph import StoredCluster
+from stream_dq.engine.commit.hold import renew_hold
 from stream_dq.engine.commit.rows import DECISIONS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
@@ -120,9 +121,9 @@ class Follower:
             with old.exclusive():
                 later, changed = self._read_log()
             keys, clusters = list({*keys, *later}), clusters | changed
-        for ids in _pages(sorted(clusters)):
+        for ids in self._pages(sorted(clusters)):
             self._take_clusters({id: clusters[id] for id in ids})
-        for page in _pages(keys):
+        for page in self._pages(keys):
             copy_versions(self._old, self._new, page)
             self._take_decisions(page)
             self._read_new_log()
@@ -147,7 +148,7 @@ class Follower:
         old = self._old.store
         self.position, keys = _written(old, self.position)
         clusters: dict[str, StoredCluster | None] = dict.fromkeys(_cluster_ids(keys))
-        for ids in _pages(list(clusters)):
+        for ids in self._pages(list(clusters)):
             found = Transaction(old).clusters.read(ids).values()
             clusters.update({each.id: each for each in whole_clusters(old, found)})
         return keys, clusters
@@ -157,7 +158,7 @@ class Follower:
             new = self._new.store
             self._new_position, keys = _written(new, self._new_position)
             self._ids.update(_cluster_ids(keys))
-            for page in _pages(keys):
+            for page in self._pages(keys):
                 for table in self._result_tables():
                     self._take_results("new", table, _rows(new, table, page))
 
@@ -199,15 +200,22 @@ class Follower:
             mirror.add_waiting("pair", pairs)
             return
         named: set[str] = set()
-        for page in _pages(sorted(ids)):
+        for page in self._pages(sorted(ids)):
             tx = self._begin()
             named |= self._naming.name_clusters(tx, set(page) - named, self.position)
             self._commit(tx)
-        for some in _pages(sorted(pairs)):
+        for some in self._pages(sorted(pairs)):
             self._naming.compare_reviews(tx := self._begin(), some)
             self._commit(tx)
         mirror.drop_waiting("cluster", named)
         mirror.drop_waiting("pair", pairs)
+
+    def _pages(self, items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+        """All work under a hold on the writers goes by these, so each shows that it goes on."""
+        for start in range(0, len(items), PAGE_SIZE):
+            if self._hold_back:
+                renew_hold(self._old.store)
+            yield items[start : start + PAGE_SIZE]
 
     def _begin(self) -> Transaction:
         tx = Transaction(self._new.store)
@@ -240,7 +248,3 @@ def _cluster_ids(keys: Iterable[bytes]) -> list[str]:
 
 def _rows(store: Store, table: Table, keys: Sequence[bytes]) -> Rows:
     return zip(keys, store.read(table, keys), strict=True)
-
-
-def _pages(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    return (items[start : start + PAGE_SIZE] for start in range(0, len(items), PAGE_SIZE))

@@ -14,6 +14,7 @@ from functools import partial
 from itertools import count
 
 from stream_dq.engine.commit.fence import check_fence
+from stream_dq.engine.commit.hold import renew_hold
 from stream_dq.engine.commit.meta import (
     ANNOUNCING,
     COMMON,
@@ -99,13 +100,14 @@ def open_staging(state: str, plan: Plan, *, resume: bool = True) -> Engine:
 
 @contextmanager
 def held_back(store: Store) -> Iterator[None]:
-    """Other writers wait meanwhile."""
+    """Other writers wait meanwhile, for as long as the hold is renewed."""
 
     def hold(tx: Transaction) -> None:
         check_fence(tx)
         enter(Phase.SWITCHING, tx)
 
     try:
+        renew_hold(store)
         write_alone(store, hold)
         yield
     finally:
@@ -194,7 +196,10 @@ def _switch(old: Engine, new: Engine, position: int) -> None:
     meta = dict(row for rows in old.store.scan("meta") for row in rows)
     meta |= identity_rows(new.spec, old.state_id)
     meta[ANNOUNCING] = b"yes" if PUBLISHING in meta else SILENTLY
-    meta.pop(REBUILDING, None)
+    # A switch leaves the position as it is, so only the hold keeps out a batch that has begun.
+    if meta.pop(REBUILDING, None) is None:
+        raise LostTrackError("the rebuild stalled for so long that the writers went on.")
+    renew_hold(old.store)
     if not switch(old.store, position, new, take_meta):
         raise StateError("the state changed at the last moment. Run `stream-dq rebuild` again.")
     with _after_the_switch():

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from stream_dq.api.resolver import SWITCH_PATIENCE, Resolver
 from stream_dq.engine import views
 from stream_dq.engine.commit.fence import check_fence
+from stream_dq.engine.commit.hold import has_expired
 from stream_dq.engine.commit.meta import REBUILDING
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import Writer
@@ -118,6 +119,8 @@ class Site:
         """Raise the error that requests would meet."""
         self.follow()
         self.read(check_fence)
+        if self.read(has_expired):
+            return  # The next write ends that hold.
         # Nothing is committed behind a fence, so the same position means the same fence.
         fence = self.read(lambda tx: tx.meta.get(REBUILDING) and tx.store.position())
         if fence != self._fence[0]:

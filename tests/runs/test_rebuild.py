@@ -5,8 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from stream_dq.api.resolver import Resolver
-from stream_dq.engine.commit import fence, meta
+from stream_dq.engine.commit import fence, hold, meta
 from stream_dq.engine.commit.rows import CLUSTERS
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
@@ -19,7 +20,7 @@ from stream_dq.migration.rebuild import open_staging, rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field
-from stream_dq.store.base import Commit, pack
+from stream_dq.store.base import Commit, pack, poll
 from stream_dq.store.opening import open_store, state_names
 from stream_dq.store.sqlite import SqliteStore
 from tests.engine.oracle import Oracle
@@ -151,6 +152,51 @@ def test_work_between_any_two_steps_is_followed(sim, name, state, world, monkeyp
     for _ in announcing.announce_pages(sim.store):
         work(sim, 2)
     sim.check()
+
+
+@pytest.mark.parametrize("way_in", ["a batch", "a rare change"])
+def test_the_hold_of_a_killed_rebuild_expires(name, state, way_in, monkeypatch):
+    with Engine.open(make_spec(name), state) as engine:
+        write = {
+            "a batch": lambda: engine.apply([Change("a", "1", ANN)]),
+            "a rare change": lambda: engine.writer.write_alone(lambda tx: None),
+        }[way_in]
+        with monkeypatch.context() as killed, pytest.raises(ZeroDivisionError):
+            killed.setattr(rebuilding, "_switch", lambda *_: 1 / 0)
+            killed.setattr(rebuilding, "_let_go", lambda _: None)
+            rebuild(state, None, name)
+        with pytest.raises(StateError, match="being rebuilt"):
+            write()
+        let_the_hold_expire(engine.store)
+        write()
+        assert phase_of(engine.store) is Phase.OPEN
+
+
+def let_the_hold_expire(store):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hold, "HOLD_SECONDS", 0.001)
+        hold.renew_hold(store)
+    assert poll(lambda: hold.has_expired(Transaction(store)), 30)
+
+
+def test_a_rebuild_that_stalled_past_its_hold_switches_only_under_a_new_one(
+    sim, name, state, monkeypatch
+):
+    held_back, holds = rebuilding.held_back, count()
+
+    @contextmanager
+    def stalling_once(store):
+        with held_back(store):
+            if next(holds) == 0:
+                let_the_hold_expire(store)
+                work(sim)
+            yield
+
+    monkeypatch.setattr(rebuilding, "held_back", stalling_once)
+    spec = make_spec(name, **WORLDS["overflowing"])
+    rebuild(state, spec)
+    assert next(holds) == 2
+    check_rebuilt(sim, state, spec)
 
 
 def test_the_pause_reads_only_what_changed(name, tmp_path, monkeypatch):

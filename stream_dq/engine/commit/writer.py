@@ -19,6 +19,7 @@ from stream_dq.engine.batch import decide_batch
 from stream_dq.engine.commit.announcements import with_announcements
 from stream_dq.engine.commit.changelog import LOGGED_SPEC, own_events, with_spec
 from stream_dq.engine.commit.fence import LOSS, VOUCHED, check_fence
+from stream_dq.engine.commit.hold import end_expired_hold, has_expired
 from stream_dq.engine.commit.meta import (
     ANNOUNCING,
     COMMON,
@@ -146,6 +147,10 @@ class Writer:
             try:
                 with self._exclusive() if tries >= OPTIMISTIC_TRIES else nullcontext():
                     lost = self._try_batch(prepared, origins, spans, applied, postponed)
+            except SwitchingError:
+                if not self._end_expired_hold():
+                    raise
+                continue
             except UndecidedError as failure:
                 if tries >= OPTIMISTIC_TRIES or len(set(failure.prepared.items)) > 1:
                     raise
@@ -166,6 +171,7 @@ class Writer:
             self._check_writable(tx)
             return change(tx)
 
+        self._end_expired_hold()
         with self._exclusive():
             answer = write_alone(self._store, checked, self.keeps_events)
             position = self._store.position()
@@ -209,6 +215,13 @@ class Writer:
             self.check_identity(self._store.read("meta", [IDENTITY])[0])
         if not self.identity.is_current:
             raise self.identity.refusal(self._store)
+
+    def _end_expired_hold(self) -> bool:
+        # An earlier release's rebuild has no lease, and may be alive.
+        if not self.identity.is_current or not has_expired(Transaction(self._store)):
+            return False
+        write_alone(self._store, end_expired_hold)
+        return True
 
     def _effects(self, tx: Transaction, prepared: Prepared, new_ids: NewIds) -> Effects:
         try:
@@ -301,10 +314,8 @@ class Writer:
         self.check_identity(tx.meta.get(IDENTITY))
         where = f"the state at {self._store.address}"
         if tx.meta.get(REBUILDING) == SWITCHING:
-            raise SwitchingError(
-                f"{where} is being rebuilt, and takes no writes for a moment. "
-                "If the rebuild was killed, run `stream-dq rebuild` again."
-            )
+            self.require_current()
+            raise SwitchingError(f"{where} is being rebuilt, and takes no writes for a moment.")
         if tx.meta.get(REBUILDING):
             raise StateError(
                 f"{where} is being rebuilt or recovered. When that has ended, start again. "
