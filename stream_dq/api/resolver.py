@@ -13,6 +13,7 @@ from stream_dq.api.arguments import (
     Fields,
     RecordName,
     as_ref,
+    id_text,
     require_integer,
     require_text,
     text_fields,
@@ -143,7 +144,7 @@ class Resolver:
             raise InputError("a delete can have a version only if the spec has a version_field.")
         fields = {} if version is None else {name: str(version)}
         self._unknown.check(source, ())
-        applied = self._engine.apply_one(Change(source, str(id).strip(), fields, deleted=True))
+        applied = self._engine.apply_one(Change(source, id_text(id).strip(), fields, deleted=True))
         return applied.counts["deleted"] > 0
 
     @_through_rebuilds
@@ -333,7 +334,7 @@ class Resolver:
     def _change(self, source: str, id: str, fields: Fields) -> Change:
         require_text(source=source)
         # As text, all the missing ids of a frame would name one record.
-        text = "" if plain(id) is None else str(id).strip()
+        text = "" if plain(id) is None else id_text(id).strip()
         change = change_of(source, text, text_fields(fields, self._plan.columns.names_in(source)))
         with self._lock:
             self._unknown.check(source, () if change.deleted else change.fields)

@@ -6,6 +6,7 @@ from struct import Struct
 
 import numpy as np
 
+from stream_dq.engine.stages.versions import VersionReader
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.match.common import WatchedValues
 from stream_dq.match.kinds import KindReader
@@ -35,6 +36,7 @@ class Plan:
             self.watched = WatchedValues(spec, self.matcher)
             self.kinds = KindReader(spec, self.matcher.parts)
             self.standardizer = Standardizer(spec, self.kinds.parts)
+            self.versions = VersionReader(spec, self.standardizer)
             self.survivor = Survivor(spec)
         except SpecError as error:
             raise SpecError(f"{spec.path}: {error}" if spec.path else str(error)) from None

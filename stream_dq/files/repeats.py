@@ -24,7 +24,7 @@ class IdLog:
     def report(self, name: str, warn: Warn) -> None:
         for id, earlier, later in self._repeats():
             where = f"{name}, line {later}"
-            warn(f"{where}: repeats the id {id!r} of line {earlier}, and replaces that row")
+            warn(f"{where}: repeats the id {id!r} of line {earlier}, so only one is kept")
 
     def _repeats(self) -> Iterator[tuple[str, int, int]]:
         """(id, earlier line, later line) in file order. A delete between two rows parts them."""

@@ -22,6 +22,7 @@ from stream_dq.learn.null_parents import without_null_parents
 from stream_dq.learn.report import Learned, report, report_of_training
 from stream_dq.learn.reservoir import Sample, draw_sample
 from stream_dq.learn.spec_text import spec_text
+from stream_dq.learn.versions import with_versions
 from stream_dq.match.comparisons import Comparer
 from stream_dq.match.keys import Keys
 from stream_dq.match.language import Compiler
@@ -94,7 +95,7 @@ def infer_spec(
         expected_records=expected_records or outcome.trained.records,
         passes=(replace(match.passes[0], keys=keys),),
     )
-    spec = replace(spec, match=match)
+    spec = with_versions(replace(spec, match=match), sample.records)
     learned = report(spec, layout, selection, outcome)
     unused = {each.name: each.reason for each in learned.fields if each.reason}
     text = spec_text(spec, outcome.trained, unused, keys_note)

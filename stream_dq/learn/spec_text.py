@@ -19,6 +19,7 @@ def spec_text(spec: Spec, trained: Trained, left_out: Mapping[str, str], keys_no
         "# Written by `stream-dq init`. Edit it, then run `stream-dq train` to fit it again.",
         "",
         f"name = {_value(spec.name)}",
+        *_version(spec),
         "",
         "[fields]",
         *(
@@ -36,6 +37,12 @@ def spec_text(spec: Spec, trained: Trained, left_out: Mapping[str, str], keys_no
         default_toml(spec.fields),
     ]
     return "\n".join(lines)
+
+
+def _version(spec: Spec) -> Iterator[str]:
+    if spec.version_field:
+        yield "# A row that is older by this column does not replace the stored record."
+        yield f"version_field = {_value(spec.version_field)}"
 
 
 def _matching(match: Matching, trained: Trained, keys_note: str) -> Iterator[str]:

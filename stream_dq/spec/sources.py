@@ -21,6 +21,8 @@ class Source(Section, frozen=True):
     """The source's own name for each of the spec's columns, where it differs."""
     id_field: str = ""
     """The field that holds the id. By default a message's key does, or a file's "id" column."""
+    version_field: str | None = None
+    """The column that holds its versions, if not the spec's version_field. Empty for none."""
     golden: bool = False
     """The records are another spec's golden records: its golden.csv, or its `golden` topic."""
     epochs: dict[str, EpochUnit] = field(default_factory=dict)

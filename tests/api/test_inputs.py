@@ -59,6 +59,13 @@ def test_records_of_another_shape_are_shown_the_right_one(resolver, records):
         resolver.upsert_many(records)
 
 
+def test_an_id_that_became_a_float_names_the_same_record_as_in_a_frame(resolver):
+    resolver.upsert_many(pd.DataFrame([{"id": 7.0, **ADA}]))
+    resolver.upsert("records", 7.0, ADA)
+    assert stored_ids(resolver) == ["7"]
+    assert resolver.get("records", 7.0) and resolver.delete("records", 7.0)
+
+
 def test_an_unclear_deleted_flag_is_refused_however_it_comes(resolver):
     unclear = {**ADA, "__deleted": "deleted"}
     with pytest.raises(RecordError, match="neither true nor false") as refusal:

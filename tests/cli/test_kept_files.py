@@ -28,6 +28,7 @@ def test_a_second_run_keeps_the_earlier_spec_with_its_own_numbers(command):
     write_workload(50, Path(), 4)
     command(*run)
     assert numbers("out/spec.previous.toml") == learned != numbers("out/spec.toml")
+    assert numbers("out/spec.previous.1.toml") == labelled
 
 
 RECORDS = "id,name\n1,Ada Quill\n2,Bo Venn\n"

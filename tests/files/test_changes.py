@@ -39,7 +39,7 @@ def test_a_repeated_id_is_passed_on_and_reported_with_both_lines(save):
     warnings = []
     assert len(list(read_changes([path], on_warning=warnings.append))) == 6
     assert warnings == [
-        f"crm.csv, line {later}: repeats the id '{id}' of line {earlier}, and replaces that row"
+        f"crm.csv, line {later}: repeats the id '{id}' of line {earlier}, so only one is kept"
         for id, earlier, later in [(2, 3, 5), (1, 2, 6), (1, 6, 7)]
     ]
 

@@ -11,7 +11,6 @@ from msgspec import Struct
 from stream_dq.engine.plan import MATCH, Plan
 from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stages.node_ids import own_node_id, shared_node_id
-from stream_dq.engine.stages.versions import read_version
 from stream_dq.errors import FunctionError, RecordError, describe_failure
 from stream_dq.events import encode
 from stream_dq.records import (
@@ -182,8 +181,7 @@ def _locate_by_halves(
 def _arrivals_of(plan: Plan, change: Change, index: int) -> list[PreparedRecord]:
     source, id, fields = change.source, change.id, change.fields
     check_record(source, id, fields)
-    version_field = plan.spec.version_field
-    version = version_field and read_version(version_field, fields, required=not change.deleted)
+    version = plan.versions.read(change) if plan.spec.version_field else ""
     arrivals = [PreparedRecord(record_key(source, id), id, index, version, origin=change.origin)]
     if (slots := plan.standardizer.max_split) > 1:
         if person_number(id) > 1:

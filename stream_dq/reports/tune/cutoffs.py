@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from stream_dq.learn.model.text_design import chance
+from stream_dq.learn.model.logistic import chance
 from stream_dq.records import BIT
 from stream_dq.reports.evaluate import Score, score_of
 from stream_dq.reports.tune.report import CutoffTable, CutoffTrial
