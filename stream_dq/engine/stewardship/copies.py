@@ -109,7 +109,13 @@ def spec_copies(spec: Spec, values: Collection[str]) -> list[Copy]:
     text = json.encode(spec).decode().casefold()
     if any(value.casefold() in text for value in values):
         until = "you take it out and run `stream-dq rebuild`"
-        return [Copy("the spec or one of its files, also in the state", "a value", until)]
+        return [
+            Copy(
+                "the spec or one of its files, also in the state and the changelog",
+                "a value",
+                until,
+            )
+        ]
     return []
 
 
