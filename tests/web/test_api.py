@@ -42,6 +42,12 @@ def test_blanks_around_an_id_are_no_part_of_it(client):
     assert client.ok("DELETE", record_path("web", "10 "))["deleted"]
 
 
+def test_a_long_value_stays_whole(client):
+    city = "Ж" * 131_072
+    cluster = client.ok("PUT", record_path("web", "long"), {"last": "Vale", "city": city})
+    assert cluster["values"]["city"] == cluster["records"][0]["fields"]["city"] == city
+
+
 def test_numbers_keep_their_digits(client):
     body = '{"last": "Vale", "a": 1.10, "b": 123456789012345678901234, "c": true, "d": null}'
     fields = client.ok("PUT", record_path("web", "n"), body)["records"][0]["fields"]
