@@ -22,7 +22,7 @@ from stream_dq.engine.stewardship.labels import Answer, labelled_pairs
 from stream_dq.errors import InputError
 from stream_dq.records import Change, Reject
 from stream_dq.spec.model import Spec
-from stream_dq.store.base import FORMAT_VERSION, Store
+from stream_dq.store.base import Store
 from stream_dq.store.opening import existing_name, open_store
 
 HeldOffsets = Callable[[Spec], Mapping[tuple[str, int], range]]
@@ -66,7 +66,7 @@ class Engine:
         store = open_store(state, name)
         try:
             identity = stored_identity(store)
-            if identity and identity.format != FORMAT_VERSION and not any_release:
+            if identity and not identity.is_readable and not any_release:
                 raise identity.refusal(store)
             return cls(plan or Plan(stored_spec(store)), store)
         except BaseException:

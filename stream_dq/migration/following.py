@@ -19,6 +19,7 @@ from stream_dq.engine.queries.finding import scan_clusters, whole_clusters
 from stream_dq.engine.queries.records import changes_in
 from stream_dq.engine.stages.prepare import sent_id
 from stream_dq.errors import StateError
+from stream_dq.migration.bare_ids import BareIds
 from stream_dq.migration.copying import copy_changes, copy_decisions, copy_versions, deletion
 from stream_dq.migration.mirror import Rows, Side
 from stream_dq.migration.naming import Naming
@@ -54,6 +55,7 @@ class Follower:
         self._hold_back = hold_back
         self.position = old.store.position()
         """Of the state in use, as far as it has been followed."""
+        self.bare_ids = BareIds(old)
         self._new_position: int | None = None
         self._is_naming = False
         self._ids: set[str] = set()
@@ -62,6 +64,7 @@ class Follower:
 
     def resolve(self, reporter: Reporter) -> None:
         old, new = self._old, self._new
+        self.bare_ids.warn(reporter)
         is_resumed = new.store.page("records", "", 1) != ([], "")
         with reporter.progress("Resolving", old.store.count("clusters")) as advance:
             for page in scan_clusters(old.store):
@@ -70,9 +73,9 @@ class Follower:
                 advance(len(page))
         for keys in self._keys(new.store, "records") if is_resumed else ():
             self._remove([parse_record_key(key.decode()) for key in keys])
-            copy_versions(old, new, keys)
+            copy_versions(old, new, keys, self.bare_ids)
         for keys in self._keys(old.store, "records") if old.spec.version_field else ():
-            copy_versions(old, new, keys)
+            copy_versions(old, new, keys, self.bare_ids)
         for keys in self._keys(old.store, "decisions"):
             self._take_decisions(keys)
 
@@ -124,7 +127,7 @@ class Follower:
         for ids in self._pages(sorted(clusters)):
             self._take_clusters({id: clusters[id] for id in ids})
         for page in self._pages(keys):
-            copy_versions(self._old, self._new, page)
+            copy_versions(self._old, self._new, page, self.bare_ids)
             self._take_decisions(page)
             self._read_new_log()
             for table in self._result_tables() if self._new_position is not None else ():
@@ -166,6 +169,7 @@ class Follower:
         return _RESULTS if self._new.plan.lookup else ["reviews"]
 
     def _take_clusters(self, clusters: Mapping[str, StoredCluster | None]) -> None:
+        clusters = {id: self.bare_ids.cluster(each) for id, each in clusters.items()}
         self._remove(self._mirror.take_clusters(clusters))
         changes = list(changes_in(self._old.plan, filter(None, clusters.values())))
         refs = [Ref(change.source, change.id) for change in changes]
@@ -182,7 +186,7 @@ class Follower:
 
     def _take_decisions(self, keys: Sequence[bytes]) -> None:
         rows = filter(None, self._old.store.read("decisions", keys))
-        copy_decisions([DECISIONS.decode(row) for row in rows], self._new)
+        copy_decisions([self.bare_ids.decision(DECISIONS.decode(row)) for row in rows], self._new)
 
     def _take_results(self, side: Side, table: Table, rows: Rows) -> None:
         if table == "reviews":

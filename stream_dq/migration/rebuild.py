@@ -74,7 +74,8 @@ def rebuild(
             _let_go(old.store)  # Until then no worker can vouch for a server that has restarted.
         check_fence(Transaction(old.store))
         if phase_of(old.store) is Phase.ANNOUNCING:
-            announce(old.store)  # Release 0.1.0 was killed there.
+            # A killed rebuild of 0.1.0 left these events, and the switch would discard them.
+            announce(old.store)
         _announce(old.store, reporter)
         with open_staging(state, plan) as new:
             _let_go(old.store)
@@ -175,6 +176,7 @@ def _replace(
     with held_back(old.store):
         follower.catch_up()
         check_rejects(mirror, allow_rejects)
+        follower.bare_ids.announce(new)
         _switch(old, new, follower.position)
 
 

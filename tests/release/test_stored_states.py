@@ -6,8 +6,11 @@ import json
 import pytest
 
 from stream_dq import Resolver
+from stream_dq.engine.commit.rows import Announcement
+from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.errors import StateError
+from stream_dq.migration.phases import Phase, enter
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
 from tests.engine.simulation import run_though_killed
@@ -90,3 +93,17 @@ def test_a_migration_keeps_ids_decisions_and_offsets_however_often_it_is_killed(
     _, state, expected = old
     assert run_though_killed(lambda: rebuild(state, None, None)) > 5
     check_migrated(state, expected)
+
+
+@pytest.mark.parametrize("old", [("format-1-standardizers-1", "sqlite")], indirect=True)
+def test_the_events_that_a_killed_rebuild_of_that_release_left_are_published(old):
+    _, state, _ = old
+
+    def leave(tx):
+        tx.announcements.write(b"1", Announcement([("golden", b"c99", None)]))
+        enter(Phase.ANNOUNCING, tx)
+
+    with Engine.open(None, state, any_release=True) as engine:
+        write_alone(engine.store, leave)
+    rebuild(state, None, None)
+    assert stored.shown(state)["outbox"].count(["golden", "c99", None]) == 1

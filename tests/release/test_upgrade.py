@@ -1,6 +1,7 @@
 """Each release's own code, from the history, is upgraded by the manual's steps under load."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -10,12 +11,18 @@ import pytest
 from confluent_kafka import Consumer
 
 from stream_dq import Resolver
+from stream_dq.engine.commit.meta import SPEC
+from stream_dq.migration.rebuild import rebuild
+from stream_dq.migration.verify import verify
+from stream_dq.reporting import ignore
+from stream_dq.reports.evaluate import read_labels
 from tests.faults.checker import OUTPUTS, Checker, Input, Message, read_topics
 from tests.faults.load import COLUMNS, FIELDS, Load
 from tests.faults.rig import write_records
 from tests.kafka.people import person
 from tests.kafka.recovering import lose_state, waiting
 from tests.release.test_manual import ROOT
+from tests.release.test_stored_specs import SPECS
 from tests.services.pipeline import Pipeline, wait_for
 
 RELEASES = {"0.1.0": "ef52050", "0.2.0": "7bed233"}
@@ -125,6 +132,47 @@ def test_a_subscriber_hears_each_event_once_through_the_upgrade(
         lose_state(new)
         assert "input" not in new.run("recover").stderr
         assert waiting(new) == []
+
+
+DEDUPE = """
+import sys
+from stream_dq.cli.main import run
+sys.argv[0] = "stream-dq"
+run()
+"""
+
+
+@pytest.mark.parametrize("version", ["0.2.0"])
+@pytest.mark.parametrize("kind", ["0.1.0/texts", "0.2.0/firms", "0.2.0/products", "0.2.0/sources"])
+def test_a_state_with_a_learned_spec_is_migrated_whole(release, kind, tmp_path):
+    folder, state = SPECS / kind, str(tmp_path / "state.db")
+    results = ("clusters", "truth", "pairs", "clerical")
+    inputs = [each for each in folder.glob("*.csv") if each.stem not in results]
+    arguments = [
+        "dedupe",
+        *inputs,
+        "--spec",
+        folder / "spec.toml",
+        "--state",
+        state,
+        "--out",
+        "out",
+    ]
+    command = [sys.executable, "-c", DEDUPE, *arguments]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | release, check=True)
+    before = read_labels(tmp_path / "out/clusters.csv", ["cluster_id"], ignore)
+
+    report = rebuild(state, None)
+
+    with Resolver(folder / "spec.toml", state) as resolver:
+        clusters = list(resolver.clusters())
+        assert verify(resolver._engine).differences == 0
+        (stored_spec,) = resolver._engine.store.read("meta", [SPEC])
+    assert b"KAVA" not in stored_spec, "a trained file of 0.1.0 has this word in the clear"
+    after = {(r.source, r.id): each.cluster_id for each in clusters for r in each.records}
+    assert after.keys() == before.keys() and not report.rejected
+    # Standard forms and built-in levels may improve, and so move a few records.
+    assert sum(after[key] == before[key] for key in after) > 0.97 * len(after)
 
 
 def batch_result(pipeline, name, asked, folder):

@@ -309,12 +309,10 @@ def test_a_versioned_delete_still_holds_afterwards(name, state):
         assert resolver.upsert("a", "1", {**ANN, "v": 4}) is None
 
 
-def test_another_releases_state_opens_and_is_migrated_by_rebuild(sim, name, state, monkeypatch):
+def test_another_releases_state_is_migrated_by_rebuild(sim, name, state, monkeypatch):
     monkeypatch.setattr(meta, "VERSION", meta.VERSION + 1)
-    with Resolver(state=state, name=name) as resolver:
-        assert resolver.status().records == len(sim.records)
-        with pytest.raises(StateError, match="standardized by another release"):
-            resolver.upsert("a", "new", ANN)
+    with pytest.raises(StateError, match="standardized by another release"):
+        Resolver(state=state, name=name)
     rebuild(state, None, name)
     assert check_rebuilt(sim, state, sim.spec).counts == {"inserted": 1}
 

@@ -4,8 +4,11 @@ import pytest
 from rapidfuzz.distance import OSA
 
 from stream_dq import Resolver
+from stream_dq.engine.plan import Plan
+from stream_dq.spec.loading import parse_spec
 from stream_dq.web.search import indexer
 from stream_dq.web.search.index import WordIndex
+from stream_dq.web.search.table import GoldenTable
 from stream_dq.web.search.vocabulary import Vocabulary
 from tests.services.pipeline import wait_for
 from tests.web.support import record_path
@@ -149,3 +152,10 @@ def test_the_vocabulary_misses_no_word_that_is_near():
         for edits in (1, 2):
             wanted = [each for each in distances if each[1] <= edits]
             assert sorted(vocabulary.near(word, edits, len(words))) == wanted
+
+
+def test_a_column_named_like_the_count_wins_and_the_count_has_another_name():
+    table = GoldenTable(Plan(parse_spec('fields.cluster_size.type = "text"')))
+    assert table.contents["cluster_records"] == "numbers"
+    (warning,) = table.warnings({"cluster_size"})
+    assert "For the number of records, write cluster_records" in warning
