@@ -73,6 +73,10 @@ class FieldType:
     repeats = True
     """Whether the same values come often enough to be worth a cache."""
 
+    header_words: ClassVar[tuple[str, ...]] = ()
+    """Headers that name it, in any language. The built-in types list theirs in `header_words.csv`.
+    Its values show it too if `parse` is strict, and `evidence` says how to go further."""
+
     matching: ClassVar[tuple[Role, ...]] = ()
     """The roles that it plays in matching. A field that plays none is compared as text."""
     named_tests: ClassVar[Mapping[str, Test]] = {}

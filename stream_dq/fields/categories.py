@@ -3,6 +3,19 @@
 import re
 
 from stream_dq.fields.base import FieldType, Standard
+from stream_dq.fields.evidence import (
+    ALL_BUT_SLIPS,
+    FAINT,
+    FAIR,
+    HALF,
+    LIKELY,
+    NEARLY_ALL,
+    POSSIBLE,
+    STRONG,
+    Evidence,
+    Sample,
+    recognizes,
+)
 from stream_dq.fields.parsing.text import fold
 from stream_dq.fields.roles import AT_ONE_ADDRESS, Role, Row
 from stream_dq.spec.flag_rules import written_sticky
@@ -19,6 +32,12 @@ _FLAGS = {
 }
 _MARKS = {**dict.fromkeys("✓✔☑✅", "TRUE"), "☐": "FALSE"}
 _REMARK = re.compile(r"(?: -|[,;:(]).*")
+
+_MOST_CATEGORIES, _USES_OF_EACH, _USUAL_SHARE = 60, 4, 0.9
+"""A column is a category if so many values, each used so often on average, fill so much of it."""
+_FEW_CATEGORIES, _MANY_ROWS = 15, 200
+"""So few values in so many rows are a category even if they are names too, as Green is."""
+_MOST_UNDER_A_HEADER = 1000
 
 
 def read_flag(text: str) -> bool | None:
@@ -65,3 +84,31 @@ class Flag(FieldType, name="flag"):
             return Standard(str(flag).upper(), (text,))
         # In a flag such as "smoker", "refused" is a valid answer, but neither a yes nor a no.
         return Standard(fold(text), (text,), reason="bad_format" if opts_out(text) is None else "")
+
+
+@recognizes("flag")
+def _flag_evidence(sample: Sample) -> Evidence:
+    if sample.like(r".{1,60}") < ALL_BUT_SLIPS or len(sample.counts) > _MOST_CATEGORIES:
+        return {}
+    if sample.share(lambda value: read_flag(value) is not None) >= ALL_BUT_SLIPS:
+        # A column that is F or 1 throughout may as well be a gender or a count.
+        return {"flag": FAIR if sample.counts.keys() <= {"F", "1"} else STRONG}
+    if protective_value(sample.name) is None:
+        return {}
+    worded = sample.share(lambda value: read_worded_flag(value, protective=True) is not None)
+    return {"flag": STRONG} if worded >= ALL_BUT_SLIPS else {}
+
+
+@recognizes("category")
+def _category_evidence(sample: Sample) -> Evidence:
+    """A category is one of a few short values, each of which is used again and again."""
+    if sample.like(r"\S+( \S+){0,5}") < NEARLY_ALL:
+        return {}
+    uses = sorted(sample.cells.values(), reverse=True)
+    usual = uses[: min(_MOST_CATEGORIES, sum(uses) // _USES_OF_EACH)]
+    if sum(usual) < _USUAL_SHARE * sum(uses):
+        return {"category": POSSIBLE} if len(uses) <= _MOST_UNDER_A_HEADER else {}
+    if sample.like(r"[-+\d.,]+") >= HALF > sample.like(r"\d{5,}"):
+        return {"category": FAINT}  # Small numbers recur whatever they count.
+    is_plain = len(uses) <= _FEW_CATEGORIES and sum(uses) >= _MANY_ROWS
+    return {"category": LIKELY if is_plain else FAIR}

@@ -9,6 +9,18 @@ from typing import ClassVar
 
 from stream_dq.fields.addresses.areas import country_code
 from stream_dq.fields.base import FieldType, Shortcut, Standard
+from stream_dq.fields.evidence import (
+    LIKELY,
+    MOST,
+    NEARLY_ALL,
+    POSSIBLE,
+    PROOF,
+    SOME,
+    Evidence,
+    Sample,
+    is_valid,
+    recognizes,
+)
 from stream_dq.fields.parsing.placeholders import Placeholders
 from stream_dq.fields.parsing.text import fold, to_ascii, undo_spreadsheet
 from stream_dq.fields.parsing.world import month_numbers, weekday_names
@@ -349,3 +361,35 @@ def pieces_abroad(plain: str) -> list[str]:
 
 def pieces_in_english(plain: str) -> list[str]:
     return PIECES.findall(_NOISE.sub(" ", plain))
+
+
+@recognizes("date")
+def _evidence(sample: Sample) -> Evidence:
+    if not sample.has_digits:
+        return {"month": POSSIBLE} if sample.share(_is_month) >= NEARLY_ALL else {}
+    if sample.like(r".{4,45}") < MOST:
+        return {}
+    readings = sample.read("date")
+    days = [undo_spreadsheet(text) for text, day in readings if _is_a_day(text, day)]
+    # The parser also reads bare digits, such as a spreadsheet's 29221, but most codes are such.
+    written = sum(not re.fullmatch(r"\d+([.,]\d+)?", text) for text in days)
+    compact = sum(_is_compact(text, day) for text, day in readings)
+    if readings and written >= SOME * len(readings):
+        return {"date": PROOF * (written + compact) / len(readings)}
+    if readings and compact >= NEARLY_ALL * len(readings):
+        return {"date": LIKELY}
+    return {"date": POSSIBLE}
+
+
+def _is_a_day(text: str, day: Standard) -> bool:
+    """It may be mistyped, but it is no time of day."""
+    return bool(day.parts.get("day")) and ":" not in text[:3]
+
+
+def _is_month(value: str) -> bool:
+    return len(value) < 12 and bool(month_named(fold(value)))
+
+
+def _is_compact(text: str, day: Standard) -> bool:
+    """Whether eight digits make a date in a century that records have."""
+    return len(text) == 8 and text.isdigit() and is_valid(day) and "1600" <= day.value < "2100"

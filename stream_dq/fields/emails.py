@@ -3,6 +3,13 @@
 import re
 
 from stream_dq.fields.base import FieldType, Shortcut, Standard
+from stream_dq.fields.evidence import (
+    PROOF,
+    SOME,
+    Evidence,
+    Sample,
+    recognizes,
+)
 from stream_dq.fields.parsing.placeholders import Placeholders
 from stream_dq.fields.roles import Role, Row
 
@@ -88,3 +95,15 @@ def _validate(address: str) -> tuple[str, str]:
         return address, "bad_format"
     has_top_level = len(checked.domain.partition(".")[2]) > 1
     return checked.normalized.lower(), "" if has_top_level else "bad_format"
+
+
+@recognizes("email")
+def _evidence(sample: Sample) -> Evidence:
+    marked = sample.like(r".{0,60}\S@\S.{0,60}")
+    if marked < SOME:
+        return {}
+    # Even a mistyped address is plainly one, so its parts count and not its validity.
+    complete = sample.parsed(
+        "email", lambda email: email.parts.get("tld") and " " not in email.value
+    )
+    return {"email": PROOF * complete}

@@ -1,12 +1,31 @@
 """Identifiers of any kind, company numbers and tax ids."""
 
 import re
+from importlib import import_module
 from typing import ClassVar
 
 from stream_dq.fields.base import FieldType, Identifies, Standard
+from stream_dq.fields.evidence import (
+    FAIR,
+    GOOD,
+    HALF,
+    MOST,
+    NEARLY_ALL,
+    POSSIBLE,
+    PROOF,
+    SOME,
+    STRONG,
+    Evidence,
+    Sample,
+    recognizes,
+    share,
+)
 from stream_dq.fields.parsing.text import fold, is_filler, lost_digits, squeeze, undo_spreadsheet
 from stream_dq.fields.roles import AT_ONE_ADDRESS, Role, Row
 from stream_dq.spec.model import Spec
+
+UUID = r"\{?[\dA-F]{8}(-?[\dA-F]{4}){3}-?[\dA-F]{12}\}?|[\dA-F]{24}"
+"""In upper case. The shorter form is an object id of MongoDB."""
 
 _EMPLOYER = re.compile(r"\d\d-\d{7}")
 _VAT_COLUMN = re.compile(
@@ -71,6 +90,37 @@ class Identifier(FieldType, name="identifier"):
         if not value or (len(value) >= 5 and not value.strip("9")):
             return self.missing()
         return Standard(value, (text,))
+
+
+class Reference(FieldType, name="reference"):
+    """The id that a system gave to another record, such as a contact's account.
+
+    Nobody types it, so a near miss is another record's. So is one in another letter case.
+    """
+
+    identifies = "trait"
+    is_unique = True
+    matching = (
+        Role(
+            name="identifier",
+            levels=(Row("exact", 0.97, 1e-7, rarity=1),),
+            tight_keys=("{value}",),
+            shared_by=dict.fromkeys([*AT_ONE_ADDRESS, "branches"], 0.1) | {"colleagues": 1.0},
+            rank=52,
+        ),
+    )
+
+    def parse(self, text: str) -> Standard:
+        text = undo_spreadsheet(text)
+        if lost_digits(text):
+            return Standard("", (text,), reason="lost_digits")
+        value = text
+        if text.isdigit():
+            value = text.lstrip("0")
+        elif re.fullmatch(UUID, text.upper()):
+            value = squeeze(text)  # These are hexadecimal numbers, however they are written.
+        # Zero and -1 are how a database refers to nothing.
+        return self.missing() if value == "-1" or not value.strip("0") else Standard(value, (text,))
 
 
 class ProductCode(Identifier, name="product_code"):
@@ -216,3 +266,74 @@ def could_be_vat(number: str) -> bool:
 
     checks = (get_cc_module(country, "vat") for country in _CHECKED.get(len(number), ()))
     return any(check and check.is_valid(number) for check in checks)
+
+
+_CODE = r"(?=(\D*\d){2})(?=.{5})\w[-\w/]*|[A-Z]{1,4} ?\d[-\d ]{3,}"
+_NATIONAL_INSURANCE = re.compile(r"[A-Z]{2}( ?\d\d){3} ?[A-D]")
+_WITH_CHECK_DIGITS = {
+    "product_code": "ean isbn",
+    "company_number": "fr.siret fr.siren lei au.abn pl.regon",
+    "tax_id": "pl.pesel pl.nip nl.bsn es.nif it.codicefiscale it.iva br.cpf br.cnpj fr.nir de.vat "
+    "de.idnr pt.nif ru.inn se.personnummer tr.tckimlik in_.aadhaar",
+    "identifier": "iban gb.nhs",
+}
+"""For each type, the modules of python-stdnum that check its numbers."""
+_FEWEST_CHECKED, _MOST_CHECKED = 4, 20
+"""One number in ten passes a check by chance, so it takes several different ones."""
+_PASSING = 0.75
+"""Three numbers of four are too few, while a fifth of a longer column may be mistyped."""
+_LONG_COUNTER = 20
+"""Fewer plain numbers in a row may as well be ages or amounts."""
+
+
+@recognizes("identifier", "reference", "product_code", "company_number", "tax_id")
+def _evidence(sample: Sample) -> Evidence:
+    if not sample.has_digits or sample.like(r"(?=.{1,45}$)\S+( \S+){0,6}") < MOST:
+        return {}
+    found = {"identifier": _as_identifier(sample), "product_code": POSSIBLE}
+    if sample.like(r".{5,}") < MOST:
+        return found
+    found["company_number"] = PROOF * sample.share(_names_a_register)
+    found["tax_id"] = PROOF * sample.share(_is_written_as_a_tax_number)
+    if not sample.is_counter and sample.like(r"[A-Z]{2}.*") >= SOME:
+        # Many people leave out the country's prefix, so half of the values are enough.
+        with_prefix = sample.parsed("tax_id", lambda number: number.parts.get("country"))
+        found["tax_id"] = max(found["tax_id"], STRONG * min(1, with_prefix / HALF))
+    if checked := _type_by_check_digits(sample):
+        found[checked] = max(found[checked], STRONG)
+    return found
+
+
+def _as_identifier(sample: Sample) -> float:
+    is_code = sample.like(f"{_CODE}|{UUID}") >= NEARLY_ALL
+    if not sample.is_counter:
+        return FAIR if is_code else POSSIBLE
+    is_long = len(sample.cells) >= _LONG_COUNTER
+    return GOOD if is_code or is_long or sample.has_letters else POSSIBLE
+
+
+def _names_a_register(value: str) -> bool:
+    found = _IN_REGISTER.search(fold(value))
+    # These also start the numbers of purchase requests, vouchers and customers.
+    return found is not None and found[1] not in ("PR", "VR", "CRN")
+
+
+def _is_written_as_a_tax_number(value: str) -> bool:
+    is_american = _EMPLOYER.fullmatch(value) or _SOCIAL.fullmatch(value)
+    has_nine_digits = len(squeeze(value)) == 9 and squeeze(value).isdigit()
+    return bool((is_american and has_nine_digits) or _NATIONAL_INSURANCE.fullmatch(value))
+
+
+def _type_by_check_digits(sample: Sample) -> str:
+    numbers = [value for value in sample.counts if len(value) >= 8 and value[0] != "+"]
+    is_date = sample.like(r"\d{1,4}([-/.])\d\d?\1\d{2,4}([T ].*)?") > HALF
+    if len(numbers) < _FEWEST_CHECKED or sample.like(r".{8,}") < MOST or is_date:
+        return ""
+    for type, modules in _WITH_CHECK_DIGITS.items():
+        for module in modules.split():
+            passes = import_module(f"stdnum.{module}").is_valid
+            # Most columns fail at once, which saves checking the rest.
+            may_pass = any(map(passes, numbers[:_FEWEST_CHECKED]))
+            if may_pass and share(numbers[:_MOST_CHECKED], passes) > _PASSING:
+                return type
+    return ""

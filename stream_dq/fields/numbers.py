@@ -2,23 +2,40 @@
 
 import re
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
+from statistics import mean
 from typing import ClassVar
 
 from stream_dq.fields.addresses.areas import country_code
 from stream_dq.fields.addresses.matching import ON_BOTH_STREETS, SHARED_PLACE
 from stream_dq.fields.base import FieldType, Standard
+from stream_dq.fields.evidence import (
+    ALL_BUT_SLIPS,
+    FAINT,
+    FAIR,
+    GOOD,
+    LIKELY,
+    MOST,
+    NEARLY_ALL,
+    POSSIBLE,
+    SOME,
+    Evidence,
+    Sample,
+    is_valid,
+    recognizes,
+    share,
+)
 from stream_dq.fields.parsing.tables import built_in
 from stream_dq.fields.roles import AT_ONE_ADDRESS, EVERY_PRESET, UNKNOWN_MEANING, AnyOf, Role, Row
 from stream_dq.spec.model import Spec
 
 _TO_ASCII = str.maketrans("０１２３４５６７８９．，＋－−￥％", "0123456789.,+--¥%")
-_DRESSING = re.compile(r"[\s$€£¥%'’]")
+_DRESSING = re.compile(r"[\s$€£¥%'’]|USD|EUR|GBP|PLN|ZŁ", re.I)
 _POINT = re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)", re.ASCII)
 _COMMA = re.compile(r"[+-]?(?:\d+,\d+|\d{1,3}(?:\.\d{3})+(?:,\d+)?)", re.ASCII)
 _SCIENTIFIC = re.compile(r"[+-]?\d+(?:\.\d+)?[eE][+-]?\d\d?", re.ASCII)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
-_ABROAD = re.compile(r"[+-]?[\d.]+$|[(+-]?[$£¥][\s(+-]*\d+,", re.ASCII)
+_ABROAD = re.compile(r"[+-]?[\d.]+$|[(+-]?(?:[$£¥]|USD|GBP)[\s(+-]*\d+,", re.ASCII)
 """In any country, a bare 1.234 is how JSON writes a fraction, and $1,234 and £1,234 are English."""
 
 
@@ -154,3 +171,64 @@ class Latitude(_Degrees, name="latitude"):
 class Longitude(_Degrees, name="longitude"):
     matching = ()  # The latitude's role reads it.
     least, most = -180, 180
+
+
+_PLAIN_NUMBER = (FAINT + FAIR) / 2
+"""Any number is rather that than a category, but every more exact kind comes before it."""
+_OLDEST = 115
+_MEAN_AGES = (25, 65)
+_FEWEST_AGES = 20
+"""Without a header, ages are known by their mean, and by taking so many different values."""
+
+
+@recognizes("number", "amount", "age", "year", "latitude", "longitude")
+def _evidence(sample: Sample) -> Evidence:
+    if not sample.has_digits or sample.like(r".{1,24}") < MOST:
+        return {}
+    found = {}
+    years = sample.like(r"\W*(1[5-9]|20)\d\d(\.0)?\W*")
+    if years >= MOST:
+        found["year"] = LIKELY * years
+    readings = sample.read("number")
+    # A leading apostrophe is how a spreadsheet says that digits are no number.
+    numbers = [float(n.value) for text, n in readings if is_valid(n) and text[0] != "'"]
+    if not numbers or len(numbers) < NEARLY_ALL * len(readings):
+        return found
+    found["number"] = _PLAIN_NUMBER
+    found["amount"] = GOOD if _are_amounts(sample) else POSSIBLE
+    for kind, most in (("latitude", Latitude.most), ("longitude", Longitude.most)):
+        if sample.share(partial(_is_degrees, most)) >= ALL_BUT_SLIPS:
+            found[kind] = POSSIBLE
+    return _small_numbers(numbers, sample) | found
+
+
+def _are_amounts(sample: Sample) -> bool:
+    """Money has a currency or cents, or else varies in length as no code does."""
+    if sample.like(r".*([$€£¥]|[A-Z]|[.,]\d\d?$).*") >= SOME > sample.like(r"\d+\.0"):
+        return True
+    lengths = {len(value) for value in sample.counts if value.isdigit()}
+    is_varied = len(lengths) > 2 and sample.like(r"\d{4,5}") < ALL_BUT_SLIPS
+    return is_varied and max(lengths) in (5, 6) and not sample.is_counter
+
+
+def _is_degrees(most: int, value: str) -> bool:
+    try:
+        return abs(float(value.replace(",", ".").removesuffix("°"))) <= most
+    except ValueError:
+        return False
+
+
+def _small_numbers(numbers: list[float], sample: Sample) -> Evidence:
+    """Ages, and the parts of a date."""
+    whole = [number for number in numbers if number.is_integer() and 0 <= number < 1000]
+    if len(whole) < NEARLY_ALL * len(numbers):
+        return {}
+    found = {}
+    if share(whole, lambda number: number <= _OLDEST) >= ALL_BUT_SLIPS:
+        is_spread = len(set(whole)) >= _FEWEST_AGES and not sample.is_counter
+        is_adult = _MEAN_AGES[0] <= mean(whole) <= _MEAN_AGES[1]
+        found["age"] = FAIR if is_spread and is_adult and max(whole) <= _OLDEST else POSSIBLE
+    for kind, most in (("day", 31), ("month", 12), ("year", 99)):
+        if sum(number <= most for number in whole) >= NEARLY_ALL * len(whole):
+            found[kind] = POSSIBLE
+    return found

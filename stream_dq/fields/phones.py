@@ -5,6 +5,21 @@ import re
 from stream_dq.errors import SpecError
 from stream_dq.fields.addresses.areas import country_code
 from stream_dq.fields.base import FieldType, Shortcut, Standard
+from stream_dq.fields.evidence import (
+    ALL_BUT_SLIPS,
+    CLEAR,
+    GOOD,
+    HALF,
+    MOST,
+    POSSIBLE,
+    SOME,
+    Evidence,
+    Sample,
+    is_valid,
+    reader,
+    recognizes,
+    share,
+)
 from stream_dq.fields.parsing.placeholders import Placeholders
 from stream_dq.fields.parsing.text import is_filler, lost_digits, to_ascii, undo_spreadsheet
 from stream_dq.fields.roles import Role, Row, SpecFields, each, either
@@ -203,3 +218,36 @@ def _read_commonest(text: str) -> tuple[str, ...] | None:
         if line not in _FILLER_ENDINGS:
             return f"+1{area}{exchange}{line}", "", f"({area}) {exchange}-{line}"
     return None
+
+
+_ONLY_A_NUMBER = re.compile(r"'?\+?(?:[-./() ]{0,3}\d){7,15}")
+_AS_DIALLED = re.compile(
+    r"'?[+(].*|0[1-9](\D?\d){7,10}|(?=(\D*\d){9,12}$)\d+( \d+)+|1[3-9]\d-?\d{4}-?\d{4}"
+)
+"""With a country's or a trunk prefix, in groups, or as a Chinese mobile: in no other code."""
+_LOCAL = re.compile(r"[2-9]\d{6}")
+
+
+@recognizes("phone")
+def _evidence(sample: Sample) -> Evidence:
+    """The column's country is not known yet, so only a North American number can be checked."""
+    if sample.like(r"(\D*\d){4}.*") < HALF:
+        return {}
+    numbers = [undo_spreadsheet(_EXTENSION.sub("", value)) for value in sample.counts.elements()]
+    fitting = share(numbers, _ONLY_A_NUMBER.fullmatch)
+    if fitting >= MOST and share(numbers, _is_written_as_a_phone) >= SOME * fitting:
+        return {"phone": CLEAR * fitting}
+    if share(numbers, _could_be_north_american) >= ALL_BUT_SLIPS and not sample.is_counter:
+        return {"phone": GOOD}
+    return {"phone": POSSIBLE}
+
+
+def _is_written_as_a_phone(number: str) -> bool:
+    is_grouped = _NORTH_AMERICAN.fullmatch(number) and not number[-7:].isdigit()
+    return bool(is_grouped or _AS_DIALLED.fullmatch(number))
+
+
+def _could_be_north_american(number: str) -> bool:
+    if _NORTH_AMERICAN.fullmatch(number):
+        return is_valid(reader("phone").read([number]))
+    return bool(_LOCAL.fullmatch(number))

@@ -8,6 +8,13 @@ from itertools import dropwhile
 from typing import TYPE_CHECKING
 
 from stream_dq.fields.base import FieldType, Standard
+from stream_dq.fields.evidence import (
+    PROOF,
+    SOME,
+    Evidence,
+    Sample,
+    recognizes,
+)
 from stream_dq.fields.parsing.tables import built_in, read_rows
 from stream_dq.fields.roles import Role, Row
 
@@ -93,3 +100,11 @@ def _splitter() -> Callable[[str], "ExtractResult"]:
 def _shared_hosts() -> dict[str, str]:
     rows = read_rows(built_in("shared_hosts.csv"), ["owner_in", "hosts"])
     return {host: place for _, (place, hosts) in rows for host in hosts.split("|")}
+
+
+@recognizes("website")
+def _evidence(sample: Sample) -> Evidence:
+    if sample.like(r"\S*[\w-]{2}\.[^\W\d]{2}\S*") < SOME:
+        return {}  # This spares other columns the loading of the list of domains.
+    valid = sample.parsed("website")
+    return {"website": PROOF * valid} if valid >= SOME else {}

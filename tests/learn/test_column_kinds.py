@@ -6,7 +6,8 @@ import uuid
 import pytest
 from stdnum import ean
 
-from stream_dq.learn.columns.headers import STRONG, read_header
+from stream_dq.fields.evidence import NAMED
+from stream_dq.learn.columns.headers import read_header
 from stream_dq.learn.columns.types import guess_type
 from tests.learn.tables import cryptic, faker, layout_of, people, pick, source, types_of
 
@@ -39,7 +40,7 @@ LOCALES = ["en_US", "en_GB", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_PT", "nl_NL
     ],
 )
 def test_a_header_names_the_kind_of_its_governing_word(header, kind):
-    assert [k for k, hint in read_header(header).hints.items() if hint == STRONG] == [kind]
+    assert [k for k, hint in read_header(header).hints.items() if hint == NAMED] == [kind]
 
 
 @pytest.mark.parametrize("header", ["capacity", "candidate", "c7", "Unnamed: 3", "pername2"])
@@ -112,6 +113,10 @@ def barcode(rng):
         ("category", lambda r: r.choice(["Black", "White", "Green", "Brown"])),
         ("amount", lambda r: f"{r.uniform(1, 900):.2f}"),
         ("amount", lambda r: f"€ {r.randint(1, 9000)}"),
+        ("amount", lambda r: f"{r.randint(1, 900)},{r.randint(10, 99)} EUR"),
+        ("date", lambda r: f"December {r.randint(1, 28):02}, {r.randint(1950, 2000)}"),
+        ("text", lambda r: f"{r.randint(1, 12)}:{r.randint(10, 28)}:{r.randint(10, 59)}"),
+        ("phone", lambda r: f"'+1614555{r.randrange(1000, 9999)}"),
         ("age", lambda r: str(r.randint(18, 90))),
         ("year", lambda r: str(r.randint(1950, 2024))),
         ("website", lambda r: f"https://www.shop{r.random()}.example.com/"),

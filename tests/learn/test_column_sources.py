@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import pytest
 
 from benchmarks.variations import VARIATIONS, as_changes
+from stream_dq.fields.presets import preset_matching
 from stream_dq.learn.reservoir import draw_sample
 from stream_dq.records import Change
 from stream_dq.spec.columns import ColumnReader
@@ -274,3 +275,31 @@ def test_a_flats_letter_is_no_country_and_a_street_may_be_one_word():
     layout = layout_of(source("crm", [dict(zip(header, row, strict=True)) for row in rows]))
     assert set(layout.fields["address"].columns) == {"street", "number", "unit", "postcode"}
     assert layout.sources["crm"].country == "NL"
+
+
+def test_a_phone_that_is_lined_up_with_a_switchboard_still_meets_the_mobiles():
+    desks = [f"(614) 555-01{n:02}" for n in range(10)] * 12
+    crm = pick(PEOPLE, last_name="last_name", mobile="phone")
+    crm = [row | {"phone": desk} for row, desk in zip(crm, desks, strict=True)]
+    shop = pick(PEOPLE, last_name="last_name", phone="phone")
+    layout = layout_of(source("crm", crm), source("shop", shop))
+    (field,) = (field for field in layout.fields.values() if field.type == "phone")
+    assert (set(field.columns), field.several) == ({"mobile", "phone"}, True)
+    assert layout.owners == {}
+
+
+@pytest.mark.parametrize(
+    ("header", "ids"),
+    [
+        ("AccountId", ["0015g00000UaomH", "0015g00000UAOMH"]),
+        ("c9", ["0015g00000UaomH", "0015g00000uaomH"]),
+        ("account_id", ["104233", "104234"]),
+    ],
+)
+def test_a_reference_to_another_record_is_compared_exactly_in_its_own_case(header, ids):
+    rows = [row | {header: f"{at // 4 + 10}{ids[at % 2]}"} for at, row in enumerate(PEOPLE)]
+    records, name = source("crm", rows), header.lower()
+    layout = layout_of(records)
+    assert profiles(layout, records, [name]) == [(row[header],) for row in rows]
+    levels = preset_matching(layout.fields).comparisons[name].levels
+    assert [level.test for level in levels] == ["exact", "else"]

@@ -28,7 +28,7 @@ from stream_dq.spec.fields import Field
 MENTIONS_PREFIX = NOTE_PREFIX + b"mentions "
 
 _NAMES = {"name", "given_name", "surname"}
-_IDENTIFIERS = {"email", "identifier", "tax_id", "company_number"}
+_IDENTIFIERS = {"email", "identifier", "reference", "tax_id", "company_number"}
 _SHORTEST_VALUE = 5
 """A shorter one, in letters and digits, would be found in notes that are about other things."""
 _SHORTEST_SURNAME = 3

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
 from xxhash import xxh3_64_intdigest
 
+from stream_dq.fields.evidence import Sample
 from stream_dq.fields.parsing.placeholders import is_placeholder
 from stream_dq.fields.parsing.text import fold, tidy
 from stream_dq.fields.several import items_in
@@ -95,7 +96,22 @@ class Column:
         return (v for v, row in zip(self.values, self.rows, strict=True) if row.source == source)
 
     def share(self, pattern: str) -> float:
-        return share(self.sample, re.compile(pattern).fullmatch)
+        return self.evidence.like(pattern)
+
+    @cached_property
+    def evidence(self) -> Sample:
+        """What the field types are shown of it."""
+        cells = Counter(self.sample) if self.is_nested or self.separator else self.counts
+        named = [kind for kind in self.header.hints if self.header.says(kind)]
+        return Sample(self.sample, cells, self.name, named)
+
+    @property
+    def is_counter(self) -> bool:
+        return self.evidence.is_counter
+
+    def by_values(self, kind: str) -> float:
+        """Its score for a kind, without the header's hint."""
+        return self.scores.get(kind, 0) - self.header.hints.get(kind, 0)
 
     def settle(self, kind: str) -> None:
         """Give it a kind for a reason other than its own values and header."""
@@ -104,10 +120,6 @@ class Column:
 
 
 Table = list[Column]
-
-
-def share(values: Sequence[str], holds: Callable[[str], object]) -> float:
-    return sum(bool(holds(value)) for value in values) / (len(values) or 1)
 
 
 def of_kind(table: Iterable[Column], *kinds: str) -> list[Column]:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
+from stream_dq.fields import vocabulary
 from stream_dq.fields.addresses.clues import countries_shown
-from stream_dq.fields.parsing.text import fold, squeeze
+from stream_dq.fields.addresses.evidence import street_countries
+from stream_dq.fields.evidence import share
+from stream_dq.fields.parsing.text import squeeze
 from stream_dq.fields.parsing.world import postcode_form
-from stream_dq.learn.columns import vocabulary
-from stream_dq.learn.columns.column import Column, share
-from stream_dq.learn.columns.wording import street_languages
+from stream_dq.learn.columns.column import Column
 
 _VALUES, _VALUES_CHECKED = 40, 12
 _HEADER_WEIGHT = 0.3
@@ -104,7 +105,7 @@ def _often(seen: Sequence[set[str]]) -> set[str]:
 @cache
 def _home_countries() -> dict[str, list[str]]:
     """Each with its languages. Of two that fit equally well, the earlier is taken."""
-    rows = vocabulary.table("countries.csv", ["country", "language"])
+    rows = vocabulary.table("large_cities.csv", ["country", "language"])
     return {country: languages.split() for country, languages in rows if country}
 
 
@@ -125,12 +126,10 @@ def _of_city(value: str) -> Iterable[str]:
 
 
 def _of_street(value: str) -> Iterable[str]:
+    """A street's words show its language, and so speak for all the countries of that language."""
     by_script = [country for script, country in _SCRIPTS.items() if re.search(script, value)]
-    pieces = fold(value).split()
-    found = _speaking(street_languages(pieces))
-    if "AVENUE" in pieces[1:2] and len(pieces) > 2 and pieces[0].isdigit():
-        return [country for country in found if "en" not in _home_countries()[country][:1]]
-    return by_script or found
+    languages = [_home_countries().get(country, [""])[0] for country in street_countries(value)]
+    return by_script or _speaking(languages)
 
 
 def _of_domain(value: str) -> Iterable[str]:

@@ -9,7 +9,7 @@ from stream_dq.fields.parsing.text import to_ascii
 from stream_dq.learn.columns.column import STREETS
 from stream_dq.learn.columns.groups import ADDRESS_PARTS, ALONE, DATE_PARTS
 from stream_dq.learn.columns.sources import SpecColumn
-from stream_dq.learn.columns.types import field_type_of
+from stream_dq.learn.columns.types import field_type_of, is_reference
 from stream_dq.match.passes import LOOKALIKE, PRIOR
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
@@ -19,6 +19,7 @@ _ADDRESS_ROLES = {kind: kind for kind in (*STREETS, *ADDRESS_PARTS)}
 _ADDRESS_ROLES |= {"house": "number", "box": "po_box", "whole_address": "whole"}
 _NAME_ROLES = {kind: kind for kind in ("title", "given", "middle", "surname", "suffix")}
 _NAME_ROLES |= {"name": "whole"}
+_CONTACTS = ("phone", "email", "website")
 _MOST_STATUSES = 30
 
 Roles = dict[str, SpecColumn]
@@ -34,6 +35,8 @@ class Found(NamedTuple):
 
     @property
     def owner(self) -> str:
+        if self.field.type in _CONTACTS and _is_anyones_own(self.columns[0]):
+            return ""
         return self.columns[0].lead.owner
 
 
@@ -69,7 +72,15 @@ def separator_hints(fields: Mapping[str, Found]) -> Iterator[str]:
 
 def _rank(found: Found) -> tuple[bool, ...]:
     first = found.columns[0]
-    if found.field.type in ("text", "category", "flag", "number", "amount", "identifier"):
+    if found.field.type in (
+        "text",
+        "category",
+        "flag",
+        "number",
+        "amount",
+        "identifier",
+        "reference",
+    ):
         return ()
     is_aside = first.lead.group == ALONE or first.has("elsewhere", "handling", "former")
     is_not_birth = found.field.type == "date" and not first.has("birth")
@@ -199,10 +210,16 @@ def _dates(columns: Sequence[SpecColumn]) -> Iterator[Found]:
 
 
 def _contacts(columns: Sequence[SpecColumn]) -> Iterator[Found]:
-    for kind in ("phone", "email", "website"):
-        own = [column for column in columns if column.kind == kind and not column.lead.owner]
+    for kind in _CONTACTS:
+        own = [column for column in columns if column.kind == kind and _is_anyones_own(column)]
         if len(own) > 1:
             yield _of_columns(kind, kind, own)
+
+
+def _is_anyones_own(column: SpecColumn) -> bool:
+    """One source's "Phone" may be a switchboard, and the one lined up with it a mobile."""
+    filled = [member for member in column.members if member.filled]
+    return any(not member.owner for member in filled or column.members)
 
 
 def _singles(columns: Sequence[SpecColumn]) -> Iterator[Found]:
@@ -214,7 +231,8 @@ def _singles(columns: Sequence[SpecColumn]) -> Iterator[Found]:
         # And survivorship knows an opt-out by its field's name.
         if protective_value(wish) is None and _is_status_with_opt_outs(column):
             wish += "_opt_out"
-        yield _of_columns(wish, field_type_of(column.kind), [column])
+        type = "reference" if is_reference(column.lead) else field_type_of(column.kind)
+        yield _of_columns(wish, type, [column])
 
 
 def _is_status_with_opt_outs(column: SpecColumn) -> bool:

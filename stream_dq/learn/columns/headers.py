@@ -1,14 +1,19 @@
-"""What a column's header hints at, by the words in `data/headers.csv`."""
+"""What a column's header hints at.
+
+The words for kinds of value are the field types' own. Those that say whose value it is, or which
+of several, are in `data/headers.csv`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from importlib.resources import files
 from typing import NamedTuple
 
-from stream_dq.learn.columns.vocabulary import key, table
-
-STRONG, WEAK = 0.7, 0.3
-"""What a header adds to a kind's score. Values that plainly show a kind give it about 1."""
+from stream_dq.fields.evidence import HINTED, NAMED
+from stream_dq.fields.parsing.tables import built_in, read_rows
+from stream_dq.fields.registry import TYPES
+from stream_dq.fields.vocabulary import key
 
 _LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "pl", "any")
 _BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)|(?<=\d)(?=[^\W\d])|[\W_]+")
@@ -21,6 +26,7 @@ class Concept(NamedTuple):
     name: str
     kinds: tuple[str, ...]
     trait: str
+    """What else it says, such as "birth", "former", or "other" for somebody else's value."""
 
 
 class Header(NamedTuple):
@@ -43,7 +49,7 @@ class Header(NamedTuple):
 
     def says(self, *kinds: str) -> bool:
         """Whether it names one of these kinds outright, or, with none given, any kind."""
-        return any(self.hints.get(kind) == STRONG for kind in kinds or self.hints)
+        return any(self.hints.get(kind) == NAMED for kind in kinds or self.hints)
 
 
 @lru_cache(maxsize=4096)
@@ -75,11 +81,11 @@ def _hints(ranked: Sequence[Concept]) -> dict[str, float]:
     telling = [concept for concept in ranked if concept.kinds and concept.trait != "vague"]
     # In "ville employeur" and "company phone" the owner only says whose value it is.
     telling.sort(key=lambda concept: concept.trait in ("other", "company", "id"))
-    lesser = WEAK / 2 if telling else WEAK
+    lesser = HINTED / 2 if telling else HINTED
     hints = {kind: lesser for concept in ranked for kind in concept.kinds}
     if telling and "text" in telling[0].kinds and any(c.trait == "id" for c in ranked):
-        hints["identifier"] = STRONG  # A "product id" is no product's name.
-    return hints | dict.fromkeys(telling[0].kinds if telling else (), STRONG)
+        hints["identifier"] = NAMED  # A "product id" is no product's name.
+    return hints | dict.fromkeys(telling[0].kinds if telling else (), NAMED)
 
 
 def _terms(words: Sequence[str]) -> Iterator[str]:
@@ -113,13 +119,27 @@ def _by_ending(word: str) -> list[Concept]:
 
 @cache
 def _entries() -> list[tuple[str, str, Concept]]:
-    rows = table("headers.csv", ["concept", "kinds", "trait", *_LANGUAGES])
-    return [
-        (key(word), language, Concept(name, tuple(kinds.split()), trait))
-        for name, kinds, trait, *lists in rows
-        for language, words in zip(_LANGUAGES, lists, strict=True)
-        for word in words.split()
-    ]
+    """Each word with its language and a concept. A type's own words replace those of the tables."""
+    own = [entry for type in TYPES for entry in _words_of_type(type)]
+    taken = {word for word, _, _ in own}
+    return own + [entry for entry in _words_of_tables() if entry[0] not in taken]
+
+
+def _words_of_type(type: str) -> Iterator[tuple[str, str, Concept]]:
+    # A subclass is not known by its parent's words.
+    for phrase in vars(TYPES[type]).get("header_words", ()):
+        yield key(phrase).replace(" ", ""), "en", Concept(type, (type,), "")
+
+
+def _words_of_tables() -> Iterator[tuple[str, str, Concept]]:
+    text = (files("stream_dq.learn.columns") / "data" / "headers.csv").read_text(encoding="utf-8")
+    for table in (built_in("header_words.csv"), ("headers.csv", text)):
+        rows = read_rows(table, ["concept", "trait", *_LANGUAGES], ["kinds"])
+        for _, (name, trait, *lists, kinds) in rows:
+            concept = Concept(name, tuple(kinds.split()), trait)
+            for language, words in zip(_LANGUAGES, lists, strict=True):
+                for word in words.split():
+                    yield key(word), language, concept
 
 
 @cache

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from stream_dq.errors import InputError
 from stream_dq.learn.columns.column import Table, read_tables
-from stream_dq.learn.columns.context.names import settle_names
-from stream_dq.learn.columns.context.numbers import settle_numbers
-from stream_dq.learn.columns.context.places import settle_places
+from stream_dq.learn.columns.context import settle_kinds
 from stream_dq.learn.columns.fields import make_fields, separator_hints
 from stream_dq.learn.columns.groups import find_groups
 from stream_dq.learn.columns.owners import find_owners
@@ -56,10 +54,7 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
 def understand(table: Table) -> Table:
     """The table, with each column's kind, owner and group."""
     table = [recognize(column) for column in table]
-    filled = [column for column in table if column.filled]
-    settle_numbers(filled)
-    settle_places(filled)
-    settle_names(filled)
+    settle_kinds([column for column in table if column.filled])
     find_owners(table)
     find_groups(table)
     return table

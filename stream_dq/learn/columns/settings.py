@@ -7,12 +7,12 @@ from statistics import mean
 from msgspec.structs import replace
 
 from stream_dq.fields.dates import infer_day_first, puts_day_first
+from stream_dq.fields.names.evidence import name_orders
 from stream_dq.fields.parsing.text import fold
 from stream_dq.learn.columns.column import SAMPLE, Column, Table, of_kind
 from stream_dq.learn.columns.country import Guess, infer_country
 from stream_dq.learn.columns.fields import Found
 from stream_dq.learn.columns.sources import SpecColumn, renamings
-from stream_dq.learn.columns.wording import name_orders
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field, NameOrder
 from stream_dq.spec.sources import Source

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 
+from stream_dq.fields.identifiers import UUID
 from stream_dq.learn.columns.column import Column, containment, filled_together
 from stream_dq.learn.columns.fields import Found
 from stream_dq.learn.columns.likeness import is_common_identifier
-from stream_dq.learn.columns.shapes import UUID, is_serial
 from stream_dq.learn.columns.sources import SpecColumn
 from stream_dq.records import Change
 
@@ -41,7 +41,7 @@ def _unfit(column: SpecColumn) -> str:
     if column.kind == "date" and column.lead.share(r".*\d:(?!00:00)\d\d:\d\d.*") > 0.5:
         return "it is a time stamp"
     if all(map(_is_own_id, members)) and not is_common_identifier(members):
-        return _ROW_NUMBERS if all(map(is_serial, members)) else _RECORD_ID
+        return _ROW_NUMBERS if all(each.is_counter for each in members) else _RECORD_ID
     return ""
 
 
@@ -70,7 +70,7 @@ def _counts_each_source(column: Column) -> bool:
     source, _ = Counter(row.source for row in column.rows).most_common(1)[0]
     pairs = zip(column.values, column.rows, strict=True)
     own = Column(column.name, [value for value, row in pairs if row.source == source])
-    return is_serial(column) or is_serial(own)
+    return column.is_counter or own.is_counter
 
 
 def _are_numbered(rows: Sequence[Change]) -> bool:

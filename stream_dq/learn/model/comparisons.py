@@ -116,7 +116,9 @@ def _for_titles(selection: Selection, columns: Columns, total: int) -> Matching:
     keys += [quote(name) for name in codes if name not in in_titles]
     supporting = [name for name, each in comparisons.items() if each.supporting]
     plain = [
-        n for n in supporting if selection.supporting[n].type in ("year", "date", "identifier")
+        n
+        for n in supporting
+        if selection.supporting[n].type in ("year", "date", "identifier", "reference")
     ]
     # Where a title has many records, these keep those of one entity in a block of their own.
     keys += [f"first(compact({title}), 8) + {quote(name)}" for name in plain[:2]]

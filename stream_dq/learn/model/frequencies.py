@@ -25,7 +25,17 @@ MIN_HOLDERS = 3
 MIN_PRIVATE_HOLDERS = 10
 """The same for a value that leads to a person. A hash does not hide one that can be guessed."""
 _PRIVATE_TYPES = frozenset(
-    {"address", "postcode", "phone", "email", "identifier", "tax_id", "company_number", "number"}
+    {
+        "address",
+        "postcode",
+        "phone",
+        "email",
+        "identifier",
+        "reference",
+        "tax_id",
+        "company_number",
+        "number",
+    }
 )
 
 

@@ -104,7 +104,7 @@ def _identifies(name: str, layout: Layout, values: Sequence[str]) -> bool:
     field = layout.fields[name]
     if not type_of(field).identifies or name in layout.owners:
         return False
-    if field.type == "identifier":
+    if field.type in ("identifier", "reference"):
         # One that no two records share could only tell records apart.
         return len(set(values) - {""}) < sum(map(bool, values))
     return field.type != "date" or _is_birth_date(name, field, values)

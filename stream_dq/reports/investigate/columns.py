@@ -28,7 +28,7 @@ TYPE_SAMPLE = 1000
 STANDS_OUT = 10
 """A value is suspect when it is this many times as common as an ordinary one."""
 
-_RARELY_SHARED = {"phone", "email", "identifier", "tax_id", "date", "address"}
+_RARELY_SHARED = {"phone", "email", "identifier", "reference", "tax_id", "date", "address"}
 
 
 def profile_column(name: str, counts: Counter[str], records: int, request: Request) -> ColumnReport:
