@@ -22,6 +22,15 @@ class Owner(Struct, array_like=True, gc=False, frozen=True, order=True):
 LIVE_ID = Owner()
 
 
+class Rivalry(Struct, array_like=True, gc=False, frozen=True):
+    """Two nodes that a third matches, and that cannot be one entity. See ambiguity.py."""
+
+    first: bytes
+    second: bytes
+    is_decided: bool
+    """Whether the third fits `first` far better."""
+
+
 class Node(Struct, array_like=True, gc=False):
     """Records of one source with one profile, sorted by id, and how it scores against itself."""
 
@@ -38,6 +47,8 @@ class Node(Struct, array_like=True, gc=False):
     """The same for any record that differs from the rest, by its id."""
     pages: list[tuple[str, int]] = []
     """The first id and the number of each page of records. With pages, `members` are examples."""
+    rivalries: tuple[Rivalry, ...] = ()
+    """Among the nodes that it matches."""
 
     @property
     def size(self) -> int:

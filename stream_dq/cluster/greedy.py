@@ -2,7 +2,8 @@
 
 Invariant: a refusal reads only the link and its two groups. So the way a cluster forms depends on
 its own nodes alone, which lets the engine re-cluster a neighbourhood and still get the result of
-clustering everything.
+clustering everything. A node's rivalries (see ambiguity.py) keep to this: they are stored in the
+node, and all that is asked of a rival is whether it is in one of the two groups.
 """
 
 from collections.abc import Callable, Collection, Set
@@ -15,6 +16,7 @@ from stream_dq.records import Tag
 KEPT_APART = "kept apart by a steward"
 SAME_SOURCE = "both clusters hold a record of a duplicate-free source"
 LOW_COHESION = "too few of the two clusters' records resemble each other"
+AMBIGUOUS = "one of the records fits two entities that cannot be the same"
 
 FEW_PAIRS = 4
 """Groups with no more cross pairs than this are judged by their stored links alone."""
@@ -57,6 +59,8 @@ class Grouping:
         self.refusals: dict[tuple[bytes, bytes], str] = {}
         self._graph = graph
         self._rules = rules
+        self._rivalled: set[bytes] = set()
+        """The nodes that have rivals."""
 
     def groups(self) -> list[Group]:
         return list(dict.fromkeys(self.group_of.values()))
@@ -67,7 +71,10 @@ class Grouping:
         links: list[StoredLink] = []
         merges: dict[Tag, bytes] = {}
         for node_id in node_ids:
-            group = group_of[node_id] = Group(graph.nodes[node_id], duplicate_free)
+            node = graph.nodes[node_id]
+            group = group_of[node_id] = Group(node, duplicate_free)
+            if node.rivalries:
+                self._rivalled.add(node_id)
             for other, link in graph.links[node_id].items():
                 if link.is_match and node_id < other and other in node_ids:
                     links.append(link)
@@ -94,9 +101,18 @@ class Grouping:
     def _follow(self, links: list[StoredLink]) -> None:
         group_of = self.group_of
         refused: dict[tuple[Group, int, Group, int], str] = {}
-        for link in sorted(links, key=lambda link: (-link.weight, link.left, link.right)):
+        links = sorted(links, key=lambda link: (-link.weight, link.left, link.right))
+        if rivalled := self._rivalled:
+            # A node with rivals waits until the other links have shown which are one after all.
+            links.sort(key=lambda link: link.left in rivalled or link.right in rivalled)
+        for link in links:
             left, right = group_of[link.left], group_of[link.right]
             if left is right:
+                continue
+            if (link.left in rivalled and self._takes_a_side(link.left, right)) or (
+                link.right in rivalled and self._takes_a_side(link.right, left)
+            ):
+                self.refusals[link.left, link.right] = AMBIGUOUS
                 continue
             # Groups only grow, so their sizes tell whether an earlier refusal still stands.
             meeting = (left, len(left.nodes), right, len(right.nodes))
@@ -104,6 +120,17 @@ class Grouping:
                 refused[meeting] = self.refusals[link.left, link.right] = reason
             else:
                 self._merge(left, right)
+
+    def _takes_a_side(self, node_id: bytes, group: Group) -> bool:
+        """Whether the group holds one of two rivals for the node, with no better claim to it."""
+        for rivalry in self._graph.nodes[node_id].rivalries:
+            first, second = self.group_of.get(rivalry.first), self.group_of.get(rivalry.second)
+            if (first is group) == (second is group):
+                continue
+            # Even the far better fit is refused if a steward has put the node with the other.
+            if second is group or not rivalry.is_decided or second is self.group_of[node_id]:
+                return True
+        return False
 
     def _refusal(self, link: StoredLink, left: Group, right: Group) -> str | None:
         if left.tags and right.tags and kept_apart(left.tags, right.tags) is not None:

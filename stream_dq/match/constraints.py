@@ -73,5 +73,10 @@ def _is_vague(agree: _Agree, value: str, beside: list[str]) -> bool:
     )
 
 
+def constraint_of(mark: str) -> str:
+    """Equal for the marks of one constraint."""
+    return mark.partition(":")[0]
+
+
 def _values(marks: Set[str], prefix: str) -> list[str]:
     return [mark[len(prefix) :] for mark in marks if mark.startswith(prefix)]

@@ -6,7 +6,8 @@ the stores or the clustering.
 
 from fractions import Fraction
 from hashlib import blake2b
-from itertools import combinations, product
+from itertools import combinations, permutations, product
+from math import fsum
 from typing import NamedTuple
 
 import msgspec
@@ -26,6 +27,7 @@ class Score(NamedTuple):
     verdict: int
     weight: int
     pass_index: int
+    shares: dict
 
 
 class Result(NamedTuple):
@@ -54,6 +56,7 @@ class Oracle:
             for name, each in spec.sources.items()
             if each.duplicate_free or mode == "one_to_one"
         }
+        self.comparisons = set(self.matcher.weight_names) - {"prior", "lookalike"}
         self.scores = {}
 
     def resolve(self, records, decisions=()):
@@ -84,7 +87,10 @@ class Oracle:
             found = self.matcher.score(
                 [one, other], np.array([0]), np.array([1]), ignore_keys=ignore_keys
             )
-            score = Score(int(found.verdict[0]), int(found.weight[0]), int(found.pass_index[0]))
+            shares = dict(zip(self.matcher.weight_names, found.weights[0].tolist(), strict=True))
+            score = Score(
+                int(found.verdict[0]), int(found.weight[0]), int(found.pass_index[0]), shares
+            )
             self.scores[one, other, ignore_keys] = score
         return self.scores[one, other, ignore_keys]
 
@@ -152,24 +158,96 @@ class Oracle:
             if kind in ("merge", "accept"):
                 merge([node for node, records in self.nodes.items() if records[0] in refs])
         dependent, refused = self.spec.match.mode == "dependent", set()
+        self.rivals = {node: self.rivals_for(node) for node in self.nodes}
+        self.ambiguous = set()
         matches = [
-            (-s.weight, *pair, s.pass_index) for pair, s in self.links.items() if s.verdict == MATCH
+            (bool(self.rivals[a] or self.rivals[b]), -s.weight, a, b, s.pass_index)
+            for (a, b), s in self.links.items()
+            if s.verdict == MATCH
         ]
         for turn in range(len(self.matcher.pass_names) if dependent else 1):
             masters = {self.master(cluster) for cluster in home.values()}
-            for _, a, b, pass_index in sorted(matches):
+            for _, _, a, b, pass_index in sorted(matches):
                 if dependent and (pass_index != turn or (turn and not {a, b} <= masters)):
                     continue
-                if home[a] != home[b] and self.refuses(home[a], home[b]):
+                if home[a] == home[b]:
+                    continue
+                if self.takes_a_side(a, home[a], home[b]) or self.takes_a_side(b, home[b], home[a]):
+                    refused.add((a, b))
+                    self.ambiguous.add((a, b))
+                elif self.refuses(home[a], home[b]):
                     refused.add((a, b))
                 else:
                     merge([a, b])
         return set(home.values()), refused
 
-    def refuses(self, one, other):
-        marks = [
-            {m for n in side for m in self.matcher.marks(self.compared[n])} for side in (one, other)
+    def rivals_for(self, node):
+        """Each pair of rivals, both ways round, and whether the node fits the first far better."""
+        if not self.spec.match.cohesion:
+            return {}
+        links = {
+            a if b == node else b: link
+            for (a, b), link in self.links.items()
+            if node in (a, b) and link.verdict == MATCH
+        }
+        fitting = [
+            other
+            for other in sorted(links, key=lambda n: (-links[n].weight, n))[:32]
+            if not self.kept_apart([node], [other])
+            and not self.matcher.conflict(self.marks(node), self.marks(other))
         ]
+        pairs = {
+            (a, b)
+            for a, b in permutations(fitting, 2)
+            if self.break_a_constraint(node, a, b) or self.disagree(a, b, links[a], links[b])
+        }
+
+        def side(one, other):
+            return [links[n] for n in fitting if (n, other) in pairs and (n, one) not in pairs]
+
+        return {
+            (a, b): self.fits_far_better(
+                side(a, b), side(b, a), self.break_a_constraint(node, a, b)
+            )
+            for a, b in pairs
+        }
+
+    def fits_far_better(self, ours, theirs, across_a_constraint):
+        best = max(link.weight for link in ours + theirs)
+        odds = [fsum(2 ** ((e.weight - best) / 100) for e in side) for side in (ours, theirs)]
+        lead = max(
+            max(link.shares[name] for link in ours) - max(link.shares[name] for link in theirs)
+            for name in self.comparisons
+        )
+        return odds[0] >= 8 * odds[1] and (lead >= 800 or not across_a_constraint)
+
+    def marks(self, node):
+        return set(self.matcher.marks(self.compared[node]))
+
+    def break_a_constraint(self, node, a, b):
+        """One for which `node` has no value. A mark starts with its constraint's number."""
+        stated = {mark.split(":")[0] for mark in self.marks(node)}
+        sides = [{m for m in self.marks(n) if m.split(":")[0] not in stated} for n in (a, b)]
+        return self.matcher.conflict(*sides)
+
+    def disagree(self, a, b, link_to_a, link_to_b):
+        between = self.score(self.compared[a], self.compared[b], True)
+        against = 0
+        for name in self.comparisons:
+            to_a, to_b = link_to_a.shares[name], link_to_b.shares[name]
+            is_neutral = min(to_a, to_b) >= 0 and abs(to_a - to_b) <= 25
+            if is_neutral:
+                against -= min(between.shares[name], 0)
+        return between.verdict != MATCH and against >= 800
+
+    def takes_a_side(self, node, own, cluster):
+        return any(
+            a in cluster and b not in cluster and (not is_far_better or b in own)
+            for (a, b), is_far_better in self.rivals[node].items()
+        )
+
+    def refuses(self, one, other):
+        marks = [{m for n in side for m in self.marks(n)} for side in (one, other)]
         sources = [{self.source(node) for node in side} for side in (one, other)]
         return (
             self.kept_apart(one, other)

@@ -9,7 +9,7 @@ from msgspec import to_builtins
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.finding import find_cluster
+from stream_dq.engine.queries.finding import find_cluster, scan_clusters
 from stream_dq.engine.stewardship import decisions
 from stream_dq.errors import DecisionError, InputError, UnavailableError
 from stream_dq.records import Change, Origin, Ref
@@ -193,6 +193,8 @@ class Simulation:
             numbers = {each["values"][column] for each in heard.golden.values()}
             assert len(numbers) == len(heard.golden), "a sequence number was given twice"
         assert heard.reviews == expected.reviews
+        if not self.plan.lookup:
+            assert self.stored_rivals() == self.oracle.rivals
         status = self.steward.status()
         assert (status.records, status.clusters) == (len(self.records), len(expected.golden))
         assert status.reviews == len(expected.reviews)
@@ -209,6 +211,17 @@ class Simulation:
                 r for r, event in heard.outcomes.items() if r[0] == "b" and "partner" in event
             }
         return expected
+
+    def stored_rivals(self):
+        """As the oracle has them. A stale one would seldom show in the clusters at once."""
+        rivals = {}
+        for page in scan_clusters(self.store):
+            for node in (node for cluster in page for node in cluster.nodes):
+                own = rivals[node.id] = {}
+                for each in node.rivalries:
+                    own[each.first, each.second] = each.is_decided
+                    own[each.second, each.first] = False
+        return rivals
 
     def close(self):
         for engine in [*self.workers, self.steward]:

@@ -71,6 +71,22 @@ def test_the_simulation_reaches_overflow_reviews_splits_and_retries():
         assert sum(worker.retried for worker in sim.workers)
 
 
+def test_the_simulation_has_ambiguous_records_that_come_and_go():
+    ambiguous, far_better = [], set()
+    with closing(Simulation(make_spec(**WORLDS["households"]), None, 1, 2)) as sim:
+        for _ in range(30):
+            sim.send(4, 24, 0.15)
+            sim.drain()
+            sim.decide()
+            sim.check()
+            ambiguous.append(len(sim.oracle.ambiguous))
+            for rivals in sim.oracle.rivals.values():
+                far_better.update(rivals.values())
+        assert verify(sim.steward).differences == 0
+    assert max(ambiguous) >= 5 and ambiguous != sorted(ambiguous)
+    assert far_better == {False, True}
+
+
 def test_the_simulation_makes_values_common_and_rare_again():
     with closing(Simulation(make_spec(**WORLDS["common values"]), None, 1, 2)) as sim:
         counts = []

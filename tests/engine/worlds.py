@@ -49,6 +49,36 @@ SEVERAL_VALUES = {
     "homes.1.city": ["Ada", ""],
 }
 
+HOUSEHOLD_VALUES = {
+    "first": ["James", "Jim", "John", "Joan", "J", "J", ""],
+    "last": ["Harlan", "Harlan", "Harlen", "Vela", "Vela Jr", "Vela Sr"],
+    "phone": ["202-555-0143", "202-555-0143", "312-555-0177", ""],
+    "email": ["a@example.org", "b@example.org", "", "", ""],
+    "dob": ["1961-02-14", "1984-07-30", "1990-10-22", "", "", ""],
+    "home": ["1 Main St", "1 Main St", "9 Elm Rd", ""],
+}
+HOUSEHOLD_FIELDS = f"""{FIELDS}\nstreet = {{ type = "text", columns = ["home"] }}\n"""
+HOUSEHOLD_PASS = """
+[match.comparisons.given]
+value = "first"
+levels = [
+    { test = "exact or nickname", weight = 0 },
+    { test = "initial", weight = 2 },
+    { test = "else", weight = -7 },
+]
+
+[match.comparisons.born]
+value = "dob"
+levels = [{ test = "exact", weight = 0 }, { test = "else", weight = -6 }]
+
+[match.comparisons.street]
+levels = [{ test = "exact", weight = 3 }, { test = "else", weight = -1 }]
+
+[[match.passes]]
+name = "weights"
+keys = ["last", "phone", "email"]
+"""
+
 TITLE_FIELDS = f"""{FIELDS}
 title = {{ type = "text" }}
 tags = {{ type = "category", several = true, separator = ";" }}
@@ -201,6 +231,9 @@ def reference(mode, more=""):
     return f'[reference]\nsource = "b"\nmode = "{mode}"\n{more}\n'
 
 
+HOUSEHOLDS = {"fields": HOUSEHOLD_FIELDS, "passes": HOUSEHOLD_PASS}
+"""Relatives who differ sharply, and vague records that fit several of them."""
+
 WORLDS = {
     "overflowing": {"match": "max_block = 4\ncohesion = 0.4", "rest": EVERY_RULE},
     "roomy": {"match": "max_block = 12\ncohesion = 0.3", "rest": EVERY_RULE_WITH_PRIMARY},
@@ -245,6 +278,13 @@ WORLDS = {
         "passes": SEVERAL_PASS,
         "rest": reference("best"),
     },
+    "households": {"match": "max_block = 30", **HOUSEHOLDS},
+    "households, overflowing": {"match": "max_block = 4\ncommon_limit = 4", **HOUSEHOLDS},
+    "households, dependent": {
+        "match": 'max_block = 8\nmode = "dependent"',
+        "fields": HOUSEHOLD_FIELDS,
+        "passes": HOUSEHOLD_PASS + '[[match.passes]]\nname = "street"\nkeys = ["street"]',
+    },
 }
 
 
@@ -252,6 +292,7 @@ def random_fields(random, like=(), spec_fields=()):
     """New values, or those of one of `like` with a few of them redrawn."""
     pools = VALUES | (SEVERAL_VALUES if "home" in spec_fields else {})
     pools |= TITLE_VALUES if "title" in spec_fields else {}
+    pools |= HOUSEHOLD_VALUES if "street" in spec_fields else {}
     fields = {column: random.choice(values) for column, values in pools.items()}
     if like and random.random() < 0.6:
         redrawn = random.sample(sorted(pools), random.choice([0, 1, 1, 2]))

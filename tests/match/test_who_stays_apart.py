@@ -123,13 +123,12 @@ def test_constraints_on_firms(left, right, conflict):
         ("DE LA TOUR Marc", "DE LA TOUR Marie", "M. de la Tour"),
     ],
 )
-def test_a_record_that_fits_both_spouses_joins_only_one(names, tmp_path):
+def test_a_record_that_fits_both_spouses_joins_neither(names, tmp_path):
     shared = {"address": HOME, "email": "home@example.com", "phone": "937-555-0141"}
     records = [Change("crm", str(at), {"name": name} | shared) for at, name in enumerate(names)]
     infer_spec(records, tmp_path / "dq.toml")
     clusters = resolve(tmp_path / "dq.toml", records)
-    assert clusters["0"] != clusters["1"]
-    assert clusters["2"] in (clusters["0"], clusters["1"])
+    assert len(set(clusters.values())) == 3
 
 
 @pytest.mark.parametrize(
@@ -154,13 +153,12 @@ def test_the_constraint_on_relatives_forgives_what_their_weight_does(left, right
         ("First Harbor Fund I", "First Harbor Fund II", "First Harbor Fund"),
     ],
 )
-def test_a_vague_name_joins_only_one_of_two_sibling_firms(names, tmp_path):
+def test_a_vague_name_joins_neither_of_two_sibling_firms(names, tmp_path):
     shared = {"address": HOME, "phone": "937-555-0141"}
     records = [Change("crm", str(at), {"company": n} | shared) for at, n in enumerate(names)]
     infer_spec(records, tmp_path / "dq.toml")
     clusters = resolve(tmp_path / "dq.toml", records)
-    assert clusters["0"] != clusters["1"]
-    assert clusters["2"] in (clusters["0"], clusters["1"])
+    assert len(set(clusters.values())) == 3
 
 
 @pytest.mark.parametrize(

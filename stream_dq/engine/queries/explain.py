@@ -5,8 +5,10 @@ from collections import deque
 from msgspec.structs import replace
 
 from stream_dq.cluster.graph import StoredCluster, members_of
+from stream_dq.cluster.greedy import AMBIGUOUS
 from stream_dq.cluster.roles import TOGETHER, kept_apart
 from stream_dq.engine import views
+from stream_dq.engine.commit.clusters import find_nodes
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import VERDICTS, Plan
 from stream_dq.engine.queries.answers import inner_links, link_view, record_view
@@ -132,8 +134,24 @@ def _why_apart(
     if compared.verdict == "clerical":
         return "clerical", f"They weigh {weight}, under the match cutoff, and wait for review."
     if review := tx.reviews.get(pair):
-        return "refused", f"They match at {weight}, but the merge was refused: {review.reason}."
+        summary = f"They match at {weight}, but the merge was refused: {review.reason}."
+        if review.reason == AMBIGUOUS:
+            summary += _name_rivals(tx, one, other) or _name_rivals(tx, other, one)
+        return "refused", summary
     return "not_masters", (
         f'They match in pass "{compared.pass_name}", which in dependent mode links only the '
         "masters and residuals of earlier passes."
     )
+
+
+def _name_rivals(tx: Transaction, vague: FoundRecord, other: FoundRecord) -> str:
+    """A sentence on two rivals for `vague` of which one is in the other's cluster, if any are."""
+    inside = {node.id for node in other.cluster.nodes}
+    pairs = [(each.first, each.second) for each in vague.node.rivalries]
+    pairs = [pair for pair in pairs if len(inside.intersection(pair)) == 1]
+    if not pairs:
+        return ""
+    pair = min(pairs, key=lambda pair: other.node.id not in pair)
+    rivals = sorted(node.members[0].ref for _, node in find_nodes(tx, pair).values())
+    own, first, second = (f"{ref.source}:{ref.id}" for ref in (vague.member.ref, *rivals))
+    return f" {own} matches both {first} and {second}, and lacks what tells those two apart."

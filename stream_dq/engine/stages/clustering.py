@@ -2,7 +2,9 @@
 
 A cluster is *touched* when its nodes, links or records changed. Re-forming the touched clusters
 with their match-linked neighbours, and then the neighbours of whatever came out different, gives
-the same result as clustering everything (see cluster/greedy.py for why).
+the same result as clustering everything (see cluster/greedy.py for why). The nodes whose links
+changed first get their rivals anew (see cluster/ambiguity.py). Their clusters are touched already,
+and what they match is among those neighbours, so that loads nothing more.
 """
 
 from collections.abc import Collection, Iterable, Sequence, Set
@@ -13,14 +15,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from stream_dq.cluster.ambiguity import RivalSearch
 from stream_dq.cluster.graph import CERTAIN, Graph, StoredCluster, StoredLink, probability
 from stream_dq.cluster.greedy import Group, Grouping, Rules
 from stream_dq.engine.commit.clusters import find_nodes
 from stream_dq.engine.commit.meta import common_counts
 from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.plan import Plan
+from stream_dq.engine.plan import Pair, Plan
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.placement import Placement
+from stream_dq.match.matcher import Scores
 from stream_dq.store.base import pack
 
 KNOWN_MEANS = 100_000
@@ -59,6 +63,10 @@ def recluster(
     around.replace_nodes(placement, rescored)
     around.mark([*placement.born, *rescored])
     around.add_support(links)
+    around.load_neighbours()
+    # No cohesion asks for connected components, whatever they join.
+    if plan.spec.match.cohesion:
+        around.find_rivals()
     around.regroup()
     return around.result
 
@@ -66,16 +74,20 @@ def recluster(
 class _Neighbourhood:
     def __init__(self, plan: Plan, tx: Transaction) -> None:
         self._plan, self._tx, self._graph = plan, tx, Graph()
-        self._grouping = Grouping(self._graph, _rules(plan, tx))
+        self._rules = _rules(plan, tx)
+        self._grouping = Grouping(self._graph, self._rules)
         self.result = Clustering(self._grouping, self._graph, {}, {}, [], set())
         self._homes = self.result.homes
         self._decided: set[str] = set()
+        self._changed: set[bytes] = set()
+        """The nodes whose records or links changed."""
 
     def replace_nodes(self, placement: Placement, rescored: Set[bytes]) -> None:
         graph = self._graph
         self._add(self._tx.clusters.read(placement.edited).values())
         self.result.touched.update(placement.edited)
         graph.nodes.update(placement.nodes)
+        self._changed.update(placement.nodes)
         graph.links.update({node: {} for node in placement.born})
         self._touch([*placement.merged_with, *rescored])
         unlinked = [*placement.dead, *rescored]
@@ -108,7 +120,7 @@ class _Neighbourhood:
             else:
                 del links[left][right], links[right][left]
 
-    def regroup(self) -> None:
+    def load_neighbours(self) -> None:
         self._load(
             [
                 far
@@ -116,12 +128,28 @@ class _Neighbourhood:
                 if link.is_match and self._homes[near] in self.result.touched
             ]
         )
+
+    def find_rivals(self) -> None:
+        nodes, names = self._graph.nodes, self._plan.matcher.weight_names
+        changed = self._changed & nodes.keys()
+        search = RivalSearch(self._graph, names, self._score, self._rules.conflict)
+        found = search.rivalries(changed)
+        for node_id in changed:
+            if (rivalries := found.get(node_id, ())) != nodes[node_id].rivalries:
+                nodes[node_id] = replace(nodes[node_id], rivalries=rivalries)
+
+    def regroup(self) -> None:
         self._grouping.regroup(self._graph.nodes)
         while added := self._load(self._beyond_changed()):
             self._grouping.regroup(self._connected(added))
 
+    def _score(self, pairs: list[Pair]) -> Scores:
+        profiles = compared_profiles(self._plan, self._tx, set().union(*pairs))
+        return self._plan.score(profiles, pairs, ignore_keys=True)
+
     def _touch(self, node_ids: Collection[bytes]) -> None:
         self._load(node_ids)
+        self._changed.update(node_ids)
         self.result.touched.update([self._homes[n] for n in node_ids if n in self._homes])
 
     def _load(self, node_ids: Iterable[bytes]) -> list[bytes]:

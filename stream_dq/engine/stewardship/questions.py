@@ -44,7 +44,7 @@ AGREEMENT = 0.25
 """Pairs across two sides are far from independent: n of them weigh as n to this power."""
 CUTS_SCORED = 3
 BROKEN_CONSTRAINT = 0.25
-"""The share of its chance that a pair keeps if a constraint refused it."""
+"""The share of its chance that a pair keeps if a constraint or a rival refused it."""
 BROKEN_SOURCE = 0.01
 """The same, if joining it would put together two records of a duplicate-free source."""
 
