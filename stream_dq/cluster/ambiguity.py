@@ -43,6 +43,9 @@ typo on one side and a nickname on the other often pass for the same level."""
 FAR_BETTER = 8
 """The odds by which a node must fit one side better. Within a household, a personal e-mail address
 gives about ten to one, and one more shared value, such as the phone, at most six."""
+CLEAR_LEAD = round(4.5 * BIT)
+"""In one comparison. It is just over the 4 bits between two near misses of a firm's name. More
+would leave out product titles that lack a model number but clearly follow one of the two."""
 MOST_MATCHES = 32
 """Rivals are sought only among a node's strongest matches, to bound the work in a large entity."""
 
@@ -205,7 +208,7 @@ class RivalSearch:
         # nothing. To stand in for a constraint's value, one comparison must show a clear lead.
         our_best = _shares([link.weights for link in ours]).max(axis=0)
         their_best = _shares([link.weights for link in theirs]).max(axis=0)
-        return bool(((our_best - their_best) * self._is_comparison).max() >= DISAGREEMENT)
+        return bool(((our_best - their_best) * self._is_comparison).max() >= CLEAR_LEAD)
 
 
 def _odds(links: list[StoredLink], unit: int) -> float:

@@ -219,7 +219,7 @@ class Oracle:
             max(link.shares[name] for link in ours) - max(link.shares[name] for link in theirs)
             for name in self.comparisons
         )
-        return odds[0] >= 8 * odds[1] and (lead >= 800 or not across_a_constraint)
+        return odds[0] >= 8 * odds[1] and (lead >= 450 or not across_a_constraint)
 
     def marks(self, node):
         return set(self.matcher.marks(self.compared[node]))
