@@ -58,15 +58,19 @@ def share(values: Collection[T], holds: Callable[[T], object]) -> float:
     return sum(map(bool, map(holds, values))) / (len(values) or 1)
 
 
+def _weighted_share(counts: Mapping[str, int], holds: Callable[[str], object]) -> float:
+    holding = sum(map(counts.__getitem__, filter(holds, counts)))
+    return holding / (sum(counts.values()) or 1)
+
+
 def is_valid(standard: Standard) -> bool:
     return not standard.reason
 
 
 @cache
-def reader(type: str, country: str = "US", role: str = "") -> FieldType:
-    """A reader of one column, with the built-in tables. It adds nothing to what a value says."""
-    columns = {role: role} if role else ()
-    return TYPES[type](Spec({type: Field(type, columns, country=country, complete=False)}), type)
+def reader(type: str, country: str = "US") -> FieldType:
+    """A reader of one column, with the built-in tables."""
+    return TYPES[type](Spec({type: Field(type, country=country)}), type)
 
 
 class Sample:
@@ -84,13 +88,13 @@ class Sample:
         self._shares: dict[str, float] = {}
 
     def share(self, holds: Callable[[str], object]) -> float:
-        holding = sum(count for value, count in self.counts.items() if holds(value))
-        return holding / (self.counts.total() or 1)
+        """The share of which something is true, judged by the first values."""
+        return _weighted_share(self.first, holds)
 
     def like(self, pattern: str) -> float:
         """The share of values that match a regular expression."""
         if pattern not in self._shares:
-            self._shares[pattern] = self.share(re.compile(pattern).fullmatch)
+            self._shares[pattern] = _weighted_share(self.counts, re.compile(pattern).fullmatch)
         return self._shares[pattern]
 
     @property
@@ -109,8 +113,9 @@ class Sample:
     def read(self, type: str, country: str = "US") -> list[tuple[str, Standard]]:
         """Values with their readings, as often as they occur, less the type's own placeholders."""
         readings = []
+        read = reader(type, country).read
         for value, count in self.first.items():
-            standard = reader(type, country).read([value])
+            standard = read([value])
             if standard.reason not in (BLANK, PLACEHOLDER):
                 readings += [(value, standard)] * count
         return readings
@@ -137,7 +142,7 @@ class Sample:
         """Whether the values count rows, with a few gaps: 1, 2, 3, or C0010, C0020, C0040."""
         if len(self.cells) < _FEWEST_COUNTED or max(self.cells.values()) > 1:
             return False
-        if self.share(_COUNTER.fullmatch) < 1:
+        if self.like(_COUNTER.pattern) < 1:
             return False
         numbers = {int(found[1]) for found in map(_COUNTER.fullmatch, self.cells) if found}
         if len(numbers) <= len(self.cells) / 2:

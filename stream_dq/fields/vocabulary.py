@@ -129,7 +129,8 @@ def _names(prefix: str) -> Counter[str]:
         spellings.update(names)
     found: Counter[str] = Counter()
     for name, locales in spellings.items():
-        found[key(name)] += locales
+        is_plain = name.isascii() and name.isalpha()  # Most are, and there are 100,000.
+        found[name.upper() if is_plain else key(name)] += locales
     return found
 
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from stream_dq.fields import vocabulary
+from stream_dq.fields.addresses.address import Address
 from stream_dq.fields.addresses.clues import countries_shown
 from stream_dq.fields.base import Standard
 from stream_dq.fields.evidence import (
@@ -25,10 +26,11 @@ from stream_dq.fields.evidence import (
     Sample,
     reader,
     recognizes,
-    share,
 )
 from stream_dq.fields.parsing.text import fold, undo_spreadsheet
 from stream_dq.fields.vocabulary import has_cjk, words
+from stream_dq.spec.fields import Field, Postal, Standardizing
+from stream_dq.spec.model import Spec
 
 _LONGEST_ADDRESS, _LONGEST_STREET = 18, 5
 """In words. A longer text is not parsed at all."""
@@ -72,25 +74,25 @@ def _is_telling_postcode(value: str) -> bool:
     """Whether it has a form that little else has: a ZIP+4, or that of only one country."""
     if "-" in value[5:6] and reader("postcode").read([value]).parts.get("plus4"):
         return True
-    # A code such as B-1234 is a postcode only to someone who expects one.
-    has_prefix = re.fullmatch(r"[A-Z]{1,2}[- ]?\d{4,}", value)
-    return not has_prefix and bool(countries_shown("postcode", value))
+    # The parser forgives prefixes and punctuation, but B-1234 and GT-23 2BL are rather models.
+    is_plain = re.fullmatch(r"[-\d]+|\w+( \w{2,3})?(?<!\d\d)", value)
+    return bool(is_plain) and bool(countries_shown("postcode", value))
 
 
 @recognizes("address", "city", "state", "country", by_words=True)
 def _evidence_in_words(sample: Sample) -> Evidence:
     found = {"street2": POSSIBLE, "unit": _as_units(sample)}
     streets = sample.mean(_as_street)["street"]
-    if streets >= SOME / 2 and not sample.has_digits:
+    if streets >= SOME / 4 and not sample.has_digits:
         # Without a number, many a street is plain only to the parser of its own country.
         for country in _STREET_COUNTRIES:
-            streets = max(streets, LIKELY * share(sample.first, partial(_has_type, country)))
+            streets = max(streets, LIKELY * sample.share(partial(_has_type, country)))
     if streets < MOST and _are_measures(sample):
         streets = POSSIBLE
     if streets >= SOME / 2 or sample.has_digits or re.search(r"\d", sample.name):
         found["street"] = streets * vocabulary.trust_in_lists(sample)
     if sample.has_digits:
-        if share(sample.first, _is_last_line) >= MOST:
+        if sample.share(_is_last_line) >= MOST:
             found["last_line"] = 2 * PROOF  # Its header is mostly a street's, such as "address3".
     elif sample.like(r".{60,}") <= HALF:
         found |= _areas(sample)
@@ -115,7 +117,17 @@ def read_address(value: str, country: str = "US") -> Standard:
     """Several questions are asked of each value, and parsing an address is slow."""
     if value.count(" ") >= _LONGEST_ADDRESS:
         return Standard("", ())
-    return reader("address", country, "street").read([value])
+    return _street_reader(country).read([value])
+
+
+@cache
+def _street_reader(country: str) -> Address:
+    """It has a postal reference of one place, for the built-in one takes seconds to load, and a
+    product's title that ends like an address must not cost that."""
+    field = Field("address", {"street": "street"}, country=country, complete=False)
+    files = {"places.csv": "postcode,city,country\n10001,New York,US"}
+    standardize = Standardizing(postal=Postal(reference="places.csv"))
+    return Address(Spec({"address": field}, standardize=standardize, files=files), "address")
 
 
 def _as_street(value: str) -> Evidence:
@@ -204,8 +216,18 @@ def _is_last_line(value: str) -> bool:
     """ "Reno, NV 89501" or "10115 Berlin": a city and its postcode, with no street."""
     if _CODE_THEN_TOWN.fullmatch(value):
         return not street_countries(value)
+    if not re.fullmatch(r"\D{3,35} \S{3,10}( \w{3})?", value):
+        return False  # This spares parsing what plainly is none.
     parts = read_address(value).parts
     return bool(parts.get("state") and parts.get("postcode")) and not _has_street(parts)
+
+
+def postcode_in(value: str) -> str:
+    """That of a whole address, or nothing."""
+    if postcode := read_address(value).parts.get("postcode"):
+        return postcode
+    found = re.search(f"[, ]{_CODE_THEN_TOWN.pattern}$", value)
+    return found[1] if found else ""
 
 
 def is_whole_address(value: str) -> bool:

@@ -75,7 +75,7 @@ def _evidence(sample: Sample) -> Evidence:
         people += min(firms, 2 * people)  # The type "name" holds firms too.
     else:
         firms = min(1, firms / _FIRMS_THAT_SHOW)
-    if firms and share(sample.first, _has_size) >= HALF:
+    if firms and sample.share(_has_size) >= HALF:
         firms = POSSIBLE  # A brand is a firm, but with a size it names a product.
 
     trust = vocabulary.trust_in_lists(sample)
@@ -120,7 +120,7 @@ def _affixes(sample: Sample) -> Evidence:
     for kind, test in tests.items():
         fitting = sample.share(test)
         if fitting > HALF:
-            found[kind] = (LIKELY + CLEAR) / 2 * fitting  # MS and MD are rather states.
+            found[kind] = CLEAR * fitting
     return found
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from xxhash import xxh3_64_intdigest
@@ -24,7 +24,9 @@ PEOPLE = ("given", "surname", "name")
 STREETS = ("street", "whole_address")
 """The kinds of column that name a person, and those that an address is built around."""
 
-_LONGEST = 300
+_LONGEST, _ITEMS = 300, 5
+"""So many characters of a value, and items of a list, show what kind it is."""
+_CELLS_FOR_A_VALUE = 5
 _INDEX = re.compile(r"(?<=\.)\d+(?=\.|$)")
 _MAX_TABLES = 20
 """Sources with yet other headers share one last table, in which their columns are sparse."""
@@ -86,11 +88,16 @@ class Column:
         return self.clean(self.values)
 
     def clean(self, values: Iterable[str], most: int = SAMPLE) -> list[str]:
-        cells = islice(filter(None, values), 5 * most)
-        items = (
-            tidy(item[:_LONGEST]) for cell in cells for item in items_in(cell, self.separator)[:5]
-        )
-        return list(islice((item.upper() for item in items if not is_placeholder(item)), most))
+        """The first so many real values. Placeholders may fill most of a column."""
+        found: list[str] = []
+        for cell in islice(filter(None, values), _CELLS_FOR_A_VALUE * most):
+            is_list = self.separator or ITEM in cell
+            for item in items_in(cell, self.separator)[:_ITEMS] if is_list else [cell]:
+                if value := _cleaned(item[:_LONGEST]):
+                    found.append(value)
+            if len(found) >= most:
+                break
+        return found[:most]
 
     def values_of(self, source: str) -> Iterator[str]:
         return (v for v, row in zip(self.values, self.rows, strict=True) if row.source == source)
@@ -120,6 +127,12 @@ class Column:
 
 
 Table = list[Column]
+
+
+@lru_cache(4096)
+def _cleaned(text: str) -> str:
+    text = tidy(text)
+    return "" if is_placeholder(text) else text.upper()
 
 
 def of_kind(table: Iterable[Column], *kinds: str) -> list[Column]:

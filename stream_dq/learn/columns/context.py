@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from stream_dq.fields.addresses.clues import countries_shown
-from stream_dq.fields.addresses.evidence import read_address, street_countries
+from stream_dq.fields.addresses.evidence import postcode_in, street_countries
 from stream_dq.fields.evidence import CLEAR, FAIR, HALF, NEARLY_ALL, SOME, share
 from stream_dq.fields.parsing.text import squeeze
 from stream_dq.learn.columns.column import (
@@ -141,7 +141,7 @@ def _streets(table: Table) -> None:
     for whole, area in _beside(table, "whole_address"):
         if area.kind not in ("city", "postcode") or area.header.has("elsewhere", "other"):
             continue
-        postcodes = share(whole.evidence.first, lambda v: read_address(v).parts.get("postcode"))
+        postcodes = whole.evidence.share(postcode_in)
         if postcodes < _SELDOM and containment(whole, area) < _SELDOM:
             whole.settle("street")
     # Beside its house number, a street may be any word.

@@ -3,19 +3,24 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
-from typing import NamedTuple
+from functools import cache, lru_cache, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from stream_dq.fields import vocabulary
 from stream_dq.fields.addresses.clues import countries_shown
-from stream_dq.fields.addresses.evidence import street_countries
+from stream_dq.fields.addresses.evidence import postcode_in, street_countries
 from stream_dq.fields.evidence import share
 from stream_dq.fields.parsing.text import squeeze
 from stream_dq.fields.parsing.world import postcode_form
 from stream_dq.learn.columns.column import Column
 
+if TYPE_CHECKING:
+    from phonenumbers import PhoneNumber
+
 _VALUES, _VALUES_CHECKED = 40, 12
+"""So many of a column's values vote, and so many are tried against each country's forms."""
 _HEADER_WEIGHT = 0.3
+"""The vote of each language in the headers: just enough to decide if nothing else does."""
 _ENOUGH = 0.25
 """By so much another country must lead the United States, which is the default."""
 _SCRIPTS = {
@@ -24,7 +29,6 @@ _SCRIPTS = {
     "[路街].*[号座]": "CN",
     "[ЫЭЁ]|УЛ\\b": "RU",
 }
-_POSTCODE = re.compile(r"\b([A-Z]\w{1,3} ?\d[A-Z]\w|\d{4} ?[A-Z]{2}|\d{2,5}-\d{3,4}|\d{4,8})\b")
 
 
 _Samples = Sequence[tuple[str, list[str]]]
@@ -42,16 +46,14 @@ class Guess(NamedTuple):
 
 def infer_country(columns: Iterable[Column], source: str) -> Guess:
     """Each column votes with the share of its values that show a country, or would fit there."""
-    own = [
-        column
-        for column in columns
-        if source in column.sources and not column.owner
-        if not column.header.has("elsewhere", "birth") or column.kind == "date"
-    ]
-    samples = [(column.kind, column.clean(column.values_of(source), _VALUES)) for column in own]
+    own = [column for column in columns if source in column.sources and _is_about_home(column)]
+    samples = []
+    for column in own:
+        if column.kind in _CLUES or column.kind in _CHECKS:
+            samples.append((column.kind, column.clean(column.values_of(source), _VALUES)))
     if not any(kind in _CHECKS or kind in _PLACES for kind, _ in samples):
         return Guess()
-    shown, mixed = _witnessed(samples)
+    shown, mixed = _votes_of_values(samples)
     for country in _speaking(each for column in own for each in column.header.languages):
         shown[country] += _HEADER_WEIGHT
     votes = {
@@ -71,16 +73,23 @@ def infer_country(columns: Iterable[Column], source: str) -> Guess:
     return Guess(best, () if has_column else tuple(sorted(mixed - {best})))
 
 
-def _witnessed(samples: _Samples) -> tuple[dict[str, float], set[str]]:
+def _is_about_home(column: Column) -> bool:
+    """Not an employer's address or a place of birth. A birth date's header shows a language."""
+    is_elsewhere = column.header.has("elsewhere", "birth") and column.kind != "date"
+    return not column.owner and not is_elsewhere
+
+
+def _votes_of_values(samples: _Samples) -> tuple[dict[str, float], set[str]]:
     """The votes for each country, and the countries that a column plainly mixes."""
     votes: dict[str, float] = defaultdict(float)
     mixed: set[str] = set()
     for kind, values in samples:
-        for weight, countries_of in _WITNESSES.get(kind, ()):
+        for weight, countries_of in _CLUES.get(kind, ()):
             seen = [set(countries_of(value)) for value in values]
             for country, count in Counter(each for found in seen for each in found).items():
                 votes[country] += weight * count / len(values)
-            mixed |= _often(seen) if weight >= 2 else set()
+            if weight >= 2:  # Cities and domains are too often abroad to show a mix.
+                mixed |= _often(seen)
     return votes, mixed
 
 
@@ -96,10 +105,14 @@ def _fit(samples: _Samples, country: str) -> float:
 
 def _often(seen: Sequence[set[str]]) -> set[str]:
     """The countries that a fifth of the values show. Of a language's countries, the first."""
-    firsts = Counter(next((c for c in _home_countries() if c in own), "") for own in seen)
-    everywhere = set.intersection(*(own for own in seen if own)) if any(seen) else set()
-    often = {country for country, count in firsts.items() if country and count >= len(seen) / 5}
-    return often if len(often) > 1 and not everywhere else set()
+    telling = [countries for countries in seen if countries]
+    if not telling or set.intersection(*telling):
+        return set()  # One country explains them all.
+    firsts: Counter[str] = Counter()
+    for countries in telling:
+        firsts.update([country for country in _home_countries() if country in countries][:1])
+    often = {country for country, count in firsts.items() if count >= len(seen) / 5}
+    return often if len(often) > 1 else set()
 
 
 @cache
@@ -143,16 +156,25 @@ def _is_postcode(country: str, value: str) -> bool:
 
 
 def _holds_postcode(country: str, value: str) -> bool:
-    found = _POSTCODE.findall(value, 4)
-    return bool(found) and _is_postcode(country, found[-1])
+    return _is_postcode(country, postcode_in(value))
+
+
+@lru_cache(1024)
+def _phone(value: str, country: str | None) -> "PhoneNumber | None":
+    import phonenumbers
+
+    try:
+        return phonenumbers.parse(value, country)
+    except phonenumbers.NumberParseException:
+        return None
 
 
 def _is_phone(country: str, value: str) -> bool:
     import phonenumbers
 
-    try:
-        number = phonenumbers.parse(squeeze(value) if value[0] != "+" else value, country)
-    except phonenumbers.NumberParseException:
+    # A number with its country's prefix reads the same everywhere, so it is parsed only once.
+    number = _phone(value, None) if value[0] == "+" else _phone(squeeze(value), country)
+    if number is None:
         return False
     # Invented and mistyped numbers are common, so a fitting length is enough for the default.
     if country == "US" and number.country_code == 1:
@@ -160,7 +182,7 @@ def _is_phone(country: str, value: str) -> bool:
     return phonenumbers.is_valid_number_for_region(number, country)
 
 
-_WITNESSES: dict[str, Sequence[tuple[float, Callable[[str], Iterable[str]]]]] = {
+_CLUES: dict[str, Sequence[tuple[float, Callable[[str], Iterable[str]]]]] = {
     "country": [(10, partial(countries_shown, "country"))],
     "state": [(3, partial(countries_shown, "state"))],
     "city": [(1, _of_city)],
@@ -170,7 +192,7 @@ _WITNESSES: dict[str, Sequence[tuple[float, Callable[[str], Iterable[str]]]]] = 
     "email": [(1, _of_domain)],
     "website": [(1, _of_domain)],
 }
-"""For each kind: the weight of a witness, and the countries that it sees in one value."""
+"""For each kind: the weight of a clue, and the countries that it sees in one value."""
 _CHECKS = {
     "postcode": (2, _is_postcode),
     "whole_address": (2, _holds_postcode),

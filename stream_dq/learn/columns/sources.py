@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from itertools import combinations, product
 
 from stream_dq.learn.columns.column import PEOPLE, STREETS, Column, Table
-from stream_dq.learn.columns.counterparts import Counterparts
 from stream_dq.learn.columns.groups import ADDRESS_PARTS, DATE_PARTS
-from stream_dq.learn.columns.likeness import Contents, is_common_identifier, overlap
+from stream_dq.learn.columns.likeness import Contents, Counterparts, is_common_identifier, overlap
 from stream_dq.learn.columns.owners import SHARED
 from stream_dq.records import fold_column
 
