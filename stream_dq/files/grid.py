@@ -30,6 +30,7 @@ _TOTALS_LABEL = re.compile(
     r"[\s:]*(?:\(?\d[\d.,]*(?: \w+)?\)?)?",
     re.IGNORECASE,
 )
+_ALSO_A_NAME = re.compile(r"(?:total|sum)(?: \d+)?", re.IGNORECASE)
 # Not a phone, a date or a code, which a firm called Total or a person called Sum would have.
 _AMOUNT = re.compile(
     r"[-(]?[$€£¥]? ?(?:0|[1-9]\d{0,8}|[1-9]\d{0,2}(?:[.,'\s]\d{3})+)(?:[.,]\d+)? ?[$€£¥%]?\)?"
@@ -62,10 +63,9 @@ def _holds_anything(line: Line | Reject) -> bool:
     return isinstance(line, Reject) or width(line[1]) > 0
 
 
-def _is_totals(cells: list[str]) -> bool:
-    """Whether a row holds only a label such as "Total", and amounts after it."""
-    label, *others = [cell.strip() for cell in cells if cell.strip()]
-    return bool(_TOTALS_LABEL.fullmatch(label)) and all(map(_AMOUNT.fullmatch, others))
+def _shape(cells: list[str]) -> list[tuple[int, bool]]:
+    """Which cells are filled, and whether each has letters."""
+    return [(at, any(map(str.isalpha, cell))) for at, cell in enumerate(cells) if cell.strip()]
 
 
 def are_whole(cells: list[str]) -> bool:
@@ -80,6 +80,7 @@ class _Grid:
         self._name = name
         self._header = header
         self._columns = columns
+        self._body = body
         self._warn = warn
         self._rounded: set[str] = set()
         # Empty cells may trail only where the file always has them: in one row, they are the
@@ -98,7 +99,7 @@ class _Grid:
             number, cells, text = line
             if not cells[0].strip() and not width(cells):
                 continue
-            if _STARTS_WITH_TOTALS.match(text) and count > 1 and _is_totals(cells):
+            if _STARTS_WITH_TOTALS.match(text) and count > 1 and self._is_totals(number, cells):
                 self._warn(f"{self._name}, line {number}: a row of totals; skipped")
             elif len(cells) != count and not self._is_padded(cells):
                 reason = f"the header has {count} cells, but the row has {len(cells)}"
@@ -112,6 +113,22 @@ class _Grid:
                 for column in self._whole_numbers:
                     fields[column] = fields[column].removesuffix(".0")
                 yield Row(number, fields)
+
+    def _is_totals(self, number: int, cells: list[str]) -> bool:
+        """Whether a row holds only a label such as "Total", and amounts after it."""
+        label, *others = [cell.strip() for cell in cells if cell.strip()]
+        if not _TOTALS_LABEL.fullmatch(label) or not all(map(_AMOUNT.fullmatch, others)):
+            return False
+        if others and _ALSO_A_NAME.fullmatch(label) and self._is_like_other_rows(cells):
+            self._warn(f"{self._name}, line {number}: a row of totals? It is read as a record")
+            return False
+        return True
+
+    def _is_like_other_rows(self, cells: list[str]) -> bool:
+        """The firm Total and its postcode are, in a list of firms and their postcodes."""
+        shape = _shape(cells)
+        rows = (row for row in self._body if not _STARTS_WITH_TOTALS.match("".join(row)))
+        return any(_shape(row) == shape for row in rows)
 
     def _is_padded(self, cells: list[str]) -> bool:
         return len(cells) in self._padded_lengths and width(cells) <= len(self._columns) < len(

@@ -31,6 +31,8 @@ _CODE_PAGES = [
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
 ]
+# Four accented letters in a row, or a sign such as ³ inside a word, if read as Windows-1252.
+_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4,}|[A-Za-z][\xb3\xb9\xbf\x9f][a-z\xe0-\xff]+")
 
 _HEAD_BYTES = 8 << 20
 _CHUNK = 1 << 16
@@ -69,12 +71,12 @@ def open_table(
 
 
 def _encoding(name: str, head: bytes, warn: Warn) -> str:
-    candidates = ["ascii", *_UNICODE, *_CODE_PAGES]
-    found = chardet.detect(
-        head, max_bytes=_HEAD_BYTES, include_encodings=candidates, compat_names=False
-    )["encoding"]
+    found = _detect(head, ["ascii", *_UNICODE, *_CODE_PAGES])
     if found not in _CODE_PAGES:
         return found if found in _UNICODE else "utf-8"
+    # English headers and e-mail addresses would outvote a few such words.
+    if words := _NOT_WESTERN.findall(head):
+        found = _detect(b" ".join(words), _CODE_PAGES) or found
     # Names are too little for a sure guess: Peña in Windows-1252 passes for Peńa in Windows-1250.
     if head.decode(found, "replace") != head.decode("cp1252", "replace"):
         raise InputError(
@@ -83,6 +85,12 @@ def _encoding(name: str, head: bytes, warn: Warn) -> str:
         )
     warn(f"{name} is not UTF-8, and is read as Windows-1252. For another, give --encoding.")
     return "cp1252"
+
+
+def _detect(content: bytes, candidates: list[str]) -> str | None:
+    return chardet.detect(
+        content, max_bytes=_HEAD_BYTES, include_encodings=candidates, compat_names=False
+    )["encoding"]
 
 
 def _text_table(

@@ -110,6 +110,31 @@ def test_another_code_page_is_refused_until_it_is_named(read, encoding, people):
     assert read(text.encode(encoding), encoding=encoding) == read(text)
 
 
+def among_english_rows(name):
+    rows = [f"John Smith,john.smith{n}@example.com,{n} Oak Street\n" for n in range(500)]
+    return "".join(["name,email,street\n", *rows, f"{name},someone@example.com,1 Elm Road\n"])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [("cp1251", "Ольга Иванова"), ("cp1253", "Γιώργος Νικολάου"), ("cp1250", "Paweł Wałęsa")],
+)
+def test_one_name_in_another_code_page_is_noticed(read, encoding, name):
+    with pytest.raises(InputError, match="name its encoding"):
+        read(among_english_rows(name).encode(encoding))
+
+
+@pytest.mark.parametrize("name", ["José Peña", "João Conceição", "Niccolò Cantù", "Väätäinen m³/h"])
+def test_one_western_name_needs_no_option(read, name):
+    assert read(among_english_rows(name).encode("cp1252"))[-1]["name"] == name
+
+
+def test_a_firm_called_total_is_told_from_totals_by_the_other_rows(read):
+    text = "firm,zip,staff\nShell,75008,40\nTotal,92400,75\nEsso,92000,10\nTotal,,125\n"
+    assert [row["firm"] for row in read(text)] == ["Shell", "Total", "Esso"]
+    assert ["skipped" in warning for warning in read.warnings] == [False, True]
+
+
 @pytest.mark.parametrize(
     "totals",
     ["Total,,12", ',GRAND TOTAL:,"$1,204.50"', "Summe,3,1.204", "Total (3 records),,", "Total: 3"],
