@@ -58,6 +58,8 @@ class Change(Struct, tag=0, array_like=True, gc=False):
     fields: dict[str, str]
     deleted: bool = False
     origin: Origin | None = None
+    in_commit_order: bool = False
+    """Whether it comes straight from a database's log, and so is later than those before it."""
 
 
 class Reject(Struct, tag=1, array_like=True, gc=False):

@@ -1,8 +1,14 @@
 """With a learned spec, an older row does not replace a newer one."""
 
+import json
+
 import pytest
 
 from stream_dq import Resolver
+from stream_dq.engine.engine import Engine
+from stream_dq.kafka.feeds.decoder import Decoder
+from stream_dq.kafka.feeds.registry import Registry
+from stream_dq.records import Origin
 from stream_dq.runs.dedupe import dedupe
 from tests.cli.running import command
 
@@ -41,6 +47,10 @@ def replaces(folder, source, header, value):
         ("updated_at", "2026-03-14", "46094", False),
         ("updated_at", "2026-03-14T10:00:00Z", "2026-03-14T11:00:00+02:00", False),
         ("updated_at", "1773482400", "1556704800", False),
+        ("updated_at", "2026-03-14", "1556704800000", False),  # Milliseconds.
+        ("updated_at", "2026-03-14", "1773568800000000", True),  # Microseconds.
+        ("updated_at", "2026-03-14", "20190501100000", False),
+        ("updated_at", "2162-03-14", "2026-03-15", True),
         ("LastModifiedDate", "3/14/2026 2:00 PM", "3/14/2026 11:00 AM", False),
         ("LastModifiedDate", "3/14/2026 2:00 PM", "2026-03-14T14:01:00", True),
         ("Geändert am", "14.03.2026", "01.04.2026", True),
@@ -54,6 +64,29 @@ def replaces(folder, source, header, value):
 def test_only_a_row_that_is_known_to_be_older_is_ignored(tmp_path, header, stored, sent, expected):
     learn(tmp_path, crm=(header, stored))
     assert replaces(tmp_path, "crm", header, sent) == expected
+
+
+def test_a_count_of_milliseconds_keeps_no_later_date_out(tmp_path):
+    learn(tmp_path, crm=("updated_at", "2026-03-14"))
+    with Resolver(state=tmp_path / "state.db") as resolver:
+        resolver.upsert("crm", "0", {"name": "Ann Lee", "updated_at": "1773568800000"})
+    assert not replaces(tmp_path, "crm", "updated_at", "2026-03-14")
+    assert replaces(tmp_path, "crm", "updated_at", "2026-03-16")
+
+
+@pytest.mark.parametrize(("replays", "expected"), [(None, "new@x.org"), (3, "crm0@x.org")])
+def test_a_databases_log_outranks_its_clock_unless_it_is_replayed(tmp_path, replays, expected):
+    learn(tmp_path, crm=("updated_at", "2025-10-26T02:50:00"))
+    # Twenty minutes later, after the end of summer time.
+    row = {"name": "Ann Lee", "email": "new@x.org", "updated_at": "2025-10-26T02:10:00"}
+    value = json.dumps({"op": "u", "source": {}, "before": None, "after": row}).encode()
+    with Engine.open(None, str(tmp_path / "state.db")) as engine:
+        decoder = Decoder.for_source(engine.spec, "crm", Registry())
+        engine.apply([decoder.decode(Origin("t", 7, 0, b'{"id":0}', value, replays=replays))])
+    with Resolver(state=tmp_path / "state.db") as resolver:
+        assert resolver.get("crm", "0").fields["email"] == expected
+        resolver.upsert("crm", "0", {"email": "old@x.org", "updated_at": "2019-05-01"})
+        assert resolver.get("crm", "0").fields["email"] == expected
 
 
 def test_each_source_goes_by_its_own_column_or_by_none(tmp_path):

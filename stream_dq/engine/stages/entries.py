@@ -6,7 +6,8 @@ from typing import NamedTuple
 from stream_dq.engine.commit.rows import NO_ENTRY, Entry
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.stages.prepare import PreparedRecord
-from stream_dq.engine.stages.versions import is_older
+from stream_dq.engine.stages.versions import VersionReader, is_in_future, is_older
+from stream_dq.records import parse_record_key
 
 
 class Move(NamedTuple):
@@ -17,7 +18,9 @@ class Move(NamedTuple):
     after: Entry
 
 
-def update_entries(tx: Transaction, arrivals: Sequence[PreparedRecord]) -> list[Move]:
+def update_entries(
+    versions: VersionReader, tx: Transaction, arrivals: Sequence[PreparedRecord]
+) -> list[Move]:
     stored = tx.records.read([arrival.key for arrival in arrivals])
     moves: dict[bytes, Move] = {}
     previous = None
@@ -28,6 +31,8 @@ def update_entries(tx: Transaction, arrivals: Sequence[PreparedRecord]) -> list[
         is_further = previous is not None and previous.item == arrival.item
         previous = arrival
         outdated = is_older(arrival.version, current.version)
+        if outdated and _dates_mislead(versions, arrival, current):
+            outdated = False
         if not outdated:
             moves[key] = Move(arrival, before, _entry_after(arrival, current))
         outcome = "ignored" if outdated else _outcome(arrival, current)
@@ -37,6 +42,16 @@ def update_entries(tx: Transaction, arrivals: Sequence[PreparedRecord]) -> list[
         if after != before:
             tx.records.write(key, None if after == NO_ENTRY else after)
     return list(moves.values())
+
+
+def _dates_mislead(versions: VersionReader, arrival: PreparedRecord, current: Entry) -> bool:
+    """A date in the data is weaker evidence than a database's log, and none if it is yet to come.
+
+    Otherwise one typo, or a clock that was set back, would keep true updates out.
+    """
+    if not versions.are_dates(parse_record_key(arrival.key.decode()).source):
+        return False
+    return arrival.in_commit_order or is_in_future(current.version)
 
 
 def _entry_after(arrival: PreparedRecord, current: Entry) -> Entry:

@@ -51,6 +51,7 @@ class PreparedRecord(Struct, array_like=True, gc=False):
     tags: tuple[Tag, ...] | None = None
     """Set when a decision changes the record's tags."""
     origin: Origin | None = None
+    in_commit_order: bool = False
 
     def node_id(self, tags: tuple[Tag, ...]) -> bytes:
         if self.shareable and not tags:
@@ -192,6 +193,9 @@ def _arrivals_of(plan: Plan, change: Change, index: int) -> list[PreparedRecord]
             PreparedRecord(record_key(source, each), each, index, version, origin=change.origin)
             for each in further
         ]
+    if change.in_commit_order:
+        for arrival in arrivals:
+            arrival.in_commit_order = True
     if not change.deleted:
         values, others = plan.columns.read(source, fields)
         # A golden record leaves out its blank columns, and may have lost all that are read here.

@@ -5,6 +5,7 @@ is neither older nor newer than any other.
 """
 
 import re
+import time
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -23,6 +24,10 @@ _NUMBER = re.compile(r"-?\d{1,40}(\.\d{1,20})?", re.ASCII)
 _EPOCH_SECONDS = date(1970, 1, 1).toordinal() * 86400
 _YEARS = range(1971, 2200)
 """Any other year is a database's word for "never", or a typo."""
+_LEAST_MILLISECONDS = 10**10
+"""As seconds this lies past those years, so such a count is in a finer unit."""
+_DAY_SECONDS = 86_400
+"""No time zone is so far ahead of UTC."""
 _UNLISTED = Source()
 
 
@@ -44,7 +49,7 @@ class VersionReader:
 
     def read(self, change: Change) -> str:
         source = self._spec.sources.get(change.source, _UNLISTED)
-        column = self._spec.version_field if source.version_field is None else source.version_field
+        column = self._column_of(source)
         text = _find(change.fields, source.columns.get(column, column)) if column else ""
         if change.deleted and not text:
             # The deletes that we make ourselves name the spec's field, whatever their source.
@@ -62,6 +67,12 @@ class VersionReader:
             raise RecordError(f'the version field "{column}" is missing')
         return ""
 
+    def are_dates(self, source: str) -> bool:
+        return self._column_of(self._spec.sources.get(source, _UNLISTED)) in self._date_fields
+
+    def _column_of(self, source: Source) -> str:
+        return self._spec.version_field if source.version_field is None else source.version_field
+
     def _of_date(self, text: str, field: str, source: str) -> str:
         if not text:
             return ""
@@ -74,7 +85,9 @@ class VersionReader:
         if not standard.reason and standard.parts["day"] and int(standard.parts["year"]) in _YEARS:
             _, seconds = order_of(standard.value, True, text)
             return f"{Decimal(seconds) - _EPOCH_SECONDS:.6f}"
-        return text if standard.reason == "bad_format" and EPOCH_COUNT.fullmatch(text) else ""
+        if standard.reason == "bad_format" and EPOCH_COUNT.fullmatch(text):
+            return _count_in_seconds(text)
+        return ""
 
     def _check_own_field(self, source: str, column: str) -> None:
         if not self._spec.version_field:
@@ -104,6 +117,18 @@ def _iso_time(text: str) -> datetime | None:
 
 def _seconds(moment: datetime | None) -> str:
     return f"{moment.timestamp():.6f}" if moment else ""
+
+
+def _count_in_seconds(text: str) -> str:
+    """So that a feed's milliseconds can be compared with an export's dates."""
+    count = Decimal(text)
+    while count >= _LEAST_MILLISECONDS:
+        count /= 1000
+    return f"{count:.6f}"
+
+
+def is_in_future(version: str) -> bool:
+    return Decimal(version) > int(time.time()) + _DAY_SECONDS
 
 
 def is_older(version: str, stored: str) -> bool:

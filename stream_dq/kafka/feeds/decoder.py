@@ -144,7 +144,8 @@ class Decoder:
         flagged = is_deleted(fields.pop(DELETED_FIELD, "")) or fields.get("__op") == "d"
         id = self._id(origin, fields)
         if not (row.deleted or flagged):
-            return Change(self.name, id, fields, False, origin)
+            in_commit_order = row.from_debezium and origin.replays is None
+            return Change(self.name, id, fields, False, origin, in_commit_order)
         if row.from_debezium and not self.id_in_key(origin):
             self._check_delete(id, origin)
         if row.deleted or not self._has_own_version(row, fields):
