@@ -159,7 +159,7 @@ def _states_or_countries(table: Table) -> None:
 
 
 def _has_foreign_streets(table: Table) -> bool:
-    shown = []
+    shown: list[tuple[str, ...]] = []
     for street in of_kind(table, *STREETS):
         shown += filter(None, map(street_countries, street.evidence.first))
     return share(shown, lambda countries: "US" not in countries) > HALF
