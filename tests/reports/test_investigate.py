@@ -286,3 +286,19 @@ def test_a_column_with_a_repeated_placeholder_is_not_called_unique(path):
     own = [f"user{n}@vesk.com" for n in range(100)]
     assert profile(path, "email", [*own, *["N/A"] * 60]).blocking.verdict == "placeholders"
     assert profile(path, "email", [*own, *[""] * 60]).blocking.verdict == "unique"
+
+
+@pytest.mark.parametrize("has_spec", [False, True])
+def test_a_value_is_judged_by_its_own_records_country(tmp_path, has_spec):
+    rows = ["phone,postcode,country", "020 7946 0123,SW1A 2AA,GB", "030 901820,10115,Germany"]
+    rows += [
+        "020 7946 0123,02134,US",
+        *(f"202-555-01{n},2000{n % 9 + 1},US" for n in range(10, 40)),
+    ]
+    (path := tmp_path / "people.csv").write_text("\n".join(rows))
+    fields = "\n".join(f'fields.{each}.type = "{each}"' for each in rows[0].split(","))
+    request = Request(spec=parse_spec(fields) if has_spec else None)
+    phone, postcode, _ = investigate_file(path, request).columns
+    assert (phone.type, postcode.type) == ("phone", "postcode")
+    assert [(each.value, each.count) for each in phone.invalid] == [("020 7946 0123", 1)]
+    assert postcode.invalid == []

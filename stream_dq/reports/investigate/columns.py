@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 
-from stream_dq.fields.base import PLACEHOLDER, FieldType
+from stream_dq.fields.base import PLACEHOLDER, FieldType, Standard
 from stream_dq.fields.dates import infer_day_first
 from stream_dq.fields.registry import field_type
 from stream_dq.learn.columns.types import guess_type
@@ -31,22 +31,29 @@ STANDS_OUT = 10
 _RARELY_SHARED = {"phone", "email", "identifier", "reference", "tax_id", "date", "address"}
 
 
-def profile_column(name: str, counts: Counter[str], records: int, request: Request) -> ColumnReport:
+Readings = Counter[tuple[FieldType, str]]
+"""How often each value is to be read by each reader."""
+
+
+def profile_column(
+    name: str, counts: Counter[str], by_country: Readings, records: int, request: Request
+) -> ColumnReport:
     values = [(value, count) for value, count in counts.most_common() if value.strip()]
     filled = sum(count for _, count in values)
     reader = likely_reader(name, counts, request)
     patterns: Tally[str] = Tally(request.examples)
-    standards = {value: reader.read([value]) for value, _ in values}
-    blocks: Counter[str] = Counter()
     for value, count in values:
         patterns.add(type_pattern(value), value, count)
-        blocks[standards[value].value] += count
+    standards = _standards(values, reader, by_country)
+    blocks: Counter[str] = Counter()
+    for _, standard, count in standards:
+        blocks[standard.value] += count
     del blocks[""]
-    shares_missing = any(count > 1 and not standards[value].value for value, count in values)
+    shares_missing = any(count > 1 and not standard.value for _, standard, count in standards)
     standing_out = _standing_out(blocks, reader)
     placeholders, invalid = [], []
-    for value, count in values:
-        standard, figures = standards[value], (value, count, percent(count, records))
+    for value, standard, count in standards:
+        figures = (value, count, percent(count, records))
         if not standard.value and standard.reason in (PLACEHOLDER, ""):
             placeholders.append(Suspect(*figures, "counts as missing"))
         elif standard.value in standing_out:
@@ -79,13 +86,40 @@ def profile_column(name: str, counts: Counter[str], records: int, request: Reque
     )
 
 
+def _standards(
+    values: list[tuple[str, int]], usual: FieldType, by_country: Readings
+) -> list[tuple[str, Standard, int]]:
+    """Each value with each thing that it comes to, and how often. The commonest come first."""
+    readers: dict[str, Counter[FieldType]] = {}
+    for (reader, value), count in by_country.items():
+        # The first records may have suggested another type than all of them do.
+        if reader.field.type == usual.field.type:
+            readers.setdefault(value, Counter())[reader] = count
+    found = []
+    for value, total in values:
+        shares = readers.get(value, Counter())
+        shares[usual] += total - shares.total()
+        outcomes: dict[tuple[str, str], tuple[str, Standard, int]] = {}
+        for reader, count in (+shares).items():
+            standard = reader.read([value])
+            _, _, earlier = outcomes.get((standard.value, standard.reason), ("", standard, 0))
+            outcomes[standard.value, standard.reason] = value, standard, earlier + count
+        found += outcomes.values()
+    return sorted(found, key=lambda each: -each[2])
+
+
+def field_for(spec: Spec, column: str) -> str | None:
+    """The spec's field that reads this column alone."""
+    for name, field in spec.fields.items():
+        if [fold_column(each) for each in field.column_names(name)] == [fold_column(column)]:
+            return name
+    return None
+
+
 def likely_reader(column: str, counts: Counter[str], request: Request) -> FieldType:
     """The spec's field for this column alone if it has one, or else one of the likely type."""
-    if spec := request.spec:
-        for name, field in spec.fields.items():
-            if [fold_column(each) for each in field.column_names(name)] == [fold_column(column)]:
-                blank = [""] * len(spec.columns)
-                return Standardizer(spec, ()).types_for(blank, request.source)[name]
+    if (spec := request.spec) and (name := field_for(spec, column)):
+        return Standardizer(spec, ()).types_for([""] * len(spec.columns), request.source)[name]
     values = [value for value in counts.elements() if value.strip()]
     sample = random.Random(0).sample(values, min(len(values), TYPE_SAMPLE))
     likely = guess_type(column, sample)

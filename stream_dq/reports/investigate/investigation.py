@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from stream_dq.errors import InputError
 from stream_dq.files.changes import default_source
@@ -16,6 +16,7 @@ from stream_dq.records import DELETED_FIELD, Change, Reject, is_true
 from stream_dq.reporting import Advance, ignore
 from stream_dq.reports.investigate.characters import analyse_characters, parse_masks
 from stream_dq.reports.investigate.columns import profile_column
+from stream_dq.reports.investigate.countries import CountryCounts
 from stream_dq.reports.investigate.report import InvestigationReport
 from stream_dq.reports.investigate.request import Request, parse_selection, pick_column
 from stream_dq.reports.investigate.words import analyse_words, check_rule_set, has_rules
@@ -97,10 +98,15 @@ def _investigate(
     chosen = [pick_column(column, columns) for column in request.columns]
     groups = [names for names, _ in masks + words]
 
-    total, singles, joined = _count(records, chosen or columns, groups, advance)
-    if not total:
+    if not (first := list(islice(records, _BATCH))):
         raise InputError(" ".join([f"{name} has no records to investigate.", *problems.first[:1]]))
-    profiles = [profile_column(each, counts, total, request) for each, counts in singles.items()]
+    countries = CountryCounts(columns, first, request)
+    records = chain(first, records)
+    total, singles, joined = _count(records, chosen or columns, groups, countries, advance)
+    profiles = [
+        profile_column(column, counts, countries.readings[column], total, request)
+        for column, counts in singles.items()
+    ]
     if not groups:
         words = [((each.name,), each.type) for each in profiles if has_rules(each.type, request)]
         joined = {(c,): Counter({(v,): n for v, n in singles[c].items()}) for (c,), _ in words}
@@ -120,6 +126,7 @@ def _count(
     records: Iterator[dict[str, str]],
     columns: Sequence[str],
     groups: Sequence[tuple[str, ...]],
+    countries: CountryCounts,
     advance: Advance,
 ) -> tuple[int, dict[str, Counter[str]], dict[tuple[str, ...], Counter[tuple[str, ...]]]]:
     total = 0
@@ -131,5 +138,6 @@ def _count(
             singles.setdefault(column, Counter()).update([each.get(column, "") for each in batch])
         for names, counts in joined.items():
             counts.update(tuple([each.get(column, "") for column in names]) for each in batch)
+        countries.add(batch)
         advance(len(batch))
     return total, singles, joined
