@@ -71,11 +71,12 @@ def init(
     from stream_dq.files.writing import refuse_overwriting
     from stream_dq.learn.infer import infer_spec, numbers_path
     from stream_dq.runs.learning import readable_changes
+    from stream_dq.runs.previous_spec import keeping_previous_spec, kept_pair
     from stream_dq.spec.model import DEFAULT_NAME
 
     check_input(bool(files), topics[0] if topics else None, brokers, ids, options)
     named = IdColumns(ids or ())
-    refuse_overwriting(files or [], [spec, numbers_path(spec)])
+    refuse_overwriting(files or [], [spec, numbers_path(spec), *kept_pair(spec)])
     if spec.exists() and not force:
         raise InputError(f"{spec} exists. Use --force to replace it, or train to fit it again.")
     items: Iterable[Change | Reject]
@@ -92,15 +93,16 @@ def init(
         items = islice(
             read_changes(files or [], ids=named, options=options, on_warning=file_warnings()), limit
         )
-    learned = infer_spec(
-        readable_changes(items, Reporter(warn, progress)),
-        spec,
-        name=name or DEFAULT_NAME,
-        duplicate_free=duplicate_free,
-        expected_records=expected_records,
-        id_fields=named.by_source,
-        feeds=feeds,
-    )
+    with keeping_previous_spec(spec, numbers_path(spec).name, warn):
+        learned = infer_spec(
+            readable_changes(items, Reporter(warn, progress)),
+            spec,
+            name=name or DEFAULT_NAME,
+            duplicate_free=duplicate_free,
+            expected_records=expected_records,
+            id_fields=named.by_source,
+            feeds=feeds,
+        )
     print_learned(learned)
     for warning in learned.warnings:
         warn(warning)
@@ -130,6 +132,7 @@ def train(
     from stream_dq.learn.infer import train_spec
     from stream_dq.reports.evaluate import read_truth
     from stream_dq.runs.learning import readable_changes, training_changes
+    from stream_dq.runs.previous_spec import keeping_previous_spec, kept_pair
     from stream_dq.spec.loading import load_spec
 
     if not files and not state:
@@ -137,7 +140,9 @@ def train(
     if not files and (ids or options != UNSTATED):
         raise typer.BadParameter("--id and the options that say how a file was saved need files.")
     loaded = load_spec(spec, untrained=True)
-    refuse_overwriting([*(files or []), truth], [spec.parent / loaded.match.trained])
+    refuse_overwriting(
+        [*(files or []), truth], [spec.parent / loaded.match.trained, *kept_pair(spec)]
+    )
     labels = read_truth(truth, warn) if truth else None
     reporter = Reporter(file_warnings(), progress)
     with Engine.open(None, state, name) if state else nullcontext() as engine:
@@ -146,7 +151,8 @@ def train(
         else:
             changes = training_changes(files or [], loaded, ids or (), reporter, options)
         decisions = engine.labelled_pairs() if engine else []
-        written, learned = train_spec(changes, spec, truth=labels, decisions=decisions)
+        with keeping_previous_spec(spec, loaded.match.trained, warn):
+            written, learned = train_spec(changes, spec, truth=labels, decisions=decisions)
     print_learned(learned)
     for warning in learned.warnings:
         warn(warning)

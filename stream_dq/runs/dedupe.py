@@ -39,11 +39,10 @@ from stream_dq.runs.feeding import (
 from stream_dq.runs.partitioning import PART_SIZE
 from stream_dq.runs.parts import resolve_in_parts
 from stream_dq.runs.previous_spec import (
-    KEPT_NUMBERS,
-    KEPT_SPEC,
     NUMBERS,
     SPEC,
     keeping_previous_spec,
+    kept_pair,
 )
 from stream_dq.runs.reference_outputs import REFERENCE_FILES
 from stream_dq.runs.resolving import resolve
@@ -108,7 +107,7 @@ def dedupe(
                 spec = engine.spec
         else:
             inferred = out / SPEC
-            _spare(inputs, out, [SPEC, NUMBERS, KEPT_SPEC, KEPT_NUMBERS])
+            _spare(inputs, out, [SPEC, NUMBERS, *(each.name for each in kept_pair(inferred))])
             # Warnings come from the reading whose records are resolved.
             first = (
                 keeping(in_batches(read(paths), PART_SIZE), kept)
@@ -157,7 +156,7 @@ def _infer(
     duplicate_free: bool,
     reporter: Reporter,
 ) -> Learned:
-    with keeping_previous_spec(path.parent, reporter.warn), reporter.progress("Learning", None):
+    with keeping_previous_spec(path, NUMBERS, reporter.warn), reporter.progress("Learning", None):
         changes = (item for item in items if isinstance(item, Change))
         learned = infer_spec(
             changes, path, name=name, duplicate_free=duplicate_free, id_fields=ids.by_source

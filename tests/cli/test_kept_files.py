@@ -22,13 +22,31 @@ def test_a_second_run_keeps_the_earlier_spec_with_its_own_numbers(command):
 
     command("train", "records.csv", "--spec", "out/spec.toml", "--truth", "truth.csv")
     labelled = numbers("out/spec.toml")
+    assert numbers("out/spec.previous.toml") == learned
     assert "spec.previous.toml" in command(*run).err
     assert numbers("out/spec.previous.toml") == labelled != learned == numbers("out/spec.toml")
 
     write_workload(50, Path(), 4)
     command(*run)
     assert numbers("out/spec.previous.toml") == learned != numbers("out/spec.toml")
-    assert numbers("out/spec.previous.1.toml") == labelled
+    assert numbers("out/spec.previous.1.toml") == learned
+    assert numbers("out/spec.previous.2.toml") == labelled
+
+
+def test_a_state_still_has_its_spec_after_train_or_init(command):
+    write_workload(100, Path(), 3)
+    command("init", "records.csv", "--spec", "people.toml")
+    run = ["dedupe", "records.csv", "--out", "out", "--state", "a.db", "--spec"]
+    command(*run, "people.toml")
+
+    trained = command("train", "records.csv", "--spec", "people.toml", "--truth", "truth.csv")
+    assert "people.previous.toml" in trained.err
+    retrained = numbers("people.toml")
+    assert numbers("people.previous.toml") != retrained
+    command(*run, "people.previous.toml")
+
+    command("init", "records.csv", "--spec", "people.toml", "--force")
+    assert numbers("people.previous.toml") == retrained
 
 
 RECORDS = "id,name\n1,Ada Quill\n2,Bo Venn\n"
