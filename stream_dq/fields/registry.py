@@ -41,7 +41,8 @@ def _check_rule_sets(spec: Spec) -> None:
         if name in TYPES and name not in BUILT_IN:
             raise SpecError(
                 f"standardize.rules.{name}: the type {name} has no rule set of its own. "
-                f"Extend one of {', '.join(BUILT_IN)}, or choose a new name."
+                f"Extend one of {', '.join(BUILT_IN)}, or choose a new name, such as own_{name}, "
+                "for it and for its fields' type."
             )
 
 

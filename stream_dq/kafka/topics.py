@@ -1,6 +1,5 @@
 """A spec's topics: their names, and what the brokers know of them."""
 
-import re
 from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -9,13 +8,12 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient
-from xxhash import xxh32_hexdigest
 
 from stream_dq.errors import InputError, SpecError
 from stream_dq.events import EVENT_TYPES
 from stream_dq.kafka.connection import TIMEOUT
 from stream_dq.spec.model import Spec
-from stream_dq.spec.sources import DEFAULT_SOURCE, Source
+from stream_dq.spec.topics import source_topics
 
 ERASURE_HEADER = "stream-dq-erasure"
 """On the relay's tombstone for a forgotten record. Workers skip it, since the record is gone from
@@ -34,17 +32,11 @@ class TopicInfo(NamedTuple):
     partitions: int
 
 
-def sources_of(spec: Spec) -> dict[str, Source]:
-    return spec.sources or {DEFAULT_SOURCE: Source()}
-
-
 def input_topics(spec: Spec) -> dict[str, str]:
     """Each source's topic."""
-    topics: dict[str, str] = {}
+    topics = source_topics(spec)
     users = dict.fromkeys(output_topics(spec).values(), "stream-dq's own output")
-    for name, source in sources_of(spec).items():
-        suffix = f".{_legal(name)}" if topics else ""
-        topic = topics[name] = source.topic or f"{spec.name}.records{suffix}"
+    for name, topic in topics.items():
         if topic in users:
             raise SpecError(
                 f'the source "{name}" and {users[topic]} both use the topic {topic}. '
@@ -112,9 +104,3 @@ def existing_topics(admin: AdminClient, topics: Iterable[str]) -> list[str]:
 
 def ask_about(admin: AdminClient, topics: Iterable[str]) -> dict[str, Future[Any]]:
     return admin.describe_topics(TopicCollection(list(topics)), request_timeout=TIMEOUT)
-
-
-def _legal(source: str) -> str:
-    """A name that had to be changed gains a hash, so that two sources never get one topic."""
-    legal = re.sub(r"[^A-Za-z0-9_-]", "_", source)[:100]
-    return legal if legal == source else f"{legal}-{xxh32_hexdigest(source.encode())}"

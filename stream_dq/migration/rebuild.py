@@ -31,7 +31,7 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.errors import StateError, StreamDQError, UnavailableError
+from stream_dq.errors import InputError, LossError, StateError, StreamDQError, UnavailableError
 from stream_dq.migration.announcing import announce_all, is_announcing
 from stream_dq.migration.following import Follower, LostTrackError
 from stream_dq.migration.handover import announce, switch
@@ -42,6 +42,7 @@ from stream_dq.migration.report import RebuildReport, RejectsError, check_reject
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.model import Spec
+from stream_dq.spec.topics import source_topics, sources_of
 from stream_dq.store.base import Store
 from stream_dq.store.opening import SECOND_STATE, open_store
 from stream_dq.store.scratch import ScratchStore
@@ -68,6 +69,8 @@ def rebuild(
         plan = plan or old.plan
         if is_recovering(old.store):
             raise StateError("a recovery of this state has not ended. Run `stream-dq recover`.")
+        if Transaction(old.store).meta.get(PUBLISHING):
+            _check_topics(old.spec, plan.spec)
         if dry_run:
             return _rehearse(old, plan, reporter)
         if phase_of(old.store) is Phase.SWITCHING:
@@ -90,7 +93,10 @@ def open_staging(state: str, plan: Plan, *, resume: bool = True) -> Engine:
     """The state being built. What an earlier run left is kept if it was built the same way."""
     name = plan.spec.name + SECOND_STATE
     with closing(open_store(state, name)) as store:
-        left = stored_identity(store) if resume else None
+        left = None
+        # On a cluster it counts as damaged once a switch has taken its tables.
+        with suppress(LossError):
+            left = stored_identity(store) if resume else None
         if left and left.is_current and left.fingerprint == fingerprint(plan.spec):
             # The new id stops that run, should it still be going.
             write_alone(store, partial(_write_meta, identity_rows(plan.spec, secrets.token_hex(8))))
@@ -113,6 +119,28 @@ def held_back(store: Store) -> Iterator[None]:
         yield
     finally:
         _let_go(store)
+
+
+def _check_topics(old: Spec, new: Spec) -> None:
+    """A source's default topic depends on whether it is the first, so it can change by accident."""
+    old_sources, new_sources = sources_of(old), sources_of(new)
+    new_topics = source_topics(new)
+    readers = {topic: name for name, topic in new_topics.items()}
+    for name, topic in source_topics(old).items():
+        if readers.get(topic, name) != name:
+            raise InputError(
+                f'the topic {topic} would pass from the source "{name}" to "{readers[topic]}", '
+                "with its unread messages. Keep the sources in their order, with new ones last, "
+                f'or give "{readers[topic]}" a topic of its own with `topic`.'
+            )
+        if new_topics.get(name, topic) == topic:
+            continue
+        if not old_sources[name].topic and not new_sources[name].topic:
+            raise InputError(
+                f'the source "{name}" would move from the topic {topic} to {new_topics[name]}, and '
+                "leave its unread messages behind. Keep the sources in their order, with new ones "
+                f'last, or give it topic = "{topic}".'
+            )
 
 
 def _let_go(store: Store) -> None:

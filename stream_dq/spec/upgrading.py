@@ -15,10 +15,39 @@ from stream_dq.spec.model import Spec
 
 _TABLES_OF_COUNTS = ("frequencies", "words", "grams")
 _COMPARES_LISTS = re.compile(r"\b(overlap|shared)\b")
+_ONCE_FREE_NAMES = [
+    "age",
+    "amount",
+    "category",
+    "company_number",
+    "country",
+    "flag",
+    "latitude",
+    "longitude",
+    "product_code",
+    "website",
+    "year",
+]
+"""Up to 0.2.0, a spec's rule set won over the built-in type of one of these names."""
 
 
 def upgraded(spec: Spec) -> Spec:
     return _with_whole_lists(_with_hashed_values(spec))
+
+
+def with_free_rule_names(stored: Spec) -> Spec:
+    """Only for a state's spec, which nobody can edit. In a file such a name may be a mistake."""
+    rules, names = stored.standardize.rules, {}
+    for name in rules.keys() & _ONCE_FREE_NAMES:
+        names[name] = f"own_{name}"
+        while names[name] in rules:
+            names[name] = f"own_{names[name]}"
+    rules = {names.get(name, name): files for name, files in rules.items()}
+    fields = {
+        name: replace(field, type=names.get(field.type, field.type))
+        for name, field in stored.fields.items()
+    }
+    return replace(stored, fields=fields, standardize=replace(stored.standardize, rules=rules))
 
 
 def _with_hashed_values(spec: Spec) -> Spec:

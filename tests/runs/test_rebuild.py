@@ -12,7 +12,8 @@ from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stewardship import decisions
-from stream_dq.errors import StateError, UnavailableError
+from stream_dq.errors import InputError, SpecError, StateError, UnavailableError
+from stream_dq.events import encode
 from stream_dq.migration import announcing, following
 from stream_dq.migration import rebuild as rebuilding
 from stream_dq.migration.phases import Phase, phase_of, state_warnings
@@ -20,6 +21,7 @@ from stream_dq.migration.rebuild import open_staging, rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field
+from stream_dq.spec.loading import parse_spec
 from stream_dq.store.base import Commit, pack, poll
 from stream_dq.store.opening import open_store, state_names
 from stream_dq.store.sqlite import SqliteStore
@@ -339,3 +341,41 @@ def test_verify_finds_damage_and_rebuild_mends_it(sim, name, state, damage):
         assert verify(engine).differences == 0
     with closing(open_store(state, f"{name}~rebuild")) as staging:
         assert staging.position() == 0
+
+
+def test_no_topic_changes_hands_by_the_order_of_the_sources(tmp_path):
+    state = str(tmp_path / "state.db")
+
+    def spec(*sources):
+        return parse_spec("\n".join(['fields.name.type = "name"', *sources]))
+
+    with Engine.open(spec("[sources.crm]"), state) as engine:
+        engine.writer.write_alone(lambda tx: tx.meta.write(meta.PUBLISHING, b"yes"))
+    with pytest.raises(InputError, match=r'dq.records would pass from the source "crm" to "shop"'):
+        rebuild(state, spec("[sources.shop]", "[sources.crm]"), dry_run=True)
+    shop = '[sources.shop]\ntopic = "shop"'
+    with pytest.raises(InputError, match=r'"crm" would move .* give it topic = "dq.records"'):
+        rebuild(state, spec(shop, "[sources.crm]"))
+
+    rebuild(state, spec("[sources.crm]", "[sources.shop]"))
+    rebuild(state, spec(shop, '[sources.crm]\ntopic = "dq.records"'))
+    with Engine.open(None, state) as engine:
+        assert list(engine.spec.sources) == ["shop", "crm"]
+
+
+def test_a_stored_rule_set_that_is_named_like_a_type_is_renamed(tmp_path):
+    state, files = str(tmp_path / "state.db"), {"trades.csv": "from,to\nbaker,bakery\n"}
+    text = 'fields.trade.type = "{0}"\nstandardize.rules.{0}.replace = "trades.csv"'
+    clashing, renamed = (parse_spec(text.format(n), files) for n in ("category", "own_category"))
+    with Engine.open(renamed, state) as engine:
+        engine.apply([Change("crm", "1", {"trade": "baker"})])
+        rows = meta.identity_rows(clashing, engine.state_id)
+        rows[meta.IDENTITY] = encode(replace(meta.decode_identity(rows[meta.IDENTITY]), format=2))
+        engine.store.commit(engine.store.position(), Commit({"meta": rows}))
+    with pytest.raises(SpecError, match="own_category"):
+        rebuild(state, clashing)
+
+    rebuild(state, None)
+
+    with Engine.open(renamed, state) as engine:
+        assert engine.status().records == 1 and verify(engine).differences == 0

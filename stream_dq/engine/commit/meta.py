@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.errors import StateError
 from stream_dq.spec.model import Spec
-from stream_dq.spec.upgrading import upgraded
+from stream_dq.spec.upgrading import upgraded, with_free_rule_names
 from stream_dq.standardize.libraries import Stamp, changes_since, stamps_for
 from stream_dq.standardize.record import VERSION
 from stream_dq.store.base import FORMAT_VERSION, Commit, Store
@@ -112,7 +112,7 @@ def stored_spec(store: Store) -> Spec:
     if row is None:
         _refuse_unfinished_copy(store)
         raise StateError(f"the state at {store.address} is empty.")
-    return upgraded(json.decode(row, type=Spec))
+    return upgraded(with_free_rule_names(json.decode(row, type=Spec)))
 
 
 def claim_state(store: Store, spec: Spec) -> Identity:
@@ -130,13 +130,21 @@ def claim_state(store: Store, spec: Spec) -> Identity:
     if not identity.is_readable:
         # Its release may have had other defaults, and its spec is migrated as it is read.
         expected = fingerprint(stored_spec(store))
-    if fingerprint(spec) != expected:
+    if fingerprint(spec) != expected and not _is_kept_copy(spec, stored_spec(store)):
         raise StateError(
             f'the state "{spec.name}" at {store.address} was made with another spec, or has '
             "been rebuilt with one. Give --spec that file, or start a worker without --spec. To "
             "move the state to this spec, run `stream-dq rebuild` with it."
         )
     return identity
+
+
+def _is_kept_copy(spec: Spec, stored: Spec) -> bool:
+    """Whether they differ only in the trained file's name, as the copy that `train` keeps does."""
+    names = {spec.match.trained: stored.match.trained}
+    files = {names.get(name, name): text for name, text in spec.files.items()}
+    renamed = replace(spec, files=files, match=replace(spec.match, trained=stored.match.trained))
+    return fingerprint(renamed) == fingerprint(stored)
 
 
 def _refuse_unfinished_copy(store: Store) -> None:
