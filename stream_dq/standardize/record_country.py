@@ -7,8 +7,7 @@ from operator import itemgetter
 
 from stream_dq.fields.addresses.areas import country_code, known_country, states
 from stream_dq.fields.addresses.clues import Clues, Countries
-from stream_dq.fields.addresses.columns import address_of
-from stream_dq.fields.addresses.last_line import Cut
+from stream_dq.fields.addresses.last_line import Cut, address_in
 from stream_dq.fields.base import FieldType
 from stream_dq.fields.parsing.placeholders import is_placeholder
 from stream_dq.fields.parsing.text import tidy
@@ -19,7 +18,9 @@ from stream_dq.records import ITEM
 from stream_dq.spec.model import Spec
 
 _LOOSE_TYPES = ("city", "state", "postcode", "phone", "country")
+_ZIP_LENGTHS = (len("89501"), len("89501-1234"))
 _CACHED_ADDRESSES = 4096
+"""Enough for the records of one household or firm, which tend to arrive together."""
 _LONGEST = 200
 """No more of a value than this is searched for signs of a country."""
 
@@ -48,9 +49,8 @@ class CountryFinder:
             self._addresses[:1] = [first | (self._addresses[0] if self._addresses else {})]
         placed = (f for f in spec.fields.values() if f.type in ("address", "postcode", "state"))
         self._home = country_code(next((field.country for field in placed), "US"))
-        self._us_states = {name for name, codes in states().items() if list(codes) == ["US"]} | {
-            "WA"
-        }
+        # Western Australia shares WA, but its postcodes are too short to be taken for ZIP codes.
+        self._us_states = {name for name, codes in states().items() if "US" in codes}
         self._usual = None if self._country_columns else _usual_columns(self._addresses)
         self._read_address = lru_cache(_CACHED_ADDRESSES)(self._address_with_countries)
         self._named = lru_cache(1024)(_country_named)
@@ -62,9 +62,9 @@ class CountryFinder:
         if not self._usual:
             return False
         street, state, postcode = self._usual(values)
-        if len(postcode) not in (5, 10) or state.upper() not in self._us_states:
+        if len(postcode) not in _ZIP_LENGTHS or state.upper() not in self._us_states:
             return False
-        return "1" <= street < ":"
+        return "1" <= street < ":"  # It starts with a digit, since ":" follows "9".
 
     def find(self, values: Sequence[str], source_country: str) -> tuple[str, Basis]:
         """The country is empty where nothing tells it, so that each field keeps its own."""
@@ -128,7 +128,7 @@ def _address(values: Iterator[str], columns: _Columns) -> Cut:
         filled = filter(None, islice(values, len(places)))
         texts = [tidy(_first(text).replace("\n", ", ")) for text in filled]
         given[role] = ", ".join(filterfalse(is_placeholder, texts))
-    return address_of(given)
+    return address_in(given)
 
 
 def _first(text: str) -> str:

@@ -4,36 +4,29 @@ import re
 from functools import cache
 
 from stream_dq.errors import SpecError
+from stream_dq.fields.addresses.conventions import (
+    CONTINENTAL,
+    PARSED,
+    SELF_EVIDENT,
+    conventions,
+    listed,
+)
 from stream_dq.fields.addresses.matching import CITY, COUNTRY, POSTCODE, STATE
-from stream_dq.fields.base import FieldType, Standard, Words
+from stream_dq.fields.base import PLACEHOLDER, FieldType, Standard, Words
 from stream_dq.fields.parsing.phonetics import sound_codes
 from stream_dq.fields.parsing.tables import built_in, read_rows
 from stream_dq.fields.parsing.text import fold, lost_digits, proper_case, squeeze, undo_spreadsheet
-from stream_dq.fields.parsing.world import CONTINENTAL, country_names, postcode_form
+from stream_dq.fields.parsing.world import country_names
 from stream_dq.fields.settings import basis_of
 
-_POSTCODES = {
-    "US": re.compile(r"(\d{5})(\d{4})?"),
-    "GB": re.compile(r"([A-Z]{1,2}\d[A-Z\d]?)(\d[A-Z]{2})"),
-    "CA": re.compile(r"([A-Z]\d[A-Z])(\d[A-Z]\d)"),
-    "AU": re.compile(r"(\d{4})()"),
-}
-KNOWN_COUNTRIES = frozenset(_POSTCODES)
-"""Those whose addresses are read by the rules for English."""
 ZIP_STARTS_WITH_ZERO = frozenset(["CT", "MA", "ME", "NH", "NJ", "RI", "VT", "PR", "VI", "AE"])
 
-_LEADING_ZERO = frozenset(["DE", "FR", "ES", "IT", "PL", "BR"])
 _PREFIXED = re.compile(r"([A-Z]{1,2}) ?-? ?(\d{4}.*|\d\d-\d{3})")
-_PREFIXES = {"D": "DE", "A": "AT", "F": "FR", "B": "BE", "E": "ES", "I": "IT", "P": "PT", "L": "LU"}
+_PREFIXES = {prefix: country for country, prefix in listed("prefix").items()}
 _PREFIXES |= {country: country for country in CONTINENTAL}
-_TELLING_FORMS = {
-    "NL": re.compile(r"[1-9]\d{3} ?[A-Z]{2}"),
-    "PL": re.compile(r"\d\d-\d{3}"),
-    "PT": re.compile(r"\d{4}-\d{3}"),
-    "BR": re.compile(r"\d\d\.?\d{3}-\d{3}"),
-}
-"""As they must be typed to be no other country's."""
+_DISTINCTIVE = re.compile("|".join(f"(?P<{c}>{form})" for c, form in listed("distinctive").items()))
 
+# The post's sorting office, and the districts of the three French cities that have them.
 _CEDEX = re.compile(r" CEDEX(?: \d+)?$|(?:(?<=^PARIS)|(?<=^LYON)|(?<=^MARSEILLE)) \d\d?[A-Z]{0,3}$")
 _CITY_WORDS = {"SAINT": "ST", "SAINTE": "STE", "FT": "FORT", "MT": "MOUNT", "HTS": "HEIGHTS"}
 _CITY_WORDS |= {"SPGS": "SPRINGS", "BCH": "BEACH", "TWP": "TOWNSHIP", "JCT": "JUNCTION"}
@@ -55,13 +48,9 @@ def states() -> dict[str, dict[str, str]]:
 
 @cache
 def countries() -> dict[str, str]:
+    """The code for each of the names that commonly end an address."""
     rows = read_rows(built_in("countries.csv"), ["code", "names"])
     return {name: code for _, (code, names) in rows for name in names.split("|")}
-
-
-@cache
-def british_counties() -> frozenset[str]:
-    return frozenset(built_in("counties.txt")[1].splitlines())
 
 
 def country_code(text: str) -> str:
@@ -89,12 +78,13 @@ def checked_country(text: str) -> str:
 
 
 def city_name(text: str, country: str = "") -> str:
+    """The form for matching, in which "Saint Paul" equals "St. Paul"."""
     name = fold(text)
     if " " in name:
-        first, *rest = (_CITY_WORDS.get(word, word) for word in _CEDEX.sub("", name).split())
-        name = " ".join(
-            [first if country in CONTINENTAL else _CITY_STARTS.get(first, first), *rest]
-        )
+        words = [_CITY_WORDS.get(word, word) for word in _CEDEX.sub("", name).split()]
+        if country not in CONTINENTAL:  # 's-Gravenhage is not in the south.
+            words[0] = _CITY_STARTS.get(words[0], words[0])
+        name = " ".join(words)
     return _CITY_NAMES.get(name, name)
 
 
@@ -107,86 +97,65 @@ def find_state(name: str, country: str) -> tuple[str, str] | None:
     return codes[country], country
 
 
-def find_postcode(code: str, country: str) -> tuple[str, str, str] | None:
-    """The postcode, its ZIP+4 and its country, if squeezed text has a known shape."""
-    for candidate in (country, "GB", "CA"):
-        if candidate in _POSTCODES and (found := _POSTCODES[candidate].fullmatch(code)):
-            if candidate in ("GB", "CA"):
-                return f"{found[1]} {found[2]}", "", candidate
-            return found[1], found[2] or "", candidate
-    return None
-
-
 def country_of_postcode(text: str) -> str:
     """The one country that has postcodes of this form or with this prefix, or nothing."""
     if not text or text.isdigit():
         return ""
     text = text.upper()
-    if found := find_postcode(squeeze(text), ""):
-        return found[2]
-    if (prefixed := _PREFIXED.fullmatch(text)) and (country := _PREFIXES.get(prefixed[1])):
+    prefixed = _PREFIXED.fullmatch(text)
+    if prefixed and prefixed[1] in _PREFIXES:
+        country = _PREFIXES[prefixed[1]]
         return country if fits_postcode(prefixed[2], country) else ""
-    return next((country for country, form in _TELLING_FORMS.items() if form.fullmatch(text)), "")
+    found = _DISTINCTIVE.fullmatch(text) or _DISTINCTIVE.fullmatch(squeeze(text))
+    return str(found.lastgroup) if found else ""
 
 
 def fits_postcode(text: str, country: str, *, pad: bool = False) -> bool:
     """Whether a postcode has the country's form. With `pad`, it may have lost leading zeros."""
-    if country in _POSTCODES:
-        code = squeeze(undo_spreadsheet(text))
-        code = code.zfill(5) if pad and country == "US" else code
-        return _POSTCODES[country].fullmatch(code) is not None
-    form = postcode_form(country)
-    return not form or form.pattern.fullmatch(_written(text, country, pad=pad)) is not None
-
-
-def _written(text: str, country: str, *, pad: bool) -> str:
-    """A postcode as its country writes it, without a prefix."""
     code = squeeze(undo_spreadsheet(text))
-    form = postcode_form(country)
-    if not form:
-        return code
+    return not conventions(country).postcode or bool(_written(code, country, pad=pad))
+
+
+def _written(code: str, country: str, *, pad: bool) -> str:
+    """A squeezed postcode as its country writes it, or nothing if it has another form."""
+    own = conventions(country)
     prefixed = _PREFIXED.fullmatch(code)
-    if prefixed and _PREFIXES.get(prefixed[1], prefixed[1]) == country:
+    if prefixed and prefixed[1] in (country, own.prefix):
         code = prefixed[2]
-    example = squeeze(form.example)
-    if pad and code.isdigit() and len(code) + 1 == len(example) and country in _LEADING_ZERO:
-        code = code if code[0] == "0" else "0" + code
-    if len(code) != len(example) or code.isdigit() != example.isdigit():
-        return code
-    letters = iter(code)
-    return "".join([next(letters) if each.isalnum() else each for each in form.example])
+    separator = re.search("[- ]", own.example)
+    may_lack_zeros = pad and code.isdigit() and code[0] != "0"
+    for _ in range(1 + own.lost_zeros * may_lack_zeros):
+        if separator:
+            tail = len(own.example) - separator.end()
+            separated = code[:-tail] + separator[0] + code[-tail:]
+            if re.fullmatch(own.postcode, separated):
+                return separated
+        if re.fullmatch(own.postcode, code):
+            return code
+        code = "0" + code
+    return ""
 
 
-def read_postcode(text: str, country: str, *, pad: bool, stated: bool = False) -> Standard:
-    """With `pad`, a ZIP code gets back its leading zeros. With `stated`, the country is sure."""
+def read_postcode(text: str, country: str, *, pad: bool = True, stated: bool = False) -> Standard:
+    """With `pad`, it gets back its leading zeros. With `stated`, the country is sure."""
     plain = undo_spreadsheet(text)
     if lost_digits(plain):
         return Standard("", (text,), reason="lost_digits")
     code = squeeze(plain)
     if not code.strip("0") or (len(code) >= 5 and not code.strip("9")):
-        return Standard("", ("",), reason="placeholder")
-    if country in KNOWN_COUNTRIES or country in CONTINENTAL:
-        country = (
-            country
-            if stated
-            else country_of_postcode(plain) or country_of_postcode(code) or country
-        )
-    if country in CONTINENTAL and not find_postcode(code, ""):
-        code = _written(plain, country, pad=True)
-        if country == "IT" and len(code) < 4 and code.isdigit():
-            code = code.zfill(5)  # Rome's start with two zeros.
-        reason = "" if fits_postcode(code, country) else "bad_format"
-        return Standard(code, (plain.upper() if reason else code,), {"country": country}, reason)
-    if code.isdigit() and code[0] != "0":
-        if country == "US" and pad and len(code) in (3, 4, 7, 8):
-            code = code.zfill(5 if len(code) < 5 else 9)
-        elif country == "AU" and len(code) == 3:
-            code = "0" + code
-    if found := find_postcode(code, country):
-        postcode, plus4, country = found
-        shown = f"{postcode}-{plus4}" if plus4 else postcode
-        return Standard(postcode, (shown,), {"plus4": plus4, "country": country})
-    return Standard(code, (plain.upper(),), reason="bad_format" if country in _POSTCODES else "")
+        return Standard("", ("",), reason=PLACEHOLDER)
+    shown_by_form = country_of_postcode(plain)
+    if shown_by_form in SELF_EVIDENT or (shown_by_form and country in PARSED and not stated):
+        country = shown_by_form
+    if country not in PARSED:
+        return Standard(code, (plain.upper(),))
+    written = _written(code, country, pad=pad)
+    if not written:
+        parts = {"country": country} if country in CONTINENTAL else {}
+        return Standard(code, (plain.upper(),), parts, "bad_format")
+    if country == "US":
+        return Standard(written[:5], (written,), {"plus4": written[6:], "country": country})
+    return Standard(written, (written,), {"country": country})
 
 
 class City(Words, name="city"):
@@ -228,4 +197,4 @@ class Postcode(FieldType, name="postcode"):
 
     def parse(self, text: str) -> Standard:
         stated = basis_of(self.field) == "column"
-        return read_postcode(text, country_code(self.field.country), pad=True, stated=stated)
+        return read_postcode(text, country_code(self.field.country), stated=stated)

@@ -1,26 +1,63 @@
-"""Taking country, postcode, state and city off the end of an address written as one text."""
+"""Finding the country, postcode, state and city in an address that is written as one text.
 
-from collections.abc import Callable, Container
+The country's name comes off the end first. The postcode is the surest landmark, so it is found
+next. A city may follow it. Otherwise the state and then the city come off the end of what stands
+before it, and whatever remains is the street.
+"""
+
+import re
+from collections.abc import Callable, Container, Mapping
+from functools import lru_cache
 
 from msgspec import Struct
 
 from stream_dq.fields.addresses.areas import (
-    KNOWN_COUNTRIES,
     ZIP_STARTS_WITH_ZERO,
-    british_counties,
     city_name,
     countries,
-    find_postcode,
     find_state,
+    fits_postcode,
+    known_country,
     states,
 )
+from stream_dq.fields.addresses.conventions import (
+    CONTINENTAL,
+    ENGLISH,
+    LISTED,
+    PARSED,
+    SELF_EVIDENT,
+    conventions,
+)
 from stream_dq.fields.addresses.postal import PostalTable
-from stream_dq.fields.parsing.rules import RuleSet
-from stream_dq.fields.parsing.tokens import Lexicon, Token, pattern_of, raw_of, words_of
+from stream_dq.fields.addresses.streets import Language
+from stream_dq.fields.parsing.tables import built_in
+from stream_dq.fields.parsing.text import fold
+from stream_dq.fields.parsing.world import provinces
 
-_PLAIN = Lexicon(keep_hyphens=True)
+_LONGEST_NAME = 4
+"""The most words in a state's or a country's name: "United States of America"."""
 _LONGEST_CITY = 5
+"""As many words are tried for a city that no comma sets off: "Lake in the Hills"."""
+_LONGEST_POSTCODE = 12
+"""ZIP+4 has ten characters, and some punctuation may follow."""
 _STATES_THAT_ARE_CITIES = {"NEW YORK", "WASHINGTON", "VICTORIA", "QUEBEC", "ONTARIO"}
+
+_SEPARATOR = re.compile(r"[,;|，、]|(?<!\d) [-–] | [-–] (?!\d)")
+_STARTS_APART = r"(?:(?<![\w/-])|(?<=[^\W\d]{2}-))"
+"""Before a postcode, a hyphen may end the city, as in "Pune-411004", but not a number."""
+_ANY_POSTCODE = re.compile(r"(?<![\w/-])\d{4,7}(?:-\d{3,4})?(?= +[^\W\d]{2})")
+_MAY_BE_POSTCODE = re.compile(r"\d{3}|[^\W\d].*\d")
+_DIGIT = re.compile(r"\d")
+_SHORT_ZIP = re.compile(r"(?<![\w/-])\d{4}(?=\W*$)")
+_CITY_AND_PROVINCE = re.compile(r"(.+?) ?(?:[ /-]([A-Z]{2})|\(([^()]+)\))")
+_ENGLISH_LABEL = re.compile(r"\b(?:(?:pin|zip)(?: ?code)?|post(?:al)? ?code)\W*$", re.I)
+"""These words have no class, since streets have them too: Pin Oak Drive."""
+_NO_PLACE_WORD = re.compile(r"[\d&#/]")
+_DATE_WITHOUT_YEAR = re.compile("[TYDEG][PQ]?N[PQ]?W[PQ]?$")
+_ENGLISH_STREET = re.compile(r"(?:^|,|[U#][NMI])[NMR][^,]+TD?(?:$|[,U#V])|(?:^|,)[BX]#?[NM]")
+_COUNTRY_AFTER_CITY = re.compile(r"(.*[ ,-]\d{3,5}(?: ?[A-Z]{2})? [^\d,]*[^\W\d]{4}) ([^\W\d]+)")
+_POSTCODE_AND_CITY = re.compile(r"[ ,-](\d[\d-]{3,8}(?: ?[A-Z]{2}\b)?) +[^\W\d][^,]*$")
+_FOUR_DIGITS = re.compile(r"\d{4}|\d-\d{3}")
 
 
 class Cut(Struct, gc=False):
@@ -36,131 +73,229 @@ class Cut(Struct, gc=False):
     """The house number had a column of its own, so its place in `street` tells nothing."""
 
 
+def address_in(columns: Mapping[str, str]) -> Cut:
+    """All that an address's columns hold, from the text of each role's."""
+    get = columns.get
+    street = f"{get('number', '')} {get('street', '')}".strip()
+    text = ", ".join(filter(None, [street, get("street2"), get("")])) or get("whole", "")
+    area = get("city", ""), get("state", ""), get("postcode", ""), get("country", "")
+    return Cut(text, *area, number_apart=bool(get("number")))
+
+
+def is_english_street(text: str, english: Language) -> bool:
+    return _ENGLISH_STREET.search(english.classes(text)) is not None
+
+
+def split_country(text: str, english: Language) -> tuple[str, str]:
+    """The text before a country's name, and that name. Lebanon after a street is a town."""
+    if text[-1:].isdigit():
+        return text, ""
+    words = text.replace(",", ", ").split()
+    length = _ending(words, countries())
+    before = words[: len(words) - length]
+    # New Mexico and New South Wales are longer than the countries that they end in.
+    ends_in_country = length and len(before) > 1 and _ending(words, states()) <= length
+    if ends_in_country and (re.search(r"\d|,$", before[-1]) or fold(before[-1]) in states()):
+        return " ".join(before).rstrip(","), " ".join(words[-length:]).strip(",.")
+    if "," not in text and not _FOUR_DIGITS.search(text, 1):
+        return text, ""
+    rest, _, name = text.rpartition(",")
+    if found := _COUNTRY_AFTER_CITY.fullmatch(text):
+        rest, name = found.groups()
+    rest, name = rest.strip(), name.strip()
+    if not rest or re.search(r"\d", name):
+        return text, ""
+    if len(name) <= 3:
+        is_named = _is_code_after_city(name, rest)
+    else:
+        has_city = "," in rest or _FOUR_DIGITS.search(rest, 1) is not None
+        follows_street = is_english_street(rest.rpartition(",")[2], english)
+        is_named = has_city and not follows_street and fold(name) not in states()
+    return (rest, name) if is_named and known_country(name) else (text, "")
+
+
+def _is_code_after_city(code: str, before: str) -> bool:
+    """DE is Germany after "10115 Berlin", but Delaware after "Dover"."""
+    found = _POSTCODE_AND_CITY.search(before)
+    if not found:
+        return False
+    province = provinces("IT").get(fold(code))
+    if province and province.postcodes.match(found[1]) and len(found[1]) == 5:
+        return False  # In Italy, FR is Frosinone and PT is Pistoia.
+    country = known_country(code)
+    return country in CONTINENTAL and fits_postcode(found[1], country)
+
+
 class Cutter:
-    """Cuts one address. Every step takes its piece off the end of `_tokens`."""
+    """Cuts one address, without its country's name. `language` is the one its street is in."""
 
     def __init__(
         self,
-        text: str,
-        rules: RuleSet,
+        language: Language,
         country: str,
         references: Callable[[str], PostalTable | None] = lambda country: None,
     ) -> None:
-        self._tokens = _trimmed(_PLAIN.tokenize(text))
-        self._rules = rules
+        self._language = language
         self._country = country
         self._references = references
+        self._pieces: list[list[str]] = []
+        """The words between each two commas. The steps take what they find off the end."""
         self._cut = Cut()
 
-    def cut(self, named_country: str = "") -> Cut:
-        """`named_country` is a name that has been taken off the text already."""
-        self._cut.country = named_country
-        if not named_country:
-            self._take_country()
-        self._take_postcode()
-        if not self._take_postcode_and_city():
-            if self._country == "GB":
-                self._take_county()
-            if self._country in KNOWN_COUNTRIES and not self._cut.state:
-                self._take_state()
-            if not self._cut.city:
-                self._cut.city = self._take(self._city_length(self._tokens, self._cut.state))
-        self._cut.street = raw_of(self._tokens)
-        return self._cut
+    def cut(self, text: str, named_country: str = "") -> Cut:
+        cut = self._cut
+        cut.country = named_country
+        before, after = text, ""
+        if found := self._find_postcode(text):
+            before, cut.postcode, after = text[: found.start()], found[0], text[found.end() :]
+            before = _ENGLISH_LABEL.sub("", before)
+            if self._language.classes(before).endswith("Z"):
+                before = re.sub(r"(?:\b\w\. ?)?\w+\W*$", "", before)  # Its label, such as C.P.
+        self._pieces, later = _pieces(before), _pieces(after)
+        self._take_place_after_postcode(later)
+        if not (cut.city or cut.state):
+            self._take_state()
+        if not cut.city:
+            cut.city = self._take(self._city_length(self._pieces, cut.state))
+        if found and not cut.city and re.search(r" [^\W\d]{3,}-$", before):
+            cut.city = self._take(1)  # Tilak Marg Pune-411004
+        may_hold_province = self._country in CONTINENTAL and not cut.state
+        if may_hold_province and (both := _CITY_AND_PROVINCE.fullmatch(cut.city)):
+            province = both[2] or both[3]
+            if fold(province) in provinces(self._country):
+                cut.city, cut.state = both[1], province
+        cut.street = _text(self._pieces + later)
+        return cut
 
     def _take(self, count: int) -> str:
         if not count:
             return ""
-        taken = raw_of(self._tokens[-count:])
-        self._tokens = _trimmed(self._tokens[:-count])
-        return taken
+        taken = " ".join(self._pieces[-1][-count:])
+        self._pieces = _without(self._pieces, count)
+        return taken.rstrip(".") if taken.count(".") == 1 else taken
 
-    def _ending(self, table: Container[str]) -> int:
-        """The length of the longest name in `table` that ends the tokens."""
-        longest = min(4, len(self._tokens))
-        return next((n for n in range(longest, 0, -1) if words_of(self._tokens[-n:]) in table), 0)
+    def _find_postcode(self, text: str) -> re.Match[str] | None:
+        if not _MAY_BE_POSTCODE.search(text):
+            return None
+        place = conventions(self._country).postcode_place
+        found = None
+        if place != "last":
+            found = postcode_in(text, self._country, self._language)
+        if not found and self._country not in CONTINENTAL:
+            found = self._final_postcode(text)
+        return found or self._postcode_of_another_form(text)
 
-    def _take_country(self) -> None:
-        length = self._ending(countries())
-        before = self._tokens[:-length]
-        if not length or self._ending(states()) > length or len(before) < 2:
+    def _final_postcode(self, text: str) -> re.Match[str] | None:
+        """It may be another country's, if its form or the state before it shows that."""
+        start = max(0, len(text) - _LONGEST_POSTCODE)
+        for country in (self._country, *SELF_EVIDENT):
+            found = _postcode_shape(country, final=True).search(text, start)
+            is_short_zip = not found and country == "US"
+            found = found or (_SHORT_ZIP.search(text, start) if is_short_zip else None)
+            if not found:
+                continue
+            words = text[: found.start()].replace(",", " ").split()
+            state = states().get(_last(words, _ending(words, states())), {}).get(country)
+            if is_short_zip:
+                # "Oak Ct 1204" is a unit, not a ZIP code of Connecticut's without its zero.
+                is_postcode = state in ZIP_STARTS_WITH_ZERO and (state != "CT" or "," in text)
+            elif country == self._country or conventions(country).distinctive:
+                # FL 33101 is not a floor.
+                is_postcode = bool(state) or not _is_in_street(found, self._language)
+            else:
+                is_postcode = bool(state)
+            if is_postcode:
+                self._country = country
+                return found
+        return None
+
+    def _postcode_of_another_form(self, text: str) -> re.Match[str] | None:
+        """Digits before a city have lost a zero, or are of a country that nothing shows."""
+        found = _last_postcode(_ANY_POSTCODE, text, self._language)
+        if not found or self._country in CONTINENTAL:
+            return found
+        before, after = text[: found.start()], text[found.end() :]
+        if not before.rstrip().endswith(",") or re.search(r"[\d,]", after):
+            return None
+        if self._country in ENGLISH:
+            has_english_word = self._language.classes(text).strip("WINMRF,")
+            if has_english_word or not re.search(r"\d", before) or _ending(after.split(), states()):
+                return None
+        return found
+
+    def _take_place_after_postcode(self, later: list[list[str]]) -> None:
+        """Any of the `later` pieces that remain are the street's."""
+        if later and not self._pieces:
+            later[:1] = self._city_then_street(later[0])
+        if not later or not self._is_place(later[0]):
             return
-        if before[-1].kind in ",NRM" or before[-1].word in states():
-            self._country = countries()[words_of(self._tokens[-length:])]
-            self._cut.country = self._take(length)
+        place = " ".join(later.pop(0))
+        if conventions(self._country).postcode_place == "after city" and self._state_named(place):
+            self._cut.state = place  # Pune 411004, Maharashtra
+            return
+        self._cut.city, self._cut.postcode_first = place, True
+        if later and self._is_place(later[-1]) and (self._pieces or len(later) > 1):
+            self._cut.state = " ".join(later.pop())
 
-    def _take_postcode(self) -> None:
-        for length in (2, 1):
-            ending, before = self._tokens[-length:], _trimmed(self._tokens[:-length])
-            if len(ending) < length or (length == 2 and len(ending[0].word) not in (2, 3, 4, 5)):
-                continue
-            code = "".join(token.word for token in ending).replace("-", "")
-            first = ending[0].word.partition("-")[0]
-            if code.isdigit() and first != code and (len(first), len(code)) != (5, 9):
-                continue
-            state = _state_ending(before)
-            if country := self._postcode_country(code, state):
-                # Box 12345 and Suite 10200 are no postcodes, but FL 33101 is not a floor.
-                last = self._rules.tokenize(raw_of(self._tokens[:-length][-3:]))[-1:]
-                if state or pattern_of(last) not in ("B", "U", "X", "#"):
-                    self._country = country
-                    self._cut.postcode = self._take(length)
-                    return
-
-    def _postcode_country(self, code: str, state: dict[str, str]) -> str:
-        if found := find_postcode(code, "US" if "US" in state else self._country):
-            is_house_number = found[2] == "AU" and not state and "," not in pattern_of(self._tokens)
-            return "" if is_house_number else found[2]
-        if len(code) == 4 and code.isdigit():
-            if "AU" in state:
-                return "AU"
-            # "Oak Ct 1204" is a unit, not a ZIP code of Connecticut's without its zero.
-            us_state = state.get("US")
-            if us_state in ZIP_STARTS_WITH_ZERO and (
-                us_state != "CT" or "," in pattern_of(self._tokens)
+    def _city_then_street(self, words: list[str]) -> list[list[str]]:
+        """In "Köln Amselweg 12", the street starts at its number or at the word with its type."""
+        is_street = self._language.is_street
+        for place, word in enumerate(words[1:], 1):
+            rest = " ".join(words[place:])
+            if (
+                (word[0].isdigit() or is_street(word))
+                and is_street(rest)
+                and re.search(r"\d", rest)
             ):
-                return "US"
-        return ""
+                if place > 1 and fold(word) in self._language.endings:
+                    return [words[: place - 1], words[place - 1 :]]  # Köln Amsel Weg 12
+                return [words[:place], words[place:]]
+        return [words]
 
-    def _take_postcode_and_city(self) -> bool:
-        """The continental order: "Lindenweg 5, 10115 Berlin"."""
-        before, _, last = pattern_of(self._tokens).rpartition(",")
-        ending = self._tokens[len(before) + 1 :]
-        if self._cut.postcode or not before or not last.startswith(("NW", "RW")):
-            return False
-        if len(ending[0].word) < 4 or last[1:].strip("W"):
-            return False
-        if self._country in KNOWN_COUNTRIES:
-            classes = pattern_of(self._rules.tokenize(raw_of(self._tokens)))
-            if classes.strip("WINM,") or not before.strip("WI,") or self._ending(states()):
-                return False
-        self._cut.city = self._take(len(ending) - 1)
-        self._cut.postcode = self._take(1)
-        self._cut.postcode_first = True
-        return True
+    def _is_place(self, words: list[str]) -> bool:
+        """A city may be called Borgo Valsugana, so a street type does not rule one out."""
+        text = " ".join(words)
+        if text[0].isdigit() or (_DIGIT.search(text) and _DIGIT.search(city_name(text))):
+            return False  # But "Paris 13e" and "Rennes Cedex 2" are cities.
+        is_code = len(text) == 2 and self._country in CONTINENTAL
+        classes = self._language.classes(text)
+        return is_code or not re.search(self._language.grammar.is_no_place, classes or "V")
 
-    def _take_county(self) -> None:
-        """Only after a town, since it must otherwise stand in for one."""
-        if length := self._ending(british_counties()):
-            town = self._city_length(_trimmed(self._tokens[:-length]), "")
-            if town and self._tokens[-length - 1].kind == ",":
-                self._cut.state = self._take(length)
-                self._cut.city = self._take(town)
+    def _state_named(self, text: str) -> bool:
+        return fold(text) in _regions(self._country)
 
     def _take_state(self) -> None:
-        length = self._ending(states())
-        if not length:
-            return
-        name = words_of(self._tokens[-length:])
+        words = self._pieces[-1] if self._pieces else []
+        has_region = _regions(self._country) and self._take_region(words)
+        if not has_region and self._country in SELF_EVIDENT:
+            self._take_postal_state(words)
+
+    def _take_region(self, words: list[str]) -> bool:
+        """A county or province counts only after a town, since it must otherwise be the town."""
+        length = _ending(words, _regions(self._country))
+        is_code = length == 1 and len(words[-1]) == 2 and words[-1].isupper()
+        if not length or not (length == len(words) or is_code):
+            return False
+        before = _without(self._pieces, length)
+        town = self._city_length(before, "")
+        # Most provinces are named for a city, so "Calle Mayor 5 Centro, Madrid" has none.
+        if not town or not (is_code or self._country in ENGLISH or town == len(before[-1])):
+            return False
+        self._cut.state = self._take(length)
+        self._cut.city = self._take(town)
+        return True
+
+    def _take_postal_state(self, words: list[str]) -> None:
+        length = _ending(words, states())
+        name = _last(words, length)
         state, country = find_state(name, self._country) or ("", "")
-        if (self._cut.postcode or self._cut.country) and country != self._country:
+        if not state or ((self._cut.postcode or self._cut.country) and country != self._country):
             return
-        before = self._tokens[:-length]
-        set_off = not before or before[-1].kind == ","
         home, self._country = self._country, country
-        city_length = self._city_length(_trimmed(before), state)
-        city = city_name(raw_of(_trimmed(before)[-city_length:])) if city_length else ""
-        if self._is_state(name, state, city, set_off=set_off):
+        before = _without(self._pieces, length)
+        city_length = self._city_length(before, state)
+        city = city_name(" ".join(before[-1][-city_length:])) if city_length else ""
+        if self._is_state(name, state, city, set_off=length == len(words)):
             self._cut.state = self._take(length)
             self._cut.city = self._take(city_length)
         else:
@@ -168,115 +303,210 @@ class Cutter:
 
     def _is_state(self, name: str, state: str, city: str, *, set_off: bool) -> bool:
         """Ct, NE and Fl belong to streets too, and Washington to anything."""
-        has_other_meaning = self._rules.lexicon.kind_of(name) != "W"
+        postcode = self._cut.postcode
+        has_other_meaning = self._language.rules.lexicon.kind_of(name) != "W"
+        word_count = sum(map(len, self._pieces))
         if set_off:
-            if city or (name in _STATES_THAT_ARE_CITIES and len(self._tokens) > 1):
+            if city or (name in _STATES_THAT_ARE_CITIES and word_count > 1):
                 return bool(city)
-            return bool(self._cut.postcode) or not has_other_meaning
-        if not has_other_meaning and self._cut.postcode and (city or name == state):
+            return bool(postcode) or not has_other_meaning
+        if not has_other_meaning and postcode and (city or name == state):
             return True
-        is_all_there_is = len(self._tokens) == len(city.split()) + 1 and not self._cut.postcode
+        is_all_there_is = word_count == len(city.split()) + 1 and not postcode
         if not city or (has_other_meaning and is_all_there_is):
-            return False
+            return False  # Essex Ct
         reference = self._references(self._country)
         if not reference:
             return not has_other_meaning
-        at_postcode = reference.at_postcode(self._cut.postcode[:5])
+        at_postcode = reference.at_postcode(postcode[:5])
         if reference.in_city(state, city) or any(place.state == state for place in at_postcode):
             return True
-        return "," in pattern_of(self._tokens) or (name == state and not has_other_meaning)
+        return len(self._pieces) > 1 or (name == state and not has_other_meaning)
 
-    def _city_length(self, tokens: list[Token], state: str) -> int:
-        """How many of the last tokens are the city."""
-        pattern = pattern_of(tokens)
-        words = len(pattern) - len(pattern.rstrip("WI"))
+    def _city_length(self, pieces: list[list[str]], state: str) -> int:
+        """How many of the last words are the city."""
+        if not pieces:
+            return 0
+        words = pieces[-1]
         expected = bool(state or self._cut.postcode or self._cut.country)
-        if not words:
+        if self._is_place(words) and self._is_city(pieces, expected=expected):
+            return len(words)
+        if self._country not in PARSED:
             return 0
-        set_off = words == len(tokens) or pattern[-words - 1] == ","
-        if set_off and self._is_city(tokens[:-words], tokens[-words:], expected=expected):
-            return words
-        if self._country not in KNOWN_COUNTRIES:
-            return 0
-        lengths = range(min(words, _LONGEST_CITY, len(tokens) - 1), 0, -1)
-        return self._known_city(tokens, lengths, state) or self._city_after_street(
-            tokens, lengths, "TYH" if expected else "T"
-        )
+        most = min(_LONGEST_CITY, sum(map(len, pieces)) - 1, len(words))
+        plain = 0
+        while plain < most and not _NO_PLACE_WORD.search(words[-plain - 1]):
+            plain += 1
+        lengths = range(plain, 0, -1)
+        known = self._known_city(pieces, lengths, state)
+        return known or self._city_after_street(pieces, lengths, expected=expected)
 
-    def _is_city(self, before: list[Token], words: list[Token], *, expected: bool) -> bool:
-        """Whether words that stand on their own are a city, and no street or unit."""
-        classes = pattern_of(self._rules.tokenize(raw_of(words)))
-        earlier = pattern_of(self._rules.tokenize(raw_of(before)))
-        if not classes or classes in ("D", "V", "G") or classes[0] in "CBK":
-            return False
-        if classes[0] == "U" and classes[1:] in ("I", "D"):
-            return False
-        if expected and any(kind in earlier for kind in "TYHBX"):
+    def _is_city(self, pieces: list[list[str]], *, expected: bool) -> bool:
+        """Whether the last piece is a city. One is `expected` before a state or a postcode."""
+        earlier = self._language.classes(_text(pieces[:-1]))
+        if expected and re.search(self._language.grammar.may_be_street, earlier):
             return True
-        if "T" in classes[1:] or earlier in ("N,", "M,", "R,"):
+        if self._language.is_street(" ".join(pieces[-1])) or earlier in ("N", "M", "R"):
             return False
-        return expected or bool(earlier.strip("WI,"))
+        return expected or bool(earlier.strip("WI,"))  # "Rose Cottage, Broadway" has no street yet.
 
-    def _known_city(self, tokens: list[Token], lengths: range, state: str) -> int:
+    def _known_city(self, pieces: list[list[str]], lengths: range, state: str) -> int:
+        """The longest name in the reference that leaves a whole street before it."""
         reference = self._references(self._country) if state or self._cut.postcode else None
         if not reference:
             return 0
-        state = (find_state(state.upper(), self._country) or ("",))[0]
-        names = {length: city_name(raw_of(tokens[-length:])) for length in lengths}
-        places = reference.at_postcode(self._cut.postcode[:5])
-        local = [n for n, name in names.items() if any(name in place.cities for place in places)]
-        in_state = [n for n, name in names.items() if reference.in_city(state, name)]
-        # "St East Lansing" is East Lansing even with Lansing's ZIP code, but "St N Chicago" is not.
-        spelled_out = [n for n in in_state if len(tokens[-n].word) > 2]
-        for length in (*sorted({*local, *spelled_out}, reverse=True), *in_state):
-            classes, parts = self._street(tokens[:-length])
-            ends_in_word = classes.endswith("D") and len(tokens[-length - 1].word) > 2
-            if (
-                parts - {"number"}
-                and "extra" not in parts
-                and (length in local or not ends_in_word)
-            ):
+        words, places = pieces[-1], reference.at_postcode(self._cut.postcode[:5])
+        state = (find_state(fold(state), self._country) or ("",))[0]
+        local, likely = [], []
+        in_state: list[int] = []
+        for length in lengths:
+            name = city_name(" ".join(words[-length:]))
+            if any(name in place.cities for place in places):
+                local.append(length)
+                likely.append(length)
+            elif reference.in_city(state, name):
+                # With Lansing's ZIP code, "St East Lansing" is still East Lansing. But with
+                # Chicago's, "St N Chicago" is Chicago.
+                (likely if len(fold(words[-length])) > 2 else in_state).append(length)
+        for length in likely + in_state:
+            street = _without(pieces, length)
+            classes, parts = self._last_line(street)
+            splits_city = classes.endswith("D") and len(fold(street[-1][-1])) > 2
+            if parts - {"number"} and "extra" not in parts and (length in local or not splits_city):
                 return length
         return 0
 
-    def _city_after_street(self, tokens: list[Token], lengths: range, types: str) -> int:
-        """For a city in no reference: it starts where the street is first complete."""
-        for kind in types:
-            for length in lengths:
-                classes, parts = self._street(tokens[:-length])
-                first = tokens[-length].word
-                following = self._rules.lexicon.kind_of(first)
-                if following in "UV#IBK&" or (
-                    following == "D" and (len(first) <= 2 or length == 1)
-                ):
-                    continue
-                if following in "TYH" and (length == 1 or (following == "T" and first != "ST")):
-                    continue
-                complete = "street_type" in parts and classes.rstrip("D")[-1] == kind
-                numbered = parts & {"unit", "po_box", "rural_route"} or classes.endswith("HN")
-                if (complete or numbered) and "extra" not in parts:
-                    rest = pattern_of(self._rules.tokenize(raw_of(tokens[-length:])))
-                    if (
-                        "T" not in rest[1:]
-                        and "K" not in rest
-                        and (types != "T" or classes != "NDT")
-                    ):
-                        return length
+    def _city_after_street(self, pieces: list[list[str]], lengths: range, *, expected: bool) -> int:
+        """A city that is in no reference starts where the street is first complete."""
+        lengths_that_fit = [n for n in lengths if self._could_be_city(pieces[-1][-n:])]
+        street_ends = self._language.grammar.street_ends
+        for street_end in street_ends if expected else street_ends[:1]:
+            for length in lengths_that_fit:
+                street = _without(pieces, length)
+                classes, parts = self._last_line(street)
+                if "extra" in parts or (classes == "NDT" and not expected):
+                    continue  # In "8300 S St Louis", St is no street type.
+                has_street = "street_type" in parts or self._country in CONTINENTAL
+                if has_street and re.search(street_end, self._language.classes(_text(street))):
+                    return length
+                is_numbers_alone = len(street) == 1 and parts == {"number", "unit"}
+                ends_in_unit = "unit" in parts and not is_numbers_alone
+                if ends_in_unit or parts & {"po_box", "rural_route"} or classes.endswith("HN"):
+                    return length
         return 0
 
-    def _street(self, tokens: list[Token]) -> tuple[str, set[str]]:
-        """The classes of the last line in `tokens`, and the parts that a pattern finds in it."""
-        classes = pattern_of(self._rules.tokenize(raw_of(tokens))).rpartition(",")[2]
-        return classes, {part for part, _ in self._rules.patterns.roles(classes) or () if part}
+    def _could_be_city(self, words: list[str]) -> bool:
+        """North Haven, Lake Forest and St Paul start with street words, but N and Lake are none."""
+        first = fold(words[0])
+        kind = self._language.rules.lexicon.kind_of(first.replace(" ", ""))
+        may_lead = kind in "YH" or first == "ST" or (kind == "D" and len(first) > 2)
+        if kind not in "WPQ" and not (may_lead and len(words) > 1):
+            return False
+        return not self._language.is_street(" ".join(words))
+
+    def _last_line(self, pieces: list[list[str]]) -> tuple[str, set[str]]:
+        """The classes of the last piece, and the parts that a pattern finds in it."""
+        classes = self._language.classes(_text(pieces[-1:]))
+        classes = re.split("[,/]", classes)[-1]
+        return classes, {part for part, _ in self._language.rules.patterns.roles(classes) or ()} - {
+            ""
+        }
 
 
-def _state_ending(tokens: list[Token]) -> dict[str, str]:
-    names = (words_of(tokens[-length:]) for length in (3, 2, 1))
-    return next((states()[name] for name in names if name in states()), {})
+def postcode_in(text: str, country: str, language: Language) -> re.Match[str] | None:
+    """The last thing of the shape of the country's postcodes that is no part of the street."""
+    return _last_postcode(_postcode_shape(country, final=False), text, language)
 
 
-def _trimmed(tokens: list[Token]) -> list[Token]:
-    end = len(tokens)
-    while end and tokens[end - 1].kind == ",":
-        end -= 1
-    return tokens[:end]
+def _last_postcode(shape: re.Pattern[str], text: str, language: Language) -> re.Match[str] | None:
+    for found in reversed([*shape.finditer(text)]):
+        if not _is_in_street(found, language):
+            return found
+    return None
+
+
+@lru_cache(1024)
+def _postcode_shape(country: str, *, final: bool) -> re.Pattern[str]:
+    """Its postcodes, and what has the shape of its example, since that may be one with a slip."""
+    own = conventions(country)
+    shape = re.sub("[A-Z]", "[A-Z]", re.sub("[- ]", "[- ]?", own.example))
+    shapes = "|".join(filter(None, [own.postcode, re.sub(r"\d", r"\\d", shape)])) or "(?!)"
+    if final:
+        return re.compile(rf"{_STARTS_APART}(?:{shapes})(?=\W*$)", re.I)
+    prefix = rf"(?-i:[A-Z]{{1,2}}-|(?:{re.escape(country)}|{own.prefix or '(?!)'}) ?-? ?)"
+    return re.compile(rf"{_STARTS_APART}{prefix}?(?:{shapes})(?![\w/]|-\d)", re.I)
+
+
+def _is_in_street(number: re.Match[str], language: Language) -> bool:
+    """Whether what looks like a postcode is the number of a house, a unit or a box."""
+    before = language.classes(number.string[: number.start()])
+    after = language.classes(number.string[number.end() :])
+    is_short = (
+        len(number[0]) <= 4
+    )  # Longer house numbers are rare wherever postcodes are this long.
+    if before.rstrip("#").endswith(("B", "X")):
+        return True
+    if before.endswith(("U", "#")) and (is_short or not after):
+        return True
+    if after.startswith(("T", "Y", "D")) and (is_short or not before):
+        return True  # 1200 route de Lyon
+    if not before:
+        return is_short and "," not in after and after.endswith(("T", "E"))  # 1200 Grande Rue
+    has_house_number = re.search("[NMRFS]", before + after) is not None
+    if is_short:
+        if before.endswith(",") and after and after[0] != ",":
+            return False  # Erlenweg, 1070 Wien
+        if not has_house_number:
+            return language.grammar.type_in_name or "," not in before
+        if not language.grammar.year:
+            return False
+        ends_line = not after or (after[0] == "," and not before.endswith(","))
+        return ends_line and _DATE_WITHOUT_YEAR.search(before) is not None  # rue du 8 Mai 1945
+    is_range = re.fullmatch(r"\d{1,4}-\d{1,4}", number[0]) is not None  # Erlenweg 98-100
+    return is_range and not has_house_number and not before.endswith(",")
+
+
+@lru_cache(512)
+def _regions(country: str) -> frozenset[str]:
+    """The counties or provinces. A country that shows itself has its states in `states`."""
+    own = conventions(country)
+    if own.counties:
+        return frozenset(built_in(own.counties)[1].splitlines())
+    if own.shows_itself or country not in LISTED:
+        return frozenset()
+    return frozenset(provinces(country)).difference(own.city_states)
+
+
+def _pieces(text: str) -> list[list[str]]:
+    pieces = []
+    for piece in _SEPARATOR.split(text):
+        if any(map(str.isalnum, piece)):
+            pieces.append(piece.strip(" -–:").split())
+    return pieces
+
+
+def _text(pieces: list[list[str]]) -> str:
+    return ", ".join(map(" ".join, pieces))
+
+
+def _without(pieces: list[list[str]], count: int) -> list[list[str]]:
+    """The pieces but for the last `count` words of the last one."""
+    rest = pieces[-1][:-count]
+    return [*pieces[:-1], rest] if rest else pieces[:-1]
+
+
+def _ending(words: list[str], names: Container[str]) -> int:
+    """How many words the longest of the `names` has that ends these words."""
+    longest, name = 0, ""
+    for length, word in enumerate(reversed(words[-_LONGEST_NAME:]), 1):
+        name = f"{_fold_word(word)} {name}" if name else _fold_word(word)
+        if name in names:
+            longest = length
+    return longest
+
+
+def _last(words: list[str], count: int) -> str:
+    return " ".join(map(_fold_word, words[len(words) - count :]))
+
+
+_fold_word = lru_cache(4096)(fold)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from stream_dq.fields.addresses.areas import countries, country_code
-from stream_dq.fields.addresses.last_line import Cutter
+from stream_dq.fields.addresses.last_line import Cut, Cutter, split_country
+from stream_dq.fields.addresses.streets import language_for
 from stream_dq.fields.names.genders import given_names
 from stream_dq.fields.parsing.rules import RuleSet, rule_set
 from stream_dq.fields.parsing.text import fold
@@ -13,13 +14,14 @@ from stream_dq.fields.parsing.tokens import pattern_of
 NAME, STREET, AREA = "name", "street", "area"
 
 _STREET_CLASSES = re.compile(r"[BXG]|[U#][NMRID#]|OU|^V$|^[NMRF]|.T[D,]*$|[NMR].*[TYH]|W[NM]$")
+"""A box or a unit, a leading number, a street type that ends the line, or a number after a word."""
 
 
 def sort_lines(lines: Sequence[str], rules: RuleSet, country: str) -> list[str]:
     """Each line's domain. A line of bare words is a name before the street, a city after it."""
     domains = [_domain(line, rules, country_code(country)) if line else "" for line in lines]
     has_city = any(
-        domain == AREA and Cutter(line, rules, country_code(country)).cut().city
+        domain == AREA and _cut(line, rules, country_code(country)).city
         for line, domain in zip(lines, domains, strict=True)
     )
     for place, line in enumerate(lines):
@@ -44,11 +46,16 @@ def group_lines(
     return found[NAME], found[STREET], found[AREA]
 
 
+def _cut(line: str, rules: RuleSet, country: str) -> Cut:
+    english = language_for("en", rules)
+    return Cutter(english, country).cut(*split_country(line, english))
+
+
 def _domain(line: str, rules: RuleSet, country: str) -> str:
     """The domain that the line's own content shows, if any."""
     if fold(line) in countries():
         return AREA
-    cut = Cutter(line, rules, country).cut()
+    cut = _cut(line, rules, country)
     names = rule_set("name").tokenize(line)
     name_classes = pattern_of(names)
     is_person = len(names) > 1 and (name_classes[0] == "T" or names[0].word in given_names())

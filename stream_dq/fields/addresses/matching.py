@@ -37,6 +37,10 @@ ADDRESS_TESTS: dict[str, Test] = {
         ]
     ),
     "same_door": "same_house and same_unit and same_kind_of_street or exact({address}.po_box)",
+    # Every road has a number 24. So a number counts only if no two roads are named: one record
+    # has none, or has the other's on its second line.
+    "lines_swapped": "crossed(first({street}, 4), first({address}.extra, 4))",
+    "same_house_number": "exact({address}.number) and (blank({street}) or lines_swapped)",
     "same_town": "similarity({city}) >= 0.8",
     "same_area": "exact({postcode}) or same_town or blank({postcode}) and blank({city})",
 }
@@ -50,10 +54,11 @@ ADDRESS = Role(
         Row("same_house", 0.02, 1e-5),
         Row("same_area and same_street and blank({address}.number)", 0.02, 1e-5),
         Row("same_area and same_street", 0.02, 5e-5),
-        Row("same_area and exact({address}.number)", 0.01, 2e-5),
+        Row("same_area and same_house_number", 0.01, 2e-5),
         Row("exact({postcode})", 0.03, 0.001),
-        Row("same_town", 0.04, 0.01),
-        Row("same_street", 0.005, 0.002),
+        # Many files are of one region. Until training has counted, its towns say nothing.
+        Row("same_town", 0.04, 0.05),
+        Row("same_street", 0.005, 0.007),
     ),
     tight_keys=("{house} + first(either({street}, {value}), 3)",),
     typical_keys=("{address}.po_box + {area}",),

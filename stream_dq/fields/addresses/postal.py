@@ -1,11 +1,13 @@
-"""Checking an address against postal reference data, and completing it."""
+"""Checking an address against postal reference data, and correcting and completing it."""
 
-import sys
+import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, get_args
 
 from msgspec import Struct
+from rapidfuzz.distance import OSA
 
 from stream_dq.errors import RecordError, SpecError
 from stream_dq.fields.addresses.areas import (
@@ -17,7 +19,8 @@ from stream_dq.fields.addresses.areas import (
 )
 from stream_dq.fields.addresses.streets import STREET_PARTS, Line, merge_lines
 from stream_dq.fields.parsing.tables import File, read_rows, users_files
-from stream_dq.fields.parsing.text import fold
+from stream_dq.fields.parsing.text import fold, proper_case, squeeze
+from stream_dq.fields.parsing.world import provinces
 from stream_dq.spec.base import import_function
 from stream_dq.spec.fields import Level
 from stream_dq.spec.model import Spec
@@ -26,6 +29,17 @@ LEVELS: tuple[str, ...] = get_args(Level)
 ReadStreet = Callable[[str, str], list[Line]]
 """From a street's text and its country."""
 _ENGLISH_PARTS = ("street_type", "pre_direction", "unit_type")
+
+_COMPASS = ("NORTH", "SOUTH", "EAST", "WEST")
+
+_FARTHEST_KM = 80
+"""People name the nearest large city for a suburb. No suburb is farther than this from it."""
+_LARGE_CITY = 10
+"""A city with this many postcodes is known beyond its state. A smaller one's name may well be
+that of a neighbourhood elsewhere, which the reference does not list."""
+_SHORTEST_CORRECTED = 4
+_SHORTEST_WITH_TWO_SLIPS = 9
+"""In names shorter than these, one slip or two would as likely make another place's name."""
 
 
 class Place(Struct, frozen=True, gc=False):
@@ -41,21 +55,53 @@ class PostalTable:
     """One country's places."""
 
     def __init__(self) -> None:
-        self._by_postcode: dict[str, list[Place]] = {}
-        self._by_city: dict[tuple[str, str], list[Place]] = {}
+        self.by_postcode: dict[str, list[Place]] = {}
+        self._by_city: dict[str, list[Place]] = {}
         self.premises: dict[tuple[str, str, str], Place] = {}
         """By postcode, street and number; under an empty number, the street itself."""
 
     def add(self, place: Place) -> None:
-        self._by_postcode.setdefault(place.postcode, []).append(place)
+        self.by_postcode.setdefault(place.postcode, []).append(place)
         for city in place.cities:
-            self._by_city.setdefault((place.state, city), []).append(place)
+            self._by_city.setdefault(city, []).append(place)
 
     def at_postcode(self, postcode: str) -> list[Place]:
-        return self._by_postcode.get(postcode, []) if postcode else []
+        return self.by_postcode.get(postcode, []) if postcode else []
 
     def in_city(self, state: str, city: str) -> list[Place]:
-        return self._by_city.get((state, city), []) if city else []
+        return [place for place in self.named(city) if place.state == state]
+
+    def named(self, city: str) -> list[Place]:
+        return self._by_city.get(city, []) if city else []
+
+    def respelled(self, city: str, here: Place) -> str:
+        """The name at this postcode that an unknown city is a slip for, or nothing."""
+        if len(city) < _SHORTEST_CORRECTED or self.in_city(here.state, city):
+            return ""
+        for name in here.cities:
+            # North and South, or East and West, are two letters apart and no slip.
+            allows_two = len(name) >= _SHORTEST_WITH_TWO_SLIPS and not name.startswith(_COMPASS)
+            if OSA.distance(city, name) <= 1 + allows_two:
+                return name
+        return ""
+
+    def is_elsewhere(self, city: str, here: Place) -> bool:
+        """Whether the city is known, and every place of its name is far from this postcode."""
+        namesakes = self.named(city)
+        sizes = Counter(place.state for place in namesakes)
+        if here.state not in sizes and max(sizes.values(), default=0) < _LARGE_CITY:
+            return False
+        located = [place for place in namesakes if place.latitude]
+        if not (located and here.latitude):
+            return False
+        return all(_kilometres(here, place) > _FARTHEST_KM for place in located)
+
+
+def _kilometres(one: Place, other: Place) -> float:
+    """As on a flat map, which is close enough at this range. A degree of latitude is 111 km."""
+    north = float(one.latitude) - float(other.latitude)
+    east = float(one.longitude) - float(other.longitude)
+    return 111 * math.hypot(north, east * math.cos(math.radians(float(one.latitude))))
 
 
 @cache
@@ -63,14 +109,16 @@ def us_reference() -> PostalTable:
     import zipcodes
 
     reference = PostalTable()
-    # By first digit, since the whole list at once would take 90 MB for a moment.
-    for digit in "0123456789":
-        for row in zipcodes.similar_to(digit):  # type: ignore[no-untyped-call]
-            names = [row["city"], *row["acceptable_cities"]]
-            cities = tuple(dict.fromkeys(sys.intern(city_name(name)) for name in names))
+    standard = cache(city_name)  # Most names recur, and so share one string.
+    # In small portions, since the whole list at once would take 90 MB for a moment.
+    for start in range(100):
+        for row in zipcodes.similar_to(f"{start:02}"):  # type: ignore[no-untyped-call]
+            cities: tuple[str, ...] = (standard(row["city"]),)
+            if others := row["acceptable_cities"]:
+                cities = tuple(dict.fromkeys([*cities, *map(standard, others)]))
             located = float(row["lat"] or 0) != 0
             point = (row["lat"], row["long"]) if located else ("", "")
-            reference.add(Place(row["zip_code"], cities, sys.intern(row["state"]), *point))
+            reference.add(Place(row["zip_code"], cities, standard(row["state"]), *point))
     return reference
 
 
@@ -87,7 +135,7 @@ class Verifier:
             if (loaded := _loaded.get(key)) is None:
                 for file in files:
                     self._load(file, read_street, country)
-                if len(_loaded) >= 4:
+                if len(_loaded) >= 4:  # A process seldom has more specs, and a reference is large.
                     _loaded.clear()
                 loaded = _loaded[key] = self._references
             self._references = loaded
@@ -102,14 +150,33 @@ class Verifier:
     def reference(self, country: str) -> PostalTable | None:
         return self._references.get(country) or (us_reference() if country == "US" else None)
 
+    def checked_city(self, country: str, city: str, state: str, postcode: str) -> str | None:
+        """The city, with a slip corrected. None if it or the state is not where the postcode is."""
+        reference = self.reference(country) if city else None
+        places = reference.at_postcode(postcode) if reference else []
+        for place in places:
+            if city in place.cities and state == place.state:
+                return city
+        if not (reference and places):
+            province = provinces(country).get(state)
+            return None if province and not province.postcodes.match(postcode) else city
+        if state:
+            places = [place for place in places if place.state in (state, "")]
+        if any(city in place.cities for place in places):
+            return city
+        for place in places:
+            if name := reference.respelled(city, place):
+                return name
+        return None if all(reference.is_elsewhere(city, place) for place in places) else city
+
     def verify(self, parts: dict[str, str], *, is_assumed: bool) -> dict[str, str]:
         """The `verification` level, and what else the reference knows of this address.
 
         With `is_assumed`, nothing but a default says that the address is in the US.
         """
-        has_place = parts["postcode"] or parts["city"]
-        if is_assumed and parts["country"] == "US" and not _looks_american(parts):
-            has_place = ""
+        # A city needs no such care, since it must agree with the postcode to be found.
+        is_doubtful = is_assumed and may_be_abroad(parts)
+        has_place = parts["city"] or (parts["postcode"] and not is_doubtful)
         reference = self.reference(parts["country"]) if has_place else None
         found = _look_up(reference, parts) if reference else {}
         if not found:
@@ -138,7 +205,7 @@ class Verifier:
             postcode, city, country, state, latitude, longitude, street = row
             country = checked_country(country or default_country)
             state = (find_state(fold(state), country) or (fold(state),))[0]
-            postcode = read_postcode(postcode, country, pad=True).value
+            postcode = read_postcode(postcode, country).value
             place = Place(
                 postcode, (city_name(city, country),), state, *_point(where, latitude, longitude)
             )
@@ -152,12 +219,18 @@ class Verifier:
                 reference.premises[postcode, _street(parts), parts.get("number", "")] = place
 
 
-def _looks_american(parts: dict[str, str]) -> bool:
-    """Five digits alone are a postcode in dozens of countries. A city must agree with them."""
-    if any(map(parts.get, ("city", "plus4", "po_box", "rural_route"))):
-        return True
-    is_state = "US" in states().get(parts["state"], ())
-    return is_state or ("number" in parts and not parts.keys().isdisjoint(_ENGLISH_PARTS))
+def may_be_abroad(parts: dict[str, str]) -> bool:
+    """Whether a US address shows no sign of that. Many countries' postcodes have five digits."""
+    if parts["country"] != "US" or any(map(parts.get, ("plus4", "po_box", "rural_route"))):
+        return False
+    has_state = "US" in states().get(parts["state"], ())
+    has_english_street = "number" in parts and not parts.keys().isdisjoint(_ENGLISH_PARTS)
+    return not (has_state or has_english_street)
+
+
+def shown_correction(city: str, typed: str) -> str:
+    """The reference has "Mc Lean" for McLean. Where only spaces differ, the typed ones stay."""
+    return typed if squeeze(city_name(typed)) == squeeze(city) else proper_case(city)
 
 
 def _point(where: str, latitude: str, longitude: str) -> tuple[str, str]:

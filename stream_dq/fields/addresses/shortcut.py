@@ -2,68 +2,51 @@
 
 Whole addresses seldom recur, but their pieces do. In "12 Elm St Apt 4" the house number and the
 name are words that no table knows, and the *ending* is "St Apt 4". Patterns see only the classes
-of words, so the street parser reads each distinct ending once, whatever words stand before it.
+of words, so the street parser reads each distinct ending once, after a made-up number and name.
 """
 
-from functools import lru_cache
-
-from msgspec import Struct
-from msgspec.structs import astuple, replace
+from functools import cache, lru_cache
 
 from stream_dq.fields.addresses.areas import city_name, find_state
-from stream_dq.fields.addresses.columns import may_hold_area
-from stream_dq.fields.addresses.streets import delivery_line, read_ending
+from stream_dq.fields.addresses.postal import Place, Verifier, shown_correction
+from stream_dq.fields.addresses.streets import Language, delivery_line, may_hold_area, merge_lines
 from stream_dq.fields.base import FieldType, Shortcut
-from stream_dq.fields.parsing.rules import RuleSet
 from stream_dq.fields.parsing.text import fold, proper_case
 
 ROLES = ("street", "city", "state", "postcode")
 
+_ENDING_PARTS = (
+    *("pre_direction", "street_type", "post_direction"),
+    *("unit", "unit_type", "po_box", "extra", "country"),
+)
+_PARTS = ("line", "number", "street", "city", "state", "postcode", "plus4", *_ENDING_PARTS)
 
-class _Address(Struct, gc=False):
-    """What a shortcut gives: the form for matching, the parts, and each column's display form."""
-
-    value: str = ""
-    line: str = ""
-    number: str = ""
-    street: str = ""
-    pre_direction: str = ""
-    street_type: str = ""
-    post_direction: str = ""
-    unit: str = ""
-    unit_type: str = ""
-    po_box: str = ""
-    city: str = ""
-    state: str = ""
-    postcode: str = ""
-    plus4: str = ""
-    country: str = "US"
-    shown_street: str = ""
-    shown_city: str = ""
-    shown_state: str = ""
-    shown_postcode: str = ""
+_Ending = tuple[str, str, str, tuple[str, ...]]
+"""What it adds to the line, to the street and to the display form, and its `_ENDING_PARTS`."""
 
 
-_PARTS = tuple(f for f in _Address.__struct_fields__ if not f.startswith(("value", "shown")))
+def address_shortcut(address: FieldType, english: Language, verifier: Verifier) -> Shortcut:
+    known_words = english.rules.lexicon.first_words()
 
-
-def address_shortcut(address: FieldType, rules: RuleSet) -> Shortcut:
-    known_words = rules.lexicon.first_words()
-
+    # Endings without a name before them, such as "N Elm St", are the ones that fill this cache.
     @lru_cache(16_384)
-    def ending_of(text: str, follows_name: bool) -> _Address | None:
-        line = read_ending(text, follows_name, rules) if text == address.tidy(text) else None
-        if line is None or may_hold_area([line]) or not delivery_line(line.parts):
+    def ending_of(text: str, follows_name: bool) -> _Ending | None:
+        """None if it changes how the number and the name are read, or may hold a city."""
+        lead, name = ("1 Qq", "QQ") if follows_name else ("1", "")
+        lines = english.read(f"{lead} {text}", "US")
+        if text != address.tidy(text) or may_hold_area(lines) or "number" not in lines[0].parts:
             return None
-        parts = {part: words for part, words in line.parts.items() if part in _PARTS}
-        return _Address(**parts, line=delivery_line(line.parts), shown_street=line.shown)
+        parts = merge_lines(lines) | {"country": "US"}
+        line, street = delivery_line(parts), parts.get("street", "")
+        shown = ", ".join([each.shown for each in lines])
+        if parts["number"] != "1" or not street or not street.startswith(name):
+            return None
+        if not (line.startswith(f"{lead.upper()} ") and shown.startswith(f"{lead} ")):
+            return None
+        own = tuple([parts.get(part, "") for part in _ENDING_PARTS])
+        return line[len(lead) :], street[len(name) :], shown[len(lead) :], own
 
-    def name_of(text: str) -> tuple[str, str]:
-        """For matching and for display. Both are empty unless it is a word that no table knows."""
-        word = text.upper()
-        is_plain = text.isalpha() and text.isascii() and len(word) > 1 and word not in known_words
-        return (word, text if text.istitle() else proper_case(text)) if is_plain else ("", "")
-
+    # The US has about 30,000 city names, and people type them in more than one way.
     @lru_cache(49_152)
     def city_of(text: str) -> tuple[str, str]:
         """For matching and for display."""
@@ -75,9 +58,14 @@ def address_shortcut(address: FieldType, rules: RuleSet) -> Shortcut:
         code, country = find_state(fold(address.clean(text)), "US") or ("", "")
         return code if country == "US" else ""
 
+    @cache  # The reference is loaded for the first address, and not for every spec.
+    def places_by_postcode() -> dict[str, list[Place]]:
+        reference = verifier.reference("US")
+        return reference.by_postcode if reference else {}
+
     def read(values: tuple[str, ...]) -> tuple[str, ...] | None:
-        street, typed_city, typed_state, typed_postcode = values
-        number, _, rest = street.partition(" ")
+        typed_street, typed_city, typed_state, typed_postcode = values
+        number, _, rest = typed_street.partition(" ")
         postcode, dash, plus4 = typed_postcode.partition("-")
         digits = number + postcode + plus4
         if not (digits.isdigit() and digits.isascii() and number) or number in known_words:
@@ -85,28 +73,28 @@ def address_shortcut(address: FieldType, rules: RuleSet) -> Shortcut:
         if len(postcode) != 5 or not "00000" < postcode < "99999" or (dash and len(plus4) != 4):
             return None
         typed_name, _, after_name = rest.partition(" ")
-        name, shown_name = name_of(typed_name)
-        ending = ending_of(after_name, True) if name else ending_of(rest, False)
+        name = typed_name.upper()
+        if name.isalpha() and typed_name.isascii() and len(name) > 1 and name not in known_words:
+            ending = ending_of(after_name, True)
+            line = f"{number} {name}"
+            shown = f"{number} {typed_name if typed_name.istitle() else proper_case(typed_name)}"
+        else:
+            ending = ending_of(rest, False)
+            line, shown, name = number, number, ""
         (city, shown_city), state = city_of(typed_city), state_of(typed_state)
         if ending is None or not (city and state):
             return None
-        line = f"{number} {name} {ending.line}" if name else f"{number} {ending.line}"
-        shown = f"{number} {shown_name}" if name else number
-        whole = replace(
-            ending,
-            value=f"{line}, {city}, {state} {postcode}",
-            line=line,
-            number=number,
-            street=f"{name} {ending.street}".strip() if ending.street else name,
-            city=city,
-            state=state,
-            postcode=postcode,
-            plus4=plus4,
-            shown_street=f"{shown} {ending.shown_street}",
-            shown_city=shown_city,
-            shown_state=state,
-            shown_postcode=typed_postcode,
-        )
-        return astuple(whole)
+        places = places_by_postcode().get(postcode)
+        if not (places and places[0].state == state and city in places[0].cities):
+            checked = verifier.checked_city("US", city, state, postcode)
+            if checked is None:
+                return None
+            if checked != city and address.field.complete:
+                city, shown_city = checked, shown_correction(checked, shown_city)
+        line_end, street_end, shown_end, parts = ending
+        line += line_end
+        value = f"{line}, {city}, {state} {postcode}"
+        own = value, line, number, name + street_end, city, state, postcode, plus4
+        return own + parts + (shown + shown_end, shown_city, state, typed_postcode)
 
     return Shortcut(_PARTS, read)

@@ -1,23 +1,17 @@
 """What libraries know of the world's countries. Each is loaded when it is first needed."""
 
 import re
+import tomllib
 from functools import cache, lru_cache
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from stream_dq.fields.parsing.tables import built_in
 from stream_dq.fields.parsing.text import fold
 
-LANGUAGES = {
-    "de": ("DE", "AT", "CH"),
-    "nl": ("NL", "BE"),
-    "fr": ("FR", "BE", "CH", "LU"),
-    "es": ("ES",),
-    "it": ("IT", "CH"),
-    "pt": ("PT", "BR"),
-    "pl": ("PL",),
-}
-"""The languages that are read besides English, each with its countries, the likeliest first."""
-CONTINENTAL = frozenset(country for own in LANGUAGES.values() for country in own)
-"""The countries whose addresses are read in those languages."""
+ADDRESS_TABLES = tomllib.loads(built_in("address_countries.toml")[1])
+LANGUAGES: tuple[str, ...] = tuple(code for code in ADDRESS_TABLES["languages"] if code != "en")
+"""The languages that are read besides English."""
 
 _NO_COUNTRIES = {"EU", "EZ", "UN", "QO", "XA", "XB", "ZZ"}
 
@@ -95,21 +89,30 @@ def postcode_form(country: str) -> PostcodeForm | None:
     return PostcodeForm(re.compile(rules["zip"], re.ASCII), rules.get("zipex", "").split(",")[0])
 
 
+class Province(NamedTuple):
+    code: str
+    postcodes: re.Pattern[str]
+    """How its postcodes start."""
+
+
 @lru_cache(512)
-def provinces(country: str) -> dict[str, tuple[str, str]]:
-    """For a province's folded code or name, its code and a pattern for its postcodes' start."""
+def provinces(country: str) -> dict[str, Province]:
+    """A country's states or provinces, by their folded codes and names."""
     rules = _address_rules(country)
-    codes, names, starts = (
-        rules.get(f"sub_{key}", "").split("~") for key in ("keys", "names", "zips")
-    )
-    return {
-        fold(spelling): (fold(code), start)
-        for code, name, start in zip(codes, names, starts, strict=False)
-        for spelling in (code, name)
-        if spelling
-    }
+    columns = [rules.get(key, "").split("~") for key in ("sub_keys", "sub_names", "sub_zips")]
+    found = {}
+    for code, name, start in zip_longest(*columns, fillvalue=""):
+        for spelling in filter(None, (code, name)):
+            found[fold(spelling)] = Province(fold(code), re.compile(start))
+    return found
 
 
+def address_layout(country: str) -> str:
+    """The order that its post asks for, in which %C is the city and %Z the postcode."""
+    return str(_address_rules(country).get("fmt", ""))
+
+
+@lru_cache(512)
 def _address_rules(country: str) -> dict[str, Any]:
     from i18naddress import load_validation_data
 
