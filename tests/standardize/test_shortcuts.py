@@ -71,7 +71,7 @@ SHAPES = {
             ],
             ["Reno|Renno|Troy|Troy|ft worth|Saint Paul|San José|N/A|"],
             ["NV|NV|NV|NV|NV|NV|NV|NV|NV|NV|NV|NV|nv|Nevada|Texas|wa|ON|Nowhere|"],
-            ["89501|89501|89501|89501|89501|89501|89501|89501|89501|75220|02134|89501-1234|00000|99999|89501-|2134"],
+            ["89501|" * 9 + "75220|02134|89501-1234|00000|99999|89501-|2134"],
         ]
         for more in ("", ', placeholders = ["Saint Paul", "12 Elm St"]')
     },

@@ -57,7 +57,7 @@ ADDRESS = Role(
         Row("same_area and same_house_number", 0.01, 2e-5),
         Row("exact({postcode})", 0.03, 0.001),
         # Many files are of one region. Until training has counted, its towns say nothing.
-        Row("same_town", 0.04, 0.05),
+        Row("same_town", 0.045, 0.055),
         Row("same_street", 0.005, 0.007),
     ),
     tight_keys=("{house} + first(either({street}, {value}), 3)",),

@@ -114,7 +114,7 @@ class Language:
 
     def _split(self, tokens: list[Token]) -> list[list[Token]]:
         pattern = pattern_of(tokens)
-        if self._line.fullmatch(pattern) and "U" not in pattern:
+        if "U" not in pattern and self._line.findall(pattern) == [pattern]:
             return [tokens]
         unit = _UNIT_WITH_HOUSE.search(pattern)
         if unit and "/" in tokens[unit.end()].word:
