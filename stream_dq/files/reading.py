@@ -72,7 +72,8 @@ def open_table(
 
 def _encoding(name: str, head: bytes, warn: Warn) -> str:
     found = _detect(head, ["ascii", *_UNICODE, *_CODE_PAGES])
-    if found not in _CODE_PAGES:
+    # The detector takes ASCII with a control character, such as FileMaker's line break, for cp1252.
+    if found not in _CODE_PAGES or head.isascii():
         return found if found in _UNICODE else "utf-8"
     # English headers and e-mail addresses would outvote a few such words.
     if words := _NOT_WESTERN.findall(head):

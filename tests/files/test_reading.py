@@ -267,6 +267,12 @@ def test_a_first_accent_beyond_the_head_is_never_misread(read, monkeypatch):
         read(text.encode("cp1252"))
 
 
+def test_a_control_character_is_no_sign_of_a_code_page(read, monkeypatch):
+    monkeypatch.setattr(reading, "_HEAD_BYTES", 1000)
+    assert read("id,name\n0,Bo\vLee\n" + "1,Ann\n" * 500 + "2,José\n")[-1]["name"] == "José"
+    assert read.warnings == []
+
+
 def test_a_bad_json_line_costs_one_row(read):
     assert len(read('{"id": 1, "na\n{"id": 2}\n[3]\n{"id": 4}\n')) == 2
     assert [(line, text) for line, text, _ in read.rejects] == [(1, '{"id": 1, "na'), (3, "[3]")]
