@@ -6,8 +6,11 @@ import pytest
 
 from stream_dq import InputError, Ref, Resolver
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.stages import mentions
+from stream_dq.engine.stages.erased import mark_key
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
+from stream_dq.records import record_key
 from stream_dq.store.base import TABLES
 from tests.cli.running import command  # noqa: F401
 from tests.kafka.people import FIELDS, pairs, person
@@ -215,6 +218,9 @@ MENTIONS = [
     "555-0143",
     "Alder St",
     "12 Alder",
+    "Alder Street",
+    "02/14/61",
+    "February 14th, 1961",
     "2/14/1961",
     "14 February 1961",
     "records r1024",
@@ -242,6 +248,40 @@ def test_no_note_holds_a_person_whatever_came_before(open_resolver, state, name,
         left = resolver.decisions()[0].note
         assert left == " or ".join([*["[forgotten]"] * len(MENTIONS), UNRELATED])
     assert not any(each in stored(state, name) for each in (b"varnell", b"0143", b"ev61"))
+
+
+@pytest.mark.parametrize(
+    ("changed", "mention"),
+    [
+        ({}, "Varnell"),
+        ({"last_name": "Oye"}, "Oye"),
+        ({}, "Alder St"),
+        ({"street": "12 N Alder St"}, "12 North Alder Street"),
+        ({"street": "12 North Alder Street"}, "12 Alder St"),
+    ],
+)
+def test_a_lone_mention_of_a_deleted_person_is_found(open_resolver, changed, mention):
+    with open_resolver(fields=HOMES) as resolver:
+        resolver.upsert_many([(*A0, EDITH | changed), (*A1, person(1)), (*A2, person(2))])
+        resolver.decide("keep_apart", [A1, A2], who="ann", note=f"ask {mention} first")
+        resolver.delete(*A0)
+        resolver.forget(*A0)
+        assert resolver.decisions()[0].note == "ask [forgotten] first"
+
+
+def test_a_note_remembers_only_so_many_bearers_of_a_surname(
+    open_resolver, state, name, monkeypatch
+):
+    monkeypatch.setattr(mentions, "_MOST_HOLDERS", 2)
+    with open_resolver(fields=HOMES) as resolver:
+        resolver.upsert_many([(*A1, person(1)), (*A2, person(2))])
+        resolver.decide("keep_apart", [A1, A2], who="ann", note="ask Varnell")
+        for id in "123":
+            resolver.upsert("records", id, EDITH)
+            resolver.delete("records", id)
+    everything = stored(state, name)
+    marks = [mark_key(record_key("records", id)) for id in "123"]
+    assert [mark in everything for mark in marks] == [True, True, False]
 
 
 def test_a_cleared_note_leaves_nothing_behind(resolver, state, name):

@@ -1,14 +1,14 @@
 """Finds where stewards' notes mention a record, so that an erasure can take that text out.
 
 By the time of an erasure the record may have been deleted, or have other values. So when values
-leave the state, the text of the notes that mention them is kept under a hash of the record's key.
+leave the state, each note that mentions them remembers that text with a hash of the record's key.
 That text is already in the notes, so nothing more of a deleted record stays than before.
 """
 
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import lru_cache
 from itertools import permutations, product, zip_longest
@@ -21,11 +21,17 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.entries import Move
 from stream_dq.engine.stages.erased import mark_key
+from stream_dq.events import DecisionEvent
 from stream_dq.fields.parsing.text import squeeze
-from stream_dq.records import ITEM, StoredRecord
+from stream_dq.records import ITEM, Ref, StoredRecord, record_key
 from stream_dq.spec.fields import Field
 
-MENTIONS_PREFIX = NOTE_PREFIX + b"mentions "
+Mentions = dict[str, list[str]]
+"""Pieces of one decision's note, each with the records that once held it, as hashed keys."""
+
+_MENTIONS_KEY = NOTE_PREFIX + b"mentions %d"
+_MOST_HOLDERS = 100
+"""A text that so many records have lost, such as "Smith", points to none of them."""
 
 _NAMES = {"name", "given_name", "surname"}
 _IDENTIFIERS = {"email", "identifier", "reference", "tax_id", "company_number"}
@@ -36,6 +42,19 @@ _LOCAL_NUMBER = 7
 """The digits of a phone number without its country and area."""
 _UNSPACED_SCRIPTS = "\u2e80"
 """From here on are the scripts of East Asia, in which no blank marks where a name ends."""
+_ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
+_COMPASS = {"N": "North", "S": "South", "E": "East", "W": "West"}
+_IN_FULL = _COMPASS | {
+    "ST": "Street",
+    "AVE": "Avenue",
+    "RD": "Road",
+    "DR": "Drive",
+    "LN": "Lane",
+    "CT": "Court",
+    "PL": "Place",
+    "BLVD": "Boulevard",
+}
+"""The commonest abbreviations of standardized streets, which people write out."""
 
 _squeeze_character = lru_cache(maxsize=10_000)(squeeze)
 
@@ -83,27 +102,29 @@ class NoteIndex:
 
     def __init__(self) -> None:
         self._edition: bytes | None = None
-        self._by_piece: dict[str, list[Note]] = {}
+        self._by_piece: dict[str, list[tuple[int, Note]]] = {}
 
     def refresh(self, tx: Transaction, edition: bytes) -> None:
         if edition == self._edition:
             return
         by_piece = defaultdict(list)
         for page in tx.decisions.scan():
-            for note in map(Note, {decision.note for decision in page}):
+            for decision in page:
+                note = Note(decision.note)
                 for piece in _pieces(note.squeezed):
-                    by_piece[piece].append(note)
+                    by_piece[piece].append((decision.decision_id, note))
         self._by_piece, self._edition = dict(by_piece), edition
 
-    def mentioning(self, values: Iterable[str]) -> set[Note]:
-        found = set()
-        for value in values:
-            squeezed = squeeze(value)
-            ends = squeezed[:_SHORTEST_VALUE], squeezed[-_SHORTEST_VALUE:]
-            for note in min((self._by_piece.get(end, []) for end in ends), key=len):
-                if squeezed in note.squeezed and note.spans([value]):
-                    found.add(note)
-        return found
+    def mentions(self, value: str) -> Iterator[tuple[int, str]]:
+        """Each decision whose note has the value, with the way in which it is written there."""
+        squeezed = squeeze(value)
+        size = _SHORTEST_VALUE if len(squeezed) >= _SHORTEST_VALUE else _SHORTEST_SURNAME
+        first, last = squeezed[:size], squeezed[-size:]
+        candidates = min(self._by_piece.get(first, []), self._by_piece.get(last, []), key=len)
+        for decision_id, note in candidates:
+            if squeezed in note.squeezed:
+                for start, end in note.spans([value]):
+                    yield decision_id, note.text[start:end]
 
 
 def keep_mentions(plan: Plan, tx: Transaction, moves: Sequence[Move], notes: NoteIndex) -> None:
@@ -116,36 +137,54 @@ def keep_mentions(plan: Plan, tx: Transaction, moves: Sequence[Move], notes: Not
         return
     notes.refresh(tx, edition)
     stored = find_nodes(tx, tx.nodes.read([node for _, node in replaced]))
+    holders: dict[str, list[str]] = defaultdict(list)
     for record, node_id in replaced:
         old = record_in(tx, stored[node_id][1], record.id)
         fields = _changed_fields(plan, old, record.member) if record.member else plan.spec.fields
-        leaving = identifying_values(plan, old, fields)
-        mentioning = notes.mentioning(leaving)
-        if not mentioning:
-            continue
-        leaving |= vague_values(plan, old)
-        texts = {note.text[a:b] for note in mentioning for a, b in note.spans(leaving)}
-        earlier = kept_mentions(tx, record.key)
-        if not texts <= earlier:
-            tx.meta.write(mentions_key(record.key), json.encode(sorted(texts | earlier)))
+        mark = mark_key(record.key).decode()
+        for value in identifying_values(plan, old, fields) | vague_values(plan, old, fields):
+            holders[value].append(mark)
+    found = [(id, text, marks) for v, marks in holders.items() for id, text in notes.mentions(v)]
+    rows = _read_mentions(tx, [id for id, _, _ in found])
+    grown = set()
+    for decision_id, text, marks in found:
+        kept = rows[decision_id].setdefault(text, [])
+        for mark in marks:
+            if len(kept) < _MOST_HOLDERS and mark not in kept:
+                kept.append(mark)
+                grown.add(decision_id)
+    for decision_id in grown:
+        _write_mentions(tx, decision_id, rows[decision_id])
 
 
-def mentions_key(record_key: bytes) -> bytes:
-    return MENTIONS_PREFIX + mark_key(record_key)
+def kept_mentions(
+    tx: Transaction, decisions: Iterable[DecisionEvent], refs: Iterable[Ref]
+) -> set[str]:
+    """The text of these decisions' notes that mentions values which the records no longer have."""
+    marks = {mark_key(record_key(ref.source, ref.id)).decode() for ref in refs}
+    texts = set()
+    for row in _read_mentions(tx, [each.decision_id for each in decisions if each.note]).values():
+        texts.update(text for text, holders in row.items() if not marks.isdisjoint(holders))
+    return texts
 
 
-def kept_mentions(tx: Transaction, record_key: bytes) -> set[str]:
-    return json.decode(tx.meta.get(mentions_key(record_key)) or b"[]", type=set[str])
+def drop_stale_mentions(tx: Transaction, decision: DecisionEvent) -> None:
+    """Keep only the text that the decision's note still has."""
+    (row,) = _read_mentions(tx, [decision.decision_id]).values()
+    note = Note(decision.note)
+    kept = {text: holders for text, holders in row.items() if note.spans([text])}
+    if kept != row:
+        _write_mentions(tx, decision.decision_id, kept)
 
 
-def drop_stale_mentions(tx: Transaction, notes: Collection[str]) -> None:
-    """Keep only the text that one of these notes still has."""
-    keys = [key for rows in tx.store.scan("meta") for key, _ in rows]
-    for key, row in tx.meta.read([key for key in keys if key.startswith(MENTIONS_PREFIX)]).items():
-        texts = json.decode(row, type=list[str])
-        kept = [text for text in texts if any(text in note for note in notes)]
-        if kept != texts:
-            tx.meta.write(key, json.encode(kept) if kept else None)
+def _read_mentions(tx: Transaction, decision_ids: Iterable[int]) -> dict[int, Mentions]:
+    keys = {id: _MENTIONS_KEY % id for id in decision_ids}
+    rows = tx.meta.read(list(keys.values()))
+    return {id: json.decode(rows.get(key, b"{}"), type=Mentions) for id, key in keys.items()}
+
+
+def _write_mentions(tx: Transaction, decision_id: int, row: Mentions) -> None:
+    tx.meta.write(_MENTIONS_KEY % decision_id, json.encode(row, order="sorted") if row else None)
 
 
 def start_edition(tx: Transaction) -> None:
@@ -177,11 +216,13 @@ def identifying_values(plan: Plan, record: StoredRecord, fields: Mapping[str, Fi
     return {value for value in values if len(squeeze(value)) >= _SHORTEST_VALUE}
 
 
-def vague_values(plan: Plan, record: StoredRecord) -> set[str]:
+def vague_values(plan: Plan, record: StoredRecord, fields: Mapping[str, Field]) -> set[str]:
     """Its surnames, and its streets without their numbers. Many other records hold these too."""
+    if not fields:
+        return set()
     values: set[str] = set()
     for cells in _cells(plan, record):
-        for name, field in plan.spec.fields.items():
+        for name, field in fields.items():
             if field.type == "surname":
                 values.update(_items(cells, field.column_names(name)))
             elif field.type == "name":
@@ -206,7 +247,8 @@ def _changed_fields(plan: Plan, old: StoredRecord, new: StoredRecord) -> dict[st
 
 
 def _pieces(text: str) -> set[str]:
-    return {text[at : at + _SHORTEST_VALUE] for at in range(len(text) - _SHORTEST_VALUE + 1)}
+    sizes = _SHORTEST_SURNAME, _SHORTEST_VALUE
+    return {text[at : at + size] for size in sizes for at in range(len(text) - size + 1)}
 
 
 def _cells(plan: Plan, record: StoredRecord) -> Iterator[dict[str, list[str]]]:
@@ -269,11 +311,14 @@ def _phone_spellings(phone: str) -> Iterator[str]:
 
 
 def _street_lines(cell: str) -> Iterator[list[str]]:
-    """The words of each line that has a number and a name."""
+    """The words of each line that has a number and a name, in the ways that people write them."""
     for line in re.split(r"[,\n]", cell):
         words = line.split()
         if len(words) > 1 and re.search(r"\d", line) and any(map(str.isalpha, line)):
-            yield words
+            plain = [word for word in words if word.upper() not in _COMPASS]
+            for each in (words, plain):
+                yield each
+                yield [_IN_FULL.get(word.upper(), word) for word in each]
 
 
 def _street_spellings(cell: str) -> Iterator[str]:
@@ -298,7 +343,10 @@ def _date_spellings(text: str) -> Iterator[str]:
     except ValueError:
         return
     name = f"{day:%B}"
+    ordinal = f"{day.day}{_ORDINAL_ENDINGS.get(day.day, 'th')}"
     for month in {f"{day.month:02}", str(day.month), name[:3], name}:
-        for number in {f"{day.day:02}", str(day.day)}:
+        for number in {f"{day.day:02}", str(day.day), ordinal}:
             yield f"{number} {month} {day.year}"
             yield f"{month} {number} {day.year}"
+    yield f"{day:%d %m %y}"
+    yield f"{day:%m %d %y}"

@@ -98,8 +98,6 @@ def undo(engine: Engine, decision_id: int, *, who: str) -> DecisionEvent:
 def clear_note(engine: Engine, decision_id: int) -> DecisionEvent:
     def write(tx: Transaction) -> DecisionEvent:
         cleared = replace(_require_decision(tx, decision_id), note="")
-        others = {each.note for each in decision_log(tx) if each.decision_id != decision_id}
-        drop_stale_mentions(tx, others)
         return write_decision(engine, tx, cleared)
 
     return engine.writer.write_alone(write)
@@ -215,6 +213,7 @@ def write_decision(engine: Engine, tx: Transaction, decision: DecisionEvent) -> 
     tx.decisions.write(decision.decision_id, decision)
     if decision.note != (earlier.note if earlier else ""):
         start_edition(tx)
+        drop_stale_mentions(tx, decision)
     tx.emit(NO_UNIT, [decision_event(decision)])
     return decision
 

@@ -23,10 +23,8 @@ from stream_dq.engine.queries.finding import (
 from stream_dq.engine.stages.erased import clear_from_input, mark_key, now_ms
 from stream_dq.engine.stages.mentions import (
     Note,
-    drop_stale_mentions,
     identifying_values,
     kept_mentions,
-    mentions_key,
     vague_values,
 )
 from stream_dq.engine.stages.prepare import PreparedRecord, sent_id
@@ -61,16 +59,16 @@ def forget(
         values, mentions = set[str](), set[str]()
         for each in found.values():
             values |= identifying_values(plan, each.member, plan.spec.fields)
-            mentions |= vague_values(plan, each.member)
+            mentions |= vague_values(plan, each.member, plan.spec.fields)
         for ref in refs:
-            mentions |= _ways_to_name(ref) | kept_mentions(tx, record_key(ref.source, ref.id))
+            mentions |= _ways_to_name(ref)
         logged = decision_log(tx)
+        mentions |= kept_mentions(tx, logged, refs)
         cleaned = _without(logged, refs, values | mentions)
         changed = [after for before, after in zip(logged, cleaned, strict=True) if after != before]
         copies = spec_copies(plan.spec, values)
         if not dry_run:
             _erase(engine, tx, refs, changed, ends)
-            drop_stale_mentions(tx, {each.note for each in cleaned})
         numbers = [each.decision_id for each in changed]
         return Erasure(sorted(found), *_clusters(found), numbers, copies, dry_run)
 
@@ -230,8 +228,6 @@ def _erase(
         latest = {field: max(versions, key=Decimal)} if versions else {}
         marks[mark_key(key)] = ErasureMark(offsets, latest, now_ms(), ends)
         tx.records.write(key, None)
-        if kept_mentions(tx, key):
-            tx.meta.write(mentions_key(key), None)
         clear_from_input(engine.plan, tx, delete)
         if not entry.node:  # Otherwise its delete has given the changelog a tombstone.
             tx.emit(NO_UNIT, [("changelog", key, None)])
