@@ -162,7 +162,7 @@ def kept_mentions(
 ) -> set[str]:
     """The text of these decisions' notes that mentions values which the records no longer have."""
     marks = {mark_key(record_key(ref.source, ref.id)).decode() for ref in refs}
-    texts = set()
+    texts: set[str] = set()
     for row in _read_mentions(tx, [each.decision_id for each in decisions if each.note]).values():
         texts.update(text for text, holders in row.items() if not marks.isdisjoint(holders))
     return texts
