@@ -81,6 +81,11 @@ class FieldType:
     """The roles that it plays in matching. A field that plays none is compared as text."""
     named_tests: ClassVar[Mapping[str, Test]] = {}
     """Tests that its roles' levels use by name."""
+    measures: ClassVar[Mapping[str, Callable[..., bool]]] = {}
+    """Measures that it adds to the spec's language. One that reads several values gets them as
+    (left first, right first, left second, right second), and only the first is never blank."""
+    transforms: ClassVar[Mapping[str, Callable[..., str]]] = {}
+    """Functions of one record's values that it adds to that language. Results are cached."""
     is_compared: ClassVar[bool] = True
     """False if it is not even compared as text."""
     identifies: ClassVar[Identifies] = ""

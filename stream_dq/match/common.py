@@ -4,7 +4,7 @@ A shop's own e-mail address, typed in for every customer, says nothing about who
 Such a value is *common*, and pairs are compared as if it were blank.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -30,7 +30,8 @@ _NAME_PARTS = {
 _SLIPS, _PERCENT_ALIKE = 2, 70
 """Two spellings within this many edits, or this alike, may be of one name."""
 
-Name = tuple[str, ...]
+Traits = tuple[str, ...]
+"""The values by which a holder is told from the others."""
 
 
 class _Watched(NamedTuple):
@@ -60,11 +61,13 @@ class WatchedValues:
             and not (field.type == "given_name" and is_middle_name(name))
         ]
         self._birth_place = _birth_place(fields, matcher)
+        self._contact_places = _contact_places(fields, parts)
         can_count = bool(self._name_places) or self._birth_place is not None
+        can_count |= len(self._contact_places) > 1
         if names and spec.match.common_fields and not can_count:
             raise SpecError(
-                "match.common_fields needs a compared name, firm or birth date, "
-                "by which to count entities."
+                "match.common_fields needs a compared name, firm or birth date, or two kinds of "
+                "contact, by which to count entities."
             )
         passes = [each for each in matcher.settings.passes if each.enabled]
         keys = list(dict.fromkeys(key for each in passes for key in each.keys))
@@ -102,24 +105,74 @@ class WatchedValues:
 
         A holder is another entity if its name is unlike that of each entity so far. So one customer
         counts once, however often they are sent and however they are spelt. Holders without a name
-        are counted apart, in the same way, by their birth dates.
+        are counted apart, in the same way: by their birth dates, or else by their contacts.
         """
-        entities: list[Name] = []
-        births: list[str] = []
-        seen: set[Name] = set()
+        by_name, by_birth = _Entities(_other_name), _Entities(_other_birth)
+        by_contacts = _Entities(_other_contacts)
         for profile in holders:
             name = tuple([profile[place] for place in self._name_places])
-            if not any(name):
-                born = "" if self._birth_place is None else profile[self._birth_place]
-                if born and all(OSA.distance(born, other) > _SLIPS for other in births):
-                    births.append(born)
-            elif name not in seen:
-                seen.add(name)
-                if all(any(map(_differ, name, other)) for other in entities):
-                    entities.append(name)
-            if max(len(entities), len(births)) > self.limit:
+            if any(name):
+                count = by_name.add(name)
+            elif self._birth_place is not None and profile[self._birth_place]:
+                count = by_birth.add((profile[self._birth_place],))
+            else:
+                contacts = tuple([profile[place] for place in self._contact_places])
+                # One with the watched value alone would differ from nobody, and so stop the count.
+                count = by_contacts.add(contacts) if sum(map(bool, contacts)) > 1 else 0
+            if count > self.limit:
                 return True
         return False
+
+
+class _Entities:
+    """Counts the entities among holders, each of which is known by some of its values."""
+
+    def __init__(self, is_another: Callable[[Traits, Traits], bool]) -> None:
+        self._is_another = is_another
+        self._entities: list[Traits] = []
+        self._seen: set[Traits] = set()
+
+    def add(self, traits: Traits) -> int:
+        """Gives the count so far."""
+        if traits not in self._seen:
+            self._seen.add(traits)
+            if all(self._is_another(traits, other) for other in self._entities):
+                self._entities.append(traits)
+        return len(self._entities)
+
+
+def _other_name(one: Traits, other: Traits) -> bool:
+    return any(map(_differ, one, other))
+
+
+def _other_birth(one: Traits, other: Traits) -> bool:
+    return OSA.distance(one[0], other[0]) > _SLIPS
+
+
+def _other_contacts(one: Traits, other: Traits) -> bool:
+    """At least as many contacts differ as agree, the watched value included.
+
+    So a customer with one e-mail address and one phone may send parcels to many addresses.
+    """
+    agreeing = differing = 0
+    for ours, theirs in zip(one, other, strict=True):
+        if not (ours and theirs):
+            continue
+        if set(ours.split(ITEM)).isdisjoint(theirs.split(ITEM)):
+            differing += 1
+        else:
+            agreeing += 1
+    return differing >= max(agreeing, 1)
+
+
+def _contact_places(fields: Mapping[str, Field], parts: Sequence[str]) -> list[int]:
+    """Where each phone, e-mail address, street line and the like stands in a profile."""
+    places = []
+    for name, field in fields.items():
+        part = f"{name}.line" if field.type == "address" else name
+        if type_of(field).identifies == "contact" and field.type != "postcode" and part in parts:
+            places.append(parts.index(part))
+    return places
 
 
 def _birth_place(fields: Mapping[str, Field], matcher: Matcher) -> int | None:

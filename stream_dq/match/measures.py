@@ -1,4 +1,5 @@
 """Measures of how two values agree. To add one, write its function and list it in MEASURES.
+A measure that knows about one kind of value belongs to that type, in its `measures`.
 
 A measure is called only when both records hold its values, so a blank never counts as agreement.
 One that reads several values gets them as (left first, right first, left second, right second).
@@ -9,23 +10,21 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import date
 from functools import lru_cache
+from inspect import signature
 from math import asin, cos, nan, radians, sin, sqrt
 from operator import eq, ne
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from jellyfish import metaphone
-from rapidfuzz.distance import OSA, Hamming, Jaro, JaroWinkler, LCSseq, Postfix, Prefix
+from rapidfuzz.distance import OSA, Hamming, Jaro, JaroWinkler, Postfix, Prefix
 from rapidfuzz.process import cpdist
 
-from stream_dq.fields.names.nicknames import name_roots
-from stream_dq.match import names
-from stream_dq.match.serials import same_serials
+from stream_dq.fields.registry import TYPES
 from stream_dq.match.variants import compatible
 from stream_dq.records import ITEM
 
 EARTH_RADIUS_KM = 6371.0
-_roots = lru_cache(maxsize=50_000)(name_roots)
 _sound = lru_cache(maxsize=50_000)(metaphone)
 _edits = OSA.distance
 
@@ -81,10 +80,6 @@ def phonetic(left: str, right: str) -> bool:
     return _sound(left) == _sound(right) != ""
 
 
-def nickname(left: str, right: str) -> bool:
-    return not _roots(left).isdisjoint(_roots(right))
-
-
 def partial(left: str, right: str) -> bool:
     """One name is a part of the other: Smith and Smith-Jones, or Chris and Christabel."""
     if left not in right and right not in left:
@@ -109,25 +104,6 @@ def same_number(left: str, right: str) -> bool:
     short, long = (left, right) if len(left) <= len(right) else (right, left)
     is_site = (len(short), len(long)) == (9, 14) and long.startswith(short)
     return short == long or long.endswith(f" {short}") or is_site
-
-
-def abbreviation(left: str, right: str) -> bool:
-    """Word for word, one is the other with letters left out: Intl Mfg."""
-    ours, theirs = left.split(), right.split()
-    return len(ours) == len(theirs) and all(
-        a[0] == b[0] and LCSseq.similarity(a, b) == min(len(a), len(b))
-        for a, b in zip(ours, theirs, strict=True)
-    )
-
-
-def acronym(left: str, right: str) -> bool:
-    """One is the initials of the other, with or without its short words."""
-    short, long = (left, right) if len(left) <= len(right) else (right, left)
-    letters = short.replace(" ", "")
-    if not 2 <= len(letters) <= 8:
-        return False
-    words = long.split()
-    return any(letters == "".join(w[0] for w in words if len(w) > skip) for skip in (0, 2, 3))
 
 
 @lru_cache(maxsize=50_000)
@@ -231,19 +207,9 @@ MEASURES = {
     "jaro_winkler": _by_rapidfuzz(JaroWinkler.similarity, "similarity"),
     "shorter": Measure(similarity_to_shorter, "similarity"),
     "phonetic": Measure(phonetic),
-    "nickname": Measure(nickname),
     "partial": Measure(partial),
     "swapped": Measure(swapped, reads=2, needs=2),
-    "respelled": Measure(names.respelled),
-    "another_name": Measure(names.another_name),
-    "one_person": Measure(names.one_person),
-    "another_compound": Measure(names.another_compound),
-    "same_characters": Measure(names.same_characters),
-    "other_script": Measure(names.other_script),
-    "same_serials": Measure(same_serials),
     "same_number": Measure(same_number),
-    "abbreviation": Measure(abbreviation),
-    "acronym": Measure(acronym),
     "days": Measure(days_apart, "number"),
     "day_month_swapped": Measure(day_month_swapped),
     "partial_slip": Measure(partial_slip),
@@ -256,3 +222,6 @@ MEASURES = {
     "any_within": Measure(any_within),
     "compatible": Measure(compatible),
 }
+for _type in TYPES.values():
+    for _name, _function in _type.measures.items():
+        MEASURES[_name] = Measure(_function, reads=len(signature(_function).parameters) // 2)

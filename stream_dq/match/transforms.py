@@ -3,16 +3,15 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
+from inspect import signature
 from operator import itemgetter, methodcaller
 from typing import Any, NamedTuple
 
 import jellyfish
 
-from stream_dq.fields.names.genders import name_gender, titled_gender
-from stream_dq.fields.names.nicknames import name_roots
+from stream_dq.fields.names.likeness import name_roots
+from stream_dq.fields.registry import TYPES
 from stream_dq.match.measures import items
-from stream_dq.match.names import without_umlauts
-from stream_dq.match.serials import in_digits, serials
 from stream_dq.match.variants import colours, numbers, sizes
 
 SEPARATOR = "|"
@@ -98,11 +97,6 @@ TRANSFORMS = {
     "sizes": Transform(sizes),
     "colours": Transform(colours),
     "numbers": Transform(numbers),
-    "without_umlauts": Transform(_remember(without_umlauts)),
-    "in_digits": Transform(_remember(in_digits)),
-    "serials": Transform(_remember(serials)),
-    "name_gender": Transform(_remember(name_gender)),
-    "title_gender": Transform(_remember(titled_gender), (str, str)),
     "second_word": Transform(second_word),
     "unordered": Transform(unordered, (str, str)),
     "each": Transform(each, (str, str), several=True),
@@ -110,3 +104,7 @@ TRANSFORMS = {
     "each_item": Transform(each_item, several=True),
     "each_root": Transform(_remember(each_root), several=True),
 }
+for _type in TYPES.values():
+    for _name, _function in _type.transforms.items():
+        _takes = (str,) * len(signature(_function).parameters)
+        TRANSFORMS[_name] = Transform(_remember(_function), _takes)

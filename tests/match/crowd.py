@@ -34,9 +34,12 @@ def _entity(fake, chance, relative):
     surname = home["last_name"]
     firm = f"{surname} {fake.last_name()} {chance.choice(_TRADES)}"
     return home | {
+        "city": home["address"].split(", ")[-2],
+        "zip": home["address"][-5:],
         "first_name": first,
         "name": f"{first} {surname}",
         "gender": gender,
+        "sex": gender,
         "dob": fake.date_between_dates(*map(date.fromisoformat, _BORN)).isoformat(),
         "email": f"{first}.{surname}{chance.randrange(99)}@example.com".lower(),
         "company": f"{firm} {chance.choice(['Inc', 'LLC'])}",

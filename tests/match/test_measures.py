@@ -29,6 +29,8 @@ CASES = [
     ("crossed(v, w)", "text", ("ann|reed", "reed|"), ("ann|reed", "ann|reed")),
     ("respelled(v)", "given_name", ("Mohamed", "Muhammad"), ("Mohamed", "Mahmoud")),
     ("one_person(v)", "text", ("F Maria Vole", "M Marai Vole"), ("F Maria Vole", "M Mario Vole")),
+    ("siblings(v, v.middle)", "given_name", ("Ida", "Freya"), ("Ida Freya", "Freya")),
+    ("same_kind(v)", "text", ("Person Vole", "Firm Vole"), ("Person", "Firm Vole")),
     ("another_name(v)", "given_name", ("Mario", "Maria"), ("Marai", "Maria")),
     (
         "another_compound(v.compound)",

@@ -15,7 +15,7 @@ import faker
 from faker.providers import person
 
 from stream_dq.fields.names import genders
-from stream_dq.fields.names.nicknames import name_roots
+from stream_dq.fields.names.likeness import name_roots
 from stream_dq.fields.parsing.text import fold
 
 LATIN_OR_CYRILLIC = re.compile(r"[A-Za-zÀ-ɏЀ-ӿ]{3,}")

@@ -1,6 +1,6 @@
 import pytest
 
-from stream_dq.fields.names.nicknames import name_roots
+from stream_dq.fields.names.likeness import name_roots
 from tests.standardize.reading import pick, read, standardizer
 
 
@@ -180,8 +180,8 @@ def test_firms(text, expected):
         ("Ana do Carmo", "person|ANA|DO CARMO"),
         ("Jan van 't Hoff", "person|JAN|VAN T HOFF"),
         ("Luis Vela y Pardo", "person|LUIS|VELA Y PARDO"),
-        ("Ida + Otis Vole", "joint|IDA|VOLE"),
-        ("Ida/Otis Vole", "joint|IDA|VOLE"),
+        ("Ida + Otis Vole", "joint|OTIS|VOLE"),
+        ("Ida/Otis Vole", "joint|OTIS|VOLE"),
     ],
 )
 def test_short_words_are_read_by_their_spelling_and_place(text, expected):

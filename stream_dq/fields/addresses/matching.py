@@ -69,6 +69,7 @@ ADDRESS = Role(
     rank=30,
 )
 
+# Thousands live in an area, so it is evidence only beside a name or a birth date.
 POSTCODE = Role(
     name="postcode",
     value="{postcode}",
@@ -77,7 +78,7 @@ POSTCODE = Role(
         Row("edits <= 1", 0.05, 0.003),
         Row("prefix >= 3", 0.05, 0.01),
     ),
-    unless=ON_BOTH_STREETS,
+    unless=AnyOf([ON_BOTH_STREETS, "{nameless}"]),
     key_pieces=("{value}", "first({value}, 3)"),
     shared_by=_AREA,
     presets=EVERY_PRESET,
@@ -91,7 +92,7 @@ CITY = Role(
         Row("exact", 0.7, 0.01, rarity=1),
         Row("similarity >= 0.7 or partial", 0.07, 0.002, rarity=0.7),
     ),
-    unless=AnyOf([ON_BOTH_STREETS, "prefix({postcode}) >= 3"]),
+    unless=AnyOf([ON_BOTH_STREETS, "prefix({postcode}) >= 3", "{nameless}"]),
     shared_by=_AREA,
     presets=EVERY_PRESET,
     rank=32,
@@ -101,7 +102,7 @@ STATE = Role(
     name="state",
     value="{state}",
     levels=(Row("exact", 0.85, 0.1, rarity=1),),
-    unless=AnyOf([ON_BOTH_STREETS, "exact({postcode})", "exact({city})"]),
+    unless=AnyOf([ON_BOTH_STREETS, "exact({postcode})", "exact({city})", "{nameless}"]),
     key_pieces=(),
     shared_by=_AREA | {"branches": 0.5},
     presets=EVERY_PRESET,

@@ -162,6 +162,9 @@ def _of_value(value: str, with_towns: bool) -> Evidence:
         return {"firm": FAINT if name.pattern.startswith(("B", "E")) else 0}
     if not "".join(pieces).isalpha() or not words("prose").keys().isdisjoint(pieces):
         return {}
+    given = name.parts.get("given", "")
+    if given.isalpha() and given not in pieces and name.parts.get("surname"):
+        return {"name": 1}  # The parser knew a given name of several words, such as Ji Hoon.
     return _of_person(value, _uses_in(value, name.parts))
 
 

@@ -1,16 +1,17 @@
-"""Gender: as a field of its own, and as a given name or a title suggests it."""
+"""Gender as a field of its own, and the known given names and titles, which suggest one."""
 
 from collections.abc import Mapping
 from functools import cache
 
 from stream_dq.errors import SpecError
 from stream_dq.fields.base import FieldType, Standard
-from stream_dq.fields.names.titles import title_gender
 from stream_dq.fields.parsing.rules import rule_set
 from stream_dq.fields.parsing.tables import built_in, read_rows, users_files
 from stream_dq.fields.parsing.text import fold
 from stream_dq.fields.roles import Role, Row
 from stream_dq.spec.model import Spec
+
+_TITLES_THAT_ARE_NAMES = {"M", "DON", "DONA", "PAN", "PANI", "SIG", "KUM", "SHRI", "SR", "FR"}
 
 
 class Gender(FieldType, name="gender"):
@@ -87,6 +88,35 @@ def all_given_names() -> dict[str, str]:
     return found | given_names()
 
 
+@cache
+def _titles() -> dict[str, tuple[str, str]]:
+    """By its standard form, how each title is written and which gender it tells."""
+    rows = read_rows(built_in("titles.csv"), ["title", "gender"])
+    return {fold(title): (title, gender) for _, (title, gender) in rows}
+
+
+def display_title(standard: str) -> str:
+    known = _titles().get(standard)
+    return known[0] if known else standard.capitalize() + "."
+
+
+def title_gender(titles: str) -> str:
+    """That of the first of several titles to tell one: "DR SIG RA" is a woman's."""
+    words = titles.split()
+    for place, word in enumerate(words):
+        known = _titles().get(" ".join(words[place : place + 2])) or _titles().get(word)
+        if known and known[1]:
+            return known[1]
+    return ""
+
+
+def is_only_a_title(word: str) -> bool:
+    """True for MR and DR, but not for DON, PAN or JUDGE, which are names too."""
+    _, gender = _titles().get(word, ("", ""))
+    is_title = word in ("DR", "PROF", "REV") or bool(gender)
+    return is_title and word not in _TITLES_THAT_ARE_NAMES
+
+
 def name_gender(given: str) -> str:
     """A name that is not listed may be the other gender's form of one that is: Stanislawa."""
     known, name = all_given_names(), given.partition("-")[0]
@@ -109,6 +139,10 @@ def gender_of(users: Mapping[str, str], standard: Standard) -> str:
     if standard.parts.get("kind", "person") != "person":
         return ""
     given = standard.parts.get("given", "")
-    by_name = (len(given) > 1 and users.get(given)) or name_gender(given)
+    by_name = name_gender(given)
+    if len(given) > 1:  # The users' table also has codes such as F, which are initials here.
+        by_name = users.get(given, by_name)
     by_title = title_gender(standard.parts.get("title", ""))
-    return "" if by_name and by_title and by_name != by_title else by_name or by_title
+    if by_name and by_title and by_name != by_title:
+        return ""
+    return by_name or by_title

@@ -23,12 +23,31 @@ _RELATIVE = AllOf(
     ]
 )
 
+# An area is no proof of one home, so more must fit. Names with one initial are often forms of one
+# name that no table lists, such as James and Jacob.
+_TWINS_IN_ONE_AREA = AllOf(["exact({area})", "exact({surname})", "exact({date})", "prefix < 1"])
+
+# The test for twins and other siblings. Sloppy files also hold duplicates with a wrong given name,
+# but those share a tax id, or have a garbled name, or agree on no home. Twins' ids often run on,
+# so another last digit is no slip.
+_SIBLING = AllOf(
+    [
+        AnyOf(["exact({street})", "exact({phone})", "exact({email})", _TWINS_IN_ONE_AREA]),
+        "siblings({middle})",
+        "jaro_winkler({surname}) >= 0.88 or partial({surname})",
+        "blank({tax_id}) or edits({tax_id}) > 2 or ending({tax_id}) < 1",
+    ]
+)
+_TWINS_APART = APART - 10
+"""It must also outweigh a shared birthday, sex, school and doctor."""
+
 GIVEN = Role(
     name="given",
     value="{given}",
     levels=(
         Row("exact", 0.77, 0.005, rarity=1),
         Row(_SWAPPED, 0.01, 2e-6),
+        Row(_SIBLING, 1e-5, 1e-3, weight=_TWINS_APART),
         Row(_RELATIVE, 1e-5, 1e-3, weight=APART),
         Row("initial", 0.04, 0.004),
         Row("nickname", 0.08, 0.003, rarity=0.5),
@@ -107,13 +126,18 @@ SUFFIX = Role(
     rank=13,
 )
 
-# A person is not the firm at the same address.
+# A person is not the firm whose address, phone and e-mail they use.
 KIND = Role(
     name="kind",
     value="{kind}",
-    levels=(Row("exact", 0.998, 0.9),),
+    levels=(
+        Row("prefix >= 4", 0.998, 0.9, weight=0.0),
+        # A firm that was read as a person. No other comparison sees that the names agree.
+        Row("same_kind", 0.001, 1e-6, weight=10.0),
+    ),
+    disagreement=-40.0,
+    must_agree="same_kind",
     key_pieces=(),
-    shared_by={"household": 0.5, "neighbours": 0.5},
     presets=("people",),
     rank=15,
 )
@@ -171,11 +195,13 @@ def name_values(fields: SpecFields) -> dict[str, str]:
     gender = fields.first("gender")
     own_script = fields.first("surname", "script")
     joined_script = own_script and own_given and f"compact({own_script} + {own_given}.script)"
-    whole_names_only = not own_given and not fields.names("firm")
+    middle = either(*middles) or fields.first("name", "middle") or of_given("middle")
+    firm = either(fields.first("firm"), "" if own_given else fields.first("name", "firm"))
+    any_name = either(given, surname, firm)
     details = each(f"compact({surname})", fields.first("tax_id"), fields.first("date"))
     return {
         "given": given,
-        "middle": either(*middles) or fields.first("name", "middle") or of_given("middle"),
+        "middle": middle,
         "surname": surname,
         "root": either(fields.first("surname", "root"), fields.first("name", "root")),
         "suffix": fields.first("surname", "suffix") or fields.first("name", "suffix"),
@@ -186,6 +212,15 @@ def name_values(fields: SpecFields) -> dict[str, str]:
         # The given name's own part heeds the spec's table of genders, which the function cannot.
         "likely_gender": either(gender, title, of_given("gender"), f"name_gender({given})"),
         "person_details": surname and details,
-        "kind": fields.first("name", "kind") if whole_names_only else "",
-        "firm": either(fields.first("firm"), "" if own_given else fields.first("name", "firm")),
+        "kind": _kind(given, surname, firm),
+        "firm": firm,
+        # The test that one of two records says nothing about whose it is.
+        "nameless": any_name and f"blank({either(any_name, fields.first('date'))})",
     }
+
+
+def _kind(given: str, surname: str, firm: str) -> str:
+    """Blank unless the fields can hold both people and firms."""
+    if not firm or not (given or surname):
+        return ""
+    return f"kind_of({given or surname}, {surname or given}, {firm})"

@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import ClassVar
 
 from msgspec.structs import replace
 
 from stream_dq.fields.addresses.lines import NAME, sort_lines
 from stream_dq.fields.base import Shortcut, Standard, Words, settle
-from stream_dq.fields.names.genders import gender_of, users_genders
+from stream_dq.fields.names import east_asian, likeness
+from stream_dq.fields.names.genders import gender_of, name_gender, titled_gender, users_genders
 from stream_dq.fields.names.matching import PERSON, name_values
 from stream_dq.fields.names.persons import ORDER, people_in
 from stream_dq.fields.names.reader import Pieces, full_name, name_reader
 from stream_dq.fields.parsing.phonetics import sound_codes
 from stream_dq.fields.parsing.placeholders import Placeholders
 from stream_dq.fields.parsing.rules import rule_set
+from stream_dq.fields.parsing.tables import built_in, read_rows
 from stream_dq.fields.parsing.text import proper_case
 from stream_dq.fields.parsing.tokens import ASIDE_PARTS, Token, pattern_of, raw_of
 from stream_dq.fields.roles import Role, SpecFields
@@ -30,9 +32,26 @@ _SECTIONS = re.compile(r" ?[,^] ?")
 class Name(Words, name="name"):
     identifies = "name"
     matching: ClassVar[tuple[Role, ...]] = PERSON
+    measures: ClassVar = {
+        "nickname": likeness.nickname,
+        "respelled": likeness.respelled,
+        "siblings": likeness.siblings,
+        "another_name": likeness.another_name,
+        "another_compound": likeness.another_compound,
+        "one_person": likeness.one_person,
+        "same_kind": likeness.same_kind,
+        "same_characters": east_asian.same_characters,
+        "other_script": east_asian.other_script,
+    }
+    transforms: ClassVar = {
+        "without_umlauts": likeness.without_umlauts,
+        "kind_of": likeness.kind_of,
+        "name_gender": name_gender,
+        "title_gender": titled_gender,
+    }
     parts: tuple[str, ...] = (
         *("kind", *ORDER, "degree", "firm", "legal_form", *ASIDE_PARTS),
-        *("relative", "root", "compound", "script"),
+        *("relative", "birth_name", "root", "compound", "script"),
     )
     derived = sound_codes("surname", "firm", "given") | sound_codes("given", prefix="given_")
     role_names: ClassVar = {
@@ -62,9 +81,23 @@ class Name(Words, name="name"):
         standard = super().read(values)
         if standard.value == "NA":  # In capitals, the name Na would read back as a placeholder.
             standard.value = "Na"
+        first_word = standard.value.partition(" ")[0]
+        if first_word in _words_for_nobody() and self._is_nobody(standard):
+            return self.missing()
         if standard.value:
             self._reader.add_match_forms(standard.parts)
         return standard
+
+    def _is_nobody(self, standard: Standard) -> bool:
+        """True for "Anonymous Donor 12" and "Cash Sale", but not for "Ann Guest" or "Mr Cash"."""
+        words = [word for word in standard.value.split() if not word.isdigit()]
+        kinds = [_words_for_nobody().get(word) for word in words]
+        if None in kinds:
+            return False
+        if "nobody" in kinds or kinds.count("nobody or a name") > 1:
+            return True
+        is_surname = self.field.type == "surname" or bool(standard.parts.get("title"))
+        return not is_surname and words in (["GUEST"], ["GAST"], ["PATIENT"], ["WALK", "IN"])
 
     def parse(self, text: str) -> Standard:
         return self._whole(text)[0]
@@ -155,6 +188,16 @@ class Name(Words, name="name"):
         return whole if whole.value else self.missing()
 
 
+@cache
+def _words_for_nobody() -> dict[str, str]:
+    """Each word that stands in for a name, with its kind in the table of placeholders."""
+    found: dict[str, str] = {}
+    for _, (kind, words) in read_rows(built_in("placeholders.csv"), ["kind", "words"]):
+        if "nobody" in kind:
+            found |= dict.fromkeys(words.split("|"), kind)
+    return found
+
+
 def _complete(own: Standard, whole: Standard) -> list[str]:
     """Add the parts that `own` lacks, unless `whole` names someone else. Gives their names."""
     ours, theirs = own.parts, whole.parts
@@ -192,8 +235,11 @@ class _NamePart(Name):
     role_names: ClassVar = {}
     role: ClassVar[str]
 
-    def shortcut(self) -> Shortcut:
+    def shortcut(self) -> Shortcut | None:
+        if self._reader.is_turkish:  # Its display form needs the reader.
+            return None
         known = self._reader.rules.lexicon.first_words() | self.placeholders.words()
+        known = known.union(_words_for_nobody())
         same = (self.role, "root") if self.role == "surname" else (self.role,)
         others = tuple(part for part in self.parts if part not in same)
         copies, blanks = len(same) + 1, ("",) * len(others)
@@ -209,12 +255,12 @@ class _NamePart(Name):
     def parse(self, text: str) -> Standard:
         word = text.upper()
         is_word = text.isascii() and text.isalpha() and not word.startswith("ABD")
-        if is_word and self._reader.rules.lexicon.is_plain(word):
+        if is_word and not self._reader.is_turkish and self._reader.rules.lexicon.is_plain(word):
             shown = (proper_case(text) if len(word) > 1 else word,)
             return Standard(word, shown, {self.role: word}, "", "W")
         standard = self._parse_part(text)
         if not standard.value:
-            return self.missing()
+            return standard if "title" in standard.parts else self.missing()
         standard.value = settle(standard.value, lambda again: self._parse_part(again).value)
         return standard
 

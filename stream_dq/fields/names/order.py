@@ -1,9 +1,11 @@
 """Finding the surname where it is not simply the last word. The patterns then read the result."""
 
 import re
+from itertools import chain
 
+from stream_dq.fields.names.east_asian import leads_with_surname
 from stream_dq.fields.names.genders import all_given_names, given_names
-from stream_dq.fields.names.tokens import as_one
+from stream_dq.fields.names.tokens import as_class, as_one
 from stream_dq.fields.parsing.tokens import Lexicon, Token, pattern_of
 from stream_dq.spec.fields import NameOrder
 
@@ -41,7 +43,9 @@ def arrange(
         return tokens
     start, end = plain.span(1)
     name = tokens[start:end]
-    if order == "surname_first" or (order is None and _is_slavic_order(name, lexicon)):
+    if order != "given_first" and _is_east_asian_order(name, country):
+        name = [as_class(name[0], "W"), _COMMA, *name[1:]]
+    elif order == "surname_first" or (order is None and _is_slavic_order(name, lexicon)):
         name = _surname_first(_words(name), lexicon, country)
     elif order is None and (size := _leading_surname(name, country)):
         name = [*name[:size], _COMMA, *name[size:]]
@@ -61,8 +65,10 @@ def particles_first(tokens: list[Token]) -> list[Token]:
     rest, particles = tokens[: found.start(2)], tokens[found.start(2) :]
     if len(particles) == 1 and not _is_particle(particles[0], rest):
         return tokens
+    if found[1] == ",":  # No given name follows the comma.
+        rest = rest[:-1]
     titles = len(rest) - len(pattern_of(rest).lstrip("T"))
-    return [*rest[:titles], *particles, *rest[titles : -1 if found[1] == "," else None]]
+    return [*rest[:titles], *particles, *rest[titles:]]
 
 
 def _is_particle(token: Token, before: list[Token]) -> bool:
@@ -82,15 +88,12 @@ def _words(name: list[Token]) -> list[list[Token]]:
 
 
 def _surname_first(words: list[list[Token]], lexicon: Lexicon, country: str) -> list[Token]:
-    if (
-        len(words[0]) > 1
-        and len(words[0]) + len(words) < 5
-        and words[0][0].word in _ALSO_GIVEN_NAMES
-    ):
+    has_particle, is_short = len(words[0]) > 1, len(words[0]) + len(words) < 5
+    if has_particle and is_short and words[0][0].word in _ALSO_GIVEN_NAMES:
         words = [words[0][:1], words[0][1:], *words[1:]]  # Le Minh, Du Wei
     is_double = country in TWO_SURNAMES and len(words) > 2 and _is_surname(words[1], lexicon)
     size = 2 if is_double else 1
-    surname, given = ([t for word in side for t in word] for side in (words[:size], words[size:]))
+    surname, given = list(chain(*words[:size])), list(chain(*words[size:]))
     if not given or surname[0].kind == "I":
         return surname + given
     return particles_first([*surname, _COMMA, *given])
@@ -114,19 +117,32 @@ def _leading_surname(name: list[Token], country: str) -> int:
     if first.word in _KOREAN_SURNAMES and len(name) == 2 and _TWO_SYLLABLES.fullmatch(last.raw):
         return 1
     if first.raw.isupper() and not last.raw.isupper():
-        size = next(place for place, token in enumerate(name) if not token.raw.isupper())
-        surname, given = name[size - 1], name[size].word.partition("-")[0]
-        if surname.kind == "I" or len(surname.word) < 3 or not last.raw[0].isupper():
-            return 0
-        # "JOHN Smith" and "JRR Tolkien" were only typed so.
-        if country in _LISTS_BY_SURNAME:
-            return size if given in all_given_names() or first.word not in given_names() else 0
-        return size if given in given_names() and first.word not in all_given_names() else 0
+        return _surname_in_capitals(name, country)
     if first.kind == "L" and country in _LISTS_BY_SURNAME:
         size = len(_words(name)[0])
         if size < len(name) and name[size].word.partition("-")[0] in all_given_names():
             return size
     return 0
+
+
+def _surname_in_capitals(name: list[Token], country: str) -> int:
+    """How many tokens the capitals mark as the surname. "JOHN Smith" was only typed so."""
+    size = next(place for place, token in enumerate(name) if not token.raw.isupper())
+    first, surname = name[0].word, name[size - 1]
+    given = name[size].word.partition("-")[0]
+    could_be_initials = surname.kind == "I" or len(surname.word) < 3
+    if could_be_initials or not name[-1].raw[0].isupper():
+        return 0
+    if country in _LISTS_BY_SURNAME:
+        is_surname = given in all_given_names() or first not in given_names()
+    else:
+        is_surname = given in given_names() and first not in all_given_names()
+    return size if is_surname else 0
+
+
+def _is_east_asian_order(name: list[Token], country: str) -> bool:
+    """Such a name has a surname and one to three further words."""
+    return 2 <= len(name) <= 4 and leads_with_surname([token.word for token in name], country)
 
 
 def _is_slavic_order(name: list[Token], lexicon: Lexicon) -> bool:

@@ -1,12 +1,14 @@
 """Reading the tokens of a name: a person, several people, or a firm."""
 
-from stream_dq.fields.names.genders import given_names
-from stream_dq.fields.names.titles import display_title
+import re
+
+from stream_dq.fields.names.genders import display_title, given_names
 from stream_dq.fields.parsing.patterns import Role
 from stream_dq.fields.parsing.text import proper_case
 from stream_dq.fields.parsing.tokens import Token, pattern_of, raw_of
 
 MAX_PEOPLE = 4
+"""More names than this, joined by "and", are a firm's partners."""
 ORDER = ("title", "given", "middle", "surname", "suffix")
 
 _SHORT_LEGAL_FORMS = {"SA", "SAS", "SPA", "SL", "SRL", "SARL", "SADECV", "BV", "NV", "AG", "AB"}
@@ -14,6 +16,7 @@ _SHORT_LEGAL_FORMS |= {"AS", "ASA", "KK", "SE", "LP", "PC", "NA", "LTD"}
 """These are initials or names too, so only their spelling and their place can tell."""
 _FIRMS_CLASSES = frozenset("EZNOR")
 _LOWER_CASE_PARTICLES = {"DER", "DEN", "VON", "ZU", "VD"}
+_ORDINAL = re.compile(r"(?<=\d)[A-Z]{2}\b")
 
 
 def is_firm(tokens: list[Token], pattern: str) -> bool:
@@ -60,11 +63,23 @@ def people_in(tokens: list[Token]) -> list[list[Token]]:
             return []
     if shared:
         return [_with_surname(group, shared) for group in groups]
+    if len(groups) == 3 and not names[0] and groups[1][0].kind == "T" != groups[2][0].kind:
+        return _share_surname(_with_own_titles(*groups))
     is_couple = not names[0] and groups[1][0].word == "MRS" and len(names[1]) > 1
     if is_couple and given_names().get(names[1][0].word) != "F":
         # In "Mr and Mrs Otis Vole", Otis is the husband.
         groups[:2] = [groups[0] + groups[1][1:], groups[1][:1]]
     return _share_surname(groups)
+
+
+def _with_own_titles(
+    titles: list[Token], first: list[Token], second: list[Token]
+) -> list[list[Token]]:
+    """In "Mr & Mrs Hugh & Lena Voss" both titles come first, and the names in either order."""
+    his, hers, name = titles, first[:1], first[1:]
+    if name and given_names().get(name[0].word) == "F" and his[0].standard == "MR":
+        return [hers + name, his + second]
+    return [his + name, hers + second]
 
 
 def _names_of(groups: list[list[Token]]) -> list[list[Token]]:
@@ -131,6 +146,10 @@ def _display_word(token: Token, part: str, one_case: bool) -> str:
 
 def _display_standard(token: Token) -> str:
     word = token.standard
+    if token.kind == "Q" and " " in word:  # 1st Baronet
+        return _ORDINAL.sub(lambda found: found[0].lower(), proper_case(token.raw))
+    if word in ("BARONET", "BT"):
+        return word.capitalize()
     if token.kind == "T" or word in ("JR", "SR"):
         return display_title(word)
     return "PhD" if word == "PHD" else word

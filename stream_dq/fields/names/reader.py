@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from stream_dq.fields.base import PLACEHOLDER, Standard
 from stream_dq.fields.names import east_asian
 from stream_dq.fields.names.firms import read_firm
+from stream_dq.fields.names.genders import all_given_names, is_only_a_title, name_gender
 from stream_dq.fields.names.order import arrange, particles_first
 from stream_dq.fields.names.persons import ORDER, display_parts, is_firm, people_in
 from stream_dq.fields.names.tokens import name_tokens
 from stream_dq.fields.parsing.patterns import Patterns
 from stream_dq.fields.parsing.rules import RuleSet, gather, rule_set
 from stream_dq.fields.parsing.tables import built_in
-from stream_dq.fields.parsing.text import proper_case
+from stream_dq.fields.parsing.text import proper_case, turkish_case
 from stream_dq.fields.parsing.tokens import Token, pattern_of, pull_asides, raw_of, words_of
 from stream_dq.spec.fields import NameOrder
 from stream_dq.spec.model import Spec
@@ -25,11 +26,18 @@ Pieces = Mapping[str, str]
 
 _CACHED_COLUMNS, _CACHED_WHOLES = 12_000, 6_000
 _LONGEST_CACHED = 40
+"""Longer texts seldom recur, and leaving them out bounds the caches' memory."""
 _BREAKS = re.compile("[ -]")
 _LINKS = {"Y", "E", "I", "DO", "T"}
 """Particles only inside a longer name."""
 _LEADING_PARTICLES = {"ABU", "ABOU", "UMM", "VAN"}
 """As in Abu Bakr, and the Vietnamese Van Binh."""
+_TURKISH_LETTERS = re.compile("[İıĞğ]")
+_ONLY_BACK_VOWELS = re.compile(r"(?!.*[CPST]H|[SŞ]AHIN)[AIOUBCÇDFGĞHJKLMNPRSŞTVYZ]+")
+"""By vowel harmony, the I of such a Turkish word has no dot. Şahin is the common exception."""
+_DOTLESS_GIVEN_NAMES = {"YILMAZ", "YILDIZ", "YILDIRIM", "AYDIN", "AKIN", "ANIL", "ASLI", "BARIS"}
+_DOTLESS_GIVEN_NAMES |= {"ISIK", "ISIL", "KILIC", "PINAR", "YALCIN", "ALTIN"}
+"""Most given names come from Arabic, and keep their dots against vowel harmony. These do not."""
 _COLUMN_PATTERNS = {
     role: Patterns([built_in(f"{role}_patterns.txt")]) for role in ("given", "surname")
 }
@@ -42,6 +50,7 @@ def full_name(parts: dict[str, str]) -> str:
 class NameReader:
     def __init__(self, rules: RuleSet, firm_rules: RuleSet, country: str) -> None:
         self.rules, self._firm_rules, self._country = rules, firm_rules, country
+        self.is_turkish = country in ("TR", "AZ")
 
     def tokens(self, text: str, part: str = "") -> tuple[list[Token], dict[str, str]]:
         """The name's tokens, and its asides."""
@@ -76,7 +85,7 @@ class NameReader:
             # In "Kavita D/O Mohan", the one word is a given name.
             is_given = "relative" in asides and pattern.lstrip("T") == "W"
             patterns = _COLUMN_PATTERNS["given"] if is_given else self.rules.patterns
-            standard, pieces = _person(tokens, patterns)
+            standard, pieces = _person(self._recased(tokens, text), patterns)
         standard.parts.update(asides)
         return standard, pieces
 
@@ -97,18 +106,36 @@ class NameReader:
             tokens = particles_first(tokens)
         pattern = pattern_of(tokens)
         if patterns and patterns.roles(pattern):
-            standard = _person(tokens, patterns)[0]
+            standard = _person(self._recased(tokens, text), patterns)[0]
         else:
             standard_forms = role in ("title", "suffix")
             words = [
                 t.standard if standard_forms else t.word for t in tokens if t.word[0].isalnum()
             ]
+            if role == "given" and pattern == "W&W":
+                words = sorted([tokens[0].word, tokens[2].word], key=_rank_in_couple)
             value = " ".join(words)
             shown = text if standard_forms else proper_case(raw_of(tokens))
             handled = not patterns or not value
             standard = Standard(value, (shown,), {role: value}, "", pattern, handled)
         standard.parts.update(asides)
+        if role == "given" and is_only_a_title(standard.parts.get(role, "")):
+            return Standard("", ("",), {"title": standard.parts[role]}, PLACEHOLDER, pattern)
+        if role == "surname" and standard.parts.get(role) in ("BARONET", "BT"):
+            return Standard("", ("",), {}, PLACEHOLDER, pattern)
         return standard
+
+    def _recased(self, tokens: list[Token], text: str) -> list[Token]:
+        """A Turkish name that is typed in one case, with each word as it should be displayed."""
+        tells_dots = not text.isascii() and bool(_TURKISH_LETTERS.search(text))
+        if not (tells_dots or self.is_turkish) or not (text.isupper() or text.islower()):
+            return tokens
+        recased = []
+        for token in tokens:
+            is_turkish = token.raw.isalpha() and (tells_dots or _is_dotless(token))
+            raw = turkish_case(token.raw) if is_turkish else proper_case(token.raw)
+            recased.append(replace(token, raw=raw))
+        return recased
 
     def add_match_forms(self, parts: dict[str, str]) -> None:
         """The surname's `root`, which has no particles, and a `compound` given name's two words."""
@@ -123,6 +150,10 @@ class NameReader:
         return [word for word in words if kind_of(word) != "L" and word not in _LINKS] or words
 
     def _compound(self, given: str, middle: str) -> str:
+        if middle and (compound := east_asian.vietnamese_compound(given, middle)):
+            return compound
+        if middle and east_asian.are_syllables(given, middle):
+            return f"{given} {middle}"
         first, _, second = given.partition("-")
         if not second and middle and (given == "MD" or self._leads(given)):
             second = self._bare(middle)[0]
@@ -144,9 +175,9 @@ class NameReader:
         return standard
 
     def _joint(self, tokens: list[Token], people: list[list[Token]]) -> tuple[Standard, Pieces]:
-        """The parts are the first person's, or those of the first who has a given name."""
+        """The parts are one person's, and the same one's whichever of them is named first."""
         persons = [_person(person, self.rules.patterns) for person in people]
-        first, pieces = next((one for one in persons if one[0].parts.get("given")), persons[0])
+        first, pieces = min(persons, key=lambda one: _rank_in_couple(one[0].parts.get("given", "")))
         if not first.parts.get("given") and people[0][0].kind != "T":
             first = self.column("given", raw_of(people[0]))
             pieces = {"given": first.shown[0]}
@@ -167,15 +198,23 @@ def name_reader(spec: Spec, country: str) -> NameReader:
     return _shared_reader(rule_set("name", spec), rule_set("firm", spec), country.upper())
 
 
+def _is_dotless(token: Token) -> bool:
+    """A keyboard without Turkish letters writes I for both, so ALI is Ali."""
+    if token.word in all_given_names():
+        return token.word in _DOTLESS_GIVEN_NAMES
+    return bool(_ONLY_BACK_VOWELS.fullmatch(token.raw))
+
+
+def _rank_in_couple(given: str) -> tuple[bool, bool, str]:
+    """A man's name ranks first, since "Mr and Mrs Otis Vole" gives no other."""
+    return not given, name_gender(given) != "M", given
+
+
 def _person(tokens: list[Token], patterns: Patterns) -> tuple[Standard, Pieces]:
     pattern = pattern_of(tokens)
     roles = patterns.roles(pattern)
     if roles is None:
-        words = [token for token in tokens if token.kind not in ",&#/"]
-        parts = {"kind": "person", **_guess_parts([token.word for token in words])}
-        shown = (proper_case(raw_of(tokens)),)
-        pieces = _guess_parts([proper_case(token.raw) for token in words])
-        return Standard(words_of(words), shown, parts, pattern=pattern, handled=False), pieces
+        return _guessed_person(tokens)
     parts = gather(tokens, roles)
     parts["kind"] = "person"
     pieces = display_parts(tokens, roles)
@@ -183,11 +222,32 @@ def _person(tokens: list[Token], patterns: Patterns) -> tuple[Standard, Pieces]:
     if "degree" in pieces:
         parts["degree"] = parts["degree"].replace(", ", "")
         display += ", " + pieces["degree"]
-    return Standard(full_name(parts), (display,), parts, pattern=pattern), pieces
+    standard = Standard(full_name(parts), (display,), parts, pattern=pattern)
+    given, middle = parts.get("given", ""), parts.get("middle", "")
+    has_several_words = middle or "-" in given
+    if has_several_words and (names := east_asian.regroup(given, middle, parts.get("surname", ""))):
+        parts["given"], parts["middle"] = names
+        pieces["given"] = f"{pieces['given']} {pieces.pop('middle', '')}".strip()
+    return standard, pieces
+
+
+def _guessed_person(tokens: list[Token]) -> tuple[Standard, Pieces]:
+    """So that a name which no pattern handles can still be matched, by its first and last word."""
+    words = [token for token in tokens if token.kind not in ",&#/"]
+    classes = pattern_of(words)
+    start, end = len(classes) - len(classes.lstrip("T")), len(classes.rstrip("GQ"))
+    if end - start < 2:
+        start, end = 0, len(words)
+    name = words[start:end]
+    parts = {"kind": "person", **_guess_parts([token.word for token in name])}
+    if start:
+        parts["title"] = " ".join(token.standard for token in words[:start])
+    pieces = _guess_parts([proper_case(token.raw) for token in name])
+    shown = (proper_case(raw_of(tokens)),)
+    return Standard(words_of(name), shown, parts, "", pattern_of(tokens), handled=False), pieces
 
 
 def _guess_parts(words: list[str]) -> dict[str, str]:
-    """So that a name which no pattern handles can still be matched."""
     if len(words) < 2:
         return {"surname": "".join(words)}
     return {"given": words[0], "middle": " ".join(words[1:-1]), "surname": words[-1]}

@@ -4,9 +4,11 @@ import re
 from functools import cache
 
 from stream_dq.fields.names.genders import all_given_names, given_names
+from stream_dq.fields.names.likeness import BIRTH_ORDERS
 from stream_dq.fields.parsing.rules import RuleSet
 from stream_dq.fields.parsing.tables import built_in, read_rows
-from stream_dq.fields.parsing.tokens import Token, pattern_of, raw_of, words_of
+from stream_dq.fields.parsing.text import fold
+from stream_dq.fields.parsing.tokens import Token, pattern_of, raw_of, with_care_of, words_of
 
 _BRACKETED = re.compile(r"\([^()]*\)?|\[[^\[\]]*\]?|\*+[^*]+\*+|[\"“][^\"“”]+[\"”]|(?<= )'[^' ]+'")
 _DOTTED_DEGREE = re.compile(r".*[WLAE].*[WLAE]G?,?(I{2,4})")
@@ -26,6 +28,15 @@ _SERVANT = re.compile(
     r"ABD(?:[ -]?(?:[AEOU]L|OUL(?![A-Z]))|[ -]?[AEU]([DNRSTZ])(?=[ -]?\1|$)|(?=[ -]))[ -]?(.*)"
 )
 """Abdul, Abdel, Abd al- and Abdur are one word, which is only half of a name."""
+_RANK = r"(?:baron(?:et|ess)?|bart|bt|earl|(?:vis)?count(?:ess)?|duke|duchess|marqu[ei]ss?|lord)"
+_PEERAGE = re.compile(rf"(?i),? ((?:the )?\d\d?(?:st|nd|rd|th) {_RANK}\b.*|(?<=, ){_RANK} of .+)")
+"""A closing "1st Baronet" or "Earl of Wexcombe". Without a number or a place, Earl is a name."""
+_BORN = {"NEE", "GEB", "GEBORENE", "GEBORENER", "GEBOREN", "NATA", "FORMERLY"}
+"""These lead to the surname at birth."""
+_BABY = {"BABY", "INFANT", "NEWBORN", "TWIN", "TRIPLET", "BOY", "GIRL", "BABYBOY", "BABYGIRL"}
+_BABY_IN_GIVEN_NAMES = {"MALE", "FEMALE", "BB", "BG"}
+"""In a whole name, these are rather a surname or initials."""
+_RARE_WORDS = _BORN | _BABY | _BABY_IN_GIVEN_NAMES
 
 
 def name_tokens(text: str, rules: RuleSet, country: str = "", *, part: str = "") -> list[Token]:
@@ -33,7 +44,10 @@ def name_tokens(text: str, rules: RuleSet, country: str = "", *, part: str = "")
 
     `part` names the one part that the text holds, if it is not a whole name.
     """
-    bare = _BRACKETED.sub(lambda found: _keep_if_meaningful(found[0], rules), text)
+    if not text.replace(" ", "").isalpha() and (peer := _PEERAGE.search(text)):
+        name, rank = text[: peer.start()], fold(peer[1])
+        return [*name_tokens(name, rules, country, part=part), Token(peer[1], rank, "Q", rank)]
+    bare = _BRACKETED.sub(lambda found: _keep_if_meaningful(found[0], rules), with_care_of(text))
     if "." in bare or not bare.isascii():
         bare = _ABBREVIATION.sub(lambda found: _spelled_out(found[0]), bare)
     bare = bare.replace(" + ", " & ").replace("^", ", ", 1)  # HL7 writes VOLE^OTIS^B.
@@ -42,7 +56,11 @@ def name_tokens(text: str, rules: RuleSet, country: str = "", *, part: str = "")
         _read_titles(tokens, text, country, least_after=1 if part else 2)
     if _HINTS.search(pattern_of(tokens)):
         tokens = [as_class(t, "W", t.word) if t.kind in "HKPY" else t for t in tokens]
-    if "ABD" in words_of(tokens):
+    words = words_of(tokens)
+    if not _RARE_WORDS.isdisjoint(words.split()):
+        tokens = _mark_birth_name(tokens, least_before=1 if part else 2)
+        tokens = _join_newborn(tokens, part)
+    if "ABD" in words:
         tokens = _join_servant_names(tokens, least=1 if part else 2)
     return _mend(_read_by_context(tokens) if len(tokens) > 2 else tokens, rules)
 
@@ -74,15 +92,13 @@ def _read_titles(tokens: list[Token], text: str, country: str, least_after: int)
     for place, token in enumerate(tokens[:-1]):
         after, left = tokens[place + 1], len(tokens) - place - 1
         local, countries = _LOCAL_TITLES.get(token.word, ("", ()))
-        could_be_title = token.kind == "H" or country in countries
-        could_be_title &= not (token.word == "D" and after.kind == "K")  # D. Martín Pérez
-        is_title = could_be_title and (
-            after.kind in "TH"
-            or (place and left > 1)
-            or (left >= least_after and after.word in all_given_names())
-            or (left >= least_after and after.word.startswith("ABD"))
-            or (left >= least_after and token.kind == "H" and f"{token.raw}." in text)
-        )
+        is_initial = token.word == "D" and after.kind == "K"  # D. Martín Pérez
+        could_be_title = (token.kind == "H" or country in countries) and not is_initial
+        is_beside_title = after.kind in "TH" or (place > 0 and left > 1)
+        has_full_stop = token.kind == "H" and f"{token.raw}." in text
+        is_before_given = after.word in all_given_names() or after.word.startswith("ABD")
+        leads_a_name = left >= least_after and (is_before_given or has_full_stop)
+        is_title = could_be_title and (is_beside_title or leads_a_name)
         if token.kind == "T":
             tokens[place] = as_class(token, "T", local) if country in countries else token
         elif token.word == "SR" and not place and after.kind != ",":
@@ -95,6 +111,39 @@ def _read_titles(tokens: list[Token], text: str, country: str, least_after: int)
 
 def _before_wife(rest: list[Token]) -> bool:
     return len(rest) > 1 and rest[0].word == "ET" and rest[1].standard == "MME"
+
+
+def _mark_birth_name(tokens: list[Token], least_before: int) -> list[Token]:
+    """The words "née Okafor" become a closing aside. In "Patrick Nee" it is the surname."""
+    for place, token in enumerate(tokens[:-1]):
+        rest = pattern_of(tokens[place + 1 :])
+        is_in_place = place >= least_before or (place > 0 and "," in rest)
+        if token.word in _BORN and is_in_place and rest[0] in "WLAE":
+            end = place + 1 + len(rest.partition(",")[0])
+            marker = as_class(token, "C", "NEE")
+            return [*tokens[:place], *tokens[end:], marker, *tokens[place + 1 : end]]
+    return tokens
+
+
+def _join_newborn(tokens: list[Token], part: str) -> list[Token]:
+    """A hospital's "Baby Girl A" is one given name, so that it differs from "Baby Girl B"."""
+    labels = _BABY | _BABY_IN_GIVEN_NAMES
+    openers = labels if part == "given" else _BABY
+    start = next((at for at, token in enumerate(tokens) if token.word in openers), len(tokens))
+    end = start
+    while end < len(tokens) and tokens[end].word in labels | {"#"}:
+        end += 1
+    if end < len(tokens) and tokens[end].word in BIRTH_ORDERS:
+        end += 1
+    if end - start < 2 or part == "surname":
+        return tokens
+    before, after = tokens[:start], tokens[end:]
+    if part == "given":  # The mother's name may come first, as in "Renata's Girl 1".
+        before, start = [], 0
+    elif before and not after and "," not in pattern_of(before):
+        before.append(Token(",", ",", ",", ","))  # Tolland Baby Girl A
+    word = "".join(token.word for token in tokens[start:end] if token.kind not in ",&#/")
+    return [*before, Token(raw_of(tokens[start:end]), word, "W", word), *after]
 
 
 def _join_servant_names(tokens: list[Token], least: int) -> list[Token]:

@@ -100,6 +100,14 @@ def proper_case(text: str) -> str:
     return text
 
 
+def turkish_case(word: str) -> str:
+    """Capitalize a word by Turkish rules, in which İ pairs with i, and I has no dot."""
+    lower = word.replace("İ", "i").replace("I", "ı").lower()
+    return lower[:1].replace("i", "İ").upper() + lower[1:]
+
+
 def _capitalize(word: str) -> str:
+    if "İ" in word or "ı" in word:
+        return turkish_case(word)
     word = word.capitalize()
     return "Mc" + word[2:].capitalize() if word.startswith("Mc") and len(word) > 3 else word

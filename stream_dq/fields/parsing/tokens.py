@@ -162,6 +162,12 @@ def _fold_token(raw: str) -> str:
 ASIDE_PARTS = ("care_of", "attention", "dba", "trustee")
 _PARTS = dict(zip(("C / O", "ATTN", "DBA", "TRUSTEE"), ASIDE_PARTS, strict=True))
 _PARTS |= dict.fromkeys(["S / O", "D / O", "W / O", "H / O"], "relative")
+_PARTS["NEE"] = "birth_name"
+
+
+def with_care_of(text: str) -> str:
+    """Australians write "c/-", whose dash would be dropped with the other punctuation."""
+    return text.replace("c/-", "c/o ").replace("C/-", "C/O ")
 
 
 def pull_asides(tokens: list[Token]) -> tuple[list[Token], dict[str, str]]:

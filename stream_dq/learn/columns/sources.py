@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 
+from stream_dq.fields.evidence import reader
+from stream_dq.fields.names.genders import given_names
 from stream_dq.learn.columns.column import PEOPLE, STREETS, Column, Table
 from stream_dq.learn.columns.groups import ADDRESS_PARTS, DATE_PARTS
 from stream_dq.learn.columns.likeness import Contents, Counterparts, is_common_identifier, overlap
@@ -17,6 +19,8 @@ _WORDY = ("text", "category", "firm", "city", "street2", *PEOPLE)
 _GROUPED = (*STREETS, *ADDRESS_PARTS, *DATE_PARTS, *PEOPLE, "middle")
 _PARTS_OF_WHOLES = ({"given", "name"}, {"surname", "name"}, {"street", "whole_address"})
 _NEW_NAMES = {"given": "given_name", "middle": "middle_name", "house": "house_number"}
+_SHARE_OF_PEOPLE = 0.15
+"""Fewer firms than this are named for a founder, given name and all, and have no legal form."""
 
 
 @dataclass(eq=False)
@@ -101,6 +105,8 @@ def _likelihood(left: Contents, right: Contents, counterparts: Counterparts) -> 
     kinds = {one.kind, other.kind}
     if kinds in _PARTS_OF_WHOLES or one.header.has("handling") != other.header.has("handling"):
         return 0
+    if kinds == {"name", "firm"} and (_holds_people(one) or _holds_people(other)):
+        return 0  # Joined, its people would become firms. Its firms meet the other's anyway.
     if kinds == {"date"} and _are_other_dates(one, other, counterparts):
         return 0
     if same_header and (len(kinds) == 1 or not kinds.isdisjoint((*_VAGUE, "firm"))):
@@ -128,6 +134,15 @@ def _likelihood(left: Contents, right: Contents, counterparts: Counterparts) -> 
         return 0
     alike = min(left.length, right.length) / max(left.length, right.length)
     return 1 + shared + words + 0.5 * alike + 0.1 * same_name
+
+
+def _holds_people(column: Column) -> bool:
+    """A column of firms that have no legal forms looks like one of names, but lacks given names."""
+    if column.kind != "name":
+        return False
+    names = [reader("name").read([value]).parts for value in column.sample]
+    people = sum(name.get("given") in given_names() for name in names)
+    return people >= _SHARE_OF_PEOPLE * len(names)
 
 
 def _are_other_dates(one: Column, other: Column, counterparts: Counterparts) -> bool:

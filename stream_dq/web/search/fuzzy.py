@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from stream_dq.errors import InputError
-from stream_dq.fields.names.nicknames import name_roots, nicknames_of
+from stream_dq.fields.names.likeness import name_roots, nicknames_of
 from stream_dq.web.search.index import WordIndex
 from stream_dq.web.search.words import (
     LONG_NUMBER,

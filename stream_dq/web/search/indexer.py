@@ -12,7 +12,7 @@ from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.errors import StreamDQError
-from stream_dq.fields.names.nicknames import nicknames_of
+from stream_dq.fields.names.likeness import nicknames_of
 from stream_dq.store.base import Store, poll
 from stream_dq.web.search.index import WordIndex
 from stream_dq.web.search.saving import IndexFile, SavedIndex
