@@ -50,6 +50,14 @@ class Origin(Struct, frozen=True, array_like=True, gc=False):
     headers: Headers = ()
 
 
+class Vacated(Struct, frozen=True, array_like=True, gc=False):
+    """An id that a table's row no longer has, and that another row may have taken since."""
+
+    id: str
+    row: dict[str, str]
+    """Fields that tell the row from the others. A record that differs in one is another row's."""
+
+
 class Change(Struct, tag=0, array_like=True, gc=False):
     """Replaces a record's fields, or deletes the record."""
 
@@ -60,6 +68,8 @@ class Change(Struct, tag=0, array_like=True, gc=False):
     origin: Origin | None = None
     in_commit_order: bool = False
     """Whether it comes straight from a database's log, and so is later than those before it."""
+    vacated: Vacated | None = None
+    """Of a delete, its own id. Of an upsert, the id that it had before, which is deleted."""
 
 
 class Reject(Struct, tag=1, array_like=True, gc=False):

@@ -32,7 +32,7 @@ def decide_batch(
     notes: NoteIndex,
     stopwatch: Stopwatch,
 ) -> None:
-    moves = update_entries(plan.versions, tx, without_erased(plan, tx, records))
+    moves = update_entries(plan, tx, without_erased(plan, tx, records))
     keep_mentions(plan, tx, moves, notes)
     placement = place_records(plan, tx, moves)
     log_changes(plan, tx, moves, placement)

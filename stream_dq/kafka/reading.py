@@ -53,14 +53,20 @@ def read_topic(connection: Connection, topic: str, *, follow: bool = False) -> I
 
 
 def read_partitions(
-    connection: Connection, starts: Mapping[Partition, int], *, follow: bool = False
+    connection: Connection,
+    starts: Mapping[Partition, int],
+    *,
+    follow: bool = False,
+    committed: bool = True,
+    ends: dict[Partition, int] | None = None,
 ) -> Iterator[Message]:
+    """`ends` is given the offset at which each partition's reading ended."""
     config = connection.client_config() | {
         "group.id": "stream-dq-reader",
         "enable.auto.commit": False,
         "enable.partition.eof": not follow,
         "auto.offset.reset": "earliest",
-        "isolation.level": "read_committed",
+        "isolation.level": "read_committed" if committed else "read_uncommitted",
         "fetch.wait.max.ms": 100,
         "fetch.queue.backoff.ms": 10,
     }
@@ -78,7 +84,10 @@ def read_partitions(
             if (error := message.error()) is None:
                 yield message
             elif error.code() == KafkaError._PARTITION_EOF:
-                unfinished.discard((message.topic() or "", message.partition() or 0))
+                partition = message.topic() or "", message.partition() or 0
+                unfinished.discard(partition)
+                if ends is not None:
+                    ends[partition] = message.offset() or 0
             else:
                 raise KafkaException(error)
 

@@ -1,6 +1,6 @@
 """A spec's topics: their names, and what the brokers know of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from difflib import get_close_matches
@@ -30,6 +30,11 @@ class TopicInfo(NamedTuple):
     id: str
     """Kafka gives a topic a new id when it is created again."""
     partitions: int
+
+
+def replayed_offset(headers: Mapping[str, bytes | None]) -> int | None:
+    offset = headers.get(REPLAY_HEADER)
+    return int(offset) if offset and offset.isdigit() else None
 
 
 def input_topics(spec: Spec) -> dict[str, str]:

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from stream_dq.cluster.graph import StoredCluster
 from stream_dq.engine.commit.hold import renew_hold
+from stream_dq.engine.commit.ownership import ownership_row
 from stream_dq.engine.commit.rows import DECISIONS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
@@ -171,6 +172,10 @@ class Follower:
     def _take_clusters(self, clusters: Mapping[str, StoredCluster | None]) -> None:
         clusters = {id: self.bare_ids.cluster(each) for id, each in clusters.items()}
         self._remove(self._mirror.take_clusters(clusters))
+        # An earlier release gave the changelog no owners, so its rebuild publishes them all.
+        for id, cluster in clusters.items() if self._old.writer.identity.is_readable else ():
+            if row := ownership_row(cluster):
+                self._mirror.take_logged_owners(id, 0, row)
         changes = list(changes_in(self._old.plan, filter(None, clusters.values())))
         refs = [Ref(change.source, change.id) for change in changes]
         self._mirror.take_rejects(refs, copy_changes(self._new, changes))

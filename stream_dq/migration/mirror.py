@@ -29,6 +29,7 @@ _SCHEMA = """
 create table clusters (id text primary key, row blob) without rowid;
 create table records (source, id, cluster, owner, is_guest, primary key (source, id)) without rowid;
 create index members on records (cluster);
+create table owners (cluster, piece, row, primary key (cluster, piece)) without rowid;
 create table rejects (source, id, row, primary key (source, id)) without rowid;
 create table reviews (side, key, pair, row, primary key (side, key));
 create index pairs on reviews (pair);
@@ -65,7 +66,29 @@ class Mirror:
         heads = [(each.id, pack(replace(each, nodes=[], links=[]))) for each in live]
         self._run_many("insert into clusters values (?, ?)", heads)
         self._run_many("replace into records values (?, ?, ?, ?, ?)", _record_rows(live))
+        self._run_many("delete from owners where cluster = ?", _singly(clusters if before else ()))
         return [ref for ref in before if self.home(ref) is None]
+
+    def take_logged_owners(self, cluster_id: str, piece: int, row: bytes) -> None:
+        self._run("replace into owners values (?, ?, ?)", (cluster_id, piece, row))
+
+    def logged_owners(self, cluster_id: str) -> bytes:
+        """The cluster's row in the changelog (see ownership.py)."""
+        rows = self._run("select row from owners where cluster = ? order by piece", (cluster_id,))
+        return b"".join(row for (row,) in rows)
+
+    def clusters_with_logged_owners(self) -> Iterator[str]:
+        return (id for (id,) in self._run("select distinct cluster from owners"))
+
+    def take_owners(self, cluster_id: str, owners: Mapping[Ref, Owner]) -> None:
+        """Only for those of the records that are in this cluster."""
+        query = (
+            "update records set owner = ?, is_guest = ? where source = ? and id = ? and cluster = ?"
+        )
+        for ref, owner in owners.items():
+            self._run(
+                query, (owner.id or cluster_id, owner.is_guest, ref.source, ref.id, cluster_id)
+            )
 
     def take_head(self, cluster: StoredCluster) -> None:
         """A recovery learns of clusters, their records and their partners one at a time."""

@@ -20,6 +20,7 @@ from stream_dq.engine.commit.announcements import (
     write_announcement,
 )
 from stream_dq.engine.commit.clusters import with_all_records
+from stream_dq.engine.commit.ownership import ownership_events, ownership_row
 from stream_dq.engine.commit.rows import Announcement
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
@@ -51,10 +52,14 @@ class Naming(NamedTuple):
             renamer = Renamer(self.plan, succession, first, hits, position)
             first += succession.fresh
             events: list[Event] = []
+            owners = dict.fromkeys(sorted(succession.known.clusters), b"")
             for index, id in enumerate(succession.current_ids):
                 cluster, told = renamer.renamed(tx, families.new[id], index)
                 renamed.append((id, cluster))
                 events += told
+                owners[cluster.id] = ownership_row(cluster)
+            for id, row in owners.items():
+                events += ownership_events(id, self.mirror.logged_owners(id), row)
             announcements += self._announcement(succession, renamer, events)
             regroupings += _regroupings(succession, renamer.final_ids)
         write_renamed(tx, renamed)

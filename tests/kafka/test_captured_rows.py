@@ -9,6 +9,8 @@ import pytest
 from msgspec.structs import replace
 
 from stream_dq import Resolver
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.queries.records import stored_changes
 from stream_dq.kafka.admin.sampling import sample_messages
 from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.kafka.feeds.registry import Registry
@@ -271,3 +273,30 @@ def test_a_value_that_is_gone_is_missed_aloud_and_never_taken_from_another_row(c
     filler = Filler(decoder(), lambda _: {"note": "of a new row 1"}, lambda _: [moved])
     assert filler.decode([moved])[0].fields == {"note": ""}
     assert "REPLICA IDENTITY FULL" in caplog.text
+
+
+@pytest.mark.parametrize("batch_size", [1, 9])
+@pytest.mark.parametrize(("leaves_by", "has_key"), [("u", True), ("u", False), ("d", True)])
+@pytest.mark.parametrize("is_taken", ["never", "earlier", "later"])
+def test_an_id_that_its_row_has_left_is_deleted_unless_another_row_has_it(
+    is_taken, leaves_by, batch_size, has_key
+):
+    spec = parse_spec(f'{FIELDS}\n[sources.crm]\nid_field = "no"')
+    using = Decoder.for_source(spec, "crm", Registry())
+
+    def event(op, before, after):
+        key = {"pk": (before or after)["pk"]} if has_key else None
+        return decode(key, {"op": op, "before": before, "after": after}, using)
+
+    ann, bob = {"pk": 1, "no": "x", "first_name": "Ann"}, {"pk": 2, "no": "x", "first_name": "Bob"}
+    moved = ann | {"no": "y"} if leaves_by == "u" else None
+    changes = [event("c", None, ann), event(leaves_by, ann, moved)]
+    expected = {"y": "Ann"} if moved else {}
+    if is_taken != "never":
+        changes.insert(1 if is_taken == "earlier" else 2, event("c", None, bob))
+        expected["x"] = "Bob"
+    with Engine.open(spec, None) as engine:
+        for at in range(0, len(changes), batch_size):
+            engine.apply(changes[at : at + batch_size])
+        stored = stored_changes(engine.plan, engine.store)
+        assert {each.id: each.fields["first_name"] for each in stored} == expected

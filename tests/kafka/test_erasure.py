@@ -8,13 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from stream_dq import Resolver
+from stream_dq import Resolver, UnavailableError
+from stream_dq.engine.engine import Engine
 from stream_dq.kafka.admin.losses import accept_losses
 from stream_dq.kafka.admin.rejects import replay_rejects
 from stream_dq.kafka.feeds.registry import Registry
+from stream_dq.kafka.relay.clearing import Clearing
+from stream_dq.kafka.relay.position import Published
+from stream_dq.kafka.relay.publisher import Publisher
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.spec.loading import load_spec
-from tests.kafka.people import clusters_of, pairs, person
+from tests.kafka.people import assert_each_event_once_and_in_order, clusters_of, pairs, person
 from tests.kafka.recovering import lose_state, publish, recovered
 from tests.services import RedisServer
 
@@ -91,6 +95,8 @@ def test_input_that_is_read_again_or_replayed_from_the_rejects(pipeline, server,
     assert "2 forgotten records stay forgotten." in said
     publish(pipeline, [])
     assert ids(pipeline) == {"a1", "b1"} and pipeline.clusters() == clusters_of([1])
+    for topic in ("golden", "membership", "changelog"):
+        assert_each_event_once_and_in_order(pipeline.read(topic))
 
 
 def forget_in_python(pipeline, *ids):
@@ -155,3 +161,23 @@ def test_a_reject_that_is_replayed_before_the_erasure_is_published(make_pipeline
     publish(pipeline, [])
 
     assert ids(pipeline) == {"a1"} and "a0" not in pipeline.table("records")
+
+
+@pytest.mark.parametrize("when", ["before the relay runs", "while it publishes"])
+def test_no_tombstone_follows_a_record_that_was_sent_again(pipeline, when):
+    publish(pipeline, [("a0", ADA), ("b0", ADA)])
+    pipeline.run("forget", "records:a0", "--whole-cluster")
+    if when == "while it publishes":
+        with Engine.open(None, pipeline.state) as engine:
+            entries = engine.store.read_outbox(0, 100)
+            clearing = Clearing(pipeline.connection, pipeline.spec, engine.store, entries)
+    pipeline.send([("a0", person(1))])
+    if when == "while it publishes":
+        publisher = Publisher(pipeline.connection, pipeline.spec)
+        with pytest.raises(UnavailableError, match="again"):
+            publisher.publish(entries, Published(entries[-1][0], engine.state_id), clearing)
+    publish(pipeline, [])
+
+    compacted = {(m.partition(), m.key()): m.value() for m in pipeline.read("records")}
+    live = [(key, json.loads(value)) for (_, key), value in compacted.items() if value]
+    assert live == [(b"a0", person(1))] and ids(pipeline) == {"a0"}

@@ -21,7 +21,7 @@ from stream_dq.migration.verify import verify
 from stream_dq.store.redis import RedisStore
 from tests.faults.rig import Rig
 from tests.kafka.people import clusters_of, pairs, person
-from tests.kafka.recovering import publish, recovered, waiting
+from tests.kafka.recovering import lose_state, publish, recovered, waiting
 from tests.services import RedisServer
 
 
@@ -277,3 +277,35 @@ def test_reference_matches_are_not_told_again(make_pipeline, own_redis):
     status = recovered(pipeline)
 
     assert (status.records, waiting(pipeline)) == (11, [])
+
+
+@pytest.mark.parametrize("history", ["streamed", "before any worker", "rebuilt", "intact"])
+def test_a_retired_id_still_follows_its_own_records_in_a_split(pipeline, history):
+    """The retired id has most of the records, in a node that keeps them in pages."""
+    if history != "before any worker":
+        publish(pipeline, [])
+    with Resolver(pipeline.environment["STREAM_DQ_SPEC"], pipeline.state) as resolver:
+        older = resolver.upsert("records", "old", person(0)).cluster_id
+        for number in range(70):
+            retired = resolver.upsert("records", f"new{number}", person(1)).cluster_id
+        resolver.decide("merge", [("records", "old"), ("records", "new7")], who="ann")
+        assert resolver.cluster(retired).cluster_id == older
+    if history == "rebuilt":
+        fields = {name: each for name, each in pipeline.spec.fields.items() if name != "phone"}
+        pipeline.spec = replace(pipeline.spec, fields=fields)
+        rebuild(pipeline.state, pipeline.spec)
+        del pipeline.environment["STREAM_DQ_SPEC"]
+        pipeline.environment["STREAM_DQ_NAME"] = pipeline.spec.name
+    publish(pipeline, [])
+    if history != "intact":
+        lose_state(pipeline)
+
+    recovered(pipeline, force=history == "intact")
+
+    assert waiting(pipeline) == []
+    with Resolver(state=pipeline.state, name=pipeline.spec.name) as resolver:
+        resolver.undo(1, who="ann")
+        assert resolver.cluster_of("records", "old").cluster_id == older
+        assert len(resolver.cluster(retired).records) == 70
+    publish(pipeline, [])
+    assert not [key for key in pipeline.table("changelog") if key.startswith(":owners")]

@@ -73,13 +73,16 @@ def with_spec(tx: Transaction, commit: Commit) -> Commit:
     # An earlier release's spec may hold values in the clear, until a rebuild has migrated it.
     if is_logged or not identity.is_current:
         return commit
-    spec = tx.meta.get(SPEC) or b""
-    pieces = [spec[at : at + SPEC_PIECE_BYTES] for at in range(0, len(spec), SPEC_PIECE_BYTES)]
+    pieces = in_pieces(tx.meta.get(SPEC) or b"")
     # Tombstones remove the rest of a longer spec.
     rows = enumerate([*pieces, *[None] * (logged.pieces - len(pieces))])
-    events = [_own_event(spec_key(number), row) for number, row in rows]
+    events = [own_event(spec_key(number), row) for number, row in rows]
     meta = {**meta, LOGGED_SPEC: LoggedSpec(identity.fingerprint, len(pieces)).encode()}
     return commit._replace(writes={**commit.writes, "meta": meta}, events=[*commit.events, *events])
+
+
+def in_pieces(row: bytes) -> list[bytes]:
+    return [row[at : at + SPEC_PIECE_BYTES] for at in range(0, len(row), SPEC_PIECE_BYTES)]
 
 
 def spec_key(piece: int) -> bytes:
@@ -113,8 +116,8 @@ def own_events(store: Store, commit: Commit) -> list[Event]:
         counters = Counter(store.counters())
         counters.update(commit.counts)
         rows[COUNTERS] = json.encode({name: counters[name] for name in OUTCOMES})
-    return [_own_event(key, row) for key, row in rows.items()]
+    return [own_event(key, row) for key, row in rows.items()]
 
 
-def _own_event(key: bytes, row: bytes | None) -> Event:
+def own_event(key: bytes, row: bytes | None) -> Event:
     return "changelog", key, None if row is None else encode(ChangelogEvent({}, row=row))

@@ -13,6 +13,7 @@ from stream_dq.engine.commit.changelog import (
 )
 from stream_dq.engine.commit.clusters import find_nodes, record_in, with_all_records
 from stream_dq.engine.commit.meta import PUBLISHING
+from stream_dq.engine.commit.ownership import ownership_events, ownership_row
 from stream_dq.engine.commit.rows import CLUSTERS, DECISIONS, ERASURES, RECORDS, REVIEWS
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.commit.writer import Writer
@@ -99,6 +100,8 @@ def _record_events(plan: Plan, tx: Transaction, rows: list[tuple[bytes, bytes]])
     """By entry and not by cluster: a scan would miss a record that changes clusters meanwhile."""
     entries = {key: RECORDS.decode(row) for key, row in rows}
     nodes = find_nodes(tx, {entry.node for entry in entries.values() if entry.node})
+    for cluster in {cluster.id: cluster for cluster, _ in nodes.values()}.values():
+        yield from ownership_events(cluster.id, b"", ownership_row(cluster))
     for key, entry in entries.items():
         if (id := parse_record_key(key.decode()).id) != sent_id(plan, id):
             continue

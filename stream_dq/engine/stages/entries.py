@@ -1,13 +1,15 @@
 """Applies a batch's arrivals to the records' entries, in order, and tells what moves where."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from stream_dq.engine.commit.clusters import find_nodes, record_in
 from stream_dq.engine.commit.rows import NO_ENTRY, Entry
 from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.prepare import PreparedRecord
 from stream_dq.engine.stages.versions import VersionReader, is_in_future, is_older
-from stream_dq.records import parse_record_key
+from stream_dq.records import StoredRecord, fold_column, parse_record_key
 
 
 class Move(NamedTuple):
@@ -18,9 +20,7 @@ class Move(NamedTuple):
     after: Entry
 
 
-def update_entries(
-    versions: VersionReader, tx: Transaction, arrivals: Sequence[PreparedRecord]
-) -> list[Move]:
+def update_entries(plan: Plan, tx: Transaction, arrivals: Sequence[PreparedRecord]) -> list[Move]:
     stored = tx.records.read([arrival.key for arrival in arrivals])
     moves: dict[bytes, Move] = {}
     previous = None
@@ -31,8 +31,13 @@ def update_entries(
         is_further = previous is not None and previous.item == arrival.item
         previous = arrival
         outdated = is_older(arrival.version, current.version)
-        if outdated and _dates_mislead(versions, arrival, current):
+        if outdated and _dates_mislead(plan.versions, arrival, current):
             outdated = False
+        if arrival.only_if and current.node:
+            holder = (
+                moves[key].record.member if key in moves else _stored(tx, current.node, arrival)
+            )
+            outdated = outdated or _is_another_row(plan, holder, arrival.only_if)
         if not outdated:
             moves[key] = Move(arrival, before, _entry_after(arrival, current))
         outcome = "ignored" if outdated else _outcome(arrival, current)
@@ -52,6 +57,18 @@ def _dates_mislead(versions: VersionReader, arrival: PreparedRecord, current: En
     if not versions.are_dates(parse_record_key(arrival.key.decode()).source):
         return False
     return arrival.in_commit_order or is_in_future(current.version)
+
+
+def _stored(tx: Transaction, node_id: bytes, arrival: PreparedRecord) -> StoredRecord:
+    _, node = find_nodes(tx, [node_id])[node_id]
+    return record_in(tx, node, arrival.id)
+
+
+def _is_another_row(plan: Plan, holder: StoredRecord | None, row: Mapping[str, str]) -> bool:
+    """Rows are on different partitions, so the one that took an id may have been read first."""
+    fields = plan.columns.change_of(holder).fields if holder else {}
+    held = {fold_column(name): value for name, value in fields.items()}
+    return any(held.get(fold_column(name), value) != value for name, value in row.items())
 
 
 def _entry_after(arrival: PreparedRecord, current: Entry) -> Entry:

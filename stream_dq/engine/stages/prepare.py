@@ -52,6 +52,8 @@ class PreparedRecord(Struct, array_like=True, gc=False):
     """Set when a decision changes the record's tags."""
     origin: Origin | None = None
     in_commit_order: bool = False
+    only_if: dict[str, str] | None = None
+    """A delete that has these leaves alone a record that differs in one of them."""
 
     def node_id(self, tags: tuple[Tag, ...]) -> bytes:
         if self.shareable and not tags:
@@ -203,7 +205,15 @@ def _arrivals_of(plan: Plan, change: Change, index: int) -> list[PreparedRecord]
             plan.columns.require_any(source, fields)
         for arrival in arrivals[: len(plan.standardizer.split(values, source)) if slots > 1 else 1]:
             standardized(plan, arrival, source, values, others)
-    return arrivals
+    if change.vacated is None:
+        return arrivals
+    if change.deleted:
+        for arrival in arrivals:
+            arrival.only_if = change.vacated.row
+        return arrivals
+    # As one item, the two commit together.
+    delete = Change(source, change.vacated.id, {}, True, change.origin, vacated=change.vacated)
+    return [*arrivals, *_arrivals_of(plan, delete, index)]
 
 
 def _is_golden(plan: Plan, source: str) -> bool:

@@ -18,6 +18,8 @@ from stream_dq.cluster.owners import (
     without_owners,
 )
 from stream_dq.engine.commit.clusters import record_in, whole_node
+from stream_dq.engine.commit.meta import PUBLISHING
+from stream_dq.engine.commit.ownership import ownership_events, ownership_row
 from stream_dq.engine.commit.rows import NodeRow
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
@@ -49,6 +51,7 @@ def write_clusters(
     ids = [lineage.kept.get(index) or next(fresh) for index in range(len(changed))]
     inherited = inheritances(lineage, ids)
     moved: dict[bytes, str] = {}
+    is_logged = bool(tx.meta.get(PUBLISHING))
     for index, (id, group) in enumerate(zip(ids, changed, strict=True)):
         nodes = sorted(group.nodes, key=_node_id)
         if inheritance := inherited.get(index):
@@ -65,6 +68,8 @@ def write_clusters(
             if home != id or left_alone or node.id in arrived:
                 own = arrived.get(node.id, NOBODY)
                 events += _tell_members(tx, cluster, node, home, own, left_alone, written)
+        if is_logged:
+            events += ownership_events(id, ownership_row(old), ownership_row(cluster))
         tx.clusters.write(id, cluster)
         tx.emit(id.encode(), events)
     profiles = tx.profiles(moved)
@@ -76,6 +81,8 @@ def write_clusters(
             tx.retired.write(old_id, successor)
             if old_id in dissolved:
                 tx.clusters.write(old_id, None)
+                if is_logged and (row := ownership_row(dissolved[old_id])):
+                    tx.emit(old_id.encode(), ownership_events(old_id, row, b""))
     return written
 
 

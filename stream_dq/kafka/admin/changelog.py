@@ -16,6 +16,7 @@ from stream_dq.engine.commit.changelog import (
     spec_key,
 )
 from stream_dq.engine.commit.offsets import OFFSET_PREFIX
+from stream_dq.engine.commit.ownership import OWNERS_PREFIX
 from stream_dq.engine.commit.rows import ERASURES, ErasureMark
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
@@ -39,7 +40,10 @@ class Changelog:
         self._connection, self._topic = connection, output_topics(spec)["changelog"]
         self._own: dict[bytes, bytes] = {}
         for message in read_topic(connection, self._topic):
-            if (key := message.key() or b"").startswith(OWN_PREFIX) and event_id_of(message):
+            key = message.key() or b""
+            # The owners grow with the records, so history.py keeps them on disk.
+            is_held = key.startswith(OWN_PREFIX) and not key.startswith(OWNERS_PREFIX)
+            if is_held and event_id_of(message):
                 event = _event(message)
                 self._own[key] = (event and event.row) or b""
 

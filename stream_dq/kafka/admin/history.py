@@ -6,15 +6,25 @@ from itertools import islice
 
 from confluent_kafka import Message
 from msgspec import DecodeError, json
+from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Step, StoredCluster, id_number
+from stream_dq.cluster.graph import Owner, Step, StoredCluster, id_number
+from stream_dq.engine.commit.ownership import (
+    OWNERS_PREFIX,
+    decode_ownership,
+    ownership_row,
+    parse_owners_key,
+)
 from stream_dq.engine.commit.rows import REVIEWS
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS
+from stream_dq.engine.queries.finding import find_records
 from stream_dq.engine.stages.golden import golden_digest
 from stream_dq.errors import StateError
 from stream_dq.events import (
     EVENT_TYPES,
     ChangeEvent,
+    ChangelogEvent,
     ClericalEvent,
     DecisionEvent,
     GoldenEvent,
@@ -76,6 +86,19 @@ class History:
                 others = [Ref(each.source, each.id) for each in event.duplicates or []]
                 mirror.take_partners(Ref(event.source, event.id), [event.partner, *others])
 
+    def give_owners(self, mirror: Mirror, refilled: Store, intact: Store | None) -> None:
+        """After `fill`. A state that has lost nothing knows better than the changelog."""
+        for key, event in self._every("changelog", OWNERS_PREFIX):
+            row = event.row if isinstance(event, ChangelogEvent) else None
+            mirror.take_logged_owners(*parse_owners_key(key), row or b"")
+        if intact is None:
+            for cluster_id in mirror.clusters_with_logged_owners():
+                _take_owners(mirror, refilled, cluster_id, mirror.logged_owners(cluster_id))
+            return
+        for page in Transaction(intact).clusters.scan():
+            for cluster in page:
+                _take_owners(mirror, refilled, cluster.id, ownership_row(cluster))
+
     def successors(self) -> Iterator[dict[str, str]]:
         """Where retired ids lead, a page at a time. A later page overrules an earlier one."""
         merges = (
@@ -90,10 +113,10 @@ class History:
     def rejects(self) -> Iterator[RejectEvent]:
         return (event for _, event in self._every("rejects") if isinstance(event, RejectEvent))
 
-    def _every(self, kind: str) -> Iterator[tuple[bytes, object]]:
+    def _every(self, kind: str, prefix: bytes = b"") -> Iterator[tuple[bytes, object]]:
         for message in read_topic(self._connection, self._topics[kind]):
             # Whatever has no event id came from another producer.
-            if event_id_of(message):
+            if (message.key() or b"").startswith(prefix) and event_id_of(message):
                 yield message.key() or b"", decode_event(kind, message)
 
     def _take_cluster(self, mirror: Mirror, cluster_id: str, golden: GoldenEvent | None) -> None:
@@ -106,6 +129,29 @@ class History:
 
     def _note_id(self, cluster_id: str) -> None:
         self.highest_id = max(self.highest_id, id_number(cluster_id))
+
+
+def _take_owners(mirror: Mirror, refilled: Store, cluster_id: str, row: bytes) -> None:
+    if not row or (cluster := mirror.cluster(cluster_id)) is None:
+        return
+    ownership = decode_ownership(row)
+    former = dict(ownership.former)
+    # After a loss was accepted, the row may tell of a merge that the state never made.
+    if any(map(mirror.cluster, former)):
+        return
+    found = find_records(Transaction(refilled), [node.first for node in ownership.nodes])
+    owners: dict[Ref, Owner] = {}
+    for node in ownership.nodes:
+        if node.owner and node.first in found:
+            owners |= {member.ref: node.owner for member in found[node.first].node.members}
+        owners |= {Ref(node.first.source, id): owner for id, owner in node.others}
+    mirror.take_head(replace(cluster, former=former))
+    mirror.take_owners(cluster_id, owners)
+
+
+def skip_to(position: int, tx: Transaction) -> None:
+    """So that event ids go on rising."""
+    tx.skipped_positions = max(position - tx.position, 0)
 
 
 def skip_used_ids(store: Store, highest_id: int, position: int) -> None:

@@ -20,7 +20,7 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.status import Status, read_status
 from stream_dq.errors import LossError, StateError
 from stream_dq.kafka.admin.changelog import Changelog
-from stream_dq.kafka.admin.history import History, skip_used_ids
+from stream_dq.kafka.admin.history import History, skip_to, skip_used_ids
 from stream_dq.kafka.admin.refilling import Refill
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
@@ -86,7 +86,7 @@ def recover(
                     start = store.position()
                     refill = Refill(old, new, history, changelog, is_intact)
                     refill.run(connection, registry, reporter)
-                    _name_clusters(old.store, new, history, position, reporter)
+                    _name_clusters(old.store, new, history, is_intact, position, reporter)
                     _check_complete(refill.problems(), allow_missing, reporter)
                     add_news(new.store, refill.news(), refill.added_counts())
                     write_alone(store, partial(_fence, start, is_intact))
@@ -95,7 +95,7 @@ def recover(
                     raise
                 _replace(old.store, new, position)
                 new.store.destroy()
-        write_alone(store, partial(_skip_to, position))
+        write_alone(store, partial(skip_to, position))
         announce(store)
         Publisher(connection, spec).publish([], Published(position, _state_id(store)))
         write_alone(store, phases.end_recovery)
@@ -142,10 +142,6 @@ def _state_id(store: Store) -> str:
     return identity.state_id if identity else ""
 
 
-def _skip_to(position: int, tx: Transaction) -> None:
-    tx.skipped_positions = max(position - tx.position, 0)
-
-
 def _require_loss(store: Store, published: Published) -> None:
     if _has_lost(store, published):
         return
@@ -188,7 +184,7 @@ def _fence(start: int, is_intact: bool, tx: Transaction) -> None:
 
 
 def _name_clusters(
-    old: Store, new: Engine, history: History, position: int, reporter: Reporter
+    old: Store, new: Engine, history: History, is_intact: bool, position: int, reporter: Reporter
 ) -> None:
     def first_free_id(amount: int) -> int:
         return old.reserve(CLUSTER_IDS, amount) - amount + 1
@@ -200,6 +196,7 @@ def _name_clusters(
     with open_mirror() as mirror:
         with reporter.progress("Reading the output", None):
             history.fill(mirror)
+            history.give_owners(mirror, new.store, old if is_intact else None)
             for page in history.successors():
                 write_alone(new.store, partial(retire, page))
         skip_used_ids(old, history.highest_id, position)

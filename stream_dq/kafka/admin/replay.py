@@ -78,11 +78,12 @@ class Replay:
         rejects = [REJECTS.decode(v) for topic, _, v in applied.events if topic == "rejects" and v]
         refused = {(each.origin, each.partition, each.offset) for each in rejects}
         self.accounted.update(
-            Ref(item.source, item.id)
+            Ref(item.source, id)
             for item in items
             if isinstance(item, Change)
             and (at := item.origin)
             and (at.place, at.partition, at.offset) not in refused
+            for id in (item.id, (item.vacated or item).id)
         )
         self.rejects += rejects
         self.counts += applied.counts

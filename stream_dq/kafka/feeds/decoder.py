@@ -20,7 +20,15 @@ from stream_dq.kafka.feeds.wrapped import (
     open_json,
     open_mongo_types,
 )
-from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, fold_column, is_deleted
+from stream_dq.records import (
+    DELETED_FIELD,
+    Change,
+    Origin,
+    Reject,
+    Vacated,
+    fold_column,
+    is_deleted,
+)
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import EpochUnit, Source
@@ -46,6 +54,8 @@ class DecodedRow(NamedTuple):
     from_debezium: bool
     from_connect: bool
     """It is from Debezium, or has a key such as Kafka Connect writes."""
+    before: dict[Any, Any] | None = None
+    """The row before an update, where an envelope has it."""
 
 
 class Decoder:
@@ -91,7 +101,7 @@ class Decoder:
         key, value, headers = origin.key or b"", origin.value, origin.headers
         if len(key) + len(value or b"") > MAX_MESSAGE_BYTES:
             raise RecordError(f"the message is larger than {MAX_MESSAGE_BYTES:,} bytes")
-        framed = whole = None
+        framed = whole = before = None
         if value is not None:
             framed = framing(value, "value", origin)
             whole = self._registry.read(framed) if framed else parse(value)
@@ -111,7 +121,7 @@ class Decoder:
         if headers and framing(key, "key", origin):
             from_connect = True
         return DecodedRow(
-            document or {}, deleted, has_schema or bool(framed), from_debezium, from_connect
+            document or {}, deleted, has_schema or bool(framed), from_debezium, from_connect, before
         )
 
     def id_in_key(self, origin: Origin) -> str:
@@ -145,12 +155,32 @@ class Decoder:
         id = self._id(origin, fields)
         if not (row.deleted or flagged):
             in_commit_order = row.from_debezium and origin.replays is None
-            return Change(self.name, id, fields, False, origin, in_commit_order)
+            vacated = self._former_id(id, row, origin) if row.before else None
+            return Change(self.name, id, fields, False, origin, in_commit_order, vacated)
+        vacated = None
         if row.from_debezium and not self.id_in_key(origin):
             self._check_delete(id, origin)
+            vacated = Vacated(id, self._primary_key(fields, origin))
         if row.deleted or not self._has_own_version(row, fields):
             fields = {}
-        return Change(self.name, id, fields, True, origin)
+        return Change(self.name, id, fields, True, origin, vacated=vacated)
+
+    def _former_id(self, id: str, row: DecodedRow, origin: Origin) -> Vacated | None:
+        if not self.source.id_field:
+            return None
+        before = self._fields(row._replace(values=row.before or {}), b"$" in (origin.value or b""))
+        former = _find(before, self.source.id_field).strip()
+        if former in ("", id):
+            return None
+        whole = {name: value for name, value in before.items() if value != self.source.unavailable}
+        return Vacated(former, self._primary_key(before, origin) or whole)
+
+    def _primary_key(self, fields: Mapping[str, str], origin: Origin) -> dict[str, str]:
+        """Empty if the message's key does not name its columns."""
+        key = read_key(origin, self._registry) if origin.key else ""
+        if isinstance(key, dict) and key.keys() <= fields.keys():
+            return {name: fields[name] for name in key}
+        return {}
 
     def _fields(self, row: DecodedRow, has_dollar: bool) -> dict[str, str]:
         is_golden = self.source.golden and not row.deleted

@@ -81,7 +81,8 @@ class Filler:
             elif step.other:
                 self._inherit(change, _move(step), pasts)
             elif self._has_gaps(change):
-                self._fill(change.fields, self._before(change.id, latest))
+                former = change.vacated.id if change.vacated else change.id
+                self._fill(change.fields, self._before(former, latest))
             latest[change.id] = change
         return items
 

@@ -4,22 +4,20 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
-from itertools import product
 from threading import Thread
 from zlib import crc32
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, murmur2
 
+from stream_dq.engine.engine import Engine
 from stream_dq.engine.stages.erased import ERASED
 from stream_dq.events import Event, event_id
 from stream_dq.kafka.connection import TIMEOUT, Connection
-from stream_dq.kafka.feeds.keys import write_key
-from stream_dq.kafka.reading import partitions_of
+from stream_dq.kafka.relay.clearing import Clearing
 from stream_dq.kafka.relay.position import Published, relay_id
 from stream_dq.kafka.sending import produce
-from stream_dq.kafka.settings import cleared_inputs
-from stream_dq.kafka.topics import ERASURE_HEADER, existing_topics, output_topics
-from stream_dq.records import parse_record_key
+from stream_dq.kafka.settings import COMPACTED_OUTPUTS
+from stream_dq.kafka.topics import ERASURE_HEADER, TopicInfo, output_topics
 from stream_dq.spec.model import Spec
 
 Entry = tuple[int, list[Event]]
@@ -52,42 +50,41 @@ class Publisher:
         self._producer = Producer(connection.producer_config() | config)
         self._producer.init_transactions(TIMEOUT)
 
-    def publish(self, entries: Sequence[Entry], published: Published) -> None:
+    def publish(
+        self, entries: Sequence[Entry], published: Published, clearing: Clearing | None = None
+    ) -> None:
+        """`clearing` is that of these entries."""
         try:
-            self._transact(entries, published)
+            self._transact(entries, published, clearing)
         except BaseException:
             _give_up_requests(self._producer)
             raise
 
-    def _transact(self, entries: Sequence[Entry], published: Published) -> None:
+    def _transact(
+        self, entries: Sequence[Entry], published: Published, clearing: Clearing | None
+    ) -> None:
         producer, topics = self._producer, self._topics
-        erased = []
         producer.begin_transaction()
         for position, events in entries:
             for index, (kind, key, value) in enumerate(events):
                 if kind == ERASED:
-                    erased.append(key or b"")
                     continue
                 headers = [("event_id", event_id(position, index))]
                 at = self._partition(kind, key or b"")
                 produce(producer, topics[kind], key, value, headers=headers, partition=at)
-        if erased:
-            self._clear_inputs(erased)
+        if clearing and clearing.tombstones:
+            self._clear_inputs(clearing)
         offsets = published.as_offsets(self._spec)
         _within_timeout(lambda: producer.send_offsets_to_transaction(offsets, self._group, TIMEOUT))
         producer.commit_transaction(3 * TIMEOUT)
 
-    def _clear_inputs(self, record_keys: Sequence[bytes]) -> None:
-        """A tombstone on every partition, since producers differ in where they put a key."""
-        topics, admin = cleared_inputs(self._spec), self._connection.admin()
-        refs = [parse_record_key(key.decode()) for key in dict.fromkeys(record_keys)]
+    def _clear_inputs(self, clearing: Clearing) -> None:
         headers = [(ERASURE_HEADER, b"")]
-        for source in topics.keys() & {ref.source for ref in refs}:
-            if not existing_topics(admin, [topics[source]]):
-                continue
-            keys = [write_key(ref.id) for ref in refs if ref.source == source]
-            for (topic, number), key in product(partitions_of(admin, topics[source]), keys):
-                produce(self._producer, topic, key, None, headers=headers, partition=number)
+        for (topic, number), key in clearing.tombstones:
+            produce(self._producer, topic, key, None, headers=headers, partition=number)
+        if self._producer.flush(TIMEOUT):
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        clearing.confirm()
 
     def _partition(self, kind: str, key: bytes) -> int:
         """A key stays on its partition when others are added, or its old values would never go."""
@@ -96,6 +93,16 @@ class Publisher:
         if kind == "changelog":
             return crc32(key) % self._partitions[kind]
         return murmur2(key, self._partitions[kind])
+
+
+def partitions_at_first(engine: Engine, outputs: dict[str, TopicInfo]) -> dict[str, int]:
+    """How many each compacted output had when a worker first saw it. The changelog has its own."""
+    counts = {}
+    for kind, topic in output_topics(engine.spec).items():
+        if kind in COMPACTED_OUTPUTS and kind != "changelog":
+            id, partitions = outputs[topic]
+            counts[kind] = int(engine.remember(f"partitions {topic}@{id}", str(partitions)))
+    return counts
 
 
 def _give_up_requests(producer: Producer) -> None:

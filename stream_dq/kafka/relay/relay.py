@@ -19,6 +19,7 @@ from confluent_kafka import KafkaError, KafkaException
 from stream_dq.engine.commit.changelog import partitions_in_use
 from stream_dq.errors import InputError, UnavailableError
 from stream_dq.kafka.connection import MAX_EVENT_BYTES, Connection
+from stream_dq.kafka.relay.clearing import Clearing
 from stream_dq.kafka.relay.position import Published, digest_of, read_published
 from stream_dq.kafka.relay.publisher import Entry, Publisher
 from stream_dq.spec.model import Spec
@@ -149,12 +150,13 @@ class Relay:
         return bool(entries)
 
     def _commit(self, publisher: Publisher, entries: list[Entry]) -> None:
+        clearing = Clearing(self._connection, self._spec, self._store, entries, self._holds_lease)
         published, began = self._published, time.monotonic()
         if entries:
             position, events = entries[-1]
             published = Published(position, self._state_id, digest_of(events))
         try:
-            publisher.publish(entries, published)
+            publisher.publish(entries, published, clearing)
         except KafkaException as error:
             if error.args[0].code() in _TOO_LARGE:
                 raise InputError(self._too_large(entries)) from None

@@ -18,7 +18,7 @@ from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
 from stream_dq.kafka.reading import Partition, origin_of, partitions_of, read_partitions
-from stream_dq.kafka.topics import ERASURE_HEADER, REPLAY_HEADER, input_topics
+from stream_dq.kafka.topics import ERASURE_HEADER, input_topics, replayed_offset
 from stream_dq.kafka.worker.batch import Batch, Fetched
 from stream_dq.kafka.worker.tombstones import TombstoneWatch
 from stream_dq.records import Change, Origin, Ref, Reject
@@ -191,8 +191,7 @@ def _to_decode(place: str, partition: int, messages: Iterable[Fetched]) -> list[
             headers = dict(each.headers)
             if ERASURE_HEADER in headers and each.value is None:
                 continue
-            if (offset := headers.get(REPLAY_HEADER)) and offset.isdigit():
-                replays = int(offset)
+            replays = replayed_offset(headers)
         origin = Origin(
             place,
             each.offset,

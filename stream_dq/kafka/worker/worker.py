@@ -28,8 +28,9 @@ from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.reading import Partition, input_offsets, offset_ranges, partitions_of
 from stream_dq.kafka.relay.position import read_published
+from stream_dq.kafka.relay.publisher import partitions_at_first
 from stream_dq.kafka.relay.relay import Relay
-from stream_dq.kafka.settings import COMPACTED_OUTPUTS, check_topics, read_retention
+from stream_dq.kafka.settings import check_topics, read_retention
 from stream_dq.kafka.topics import (
     TopicInfo,
     describe_topics,
@@ -92,7 +93,7 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
         def subscribe_and_work() -> None:
             stop, name = threading.Event(), f"{spec.name}.workers"
             processor = Processor(connection, engine, once_available(prepare), registry, stop)
-            partitions = once_available(lambda: _partitions_at_first(engine, outputs))
+            partitions = once_available(lambda: partitions_at_first(engine, outputs))
             relay = Relay(connection, engine.spec, store, engine.state_id, partitions)
             sizes = options.batch_size, options.session_timeout
             group = ConsumerGroup(connection, name, list(inputs), *sizes)
@@ -121,16 +122,6 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
 def _check_for_loss(connection: Connection, admin: AdminClient, engine: Engine) -> None:
     published = read_published(connection, admin, engine.spec, settled=False)
     published.check(engine.store, engine.state_id)
-
-
-def _partitions_at_first(engine: Engine, outputs: dict[str, TopicInfo]) -> dict[str, int]:
-    """How many each compacted output had when a worker first saw it. The changelog has its own."""
-    counts = {}
-    for kind, topic in output_topics(engine.spec).items():
-        if kind in COMPACTED_OUTPUTS and kind != "changelog":
-            id, partitions = outputs[topic]
-            counts[kind] = int(engine.remember(f"partitions {topic}@{id}", str(partitions)))
-    return counts
 
 
 class Worker:

@@ -1,0 +1,64 @@
+"""Keeps in the changelog which records each retired id stands for (see cluster/lineage.py).
+
+Only a cluster that a merge has touched has anything to say. It gets one row, in pieces.
+"""
+
+from itertools import zip_longest
+
+from msgspec import Struct, msgpack
+
+from stream_dq.cluster.graph import Owner, StoredCluster
+from stream_dq.engine.commit.changelog import in_pieces, own_event
+from stream_dq.events import Event
+from stream_dq.records import Ref
+from stream_dq.store.base import pack
+
+OWNERS_PREFIX = b":owners "
+"""With a cluster's id and a number, the key of one piece."""
+
+
+class NodeOwners(Struct, array_like=True):
+    """A node is named by its first record, since its own id changes with the spec."""
+
+    first: Ref
+    owner: Owner | None
+    others: list[tuple[str, Owner]]
+
+
+class Ownership(Struct, array_like=True):
+    former: list[tuple[str, str]]
+    nodes: list[NodeOwners]
+
+
+decode_ownership = msgpack.Decoder(Ownership).decode
+
+
+def ownership_row(cluster: StoredCluster | None) -> bytes:
+    """Empty if every record counts for the cluster's live id."""
+    if cluster is None:
+        return b""
+    nodes = []
+    for node in cluster.nodes:
+        if node.owner or node.other_owners:
+            others = sorted(node.other_owners.items())
+            nodes.append(NodeOwners(node.members[0].ref, node.owner, others))
+    if not nodes and not cluster.former:
+        return b""
+    nodes.sort(key=lambda each: each.first)
+    return pack(Ownership(sorted(cluster.former.items()), nodes))
+
+
+def ownership_events(cluster_id: str, before: bytes, after: bytes) -> list[Event]:
+    """What takes the changelog from one row to the other."""
+    if before == after:
+        return []
+    events = []
+    for number, (old, new) in enumerate(zip_longest(in_pieces(before), in_pieces(after))):
+        if old != new:
+            events.append(own_event(OWNERS_PREFIX + f"{cluster_id} {number}".encode(), new))
+    return events
+
+
+def parse_owners_key(key: bytes) -> tuple[str, int]:
+    cluster_id, number = key.removeprefix(OWNERS_PREFIX).decode().split()
+    return cluster_id, int(number)
