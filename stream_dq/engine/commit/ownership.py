@@ -7,8 +7,9 @@ from itertools import zip_longest
 
 from msgspec import Struct, msgpack
 
-from stream_dq.cluster.graph import Owner, StoredCluster
+from stream_dq.cluster.graph import LIVE_ID, Node, Owner, StoredCluster
 from stream_dq.engine.commit.changelog import in_pieces, own_event
+from stream_dq.engine.commit.clusters import PAGE_SIZE
 from stream_dq.events import Event
 from stream_dq.records import Ref
 from stream_dq.store.base import pack
@@ -21,7 +22,7 @@ class NodeOwners(Struct, array_like=True):
     """A node is named by its first record, since its own id changes with the spec."""
 
     first: Ref
-    owner: Owner | None
+    owner: Owner
     others: list[tuple[str, Owner]]
 
 
@@ -37,15 +38,25 @@ def ownership_row(cluster: StoredCluster | None) -> bytes:
     """Empty if every record counts for the cluster's live id."""
     if cluster is None:
         return b""
-    nodes = []
-    for node in cluster.nodes:
-        if node.owner or node.other_owners:
-            others = sorted(node.other_owners.items())
-            nodes.append(NodeOwners(node.members[0].ref, node.owner, others))
+    nodes = [_owners_of(node) for node in cluster.nodes if node.owner or node.other_owners]
+    nodes = [each for each in nodes if each.others or each.owner != LIVE_ID]
     if not nodes and not cluster.former:
         return b""
     nodes.sort(key=lambda each: each.first)
     return pack(Ownership(sorted(cluster.former.items()), nodes))
+
+
+def _owners_of(node: Node) -> NodeOwners:
+    """Which owner a node stores as its usual one is chance, and a rebuild may choose another.
+
+    So where all of its records are at hand, the first one's is taken, and equal nodes read alike.
+    """
+    usual, others = node.owner or LIVE_ID, node.other_owners
+    if others and node.size < PAGE_SIZE:
+        owners = {member.id: others.get(member.id, usual) for member in node.members}
+        usual = owners[node.members[0].id]
+        others = {id: owner for id, owner in owners.items() if owner != usual}
+    return NodeOwners(node.members[0].ref, usual, sorted(others.items()))
 
 
 def ownership_events(cluster_id: str, before: bytes, after: bytes) -> list[Event]:

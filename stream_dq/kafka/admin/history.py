@@ -142,7 +142,7 @@ def _take_owners(mirror: Mirror, refilled: Store, cluster_id: str, row: bytes) -
     found = find_records(Transaction(refilled), [node.first for node in ownership.nodes])
     owners: dict[Ref, Owner] = {}
     for node in ownership.nodes:
-        if node.owner and node.first in found:
+        if node.first in found:
             owners |= {member.ref: node.owner for member in found[node.first].node.members}
         owners |= {Ref(node.first.source, id): owner for id, owner in node.others}
     mirror.take_head(replace(cluster, former=former))

@@ -95,7 +95,7 @@ def _standards(
         # The first records may have suggested another type than all of them do.
         if reader.field.type == usual.field.type:
             readers.setdefault(value, Counter())[reader] = count
-    found = []
+    found: list[tuple[str, Standard, int]] = []
     for value, total in values:
         shares = readers.get(value, Counter())
         shares[usual] += total - shares.total()

@@ -35,7 +35,7 @@ class CountryCounts:
                 if field := field_for(spec, column):
                     self._fields[column] = field
         else:
-            fields = {}
+            fields: dict[str, Field] = {}
             for column in columns:
                 values = Counter(record.get(column, "") for record in first)
                 if (type := likely_reader(column, values, request).field.type) in _PLACED_TYPES:
