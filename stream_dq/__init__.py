@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from stream_dq.api.resolver import Resolver
     from stream_dq.api.results import Deduplication, Linkage
     from stream_dq.api.specs import SpecDocument
+    from stream_dq.api.teaching import teach
     from stream_dq.engine.queries.status import Status
     from stream_dq.engine.views import (
         Cluster,
@@ -45,6 +46,8 @@ if TYPE_CHECKING:
     from stream_dq.records import Ref
     from stream_dq.reports.evaluate import Evaluation
     from stream_dq.reports.investigate.report import InvestigationReport
+    from stream_dq.runs.answering import Question
+    from stream_dq.runs.teaching import Taught
 
 __all__ = [
     "ClericalEvent",
@@ -64,6 +67,7 @@ __all__ = [
     "Linkage",
     "Match",
     "Quality",
+    "Question",
     "Record",
     "RecordError",
     "Ref",
@@ -75,6 +79,7 @@ __all__ = [
     "StateError",
     "Status",
     "StreamDQError",
+    "Taught",
     "UnavailableError",
     "UnknownNameWarning",
     "ValueOrigin",
@@ -84,10 +89,11 @@ __all__ = [
     "learn_spec",
     "link",
     "standardize_records",
+    "teach",
     "train_spec",
 ]
 
-_MODULES = ("engine.views", "api.resolver", "api.results", "api.functions")
+_MODULES = ("engine.views", "api.resolver", "api.results", "api.functions", "api.teaching")
 """Together they hold or import every name above. The quickest to load come first."""
 
 

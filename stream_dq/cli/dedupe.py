@@ -1,6 +1,7 @@
 """The `dedupe` and `demo` commands."""
 
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +18,7 @@ from stream_dq.cli.options import (
     OutFolder,
     reads_files,
 )
-from stream_dq.files.options import UNSTATED, FileOptions
+from stream_dq.files.options import NO_QUOTE, UNSTATED, FileOptions
 
 if TYPE_CHECKING:
     from stream_dq.runs.dedupe import Summary
@@ -92,6 +93,26 @@ def dedupe(
         print_json(summary)
     else:
         _print_summary(summary, out)
+        if state:
+            # A URL may hold a password, which does not belong on the screen.
+            again = ["--state", "URL" if "://" in state else state, *_given("--name", name)]
+        else:
+            again = [*map(str, files), *_given("--id", *(ids or ()))]
+            for option, value in asdict(options).items():
+                again += _given(f"--{option}", {NO_QUOTE: "none", "\t": "tab"}.get(value, value))
+        _print_next_step([*again, "--out", str(out), *_given("--spec", spec)])
+
+
+def _given(option: str, *values: object) -> list[str]:
+    return [word for value in values if value is not None for word in (option, str(value))]
+
+
+def _print_next_step(arguments: list[str]) -> None:
+    from stream_dq.cli.display import say
+
+    say("")
+    say("To improve the result, answer a few questions about the pairs in doubt:")
+    say(f"  stream-dq teach {shlex.join(arguments)}")
 
 
 def _print_summary(summary: "Summary", out: Path) -> None:

@@ -18,6 +18,7 @@ from stream_dq.cli import (
     serve,
     standardize,
     state,
+    teach,
     topics,
     tune,
     worker,
@@ -36,6 +37,7 @@ app = typer.Typer(
 
 # Each module of commands has its own `commands = typer.Typer()`, added here.
 app.add_typer(dedupe.commands)
+app.add_typer(teach.commands)
 app.add_typer(state.commands)
 app.add_typer(maintenance.commands)
 app.add_typer(decisions.commands)

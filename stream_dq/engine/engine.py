@@ -131,7 +131,7 @@ class Engine:
     def start_publishing(self, changelog_id: str = "unknown", partitions: int = 1) -> None:
         start_publishing(self.plan, self.writer, changelog_id, partitions)
 
-    def labelled_pairs(self) -> list[Answer[Change]]:
+    def labelled_pairs(self) -> list[Answer]:
         """Pairs that stewards' standing decisions call the same, or not, for training."""
         return read_consistently(self.store, lambda tx: labelled_pairs(self.plan, tx))
 

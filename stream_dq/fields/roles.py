@@ -143,6 +143,11 @@ def each(*values: str) -> str:
     return _chained("each", values)
 
 
+def joined(*values: str) -> str:
+    """The value that reads these as one text."""
+    return _chained("joined", values)
+
+
 def _chained(function: str, values: Iterable[str]) -> str:
     present = list(filter(None, values))
     if not present:

@@ -7,11 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from stream_dq.engine.queries.summaries import summarize_sources
+from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.errors import InputError, SpecError
 from stream_dq.fields.presets import preset_matching
 from stream_dq.files.writing import write_whole
 from stream_dq.learn.columns.layout import infer_layout
-from stream_dq.learn.model.answers import Decision, corrected_by
 from stream_dq.learn.model.comparisons import starting_matching
 from stream_dq.learn.model.outcome import Outcome
 from stream_dq.learn.model.quality import Quality
@@ -21,6 +21,7 @@ from stream_dq.learn.model.training import Training
 from stream_dq.learn.null_parents import without_null_parents
 from stream_dq.learn.report import Learned, report, report_of_training
 from stream_dq.learn.reservoir import Sample, draw_sample
+from stream_dq.learn.retraining import taught_spec
 from stream_dq.learn.spec_text import spec_text
 from stream_dq.learn.versions import with_versions
 from stream_dq.match.comparisons import Comparer
@@ -116,7 +117,7 @@ def train_spec(
     path: Path,
     *,
     truth: Mapping[tuple[str, str], str] | None = None,
-    decisions: Sequence[Decision] = (),
+    decisions: Sequence[Answer] = (),
 ) -> tuple[Path, Learned]:
     """Fit the spec at `path` again. Gives the file of numbers that it wrote, and a report."""
     spec = load_spec(path, untrained=True)
@@ -131,7 +132,7 @@ def retrain(
     spec: Spec,
     changes: Iterable[Change],
     truth: Mapping[tuple[str, str], str] | None = None,
-    decisions: Sequence[Decision] = (),
+    decisions: Sequence[Answer] = (),
 ) -> tuple[Spec, Learned]:
     """The spec with new trained numbers among its files, or itself if the records are too few."""
     if not spec.match.trained:
@@ -144,16 +145,16 @@ def retrain(
     _check_truth(sample, truth)
     earlier = read_trained(spec) if spec.files.get(spec.match.trained) else Trained()
     if any(each.graded for each in spec.match.comparisons.values()):
-        outcome = train_on_titles(spec, sample, truth or {})
+        outcome = train_on_titles(spec, sample, {})
     else:
         start = Trained(levels=_without_weights(earlier.levels))
-        outcome = Training(spec, sample, start, truth).outcome
+        outcome = Training(spec, sample, start).outcome
     if not outcome.fitted and (earlier.frequencies or earlier.grams):
         kept = "there is too little data to train on, so the earlier numbers are kept."
-        return corrected_by(decisions, spec, sample.records), Learned([], Quality(), [kept], [])
+        return taught_spec(spec, sample, decisions, truth), Learned([], Quality(), [kept], [])
     numbers = {spec.match.trained: _trained_text(outcome.trained, spec, sample)}
     trained = replace(spec, files=spec.files | numbers)
-    return corrected_by(decisions, trained, sample.records), report_of_training(outcome)
+    return taught_spec(trained, sample, decisions, truth), report_of_training(outcome)
 
 
 def _with_feed(source: Source, feed: Source, fields: Mapping[str, Field]) -> Source:

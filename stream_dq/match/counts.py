@@ -15,19 +15,20 @@ class Counts:
     """The counts that the tests and keys have asked for, by value. Training fills in just those."""
 
     def __init__(self, trained: Trained) -> None:
-        self._trained = trained
+        self._words = trained.words | trained.corrections.words
+        self._grams = trained.grams | trained.corrections.grams
         self.words: dict[str, WordWeights] = {}
         self.grams: dict[str, Grams] = {}
         self._codes: dict[str, ModelNumbers] = {}
 
     def words_of(self, value: str) -> WordWeights:
         if value not in self.words:
-            self.words[value] = WordWeights(self._trained.words.get(value))
+            self.words[value] = WordWeights(self._words.get(value))
         return self.words[value]
 
     def grams_of(self, value: str) -> Grams:
         if value not in self.grams:
-            self.grams[value] = Grams(self._trained.grams.get(value))
+            self.grams[value] = Grams(self._grams.get(value))
         return self.grams[value]
 
     def codes_of(self, value: str) -> ModelNumbers:

@@ -13,7 +13,7 @@ from stream_dq.match.keys import Keys
 from stream_dq.match.language import Compiler, located
 from stream_dq.match.pairs import Pairs, ordered_pairs
 from stream_dq.match.passes import Probabilistic, Scorer, make_scorer
-from stream_dq.match.plan import complete, prior_bits
+from stream_dq.match.plan import complete, prior_bits, with_additions
 from stream_dq.match.trained import read_trained
 from stream_dq.records import BIT, Profile
 from stream_dq.spec.matching import Pass
@@ -44,7 +44,7 @@ class _Pass(NamedTuple):
 class Matcher:
     def __init__(self, spec: Spec) -> None:
         trained = read_trained(spec)
-        self.settings = complete(spec, trained)
+        self.settings = with_additions(complete(spec, trained), trained.corrections)
         """The spec's matching with nothing left out."""
         self.corrections = trained.corrections
         self._prior = prior_bits(self.settings, trained)
@@ -62,7 +62,7 @@ class Matcher:
         self._passes = [self._compile(compiler, each) for each in enabled]
         self._keys = Keys(compiler, [key for each in enabled for key in each.keys])
         self._constraints = Constraints(compiler, self.settings.constraints or {})
-        self.parts = tuple(compiler.parts)
+        self.parts, self.counts = tuple(compiler.parts), compiler.counts
         self.pass_names = tuple(each.name for each in enabled)
         self.weight_names = tuple(
             dict.fromkeys(name for each in self._passes for name in each.scorer.names)

@@ -10,7 +10,7 @@ from stream_dq.fields.presets import preset_matching
 from stream_dq.fields.texts import TEXT
 from stream_dq.match.language import located
 from stream_dq.match.passes import LOOKALIKE, PRIOR
-from stream_dq.match.trained import Chances, Trained
+from stream_dq.match.trained import Chances, Corrections, Trained
 from stream_dq.spec.fields import quote
 from stream_dq.spec.matching import ELSE, Comparison, Level, Lookalike, Matching
 from stream_dq.spec.model import Spec
@@ -45,6 +45,20 @@ def complete(spec: Spec, trained: Trained) -> Matching:
         },
         passes=tuple(replace(each, keys=each.keys or preset.passes[0].keys) for each in passes),
     )
+
+
+def with_additions(match: Matching, corrections: Corrections) -> Matching:
+    """With the comparisons and keys that answers have added to its probabilistic passes."""
+    added = {n: each for n, each in corrections.comparisons.items() if n not in match.comparisons}
+    passes, keys = [], corrections.keys
+    for each in match.passes:
+        if each.enabled and not (each.rules or each.terms):
+            chosen = each.comparisons and (*each.comparisons, *added)
+            passes.append(replace(each, comparisons=chosen, keys=(*each.keys, *keys)))
+            keys = ()
+        else:
+            passes.append(each)
+    return replace(match, comparisons=match.comparisons | added, passes=tuple(passes))
 
 
 def prior_bits(match: Matching, trained: Trained) -> float:

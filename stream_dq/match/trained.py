@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, field
 
 from stream_dq.errors import SpecError
 from stream_dq.spec.hashing import short_hash
-from stream_dq.spec.matching import Bits, Lookalike, Probability
+from stream_dq.spec.matching import Bits, Comparison, Lookalike, Probability
 from stream_dq.spec.model import Spec
 
 Number = TypeVar("Number")
@@ -63,6 +63,7 @@ class Chances(Struct, frozen=True, omit_defaults=True):
 
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+Scale = Annotated[float, Meta(ge=0, le=100)]
 
 
 class FieldSummary(Struct, frozen=True):
@@ -79,15 +80,26 @@ class FieldSummary(Struct, frozen=True):
     """A length is odd unless it is above the first and at most the second."""
 
 
-class Corrections(Struct, frozen=True, forbid_unknown_fields=True):
-    """The bits that stewards' answers add to the weights that were learned without them."""
+class Corrections(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What answers change in a model. They are kept apart, so that each fit can start afresh."""
 
     answers: int = 0
     prior: Bits = 0.0
     """To every pair, which comes to the same as lowering both cutoffs."""
+    scales: dict[str, Scale] = {}
+    """By comparison, the factor by which its share of a weight is multiplied."""
+    lookalike_scale: Scale = 1.0
     levels: dict[str, dict[str, Bits]] = {}
+    """What is then added to each level."""
+    comparisons: dict[str, Comparison] = {}
+    """Those that the spec lacks. All their weight is under `levels`."""
+    words: dict[str, Frequencies] = {}
+    grams: dict[str, Frequencies] = {}
+    """The counts that only the added comparisons and keys read."""
+    keys: tuple[str, ...] = ()
+    """Further keys, for the first probabilistic pass."""
     questions: dict[str, Bits] = {}
-    """To each kind of review. These order the queue, and move no weight."""
+    """Written by 0.2.0, and added to each kind of review to order the queue. It moves no weight."""
 
 
 class Trained(Struct, frozen=True, forbid_unknown_fields=True):

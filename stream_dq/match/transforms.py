@@ -67,6 +67,10 @@ def each(first: str, second: str) -> str:
     return f"{first}{SEPARATOR}{second}" if first and second else first or second
 
 
+def joined(first: str, second: str) -> str:
+    return f"{first} {second}".strip()
+
+
 def each_word(text: str) -> str:
     return SEPARATOR.join(word for word in text.split() if len(word) > 2)
 
@@ -99,6 +103,7 @@ TRANSFORMS = {
     "numbers": Transform(numbers),
     "second_word": Transform(second_word),
     "unordered": Transform(unordered, (str, str)),
+    "joined": Transform(joined, (str, str)),
     "each": Transform(each, (str, str), several=True),
     "each_word": Transform(each_word, several=True),
     "each_item": Transform(each_item, several=True),

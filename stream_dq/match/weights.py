@@ -30,7 +30,7 @@ def level_bits(level: Level) -> float:
 
 
 class Weights:
-    """Corrections are added last, so that each moves a pair's weight by just its own amount."""
+    """Corrections come last, so that each changes just its own share of a pair's weight."""
 
     def __init__(
         self,
@@ -41,7 +41,8 @@ class Weights:
     ) -> None:
         self.prior = round((prior + corrections.prior) * BIT)
         bits = _cell_bits(comparer)
-        self._match = _whole(bits + _corrected_bits(comparer, corrections))
+        self._match = _whole(_corrected(comparer, bits, corrections))
+        self._lookalike_scale = round(corrections.lookalike_scale * BIT)
         self._lookalikes = [
             (
                 _whole(_lookalike_bits(comparer, bits, each)),
@@ -59,6 +60,8 @@ class Weights:
         for table, prior in self._lookalikes:
             odds = table[cells].sum(axis=1, dtype=np.int32) + prior
             rivals = np.maximum(rivals, odds) + _CARRY.take(np.abs(rivals - odds), mode="clip")
+        if self._lookalike_scale != BIT:
+            rivals = (rivals.astype(np.int64) * self._lookalike_scale // BIT).astype(np.int32)
         return -rivals
 
 
@@ -72,12 +75,15 @@ def _cell_bits(comparer: Comparer) -> NDArray[np.float64]:
     return _graded(comparer, bits)
 
 
-def _corrected_bits(comparer: Comparer, corrections: Corrections) -> NDArray[np.float64]:
-    bits = np.zeros((comparer.rows, BANDS))
+def _corrected(
+    comparer: Comparer, bits: NDArray[np.float64], corrections: Corrections
+) -> NDArray[np.float64]:
+    scales, added = np.ones((comparer.rows, 1)), np.zeros((comparer.rows, BANDS))
     for name, comparison in comparer.comparisons.items():
         for row, level in enumerate(comparison.levels, comparer.first_row[name]):
-            bits[row] = corrections.levels.get(name, {}).get(level.test, 0)
-    return _graded(comparer, bits)
+            scales[row] = corrections.scales.get(name, 1)
+            added[row] = corrections.levels.get(name, {}).get(level.test, 0)
+    return scales * bits + _graded(comparer, added)
 
 
 def _graded(comparer: Comparer, bits: NDArray[np.float64]) -> NDArray[np.float64]:

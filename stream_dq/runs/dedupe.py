@@ -87,15 +87,18 @@ def dedupe(
     batch_size: int | None = None,
     duplicate_free: bool = False,
     reporter: Reporter = QUIET,
+    may_number: bool = False,
 ) -> Summary:
+    """With `may_number`, even a state takes row numbers for ids, since it gets no other files."""
     started, inferred, learned = time.monotonic(), None, None
     inputs = [*files, given, state and Path(state)]
     _spare(inputs, out, [*RESULT_FILES, "events.jsonl"])
     with rereadable(files) as paths, output_folder(out, reporter.warn), collecting_seldom():
         named = IdColumns(ids)
         check_ids(paths, named, options)
+        need_ids = bool(state) and not may_number
         read = partial(
-            read_changes, need_ids=bool(state), on_warning=reporter.warn, ids=named, options=options
+            read_changes, need_ids=need_ids, on_warning=reporter.warn, ids=named, options=options
         )
         in_parts = is_large(paths) and not state and not batch_size
         kept: list[Packed] = []

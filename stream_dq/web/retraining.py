@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 from stream_dq.engine.commit.meta import fingerprint
 from stream_dq.engine.engine import Engine
 from stream_dq.errors import DecisionError, StreamDQError
-from stream_dq.learn.retraining import Retrained, learn_from_answers
+from stream_dq.learn.model.answers import Fit
+from stream_dq.learn.retraining import learn_from_answers
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.report import RebuildReport
 
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class Proposal(NamedTuple):
-    retrained: Retrained
+    retrained: Fit
     report: RebuildReport
     replaces: str
     """The fingerprint of the spec that it was trained from."""
@@ -27,7 +28,7 @@ class Proposal(NamedTuple):
 
 
 class RetrainingStep(NamedTuple):
-    step: Literal["idle", "trying", "proposed", "applying", "applied"] = "idle"
+    step: Literal["idle", "trying", "kept", "proposed", "applying", "applied"] = "idle"
     proposal: Proposal | None = None
     problem: str = ""
 
@@ -56,6 +57,8 @@ class Retraining:
     def _trial(self) -> RetrainingStep:
         with Engine.open(None, self._state, self._name) as engine:
             retrained, replaces = learn_from_answers(engine), fingerprint(engine.spec)
+        if not retrained.is_better:
+            return RetrainingStep("kept")
         report = rebuild(self._state, retrained.spec, dry_run=True)
         return RetrainingStep("proposed", Proposal(retrained, report, replaces))
 

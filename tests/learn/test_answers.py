@@ -1,119 +1,164 @@
-"""Correcting a model by stewards' answers."""
+"""Fitting a model to answers."""
 
+import json
 import random
+from string import ascii_lowercase
 
+import numpy as np
 import pytest
 
 from stream_dq.engine.stewardship.labels import Answer
-from stream_dq.learn.infer import train_spec
-from stream_dq.learn.model.answers import TRUST, AnswerFit
-from stream_dq.match.trained import read_trained
+from stream_dq.learn.model.answers import Learner
+from stream_dq.learn.model.readings import standardize_records
+from stream_dq.match.matcher import MATCH, Matcher
+from stream_dq.match.weights import level_bits
 from stream_dq.records import BIT, Change
-from stream_dq.spec.loading import load_spec
-from tests.learn.test_training import KNOWN, known_world
-from tests.match.rig import Rig, fields
+from stream_dq.spec.loading import parse_spec
 
-SPEC = f"""{fields(a="text", b="text", c="text", d="text")}
+SPEC = """
+    [fields]
+    title = { type = "text" }
+    artist = { type = "text" }
+    shelf = { type = "category" }
     [match]
-    expected_records = 65
-    lookalikes = {{}}
+    expected_records = 400
+    lookalikes = {}
+    passes = [{ name = "main", keys = ["title"] }]
     [match.comparisons]
-    a.levels = [{{ test = "exact", m = 0.8 }}]
-    b.levels = [{{ test = "exact", m = 0.8 }}]
-    c.levels = [{{ test = "exact", m = 0.8 }}]
-    d.levels = [{{ test = "exact", weight = 1 }}, {{ test = "else", weight = -1 }}]
+    title.levels = [{ test = "exact" }, { test = "edits <= 1" }]
 """
-PATTERNS = ["|".join(a + b + c + d) for a in "xy" for b in "xy" for c in "xy" for d in "xy"]
-SAME = "x|x|x|x"
 
 
-def weights(spec):
-    rig = Rig(spec)
-    return {each: rig.score(SAME, each).weight[0] / BIT for each in PATTERNS}
-
-
-def answers(rig, true_weights, patterns, count):
+def discs(count=120, *, namesakes=True, slips=False):
+    """Each disc twice. Every other one may have a namesake by an artist that the spec ignores."""
     chance = random.Random(0)
-    drawn = [chance.choice(patterns) for _ in range(count)]
-    odds = [2 ** (TRUST * true_weights[each]) for each in drawn]
+
+    def word():
+        return "".join(chance.choices(ascii_lowercase, k=9))
+
+    records = []
+    for number in range(count):
+        title, artist = word(), word()
+        copies = [
+            ("a", title, artist),
+            ("b", title[: -1 if slips and number % 2 else None], artist),
+        ]
+        if namesakes and number % 2:
+            copies.append(("other", title, word()))
+        for copy, title, artist in copies:
+            values = {"title": title, "artist": artist, "shelf": chance.choice("xyz")}
+            records.append(Change("s", f"{number}.{copy}", values))
+    return records
+
+
+def answers_about(records, count):
+    by_id = {each.id: each for each in records}
     return [
-        Answer(rig.profile(SAME), rig.profile(each), chance.random() < own / (1 + own))
-        for each, own in zip(drawn, odds, strict=True)
+        Answer(by_id[f"{number}.a"], by_id[id], copy == "b")
+        for number in range(count)
+        for copy in ("b", "other")
+        if (id := f"{number}.{copy}") in by_id
     ]
 
 
-def test_answers_about_doubtful_pairs_alone_leave_a_sound_model_as_it_is():
-    rig = Rig(SPEC)
-    before = weights(rig.spec)
-    doubtful = [each for each in PATTERNS if -2 < before[each] < 3]
-    after = weights(AnswerFit(rig.spec, answers(rig, before, doubtful, 3000)).spec)
-    assert after == pytest.approx(before, abs=1)
+def scores(spec, answers):
+    matcher = Matcher(spec)
+    profiles = standardize_records(spec, matcher.parts, [e for each in answers for e in each[:2]])
+    ends = np.arange(len(profiles))
+    return matcher.score(profiles, ends[::2], ends[1::2])
 
 
-def test_a_comparison_that_misleads_loses_its_weight_and_a_pinned_one_keeps_it():
-    rig = Rig(SPEC)
-    truth = {each: weight - 6 * (each[4] == "x") for each, weight in weights(rig.spec).items()}
-    given = answers(rig, truth, PATTERNS, 3000)
-    fit = AnswerFit(rig.spec, given)
-    after = weights(fit.spec)
-    doubtful = [each for each in PATTERNS if abs(truth[each]) < 5]
-    assert [after[e] for e in doubtful] == pytest.approx([truth[e] for e in doubtful], abs=1)
-    assert Rig(fit.spec).shares(SAME, SAME)["d"] == 1
+def share_right(spec, answers):
+    return np.mean((scores(spec, answers).verdict == MATCH) == [each.same for each in answers])
+
+
+@pytest.mark.parametrize("wrong", [0, 3])
+def test_a_few_answers_bring_in_a_column_that_was_not_compared(wrong):
+    spec, records = parse_spec(SPEC), discs()
+    given, everything = answers_about(records, 20), answers_about(records, 120)
+    for at in range(wrong):
+        given[4 * at] = given[4 * at]._replace(same=not given[4 * at].same)
+    fit = Learner(spec, records).fit(given)
+    assert share_right(spec, everything) < 0.7
+    assert share_right(fit.spec, everything) == 1
+    assert "taught artist" in fit.corrections.comparisons
     assert fit.agreement.after > fit.agreement.before
-    before, after = fit.qualities([each[:2] for each in given])
-    assert after.precision > before.precision
-    assert AnswerFit(fit.spec, given).spec == fit.spec, "the same answers were counted twice"
+    assert records[0].fields["artist"] not in fit.spec.files[fit.spec.match.trained].lower()
 
 
-def candidates(rig):
-    return [(rig.profile(SAME), rig.profile(each)) for each in PATTERNS] * 50
+def test_the_matcher_gives_the_weights_that_were_fitted():
+    records = discs()
+    learner = Learner(parse_spec(SPEC), records)
+    fit = learner.fit(answers_about(records, 20))
+    by_id = {each.id: each for each in records}
+    ends = zip(learner.pairs.left, learner.pairs.right, strict=True)
+    pairs = [[by_id[learner.refs[end].id] for end in two] for two in ends]
+    assert scores(fit.spec, pairs).weight / BIT == pytest.approx(2 * fit.odds, abs=0.1)
 
 
-@pytest.mark.parametrize("cutoff", [0, 4])
-def test_candidates_move_nothing_by_themselves(cutoff):
-    rig = Rig(SPEC.replace("[match]", f"[match]\nmatch_cutoff = {cutoff}"))
-    before = weights(rig.spec)
-    even = rig.profile(SAME), rig.profile(min(PATTERNS, key=lambda each: abs(before[each])))
-    fit = AnswerFit(rig.spec, [Answer(*even, True), Answer(*even, False)], candidates(rig))
-    assert weights(fit.spec) == pytest.approx(before, abs=0.2)
+def test_levels_stay_in_order_even_if_the_answers_say_the_opposite():
+    records = discs()
+    contrary = [each._replace(same=not each.same) for each in answers_about(records, 60)]
+    spec = parse_spec(SPEC)
+    corrections = Learner(spec, records).fit(contrary).corrections
+    for name, comparison in (Matcher(spec).settings.comparisons | corrections.comparisons).items():
+        scale, added = corrections.scales.get(name, 1), corrections.levels.get(name, {})
+        bits = [scale * level_bits(each) + added.get(each.test, 0) for each in comparison.levels]
+        assert bits == sorted(bits, reverse=True)
 
 
-def test_candidates_keep_a_few_answers_from_moving_a_sound_model_far():
-    rig = Rig(SPEC)
-    before = weights(rig.spec)
-    doubtful = [each for each in PATTERNS if -2 < before[each] < 3]
-    given = answers(rig, before, doubtful, 300)
-
-    def moved(anchors):
-        fits = (AnswerFit(rig.spec, given[at : at + 15], anchors) for at in range(0, 300, 15))
-        return sum(abs(w - before[each]) for fit in fits for each, w in weights(fit.spec).items())
-
-    assert moved(candidates(rig)) < 0.75 * moved([])
-
-
-def test_what_is_peculiar_to_one_kind_of_question_moves_the_queue_and_not_the_weights():
-    rig = Rig(SPEC)
-    before = weights(rig.spec)
-    lower = {each: weight - 5 for each, weight in before.items()}
-    refused = [e._replace(question="refused") for e in answers(rig, lower, PATTERNS, 2000)]
-    rivalled = [e._replace(surroundings=-5.0) for e in answers(rig, lower, PATTERNS, 2000)]
-    fit = AnswerFit(rig.spec, answers(rig, before, PATTERNS, 2000) + refused + rivalled)
-    assert weights(fit.spec) == pytest.approx(before, abs=1, rel=0.1)
-    assert fit.corrections.questions["refused"] == pytest.approx(-5, abs=1)
+def test_a_key_is_added_for_confirmed_matches_that_no_key_found():
+    records = discs(namesakes=False, slips=True)
+    learner = Learner(parse_spec(SPEC), records)
+    keyed = answers_about(records, 40)[::2]
+    assert not learner.fit(keyed).corrections.keys
+    fit = learner.fit(answers_about(records, 20))
+    matcher = Matcher(fit.spec)
+    ours, theirs = matcher.keys(standardize_records(fit.spec, matcher.parts, records[-2:]))
+    assert set(ours) & set(theirs)
+    assert "shelf" not in fit.corrections.keys
 
 
-def test_training_corrects_the_weights_and_leaves_m_alone(tmp_path):
-    path, records = tmp_path / "dq.toml", known_world(300)
-    path.write_text(KNOWN)
+def test_the_numbers_stay_unless_the_answers_prefer_new_ones():
+    spec, records = parse_spec(SPEC), discs(namesakes=False)
+    given = answers_about(records, 20)
+    given[3] = given[3]._replace(same=False)
+    fit = Learner(spec, records).fit(given)
+    assert (fit.is_better, fit.spec) == (False, spec)
 
-    def trained(**labels):
-        path.with_name("t.json").unlink(missing_ok=True)
-        train_spec(records, path, **labels)
-        spec = load_spec(path)
-        return read_trained(spec).levels, Rig(spec).verdict("x|x|x", "x|x|y")
 
-    levels, verdict = trained()
-    one, other = (Change("s", c, {"a": "x", "b": "x", "c": c}) for c in "xy")
-    assert verdict == "match"
-    refusals = [Answer(one, other, False)] * 300
-    assert trained(decisions=refusals) in [(levels, "clerical"), (levels, "none")]
+def test_a_fit_depends_only_on_the_records_and_the_answers():
+    records = discs()
+    given = answers_about(records, 20)
+    first = Learner(parse_spec(SPEC), records).fit(given).spec
+    assert Learner(first, records[::-1]).fit(given).spec == first
+
+
+def test_a_few_answers_do_not_replace_what_many_have_taught():
+    records = discs()
+    taught = Learner(parse_spec(SPEC), records).fit(answers_about(records, 120)).spec
+    assert Learner(taught, records).fit(answers_about(records, 8)).spec == taught
+
+
+def test_pinned_levels_keep_their_weights():
+    pinned = SPEC.replace('{ test = "exact" }', '{ test = "exact", weight = 12 }')
+    records = discs()
+    given = answers_about(records, 20)
+    fit = Learner(parse_spec(pinned), records).fit(given)
+    assert fit.is_better
+    assert set(scores(fit.spec, given).weights[:, 0]) == {12 * BIT}
+
+
+def test_the_corrections_of_release_0_2_add_their_bits():
+    def weight(corrections):
+        text = SPEC.replace("[match]\n", '[match]\ntrained = "t.json"\n')
+        spec = parse_spec(text, {"t.json": json.dumps({"corrections": corrections})})
+        return scores(spec, answers_about(discs(), 1)).weight[0] / BIT
+
+    old = {
+        "answers": 9,
+        "prior": 1.5,
+        "levels": {"title": {"exact": -4}},
+        "questions": {"refused": 1},
+    }
+    assert weight(old) - weight({}) == pytest.approx(-2.5)

@@ -75,14 +75,15 @@ def test_labels_overrule_the_fit(tmp_path):
     path, records = tmp_path / "dq.toml", known_world(300)
     path.write_text(KNOWN)
 
-    def m_of_c(**labels):
+    def verdicts(**labels):
         train_spec(records, path, **labels)
-        return read_trained(load_spec(path)).levels["c"]["exact"].m
+        return [Rig(load_spec(path)).verdict("x|x|x", other) for other in ("x|x|x", "x|x|y")]
 
-    assert m_of_c() < 0.7
-    assert m_of_c(truth={("", r.id): r.id.split(".")[0] + r.fields["c"] for r in records}) > 0.9
+    assert verdicts() == ["match", "match"]
+    truth = {("", r.id): r.id.split(".")[0] + r.fields["c"] for r in records}
+    assert verdicts(truth=truth) in (["match", "clerical"], ["match", "none"])
     with pytest.raises(InputError, match="labels none"):
-        m_of_c(truth={("", "nobody"): "1"})
+        verdicts(truth={("", "nobody"): "1"})
 
 
 def test_the_sample_holds_the_last_version_of_each_live_record():

@@ -78,6 +78,7 @@ def tutorial_addresses(name, brokers, redis_url):
 
 def test_the_tutorial_and_retraining(tmp_path, name, brokers, redis_url):
     follow("docs/tutorial.md", tmp_path, tutorial_addresses(name, brokers, redis_url))
+    assert "Answers kept" in run_shell(page_script("docs/how-to/teach.md", {}), tmp_path)
     output = run_shell(page_script("docs/how-to/retrain.md", {}), tmp_path)
     assert "Nothing was changed" in output and " 0 differences" in output
     with Resolver(state=tmp_path / "customers.db") as resolver:

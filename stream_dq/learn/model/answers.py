@@ -1,61 +1,51 @@
-"""Correcting a model's weights and cutoff by stewards' answers.
+"""Fitting a model to answers: one logistic regression, over every column.
 
-The queue asks about pairs that the model doubts, so the answers are no sample of the matches, and
-counting them into m and u would bias both. A logistic regression is not biased by that, as long as
-it is given all that the choice rested on: how the pair compares, the records around it and the kind
-of question. So it gets terms for the last two, which take up what is peculiar to the questions,
-and only the rest corrects the model. It starts from the weights that were learned without labels,
-and moves them only as far as the answers insist.
+Questions are about pairs in doubt, so the answers are no sample of the matches, and counting them
+into m and u would bias both. A regression is not biased by that. But such answers say nothing of
+the pairs that were never in doubt, so some of the sample's other pairs count too, each with the
+chance that the uncorrected model gives it. Together they weigh as much as a few answers. They have
+an intercept of their own, so they hold the order of the pairs, and leave the cutoff to the answers.
 
-Answers about doubtful pairs are about half "yes" however those compare, so by themselves they
-flatten the weights, and spoil pairs that were never in doubt. So a sample of the candidates counts
-as well, as *anchors*. Each has the chance that the model gives it already, so it pulls only once
-the answers have moved it. As sure answers, they would shift the model all by themselves.
+Every fit starts from the uncorrected model, so it depends only on the records and the answers.
 """
 
-from collections.abc import Sequence
-from itertools import compress
-from typing import NamedTuple, get_args
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import json
 from msgspec.structs import replace
 
 from stream_dq.engine.stewardship.labels import Answer
-from stream_dq.engine.views import ReviewKind
-from stream_dq.learn.model.blocking import Floats, Indexes
+from stream_dq.learn.model.blocking import Floats, Indexes, encode
+from stream_dq.learn.model.evidence import ADDED, Compared, Evidence, Mask
 from stream_dq.learn.model.logistic import chance, logistic
-from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.readings import standardize_records
-from stream_dq.learn.model.text_design import Mask
-from stream_dq.match.comparisons import BANDS, Comparer
-from stream_dq.match.matcher import MATCH, Matcher
+from stream_dq.learn.model.terms import FIXED, Terms
+from stream_dq.match.matcher import Matcher
 from stream_dq.match.trained import Corrections, read_trained
-from stream_dq.match.weights import level_bits, midpoints
-from stream_dq.records import BIT, Change, Profile
+from stream_dq.records import BIT, Change, Ref
 from stream_dq.spec.model import Spec
 
 TRUST = 0.5
 """The share of a weight that answers bear out, since comparisons are never quite independent."""
-CUTOFF_SPREAD, LEVEL_SPREAD = 2.0, 0.7
-"""How many bits each is expected to be out."""
-SCALE_SPREAD, SURROUNDINGS_SPREAD = 0.2, 0.5
-"""The same as a share, for all of a comparison's levels and for the surroundings."""
-QUESTIONS = get_args(ReviewKind)
-QUESTION_SPREADS = np.array([3.0 if kind == "refused" else 0.7 for kind in QUESTIONS])
-"""In bits. Only a refusal rests on much that the weights and the surroundings do not show."""
-FOLDS = 10
-REACH = 8
-"""An anchor is at most this many bits under the cutoff."""
-ANCHOR_WEIGHT = 40
-"""The anchors on each side of an even chance count for this many answers at most."""
-MOST_ANCHORS = 5_000
-MOST_CANDIDATES = 100_000
-HOPELESS = 12
-"""Most candidates are this far under the cutoff, and their tiny chances must not add up."""
-
-ProfilePair = tuple[Profile, Profile]
-Decision = Answer[Change]
+UNASKED_PAIRS, UNASKED_WEIGHT = 600, 10
+"""How many unasked pairs a fit takes, and as how many answers the matches among them count."""
+UNASKED_SHIFT = 3.0
+"""By how many bits the uncorrected chances are expected to be out, all in one direction."""
+SLIPS = 0.05
+"""The share of answers that are taken to be mistakes."""
+ROUNDS = 3
+"""Each round weighs the rivals and the likely mistakes by the one before."""
+MOST_ADDED, LEAST_EFFECT = 6, 0.25
+"""Added comparisons cost time, so few are kept, and each must move doubtful pairs by these bits."""
+MOST_KEYS = 3
+MOST_ANSWERS = 5_000
+"""More, from a truth file, would only take longer to fit."""
+FOLDS = 5
+NOTABLY_LESS = 0.7
+"""A scale that is worth telling the user of."""
 
 
 class Agreement(NamedTuple):
@@ -66,150 +56,223 @@ class Agreement(NamedTuple):
     after: int
 
 
-class AnswerFit:
-    """Fits on creation, always from the uncorrected weights, so fitting twice changes nothing."""
+class Fit(NamedTuple):
+    spec: Spec
+    """With new corrections if the answers prefer them, or else as it was."""
+    is_better: bool
+    corrections: Corrections
+    agreement: Agreement
+    odds: Floats
+    """For each pair of the sample, the log2 odds of a match by the new numbers."""
+    gained: int
+    lost: int
+    """How many of those pairs match only by the new numbers, and only by the uncorrected."""
 
-    def __init__(
-        self, spec: Spec, answers: Sequence[Answer[Profile]], candidates: Sequence[ProfilePair] = ()
-    ) -> None:
-        self._earlier = Matcher(spec)
-        self._matcher = Matcher(with_corrections(spec, Corrections()))
-        comparisons = self._matcher.settings.comparisons
-        self._cutoff = self._matcher.settings.match_cutoff
-        self._levels = [(n, level.test) for n, c in comparisons.items() for level in c.levels]
-        self._basis = self._free_directions(spec)
-        pairs = [(each.left, each.right) for each in answers]
-        rows, bits, usable = self._rows(pairs)
-        around = np.array([each.surroundings for each in answers], float)
-        kinds = np.array([[e.question == kind for e in answers] for kind in QUESTIONS], float)
-        terms = np.column_stack([rows, QUESTION_SPREADS * kinds.T, SURROUNDINGS_SPREAD * around])
-        known, same = bits + around, np.array([each.same for each in answers], float)
+    def changes(self) -> Iterator[str]:
+        """What the new numbers do differently from the uncorrected ones, in sentences."""
+        yield f"Of the pairs compared, {self.gained:,} start to match and {self.lost:,} cease to."
+        if added := [name.removeprefix(ADDED) for name in self.corrections.comparisons]:
+            yield f"It adds comparisons of: {', '.join(added)}."
+        scales = self.corrections.scales
+        if weakened := [name for name, scale in scales.items() if scale < NOTABLY_LESS]:
+            yield f"These comparisons count for less: {', '.join(weakened)}."
+        for key in self.corrections.keys:
+            yield f"The new key {key} finds matches that no other key found."
 
-        anchor_rows, anchor_bits = self._anchors(candidates)
-        anchor_terms = np.pad(anchor_rows, [(0, 0), (0, terms.shape[1] - rows.shape[1])])
-        weight = _shared_weight(anchor_bits > 0) + _shared_weight(anchor_bits <= 0)
-        believed = chance(TRUST * anchor_bits)
 
-        def fit(shown: Mask) -> list[Floats]:
-            given = TRUST * np.vstack([terms[shown], anchor_terms])
-            yes = np.append(same[shown], weight * believed)
-            no = np.append(1 - same[shown], weight * (1 - believed))
-            zeros, offset = np.zeros(terms.shape[1]), TRUST * np.append(known[shown], anchor_bits)
-            return np.split(logistic(given, yes, no, zeros, zeros + 1, offset), [rows.shape[1]])
+class _Weighed(NamedTuple):
+    """A model's weights, with what they make of each pair and what its rivals take from that."""
 
-        self._fitted, peculiar = fit(usable)
-        for fold in range(FOLDS):
-            left_out = np.arange(len(same)) % FOLDS == fold
-            bits[left_out] += rows[left_out] @ fit(usable & ~left_out)[0]
-        verdicts = _matches(self._earlier, pairs), bits >= self._cutoff
-        right = (int((each == same)[usable].sum()) for each in verdicts)
-        self.agreement = Agreement(int(usable.sum()), *right)
-        self.corrections = self._corrections(peculiar)
-        self.spec = with_corrections(spec, self.corrections)
+    weights: Floats
+    alone: Floats
+    rivals: Floats
 
-    def _corrections(self, peculiar: Floats) -> Corrections:
-        *levels, shift = np.round(self._basis @ self._fitted, 2).tolist()
-        corrected: dict[str, dict[str, float]] = {}
-        for (name, test), change in zip(self._levels, levels, strict=True):
-            if change:
-                corrected.setdefault(name, {})[test] = change
-        bits = np.round(QUESTION_SPREADS * peculiar[:-1], 2).tolist()
-        questions = zip(QUESTIONS, bits, strict=True)
-        return Corrections(self.agreement.answers, shift, corrected, dict(questions))
+    @property
+    def odds(self) -> Floats:
+        return self.alone + self.rivals
 
-    def qualities(self, pairs: Sequence[ProfilePair]) -> tuple[Quality, Quality]:
-        """Before and after, if these candidates match with the chances that the fit gives them.
 
-        Whole weights are taken, as in learning: with `TRUST`, sure matches would seem doubtful.
+class Learner:
+    """Compares a sample's pairs once, and can then be fitted to any answers about its records."""
+
+    def __init__(self, spec: Spec, records: Sequence[Change]) -> None:
+        by_ref = {Ref(each.source, each.id): each for each in records}
+        self.refs = sorted(by_ref)
+        self.places = {ref: at for at, ref in enumerate(self.refs)}
+        self._spec, self._records = spec, [by_ref[ref] for ref in self.refs]
+        uncorrected = with_corrections(spec, Corrections())
+        self._evidence = evidence = Evidence(uncorrected, self._records)
+        self.pairs = pairs = evidence.pairs
+        self.odds = TRUST * pairs.bits + evidence.rivals(pairs, TRUST * pairs.bits)
+        """By the uncorrected model."""
+        self._terms = Terms(spec, evidence, _doubt(self.odds))
+        self._rows = self._terms.rows(pairs)
+
+    def fit(self, answers: Sequence[Answer]) -> Fit:
+        """Answers about other records are left out. Of two about one pair, the later counts."""
+        said = {}
+        for left, right, same in answers:
+            ends = [self.places.get(Ref(each.source, each.id), -1) for each in (left, right)]
+            if min(ends) >= 0:
+                said[min(ends), max(ends)] = same
+        pairs, rows, asked = self._with_pairs(list(said))
+        same = np.array(list(said.values()), bool)[pairs.is_weighed[asked]]
+        asked = asked[pairs.is_weighed[asked]]
+        regression = _Regression(self._evidence, self._terms, pairs, rows)
+        new = regression.fit(asked, same)
+
+        held_out = regression.held_out(new, asked, same)
+        before = regression.first.odds[asked]
+        if read_trained(self._spec).corrections.answers > len(asked):
+            # The numbers in use know of more than these answers, so it is they that must be beaten.
+            before = before + TRUST * self._correction_in_use(pairs, asked)
+        right = [int(((odds >= 0) == same).sum()) for odds in (before, held_out)]
+        is_closer = _squared_error(held_out, same) < _squared_error(before, same)
+        is_better = is_closer and right[1] > right[0]  # Being less sure is no reason to rebuild.
+
+        is_match = new.odds >= 0
+        keys, is_found = self._keys_to_add(pairs, is_match, asked, same)
+        corrections = self._corrections(new.weights, keys, len(asked))
+        spec = with_corrections(self._spec, corrections) if is_better else self._spec
+        was, now = (regression.first.odds >= 0) & pairs.is_keyed, is_match & is_found
+        changed = int((now & ~was).sum()), int((was & ~now).sum())
+        odds = new.odds[: len(self.odds)]
+        return Fit(spec, is_better, corrections, Agreement(len(asked), *right), odds, *changed)
+
+    def answers_from(self, truth: Mapping[tuple[str, str], str]) -> Iterator[Answer]:
+        """What the truth says of the pairs whose records it both labels."""
+        labels = [
+            truth.get((ref.source, ref.id)) or truth.get(("", ref.id), "") for ref in self.refs
+        ]
+        entity = encode(labels)
+        left, right = entity[self.pairs.left], entity[self.pairs.right]
+        known = np.flatnonzero((left > 0) & (right > 0))
+        nearest_first = known[np.argsort(np.abs(self.odds[known]), kind="stable")]
+        doubtful, others = np.split(nearest_first, [MOST_ANSWERS // 2])
+        for pair in [*doubtful, *others[:: len(others) // (MOST_ANSWERS // 2) + 1]]:
+            one, other = self._records[self.pairs.left[pair]], self._records[self.pairs.right[pair]]
+            yield Answer(one, other, bool(left[pair] == right[pair]))
+
+    def _with_pairs(self, wanted: list[tuple[int, int]]) -> tuple[Compared, Floats, Indexes]:
+        """The sample's pairs and rows with any of these that it lacks, and where these stand."""
+        count, pairs, rows = len(self.refs), self.pairs, self._rows
+        codes = np.array([left * count + right for left, right in wanted], np.intp)
+        if len(missing := np.setdiff1d(codes, pairs.left * count + pairs.right)):
+            more = self._evidence.compare(*np.divmod(missing, count))
+            pairs = Compared(*map(np.concatenate, zip(pairs, more, strict=True)))
+            rows = np.vstack([rows, self._terms.rows(more)])
+        known = pairs.left * count + pairs.right
+        order = np.argsort(known)
+        return pairs, rows, order[np.searchsorted(known[order], codes)]
+
+    def _correction_in_use(self, pairs: Compared, asked: Indexes) -> Floats:
+        matcher = Matcher(self._spec)
+        ends = np.append(pairs.left[asked], pairs.right[asked])
+        profiles = standardize_records(self._spec, matcher.parts, [self._records[e] for e in ends])
+        left, right = np.split(np.arange(len(ends)), 2)
+        bits = matcher.score(profiles, left, right, ignore_keys=True).weight / BIT
+        return np.asarray(bits - matcher.settings.match_cutoff - pairs.bits[asked])
+
+    def _keys_to_add(
+        self, pairs: Compared, is_match: Mask, asked: Indexes, same: Mask
+    ) -> tuple[list[str], Mask]:
+        """The keys that find most of the matches that no key finds, and all that is then found.
+
+        The model never saw such pairs, so the answers about them must bear it out first.
         """
-        pairs = self._within(HOPELESS, pairs)
-        rows, bits, _ = self._rows(pairs)
-        chances = chance(bits + rows @ self._fitted)
+        is_found, keys = pairs.is_keyed.copy(), list[str]()
+        checked = same[(is_match & ~is_found)[asked]]
+        if checked.sum() <= (~checked).sum():
+            return keys, is_found
+        finders = {}
+        for pair in np.flatnonzero(is_match & ~is_found):
+            finders[pair] = self._evidence.spare_keys_shared(pairs.left[pair], pairs.right[pair])
+        while len(keys) < MOST_KEYS and any(finders.values()):
+            finds = Counter(key for own in finders.values() for key in sorted(own))
+            keys.append(finds.most_common(1)[0][0])
+            for pair in [pair for pair, own in finders.items() if keys[-1] in own]:
+                is_found[pair] = True
+                del finders[pair]
+        return keys, is_found
 
-        def quality(matcher: Matcher) -> Quality:
-            taken = _matches(matcher, pairs)
-            if not taken.any():
-                return Quality()
-            correct = chances[taken].sum()
-            precision, recall = (round(float(correct / n), 3) for n in (taken.sum(), chances.sum()))
-            return Quality(precision, recall)
-
-        return quality(self._earlier), quality(Matcher(self.spec))
-
-    def _anchors(self, candidates: Sequence[ProfilePair]) -> tuple[Floats, Floats]:
-        near = self._within(REACH, candidates)
-        rows, bits, usable = self._rows(near[:: len(near) // MOST_ANCHORS + 1])
-        return rows[usable], bits[usable]
-
-    def _within(self, bits: float, pairs: Sequence[ProfilePair]) -> list[ProfilePair]:
-        """Those whose uncorrected weight is no further than this under the cutoff."""
-        if not pairs:
-            return []
-        weights = self._matcher.score(*_listed(pairs), ignore_keys=True).weight
-        return list(compress(pairs, weights / BIT > self._cutoff - bits))
-
-    def _free_directions(self, spec: Spec) -> Floats:
-        """A row for each level and one for the cutoff. Each column is a way for them to be out.
-
-        A level may be out by itself, or with the rest of its comparison. What the spec pins stays.
-        """
-        comparisons = self._matcher.settings.comparisons
-        pinned = {
-            (name, level.test)
-            for name, comparison in spec.match.comparisons.items()
-            for level in comparison.levels
-            if level.weight is not None or (level.m and level.u)
-        }
-        is_free = np.array([*(e not in pinned for e in self._levels), spec.match.prior is None])
-        scales = np.zeros((len(is_free), len(comparisons)))
-        for column, (name, comparison) in enumerate(comparisons.items()):
-            bits = np.array([level_bits(level) for level in comparison.levels])
-            rows = [at for at, (own, _) in enumerate(self._levels) if own == name]
-            # A title's levels carry the prior, so they turn about their middle.
-            scales[rows, column] = SCALE_SPREAD * (bits - bits.mean() * comparison.graded)
-        alone = np.diag([*[LEVEL_SPREAD] * len(self._levels), CUTOFF_SPREAD])
-        return np.asarray(np.hstack([alone, scales]) * is_free[:, None])
-
-    def _rows(self, pairs: Sequence[ProfilePair]) -> tuple[Floats, Floats, Mask]:
-        """Each pair's row, its uncorrected weight, and whether a probabilistic pass gave that."""
-        rows, usable = np.zeros((len(pairs), len(self._basis))), np.zeros(len(pairs), bool)
-        if not pairs:
-            return rows @ self._basis, np.zeros(0), usable
-        scores = self._matcher.score(*_listed(pairs), ignore_keys=True)
-        for index, comparer, cells in self._matcher.cells(*_listed(pairs)):
-            own = np.flatnonzero(scores.pass_index == index)
-            columns = [at for n in comparer.comparisons for at in self._columns_of(n)]
-            rows[np.ix_(own, np.array(columns))] = _levels_reached(comparer, cells[own])
-            rows[own, -1] = usable[own] = True
-        return rows @ self._basis, scores.weight / BIT, usable
-
-    def _columns_of(self, comparison: str) -> list[int]:
-        return [at for at, (name, _) in enumerate(self._levels) if name == comparison]
+    def _corrections(self, weights: Floats, keys: list[str], answers: int) -> Corrections:
+        """With the counts of just those values that it reads."""
+        corrections = replace(self._terms.corrections(weights), answers=answers, keys=tuple(keys))
+        read = Matcher(with_corrections(self._spec, corrections)).counts
+        words = {value: each for value, each in self._evidence.words.items() if value in read.words}
+        grams = {value: each for value, each in self._evidence.grams.items() if value in read.grams}
+        return replace(corrections, words=words, grams=grams)
 
 
-def corrected_by(decisions: Sequence[Decision], spec: Spec, sample: Sequence[Change]) -> Spec:
-    if not decisions:
-        return spec
-    matcher = Matcher(spec)
-    records = [record for each in decisions for record in (each.left, each.right)]
-    profiles = iter(standardize_records(spec, matcher.parts, records))
-    answers = [Answer(next(profiles), next(profiles), *each[2:]) for each in decisions]
-    return AnswerFit(spec, answers, _candidates(spec, matcher, sample)).spec
+class _Regression:
+    def __init__(self, evidence: Evidence, terms: Terms, pairs: Compared, rows: Floats) -> None:
+        self._evidence, self._terms, self._pairs, self._rows = evidence, terms, pairs, rows
+        self._start, self._spread = terms.start.copy(), terms.spread.copy()
+        self._draw = np.random.default_rng(0).random(len(rows))
+        self.first = self._weighed(terms.neutral)
+        self._believed = chance(self.first.odds)
+
+    def fit(self, asked: Indexes, same: Mask) -> _Weighed:
+        model = self._weighed(self._solve(self.first, asked, same, np.ones(len(asked))))
+        self._drop_idle_comparisons(model)
+        for _ in range(ROUNDS - 1):
+            model = self._weighed(self._solve(model, asked, same, _credit(model, asked, same)))
+        return model
+
+    def held_out(self, model: _Weighed, asked: Indexes, same: Mask) -> Floats:
+        """Each answer's odds by a fit that was not given it."""
+        odds, credit = model.odds[asked], _credit(model, asked, same)
+        for fold in range(min(FOLDS, len(asked))):
+            is_out = np.arange(len(asked)) % FOLDS == fold
+            weights = self._solve(model, asked, same, credit * ~is_out)
+            odds[is_out] += TRUST * self._rows[asked[is_out]] @ (weights - model.weights)
+        return odds
+
+    def _solve(self, last: _Weighed, asked: Indexes, same: Mask, credit: Floats) -> Floats:
+        believed, now = self._believed, chance(last.odds)
+        # Pairs in doubt, and those on which the two models differ, are drawn most often.
+        need = now * (1 - now) + np.abs(believed - now) + 0.05 * now + 0.002
+        rate = (need * UNASKED_PAIRS / need.sum()).clip(max=1)
+        unasked = np.flatnonzero(self._draw < rate)
+        weight = UNASKED_WEIGHT / max(believed.sum(), 1) / rate[unasked]
+        taken = np.append(unasked, asked)
+        rows = np.column_stack([TRUST * self._rows[taken], np.arange(len(taken)) < len(unasked)])
+        yes = np.append(weight * believed[unasked], credit * same)
+        no = np.append(weight * (1 - believed[unasked]), credit * ~same)
+        offset = last.odds[taken] - rows[:, :-1] @ last.weights
+        start, spread = np.append(self._start, 0), np.append(self._spread, UNASKED_SHIFT)
+        guess = np.append(last.weights, 0)
+        weights = logistic(rows, yes, no, start, spread, offset, self._terms.ordered, guess)[:-1]
+        return np.where(self._spread == FIXED, self._start, weights)
+
+    def _drop_idle_comparisons(self, model: _Weighed) -> None:
+        doubt, effects = _doubt(model.odds), {}
+        for name in self._terms.added:
+            columns = self._terms.columns[name]
+            bits = self._rows[:, columns] @ model.weights[columns]
+            effects[name] = np.sqrt(np.cov(bits, aweights=doubt, ddof=0))
+        for rank, name in enumerate(sorted(effects, key=lambda name: -effects[name])):
+            if rank >= MOST_ADDED or effects[name] < LEAST_EFFECT:
+                self._start[self._terms.columns[name]] = 0
+                self._spread[self._terms.columns[name]] = FIXED
+
+    def _weighed(self, weights: Floats) -> _Weighed:
+        bits = TRUST * (self._pairs.bits + self._rows @ (weights - self._terms.neutral))
+        return _Weighed(weights, bits, self._evidence.rivals(self._pairs, bits))
 
 
-def _candidates(spec: Spec, matcher: Matcher, records: Sequence[Change]) -> list[ProfilePair]:
-    """Each record with the one before it in each of its blocks, which is a fair part of them."""
-    profiles = standardize_records(spec, matcher.parts, records)
-    exclusive = {name for name, source in spec.sources.items() if source.duplicate_free}
-    last: dict[bytes, int] = {}
-    pairs: dict[tuple[int, int], None] = {}
-    for at, keys in enumerate(matcher.keys(profiles)):
-        for key in keys:
-            other, last[key] = last.get(key, at), at
-            if other != at and not {records[at].source} & {records[other].source} & exclusive:
-                pairs[other, at] = None
-    some = list(pairs)[:: len(pairs) // MOST_CANDIDATES + 1]
-    return [(profiles[left], profiles[right]) for left, right in some]
+def _doubt(odds: Floats) -> Floats:
+    return np.asarray(chance(odds) * chance(-odds) + 1e-9)
+
+
+def _credit(model: _Weighed, asked: Indexes, same: Mask) -> Floats:
+    """The chance that each answer is no mistake, so that one slip cannot bend the whole model."""
+    expected = chance(np.where(same, 1, -1) * model.odds[asked])
+    return np.asarray(expected * (1 - SLIPS) / (expected * (1 - SLIPS) + (1 - expected) * SLIPS))
+
+
+def _squared_error(odds: Floats, same: Mask) -> float:
+    return float(((chance(odds) - same) ** 2).sum())
 
 
 def with_corrections(spec: Spec, corrections: Corrections) -> Spec:
@@ -218,31 +281,3 @@ def with_corrections(spec: Spec, corrections: Corrections) -> Spec:
     trained = replace(read_trained(spec), corrections=corrections)
     text = json.format(json.encode(trained), indent=1).decode() + "\n"
     return replace(spec, match=replace(spec.match, trained=name), files=spec.files | {name: text})
-
-
-def _shared_weight(anchors: Mask) -> Floats:
-    return np.asarray(anchors * min(ANCHOR_WEIGHT / max(anchors.sum(), 1), 1.0), float)
-
-
-def _levels_reached(comparer: Comparer, cells: Indexes) -> Floats:
-    """1 at each level that a pair reaches. A graded one shares that between its two nearest."""
-    reached = np.zeros((len(cells), comparer.rows))
-    np.put_along_axis(reached, cells // BANDS, 1, axis=1)
-    for column, name in enumerate(comparer.comparisons):
-        if name in comparer.limits:
-            points, own = midpoints(comparer.limits[name])[::-1], cells[:, column]
-            for at, level in enumerate(np.eye(len(points))[::-1], comparer.first_row[name]):
-                reached[:, at] = np.interp(own % BANDS / (BANDS - 1), points, level) * (own > 0)
-    return reached[:, 1:]
-
-
-def _listed(pairs: Sequence[ProfilePair]) -> tuple[list[Profile], Indexes, Indexes]:
-    rows: dict[Profile, int] = {}
-    ends = np.array([rows.setdefault(profile, len(rows)) for pair in pairs for profile in pair])
-    return list(rows), ends[::2], ends[1::2]
-
-
-def _matches(matcher: Matcher, pairs: Sequence[ProfilePair]) -> Mask:
-    if not pairs:
-        return np.zeros(0, bool)
-    return np.asarray(matcher.score(*_listed(pairs), ignore_keys=True).verdict == MATCH)

@@ -26,16 +26,18 @@ def logistic(
     spread: Floats,
     offset: Floats | float = 0,
     ordered: Sequence[tuple[int, int]] = (),
+    guess: Floats | None = None,
 ) -> Floats:
     """The likeliest weights, if each is expected within its `spread` of its `start`.
 
     A row counts `yes` times as a match and `no` times as none, and `offset` is added to its bits.
     Of each pair of columns in `ordered`, the first weighs at least as much as the second.
+    A `guess` near the result, such as that of an earlier fit, only saves time.
     """
     gaps = np.zeros((len(ordered), len(start)))
     for at, (higher, lower) in enumerate(ordered):
         gaps[at, [higher, lower]] = 1, -1
-    weights, ln2 = start.astype(float), np.log(2)
+    weights, ln2 = (start if guess is None else guess).astype(float), np.log(2)
     for _ in range(_MOST_STEPS):
         p = chance(rows @ weights + offset)
         slope = ln2 * rows.T @ (yes - (yes + no) * p) - (weights - start) / spread**2

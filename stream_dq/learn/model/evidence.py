@@ -1,0 +1,242 @@
+"""A sample's likely pairs, compared by the spec and on every column besides."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_dq.fields import roles
+from stream_dq.fields.numbers import Number
+from stream_dq.fields.presets import compared_in
+from stream_dq.fields.registry import type_of
+from stream_dq.fields.texts import Text
+from stream_dq.learn.model.blocking import Floats, Indexes, encode
+from stream_dq.learn.model.frequencies import learn_counts
+from stream_dq.learn.model.nearest import nearest, sharing_a_key
+from stream_dq.learn.model.readings import standardize_records
+from stream_dq.match.common import WatchedValues
+from stream_dq.match.comparisons import Comparer
+from stream_dq.match.keys import Keys
+from stream_dq.match.language import Compiler
+from stream_dq.match.matcher import Matcher
+from stream_dq.match.pairs import ordered_pairs
+from stream_dq.match.passes import LOOKALIKE
+from stream_dq.match.trained import read_trained
+from stream_dq.records import BIT, Change, Profile
+from stream_dq.spec.fields import quote
+from stream_dq.spec.matching import ELSE, Comparison, Level
+from stream_dq.spec.model import Spec
+
+Mask = NDArray[np.bool_]
+
+MOST_PAIRS = 120_000
+"""About so many are scored by the spec, which takes a few seconds."""
+NEAREST = (2, 30)
+"""The least and the most candidates that a record keeps in each source. Two show a runner-up."""
+HOPELESS = -10
+"""A pair this many bits from the cutoff is compared further only if its records have no better."""
+ROUNDS_OF_PLACES = 5
+"""Each settles the pairs that are best for both their records. Hardly any are left then."""
+MOST_JOINED = 30
+"""The fields that make up the whole record. No more would be read of so long a text."""
+LONGEST_TEXT = 100
+"""The start of a description says most, and the rest is slow to compare."""
+ADDED = "taught "
+"""Starts the name of an added comparison."""
+
+_ALIKE = [f"alike >= {limit}" for limit in (0.95, 0.8, 0.65, 0.5, 0.35, 0.2)]
+_NUMBER = ["exact", *(f"difference <= {n}" for n in (1, 2, 5)), "percent <= 5", "percent <= 20"]
+_DATE = ["exact", "edits <= 1", "days <= 366", "days <= 1830"]
+
+
+class Compared(NamedTuple):
+    """Pairs of records. `bits` is the uncorrected weight above the cutoff."""
+
+    left: Indexes
+    right: Indexes
+    bits: Floats
+    shares: Floats
+    """Of the weight: a column for each of the spec's comparisons, and the last for lookalikes."""
+    cells: Indexes
+    """A column for each comparison, the added ones last."""
+    is_weighed: Mask
+    """Whether a probabilistic pass gave the weight. No fit can change another."""
+    is_keyed: Mask
+    """Whether one of the spec's keys finds the pair."""
+
+
+class Evidence:
+    def __init__(self, spec: Spec, records: Sequence[Change]) -> None:
+        """`spec` has no corrections."""
+        self.matcher = matcher = Matcher(spec)
+        self._source = encode([each.source for each in records])
+        is_one_to_one = spec.reference is not None and spec.reference.mode == "one_to_one"
+        free = {name for name, each in spec.sources.items() if each.duplicate_free or is_one_to_one}
+        self._is_duplicate_free = np.array([each.source in free for each in records])
+        reference = spec.reference and spec.reference.source
+        self._is_reference = np.array([each.source == reference for each in records])
+
+        added = _added_comparisons(spec)
+        self._passes = [each for each in matcher.settings.passes if each.enabled]
+        compiler = _compiler_after(spec, matcher)
+        self.comparer = Comparer(compiler, matcher.settings.comparisons | added)
+        own_keys = Keys(compiler, [key for each in self._passes for key in each.keys])
+        spare = {key: Keys(compiler, [key]) for key in _spare_keys(spec)}
+        counts = compiler.counts  # What the spec counts itself stays as it was trained.
+        counts.words = {v: e for v, e in counts.words.items() if v not in matcher.counts.words}
+        counts.grams = {v: e for v, e in counts.grams.items() if v not in matcher.counts.grams}
+        readers = {value: compiler.reader(value) for value in counts.words | counts.grams}
+        profiles = standardize_records(spec, compiler.parts, records)
+        values = {value: list(map(read, profiles)) for value, read in readers.items()}
+        self.words, self.grams = learn_counts(spec, counts, values)
+        self._profiles = _without_common_values(WatchedValues(spec, matcher), profiles)
+
+        max_block = matcher.settings.max_block
+        self._spare = {t: _in_small_blocks(k.texts(profiles), max_block) for t, k in spare.items()}
+        texts = own_keys.texts(profiles)
+        left, right, _ = sharing_a_key(profiles, [texts], max_block)
+        self._keyed = left * len(profiles) + right
+        found = sharing_a_key(profiles, [texts, *self._spare.values()], max_block)
+        self.pairs = self.compare(*self._likely_pairs(*found))
+
+    def compare(self, left: Indexes, right: Indexes) -> Compared:
+        matcher = self.matcher
+        scores = matcher.score(self._profiles, left, right, ignore_keys=True)
+        shares = np.zeros((len(left), len(matcher.settings.comparisons) + 1))
+        for column, name in enumerate([*matcher.settings.comparisons, LOOKALIKE]):
+            if name in matcher.weight_names:
+                shares[:, column] = scores.weights[:, matcher.weight_names.index(name)] / BIT
+        cells = self.comparer.cells(ordered_pairs(self._profiles, left, right))
+        is_weighed = np.array([not (e.rules or e.terms) for e in self._passes])[scores.pass_index]
+        is_keyed = np.isin(left * len(self._source) + right, self._keyed)
+        bits = scores.weight / BIT - matcher.settings.match_cutoff
+        return Compared(left, right, bits, shares, cells, is_weighed, is_keyed)
+
+    def rivals(self, pairs: Compared, bits: Floats) -> Floats:
+        """What each pair loses because a duplicate-free source offers its records other partners.
+
+        A record has one place for each such source. Places go to the best pairs first, as in
+        clustering, and a pair is no rival for one place if it has lost its other.
+        """
+        ends = np.stack([pairs.left, pairs.right])
+        is_single = self._is_duplicate_free[ends[::-1]]
+        if not is_single.any():
+            return np.zeros(len(bits))
+        place = ends * (self._source.max() + 1) + self._source[ends[::-1]]
+        is_taken, has_won = np.zeros(place.max() + 1, bool), np.zeros(len(bits), bool)
+        waiting = np.argsort(-bits, kind="stable")
+        for _ in range(ROUNDS_OF_PLACES):
+            first = np.full(len(is_taken), len(bits))
+            turn = np.tile(np.arange(len(waiting)), (2, 1))
+            np.minimum.at(first, place[:, waiting].ravel(), turn.ravel())
+            winners = waiting[((first[place[:, waiting]] == turn) | ~is_single[:, waiting]).all(0)]
+            has_won[winners] = True
+            is_taken[place[:, winners][is_single[:, winners]]] = True
+            waiting = waiting[~(is_taken[place[:, waiting]].any(axis=0) | has_won[waiting])]
+        offer = np.exp2(bits.clip(-30, 30)) * (has_won | ~is_taken[place[::-1]])
+        others = (np.bincount(place.ravel(), offer.ravel())[place] - offer).clip(0) * is_single
+        return np.asarray(-np.log2(1 + others.sum(axis=0)))
+
+    def spare_keys_shared(self, left: int, right: int) -> set[str]:
+        return {key for key, texts in self._spare.items() if set(texts[left]) & set(texts[right])}
+
+    def _likely_pairs(
+        self, left: Indexes, right: Indexes, shared: Floats
+    ) -> tuple[Indexes, Indexes]:
+        source = self._source
+        can_join = (source[left] != source[right]) | ~self._is_duplicate_free[left]
+        can_join &= (
+            self._is_reference[left] != self._is_reference[right]
+        ) | ~self._is_reference.any()
+        left, right, shared = left[can_join], right[can_join], shared[can_join]
+        keep = int(np.clip(MOST_PAIRS / len(source) / source.max(), *NEAREST))
+        kept = nearest(left, right, source, shared, keep)
+        left, right, shared = left[kept], right[kept], shared[kept]
+        bits = self.matcher.score(self._profiles, left, right, ignore_keys=True).weight / BIT
+        is_kept = bits > self.matcher.settings.match_cutoff + HOPELESS
+        for score in (bits, shared):
+            is_kept[nearest(left, right, source, score, 1)] = True
+        return left[is_kept], right[is_kept]
+
+
+def _compiler_after(spec: Spec, matcher: Matcher) -> Compiler:
+    """Its profiles start as the matcher's do, so that the matcher can read them too."""
+    compiler = Compiler(spec, matcher.settings, read_trained(spec))
+    for part in matcher.parts:
+        field, dot, name = (part, "", "") if part in spec.fields else part.rpartition(".")
+        compiler.value(quote(field) + dot + name)
+    return compiler
+
+
+def _added_comparisons(spec: Spec) -> dict[str, Comparison]:
+    """A plain comparison of each field, and one of the whole record, for values that moved."""
+    added = {}
+    for name, field in spec.fields.items():
+        if field.type == "date":
+            added[ADDED + name] = _weightless(quote(name), _DATE)
+        elif issubclass(type_of(field), Number) and type_of(field).is_compared:
+            added[ADDED + name] = _weightless(quote(name), _NUMBER)
+    for name, value in _texts(spec).items():
+        added[ADDED + name] = _weightless(value, _ALIKE)
+    for each in compared_in(spec.fields):
+        if each.role.name == "location":
+            tests = [level.test for level in each.comparison().levels if level.test != ELSE]
+            added[ADDED + each.name] = _weightless(each.value, tests)
+    if whole := _whole_record(spec):
+        added[ADDED + "whole record"] = _weightless(whole, _ALIKE)
+    return added
+
+
+def _spare_keys(spec: Spec) -> Iterator[str]:
+    for name, value in _texts(spec).items():
+        kind = type_of(spec.fields[name])
+        if kind is Text or kind.identifies == "name":
+            yield f"rare_words({value})"
+            yield f"first(compact({value}), 4)"
+            yield f"last(compact({value}), 5)"
+        else:
+            yield value
+    if whole := _whole_record(spec):
+        yield f"rare_pairs({whole})"
+
+
+def _in_small_blocks(keys: list[list[str]], max_block: int) -> list[list[str]]:
+    """A value that many records share finds no pair for certain, so it is no reason for a key."""
+    holders = Counter(chain.from_iterable(keys))
+    return [[key for key in own if holders[key] <= max_block] for own in keys]
+
+
+def _texts(spec: Spec) -> dict[str, str]:
+    texts = {}
+    for name, field in spec.fields.items():
+        kind = type_of(field)
+        if kind.is_compared and field.type != "date" and not issubclass(kind, Number):
+            value = quote(name) + (".terms" if kind is Text else "")
+            value = f"all({value})" if field.several else value
+            is_long = kind is Text or field.several
+            texts[name] = f"first({value}, {LONGEST_TEXT})" if is_long else value
+    return texts
+
+
+def _whole_record(spec: Spec) -> str:
+    return roles.joined(*list(_texts(spec).values())[:MOST_JOINED])
+
+
+def _weightless(value: str, tests: Sequence[str]) -> Comparison:
+    levels = tuple(Level(test, weight=0) for test in [*tests, ELSE])
+    return Comparison(value, levels, frequencies=False, graded=tests == _ALIKE)
+
+
+def _without_common_values(watched: WatchedValues, profiles: list[Profile]) -> list[Profile]:
+    """As the engine scores them."""
+    holders = defaultdict(list)
+    for profile in profiles:
+        for key in watched.values(profile):
+            holders[key].append(profile)
+    common = {
+        k for k, own in holders.items() if len(own) > watched.limit and watched.is_common(own)
+    }
+    return [watched.without(each, common) for each in profiles] if common else profiles

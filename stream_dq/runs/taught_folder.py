@@ -1,0 +1,99 @@
+"""Teaching on the folder that `dedupe` wrote: the state that it needs, and the files afterwards."""
+
+from collections.abc import Sequence
+from hashlib import file_digest, sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from stream_dq.engine.commit.meta import fingerprint
+from stream_dq.engine.engine import Engine
+from stream_dq.errors import InputError
+from stream_dq.files.options import FileOptions
+from stream_dq.files.writing import make_folder, output_folder, write_whole
+from stream_dq.learn.model.answers import with_corrections
+from stream_dq.match.trained import Corrections
+from stream_dq.migration.rebuild import rebuild
+from stream_dq.reporting import Reporter
+from stream_dq.runs.dedupe import dedupe
+from stream_dq.runs.export import export_state
+from stream_dq.runs.previous_spec import SPEC
+from stream_dq.spec.loading import load_spec
+from stream_dq.spec.model import Spec
+
+STATE = "answers.db"
+"""In the folder. It holds the files' records and the answers about them."""
+_FILES = "files taught"
+
+
+def state_for(
+    files: Sequence[Path],
+    out: Path,
+    spec: Path | None,
+    ids: Sequence[str],
+    options: FileOptions,
+    reporter: Reporter,
+) -> str:
+    """The folder's state, into which the files are resolved unless it has them already."""
+    state, digest = out / STATE, _digest(files)
+    if spec is None and (out / SPEC).exists():
+        spec = out / SPEC
+    if state.exists():
+        with Engine.open(None, str(state)) as engine:
+            is_of_files = engine.remember(_FILES, digest) == digest
+            has_answers, held = engine.store.count("decisions") > 0, fingerprint(engine.spec)
+        if is_of_files:
+            if spec and fingerprint(edited := load_spec(spec)) != held:
+                rebuild(str(state), edited, reporter=reporter)
+            return str(state)
+        if has_answers:
+            raise InputError(
+                f"{state} holds answers about other files, or about these before they changed. "
+                f"To go on with its records, give --state {state} in place of the files. To "
+                "start afresh, move it away."
+            )
+    # It gets its name only when it is whole, so that a killed run leaves no half of a state.
+    make_folder(out)
+    with TemporaryDirectory(dir=out, prefix=".loading-") as scratch:
+        new = str(Path(scratch, STATE))
+        dedupe(files, out, spec, new, ids=ids, options=options, reporter=reporter, may_number=True)
+        with Engine.open(None, new) as engine:
+            engine.remember(_FILES, digest)
+        Path(new).replace(state)
+    return str(state)
+
+
+def write_result(state: str, name: str | None, out: Path, reporter: Reporter) -> None:
+    with Engine.open(None, state, name) as engine, output_folder(out, reporter.warn):
+        export_state(engine, out, reporter)
+
+
+def write_numbers(state: str, name: str | None, path: Path) -> Path | None:
+    """Put the state's numbers beside the spec at `path`, unless that is another spec by now."""
+    with Engine.open(None, state, name) as engine:
+        taught = engine.spec
+        has_learned = engine.plan.matcher.corrections.answers > 0
+    if not (has_learned and path.exists()):
+        return None
+    spec = load_spec(path)
+    if not spec.match.trained or _untaught(spec) != _untaught(taught):
+        return None
+    target = path.parent / spec.match.trained
+    write_whole(target, taught.files[taught.match.trained].encode())
+    return target
+
+
+def _untaught(spec: Spec) -> str:
+    return fingerprint(with_corrections(replace(spec, path=""), Corrections()))
+
+
+def _digest(files: Sequence[Path]) -> str:
+    """A file's name is part of it, since that names its source."""
+    parts = []
+    for path in files:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file. Save the records in one, and name that.")
+        with path.open("rb") as stream:
+            parts.append(path.name + file_digest(stream, "sha256").hexdigest())
+    return sha256("".join(sorted(parts)).encode(errors="replace")).hexdigest()
