@@ -12,8 +12,8 @@ from stream_dq.fields.parsing.text import MAX_LENGTH, STAND_IN, tidy, tidy_whole
 from stream_dq.fields.roles import Role, SpecFields, Test
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
-from stream_dq.spec.flag_rules import written_sticky
 from stream_dq.spec.model import Spec
+from stream_dq.spec.survivorship import WrittenRule
 
 BLANK = "blank"
 PLACEHOLDER = "placeholder"
@@ -94,6 +94,31 @@ class FieldType:
     is_unique: ClassVar[bool] = False
     """Whether a value is meant to point at one entity, and so says nothing once many hold it."""
 
+    depends_on_country: ClassVar[bool] = False
+    """Whether learning should write the sources' country into its fields."""
+    weighs_country_basis: ClassVar[bool] = False
+    """Whether it reads differently when the record's country is only a guess."""
+    follows_source: ClassVar[bool] = False
+    """Whether it is read by its source's country, wherever the record's own is."""
+    source_settings: ClassVar[tuple[str, ...]] = ()
+    """The settings of its fields that a source's settings of the same name override."""
+
+    survivorship: ClassVar[tuple[WrittenRule, ...]] = ()
+    """Its rules for golden records, as a spec writes them. They go before the spec's `default`,
+    unless the field has rules of its own."""
+    seldom_changes: ClassVar[bool] = False
+    """If so, a learned spec prefers the usual value to the latest, which may be a typo."""
+    survives_whole: ClassVar[bool] = False
+    """Whether a field's columns must all come from one record."""
+    crosses_columns: ClassVar[bool] = False
+    """Whether one value is often in one field here and in another there, as a phone is."""
+    may_be_flag: ClassVar[bool] = False
+    """Whether a column that learning gives this type could really be an opt-out."""
+    ordered_as: ClassVar[Literal["number", "time", "text"]] = "text"
+    """How rules compare its values, and so what their constants must be."""
+    joiner: ClassVar[str] = " "
+    """What stands between its columns when a value is shown as one text."""
+
     def __init_subclass__(cls, name: str = "") -> None:
         if name:
             TYPES[name] = cls
@@ -103,12 +128,27 @@ class FieldType:
         """Further values that the templates of any role may name, such as a whole name's parts."""
         return {}
 
+    @classmethod
+    def default_rules(cls, name: str, field: Field) -> tuple[WrittenRule, ...]:
+        """Its `survivorship`. A type overrides this if the rules depend on the field's name."""
+        return cls.survivorship
+
+    @classmethod
+    def is_lasting(cls, name: str, field: Field) -> bool:
+        """Likewise for `seldom_changes`."""
+        return cls.seldom_changes
+
+    @classmethod
+    def distinct(cls, values: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+        """Which of these display forms a golden list shows. They already differ as texts."""
+        return values
+
     def __init__(self, spec: Spec, name: str) -> None:
         self.field: Field = spec.fields[name]
         self.roles = self._find_roles(name)
         self._is_one_text = self.roles == ("",) and not self.field.mixed
         self._own_placeholders = {tidy(text).casefold() for text in self.field.placeholders}
-        if self.field.type == "flag" or written_sticky(spec, name) is not None:
+        if self.field.type == "flag" or spec.survive.sticky_value(name, self.field) is not None:
             self.placeholders = self.placeholders.without_opt_outs()
 
     def read(self, values: Sequence[str]) -> Standard:

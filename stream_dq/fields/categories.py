@@ -1,6 +1,7 @@
 """Values from a short list: a plan, a status, or a yes or no."""
 
 import re
+from functools import lru_cache
 
 from stream_dq.fields.base import FieldType, Standard
 from stream_dq.fields.evidence import (
@@ -18,8 +19,7 @@ from stream_dq.fields.evidence import (
 )
 from stream_dq.fields.parsing.text import fold
 from stream_dq.fields.roles import AT_ONE_ADDRESS, Role, Row
-from stream_dq.spec.flag_rules import written_sticky
-from stream_dq.spec.flags import opts_out, protective_value
+from stream_dq.spec.flags import affirms, opts_out, protective_value, says
 from stream_dq.spec.model import Spec
 
 _FLAGS = {
@@ -30,6 +30,11 @@ _FLAGS = {
     **dict.fromkeys(["CHECKED", "TICKED", "GRANTED", "AGREED"], "TRUE"),
     **dict.fromkeys(["UNCHECKED", "UNTICKED"], "FALSE"),
 }
+_SPELLINGS = (
+    *(("TRUE", "FALSE"), ("1", "0"), ("Y", "N"), ("YES", "NO"), ("T", "F"), ("ON", "OFF")),
+    *(("JA", "NEIN"), ("JA", "NEE"), ("OUI", "NON"), ("SIM", "NAO"), ("TAK", "NIE")),
+    *(("WAHR", "FALSCH"), ("VRAI", "FAUX"), ("CHECKED", "UNCHECKED")),
+)
 _MARKS = {**dict.fromkeys("✓✔☑✅", "TRUE"), "☐": "FALSE"}
 _REMARK = re.compile(r"(?: -|[,;:(]).*")
 
@@ -55,7 +60,33 @@ def read_worded_flag(text: str, protective: bool | None) -> bool | None:
     return None if is_opt_out is None or protective is None else is_opt_out == protective
 
 
+def spelt_like(flag: bool, example: str) -> str:
+    """A yes or a no in the spelling of another: `1` beside `0`, and `Yes` beside `No`."""
+    yes, no = next((pair for pair in _SPELLINGS if fold(example) in pair), _SPELLINGS[0])
+    word = yes if flag else no
+    if example.isupper():
+        return word
+    return word.title() if example.istitle() else word.lower()
+
+
+@lru_cache(maxsize=4096)
+def is_marked(kind: str, opposite: str, column: str, text: str) -> bool:
+    """Whether a cell says that its record is "deleted", say, and not "live".
+
+    A yes or a no means what the column's name says. So does a date or a count, as a yes.
+    """
+    flag = read_flag(text)
+    if flag is None and not text[:1].isdigit():
+        return bool(affirms(kind, opposite, text))
+    yes_marks = affirms(kind, opposite, column)
+    if yes_marks is None:
+        # A status of 1 may mean anything. Any other column was named by the user for this.
+        return flag is not False and not says("status", column)
+    return (flag is not False) == yes_marks
+
+
 class Category(FieldType, name="category"):
+    may_be_flag = True
     matching = (
         Role(
             name="category",
@@ -72,11 +103,13 @@ class Category(FieldType, name="category"):
 
 class Flag(FieldType, name="flag"):
     is_compared = False  # A yes or no does not say who someone is.
+    may_be_flag = True
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
         names = (name, *self.field.column_names(name))
-        told = [read_flag(written_sticky(spec, name) or ""), *map(protective_value, names)]
+        sticky = spec.survive.sticky_value(name, self.field) or ""
+        told = [read_flag(sticky), *map(protective_value, names)]
         self._protective = next((each for each in told if each is not None), None)
 
     def parse(self, text: str) -> Standard:

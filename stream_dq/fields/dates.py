@@ -25,7 +25,10 @@ from stream_dq.fields.parsing.placeholders import Placeholders
 from stream_dq.fields.parsing.text import fold, to_ascii, undo_spreadsheet
 from stream_dq.fields.parsing.world import month_numbers, weekday_names
 from stream_dq.fields.roles import Role, Row
+from stream_dq.spec.fields import Field
+from stream_dq.spec.flags import says
 from stream_dq.spec.model import Spec
+from stream_dq.spec.survivorship import WrittenRule
 
 _DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _MONTH_FIRST = frozenset(["US", "PR", "GU", "VI", "AS", "MP", "CA", "PH", "CN", "JP", "KR", "TW"])
@@ -36,10 +39,39 @@ _PLACEHOLDERS = {
     *("0001-01-01", "1111-11-11", "2999-12-31", "4712-12-31"),
 }
 """Forms' defaults, and what spreadsheets and databases show for zero or for "never"."""
-_EPOCH = "1970-01-01"
+
+EPOCH, NEW_YEAR, APPLES_YEAR = "1970-01-01", "*-01-01", "1604-*"
+"""Stand-ins, which unlike placeholders may be true. So they are shown, but the part that stands in
+is not compared. A count of zero becomes the first, as does MySQL's 0000-00-00 in Debezium.
+Registers write the second if they know only the year of birth, and Apple's contacts write the
+third if they know all but the year."""
 ZERO_DATE = "zero_date"
-"""The reason given for that day. A count of zero becomes it, as does MySQL's 0000-00-00 in
-Debezium, but people were born on it too. So it is shown, and never compared."""
+NO_YEAR = "no_year"
+
+_FIRST_YEAR = 1930
+_FIRST_BIRTH_YEAR = 1928
+"""Where the hundred two-digit years start, unless the spec says. Those of births must not reach
+into the future, and no standard form may read a clock, so they end with this version's year."""
+_LONGEST_RANGE = 15
+"""In years. A wider guess at a date says next to nothing."""
+_LONGEST_UNCERTAIN = 120
+"""In characters: room for the form for matching of the longest range."""
+OR = " OR "
+"""In a form for matching, it stands between the dates of which one is meant."""
+
+_ROUGHLY = re.compile(
+    r"(?:CIRCA|CA?|ABOUT|ABT|APPROX(?:IMATELY)?|AROUND|EST(?:IMATED)?|VERS|ETWA|HACIA)(?![A-Z])"
+    r"[. ]*(.+)|(.+?) ?(?:\(?\?\)?|\((?:CIRCA|APPROX|EST)[A-Z.]*\))"
+)
+_RANGE = re.compile(
+    r"(?:(?:BETWEEN|BET\.?) (.+) AND (.+))|(?:FROM )?(.+) (?:TO|BIS|-) (.+)|(\d{4}) ?-+ ?(\d{4})"
+)
+_BETWEEN_DATES = re.compile(
+    r" ?[;|] ?| (?:OR|ODER|OU|AND|&|/) |(?:(?<=\d{4})|(?<=\d{4}-\d\d-\d\d)), ?"
+    r"|(?<=^\d{4})/(?=\d{4}$)|(?<=\d{4}-\d\d-\d\d)[ /](?=\d{4}-)|(?<=\d{4}) (?=\d\d?[/.]\d)"
+)
+_WITHOUT_YEAR = re.compile(r"--?(\d\d)-(\d\d)")
+"""As a vCard writes a birthday, and as its form for matching is."""
 
 _ISO = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:Z|[-+]\d\d:\d\d)?")
 _TIME = re.compile(
@@ -98,6 +130,14 @@ def _first_two_numbers(value: str) -> tuple[int, int]:
     return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
+def is_birth_date(name: str, field: Field) -> bool:
+    return says("birth", name, *field.column_names(name))
+
+
+def usual_stand_ins(is_birth: bool) -> tuple[str, ...]:
+    return (EPOCH, NEW_YEAR, APPLES_YEAR) if is_birth else (EPOCH,)
+
+
 class Date(FieldType, name="date"):
     identifies = "trait"
     matching = (
@@ -106,6 +146,8 @@ class Date(FieldType, name="date"):
             levels=(
                 Row("exact", 0.88, 5e-5, rarity=1),
                 Row("day_month_swapped", 0.02, 2e-5),
+                # Only bare years have a difference. One digit is a quarter of all that they say.
+                Row("edits <= 1 and difference > 1", 0.0005, 0.005),
                 Row("edits <= 1", 0.05, 0.001, rarity=0.5),
                 Row("partial", 0.01, 0.001),
                 Row("partial_slip", 0.001, 0.001),
@@ -126,14 +168,40 @@ class Date(FieldType, name="date"):
         "day": "dd birthday dayofbirth dobday",
     }
     placeholders = Placeholders("contact")
+    depends_on_country = True
+    source_settings = ("day_first",)
+    survives_whole = True
+    ordered_as = "time"
+
+    @classmethod
+    def default_rules(cls, name: str, field: Field) -> tuple[WrittenRule, ...]:
+        if field.several:
+            return ()
+        if is_birth_date(name, field):
+            return ("most_precise",)
+        column, *more = field.column_names(name)
+        return ("minimum",) if says("created", name, column) and not more else ()
+
+    @classmethod
+    def is_lasting(cls, name: str, field: Field) -> bool:
+        return is_birth_date(name, field)
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
         self._day_first = self.field.day_first
         if self._day_first is None:
             self._day_first = puts_day_first(self.field.country)
+        is_birth = is_birth_date(name, self.field)
+        self._first_year = self.field.first_year or (_FIRST_BIRTH_YEAR if is_birth else _FIRST_YEAR)
+        stand_ins = self.field.stand_ins
+        self._stand_ins = frozenset(usual_stand_ins(is_birth) if stand_ins is None else stand_ins)
 
     def shortcut(self) -> Shortcut:
+        stand_ins, last_year = self._stand_ins, str(self.field.last_year or 9999)
+        years = {
+            year for year in _USUAL_YEARS if year <= last_year and f"{year}-*" not in stand_ins
+        }
+
         @lru_cache(8192)
         def month_and_day(rest: str) -> tuple[str, str] | None:
             """A day that exists in a common year exists in all, so one reading serves them all."""
@@ -143,13 +211,13 @@ class Date(FieldType, name="date"):
                 found = self.parse(rest + "2001")
             else:
                 return None
-            is_whole = not found.reason and found.parts["day"]
+            is_whole = not found.reason and len(found.value) == len("2001-01-01")
             return (found.parts["month"], found.parts["day"]) if is_whole else None
 
         def read(text: str) -> tuple[str, ...] | None:
-            if (year := text[:4]) in _USUAL_YEARS and text[4:5] in "-/.":
+            if (year := text[:4]) in years and text[4:5] in "-/.":
                 found = month_and_day(text[4:])
-            elif (year := text[-4:]) in _USUAL_YEARS and text[0] not in "-/.":
+            elif (year := text[-4:]) in years and text[0] not in "-/.":
                 found = month_and_day(text[:-4])
             else:
                 return None
@@ -157,7 +225,7 @@ class Date(FieldType, name="date"):
                 return None
             month, day = found
             value = f"{year}-{month}-{day}"
-            return None if value == _EPOCH else (value, year, month, day, value)
+            return None if value in stand_ins else (value, year, month, day, value)
 
         return Shortcut(self.parts, read)
 
@@ -191,11 +259,11 @@ class Date(FieldType, name="date"):
         if not year and (month + day).isdigit():
             # A birthday takes the form that the whole date would end in. Less says too little.
             birthday = f"-{month:0>2}-{day:0>2}" if month and day else ""
-            return Standard(birthday, tuple(texts), reason="no_year")
+            return Standard(birthday, tuple(texts), reason=NO_YEAR)
         found = self._pad(year, month, day if month else "")
         text = " ".join(filter(None, texts))
         standard = self._check(found, text) if found else self._unreadable(text, "")
-        if not standard.value:
+        if not standard.value and standard.reason != ZERO_DATE:
             return self.missing()
         parts = {} if standard.reason else standard.parts
         standard.shown = tuple(parts.get(r, t) for r, t in zip(self.roles, texts, strict=True))
@@ -263,7 +331,7 @@ class Date(FieldType, name="date"):
         if not (year + month + day).isdigit():
             return None
         if len(year) == 2:
-            start = self.field.first_year
+            start = self._first_year
             year = str(start + (int(year) - start) % 100)
         return year, month and month.zfill(2), day and day.zfill(2)
 
@@ -274,13 +342,50 @@ class Date(FieldType, name="date"):
             return self.missing()
         if len(value) == 10 and not value.strip(value[0] + "-"):
             return self.missing()
-        if value == _EPOCH:
-            return Standard("", (value,), reason=ZERO_DATE)
-        reason = _fault(int(year), month, day)
         parts = {"year": year, "month": month, "day": day}
-        return Standard(value, (text if reason else value,), parts, reason)
+        if reason := _fault(int(year), month, day):
+            return Standard(value, (text,), parts, reason)
+        if value in self._stand_ins:
+            return Standard("", (value,), reason=ZERO_DATE)
+        if day and f"{year}-*" in self._stand_ins:
+            return Standard(f"-{month}-{day}", (value,), parts | {"year": ""}, NO_YEAR)
+        if self.field.last_year and int(year) > self.field.last_year:
+            reason = "in_future"
+        if f"*-{month}-{day}" in self._stand_ins:
+            return Standard(year, (value,), parts, reason)
+        return Standard(value, (value,), parts, reason)
+
+    def _uncertain(self, text: str, plain: str) -> Standard | None:
+        """Such as "circa 1958", "1960 to 1962" or two dates. It is shown as it was typed."""
+        is_range = False
+        if found := _RANGE.fullmatch(plain):
+            pieces, is_range = list(filter(None, found.groups())), True
+        elif _BETWEEN_DATES.search(plain):
+            pieces = list(filter(None, _BETWEEN_DATES.split(plain)))
+        elif found := _ROUGHLY.fullmatch(plain):
+            pieces = [found[1] or found[2]]
+        else:
+            return None
+        # Bare digits are a date only when they stand alone, or are a year.
+        if not pieces or any(piece.isdigit() and len(piece) != 4 for piece in pieces):
+            return None
+        dates = list(map(self.parse, pieces))
+        if any(each.reason for each in dates):
+            return None
+        values = sorted({value for each in dates for value in each.value.split(OR)})
+        if is_range:
+            years = range(int(values[0][:4]), int(values[-1][:4]) + 1)
+            if len(years) > _LONGEST_RANGE:
+                return None
+            values = list(map(str, years))
+        parts = dict(zip(self.parts, values[0].split("-"), strict=False))
+        return Standard(OR.join(values), (text,), dict.fromkeys(self.parts, "") | parts)
 
     def _unreadable(self, text: str, plain: str) -> Standard:
+        if len(plain) <= _LONGEST_UNCERTAIN and (uncertain := self._uncertain(text, plain)):
+            return uncertain
+        if birthday := _WITHOUT_YEAR.fullmatch(plain):
+            return Standard(f"-{birthday[1]}-{birthday[2]}", (text,), reason=NO_YEAR)
         if pieces := self._mistyped(plain):
             parts = dict(zip(self.parts, pieces, strict=True))
             return Standard("-".join(pieces), (text,), parts, "bad_format")

@@ -28,6 +28,7 @@ _ALWAYS_NOBODY = re.compile(r"none|n/a|null|unknown|nobody|declined|refused|(?:n
 class Email(FieldType, name="email"):
     identifies = "contact"
     is_unique = True
+    crosses_columns = True
     matching = (
         Role(
             name="email",

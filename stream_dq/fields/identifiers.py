@@ -142,6 +142,7 @@ class CompanyNumber(Identifier, name="company_number"):
     """A firm's number in a register, without the register's name or the court's."""
 
     identifies = "contact"
+    depends_on_country = True
     matching = (
         Role(
             name="company_number",
@@ -176,6 +177,8 @@ class TaxId(FieldType, name="tax_id"):
 
     identifies = "contact"
     is_unique = True
+    depends_on_country = True
+    seldom_changes = True
     matching = (
         Role(
             name="tax_id",

@@ -1,10 +1,11 @@
 """Numbers, as plain decimals."""
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 from functools import cache, partial
 from statistics import mean
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from stream_dq.fields.addresses.areas import country_code
 from stream_dq.fields.addresses.matching import ON_BOTH_STREETS, SHARED_PLACE
@@ -27,6 +28,7 @@ from stream_dq.fields.evidence import (
 )
 from stream_dq.fields.parsing.tables import built_in
 from stream_dq.fields.roles import AT_ONE_ADDRESS, EVERY_PRESET, UNKNOWN_MEANING, AnyOf, Role, Row
+from stream_dq.spec.fields import DecimalMark
 from stream_dq.spec.model import Spec
 
 _TO_ASCII = str.maketrans("０１２３４５６７８９．，＋－−￥％", "0123456789.,+--¥%")
@@ -37,11 +39,31 @@ _SCIENTIFIC = re.compile(r"[+-]?\d+(?:\.\d+)?[eE][+-]?\d\d?", re.ASCII)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _ABROAD = re.compile(r"[+-]?[\d.]+$|[(+-]?(?:[$£¥]|USD|GBP)[\s(+-]*\d+,", re.ASCII)
 """In any country, a bare 1.234 is how JSON writes a fraction, and $1,234 and £1,234 are English."""
+_CLEAR_MAJORITY = 3
+"""One mark needs so many times the other's evidence, so that a few typos decide nothing."""
 
 
 @cache
 def _comma_countries() -> frozenset[str]:
     return frozenset(built_in("decimal_comma.txt")[1].split())
+
+
+def infer_decimal_mark(values: Iterable[str]) -> DecimalMark | None:
+    """The mark of a column, if its values show it. A point is given only if it settles a doubt."""
+    numbers = [_DRESSING.sub("", value.translate(_TO_ASCII)).strip("()") for value in values]
+    ambiguous = list(filter(_AMBIGUOUS.fullmatch, numbers))
+    points = commas = 0
+    for number in numbers:
+        if not _AMBIGUOUS.fullmatch(number) and ("." in number or "," in number):
+            points += bool(_POINT.fullmatch(number))
+            commas += bool(_COMMA.fullmatch(number)) and not _POINT.fullmatch(number)
+    if not points and not commas and any(map(str.isdigit, numbers)):
+        # Whoever writes 980 without decimals would not write 12.5 as 12.500.
+        commas = sum(number[-4] == "." and number[-1] == "0" for number in ambiguous)
+        points = sum(number[-4] == "," and number[-1] == "0" for number in ambiguous)
+    if commas > _CLEAR_MAJORITY * points:
+        return ","
+    return "." if ambiguous and points > _CLEAR_MAJORITY * commas else None
 
 
 class Number(FieldType, name="number"):
@@ -57,20 +79,23 @@ class Number(FieldType, name="number"):
             rank=54,
         ),
     )
-    follows_country: ClassVar[bool] = True
+    follows_source = True  # A system writes all its numbers in one way, wherever customers live.
+    source_settings: ClassVar[tuple[str, ...]] = ("decimal_mark",)
+    may_be_flag = True
+    ordered_as: ClassVar[Literal["number", "time", "text"]] = "number"
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
         country = country_code(self.field.country)
-        self._writes_comma = self.follows_country and country in _comma_countries()
+        self._writes_comma = self.follows_source and country in _comma_countries()
 
     def parse(self, text: str) -> Standard:
         written = text.translate(_TO_ASCII)
         plain = _DRESSING.sub("", written)
         if plain.startswith("(") and plain.endswith(")"):
             plain = "-" + plain[1:-1]
-        is_local = self._writes_comma and _AMBIGUOUS.fullmatch(plain) and not _ABROAD.match(written)
-        if not is_local and (_POINT.fullmatch(plain) or _SCIENTIFIC.fullmatch(plain)):
+        by_comma = _AMBIGUOUS.fullmatch(plain) and self._has_decimal_comma(written)
+        if not by_comma and (_POINT.fullmatch(plain) or _SCIENTIFIC.fullmatch(plain)):
             plain = plain.replace(",", "")
         elif _COMMA.fullmatch(plain):
             plain = plain.replace(".", "").replace(",", ".")
@@ -82,10 +107,17 @@ class Number(FieldType, name="number"):
         value = "0" if value == "-0" else value
         return Standard(value, (value,))
 
+    def _has_decimal_comma(self, written: str) -> bool:
+        if self.field.decimal_mark:
+            return self.field.decimal_mark == ","
+        return self._writes_comma and not _ABROAD.match(written)
+
 
 class Amount(Number, name="amount"):
     """Money or a measure, which may change from one record to the next."""
 
+    may_be_flag = False
+    ordered_as = "text"  # So that a rule's constant may have a currency.
     matching = (
         Role(
             name="amount",
@@ -97,7 +129,10 @@ class Amount(Number, name="amount"):
 
 
 class _Bounded(Number):
-    follows_country = False  # The range leaves only one way to read "1,984".
+    follows_source = False  # The range leaves only one way to read "1,984".
+    source_settings = ()
+    may_be_flag = False
+    ordered_as = "text"
     least: ClassVar[int]
     most: ClassVar[int]
 

@@ -1,6 +1,7 @@
 """Phone numbers, in the international (E.164) form."""
 
 import re
+from typing import TYPE_CHECKING
 
 from stream_dq.errors import SpecError
 from stream_dq.fields.addresses.areas import country_code
@@ -26,6 +27,9 @@ from stream_dq.fields.roles import Role, Row, SpecFields, each, either
 from stream_dq.fields.settings import spec_country, usual_country
 from stream_dq.spec.model import Spec
 
+if TYPE_CHECKING:
+    from phonenumbers import PhoneNumber
+
 _NORTH_AMERICAN = re.compile(r"(?:\+?1[-. ]?)?\(?(\d{3})\)?[-./ ]{0,3}(\d{3})[-./ ]{0,3}(\d{4})")
 _SURELY_VALID = re.compile(
     r"(?:\+?1[-. ]?)?\(?([2-9](?!11)\d\d)\)?[-. ]?([2-9]\d\d)[-. ]?(\d{4})", re.ASCII
@@ -37,6 +41,26 @@ _KEYPAD_WORDS = re.compile(r"\+?1?[-. (]*8(\d)\1[-. )]+[-0-9A-Z]{7,12}", re.I)
 _NOT_DIGITS = re.compile(r"\D+")
 _INTERNATIONAL = re.compile(r"[^\d+]{0,12}(?:\+|00)[ (]*([1-9][-\d ()./]{6,24})")
 _NORTH_AMERICA = ("US", "CA")
+
+_RENUMBERED = {
+    # Mexico dropped the prefixes of mobiles and of long-distance calls.
+    52: ((r"(?:1|01|0?4[45])(\d{10})", r"\1"),),
+    # Brazil put a 9 before every mobile number. Landlines begin with 2 to 5.
+    55: ((r"0?([1-9]{2})((?:[689]\d|7[1-6])\d{6})", r"\g<1>9\2"),),
+    # Vietnam shortened its eleven-digit mobile numbers.
+    84: (
+        (r"0?16([2-9]\d{7})", r"3\1"),
+        (r"0?12([068]\d{7})", r"7\1"),
+        (r"0?121(\d{7})", r"79\1"),
+        (r"0?122(\d{7})", r"77\1"),
+        (r"0?12([345]\d{7})", r"8\1"),
+        (r"0?127(\d{7})", r"81\1"),
+        (r"0?129(\d{7})", r"82\1"),
+        (r"0?18([68]\d{7})", r"5\1"),
+        (r"0?199(\d{7})", r"59\1"),
+    ),
+}
+"""By calling code, the national numbers that old records hold, and what they have become."""
 
 
 # Several phone fields make one comparison, since a number may stand in any of them.
@@ -64,6 +88,8 @@ PHONE = Role(
 class Phone(FieldType, name="phone"):
     identifies = "contact"
     is_unique = True
+    crosses_columns = True
+    depends_on_country = weighs_country_basis = True
     matching = (PHONE,)
     parts = ("extension",)
     placeholders = Placeholders("contact")
@@ -163,7 +189,7 @@ class Phone(FieldType, name="phone"):
         import phonenumbers
 
         try:
-            parsed = phonenumbers.parse(_dialled(number, country), country)
+            parsed = _present_number(_dialled(number, country), country)
         except phonenumbers.NumberParseException as error:
             unknown_country = error.error_type == error.INVALID_COUNTRY_CODE
             reason = "bad_prefix" if unknown_country else "bad_length"
@@ -201,9 +227,19 @@ def is_valid_in(number: str, country: str) -> bool:
     import phonenumbers
 
     try:
-        return phonenumbers.is_valid_number(phonenumbers.parse(number, country))
+        return phonenumbers.is_valid_number(_present_number(number, country))
     except phonenumbers.NumberParseException:
         return False
+
+
+def _present_number(number: str, country: str) -> "PhoneNumber":
+    import phonenumbers
+
+    parsed = phonenumbers.parse(number, country)
+    for old, new in _RENUMBERED.get(parsed.country_code or 0, ()):
+        if found := re.fullmatch(old, phonenumbers.national_significant_number(parsed)):
+            return phonenumbers.PhoneNumber(parsed.country_code, int(found.expand(new)))
+    return parsed
 
 
 def _dialled(number: str, country: str) -> str:

@@ -4,23 +4,19 @@ from typing import Literal
 
 from msgspec.structs import asdict, replace
 
-from stream_dq.spec.fields import Field, NameOrder
+from stream_dq.fields.base import TYPES, FieldType
+from stream_dq.spec.fields import DecimalMark, Field, NameOrder
 
 Basis = Literal["column", "address", "values", "source", "spec"]
 """Where a record's country comes from, from the surest to the least sure.
 
 "address" is a record's only address, which then need not be searched again.
 """
-Settings = tuple[str, Basis, str, NameOrder | None, bool | None]
-"""A record's country and its basis, then its source's country and orders of names and dates.
+Settings = tuple[str, Basis, str, NameOrder | None, bool | None, DecimalMark | None]
+"""A record's country and its basis. Then its source's country, order of names, order of dates
+and decimal mark. What is empty is left to the fields."""
 
-What is empty is left to the fields.
-"""
-
-SPECS_OWN: Settings = ("", "spec", "", None, None)
-_ASK_THE_BASIS = ("address", "postcode", "phone")
-_FOLLOW_THE_SOURCE = ("number", "amount")
-"""A system writes all its numbers in one way, wherever its customers live."""
+SPECS_OWN: Settings = ("", "spec", "", None, None, None)
 
 
 class _Placed(Field, frozen=True):
@@ -31,17 +27,20 @@ class _Placed(Field, frozen=True):
 
 def applied(field: Field, settings: Settings) -> Field:
     """The result equals `field` wherever the settings make no difference, to share its reader."""
-    country, basis, source_country, name_order, day_first = settings
+    country, basis, source_country, name_order, day_first, decimal_mark = settings
+    kind = TYPES.get(field.type, FieldType)
     if name_order:
         field = replace(field, name_order=name_order)
-    if day_first is not None and field.type == "date":
+    if day_first is not None and "day_first" in kind.source_settings:
         field = replace(field, day_first=day_first)
-    if field.type in _FOLLOW_THE_SOURCE:
+    if decimal_mark and "decimal_mark" in kind.source_settings:
+        field = replace(field, decimal_mark=decimal_mark)
+    if kind.follows_source:
         return replace(field, country=source_country or field.country)
-    if not country or (country == field.country and field.type not in _ASK_THE_BASIS):
+    if not country or (country == field.country and not kind.weighs_country_basis):
         return field
     placed = _Placed(**asdict(field), spec_country=field.country)
-    if field.type in _ASK_THE_BASIS:
+    if kind.weighs_country_basis:
         placed = replace(placed, basis=basis, source_country=source_country)
     return replace(placed, country=country)
 

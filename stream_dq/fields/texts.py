@@ -27,6 +27,8 @@ TEXT = Role(
 
 
 class Text(FieldType, name="text"):
+    may_be_flag = True
+
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
         self._rules = rule_set(self.field.type, spec)

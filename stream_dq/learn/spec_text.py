@@ -11,7 +11,7 @@ from stream_dq.match.trained import Trained
 from stream_dq.match.weights import level_bits
 from stream_dq.spec.matching import Comparison, Matching
 from stream_dq.spec.model import Spec
-from stream_dq.spec.survivorship import default_toml
+from stream_dq.survive.defaults import default_toml
 
 
 def spec_text(spec: Spec, trained: Trained, left_out: Mapping[str, str], keys_note: str) -> str:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from datetime import date
 from functools import lru_cache
 from inspect import signature
+from itertools import product
 from math import asin, cos, nan, radians, sin, sqrt
 from operator import eq, ne
 from typing import Any, Literal, NamedTuple
@@ -20,6 +21,7 @@ from jellyfish import metaphone
 from rapidfuzz.distance import OSA, Hamming, Jaro, JaroWinkler, Postfix, Prefix
 from rapidfuzz.process import cpdist
 
+from stream_dq.fields.dates import OR
 from stream_dq.fields.registry import TYPES
 from stream_dq.match.variants import compatible
 from stream_dq.records import ITEM
@@ -81,7 +83,13 @@ def phonetic(left: str, right: str) -> bool:
 
 
 def partial(left: str, right: str) -> bool:
-    """One name is a part of the other: Smith and Smith-Jones, or Chris and Christabel."""
+    """One name is a part of the other: Smith and Smith-Jones, or Chris and Christabel.
+
+    So is a year of a date in it, and so is either of the dates in "1960 OR 1961".
+    """
+    if (OR in left or OR in right) and left[:4].isdigit() and right[:4].isdigit():
+        pairs = product(left.split(OR), right.split(OR))
+        return any(ours.startswith(theirs) or theirs.startswith(ours) for ours, theirs in pairs)
     if left not in right and right not in left:
         return False
     short, long = (left, right) if len(left) <= len(right) else (right, left)

@@ -15,6 +15,9 @@ Level = Literal["none", "state", "city", "postcode", "street", "premise"]
 """How much of an address the reference data confirms, from least to most."""
 
 NameOrder = Literal["given_first", "surname_first"]
+DecimalMark = Literal[".", ","]
+Year = Annotated[int, Meta(ge=1000, le=9900)]
+StandIn = Annotated[str, Meta(pattern=r"^(\d{4}-\d\d-\d\d|\*-\d\d-\d\d|\d{4}-\*)$")]
 
 
 def listed(names: str | tuple[str, ...]) -> tuple[str, ...]:
@@ -44,8 +47,13 @@ class Field(Section, frozen=True):
     """Further values that mean "missing" in this field."""
     country: str = "US"
     day_first: bool | None = None
-    first_year: Annotated[int, Meta(ge=1000, le=9900)] = 1930
+    first_year: Year | None = None
     """Two-digit years fall in the hundred years that start here."""
+    last_year: Year | None = None
+    """A date in a later year is invalid."""
+    stand_ins: tuple[StandIn, ...] | None = None
+    """What is written where a date, its day ("*-01-01") or its year ("1604-*") is not known."""
+    decimal_mark: DecimalMark | None = None
     split: bool = False
     """Make one record for each person in a joint name."""
     mixed: bool = False

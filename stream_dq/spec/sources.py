@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from stream_dq.spec.base import Section
-from stream_dq.spec.fields import Field, NameOrder
+from stream_dq.spec.fields import DecimalMark, Field, NameOrder
 
 DEFAULT_SOURCE = "records"
 """The one source of a spec that lists none."""
@@ -34,6 +34,8 @@ class Source(Section, frozen=True):
     name_order: NameOrder | None = None
     day_first: bool | None = None
     """For all of its dates, whatever their fields say."""
+    decimal_mark: DecimalMark | None = None
+    """Likewise for all of its numbers."""
 
     def date_columns(self, fields: Mapping[str, Field]) -> list[str]:
         """Its own names for the columns that hold a whole date."""

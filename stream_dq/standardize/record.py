@@ -20,7 +20,7 @@ from stream_dq.fields.parsing.text import MAX_LENGTH
 from stream_dq.fields.registry import field_type
 from stream_dq.fields.settings import SPECS_OWN, Settings, applied
 from stream_dq.records import Profile
-from stream_dq.spec.fields import Field, NameOrder, listed
+from stream_dq.spec.fields import DecimalMark, Field, NameOrder, listed
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.record_country import CountryFinder
 
@@ -146,7 +146,7 @@ class Standardizer:
         return records
 
     def _layout_for(self, values: Sequence[str], source: str) -> _RecordLayout:
-        own = self._sources.get(source, ("", None, None))
+        own = self._sources.get(source, ("", None, None, None))
         country, basis = self._find_country(values, own[0])
         settings = country, basis, *own
         return self._layouts.get(settings) or self._layout(settings)
@@ -214,13 +214,15 @@ class Standardizer:
         return names[0]
 
 
-def _settings_of(spec: Spec, name: str) -> tuple[str, NameOrder | None, bool | None]:
+def _settings_of(
+    spec: Spec, name: str
+) -> tuple[str, NameOrder | None, bool | None, DecimalMark | None]:
     source = spec.sources[name]
     try:
         country = source.country and checked_country(source.country)
     except SpecError as error:
         raise SpecError(f'source "{name}": {error}') from None
-    return country, source.name_order, source.day_first
+    return country, source.name_order, source.day_first, source.decimal_mark
 
 
 def _caches(types: dict[str, FieldType], places: dict[str, list[int]]) -> dict[str, _Cache]:

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
+from stream_dq.fields.categories import is_marked
 from stream_dq.records import StoredRecord
-from stream_dq.spec.flag_rules import STICKY
+from stream_dq.spec.flags import DELETED
+from stream_dq.spec.survivorship import STICKY
 from stream_dq.survive.custom import RuleFailedError
-from stream_dq.survive.rules import COUNTS_BLANKS, RULES, Prefer, Scope, same_record
-from stream_dq.survive.settings import Settings
+from stream_dq.survive.rules import COUNTS_BLANKS, RULES, Prefer, Scope, Settings, same_record
 from stream_dq.survive.target import Members
 
 ONLY_VALUE = "only_value"
+NOT_DELETED = "not_deleted"
 VALID = "valid"
 PRIMARY = "primary"
 FIRST_IN_ORDER = "first_in_order"
@@ -19,13 +21,33 @@ BY_VALUE = (ONLY_VALUE, VALID, FIRST_IN_ORDER, *TIE_BREAKERS)
 """The steps that look at values alone, and so show no trust in the record that they leave."""
 
 
+class Deletions:
+    """The columns that mark a record as deleted, in a system that keeps its deleted rows."""
+
+    def __init__(self, indexes: dict[str, int]) -> None:
+        self.indexes = indexes
+
+    def live(self, members: Members) -> Members:
+        """All of them, if all are deleted."""
+        return [member for member in members if not self._is_deleted(member)] or members
+
+    def _is_deleted(self, member: StoredRecord) -> bool:
+        for column, index in self.indexes.items():
+            text = member.shown[index]
+            if text and not member.invalid >> index & 1 and is_marked(*DELETED, column, text):
+                return True
+        return False
+
+
 class Contest:
-    def __init__(self, rules: Sequence[Settings], scope: Scope) -> None:
+    def __init__(self, rules: Sequence[Settings], scope: Scope, deletions: Deletions) -> None:
         self.target = scope.target
         names = [each.name for each in rules]
         self._counts_blanks = COUNTS_BLANKS in names
         self._heeds_primary = names[:1] != [STICKY]
         self._drops_invalid = STICKY not in names  # What cannot be read may be an opt-out.
+        self._live = deletions.live if deletions.indexes and STICKY not in names else None
+        self._is_deletion_mark = not deletions.indexes.keys().isdisjoint(self.target.columns)
         ending: tuple[str, ...] = TIE_BREAKERS
         if tuple(names) == TIE_BREAKERS[: len(names)]:
             ending = TIE_BREAKERS[len(names) :]
@@ -49,11 +71,21 @@ class Contest:
         if len(distinct) == 1:
             return members[0], ONLY_VALUE
         target, running = self.target, members
-        if target.blank in distinct and not self._counts_blanks:
-            distinct.remove(blank := target.blank)
+        if self._is_deletion_mark and self._live:
+            # Even a live record's blank beats a date of deletion.
+            live = self._live(members)
+            if len(live) < len(members):
+                return self.decide(live, target.values(live), master, primary)[0], NOT_DELETED
+        blank = target.blank
+        if blank in distinct and not self._counts_blanks:
+            distinct.remove(blank)
             if len(distinct) == 1:
                 return members[offered.index(distinct.pop())], ONLY_VALUE
             running = [members[at] for at, value in enumerate(offered) if value != blank]
+        if self._live:
+            running = self._live(running)
+            if target.is_agreed(running):
+                return running[0], NOT_DELETED
         if target.has_invalid(running) and self._drops_invalid:
             running = target.without_invalid(running)
             if target.is_agreed(running):

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.events import ValueOrigin
+from stream_dq.fields.registry import type_of
 from stream_dq.records import ITEM, StoredRecord
 from stream_dq.spec.model import Spec
-from stream_dq.survive.settings import Settings
+from stream_dq.survive.reading import field_of
+from stream_dq.survive.rules import Settings
 from stream_dq.survive.target import Members
 
 
@@ -41,13 +43,15 @@ def _all_distinct(settings: Settings, column: str, spec: Spec) -> Derive:
         )
     index = spec.columns.index(read)
     is_several = any(f.several and read in f.column_names(n) for n, f in spec.fields.items())
+    distinct = type_of(spec.fields[field_of(spec, read)]).distinct
 
     def derive(cluster: GoldenSoFar) -> tuple[str, ValueOrigin] | None:
         filled = [member for member in cluster.members if member.shown[index]]
         givers = [member for member in filled if not member.invalid >> index & 1] or filled
         if is_several:  # One invalid item must not take the others of its list with it.
             givers = filled
-        values = sorted({item for m in givers for item in m.shown[index].split(ITEM) if item})
+        items = {item for member in givers for item in member.shown[index].split(ITEM) if item}
+        values = [item for (item,) in distinct([(item,) for item in sorted(items)])]
         if not values:
             return None
         first = next(member for member in givers if values[0] in member.shown[index].split(ITEM))

@@ -4,22 +4,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.fields.registry import type_of
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
-from stream_dq.spec.survivorship import WrittenRules, listed, sticky_rule, update_column
-from stream_dq.survive.contest import Contest
+from stream_dq.spec.survivorship import WrittenRule, WrittenRules, listed
+from stream_dq.survive.contest import Contest, Deletions
+from stream_dq.survive.defaults import Defaults, deletion_columns, update_column
 from stream_dq.survive.derived import DERIVED, Derive, lineage
-from stream_dq.survive.lists import Gathering, field_gathering, list_gathering, one_list_holds_all
+from stream_dq.survive.followers import FOLLOWERS, Follow
 from stream_dq.survive.reading import RuleColumns
-from stream_dq.survive.repeats import Repeats
-from stream_dq.survive.rules import RULES, Scope
-from stream_dq.survive.settings import Settings, check_sources
-from stream_dq.survive.slots import WHOLE, Slot, slots_of
+from stream_dq.survive.rules import RULES, Scope, Settings, check_sources
+from stream_dq.survive.several import (
+    WHOLE,
+    Gathering,
+    Repeats,
+    Slot,
+    field_gathering,
+    list_gathering,
+    one_list_holds_all,
+    slots_of,
+)
 from stream_dq.survive.target import ColumnGroup, GroupWithWhole, Target
 
-_GROUPED_TYPES = ("address", "date")
-_CROSSED_TYPES = ("phone", "email")
 _RESERVED = ("cluster_id", "size")
 """Tables of golden records put these beside the values."""
 
@@ -44,13 +51,8 @@ class SurvivalPlan:
         self.gatherings = list(self._gatherings())
         gathered = [column for each in self.gatherings for column in each.columns]
         self.columns = tuple(dict.fromkeys([*spec.columns, *gathered, *self._made]))
-        self.lists_beside_plain = [
-            slots
-            for slots in self._slots.values()
-            if len({slot.is_list for slot in slots}) == 2
-            and not (plain := next(slot for slot in slots if not slot.is_list)).borrowed
-            and self._is_alone(plain)
-        ]
+        self.lists_beside_plain = list(filter(self._can_fill_from_lists, self._slots.values()))
+        self.followers: list[tuple[str, Follow]] = []
         every = list(self._contests())
         self.groups = {c: each.target.columns for each in every for c in each.target.columns}
         self.contests = [each for each in every if each.target.columns[0] not in gathered]
@@ -74,20 +76,24 @@ class SurvivalPlan:
                 if name in self._spec.columns and written and name not in groups[name]:
                     raise SpecError("a column outside the group has this name. Choose another.")
         for name, each in self._spec.fields.items():
-            for group, columns in self._own_groups(name, each) if name not in groups else ():
-                if len(free := tuple(column for column in columns if column not in owners)) > 1:
+            if name in groups:
+                continue
+            for group, columns in self._own_groups(name, each):
+                free = tuple(column for column in columns if column not in owners)
+                if len(free) > 1:
                     groups[group] = free
                     owners.update(dict.fromkeys(free, group))
         return {name: columns for name, columns in groups.items() if columns}
 
     def _own_groups(self, name: str, field: Field) -> Iterator[tuple[str, tuple[str, ...]]]:
         """The columns of a field that make sense only together."""
+        is_whole = type_of(field).survives_whole
         if field.several:
             for number, slot in enumerate(self._slots[name], 1):
-                if field.type in _GROUPED_TYPES or slot.is_list or WHOLE in slot.roles:
+                if is_whole or slot.is_list or WHOLE in slot.roles:
                     self._slot_groups[group := f"{name} {number}"] = name
                     yield group, slot.columns
-        elif field.type in _GROUPED_TYPES or WHOLE in field.positions(name)[0]:
+        elif is_whole or WHOLE in field.positions(name)[0]:
             yield name, field.column_names(name)
 
     def _gatherings(self) -> Iterator[Gathering]:
@@ -105,19 +111,26 @@ class SurvivalPlan:
                 taken.add(fold_column(name))
                 yield field_gathering(name, slots)
 
-    def _is_alone(self, slot: Slot) -> bool:
-        """No group of the user's ties it to other columns."""
+    def _can_fill_from_lists(self, slots: list[Slot]) -> bool:
+        """Whether there is a list, and a plain slot that nothing ties to other columns."""
+        plain = [slot for slot in slots if not slot.is_list]
+        if not plain or len(plain) == len(slots) or plain[0].borrowed:
+            return False
         tied = (self._groups.get(name, ()) for name in self._spec.survive.groups)
-        return all(set(slot.columns).isdisjoint(columns) for columns in tied)
+        return all(set(plain[0].columns).isdisjoint(columns) for columns in tied)
 
     def _kinds(self) -> Iterator[list[Slot]]:
         """The sets of plain slots among which a value can land in the wrong one."""
         for slots in self._slots.values():
             yield [slot for slot in slots if not (slot.is_list or slot.borrowed)]
-        for kind in _CROSSED_TYPES:
-            fields = [n for n, f in self._spec.fields.items() if f.type == kind and not f.several]
-            found = [slots_of(self._spec, name) for name in fields]
-            yield list({each[0].columns: each[0] for each in found if len(each) == 1}.values())
+        by_type: dict[str, dict[tuple[str, ...], Slot]] = {}
+        for name, field in self._spec.fields.items():
+            if type_of(field).crosses_columns and not field.several:
+                slot, *more = slots_of(self._spec, name)
+                if not more:
+                    by_type.setdefault(field.type, {})[slot.columns] = slot
+        for own in by_type.values():
+            yield list(own.values())
 
     def _expand(self, name: str) -> tuple[str, ...]:
         """The columns that a column's or a field's name stands for."""
@@ -169,24 +182,45 @@ class SurvivalPlan:
 
     def _contests(self) -> Iterator[Contest]:
         with _at("default"):
-            default = _settings(self._spec.survive.default)
-            for each in default:
-                if each.name in DERIVED:
+            for each in _settings(self._spec.survive.default):
+                if each.name in DERIVED or each.name in FOLLOWERS:
                     raise SpecError(f'"{each.name}" belongs to one column, under [survive.rules].')
-        sticky = self._sticky_rules()
+        default = listed(self._spec.survive.default)
+        usual, deletions = self._usual_rules(), self._deletions()
         owners = {column: name for name, columns in self._groups.items() for column in columns}
         indexes = {column: index for index, column in enumerate(self._spec.columns)}
         for column in indexes:
             name = owners.get(column, column)
             columns = self._groups[name] if column in owners else (column,)
-            if column == columns[0] and column not in self._made:
+            if column != columns[0] or column in self._made:
+                continue
+            if name in self._rules:
+                place, rules = f"rules.{self._slot_groups.get(name, name)}", self._rules[name]
+            else:
+                place, rules = "default", _settings((*usual.get(columns, ()), *default))
+            with _at(place):
                 target = self._target(columns, [indexes[each] for each in columns])
-                place = f"rules.{self._slot_groups.get(name, name)}"
-                with _at(place if name in self._rules else "default"):
-                    usual = [*_settings(sticky.get(columns, ())), *default]
-                    scope = Scope(self._spec, self.readable, target)
-                    contest = Contest(self._rules.get(name, usual), scope)
-                yield contest
+                contest = self._contest(rules, target, deletions)
+            yield contest
+
+    def _contest(self, rules: list[Settings], target: Target, deletions: Deletions) -> Contest:
+        choosing = [each for each in rules if each.name not in FOLLOWERS]
+        contest = Contest(choosing, Scope(self._spec, self.readable, target), deletions)
+        for each in rules:
+            if each.name in FOLLOWERS:
+                follow = FOLLOWERS[each.name](each, contest, self._spec)
+                each.refuse_others()
+                self.followers.append((target.columns[0], follow))
+        return contest
+
+    def _deletions(self) -> Deletions:
+        spec = self._spec
+        columns = spec.survive.deleted
+        if columns is None:
+            columns = tuple(deletion_columns(spec.fields))
+        with _at("deleted"):
+            columns = tuple(column for name in columns for column in self._expand(name))
+        return Deletions({column: spec.columns.index(column) for column in columns})
 
     def _target(self, columns: tuple[str, ...], indexes: list[int]) -> Target:
         if len(columns) == 1:
@@ -195,18 +229,19 @@ class SurvivalPlan:
         whole = next((roles[WHOLE] for roles in places if roles.get(WHOLE) in columns), None)
         return GroupWithWhole(columns, indexes, whole) if whole else ColumnGroup(columns, indexes)
 
-    def _sticky_rules(self) -> dict[tuple[str, ...], WrittenRules]:
-        """A flag that opts out, and has no rules, gets those of a learned spec."""
+    def _usual_rules(self) -> dict[tuple[str, ...], list[WrittenRule]]:
+        """For the columns of each value of a field, the rules that it has if it is given none."""
         spec = self._spec
-        default = [each for each in listed(spec.survive.default) if isinstance(each, dict)]
-        recent = [str(each["most_recent"]) for each in default if "most_recent" in each]
-        updated = recent[0] if recent else update_column(spec.fields)
-        return {
-            field.column_names(name): rule
-            for name, field in spec.fields.items()
-            if field.type == "flag"
-            if (rule := sticky_rule(name, field, updated))
-        }
+        updated = update_column(spec.fields)
+        for rule in reversed(listed(spec.survive.default)):
+            if isinstance(rule, dict) and "most_recent" in rule:
+                updated = str(rule["most_recent"])
+        usual: dict[tuple[str, ...], list[WrittenRule]] = {}
+        for name, rules in Defaults(spec.fields, updated).rules.items():
+            values = [slot.columns for slot in self._slots.get(name, ())]
+            for columns in values or [spec.fields[name].column_names(name)]:
+                usual.setdefault(columns, []).extend(rules)
+        return usual
 
     def _derive(self, column: str) -> None:
         with _at(f"rules.{column}"):
@@ -221,7 +256,7 @@ class SurvivalPlan:
 
 
 def _settings(written: WrittenRules) -> list[Settings]:
-    return [Settings(each, [*RULES, *DERIVED]) for each in listed(written)]
+    return [Settings(each, [*RULES, *DERIVED, *FOLLOWERS]) for each in listed(written)]
 
 
 @contextmanager

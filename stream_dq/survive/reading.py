@@ -9,15 +9,17 @@ from typing import NamedTuple
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.fields.base import PLACEHOLDER
-from stream_dq.fields.registry import field_type
+from stream_dq.fields.categories import Flag
+from stream_dq.fields.registry import field_type, type_of
 from stream_dq.records import StoredRecord, fold_column, readable
 from stream_dq.spec.expression_values import read_number
+from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
 
 Order = tuple[int, Decimal | str]
 """A value's kind, then its place within that kind."""
 NUMBER, TIME, TEXT = range(3)
-_KINDS = {"number": NUMBER, "date": TIME}
+_KINDS = {"number": NUMBER, "time": TIME, "text": TEXT}
 
 _DATE = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(?:[T ].*)?)?)?", re.ASCII)
 _COMPACT = re.compile(r"\A\s*\d{8}T?(\d\d)(\d\d)(\d\d)?", re.ASCII)
@@ -90,11 +92,11 @@ class RuleColumns:
     """The spec's columns, and where those names are free, `source`, `id` and the version field."""
 
     def __init__(self, spec: Spec) -> None:
-        kinds = {
-            each.column_names(name)[0]: _KINDS[each.type]
-            for name, each in spec.fields.items()
-            if each.type in _KINDS and len(each.column_names(name)) == 1 and not each.several
-        }
+        kinds = {}
+        for name, field in spec.fields.items():
+            column, kind = only_column(name, field), _KINDS[type_of(field).ordered_as]
+            if column and kind != TEXT:
+                kinds[column] = kind
         self.all = {c: _column(spec, c, kinds.get(c, TEXT)) for c in spec.columns}
         self.all.setdefault("source", _plain(lambda member: member.source))
         self.all.setdefault("id", _plain(lambda member: member.id))
@@ -126,9 +128,20 @@ class RuleColumns:
         return [read(member) for read in self._readers.values()]
 
 
+def field_of(spec: Spec, column: str) -> str:
+    """The first field that reads a column."""
+    return next(name for name, each in spec.fields.items() if column in each.column_names(name))
+
+
+def only_column(name: str, field: Field) -> str:
+    """The column of a field that has one value in one column, and nothing for other fields."""
+    column, *more = field.column_names(name)
+    return "" if more or field.several else column
+
+
 def _column(spec: Spec, column: str, kind: int) -> RuleColumn:
     index, is_date = spec.columns.index(column), kind == TIME
-    name = next(name for name, each in spec.fields.items() if column in each.column_names(name))
+    name = field_of(spec, column)
     meaning = _flag_meaning(spec, name)
 
     def order(member: StoredRecord) -> Order | None:
@@ -158,7 +171,7 @@ def _display(spec: Spec, name: str, column: str, text: str) -> str:
 
 def _flag_meaning(spec: Spec, name: str) -> Callable[[str], str] | None:
     field = spec.fields[name]
-    if field.type != "flag" or field.several:
+    if not issubclass(type_of(field), Flag) or field.several:
         return None
     parse = field_type(spec, name).parse
 

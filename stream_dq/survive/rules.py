@@ -4,22 +4,85 @@ A rule takes the records that are still in the running and gives back those that
 the same order. An empty answer means no preference. To add one, write a function under `@rule`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
 from operator import call
 from typing import Any, NamedTuple
 
-from stream_dq.errors import SpecError
-from stream_dq.fields.categories import read_flag, read_worded_flag
+from stream_dq.errors import SpecError, did_you_mean
+from stream_dq.fields.categories import is_marked, read_flag, read_worded_flag
+from stream_dq.fields.registry import field_type
 from stream_dq.records import StoredRecord
-from stream_dq.spec.flag_rules import STICKY
+from stream_dq.spec.flags import FAULTY
 from stream_dq.spec.model import Spec
+from stream_dq.spec.survivorship import STICKY, WrittenRule
 from stream_dq.survive.custom import prefer_by_expression, prefer_by_function
-from stream_dq.survive.reading import TEXT, Order, RuleColumns, is_later
-from stream_dq.survive.settings import Settings, check_sources
+from stream_dq.survive.reading import TEXT, Order, RuleColumns, field_of, is_later
 from stream_dq.survive.target import ColumnGroup, Members, Target
 
 Prefer = Callable[[Members, StoredRecord], Members]
 """From the records in the running, and the cluster's master, to the preferred ones."""
+
+
+class Settings:
+    """`{ rank = "status", order = [...] }` is the rule "rank" with two settings."""
+
+    def __init__(self, written: WrittenRule, known: Collection[str]) -> None:
+        keys = [written] if isinstance(written, str) else sorted(written)
+        names = [key for key in keys if key in known]
+        if not names:
+            first = written if isinstance(written, str) else next(iter(written), "")
+            raise SpecError(f'"{first}" is not a rule. {did_you_mean(first, known)}')
+        if len(names) > 1:
+            raise SpecError(
+                f'"{names[0]}" and "{names[1]}" share one table. Put each in its own braces.'
+            )
+        self.name = names[0]
+        self._given = {} if isinstance(written, str) else written
+        self._asked: set[str] = set()
+
+    def has(self, key: str) -> bool:
+        self._asked.add(key)
+        return key in self._given
+
+    def text(self, key: str, example: str = '"column"') -> str:
+        value = self._get(key, example)
+        if isinstance(value, list | tuple | dict):
+            raise SpecError(f'"{key}" takes one value, as in {key} = {example}.')
+        return _text(value)
+
+    def texts(self, key: str) -> list[str]:
+        example = '["first choice", "second choice"]'
+        values = self._get(key, example)
+        if not isinstance(values, list | tuple) or not values:
+            raise SpecError(f'"{key}" takes a list, as in {key} = {example}.')
+        return [_text(value) for value in values]
+
+    def refuse_others(self) -> None:
+        """Call once the rule has read what it takes."""
+        for key in self._given:
+            if key not in self._asked:
+                hint = did_you_mean(key, sorted(self._asked - {self.name}))
+                if not self._asked:
+                    hint = f'Write just "{self.name}".'
+                raise SpecError(f'the rule "{self.name}" has no setting "{key}". {hint}')
+
+    def _get(self, key: str, example: str) -> Any:
+        if not self.has(key):
+            raise SpecError(f'the rule "{self.name}" needs {{ {key} = {example} }}.')
+        return self._given[key]
+
+
+def _text(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def check_sources(names: Iterable[str], declared: Collection[str]) -> None:
+    """A spec that lists no sources takes records from any, so no name can be called wrong."""
+    for name in names:
+        if declared and name not in declared:
+            raise SpecError(f'"{name}" is not listed in [sources]. {did_you_mean(name, declared)}')
 
 
 class Scope(NamedTuple):
@@ -114,13 +177,60 @@ def _by_value(settings: Settings, scope: Scope) -> Prefer:
     return _Best(min if settings.name == "minimum" else max, column.order)
 
 
-@rule("least", "greatest", "most_recent")
+@rule("least", "greatest")
 def _by_other_column(settings: Settings, scope: Scope) -> Prefer:
     column = scope.columns.find(settings.text(settings.name))
-    if settings.name != "most_recent":
-        return _Best(min if settings.name == "least" else max, column.order)
-    # "unknown" sorts after every date, but is not more recent.
-    return _Best(max, lambda m: key if (key := column.order(m)) and key[0] != TEXT else None)
+    return _Best(min if settings.name == "least" else max, column.order)
+
+
+@rule("most_recent")
+def _most_recent(settings: Settings, scope: Scope) -> Prefer:
+    """A record without a date may be the newest, so only those known to be older drop out."""
+    order = scope.columns.find(settings.text("most_recent")).order
+
+    def prefer(members: Members, _: StoredRecord) -> Members:
+        times = list(map(order, members))
+        # Text such as "unknown" sorts after every date, but is none.
+        known = [time for time in times if time and time[0] != TEXT]
+        older = set(known) - {max(known, default=None)}
+        return [member for member, time in zip(members, times, strict=True) if time not in older]
+
+    return prefer
+
+
+@rule("most_precise")
+def _most_precise(_: Settings, scope: Scope) -> Prefer:
+    """A value drops out if another says all that it does and more, as 1971-08-19 does of 1971."""
+    target = scope.target
+    name = field_of(scope.spec, target.columns[0])
+    if scope.spec.fields[name].column_names(name) != target.columns:
+        raise SpecError('"most_precise" is for a field whose columns all survive together.')
+    reader = field_type(scope.spec, name)
+
+    @lru_cache(maxsize=4096)
+    def form_of(value: str | tuple[str, ...]) -> str:
+        return reader.read([value] if isinstance(value, str) else value).value
+
+    def prefer(members: Members, _: StoredRecord) -> Members:
+        forms = list(map(form_of, target.values(members)))
+        # Sorted, a form stands just before those that it is the start of.
+        vague = {one for one, other in pairwise(sorted(set(forms))) if other.startswith(one)}
+        return [member for member, form in zip(members, forms, strict=True) if form not in vague]
+
+    return prefer
+
+
+@rule("unless_faulty")
+def _unless_faulty(settings: Settings, scope: Scope) -> Prefer:
+    """An e-mail that bounced for one record has bounced for all that hold it."""
+    name = settings.text("unless_faulty")
+    flag, value = scope.columns.find(name).text, scope.target.value
+
+    def prefer(members: Members, _: StoredRecord) -> Members:
+        faulty = {value(m.shown) for m in members if is_marked(*FAULTY, name, flag(m))}
+        return [member for member in members if value(member.shown) not in faulty]
+
+    return prefer
 
 
 @rule("source_priority")
@@ -177,8 +287,9 @@ def _sticky(settings: Settings, scope: Scope) -> Prefer:
     kept = read_flag(settings.text(STICKY, "true"))
     if kept is None or isinstance(scope.target, ColumnGroup):
         raise SpecError(f'"{STICKY}" is for one column of flags, and takes true or false.')
-    dated = settings.has("unless_later") and scope.columns.find(settings.text("unless_later"))
-
+    dated = None
+    if settings.has("unless_later"):
+        dated = scope.columns.find(settings.text("unless_later"))
     text, mask = scope.target.text, scope.target.mask
 
     def later(members: Members, others: Members) -> Members:
@@ -202,7 +313,8 @@ def _sticky(settings: Settings, scope: Scope) -> Prefer:
                 lifters.append(member)
         running: Members = lifters
         for opt_outs in filter(None, [holders, unreadable]):
-            if not (running := later(running, opt_outs)):
+            running = later(running, opt_outs)
+            if not running:
                 return opt_outs
         return running
 

@@ -11,13 +11,14 @@ from stream_dq.records import StoredRecord, readable
 from stream_dq.spec.model import Spec
 from stream_dq.survive.contest import BY_VALUE, ONLY_VALUE
 from stream_dq.survive.derived import GoldenSoFar
-from stream_dq.survive.lists import fill_from_lists
 from stream_dq.survive.plan import SurvivalPlan
 from stream_dq.survive.rules import places_of
-from stream_dq.survive.size import cut_to_fit
+from stream_dq.survive.several import fill_from_lists
 from stream_dq.survive.swaps import NameColumns, name_columns
 
 STEWARD = "steward"
+MAX_GOLDEN_LENGTH = 1_000_000
+"""Twice a record's limit. At six bytes a character, it fits the 8 MiB of a managed Kafka."""
 
 Golden = tuple[dict[str, str], dict[str, ValueOrigin]]
 
@@ -34,9 +35,11 @@ class Survivor:
         self._contests = plan.contests
         self._groups = plan.groups
         self._gatherings, self._repeats = plan.gatherings, plan.repeats
+        self._followers = plan.followers
         self._lists_beside_plain = plan.lists_beside_plain
         self._names = list(name_columns(spec))
         self._has_several = any(each.several for each in spec.fields.values())
+        self._always_finishes = bool(self._derived or self._has_several or self._followers)
         self._primary = spec.survive.primary
         self._places = places_of(self._primary if isinstance(self._primary, tuple) else ())
         self._unshown = plan.readable.unshown
@@ -78,10 +81,10 @@ class Survivor:
                 trusted = partial(self._trusted, names, members, master, primary, choices)
                 members = names.put_right(members, trusted)
             values, origins = self._decide(members, master, primary)
-        if choices or self._derived or self._has_several or (self._repeats and not is_alone):
+        if choices or self._always_finishes or (self._repeats and not is_alone):
             golden = GoldenSoFar(members, master, sequence, values, origins)
             values, origins = self._finish(golden, primary, choices)
-        cut_to_fit(values, origins)
+        _cut_to_fit(values, origins)
         return values, origins
 
     def group_of(self, column: str) -> tuple[str, ...]:
@@ -146,8 +149,12 @@ class Survivor:
         chosen = self._chosen(choices) if choices else {}
         for column, member in chosen.items():
             golden.put(column, member.shown[self._stored.index(column)], member, STEWARD)
-        for repeats in self._repeats if golden.members[1:] or golden.members[0].copies > 1 else ():
-            repeats.mend(golden, primary, chosen)
+        if len(golden.members) > 1 or golden.members[0].copies > 1:
+            for repeats in self._repeats:
+                repeats.mend(golden, primary, chosen)
+        for column, follow in self._followers:
+            if column not in chosen:
+                follow(golden, primary)
         if self._has_several:
             values.update({column: readable(value) for column, value in values.items()})
         for column, derive in self._derived.items():
@@ -170,3 +177,27 @@ class Survivor:
                 chosen = {c: m for c, m in chosen.items() if c not in group}
                 chosen |= dict.fromkeys(group, member)
         return chosen
+
+
+def _cut_to_fit(values: dict[str, str], origins: dict[str, ValueOrigin]) -> None:
+    """If the values are too long together, cut the longest, and no more than is needed."""
+    if sum(map(len, values.values())) <= MAX_GOLDEN_LENGTH:
+        return
+    share = _longest_kept(sorted(map(len, values.values())))
+    for column, value in values.items():
+        if len(value) > share:
+            origin = origins[column]
+            rule = f"{origin.rule} (first {share} of {len(value)} characters)"
+            values[column] = value[:share]
+            origins[column] = ValueOrigin(origin.source, origin.id, rule)
+
+
+def _longest_kept(lengths: list[int]) -> int:
+    """Short values stay whole, and the others share the room that is left. `lengths` ascend."""
+    room, waiting = MAX_GOLDEN_LENGTH, len(lengths)
+    for length in lengths:
+        if length * waiting > room:
+            break
+        room -= length
+        waiting -= 1
+    return room // waiting

@@ -14,7 +14,7 @@ from stream_dq.fields.parsing.text import fold, squeeze
 from stream_dq.fields.registry import field_type
 from stream_dq.records import StoredRecord
 from stream_dq.spec.model import Spec
-from stream_dq.survive.slots import WHOLE, slots_of
+from stream_dq.survive.several import WHOLE, slots_of
 from stream_dq.survive.target import Members
 
 _Name = tuple[str, str]

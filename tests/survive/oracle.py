@@ -16,7 +16,8 @@ ITEM = "\x1e"
 BY_VALUE = {"only_value", "valid", "most_frequent", "longest", "first_in_order", "not_repeated"}
 FLAGS = {"true": True, "Y": True, "yes": True, "false": False, "N": False}
 MAKERS = ("all_distinct", "copy", "sequence")
-SETTINGS = ("order", "equal", "not_equal", "greater", "less", "separator", "unless_later")
+FOLLOWERS = ("describes", "implied_by")
+SETTINGS = ("order", "equal", "not_equal", "greater", "less", "separator", "unless_later", "value")
 
 
 def golden(table, columns, members, master, choices, sequence, several=None, flags=()):
@@ -26,6 +27,8 @@ def golden(table, columns, members, master, choices, sequence, several=None, fla
     `flags` are the columns of type flag.
     """
     records = [Record(member, columns, member is master, flags) for member in members]
+    for record in records:
+        record.marks = table.get("deleted", [])
     chosen = {c: records[members.index(choices[c])] for c in choices}
     rules = {name: as_list(each) for name, each in table.get("rules", {}).items()}
     groups = dict(table.get("groups", {}))
@@ -36,13 +39,27 @@ def golden(table, columns, members, master, choices, sequence, several=None, fla
         name = next((name for name, group in groups.items() if column in group), column)
         group = groups.get(name, [])
         picks = [c for c in chosen if c in group and any(chosen[c].value(group))]
-        own = rules.get(name, as_list(table.get("default", [])))
+        usual = ["most_precise"] if group == ["dob"] else []
+        own = rules.get(name, usual + as_list(table.get("default", [])))
+        choosing = [each for each in own if name_of(each) not in FOLLOWERS]
         if picks:
             record, rule = chosen[picks[-1]], "steward"
         elif own and name_of(own[0]) in MAKERS:
             return make(own[0], column, records, sequence, cell)
         else:
-            record, rule = decide(group, own, records, primary)
+            record, rule = decide(group, choosing, records, primary)
+            for each in own:
+                if name_of(each) == "describes":
+                    value = cell(each["describes"])[0]
+                    holders = [r for r in records if value and r.shown[each["describes"]] == value]
+                    if holders and holders != records:
+                        record, rule = decide(group, choosing, holders, primary)[0], "describes"
+                if name_of(each) == "implied_by" and not FLAGS.get(record.shown[column]):
+                    cause = each["implied_by"]
+                    for giver in records:
+                        if giver.order(cause) and giver.shown[cause] == cell(cause)[0]:
+                            yes = "Y" if record.shown[column] == "N" else "true"
+                            return yes, giver.source, giver.id, "implied_by"
         return record.shown[column], record.source, record.id, rule
 
     cells = {
@@ -173,11 +190,20 @@ def decide(group, rules, records, primary):
     def valid_columns(record):
         return len([c for c in group if record.shown[c] and c not in record.invalid])
 
+    def live(among):
+        kept = [r for r in among if not any(FLAGS.get(r.shown[mark]) for mark in r.marks)]
+        return among if "sticky" in map(name_of, rules) else kept or among
+
     running = records
+    if not agreed() and set(group) & set(records[0].marks) and live(records) != records:
+        return decide(group, rules, live(records), primary)[0], "not_deleted"
     if "most_frequent_with_blanks" not in rules:
         running = [record for record in records if any(record.value(group))] or records
     if agreed():
         return running[0], "only_value"
+    running = live(running)
+    if agreed():
+        return running[0], "not_deleted"
     valid = [r for r in running if not r.invalid & set(group)]
     if "sticky" in map(name_of, rules):
         valid = running
@@ -242,7 +268,20 @@ def preferred(rule, group, running):
             return [r for r in leaders if spellings.count(r.value(group)) == most]
         case "minimum" | "maximum":
             return top(min if name == "minimum" else max, lambda r: r.order(group[0]))
-        case "least" | "greatest" | "most_recent":
+        case "most_recent":
+            latest = top(max, lambda r: r.order(rule[name]))
+            return [r for r in running if r in latest or not r.order(rule[name])]
+        case "most_precise":
+            forms = [r.shown[group[0]].removesuffix("-01-01") for r in running]
+            return [
+                record
+                for record, form in zip(running, forms, strict=True)
+                if not any(other != form and other.startswith(form) for other in forms)
+            ]
+        case "unless_faulty":
+            faulty = [r.value(group) for r in running if FLAGS.get(r.shown[rule[name]])]
+            return [r for r in running if r.value(group) not in faulty]
+        case "least" | "greatest":
             return top(min if name == "least" else max, lambda r: r.order(rule[name]))
         case "source_priority":
             return top(min, lambda r: place(rule[name], r.source))

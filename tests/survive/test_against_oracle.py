@@ -89,7 +89,8 @@ def test_default_rules():
 
 
 def test_every_rule_settles_some_value():
-    assert compare(EVERY_RULE, random.Random(2), 1000) >= {*RULES, *DERIVED} - {"sticky"}
+    elsewhere = {"sticky", "most_precise", "unless_faulty"}
+    assert compare(EVERY_RULE, random.Random(2), 1000) >= {*RULES, *DERIVED} - elsewhere
 
 
 def test_every_rule_behind_a_primary_record():
@@ -163,6 +164,36 @@ def test_spellings_of_a_flag(default, group):
         values, origins = survivor.survive(*cluster)
         found = {c: (values[c], each.source, each.id, each.rule) for c, each in origins.items()}
         assert found == oracle.golden(table, spec.columns, *cluster, flags=["vip"]), rows
+
+
+@pytest.mark.parametrize("primary", ["", "master"])
+def test_deleted_records_and_columns_that_follow_others(primary):
+    flag, rng = ["Y", "N", "N", "true", "false"], random.Random(5)
+    pools = dict.fromkeys(["gone", "bounced", "dead"], flag)
+    pools |= {"email": POOLS["email"], "died": POOLS["updated"]}
+    pools["dob"] = ["1971", "1971-01-01", "1971-08", "1971-08-19", "1985-12-31"]
+    types = ["flag", "flag", "flag", "email", "date", "date"]
+    fields = "".join(f'{name}.type = "{type}"\n' for name, type in zip(pools, types, strict=True))
+    section = f"""[survive]
+    primary = "{primary}"
+    deleted = ["gone"]
+    rules.email = {{ unless_faulty = "bounced" }}
+    rules.bounced = [{{ describes = "email" }}, {{ sticky = true }}]
+    rules.dead = [{{ sticky = true }}, {{ implied_by = "died" }}]"""
+    spec = parse_spec(f"[fields]\n{fields}{section}")
+    survivor, table, used = Survivor(spec), tomllib.loads(section)["survive"], set()
+    for _ in range(400):
+        members = []
+        for number in range(rng.choice([1, 2, 3, 5])):
+            row = tuple(rng.choice(pool) if rng.random() < 0.7 else "" for pool in pools.values())
+            members.append(StoredRecord("a", str(number), row, row))
+        choices = {c: rng.choice(members) for c in rng.sample(list(pools), rng.choice([0, 0, 1]))}
+        cluster = members, rng.choice(members), choices, 0
+        values, origins = survivor.survive(*cluster)
+        found = {c: (values[c], each.source, each.id, each.rule) for c, each in origins.items()}
+        assert found == oracle.golden(table, spec.columns, *cluster, flags=list(pools)[:3])
+        used |= {each.rule for each in origins.values()}
+    assert used >= {"not_deleted", "describes", "implied_by", "unless_faulty", "most_precise"}
 
 
 def condensed(survivor, members, kept):

@@ -12,7 +12,7 @@ from stream_dq.records import Change
 from stream_dq.runs.dedupe import dedupe
 from stream_dq.spec.flags import protective_value
 from stream_dq.spec.loading import parse_spec
-from stream_dq.spec.survivorship import default_toml
+from stream_dq.survive.defaults import default_toml
 from tests.scenarios.outputs import rows
 
 APART = 'first.type = "given_name"\nlast.type = "surname"\n'
@@ -80,7 +80,8 @@ def test_swapping_a_few_records_changes_no_golden_value(seed):
 
 def test_a_rule_or_a_steward_says_which_order_is_right():
     records = people("Otis/Harlan", "Otis/Harlan", "Harlan/Otis")
-    records[2]["updated"] = "2024-01-01"
+    for record, year in zip(records, (2020, 2021, 2024), strict=True):
+        record["updated"] = f"{year}-01-01"
     recent = '[survive.rules]\nfirst = { most_recent = "updated" }'
     assert golden(APART + UPDATED + recent, *records)["last"] == "Otis"
     assert golden(APART, *records, choices=[("last", 2)]) == {"first": "Harlan", "last": "Otis"}

@@ -145,7 +145,7 @@ def test_a_rules_constant_is_read_as_its_column_is(field, rule, wanted, other):
         ("Y yes true N N", "true"),
         ("Y Y yes N N", "Y"),
         ("Y Y Y true", "Y"),
-        ("Y@2024-01-01 yes N N", "Y"),
+        ("Y@2024-01-01 yes@2020-01-01 N@2021-01-01 N@2022-01-01", "Y"),
     ],
 )
 def test_a_flags_spellings_vote_together(held, right):

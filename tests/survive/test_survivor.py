@@ -9,7 +9,7 @@ from stream_dq.events import ValueOrigin
 from stream_dq.records import StoredRecord
 from stream_dq.spec.fields import Field
 from stream_dq.spec.loading import parse_spec
-from stream_dq.spec.survivorship import default_toml
+from stream_dq.survive.defaults import default_toml
 from stream_dq.survive.survivor import Survivor
 
 FIELDS = """
@@ -104,7 +104,6 @@ def test_the_rules_fill_what_the_primary_record_lacks():
         (("2024-01-03", "2024-01-03T01:00+09:00"), ("2024-01-02", "2024-01-02T20:00:00Z")),
         (("2024-01-02", "20240102T090000Z"), ("2024-01-02", "20240102T100000Z")),
         (("2024-01-02", "20240102090000"), ("2024-01-02", "20240102100000")),
-        (("", ""), ("1999-01-01", "1999-01-01")),
     ],
 )
 def test_most_recent_reads_the_time_of_day_and_the_zone(earlier, later):
@@ -115,10 +114,19 @@ def test_most_recent_reads_the_time_of_day_and_the_zone(earlier, later):
     assert survive('default = { most_recent = "updated" }', *records)[0]["name"] == "Later"
 
 
+@pytest.mark.parametrize("undated", ["", "n/a"])
+def test_a_record_without_a_date_is_not_older(undated):
+    dated = [{"name": "Old", "updated": "1999-01-01"}] * 3 + [
+        {"name": "New", "updated": "2015-01-01"}
+    ]
+    records = dated + [{"name": "Any", "updated": undated}] * 2
+    assert survive('default = { most_recent = "updated" }', *records)[0]["name"] == "Any"
+
+
 def test_most_recent_reads_the_version_field():
     records = [
         {"name": name, "others": {"row_version": version}}
-        for name, version in [("Ninth", "9"), ("Ten", "10"), ("Unknown", "n/a")]
+        for name, version in [("Ninth", "9"), ("Ten", "10"), ("Eighth", "8")]
     ]
     assert survive('default = { most_recent = "Row Version" }', *records)[0] == {"name": "Ten"}
 
@@ -285,8 +293,8 @@ def test_a_new_spec_prefers_the_latest_update(name, type, is_used):
     section = default_toml({name: Field(type=type)})
     spec = parse_spec(f"[fields.'{name}']\ntype = '{type}'\n{section}")
     assert Survivor(spec).columns == (name,)
-    recent = [{"most_recent": name}] if is_used else []
-    assert list(spec.survive.default) == [*recent, "most_frequent", "longest"]
+    dated = [{"most_recent": name}, "most_frequent", {"greatest": name}, "longest"]
+    assert list(spec.survive.default) == (dated if is_used else ["most_frequent", "longest"])
 
 
 def test_a_new_spec_keeps_the_usual_name_and_takes_the_latest_phone():

@@ -13,6 +13,7 @@ from stream_dq.fields.addresses.areas import (
     country_code,
     country_name,
     find_state,
+    known_country,
     read_postcode,
 )
 from stream_dq.fields.addresses.clues import Clues
@@ -74,6 +75,9 @@ class Area(Struct, gc=False):
 
 class Address(Words, name="address"):
     identifies = "contact"
+    depends_on_country = weighs_country_basis = True
+    survives_whole = True
+    joiner = ", "
     matching = (ADDRESS,)
     named_tests = ADDRESS_TESTS
     parts: tuple[str, ...] = (
@@ -98,6 +102,23 @@ class Address(Words, name="address"):
     @classmethod
     def named_values(cls, fields: SpecFields) -> dict[str, str]:
         return place_values(fields)
+
+    @classmethod
+    def distinct(cls, values: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+        """An address is listed once, however its country is spelt and whether or not it has one."""
+        if len(values) < 2:
+            return values
+        spellings: dict[tuple[str, frozenset[str]], tuple[str, ...]] = {}
+        for value in values:
+            spellings.setdefault(_country_apart(value), value)
+        countries_at: dict[str, list[frozenset[str]]] = {}
+        for place, countries in spellings:
+            countries_at.setdefault(place, []).append(countries)
+        kept = []
+        for (place, countries), value in spellings.items():
+            if not any(countries < others for others in countries_at[place]):
+                kept.append(value)
+        return kept
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
@@ -339,6 +360,18 @@ class Address(Words, name="address"):
             return parts.get(part, "")
 
         return derive
+
+
+@lru_cache(maxsize=4096)
+def _country_apart(shown: tuple[str, ...]) -> tuple[str, frozenset[str]]:
+    """The rest of an address, and the codes of the pieces that could be its country: CA is one."""
+    rest, countries = [], set()
+    for piece in ", ".join(filter(None, shown)).split(", "):
+        if code := known_country(piece):
+            countries.add(code)
+        else:
+            rest.append(piece.casefold())
+    return " ".join(rest), frozenset(countries)
 
 
 def _is_ordinary(standard: Standard) -> bool:

@@ -172,6 +172,7 @@ class City(Words, name="city"):
 class State(FieldType, name="state"):
     identifies = "trait"
     matching = (STATE,)
+    depends_on_country = True
 
     def parse(self, text: str) -> Standard:
         name = fold(text)
@@ -193,6 +194,7 @@ class Country(FieldType, name="country"):
 class Postcode(FieldType, name="postcode"):
     identifies = "contact"
     matching = (POSTCODE,)
+    depends_on_country = weighs_country_basis = True
     parts = ("plus4", "country")
 
     def parse(self, text: str) -> Standard:

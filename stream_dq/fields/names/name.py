@@ -31,6 +31,7 @@ _SECTIONS = re.compile(r" ?[,^] ?")
 
 class Name(Words, name="name"):
     identifies = "name"
+    seldom_changes = True
     matching: ClassVar[tuple[Role, ...]] = PERSON
     measures: ClassVar = {
         "nickname": likeness.nickname,

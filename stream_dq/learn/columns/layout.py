@@ -9,7 +9,12 @@ from stream_dq.learn.columns.context import settle_kinds
 from stream_dq.learn.columns.fields import make_fields, separator_hints
 from stream_dq.learn.columns.groups import find_groups
 from stream_dq.learn.columns.owners import find_owners
-from stream_dq.learn.columns.settings import date_hints, describe_sources, finished, with_day_orders
+from stream_dq.learn.columns.settings import (
+    date_hints,
+    describe_sources,
+    finished,
+    with_own_settings,
+)
 from stream_dq.learn.columns.sources import SpecColumn, line_up
 from stream_dq.learn.columns.types import recognize
 from stream_dq.learn.columns.unfit import id_hints, left_out
@@ -43,7 +48,7 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
     found = make_fields(columns)
     reasons = left_out(found)
     sources, country, hints = describe_sources(records, tables, columns)
-    sources = with_day_orders(sources, found)
+    sources = with_own_settings(sources, found)
     fields = {name: finished(name, each, country) for name, each in found.items()}
     hints += [*id_hints(found, reasons), *date_hints(found, reasons, sources, country)]
     hints += separator_hints(found)

@@ -1,26 +1,46 @@
-"""How each source is to be read: its country, and the order of its names and of its dates."""
+"""How each source is to be read: its country, and how it writes names, dates and numbers."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date
 from statistics import mean
+from typing import Any
 
 from msgspec.structs import replace
 
-from stream_dq.fields.dates import infer_day_first, puts_day_first
+from stream_dq.fields.dates import (
+    APPLES_YEAR,
+    EPOCH,
+    NEW_YEAR,
+    Date,
+    infer_day_first,
+    is_birth_date,
+    puts_day_first,
+    usual_stand_ins,
+)
 from stream_dq.fields.names.evidence import name_orders
+from stream_dq.fields.numbers import infer_decimal_mark
 from stream_dq.fields.parsing.text import fold
+from stream_dq.fields.registry import type_of
 from stream_dq.learn.columns.column import SAMPLE, Column, Table, of_kind
 from stream_dq.learn.columns.country import Guess, infer_country
 from stream_dq.learn.columns.fields import Found
 from stream_dq.learn.columns.sources import SpecColumn, renamings
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field, NameOrder
+from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import Source
 
 MAX_PLACED = 20
 """Only the largest sources are each given a country."""
-DEPENDS_ON_COUNTRY = ("address", "postcode", "state", "phone", "tax_id", "company_number", "date")
-_DATE_ROWS = 4000
+_ROWS_READ = 4000
+"""Enough to show a column's habits, and few enough to parse in a moment."""
+_MANY_BIRTHS = 500
+"""With fewer, a column cannot show whether 1970-01-01 is commoner than other days."""
+_SPREADSHEET_YEARS = (1900, 1904)
+"""A spreadsheet's calendar starts in one of these, so a birthday without a year may land there."""
+_FEWEST_ESTIMATES, _ESTIMATED_SHARE = 10, 0.03
+"""A day that so many different birth dates share is an estimate: chance gives a tenth of that."""
 
 
 def describe_sources(
@@ -73,40 +93,120 @@ def _name_order(columns: Sequence[Column], source: str) -> NameOrder | None:
 def finished(name: str, found: Found, country: str) -> Field:
     """The field, with the settings on which all the sources agree."""
     field = found.field
-    if field.type == "date" and len(orders := set(_day_orders(found).values())) == 1:
-        field = replace(field, day_first=orders.pop())
-    if country and field.type in DEPENDS_ON_COUNTRY:
+    for setting in type_of(field).source_settings:
+        shown = set(_shown_by_sources(setting, found).values())
+        if len(shown) == 1:
+            field = replace(field, **{setting: shown.pop()})
+    if country and type_of(field).depends_on_country:
         field = replace(field, country=country)
+    if field.type == "date":
+        field = with_birth_settings(name, field, found, date.today())
     return replace(field, columns=()) if field.columns == (name,) else field
 
 
-def _day_orders(found: Found) -> dict[str, bool]:
-    """For each source whose dates show it, whether the day comes first."""
-    orders: dict[str, bool] = {}
-    for column in (member for each in found.columns for member in each.members):
+def _day_order(values: Sequence[str]) -> bool | None:
+    values = values[:SAMPLE]
+    telling = [value for value in values if infer_day_first([value]) is not None]
+    # Where nearly all dates begin with their year, the few others are typos.
+    return infer_day_first(telling) if len(telling) > len(values) / 10 else None
+
+
+_INFER: dict[str, Callable[[Sequence[str]], Any]] = {
+    "day_first": _day_order,
+    "decimal_mark": infer_decimal_mark,
+}
+"""For each setting that a source can have, how its values show it."""
+
+
+def _shown_by_sources(setting: str, found: Found) -> dict[str, Any]:
+    """The setting of each source whose values in this field show one."""
+    shown: dict[str, Any] = {}
+    if setting not in type_of(found.field).source_settings:
+        return shown
+    for column in _members(found):
         values: dict[str, list[str]] = {}
-        for row, value in zip(column.rows[:_DATE_ROWS], column.values, strict=False):
-            values.setdefault(row.source, []).append(value)
+        for row, value in zip(column.rows[:_ROWS_READ], column.values, strict=False):
+            if value:
+                values.setdefault(row.source, []).append(value)
         for source, own in values.items():
-            filled = [value for value in own if value][:SAMPLE]
-            telling = [value for value in filled if infer_day_first([value]) is not None]
-            # Where nearly all dates begin with their year, the few others are typos.
-            if len(telling) > len(filled) / 10 and (order := infer_day_first(telling)) is not None:
-                orders[source] = order
-    return orders
+            inferred = _INFER[setting](own)
+            if inferred is not None:
+                shown[source] = inferred
+    return shown
 
 
-def with_day_orders(
+def _members(found: Found) -> list[Column]:
+    return [member for each in found.columns for member in each.members]
+
+
+def with_own_settings(
     sources: Mapping[str, Source], fields: Mapping[str, Found]
 ) -> dict[str, Source]:
-    """Where sources differ in a field, each that keeps to one order in all its dates gets that."""
-    shown = [_day_orders(each) for each in fields.values() if each.field.type == "date"]
-    differing = {source for each in shown if len(set(each.values())) > 1 for source in each}
+    """Where sources differ in a field, each that keeps to one way in all its fields gets that."""
     found = dict(sources)
-    for source in differing:
-        if len(own := {each[source] for each in shown if source in each}) == 1:
-            found[source] = replace(sources[source], day_first=own.pop())
+    for setting in _INFER:
+        shown = [_shown_by_sources(setting, each) for each in fields.values()]
+        differing = {source for each in shown if len(set(each.values())) > 1 for source in each}
+        for source in differing:
+            own = {each[source] for each in shown if source in each}
+            if len(own) == 1:
+                found[source] = replace(found[source], **{setting: own.pop()})
     return found
+
+
+def with_birth_settings(name: str, field: Field, found: Found, today: date) -> Field:
+    """No standard form may read a clock, so what follows from today's date is written down."""
+    is_named = is_birth_date(name, field)
+    if not is_named and not any(column.has("birth") for column in found.columns):
+        return field
+    cells = Counter[str]()
+    for column in _members(found):
+        cells.update(filter(None, column.values[:_ROWS_READ]))
+    plain = Field("date", day_first=field.day_first, first_year=today.year - 99, stand_ins=())
+    reader = Date(Spec({"date": plain}), "date")
+    days, short_years = Counter[str](), []
+    for text, count in cells.items():
+        standard = reader.read([text])
+        if standard.reason or not standard.parts.get("day"):
+            continue
+        if standard.parts["year"] in text or text.isdigit():
+            days[standard.value] += count
+        else:
+            short_years.append(standard.value)
+    if short_years:
+        is_ahead = max(short_years) > today.isoformat()  # Later this year, so a century ago.
+        field = replace(field, first_year=today.year - 99 - is_ahead)
+    if days and int(max(days)[:4]) > today.year:
+        field = replace(field, last_year=today.year)
+    stand_ins = _stand_ins(days)
+    return field if stand_ins == usual_stand_ins(is_named) else replace(field, stand_ins=stand_ins)
+
+
+def _stand_ins(days: Counter[str]) -> tuple[str, ...]:
+    """The usual ones, less those that this column shows to be true, and any of its own."""
+    stand_ins = list(usual_stand_ins(is_birth=True))
+    years = {int(day[:4]) for day in days}
+    if days.total() >= _MANY_BIRTHS and 0 < days[EPOCH] <= _usual_repeats(days):
+        stand_ins.remove(EPOCH)
+    if _has_neighbours(1604, years, within=100):
+        stand_ins.remove(APPLES_YEAR)
+    for year in _SPREADSHEET_YEARS:
+        if year in years and len(years) > 1 and not _has_neighbours(year, years, within=15):
+            stand_ins.append(f"{year}-*")
+    years_of_day = Counter(f"*{day[4:]}" for day in days)
+    for day, count in sorted(years_of_day.items()):
+        if day != NEW_YEAR and count >= max(_FEWEST_ESTIMATES, _ESTIMATED_SHARE * len(days)):
+            stand_ins.append(day)
+    return tuple(stand_ins)
+
+
+def _usual_repeats(days: Counter[str]) -> int:
+    """How often the commonest date occurs, of those that cannot be estimates."""
+    return max((count for day, count in days.items() if not day.endswith("-01-01")), default=0)
+
+
+def _has_neighbours(year: int, years: set[int], within: int) -> bool:
+    return any(0 < abs(other - year) <= within for other in years)
 
 
 def date_hints(
@@ -117,8 +217,10 @@ def date_hints(
 ) -> Iterator[str]:
     """A source that writes its dates in both orders is left to its country."""
     for name, found in fields.items():
-        orders = _day_orders(found) if found.field.type == "date" and name not in reasons else {}
-        for source, day_first in sorted(orders.items()) if len(set(orders.values())) > 1 else ():
+        orders = _shown_by_sources("day_first", found)
+        if name in reasons or len(set(orders.values())) < 2:
+            continue
+        for source, day_first in sorted(orders.items()):
             own = sources[source]
             usual = puts_day_first(own.country or country or "US")
             if own.day_first is None and day_first != usual:
