@@ -55,6 +55,14 @@ def test_one_tax_id_shows_a_wrong_name_but_the_next_one_a_twin(twins, other_id, 
     assert (verdict == "match") == is_match
 
 
+def test_a_former_name_makes_no_twin():
+    names = 'first = { type = "given_name", columns = ["now", "before"], several = true }\n'
+    rig = Rig(fields(last="surname", born="date", home="address") + names)
+    shared = f"Vole|2013-04-18|{HOME}"
+    assert rig.verdict(f"{shared}|Zarah|Olivia", f"{shared}|Sarah") == "match"
+    assert rig.verdict(f"{shared}|Zarah|Olivia", f"{shared}|Freya") == "none"
+
+
 @pytest.mark.parametrize(
     ("left", "right", "is_match"),
     [

@@ -158,7 +158,7 @@ def _syllables(name: str, language: str) -> int:
     return 0
 
 
-def are_syllables(first: str, second: str) -> bool:
+def _are_syllables(first: str, second: str) -> bool:
     """Whether two words are the halves of one Korean or Chinese given name."""
     for language in ("korean", "chinese"):
         listed = _romanized()[f"{language} syllable"]
@@ -174,11 +174,11 @@ def regroup(given: str, middle: str, surname: str) -> tuple[str, str] | None:
     `surname` is blank if it stands in another column.
     """
     words = [*given.split("-"), *middle.split()]
-    if len(words) < 2:
+    if len(words) < 2 or len(words[-1]) == 1:
         return None
     if middle and _ends_in_vietnamese_given(words, surname):
         return words[-1], " ".join(words[:-1])
-    if len(words) == 2 and are_syllables(*words):
+    if len(words) == 2 and _are_syllables(*words):
         return "".join(words), ""
     return None
 
@@ -187,8 +187,6 @@ def _ends_in_vietnamese_given(words: Sequence[str], surname: str) -> bool:
     first, second = words[:2]
     middles = _romanized()["vietnamese middle"]
     has_surname = surname in _romanized()["vietnamese surname"]
-    if len(words[-1]) == 1:
-        return False
     if first == "THI" or (first == "VAN" and has_surname):
         return True
     # "Minh Van Nguyen" and "Bao Quoc Dang" are in western order already.
@@ -198,8 +196,10 @@ def _ends_in_vietnamese_given(words: Sequence[str], surname: str) -> bool:
     return has_surname or (not surname and first in middles)
 
 
-def vietnamese_compound(given: str, middle: str) -> str:
-    """Ngoc Anh and Minh Anh are sisters, so the last middle name is part of the given name."""
+def compound(given: str, middle: str) -> str:
+    """Both words of a given name that stands partly in the middle name: Ji Hoon, or Ngoc Anh."""
+    if _are_syllables(given, middle):
+        return f"{given} {middle}"
     last = middle.rpartition(" ")[2]
     if last in _ONLY_GENDER or not _is_given_name([given, last], "vietnamese"):
         return ""

@@ -47,11 +47,12 @@ GIVEN = Role(
     levels=(
         Row("exact", 0.77, 0.005, rarity=1),
         Row(_SWAPPED, 0.01, 2e-6),
-        Row(_SIBLING, 1e-5, 1e-3, weight=_TWINS_APART),
         Row(_RELATIVE, 1e-5, 1e-3, weight=APART),
         Row("initial", 0.04, 0.004),
         Row("nickname", 0.08, 0.003, rarity=0.5),
-        Row("edits <= 1", 0.06, 0.001, rarity=0.7),
+        Row("edits <= 1 and siblings({middle}) < 1", 0.06, 0.001, rarity=0.7),
+        # It follows the close levels, since a record's former names reach the first that they can.
+        Row(_SIBLING, 1e-5, 1e-3, weight=_TWINS_APART),
         Row("respelled or crossed({given}, second_word({compound}))", 0.002, 0.0002),
         # A name of one word may be either, and lands in the first column.
         Row("blank({surname}) and crossed({surname})", 5e-4, 1e-5),

@@ -22,8 +22,9 @@ _ORDINAL = re.compile(r"(?<=\d)[A-Z]{2}\b")
 def is_firm(tokens: list[Token], pattern: str) -> bool:
     if "B" in pattern or tokens[0].word == "THE" or _ends_in_legal_form(tokens, pattern):
         return True
-    if any(token.kind == "W" and token.raw[-2:] in ("'s", "'S") for token in tokens[:-1]):
-        return True  # Joe's Tacos
+    for token in tokens[:-1]:
+        if token.kind == "W" and token.raw.endswith(("'s", "'S")):
+            return True  # Joe's Tacos
     if _FIRMS_CLASSES.isdisjoint(pattern):
         return False
     # Church and Bank are surnames too: they mean a firm only where no person is in sight.

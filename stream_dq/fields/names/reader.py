@@ -150,10 +150,8 @@ class NameReader:
         return [word for word in words if kind_of(word) != "L" and word not in _LINKS] or words
 
     def _compound(self, given: str, middle: str) -> str:
-        if middle and (compound := east_asian.vietnamese_compound(given, middle)):
+        if len(middle) > 1 and (compound := east_asian.compound(given, middle)):
             return compound
-        if middle and east_asian.are_syllables(given, middle):
-            return f"{given} {middle}"
         first, _, second = given.partition("-")
         if not second and middle and (given == "MD" or self._leads(given)):
             second = self._bare(middle)[0]

@@ -10,6 +10,8 @@ from stream_dq.fields.parsing.tables import built_in, read_rows
 from stream_dq.fields.parsing.text import fold
 from stream_dq.fields.parsing.tokens import Token, pattern_of, raw_of, with_care_of, words_of
 
+_PLAIN = re.compile(r"[A-Za-z]+,?(?: [A-Za-z]+){0,2}")
+"""Most names are written so, and need no rewriting."""
 _BRACKETED = re.compile(r"\([^()]*\)?|\[[^\[\]]*\]?|\*+[^*]+\*+|[\"“][^\"“”]+[\"”]|(?<= )'[^' ]+'")
 _DOTTED_DEGREE = re.compile(r".*[WLAE].*[WLAE]G?,?(I{2,4})")
 _HINTS = re.compile("[HKPY]")
@@ -44,13 +46,13 @@ def name_tokens(text: str, rules: RuleSet, country: str = "", *, part: str = "")
 
     `part` names the one part that the text holds, if it is not a whole name.
     """
-    if not text.replace(" ", "").isalpha() and (peer := _PEERAGE.search(text)):
+    if _PLAIN.fullmatch(text):
+        bare = text
+    elif peer := _PEERAGE.search(text):
         name, rank = text[: peer.start()], fold(peer[1])
         return [*name_tokens(name, rules, country, part=part), Token(peer[1], rank, "Q", rank)]
-    bare = _BRACKETED.sub(lambda found: _keep_if_meaningful(found[0], rules), with_care_of(text))
-    if "." in bare or not bare.isascii():
-        bare = _ABBREVIATION.sub(lambda found: _spelled_out(found[0]), bare)
-    bare = bare.replace(" + ", " & ").replace("^", ", ", 1)  # HL7 writes VOLE^OTIS^B.
+    else:
+        bare = _rewritten(text, rules)
     tokens = rules.tokenize(bare) or rules.tokenize(text)
     if part != "surname" and len(tokens) > 1:
         _read_titles(tokens, text, country, least_after=1 if part else 2)
@@ -62,7 +64,17 @@ def name_tokens(text: str, rules: RuleSet, country: str = "", *, part: str = "")
         tokens = _join_newborn(tokens, part)
     if "ABD" in words:
         tokens = _join_servant_names(tokens, least=1 if part else 2)
-    return _mend(_read_by_context(tokens) if len(tokens) > 2 else tokens, rules)
+    if len(tokens) > 2:
+        tokens = _read_by_context(tokens)
+    return _mend(tokens, rules)
+
+
+def _rewritten(text: str, rules: RuleSet) -> str:
+    """Without brackets, and with abbreviations and other systems' punctuation spelled out."""
+    text = _BRACKETED.sub(lambda found: _keep_if_meaningful(found[0], rules), with_care_of(text))
+    if "." in text or not text.isascii():
+        text = _ABBREVIATION.sub(lambda found: _spelled_out(found[0]), text)
+    return text.replace(" + ", " & ").replace("^", ", ", 1)  # HL7 writes VOLE^OTIS^B.
 
 
 def _spelled_out(written: str) -> str:
@@ -91,6 +103,8 @@ def _read_titles(tokens: list[Token], text: str, country: str, least_after: int)
     with a full stop."""
     for place, token in enumerate(tokens[:-1]):
         after, left = tokens[place + 1], len(tokens) - place - 1
+        if token.kind == "W" and token.word not in _LOCAL_TITLES:
+            return
         local, countries = _LOCAL_TITLES.get(token.word, ("", ()))
         is_initial = token.word == "D" and after.kind == "K"  # D. Martín Pérez
         could_be_title = (token.kind == "H" or country in countries) and not is_initial
@@ -165,7 +179,11 @@ def _join_servant_names(tokens: list[Token], least: int) -> list[Token]:
 
 def _read_by_context(tokens: list[Token]) -> list[Token]:
     """Words that only their case or their neighbours explain: do Carmo, van 't Hoff, Ann/Otis."""
-    has_capitals = any(not token.raw.islower() for token in tokens if token.raw.isalpha())
+    has_capitals = False
+    for token in tokens:
+        if token.raw.isalpha() and not token.raw.islower():
+            has_capitals = True
+            break
     for place in range(len(tokens) - 2, 0, -1):
         before, token, after = tokens[place - 1 : place + 2]
         stands_out = has_capitals and token.raw.islower()
