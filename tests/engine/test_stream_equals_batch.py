@@ -123,6 +123,8 @@ def test_many_copies_of_few_records(rule, seed):
 def test_the_simulation_reaches_every_decision_and_survivorship_rule():
     unseen = {*RULES, *DERIVED, "steward", "primary", "valid", *get_args(DecisionKind), "undo"}
     unseen.add("not_repeated")
+    # These need values that no world has. tests/survive compares them with its own oracle.
+    unseen -= {"most_precise", "unless_faulty"}
     for seed, world in enumerate(
         ["overflowing", "roomy"] + ["several values", "roomy", "overflowing"] * 5
     ):
