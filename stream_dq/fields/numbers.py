@@ -88,13 +88,17 @@ class Number(FieldType, name="number"):
         super().__init__(spec, name)
         country = country_code(self.field.country)
         self._writes_comma = self.follows_source and country in _comma_countries()
+        if self.field.decimal_mark:
+            self._writes_comma = self.field.decimal_mark == ","
 
     def parse(self, text: str) -> Standard:
         written = text.translate(_TO_ASCII)
         plain = _DRESSING.sub("", written)
         if plain.startswith("(") and plain.endswith(")"):
             plain = "-" + plain[1:-1]
-        by_comma = _AMBIGUOUS.fullmatch(plain) and self._has_decimal_comma(written)
+        by_comma = self._writes_comma and _AMBIGUOUS.fullmatch(plain)
+        if by_comma and not self.field.decimal_mark and _ABROAD.match(written):
+            by_comma = False
         if not by_comma and (_POINT.fullmatch(plain) or _SCIENTIFIC.fullmatch(plain)):
             plain = plain.replace(",", "")
         elif _COMMA.fullmatch(plain):
@@ -106,11 +110,6 @@ class Number(FieldType, name="number"):
             value = value.rstrip("0").rstrip(".")
         value = "0" if value == "-0" else value
         return Standard(value, (value,))
-
-    def _has_decimal_comma(self, written: str) -> bool:
-        if self.field.decimal_mark:
-            return self.field.decimal_mark == ","
-        return self._writes_comma and not _ABROAD.match(written)
 
 
 class Amount(Number, name="amount"):
