@@ -13,7 +13,8 @@ from tests.match.crowd import crowd
 from tests.match.rig import Rig, fields, resolve
 
 DATA = Path(__file__).parent / "data"
-CASES = sorted(each.name for each in DATA.iterdir() if not each.name.startswith("hard_"))
+FOLDERS = [each.name for each in DATA.iterdir() if each.is_dir()]
+CASES = sorted(name for name in FOLDERS if not name.startswith("hard_"))
 HOME = "12 Fenwick Ave, Dayton, OH 45402"
 
 
