@@ -13,7 +13,7 @@ from stream_dq.errors import InputError
 from stream_dq.files.options import FileOptions
 from stream_dq.files.writing import make_folder, output_folder, write_whole
 from stream_dq.learn.model.answers import with_corrections
-from stream_dq.match.trained import Corrections
+from stream_dq.match.trained import Corrections, read_trained
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.reporting import Reporter
 from stream_dq.runs.dedupe import dedupe
@@ -73,11 +73,13 @@ def write_numbers(state: str, name: str | None, path: Path) -> Path | None:
     """Put the state's numbers beside the spec at `path`, unless that is another spec by now."""
     with Engine.open(None, state, name) as engine:
         taught = engine.spec
-        has_learned = engine.plan.matcher.corrections.answers > 0
-    if not (has_learned and path.exists()):
+    answers = read_trained(taught).corrections.answers
+    if not (answers and path.exists()):
         return None
     spec = load_spec(path)
     if not spec.match.trained or _untaught(spec) != _untaught(taught):
+        return None
+    if read_trained(spec).corrections.answers > answers:  # As after `train --truth`.
         return None
     target = path.parent / spec.match.trained
     write_whole(target, taught.files[taught.match.trained].encode())

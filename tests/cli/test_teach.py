@@ -111,3 +111,28 @@ def test_python_learns_what_the_command_learns(command, hint):
     assert specs[0] == specs[1] == specs[2]
     with pytest.raises(stream_dq.InputError, match="an answer is"):
         stream_dq.teach("frame.db", lambda question: None, who="ann")
+
+
+@pytest.mark.parametrize("rows", ["", "1,alpha,ann,x\n", "1,alpha,ann,x\n2,omega,bob,y\n3,,,\n"])
+def test_records_with_nothing_in_common_raise_no_question(command, hint, rows):
+    Path("discs.csv").write_text(f"id,title,artist,shelf\n{rows}")
+    ran = command(*hint, expect=0 if rows else 1)
+    assert "decisions: 0." in ran.out if rows else "no records to learn from" in ran.err
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        '[[match.passes]]\nname = "r"\nkeys = ["title"]\n'
+        'rules = [{ name = "same", when = "exact(title)", score = 60 }]\nclerical_cutoff = 50',
+        "[match]\nclerical_cutoff = -20\nmatch_cutoff = 50\n[sources.a]\n[sources.b]\n"
+        '[reference]\nsource = "a"',
+    ],
+    ids=["rules", "look-up"],
+)
+def test_other_kinds_of_matching_get_the_queues_questions(command, hint, settings):
+    Path("dq.toml").write_text(SPEC[: SPEC.index("[match]")] + settings)
+    lines = [f"{'ba'[e.id.endswith('a')]},{e.id},{','.join(e.fields.values())}" for e in RECORDS]
+    Path("discs.csv").write_text("\n".join(["source,id,title,artist,shelf", *lines]))
+    command(*hint, "--truth", "truth.csv", "--questions", 12)
+    assert len(standing()) == 12

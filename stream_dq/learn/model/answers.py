@@ -98,7 +98,7 @@ class Learner:
     def __init__(self, spec: Spec, records: Sequence[Change]) -> None:
         by_ref = {Ref(each.source, each.id): each for each in records}
         self.refs = sorted(by_ref)
-        self.places = {ref: at for at, ref in enumerate(self.refs)}
+        self._places = {ref: at for at, ref in enumerate(self.refs)}
         self._spec, self._records = spec, [by_ref[ref] for ref in self.refs]
         uncorrected = with_corrections(spec, Corrections())
         self._evidence = evidence = Evidence(uncorrected, self._records)
@@ -111,10 +111,10 @@ class Learner:
     def fit(self, answers: Sequence[Answer]) -> Fit:
         """Answers about other records are left out. Of two about one pair, the later counts."""
         said = {}
-        for left, right, same in answers:
-            ends = [self.places.get(Ref(each.source, each.id), -1) for each in (left, right)]
+        for answer in answers:
+            ends = [self._places.get(Ref(each.source, each.id), -1) for each in answer[:2]]
             if min(ends) >= 0:
-                said[min(ends), max(ends)] = same
+                said[min(ends), max(ends)] = answer.same
         pairs, rows, asked = self._with_pairs(list(said))
         same = np.array(list(said.values()), bool)[pairs.is_weighed[asked]]
         asked = asked[pairs.is_weighed[asked]]
@@ -159,7 +159,7 @@ class Learner:
         codes = np.array([left * count + right for left, right in wanted], np.intp)
         if len(missing := np.setdiff1d(codes, pairs.left * count + pairs.right)):
             more = self._evidence.compare(*np.divmod(missing, count))
-            pairs = Compared(*map(np.concatenate, zip(pairs, more, strict=True)))
+            pairs = Compared._make(map(np.concatenate, zip(pairs, more, strict=True)))
             rows = np.vstack([rows, self._terms.rows(more)])
         known = pairs.left * count + pairs.right
         order = np.argsort(known)

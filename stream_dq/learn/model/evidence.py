@@ -20,7 +20,7 @@ from stream_dq.learn.model.readings import standardize_records
 from stream_dq.match.common import WatchedValues
 from stream_dq.match.comparisons import Comparer
 from stream_dq.match.keys import Keys
-from stream_dq.match.language import Compiler
+from stream_dq.match.language import MAX_LENGTH, Compiler
 from stream_dq.match.matcher import Matcher
 from stream_dq.match.pairs import ordered_pairs
 from stream_dq.match.passes import LOOKALIKE
@@ -40,8 +40,6 @@ HOPELESS = -10
 """A pair this many bits from the cutoff is compared further only if its records have no better."""
 ROUNDS_OF_PLACES = 5
 """Each settles the pairs that are best for both their records. Hardly any are left then."""
-MOST_JOINED = 30
-"""The fields that make up the whole record. No more would be read of so long a text."""
 LONGEST_TEXT = 100
 """The start of a description says most, and the rest is slow to compare."""
 ADDED = "taught "
@@ -222,7 +220,12 @@ def _texts(spec: Spec) -> dict[str, str]:
 
 
 def _whole_record(spec: Spec) -> str:
-    return roles.joined(*list(_texts(spec).values())[:MOST_JOINED])
+    """As many fields as one value can name. Little more would be read of so long a text."""
+    whole = ""
+    for value in _texts(spec).values():
+        if len(whole) + len(value) < MAX_LENGTH / 2:
+            whole = roles.joined(whole, value)
+    return whole
 
 
 def _weightless(value: str, tests: Sequence[str]) -> Comparison:

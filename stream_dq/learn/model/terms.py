@@ -114,7 +114,7 @@ class Terms:
         own = cells[:, list(comparer.comparisons).index(name)]
         count = len(comparer.comparisons[name].levels)
         if name not in comparer.limits:
-            return (own[:, None] // BANDS == comparer.first_row[name] + np.arange(count)) * 1.0
+            return np.equal.outer(own // BANDS, comparer.first_row[name] + np.arange(count)) * 1.0
         points, similarity = midpoints(comparer.limits[name])[::-1], own % BANDS / (BANDS - 1)
         shares = [np.interp(similarity, points, level[::-1]) for level in np.eye(count)]
         return np.asarray(np.column_stack(shares) * (own > 0)[:, None])
