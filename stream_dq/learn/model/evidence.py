@@ -117,7 +117,7 @@ class Evidence:
         """What each pair loses because a duplicate-free source offers its records other partners.
 
         A record has one place for each such source. Places go to the best pairs first, as in
-        clustering, and a pair is no rival for one place if it has lost its other.
+        clustering. There a winner needs only to reach the cutoff, so only the others lose anything.
         """
         ends = np.stack([pairs.left, pairs.right])
         is_single = self._is_duplicate_free[ends[::-1]]
@@ -134,9 +134,9 @@ class Evidence:
             has_won[winners] = True
             is_taken[place[:, winners][is_single[:, winners]]] = True
             waiting = waiting[~(is_taken[place[:, waiting]].any(axis=0) | has_won[waiting])]
-        offer = np.exp2(bits.clip(-30, 30)) * (has_won | ~is_taken[place[::-1]])
-        others = (np.bincount(place.ravel(), offer.ravel())[place] - offer).clip(0) * is_single
-        return np.asarray(-np.log2(1 + others.sum(axis=0)))
+        held = np.zeros(len(is_taken))
+        held[place[:, has_won]] = np.exp2(bits[has_won].clip(-30, 30))
+        return np.asarray(-np.log2(1 + (held[place] * is_single).sum(axis=0)) * ~has_won)
 
     def spare_keys_shared(self, left: int, right: int) -> set[str]:
         return {key for key, texts in self._spare.items() if set(texts[left]) & set(texts[right])}
