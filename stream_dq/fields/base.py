@@ -38,13 +38,21 @@ Identifies = Literal["name", "contact", "trait", ""]
 Derive = Callable[[Standard], str]
 
 
+class Invalid(tuple[str, ...]):
+    """What a shortcut gives for a value that it can read, but that is not valid."""
+
+    __slots__ = ()
+
+
 class Shortcut(Struct, frozen=True):
-    """A quick way to read valid values of the commonest shapes. It gives what `read` would."""
+    """A quick way to read values of the commonest shapes. It gives what `read` would."""
 
     parts: tuple[str, ...]
     read: Callable[[Any], tuple[str, ...] | None]
     """From a column's text, or a tuple of several, to the form for matching, the `parts` and
     the display forms. None for any other shape."""
+    blamed: tuple[bool, ...] = ()
+    """For each column, whether an `Invalid` answer makes it invalid."""
 
 
 def settle(value: str, standardize: Callable[[str], str]) -> str:

@@ -8,7 +8,9 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import NamedTuple
 
+from stream_dq.fields.addresses.areas import city_name
 from stream_dq.fields.addresses.clues import countries_shown
+from stream_dq.fields.addresses.places import us_reference
 from stream_dq.fields.evidence import MOST, NEARLY_ALL, Sample
 from stream_dq.fields.parsing.tables import built_in, read_rows
 from stream_dq.fields.parsing.text import fold
@@ -70,7 +72,7 @@ def use_as_city(value: str, with_towns: bool) -> float:
 
 
 def needs_american_towns(sample: Sample) -> bool:
-    """They are slow to load, and so kept for short words that nothing else explains."""
+    """Many are people's names too, so they count only for short words that nothing explains."""
     if sample.named or sample.like(r"\D{3,25}") < NEARLY_ALL:
         return False
     return sample.share(lambda value: is_place(value) or _starts_with_a_name(value)) < MOST
@@ -160,22 +162,13 @@ def towns() -> dict[str, set[str]]:
     return found
 
 
-@cache
-def american_towns() -> Counter[str]:
-    """Each with its number of ZIP codes. These take half a second to load."""
-    import zipcodes
-
-    # By first digit, since the whole list at once would take 90 MB for a moment.
-    rows = (row for digit in "0123456789" for row in zipcodes.similar_to(digit))  # type: ignore[no-untyped-call]
-    return Counter(row["city"].upper() for row in rows)
-
-
 def _city_weight(name: str, with_towns: bool) -> float:
     if name in large_cities():
         return _LARGE_CITY
     weight = _TOWN if name in towns() else 0
     if with_towns:
-        zip_codes = american_towns()[name]
+        town = city_name(name)
+        zip_codes = sum(place.cities[0] == town for place in us_reference().named(town))
         return max(weight, min(zip_codes / _ZIP_CODES_IN_A_LOCALE, _WELL_KNOWN))
     return weight
 

@@ -13,10 +13,10 @@ from datetime import date, timedelta
 from itertools import accumulate, islice
 from pathlib import Path
 
-import zipcodes
 from faker.providers.person.en_US import Provider as Names
 from nicknames import NickNamer
 
+from stream_dq.fields.addresses.places import us_reference
 from stream_dq.files.writing import open_csv
 
 COLUMNS = [
@@ -86,8 +86,7 @@ class Population:
     def __init__(self, seed: int) -> None:
         self.random = random.Random(seed)
         self.nicknames = NickNamer()
-        places = zipcodes.list_all()  # type: ignore[no-untyped-call]
-        self.towns = [z for z in places if z["zip_code_type"] == "STANDARD"]
+        self.towns = list(us_reference().towns())
         self.random.shuffle(self.towns)
         self.town_weights = list(accumulate(1 / (rank + 200) for rank in range(len(self.towns))))
         self.firsts, self.first_weights = _weighted(Names.first_names)
@@ -111,15 +110,15 @@ class Population:
         return f"{area}{self.random.randint(220, 989)}{self.random.randint(0, 9999):04}"
 
     def home(self) -> Home:
-        town = self.random.choices(self.towns, cum_weights=self.town_weights)[0]
+        city, state, zip_code = self.random.choices(self.towns, cum_weights=self.town_weights)[0]
         return Home(
             number=int(10 ** self.random.uniform(0.5, 4)),
             street=self.random.choice(COMMON_STREETS) if self.chance(0.3) else self.surname(),
             street_type=self.random.choice(list(STREET_TYPES)),
             unit=str(self.random.randint(1, 40)) if self.chance(0.2) else "",
-            city=town["city"],
-            state=town["state"],
-            zip=town["zip_code"],
+            city=city,
+            state=state,
+            zip=zip_code,
             phone=self.phone(),
         )
 

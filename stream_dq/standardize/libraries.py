@@ -48,7 +48,6 @@ LIBRARIES = {
         ("python-stdnum",), ("identifier", "tax_id", "product_code", "company_number")
     ),
     "tldextract": Library(("tldextract",), ("website",), is_small=True),
-    "zipcodes": Library(("zipcodes",)),
 }
 """By the name that each is imported under."""
 UNICODE = "Python's Unicode"

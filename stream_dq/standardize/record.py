@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from stream_dq.errors import RecordError, SpecError, did_you_mean
 from stream_dq.fields.addresses.address import Address
 from stream_dq.fields.addresses.areas import checked_country
-from stream_dq.fields.base import PLACEHOLDER, FieldType, Shortcut
+from stream_dq.fields.base import PLACEHOLDER, FieldType, Invalid, Shortcut
 from stream_dq.fields.dates import ZERO_DATE
 from stream_dq.fields.names.name import Name
 from stream_dq.fields.names.persons import MAX_PEOPLE
@@ -41,10 +41,10 @@ _Cells = tuple[tuple[str, ...], int]
 _Read = Callable[[_Raw], _Cells]
 _Cache = Callable[[_Read, _Raw], _Cells]
 _Pick = Callable[[Sequence[str]], tuple[str, ...]]
-_Step = tuple[
-    Callable[[Sequence[str]], _Raw], Callable[[_Raw], tuple[str, ...] | None] | None, _Cache, _Read
-]
-"""How to pick a field's text from a record, and its shortcut, its cache and its general path."""
+_Quick = Callable[[_Raw], tuple[str, ...] | None]
+_Step = tuple[Callable[[Sequence[str]], _Raw], _Quick | None, int, _Cache, _Read]
+"""How to pick a field's text from a record; its shortcut, and the mask of the columns which that
+may blame; its cache; and its general path."""
 
 
 class _Reader(NamedTuple):
@@ -109,11 +109,13 @@ class Standardizer:
         row: list[str] = []
         invalid = 0
         short = len("".join(values)) <= _LONGEST_CACHED or max(map(len, values)) <= _LONGEST_CACHED
-        for pick, shortcut, cached, read in layout.steps:
+        for pick, shortcut, blamed, cached, read in layout.steps:
             raw = pick(values)
             if not (raw and shortcut and short and (cells := shortcut(raw))):
                 cells, mask = cached(read, raw) if short else read(raw)
                 invalid |= mask
+            elif blamed and isinstance(cells, Invalid):
+                invalid |= blamed
             row += cells
         for names, pick_needed in layout.criteria:
             if not any(pick_needed(row)) and not self._has_zero_date(names, values):
@@ -185,7 +187,10 @@ class Standardizer:
         shortcut = _shortcut(kind, set(wanted.values()))
         pieces = ["", *shortcut.parts] if shortcut else [*dict.fromkeys(wanted.values())]
         read = _cell_reader(kind, pieces, places)
-        step = itemgetter(*places), shortcut.read if shortcut else None, self._caches[name], read
+        quick, blamed = None, 0
+        if shortcut:
+            quick, blamed = shortcut.read, _mask(places, shortcut.blamed)
+        step = itemgetter(*places), quick, blamed, self._caches[name], read
         reader = self._readers[key] = _Reader(kind, pieces, step)
         return reader
 
@@ -256,7 +261,11 @@ def _shortcut(kind: FieldType, parts: set[str]) -> Shortcut | None:
         is_real = kind.clean(raw) if isinstance(raw, str) else all(map(kind.clean, raw))
         return shortcut.read(raw) if is_real else None
 
-    return Shortcut(shortcut.parts, read)
+    return replace(shortcut, read=read)
+
+
+def _mask(places: list[int], are_invalid: Sequence[bool]) -> int:
+    return sum({1 << place for place in compress(places, are_invalid)})
 
 
 def _cell_reader(kind: FieldType, parts: list[str], places: list[int]) -> _Read:
@@ -278,9 +287,7 @@ def _cell_reader(kind: FieldType, parts: list[str], places: list[int]) -> _Read:
             cells = nothing
         invalid = 0
         if standard.reason and standard.reason != PLACEHOLDER:
-            invalid = sum(
-                {1 << place for place in compress(places, kind.invalid_columns(standard))}
-            )
+            invalid = _mask(places, kind.invalid_columns(standard))
         return (*cells, *standard.shown), invalid
 
     return read

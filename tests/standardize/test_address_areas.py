@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from stream_dq.fields.addresses.places import Place, us_reference
+from stream_dq.fields.base import Invalid
+from tests.standardize import zip_codes
 from tests.standardize.reading import pick, read, standardizer
 
 LINES = (Path(__file__).parent / "addresses.jsonl").read_text(encoding="utf-8").splitlines()
@@ -108,9 +111,31 @@ def test_five_digits_may_be_another_countrys():
     assert standardizer(COLUMNS % "").standardize(["Markt 3", "Boston", "", "90210"])[2] == 0
 
 
-def test_only_the_areas_columns_are_to_blame():
-    reader = standardizer(COLUMNS % "")
+@pytest.mark.parametrize("parts", ["a.city", "a.city a.verification"], ids=["shortcut", "general"])
+def test_only_the_areas_columns_are_to_blame(parts):
+    reader = standardizer(COLUMNS % "", parts)
     assert reader.standardize(["12 Elm St", "Boston", "TX", "90210"])[2] == 0b1110
+
+
+def test_a_postcode_that_lies_elsewhere_keeps_the_shortcut():
+    shortcut = standardizer(COLUMNS % "").types["a"].shortcut()
+    assert isinstance(shortcut.read(("12 Elm St", "Boston", "TX", "90210")), Invalid)
+
+
+def test_every_zip_code_and_city_of_the_source_is_found():
+    reference, tables = us_reference(), zip_codes.tables()
+    for line in tables["zip_codes.txt"]:
+        postcode, state, cities, *point, _ = line.split(",")
+        place = Place(postcode, tuple(cities.split("|")), state, *point)
+        assert reference.at_postcode(postcode) == [place]
+    for line in tables["zip_cities.txt"]:
+        city, *areas = line.split(",")
+        assert [f"{place.state} {place.postcode}" for place in reference.named(city)] == areas
+
+
+@pytest.mark.parametrize("text", ["", "#", "0", "0050", "00501,NY", "99999", "BOSTO", "ZZZZZ"])
+def test_the_start_of_a_zip_code_or_a_city_is_none(text):
+    assert us_reference().at_postcode(text) == us_reference().named(text) == []
 
 
 @pytest.mark.parametrize(

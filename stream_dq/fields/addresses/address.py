@@ -27,12 +27,8 @@ from stream_dq.fields.addresses.conventions import (
 from stream_dq.fields.addresses.last_line import Cut, Cutter, address_in, split_country
 from stream_dq.fields.addresses.lines import group_lines
 from stream_dq.fields.addresses.matching import ADDRESS, ADDRESS_TESTS, place_values
-from stream_dq.fields.addresses.postal import (
-    Verifier,
-    may_be_abroad,
-    shown_correction,
-    us_reference,
-)
+from stream_dq.fields.addresses.places import us_reference
+from stream_dq.fields.addresses.postal import Verifier, may_be_abroad, shown_correction
 from stream_dq.fields.addresses.shortcut import ROLES, address_shortcut
 from stream_dq.fields.addresses.streets import (
     Line,

@@ -17,7 +17,7 @@ from stream_dq.fields.addresses.conventions import (
     countries_speaking,
 )
 from stream_dq.fields.addresses.last_line import Cut, is_english_street, postcode_in, split_country
-from stream_dq.fields.addresses.postal import us_reference
+from stream_dq.fields.addresses.places import us_reference
 from stream_dq.fields.addresses.streets import Language, language_for
 from stream_dq.fields.parsing.rules import rule_set
 from stream_dq.fields.parsing.text import fold, tidy

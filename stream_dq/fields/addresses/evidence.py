@@ -29,7 +29,7 @@ from stream_dq.fields.evidence import (
 )
 from stream_dq.fields.parsing.text import fold, undo_spreadsheet
 from stream_dq.fields.vocabulary import has_cjk, words
-from stream_dq.spec.fields import Field, Postal, Standardizing
+from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
 
 _LONGEST_ADDRESS, _LONGEST_STREET = 18, 5
@@ -122,12 +122,8 @@ def read_address(value: str, country: str = "US") -> Standard:
 
 @cache
 def _street_reader(country: str) -> Address:
-    """It has a postal reference of one place, for the built-in one takes seconds to load, and a
-    product's title that ends like an address must not cost that."""
     field = Field("address", {"street": "street"}, country=country, complete=False)
-    files = {"places.csv": "postcode,city,country\n10001,New York,US"}
-    standardize = Standardizing(postal=Postal(reference="places.csv"))
-    return Address(Spec({"address": field}, standardize=standardize, files=files), "address")
+    return Address(Spec({"address": field}), "address")
 
 
 def _as_street(value: str) -> Evidence:

@@ -28,7 +28,7 @@ from stream_dq.fields.addresses.conventions import (
     SELF_EVIDENT,
     conventions,
 )
-from stream_dq.fields.addresses.postal import PostalTable
+from stream_dq.fields.addresses.places import PostalTable
 from stream_dq.fields.addresses.streets import Language
 from stream_dq.fields.parsing.tables import built_in
 from stream_dq.fields.parsing.text import fold

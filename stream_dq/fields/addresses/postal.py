@@ -3,10 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import lru_cache
 from typing import Any, get_args
 
-from msgspec import Struct
 from rapidfuzz.distance import OSA
 
 from stream_dq.errors import RecordError, SpecError
@@ -17,6 +16,7 @@ from stream_dq.fields.addresses.areas import (
     read_postcode,
     states,
 )
+from stream_dq.fields.addresses.places import Place, PostalTable, us_reference
 from stream_dq.fields.addresses.streets import STREET_PARTS, Line, merge_lines
 from stream_dq.fields.parsing.tables import File, read_rows, users_files
 from stream_dq.fields.parsing.text import fold, proper_case, squeeze
@@ -34,92 +34,13 @@ _COMPASS = ("NORTH", "SOUTH", "EAST", "WEST")
 
 _FARTHEST_KM = 80
 """People name the nearest large city for a suburb. No suburb is farther than this from it."""
+_KM_IN_A_DEGREE = 111
 _LARGE_CITY = 10
 """A city with this many postcodes is known beyond its state. A smaller one's name may well be
 that of a neighbourhood elsewhere, which the reference does not list."""
 _SHORTEST_CORRECTED = 4
 _SHORTEST_WITH_TWO_SLIPS = 9
 """In names shorter than these, one slip or two would as likely make another place's name."""
-
-
-class Place(Struct, frozen=True, gc=False):
-    postcode: str
-    cities: tuple[str, ...]
-    """The preferred name first."""
-    state: str
-    latitude: str
-    longitude: str
-
-
-class PostalTable:
-    """One country's places."""
-
-    def __init__(self) -> None:
-        self.by_postcode: dict[str, list[Place]] = {}
-        self._by_city: dict[str, list[Place]] = {}
-        self.premises: dict[tuple[str, str, str], Place] = {}
-        """By postcode, street and number; under an empty number, the street itself."""
-
-    def add(self, place: Place) -> None:
-        self.by_postcode.setdefault(place.postcode, []).append(place)
-        for city in place.cities:
-            self._by_city.setdefault(city, []).append(place)
-
-    def at_postcode(self, postcode: str) -> list[Place]:
-        return self.by_postcode.get(postcode, []) if postcode else []
-
-    def in_city(self, state: str, city: str) -> list[Place]:
-        return [place for place in self.named(city) if place.state == state]
-
-    def named(self, city: str) -> list[Place]:
-        return self._by_city.get(city, []) if city else []
-
-    def respelled(self, city: str, here: Place) -> str:
-        """The name at this postcode that an unknown city is a slip for, or nothing."""
-        if len(city) < _SHORTEST_CORRECTED or self.in_city(here.state, city):
-            return ""
-        for name in here.cities:
-            # North and South, or East and West, are two letters apart and no slip.
-            allows_two = len(name) >= _SHORTEST_WITH_TWO_SLIPS and not name.startswith(_COMPASS)
-            if OSA.distance(city, name) <= 1 + allows_two:
-                return name
-        return ""
-
-    def is_elsewhere(self, city: str, here: Place) -> bool:
-        """Whether the city is known, and every place of its name is far from this postcode."""
-        namesakes = self.named(city)
-        sizes = Counter(place.state for place in namesakes)
-        if here.state not in sizes and max(sizes.values(), default=0) < _LARGE_CITY:
-            return False
-        located = [place for place in namesakes if place.latitude]
-        if not (located and here.latitude):
-            return False
-        return all(_kilometres(here, place) > _FARTHEST_KM for place in located)
-
-
-def _kilometres(one: Place, other: Place) -> float:
-    """As on a flat map, which is close enough at this range. A degree of latitude is 111 km."""
-    north = float(one.latitude) - float(other.latitude)
-    east = float(one.longitude) - float(other.longitude)
-    return 111 * math.hypot(north, east * math.cos(math.radians(float(one.latitude))))
-
-
-@cache
-def us_reference() -> PostalTable:
-    import zipcodes
-
-    reference = PostalTable()
-    standard = cache(city_name)  # Most names recur, and so share one string.
-    # In small portions, since the whole list at once would take 90 MB for a moment.
-    for start in range(100):
-        for row in zipcodes.similar_to(f"{start:02}"):  # type: ignore[no-untyped-call]
-            cities: tuple[str, ...] = (standard(row["city"]),)
-            if others := row["acceptable_cities"]:
-                cities = tuple(dict.fromkeys([*cities, *map(standard, others)]))
-            located = float(row["lat"] or 0) != 0
-            point = (row["lat"], row["long"]) if located else ("", "")
-            reference.add(Place(row["zip_code"], cities, standard(row["state"]), *point))
-    return reference
 
 
 _loaded: dict[tuple[object, ...], dict[str, PostalTable]] = {}
@@ -154,20 +75,18 @@ class Verifier:
         """The city, with a slip corrected. None if it or the state is not where the postcode is."""
         reference = self.reference(country) if city else None
         places = reference.at_postcode(postcode) if reference else []
-        for place in places:
-            if city in place.cities and state == place.state:
-                return city
         if not (reference and places):
             province = provinces(country).get(state)
             return None if province and not province.postcodes.match(postcode) else city
         if state:
             places = [place for place in places if place.state in (state, "")]
-        if any(city in place.cities for place in places):
-            return city
         for place in places:
-            if name := reference.respelled(city, place):
+            if city in place.cities:
+                return city
+        for place in places:
+            if name := _respelled(reference, city, place):
                 return name
-        return None if all(reference.is_elsewhere(city, place) for place in places) else city
+        return None if all(_is_elsewhere(reference, city, place) for place in places) else city
 
     def verify(self, parts: dict[str, str], *, is_assumed: bool) -> dict[str, str]:
         """The `verification` level, and what else the reference knows of this address.
@@ -217,6 +136,44 @@ class Verifier:
                 parts = merge_lines(read_street(street, country))
                 reference.premises.setdefault((postcode, _street(parts), ""), place)
                 reference.premises[postcode, _street(parts), parts.get("number", "")] = place
+
+
+def _respelled(reference: PostalTable, city: str, here: Place) -> str:
+    """The name at this postcode that an unknown city is a slip for, or nothing."""
+    if len(city) < _SHORTEST_CORRECTED:
+        return ""
+    for name in here.cities:
+        # North and South, or East and West, are two letters apart and no slip.
+        allows_two = len(name) >= _SHORTEST_WITH_TWO_SLIPS and not name.startswith(_COMPASS)
+        if OSA.distance(city, name) <= 1 + allows_two:
+            return "" if f",{here.state} " in reference.listing(city) else name
+    return ""
+
+
+def _is_elsewhere(reference: PostalTable, city: str, here: Place) -> bool:
+    """Whether the city is known, and every place of its name is far from this postcode."""
+    its_states, is_large, points = _namesakes(reference, city)
+    if not ((is_large or here.state in its_states) and points and here.latitude):
+        return False
+    # As on a flat map, which is close enough at this range.
+    latitude, longitude = float(here.latitude), float(here.longitude)
+    narrowing = math.cos(math.radians(latitude))
+    for north, east in points:
+        degrees = math.hypot(north - latitude, (east - longitude) * narrowing)
+        if degrees * _KM_IN_A_DEGREE <= _FARTHEST_KM:
+            return False
+    return True
+
+
+@lru_cache(4096)
+def _namesakes(
+    reference: PostalTable, city: str
+) -> tuple[tuple[str, ...], bool, tuple[tuple[float, float], ...]]:
+    """The states that have a city of this name, whether one is large, and where they all lie."""
+    places = reference.named(city)
+    sizes = Counter(place.state for place in places)
+    points = {(float(each.latitude), float(each.longitude)) for each in places if each.latitude}
+    return tuple(sizes), max(sizes.values(), default=0) >= _LARGE_CITY, tuple(points)
 
 
 def may_be_abroad(parts: dict[str, str]) -> bool:

@@ -5,12 +5,13 @@ name are words that no table knows, and the *ending* is "St Apt 4". Patterns see
 of words, so the street parser reads each distinct ending once, after a made-up number and name.
 """
 
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from stream_dq.fields.addresses.areas import city_name, find_state
-from stream_dq.fields.addresses.postal import Place, Verifier, shown_correction
+from stream_dq.fields.addresses.places import us_reference
+from stream_dq.fields.addresses.postal import Verifier, shown_correction
 from stream_dq.fields.addresses.streets import Language, delivery_line, may_hold_area, merge_lines
-from stream_dq.fields.base import FieldType, Shortcut
+from stream_dq.fields.base import FieldType, Invalid, Shortcut
 from stream_dq.fields.parsing.text import fold, proper_case
 
 ROLES = ("street", "city", "state", "postcode")
@@ -26,6 +27,7 @@ _Ending = tuple[str, str, str, tuple[str, ...]]
 
 
 def address_shortcut(address: FieldType, english: Language, verifier: Verifier) -> Shortcut:
+    reference = verifier.reference("US") or us_reference()
     known_words = english.rules.lexicon.first_words()
 
     # Endings without a name before them, such as "N Elm St", are the ones that fill this cache.
@@ -48,20 +50,16 @@ def address_shortcut(address: FieldType, english: Language, verifier: Verifier) 
 
     # The US has about 30,000 city names, and people type them in more than one way.
     @lru_cache(49_152)
-    def city_of(text: str) -> tuple[str, str]:
-        """For matching and for display."""
+    def city_of(text: str) -> tuple[str, str, str]:
+        """For matching and for display, and where the reference has it."""
         text = address.clean(text)
-        return city_name(text), proper_case(text)
+        city = city_name(text)
+        return city, proper_case(text), reference.listing(city)
 
     @lru_cache(512)
     def state_of(text: str) -> str:
         code, country = find_state(fold(address.clean(text)), "US") or ("", "")
         return code if country == "US" else ""
-
-    @cache  # The reference is loaded for the first address, and not for every spec.
-    def places_by_postcode() -> dict[str, list[Place]]:
-        reference = verifier.reference("US")
-        return reference.by_postcode if reference else {}
 
     def read(values: tuple[str, ...]) -> tuple[str, ...] | None:
         typed_street, typed_city, typed_state, typed_postcode = values
@@ -81,20 +79,19 @@ def address_shortcut(address: FieldType, english: Language, verifier: Verifier) 
         else:
             ending = ending_of(rest, False)
             line, shown, name = number, number, ""
-        (city, shown_city), state = city_of(typed_city), state_of(typed_state)
+        (city, shown_city, listing), state = city_of(typed_city), state_of(typed_state)
         if ending is None or not (city and state):
             return None
-        places = places_by_postcode().get(postcode)
-        if not (places and places[0].state == state and city in places[0].cities):
+        checked: str | None = city
+        if f",{state} {postcode}" not in listing:
             checked = verifier.checked_city("US", city, state, postcode)
-            if checked is None:
-                return None
-            if checked != city and address.field.complete:
+            if checked and checked != city and address.field.complete:
                 city, shown_city = checked, shown_correction(checked, shown_city)
         line_end, street_end, shown_end, parts = ending
         line += line_end
         value = f"{line}, {city}, {state} {postcode}"
         own = value, line, number, name + street_end, city, state, postcode, plus4
-        return own + parts + (shown + shown_end, shown_city, state, typed_postcode)
+        cells = own + parts + (shown + shown_end, shown_city, state, typed_postcode)
+        return cells if checked else Invalid(cells)
 
-    return Shortcut(_PARTS, read)
+    return Shortcut(_PARTS, read, blamed=(False, True, True, True))
