@@ -5,7 +5,7 @@
 
 DATA holds a folder for each set, or is such a folder. In it, truth.csv gives each record's entity
 (id, entity, and source if ids repeat), and every other file holds records. `--vary all` prints
-each set's F1 beside its F1 under each of the four main variations.
+each set's F1 beside its F1 under each of the main variations.
 """
 
 import argparse
@@ -26,15 +26,15 @@ from stream_dq.reports.evaluate import Score, evaluate_files, read_truth
 from stream_dq.runs.dedupe import dedupe
 from stream_dq.runs.export import RESULT_FILES
 
-MAIN_VARIATIONS = ("idle", "correlated", "cryptic", "split")
+MAIN_VARIATIONS = ("idle", "correlated", "cryptic", "split", "orders")
 
 
 class Result(NamedTuple):
     records: int
     score: Score
     cpu_seconds: float
-    estimate: str
-    """The F1 that the run estimated, with "?" if it warned that it cannot tell."""
+    duplicate_free: str
+    """How many of the sources were learned to be duplicate-free."""
 
 
 def record_files(folder: Path) -> list[Path]:
@@ -70,13 +70,17 @@ def measure(
         own_ids, started = _present(ids, files), _cpu_seconds()
         quiet = Reporter(warn=ignore)
         summary = dedupe(
-            files, out / "result", duplicate_free=duplicate_free, ids=own_ids, reporter=quiet
+            files,
+            out / "result",
+            duplicate_free=duplicate_free or None,
+            ids=own_ids,
+            reporter=quiet,
         )
         seconds = _cpu_seconds() - started
         evaluation = evaluate_files(out / "result", truth)
-    quality = summary.learned.quality
-    estimate = ("" if quality.f1 is None else f"{quality.f1:.3f}") + "?" * bool(quality.doubts)
-    return Result(evaluation.records, evaluation.pairwise, seconds, estimate)
+    learned = summary.learned.duplicate_free
+    free = f"{sum(learned.values())} of {len(learned)}" if learned else ""
+    return Result(evaluation.records, evaluation.pairwise, seconds, free)
 
 
 def _present(ids: Sequence[str], files: Sequence[Path]) -> list[str]:
@@ -108,13 +112,13 @@ def main() -> None:
         parser.error(f"{arguments.data} has no such folder with a truth.csv")
     beside = MAIN_VARIATIONS if "all" in arguments.vary else ()
     always = [name for name in arguments.vary if name != "all"]
-    titles = ["records", "precision", "recall", "F1", "estimate", "CPU s", *beside]
+    titles = ["records", "precision", "recall", "F1", "free", "CPU s", *beside]
     print(f"{'set':20}", *(f"{title:>10}" for title in titles))
     for folder in folders:
         settings = folder, folder.name in arguments.duplicate_free, arguments.id
-        records, score, seconds, estimate = measure(*settings, always)
+        records, score, seconds, free = measure(*settings, always)
         figures = [f"{each:10.4f}" for each in (score.precision, score.recall, score.f1)]
-        figures.append(f"{estimate:>10}")
+        figures.append(f"{free:>10}")
         varied = [f"{measure(*settings, [*always, name]).score.f1:10.4f}" for name in beside]
         print(f"{folder.name:20} {records:10,}", *figures, f"{seconds:10.1f}", *varied, flush=True)
 

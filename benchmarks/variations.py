@@ -147,6 +147,27 @@ def split(rows: Rows, seed: int = 0) -> Rows:
     return dealt
 
 
+def dealt(rows: Rows, seed: int = 0) -> Rows:
+    """Into two sources at random, so that both hold duplicates."""
+    rng = random.Random(seed)
+    names = rng.choices(["first", "second"], k=len(rows))
+    return [
+        row._replace(file=name, source=name, id=f"{row.source}-{row.id}")
+        for row, name in zip(rows, names, strict=True)
+    ]
+
+
+def orders(rows: Rows, seed: int = 0) -> Rows:
+    """Each row is an order with six codes of its own, and ten orders were exported twice."""
+    rng = random.Random(seed)
+    columns = ["order_no", "invoice_no", "tracking_no", "payment_ref", "basket_id", "voucher"]
+    ordered = []
+    for row in rows:
+        codes = {name: f"{name[:2].upper()}{rng.randrange(10**8, 10**9)}" for name in columns}
+        ordered.append(row._replace(fields=row.fields | codes))
+    return ordered + [row._replace(id=f"{row.id}-again") for row in rng.sample(ordered, 10)]
+
+
 def _reshaped(fields: dict[str, str], rng: random.Random) -> dict[str, str]:
     rest = dict(fields)
     named = {
@@ -186,6 +207,8 @@ VARIATIONS: dict[str, Callable[[Rows, int], Rows]] = {
     "correlated": correlated,
     "cryptic": cryptic,
     "split": split,
+    "dealt": dealt,
+    "orders": orders,
     "shuffled": shuffled,
     "half": half,
     "reversed": reversed_columns,

@@ -35,6 +35,7 @@ from stream_dq.runs.learning import readable_changes, training_changes
 from stream_dq.runs.standardizing import standardized
 from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.spec.reference import Mode
+from stream_dq.spec.sources import DuplicateFree
 from stream_dq.standardize.rows import dropped_variants
 
 Data = Frame | Mapping[str, Frame]
@@ -44,17 +45,17 @@ REFERENCE_SOURCE = "reference"
 
 
 def dedupe(
-    data: Data, spec: SpecLike | None = None, *, id: Ids = (), duplicate_free: bool = False
+    data: Data, spec: SpecLike | None = None, *, id: Ids = (), duplicate_free: DuplicateFree = None
 ) -> Deduplication:
     """Resolve a frame, or a dict of frames by source. Without a spec, learn one first.
 
-    `id` names the column of ids if it is not "id", or each source's in a dict. With
-    `duplicate_free`, no source holds an entity twice.
+    `id` names the column of ids if it is not "id", or each source's in a dict. `duplicate_free`
+    says whether the sources hold each entity only once: all of them, or in a dict some by name.
     """
     given = None if spec is None else document_of(spec)
     frames = Frames(data, id, _model(given))
     if given and duplicate_free:
-        given = with_duplicate_free(given, frames.source_names(given._spec))
+        given = with_duplicate_free(given, frames.source_names(given._spec), duplicate_free)
     with Alerts() as alerts, _resolved(frames, given, alerts, duplicate_free) as (out, used):
         return Deduplication(
             clusters=out.clusters(),
@@ -123,7 +124,7 @@ def learn_spec(
     *,
     id: Ids = (),
     name: str = DEFAULT_NAME,
-    duplicate_free: bool = False,
+    duplicate_free: DuplicateFree = None,
     expected_records: int | None = None,
 ) -> SpecDocument:
     """Infer a spec from records and train it, as `stream-dq init` does."""
@@ -207,7 +208,7 @@ def evaluate(clusters: Deduplication | Frame, truth: Frame) -> Evaluation:
 
 @contextmanager
 def _resolved(
-    frames: Frames, given: SpecDocument | None, alerts: Alerts, duplicate_free: bool = False
+    frames: Frames, given: SpecDocument | None, alerts: Alerts, duplicate_free: DuplicateFree = None
 ) -> Iterator[tuple[Outputs, SpecDocument]]:
     with TemporaryDirectory(prefix="stream-dq-") as scratch:
         folder = Path(scratch)
@@ -216,7 +217,7 @@ def _resolved(
             folder,
             _model(given),
             ids=frames.ids,
-            duplicate_free=duplicate_free and given is None,  # A given spec says so itself.
+            duplicate_free=None if given else duplicate_free,  # A given spec says so itself.
             reporter=Reporter(alerts.add),
         )
         for warning in summary.warnings("the result's rejects"):
@@ -231,7 +232,7 @@ def _learn(
     frames: Frames,
     alerts: Alerts,
     name: str = DEFAULT_NAME,
-    duplicate_free: bool = False,
+    duplicate_free: DuplicateFree = None,
     expected_records: int | None = None,
 ) -> SpecDocument:
     named = IdColumns(frames.ids)

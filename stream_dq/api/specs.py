@@ -16,6 +16,7 @@ from stream_dq.files.ids import declared_ids
 from stream_dq.files.writing import open_text
 from stream_dq.spec.loading import load_spec, parse_spec, read_text, with_files
 from stream_dq.spec.model import Spec
+from stream_dq.spec.sources import DuplicateFree, stated_of
 
 if TYPE_CHECKING:
     from stream_dq.learn.model.quality import Quality
@@ -122,15 +123,19 @@ def with_reference(
     return SpecDocument(changed.text, changed._spec, document._learned)
 
 
-def with_duplicate_free(document: SpecDocument, names: Iterable[str]) -> SpecDocument:
-    """For these sources and all that it lists. New ones keep the id column of a lone source."""
+def with_duplicate_free(
+    document: SpecDocument, names: Iterable[str], duplicate_free: DuplicateFree
+) -> SpecDocument:
+    """Of these sources and all that it lists. New ones keep the id column of a lone source."""
     listed = document._spec.sources
     lone_ids = declared_ids(listed)
     new = {"id_field": lone_ids[0]} if lone_ids else {}
+    every = [*listed, *sorted(names)]
+    stated = stated_of(every, duplicate_free)
     sources = {
-        name: {"duplicate_free": True, **({} if name in listed else new)}
-        for name in [*listed, *sorted(names)]
-        if name not in listed or not listed[name].duplicate_free
+        name: {"duplicate_free": stated.get(name, False), **({} if name in listed else new)}
+        for name in every
+        if name not in listed or stated.get(name) not in (None, listed[name].duplicate_free)
     }
     changed = document.with_settings({"sources": sources}) if sources else document
     return SpecDocument(changed.text, changed._spec, document._learned)

@@ -11,12 +11,15 @@ from stream_dq.cli.options import (
     AsJson,
     DuplicateFree,
     Files,
+    FreeSources,
     Ids,
     Name,
     OptionalSpecPath,
     OptionalStateUrl,
     OutFolder,
+    SourcesWithDuplicates,
     reads_files,
+    stated_duplicate_free,
 )
 from stream_dq.files.options import NO_QUOTE, UNSTATED, FileOptions
 
@@ -69,7 +72,9 @@ def dedupe(
             min=1, metavar="N", help="Commit this many records at a time, in the files' order."
         ),
     ] = None,
-    duplicate_free: DuplicateFree = False,
+    duplicate_free: DuplicateFree = None,
+    free_sources: FreeSources = None,
+    has_duplicates: SourcesWithDuplicates = None,
     as_json: AsJson = False,
     options: FileOptions = UNSTATED,
 ) -> None:
@@ -86,7 +91,7 @@ def dedupe(
         ids=ids or (),
         options=options,
         batch_size=batch_size,
-        duplicate_free=duplicate_free,
+        duplicate_free=stated_duplicate_free(duplicate_free, free_sources, has_duplicates),
         reporter=reporter(),
     )
     if as_json:

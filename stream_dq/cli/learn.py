@@ -10,15 +10,18 @@ import typer
 
 from stream_dq.cli.options import (
     DuplicateFree,
+    FreeSources,
     Ids,
     Name,
     OptionalBrokers,
     OptionalStateUrl,
     OptionalTruthPath,
     RegistryUrl,
+    SourcesWithDuplicates,
     SpecPath,
     check_input,
     reads_files,
+    stated_duplicate_free,
 )
 from stream_dq.errors import InputError
 from stream_dq.files.options import UNSTATED, FileOptions
@@ -55,7 +58,9 @@ def init(
     ] = None,
     name: Name = None,
     ids: Ids = None,
-    duplicate_free: DuplicateFree = False,
+    duplicate_free: DuplicateFree = None,
+    free_sources: FreeSources = None,
+    has_duplicates: SourcesWithDuplicates = None,
     expected_records: Annotated[
         int | None,
         typer.Option(min=2, metavar="N", help="How many records there will be, if more than now."),
@@ -98,7 +103,7 @@ def init(
             readable_changes(items, Reporter(warn, progress)),
             spec,
             name=name or DEFAULT_NAME,
-            duplicate_free=duplicate_free,
+            duplicate_free=stated_duplicate_free(duplicate_free, free_sources, has_duplicates),
             expected_records=expected_records,
             id_fields=named.by_source,
             feeds=feeds,

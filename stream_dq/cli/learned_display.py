@@ -1,4 +1,6 @@
-"""Showing what was learned: each field's use, and the estimate of quality."""
+"""Showing what was learned: each field's use, and which sources hold duplicates."""
+
+import shlex
 
 from stream_dq.cli.display import print_table, say
 from stream_dq.learn.report import Learned
@@ -14,10 +16,11 @@ def print_learned(learned: Learned) -> None:
         say("")
     for hint in learned.hints:
         say(f"Hint: {hint}")
-    quality = learned.quality
-    if quality.precision is not None:
-        lead = "A rough guess" if quality.doubts else "Estimated"
-        say(
-            f"{lead}, without labels: precision {quality.precision:.2f}, "
-            f"recall {quality.recall:.2f}."
-        )
+    for source, is_free in learned.duplicate_free.items():
+        if is_free:
+            say(
+                f'"{source}" seems to hold no duplicates, so its records are never merged with '
+                f"each other. If it does, give --has-duplicates {shlex.quote(source)}."
+            )
+        else:
+            say(f'"{source}" may hold duplicates.')

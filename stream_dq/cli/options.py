@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from stream_dq.errors import InputError
 from stream_dq.files.options import NO_QUOTE, UNSTATED, FileOptions
 
 if TYPE_CHECKING:
@@ -62,10 +63,35 @@ RegistryUrl = Annotated[
 ]
 TruthPath = Annotated[Path, _truth]
 OptionalTruthPath = Annotated[Path | None, _truth]
-DuplicateFree = Annotated[bool, Option("--duplicate-free", help="No source holds an entity twice.")]
+DuplicateFree = Annotated[
+    bool | None,
+    Option(
+        "--duplicate-free/--not-duplicate-free",
+        help="No source holds an entity twice, or any may. By default it is learned for each.",
+    ),
+]
+FreeSources = Annotated[
+    list[str] | None,
+    Option("--duplicate-free-source", metavar="SOURCE", help="This source holds no entity twice."),
+]
+SourcesWithDuplicates = Annotated[
+    list[str] | None,
+    Option("--has-duplicates", metavar="SOURCE", help="This source may hold an entity twice."),
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Report what would happen, and change nothing.")]
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write to.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+
+
+def stated_duplicate_free(
+    of_all: bool | None, free: list[str] | None, others: list[str] | None
+) -> bool | dict[str, bool] | None:
+    by_name = dict.fromkeys(free or (), True) | dict.fromkeys(others or (), False)
+    if by_name and of_all is not None:
+        raise InputError("say whether sources are duplicate-free for all or by name, but not both.")
+    for name in set(free or ()) & set(others or ()):
+        raise InputError(f'"{name}" cannot both be duplicate-free and have duplicates.')
+    return by_name or of_all
 
 
 def _character(text: str | None, words: dict[str, str]) -> str | None:

@@ -29,6 +29,8 @@ _NOTHING: frozenset[Any] = frozenset()
 
 class Rules(NamedTuple):
     cohesion: float
+    leniency: int
+    """What a lowered cutoff adds to each weight, so that cohesion does not undo it."""
     dependent: bool
     duplicate_free: Set[str]
     conflict: Callable[[Set[str], Set[str]], str | None]
@@ -146,16 +148,16 @@ class Grouping:
         return None if self._cohere(link, left, right) else LOW_COHESION
 
     def _cohere(self, link: StoredLink, left: Group, right: Group) -> bool:
-        floor = self._rules.cohesion
+        floor, leniency = self._rules.cohesion, self._rules.leniency
         needed = round(floor * CERTAIN) * len(left.nodes) * len(right.nodes)
-        if probability(link.weight) >= needed:
+        if probability(link.weight + leniency) >= needed:
             return True
         small, large = (left, right) if len(left.nodes) < len(right.nodes) else (right, left)
         links, group_of, stored = self._graph.links, self.group_of.get, 0
         for node in small.nodes:
             for other, each in links[node.id].items():
                 if group_of(other) is large:
-                    stored += probability(each.weight)
+                    stored += probability(each.weight + leniency)
         if stored >= needed:
             return True
         # Most pairs of a large entity share no block, so missing links say little about it.

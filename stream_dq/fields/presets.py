@@ -151,6 +151,9 @@ def _lookalikes(compared: Sequence[Compared]) -> dict[str, Lookalike]:
         # A sample with few households must not teach that a home and an e-mail are one person's.
         least = 0.2 if {"address", "email"} <= roles else 0.01
         found["household"] = Lookalike(shares_of("household", compared), 1.0, min_rate=least)
+        if {"date", "address"} <= roles:
+            # Only where two details can differ at once is a namesake told from someone who moved.
+            found["namesakes"] = Lookalike(shares_of("namesakes", compared), 0.02, min_rate=0.001)
         if "phone" in roles:
             found["switchboard"] = Lookalike(shares_of("switchboard", compared), 30.0)
     elif has_place and (has_title or roles & {"firm", "surname"}):

@@ -12,11 +12,11 @@ from stream_dq.errors import InputError, SpecError
 from stream_dq.fields.presets import preset_matching
 from stream_dq.files.writing import write_whole
 from stream_dq.learn.columns.layout import infer_layout
-from stream_dq.learn.model.comparisons import starting_matching
+from stream_dq.learn.model.comparisons import TITLE_KEYS, starting_matching
 from stream_dq.learn.model.outcome import Outcome
 from stream_dq.learn.model.quality import Quality
+from stream_dq.learn.model.regression import Regression
 from stream_dq.learn.model.selection import select_fields
-from stream_dq.learn.model.text_training import train_on_titles
 from stream_dq.learn.model.training import Training
 from stream_dq.learn.null_parents import without_null_parents
 from stream_dq.learn.report import Learned, report, report_of_training
@@ -34,7 +34,7 @@ from stream_dq.spec.fields import Field
 from stream_dq.spec.loading import load_spec, parse_spec
 from stream_dq.spec.matching import Matching
 from stream_dq.spec.model import DEFAULT_NAME, Spec
-from stream_dq.spec.sources import Source
+from stream_dq.spec.sources import DuplicateFree, Source, stated_of
 
 LOOSE_BELOW = 20_000
 """Without a fit to choose keys by, fewer records than this get the loose preset keys."""
@@ -53,7 +53,7 @@ def infer_spec(
     path: Path,
     *,
     name: str = DEFAULT_NAME,
-    duplicate_free: bool = False,
+    duplicate_free: DuplicateFree = None,
     expected_records: int | None = None,
     id_fields: Mapping[str, str] | None = None,
     feeds: Mapping[str, Source] | None = None,
@@ -63,12 +63,12 @@ def infer_spec(
     `feeds` has the settings with which sources were read from their topics.
     """
     sample = draw_sample(changes)
+    stated = stated_of(sample.sources, duplicate_free)
     layout, columns = infer_layout(without_null_parents(sample.records))
     selection = select_fields(layout, columns)
     sources = {
         source: replace(
             layout.sources.get(source, Source()),
-            duplicate_free=duplicate_free,
             id_field=(id_fields or {}).get(source, ""),  # Known only once the files are read.
         )
         for source in sorted(sample.sources)
@@ -79,12 +79,14 @@ def infer_spec(
         starting_matching(selection, columns, expected_records or sample.total)
     )
     spec = Spec(layout.fields, name, sources=sources, match=match)
-    if selection.titles:
+    if selection.titles or not selection.identifying:
         expecting = replace(spec, match=replace(match, expected_records=expected_records))
-        outcome = train_on_titles(expecting, sample, {})
-        keys, keys_note = match.passes[0].keys, "These are the title's rare words and its start."
+        regression = Regression(expecting, sample, stated)
+        outcome = regression.outcome
+        keys = tuple(regression.best_keys(TITLE_KEYS if selection.titles else 1))
+        keys_note = "Each finds matches that the others miss."
     else:
-        training = Training(spec, sample, priors)
+        training = Training(spec, sample, priors, stated)
         outcome = training.outcome
         expected = expected_records or outcome.trained.records
         keys, keys_note = _keys(training, selection.identifying, expected)
@@ -96,8 +98,10 @@ def infer_spec(
         expected_records=expected_records or outcome.trained.records,
         passes=(replace(match.passes[0], keys=keys),),
     )
-    spec = with_versions(replace(spec, match=match), sample.records)
-    learned = report(spec, layout, selection, outcome)
+    for source in outcome.duplicate_free:
+        sources[source] = replace(sources[source], duplicate_free=True)
+    spec = with_versions(replace(spec, sources=sources, match=match), sample.records)
+    learned = report(spec, layout, selection, outcome, stated)
     unused = {each.name: each.reason for each in learned.fields if each.reason}
     text = spec_text(spec, outcome.trained, unused, keys_note)
     numbers = _trained_text(_only_used(outcome.trained, spec), spec, sample)
@@ -144,11 +148,15 @@ def retrain(
     sample = draw_sample(changes)
     _check_truth(sample, truth)
     earlier = read_trained(spec) if spec.files.get(spec.match.trained) else Trained()
-    if any(each.graded for each in spec.match.comparisons.values()):
-        outcome = train_on_titles(spec, sample, {})
+    # Training changes no spec, so what that says of its sources holds.
+    stated = {name: spec.sources.get(name, Source()).duplicate_free for name in sample.sources}
+    comparisons = spec.match.comparisons.values()
+    has_title = any(each.graded for each in comparisons)
+    if has_title or (comparisons and all(each.supporting for each in comparisons)):
+        outcome = Regression(spec, sample, stated).outcome
     else:
         start = Trained(levels=_without_weights(earlier.levels))
-        outcome = Training(spec, sample, start).outcome
+        outcome = Training(spec, sample, start, stated).outcome
     if not outcome.fitted and (earlier.frequencies or earlier.grams):
         kept = "there is too little data to train on, so the earlier numbers are kept."
         return taught_spec(spec, sample, decisions, truth), Learned([], Quality(), [kept], [])

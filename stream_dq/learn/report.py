@@ -1,5 +1,6 @@
 """What learning tells its user: how each column is used, and how far to trust the result."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
@@ -28,9 +29,13 @@ class Learned(Struct, frozen=True):
     quality: Quality
     warnings: list[str]
     hints: list[str]
+    duplicate_free: dict[str, bool] = {}
+    """What was learned of each source, if there are several and the user did not say."""
 
 
-def report(spec: Spec, layout: Layout, selection: Selection, outcome: Outcome) -> Learned:
+def report(
+    spec: Spec, layout: Layout, selection: Selection, outcome: Outcome, stated: Collection[str]
+) -> Learned:
     parts = Matcher(replace(spec, match=replace(spec.match, trained=""))).parts
     compared = {part if part in spec.fields else part.rpartition(".")[0] for part in parts}
     reasons = outcome.idle | selection.unused
@@ -55,7 +60,9 @@ def report(spec: Spec, layout: Layout, selection: Selection, outcome: Outcome) -
         for name, share in outcome.broken.items()
     ]
     warnings = [*outcome.quality.warnings(), *selection.warnings, *outcome.warnings, *dropped]
-    return Learned(uses, outcome.quality, warnings, layout.hints)
+    undecided = [name for name in spec.sources if name not in stated and len(spec.sources) > 1]
+    free = {name: name in outcome.duplicate_free for name in undecided}
+    return Learned(uses, outcome.quality, warnings, layout.hints, free)
 
 
 def report_of_training(outcome: Outcome) -> Learned:

@@ -5,7 +5,7 @@ from functools import partial
 
 from stream_dq.match.measures import Measure
 from stream_dq.match.model_numbers import ModelNumbers
-from stream_dq.match.texts import Grams, rare_pairs, rare_words
+from stream_dq.match.texts import Grams, rare_pairs, rare_runs, rare_words
 from stream_dq.match.trained import Trained
 from stream_dq.match.transforms import Transform
 from stream_dq.match.words import WordWeights
@@ -49,6 +49,7 @@ COUNTED_MEASURES: dict[str, Callable[[Counts, str], Measure]] = {
 COUNTED_TRANSFORMS: dict[str, Callable[[Counts, str], Transform]] = {
     "rare_words": lambda counts, value: _keys(partial(rare_words, counts.words_of(value))),
     "rare_pairs": lambda counts, value: _keys(partial(rare_pairs, counts.words_of(value))),
+    "rare_runs": lambda counts, value: _keys(partial(rare_runs, counts.grams_of(value))),
     "codes": lambda counts, value: Transform(counts.codes_of(value).codes),
 }
 

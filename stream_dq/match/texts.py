@@ -18,8 +18,13 @@ KEY_WORDS = 4
 LONE_KEY_HOLDERS = 30
 """A word that more of the trained texts held is a key only together with another."""
 STEM = 5
-SLIP_LETTERS = 5
-"""Shorter words that differ in a letter are most often different words."""
+MOST_SLIPS = 3
+LETTERS_A_SLIP = 4
+"""Words that differ more densely are most often different words, as North and South are."""
+RUN = 4
+"""The letters in a key that is cut from a name. Fewer are shared by too many names."""
+SHORT_NAME = 24
+"""A longer text has enough words for one of them to survive its slips."""
 
 _UNTRAINED = Frequencies(0.02, 0.02, {})
 
@@ -46,6 +51,11 @@ class Grams:
         # Whole numbers, so that a sum is the same in whatever order a set is walked.
         self._weight = Remembered(lambda gram: _squared_weight(frequencies.of(gram))).__getitem__
         self._read.cache_clear()
+        self._frequencies = frequencies
+
+    def holders(self, gram: str) -> float:
+        """An unlisted gram counts as two texts' in `rare`, which so gives the number of texts."""
+        return 2 * self._frequencies.of(gram) / self._frequencies.rare
 
     def alike(self, left: str, right: str) -> float:
         """The cosine, drawn a third of the way towards the share of the lighter text in the other.
@@ -58,26 +68,31 @@ class Grams:
         if not (common := sum(map(self._weight, ours & theirs))):
             return 0.0
         cosine, share = common / sqrt(our_total * their_total), common / min(our_total, their_total)
-        return max((2 * cosine + share) / 3, _after_one_slip(left, right))
+        return max((2 * cosine + share) / 3, _after_slips(left, right))
 
     def _read_text(self, text: str) -> tuple[frozenset[str], int]:
         grams = gram_set(text)
         return grams, sum(map(self._weight, grams))
 
 
-def _after_one_slip(left: str, right: str) -> float:
-    """How alike two texts are that differ in one letter, or 0.
+def _after_slips(left: str, right: str) -> float:
+    """How alike two texts are that differ in a few letters, or 0.
 
-    In a short name a slip spoils half the grams, and being rare they weigh most. A digit or a short
-    word that differs is no slip: it tells Solar 1 from Solar 2, and Plan A from Plan B.
+    In a short name a slip spoils half the grams, and being rare they weigh most. A number or a
+    short word that differs is no slip: it tells Solar 1 from Solar 2, and Plan A from Plan B.
     """
-    if abs(len(left) - len(right)) > 1 or OSA.distance(left, right, score_cutoff=1) > 1:
+    slips = OSA.distance(left, right, score_cutoff=MOST_SLIPS)
+    if slips > MOST_SLIPS:
         return 0.0
     changed = set(left.split()) ^ set(right.split())
-    letters = sum(map(len, changed))
-    if letters < 2 * SLIP_LETTERS or not "".join(changed).isalpha():
+    letters = sum(map(str.isalpha, "".join(changed)))
+    if letters < 2 * LETTERS_A_SLIP * slips + 2 or any(map(_is_number, changed)):
         return 0.0
-    return 1 - 1.5 / max(len(left), len(right))
+    return 1 - 1.5 * slips / max(len(left), len(right))
+
+
+def _is_number(word: str) -> bool:
+    return word.isdigit() or sum(map(str.isdigit, word)) > 1
 
 
 def _squared_weight(frequency: float) -> int:
@@ -100,3 +115,17 @@ def rare_pairs(words: WordWeights, text: str) -> str:
     chosen = listed[:KEY_WORDS]
     chosen += unlisted[: max(KEY_WORDS - 1 - len(chosen), 0)]
     return SEPARATOR.join(map(" ".join, combinations(sorted(chosen), 2)))
+
+
+def rare_runs(grams: Grams, text: str) -> str:
+    """Keys that survive a slip in a short name: the rare runs of its letters."""
+    letters = text.replace(" ", "")
+    if len(letters) > SHORT_NAME:
+        return ""
+    runs = [letters[at : at + RUN] for at in range(len(letters) - RUN + 1)]
+    rare = [
+        run
+        for run in runs
+        if min(grams.holders(run[:3]), grams.holders(run[1:])) <= LONE_KEY_HOLDERS
+    ]
+    return SEPARATOR.join(rare)

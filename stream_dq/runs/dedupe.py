@@ -48,7 +48,7 @@ from stream_dq.runs.reference_outputs import REFERENCE_FILES
 from stream_dq.runs.resolving import resolve
 from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.model import DEFAULT_NAME, Spec
-from stream_dq.spec.sources import Source
+from stream_dq.spec.sources import DuplicateFree, Source, stated_of
 from stream_dq.store.opening import state_names
 
 
@@ -85,7 +85,7 @@ def dedupe(
     ids: Sequence[str] = (),
     options: FileOptions = UNSTATED,
     batch_size: int | None = None,
-    duplicate_free: bool = False,
+    duplicate_free: DuplicateFree = None,
     reporter: Reporter = QUIET,
     may_number: bool = False,
 ) -> Summary:
@@ -124,7 +124,7 @@ def dedupe(
         # As written: a lone source names the id column of every file.
         read = partial(read, sources=spec.sources)
         if duplicate_free and not inferred:
-            spec = _duplicate_free(spec, read(paths, on_warning=ignore))
+            spec = _overruled(spec, duplicate_free, read(paths, on_warning=ignore))
         plan = Plan(spec)
         check_files(spec, paths, read, reporter.warn)
         items = read(paths, check=field_check(plan.columns, ignore if inferred else reporter.warn))
@@ -156,7 +156,7 @@ def _infer(
     ids: IdColumns,
     path: Path,
     name: str,
-    duplicate_free: bool,
+    duplicate_free: DuplicateFree,
     reporter: Reporter,
 ) -> Learned:
     with keeping_previous_spec(path, NUMBERS, reporter.warn), reporter.progress("Learning", None):
@@ -169,9 +169,10 @@ def _infer(
     return learned
 
 
-def _duplicate_free(spec: Spec, items: Iterator[Item]) -> Spec:
+def _overruled(spec: Spec, duplicate_free: DuplicateFree, items: Iterator[Item]) -> Spec:
     names = [*spec.sources, *sorted({item.source for item in items if isinstance(item, Change)})]
-    sources = {
-        each: replace(spec.sources.get(each, Source()), duplicate_free=True) for each in names
-    }
+    stated = stated_of(names, duplicate_free)
+    sources = {name: spec.sources.get(name, Source()) for name in names}
+    for name, is_free in stated.items():
+        sources[name] = replace(sources[name], duplicate_free=is_free)
     return replace(spec, sources=sources)

@@ -1,10 +1,11 @@
 """The spec's sources: where records come from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from stream_dq.errors import InputError, did_you_mean
 from stream_dq.spec.base import Section
 from stream_dq.spec.fields import DecimalMark, Field, NameOrder
 
@@ -41,3 +42,20 @@ class Source(Section, frozen=True):
         """Its own names for the columns that hold a whole date."""
         dates = [each.column_names(name) for name, each in fields.items() if each.type == "date"]
         return [self.columns.get(columns[0], columns[0]) for columns in dates if not columns[1:]]
+
+
+DuplicateFree = bool | Mapping[str, bool] | None
+"""What a user says of all sources, or of some by name. Of the others it is learned."""
+
+
+def stated_of(sources: Collection[str], duplicate_free: DuplicateFree) -> dict[str, bool]:
+    if duplicate_free is None:
+        return {}
+    if not isinstance(duplicate_free, Mapping):
+        return dict.fromkeys(sources, bool(duplicate_free))
+    for name in duplicate_free:
+        if name not in sources:
+            raise InputError(
+                f'"{name}" is not a source of these records. {did_you_mean(name, sources)}'
+            )
+    return dict(duplicate_free)

@@ -39,7 +39,7 @@ def test_learning_on_a_frame_equals_learning_on_its_csv(customers, learned, trut
         assert rows(frame) == rows(files[name])
     assert rows(learned.review) == rows(files["clerical"])
     assert stream_dq.evaluate(learned, truth).pairwise.f1 > 0.9
-    assert learned.quality.precision > 0.9
+    assert learned.quality.doubts == ()
 
 
 @pytest.mark.parametrize("convert", [lambda f: f, pl.from_pandas, pa.Table.from_pandas])
@@ -249,7 +249,7 @@ def test_bad_rows_are_rejected_with_a_warning_at_the_callers_line():
 
 
 def test_a_doubtful_result_earns_the_commands_warning(customers):
-    with pytest.warns(DataWarning, match="probably poor|cannot tell how good"):
+    with pytest.warns(DataWarning, match="may be poor"):
         result = dedupe(customers[["id", "first_name", "state"]])
     assert "Warning:" in result._repr_html_()
 

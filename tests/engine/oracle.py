@@ -269,7 +269,8 @@ class Oracle:
 
     def coheres(self, one, other):
         def mean(weights, count):
-            millionths = sum(round(1e6 / (1 + 2 ** (-weight / 100))) for weight in weights)
+            even = round(100 * min(self.spec.match.match_cutoff, 0))
+            millionths = sum(round(1e6 / (1 + 2 ** ((even - each) / 100))) for each in weights)
             return Fraction(millionths, 10**6 * count)
 
         floor = Fraction(str(self.spec.match.cohesion))

@@ -239,6 +239,7 @@ WORLDS = {
     "roomy": {"match": "max_block = 12\ncohesion = 0.3", "rest": EVERY_RULE_WITH_PRIMARY},
     "transitive": {"match": "max_block = 3\ncohesion = 0"},
     "large clusters": {"match": "max_block = 2\ncohesion = 0.12"},
+    "lowered cutoff": {"match": "match_cutoff = -2\ncohesion = 0.5"},
     "duplicate-free": {
         "match": "max_block = 6",
         "sources": "a = {}\nb = { duplicate_free = true }",

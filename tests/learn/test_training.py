@@ -52,7 +52,7 @@ def known_world(entities):
 def test_known_parameters_are_recovered_even_from_a_twentieth_of_the_file(entities, size):
     sample = draw_sample(known_world(entities), size)
     assert len(sample.records) <= size
-    trained = Training(parse_spec(KNOWN), sample, Trained()).outcome.trained
+    trained = Training(parse_spec(KNOWN), sample, Trained(), {}).outcome.trained
     assert trained.records == 2 * entities
     assert trained.matches_per_record == pytest.approx(1, abs=0.2)
     for name, m in KNOWN_M.items():

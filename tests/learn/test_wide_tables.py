@@ -1,4 +1,4 @@
-"""Columns that do not identify must cost nothing, and a fit must say how far it can be trusted."""
+"""Columns that do not identify must cost nothing, and a doubtful fit must say so."""
 
 import random
 
@@ -54,14 +54,13 @@ def table(request, tmp_path_factory):
     return rows, *run(rows, folder)
 
 
-def test_the_plain_table_is_right_and_its_estimate_is_near(table):
+def test_the_plain_table_is_right(table):
     _, learned, score = table
     assert score.precision > 0.98 and score.recall > 0.97
-    assert learned.quality.f1 == pytest.approx(score.f1, abs=0.05)
     assert learned.warnings == []
 
 
-@pytest.mark.parametrize("variation", ["idle", "correlated", "cryptic", "split"])
+@pytest.mark.parametrize("variation", ["idle", "correlated", "cryptic", "split", "orders", "dealt"])
 def test_a_variation_costs_no_more_than_a_hundredth(table, variation, tmp_path):
     rows, _, plain = table
     assert run(VARIATIONS[variation](rows, 0), tmp_path)[1].f1 >= plain.f1 - 0.01
@@ -105,7 +104,7 @@ def test_fields_that_say_too_little_earn_a_warning(tmp_path):
     given, last = ["Ann", "Mary", "John", "Paul", "Ruth", "Mark"], ["Smith", "Jones", "Brown"]
     rows = [f"{chance.choice(given)}|{chance.choice(last)}|Dayton" for _ in range(400)]
     warnings = infer_spec(changes("first_name|last_name|city", rows), tmp_path / "dq.toml").warnings
-    assert "stream-dq train --truth" in warnings[0]
+    assert "stream-dq teach" in warnings[0]
 
 
 @pytest.mark.parametrize(("borrowed", "kept"), [(0, True), (0.3, False)])
@@ -128,10 +127,9 @@ def test_a_constraint_goes_only_if_sure_matches_break_it_and_never_in_silence(
 
 
 @pytest.mark.parametrize("command", [["init", "--spec"], ["dedupe", "--out"]])
-def test_the_commands_show_each_column_and_the_estimate(command, tmp_path):
+def test_the_commands_show_each_column(command, tmp_path):
     write_workload(500, tmp_path, seed=1)
     arguments = [command[0], str(tmp_path / "records.csv"), command[1], str(tmp_path / "out")]
     printed = " ".join(CliRunner().invoke(app, arguments).output.split())
     assert "first_name given_name identifies" in printed
     assert "updated_at date not compared: it tells how" in printed
-    assert "Estimated, without labels: precision " in printed

@@ -25,6 +25,7 @@ from stream_dq.engine.plan import Pair, Plan
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.placement import Placement
 from stream_dq.match.matcher import Scores
+from stream_dq.records import BIT
 from stream_dq.store.base import pack
 
 KNOWN_MEANS = 100_000
@@ -210,11 +211,16 @@ class _Neighbourhood:
 def _rules(plan: Plan, tx: Transaction) -> Rules:
     return Rules(
         plan.spec.match.cohesion,
+        _leniency(plan),
         plan.spec.match.mode == "dependent",
         plan.duplicate_free,
         lru_cache(256)(plan.matcher.conflict),  # The nodes of one cluster have much the same marks.
         partial(_mean_probability, plan, tx, common_counts(tx).edition),
     )
+
+
+def _leniency(plan: Plan) -> int:
+    return round(max(-plan.spec.match.match_cutoff, 0) * BIT)
 
 
 def _mean_probability(
@@ -225,7 +231,8 @@ def _mean_probability(
     if (mean := known.get(key)) is None:
         pairs = list(product(left, right))
         scores = plan.score(compared_profiles(plan, tx, left + right), pairs, ignore_keys=True)
-        mean = sum(map(probability, scores.weight.tolist())) / (CERTAIN * len(pairs))
+        weights = scores.weight + _leniency(plan)
+        mean = sum(map(probability, weights.tolist())) / (CERTAIN * len(pairs))
         if len(known) >= KNOWN_MEANS:
             known.clear()
         known[key] = mean

@@ -67,7 +67,7 @@ GIVEN = Role(
     typical_keys=("{given} + {date}",),
     loose_keys=("first({given}, 1) + soundex({surname})", "{given} + {area}"),
     key_pieces=("{given}", "first({given}, 2)"),
-    shared_by={"household": 0.02},  # Juniors.
+    shared_by={"household": 0.02, "namesakes": 1.0},  # A household may have a junior.
     presets=("people",),
     rank=10,
 )
@@ -112,7 +112,7 @@ SURNAME = Role(
         "unordered({given}, {surname})",
         "first({given}, 1) + soundex({surname})",
     ),
-    shared_by={"household": 0.8},
+    shared_by={"household": 0.8, "namesakes": 1.0},
     presets=("people", "households"),
     rank=12,
 )

@@ -13,9 +13,12 @@ from stream_dq.spec.fields import Field
 
 Indexes = NDArray[np.intp]
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 MAX_ROLES = 12
 TRAINING_BLOCK = 100
+COMBINED_KEYS, COMBINED_BLOCK = 12, 8
+"""How many keys of many values are tried, and how many others may share a record's."""
 
 
 class Piece(NamedTuple):
@@ -86,6 +89,39 @@ def try_keys(pieces: Mapping[Piece, Indexes]) -> list[Trial]:
     twos = [two for two in combinations(varied, 2) if two[0].roles.isdisjoint(two[1].roles)]
     keys = [*((piece,) for piece in varied), *twos]
     return [Trial(key, [pieces[piece] for piece in key]) for key in keys]
+
+
+def combined_keys(codes: Mapping[str, Indexes], total: int) -> tuple[str, ...]:
+    """Keys for values of which no two are rare enough together, such as a survey's codes.
+
+    Each key takes values until few of `total` records share it. It prefers those that earlier keys
+    have used least, so that for any value that may have changed there are keys without it.
+    """
+    bits = {value: -np.log2(_chance_of_sharing(own)) for value, own in codes.items()}
+    uses = dict.fromkeys(codes, 0)
+    keys = []
+    for _ in range(COMBINED_KEYS):
+        key: list[str] = []
+        together = np.ones(len(next(iter(codes.values()))), np.intp)
+        for value in sorted(codes, key=lambda value: uses[value] - bits[value]):
+            key.append(value)
+            uses[value] += 1
+            together = (
+                np.unique(together * (codes[value].max() + 1) + codes[value], return_inverse=True)[
+                    1
+                ]
+                + 1
+            )
+            if _chance_of_sharing(together) * total <= COMBINED_BLOCK:
+                break
+        keys.append(" + ".join(sorted(key)))
+    return tuple(dict.fromkeys(keys))
+
+
+def _chance_of_sharing(codes: Indexes) -> float:
+    """For two different records. A blank, which makes no key, counts as shared by all."""
+    sizes = np.bincount(codes)
+    return float(((sizes * (sizes - 1)).sum() + 1) / (len(codes) * (len(codes) - 1) + 1))
 
 
 def training_pairs(trials: Sequence[Trial], records: int) -> tuple[Indexes, Indexes]:

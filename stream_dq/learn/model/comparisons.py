@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
 from stream_dq.fields import roles
@@ -10,11 +11,16 @@ from stream_dq.fields.presets import compared_in, preset_matching, shares_of
 from stream_dq.fields.roles import Row
 from stream_dq.fields.texts import TEXT
 from stream_dq.learn.columns.layout import Columns
+from stream_dq.learn.model.blocking import Floats, combined_keys, encode
 from stream_dq.learn.model.selection import Selection
 from stream_dq.spec.fields import Field, quote
 from stream_dq.spec.matching import ELSE, Comparison, Constraint, Level, Lookalike, Matching, Pass
 
 TITLE_LIMITS = (0.95, 0.8, 0.65, 0.5, 0.35, 0.2)
+TITLE_KEYS = 5
+"""So many of a title's keys are kept even if they found nothing new, since records will change."""
+MOVED_SHARE = 0.4
+"""A blank is not always a value that moved, so the title need not gain all of its words."""
 PAIR_BUDGET = 500_000
 """Records times `max_block`. Large blocks find more, and in a small file cost little time."""
 
@@ -33,11 +39,16 @@ STARTING_BITS: dict[tuple[str, ...], tuple[float, ...]] = {
 
 _AMOUNT = ("exact", "percent <= 5", "percent <= 20", "percent <= 45", ELSE)
 _TEXT = ("alike >= 0.85", "alike >= 0.55", "alike >= 0.25", ELSE)
+_WHOLE = (*(f"alike >= {limit}" for limit in (0.9, 0.8, 0.7, 0.6, 0.5, 0.4)), ELSE)
 _OWN_LEVELS = ("date", "number", "year", "age", "amount", "phone", "email", "website")
 
 
 def starting_matching(selection: Selection, columns: Columns, total: int) -> Matching:
-    return _for_titles(selection, columns, total) if selection.titles else _for_entities(selection)
+    if selection.titles:
+        return _for_titles(selection, columns, total)
+    if selection.identifying:
+        return _for_entities(selection)
+    return _for_codes(selection.supporting, columns, total)
 
 
 def _for_entities(selection: Selection) -> Matching:
@@ -114,7 +125,18 @@ def _for_titles(selection: Selection, columns: Columns, total: int) -> Matching:
     # A slip in a short title leaves none of those, but mostly leaves its sound.
     keys += [f"first(compact({title}), 8)", f"metaphone(first(compact({title}), 12))"]
     keys += [quote(name) for name in codes if name not in in_titles]
-    supporting = [name for name, each in comparisons.items() if each.supporting]
+    if moved := _moved_into_title(selection, columns):
+        whole = roles.joined(title, *(_terms(name, selection.supporting[name]) for name in moved))
+        together = _beside_title(whole, _WHOLE)
+        comparisons[_free("together", taken)] = replace(together, supporting=True)
+        keys.append(f"rare_pairs({whole})")
+    keys.append(f"rare_runs({title})")
+    for _, role, values in compared_in(selection.supporting):
+        if role.name == "location":
+            keys += [roles.fill(key, values) for key in role.typical_keys]
+    supporting = [
+        n for n, each in comparisons.items() if each.supporting and n in selection.supporting
+    ]
     plain = [
         n
         for n in supporting
@@ -122,17 +144,48 @@ def _for_titles(selection: Selection, columns: Columns, total: int) -> Matching:
     ]
     # Where a title has many records, these keep those of one entity in a block of their own.
     keys += [f"first(compact({title}), 8) + {quote(name)}" for name in plain[:2]]
-    same_title = [
-        n for n, each in comparisons.items() if title in each.value and n not in constraints
-    ]
-    shares = dict.fromkeys(same_title, 1.0) | dict.fromkeys(supporting, 0.3)
     return Matching(
         max_block=min(max(PAIR_BUDGET // total, 30), 200),
         comparisons=comparisons,
-        lookalikes={"namesakes": Lookalike(shares, 0.2, min_rate=0.001)},
+        lookalikes={},
         constraints=constraints,
         passes=(Pass("main", tuple(keys)),),
     )
+
+
+def _for_codes(fields: Mapping[str, Field], columns: Columns, total: int) -> Matching:
+    """No column says who a record is, but all of them together do."""
+    comparisons = {}
+    for name, each in _supporting(fields).items():
+        tests = [level.test for level in each.levels if not level.test.startswith("percent")]
+        comparisons[name] = replace(_beside_title(each.value, tests), supporting=True)
+    codes = {}
+    for name in comparisons:
+        cells = zip(*(columns[column] for column in fields[name].column_names(name)), strict=True)
+        codes[quote(name)] = encode(list(map("".join, cells)))
+    keys = combined_keys(codes, total)
+    return Matching(
+        comparisons=comparisons, lookalikes={}, constraints={}, passes=(Pass("main", keys),)
+    )
+
+
+def _moved_into_title(selection: Selection, columns: Columns) -> list[str]:
+    """The fields whose words stand in the title when their own column is blank, as an artist does
+    in "Nina Vole - Harbour Lights". The title is then longer by much of their length."""
+
+    def count_words(name: str, field: Field) -> Floats:
+        return np.array([len(text.split()) for text in columns[field.column_names(name)[0]]], float)
+
+    title = np.sum([count_words(n, selection.identifying[n]) for n in selection.titles], axis=0)
+    moved = []
+    for name, field in selection.supporting.items():
+        words = count_words(name, field)
+        is_worded = field.type in ("text", "name", "firm", "category") and not field.several
+        if is_worded and 0.1 < np.mean(words == 0) < 0.9:
+            gained = title[words == 0].mean() - title[words > 0].mean()
+            if gained > max(MOVED_SHARE * words[words > 0].mean(), 0.5):
+                moved.append(name)
+    return moved
 
 
 def _beside_title(value: str, tests: Sequence[str] | Mapping[str, float]) -> Comparison:

@@ -5,6 +5,7 @@ unrelated, and random pairs stand in for them. So the keys that found the candid
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,6 @@ TELLING_SHARE = 0.1
 SELDOM_SHARED = 0.05
 """A lookalike's low shares tell it from a match. Those under the first may only rise, and those
 under the second are not fitted."""
-UNKNOWN, DIFFERENT, SAME = 0, 1, 2
 
 
 class Evidence(NamedTuple):
@@ -33,7 +33,8 @@ class Evidence(NamedTuple):
     """A row for each candidate."""
     stands_for: Floats
     """For each candidate, how many of the whole file's pairs."""
-    label: NDArray[np.int8]
+    apart: NDArray[np.bool_]
+    """The candidates that are known to be no match."""
     random_cells: Indexes
     """Pairs that are not candidates."""
     all_pairs: float
@@ -86,6 +87,25 @@ class FittedModel:
         self.u[rows] = np.where(self.pinned_u[rows], self.u[rows], u)
         self.pinned_m[rows] = True
 
+    def put_in_order(self, given: NDArray[np.bool_]) -> None:
+        """Where closer agreement started out weighing more, it must not end up weighing less.
+
+        That happens to levels which few pairs reached. Two such levels pool their matches,
+        unless the spec has `given` their m.
+        """
+        start = self._start[0] / self._start[1]
+        free = np.flatnonzero(np.isnan(self._pinned_bits) & ~given)
+        ordered = [
+            [closer, further]
+            for closer, further in combinations(free.tolist(), 2)
+            if self.owner[closer] == self.owner[further] and start[closer] >= start[further]
+        ]
+        for _ in range(MAX_ROUNDS):
+            for two in ordered:
+                m, u = self.m[two], self.u[two]
+                if m[0] / u[0] < m[1] / u[1]:
+                    self.m[two] = u * m.sum() / u.sum()
+
     def has_strayed(self) -> bool:
         """Whether most matches differ on half or more of the comparisons that could identify."""
         lasts = np.append(np.flatnonzero(np.diff(self.owner))[1:], len(self.m) - 1)
@@ -115,8 +135,7 @@ class FittedModel:
         for kind, (share, rate) in enumerate(zip(self._cell_shares(), self.rates, strict=True), 2):
             table = np.log(share * ratios + (1 - share))
             logs[kind] = table[evidence.cells].sum(axis=1) + np.log(odds * rate)
-        logs[1, evidence.label == DIFFERENT] = -np.inf
-        logs[1, evidence.label == SAME] = 1e6
+        logs[1, evidence.apart] = -np.inf
         chances = np.exp(logs - logs.max(axis=0))
         return np.asarray(chances / chances.sum(axis=0))
 
@@ -202,8 +221,8 @@ def _by_level(by_cell: Floats) -> Floats:
 def _distinct(evidence: Evidence) -> tuple[Evidence, Indexes]:
     """Candidates that look the same are weighed once."""
     mixers = np.random.default_rng(0).integers(1, 2**62, evidence.cells.shape[1])
-    digests = evidence.cells @ mixers + evidence.label
+    digests = evidence.cells @ mixers + evidence.apart
     _, first, pattern_of = np.unique(digests, return_index=True, return_inverse=True)
     stands_for = np.asarray(np.bincount(pattern_of, evidence.stands_for), float)
-    cells, label = evidence.cells[first], evidence.label[first]
-    return evidence._replace(cells=cells, label=label, stands_for=stands_for), pattern_of
+    cells, apart = evidence.cells[first], evidence.apart[first]
+    return evidence._replace(cells=cells, apart=apart, stands_for=stands_for), pattern_of

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from stream_dq.learn.model.blocking import Floats, Indexes, LikelyMatches, encode
-from stream_dq.learn.model.em import DIFFERENT, UNKNOWN, Evidence, FittedModel
+from stream_dq.learn.model.duplicate_free import Matches, duplicate_free_sources
+from stream_dq.learn.model.em import Evidence, FittedModel
 from stream_dq.learn.model.frequencies import count_values, rounded
 from stream_dq.learn.model.pairs import TrainingPairs
-from stream_dq.learn.model.quality import Quality, expected_quality
 from stream_dq.learn.model.readings import Readings
 from stream_dq.learn.model.support import level_shares, why_idle
 from stream_dq.match.comparisons import BANDS, MISSING, band, rarity_bits
@@ -25,7 +25,7 @@ class Fitting:
     def __init__(self, readings: Readings, pairs: TrainingPairs) -> None:
         self._readings, self._pairs = readings, pairs
         self._cells = readings.comparer.cells(readings.pairs(pairs.left, pairs.right))
-        self._candidates = len(pairs.label)
+        self._candidates = len(pairs.apart)
         self.ignored = {n for n, each in readings.match.comparisons.items() if each.supporting}
         """The comparisons that weigh nothing in the fit."""
 
@@ -79,14 +79,14 @@ class Fitting:
         """Take the pairs that a sound constraint keeps apart as different. True if any are."""
         constraints, pairs = self._readings.constraints, self._pairs
         marks = [frozenset(constraints.marks(each)) for each in self._readings.profiles]
-        label = pairs.label.copy()
-        for row in np.flatnonzero((self.chances[1] > 0.01) & (label == UNKNOWN)).tolist():
+        apart = pairs.apart.copy()
+        for row in np.flatnonzero((self.chances[1] > 0.01) & ~apart).tolist():
             left, right = marks[pairs.left[row]], marks[pairs.right[row]]
             verdicts = constraints.verdicts(left, right) if left and right else ()
             if any(not agrees and name not in broken for name, agrees in verdicts):
-                label[row] = DIFFERENT
-        self._pairs = pairs._replace(label=label)
-        return bool((label != pairs.label).any())
+                apart[row] = True
+        self._pairs = pairs._replace(apart=apart)
+        return bool((apart != pairs.apart).any())
 
     def unrivalled_bits(self) -> float:
         """Between duplicate-free sources, clustering takes a wrong pair only if neither of its
@@ -103,8 +103,15 @@ class Fitting:
             least = min(least, -float(np.log2(alone).sum()) - 1)  # A bit is kept in hand.
         return round(max(least, 0.0), 1)
 
-    def quality(self) -> Quality:
-        return expected_quality(self.chances[1], self._pairs.in_file)
+    def find_duplicate_free(self, stated: Mapping[str, bool]) -> frozenset[str]:
+        """The pairs inside those sources are from now on taken as different."""
+        pairs, sources = self._pairs, [each.source for each in self._readings.sample.records]
+        others = np.delete(self.chances, 1, axis=0).sum(axis=0)
+        bits = np.log2(self.chances[1].clip(1e-30) / others.clip(1e-30))
+        ends = pairs.left[: self._candidates], pairs.right[: self._candidates]
+        free = duplicate_free_sources(Matches(*ends, bits, sources), stated)
+        self._pairs = pairs.parted_within(free, sources)
+        return free
 
     def matches(self, most: int) -> LikelyMatches:
         return self._likely(self.chances[1], most)
@@ -166,12 +173,12 @@ class Fitting:
             bands = np.array([band_of[v] for v in self._readings.values[comparison.value]])
             commoner = np.minimum(bands[pairs.left], bands[pairs.right])
             cells[:, column] += commoner * moves[cells[:, column] // BANDS]
-        total, candidates = self._readings.sample.total, len(pairs.label)
+        total, candidates = self._readings.sample.total, len(pairs.apart)
         all_pairs = total * (total - 1) / 2
         return Evidence(
             cells[:candidates],
             pairs.in_file,
-            pairs.label,
+            pairs.apart,
             cells[candidates:],
             all_pairs,
             all_pairs * pairs.matchable,

@@ -26,6 +26,8 @@ class Outcome(NamedTuple):
     broken: dict[str, float]
     """The unsound constraints, each with the share of sure matches that break it."""
     warnings: list[str]
+    duplicate_free: frozenset[str]
+    """The sources that were stated or found to hold each entity once."""
 
 
 def broken_constraints(

@@ -1,14 +1,12 @@
-"""The pairs that training looks at: likely ones, random ones, and any that are labelled."""
+"""The pairs that training looks at: likely ones and random ones."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-from stream_dq.learn.model.blocking import Floats, Indexes, Piece, Trial, encode, training_pairs
-from stream_dq.learn.model.em import DIFFERENT, SAME, UNKNOWN
+from stream_dq.learn.model.blocking import Floats, Indexes, Mask, Trial, encode, training_pairs
 from stream_dq.learn.reservoir import Sample
 
 MAX_CANDIDATES = 60_000
@@ -22,40 +20,35 @@ class TrainingPairs(NamedTuple):
     in_sample: Floats
     """How many of the sample's pairs each stands for."""
     in_file: Floats
-    label: NDArray[np.int8]
-    matchable: float
+    apart: Mask
+    """Those that are known to be no match."""
+    matchable: float = 1.0
     """The share of all pairs that are not within one duplicate-free source."""
 
+    def parted_within(self, duplicate_free: Set[str], sources: Sequence[str]) -> "TrainingPairs":
+        """With the pairs inside these sources known to be different."""
+        source = encode([each if each in duplicate_free else "" for each in sources])
+        left, right = (source[ends[: len(self.apart)]] for ends in (self.left, self.right))
+        apart = self.apart | (left == right) & (left > 0)
+        inside = ((np.bincount(source)[1:] / len(source)) ** 2).sum()
+        return self._replace(apart=apart, matchable=1 - float(inside))
 
-def choose_pairs(
-    sample: Sample,
-    trials: Sequence[Trial],
-    duplicate_free: Set[str],
-    truth: Mapping[tuple[str, str], str],
-) -> TrainingPairs:
-    records, count = sample.records, len(sample.records)
-    entity = encode([truth.get((r.source, r.id)) or truth.get(("", r.id), "") for r in records])
-    source = encode([r.source if r.source in duplicate_free else "" for r in records])
-    if entity.any():
-        trials = [*trials, Trial([Piece("", frozenset(["the truth"]))], [entity])]
+
+def choose_pairs(sample: Sample, trials: Sequence[Trial]) -> TrainingPairs:
+    count = len(sample.records)
     candidates, keys_shared = training_pairs(trials, count)
     random = np.random.default_rng(0)
     chance = _chance_to_keep(keys_shared)
     kept = random.random(len(candidates)) < chance
     left, right = np.divmod(candidates[kept], count)
     in_file = 1 / chance[kept] / sample.chance_of_pairs(left, right)
-
-    labelled = (entity[left] > 0) & (entity[right] > 0)
-    label = np.where(labelled, np.where(entity[left] == entity[right], SAME, DIFFERENT), UNKNOWN)
-    label[(source[left] == source[right]) & (source[left] > 0)] = DIFFERENT
     random_left, random_right = _other_pairs(random, count, candidates)
     return TrainingPairs(
         np.concatenate([left, random_left]),
         np.concatenate([right, random_right]),
         1 / chance[kept],
         in_file,
-        label.astype(np.int8),
-        1 - float(((np.bincount(source)[1:] / count) ** 2).sum()),
+        np.zeros(len(left), bool),
     )
 
 

@@ -17,6 +17,7 @@ from stream_dq.fields.texts import TEXT
 from stream_dq.learn.columns.headers import read_header
 from stream_dq.learn.columns.layout import Columns, Layout
 from stream_dq.learn.model.blocking import Indexes, encode
+from stream_dq.learn.model.support import MIN_AGREEMENT
 from stream_dq.spec.fields import Field
 from stream_dq.standardize.values import reader_for
 
@@ -32,6 +33,7 @@ class Selection(NamedTuple):
     titles: list[str]
     """The fields that hold a record's title, if it has nothing more exact to go by."""
     identifying: dict[str, Field]
+    """Empty if only all the supporting fields together say who a record is."""
     supporting: dict[str, Field]
     unused: dict[str, str]
     """The other fields, each with the reason."""
@@ -53,7 +55,10 @@ def select_fields(layout: Layout, columns: Columns) -> Selection:
     elif not _identifying_by("name", own):
         # Without a name, the most telling text has to stand in for one.
         own |= {name: fields[name] for name in _by_promise(_of(fields, "text"), values)[:1]}
-    own = own or fields
+    if not any(map(_can_stand_alone, own.values())):
+        return Selection([], {}, dict(list(fields.items())[:MAX_SUPPORTING]), unused, [])
+    for name in list(_codes_of_other_things(own, values)):
+        del own[name]
     rest = sorted((n for n in fields if n not in own), key=lambda n: -_variety(values[n]))
     names = [values[name] for name in titles or _identifying_by("name", own) or list(own)[:1]]
     # Beside a title, weights are fitted together, which allows for what the title already says.
@@ -64,6 +69,33 @@ def select_fields(layout: Layout, columns: Columns) -> Selection:
     supporting = {name: field for name, field in fields.items() if name in rest[:MAX_SUPPORTING]}
     unused = {name: why for name, why in unused.items() if name not in own}
     return Selection(titles, own, supporting, unused, list(_people_or_firms(own, values)))
+
+
+def _can_stand_alone(field: Field) -> bool:
+    """A gender or a birth date narrows down who a record is, but does not tell."""
+    kind = type_of(field)
+    return kind.identifies in ("name", "contact") or kind.is_unique or field.type == "text"
+
+
+def _codes_of_other_things(own: Mapping[str, Field], values: Values) -> Iterator[str]:
+    """The codes on which plain duplicates differ, as the numbers of one customer's orders do."""
+    names = [values[name] for name in _identifying_by("name", own)]
+    details = [*_identifying_by("contact", own), *_of(own, "date")]
+    if not (names and details):
+        return
+    whole_names = [" ".join(row).strip() for row in zip(*names, strict=True)]
+    duplicates: set[tuple[int, int]] = set()
+    for detail in details:
+        last: dict[tuple[str, str], int] = {}
+        for row, both in enumerate(zip(whole_names, values[detail], strict=True)):
+            if all(both) and both in last:
+                duplicates.add((last[both], row))
+            last[both] = row
+    for name in _of(own, "identifier", "product_code"):
+        codes = values[name]
+        agreed = [codes[a] == codes[b] for a, b in duplicates if codes[a] and codes[b]]
+        if len(agreed) >= _MIN_PAIRS and mean(agreed) < MIN_AGREEMENT:
+            yield name
 
 
 def _people_or_firms(own: Mapping[str, Field], values: Values) -> Iterator[str]:

@@ -19,7 +19,6 @@ from stream_dq.learn.reservoir import Sample
 from stream_dq.match.plan import complete
 from stream_dq.match.trained import Chances, Trained
 from stream_dq.spec.model import Spec
-from stream_dq.spec.sources import Source
 
 MIN_RECORDS = 100
 MIN_RECORDS_TO_COUNT = 1000
@@ -32,16 +31,14 @@ SOME_MATCHES = 100
 
 
 class Training:
-    """Fits on creation. `start` holds the numbers to begin from, and to keep if data is short."""
+    """Fits on creation. `start` holds the numbers to begin from, and to keep if data is short.
+    `stated` says of some sources whether they are duplicate-free."""
 
     def __init__(
-        self,
-        spec: Spec,
-        sample: Sample,
-        start: Trained,
-        truth: Mapping[tuple[str, str], str] | None = None,
+        self, spec: Spec, sample: Sample, start: Trained, stated: Mapping[str, bool]
     ) -> None:
-        self._spec = spec
+        self._spec, self._stated = spec, stated
+        free = frozenset(name for name in stated if stated[name])
         self._readings = readings = Readings(spec, complete(spec, start), sample)
         few = f"{len(sample.records):,} records with few duplicates are too little to train on"
         supporting = [name for name, each in readings.match.comparisons.items() if each.supporting]
@@ -52,13 +49,14 @@ class Training:
             dict.fromkeys(supporting, "there are too few matches to tell what it adds"),
             {},
             [],
+            free,
         )
         if len(readings.sample.records) >= MIN_RECORDS:
-            free = {name for name, source in spec.sources.items() if source.duplicate_free}
-            pairs = choose_pairs(readings.sample, readings.trials, free, truth or {})
-            if pairs.matchable > 0 and len(pairs.label):
+            pairs = choose_pairs(readings.sample, readings.trials)
+            pairs = pairs.parted_within(free, [each.source for each in readings.sample.records])
+            if pairs.matchable > 0 and len(pairs.apart):
                 self._fitting = Fitting(readings, pairs)
-                outcome = self._fit(outcome, labelled=bool(truth))
+                outcome = self._fit(outcome)
         idle = self._blank_or_constant(outcome.trained) | outcome.idle
         self.outcome = outcome._replace(
             trained=_weightless(outcome.trained, outcome.idle), idle=idle
@@ -75,10 +73,10 @@ class Training:
         trials = [each for each in readings.trials if each.roles.isdisjoint(self.outcome.idle)]
         return choose_keys(trials, matches, strangers, expected, readings.match.max_block)
 
-    def _fit(self, unfitted: Outcome, *, labelled: bool) -> Outcome:
+    def _fit(self, unfitted: Outcome) -> Outcome:
         fitting, pinned_m, pinned_u = self._fitting, self._pins("m"), self._pins("u")
         fit = fitting.run(pinned_m, pinned_u)
-        strayed = fit.has_strayed() and not labelled
+        strayed = fit.has_strayed()
         if strayed or fitting.chances[1].sum() < MIN_MATCHES:
             held = [not each.supporting for each in self._readings.match.comparisons.values()]
             fit = fitting.run(pinned_m | np.array([True, *held])[fit.owner], pinned_u)
@@ -91,13 +89,18 @@ class Training:
         idle = fitting.admit(fit)
         if len(idle) < len(unfitted.idle):
             fitting.resume(fit)
+        free = fitting.find_duplicate_free(self._stated)
+        if free != unfitted.duplicate_free:
+            fitting.resume(fit)
+        fit.put_in_order(pinned_m)
         numbers = self._numbers(fit)
-        if all(self._spec.sources.get(n, Source()).duplicate_free for n in readings.sample.sources):
+        if free >= readings.sample.sources:
             numbers = replace(numbers, unrivalled=fitting.unrivalled_bits())
         doubts = (*_doubts(fit, fitting.chances[1], strayed), *self._uncovered())
-        quality = replace(fitting.quality(), doubts=doubts)
         own = {n: each for n, each in numbers.levels.items() if n not in unfitted.idle}
-        return Outcome(numbers, True, quality, idle, broken, list(_oddities(own)))
+        return Outcome(
+            numbers, True, Quality(doubts=doubts), idle, broken, list(_oddities(own)), free
+        )
 
     def _without_matches(self, priors: Trained, fit: FittedModel) -> Trained:
         """Few matches teach no m, but they do say that matches are rare."""

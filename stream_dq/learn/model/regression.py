@@ -1,0 +1,136 @@
+"""Fitting records that are known by a title, or by many weak columns together.
+
+Their columns are far from independent, so the weights are fitted together, by regression.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from stream_dq.learn.model.blocking import Floats, Indexes
+from stream_dq.learn.model.candidates import Candidates
+from stream_dq.learn.model.design import INTERCEPT, SIMILARITY, USUAL_CUTOFF, Design
+from stream_dq.learn.model.duplicate_free import Matches, duplicate_free_sources
+from stream_dq.learn.model.duplicates import fit_duplicates
+from stream_dq.learn.model.frequencies import rounded
+from stream_dq.learn.model.logistic import chance
+from stream_dq.learn.model.outcome import MIN_MATCHES, Outcome, broken_constraints
+from stream_dq.learn.model.quality import Quality
+from stream_dq.learn.model.runners_up import Links, fit_links
+from stream_dq.learn.reservoir import Sample
+from stream_dq.match.plan import complete, prior_bits
+from stream_dq.match.trained import Chances, Trained
+from stream_dq.match.weights import midpoints
+from stream_dq.spec.model import Spec
+
+IDLE_BITS = 0.5
+"""A supporting comparison whose weights all lie within this of each other adds nothing."""
+LEAST_FOUND = 0.005
+"""A further key is worth its comparisons if it alone finds this share of the matches."""
+
+
+class Regression:
+    """Fits on creation. `stated` says of some sources whether they are duplicate-free."""
+
+    def __init__(self, spec: Spec, sample: Sample, stated: Mapping[str, bool]) -> None:
+        self._match, self._sample = complete(spec, Trained()), sample
+        self._pairs = pairs = Candidates(spec, self._match, sample.records)
+        self._design = design = Design(pairs.comparer, pairs.random_cells, sample.total)
+        self._rows = rows = design.rows(pairs.cells)
+        fitted = bool((rows @ design.start > 0).sum() >= MIN_MATCHES)
+
+        # The starting weights serve best, but where they chain many lookalikes a fit sees more.
+        weights = design.start
+        free = self._duplicate_free(weights, stated)
+        if fitted and design.title and not (free and len(sample.sources) > 1):
+            weights = fit_duplicates(design, rows, pairs)
+            free = self._duplicate_free(weights, stated)
+        is_free = np.zeros(pairs.source.max() + 1, bool)
+        is_free[pairs.source] = [each.source in free for each in sample.records]
+        self._links = Links(pairs.left, pairs.right, pairs.source, is_free)
+        if fitted and free and len(sample.sources) > 1:
+            weights = fit_links(design, rows, self._links)
+        self._weights = weights
+
+        one, other = pairs.source[pairs.left], pairs.source[pairs.right]
+        self._may_match = (one != other) | ~is_free[one]
+        self._chances = chance(rows @ self._weights) * self._may_match
+        broken = broken_constraints(pairs.constraints, pairs.profiles, *self._sure_pairs())
+        doubts = () if fitted else ("there are too few matches to learn from",)
+        self.outcome = Outcome(
+            self._numbers(), fitted, Quality(doubts=doubts), self._idle(fitted), broken, [], free
+        )
+
+    def best_keys(self, kept: int) -> list[str]:
+        """The first so many of the spec's keys, and each further one that finds more matches."""
+        keys = self._match.passes[0].keys
+        matches = np.flatnonzero(self._chances > 0.5)
+        matches = matches[:: len(matches) // 5000 + 1]
+        if len(matches) < MIN_MATCHES:
+            return list(keys)
+        chosen, missed = [], np.ones(len(matches), bool)
+        for at, found in enumerate(self._pairs.found_by_each_key(matches)):
+            if at < kept or (found & missed).mean() >= LEAST_FOUND:
+                chosen.append(keys[at])
+                missed &= ~found
+        return chosen
+
+    def _duplicate_free(self, weights: Floats, stated: Mapping[str, bool]) -> frozenset[str]:
+        sources = [each.source for each in self._sample.records]
+        matches = Matches(self._pairs.left, self._pairs.right, self._rows @ weights, sources)
+        return duplicate_free_sources(matches, stated)
+
+    def _numbers(self) -> Trained:
+        """A title's levels carry the intercept, since a cutoff among near misses does not move with
+        the records that are expected. Without a title the intercept is the prior."""
+        design, rows, weights = self._design, self._rows, self._weights
+        total = max(self._sample.total, 2)
+        trained = Trained(1, total, words=self._pairs.words, grams=self._pairs.grams)
+        if not design.title:
+            matches = (total - 1) * float(chance(weights[[INTERCEPT]])[0])
+            trained = replace(trained, matches_per_record=rounded(matches))
+        levels = {}
+        for name, comparison in design.comparer.comparisons.items():
+            reached, bits = rows[:, design.columns(name)], weights[design.columns(name)]
+            if name == design.title:
+                limits = design.comparer.limits[name]
+                reached = np.eye(len(bits))[
+                    np.searchsorted(np.negative(limits), -rows[:, SIMILARITY])
+                ]
+                bits = weights[SIMILARITY] * np.array(midpoints(limits)) + weights[INTERCEPT]
+                bits -= prior_bits(self._match, trained)
+            m, u = (each @ reached + 0.5 for each in (self._chances, 1 - self._chances))
+            levels[name] = {
+                level.test: Chances(
+                    rounded(m[at] / m.sum()), rounded(u[at] / u.sum()), round(float(bits[at]), 2)
+                )
+                for at, level in enumerate(comparison.levels)
+            }
+        # The fit allowed for no lookalikes, so those that a spec names must weigh nothing.
+        lookalikes = {
+            n: replace(each, rate=1e-6) for n, each in (self._match.lookalikes or {}).items()
+        }
+        return replace(trained, levels=levels, lookalikes=lookalikes)
+
+    def _idle(self, fitted: bool) -> dict[str, str]:
+        reason = (
+            "it adds nothing to the others"
+            if fitted
+            else "there are too few matches to tell what it adds"
+        )
+        idle = {}
+        for name in self._design.names(lambda each: each.supporting):
+            if np.ptp(self._weights[self._design.columns(name)]) < IDLE_BITS:
+                idle[name] = reason
+        return idle
+
+    def _sure_pairs(self) -> tuple[Indexes, Indexes]:
+        """Between duplicate-free sources, the matches with alike titles and no rival as alike."""
+        left, right, source, is_free = self._links
+        between_free = self._may_match & is_free[source[left]] & is_free[source[right]]
+        alike = np.flatnonzero(between_free & (self._rows[:, SIMILARITY] >= USUAL_CUTOFF))
+        rivals = np.bincount(np.append(left[alike], right[alike]), minlength=len(source))
+        alone = (rivals[left[alike]] == 1) & (rivals[right[alike]] == 1)
+        sure = alike[alone & (self._chances[alike] > 0.5)]
+        return left[sure], right[sure]

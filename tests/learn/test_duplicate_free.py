@@ -1,0 +1,116 @@
+"""Whether a source holds duplicates is learned, a yes needs evidence, and the user overrules it."""
+
+import random
+from collections import Counter
+
+import pytest
+from typer.testing import CliRunner
+
+from benchmarks.accuracy import labelled_rows
+from benchmarks.variations import as_changes, dealt, write
+from stream_dq.cli.main import app
+from stream_dq.errors import InputError
+from stream_dq.learn.infer import infer_spec
+from stream_dq.learn.sample import write_workload
+from stream_dq.records import Change
+from stream_dq.reports.evaluate import evaluate
+from stream_dq.spec.loading import load_spec
+from tests.learn.catalogues import groceries, mistype, word
+from tests.match.rig import resolve
+
+
+@pytest.fixture(scope="module")
+def customers(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("customers")
+    write_workload(2000, folder, seed=3)
+    return list(labelled_rows(folder))
+
+
+@pytest.fixture(scope="module")
+def systems(customers):
+    """A customer's first record is in the clean system, and all the others in the dirty one."""
+    seen, rows = Counter(), []
+    for row in customers:
+        name = "dirty" if seen[row.entity] else "clean"
+        seen[row.entity] += 1
+        rows.append(row._replace(file=name, source=name))
+    return rows
+
+
+def free_in(path):
+    return {name for name, each in load_spec(path).sources.items() if each.duplicate_free}
+
+
+def learn(records, truth, folder):
+    infer_spec(records, folder / "dq.toml")
+    return evaluate(resolve(folder / "dq.toml", records), truth).pairwise
+
+
+def test_it_is_learned_for_each_source(systems, tmp_path):
+    learned = infer_spec(as_changes(systems), tmp_path / "dq.toml")
+    assert learned.duplicate_free == {"clean": True, "dirty": False}
+    assert free_in(tmp_path / "dq.toml") == {"clean"}
+
+
+def test_two_duplicates_in_a_hundred_rows_are_enough_for_a_no(systems, tmp_path):
+    dirty = [at for at, row in enumerate(systems) if row.source == "dirty"]
+    moved = set(random.Random(1).sample(dirty, (len(systems) - len(dirty)) // 50))
+    rows = [r._replace(source="clean") if at in moved else r for at, r in enumerate(systems)]
+    infer_spec(as_changes(rows), tmp_path / "dq.toml")
+    assert free_in(tmp_path / "dq.toml") == set()
+
+
+def test_rows_dealt_at_random_make_no_such_source(customers, tmp_path):
+    infer_spec(as_changes(dealt(customers)), tmp_path / "people.toml")
+    chance = random.Random(2)
+    products = [Change(chance.choice("xy"), each.id, each.fields) for each in groceries(1)[0]]
+    infer_spec(products, tmp_path / "products.toml")
+    assert free_in(tmp_path / "people.toml") == free_in(tmp_path / "products.toml") == set()
+
+
+def test_the_user_overrules_it_either_way(systems, tmp_path):
+    files = map(str, write(systems, tmp_path))
+    stated = ["--has-duplicates", "clean", "--duplicate-free-source", "dirty"]
+    result = CliRunner().invoke(app, ["init", *files, "--spec", str(tmp_path / "s.toml"), *stated])
+    assert result.exit_code == 0, result.output
+    assert free_in(tmp_path / "s.toml") == {"dirty"}
+
+
+def test_an_unknown_source_is_refused(systems, tmp_path):
+    with pytest.raises(InputError, match='Did you mean "clean"'):
+        infer_spec(as_changes(systems), tmp_path / "dq.toml", duplicate_free={"claen": True})
+
+
+def test_codes_that_only_together_say_who_someone_is_link_two_surveys(tmp_path):
+    chance, records, truth = random.Random(5), [], {}
+    sizes = {"region": 20, "town": 6, "school": 8, "job": 9, "sector": 7, "rooms": 6, "cohort": 60}
+    for person in range(1500):
+        codes = {name: str(chance.randint(1, size)) for name, size in sizes.items()}
+        for wave in "ab" if person % 3 else chance.choice("ab"):
+            if chance.random() < 0.3:
+                codes = codes | {"job": str(chance.randint(1, sizes["job"]))}
+            truth[f"{wave}{person}"] = str(person)
+            records.append(Change(wave, f"{wave}{person}", codes))
+    assert learn(records, truth, tmp_path).f1 > 0.93
+
+
+def test_a_short_name_is_found_after_two_slips(tmp_path):
+    chance, records, truth = random.Random(6), [], {}
+    for firm in range(400):
+        name = word(chance) + word(chance).lower()
+        for source, typed in ("a", name), ("b", mistype(mistype(name, chance), chance)):
+            truth[f"{source}{firm}"] = str(firm)
+            records.append(Change(source, f"{source}{firm}", {"company": typed}))
+    assert learn(records, truth, tmp_path).f1 > 0.95
+
+
+def test_a_value_that_moved_into_the_title_is_compared_there(tmp_path):
+    chance, records, truth = random.Random(7), [], {}
+    titles = [f"{word(chance)} {word(chance)}" for _ in range(150)]
+    for song in range(600):
+        title, artist = chance.choice(titles), f"{word(chance)} {word(chance)}"
+        apart, moved = {"title": title, "artist": artist}, {"title": f"{artist} - {title}"}
+        for source, fields in ("a", apart), ("b", chance.choice([apart, moved | {"artist": ""}])):
+            truth[f"{source}{song}"] = str(song)
+            records.append(Change(source, f"{source}{song}", fields))
+    assert learn(records, truth, tmp_path).f1 > 0.97
