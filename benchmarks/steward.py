@@ -50,7 +50,7 @@ def measure(folder: Path, duplicate_free: bool, ids: Sequence[str], wrong: float
         files = write(list(labelled_rows(folder, ids)), Path(scratch))
         truth, out = Path(scratch, "truth.csv"), Path(scratch, "result")
         state = str(Path(scratch, "state.db"))
-        dedupe(files, out, state=state, duplicate_free=duplicate_free, reporter=QUIET)
+        dedupe(files, out, state=state, duplicate_free=duplicate_free or None, reporter=QUIET)
         start = model = evaluate_files(out, truth).pairwise.f1
 
         fits: list[Fit] = []

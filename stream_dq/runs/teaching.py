@@ -36,8 +36,8 @@ WORTH_A_TURN = 1.5
 """A review that is expected to put so many pairs right is asked even if it teaches nothing."""
 UNKEYED_TURN = 4
 """Of each ten questions, this is about a match that no key finds. A key needs that confirmed."""
-SPOT_CHECK_TURN = 8
-"""And this is about a likelier match, since the model may be sure and wrong."""
+CHANGED_TURNS = (2, 8)
+"""These are about any pair whose verdict the latest fit changes, since it may be sure and wrong."""
 SURE = 7
 """In log2 odds. A pair beyond this is not worth a question."""
 
@@ -220,9 +220,9 @@ class _Lesson:
         noise = np.random.default_rng(len(self._asked)).random(len(odds))
         distance, turn = np.abs(odds) + noise / 2, len(self.given) % ANSWERS_PER_FIT
         if turn == UNKEYED_TURN:
-            distance = np.where(~pairs.is_keyed & (odds > 0), -noise, distance)
-        elif turn == SPOT_CHECK_TURN:
-            distance = np.abs(odds - noise[:1] * SURE / 2) + noise / 2
+            distance = np.where(~pairs.is_keyed & (odds >= 0), -noise, distance)
+        elif turn in CHANGED_TURNS:
+            distance = np.where((odds >= 0) != (self._learner.odds >= 0), -noise, distance)
         worthwhile = np.flatnonzero(pairs.is_weighed & ((np.abs(odds) < SURE) | (distance < 0)))
         for at in worthwhile[np.argsort(distance[worthwhile], kind="stable")]:
             pair = _Pair(refs[pairs.left[at]], refs[pairs.right[at]])

@@ -112,7 +112,7 @@ def test_a_key_is_added_for_confirmed_matches_that_no_key_found():
     learner = Learner(parse_spec(SPEC), records)
     keyed = answers_about(records, 40)[::2]
     assert not learner.fit(keyed).corrections.keys
-    fit = learner.fit(answers_about(records, 20))
+    fit = learner.fit(answers_about(records, 40))
     matcher = Matcher(fit.spec)
     ours, theirs = matcher.keys(standardize_records(fit.spec, matcher.parts, records[-2:]))
     assert set(ours) & set(theirs)
@@ -125,6 +125,20 @@ def test_the_numbers_stay_unless_the_answers_prefer_new_ones():
     given[3] = given[3]._replace(same=False)
     fit = Learner(spec, records).fit(given)
     assert (fit.is_better, fit.spec) == (False, spec)
+
+
+def test_a_run_of_noes_about_weak_matches_leaves_the_strong_ones_alone():
+    """The matches stand only two bits above the pairs that were asked about."""
+    levels = (
+        '[{ test = "exact", m = 0.8, u = 0.0001 }, { test = "edits <= 1", m = 0.2, u = 0.0001 }]'
+    )
+    text = SPEC.replace('[{ test = "exact" }, { test = "edits <= 1" }]', levels)
+    spec = parse_spec(text.replace('["title"]', '["artist"]'))
+    records = discs(namesakes=False, slips=True)
+    everything = answers_about(records, 120)
+    noes = [each._replace(same=False) for each in everything[1:40:2]]
+    fit = Learner(spec, records).fit(noes)
+    assert share_right(fit.spec, noes) == share_right(fit.spec, everything[::2]) == 1
 
 
 def test_a_fit_depends_only_on_the_records_and_the_answers():

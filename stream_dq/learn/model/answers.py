@@ -3,8 +3,8 @@
 Questions are about pairs in doubt, so the answers are no sample of the matches, and counting them
 into m and u would bias both. A regression is not biased by that. But such answers say nothing of
 the pairs that were never in doubt, so some of the sample's other pairs count too, each with the
-chance that the uncorrected model gives it. Together they weigh as much as a few answers. They have
-an intercept of their own, so they hold the order of the pairs, and leave the cutoff to the answers.
+chance that the uncorrected model gives it. Together they weigh as much as a few answers, which
+keeps a run of noes from moving the cutoff far beyond the pairs that were asked about.
 
 Every fit starts from the uncorrected model, so it depends only on the records and the answers.
 """
@@ -19,7 +19,8 @@ from msgspec.structs import replace
 
 from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.learn.model.blocking import Floats, Indexes, encode
-from stream_dq.learn.model.evidence import ADDED, Compared, Evidence, Mask
+from stream_dq.learn.model.design import Mask
+from stream_dq.learn.model.evidence import ADDED, Compared, Evidence
 from stream_dq.learn.model.logistic import chance, logistic
 from stream_dq.learn.model.readings import standardize_records
 from stream_dq.learn.model.terms import FIXED, Terms
@@ -32,8 +33,6 @@ TRUST = 0.5
 """The share of a weight that answers bear out, since comparisons are never quite independent."""
 UNASKED_PAIRS, UNASKED_WEIGHT = 600, 10
 """How many unasked pairs a fit takes, and as how many answers the matches among them count."""
-UNASKED_SHIFT = 3.0
-"""By how many bits the uncorrected chances are expected to be out, all in one direction."""
 SLIPS = 0.05
 """The share of answers that are taken to be mistakes."""
 ROUNDS = 3
@@ -81,15 +80,9 @@ class Fit(NamedTuple):
 
 
 class _Weighed(NamedTuple):
-    """A model's weights, with what they make of each pair and what its rivals take from that."""
-
     weights: Floats
-    alone: Floats
-    rivals: Floats
-
-    @property
-    def odds(self) -> Floats:
-        return self.alone + self.rivals
+    odds: Floats
+    """For each pair, less what its rivals take."""
 
 
 class Learner:
@@ -236,13 +229,11 @@ class _Regression:
         unasked = np.flatnonzero(self._draw < rate)
         weight = UNASKED_WEIGHT / max(believed.sum(), 1) / rate[unasked]
         taken = np.append(unasked, asked)
-        rows = np.column_stack([TRUST * self._rows[taken], np.arange(len(taken)) < len(unasked)])
+        rows = TRUST * self._rows[taken]
         yes = np.append(weight * believed[unasked], credit * same)
         no = np.append(weight * (1 - believed[unasked]), credit * ~same)
-        offset = last.odds[taken] - rows[:, :-1] @ last.weights
-        start, spread = np.append(self._start, 0), np.append(self._spread, UNASKED_SHIFT)
-        guess = np.append(last.weights, 0)
-        weights = logistic(rows, yes, no, start, spread, offset, self._terms.ordered, guess)[:-1]
+        offset, ordered = last.odds[taken] - rows @ last.weights, self._terms.ordered
+        weights = logistic(rows, yes, no, self._start, self._spread, offset, ordered, last.weights)
         return np.where(self._spread == FIXED, self._start, weights)
 
     def _drop_idle_comparisons(self, model: _Weighed) -> None:
@@ -258,7 +249,7 @@ class _Regression:
 
     def _weighed(self, weights: Floats) -> _Weighed:
         bits = TRUST * (self._pairs.bits + self._rows @ (weights - self._terms.neutral))
-        return _Weighed(weights, bits, self._evidence.rivals(self._pairs, bits))
+        return _Weighed(weights, bits + self._evidence.rivals(self._pairs, bits))
 
 
 def _doubt(odds: Floats) -> Floats:

@@ -15,7 +15,7 @@ from stream_dq.match.keys import Keys
 from stream_dq.match.language import Compiler
 from stream_dq.match.pairs import ordered_pairs
 from stream_dq.match.trained import Trained
-from stream_dq.records import Change
+from stream_dq.records import Change, Profile
 from stream_dq.spec.matching import Matching
 from stream_dq.spec.model import Spec
 
@@ -47,15 +47,15 @@ class Candidates:
         self.source = encode([each.source for each in records])
 
         self._texts = [key.texts(self.profiles) for key in keys]
-        left, right, shared_keys = self._sharing_a_key(match.max_block)
+        left, right, shared_keys = sharing_a_key(self.profiles, self._texts, match.max_block)
         places = len(records) * len(np.unique(self.source))
         keep = int(np.clip(MAX_PAIRS / places, *NEAREST))
         # Each step ranks by something dearer and better, on fewer pairs.
-        near = np.flatnonzero(self._is_near(left, right, shared_keys, 4 * keep))
+        near = np.flatnonzero(is_near(left, right, self.source, shared_keys, 4 * keep))
         if titles := {name: each for name, each in match.comparisons.items() if each.graded}:
             cells = self._compare(Comparer(compiler, titles), left[near], right[near])
             likeness = (cells[:, 0] % BANDS).astype(float)
-            near = near[self._is_near(left[near], right[near], likeness, keep)]
+            near = near[is_near(left[near], right[near], self.source, likeness, keep)]
         far = np.setdiff1d(np.arange(len(left)), near, assume_unique=True)
         step = len(far) // FAR_PAIRS + 1
         kept = np.append(near, far[::step])
@@ -73,43 +73,50 @@ class Candidates:
         for texts in self._texts:
             yield np.array([not set(texts[a]).isdisjoint(texts[b]) for a, b in ends])
 
-    def _sharing_a_key(self, max_block: int) -> tuple[Indexes, Indexes, Floats]:
-        """The pairs, each with a score to which a small block adds more than a large one."""
-        count = len(self.profiles)
-        by_content = sorted(range(count), key=self.profiles.__getitem__)
-        blocks, holders = [], []
-        for number, texts in enumerate(self._texts):
-            own = encode(list(chain.from_iterable(texts[at] for at in by_content)))
-            blocks.append(own * len(self._texts) + number)
-            holders.append(np.repeat(by_content, [len(texts[at]) for at in by_content]))
-        block, holder = np.concatenate(blocks), np.concatenate(holders)
-        order = np.argsort(block, kind="stable")
-        block, holder = np.append(block[order], 0), holder[order]
-        size = np.bincount(block)[block]
-
-        pairs, scores = [], []
-        starts = np.arange(len(holder))
-        for gap in range(1, max_block):
-            starts = starts[block[starts] == block[starts + gap]]
-            if gap > NEIGHBOURS:
-                starts = starts[size[starts] <= max_block]
-            ends = np.sort([holder[starts], holder[starts + gap]], axis=0)
-            pairs.append(ends[0] * count + ends[1])
-            scores.append(1 / size[starts])
-        distinct, pair_of = np.unique(np.concatenate(pairs), return_inverse=True)
-        left, right = np.divmod(distinct, count)
-        return left, right, np.bincount(pair_of, np.concatenate(scores)).astype(float)
-
-    def _is_near(
-        self, left: Indexes, right: Indexes, score: Floats, keep: int
-    ) -> NDArray[np.bool_]:
-        """Whether a pair is among the best that either record has in the other's source."""
-        record, other = np.append(left, right), np.append(right, left)
-        place = record * (self.source.max() + 1) + self.source[other]
-        order = np.lexsort([-np.tile(score, 2), place])
-        is_near = np.zeros(len(order), bool)
-        is_near[order] = np.arange(len(order)) - np.searchsorted(place[order], place[order]) < keep
-        return is_near[: len(left)] | is_near[len(left) :]
-
     def _compare(self, comparer: Comparer, left: Indexes, right: Indexes) -> Indexes:
         return comparer.cells(ordered_pairs(self.profiles, left, right))
+
+
+def sharing_a_key(
+    profiles: Sequence[Profile], keys: Sequence[Sequence[Sequence[str]]], max_block: int
+) -> tuple[Indexes, Indexes, Floats]:
+    """The pairs, each with a score to which a small block adds more than a large one.
+
+    `keys` holds, for each key, the texts that it gives for each profile.
+    """
+    count = len(profiles)
+    by_content = sorted(range(count), key=profiles.__getitem__)
+    blocks, holders = [], []
+    for number, texts in enumerate(keys):
+        own = encode(list(chain.from_iterable(texts[at] for at in by_content)))
+        blocks.append(own * len(keys) + number)
+        holders.append(np.repeat(by_content, [len(texts[at]) for at in by_content]))
+    block, holder = np.concatenate(blocks), np.concatenate(holders)
+    order = np.argsort(block, kind="stable")
+    block, holder = np.append(block[order], 0), holder[order]
+    size = np.bincount(block)[block]
+
+    pairs, scores = [], []
+    starts = np.arange(len(holder))
+    for gap in range(1, max_block):
+        starts = starts[block[starts] == block[starts + gap]]
+        if gap > NEIGHBOURS:
+            starts = starts[size[starts] <= max_block]
+        ends = np.sort([holder[starts], holder[starts + gap]], axis=0)
+        pairs.append(ends[0] * count + ends[1])
+        scores.append(1 / size[starts])
+    distinct, pair_of = np.unique(np.concatenate(pairs), return_inverse=True)
+    left, right = np.divmod(distinct, count)
+    return left, right, np.bincount(pair_of, np.concatenate(scores)).astype(float)
+
+
+def is_near(
+    left: Indexes, right: Indexes, source: Indexes, score: Floats, keep: int
+) -> NDArray[np.bool_]:
+    """Whether a pair is among the best that either record has in the other's source."""
+    record, other = np.append(left, right), np.append(right, left)
+    place = record * (source.max() + 1) + source[other]
+    order = np.lexsort([-np.tile(score, 2), place])
+    is_best = np.zeros(len(order), bool)
+    is_best[order] = np.arange(len(order)) - np.searchsorted(place[order], place[order]) < keep
+    return is_best[: len(left)] | is_best[len(left) :]

@@ -6,7 +6,6 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stream_dq.fields import roles
 from stream_dq.fields.numbers import Number
@@ -14,8 +13,9 @@ from stream_dq.fields.presets import compared_in
 from stream_dq.fields.registry import type_of
 from stream_dq.fields.texts import Text
 from stream_dq.learn.model.blocking import Floats, Indexes, encode
+from stream_dq.learn.model.candidates import is_near, sharing_a_key
+from stream_dq.learn.model.design import Mask
 from stream_dq.learn.model.frequencies import learn_counts
-from stream_dq.learn.model.nearest import nearest, sharing_a_key
 from stream_dq.learn.model.readings import standardize_records
 from stream_dq.match.common import WatchedValues
 from stream_dq.match.comparisons import Comparer
@@ -29,8 +29,6 @@ from stream_dq.records import BIT, Change, Profile
 from stream_dq.spec.fields import quote
 from stream_dq.spec.matching import ELSE, Comparison, Level
 from stream_dq.spec.model import Spec
-
-Mask = NDArray[np.bool_]
 
 MOST_PAIRS = 120_000
 """About so many are scored by the spec, which takes a few seconds."""
@@ -151,12 +149,12 @@ class Evidence:
         ) | ~self._is_reference.any()
         left, right, shared = left[can_join], right[can_join], shared[can_join]
         keep = int(np.clip(MOST_PAIRS / len(source) / source.max(), *NEAREST))
-        kept = nearest(left, right, source, shared, keep)
+        kept = is_near(left, right, source, shared, keep)
         left, right, shared = left[kept], right[kept], shared[kept]
         bits = self.matcher.score(self._profiles, left, right, ignore_keys=True).weight / BIT
         is_kept = bits > self.matcher.settings.match_cutoff + HOPELESS
         for score in (bits, shared):
-            is_kept[nearest(left, right, source, score, 1)] = True
+            is_kept |= is_near(left, right, source, score, 1)
         return left[is_kept], right[is_kept]
 
 
