@@ -21,6 +21,8 @@ ROUNDS, REFITS = 4, 10
 UNPARTNERED = (0.05, 0.95)
 """The least and the most records that are taken to have no partner. Even if each has one today,
 a new record may have none, and must not be joined to just any."""
+RIVAL_SHARE = 0.05
+"""A rival counts for little, as it was the fit itself that ranked it second."""
 MOST_OFFERS = 8000
 """More would only take longer to fit."""
 _NONE = -1
@@ -40,12 +42,16 @@ class Offers(NamedTuple):
 
     best: Indexes
     runner_up: Indexes
+    rival: Indexes
+    """Its best other pair, even with a record that went to someone else, or else -1."""
     records: int
     """All that could have been offered one."""
 
     def thinned(self) -> "Offers":
         step = len(self.best) // MOST_OFFERS + 1
-        return Offers(self.best[::step], self.runner_up[::step], -(-self.records // step))
+        return Offers(
+            self.best[::step], self.runner_up[::step], self.rival[::step], -(-self.records // step)
+        )
 
 
 def fit_links(design: Design, rows: Floats, links: Links) -> Floats:
@@ -56,16 +62,21 @@ def fit_links(design: Design, rows: Floats, links: Links) -> Floats:
             return weights
         best, has_second = rows[offers.best], offers.runner_up != _NONE
         second = rows[offers.runner_up]
-        both = np.concatenate([best, second[has_second]])
+        # If every record has a partner, no runner-up is left. A partner must still beat its rival.
+        has_rival = offers.rival != _NONE
+        leads = (best - rows[offers.rival])[has_rival]
+        examples = np.concatenate([best, second[has_second], leads])
         for _ in range(REFITS):
             partnered = chance(best @ weights)
             second_bits = np.where(has_second, second @ weights, -np.inf)
             unpartnered = _unpartnered(best @ weights, second_bits, offers.records)
             # Only a record with a true partner shows its best wrong candidate as the runner-up.
             wrong = partnered[has_second] / partnered.sum() * unpartnered * offers.records
-            yes, no = np.append(partnered, 0 * wrong), np.append(1 - partnered, wrong)
+            beaten = RIVAL_SHARE * partnered[has_rival]
+            yes = np.concatenate([partnered, 0 * wrong, beaten])
+            no = np.concatenate([1 - partnered, wrong, 0 * beaten])
             # The wrong pairs are now there twice, which costs a bit.
-            weights = design.fit(both, yes, no, offset=-1, guess=weights)
+            weights = design.fit(examples, yes, no, offset=-1, guess=weights)
     # Each further source is one more chance of a wrong partner, and one more way to the right one.
     weights[INTERCEPT] -= np.log2(len(np.unique(links.source)) - 1)
     return weights
@@ -76,6 +87,7 @@ def _offers(bits: Floats, links: Links) -> Offers:
     left, right, source, is_free = links
     best: list[int] = []
     runner_up: list[int] = []
+    rival: list[int] = []
     records = 0
     for asking, offering in _askers(links):
         ends = np.sort([source[left], source[right]], axis=0).T
@@ -85,8 +97,11 @@ def _offers(bits: Floats, links: Links) -> Offers:
         others = left[pairs] + right[pairs] - own
         first: dict[int, int] = {}
         second: dict[int, int] = {}
+        beaten: dict[int, int] = {}
         taken: set[int] = set()
         for pair, record, other in zip(pairs.tolist(), own.tolist(), others.tolist(), strict=True):
+            if other in taken or record in first:
+                beaten.setdefault(record, pair)
             if other in taken:
                 continue
             if record in first:
@@ -97,8 +112,11 @@ def _offers(bits: Floats, links: Links) -> Offers:
                 taken.add(other)
         best += first.values()
         runner_up += [second.get(record, _NONE) for record in first]
+        rival += [beaten.get(record, _NONE) for record in first]
         records += int((source == asking).sum())
-    return Offers(np.array(best, np.intp), np.array(runner_up, np.intp), records)
+    return Offers(
+        np.array(best, np.intp), np.array(runner_up, np.intp), np.array(rival, np.intp), records
+    )
 
 
 def _askers(links: Links) -> Iterator[tuple[int, int]]:
