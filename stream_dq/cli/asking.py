@@ -1,13 +1,13 @@
 """Asking in the terminal whether two records are one entity."""
 
 import sys
-from difflib import SequenceMatcher
 
 import typer
 from rich.table import Table
 from rich.text import Text
 
 from stream_dq.cli.display import console, printable, say
+from stream_dq.reports.marking import Marked, mark
 from stream_dq.runs.answering import Question, Reply
 
 REPLIES: dict[str, Reply] = {"y": "yes", "n": "no", "s": "skip", "u": "undo", "q": "quit"}
@@ -57,7 +57,8 @@ def _side_by_side(question: Question) -> Table:
     for column in ours:
         one, other = _shown(ours[column]), _shown(theirs[column])
         if one and other and ours[column].casefold() != theirs[column].casefold():
-            table.add_row(printable(column), _marked(one, other), DIFFERS, _marked(other, one))
+            marked, other_marked = map(_coloured, mark(one, other))
+            table.add_row(printable(column), marked, DIFFERS, other_marked)
         elif one or other:
             table.add_row(printable(column), one, "", other)
     return table
@@ -69,11 +70,5 @@ def _shown(value: str) -> str:
     return printable(value).strip()
 
 
-def _marked(value: str, other: str) -> Text:
-    """With the characters that the other value lacks in colour."""
-    text = Text(value)
-    matcher = SequenceMatcher(None, value.lower(), other.lower(), autojunk=False)
-    for change, start, end, _, _ in matcher.get_opcodes():
-        if change != "equal":
-            text.stylize("bold red", start, end)
-    return text
+def _coloured(value: Marked) -> Text:
+    return Text.assemble(*((run, "bold red" if differs else "") for run, differs in value))

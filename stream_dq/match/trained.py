@@ -13,6 +13,8 @@ from stream_dq.spec.model import Spec
 
 Number = TypeVar("Number")
 
+ADDED = "taught_"
+"""Starts the name of a comparison that answers have added."""
 _REMEMBERED = 100_000
 
 

@@ -55,6 +55,8 @@ def test_the_hint_of_dedupe_puts_right_the_pairs_that_nobody_saw(command, hint):
     assert is_right("again")
     with Engine.open(None, "result/answers.db") as engine:
         assert learn_from_answers(engine).spec == engine.spec
+    assert "taught_artist" in command("explain", "--state", "result/answers.db", "1.a", "1.b").out
+    command("tune", "discs.csv", "--spec", "dq.toml", "--out", "tune.html")
     command("verify", "--state", "result/answers.db")
 
 

@@ -81,7 +81,7 @@ def test_a_few_answers_bring_in_a_column_that_was_not_compared(wrong):
     fit = Learner(spec, records).fit(given)
     assert share_right(spec, everything) < 0.7
     assert share_right(fit.spec, everything) == 1
-    assert "taught artist" in fit.corrections.comparisons
+    assert "taught_artist" in fit.corrections.comparisons
     assert fit.agreement.after > fit.agreement.before
     assert records[0].fields["artist"] not in fit.spec.files[fit.spec.match.trained].lower()
 

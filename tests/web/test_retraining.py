@@ -27,6 +27,18 @@ def test_too_few_answers_are_refused(page, client):
     expect(page.get_by_role("alert")).to_contain_text("needs 10 answers", timeout=60_000)
 
 
+def test_answers_that_the_model_expects_leave_it_as_it_is(page, client, state, name):
+    with Resolver(state=state, name=name) as resolver:
+        for n in range(10):
+            resolver.upsert("crm", f"k{n}", {"first": "Kim", "last": f"Twin{n}"})
+            resolver.upsert("web", f"k{n}", {"first": "Bo", "last": f"Stranger{n}"})
+            resolver.decide("reject", [("crm", f"k{n}"), ("web", f"k{n}")], who="ann")
+    page.goto(f"{client.url}/retrain")
+    click(page, "Try retraining")
+    expect(page.locator("h1")).to_have_text("The present model stays", timeout=60_000)
+    expect(page.get_by_role("button", name="Apply the new model")).to_have_count(0)
+
+
 @pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
 def test_answers_put_right_the_pairs_that_nobody_saw(request, page, client, state, name, spec):
     with Resolver(state=state, name=name) as resolver:

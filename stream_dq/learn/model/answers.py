@@ -18,14 +18,13 @@ from msgspec import json
 from msgspec.structs import replace
 
 from stream_dq.engine.stewardship.labels import Answer
-from stream_dq.learn.model.blocking import Floats, Indexes, encode
-from stream_dq.learn.model.design import Mask
-from stream_dq.learn.model.evidence import ADDED, Compared, Evidence
+from stream_dq.learn.model.blocking import Floats, Indexes, Mask, encode
+from stream_dq.learn.model.evidence import Compared, Evidence
 from stream_dq.learn.model.logistic import chance, logistic
 from stream_dq.learn.model.readings import standardize_records
 from stream_dq.learn.model.terms import FIXED, Terms
 from stream_dq.match.matcher import Matcher
-from stream_dq.match.trained import Corrections, read_trained
+from stream_dq.match.trained import ADDED, Corrections, read_trained
 from stream_dq.records import BIT, Change, Ref
 from stream_dq.spec.model import Spec
 

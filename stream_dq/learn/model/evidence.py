@@ -12,9 +12,8 @@ from stream_dq.fields.numbers import Number
 from stream_dq.fields.presets import compared_in
 from stream_dq.fields.registry import type_of
 from stream_dq.fields.texts import Text
-from stream_dq.learn.model.blocking import Floats, Indexes, encode
+from stream_dq.learn.model.blocking import Floats, Indexes, Mask, encode
 from stream_dq.learn.model.candidates import is_near, sharing_a_key
-from stream_dq.learn.model.design import Mask
 from stream_dq.learn.model.frequencies import learn_counts
 from stream_dq.learn.model.readings import standardize_records
 from stream_dq.match.common import WatchedValues
@@ -24,7 +23,7 @@ from stream_dq.match.language import MAX_LENGTH, Compiler
 from stream_dq.match.matcher import Matcher
 from stream_dq.match.pairs import ordered_pairs
 from stream_dq.match.passes import LOOKALIKE
-from stream_dq.match.trained import read_trained
+from stream_dq.match.trained import ADDED, read_trained
 from stream_dq.records import BIT, Change, Profile
 from stream_dq.spec.fields import quote
 from stream_dq.spec.matching import ELSE, Comparison, Level
@@ -40,8 +39,6 @@ ROUNDS_OF_PLACES = 5
 """Each settles the pairs that are best for both their records. Hardly any are left then."""
 LONGEST_TEXT = 100
 """The start of a description says most, and the rest is slow to compare."""
-ADDED = "taught "
-"""Starts the name of an added comparison."""
 
 _ALIKE = [f"alike >= {limit}" for limit in (0.95, 0.8, 0.65, 0.5, 0.35, 0.2)]
 _NUMBER = ["exact", *(f"difference <= {n}" for n in (1, 2, 5)), "percent <= 5", "percent <= 20"]
@@ -75,10 +72,11 @@ class Evidence:
         reference = spec.reference and spec.reference.source
         self._is_reference = np.array([each.source == reference for each in records])
 
-        added = _added_comparisons(spec)
+        own = matcher.settings.comparisons
+        added = {name: each for name, each in _added_comparisons(spec).items() if name not in own}
         self._passes = [each for each in matcher.settings.passes if each.enabled]
         compiler = _compiler_after(spec, matcher)
-        self.comparer = Comparer(compiler, matcher.settings.comparisons | added)
+        self.comparer = Comparer(compiler, own | added)
         own_keys = Keys(compiler, [key for each in self._passes for key in each.keys])
         spare = {key: Keys(compiler, [key]) for key in _spare_keys(spec)}
         counts = compiler.counts  # What the spec counts itself stays as it was trained.
@@ -182,7 +180,7 @@ def _added_comparisons(spec: Spec) -> dict[str, Comparison]:
             tests = [level.test for level in each.comparison().levels if level.test != ELSE]
             added[ADDED + each.name] = _weightless(each.value, tests)
     if whole := _whole_record(spec):
-        added[ADDED + "whole record"] = _weightless(whole, _ALIKE)
+        added[ADDED + "whole_record"] = _weightless(whole, _ALIKE)
     return added
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from stream_dq.engine.views import Explanation
 from stream_dq.match.passes import LOOKALIKE, PRIOR
+from stream_dq.match.trained import ADDED
 from stream_dq.spec.model import Spec
 from stream_dq.web.pages.differences import columns_of
 from stream_dq.web.pages.rendering import likelihood
@@ -55,7 +56,7 @@ def _degree(
 
 
 def _label(comparison: str) -> str:
-    words = comparison.replace("_", " ").replace(".", " ")
+    words = comparison.removeprefix(ADDED).replace("_", " ").replace(".", " ")
     return _SPELT_OUT.get(words.lower(), words)
 
 
