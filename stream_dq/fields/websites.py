@@ -51,9 +51,11 @@ class Website(FieldType, name="website"):
 
     def parse(self, text: str) -> Standard:
         found = _ADDRESS.fullmatch(text.lower().strip("<>\"' "))
-        host = _in_unicode(found["host"]) if found else ""
+        if not found:
+            return Standard("", (text,), reason="bad_format")
+        host = _in_unicode(found["host"])
         split = _splitter()(host)
-        if not (found and split.domain and split.suffix):
+        if not (split.domain and split.suffix):
             return Standard("", (text,), reason="bad_format")
         domain = f"{split.domain}.{split.suffix}"
         value = domain = _ALIASES.get(domain, domain)
@@ -104,7 +106,7 @@ def _shared_hosts() -> dict[str, str]:
 
 @recognizes("website")
 def _evidence(sample: Sample) -> Evidence:
-    if sample.like(r"\S*[\w-]{2}\.[^\W\d]{2}\S*") < SOME:
-        return {}  # This spares other columns the loading of the list of domains.
+    if sample.like(r"(?![\w.+'-]*@)\S*[\w-]{2}\.[^\W\d]{2}\S*") < SOME:
+        return {}  # This spares e-mails and other columns the loading of the list of domains.
     valid = sample.parsed("website")
     return {"website": PROOF * valid} if valid >= SOME else {}

@@ -119,6 +119,7 @@ def test_the_list_has_every_library_and_every_type_that_asks_it():
         for name in graph.find_modules_directly_imported_by(module)
     }
     others = imported - sys.stdlib_module_names - {"stream_dq"} - WITHOUT_ANSWERS_OF_THEIR_OWN
+    others -= {"faker"}  # Its lists help to recognize columns, and are in no standard form.
     assert others <= LIBRARIES.keys()
     for name, library in LIBRARIES.items():
         assert libraries.installed(name).version, name

@@ -28,6 +28,7 @@ _DISTINCTIVE = re.compile("|".join(f"(?P<{c}>{form})" for c, form in listed("dis
 
 # The post's sorting office, and the districts of the three French cities that have them.
 _CEDEX = re.compile(r" CEDEX(?: \d+)?$|(?:(?<=^PARIS)|(?<=^LYON)|(?<=^MARSEILLE)) \d\d?[A-Z]{0,3}$")
+_WITH_DISTRICTS = ("PARIS", "LYON", "MARSEILLE")
 _CITY_WORDS = {"SAINT": "ST", "SAINTE": "STE", "FT": "FORT", "MT": "MOUNT", "HTS": "HEIGHTS"}
 _CITY_WORDS |= {"SPGS": "SPRINGS", "BCH": "BEACH", "TWP": "TOWNSHIP", "JCT": "JUNCTION"}
 _CITY_STARTS = {"N": "NORTH", "S": "SOUTH", "E": "EAST", "W": "WEST"}
@@ -81,7 +82,9 @@ def city_name(text: str, country: str = "") -> str:
     """The form for matching, in which "Saint Paul" equals "St. Paul"."""
     name = fold(text)
     if " " in name:
-        words = [_CITY_WORDS.get(word, word) for word in _CEDEX.sub("", name).split()]
+        if "CEDEX" in name or name.startswith(_WITH_DISTRICTS):
+            name = _CEDEX.sub("", name)
+        words = [_CITY_WORDS.get(word, word) for word in name.split()]
         if country not in CONTINENTAL:  # 's-Gravenhage is not in the south.
             words[0] = _CITY_STARTS.get(words[0], words[0])
         name = " ".join(words)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from stream_dq.fields.parsing.tables import built_in
 
-_BLOCK = 1024
+_BLOCK = 512
 """Characters. A longer block takes longer to search, and shorter ones take longer to index."""
 _CACHED_CITIES = 1024
 """A large city has up to 300 places to read, and a few such cities hold many of the records."""

@@ -79,7 +79,8 @@ def address_shortcut(address: FieldType, english: Language, verifier: Verifier) 
         else:
             ending = ending_of(rest, False)
             line, shown, name = number, number, ""
-        (city, shown_city, listing), state = city_of(typed_city), state_of(typed_state)
+        city, shown_city, listing = city_of(typed_city)
+        state = state_of(typed_state)
         if ending is None or not (city and state):
             return None
         checked: str | None = city

@@ -58,6 +58,9 @@ def fold(text: str) -> str:
     text = to_ascii(text).upper()
     if text.isalnum():
         return text
+    words = text.split()
+    if "".join(words).isalnum():
+        return " ".join(words)  # This takes half the time of the pattern.
     return _NOT_ALPHANUMERIC.sub(" ", text.replace("'", "").replace("`", "")).strip()
 
 
