@@ -101,10 +101,14 @@ def partial(left: str, right: str) -> bool:
 def swapped(left_first: str, right_first: str, left_last: str, right_last: str) -> bool:
     """Each value stands in the other's place, and at most one of the two is mistyped."""
     if left_first == right_last:
-        return left_last[0] == right_first[0] or _edits(left_last, right_first) <= 2
-    return left_last == right_first and (
-        left_first[0] == right_last[0] or _edits(left_first, right_last) <= 2
-    )
+        return _is_roughly(left_last, right_first)
+    return left_last == right_first and _is_roughly(left_first, right_last)
+
+
+def _is_roughly(one: str, other: str) -> bool:
+    """Only the last word of Thi Lan is read as a given name, but both as a surname."""
+    is_last_word = one.endswith(f" {other}") or other.endswith(f" {one}")
+    return one[0] == other[0] or is_last_word or _edits(one, other) <= 2
 
 
 def same_number(left: str, right: str) -> bool:

@@ -257,5 +257,8 @@ def test_a_birthday_without_its_year_is_invalid_but_compared():
     assert (born.value, born.reason) == ("-03-04", "no_year")
 
 
-def test_a_postcode_that_was_taken_for_a_flat_is_a_guess():
-    assert not read("address", "Rua do Franco 8, 15702 Santiago", country="PT")["handled"]
+def test_another_countrys_postcode_is_flagged_and_not_taken_for_a_flat():
+    found = read("address", "Rua do Franco 8, 15702 Santiago", country="PT")
+    assert (found["line"], found["city"]) == ("8 RUA DO FRANCO", "SANTIAGO")
+    assert (found["postcode"], found["reason"]) == ("15702", "bad_postcode")
+    assert not found["unit"]

@@ -138,7 +138,7 @@ class _Partners:
     def _better_apart(self, twins: Indexes) -> Mask:
         """For each source, whether a record and its twin each match a partner there better."""
         weaker = np.minimum(self._partner[twins], self._partner[self._twin[twins]])
-        return np.asarray(weaker > self._twin_bits[twins, None]) & self._is_witness
+        return np.asarray((weaker > self._twin_bits[twins, None]) & self._is_witness)
 
     def _meet_inside(self, one: int, other: int, bits: float) -> None:
         for record, twin in (one, other), (other, one):
