@@ -5,7 +5,7 @@ from typing import Any
 
 from stream_dq.fields.categories import is_marked
 from stream_dq.records import StoredRecord
-from stream_dq.spec.flags import DELETED
+from stream_dq.spec.flags import DELETED, says
 from stream_dq.spec.survivorship import STICKY
 from stream_dq.survive.custom import RuleFailedError
 from stream_dq.survive.rules import COUNTS_BLANKS, RULES, Prefer, Scope, Settings, same_record
@@ -47,7 +47,7 @@ class Contest:
         self._heeds_primary = names[:1] != [STICKY]
         self._drops_invalid = STICKY not in names  # What cannot be read may be an opt-out.
         self._live = deletions.live if deletions.indexes and STICKY not in names else None
-        self._is_deletion_mark = not deletions.indexes.keys().isdisjoint(self.target.columns)
+        self._is_death = says("death", *self.target.columns)
         ending: tuple[str, ...] = TIE_BREAKERS
         if tuple(names) == TIE_BREAKERS[: len(names)]:
             ending = TIE_BREAKERS[len(names) :]
@@ -71,21 +71,18 @@ class Contest:
         if len(distinct) == 1:
             return members[0], ONLY_VALUE
         target, running = self.target, members
-        if self._is_deletion_mark and self._live:
-            # Even a live record's blank beats a date of deletion.
-            live = self._live(members)
-            if len(live) < len(members):
-                return self.decide(live, target.values(live), master, primary)[0], NOT_DELETED
+        live = self._live(members) if self._live else members
+        if len(live) < len(members):
+            winner, rule = self.decide(live, target.values(live), master, primary)
+            # Even a live record's blank wins, but a death may be why the other was closed.
+            if target.filled(winner) or not self._is_death:
+                return winner, NOT_DELETED if rule == ONLY_VALUE else rule
         blank = target.blank
         if blank in distinct and not self._counts_blanks:
             distinct.remove(blank)
             if len(distinct) == 1:
                 return members[offered.index(distinct.pop())], ONLY_VALUE
             running = [members[at] for at, value in enumerate(offered) if value != blank]
-        if self._live:
-            running = self._live(running)
-            if target.is_agreed(running):
-                return running[0], NOT_DELETED
         if target.has_invalid(running) and self._drops_invalid:
             running = target.without_invalid(running)
             if target.is_agreed(running):

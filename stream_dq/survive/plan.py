@@ -53,6 +53,7 @@ class SurvivalPlan:
         self.columns = tuple(dict.fromkeys([*spec.columns, *gathered, *self._made]))
         self.lists_beside_plain = list(filter(self._can_fill_from_lists, self._slots.values()))
         self.followers: list[tuple[str, Follow]] = []
+        self.deletions = self._deletions()
         every = list(self._contests())
         self.groups = {c: each.target.columns for each in every for c in each.target.columns}
         self.contests = [each for each in every if each.target.columns[0] not in gathered]
@@ -186,7 +187,7 @@ class SurvivalPlan:
                 if each.name in DERIVED or each.name in FOLLOWERS:
                     raise SpecError(f'"{each.name}" belongs to one column, under [survive.rules].')
         default = listed(self._spec.survive.default)
-        usual, deletions = self._usual_rules(), self._deletions()
+        usual = self._usual_rules()
         owners = {column: name for name, columns in self._groups.items() for column in columns}
         indexes = {column: index for index, column in enumerate(self._spec.columns)}
         for column in indexes:
@@ -200,12 +201,12 @@ class SurvivalPlan:
                 place, rules = "default", _settings((*usual.get(columns, ()), *default))
             with _at(place):
                 target = self._target(columns, [indexes[each] for each in columns])
-                contest = self._contest(rules, target, deletions)
+                contest = self._contest(rules, target)
             yield contest
 
-    def _contest(self, rules: list[Settings], target: Target, deletions: Deletions) -> Contest:
+    def _contest(self, rules: list[Settings], target: Target) -> Contest:
         choosing = [each for each in rules if each.name not in FOLLOWERS]
-        contest = Contest(choosing, Scope(self._spec, self.readable, target), deletions)
+        contest = Contest(choosing, Scope(self._spec, self.readable, target), self.deletions)
         for each in rules:
             if each.name in FOLLOWERS:
                 follow = FOLLOWERS[each.name](each, contest, self._spec)

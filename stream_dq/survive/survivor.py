@@ -35,6 +35,7 @@ class Survivor:
         self._contests = plan.contests
         self._groups = plan.groups
         self._gatherings, self._repeats = plan.gatherings, plan.repeats
+        self._deletions = plan.deletions
         self._followers = plan.followers
         self._lists_beside_plain = plan.lists_beside_plain
         self._names = list(name_columns(spec))
@@ -141,17 +142,20 @@ class Survivor:
     ) -> Golden:
         """Apply stewards' choices and then derive, so that a copy follows a choice."""
         values, origins = golden.values, golden.origins
+        live = golden
+        if self._deletions.indexes:
+            live = golden._replace(members=self._deletions.live(golden.members))
         for gathering in self._gatherings:
-            for column, value, origin in gathering.gather(golden.members):
+            for column, value, origin in gathering.gather(live.members):
                 values[column], origins[column] = value, origin
         for slots in self._lists_beside_plain:
-            fill_from_lists(slots, golden)
+            fill_from_lists(slots, live)
         chosen = self._chosen(choices) if choices else {}
         for column, member in chosen.items():
             golden.put(column, member.shown[self._stored.index(column)], member, STEWARD)
         if len(golden.members) > 1 or golden.members[0].copies > 1:
             for repeats in self._repeats:
-                repeats.mend(golden, primary, chosen)
+                repeats.mend(live, primary, chosen)
         for column, follow in self._followers:
             if column not in chosen:
                 follow(golden, primary)

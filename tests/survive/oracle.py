@@ -195,15 +195,14 @@ def decide(group, rules, records, primary):
         return among if "sticky" in map(name_of, rules) else kept or among
 
     running = records
-    if not agreed() and set(group) & set(records[0].marks) and live(records) != records:
-        return decide(group, rules, live(records), primary)[0], "not_deleted"
+    if not agreed() and live(records) != records:
+        record, rule = decide(group, rules, live(records), primary)
+        if any(record.value(group)) or group != ["died"]:
+            return record, rule.replace("only_value", "not_deleted")
     if "most_frequent_with_blanks" not in rules:
         running = [record for record in records if any(record.value(group))] or records
     if agreed():
         return running[0], "only_value"
-    running = live(running)
-    if agreed():
-        return running[0], "not_deleted"
     valid = [r for r in running if not r.invalid & set(group)]
     if "sticky" in map(name_of, rules):
         valid = running

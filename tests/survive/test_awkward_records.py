@@ -106,11 +106,27 @@ def test_a_new_type_states_its_own_rules(monkeypatch):
         ("status", "category", "open", "Deleted"),
     ],
 )
-def test_a_deleted_record_only_fills_blanks(column, type, live, deleted):
+def test_a_deleted_record_gives_only_its_opt_outs(column, type, live, deleted):
     fields = {column: type, "plan": "text", "note": "text", "dnc": "flag"}
     found = both_ways(fields, [live, "new", "", "N"], *[[deleted, "older", "kept", "Y"]] * 2)
     assert found.pop(column, "") == live
-    assert found == {"plan": "new", "note": "kept", "dnc": "Y"}
+    assert found == {"plan": "new", "dnc": "Y"}
+
+
+def test_a_deleted_record_adds_nothing_to_a_list():
+    spec = (
+        'is_deleted = { type = "flag" }\nmail = { type = "email", several = true, separator = ";" }'
+    )
+    live = {"is_deleted": "N", "mail": "new@example.org"}
+    deleted = {"is_deleted": "Y", "mail": "old@example.org;older@example.org"}
+    assert golden(spec, deleted, live)["mail"] == "new@example.org"
+    assert golden(spec, deleted)["mail"] == "old@example.org; older@example.org"
+
+
+def test_a_closed_record_still_tells_of_a_death():
+    fields = {"is_active": "flag", "deceased": "flag", "date_of_death": "date"}
+    found = both_ways(fields, ["Y", "N", ""], ["N", "", "2021-05-06"])
+    assert found == {"is_active": "Y", "deceased": "Y", "date_of_death": "2021-05-06"}
 
 
 def test_a_deleted_photo_deletes_no_record():
