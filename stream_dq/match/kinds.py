@@ -21,16 +21,19 @@ def record_kind(given: str, surname: str, name_kind: str, firm: str) -> Kind:
 
 
 def cluster_kind(members: Iterable[StoredRecord]) -> Kind:
-    """That of most of the records that have one. A tie goes to the person, as in one record."""
+    """That of most of the records that have one.
+
+    A tie goes to the firm: "Kestrel Optics" reads as a person only for want of its legal form.
+    """
     people = firms = 0
     for member in members:
         if member.kind == "person":
             people += member.copies
         elif member.kind == "firm":
             firms += member.copies
-    if firms > people:
-        return "firm"
-    return "person" if people else ""
+    if people > firms:
+        return "person"
+    return "firm" if firms else ""
 
 
 class KindReader:

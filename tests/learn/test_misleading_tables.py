@@ -81,6 +81,17 @@ def test_dates_under_vague_headers_are_lined_up_only_if_one_entitys_agree(same):
     assert sum(field.type == "date" for field in fields.values()) == (1 if same else 2)
 
 
+def test_a_date_of_creation_is_not_lined_up_with_one_of_change():
+    rows = people(60)
+    tables = {
+        header: source(header, pick(rows, email="email", **{header: "dob"}))
+        for header in ("created", "updated_at", "LastModifiedDate")
+    }
+    layout = layout_of(*tables.values())
+    assert layout.fields.keys() == {"email", "created", "lastmodifieddate"}
+    assert layout.sources["updated_at"].columns == {"LastModifiedDate": "updated_at"}
+
+
 def test_titles_that_are_mostly_codes_are_lined_up_under_any_headers():
     fake = faker()
     goods = [(fake.bothify("???###").upper(), fake.word()) for _ in range(400)]

@@ -23,6 +23,10 @@ def twins():
         ("Olivia", "Freya", False),
         ("Emma", "Ella", False),
         ("Jason", "Mason", False),
+        ("Mary", "Margaret", False),
+        ("Hassan", "Hussein", False),
+        ("Catherine", "Kathryn", True),
+        ("Danny", "Daniel", True),
         ("Glenn", "Ruth", False),
         ("Taiwo", "Kehinde", False),
         ("Min-jun", "Min-seo", False),
@@ -111,3 +115,37 @@ def test_nameless_guests_with_one_email(has_own_phone, entities, tmp_path):
         rows.append(f"|{11 + at} Alder Ct, Eugene, OR 97401|{phone}|till@example.com")
     clusters = resolve(tmp_path / "dq.toml", changes("name|home|phone|email", rows))
     assert len(set(clusters.values())) == entities
+
+
+def test_numbered_streets_are_not_slips_of_each_other():
+    rig = Rig(fields(name="name", home="address"))
+
+    def weight(ours, theirs):
+        pair = [f"John Smith|120 {street}, New York, NY 10036" for street in (ours, theirs)]
+        return rig.shares(*pair)["home"]
+
+    assert weight("W 45th St", "W 46th St") == weight("W 45th St", "Fenwick Ave")
+    assert weight("W 45th St", "West 45 Street") == weight("W 45th St", "W 45th St")
+
+
+def test_a_list_of_suppliers_holds_people_and_firms(tmp_path):
+    names = ["Vole Plumbing LLC", "Otis Vole", "Maria Vole", "Vole Plumbing, L.L.C."]
+    records = changes("supplier|address|phone|email", [f"{name}|{CONTACTS}" for name in names])
+    infer_spec(records, tmp_path / "dq.toml")
+    clusters = resolve(tmp_path / "dq.toml", records)
+    found = [clusters[record.id] for record in records]
+    assert list(map(found.index, found)) == [0, 1, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "is_match"),
+    [
+        ("Otis Vole", "Maria Vole", False),
+        ("William Vole", "Bill Vole", True),
+        ("Otis Vole", "Otis Vole Inc", True),
+        ("Maria Vole", "Anna Maria Vole", True),
+    ],
+)
+def test_relatives_in_a_column_of_firms(left, right, is_match):
+    rig = Rig(fields(firm="firm", **SHARED))
+    assert (rig.verdict(f"{left}|{CONTACTS}", f"{right}|{CONTACTS}") == "match") == is_match

@@ -59,7 +59,7 @@ def test_the_kind_follows_the_clusters_records(tmp_path):
         ]
         resolver.delete("a", "4")
         kinds.append(resolver.cluster(resolver.get("a", "1").cluster_id).cluster_kind)
-    assert kinds == ["", "person", "person", "firm", "person"]
+    assert kinds == ["", "person", "firm", "firm", "firm"]
 
 
 TABLE = (

@@ -101,6 +101,8 @@ def test_the_script_of_two_columns_is_one_name():
         ("|552 100 554", "|552 100 554 00013", None),
         ("Vole Fund II", "Vole Fund Two 2019", None),
         ("Vole Fund II", "Vole Fund", None),
+        ("Otis Vole", "Maria Vole", "different firm"),
+        ("Otis Vole", "Vole Plumbing", None),
         ("Vole Fund II", "Vole Fund III", "different serial"),
         ("Parque Solar Uno SL", "Parque Solar Dos SL", "different serial"),
         ("Éoliennes Vole Deux", "Eoliennes Vole II", None),

@@ -19,6 +19,8 @@ from stream_dq.fields.roles import (
 SHARED_PLACE = dict.fromkeys(AT_ONE_ADDRESS, 1.0)
 ON_BOTH_STREETS = "present({address}.line)"
 _AREA = SHARED_PLACE | {"milieu": 0.5, "colleagues": 0.9}
+_BARE_NUMBER = "exact(digits({street})) and shorter({street}) >= 1"
+"""45 Street is 45th Street."""
 
 
 def _blank_or_equal(value: str) -> str:
@@ -26,14 +28,19 @@ def _blank_or_equal(value: str) -> str:
 
 
 ADDRESS_TESTS: dict[str, Test] = {
-    "same_street": "similarity({street}) >= 0.7 or partial({street})",
+    # 45th and 46th Street are one slip apart, and yet two roads.
+    "same_street": AllOf(
+        [
+            AnyOf(["similarity({street}) >= 0.7", "partial({street})", _BARE_NUMBER]),
+            _blank_or_equal("digits({street})"),
+        ]
+    ),
     "same_house": "exact({address}.number) and same_street",
     "same_unit": _blank_or_equal("{address}.unit"),
     "same_kind_of_street": AllOf(
         [
             _blank_or_equal("{address}.street_type"),
             _blank_or_equal("either({address}.pre_direction, {address}.post_direction)"),
-            _blank_or_equal("digits({street})"),
         ]
     ),
     "same_door": "same_house and same_unit and same_kind_of_street or exact({address}.po_box)",

@@ -12,6 +12,7 @@ from typing import ClassVar
 from rapidfuzz.distance import LCSseq
 
 from stream_dq.fields.base import Standard, Words, settle
+from stream_dq.fields.names.likeness import as_person, two_people
 from stream_dq.fields.parsing.phonetics import sound_codes
 from stream_dq.fields.parsing.placeholders import Placeholders
 from stream_dq.fields.parsing.rules import RuleSet, gather, rule_set
@@ -76,6 +77,9 @@ _SERIES |= {"PORTFOLIO", "HOLDINGS", "PARTNERS", "PROJECT", "BUILDING", "TOWER",
 _DIGITS = re.compile(r"0*(\d+)(?:ST|ND|RD|TH|([A-Z]))?")
 _GLUED = re.compile(r"(?<=[A-Z]{2})(?=\d+$)|(?<=\d)[-./](?=\d)")
 
+_TWO_PEOPLE = -24.0
+"""A list of firms holds sole traders too. This outweighs all that relatives share."""
+
 FIRM = Role(
     name="firm",
     value="{firm}",
@@ -83,6 +87,7 @@ FIRM = Role(
         Row("exact", 0.55, 2e-5, rarity=1),
         Row("exact(without_umlauts(compact(in_digits({value}))))", 0.01, 5e-7),
         Row("words >= 0.99", 0.03, 1.5e-6),
+        Row("ending >= 3 and two_people", 1e-5, 1e-3, weight=_TWO_PEOPLE),
         Row("similarity >= 0.88 or words >= 0.9", 0.16, 2e-5),
         Row("acronym or abbreviation", 0.04, 2e-5),
         Row("contained >= 0.9", 0.1, 2e-4),
@@ -90,6 +95,9 @@ FIRM = Role(
         Row("contained >= 0.5", 0.03, 0.005),
         Row("contained >= 0.25", 0.01, 0.02),
     ),
+    # Only a constraint stops "Vole Plumbing" from joining both Otis Vole and Maria Vole.
+    must_agree="two_people < 1",
+    constrained="as_person({value})",
     tight_keys=("{value}",),
     typical_keys=("first({value}, 4) + {area}",),
     loose_keys=("initials({value})", "each_word({value})"),
@@ -241,8 +249,9 @@ class Firm(Words, name="firm"):
         "same_serials": same_serials,
         "abbreviation": abbreviation,
         "acronym": acronym,
+        "two_people": two_people,
     }
-    transforms: ClassVar = {"in_digits": in_digits, "serials": serials}
+    transforms: ClassVar = {"in_digits": in_digits, "serials": serials, "as_person": as_person}
     placeholders = Placeholders("firm")
     parts: tuple[str, ...] = ("name", "legal_form", "acronym", *ASIDE_PARTS)
     derived = sound_codes("name")

@@ -38,6 +38,9 @@ _DIGIT = re.compile(r"\d")
 
 _ONE_SOUND = ("AEIOUYJ", "CKQ", "CSZ", "FVW", "GJ")
 """First letters among which spellings of one name choose: Sarah and Zarah."""
+_FIRST_VOWEL = re.compile(r".*?([AEIOUY]).*")
+_ONE_VOWEL = ("AE", "EIY", "OU")
+"""Likewise for the first vowel: Hesham and Hisham, Yosef and Yusuf."""
 _NO_NAMES = {"CHILD", "KID", "MINOR", "ADULT", "MAN", "WOMAN", "GENTLEMAN", "FRIEND", "PARTNER"}
 _NO_NAMES |= {"HUSBAND", "WIFE", "SPOUSE", "MOTHER", "FATHER", "SON", "DAUGHTER", "GRANDCHILD"}
 _NO_NAMES |= {"BROTHER", "SISTER"}
@@ -127,7 +130,9 @@ def two_names(left: str, right: str) -> bool:
     if not (_is_a_name(left) and _is_a_name(right)) or _is_short_form(left, right):
         return False
     if left in all_given_names() and right in all_given_names():
-        return _rhyme(left, right) or not _could_be_one(left, right)
+        if _rhyme(left, right) or _share_only_consonants(left, right):
+            return True
+        return not _could_be_one(left, right)
     is_unlike = OSA.normalized_similarity(left, right) < _BEYOND_MISREADING
     is_shuffled = fuzz.ratio("".join(sorted(left)), "".join(sorted(right))) >= _SAME_WORD
     return is_unlike and not is_shuffled and not _could_be_one(left, right)
@@ -170,7 +175,10 @@ def _is_short_form(left: str, right: str) -> bool:
     """Ella for Isabella, Cammy for Cameron, and Libby for Elisabeth as for Elizabeth."""
     short, long = sorted((left, right), key=len)
     stem = _SILENT.sub("", short).removesuffix("Y").removesuffix("IE")
-    if short in long or (stem != short and len(stem) > 2 and long.startswith(stem)):
+    is_pet_form = stem != short and len(stem) > 2 and long.startswith(stem)
+    # The table has the pet forms of common names, so Mary is not taken for one of Margaret.
+    are_common = left in given_names() and right in given_names()
+    if short in long or (is_pet_form and not are_common):
         return True
     for name, other in ((left, right), (right, left)):
         # Mikel is Michael by way of Mike.
@@ -189,6 +197,14 @@ def _rhyme(left: str, right: str) -> bool:
     if left[1:] != right[1:]:
         return False
     return not any(left[0] in letters and right[0] in letters for letters in _ONE_SOUND)
+
+
+def _share_only_consonants(left: str, right: str) -> bool:
+    """Hassan and Hussein have one sound code, but no spelling turns the one into the other."""
+    if OSA.distance(left, right) <= 2 or respelled(left, right):
+        return False
+    first_vowels = {_FIRST_VOWEL.sub(r"\1", name) for name in (left, right)}
+    return not any(first_vowels <= set(vowels) for vowels in _ONE_VOWEL)
 
 
 def another_name(left: str, right: str) -> bool:
@@ -254,6 +270,20 @@ def _could_be_one(left: str, right: str) -> bool:
         or nickname(left, right)
         or {left, right} == {"MD", "MUHAMMAD"}
     )
+
+
+def two_people(left: str, right: str) -> bool:
+    """For names in a column of firms: Otis Vole and Maria Vole are relatives, not one firm."""
+    ours, theirs = left.split(), right.split()
+    if ours[-1] != theirs[-1] or ours[0] in theirs or theirs[0] in ours:
+        return False
+    return bool(as_person(left) and as_person(right)) and two_names(ours[0], theirs[0])
+
+
+def as_person(firm: str) -> str:
+    """A firm's name if it could be a person's, and else nothing."""
+    words = firm.split()
+    return firm if 2 <= len(words) <= 3 and words[0] in all_given_names() else ""
 
 
 def kind_of(given: str, surname: str, firm: str) -> str:

@@ -9,7 +9,8 @@ from itertools import islice
 
 from xxhash import xxh3_64_intdigest
 
-from stream_dq.fields.evidence import Sample
+from stream_dq.fields.evidence import Sample, reader
+from stream_dq.fields.names.genders import given_names
 from stream_dq.fields.parsing.placeholders import is_placeholder
 from stream_dq.fields.parsing.text import fold, tidy
 from stream_dq.fields.several import items_in
@@ -19,6 +20,9 @@ from stream_dq.spec.fields import list_depth
 
 SAMPLE = 200
 """So many of a column's values are scored."""
+
+_SHARE_OF_PEOPLE = 0.15
+"""Fewer firms than this are named for a founder, given name and all, and have no legal form."""
 
 PEOPLE = ("given", "surname", "name")
 STREETS = ("street", "whole_address")
@@ -209,3 +213,10 @@ def _table(rows: Sequence[Change]) -> Table:
             values = [ITEM.join(filter(None, each)) for each in zip(*cells, strict=True)]
         table.append(Column(path, values, rows, position, is_nested=list_depth(path) > 0))
     return table
+
+
+def holds_people(column: Column) -> bool:
+    """A column of firms that have no legal forms looks like one of names, but lacks given names."""
+    names = [reader("name").read([value]).parts for value in column.sample]
+    people = sum(name.get("given") in given_names() for name in names)
+    return people >= _SHARE_OF_PEOPLE * len(names)

@@ -14,6 +14,7 @@ from stream_dq.learn.columns.column import (
     Table,
     containment,
     filled_together,
+    holds_people,
     of_kind,
 )
 from stream_dq.learn.columns.types import TEXT
@@ -49,6 +50,7 @@ def settle_kinds(table: Table) -> None:
     _parts_beside_a_whole_name(table)
     _unlisted_names(table)
     _related_people(table)
+    _people_among_firms(table)
 
 
 def _is_open(column: Column, *kinds: str) -> bool:
@@ -403,6 +405,16 @@ def _related_people(table: Table) -> None:
     for column in of_kind(table, "name") if has_parts else of_kind(table, *PEOPLE):
         if not column.header.hints and any(_is_title(t, column) for t in of_kind(table, "text")):
             column.settle("text")
+
+
+def _people_among_firms(table: Table) -> None:
+    """A list of suppliers often holds people too. The type "name" tells each record's kind."""
+    names = of_kind(table, "firm", *PEOPLE)
+    if len(names) != 1 or not of_kind(table, "phone", "email", *STREETS):
+        return
+    column = names[0]
+    if column.kind == "firm" and column.sample and holds_people(column):
+        column.settle("name")
 
 
 def _is_title(text: Column, people: Column) -> bool:

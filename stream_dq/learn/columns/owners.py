@@ -40,9 +40,10 @@ def find_owners(table: Table) -> None:
     main = "" if names[0].owner == "maker" or has_own_person else names[0].owner
     # With only one address, a table of firms and their contacts cannot be told from one of staff.
     has_home = any(not c.header.has("company") for c in of_kind(table, "street", "whole_address"))
+    lists_firms = names[0].kind == "firm" or names[0].header.says("firm")
     for column in table:
         column.owner = "" if column.owner == main else column.owner
-        is_workplace = column.header.has("company") and names[0].kind != "firm" and has_home
+        is_workplace = column.header.has("company") and not lists_firms and has_home
         if is_workplace and column.kind not in ("firm", "phone", "email"):
             column.owner = column.owner or "employer"
     for column in _second_persons(table, names):

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 
-from stream_dq.fields.evidence import reader
-from stream_dq.fields.names.genders import given_names
-from stream_dq.learn.columns.column import PEOPLE, STREETS, Column, Table
+from stream_dq.learn.columns.column import PEOPLE, STREETS, Column, Table, holds_people
 from stream_dq.learn.columns.groups import ADDRESS_PARTS, DATE_PARTS
 from stream_dq.learn.columns.likeness import Contents, Counterparts, is_common_identifier, overlap
 from stream_dq.learn.columns.owners import SHARED
 from stream_dq.records import fold_column
+from stream_dq.spec.flags import says
 
 _OPEN_ENDED = ("text", "category", "flag", "number", "amount", "year", "identifier")
 """Two columns of such a kind may well hold different things."""
@@ -19,8 +18,6 @@ _WORDY = ("text", "category", "firm", "city", "street2", *PEOPLE)
 _GROUPED = (*STREETS, *ADDRESS_PARTS, *DATE_PARTS, *PEOPLE, "middle")
 _PARTS_OF_WHOLES = ({"given", "name"}, {"surname", "name"}, {"street", "whole_address"})
 _NEW_NAMES = {"given": "given_name", "middle": "middle_name", "house": "house_number"}
-_SHARE_OF_PEOPLE = 0.15
-"""Fewer firms than this are named for a founder, given name and all, and have no legal form."""
 
 
 @dataclass(eq=False)
@@ -105,7 +102,9 @@ def _likelihood(left: Contents, right: Contents, counterparts: Counterparts) -> 
     kinds = {one.kind, other.kind}
     if kinds in _PARTS_OF_WHOLES or one.header.has("handling") != other.header.has("handling"):
         return 0
-    if kinds == {"name", "firm"} and (_holds_people(one) or _holds_people(other)):
+    if {_moment_of(one), _moment_of(other)} == {"created", "updated"}:
+        return 0
+    if kinds == {"name", "firm"} and _has_name_of_people(one, other):
         return 0  # Joined, its people would become firms. Its firms meet the other's anyway.
     if kinds == {"date"} and _are_other_dates(one, other, counterparts):
         return 0
@@ -136,13 +135,13 @@ def _likelihood(left: Contents, right: Contents, counterparts: Counterparts) -> 
     return 1 + shared + words + 0.5 * alike + 0.1 * same_name
 
 
-def _holds_people(column: Column) -> bool:
-    """A column of firms that have no legal forms looks like one of names, but lacks given names."""
-    if column.kind != "name":
-        return False
-    names = [reader("name").read([value]).parts for value in column.sample]
-    people = sum(name.get("given") in given_names() for name in names)
-    return people >= _SHARE_OF_PEOPLE * len(names)
+def _moment_of(column: Column) -> str:
+    """Whether its header dates the making of a record, or its last change."""
+    return next((word for word in ("created", "updated") if says(word, column.name)), "")
+
+
+def _has_name_of_people(*columns: Column) -> bool:
+    return any(column.kind == "name" and holds_people(column) for column in columns)
 
 
 def _are_other_dates(one: Column, other: Column, counterparts: Counterparts) -> bool:
