@@ -1,4 +1,4 @@
-"""Whether a source holds duplicates is learned, a yes needs evidence, and the user overrules it."""
+"""What learning finds out with no flag: which sources hold duplicates, and what identifies."""
 
 import random
 from collections import Counter
@@ -12,6 +12,8 @@ from stream_dq.cli.main import app
 from stream_dq.errors import InputError
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.sample import write_workload
+from stream_dq.match.matcher import Matcher
+from stream_dq.match.weights import level_bits
 from stream_dq.records import Change
 from stream_dq.reports.evaluate import evaluate
 from stream_dq.spec.loading import load_spec
@@ -114,3 +116,25 @@ def test_a_value_that_moved_into_the_title_is_compared_there(tmp_path):
             truth[f"{source}{song}"] = str(song)
             records.append(Change(source, f"{source}{song}", fields))
     assert learn(records, truth, tmp_path).f1 > 0.97
+
+
+def test_namesakes_with_their_own_birth_dates_and_homes_stay_apart(customers, tmp_path):
+    first = {row.entity: row.fields for row in reversed(customers)}
+    entities = sorted(first)
+    named_after = dict(zip(entities[:150], entities[150:], strict=False))
+    rows = []
+    for row in customers:
+        model = first[named_after[row.entity]] if row.entity in named_after else row.fields
+        kept = {name: text for name, text in row.fields.items() if name not in ("email", "phone")}
+        names = {name: model[name] for name in ("first_name", "last_name")}
+        if kept["dob"] and kept["street"]:
+            rows.append(row._replace(fields=kept | names))
+    assert learn(as_changes(rows), {row.id: row.entity for row in rows}, tmp_path).precision > 0.97
+
+
+def test_closer_agreement_never_weighs_less(customers, tmp_path):
+    infer_spec(as_changes(customers[:600]), tmp_path / "dq.toml")
+    comparisons = Matcher(load_spec(tmp_path / "dq.toml")).settings.comparisons
+    for name in "address", "phone":
+        bits = [level_bits(each) for each in comparisons[name].levels if each.weight is None]
+        assert bits[0] > max(bits) - 0.05 and bits[-1] < min(min(bits) + 0.05, 0)
