@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     )
     from stream_dq.api.resolver import Resolver
     from stream_dq.api.results import Deduplication, Linkage
-    from stream_dq.api.specs import SpecDocument
+    from stream_dq.api.specs import SpecDocument, whole_spec
     from stream_dq.api.teaching import teach
     from stream_dq.engine.queries.status import Status
     from stream_dq.engine.views import (
@@ -91,9 +91,17 @@ __all__ = [
     "standardize_records",
     "teach",
     "train_spec",
+    "whole_spec",
 ]
 
-_MODULES = ("engine.views", "api.resolver", "api.results", "api.functions", "api.teaching")
+_MODULES = (
+    "engine.views",
+    "api.specs",
+    "api.resolver",
+    "api.results",
+    "api.functions",
+    "api.teaching",
+)
 """Together they hold or import every name above. The quickest to load come first."""
 
 

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +11,12 @@ import tomli_w
 from msgspec.structs import replace
 
 from stream_dq.api.frames import is_frames
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.plan import Plan
 from stream_dq.errors import InputError, SpecError
 from stream_dq.files.ids import declared_ids
 from stream_dq.files.writing import open_text
+from stream_dq.reports.whole_spec import whole_text
 from stream_dq.spec.loading import load_spec, parse_spec, read_text, with_files
 from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import DuplicateFree, stated_of
@@ -86,6 +89,24 @@ def document_of(spec: SpecLike, *, untrained: bool = False) -> SpecDocument:
         )
     loaded = load_spec(Path(spec), untrained=untrained)
     return SpecDocument(read_text(Path(spec)), loaded)
+
+
+def whole_spec(
+    spec: SpecLike | None = None,
+    *,
+    state: str | PathLike[str] | None = None,
+    name: str | None = None,
+) -> SpecDocument:
+    """A spec, or else a state's own, with every level written out and its weight beside it."""
+    if spec is not None:
+        given = Plan(document_of(spec)._spec).spec
+    elif state is not None:
+        with Engine.open(None, fspath(state), name) as engine:
+            given = engine.spec
+    else:
+        raise InputError("give a spec, or a state to read its spec from.")
+    text = whole_text(given)
+    return SpecDocument(text, replace(parse_spec(text, given.files), path=given.path))
 
 
 def learned_document(path: Path, learned: "Learned") -> SpecDocument:

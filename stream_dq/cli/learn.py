@@ -1,4 +1,4 @@
-"""The `init` and `train` commands."""
+"""The `init`, `train` and `spec` commands."""
 
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -164,3 +164,29 @@ def train(
     say(f"The trained numbers are in {written}.")
     if state:
         say("The state keeps its own numbers until you run rebuild.")
+
+
+@commands.command("spec")
+def print_spec(
+    file: Annotated[
+        Path | None, typer.Argument(help="A spec. Default: that of --state.", metavar="[SPEC]")
+    ] = None,
+    state: OptionalStateUrl = None,
+    name: Name = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write it here, with the files that it names beside it."),
+    ] = None,
+) -> None:
+    """Print a whole spec, with every level and its present weight in bits."""
+    from stream_dq.api.specs import whole_spec
+    from stream_dq.cli.display import say
+
+    if out and out.exists():
+        raise InputError(f"{out} exists. Give --out another name.")
+    whole = whole_spec(file, state=state, name=name)
+    if out:
+        whole.save(out)
+        say(f"Wrote {out}.")
+    else:
+        print(whole.text, end="")

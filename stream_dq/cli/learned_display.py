@@ -1,26 +1,18 @@
-"""Showing what was learned: each field's use, and which sources hold duplicates."""
-
-import shlex
+"""Showing what was learned: the risky guesses, then each field's use."""
 
 from stream_dq.cli.display import print_table, say
 from stream_dq.learn.report import Learned
 
 
 def print_learned(learned: Learned) -> None:
-    if learned.fields:
-        rows = (
-            [", ".join(each.columns), each.type, ": ".join(filter(None, [each.use, each.reason]))]
-            for each in learned.fields
-        )
-        print_table(rows, ["columns", "taken for", "use"])
-        say("")
+    for guess in learned.guesses:
+        say(f"Check: {guess}")
     for hint in learned.hints:
         say(f"Hint: {hint}")
-    for source, is_free in learned.duplicate_free.items():
-        if is_free:
-            say(
-                f'"{source}" seems to hold no duplicates, so its records are never merged with '
-                f"each other. If it does, give --has-duplicates {shlex.quote(source)}."
-            )
-        else:
-            say(f'"{source}" may hold duplicates.')
+    if learned.guesses or learned.hints:
+        say("")
+    if learned.fields:
+        rows = ([", ".join(each.columns), each.type, each.use] for each in learned.compared)
+        print_table(rows, ["columns", "taken for", "use"])
+        for line in [*learned.remarks(), ""]:
+            say(line)

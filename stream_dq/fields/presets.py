@@ -58,7 +58,7 @@ def compared_in(fields: Mapping[str, Field]) -> list[Compared]:
                 name = _comparison_name(role, values, fields)
                 found.append(Compared(name, role, values | {"value": value}))
     # That leaves free text, users' own types, and such fields as a second city or surname.
-    taken = {name for each in found for name in _fields_read_by(each.value)}
+    taken = {name for each in found for name in fields_read_by(each.value)}
     for name, field in fields.items():
         if name not in taken and type_of(field).is_compared:
             found.append(Compared(name, TEXT, values | {"value": quote(name)}))
@@ -111,7 +111,7 @@ def _comparison_name(role: Role, values: Values, fields: Mapping[str, Field]) ->
     return f"{role.name}_part" if role.name in fields else role.name
 
 
-def _fields_read_by(value: str) -> Iterator[str]:
+def fields_read_by(value: str) -> Iterator[str]:
     nodes = list(ast.walk(ast.parse(value, mode="eval")))
     functions = [node.func for node in nodes if isinstance(node, ast.Call)]
     for node in nodes:

@@ -1,4 +1,4 @@
-"""The field types, by the names that a spec uses. Every module of `fields` is searched for them."""
+"""The field types, by the names that a spec uses. The modules of `fields` are searched for them."""
 
 from importlib import import_module
 from pkgutil import walk_packages
@@ -13,6 +13,9 @@ from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
 
 __all__ = ["TYPES", "field_type", "type_of"]
+
+_BUILT_ON_THE_TYPES = [f"stream_dq.fields.{name}" for name in ("presets", "titles", "uses")]
+"""They define no type and import each other, so one may be half loaded during the search."""
 
 
 def type_of(field: Field) -> type[FieldType]:
@@ -49,4 +52,5 @@ def _check_rule_sets(spec: Spec) -> None:
 # A type registers itself when its class is defined. This comes last, since some modules of the
 # package import the names above.
 for _module in walk_packages(stream_dq.fields.__path__, "stream_dq.fields."):
-    import_module(_module.name)
+    if _module.name not in _BUILT_ON_THE_TYPES:
+        import_module(_module.name)

@@ -10,10 +10,10 @@ from stream_dq.engine.queries.summaries import summarize_sources
 from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.errors import InputError, SpecError
 from stream_dq.fields.presets import preset_matching
+from stream_dq.fields.titles import TITLE_KEYS
 from stream_dq.files.writing import write_whole
 from stream_dq.learn.columns.layout import infer_layout
-from stream_dq.learn.model.comparisons import TITLE_KEYS, starting_matching
-from stream_dq.learn.model.outcome import Outcome
+from stream_dq.learn.model.comparisons import starting_matching, without_idle
 from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.regression import Regression
 from stream_dq.learn.model.selection import select_fields
@@ -25,6 +25,7 @@ from stream_dq.learn.retraining import taught_spec
 from stream_dq.learn.spec_text import spec_text
 from stream_dq.learn.versions import with_versions
 from stream_dq.match.comparisons import Comparer
+from stream_dq.match.derived import starting_levels, written_out
 from stream_dq.match.keys import Keys
 from stream_dq.match.language import Compiler
 from stream_dq.match.matcher import Matcher
@@ -32,7 +33,7 @@ from stream_dq.match.trained import Chances, Trained, read_trained
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field
 from stream_dq.spec.loading import load_spec, parse_spec
-from stream_dq.spec.matching import Matching
+from stream_dq.spec.matching import Pass
 from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.spec.sources import DuplicateFree, Source, stated_of
 
@@ -75,9 +76,7 @@ def infer_spec(
     }
     for source, feed in (feeds or {}).items():
         sources[source] = _with_feed(sources.get(source, Source()), feed, layout.fields)
-    match, priors = _unpinned(
-        starting_matching(selection, columns, expected_records or sample.total)
-    )
+    match = starting_matching(selection, columns, expected_records or sample.total)
     spec = Spec(layout.fields, name, sources=sources, match=match)
     if selection.titles or not selection.identifying:
         expecting = replace(spec, match=replace(match, expected_records=expected_records))
@@ -86,24 +85,23 @@ def infer_spec(
         keys = tuple(regression.best_keys(TITLE_KEYS if selection.titles else 1))
         keys_note = "Each finds matches that the others miss."
     else:
-        training = Training(spec, sample, priors, stated)
+        training = Training(spec, sample, Trained(levels=starting_levels(spec)), stated)
         outcome = training.outcome
         expected = expected_records or outcome.trained.records
         keys, keys_note = _keys(training, selection.identifying, expected)
-    if len(outcome.idle) == len(match.comparisons):
+    if len(outcome.idle) == len(written_out(spec).comparisons):
         outcome = outcome._replace(idle={})
     match = replace(
-        _without_idle(match, outcome),
+        without_idle(spec, outcome),
         trained=numbers_path(path).name,
         expected_records=expected_records or outcome.trained.records,
-        passes=(replace(match.passes[0], keys=keys),),
+        passes=(Pass("main", keys),),
     )
     for source in outcome.duplicate_free:
         sources[source] = replace(sources[source], duplicate_free=True)
     spec = with_versions(replace(spec, sources=sources, match=match), sample.records)
     learned = report(spec, layout, selection, outcome, stated)
-    unused = {each.name: each.reason for each in learned.fields if each.reason}
-    text = spec_text(spec, outcome.trained, unused, keys_note)
+    text = spec_text(spec, learned, keys_note)
     numbers = _trained_text(_only_used(outcome.trained, spec), spec, sample)
     Matcher(parse_spec(text, {match.trained: numbers}))
     write_whole(numbers_path(path), numbers.encode())
@@ -150,7 +148,7 @@ def retrain(
     earlier = read_trained(spec) if spec.files.get(spec.match.trained) else Trained()
     # Training changes no spec, so what that says of its sources holds.
     stated = {name: spec.sources.get(name, Source()).duplicate_free for name in sample.sources}
-    comparisons = spec.match.comparisons.values()
+    comparisons = written_out(spec).comparisons.values()
     has_title = any(each.graded for each in comparisons)
     if has_title or (comparisons and all(each.supporting for each in comparisons)):
         outcome = Regression(spec, sample, stated).outcome
@@ -177,19 +175,6 @@ def _check_truth(sample: Sample, truth: Mapping[tuple[str, str], str] | None) ->
         raise InputError("the truth file labels none of the records that were sampled.")
 
 
-def _unpinned(match: Matching) -> tuple[Matching, Trained]:
-    """A preset with its m and u moved out, to where training may change them."""
-    levels = {
-        name: {level.test: Chances(level.m or 1, level.u or 1) for level in each.levels}
-        for name, each in match.comparisons.items()
-    }
-    comparisons = {
-        name: replace(each, levels=tuple(replace(lv, m=None, u=None) for lv in each.levels))
-        for name, each in match.comparisons.items()
-    }
-    return replace(match, comparisons=comparisons), Trained(levels=levels)
-
-
 def _without_weights(levels: Mapping[str, Mapping[str, Chances]]) -> dict[str, dict[str, Chances]]:
     """So that a comparison which weighed nothing last time may weigh now."""
     return {
@@ -210,28 +195,13 @@ def _keys(
     return tuple(dict.fromkeys(keys)), f"These bring {found:.1%} of the sample's matches together."
 
 
-def _without_idle(match: Matching, outcome: Outcome) -> Matching:
-    """Without the comparisons that weigh nothing, and the constraints that sure matches break."""
-    idle, gone = outcome.idle, {*outcome.idle, *outcome.broken}
-    lookalikes = {
-        name: replace(each, share={n: s for n, s in each.share.items() if n not in idle})
-        for name, each in (match.lookalikes or {}).items()
-        if outcome.trained.lookalikes.get(name, each).rate > 0.005
-    }
-    return replace(
-        match,
-        comparisons={name: each for name, each in match.comparisons.items() if name not in idle},
-        lookalikes={name: each for name, each in lookalikes.items() if each.share},
-        constraints={n: each for n, each in (match.constraints or {}).items() if n not in gone},
-    )
-
-
 def _only_used(trained: Trained, spec: Spec) -> Trained:
     """A column that is not compared leaves none of its values in the trained file."""
-    compiler = Compiler(spec, spec.match, Trained())
-    Comparer(compiler, spec.match.comparisons)
-    Keys(compiler, spec.match.passes[0].keys)
-    values, counts = {each.value for each in spec.match.comparisons.values()}, compiler.counts
+    match = written_out(spec)
+    compiler = Compiler(spec, match, Trained())
+    Comparer(compiler, match.comparisons)
+    Keys(compiler, match.passes[0].keys)
+    values, counts = {each.value for each in match.comparisons.values()}, compiler.counts
     return replace(
         trained,
         frequencies={v: each for v, each in trained.frequencies.items() if v in values},

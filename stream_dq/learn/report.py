@@ -1,11 +1,13 @@
 """What learning tells its user: how each column is used, and how far to trust the result."""
 
+import shlex
 from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stream_dq.learn.columns.guesses import column_guesses
 from stream_dq.learn.columns.layout import Layout
 from stream_dq.learn.model.outcome import Outcome
 from stream_dq.learn.model.quality import Quality
@@ -31,6 +33,23 @@ class Learned(Struct, frozen=True):
     hints: list[str]
     duplicate_free: dict[str, bool] = {}
     """What was learned of each source, if there are several and the user did not say."""
+    guesses: list[str] = []
+    """The risky ones, which the user should check first."""
+
+    @property
+    def compared(self) -> list[FieldUse]:
+        return [each for each in self.fields if not each.reason]
+
+    def remarks(self) -> list[str]:
+        """A line for the columns that are not compared, and one for the sources with duplicates."""
+        unused = [column for each in self.fields if each.reason for column in each.columns]
+        sources = [name for name, is_free in self.duplicate_free.items() if not is_free]
+        lines = []
+        if unused:
+            lines.append(f"Not compared (the spec says why): {', '.join(unused)}.")
+        if sources:
+            lines.append(f"May hold duplicates: {', '.join(sources)}.")
+        return lines
 
 
 def report(
@@ -56,13 +75,22 @@ def report(
         uses.append(use)
     dropped = [
         f'{share:.0%} of the surest matches differ on "{name}", so a difference there weighs '
-        "against a match but does not forbid it. To forbid it, add it under [match.constraints]."
+        "against a match but does not forbid it. To forbid it, take it out of without.constraints."
         for name, share in outcome.broken.items()
     ]
     warnings = [*outcome.quality.warnings(), *selection.warnings, *outcome.warnings, *dropped]
     undecided = [name for name in spec.sources if name not in stated and len(spec.sources) > 1]
     free = {name: name in outcome.duplicate_free for name in undecided}
-    return Learned(uses, outcome.quality, warnings, layout.hints, free)
+    found = {name: each for name, each in layout.found.items() if name in compared}
+    guesses = [_seems_free(name) for name in free if free[name]] + [*column_guesses(found, spec)]
+    return Learned(uses, outcome.quality, warnings, layout.hints, free, guesses)
+
+
+def _seems_free(source: str) -> str:
+    return (
+        f'"{source}" seems to hold no duplicates, so its records are never merged with each other. '
+        f"If it does, give --has-duplicates {shlex.quote(source)}, or say so in the spec."
+    )
 
 
 def report_of_training(outcome: Outcome) -> Learned:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.fields.presets import preset_matching
 from stream_dq.fields.texts import TEXT
+from stream_dq.match.derived import sharing_only, starting_levels, unnumbered, written_out
 from stream_dq.match.language import located
 from stream_dq.match.passes import LOOKALIKE, PRIOR
 from stream_dq.match.trained import Chances, Corrections, Trained
@@ -18,7 +19,9 @@ from stream_dq.spec.model import Spec
 
 def complete(spec: Spec, trained: Trained) -> Matching:
     """The spec's matching, with every comparison, level, number and key spelled out."""
-    match = spec.match
+    match = written_out(spec)
+    starting = starting_levels(spec, prior_bits(match, trained))
+    trained = replace(trained, levels=starting | trained.levels)
     preset = preset_matching(spec.fields, match.preset, match.blocking)
     comparisons = {}
     for name, comparison in (match.comparisons or dict.fromkeys(preset.comparisons)).items():
@@ -76,7 +79,7 @@ def _comparison(name: str, own: Comparison, preset: Matching, trained: Trained) 
     same_value = (each for each in preset.comparisons.values() if each.value == own.value)
     built_in = next(same_value, None) if own.value else preset.comparisons.get(name)
     built_in = built_in or TEXT.comparison({"value": own.value or quote(name)})
-    levels = own.levels or tuple(replace(level, m=None, u=None) for level in built_in.levels)
+    levels = own.levels or unnumbered(built_in).levels
     if levels[-1].test != ELSE:
         levels = (*levels, Level(ELSE))
     if len({level.test for level in levels}) < len(levels):
@@ -132,8 +135,7 @@ def _lookalikes(
         }
         # This was once built in, and a trained file's other numbers were fitted beside it.
         if editions := trained.lookalikes.get("editions"):
-            share = {name: each for name, each in editions.share.items() if name in comparisons}
-            chosen["editions"] = replace(editions, share=share)
+            chosen["editions"] = sharing_only(comparisons, editions)
     fitted = {name: _fitted(each, trained.lookalikes.get(name)) for name, each in chosen.items()}
     # A rate multiplies the prior, and lookalikes must not gain with the matches.
     less = 2**-trained.unrivalled if match.prior is None else 1

@@ -28,6 +28,16 @@ class Level(Section, frozen=True):
     """How far the value's frequency moves this level's weight."""
 
 
+class LevelChange(Section, frozen=True):
+    """What to change in one level that the spec does not write out."""
+
+    test: str | None = None
+    m: Probability | None = None
+    u: Probability | None = None
+    weight: Bits | None = None
+    rarity: Fraction | None = None
+
+
 class Comparison(Section, frozen=True):
     value: str = ""
     """What is compared; the field of the comparison's own name if left out."""
@@ -90,7 +100,24 @@ class Constraint(Section, frozen=True):
         return self.value.lstrip().startswith("each(") and "+" not in self.value
 
 
+class Without(Section, frozen=True):
+    """What would follow from the fields' uses, and is dropped."""
+
+    comparisons: tuple[str, ...] = ()
+    lookalikes: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+
+
 class Matching(Section, frozen=True):
+    titles: tuple[str, ...] = ()
+    """The fields that hold a record's title. The first that it fills counts."""
+    identifying: tuple[str, ...] = ()
+    supporting: tuple[str, ...] = ()
+    in_titles: tuple[str, ...] = ()
+    """Those of the identifying and supporting fields whose values often stand in the title."""
+    without: Without | None = None
+    levels: dict[str, dict[str, LevelChange]] = field(default_factory=dict)
+    """By comparison, then by the level's test or its number."""
     preset: Preset | None = None
     blocking: Blocking = "typical"
     trained: str = ""
@@ -113,6 +140,11 @@ class Matching(Section, frozen=True):
     passes: tuple[Pass, ...] = ()
     functions: dict[str, str] = field(default_factory=dict)
     """Users' own measures and key functions, each as `module:function`."""
+
+    @property
+    def lists_uses(self) -> bool:
+        """If so, its comparisons, lookalikes and constraints add to those that the uses give."""
+        return bool(self.titles or self.identifying or self.supporting)
 
     def file_names(self) -> tuple[str, ...]:
         return (self.trained,) if self.trained else ()

@@ -4,8 +4,6 @@ A learned spec writes them out, so that they can be read and changed. A hand-wri
 unwritten. Either way they go before the rules of `default`.
 """
 
-import json
-import re
 from collections.abc import Iterator, Mapping
 
 from stream_dq.fields.categories import Flag
@@ -14,6 +12,7 @@ from stream_dq.records import fold_column
 from stream_dq.spec.fields import Field
 from stream_dq.spec.flags import DEAD, FAULTY, affirms, protective_value, says, says_only
 from stream_dq.spec.survivorship import STICKY, WrittenRule
+from stream_dq.spec.writing import comment, setting
 from stream_dq.survive.reading import only_column
 
 Fields = Mapping[str, Field]
@@ -116,18 +115,15 @@ def default_toml(fields: Fields) -> str:
     """The `[survive]` section of a new spec."""
     updated = update_column(fields)
     default: list[WrittenRule] = ["most_frequent", "longest"]
-    lines = [
-        "[survive]",
-        "# How each value of a golden record is chosen. Valid values beat invalid ones, and",
-        "# later rules break ties. Give a column its own rules under [survive.rules].",
-    ]
+    remark = "How a golden record's values are chosen. Valid ones win, and later rules break ties."
+    lines = ["[survive]", *comment(remark)]
     if updated:
         default = [{"most_recent": updated}, "most_frequent", {"greatest": updated}, "longest"]
-        lines.append("# The record that was updated last is preferred, and any that has no date.")
-    lines.append(f"default = {_toml(default)}")
+        lines += comment("The record that was updated last is preferred, and any that has no date.")
+    lines += setting("default", default)
     if deleted := deletion_columns(fields):
-        lines.append("# A record that these mark as deleted only fills the others' blanks.")
-        lines.append(f"deleted = {_toml(deleted)}")
+        remark = "a record that these mark as deleted only fills the others' blanks"
+        lines += setting("deleted", deleted, remark)
 
     own = []
     for name, rules in Defaults(fields, updated, learned=True).rules.items():
@@ -138,7 +134,7 @@ def default_toml(fields: Fields) -> str:
         elif rules and updated and not _is_sticky(rules):
             rules = [*rules, *default]
         if rules:
-            own.append(f"{_key(name)} = {_toml(rules[0] if len(rules) == 1 else rules)}")
+            own += setting(name, rules[0] if len(rules) == 1 else rules)
     if own:
         lines += ["", "[survive.rules]", "# These follow from the fields' types and names.", *own]
     return "\n".join([*lines, ""])
@@ -162,15 +158,3 @@ def _date_columns(fields: Fields) -> Iterator[tuple[str, str]]:
 
 def _letters(name: str) -> str:
     return fold_column(name).replace("_", "")
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(f'{key} = {_toml(each)}' for key, each in value.items())} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)

@@ -26,7 +26,7 @@ def test_a_learned_spec_is_that_of_dedupe_and_opens_the_same_state_once_saved(
     customers, learned, tmp_path
 ):
     spec = stream_dq.learn_spec(customers)
-    assert spec.text == learned.spec.text and "# Weights are log2 odds" in spec.text
+    assert spec.text == learned.spec.text and "# in bits: 0 is an even chance" in spec.text
     with Resolver(spec, tmp_path / "state.db") as resolver:
         assert resolver.upsert_many(customers) == []
     spec.save(tmp_path / "specs/dq.toml")
@@ -42,7 +42,7 @@ def test_training_gives_a_new_spec_and_saving_it_spares_the_old(
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     trained = stream_dq.train_spec(customers[:300], tmp_path / "old.toml", truth=truth)
     trained.save(tmp_path / "new.toml")
-    assert len(list(tmp_path.iterdir())) == 4 and "# Weights are log2 odds" in trained.text
+    assert len(list(tmp_path.iterdir())) == 4 and "# in bits: 0 is an even chance" in trained.text
     assert all(path.read_bytes() == content for path, content in before.items())
     result = stream_dq.dedupe(customers, tmp_path / "new.toml")
     assert stream_dq.evaluate(result, truth).pairwise.f1 > 0.9

@@ -3,6 +3,7 @@ import pytest
 from stream_dq.errors import InputError
 from stream_dq.learn.columns.types import guess_type
 from stream_dq.learn.infer import infer_fields, infer_spec
+from stream_dq.match.matcher import Matcher
 from stream_dq.records import Change
 from stream_dq.spec.loading import load_spec
 from tests.match.rig import changes, resolve
@@ -117,7 +118,7 @@ def test_what_does_not_identify_or_repeats_another_column_is_kept_but_not_compar
     infer_spec(changes(header, rows), tmp_path / "dq.toml")
     spec = load_spec(tmp_path / "dq.toml")
     assert list(spec.fields) == header.split("|")
-    assert list(spec.match.comparisons) == ["first", "last"]
+    assert list(Matcher(spec).settings.comparisons) == ["first", "last"]
     assert "not compared: it numbers the rows" in (tmp_path / "dq.toml").read_text()
 
 
@@ -126,7 +127,7 @@ def test_a_customer_number_is_no_name_and_is_not_compared_if_it_counts_the_rows(
     infer_spec(changes(f"{column}|first|last", people("C{n}|{given}|{last}")), tmp_path / "dq.toml")
     spec = load_spec(tmp_path / "dq.toml")
     assert [field.type for field in spec.fields.values()] == ["identifier", "given_name", "surname"]
-    assert list(spec.match.comparisons) == ["first", "last"]
+    assert list(Matcher(spec).settings.comparisons) == ["first", "last"]
 
 
 def test_a_contact_number_is_a_phone():

@@ -10,6 +10,7 @@ from benchmarks.variations import VARIATIONS, as_changes
 from stream_dq.cli.main import app
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.sample import write_workload
+from stream_dq.match.matcher import Matcher
 from stream_dq.records import Change
 from stream_dq.reports.evaluate import evaluate
 from stream_dq.spec.loading import load_spec
@@ -122,7 +123,7 @@ def test_a_constraint_goes_only_if_sure_matches_break_it_and_never_in_silence(
             )
             records.append(Change("s", f"{n}.{copy}", person | {"ssn": ssn}))
     warnings = infer_spec(records, tmp_path / "dq.toml").warnings
-    assert ("ssn" in load_spec(tmp_path / "dq.toml").match.constraints) == kept
+    assert ("ssn" in Matcher(load_spec(tmp_path / "dq.toml")).settings.constraints) == kept
     assert any('differ on "ssn"' in each for each in warnings) != kept
 
 
@@ -132,4 +133,4 @@ def test_the_commands_show_each_column(command, tmp_path):
     arguments = [command[0], str(tmp_path / "records.csv"), command[1], str(tmp_path / "out")]
     printed = " ".join(CliRunner().invoke(app, arguments).output.split())
     assert "first_name given_name identifies" in printed
-    assert "updated_at date not compared: it tells how" in printed
+    assert "Not compared (the spec says why): updated_at." in printed

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from stream_dq.errors import InputError
 from stream_dq.learn.columns.column import Table, read_tables
 from stream_dq.learn.columns.context import settle_kinds
-from stream_dq.learn.columns.fields import make_fields, separator_hints
+from stream_dq.learn.columns.fields import Found, make_fields, separator_hints
 from stream_dq.learn.columns.groups import find_groups
 from stream_dq.learn.columns.owners import find_owners
 from stream_dq.learn.columns.settings import (
@@ -37,6 +37,8 @@ class Layout(NamedTuple):
     owners: dict[str, str]
     """The fields that seem to describe somebody else: "employer", "branch", "agent", "relative",
     "contact" or "maker" by their headers, or "shared" if many unrelated entities have one value."""
+    found: dict[str, Found]
+    """The columns behind each field."""
 
 
 def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
@@ -53,7 +55,8 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
     hints += [*id_hints(found, reasons), *date_hints(found, reasons, sources, country)]
     hints += separator_hints(found)
     owners = {name: each.owner for name, each in found.items() if each.owner}
-    return Layout(fields, sources, reasons, hints, owners), _rows(tables, columns, len(records))
+    layout = Layout(fields, sources, reasons, hints, owners, found)
+    return layout, _rows(tables, columns, len(records))
 
 
 def understand(table: Table) -> Table:

@@ -6,8 +6,8 @@ from math import log2
 
 import numpy as np
 
+from stream_dq.fields.titles import STARTING_BITS
 from stream_dq.learn.model.blocking import Floats, Indexes, Mask
-from stream_dq.learn.model.comparisons import STARTING_BITS
 from stream_dq.learn.model.logistic import logistic
 from stream_dq.match.comparisons import BANDS, MISSING, Comparer
 from stream_dq.spec.matching import Comparison

@@ -10,6 +10,7 @@ import numpy as np
 from stream_dq.learn.model.blocking import Floats, Indexes
 from stream_dq.learn.model.evidence import Compared, Evidence
 from stream_dq.match.comparisons import BANDS
+from stream_dq.match.derived import written_out
 from stream_dq.match.trained import Corrections
 from stream_dq.match.weights import level_bits, midpoints
 from stream_dq.spec.matching import Comparison
@@ -33,7 +34,7 @@ class Terms:
     def __init__(self, spec: Spec, evidence: Evidence, doubt: Floats) -> None:
         """Terms are centred on the pairs in `doubt`, so that none acts as a shift of the cutoff."""
         self._comparer, self._own = evidence.comparer, evidence.matcher.settings.comparisons
-        pinned = {name for name, each in spec.match.comparisons.items() if _is_pinned(each)}
+        pinned = {name for name, each in written_out(spec).comparisons.items() if _is_pinned(each)}
         is_scaled = np.array([*(name not in pinned for name in self._own), True], float)
         # A comparison's scale is the sum of one that all have in common and one of its own.
         self._scales = np.column_stack([is_scaled, np.diag(is_scaled)])

@@ -16,6 +16,7 @@ from stream_dq.learn.model.pairs import choose_pairs
 from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.readings import Readings
 from stream_dq.learn.reservoir import Sample
+from stream_dq.match.derived import written_out
 from stream_dq.match.plan import complete
 from stream_dq.match.trained import Chances, Trained
 from stream_dq.spec.model import Spec
@@ -37,7 +38,7 @@ class Training:
     def __init__(
         self, spec: Spec, sample: Sample, start: Trained, stated: Mapping[str, bool]
     ) -> None:
-        self._spec, self._stated = spec, stated
+        self._written, self._stated = written_out(spec), stated
         free = frozenset(name for name in stated if stated[name])
         self._readings = readings = Readings(spec, complete(spec, start), sample)
         few = f"{len(sample.records):,} records with few duplicates are too little to train on"
@@ -144,7 +145,7 @@ class Training:
         """For each row of the fit, whether the spec itself gives its m (or its u)."""
         pins = [True]
         for name, comparison in self._readings.match.comparisons.items():
-            own = self._spec.match.comparisons.get(name)
+            own = self._written.comparisons.get(name)
             pinned = {level.test for level in own.levels if getattr(level, number)} if own else ()
             pins += [level.test in pinned for level in comparison.levels]
         return np.array(pins)

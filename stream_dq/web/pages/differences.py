@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from stream_dq.match.derived import written_out
 from stream_dq.match.trained import ADDED
 from stream_dq.reports.marking import Marked, mark
+from stream_dq.spec.matching import Comparison
 from stream_dq.spec.model import Spec
 
 
@@ -23,18 +25,18 @@ def side_by_side(
     """A row for each column, then one for each comparison that belongs to none."""
     columns = dict.fromkeys([*spec.columns, *left, *right])
     rows = {c: ComparisonRow(c, *mark(left.get(c, ""), right.get(c, "")), {}) for c in columns}
-    others = []
+    others, comparisons = [], written_out(spec).comparisons
     for name, weight in weights.items():
-        if own := columns_of(spec, name):
+        if own := columns_of(spec, comparisons, name):
             rows[own[0]].weights[name] = weight
         elif weight:
             others.append(ComparisonRow(name, [], [], {name: weight}, is_column=False))
     return [*rows.values(), *others]
 
 
-def columns_of(spec: Spec, comparison: str) -> list[str]:
+def columns_of(spec: Spec, comparisons: Mapping[str, Comparison], comparison: str) -> list[str]:
     """Those that it reads, as far as its value names them."""
-    declared = spec.match.comparisons.get(comparison)
+    declared = comparisons.get(comparison)
     value = (declared and declared.value) or comparison.removeprefix(ADDED)
     name, _, part = value.partition(".")
     if (field := spec.fields.get(name)) is None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from stream_dq.engine.views import Explanation
+from stream_dq.match.derived import written_out
 from stream_dq.match.passes import LOOKALIKE, PRIOR
 from stream_dq.match.trained import ADDED
 from stream_dq.spec.model import Spec
@@ -29,10 +30,11 @@ def in_words(spec: Spec, explanation: Explanation) -> str:
     if any(each.rules for each in spec.match.passes if each.name == link.pass_name):
         held = [f'they meet the rule "{name}"' for name, bits in link.weights.items() if bits]
         return f"{held[0] if held and not link.weights[PRIOR] else 'no rule holds'}: {verdict}"
+    comparisons = written_out(spec).comparisons
     groups: dict[str, list[str]] = {"same": [], "similar": [], "different": []}
     for name, weight in sorted(link.weights.items(), key=lambda each: -abs(each[1])):
         if weight and name not in (PRIOR, LOOKALIKE):
-            columns = columns_of(spec, name)
+            columns = columns_of(spec, comparisons, name)
             degree = _degree(columns, left.standardized, right.standardized, weight)
             groups[degree].append(_label(name))
     parts = [f"{degree} {_listed(names)}" for degree, names in groups.items() if names]
