@@ -24,6 +24,20 @@ _PARTS = ("line", "number", "street", "city", "state", "postcode", "plus4", *_EN
 
 _Ending = tuple[str, str, str, tuple[str, ...]]
 """What it adds to the line, to the street and to the display form, and its `_ENDING_PARTS`."""
+_ANY_UNIT = "987"
+"""Too short for a postcode, so that only its being a number matters."""
+_UNIT = _ENDING_PARTS.index("unit")
+
+
+def _ends_in_unit(ending: _Ending) -> bool:
+    line, _, shown, parts = ending
+    return parts[_UNIT] == _ANY_UNIT and line.endswith(_ANY_UNIT) and shown.endswith(_ANY_UNIT)
+
+
+def _with_unit(ending: _Ending, unit: str) -> _Ending:
+    line, street, shown, parts = ending
+    line, shown = line.removesuffix(_ANY_UNIT) + unit, shown.removesuffix(_ANY_UNIT) + unit
+    return line, street, shown, (*parts[:_UNIT], unit, *parts[_UNIT + 1 :])
 
 
 def address_shortcut(address: FieldType, english: Language, verifier: Verifier) -> Shortcut:
@@ -34,6 +48,14 @@ def address_shortcut(address: FieldType, english: Language, verifier: Verifier) 
     @lru_cache(16_384)
     def ending_of(text: str, follows_name: bool) -> _Ending | None:
         """None if it changes how the number and the name are read, or may hold a city."""
+        before_unit = text.rstrip("0123456789")
+        unit = text[len(before_unit) :]
+        # Endings that differ only in a unit's number are read as one, with a made-up number.
+        is_short_number = 0 < len(unit) <= len(_ANY_UNIT) and unit[0] != "0"
+        if is_short_number and unit != _ANY_UNIT and before_unit.endswith((" ", "#")):
+            ending = ending_of(before_unit + _ANY_UNIT, follows_name)
+            if ending and unit not in known_words and _ends_in_unit(ending):
+                return _with_unit(ending, unit)
         lead, name = ("1 Qq", "QQ") if follows_name else ("1", "")
         lines = english.read(f"{lead} {text}", "US")
         if text != address.tidy(text) or may_hold_area(lines) or "number" not in lines[0].parts:
