@@ -51,7 +51,7 @@ RECORDS = {
     ("crm", "1"): f"William|Harlan|{HOME}|937-555-0141|1961-02-14|Mgr|first of two",
     ("web", "1"): f"BILL|HARLAN|{HOME}|9375550141|02/14/1961||",
     ("web", "2"): f"BILL|HARLAN|{HOME}|9375550141|02/14/1961||",
-    ("crm", "2"): f"Petra|Harlan|{HOME}|937-555-0141|1961-02-14||",
+    ("crm", "2"): f"William|Harlan|{HOME}||1988-07-21||",
     ("crm", "3"): f"Otis|Harlan|{HOME}|937-555-0141|02/30/1990||",
     ("crm", "4"): "Zoë|Brandt|9 Quay Ln|Salem|OR|97301|503-555-0177|1984-03-09||",
     ("web", "4"): "Zoe|Vela|||||503-555-0102|1984-09-03||",

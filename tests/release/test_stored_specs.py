@@ -20,11 +20,25 @@ SPECS = Path(__file__).with_name("specs")
 QUIET = Reporter(warn=ignore)
 MOST_LOST = 0.01
 """Of pairwise F1, which here is a few pairs: standard forms and built-in levels may improve."""
+WRONGLY_JOINED = {
+    "people": [("r106", "r191"), ("r125", "r177")],
+    "texts": [
+        *[("17", other) for other in ("19", "20", "21", "23")],
+        *[(other, "38") for other in ("33", "34")],
+        *[("42", other) for other in ("43", "44", "45")],
+    ],
+}
+"""0.1.0 gave these records without a date to a namesake or another edition. They go to review."""
 
 
-def rows(path):
+def links(path):
+    """The pass and the weights of each pair of ids."""
+    found = {}
     with path.open(encoding="utf-8-sig", newline="") as file:
-        return sorted(csv.reader(file))
+        for row in csv.DictReader(file):
+            row.pop("reason", None)
+            found[row["left_id"], row["right_id"]] = row
+    return found
 
 
 def folders(release):
@@ -45,9 +59,12 @@ def test_a_released_spec_finds_what_it_found(folder, tmp_path):
 @folders("0.1.0")
 def test_a_released_spec_means_what_it_meant(folder, tmp_path):
     dedupe([folder / "records.csv"], tmp_path, folder / "spec.toml", reporter=QUIET)
-    for name in ("pairs.csv", "clerical.csv"):
-        assert len(rows(folder / name)) > 1
-        assert rows(tmp_path / name) == rows(folder / name)
+    matches, reviews = links(folder / "pairs.csv"), links(folder / "clerical.csv")
+    assert matches and reviews
+    for pair in WRONGLY_JOINED[folder.name]:
+        reviews[pair] = matches.pop(pair)
+    assert links(tmp_path / "pairs.csv") == matches
+    assert links(tmp_path / "clerical.csv") == reviews
 
 
 def test_a_lookalike_that_was_built_in_stays_where_training_fitted_it():
