@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from stream_dq.cli import (
+    audit,
     decisions,
     dedupe,
     evaluate,
@@ -45,6 +46,7 @@ app.add_typer(forget.commands)
 app.add_typer(learn.commands)
 app.add_typer(tune.commands)
 app.add_typer(evaluate.commands)
+app.add_typer(audit.commands)
 app.add_typer(investigate.commands)
 app.add_typer(standardize.commands)
 app.add_typer(worker.commands)

@@ -92,13 +92,11 @@ def _print_summary(report: "TuningReport") -> None:
             f"precision {score.precision:.4f}, recall {score.recall:.4f}, F1 {score.f1:.4f}"
         )
     if table := report.cutoffs:
-        scores = [("about " * table.estimated) + name for name in ("precision", "recall", "F1")]
+        trials = []
+        for trial in table.trials:
+            scores = [f"{each:.4f}" for each in astuple(trial.score)] if trial.score else []
+            trials.append([f"{trial.cutoff:g}", trial.clusters, trial.clerical, *scores])
+        measured = [] if table.estimated else ["precision", "recall", "F1"]
         console.print()
-        print_table(
-            [
-                [f"{t.cutoff:g}", t.clusters, t.clerical, *(f"{n:.4f}" for n in astuple(t.score))]
-                for t in table.trials
-            ],
-            ["match cutoff", "clusters", "to review", *scores],
-        )
+        print_table(trials, ["match cutoff", "clusters", "to review", *measured])
         console.print(table.advice, soft_wrap=True, markup=False)

@@ -244,4 +244,5 @@ def test_without_a_truth_a_cutoff_that_is_too_strict_for_the_weights_is_found(tm
     (tmp_path / "spec.toml").write_text(strict)
     table = tune([tmp_path / "records.csv"], load_spec(tmp_path / "spec.toml"), 1000).cutoffs
     assert table.estimated and table.recommended < table.current == 6
+    assert {each.score for each in table.trials} == {None}
     assert table.changes == [f'match_cutoff = {table.recommended:g} in the pass "main"']

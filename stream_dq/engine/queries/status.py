@@ -56,6 +56,11 @@ class Status(Struct):
     common_examples: list[CommonValue] = []
     """Up to twenty of those values."""
 
+    @property
+    def changes(self) -> int:
+        """Of records, since the state was made."""
+        return sum(self.counters[each] for each in ("inserted", "updated", "deleted"))
+
 
 def read_status(name: str, store: Store, count: Callable[[Table], int] | None = None) -> Status:
     count = count or store.count

@@ -35,18 +35,17 @@ def try_cutoffs(
     for shift in SHIFTS:
         tried = run(replace(spec, match=_shifted(spec.match, shift))) if shift else result
         pairs = sum(len(group) * (len(group) - 1) // 2 for group in tried.groups)
-        score = truth.evaluate(tried).pairwise if truth else Score(0, 0, 0)
+        score = truth.evaluate(tried).pairwise if truth else None
         counts = len(tried.groups), pairs, tried.clerical.total()
         trials.append(CutoffTrial(cutoff + shift, *counts, score))
-    if not truth:
-        estimates = _estimates(trials, weights / BIT)
-        trials = [replace(t, score=each) for t, each in zip(trials, estimates, strict=True)]
-    current = trials[SHIFTS.index(0)]
-    best = max(trials, key=lambda each: (each.score.f1, -abs(each.cutoff - cutoff)))
-    if best.score.f1 < current.score.f1 + WORTH_A_CHANGE:
-        best = current
-    changes = list(_changed_lines(spec.match, _shifted(spec.match, best.cutoff - cutoff), in_bits))
-    return CutoffTable(trials[::-1], truth is None, cutoff, best.cutoff, changes)
+    # Without a truth the weights' odds can rank the cutoffs, but they are no measure of quality.
+    scores = [each.score for each in trials if each.score] or _estimates(trials, weights / BIT)
+    f1 = {shift: score.f1 for shift, score in zip(SHIFTS, scores, strict=True)}
+    best = max(SHIFTS, key=lambda shift: (f1[shift], -abs(shift)))
+    if f1[best] < f1[0] + WORTH_A_CHANGE:
+        best = 0
+    changes = list(_changed_lines(spec.match, _shifted(spec.match, best), in_bits))
+    return CutoffTable(trials[::-1], truth is None, cutoff, cutoff + best, changes)
 
 
 def _is_in_bits(settings: Pass) -> bool:

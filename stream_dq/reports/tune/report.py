@@ -81,13 +81,14 @@ class CutoffTrial(Struct):
     pairs: int
     """Of records in one cluster."""
     clerical: int
-    score: Score
+    score: Score | None
+    """None without a truth."""
 
 
 class CutoffTable(Struct):
     trials: list[CutoffTrial]
     estimated: bool
-    """With no truth, the scores take the weights at their word."""
+    """With no truth, the recommendation takes the weights at their word."""
     current: float
     recommended: float
     changes: list[str]

@@ -2,6 +2,8 @@
 
 from math import ceil, log10
 
+from stream_dq.engine.commit.meta import fingerprint
+from stream_dq.reports.audit.report import last_audit
 from stream_dq.web.activity import MINUTES_SHOWN
 from stream_dq.web.examples import examples
 from stream_dq.web.openapi import openapi
@@ -18,9 +20,12 @@ def overview(ask: Ask) -> Page:
     site = ask.site
     status = site.status()
     tally, position = site.read(lambda tx: (site.activity.tally(tx.store), tx.position))
+    last = site.read(lambda tx: last_audit(tx.store))
     return Page(
         "overview.html",
         status=status,
+        audit=last and last.audit,
+        since_audit=last and last.outdated_by(status, fingerprint(site.spec)),
         tally=tally,
         is_behind=tally.position < position,
         count_name=GoldenTable(site.plan).count_name,

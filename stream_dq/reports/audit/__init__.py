@@ -1,0 +1,1 @@
+"""Measuring precision and recall from the answers to a few random questions."""
