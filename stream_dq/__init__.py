@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from stream_dq.api.resolver import Resolver
     from stream_dq.api.results import Deduplication, Linkage
     from stream_dq.api.specs import SpecDocument, whole_spec
-    from stream_dq.api.teaching import teach
+    from stream_dq.api.teaching import audit, teach
     from stream_dq.engine.queries.status import Status
     from stream_dq.engine.views import (
         Cluster,
@@ -44,12 +44,14 @@ if TYPE_CHECKING:
     from stream_dq.events import ClericalEvent, DecisionEvent, RejectEvent, ValueOrigin
     from stream_dq.learn.model.quality import Quality
     from stream_dq.records import Ref
+    from stream_dq.reports.audit.report import Audit
     from stream_dq.reports.evaluate import Evaluation
     from stream_dq.reports.investigate.report import InvestigationReport
     from stream_dq.runs.answering import Question
     from stream_dq.runs.teaching import Taught
 
 __all__ = [
+    "Audit",
     "ClericalEvent",
     "Cluster",
     "Copy",
@@ -83,6 +85,7 @@ __all__ = [
     "UnavailableError",
     "UnknownNameWarning",
     "ValueOrigin",
+    "audit",
     "dedupe",
     "evaluate",
     "investigate",

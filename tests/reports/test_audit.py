@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import stream_dq
 from stream_dq import InputError, Resolver
-from stream_dq.api import teaching
 from stream_dq.cli import asking
 from stream_dq.engine.engine import Engine
 from stream_dq.records import Change
@@ -57,7 +57,7 @@ def resolved(rows, state):
     with Engine.open(parse_spec(SPEC), str(state)) as engine:
         engine.apply([Change("s", r["id"], {"name": r["name"], "code": r["code"]}) for r in rows])
     with Resolver(state=state) as resolver:
-        found = {("s", r.id): each.id for each in resolver.clusters() for r in each.records}
+        found = {("s", r.id): r.cluster_id for each in resolver.clusters() for r in each.records}
     truth = {("s", row["id"]): row["entity"] for row in rows}
     return truth, evaluate(found, truth)
 
@@ -152,7 +152,7 @@ def test_a_folder_of_dedupe_and_the_same_from_python(command):  # noqa: F811
     files = ["in.csv", "--out", "out", "--spec", "dq.toml"]
     command("dedupe", *files)
     shown = command("audit", *files, "--truth", "truth.csv", "--seed", 2).out
-    found = teaching.audit("out/answers.db", truth=frame[["id", "entity"]], seed=2)
+    found = stream_dq.audit("out/answers.db", truth=frame[["id", "entity"]], seed=2)
     assert f"{found.recall.low:.3f}" in shown and "wrongly joined" in shown
     Path("other.csv").write_text("id,entity\nnone,1\n")
     assert "answered no question" in command("audit", *files, "--truth", "other.csv").err
