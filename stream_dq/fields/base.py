@@ -93,14 +93,18 @@ class FieldType:
     """Measures that it adds to the spec's language. One that reads several values gets them as
     (left first, right first, left second, right second), and only the first is never blank."""
     transforms: ClassVar[Mapping[str, Callable[..., str]]] = {}
-    """Functions of one record's values that it adds to that language. Results are cached."""
+    """Functions of one record's values that it adds to that language. Results are cached.
+    One whose name starts with `each_` gives several values, with `SEPARATOR` between them."""
     is_compared: ClassVar[bool] = True
     """False if it is not even compared as text."""
     identifies: ClassVar[Identifies] = ""
     """How it says who a record is. Learning lets a type that does not say so only support others.
     A record with a contact is a person's or a firm's, and one without may be known by a title."""
     is_unique: ClassVar[bool] = False
-    """Whether a value is meant to point at one entity, and so says nothing once many hold it."""
+    """Whether a value is meant to point at one entity, and so says nothing once many hold it.
+    Such a value is private too: erasure looks for it in notes, and training does not list it."""
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """The packages that it asks, of those in `standardize/libraries.py` that not all types do."""
 
     depends_on_country: ClassVar[bool] = False
     """Whether learning should write the sources' country into its fields."""
@@ -135,6 +139,11 @@ class FieldType:
     def named_values(cls, fields: SpecFields) -> dict[str, str]:
         """Further values that the templates of any role may name, such as a whole name's parts."""
         return {}
+
+    @classmethod
+    def naming_parts(cls, name: str) -> tuple[str, ...]:
+        """The parts of this field by which the holders of a common value are told apart."""
+        return (name,) if cls.identifies == "name" else ()
 
     @classmethod
     def default_rules(cls, name: str, field: Field) -> tuple[WrittenRule, ...]:

@@ -29,6 +29,7 @@ class Email(FieldType, name="email"):
     identifies = "contact"
     is_unique = True
     crosses_columns = True
+    libraries = ("email_validator", "idna")
     matching = (
         Role(
             name="email",

@@ -69,6 +69,7 @@ _COUNTED_UPWARDS = (Row("exact", 0.95, 1e-7, rarity=1), Row("edits <= 1", 0.02, 
 class Identifier(FieldType, name="identifier"):
     identifies: ClassVar[Identifies] = "trait"
     is_unique = True
+    libraries = ("stdnum",)
     matching = (
         Role(
             name="identifier",
@@ -100,6 +101,7 @@ class Reference(FieldType, name="reference"):
 
     identifies = "trait"
     is_unique = True
+    libraries = ("stdnum",)
     matching = (
         Role(
             name="identifier",
@@ -177,6 +179,7 @@ class TaxId(FieldType, name="tax_id"):
 
     identifies = "contact"
     is_unique = True
+    libraries = ("stdnum",)
     depends_on_country = True
     seldom_changes = True
     matching = (

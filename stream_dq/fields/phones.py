@@ -89,6 +89,7 @@ class Phone(FieldType, name="phone"):
     identifies = "contact"
     is_unique = True
     crosses_columns = True
+    libraries = ("phonenumbers",)
     depends_on_country = weighs_country_basis = True
     matching = (PHONE,)
     parts = ("extension",)

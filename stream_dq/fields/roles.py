@@ -20,6 +20,9 @@ from stream_dq.spec.matching import ELSE, Comparison, Level, Preset
 Values = Mapping[str, str]
 """What each name in a template stands for. It is blank or absent if no field supplies it."""
 
+SEPARATOR = "|"
+"""Joins the results of a transform that gives several. Each makes a key of its own."""
+
 OWN_FIELD = "{field}"
 """As a role's value: each field of the type is compared by itself."""
 

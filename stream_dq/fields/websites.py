@@ -38,6 +38,7 @@ _RESERVED = ("example", "test")
 class Website(FieldType, name="website"):
     identifies = "contact"
     is_unique = True
+    libraries = ("tldextract", "idna")
     matching = (
         Role(
             name="website",

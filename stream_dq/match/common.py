@@ -14,19 +14,12 @@ from xxhash import xxh3_64_digest
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.fields import roles
-from stream_dq.fields.names.matching import is_middle_name
 from stream_dq.fields.registry import type_of
 from stream_dq.match.matcher import Matcher
 from stream_dq.records import ITEM, Profile
 from stream_dq.spec.fields import Field, quote
 from stream_dq.spec.model import Spec
 
-_NAME_PARTS = {
-    "given_name": ("",),
-    "surname": ("",),
-    "firm": ("",),
-    "name": ("", ".given", ".surname", ".firm"),
-}
 _SLIPS, _PERCENT_ALIKE = 2, 70
 """Two spellings within this many edits, or this alike, may be of one name."""
 
@@ -52,14 +45,7 @@ class WatchedValues:
         fields, parts = spec.fields, matcher.parts
         self.limit = spec.match.common_limit
         names = _watched_fields(spec, matcher) if self.limit else []
-        self._name_places = [
-            parts.index(name + part)
-            for name, field in fields.items()
-            for part in _NAME_PARTS.get(field.type, ())
-            if name + part in parts
-            and name not in names
-            and not (field.type == "given_name" and is_middle_name(name))
-        ]
+        self._name_places = _name_places(fields, parts, names)
         self._birth_place = _birth_place(fields, matcher)
         self._contact_places = _contact_places(fields, parts)
         can_count = bool(self._name_places) or self._birth_place is not None
@@ -163,6 +149,18 @@ def _other_contacts(one: Traits, other: Traits) -> bool:
         else:
             agreeing += 1
     return differing >= max(agreeing, 1)
+
+
+def _name_places(
+    fields: Mapping[str, Field], parts: Sequence[str], watched: Sequence[str]
+) -> list[int]:
+    """Where names stand in a profile. A watched name cannot tell its own holders apart."""
+    places = []
+    for name, field in fields.items():
+        if name not in watched:
+            naming = type_of(field).naming_parts(name)
+            places += [parts.index(part) for part in naming if part in parts]
+    return places
 
 
 def _contact_places(fields: Mapping[str, Field], parts: Sequence[str]) -> list[int]:

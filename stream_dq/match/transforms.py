@@ -9,13 +9,10 @@ from typing import Any, NamedTuple
 
 import jellyfish
 
-from stream_dq.fields.names.likeness import name_roots
 from stream_dq.fields.registry import TYPES
+from stream_dq.fields.roles import SEPARATOR as SEPARATOR
 from stream_dq.match.measures import items
 from stream_dq.match.variants import colours, numbers, sizes
-
-SEPARATOR = "|"
-"""Joins the results of a transform that gives several. Each makes a key of its own."""
 
 
 class Transform(NamedTuple):
@@ -79,10 +76,6 @@ def each_item(text: str) -> str:
     return SEPARATOR.join(sorted(items(text)))
 
 
-def each_root(given: str) -> str:
-    return given and SEPARATOR.join(sorted(name_roots(given)))
-
-
 _remember = lru_cache(maxsize=100_000)
 
 TRANSFORMS = {
@@ -107,9 +100,8 @@ TRANSFORMS = {
     "each": Transform(each, (str, str), several=True),
     "each_word": Transform(each_word, several=True),
     "each_item": Transform(each_item, several=True),
-    "each_root": Transform(_remember(each_root), several=True),
 }
 for _type in TYPES.values():
     for _name, _function in _type.transforms.items():
         _takes = (str,) * len(signature(_function).parameters)
-        TRANSFORMS[_name] = Transform(_remember(_function), _takes)
+        TRANSFORMS[_name] = Transform(_remember(_function), _takes, _name.startswith("each_"))

@@ -1,7 +1,7 @@
 """The libraries whose answers are part of standard forms, and how to tell that one has changed.
 
 A state keeps a stamp of each, since records that were standardized with other answers no longer
-meet their equals. Nothing is imported to make a stamp, so opening a state stays quick.
+meet their equals. No library is imported to make a stamp, so opening a state stays quick.
 """
 
 import re
@@ -16,14 +16,15 @@ from typing import NamedTuple
 from msgspec import Struct
 from xxhash import xxh3_64
 
+from stream_dq.fields.registry import type_of
 from stream_dq.spec.model import Spec
 
 
 class Library(NamedTuple):
     distributions: tuple[str, ...]
     """The names that it is installed under."""
-    types: tuple[str, ...] = ()
-    """The only field types that ask it. Empty if any spec may."""
+    by_type: bool = False
+    """Whether only the field types that list it among their `libraries` ask it."""
     is_small: bool = False
     """Whether it is a dozen portable files, which are compared in place of its version."""
 
@@ -36,18 +37,16 @@ class Stamp(Struct, frozen=True, array_like=True):
 LIBRARIES = {
     "anyascii": Library(("anyascii",)),
     "babel": Library(("babel",)),
-    "email_validator": Library(("email-validator",), ("email",), is_small=True),
+    "email_validator": Library(("email-validator",), by_type=True, is_small=True),
     "ftfy": Library(("ftfy",), is_small=True),
     "i18naddress": Library(("google-i18n-address",)),
     # email_validator and tldextract ask it about domains that are not ASCII.
-    "idna": Library(("idna",), ("email", "website"), is_small=True),
+    "idna": Library(("idna",), by_type=True, is_small=True),
     "jellyfish": Library(("jellyfish",)),
     "nicknames": Library(("nicknames",), is_small=True),
-    "phonenumbers": Library(("phonenumberslite", "phonenumbers"), ("phone", "address")),
-    "stdnum": Library(
-        ("python-stdnum",), ("identifier", "tax_id", "product_code", "company_number")
-    ),
-    "tldextract": Library(("tldextract",), ("website",), is_small=True),
+    "phonenumbers": Library(("phonenumberslite", "phonenumbers"), by_type=True),
+    "stdnum": Library(("python-stdnum",), by_type=True),
+    "tldextract": Library(("tldextract",), by_type=True, is_small=True),
 }
 """By the name that each is imported under."""
 UNICODE = "Python's Unicode"
@@ -59,10 +58,12 @@ _VERSION_LINE = re.compile(rb"^__version__\b.*$", re.MULTILINE)
 
 def stamps_for(spec: Spec) -> dict[str, Stamp]:
     """Of the installed libraries that the spec's standard forms can depend on."""
-    types = {field.type for field in spec.fields.values()}
+    asked: set[str] = set()
+    for field in spec.fields.values():
+        asked.update(type_of(field).libraries)
     stamps = {UNICODE: installed(UNICODE)}
     for name, library in LIBRARIES.items():
-        if not library.types or types.intersection(library.types):
+        if not library.by_type or name in asked:
             stamps[name] = installed(name)
     return stamps
 

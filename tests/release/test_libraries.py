@@ -123,8 +123,7 @@ def test_the_list_has_every_library_and_every_type_that_asks_it():
     assert others <= LIBRARIES.keys()
     for name, library in LIBRARIES.items():
         assert libraries.installed(name).version, name
-        if library.types and name in imported:
-            asking = {
-                type for type, kind in TYPES.items() if graph.chain_exists(kind.__module__, name)
-            }
-            assert asking <= set(library.types), name
+        if library.by_type and name in imported:
+            for kind in TYPES.values():
+                asks = graph.chain_exists(kind.__module__, name)
+                assert name in kind.libraries or not asks, (kind, name)

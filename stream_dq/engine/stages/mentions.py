@@ -23,6 +23,7 @@ from stream_dq.engine.stages.entries import Move
 from stream_dq.engine.stages.erased import mark_key
 from stream_dq.events import DecisionEvent
 from stream_dq.fields.parsing.text import squeeze
+from stream_dq.fields.registry import type_of
 from stream_dq.records import ITEM, Ref, StoredRecord, record_key
 from stream_dq.spec.fields import Field
 
@@ -34,7 +35,6 @@ _MOST_HOLDERS = 100
 """A text that so many records have lost, such as "Smith", points to none of them."""
 
 _NAMES = {"name", "given_name", "surname"}
-_IDENTIFIERS = {"email", "identifier", "reference", "tax_id", "company_number"}
 _SHORTEST_VALUE = 5
 """A shorter one, in letters and digits, would be found in notes that are about other things."""
 _SHORTEST_SURNAME = 3
@@ -205,10 +205,10 @@ def identifying_values(plan: Plan, record: StoredRecord, fields: Mapping[str, Fi
             values.update(_full_names([cells[column] for column in layout]))
         for name, field in fields.items():
             for item in _items(cells, field.column_names(name)):
-                if field.type in _IDENTIFIERS or (field.type == "firm" and is_of_firms):
-                    values.add(item)
-                elif field.type == "phone":
+                if field.type == "phone":
                     values.update(_phone_spellings(item))
+                elif type_of(field).is_unique or (field.type == "firm" and is_of_firms):
+                    values.add(item)
                 elif field.type == "address":
                     values.update(_street_spellings(item))
                 elif field.type == "date" and name in compared:

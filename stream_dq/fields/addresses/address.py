@@ -71,6 +71,7 @@ class Area(Struct, gc=False):
 
 class Address(Words, name="address"):
     identifies = "contact"
+    libraries = ("phonenumbers",)
     depends_on_country = weighs_country_basis = True
     survives_whole = True
     joiner = ", "

@@ -20,6 +20,7 @@ from stream_dq.fields.names.genders import (
 )
 from stream_dq.fields.parsing.tables import built_in, read_rows
 from stream_dq.fields.parsing.text import fold
+from stream_dq.fields.roles import SEPARATOR
 
 _CACHED_NAMES = 50_000
 _UNLIKE = 0.75
@@ -59,6 +60,10 @@ def name_roots(given: str) -> frozenset[str]:
     """The formal names that `given` may stand for, itself included, in upper case."""
     name = fold(given)
     return _roots().get(name) or frozenset([name] if name else [])
+
+
+def each_root(given: str) -> str:
+    return SEPARATOR.join(sorted(name_roots(given)))
 
 
 def nicknames_of(formal: str) -> frozenset[str]:

@@ -11,7 +11,7 @@ from stream_dq.fields.addresses.lines import NAME, sort_lines
 from stream_dq.fields.base import Shortcut, Standard, Words, settle
 from stream_dq.fields.names import east_asian, likeness
 from stream_dq.fields.names.genders import gender_of, name_gender, titled_gender, users_genders
-from stream_dq.fields.names.matching import PERSON, name_values
+from stream_dq.fields.names.matching import PERSON, is_middle_name, name_values
 from stream_dq.fields.names.persons import ORDER, people_in
 from stream_dq.fields.names.reader import Pieces, full_name, name_reader
 from stream_dq.fields.parsing.phonetics import sound_codes
@@ -46,6 +46,7 @@ class Name(Words, name="name"):
     }
     transforms: ClassVar = {
         "without_umlauts": likeness.without_umlauts,
+        "each_root": likeness.each_root,
         "kind_of": likeness.kind_of,
         "name_gender": name_gender,
         "title_gender": titled_gender,
@@ -68,6 +69,10 @@ class Name(Words, name="name"):
     @classmethod
     def named_values(cls, fields: SpecFields) -> dict[str, str]:
         return name_values(fields)
+
+    @classmethod
+    def naming_parts(cls, name: str) -> tuple[str, ...]:
+        return name, f"{name}.given", f"{name}.surname", f"{name}.firm"
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)
@@ -235,6 +240,10 @@ class _NamePart(Name):
     matching = ()  # The roles of a whole name read these fields too.
     role_names: ClassVar = {}
     role: ClassVar[str]
+
+    @classmethod
+    def naming_parts(cls, name: str) -> tuple[str, ...]:
+        return () if cls.role == "given" and is_middle_name(name) else (name,)
 
     def shortcut(self) -> Shortcut | None:
         if self._reader.is_turkish:  # Its display form needs the reader.

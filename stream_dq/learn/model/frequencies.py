@@ -8,12 +8,14 @@ from itertools import chain
 import numpy as np
 from msgspec.structs import replace
 
+from stream_dq.fields.registry import type_of
 from stream_dq.learn.model.blocking import Floats, LikelyMatches, encode
 from stream_dq.match.counts import Counts
 from stream_dq.match.texts import gram_set
 from stream_dq.match.trained import Frequencies
 from stream_dq.match.transforms import SEPARATOR
 from stream_dq.records import ITEM
+from stream_dq.spec.fields import Field
 from stream_dq.spec.hashing import by_hash
 from stream_dq.spec.model import Spec
 
@@ -24,25 +26,18 @@ MIN_HOLDERS = 3
 """A value that fewer entities hold is not listed: its count says little, and it names someone."""
 MIN_PRIVATE_HOLDERS = 10
 """The same for a value that leads to a person. A hash does not hide one that can be guessed."""
-_PRIVATE_TYPES = frozenset(
-    {
-        "address",
-        "postcode",
-        "phone",
-        "email",
-        "identifier",
-        "reference",
-        "tax_id",
-        "company_number",
-        "number",
-    }
-)
+
+
+def _is_private(field: Field) -> bool:
+    """A plain number may be an id that was not recognized."""
+    kind = type_of(field)
+    return kind.is_unique or kind.identifies == "contact" or field.type == "number"
 
 
 def fewest_holders(spec: Spec, value: str) -> int:
     """How many entities must share a value of this expression for its count to be listed."""
     for name, field in spec.fields.items():
-        if field.type in _PRIVATE_TYPES and re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", value):
+        if _is_private(field) and re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", value):
             return MIN_PRIVATE_HOLDERS
     return MIN_HOLDERS
 

@@ -28,7 +28,8 @@ TYPE_SAMPLE = 1000
 STANDS_OUT = 10
 """A value is suspect when it is this many times as common as an ordinary one."""
 
-_RARELY_SHARED = {"phone", "email", "identifier", "reference", "tax_id", "date", "address"}
+_RARELY_SHARED = {"date", "address"}
+"""Besides the types whose values are unique."""
 
 
 Readings = Counter[tuple[FieldType, str]]
@@ -129,7 +130,7 @@ def likely_reader(column: str, counts: Counter[str], request: Request) -> FieldT
 
 def _standing_out(blocks: Counter[str], reader: FieldType) -> set[str]:
     """A form's default, or the number of the front desk, among values that should be rare."""
-    if not blocks or reader.field.type not in _RARELY_SHARED:
+    if not blocks or not (reader.is_unique or reader.field.type in _RARELY_SHARED):
         return set()
     sizes = sorted(blocks.values(), reverse=True)
     # High in the list, since duplicates are ordinary too, but past however many stand out.
