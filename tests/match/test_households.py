@@ -117,15 +117,15 @@ def test_nameless_guests_with_one_email(has_own_phone, entities, tmp_path):
     assert len(set(clusters.values())) == entities
 
 
-def test_numbered_streets_are_not_slips_of_each_other():
+def test_numbered_streets_share_no_house():
     rig = Rig(fields(name="name", home="address"))
 
-    def weight(ours, theirs):
-        pair = [f"John Smith|120 {street}, New York, NY 10036" for street in (ours, theirs)]
+    def weight(line):
+        pair = [f"John Smith|{each}, New York, NY 10036" for each in ("120 W 45th St", line)]
         return rig.shares(*pair)["home"]
 
-    assert weight("W 45th St", "W 46th St") == weight("W 45th St", "Fenwick Ave")
-    assert weight("W 45th St", "West 45 Street") == weight("W 45th St", "W 45th St")
+    assert weight("120 W 46th St") == weight("388 W 46th St")
+    assert weight("120 West 45 Street") == weight("120 W 45th St")
 
 
 def test_a_list_of_suppliers_holds_people_and_firms(tmp_path):

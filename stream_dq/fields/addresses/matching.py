@@ -28,14 +28,11 @@ def _blank_or_equal(value: str) -> str:
 
 
 ADDRESS_TESTS: dict[str, Test] = {
-    # 45th and 46th Street are one slip apart, and yet two roads.
-    "same_street": AllOf(
-        [
-            AnyOf(["similarity({street}) >= 0.7", "partial({street})", _BARE_NUMBER]),
-            _blank_or_equal("digits({street})"),
-        ]
+    "same_street": AnyOf(["similarity({street}) >= 0.7", "partial({street})", _BARE_NUMBER]),
+    # 45th and 46th Street are near each other, but share no house.
+    "same_house": AllOf(
+        ["exact({address}.number) and same_street", _blank_or_equal("digits({street})")]
     ),
-    "same_house": "exact({address}.number) and same_street",
     "same_unit": _blank_or_equal("{address}.unit"),
     "same_kind_of_street": AllOf(
         [
