@@ -100,6 +100,8 @@ class FieldType:
     identifies: ClassVar[Identifies] = ""
     """How it says who a record is. Learning lets a type that does not say so only support others.
     A record with a contact is a person's or a firm's, and one without may be known by a title."""
+    supports_by: ClassVar[Literal["levels", "words", "equality"]] = "levels"
+    """How it is compared when it only supports other fields: by its own levels, or more plainly."""
     is_unique: ClassVar[bool] = False
     """Whether a value is meant to point at one entity, and so says nothing once many hold it.
     Such a value is private too: erasure looks for it in notes, and training does not list it."""
@@ -263,6 +265,8 @@ class FieldType:
 
 class Words(FieldType):
     """A name or a place. One that lost a letter to a wrong encoding is compared, but invalid."""
+
+    supports_by = "words"
 
     def read(self, values: Sequence[str]) -> Standard:
         joined = "".join(values)

@@ -86,6 +86,7 @@ def is_marked(kind: str, opposite: str, column: str, text: str) -> bool:
 
 
 class Category(FieldType, name="category"):
+    supports_by = "equality"
     may_be_flag = True
     matching = (
         Role(
@@ -102,6 +103,7 @@ class Category(FieldType, name="category"):
 
 
 class Flag(FieldType, name="flag"):
+    supports_by = "equality"
     is_compared = False  # A yes or no does not say who someone is.
     may_be_flag = True
 

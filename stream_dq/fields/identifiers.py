@@ -67,6 +67,7 @@ _COUNTED_UPWARDS = (Row("exact", 0.95, 1e-7, rarity=1), Row("edits <= 1", 0.02, 
 
 
 class Identifier(FieldType, name="identifier"):
+    supports_by = "equality"
     identifies: ClassVar[Identifies] = "trait"
     is_unique = True
     libraries = ("stdnum",)
@@ -100,6 +101,7 @@ class Reference(FieldType, name="reference"):
     """
 
     identifies = "trait"
+    supports_by = "equality"
     is_unique = True
     libraries = ("stdnum",)
     matching = (
@@ -182,6 +184,7 @@ class TaxId(FieldType, name="tax_id"):
     libraries = ("stdnum",)
     depends_on_country = True
     seldom_changes = True
+    supports_by = "equality"
     matching = (
         Role(
             name="tax_id",

@@ -28,6 +28,7 @@ TEXT = Role(
 
 class Text(FieldType, name="text"):
     may_be_flag = True
+    supports_by = "words"
 
     def __init__(self, spec: Spec, name: str) -> None:
         super().__init__(spec, name)

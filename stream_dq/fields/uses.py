@@ -6,17 +6,17 @@ from msgspec.structs import replace
 
 from stream_dq.fields import roles
 from stream_dq.fields.presets import compared_in, preset_matching, shares_of
+from stream_dq.fields.registry import type_of
 from stream_dq.fields.roles import Row
 from stream_dq.fields.texts import TEXT
 from stream_dq.fields.titles import Titled, free_name, plain
 from stream_dq.spec.fields import Field, quote
 from stream_dq.spec.matching import Comparison, Lookalike, Matching, Pass
 
-_OWN_LEVELS = ("date", "number", "year", "age", "amount", "phone", "email", "website")
-_AS_TEXT = ("text", "name", "firm", "address", "city", "given_name", "surname")
 _AS_TAGS = ("text", "category", "name")
+"""Lists of these are compared by how many items they share."""
 _COORDINATES = ("latitude", "longitude")
-"""How each type is compared when it only supports. Any other must be equal."""
+"""These are compared together."""
 
 
 def matching_by_uses(fields: Mapping[str, Field], uses: Matching) -> Matching:
@@ -33,16 +33,16 @@ def matching_by_uses(fields: Mapping[str, Field], uses: Matching) -> Matching:
 def _supporting(fields: Mapping[str, Field]) -> dict[str, Comparison]:
     found, coordinates = {}, {}
     for name, field in fields.items():
-        value = quote(name)
+        value, supports_by = quote(name), type_of(field).supports_by
         if field.several and field.type in _AS_TAGS:
             rows = Row("shared >= 3", 0.3, 0.002), Row("shared >= 1", 0.3, 0.02)
             found[name] = replace(roles.comparison(f"all({value})", rows), frequencies=False)
-        elif field.type in _OWN_LEVELS:
-            found[name] = compared_in({name: field})[0].comparison()
-        elif field.type in _AS_TEXT:
-            found[name] = TEXT.comparison({"value": value})
         elif field.type in _COORDINATES:
             coordinates[name] = field
+        elif supports_by == "levels":
+            found[name] = compared_in({name: field})[0].comparison()
+        elif supports_by == "words":
+            found[name] = TEXT.comparison({"value": value})
         else:
             found[name] = roles.comparison(value, [Row("exact", 0.8, 0.1, rarity=1)])
     return found | {each.name: each.comparison() for each in compared_in(coordinates)}

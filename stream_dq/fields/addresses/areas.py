@@ -173,6 +173,7 @@ class City(Words, name="city"):
 
 
 class State(FieldType, name="state"):
+    supports_by = "equality"
     identifies = "trait"
     matching = (STATE,)
     depends_on_country = True
@@ -185,6 +186,7 @@ class State(FieldType, name="state"):
 
 
 class Country(FieldType, name="country"):
+    supports_by = "equality"
     matching = (COUNTRY,)
 
     def parse(self, text: str) -> Standard:
@@ -195,6 +197,7 @@ class Country(FieldType, name="country"):
 
 
 class Postcode(FieldType, name="postcode"):
+    supports_by = "equality"
     identifies = "contact"
     matching = (POSTCODE,)
     depends_on_country = weighs_country_basis = True

@@ -15,6 +15,7 @@ _TITLES_THAT_ARE_NAMES = {"M", "DON", "DONA", "PAN", "PANI", "SIG", "KUM", "SHRI
 
 
 class Gender(FieldType, name="gender"):
+    supports_by = "equality"
     identifies = "trait"
     matching = (
         Role(
