@@ -5,6 +5,7 @@ read. They are never edited. Where the changelog names a break that one of them 
 takes the changelog's upgrade step first. Messages for people may change, and are not compared.
 """
 
+import json
 import re
 import shutil
 import tomllib
@@ -20,7 +21,6 @@ from tests.release import test_pages
 from tests.release.test_manual import (
     ROOT,
     blocks,
-    follow,
     page_script,
     run_shell,
     tutorial_addresses,
@@ -86,7 +86,17 @@ def test_the_tutorial_and_retraining(folder, name, brokers, redis_url):
 
 
 def test_three_records_give_the_same_events(folder):
-    follow(RELEASED / "docs/concepts/three-records.md", folder)
+    """Weights follow the built-in levels, and a hash orders the records of one step."""
+    page = RELEASED / "docs/concepts/three-records.md"
+    events = run_shell(page_script(page, {}), folder).splitlines()
+    places = []
+    for shown in "".join(blocks(page, "text")).splitlines():
+        pieces = re.split(r'\.\.\.|(?<="weight":)[\d.]+', shown)
+        pattern = re.compile(".*".join(map(re.escape, pieces)))
+        [event] = filter(pattern.fullmatch, events)
+        places.append(events.index(event))
+    topics = {place: json.loads(events[place])["topic"] for place in places}
+    assert [topics[place] for place in sorted(places)] == list(topics.values())
 
 
 @unless_current(
