@@ -46,6 +46,7 @@ from stream_dq.errors import (
 )
 from stream_dq.events import DecisionEvent, DecisionKind, RejectEvent
 from stream_dq.files.values import plain
+from stream_dq.garbage import collecting_seldom
 from stream_dq.records import Change, Origin, Ref, Reject, change_of
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.sources import DEFAULT_SOURCE
@@ -317,8 +318,9 @@ class Resolver:
 
     def _apply_all(self, changes: Iterator[Change | Reject]) -> list[RejectEvent]:
         rejects = []
-        while batch := list(islice(changes, BATCH_SIZE)):
-            rejects += self._apply(batch)
+        with collecting_seldom():
+            while batch := list(islice(changes, BATCH_SIZE)):
+                rejects += self._apply(batch)
         return rejects
 
     def _check_names(self, source: str, names: tuple[str, ...]) -> None:
