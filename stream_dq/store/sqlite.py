@@ -37,8 +37,13 @@ _SETTINGS = [
     # Freed pages are zeroed, so a deleted record's values leave the file.
     "secure_delete = on",
 ]
+_ROWS = "(key blob primary key, value blob not null)"
 _SCHEMA: dict[str, str] = {
-    **dict.fromkeys(map(str, TABLES), "(key blob primary key, value blob not null) without rowid"),
+    **dict.fromkeys(map(str, TABLES), f"{_ROWS} without rowid"),
+    # Without a rowid, a row of over 1,000 bytes takes a further page of 4,096. The queries are the
+    # same for both kinds of table, so a state may have either.
+    "clusters": _ROWS,
+    "record_pages": _ROWS,
     "counters": "(name text primary key, value integer not null) without rowid",
     "leases": "(name text primary key, holder text not null, expiry real not null) without rowid",
     "log": "(position integer primary key, keys blob not null)",
