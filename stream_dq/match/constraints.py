@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Set
+from itertools import product
 
 from stream_dq.errors import SpecError
 from stream_dq.match.language import Compiler, Subject, located
@@ -52,11 +53,14 @@ class Constraints:
 
 
 def _any_agree(agree: _Agree, ours: list[str], theirs: list[str]) -> bool:
-    return any(
-        _agree(agree, x, y) and not (_is_vague(agree, x, ours) or _is_vague(agree, y, theirs))
-        for x in ours
-        for y in theirs
-    )
+    if len(ours) == 1 == len(theirs):  # As is usual. A value that stands alone is not vague.
+        return _agree(agree, ours[0], theirs[0])
+    for one, other in product(ours, theirs):
+        if not _agree(agree, one, other):
+            continue
+        if not _is_vague(agree, one, ours) and not _is_vague(agree, other, theirs):
+            return True
+    return False
 
 
 def _agree(agree: _Agree, one: str, other: str) -> bool:
@@ -66,11 +70,12 @@ def _agree(agree: _Agree, one: str, other: str) -> bool:
 def _is_vague(agree: _Agree, value: str, beside: list[str]) -> bool:
     """Beside "2021 A", "2021" stands for that, and so is no bridge to "2021 B"."""
     spaces = value.count(" ")
-    return any(
-        Counter(value.split()) < Counter(other.split()) and _agree(agree, value, other)
-        for other in beside
-        if other.count(" ") > spaces
-    )
+    for other in beside:
+        if other.count(" ") <= spaces:
+            continue
+        if Counter(value.split()) < Counter(other.split()) and _agree(agree, value, other):
+            return True
+    return False
 
 
 def constraint_of(mark: str) -> str:
