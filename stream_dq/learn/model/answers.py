@@ -120,7 +120,8 @@ class Learner:
             before = before + TRUST * self._correction_in_use(pairs, asked)
         right = [int(((odds >= 0) == same).sum()) for odds in (before, held_out)]
         is_closer = _squared_error(held_out, same) < _squared_error(before, same)
-        is_better = is_closer and right[1] > right[0]  # Being less sure is no reason to rebuild.
+        # A smaller lead is often luck, and a new model can do harm in pairs that nobody has seen.
+        is_better = is_closer and right[1] - right[0] >= len(asked) ** 0.5
 
         is_match = new.odds >= 0
         keys, is_found = self._keys_to_add(pairs, is_match, asked, same)
