@@ -7,10 +7,9 @@ from pathlib import Path
 
 from stream_dq.errors import InputError, RecordError
 from stream_dq.files.grid import ROUNDED_NUMBER
-from stream_dq.files.ids import IdColumns, declared_column, declared_ids, find_column
+from stream_dq.files.ids import IdColumns, IdLog, declared_column, declared_ids, find_column
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import STANDARD_INPUT, open_table
-from stream_dq.files.repeats import IdLog
 from stream_dq.files.table import Input, MemoryTable, Table, reject
 from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, is_deleted
 from stream_dq.reporting import Warn, ignore, log_warning

@@ -7,10 +7,9 @@ from itertools import chain, islice
 
 from stream_dq.errors import InputError
 from stream_dq.files.changes import default_source
-from stream_dq.files.ids import IdColumns, find_column
+from stream_dq.files.ids import IdColumns, IdLog, find_column
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import open_table
-from stream_dq.files.repeats import IdLog
 from stream_dq.files.table import Input, Table
 from stream_dq.records import DELETED_FIELD, Change, Reject, is_true
 from stream_dq.reporting import Advance, ignore
