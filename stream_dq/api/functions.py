@@ -33,8 +33,8 @@ from stream_dq.reports.investigate.request import Request
 from stream_dq.runs import dedupe as run
 from stream_dq.runs.learning import readable_changes, training_changes
 from stream_dq.runs.standardizing import standardized
+from stream_dq.spec.matching import Mode
 from stream_dq.spec.model import DEFAULT_NAME, Spec
-from stream_dq.spec.reference import Mode
 from stream_dq.spec.sources import DuplicateFree
 from stream_dq.standardize.rows import dropped_variants
 

@@ -13,7 +13,7 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.files.writing import open_csv
 from stream_dq.records import BIT, Ref
-from stream_dq.spec.reference import Reference
+from stream_dq.spec.matching import Reference
 
 _PAIR = ["data_source", "data_id", "reference_source", "reference_id", "pass", "weight"]
 _HEADERS = {

@@ -148,3 +148,13 @@ class Matching(Section, frozen=True):
 
     def file_names(self) -> tuple[str, ...]:
         return (self.trained,) if self.trained else ()
+
+
+Mode = Literal["one_to_one", "best", "ties", "duplicates"]
+
+
+class Reference(Section, frozen=True):
+    source: str
+    mode: Mode = "best"
+    duplicate_cutoff: float | None = None
+    """In mode "duplicates", the weight in bits from which further matches are returned."""

@@ -6,8 +6,7 @@ from msgspec import Meta, field
 
 from stream_dq.spec.base import Section
 from stream_dq.spec.fields import Field, Standardizing
-from stream_dq.spec.matching import Matching
-from stream_dq.spec.reference import Reference
+from stream_dq.spec.matching import Matching, Reference
 from stream_dq.spec.sources import Source
 from stream_dq.spec.survivorship import Survivorship
 

@@ -15,7 +15,7 @@ from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.node_ids import source_hash_of
 from stream_dq.engine.stages.placement import Placement
 from stream_dq.records import BIT
-from stream_dq.spec.reference import Reference
+from stream_dq.spec.matching import Reference
 
 
 def look_up(

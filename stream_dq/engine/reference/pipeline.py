@@ -17,7 +17,7 @@ from stream_dq.engine.stages.node_ids import source_hash, source_hash_of
 from stream_dq.engine.stages.placement import Placement
 from stream_dq.engine.stages.results import NewIds, write_clusters
 from stream_dq.engine.stopwatch import Stopwatch
-from stream_dq.spec.reference import Reference
+from stream_dq.spec.matching import Reference
 
 
 def look_up_batch(
