@@ -14,8 +14,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[at
 from stream_dq.engine.stewardship.copies import Retention
 from stream_dq.kafka.connection import MAX_EVENT_BYTES, TIMEOUT, once_settled
 from stream_dq.kafka.topics import ask_about, input_topics, output_topics
-from stream_dq.spec.model import Spec
-from stream_dq.spec.topics import sources_of
+from stream_dq.spec.model import Spec, sources_of
 
 COMPACTED_OUTPUTS = frozenset({"golden", "membership", "decisions", "changelog"})
 KEPT_OUTPUTS = frozenset({"changes"})

@@ -12,8 +12,7 @@ from confluent_kafka.admin import AdminClient
 from stream_dq.errors import InputError, SpecError
 from stream_dq.events import EVENT_TYPES
 from stream_dq.kafka.connection import TIMEOUT
-from stream_dq.spec.model import Spec
-from stream_dq.spec.topics import source_topics
+from stream_dq.spec.model import Spec, source_topics
 
 ERASURE_HEADER = "stream-dq-erasure"
 """On the relay's tombstone for a forgotten record. Workers skip it, since the record is gone from

@@ -41,8 +41,7 @@ from stream_dq.migration.phases import Phase, enter, is_recovering, phase_of
 from stream_dq.migration.report import RebuildReport, RejectsError, check_rejects, report_of
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.loading import check_name
-from stream_dq.spec.model import Spec
-from stream_dq.spec.topics import source_topics, sources_of
+from stream_dq.spec.model import Spec, source_topics, sources_of
 from stream_dq.store.base import Store
 from stream_dq.store.opening import SECOND_STATE, open_store
 from stream_dq.store.scratch import ScratchStore

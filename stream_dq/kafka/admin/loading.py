@@ -19,8 +19,7 @@ from stream_dq.kafka.topics import describe_topics, input_topics
 from stream_dq.records import DELETED_FIELD, Change, Origin, Reject
 from stream_dq.reporting import Advance, Warn, ignore, log_warning
 from stream_dq.spec.columns import ColumnReader
-from stream_dq.spec.model import Spec
-from stream_dq.spec.topics import sources_of
+from stream_dq.spec.model import Spec, sources_of
 
 # A broker's default limit is on a whole batch, with its headers.
 _MAX_BYTES = MAX_MESSAGE_BYTES - 1000
