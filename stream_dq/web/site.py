@@ -31,14 +31,14 @@ from stream_dq.engine.queries.fit import FitCheck
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stages.limits import check_record
 from stream_dq.engine.stewardship.copies import INDEX_FILE, default_index_file
-from stream_dq.engine.stewardship.queue import ReviewQueue, held_for
+from stream_dq.engine.stewardship.queue import ReviewQueue, held_for, hold
+from stream_dq.engine.views import Review
 from stream_dq.errors import RebuiltError, StateError, StreamDQError, UnavailableError
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref
 from stream_dq.store.base import Store, Table
 from stream_dq.store.opening import open_store
 from stream_dq.web.activity import SAMPLE_SECONDS, Activity, Lag
-from stream_dq.web.desk import Desk
 from stream_dq.web.lanes import Lanes
 from stream_dq.web.retraining import Retraining
 from stream_dq.web.search.golden import GoldenPage, GoldenQuery, GoldenSearch
@@ -51,6 +51,27 @@ QUEUE_SECONDS = 5
 """The queue is kept up this often, so that a page has little to catch up with."""
 
 log = logging.getLogger(__name__)
+
+
+MAX_SEATS = 1_000
+
+
+class Desk:
+    """A *seat* is one steward's browser. It lets go of its item when it takes the next."""
+
+    def __init__(self) -> None:
+        self._held: dict[str, Review] = {}
+
+    def take(self, store: Store, seat: str, items: Iterable[Review]) -> Review | None:
+        """The first of these that no other seat holds."""
+        if earlier := self._held.pop(seat, None):
+            hold(store, earlier, seat, 0)
+        found = next((each for each in items if hold(store, each, seat)), None)
+        if len(self._held) >= MAX_SEATS:
+            self._held.clear()  # Their holds run out by themselves.
+        if found:
+            self._held[seat] = found
+        return found
 
 
 class Site:
