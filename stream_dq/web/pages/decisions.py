@@ -10,7 +10,7 @@ from stream_dq.errors import DecisionError, InputError
 from stream_dq.events import DecisionEvent
 from stream_dq.web import api, shapes
 from stream_dq.web.pages.pairs import look_up
-from stream_dq.web.pages.refusals import refusal
+from stream_dq.web.pages.previews import refusal
 from stream_dq.web.pages.rendering import Page, Redirect, local_url
 from stream_dq.web.routing import Ask, Routes
 

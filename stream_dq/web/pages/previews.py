@@ -1,15 +1,19 @@
-"""The step before a decision: what it would do to the records and their golden values."""
+"""The steps around a decision: what it would do, and why it was refused."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from yarl import URL
 
 from stream_dq.engine.stewardship.previews import Preview, PreviewedCluster
-from stream_dq.errors import DecisionError, InputError
+from stream_dq.engine.stewardship.queue import cursor_of
+from stream_dq.errors import DecisionError, InputError, StreamDQError
+from stream_dq.records import Ref
 from stream_dq.web import api, shapes
-from stream_dq.web.pages.refusals import refusal
-from stream_dq.web.pages.rendering import Page, local_url
+from stream_dq.web.pages.pairs import look_up
+from stream_dq.web.pages.rendering import Page, explain_url, local_url, url
 from stream_dq.web.routing import Ask, Routes
 
 routes = Routes()
@@ -77,3 +81,28 @@ def _results(columns: tuple[str, ...], preview: Preview) -> list[ClusterChanges]
             ClusterChanges(cluster, [each for each in pairs if each.before != each.after])
         )
     return sorted(results, key=lambda each: (not each.cluster.cluster_id, each.cluster.records[0]))
+
+
+def refusal(ask: Ask, error: StreamDQError, records: Sequence[Ref], note: str, back: str) -> Page:
+    status = 409 if isinstance(error, DecisionError) else 400
+    again = _same_records(ask, records[:2], back)
+    if again and note:
+        again = str(URL(again, encoded=True).update_query(note=note[:2000]))
+    onward = back if URL(back, encoded=True).path == "/review" else ""
+    return Page("refused.html", status, message=str(error), note=note, again=again, onward=onward)
+
+
+def _same_records(ask: Ask, records: Sequence[Ref], back: str) -> str:
+    """Where they can be seen now. It is empty if all of them are deleted."""
+    live = ask.site.read(lambda tx: look_up(ask.site.plan, tx, list(records)))
+    cluster_ids = {each.cluster_id for each in live.values()}
+    if len(live) < len(records):
+        return f"/clusters/{min(cluster_ids)}" if live else ""
+    if (queue := URL(back, encoded=True)).path != "/review" or len(records) < 2:
+        return back
+    items = (e for e in ask.site.reviews() if {e.left_cluster, e.right_cluster} == cluster_ids)
+    if not (item := ask.site.take_review(ask.seat, items)):
+        return explain_url(*records)
+    fitting: dict[str, list[str]] = {"source": item.sources, "kind": [item.kind]}
+    filters = {name: value for name, value in queue.query.items() if value in fitting.get(name, ())}
+    return url("/review", item=cursor_of(item), **filters)
