@@ -122,7 +122,7 @@ def _print_next_step(arguments: list[str]) -> None:
 
 def _print_summary(summary: "Summary", out: Path) -> None:
     from stream_dq.cli.display import console, print_table, warn
-    from stream_dq.cli.learned_display import print_learned
+    from stream_dq.cli.learn import print_learned
 
     if summary.learned:
         print_learned(summary.learned)

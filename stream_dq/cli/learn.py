@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from stream_dq.cli.display import print_table, say
 from stream_dq.cli.options import (
     DuplicateFree,
     FreeSources,
@@ -25,6 +26,7 @@ from stream_dq.cli.options import (
 )
 from stream_dq.errors import InputError
 from stream_dq.files.options import UNSTATED, FileOptions
+from stream_dq.learn.report import Learned
 from stream_dq.reporting import Reporter
 
 if TYPE_CHECKING:
@@ -70,7 +72,7 @@ def init(
 ) -> None:
     """Infer a spec from records, train it, and write it."""
     from stream_dq.cli.display import file_warnings, progress, say, warn
-    from stream_dq.cli.learned_display import print_learned
+    from stream_dq.cli.learn import print_learned
     from stream_dq.files.changes import read_changes
     from stream_dq.files.ids import IdColumns
     from stream_dq.files.writing import refuse_overwriting
@@ -130,7 +132,7 @@ def train(
 ) -> None:
     """Fit a spec's weights to files or a state. A truth file and a state's decisions may help."""
     from stream_dq.cli.display import file_warnings, progress, say, warn
-    from stream_dq.cli.learned_display import print_learned
+    from stream_dq.cli.learn import print_learned
     from stream_dq.engine.engine import Engine
     from stream_dq.engine.queries.records import stored_changes
     from stream_dq.files.writing import refuse_overwriting
@@ -190,3 +192,17 @@ def print_spec(
         say(f"Wrote {out}.")
     else:
         print(whole.text, end="")
+
+
+def print_learned(learned: Learned) -> None:
+    for guess in learned.guesses:
+        say(f"Check: {guess}")
+    for hint in learned.hints:
+        say(f"Hint: {hint}")
+    if learned.guesses or learned.hints:
+        say("")
+    if learned.fields:
+        rows = ([", ".join(each.columns), each.type, each.use] for each in learned.compared)
+        print_table(rows, ["columns", "taken for", "use"])
+        for line in [*learned.remarks(), ""]:
+            say(line)
