@@ -24,7 +24,7 @@ from stream_dq.cli import (
     tune,
     worker,
 )
-from stream_dq.cli.exit_codes import FAILED, UNAVAILABLE
+from stream_dq.cli.options import FAILED, UNAVAILABLE
 from stream_dq.errors import StreamDQError, UnavailableError
 from stream_dq.garbage import collect_seldom
 

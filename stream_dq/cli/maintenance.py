@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from stream_dq.cli.exit_codes import DIFFERENCES_FOUND
 from stream_dq.cli.options import (
+    DIFFERENCES_FOUND,
     AsJson,
     DryRun,
     Name,

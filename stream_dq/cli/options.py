@@ -83,6 +83,11 @@ OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to w
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 
 
+FAILED = 1
+DIFFERENCES_FOUND = 3
+UNAVAILABLE = 4
+
+
 def stated_duplicate_free(
     of_all: bool | None, free: list[str] | None, others: list[str] | None
 ) -> bool | dict[str, bool] | None:
