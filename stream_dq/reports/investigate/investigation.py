@@ -1,27 +1,79 @@
 """One pass over the records counts values; every report is then made from those counts."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
 from stream_dq.errors import InputError
+from stream_dq.fields.base import FieldType
 from stream_dq.files.changes import default_source
 from stream_dq.files.ids import IdColumns, IdLog, find_column
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import open_table
 from stream_dq.files.table import Input, Table
-from stream_dq.records import DELETED_FIELD, Change, Reject, is_true
+from stream_dq.records import DELETED_FIELD, Change, Reject, fold_column, is_true
 from stream_dq.reporting import Advance, ignore
 from stream_dq.reports.investigate.characters import analyse_characters, parse_masks
-from stream_dq.reports.investigate.columns import profile_column
-from stream_dq.reports.investigate.countries import CountryCounts
+from stream_dq.reports.investigate.columns import Readings, field_for, likely_reader, profile_column
 from stream_dq.reports.investigate.report import InvestigationReport
 from stream_dq.reports.investigate.request import Request, parse_selection, pick_column
 from stream_dq.reports.investigate.words import analyse_words, check_rule_set, has_rules
+from stream_dq.spec.columns import ColumnReader
+from stream_dq.spec.fields import Field
+from stream_dq.spec.model import Spec
+from stream_dq.standardize.record import Standardizer
 
 MAX_PROBLEMS = 1000
 _BATCH = 2000
+
+
+_PLACED_TYPES = ("address", "city", "state", "postcode", "phone", "country")
+"""Those that tell a record's country, or depend on it."""
+
+Record = Mapping[str, str]
+
+
+class CountryCounts:
+    """Without a spec, the first records show which columns tell the country."""
+
+    def __init__(self, columns: Sequence[str], first: Sequence[Record], request: Request) -> None:
+        self.readings: defaultdict[str, Readings] = defaultdict(Counter)
+        """By column, the values that are not read as those of a record without a country."""
+        self._source = request.source
+        self._fields: dict[str, str] = {}
+        """The field that each column is by itself."""
+        if spec := request.spec:
+            found = {fold_column(column): column for column in columns}
+            names = ColumnReader(spec).names_in(request.source)
+            self._columns = [found.get(fold_column(name), name) for name in names]
+            for column in columns:
+                if field := field_for(spec, column):
+                    self._fields[column] = field
+        else:
+            fields: dict[str, Field] = {}
+            for column in columns:
+                values = Counter(record.get(column, "") for record in first)
+                if (type := likely_reader(column, values, request).field.type) in _PLACED_TYPES:
+                    self._fields[column] = f"field_{len(fields)}"
+                    fields[self._fields[column]] = Field(type=type)
+            spec, self._columns = Spec(fields=fields), list(self._fields)
+        self._standardizer = Standardizer(spec, ()) if self._fields else None
+        self._usual = self._readers({})
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            readers = self._readers(record)
+            for column, field in self._fields.items():
+                value = record.get(column, "")
+                if readers[field] is not self._usual[field] and value.strip():
+                    self.readings[column][readers[field], value] += 1
+
+    def _readers(self, record: Record) -> Mapping[str, FieldType]:
+        if self._standardizer is None:
+            return {}
+        values = [record.get(column, "") for column in self._columns]
+        return self._standardizer.types_for(values, self._source)
 
 
 class _Problems:
