@@ -1,4 +1,7 @@
-"""Options that several commands share. A variable is STREAM_DQ_ and its option's name."""
+"""Options and exit codes that several commands share.
+
+A variable is STREAM_DQ_ and its option's name.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -83,6 +86,7 @@ OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to w
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 
 
+# Exit codes. Typer gives 2 for wrong usage, and 130 for Ctrl-C.
 FAILED = 1
 DIFFERENCES_FOUND = 3
 UNAVAILABLE = 4

@@ -103,6 +103,8 @@ def _spellings(columns: Sequence[str], name: str) -> list[str]:
 
 
 class IdLog:
+    """Finds repeated ids in some 30 bytes a row, where a set of them would take 130."""
+
     def __init__(self) -> None:
         self._hashes = array("q")
         self._lines = array("q")

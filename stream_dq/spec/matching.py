@@ -154,6 +154,8 @@ Mode = Literal["one_to_one", "best", "ties", "duplicates"]
 
 
 class Reference(Section, frozen=True):
+    """Reference matching: data records against one source of reference records."""
+
     source: str
     mode: Mode = "best"
     duplicate_cutoff: float | None = None

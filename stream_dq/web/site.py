@@ -57,7 +57,10 @@ MAX_SEATS = 1_000
 
 
 class Desk:
-    """A *seat* is one steward's browser. It lets go of its item when it takes the next."""
+    """Hands out the review queue's items, so that each steward has one that no other has.
+
+    A *seat* is one steward's browser. It lets go of its item when it takes the next.
+    """
 
     def __init__(self) -> None:
         self._held: dict[str, Review] = {}

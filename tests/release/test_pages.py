@@ -10,7 +10,7 @@ from stream_dq.cli.main import app
 from stream_dq.engine.stages import limits
 from stream_dq.fields import several
 from stream_dq.fields.parsing import patterns, text
-from stream_dq.files import delimited, header, lines, table
+from stream_dq.files import delimited, header, table
 from stream_dq.match import texts
 from stream_dq.spec import nesting
 from stream_dq.spec.loading import parse_spec
@@ -90,7 +90,7 @@ def test_toml_examples_are_well_formed(page):
         f"name or path | {limits.MAX_NAME_LENGTH} characters",
         f"One value | {limits.MAX_FIELD_LENGTH:,} characters",
         f"together | {limits.MAX_RECORD_LENGTH:,} characters",
-        f"A line of a file | {lines.MAX_LINE:,} characters",
+        f"A line of a file | {table.MAX_LINE:,} characters",
         f"| {delimited.MAX_CELLS:,} cells",
         f"Parquet file | {table.MAX_COLUMNS:,} |",
         f"| {header.MAX_TITLE_ROWS} rows of title",

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from stream_dq.api.resolver import Resolver
-from stream_dq.engine.commit import fence, hold, meta
+from stream_dq.engine.commit import fence, meta
 from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import write_alone
@@ -177,8 +177,8 @@ def test_the_hold_of_a_killed_rebuild_expires(name, state, way_in, monkeypatch):
 def let_the_hold_expire(store):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(hold, "HOLD_SECONDS", 0.001)
-        hold.renew_hold(store)
-    assert poll(lambda: hold.has_expired(Transaction(store)), 30)
+        fence.renew_hold(store)
+    assert poll(lambda: fence.has_expired(Transaction(store)), 30)
 
 
 def test_a_rebuild_that_stalled_past_its_hold_switches_only_under_a_new_one(
