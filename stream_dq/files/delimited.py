@@ -8,9 +8,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from stream_dq.files.grid import SAMPLE_ROWS, Line, grid_table
-from stream_dq.files.lines import MAX_LINE, TOO_LONG, LongLine
 from stream_dq.files.options import NO_QUOTE, FileOptions
-from stream_dq.files.table import Table, reject
+from stream_dq.files.table import MAX_LINE, TOO_LONG, LongLine, Table, reject
 from stream_dq.records import Reject
 from stream_dq.reporting import Warn, ignore
 

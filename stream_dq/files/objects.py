@@ -8,8 +8,7 @@ from typing import Any
 
 from stream_dq.errors import InputError, RecordError
 from stream_dq.files.header import column_key
-from stream_dq.files.lines import TOO_LONG, LongLine
-from stream_dq.files.table import MAX_COLUMNS, Row, Table, reject
+from stream_dq.files.table import MAX_COLUMNS, TOO_LONG, LongLine, Row, Table, reject
 from stream_dq.files.values import decode_json, flat_fields
 from stream_dq.records import Reject
 

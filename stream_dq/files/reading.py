@@ -14,11 +14,10 @@ import chardet
 
 from stream_dq.errors import InputError
 from stream_dq.files.delimited import delimited_table
-from stream_dq.files.lines import bounded_lines
 from stream_dq.files.objects import json_lines_table, json_table
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.parquet import parquet_table
-from stream_dq.files.table import Input, MemoryTable, Row, Table
+from stream_dq.files.table import Input, MemoryTable, Row, Table, bounded_lines
 from stream_dq.files.workbook import workbook_table
 from stream_dq.reporting import Warn, log_warning
 

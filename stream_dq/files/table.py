@@ -1,8 +1,9 @@
-"""What every file format becomes: named columns, and rows of text."""
+"""What every file format becomes: named columns and rows of text, read in bounded memory."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from msgspec import Struct
 
@@ -49,3 +50,22 @@ Input = Path | MemoryTable
 
 def reject(name: str, line: int, text: str, reason: str) -> Reject:
     return Reject(Origin(name, line, value=text.rstrip("\r\n").encode()), reason)
+
+
+MAX_LINE = 1_000_000
+TOO_LONG = f"the line is over {MAX_LINE:,} characters long"
+_KEPT = 1000
+
+
+class LongLine(str):
+    """The start of a line that is too long to hold."""
+
+
+def bounded_lines(text: TextIO) -> Iterator[str]:
+    while line := text.readline(MAX_LINE + 2):
+        if len(line) <= MAX_LINE or len(line.rstrip("\r\n")) <= MAX_LINE:
+            yield line
+            continue
+        yield LongLine(line[:_KEPT])
+        while line and not line.endswith(("\n", "\r")):
+            line = text.readline(MAX_LINE)

@@ -9,7 +9,7 @@ import pytest
 from openpyxl.utils.datetime import MAC_EPOCH
 
 from stream_dq.errors import InputError
-from stream_dq.files.lines import MAX_LINE
+from stream_dq.files.table import MAX_LINE
 from tests.files.saving import parquet, workbook
 
 READ_UNDER_A_CAP = """
