@@ -11,7 +11,7 @@ from math import inf
 from typing import TypeVar
 
 from stream_dq.cluster.graph import StoredCluster
-from stream_dq.engine.commit.hold import renew_hold
+from stream_dq.engine.commit.fence import renew_hold
 from stream_dq.engine.commit.ownership import ownership_row
 from stream_dq.engine.commit.rows import DECISIONS
 from stream_dq.engine.commit.transaction import Transaction

@@ -13,8 +13,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import count
 
-from stream_dq.engine.commit.fence import check_fence
-from stream_dq.engine.commit.hold import renew_hold
+from stream_dq.engine.commit.fence import check_fence, renew_hold
 from stream_dq.engine.commit.meta import (
     ANNOUNCING,
     COMMON,

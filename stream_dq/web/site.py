@@ -14,8 +14,7 @@ from msgspec.structs import replace
 
 from stream_dq.api.resolver import SWITCH_PATIENCE, Resolver
 from stream_dq.engine import views
-from stream_dq.engine.commit.fence import check_fence
-from stream_dq.engine.commit.hold import has_expired
+from stream_dq.engine.commit.fence import check_fence, has_expired
 from stream_dq.engine.commit.meta import REBUILDING
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import Writer

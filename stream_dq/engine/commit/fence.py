@@ -6,8 +6,10 @@ tell, so it leaves what it found in the state, where `dedupe`, Python and HTTP s
 
 from msgspec import Struct, json
 
+from stream_dq.engine.commit.meta import REBUILDING, SWITCHING
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.errors import LossError, UnavailableError
+from stream_dq.store.base import Store
 
 LOSS = b"loss"
 VOUCHED = b"vouched"
@@ -43,3 +45,24 @@ def check_fence(tx: Transaction) -> None:
             f"the state at {tx.store.address} has restarted or changed servers, and takes no "
             "writes until a worker has checked it against the topics. Start one if none is running."
         )
+
+
+HOLD_SECONDS = 20
+"""Far longer than a page of the rebuild's work, and shorter than Python and HTTP wait for it."""
+
+_LEASE = "switch"
+
+
+def renew_hold(store: Store) -> None:
+    store.hold_lease(_LEASE, "rebuild", HOLD_SECONDS)
+
+
+def has_expired(tx: Transaction) -> bool:
+    """Whether the state has a hold that no rebuild renews."""
+    # A lease can be given up only if nobody else has it.
+    return tx.meta.get(REBUILDING) == SWITCHING and tx.store.hold_lease(_LEASE, "writer", 0)
+
+
+def end_expired_hold(tx: Transaction) -> None:
+    if has_expired(tx):
+        tx.meta.write(REBUILDING, None)

@@ -18,8 +18,7 @@ from typing import NamedTuple, TypeVar
 from stream_dq.engine.batch import decide_batch
 from stream_dq.engine.commit.announcements import with_announcements
 from stream_dq.engine.commit.changelog import LOGGED_SPEC, own_events, with_spec
-from stream_dq.engine.commit.fence import LOSS, VOUCHED, check_fence
-from stream_dq.engine.commit.hold import end_expired_hold, has_expired
+from stream_dq.engine.commit.fence import LOSS, VOUCHED, check_fence, end_expired_hold, has_expired
 from stream_dq.engine.commit.meta import (
     ANNOUNCING,
     COMMON,
