@@ -1,7 +1,11 @@
-"""Keeps every writer out of a state that has lost published commits, or may have.
+"""The two things that keep every writer out of a state: lost commits, and a rebuild's hold.
 
-Such a state would give published cluster ids to other people. Only a process that reads Kafka can
-tell, so it leaves what it found in the state, where `dedupe`, Python and HTTP see it too.
+A state that has lost published commits, or may have, would give published cluster ids to other
+people. Only a process that reads Kafka can tell, so it leaves what it found in the state, where
+`dedupe`, Python and HTTP see it too.
+
+The hold is a row that every writer reads, and a lease that the rebuild renews. A writer that finds
+the lease run out removes the row, and a rebuild that was only paused then starts again.
 """
 
 from msgspec import Struct, json
