@@ -176,7 +176,7 @@ def test_the_hold_of_a_killed_rebuild_expires(name, state, way_in, monkeypatch):
 
 def let_the_hold_expire(store):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(hold, "HOLD_SECONDS", 0.001)
+        patch.setattr(fence, "HOLD_SECONDS", 0.001)
         fence.renew_hold(store)
     assert poll(lambda: fence.has_expired(Transaction(store)), 30)
 
