@@ -6,10 +6,11 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from stream_dq.cli.learned_display import print_learned
 from typer.testing import CliRunner
 
 from stream_dq import Resolver, SpecDocument, whole_spec
-from stream_dq.api.specs import document_of
+from stream_dq.api.specs import document_of, learned_document
 from stream_dq.cli.main import app
 from stream_dq.errors import SpecError
 from stream_dq.learn.infer import infer_spec, train_spec
@@ -270,3 +271,13 @@ def test_a_date_order_that_the_values_do_not_show_is_named(days, is_named, tmp_p
     records = [Change("s", str(n), row) for n, row in enumerate(rows)]
     guesses = infer_spec(records, tmp_path / "dq.toml").guesses
     assert ["is read with the month first" in each for each in guesses] == [True] * is_named
+
+
+def test_the_terminal_and_the_notebook_put_the_guesses_first(tmp_path, capsys):
+    rows = [{"<b>": row["email"], "surname": row["last_name"], "vip": "no"} for row in people(40)]
+    learned = infer_spec(source("s", rows), tmp_path / "dq.toml")
+    print_learned(learned)
+    page = learned_document(tmp_path / "dq.toml", learned)._repr_html_()
+    for shown in (capsys.readouterr().out, page):
+        assert shown.index("Check:") < shown.index("identifies") < shown.index("says why): vip.")
+    assert "&lt;b&gt;&#34; (email)" in page
