@@ -6,11 +6,11 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from stream_dq.cli.learned_display import print_learned
 from typer.testing import CliRunner
 
 from stream_dq import Resolver, SpecDocument, whole_spec
 from stream_dq.api.specs import document_of, learned_document
+from stream_dq.cli.learn import print_learned
 from stream_dq.cli.main import app
 from stream_dq.errors import SpecError
 from stream_dq.learn.infer import infer_spec, train_spec
