@@ -122,7 +122,7 @@ def default_toml(fields: Fields) -> str:
         lines += comment("The record that was updated last is preferred, and any that has no date.")
     lines += setting("default", default)
     if deleted := deletion_columns(fields):
-        remark = "a record that these mark as deleted only fills the others' blanks"
+        remark = "a record that these mark as deleted gives no value while another is live"
         lines += setting("deleted", deleted, remark)
 
     own = []
