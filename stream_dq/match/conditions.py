@@ -64,7 +64,11 @@ class Measured:
 
     def numbers(self, batch: PairColumns, asked: Mask) -> NDArray[np.float64]:
         numbers, rows = np.zeros(len(asked)), self.rows(batch, asked)
-        numbers[rows] = list(map(self.measure.function, *self.arguments(batch, rows)))
+        arguments = self.arguments(batch, rows)
+        if self.measure.bulk and len(rows):
+            numbers[rows] = self.measure.bulk(*arguments)
+        else:
+            numbers[rows] = list(map(self.measure.function, *arguments))
         return numbers
 
 

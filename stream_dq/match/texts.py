@@ -1,13 +1,19 @@
 """Comparing titles and descriptions, and finding keys in them, by counts that training froze."""
 
-from functools import lru_cache
-from itertools import combinations
+from collections.abc import Callable
+from functools import lru_cache, partial
+from itertools import combinations, count, pairwise
 from math import log, sqrt
+from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
+from rapidfuzz.process import cpdist
 
-from stream_dq.match.trained import Frequencies, Remembered
+from stream_dq.match.trained import Frequencies
 from stream_dq.match.transforms import SEPARATOR
+from stream_dq.match.values import Indexes, Texts
 from stream_dq.match.variants import is_code
 from stream_dq.match.words import WordWeights
 
@@ -25,7 +31,14 @@ RUN = 4
 """The letters in a key that is cut from a name. Fewer are shared by too many names."""
 SHORT_NAME = 24
 """A longer text has enough words for one of them to survive its slips."""
+KEPT_TEXTS = 40_000
+"""How many texts are kept as read, for each compared value. A title takes about 600 bytes."""
+KEPT_GRAMS = 150_000
+"""Past this many, about 20 MB, the grams and the texts are forgotten and read anew."""
 
+_WEIGHT_BITS = 36
+"""Room for a whole text's weight, so that these bits of a sum of codes are their weight."""
+_WEIGHT_MASK = (1 << _WEIGHT_BITS) - 1
 _UNTRAINED = Frequencies(0.02, 0.02, {})
 
 
@@ -40,39 +53,128 @@ def gram_set(text: str) -> frozenset[str]:
     return frozenset().union(*map(grams_of, text.split()[:MAX_TERMS]))
 
 
+class _GramCodes(dict[str, int]):
+    """Each gram met so far, as one integer: a number of its own, and in the low bits its weight.
+
+    Weights are whole numbers, so that a sum is the same in any order.
+    """
+
+    def __init__(self, frequencies: Frequencies) -> None:
+        self._frequencies, self._numbers = frequencies, count(1)
+
+    def __missing__(self, gram: str) -> int:
+        weight = _squared_weight(self._frequencies.of(gram))
+        return self.setdefault(gram, next(self._numbers) << _WEIGHT_BITS | weight)
+
+
+class _CodedText(NamedTuple):
+    codes: NDArray[np.int64]
+    """Its grams, in rising order. A 0, which weighs nothing, keeps the array from being empty."""
+    total: int
+    """Their weight, and at least 1."""
+
+
+def _coded(known: _GramCodes, text: str) -> _CodedText:
+    codes = [0, *map(known.__getitem__, gram_set(text))]
+    array = np.array(codes, np.int64)
+    array.sort()
+    return _CodedText(array, sum(codes) & _WEIGHT_MASK or 1)
+
+
 class Grams:
     """Texts as sets of grams, each weighted by its inverse document frequency."""
 
     def __init__(self, frequencies: Frequencies | None) -> None:
-        self._read = lru_cache(maxsize=10_000)(self._read_text)
         self.learn(frequencies or _UNTRAINED)
 
     def learn(self, frequencies: Frequencies) -> None:
-        # Whole numbers, so that a sum is the same in whatever order a set is walked.
-        self._weight = Remembered(lambda gram: _squared_weight(frequencies.of(gram))).__getitem__
-        self._read.cache_clear()
-        self._frequencies = frequencies
+        self._frequencies, self._known = frequencies, _GramCodes(frequencies)
+        self._read = lru_cache(KEPT_TEXTS)(partial(_coded, self._known))
 
     def holders(self, gram: str) -> float:
         """An unlisted gram counts as two texts' in `rare`, which so gives the number of texts."""
         return 2 * self._frequencies.of(gram) / self._frequencies.rare
 
     def alike(self, left: str, right: str) -> float:
-        """The cosine, drawn a third of the way towards the share of the lighter text in the other.
-
-        So a text that only adds words is more alike than one that changes them.
-        """
         if left == right:  # Every record is scored against itself.
             return 1.0 if left.strip() else 0.0
-        (ours, our_total), (theirs, their_total) = self._read(left), self._read(right)
-        if not (common := sum(map(self._weight, ours & theirs))):
+        read = self._reader()
+        (ours, our_total), (theirs, their_total) = read(left), read(right)
+        nearest = theirs.take(theirs.searchsorted(ours), mode="clip")
+        if not (common := sum(ours[nearest == ours].tolist()) & _WEIGHT_MASK):
             return 0.0
-        cosine, share = common / sqrt(our_total * their_total), common / min(our_total, their_total)
-        return max((2 * cosine + share) / 3, _after_slips(left, right))
+        by_grams = _likeness(common, sqrt(our_total * their_total), min(our_total, their_total))
+        return max(float(by_grams), _after_slips(left, right))
 
-    def _read_text(self, text: str) -> tuple[frozenset[str], int]:
-        grams = gram_set(text)
-        return grams, sum(map(self._weight, grams))
+    def all_alike(self, lefts: Texts, rights: Texts) -> NDArray[np.float64]:
+        """What `alike` gives for each pair."""
+        results = np.zeros(len(lefts))
+        is_equal = lefts == rights
+        results[is_equal] = list(map(self.alike, lefts[is_equal], rights[is_equal]))
+        if not is_equal.all():
+            results[~is_equal] = self._all_unequal(lefts[~is_equal], rights[~is_equal])
+        return results
+
+    def _all_unequal(self, lefts: Texts, rights: Texts) -> NDArray[np.float64]:
+        ends = [*lefts.tolist(), *rights.tolist()]
+        place_of = dict(zip(dict.fromkeys(ends), count()))
+        left, right = np.fromiter(map(place_of.__getitem__, ends), np.intp).reshape(2, -1)
+        texts = list(map(self._reader(), place_of))
+        common = _common_weights([text.codes for text in texts], left, right)
+        totals = np.array([text.total for text in texts])
+        ours, theirs = totals[left], totals[right]
+        results: NDArray[np.float64] = _likeness(
+            common, np.sqrt(ours * theirs), np.minimum(ours, theirs)
+        )
+        slips = cpdist(lefts, rights, scorer=OSA.distance, score_cutoff=MOST_SLIPS)
+        for at in np.flatnonzero((slips <= MOST_SLIPS) & (common > 0)):
+            results[at] = max(results[at], _after_slips(lefts[at], rights[at]))
+        return results
+
+    def _reader(self) -> Callable[[str], _CodedText]:
+        """Codes can be compared only if they come from one reader."""
+        if len(self._known) > KEPT_GRAMS:
+            self.learn(self._frequencies)
+        return self._read
+
+
+def _likeness(common: Any, geometric_mean: Any, lighter: Any) -> Any:
+    """The cosine, drawn a third of the way towards the share of the lighter text in the other.
+
+    So a text that only adds words is more alike than one that changes them. It takes the weights
+    of one pair, or arrays of them.
+    """
+    cosine, share = common / geometric_mean, common / lighter
+    return (2 * cosine + share) / 3
+
+
+def _common_weights(
+    texts: list[NDArray[np.int64]], left: Indexes, right: Indexes
+) -> NDArray[np.int64]:
+    """For each pair of texts, the weight of the grams that both hold.
+
+    A pair's *hub* is the end that is in more pairs. A hub's weights are spread over a table of all
+    grams, in which all its partners then look up their own at once.
+    """
+    uses = np.bincount(np.concatenate([left, right]))
+    is_left = uses[left] >= uses[right]
+    hubs, partners = np.where(is_left, left, right), np.where(is_left, right, left)
+    order = hubs.argsort()
+    hubs, partners = hubs[order], partners[order]
+    runs = [0, *(np.flatnonzero(np.diff(hubs)) + 1).tolist(), len(hubs)]
+    lengths = np.fromiter(map(len, texts), np.intp)[partners]
+    offsets = lengths.cumsum() - lengths
+    their_codes = list(map(texts.__getitem__, partners.tolist()))
+    table = np.zeros((max([codes[-1] for codes in texts]) >> _WEIGHT_BITS) + 1, np.int64)
+    common = np.empty(len(order), np.int64)
+    for start, end in pairwise(runs):
+        codes = texts[hubs[start]]
+        ours = codes >> _WEIGHT_BITS
+        table[ours] = codes & _WEIGHT_MASK
+        found = table[np.concatenate(their_codes[start:end]) >> _WEIGHT_BITS]
+        common[order[start:end]] = np.add.reduceat(found, offsets[start:end] - offsets[start])
+        table[ours] = 0
+    return common
 
 
 def _after_slips(left: str, right: str) -> float:

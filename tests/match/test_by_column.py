@@ -1,10 +1,12 @@
 """A batch, which is worked out by column, gives what its pairs and profiles give one by one."""
 
 import random
+from itertools import product
 
 import numpy as np
 import pytest
 
+from stream_dq.match import texts
 from stream_dq.match.pairs import FEW
 from tests.match.rig import Rig
 
@@ -47,6 +49,12 @@ PASSES = {
         unless = "exact(mail)"
         levels = [{ test = "jaro >= 0.9" }, { test = "jaro >= 0.7" }]
     """,
+    "grams": """
+        [match.comparisons.home]
+        value = "home.line"
+        graded = true
+        levels = [{ test = "alike >= 0.9" }, { test = "alike >= 0.5" }]
+    """,
 }
 
 
@@ -61,3 +69,18 @@ def test_a_batch_gives_what_each_of_its_pairs_gives(name):
     assert together == alone
     assert len(set(map(tuple, alone))) > 2
     assert rig.matcher.keys(profiles) == [rig.matcher.keys([each])[0] for each in profiles]
+
+
+@pytest.mark.parametrize("kept_grams", [texts.KEPT_GRAMS, 5])
+def test_titles_are_as_alike_in_a_batch_as_alone(kept_grams, monkeypatch):
+    monkeypatch.setattr(texts, "KEPT_GRAMS", kept_grams)
+    titles = ["AB", "AB CD", "CD AB", "NORTHERN LIGHTS", "NORTHERM LIGHTS", "東京 AB", " ", ""]
+    lefts, rights = np.array(list(product(titles, titles)), object).T
+    grams = texts.Grams(None)
+    alone = {pair: grams.alike(*pair) for pair in zip(lefts, rights, strict=True)}
+    assert grams.all_alike(lefts, rights).tolist() == list(alone.values())
+    # Untrained grams weigh the same, and these texts have three and six of them.
+    assert alone["AB", "AB CD"] == pytest.approx((2 * 3 / (3 * 6) ** 0.5 + 3 / 3) / 3)
+    assert alone["AB CD", "CD AB"] == 1
+    assert alone["NORTHERN LIGHTS", "NORTHERM LIGHTS"] == pytest.approx(1 - 1.5 / 15)
+    assert alone["AB", "NORTHERN LIGHTS"] == alone["AB", " "] == alone[" ", ""] == 0
