@@ -42,6 +42,9 @@ def twins():
         ("Michael", "Mikel", True),
         ("Elisabeth", "Libby", True),
         ("Francisco", "Paco", True),
+        ("Kathryn", "Ktie", True),
+        ("Jonathan", "Johy", True),
+        ("Anne", "Ana", True),
         ("Ji Hoon", "Jihun", True),
     ],
 )

@@ -134,6 +134,8 @@ def two_names(left: str, right: str) -> bool:
         return _are_two_sounds(left, right)
     if not (_is_a_name(left) and _is_a_name(right)) or _is_short_form(left, right):
         return False
+    if _is_miswritten_form(left, right) or _is_miswritten_form(right, left):
+        return False
     if left in all_given_names() and right in all_given_names():
         if _rhyme(left, right) or _share_only_consonants(left, right):
             return True
@@ -195,6 +197,14 @@ def _is_short_form(left: str, right: str) -> bool:
             if ours == theirs or (is_formal and OSA.distance(ours, theirs) == 1):
                 return True
     return False
+
+
+def _is_miswritten_form(name: str, other: str) -> bool:
+    """Ktie is Kathryn by way of Katie. A listed name is no slip, but may be another spelling."""
+    forms = (name_roots(other) | nicknames_of(other)) - {other}
+    if name in all_given_names():
+        return any(respelled(name, form) for form in forms)
+    return any(len(form) > 3 and OSA.distance(name, form) <= 1 for form in forms)
 
 
 def _rhyme(left: str, right: str) -> bool:
