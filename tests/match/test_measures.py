@@ -30,6 +30,7 @@ CASES = [
     ("respelled(v)", "given_name", ("Mohamed", "Muhammad"), ("Mohamed", "Mahmoud")),
     ("one_person(v)", "text", ("F Maria Vole", "M Marai Vole"), ("F Maria Vole", "M Mario Vole")),
     ("siblings(v, v.middle)", "given_name", ("Ida", "Freya"), ("Ida Freya", "Freya")),
+    ("two_people(v)", "firm", ("Otis Vole", "Maria Vole"), ("Otis Vole", "Vole Roofing")),
     ("same_kind(v)", "text", ("Person Vole", "Firm Vole"), ("Person", "Firm Vole")),
     ("another_name(v)", "given_name", ("Mario", "Maria"), ("Marai", "Maria")),
     (
