@@ -39,7 +39,7 @@ class SpecDocument:
 
     @property
     def quality(self) -> "Quality | None":
-        """As estimated when it was learned or trained. None if it was loaded or changed since."""
+        """The doubts of its learning or training. None if it was loaded or changed since."""
         return self._learned.quality if self._learned else None
 
     def with_settings(self, settings: Mapping[str, Any]) -> "SpecDocument":

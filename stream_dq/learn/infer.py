@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from stream_dq.engine.queries.summaries import summarize_sources
+from stream_dq.engine.queries.twins import twins_in_training
 from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.errors import InputError, SpecError
 from stream_dq.fields.presets import preset_matching
@@ -212,4 +213,6 @@ def _only_used(trained: Trained, spec: Spec) -> Trained:
 
 def _trained_text(trained: Trained, spec: Spec, sample: Sample) -> str:
     trained = replace(trained, sources=summarize_sources(spec, sample.records))
+    twins = twins_in_training(spec, msgspec.json.encode(trained).decode(), sample.records)
+    trained = replace(trained, twins=twins)
     return msgspec.json.format(msgspec.json.encode(trained), indent=1).decode() + "\n"

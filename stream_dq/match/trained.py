@@ -82,6 +82,13 @@ class FieldSummary(Struct, frozen=True):
     """A length is odd unless it is above the first and at most the second."""
 
 
+class Twins(Struct, frozen=True):
+    """Of a duplicate-free source's records, the share that surely match another of its own."""
+
+    records: Annotated[int, Meta(ge=1)]
+    share: Share
+
+
 class Corrections(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What answers change in a model. They are kept apart, so that each fit can start afresh."""
 
@@ -118,6 +125,8 @@ class Trained(Struct, frozen=True, forbid_unknown_fields=True):
     """What a pair of duplicate-free sources gains because neither record has a better match."""
     sources: dict[str, dict[str, FieldSummary]] = field(default_factory=dict)
     """What each source's fields looked like, so that drift can be noticed."""
+    twins: dict[str, Twins] = field(default_factory=dict)
+    """By source, so that duplicates which arrive later can be told from the usual lookalikes."""
     corrections: Corrections = field(default_factory=Corrections)
 
 

@@ -84,7 +84,7 @@ def interview(
     draws: Sequence[Draw], answerer: Answerer, questions: int
 ) -> tuple[dict[_Pair, Reply], dict[int, bool]]:
     """The reply about each pair, and the answer for each draw. No pair is asked about twice."""
-    pairs = list(map(_pair_of, draws))
+    pairs = [each.pair for each in draws]
     replies: dict[_Pair, Reply] = {}
     at = answered = 0
     while at < len(draws) and answered < questions:
@@ -110,11 +110,6 @@ def interview(
     return replies, is_same
 
 
-def _pair_of(draw: Draw) -> _Pair:
-    first, second = sorted((each.source, each.id) for each in (draw.left, draw.right))
-    return Ref(*first), Ref(*second)
-
-
 def _mistakes(draws: Sequence[Draw], is_same: dict[int, bool]) -> list[Mistake]:
     wrong = [draws[at] for at, answer in is_same.items() if answer != draws[at].is_joined]
-    return list(dict.fromkeys(Mistake(*_pair_of(each), each.is_joined) for each in wrong))
+    return list(dict.fromkeys(Mistake(*each.pair, each.is_joined) for each in wrong))

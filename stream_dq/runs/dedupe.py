@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.queries.fit import RECORDS_SAMPLED
 from stream_dq.engine.queries.status import Status
+from stream_dq.engine.queries.twins import twin_warning
 from stream_dq.files.changes import check_ids, read_changes
 from stream_dq.files.columns import field_check
 from stream_dq.files.ids import IdColumns
@@ -45,7 +47,7 @@ from stream_dq.runs.previous_spec import (
     kept_pair,
 )
 from stream_dq.runs.reference_outputs import REFERENCE_FILES
-from stream_dq.runs.resolving import resolve
+from stream_dq.runs.resolving import resolve, twin_check
 from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.spec.sources import DuplicateFree, Source, stated_of
@@ -128,15 +130,18 @@ def dedupe(
         plan = Plan(spec)
         check_files(spec, paths, read, reporter.warn)
         items = read(paths, check=field_check(plan.columns, ignore if inferred else reporter.warn))
+        twin_sample = 0 if inferred else RECORDS_SAMPLED  # Learning has just measured these.
         if in_parts:
             pieces = kept or map(packed, in_batches(items, PART_SIZE))
-            resolved = resolve_in_parts(plan, pieces, out, reporter)
+            resolved = resolve_in_parts(plan, pieces, out, reporter, twin_sample)
         else:
             size = batch_size or BATCH_SIZE
             in_parallel = is_large(paths) and size >= PART_SIZE
             batches = prepared_batches(plan, in_batches(items, size), in_parallel)
             with Engine.open(plan, state) as engine, closing(batches):
-                resolved = resolve(engine, batches, out, bool(state), reporter)
+                resolved = resolve(engine, batches, out, bool(state), reporter, twin_sample)
+    for drift in twin_check(plan).drift(resolved.twins):
+        reporter.warn(twin_warning(drift))
     return Summary(
         dict(resolved.counts),
         resolved.status,

@@ -16,6 +16,7 @@ from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.status import COMMON_EXAMPLES, OUTCOMES
+from stream_dq.engine.queries.twins import TwinCounts
 from stream_dq.engine.stages.prepare import Prepared, PreparedRecord, prepare
 from stream_dq.files.writing import open_text, scratch_folder
 from stream_dq.records import Reject
@@ -38,10 +39,12 @@ class Part(NamedTuple):
     ids_before: int
     """Its cluster ids come after this number."""
     folder: Path
+    twin_sample: float = 0
+    """Its share of the whole run's."""
 
 
 def resolve_in_parts(
-    plan: Plan, batches: Iterable[Packed], out: Path, reporter: Reporter
+    plan: Plan, batches: Iterable[Packed], out: Path, reporter: Reporter, twin_sample: int = 0
 ) -> Resolved:
     with scratch_folder(out) as scratch, Processes(plan.spec) as processes, ExitStack() as stack:
         pieces: list[Keyed] = []
@@ -50,9 +53,11 @@ def resolve_in_parts(
                 pieces.append(piece)
                 advance(len(piece.rows))
         parts = _parts(pieces, plan.standardizer.max_split, scratch)
+        rows = sum(len(part.rows) for part in parts)
+        parts = [e._replace(twin_sample=twin_sample * len(e.rows) / (rows or 1)) for e in parts]
         files: dict[str, BinaryIO] = {}
         results = []
-        with reporter.progress("Matching", sum(len(part.rows) for part in parts)) as advance:
+        with reporter.progress("Matching", rows) as advance:
             resolved = processes.map(_resolve, parts, ahead=len(parts))
             for part, result in zip(parts, resolved, strict=True):
                 _append(part.folder, out, files, stack)
@@ -77,14 +82,17 @@ def _parts(pieces: Sequence[Keyed], records_per_row: int, scratch: Path) -> list
     rejects = [reject for piece in pieces for reject in piece.rejects]
     if rows:  # The last part cannot see that these passed where others failed.
         rejects = [replace(reject, failed=False) for reject in rejects]
-    rest = Part([rows[at] for at in large.tolist()], BATCH_SIZE, rejects, ids, scratch / str(ids))
+    own = [rows[at] for at in large.tolist()]
+    rest = Part(own, BATCH_SIZE, rejects, ids, scratch / str(ids))
     return [rest, *parts]
 
 
 def _resolve(plan: Plan, part: Part) -> Resolved:
     with Engine.open(plan, None) as engine:
         engine.store.reserve(CLUSTER_IDS, part.ids_before)
-        resolved = resolve(engine, _batches(part), part.folder, durable=False)
+        resolved = resolve(
+            engine, _batches(part), part.folder, durable=False, twin_sample=part.twin_sample
+        )
     set_aside = {record.item: reject for record, reject in engine.isolation.set_aside}
     if not set_aside or len(part.rows) > part.batch_size:
         return resolved
@@ -134,4 +142,5 @@ def _total(results: Sequence[Resolved]) -> Resolved:
     status = replace(
         statuses[0], common_values=dict(common), common_examples=examples[:COMMON_EXAMPLES]
     )
-    return Resolved(counts, replace(status, counters=counters, **totals), stages)
+    twins = TwinCounts.total([result.twins for result in results])
+    return Resolved(counts, replace(status, counters=counters, **totals), stages, twins)

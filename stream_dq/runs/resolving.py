@@ -2,13 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
+from math import ceil
 from pathlib import Path
+from random import Random
 from typing import BinaryIO, NamedTuple
 
 from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.rejects import rejects_among
+from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.plan import Plan
+from stream_dq.engine.queries.sampling import sample_clusters
 from stream_dq.engine.queries.status import Status
+from stream_dq.engine.queries.twins import TwinCheck, TwinCounts
 from stream_dq.engine.snapshot import read_whole
 from stream_dq.engine.stages.prepare import Prepared
 from stream_dq.events import EVENT_TYPES, Event, RejectEvent, encode
@@ -23,6 +30,7 @@ class Resolved(NamedTuple):
     counts: Counter[str]
     status: Status
     stages: dict[str, float]
+    twins: TwinCounts
 
 
 def resolve(
@@ -31,7 +39,9 @@ def resolve(
     out: Path,
     durable: bool,
     reporter: Reporter = QUIET,
+    twin_sample: float = 0,
 ) -> Resolved:
+    """`twin_sample` is how many clusters to search for duplicates in duplicate-free sources."""
     store, counts, last = engine.store, Counter[str](), 0
     stopwatch = engine.writer.stopwatch
     # Events wait in a durable state until the files are whole, so a killed run loses none.
@@ -59,7 +69,27 @@ def resolve(
     stopwatch.lap("export")
     if last and store.read("meta", [PUBLISHING]) == [None]:
         store.trim_outbox(last)
-    return Resolved(counts, engine.status(), dict(engine.seconds))
+    status = engine.status()
+    twins = _count_twins(engine, status, durable, ceil(twin_sample))
+    return Resolved(counts, status, dict(engine.seconds), twins)
+
+
+@lru_cache(maxsize=1)
+def twin_check(plan: Plan) -> TwinCheck:
+    """A process resolves many parts with one plan."""
+    return TwinCheck(plan)
+
+
+def _count_twins(engine: Engine, status: Status, durable: bool, wanted: int) -> TwinCounts:
+    check, store = twin_check(engine.plan), engine.store
+    if not (wanted and check.is_needed and status.clusters):
+        return TwinCounts.total([])
+    if durable:
+        sample = sample_clusters(store, status.clusters, wanted)
+    else:  # A part's ids start anywhere, so they cannot be drawn. But all its rows are at hand.
+        rows = [row for page in store.scan("clusters") for _, row in page]
+        sample = list(map(CLUSTERS.decode, Random(0).sample(rows, min(wanted, len(rows)))))
+    return check.count(store, sample, status.clusters)
 
 
 class _EventLog:

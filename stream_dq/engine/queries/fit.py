@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from math import asin, sqrt
 
 from stream_dq.cluster.graph import StoredCluster, members_of
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.sampling import sample_clusters
+from stream_dq.engine.queries.sampling import is_beyond_chance, sample_clusters
 from stream_dq.engine.queries.status import Drift, Fit, Status
 from stream_dq.engine.queries.summaries import field_places, summarize, without_repeats
+from stream_dq.engine.queries.twins import TWINS, TwinCheck, twin_warning
 from stream_dq.match.trained import FieldSummary, read_trained
 from stream_dq.records import StoredRecord
 from stream_dq.spec.sources import DEFAULT_SOURCE
@@ -21,8 +21,6 @@ RESAMPLE_SECONDS = 60
 NEW_SOURCE = "new_source"
 
 _RECORDS_PER_CLUSTER = 100
-_STANDARD_ERRORS = 4.5
-"""Hundreds of shares are tested again and again, so chance must almost never reach this."""
 _MEASURES = {
     "filled": (0.2, True, "of the records fill it"),
     "invalid": (0.1, False, "of its values are invalid"),
@@ -52,6 +50,7 @@ class FitCheck:
             self._summaries[next(iter(spec.sources), DEFAULT_SOURCE)] = only
         read = {p if p in spec.fields else p.rpartition(".")[0] for p in plan.matcher.parts}
         self._places = field_places(spec, read)
+        self._twins = TwinCheck(plan)
         self._last: tuple[int, float, list[Drift]] = -1, 0.0, []
 
     def check(self, store: Store, status: Status) -> Fit:
@@ -65,22 +64,25 @@ class FitCheck:
                 f"{expected:,}. Raise match.expected_records, run `stream-dq train` on the present "
                 "data, then `stream-dq rebuild`."
             )
-        if drift:
-            more = f"; and {len(drift) - 5} more" if drift[5:] else ""
+        warnings += [twin_warning(each) for each in drift if each.measure == TWINS]
+        if moved := [each for each in drift if each.measure != TWINS]:
+            more = f"; and {len(moved) - 5} more" if moved[5:] else ""
             warnings.append(
                 "the records have drifted from those that the spec was trained on: "
-                f"{'; '.join(map(_in_words, drift[:5]))}{more}. If the feeds are right, run "
+                f"{'; '.join(map(_in_words, moved[:5]))}{more}. If the feeds are right, run "
                 "`stream-dq train` on the present data, then `stream-dq rebuild`."
             )
         return Fit(expected, outgrown, drift, warnings)
 
     def _recent_drift(self, store: Store, status: Status) -> list[Drift]:
-        changes = sum(status.counters[each] for each in ("inserted", "updated", "deleted"))
+        changes = status.changes
         before, when, drift = self._last
         is_old = time.monotonic() - when > RESAMPLE_SECONDS
         if before < 0 or abs(changes - before) > (0 if is_old else status.records / 4):
             wanted = max(50, RECORDS_SAMPLED * status.clusters // status.records)
-            drift = list(self._drift(sample_clusters(store, status.clusters, wanted)))
+            sample = sample_clusters(store, status.clusters, wanted)
+            twins = self._twins.count(store, sample, status.clusters)
+            drift = [*self._drift(sample), *self._twins.drift(twins)]
             self._last = changes, time.monotonic(), drift
         return drift
 
@@ -120,16 +122,8 @@ def _compare(
         # does not know its clusters, and is taken to hold each entity as often as the state does.
         repeats = max(2, sum(size * size for size in sizes) / max(sum(sizes), 1))
         counts = then.records * (1 if measure == "filled" else then.filled), sum(sizes)
-        if _is_beyond_chance(old, new, [each / repeats for each in counts]):
+        if is_beyond_chance(old, new, [each / repeats for each in counts]):
             yield Drift(source, field, measure, old, new)
-
-
-def _is_beyond_chance(old: float, new: float, counts: Sequence[float]) -> bool:
-    """On the arcsine scale a share's noise depends on the count alone, even near 0 and 1."""
-    if not all(counts):
-        return False
-    distance = 2 * abs(asin(sqrt(new)) - asin(sqrt(old)))
-    return distance > _STANDARD_ERRORS * sqrt(sum(1 / count for count in counts))
 
 
 def _in_words(drift: Drift) -> str:

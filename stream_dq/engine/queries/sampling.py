@@ -1,7 +1,8 @@
 """A random sample of a state's clusters, at a cost that does not grow with the state."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from math import asin, sqrt
 
 from stream_dq.cluster.graph import StoredCluster
 from stream_dq.engine.commit.transaction import Transaction
@@ -9,6 +10,8 @@ from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.store.base import Store
 
 _READ_AT_ONCE = 1_000
+_STANDARD_ERRORS = 4.5
+"""Hundreds of shares are tested again and again, so chance must almost never reach this."""
 
 
 def sample_clusters(store: Store, count: int, wanted: int) -> list[StoredCluster]:
@@ -27,3 +30,11 @@ def sampled_pages(store: Store, count: int, wanted: int) -> Iterator[list[Stored
     ids = [f"c{each}" for each in random.Random(0).sample(numbers, draws)]
     for at in range(0, len(ids), _READ_AT_ONCE):
         yield list(Transaction(store).clusters.read(ids[at : at + _READ_AT_ONCE]).values())
+
+
+def is_beyond_chance(old: float, new: float, counts: Sequence[float]) -> bool:
+    """On the arcsine scale a share's noise depends on the count alone, even near 0 and 1."""
+    if not all(counts):
+        return False
+    distance = 2 * abs(asin(sqrt(new)) - asin(sqrt(old)))
+    return distance > _STANDARD_ERRORS * sqrt(sum(1 / count for count in counts))

@@ -20,9 +20,9 @@ class Drift(Struct, frozen=True):
 
     source: str
     field: str
-    """Empty for a new source."""
+    """Empty for a new source, and for twins."""
     measure: str
-    """filled, invalid, commonest, digits, other_script, odd_length or new_source."""
+    """filled, invalid, commonest, digits, other_script, odd_length, new_source or twins."""
     trained: float
     now: float
 

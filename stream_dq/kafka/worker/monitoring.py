@@ -41,7 +41,7 @@ class Monitor:
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
-        self._warned: dict[tuple[bool, bool], float] = {}
+        self._warned: dict[tuple[bool, int], float] = {}
         self.refresh()
 
     def refresh(self) -> None:
@@ -50,7 +50,7 @@ class Monitor:
         self._refreshed_at = now = time.monotonic()
         fit = self._status.fit
         if fit and fit.warnings:
-            found = fit.outgrown, bool(fit.drift)
+            found = fit.outgrown, len(fit.warnings)
             if found not in self._warned or now - self._warned[found] > WARNING_SECONDS:
                 self._warned[found] = now
                 for warning in fit.warnings:

@@ -6,11 +6,13 @@ no mistake. Its spread comes from a Bayesian bootstrap, with half a mistake and 
 added as in Jeffreys' interval, so that finding no mistake does not claim that there is none.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
 
+from stream_dq.records import Ref
 from stream_dq.reports.audit.likeness import Floats
 from stream_dq.reports.audit.questions import Draw
 
@@ -18,11 +20,9 @@ MIN_ANSWERS = 5
 """Of each kind of question. Fewer say nothing."""
 TAILS = (0.025, 0.975)
 RESAMPLES = 4_000
-USUAL_STAKE = 0.4
-"""The added half mistake has this quantile of the stakes. Mistakes lie mostly below the median."""
-MOST_STAKE = 4
-"""Its stake is at most so many times the true pairs. With no such limit, a file with few
-duplicates and many lookalikes could never show a recall above 0.2."""
+MOST_STAKE = 5
+"""The added half mistake has the median stake, but at most so many times the true pairs. With no
+such limit, a file with few duplicates and many lookalikes would always get a `low` near 0."""
 UNSEEN = 0.3
 """Up to so many further missed pairs are allowed for each, for records that look nothing alike."""
 
@@ -66,18 +66,21 @@ class _Count:
 
     def __init__(self, draws: Sequence[Draw], is_same: Mapping[int, bool], is_joined: bool) -> None:
         self.stakes = [each.stake for each in draws if each.is_joined == is_joined]
-        self._found = []
+        self.answers = 0
+        self._mistakes = defaultdict[tuple[Ref, Ref], float](float)
+        """A pair that was drawn twice has twice the stake, but is still one piece of evidence."""
         for at, answer in is_same.items():
             if draws[at].is_joined == is_joined:
-                self._found.append(draws[at].stake * (answer != is_joined))
-        self.answers = len(self._found)
-        self.mean = sum(self._found) / max(self.answers, 1)
+                self.answers += 1
+                if answer != is_joined:
+                    self._mistakes[draws[at].pair] += draws[at].stake
+        self.mean = sum(self._mistakes.values()) / max(self.answers, 1)
 
     def resampled(self, chance: np.random.Generator, most_stake: float) -> Floats:
         if not self.stakes:
             return np.zeros(RESAMPLES)
-        added = min(float(np.quantile(self.stakes, USUAL_STAKE)), most_stake)
-        mistakes = [each for each in self._found if each]
+        added = min(float(np.median(self.stakes)), most_stake)
+        mistakes = list(self._mistakes.values())
         # The draws that were no mistake all count 0, so they share one weight.
         counts = [*[1.0] * len(mistakes), 0.5, self.answers - len(mistakes) + 0.5]
         return np.asarray(chance.dirichlet(counts, RESAMPLES) @ [*mistakes, added, 0])

@@ -18,18 +18,17 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.answers import record_view
 from stream_dq.engine.queries.finding import read_consistently
 from stream_dq.engine.views import Record
-from stream_dq.records import StoredRecord
+from stream_dq.records import Ref, StoredRecord
 from stream_dq.reports.audit.likeness import Floats
 from stream_dq.reports.audit.survey import Member, Pairs, Survey, nodes_at
 
 JOINED_SHARE = 0.35
 """Of the questions. Wrong pairs are easier to find than missed ones, so they need fewer."""
-FLATTENING = 0.6
-"""The power to which a guessed chance is raised. The square root would be best if the guess were
-right, and 1 would waste fewest questions on strangers."""
+FLATTENING = 0.5
+"""The power to which a guessed chance is raised. The square root gives the least variance."""
 LEAST_DOUBT = 0.03
 """Added for every joined pair, since a model can be sure and wrong."""
-THINNING = 0.4
+THINNING = 0.5
 """Where lookalikes far outnumber the matches, the lesser ones are thinned by this power."""
 EQUALS_READ = 200
 """Of a node's records, which have one profile and so look alike to whoever answers."""
@@ -42,6 +41,12 @@ class Draw(NamedTuple):
     is_joined: bool
     stake: float
     """How many pairs are mistaken in all, going by this one alone, if it is."""
+
+    @property
+    def pair(self) -> tuple[Ref, Ref]:
+        """The same whichever record comes first."""
+        first, second = sorted((each.source, each.id) for each in (self.left, self.right))
+        return Ref(*first), Ref(*second)
 
 
 def draw_questions(
