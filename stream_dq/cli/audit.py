@@ -92,9 +92,9 @@ def _print_audit(found: "Audit") -> None:
 
     say("")
     rows = []
-    for label, each in ("precision", found.precision), ("recall", found.recall):
-        value = "unknown" if each.value is None else f"{each.value:.3f}"
-        rows.append([label, value, f"{each.low:.3f}", f"{each.high:.3f}"])
+    for label, share in ("precision", found.precision), ("recall", found.recall):
+        value = "unknown" if share.value is None else f"{share.value:.3f}"
+        rows.append([label, value, f"{share.low:.3f}", f"{share.high:.3f}"])
     print_table(rows, ["pairwise", "estimate", "low", "high"])
     say("")
     say(f"Answers: {found.answers:,}. Skipped: {found.skipped:,}. No cluster was changed.")

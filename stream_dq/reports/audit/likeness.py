@@ -62,7 +62,8 @@ def _runs(texts: Sequence[bytes]) -> tuple[Indexes, Indexes]:
     holder = np.repeat(np.arange(len(texts)), list(map(len, texts)))
     packed = np.zeros(len(holder), np.uint32)
     for place in range(RUN):
-        packed = packed << 8 | letters[place : place + len(holder)]
+        packed <<= 8
+        packed |= letters[place : place + len(holder)]
     is_whole = holder == np.append(holder, [-1] * RUN)[RUN - 1 : RUN - 1 + len(holder)]
     both = np.sort((holder << _BITS | (packed * _MIXER) >> (32 - _BITS))[is_whole])
     both = both[np.diff(both, prepend=-1) != 0]

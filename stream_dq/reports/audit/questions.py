@@ -108,7 +108,8 @@ def _spread(
     sums = np.cumsum((pairs.weight * interest)[order])
     for step in _even_steps(chance, 2**62):
         at = order[np.searchsorted(sums, step * sums[-1])]
-        yield *pairs.ends[at], float(sums[-1] / interest[at])
+        one, other = pairs.ends[at]
+        yield one, other, float(sums[-1] / interest[at])
 
 
 def _with_records(
