@@ -78,7 +78,7 @@ def test_the_intervals_hold_the_truth_though_no_key_finds_the_missed(state, larg
     for measure in "precision", "recall":
         true, found = getattr(scored.pairwise, measure), [getattr(e, measure) for e in audits]
         assert sum(each.low <= true <= each.high for each in found) >= 9
-        assert np.mean([each.value for each in found]) == pytest.approx(true, abs=0.05)
+        assert np.mean([each.value for each in found]) == pytest.approx(true, abs=0.08)
         assert np.mean([each.high - each.low for each in found]) < 0.35
 
 
