@@ -138,3 +138,40 @@ def test_closer_agreement_never_weighs_less(customers, tmp_path):
     for name in "address", "phone":
         bits = [level_bits(each) for each in comparisons[name].levels if each.weight is None]
         assert bits[0] > max(bits) - 0.05 and bits[-1] < min(min(bits) + 0.05, 0)
+
+
+def coded(count):
+    """Five codes, on all of which two strangers agree once in 50,000 times."""
+    chance = random.Random(8)
+    sizes = {"region": 20, "town": 6, "school": 8, "job": 9, "rooms": 6}
+    return [{name: str(chance.randint(1, n)) for name, n in sizes.items()} for _ in range(count)]
+
+
+def test_a_few_codes_merge_no_strangers_and_raise_a_doubt(tmp_path):
+    records = [Change("a", str(at), codes) for at, codes in enumerate(coded(300))]
+    learned = infer_spec(records, tmp_path / "dq.toml")
+    assert "strangers may agree by chance" in learned.warnings[0]
+    truth = {each.id: each.id for each in records}
+    assert evaluate(resolve(tmp_path / "dq.toml", records), truth).pairwise.precision == 1
+
+
+@pytest.mark.parametrize("listed", [1, 25, 150])
+def test_a_short_clean_list_does_not_lower_the_cutoff_inside_a_long_one(listed, tmp_path):
+    people, records, truth = coded(400), [], {}
+    for source, persons in ("long", [*range(400), *range(40)]), ("short", range(400)[-listed:]):
+        for at, person in enumerate(persons):
+            truth[f"{source}{at}"] = str(person)
+            records.append(Change(source, f"{source}{at}", people[person]))
+    infer_spec(records, tmp_path / "dq.toml", duplicate_free={"short": True})
+    assert evaluate(resolve(tmp_path / "dq.toml", records), truth).pairwise.f1 > 0.8
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_row_of_codes_gives_a_spec(tmp_path):
+    learned = infer_spec([Change("a", "1", coded(1)[0])], tmp_path / "dq.toml")
+    assert "too few matches" in learned.warnings[0]
+
+
+def test_sources_with_only_blank_columns_are_refused(tmp_path):
+    with pytest.raises(InputError, match="no fields to match on"):
+        infer_spec([Change(source, "1", {"x": ""}) for source in "ab"], tmp_path / "dq.toml")

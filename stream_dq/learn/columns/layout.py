@@ -44,9 +44,9 @@ class Layout(NamedTuple):
 def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
     """The layout of some records, and a sample of rows under the spec's column names."""
     tables = [understand(table) for table in read_tables(records) if table]
-    if not tables:
+    columns = line_up(tables) if tables else []
+    if not columns:
         raise InputError("the records have no fields to match on, besides their id and source.")
-    columns = line_up(tables)
     found = make_fields(columns)
     reasons = left_out(found)
     sources, country, hints = describe_sources(records, tables, columns)

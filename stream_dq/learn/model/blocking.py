@@ -106,12 +106,8 @@ def combined_keys(codes: Mapping[str, Indexes], total: int) -> tuple[str, ...]:
         for value in sorted(codes, key=lambda value: uses[value] - bits[value]):
             key.append(value)
             uses[value] += 1
-            together = (
-                np.unique(together * (codes[value].max() + 1) + codes[value], return_inverse=True)[
-                    1
-                ]
-                + 1
-            )
+            joined = together * (codes[value].max() + 1) + codes[value]
+            together = np.unique(joined, return_inverse=True)[1] + 1
             if _chance_of_sharing(together) * total <= COMBINED_BLOCK:
                 break
         keys.append(" + ".join(sorted(key)))

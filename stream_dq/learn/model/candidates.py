@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stream_dq.learn.model.blocking import Floats, Indexes, encode
+from stream_dq.learn.model.blocking import Floats, Indexes, Mask, encode
 from stream_dq.learn.model.frequencies import learn_counts
 from stream_dq.learn.model.readings import standardize_records
 from stream_dq.match.comparisons import BANDS, Comparer
@@ -67,7 +66,7 @@ class Candidates:
         self.random_cells = self._compare(self.comparer, one[one != other], other[one != other])
         """Pairs drawn at random, which show what strangers agree on."""
 
-    def found_by_each_key(self, pairs: Indexes) -> Iterator[NDArray[np.bool_]]:
+    def found_by_each_key(self, pairs: Indexes) -> Iterator[Mask]:
         """For each key, which of these pairs share it."""
         ends = list(zip(self.left[pairs].tolist(), self.right[pairs].tolist(), strict=True))
         for texts in self._texts:
@@ -110,9 +109,7 @@ def sharing_a_key(
     return left, right, np.bincount(pair_of, np.concatenate(scores)).astype(float)
 
 
-def is_near(
-    left: Indexes, right: Indexes, source: Indexes, score: Floats, keep: int
-) -> NDArray[np.bool_]:
+def is_near(left: Indexes, right: Indexes, source: Indexes, score: Floats, keep: int) -> Mask:
     """Whether a pair is among the best that either record has in the other's source."""
     record, other = np.append(left, right), np.append(right, left)
     place = record * (source.max() + 1) + source[other]

@@ -98,7 +98,7 @@ class Design:
         bits = np.column_stack(
             [rows[:, self.columns(n)] @ self.start[self.columns(n)] for n in names]
         )
-        bits -= bits.mean(axis=0)
+        bits -= bits.sum(axis=0) / max(len(bits), 1)  # One record makes no pair.
         bits /= np.linalg.norm(bits, axis=0) + 1e-9
         alike = (np.clip(bits.T @ bits, 0, 1) ** 2).sum(axis=0).clip(1)
         for name, count in zip(names, alike, strict=True):

@@ -5,20 +5,23 @@ from itertools import combinations
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from stream_dq.learn.model.blocking import Floats, Indexes, LikelyMatches, encode
+from stream_dq.learn.model.blocking import Floats, Indexes, LikelyMatches, Mask, encode
 from stream_dq.learn.model.duplicate_free import Matches, duplicate_free_sources
 from stream_dq.learn.model.em import Evidence, FittedModel
 from stream_dq.learn.model.frequencies import count_values, rounded
 from stream_dq.learn.model.pairs import TrainingPairs
 from stream_dq.learn.model.readings import Readings
-from stream_dq.learn.model.support import level_shares, why_idle
+from stream_dq.learn.model.selection import MIN_AGREEMENT
 from stream_dq.match.comparisons import BANDS, MISSING, band, rarity_bits
 from stream_dq.match.trained import Chances, Frequencies, Remembered, Trained
 
 FIRST_ROUNDS = 8
 MAX_UNRIVALLED = 7.0
+MIN_EVIDENCE = 15
+"""In bits, summed over the matches: less than this could be chance."""
+MIN_GAIN = 0.1
+"""In bits for the average match: less than this is not worth a comparison."""
 
 
 class Fitting:
@@ -29,7 +32,7 @@ class Fitting:
         self.ignored = {n for n, each in readings.match.comparisons.items() if each.supporting}
         """The comparisons that weigh nothing in the fit."""
 
-    def run(self, pinned_m: NDArray[np.bool_], pinned_u: NDArray[np.bool_]) -> FittedModel:
+    def run(self, pinned_m: Mask, pinned_u: Mask) -> FittedModel:
         match, total = self._readings.match, self._readings.sample.total
         fit = FittedModel(match.comparisons, match.lookalikes or {}, 1 / total)
         fit.pinned_m, fit.pinned_u = pinned_m.copy(), pinned_u
@@ -57,9 +60,9 @@ class Fitting:
             first, count = comparer.first_row[name], len(comparison.levels)
             levels = np.maximum(self._cells[:, column] // BANDS - first, -1)
             own, others = np.split(levels, [self._candidates])
-            m, seen = level_shares(own, matches, count)
-            u, _ = level_shares(others, np.ones(len(others)), count)
-            if reason := why_idle(m, seen, seen / matches.sum(), u):
+            m, seen = _level_shares(own, matches, count)
+            u, _ = _level_shares(others, np.ones(len(others)), count)
+            if reason := _why_idle(m, seen, seen / matches.sum(), u):
                 idle[name] = reason
             else:
                 rows = slice(first, first + count)
@@ -184,3 +187,21 @@ class Fitting:
             all_pairs * pairs.matchable,
             rarity.ravel(),
         )
+
+
+def _level_shares(levels: Indexes, weight: Floats, count: int) -> tuple[Floats, float]:
+    """How often each level is reached, and by how many pairs in all. -1 is a missing value."""
+    counts = np.bincount(levels + 1, weight, count + 1)[1:]
+    return (counts + 0.5) / (counts + 0.5).sum(), float(counts.sum())
+
+
+def _why_idle(matches: Floats, seen: float, coverage: float, others: Floats) -> str:
+    """The reason to leave a comparison out, given its levels among matches and among others."""
+    gain = float(matches @ np.log2(matches / others))
+    if seen < 10:
+        return "too few matches hold it to tell what it adds"
+    if gain * seen < MIN_EVIDENCE or gain * coverage < MIN_GAIN or matches[0] <= others[0]:
+        return "matching records agree on it no more than others do"
+    if 1 - matches[-1] < MIN_AGREEMENT:
+        return "most matching records differ on it"
+    return ""

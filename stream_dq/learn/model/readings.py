@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stream_dq.engine.isolation import every_record_fails
 from stream_dq.errors import RecordError
 from stream_dq.learn.model.blocking import (
     TRAINING_BLOCK,
     Indexes,
+    Mask,
     Piece,
     Trial,
     encode,
@@ -82,7 +82,7 @@ class Readings:
     def pairs(self, left: Indexes, right: Indexes) -> Pairs:
         return ordered_pairs(self.profiles, left, right)
 
-    def _thin_giants(self, trials: Sequence[Trial]) -> NDArray[np.bool_]:
+    def _thin_giants(self, trials: Sequence[Trial]) -> Mask:
         """Which records to keep. One entity with a thousand records would make its own name look
         common, and its pairs would outvote all others. It is known by this: two records drawn from
         a large block match, even by the starting numbers."""

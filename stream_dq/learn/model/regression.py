@@ -3,12 +3,12 @@
 Their columns are far from independent, so the weights are fitted together, by regression.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 import numpy as np
 from msgspec.structs import replace
 
-from stream_dq.learn.model.blocking import Floats, Indexes
+from stream_dq.learn.model.blocking import Floats, Indexes, Mask
 from stream_dq.learn.model.candidates import Candidates
 from stream_dq.learn.model.design import INTERCEPT, SIMILARITY, USUAL_CUTOFF, Design
 from stream_dq.learn.model.duplicate_free import Matches, duplicate_free_sources
@@ -28,6 +28,11 @@ IDLE_BITS = 0.5
 """A supporting comparison whose weights all lie within this of each other adds nothing."""
 LEAST_FOUND = 0.005
 """A further key is worth its comparisons if it alone finds this share of the matches."""
+LEAST_FREE = 0.4
+"""Without a title, duplicate-free sources must hold about half of the records to teach the weights.
+A cutoff learned on a short list is far too low for the many more strangers inside a long one."""
+PRIOR_ROUNDS = 50
+"""Of expectation-maximization, which is slow where chance explains nearly all agreement."""
 
 
 class Regression:
@@ -43,23 +48,26 @@ class Regression:
         # The starting weights serve best, but where they chain many lookalikes a fit sees more.
         weights = design.start
         free = self._duplicate_free(weights, stated)
-        if fitted and design.title and not (free and len(sample.sources) > 1):
+        if fitted and design.title and not self._can_link(free):
             weights = fit_duplicates(design, rows, pairs)
             free = self._duplicate_free(weights, stated)
-        is_free = np.zeros(pairs.source.max() + 1, bool)
-        is_free[pairs.source] = [each.source in free for each in sample.records]
+        is_free = self._by_source(free)
         self._links = Links(pairs.left, pairs.right, pairs.source, is_free)
-        if fitted and free and len(sample.sources) > 1:
+        doubts = [] if fitted else ["there are too few matches to learn from"]
+        if self._can_link(free):
             weights = fit_links(design, rows, self._links)
+        elif not design.title:
+            weights = self._with_fitted_prior(weights)
+            doubts.append("no field identifies an entity, so strangers may agree by chance")
         self._weights = weights
 
         one, other = pairs.source[pairs.left], pairs.source[pairs.right]
         self._may_match = (one != other) | ~is_free[one]
         self._chances = chance(rows @ self._weights) * self._may_match
         broken = broken_constraints(pairs.constraints, pairs.profiles, *self._sure_pairs())
-        doubts = () if fitted else ("there are too few matches to learn from",)
+        quality = Quality(doubts=tuple(doubts))
         self.outcome = Outcome(
-            self._numbers(), fitted, Quality(doubts=doubts), self._idle(fitted), broken, [], free
+            self._numbers(), fitted, quality, self._idle(fitted), broken, [], free
         )
 
     def best_keys(self, kept: int) -> list[str]:
@@ -80,6 +88,31 @@ class Regression:
         sources = [each.source for each in self._sample.records]
         matches = Matches(self._pairs.left, self._pairs.right, self._rows @ weights, sources)
         return duplicate_free_sources(matches, stated)
+
+    def _by_source(self, names: Set[str]) -> Mask:
+        is_named = np.zeros(self._pairs.source.max() + 1, bool)
+        is_named[self._pairs.source] = [each.source in names for each in self._sample.records]
+        return is_named
+
+    def _can_link(self, free: Set[str]) -> bool:
+        """Whether enough records of these sources match elsewhere for their runners-up to teach."""
+        pairs = self._pairs
+        is_free = self._by_source(free)[pairs.source]
+        if not self._design.title and is_free.mean() < LEAST_FREE:
+            return False
+        ends = np.stack([pairs.left, pairs.right])[:, self._rows @ self._design.start > 0]
+        partnered = np.unique(ends[:, pairs.source[ends[0]] != pairs.source[ends[1]]])
+        return bool(is_free[partnered].sum() >= MIN_MATCHES)
+
+    def _with_fitted_prior(self, start: Floats) -> Floats:
+        """The start expects a match for each record, and so would take agreement by chance for
+        one. The prior falls until it expects no more matches than it finds."""
+        weights, records = start.copy(), len(self._pairs.source)
+        all_pairs = max(records * (records - 1) / 2, 1)
+        for _ in range(PRIOR_ROUNDS):
+            found = chance(self._rows @ weights) @ self._pairs.stands_for
+            weights[INTERCEPT] = min(np.log2((found + 0.5) / all_pairs), start[INTERCEPT])
+        return weights
 
     def _numbers(self) -> Trained:
         """A title's levels carry the intercept, since a cutoff among near misses does not move with

@@ -89,10 +89,17 @@ def _offers(bits: Floats, links: Links) -> Offers:
     runner_up: list[int] = []
     rival: list[int] = []
     records = 0
+    lower, higher = np.sort([source[left], source[right]], axis=0)
+    between = lower * len(is_free) + higher
+    ranked = np.lexsort([-bits, between])
+    starts = np.searchsorted(between[ranked], np.arange(len(is_free) ** 2 + 1))
+    sizes = np.bincount(source)
     for asking, offering in _askers(links):
-        ends = np.sort([source[left], source[right]], axis=0).T
-        pairs = np.flatnonzero((ends == sorted([asking, offering])).all(axis=1))
-        pairs = pairs[np.argsort(-bits[pairs], kind="stable")]
+        records += int(sizes[asking])
+        both = min(asking, offering) * len(is_free) + max(asking, offering)
+        pairs = ranked[starts[both] : starts[both + 1]]
+        if not len(pairs):
+            continue
         own = np.where(source[left[pairs]] == asking, left[pairs], right[pairs])
         others = left[pairs] + right[pairs] - own
         first: dict[int, int] = {}
@@ -113,7 +120,6 @@ def _offers(bits: Floats, links: Links) -> Offers:
         best += first.values()
         runner_up += [second.get(record, _NONE) for record in first]
         rival += [beaten.get(record, _NONE) for record in first]
-        records += int((source == asking).sum())
     return Offers(
         np.array(best, np.intp), np.array(runner_up, np.intp), np.array(rival, np.intp), records
     )

@@ -17,11 +17,12 @@ from stream_dq.fields.texts import TEXT
 from stream_dq.learn.columns.headers import read_header
 from stream_dq.learn.columns.layout import Columns, Layout
 from stream_dq.learn.model.blocking import Indexes, encode
-from stream_dq.learn.model.support import MIN_AGREEMENT
 from stream_dq.spec.fields import Field
 from stream_dq.standardize.values import reader_for
 
 MAX_SUPPORTING = 20
+MIN_AGREEMENT = 0.25
+"""A field on which fewer of an entity's records agree describes something else."""
 _MAX_PAIRS = 400
 _MIN_PAIRS = 12
 

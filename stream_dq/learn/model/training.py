@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from stream_dq.learn.model.blocking import Floats
+from stream_dq.learn.model.blocking import Floats, Mask
 from stream_dq.learn.model.em import FittedModel
 from stream_dq.learn.model.fitting import Fitting
 from stream_dq.learn.model.frequencies import cautious, rounded
@@ -141,7 +140,7 @@ class Training:
         idle = [name for name, each in comparisons.items() if is_idle(name, each.value)]
         return dict.fromkeys(idle, "it tells no records apart")
 
-    def _pins(self, number: str) -> NDArray[np.bool_]:
+    def _pins(self, number: str) -> Mask:
         """For each row of the fit, whether the spec itself gives its m (or its u)."""
         pins = [True]
         for name, comparison in self._readings.match.comparisons.items():
