@@ -64,12 +64,23 @@ class Measured:
 
     def numbers(self, batch: PairColumns, asked: Mask) -> NDArray[np.float64]:
         numbers, rows = np.zeros(len(asked)), self.rows(batch, asked)
-        arguments = self.arguments(batch, rows)
-        if self.measure.bulk and len(rows):
-            numbers[rows] = self.measure.bulk(*arguments)
-        else:
-            numbers[rows] = list(map(self.measure.function, *arguments))
+        numbers[rows] = self.numbers_at(batch, rows)
         return numbers
+
+    def numbers_at(self, batch: PairColumns, rows: Indexes) -> NDArray[np.float64]:
+        """Several levels often put limits on one number, so the batch keeps it for each pair."""
+        key = (self.measure.function, *self.values)
+        if key not in batch.numbers:
+            batch.numbers[key] = batch.mask(True), np.empty(len(batch.left))
+        unknown, numbers = batch.numbers[key]
+        if len(new := rows[unknown[rows]]):
+            arguments = self.arguments(batch, new)
+            if self.measure.bulk:
+                numbers[new] = self.measure.bulk(*arguments)
+            else:
+                numbers[new] = list(map(self.measure.function, *[a.tolist() for a in arguments]))
+            unknown[new] = False
+        return numbers[rows]
 
 
 class Condition(ABC):
@@ -97,11 +108,14 @@ class MeasureHolds(Condition):
     def where(self, batch: PairColumns, asked: Mask) -> Mask:
         measured, held = self.measured[0], batch.mask(False)
         if len(rows := measured.rows(batch, asked)):
-            held[rows] = self._answers(measured.measure, measured.arguments(batch, rows))
+            held[rows] = self._answers(measured, batch, rows)
         return held
 
-    def _answers(self, measure: Measure, arguments: list[Texts]) -> Any:
-        compare, limit = self._compare, self._limit
+    def _answers(self, measured: Measured, batch: PairColumns, rows: Indexes) -> Any:
+        measure, compare, limit = measured.measure, self._compare, self._limit
+        if compare and measure.gives != "truth":
+            return compare(measured.numbers_at(batch, rows), limit)
+        arguments = measured.arguments(batch, rows)
         if measure.bulk:
             return compare(measure.bulk(*arguments), limit) if compare else measure.bulk(*arguments)
         results = map(measure.function, *[each.tolist() for each in arguments])

@@ -49,6 +49,8 @@ class PairColumns:
         self.left, self.right = left, right
         self.answers: dict[object, tuple[Mask, Mask]] = {}
         """For each named test, the pairs that it was asked about and those where it held."""
+        self.numbers: dict[object, tuple[Mask, NDArray[np.float64]]] = {}
+        """For each measure on its values, the pairs that it has not measured, and its results."""
         self._present: dict[Value, Mask] = {}
 
     def mask(self, everywhere: bool) -> Mask:
