@@ -108,15 +108,16 @@ class RivalSearch:
         for has two values among them.
         """
         circle = self._circle(node_id)
-        marks: set[str] = set()
+        marks_of_nodes = set()
         for each in circle:
             if self._circle(each) != circle:
                 return None
-            marks.update(self._graph.nodes[each].marks)
-        if len(marks) < 2:
+            marks_of_nodes.add(self._graph.nodes[each].marks)
+        if len(marks_of_nodes) == 1:
             return circle
-        for each in circle:
-            if len(_unstated(marks, self._graph.nodes[each].marks)) > 1:
+        marks = set().union(*marks_of_nodes)
+        for own in marks_of_nodes:
+            if len(_unstated(marks, own)) > 1:
                 return None
         return circle
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import lru_cache
 
 from stream_dq.errors import RecordError, SpecError, did_you_mean
 from stream_dq.records import Change, fold_column
@@ -28,6 +29,8 @@ _LEAST_MILLISECONDS = 10**10
 """As seconds this lies past those years, so such a count is in a finer unit."""
 _DAY_SECONDS = 86_400
 """No time zone is so far ahead of UTC."""
+_REMEMBERED_DAYS = 4096
+"""Eleven years. Many records were changed on one day."""
 _UNLISTED = Source()
 
 
@@ -77,8 +80,8 @@ class VersionReader:
         if not text:
             return ""
         # The usual form needs no parser. Digits alone may be a count, which it would misread.
-        if text[4:5] == "-" and (moment := _iso_time(text)):
-            return _seconds(moment) if moment.year in _YEARS else ""
+        if text[4:5] == "-" and (version := _of_iso_date(text)) is not None:
+            return version
         # An export writes all its dates alike, so the record's own country plays no part.
         types = self._standardizer.types_for([""] * len(self._columns), source)
         standard = types[field].read([text])
@@ -105,6 +108,15 @@ def _find(fields: Mapping[str, str], name: str) -> str:
         wanted = fold_column(name)
         text = next((value for key, value in fields.items() if fold_column(key) == wanted), "")
     return text.strip()
+
+
+@lru_cache(maxsize=_REMEMBERED_DAYS)
+def _of_iso_date(text: str) -> str | None:
+    """None if the text has another form."""
+    moment = _iso_time(text)
+    if moment is None:
+        return None
+    return _seconds(moment) if moment.year in _YEARS else ""
 
 
 def _iso_time(text: str) -> datetime | None:
