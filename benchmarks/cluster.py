@@ -30,13 +30,13 @@ from msgspec.structs import replace
 from benchmarks.kafka_throughput import REDIS_SETTINGS, cpu_seconds
 from benchmarks.speed import rounded
 from stream_dq import Resolver
+from stream_dq.demo.customers import write_workload
 from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.files.changes import read_changes
 from stream_dq.garbage import collect_seldom
 from stream_dq.learn.infer import infer_spec
-from stream_dq.learn.sample import write_workload
 from stream_dq.records import Origin
 from stream_dq.runs.feeding import in_batches
 from stream_dq.spec.loading import load_spec

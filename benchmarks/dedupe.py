@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from stream_dq.learn.sample import write_workload
+from stream_dq.demo.customers import write_workload
 from stream_dq.reports.evaluate import evaluate_files
 from tests.services.pipeline import STREAM_DQ
 

@@ -17,9 +17,9 @@ import psutil
 from redis import Redis
 
 from benchmarks.memory import peak_megabytes
+from stream_dq.demo.customers import write_workload
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec
-from stream_dq.learn.sample import write_workload
 from tests.services import KafkaServer, RedisServer
 from tests.services.pipeline import Pipeline, wait_for
 

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from stream_dq.learn.sample import write_workload
+from stream_dq.demo.customers import write_workload
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = "ef52050"

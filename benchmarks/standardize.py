@@ -13,7 +13,7 @@ import sys
 import time
 from itertools import islice
 
-from stream_dq.learn.sample import COLUMNS, Population
+from stream_dq.demo.customers import COLUMNS, Population
 from stream_dq.match.matcher import Matcher
 from stream_dq.spec.loading import parse_spec
 from stream_dq.standardize.record import Standardizer

@@ -24,10 +24,10 @@ from urllib.parse import urlencode
 
 from benchmarks.memory import peak_megabytes
 from stream_dq import Resolver
+from stream_dq.demo.customers import write_workload
 from stream_dq.engine.stewardship.queue import cursor_of
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec
-from stream_dq.learn.sample import write_workload
 from stream_dq.store.opening import state_names
 from stream_dq.web.pages.rendering import title_of
 from tests.services.pipeline import wait_for

@@ -38,7 +38,7 @@ def demo(
 ) -> None:
     """Invent messy customers, resolve them, and show the result."""
     from stream_dq.cli.display import console, print_table, reporter
-    from stream_dq.demo import run_demo
+    from stream_dq.demo.run import run_demo
 
     result = run_demo(out, records, reporter())
     _print_summary(result.summary, out)

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import stream_dq
-from stream_dq.learn.sample import write_workload
+from stream_dq.demo.customers import write_workload
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from stream_dq import Resolver
-from stream_dq.learn.sample import write_workload
+from stream_dq.demo.customers import write_workload
 from stream_dq.runs import dedupe, feeding, partitioning, parts
 from tests.cli.running import clusters, result
 from tests.engine.subscriber import Subscriber

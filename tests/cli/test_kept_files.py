@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from stream_dq.learn.sample import write_workload
+from stream_dq.demo.customers import write_workload
 from stream_dq.spec.loading import load_spec
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from stream_dq.demo.customers import write_workload
 from stream_dq.engine.engine import Engine
-from stream_dq.learn.sample import write_workload
 from stream_dq.records import Change
 from tests.cli.running import clusters
 from tests.engine.worlds import make_spec

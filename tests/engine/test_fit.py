@@ -8,10 +8,10 @@ import pytest
 from msgspec.structs import replace
 
 from stream_dq import Resolver
+from stream_dq.demo.customers import COLUMNS, Population
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries import fit
 from stream_dq.learn.infer import infer_spec
-from stream_dq.learn.sample import COLUMNS, Population
 from stream_dq.records import Change
 from stream_dq.spec.loading import load_spec
 from tests.cli.running import command  # noqa: F401

@@ -9,11 +9,11 @@ import pytest
 from msgspec import json
 from msgspec.structs import replace
 
+from stream_dq.demo.customers import COLUMNS, Population
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.twins import TwinCheck
 from stream_dq.learn.infer import infer_spec
-from stream_dq.learn.sample import COLUMNS, Population
 from stream_dq.match.trained import Corrections, read_trained
 from stream_dq.records import Change
 from stream_dq.reporting import Reporter

@@ -9,10 +9,10 @@ import msgpack
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer
 
 from benchmarks.stream_equals_batch import compare
+from stream_dq.demo.customers import write_workload
 from stream_dq.events import EVENT_TYPES
 from stream_dq.kafka.contract import contract_files
 from stream_dq.learn.infer import train_spec
-from stream_dq.learn.sample import write_workload
 from stream_dq.records import Change
 from stream_dq.spec.loading import load_spec
 from tests.kafka.people import assert_each_event_once_and_in_order, clusters_of, pairs, person

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from stream_dq import Resolver, SpecError
+from stream_dq.demo.customers import write_workload
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec, train_spec
-from stream_dq.learn.sample import write_workload
 from stream_dq.match.trained import read_trained
 from stream_dq.records import Change
 from stream_dq.spec.hashing import short_hash

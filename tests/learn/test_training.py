@@ -6,12 +6,12 @@ import pytest
 from typer.testing import CliRunner
 
 from stream_dq.cli.main import app
+from stream_dq.demo.customers import write_workload
 from stream_dq.errors import InputError
 from stream_dq.files.changes import read_changes
 from stream_dq.learn.infer import infer_spec, train_spec
 from stream_dq.learn.model.training import Training
 from stream_dq.learn.reservoir import draw_sample
-from stream_dq.learn.sample import write_workload
 from stream_dq.match.trained import Trained, read_trained
 from stream_dq.records import Change
 from stream_dq.reports.evaluate import evaluate, read_labels

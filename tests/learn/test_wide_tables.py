@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 from benchmarks.accuracy import labelled_rows
 from benchmarks.variations import VARIATIONS, as_changes
 from stream_dq.cli.main import app
+from stream_dq.demo.customers import write_workload
 from stream_dq.learn.infer import infer_spec
-from stream_dq.learn.sample import write_workload
 from stream_dq.match.matcher import Matcher
 from stream_dq.records import Change
 from stream_dq.reports.evaluate import evaluate

@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 from benchmarks.accuracy import labelled_rows
 from benchmarks.variations import as_changes, dealt, write
 from stream_dq.cli.main import app
+from stream_dq.demo.customers import write_workload
 from stream_dq.errors import InputError
 from stream_dq.learn.infer import infer_spec
-from stream_dq.learn.sample import write_workload
 from stream_dq.match.matcher import Matcher
 from stream_dq.match.weights import level_bits
 from stream_dq.records import Change

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from stream_dq import Resolver
+from stream_dq.demo.customers import write_workload
 from stream_dq.engine.plan import Plan
-from stream_dq.learn.sample import write_workload
 from stream_dq.spec.loading import load_spec, parse_spec
 from tests.release import test_pages
 from tests.release.test_manual import (

@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from stream_dq.cli.tune import commands
+from stream_dq.demo.customers import write_workload
 from stream_dq.engine.plan import Plan
 from stream_dq.errors import InputError
-from stream_dq.learn.sample import write_workload
 from stream_dq.reports.evaluate import evaluate_files
 from stream_dq.reports.tune.export import write_report
 from stream_dq.reports.tune.report import Figures, FullBlock, KeyFigures

@@ -4,7 +4,7 @@ import random
 import string
 from itertools import islice
 
-from stream_dq.learn.sample import COLUMNS, Population
+from stream_dq.demo.customers import COLUMNS, Population
 
 PHONE = "202-555-0143"
 PEOPLE_SPEC = """

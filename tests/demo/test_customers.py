@@ -1,7 +1,7 @@
 import csv
 from collections import Counter
 
-from stream_dq.learn.sample import write_workload
+from stream_dq.demo.customers import write_workload
 
 
 def test_a_seed_fixes_the_workload_and_the_truth_describes_it(tmp_path):

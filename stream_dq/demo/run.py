@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stream_dq.api.resolver import Resolver
+from stream_dq.demo.customers import write_workload
 from stream_dq.engine.views import Cluster
 from stream_dq.errors import InputError
 from stream_dq.files.writing import make_folder
-from stream_dq.learn.sample import write_workload
 from stream_dq.reporting import Reporter
 from stream_dq.reports.evaluate import Evaluation, evaluate_files, read_truth
 from stream_dq.runs.dedupe import Summary, dedupe

@@ -1,0 +1,1 @@
+"""The demo: invented customers, and a run that resolves and scores them."""
