@@ -153,10 +153,12 @@ def retrain(
     has_title = any(each.graded for each in comparisons)
     if has_title or (comparisons and all(each.supporting for each in comparisons)):
         outcome = Regression(spec, sample, stated).outcome
+        was_trained = bool(earlier.levels)
     else:
         start = Trained(levels=_without_weights(earlier.levels))
         outcome = Training(spec, sample, start, stated).outcome
-    if not outcome.fitted and (earlier.frequencies or earlier.grams):
+        was_trained = bool(earlier.frequencies or earlier.grams)
+    if was_trained and not outcome.fitted:
         kept = "there is too little data to train on, so the earlier numbers are kept."
         return taught_spec(spec, sample, decisions, truth), Learned([], Quality(), [kept], [])
     numbers = {spec.match.trained: _trained_text(outcome.trained, spec, sample)}

@@ -125,7 +125,7 @@ def dedupe(
             _spare(inputs, out, REFERENCE_FILES)
         # As written: a lone source names the id column of every file.
         read = partial(read, sources=spec.sources)
-        if duplicate_free and not inferred:
+        if duplicate_free is not None and not inferred:
             spec = _overruled(spec, duplicate_free, read(paths, on_warning=ignore))
         plan = Plan(spec)
         check_files(spec, paths, read, reporter.warn)

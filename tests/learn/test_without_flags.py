@@ -11,7 +11,7 @@ from benchmarks.variations import as_changes, dealt, write
 from stream_dq.cli.main import app
 from stream_dq.demo.customers import write_workload
 from stream_dq.errors import InputError
-from stream_dq.learn.infer import infer_spec
+from stream_dq.learn.infer import infer_spec, train_spec
 from stream_dq.match.matcher import Matcher
 from stream_dq.match.weights import level_bits
 from stream_dq.records import Change
@@ -175,3 +175,31 @@ def test_one_row_of_codes_gives_a_spec(tmp_path):
 def test_sources_with_only_blank_columns_are_refused(tmp_path):
     with pytest.raises(InputError, match="no fields to match on"):
         infer_spec([Change(source, "1", {"x": ""}) for source in "ab"], tmp_path / "dq.toml")
+
+
+def test_half_a_coordinate_is_refused(tmp_path):
+    records = [Change("a", str(at), {"latitude": f"40.{at}731"}) for at in range(40)]
+    with pytest.raises(InputError, match="nothing to compare: latitude"):
+        infer_spec(records, tmp_path / "dq.toml")
+
+
+def test_a_few_records_do_not_replace_the_numbers_trained_on_many_codes(tmp_path):
+    records = [Change(s, str(at), codes) for s in "ab" for at, codes in enumerate(coded(300))]
+    infer_spec(records, tmp_path / "dq.toml", duplicate_free=True)
+    before = (tmp_path / "dq.trained.json").read_text()
+    target, learned = train_spec(records[:10], tmp_path / "dq.toml")
+    assert target.read_text() == before
+    assert "earlier numbers are kept" in learned.warnings[0]
+
+
+def test_a_given_spec_is_overruled_for_all_sources(tmp_path):
+    rows, spec = tmp_path / "people.csv", tmp_path / "dq.toml"
+    rows.write_text("id,name,email\n1,Ida Vole,ida@vole.net\n2,Ida Vole,ida@vole.net\n")
+    CliRunner().invoke(app, ["init", str(rows), "--spec", str(spec), "--duplicate-free"])
+    for flags, clusters in ([], 2), (["--not-duplicate-free"], 1):
+        out = tmp_path / f"out{clusters}"
+        result = CliRunner().invoke(
+            app, ["dedupe", str(rows), "--spec", str(spec), "--out", str(out), *flags]
+        )
+        assert result.exit_code == 0, result.output
+        assert len((out / "golden.csv").read_text().splitlines()) == 1 + clusters

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from msgspec.structs import replace
 
+from stream_dq.errors import InputError
 from stream_dq.fields.parsing.text import squeeze
 from stream_dq.fields.presets import fields_read_by
 from stream_dq.fields.uses import matching_by_uses
@@ -42,6 +43,10 @@ def starting_matching(selection: Selection, columns: Columns, total: int) -> Mat
     for name in matching_by_uses(supporting, match).comparisons:
         cells = zip(*(columns[each] for each in supporting[name].column_names(name)), strict=True)
         values[quote(name)] = encode(list(map("".join, cells)))
+    if not values:
+        raise InputError(
+            f"the records have nothing to compare: {', '.join(supporting)} cannot be used alone."
+        )
     return replace(match, passes=(Pass("main", combined_keys(values, total)),))
 
 
