@@ -214,7 +214,7 @@ def test_an_empty_frame(make):
     empty = make(PEOPLE)[:0]
     result = dedupe(empty, SPEC)
     assert len(result.clusters) == len(result.golden) == len(result.pairs) == 0
-    assert result.golden.shape[1] == 5
+    assert result.golden.shape[1] == 6  # With the id, the size and the kind.
     with pytest.raises(InputError, match="no records"):
         dedupe(empty)
 
@@ -239,7 +239,7 @@ def test_what_is_no_frame_of_the_spec_is_refused(data, message):
 
 def test_bad_rows_are_rejected_with_a_warning_at_the_callers_line():
     frame = pd.DataFrame({"id": [1, None, 3, 4, 5], **PEOPLE}, list("abcde")).astype(object)
-    frame.loc["c", "name"], frame.loc["d", "name"] = "x" * 200_000, "\ud800"
+    frame.loc["c", "name"], frame.loc["d", "name"] = "x" * 200_001, "\ud800"
     with pytest.warns(DataWarning, match="3 records were rejected") as caught:
         result = dedupe(frame, SPEC)
     assert caught[0].filename == __file__ and result.warnings == [str(caught[0].message)]
