@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_dq.cli.display import print_table, say
 from stream_dq.cli.options import (
     DuplicateFree,
     FreeSources,
@@ -26,10 +25,10 @@ from stream_dq.cli.options import (
 )
 from stream_dq.errors import InputError
 from stream_dq.files.options import UNSTATED, FileOptions
-from stream_dq.learn.report import Learned
 from stream_dq.reporting import Reporter
 
 if TYPE_CHECKING:
+    from stream_dq.learn.report import Learned
     from stream_dq.records import Change, Reject
 
 TOPIC_LIMIT = 200_000
@@ -72,7 +71,6 @@ def init(
 ) -> None:
     """Infer a spec from records, train it, and write it."""
     from stream_dq.cli.display import file_warnings, progress, say, warn
-    from stream_dq.cli.learn import print_learned
     from stream_dq.files.changes import read_changes
     from stream_dq.files.ids import IdColumns
     from stream_dq.files.writing import refuse_overwriting
@@ -132,7 +130,6 @@ def train(
 ) -> None:
     """Fit a spec's weights to files or a state. A truth file and a state's decisions may help."""
     from stream_dq.cli.display import file_warnings, progress, say, warn
-    from stream_dq.cli.learn import print_learned
     from stream_dq.engine.engine import Engine
     from stream_dq.engine.queries.records import stored_changes
     from stream_dq.files.writing import refuse_overwriting
@@ -194,7 +191,9 @@ def print_spec(
         print(whole.text, end="")
 
 
-def print_learned(learned: Learned) -> None:
+def print_learned(learned: "Learned") -> None:
+    from stream_dq.cli.display import print_table, say
+
     for guess in learned.guesses:
         say(f"Check: {guess}")
     for hint in learned.hints:
