@@ -232,7 +232,7 @@ def test_each_nearby_cutoff_scores_as_dedupe_and_evaluate_would(folder):
         (folder / "moved.toml").write_text(SPEC.replace("clerical_cutoff = -3", cutoffs))
         dedupe([folder / "in.csv"], folder / "out", folder / "moved.toml")
         assert each.score == evaluate_files(folder / "out", folder / "truth.csv").pairwise
-    assert table.changes == ["match_cutoff = -1 under [match]"]
+    assert table.changes == ["match_cutoff = -2 under [match]"]  # There record 3 joins 1 and 2.
     assert table.advice in run("in.csv", "--spec", "spec.toml", "--truth", "truth.csv").stdout
 
 
