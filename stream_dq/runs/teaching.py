@@ -37,7 +37,7 @@ WORTH_A_TURN = 1.5
 UNKEYED_TURN = 4
 """Of each ten questions, this is about a match that no key finds. A key needs that confirmed."""
 CHANGED_TURNS = (2, 8)
-"""These are about any pair whose verdict the latest fit changes, since it may be sure and wrong."""
+"""These are about any pair that the latest fit joins or parts, since it may be sure and wrong."""
 SURE = 7
 """In log2 odds. A pair beyond this is not worth a question."""
 
@@ -221,8 +221,8 @@ class _Lesson:
         distance, turn = np.abs(odds) + noise / 2, len(self.given) % ANSWERS_PER_FIT
         if turn == UNKEYED_TURN:
             distance = np.where(~pairs.is_keyed & (odds >= 0), -noise, distance)
-        elif turn in CHANGED_TURNS:
-            distance = np.where((odds >= 0) != (self._learner.odds >= 0), -noise, distance)
+        elif turn in CHANGED_TURNS and self._fit:
+            distance = np.where(self._fit.gained | self._fit.lost, -noise, distance)
         worthwhile = np.flatnonzero(pairs.is_weighed & ((np.abs(odds) < SURE) | (distance < 0)))
         for at in worthwhile[np.argsort(distance[worthwhile], kind="stable")]:
             pair = _Pair(refs[pairs.left[at]], refs[pairs.right[at]])

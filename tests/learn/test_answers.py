@@ -141,6 +141,51 @@ def test_a_run_of_noes_about_weak_matches_leaves_the_strong_ones_alone():
     assert share_right(fit.spec, noes) == share_right(fit.spec, everything[::2]) == 1
 
 
+LISTINGS = """
+    [fields]
+    name = { type = "text" }
+    a = { type = "text" }
+    b = { type = "text" }
+    c = { type = "text" }
+    d = { type = "text" }
+    [sources.register]
+    duplicate_free = true
+    [match]
+    expected_records = 1000
+    cohesion = 0.4
+    lookalikes = {}
+    passes = [{ name = "main", keys = ["name"] }]
+    [match.comparisons]
+    name = { frequencies = false, levels = [{ test = "exact", weight = 10 }] }
+""" + "".join(f'{column}.levels = [{{ test = "exact", weight = 20 }}]\n' for column in "abcd")
+
+
+def listings(families=30):
+    """Two firms share each name. A register has all four codes of a firm, and a listing has one."""
+    chance, records = random.Random(0), []
+    for family in range(families):
+        name = "".join(chance.choices(ascii_lowercase, k=9))
+        for firm in (f"{family}x", f"{family}y"):
+            codes = {column: "".join(chance.choices(ascii_lowercase, k=9)) for column in "abcd"}
+            records.append(Change("register", firm, {"name": name} | codes))
+            for column, code in codes.items():
+                records.append(Change("exchange", f"{firm}.{column}", {"name": name, column: code}))
+    return records
+
+
+def test_noes_about_pairs_that_clustering_refuses_anyway_do_not_break_up_clusters():
+    """Listings of one firm are as weakly alike as those of two. Only the register tells which."""
+    spec, records = parse_spec(LISTINGS), listings()
+    by_id = {each.id: each for each in records}
+    noes = [Answer(by_id[f"{n}x.a"], by_id[f"{n}y.b"], False) for n in range(25)]
+    assert share_right(spec, noes) == 0
+    fit = Learner(spec, records).fit(noes)
+    assert fit.corrections.prior < 0
+    assert fit.lost.sum() > len(noes)
+    assert fit.agreement.before == len(noes)
+    assert (fit.is_better, fit.spec) == (False, spec)
+
+
 def test_a_fit_depends_only_on_the_records_and_the_answers():
     records = discs()
     given = answers_about(records, 20)

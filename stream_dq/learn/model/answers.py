@@ -6,6 +6,9 @@ the pairs that were never in doubt, so some of the sample's other pairs count to
 chance that the uncorrected model gives it. Together they weigh as much as a few answers, which
 keeps a run of noes from moving the cutoff far beyond the pairs that were asked about.
 
+A model is judged by its clusters, not by its pairs. Clustering refuses many false matches anyway,
+so a model that merely rejects those gains nothing, and the weak links that it loses cost cohesion.
+
 Every fit starts from the uncorrected model, so it depends only on the records and the answers.
 """
 
@@ -42,12 +45,14 @@ MOST_KEYS = 3
 MOST_ANSWERS = 5_000
 """More, from a truth file, would only take longer to fit."""
 FOLDS = 5
+CLEAR_LEAD = 2
+"""In standard deviations of a sign test. A smaller lead is often luck."""
 NOTABLY_LESS = 0.7
 """A scale that is worth telling the user of."""
 
 
 class Agreement(NamedTuple):
-    """How many answers a model gets right. For `after`, each was left out of the fit in turn."""
+    """How many answers the clusters bear out. For `after`, each was left out of the fit in turn."""
 
     answers: int
     before: int
@@ -62,13 +67,14 @@ class Fit(NamedTuple):
     agreement: Agreement
     odds: Floats
     """For each pair of the sample, the log2 odds of a match by the new numbers."""
-    gained: int
-    lost: int
-    """How many of those pairs match only by the new numbers, and only by the uncorrected."""
+    gained: Mask
+    lost: Mask
+    """Those that share a cluster only by the new numbers, and only by the uncorrected."""
 
     def changes(self) -> Iterator[str]:
         """What the new numbers do differently from the uncorrected ones, in sentences."""
-        yield f"Of the pairs compared, {self.gained:,} start to match and {self.lost:,} cease to."
+        gained, lost = self.gained.sum(), self.lost.sum()
+        yield f"Of the pairs compared, {gained:,} come together and {lost:,} come apart."
         if added := [name.removeprefix(ADDED) for name in self.corrections.comparisons]:
             yield f"It adds comparisons of: {', '.join(added)}."
         scales = self.corrections.scales
@@ -80,8 +86,10 @@ class Fit(NamedTuple):
 
 class _Weighed(NamedTuple):
     weights: Floats
+    bits: Floats
+    """For each pair, its weight above the cutoff."""
     odds: Floats
-    """For each pair, less what its rivals take."""
+    """The part of that which is trusted, less what its rivals take."""
 
 
 class Learner:
@@ -113,24 +121,24 @@ class Learner:
         regression = _Regression(self._evidence, self._terms, pairs, rows)
         new = regression.fit(asked, same)
 
-        held_out = regression.held_out(new, asked, same)
-        before = regression.first.odds[asked]
+        keys, is_found = self._keys_to_add(pairs, new.odds >= 0, asked, same)
+        corrections = self._corrections(new.weights, keys, len(asked))
+        was = before = self._evidence.together(pairs, pairs.bits, pairs.is_keyed)
+        now = self._evidence.together(pairs, new.bits, is_found)
+
         if read_trained(self._spec).corrections.answers > len(asked):
             # The numbers in use know of more than these answers, so it is they that must be beaten.
-            before = before + TRUST * self._correction_in_use(pairs, asked)
-        right = [int(((odds >= 0) == same).sum()) for odds in (before, held_out)]
-        is_closer = _squared_error(held_out, same) < _squared_error(before, same)
-        # A smaller lead is often luck, and a new model can do harm in pairs that nobody has seen.
-        is_better = is_closer and right[1] - right[0] >= len(asked) ** 0.5
+            before = self._together_in_use(pairs)
+        after = self._evidence.together(pairs, regression.held_out(new, asked, same), is_found)
+        was_right, is_right = before[asked] == same, after[asked] == same
+        agreement = Agreement(len(asked), int(was_right.sum()), int(is_right.sum()))
+        luck = max(np.count_nonzero(was_right != is_right), 1) ** 0.5
+        is_better = bool(agreement.after - agreement.before >= CLEAR_LEAD * luck)
 
-        is_match = new.odds >= 0
-        keys, is_found = self._keys_to_add(pairs, is_match, asked, same)
-        corrections = self._corrections(new.weights, keys, len(asked))
         spec = with_corrections(self._spec, corrections) if is_better else self._spec
-        was, now = (regression.first.odds >= 0) & pairs.is_keyed, is_match & is_found
-        changed = int((now & ~was).sum()), int((was & ~now).sum())
-        odds = new.odds[: len(self.odds)]
-        return Fit(spec, is_better, corrections, Agreement(len(asked), *right), odds, *changed)
+        own = slice(len(self.odds))
+        gained, lost = (now & ~was)[own], (was & ~now)[own]
+        return Fit(spec, is_better, corrections, agreement, new.odds[own], gained, lost)
 
     def answers_from(self, truth: Mapping[tuple[str, str], str]) -> Iterator[Answer]:
         """What the truth says of the pairs whose records it both labels."""
@@ -158,13 +166,13 @@ class Learner:
         order = np.argsort(known)
         return pairs, rows, order[np.searchsorted(known[order], codes)]
 
-    def _correction_in_use(self, pairs: Compared, asked: Indexes) -> Floats:
+    def _together_in_use(self, pairs: Compared) -> Mask:
         matcher = Matcher(self._spec)
-        ends = np.append(pairs.left[asked], pairs.right[asked])
-        profiles = standardize_records(self._spec, matcher.parts, [self._records[e] for e in ends])
-        left, right = np.split(np.arange(len(ends)), 2)
-        bits = matcher.score(profiles, left, right, ignore_keys=True).weight / BIT
-        return np.asarray(bits - matcher.settings.match_cutoff - pairs.bits[asked])
+        profiles = standardize_records(self._spec, matcher.parts, self._records)
+        keys, ends = matcher.keys(profiles), zip(pairs.left, pairs.right, strict=True)
+        is_found = np.array([not set(keys[one]).isdisjoint(keys[other]) for one, other in ends])
+        bits = matcher.score(profiles, pairs.left, pairs.right, ignore_keys=True).weight / BIT
+        return self._evidence.together(pairs, bits - matcher.settings.match_cutoff, is_found)
 
     def _keys_to_add(
         self, pairs: Compared, is_match: Mask, asked: Indexes, same: Mask
@@ -213,13 +221,13 @@ class _Regression:
         return model
 
     def held_out(self, model: _Weighed, asked: Indexes, same: Mask) -> Floats:
-        """Each answer's odds by a fit that was not given it."""
-        odds, credit = model.odds[asked], _credit(model, asked, same)
+        """Each pair's bits. Those of an answer come from a fit that was not given it."""
+        bits, credit = model.bits.copy(), _credit(model, asked, same)
         for fold in range(min(FOLDS, len(asked))):
             is_out = np.arange(len(asked)) % FOLDS == fold
             weights = self._solve(model, asked, same, credit * ~is_out)
-            odds[is_out] += TRUST * self._rows[asked[is_out]] @ (weights - model.weights)
-        return odds
+            bits[asked[is_out]] += self._rows[asked[is_out]] @ (weights - model.weights)
+        return bits
 
     def _solve(self, last: _Weighed, asked: Indexes, same: Mask, credit: Floats) -> Floats:
         believed, now = self._believed, chance(last.odds)
@@ -248,8 +256,9 @@ class _Regression:
                 self._spread[self._terms.columns[name]] = FIXED
 
     def _weighed(self, weights: Floats) -> _Weighed:
-        bits = TRUST * (self._pairs.bits + self._rows @ (weights - self._terms.neutral))
-        return _Weighed(weights, bits + self._evidence.rivals(self._pairs, bits))
+        bits = self._pairs.bits + self._rows @ (weights - self._terms.neutral)
+        odds = TRUST * bits + self._evidence.rivals(self._pairs, TRUST * bits)
+        return _Weighed(weights, bits, odds)
 
 
 def _doubt(odds: Floats) -> Floats:
@@ -260,10 +269,6 @@ def _credit(model: _Weighed, asked: Indexes, same: Mask) -> Floats:
     """The chance that each answer is no mistake, so that one slip cannot bend the whole model."""
     expected = chance(np.where(same, 1, -1) * model.odds[asked])
     return np.asarray(expected * (1 - SLIPS) / (expected * (1 - SLIPS) + (1 - expected) * SLIPS))
-
-
-def _squared_error(odds: Floats, same: Mask) -> float:
-    return float(((chance(odds) - same) ** 2).sum())
 
 
 def with_corrections(spec: Spec, corrections: Corrections) -> Spec:

@@ -14,6 +14,7 @@ from stream_dq.fields.registry import type_of
 from stream_dq.fields.texts import Text
 from stream_dq.learn.model.blocking import Floats, Indexes, Mask, encode
 from stream_dq.learn.model.candidates import is_near, sharing_a_key
+from stream_dq.learn.model.clusters import Clusterer
 from stream_dq.learn.model.frequencies import learn_counts
 from stream_dq.learn.model.readings import standardize_records
 from stream_dq.match.common import WatchedValues
@@ -87,6 +88,10 @@ class Evidence:
         values = {value: list(map(read, profiles)) for value, read in readers.items()}
         self.words, self.grams = learn_counts(spec, counts, values)
         self._profiles = _without_common_values(WatchedValues(spec, matcher), profiles)
+        cohesion, sources = spec.match.cohesion, [each.source for each in records]
+        if reference:  # A look-up gives each record its best match, whatever else has that match.
+            cohesion, free = 0, free | {reference}
+        self._clusterer = Clusterer(matcher, sources, self._profiles, free, cohesion)
 
         max_block = matcher.settings.max_block
         self._spare = {t: _in_small_blocks(k.texts(profiles), max_block) for t, k in spare.items()}
@@ -133,6 +138,13 @@ class Evidence:
         held = np.zeros(len(is_taken))
         held[place[:, has_won]] = np.exp2(bits[has_won].clip(-30, 30))
         return np.asarray(-np.log2(1 + (held[place] * is_single).sum(axis=0)) * ~has_won)
+
+    def together(self, pairs: Compared, bits: Floats, is_found: Mask) -> Mask:
+        """Which pairs would end in one cluster, if keys found those of `is_found`."""
+        cluster = self._clusterer.clusters(
+            pairs.left, pairs.right, np.where(is_found, bits, -np.inf)
+        )
+        return np.asarray(cluster[pairs.left] == cluster[pairs.right])
 
     def spare_keys_shared(self, left: int, right: int) -> set[str]:
         return {key for key, texts in self._spare.items() if set(texts[left]) & set(texts[right])}
