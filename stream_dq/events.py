@@ -120,9 +120,8 @@ class DecisionEvent(Struct, gc=False):
     companions: list[Ref] = []
     """For "accept": the other records of the two clusters, which it binds too."""
     question: str = ""
-    """For "accept" and "reject": the kind of review that the pair was."""
     surroundings: float = 0.0
-    """And the bits that the records around the pair then added to its weight."""
+    """Only decisions that 0.2.0 stored have these two. They are kept, and nothing reads them."""
 
     @property
     def bound(self) -> list[Ref]:

@@ -29,7 +29,6 @@ from stream_dq.engine.stages.erased import mark_key
 from stream_dq.engine.stages.mentions import drop_stale_mentions, start_edition
 from stream_dq.engine.stages.prepare import PreparedRecord, locate, standardized
 from stream_dq.engine.stewardship.contradictions import check_contradictions, check_revisions
-from stream_dq.engine.stewardship.questions import how_asked
 from stream_dq.errors import DecisionError, InputError, did_you_mean
 from stream_dq.events import DecisionEvent, DecisionKind, encode
 from stream_dq.records import Ref, Tag, record_key
@@ -67,12 +66,8 @@ def decide(
         places = require_records(tx, asked.records[: MAX_RECORDS + 1])
         if kind == "dissolve" and len({each.cluster.id for each in places}) > 1:
             raise DecisionError("these records are not in one cluster.")
-        if kind in ("accept", "reject") and len(places) == 2 and not engine.plan.lookup:
-            question, surroundings = how_asked(engine.plan, tx, *places)
-            answer = replace(asked, question=question, surroundings=surroundings)
-            if kind == "accept":
-                return _accept(engine, tx, answer, places)
-            return _add(engine, tx, answer)
+        if kind == "accept" and len(places) == 2 and not engine.plan.lookup:
+            return _accept(engine, tx, asked, places)
         refs = asked.records
         if kind in ("take_out", "dissolve") or whole_clusters:
             others = [each.ref for place in places for each in members_of(place.cluster.nodes)]

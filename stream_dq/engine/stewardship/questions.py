@@ -19,7 +19,7 @@ from stream_dq.cluster.roles import kept_apart
 from stream_dq.engine.commit.clusters import find_nodes
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Pair, Plan
-from stream_dq.engine.queries.finding import FoundRecord, require_records
+from stream_dq.engine.queries.finding import require_records
 from stream_dq.engine.stages.blocks import candidates_of, probes_of
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.node_ids import shared_id_of
@@ -128,25 +128,6 @@ def valued(
         _review(question, _chance(bits + learned.get(question.kind, 0)))
         for question, bits in zip(questions, _bits(plan, tx, questions, rivals), strict=True)
     ]
-
-
-def how_asked(
-    plan: Plan, tx: Transaction, left: FoundRecord, right: FoundRecord
-) -> tuple[str, float]:
-    """The kind of question that two records are, and the bits that their surroundings add."""
-    pair = min(left.node.id, right.node.id), max(left.node.id, right.node.id)
-    if left.cluster.id == right.cluster.id:
-        link = next((e for e in left.cluster.links if (e.left, e.right) == pair), None)
-        if link is None or not link.is_match:
-            return "", 0.0
-        question = _within(plan, left.cluster, link, side_of(left.cluster, *pair))
-    else:
-        if (event := tx.reviews.get(pair)) is None:
-            scores = plan.score(compared_profiles(plan, tx, pair), [pair], ignore_keys=True)
-            event = _scored_event(plan, left.node, right.node, scores, 0)
-        question = _between(plan, event, (left.cluster, left.node), (right.cluster, right.node))
-    (bits,) = _bits(plan, tx, [question], Rivals(plan, can_score=True))
-    return question.kind, round(bits - question.event.weight, 2)
 
 
 def sides_of(tx: Transaction, review: Review) -> list[StoredCluster]:
