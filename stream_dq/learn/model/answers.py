@@ -132,8 +132,8 @@ class Learner:
         after = self._evidence.together(pairs, regression.held_out(new, asked, same), is_found)
         was_right, is_right = before[asked] == same, after[asked] == same
         agreement = Agreement(len(asked), int(was_right.sum()), int(is_right.sum()))
-        luck = max(np.count_nonzero(was_right != is_right), 1) ** 0.5
-        is_better = bool(agreement.after - agreement.before >= CLEAR_LEAD * luck)
+        luck = max(int((was_right != is_right).sum()), 1) ** 0.5
+        is_better = agreement.after - agreement.before >= CLEAR_LEAD * luck
 
         spec = with_corrections(self._spec, corrections) if is_better else self._spec
         own = slice(len(self.odds))
