@@ -36,8 +36,9 @@ WORTH_A_TURN = 1.5
 """A review that is expected to put so many pairs right is asked even if it teaches nothing."""
 UNKEYED_TURN = 4
 """Of each ten questions, this is about a match that no key finds. A key needs that confirmed."""
-CHANGED_TURNS = (2, 8)
-"""These are about any pair that the latest fit joins or parts, since it may be sure and wrong."""
+CHANGED_TURNS = (2, 6, 8)
+"""These are about any link by which the latest fit changes a cluster. It may be sure and wrong, and
+only such answers can show that it is better."""
 SURE = 7
 """In log2 odds. A pair beyond this is not worth a question."""
 
@@ -222,7 +223,8 @@ class _Lesson:
         if turn == UNKEYED_TURN:
             distance = np.where(~pairs.is_keyed & (odds >= 0), -noise, distance)
         elif turn in CHANGED_TURNS and self._fit:
-            distance = np.where(self._fit.gained | self._fit.lost, -noise, distance)
+            is_changed = (odds >= 0) != (self._learner.odds >= 0)
+            distance = np.where(is_changed & (self._fit.gained | self._fit.lost), -noise, distance)
         worthwhile = np.flatnonzero(pairs.is_weighed & ((np.abs(odds) < SURE) | (distance < 0)))
         for at in worthwhile[np.argsort(distance[worthwhile], kind="stable")]:
             pair = _Pair(refs[pairs.left[at]], refs[pairs.right[at]])
