@@ -132,8 +132,9 @@ class Learner:
         after = self._evidence.together(pairs, regression.held_out(new, asked, same), is_found)
         was_right, is_right = before[asked] == same, after[asked] == same
         agreement = Agreement(len(asked), int(was_right.sum()), int(is_right.sum()))
-        luck = max(int((was_right != is_right).sum()), 1) ** 0.5
-        is_better = agreement.after - agreement.before >= CLEAR_LEAD * luck
+        lead, disputed = agreement.after - agreement.before, int((was_right != is_right).sum())
+        # The clusters are only estimated, so a small gain is not worth the risk of unseen harm.
+        is_better = lead > 0 and lead >= max(CLEAR_LEAD * disputed**0.5, len(asked) ** 0.5)
 
         spec = with_corrections(self._spec, corrections) if is_better else self._spec
         own = slice(len(self.odds))
