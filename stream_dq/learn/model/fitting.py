@@ -29,11 +29,12 @@ class Fitting:
         self._readings, self._pairs = readings, pairs
         self._cells = readings.comparer.cells(readings.pairs(pairs.left, pairs.right))
         self._candidates = len(pairs.apart)
-        self.ignored = {n for n, each in readings.match.comparisons.items() if each.supporting}
+        self.ignored: set[str] = set()
         """The comparisons that weigh nothing in the fit."""
 
     def run(self, pinned_m: Mask, pinned_u: Mask) -> FittedModel:
         match, total = self._readings.match, self._readings.sample.total
+        self.ignored = {name for name, each in match.comparisons.items() if each.supporting}
         fit = FittedModel(match.comparisons, match.lookalikes or {}, 1 / total)
         fit.pinned_m, fit.pinned_u = pinned_m.copy(), pinned_u
         # Frequencies count entities, which only a first fit can tell from records.

@@ -91,7 +91,9 @@ class Training:
             fitting.resume(fit)
         free = fitting.find_duplicate_free(self._stated)
         if free != unfitted.duplicate_free:
-            fitting.resume(fit)
+            # Start again, since a fit that took some matches for relatives does not recover.
+            self._stated = {name: name in free for name in {*readings.sample.sources, *free}}
+            return self._fit(unfitted._replace(duplicate_free=free))
         fit.put_in_order(pinned_m)
         numbers = self._numbers(fit)
         if free >= readings.sample.sources:
