@@ -140,7 +140,9 @@ def test_a_branch_and_an_employer_stay_fields_of_their_own_after_the_entitys(nam
 def test_the_layout_does_not_depend_on_the_order_of_rows_or_files():
     rows = VARIATIONS["split"](VARIATIONS["idle"](labelled(300), 0), 0)
     records = as_changes(VARIATIONS["cryptic"](rows, 0))
-    assert layout_of(records) == layout_of(random.Random(1).sample(records, len(records)))
+    shuffled = random.Random(1).sample(records, len(records))
+    # `found` holds the columns themselves, which are compared by identity.
+    assert layout_of(records)._replace(found={}) == layout_of(shuffled)._replace(found={})
 
 
 def european(locale, headers, form):

@@ -96,7 +96,7 @@ def test_a_spec_learned_from_a_thirtieth_is_no_worse_than_the_untrained_one(tmp_
     infer_spec(records[:400], path)
     learned = evaluate(resolve(path, records), truth).pairwise.f1
     lines = path.read_text().partition("[match]")[0].splitlines()
-    path.write_text("\n".join(line for line in lines if "not compared" not in line))
+    path.write_text("\n".join(line for line in lines if "updated_at" not in line))
     assert learned >= evaluate(resolve(path, records), truth).pairwise.f1 - 0.002 > 0.98
 
 
