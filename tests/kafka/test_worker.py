@@ -120,7 +120,7 @@ def test_each_source_has_its_topic_its_mapping_and_its_ids(make_pipeline):
 def test_bad_messages_are_rejected_once_and_show_in_metrics_but_not_in_logs(pipeline):
     worker = pipeline.start_worker("--log-format", "json")
     bad = {b"cut": b'{"last_name": "Secretsson', b"list": b"[1]", b"\xff": b"{}"}
-    bad[b"long"] = json.dumps({"last_name": "Secretsson" * 2000}).encode()
+    bad[b"long"] = json.dumps({"last_name": "Secretsson" * 21_000}).encode()
     pipeline.send([*bad.items(), *pairs([1]), ("c", person(2) | {"dob": "1999-02-31"})])
     pipeline.settle()
 

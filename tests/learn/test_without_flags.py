@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks.accuracy import labelled_rows
-from benchmarks.variations import as_changes, dealt, write
+from benchmarks.variations import as_changes, dealt, orders, write
 from stream_dq.cli.main import app
 from stream_dq.demo.customers import write_workload
 from stream_dq.errors import InputError
@@ -203,3 +203,9 @@ def test_a_given_spec_is_overruled_for_all_sources(tmp_path):
         )
         assert result.exit_code == 0, result.output
         assert len((out / "golden.csv").read_text().splitlines()) == 1 + clusters
+
+
+def test_codes_that_only_repeated_rows_share_do_not_identify(customers, tmp_path):
+    once = list({row.entity: row for row in customers[:400]}.values())
+    learned = infer_spec(as_changes(orders(once)), tmp_path / "dq.toml")
+    assert [each.use for each in learned.fields if each.name == "voucher"] == ["not compared"]

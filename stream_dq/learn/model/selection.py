@@ -92,10 +92,16 @@ def _codes_of_other_things(own: Mapping[str, Field], values: Values) -> Iterator
             if all(both) and both in last:
                 duplicates.add((last[both], row))
             last[both] = row
+    # A row that was exported twice agrees on everything, and so shows nothing.
+    rows = list(zip(*(values[name] for name in own), strict=True))
     for name in _of(own, "identifier", "product_code"):
         codes = values[name]
-        agreed = [codes[a] == codes[b] for a, b in duplicates if codes[a] and codes[b]]
-        if len(agreed) >= _MIN_PAIRS and mean(agreed) < MIN_AGREEMENT:
+        pairs = [(a, b) for a, b in duplicates if codes[a] and codes[b] and rows[a] != rows[b]]
+        agreed = [codes[a] == codes[b] for a, b in pairs]
+        seldom_agrees = len(agreed) >= _MIN_PAIRS and mean(agreed) < MIN_AGREEMENT
+        holders = {row for row, code in zip(rows, codes, strict=True) if code}
+        is_never_shared = len(holders) == len(set(codes) - {""})
+        if seldom_agrees or is_never_shared:
             yield name
 
 
