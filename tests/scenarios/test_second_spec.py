@@ -98,6 +98,7 @@ def test_a_file_honours_its_sources_id_field(tmp_path):
     assert ids("Customer No,id\nk7,1\n", {"crm": named, "web": Source()}) == ["k7"]
     assert ids("Customer No,id\nk7,1\n", {"crm": Source(), "web": named}) == ["1"]
     assert ids("Customer No,id\nk7,1\n", {"only": named}) == ["k7"]
-    assert ids("name,id\nAnn,1\n", {"crm": named}) == ["1"]
+    with pytest.raises(InputError, match="give --id id"):
+        ids("name,id\nAnn,1\n", {"crm": named})
     with pytest.raises(InputError, match='no "id" column'):
         ids("name,city\nAnn,Salem\n", {"crm": named})
