@@ -22,7 +22,8 @@ def main(command):
             clusters = client.get("/api/status")["clusters"]
         with Pipeline("demo/spec.toml", kafka.brokers, redis.url) as pipeline:
             pipeline.run("topics", "create")
-            pipeline.start_worker()
+            # The installation may have newer libraries than these tests, so it must make the state.
+            pipeline.start_worker().wait_until_ready()
             pipeline.run("load", "demo/records.csv")
             pipeline.settle()
             assert len(pipeline.table("golden")) == clusters > 0
