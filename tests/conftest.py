@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from tests.services import KafkaServer, RedisServer
+from tests.services import KafkaServer, PostgresServer, RedisServer
 from tests.services.redis_groups import RedisCluster
 
 pytest.register_assert_rewrite("tests.engine.simulation", "tests.engine.subscriber")
@@ -45,6 +45,19 @@ def brokers():
     else:
         with KafkaServer() as server:
             yield server.brokers
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A test that stops PostgreSQL starts its own."""
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres, name):
+    """An empty database that has the test's `name`."""
+    return postgres.create_database(name)
 
 
 @pytest.fixture

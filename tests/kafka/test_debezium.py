@@ -9,7 +9,7 @@ from confluent_kafka import OFFSET_END, TopicPartition
 from stream_dq import Resolver
 from tests.kafka.people import person
 from tests.release.test_manual import blocks, page_script, run_shell
-from tests.services.debezium import JSON_CONVERTER, ConnectServer, PostgresServer
+from tests.services.debezium import JSON_CONVERTER, ConnectServer
 from tests.services.pipeline import Pipeline, read_committed, wait_for
 
 FLATTENED = {
@@ -27,8 +27,8 @@ LONG = "x" * 3000
 
 
 @pytest.fixture(scope="module")
-def connect(brokers):
-    with PostgresServer() as database, ConnectServer(brokers, database) as server:
+def connect(brokers, postgres):
+    with ConnectServer(brokers, postgres) as server:
         yield server
 
 

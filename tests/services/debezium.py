@@ -1,63 +1,13 @@
-"""A real PostgreSQL, and a Kafka Connect worker that runs Debezium on it."""
+"""A Kafka Connect worker that runs Debezium on a real PostgreSQL."""
 
 import json
-import os
-import shutil
-import signal
-import subprocess
 from urllib.request import ProxyHandler, Request, build_opener
 
-from tests.services.installing import ServiceError, debezium_jars, java, program
+from tests.services.installing import ServiceError, debezium_jars, java
 from tests.services.pipeline import wait_for
 from tests.services.servers import HOST, Server, write_properties
 
 JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter"
-
-
-class PostgresServer(Server):
-    """Its database and its user are both `postgres`. `settings` are keys of postgresql.conf."""
-
-    # PostgreSQL refuses to run as root.
-    user = "nobody" if os.geteuid() == 0 else None
-
-    def defaults(self):
-        return {
-            "listen_addresses": HOST,
-            "port": self.port,
-            "unix_socket_directories": "",
-            "wal_level": "logical",
-            "fsync": "off",
-        }
-
-    def command(self):
-        data = self.folder / "data"
-        if not data.exists():
-            if self.user:
-                shutil.chown(self.folder, self.user)
-            options = ["--username=postgres", "--auth=trust", "--no-sync", "--no-locale", "-EUTF8"]
-            self._run("initdb", *options, data)
-        return [program("postgres"), "-D", data, *(f"--{k}={v}" for k, v in self.settings.items())]
-
-    def answers(self):
-        return b"ready to accept connections" in self.log.read_bytes()
-
-    def kill(self):
-        """Its quickest shutdown. After kill -9 its other processes would linger."""
-        if self.process:
-            self.process.send_signal(signal.SIGQUIT)
-            self.process.wait()
-
-    def sql(self, text):
-        """Run statements, and give what they print."""
-        address = f"postgresql://postgres@{HOST}:{self.port}/postgres"
-        return self._run("psql", "-XAtq", "--set=ON_ERROR_STOP=1", address, input=text)
-
-    def _run(self, name, *arguments, input=None):
-        options = {"cwd": self.folder, "user": self.user, "capture_output": True, "text": True}
-        result = subprocess.run([program(name), *arguments], input=input, **options)
-        if result.returncode:
-            raise ServiceError(f"{name} failed:\n{result.stderr}")
-        return result.stdout.strip()
 
 
 class ConnectServer(Server):
