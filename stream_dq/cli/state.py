@@ -37,11 +37,13 @@ def export(
     from stream_dq.files.writing import output_folder
     from stream_dq.migration.phases import state_warnings
     from stream_dq.runs.export import export_state
+    from stream_dq.runs.outputs import CsvFolder
 
     with Engine.open(None, state, name) as engine, output_folder(out, warn):
         for warning in state_warnings(state, engine.spec.name, engine.store):
             warn(warning)
-        status = export_state(engine, out, reporter(), with_records=records)
+        path = out / "records.jsonl" if records else None
+        status = export_state(engine, CsvFolder(out), reporter(), records=path)
     say(f"Wrote {status.records:,} records in {status.clusters:,} clusters to {out}.")
 
 

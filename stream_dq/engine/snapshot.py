@@ -5,8 +5,8 @@ to a scratch file, and after each page the keys that the log lists are read agai
 once the log lists no further keys.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
 from typing import TypeVar
 
 from stream_dq.engine.engine import Engine
@@ -23,12 +23,23 @@ FREE_ROUNDS = 3
 """How often it tries to draw level with the writers before it holds them back."""
 
 
+class _Overtaken(Exception):
+    """A commit came while the state was read."""
+
+
+@contextmanager
+def unchanged(store: Store) -> Iterator[None]:
+    """Ends a job of `read_whole` if a commit came, so that it publishes nothing inexact."""
+    position = store.position()
+    yield
+    if store.position() != position:
+        raise _Overtaken
+
+
 def read_whole(engine: Engine, job: Callable[[Engine], Found]) -> Found:
     """Run the job on the state. If a commit came meanwhile, run it again on a snapshot."""
-    position = engine.store.position()
-    found = job(engine)
-    if engine.store.position() == position:
-        return found
+    with suppress(_Overtaken), unchanged(engine.store):
+        return job(engine)
     with closing(ScratchStore()) as copy:
         Snapshot(engine.store, copy).fill()
         engine.check_identity()

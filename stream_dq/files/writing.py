@@ -31,11 +31,13 @@ _URL = re.compile(r"([a-z][a-z0-9+.:-]+):/", re.IGNORECASE)
 @lru_cache(maxsize=1 << 14, typed=True)
 def _number_text(number: object) -> str:
     """Weights repeat, and printing a float takes longer than looking it up."""
+    if isinstance(number, bool):
+        return "true" if number else "false"
     return "" if number is None else str(number)
 
 
 class CsvWriter:
-    """Writes the header at once. Cells may be text, numbers or None."""
+    """Writes the header at once. Cells may be text, numbers, booleans or None."""
 
     def __init__(self, stream: TextIO, header: Sequence[str]) -> None:
         self._writer = csv.writer(stream)

@@ -25,7 +25,7 @@ from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.report import Learned
 from stream_dq.records import Change
 from stream_dq.reporting import QUIET, Reporter, ignore
-from stream_dq.runs.export import RESULT_FILES
+from stream_dq.runs.export import RESULT_FILES, schemas_for
 from stream_dq.runs.feeding import (
     BATCH_SIZE,
     Item,
@@ -38,6 +38,7 @@ from stream_dq.runs.feeding import (
     prepared_batches,
     rereadable,
 )
+from stream_dq.runs.outputs import EVENT_LOG, CsvFolder, Output
 from stream_dq.runs.partitioning import PART_SIZE
 from stream_dq.runs.parts import resolve_in_parts
 from stream_dq.runs.previous_spec import (
@@ -46,7 +47,6 @@ from stream_dq.runs.previous_spec import (
     keeping_previous_spec,
     kept_pair,
 )
-from stream_dq.runs.reference_outputs import REFERENCE_FILES
 from stream_dq.runs.resolving import resolve, twin_check
 from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.model import DEFAULT_NAME, Spec
@@ -90,11 +90,16 @@ def dedupe(
     duplicate_free: DuplicateFree = None,
     reporter: Reporter = QUIET,
     may_number: bool = False,
+    output: Output | None = None,
 ) -> Summary:
-    """With `may_number`, even a state takes row numbers for ids, since it gets no other files."""
+    """`out` gets a spec that is learned, and the result too unless that has another `output`.
+
+    With `may_number`, even a state takes row numbers for ids, since it gets no other files.
+    """
     started, inferred, learned = time.monotonic(), None, None
     inputs = [*files, given, state and Path(state)]
-    _spare(inputs, out, [*RESULT_FILES, "events.jsonl"])
+    output = output or CsvFolder(out)
+    _spare(inputs, out, [*RESULT_FILES, EVENT_LOG])
     with rereadable(files) as paths, output_folder(out, reporter.warn), collecting_seldom():
         named = IdColumns(ids)
         check_ids(paths, named, options)
@@ -121,25 +126,24 @@ def dedupe(
             )
             learned = _infer(first, named, inferred, name or DEFAULT_NAME, duplicate_free, reporter)
             spec = load_spec(inferred)
-        if spec.reference:
-            _spare(inputs, out, REFERENCE_FILES)
         # As written: a lone source names the id column of every file.
         read = partial(read, sources=spec.sources)
         if duplicate_free is not None and not inferred:
             spec = _overruled(spec, duplicate_free, read(paths, on_warning=ignore))
         plan = Plan(spec)
+        output.check(schemas_for(plan, output), inputs)
         check_files(spec, paths, read, reporter.warn)
         items = read(paths, check=field_check(plan.columns, ignore if inferred else reporter.warn))
         twin_sample = 0 if inferred else RECORDS_SAMPLED  # Learning has just measured these.
         if in_parts:
             pieces = kept or map(packed, in_batches(items, PART_SIZE))
-            resolved = resolve_in_parts(plan, pieces, out, reporter, twin_sample)
+            resolved = resolve_in_parts(plan, pieces, out, output, reporter, twin_sample)
         else:
             size = batch_size or BATCH_SIZE
             in_parallel = is_large(paths) and size >= PART_SIZE
             batches = prepared_batches(plan, in_batches(items, size), in_parallel)
             with Engine.open(plan, state) as engine, closing(batches):
-                resolved = resolve(engine, batches, out, bool(state), reporter, twin_sample)
+                resolved = resolve(engine, batches, output, bool(state), reporter, twin_sample)
     for drift in twin_check(plan).drift(resolved.twins):
         reporter.warn(twin_warning(drift))
     return Summary(

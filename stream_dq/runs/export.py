@@ -1,40 +1,61 @@
-"""Writes a state's result as CSV files, and its records."""
+"""A state's result as tables, for any output, and its records as a file."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct, json
 
 from stream_dq.cluster.graph import Node, StoredCluster, StoredLink, master_of, members_of
 from stream_dq.engine.commit.rows import REJECTS, REVIEWS
-from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.answers import inner_links
 from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.engine.queries.records import stored_changes
 from stream_dq.engine.queries.status import Status
-from stream_dq.engine.snapshot import read_whole
+from stream_dq.engine.snapshot import read_whole, unchanged
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.events import RejectEvent
-from stream_dq.files.writing import open_csv, open_text
+from stream_dq.files.schema import Column, Row, Schema, Type
+from stream_dq.files.writing import open_text
 from stream_dq.match.kinds import cluster_kind
 from stream_dq.records import BIT, StoredRecord
 from stream_dq.reporting import QUIET, Advance, Reporter, Warn, ignore
-from stream_dq.runs.reference_outputs import export_reference_outputs
+from stream_dq.runs.outputs import Output
+from stream_dq.runs.reference_outputs import REFERENCE_RESULTS
+from stream_dq.runs.results import Goldens, Page, Result, Run
 
-Row = Sequence[object]
-Goldens = Mapping[bytes | None, bytes | None]
-"""Clusters' current golden events, which are quicker to read than to work out again."""
+_PAGE_ROWS = 2_000
+"""Enough that a writer's cost for each page is small, and few enough to hold in memory."""
 
-RESULT_FILES = ["clusters.csv", "golden.csv", "pairs.csv", "clerical.csv", "rejects.csv"]
-_CLUSTER_HEADER = [
-    *("source", "id", "cluster_id", "cluster_size", "is_master"),
-    *("best_weight", "master_weight", "passes", "cluster_kind"),
-]
-_PAIR_HEADER = ["left_source", "left_id", "right_source", "right_id", "pass", "weight"]
+_MEMBERSHIP = (Column("source"), Column("id", Type.RECORD_ID), Column("cluster_id"))
+_CLUSTERS = (
+    *_MEMBERSHIP,
+    Column("cluster_size", Type.INTEGER),
+    Column("is_master", Type.BOOLEAN),
+    Column("best_weight", Type.FLOAT),
+    Column("master_weight", Type.FLOAT),
+    Column("passes"),
+    Column("cluster_kind"),
+)
+_PAIR = (
+    Column("left_source"),
+    Column("left_id", Type.RECORD_ID),
+    Column("right_source"),
+    Column("right_id", Type.RECORD_ID),
+    Column("pass"),
+    Column("weight", Type.FLOAT),
+)
+_REJECTS = (
+    Column("origin"),
+    Column("partition", Type.INTEGER),
+    Column("line_or_offset", Type.INTEGER),
+    Column("reason"),
+    Column("id"),
+    Column("record"),
+)
 
 
 class _Golden(Struct, gc=False):
@@ -47,17 +68,17 @@ _decode_golden = json.Decoder(_Golden).decode
 
 
 def export_state(
-    engine: Engine, folder: Path, reporter: Reporter = QUIET, *, with_records: bool = False
+    engine: Engine, output: Output, reporter: Reporter = QUIET, *, records: Path | None = None
 ) -> Status:
     """Give the status of the state as it was written."""
 
     def write(state: Engine) -> Status:
         status = state.status()
         with reporter.progress("Writing", status.clusters) as advance:
-            export(state, folder, advance)
-        if with_records:
+            export(state, output, advance)
+        if records:
             with reporter.progress("Writing records", None):
-                export_records(state, folder / "records.jsonl", reporter.warn)
+                export_records(state, records, reporter.warn)
         return status
 
     return read_whole(engine, write)
@@ -65,36 +86,34 @@ def export_state(
 
 def export(
     engine: Engine,
-    folder: Path,
+    output: Output,
     advance: Advance = ignore,
     rejects: Iterable[RejectEvent] | None = None,
     goldens: Goldens | None = None,
 ) -> None:
     """`advance` hears how many clusters were written. By default the rejects are the state's."""
-    plan, store = engine.plan, engine.store
-    shares = [f"weight_{name}" for name in plan.matcher.weight_names]
-    with ExitStack() as stack:
-        clusters, golden, pairs, clerical, rejected = (
-            stack.enter_context(open_csv(folder / f"{name}.csv", header))
-            for name, header in {
-                "clusters": _CLUSTER_HEADER,
-                "golden": _golden_header(plan),
-                "pairs": [*_PAIR_HEADER, *shares],
-                "clerical": [*_PAIR_HEADER, "reason", *shares],
-                "rejects": ["origin", "partition", "line_or_offset", "reason", "id", "record"],
-            }.items()
-        )
-        for page in scan_clusters(store):
-            clusters.write_rows(_member_rows(plan, Transaction(store), page))
-            golden.write_rows(_golden_row(plan, cluster, goldens or {}) for cluster in page)
-            pairs.write_rows(_pair_rows(plan, page))
-            advance(len(page))
-        clerical.write_rows(_clerical_rows(engine))
-        if rejects is None:
-            rejects = (REJECTS.decode(row) for rows in store.scan("rejects") for _, row in rows)
-        rejected.write_rows(map(_reject_row, rejects))
-    if plan.spec.reference:
-        export_reference_outputs(engine, plan.spec.reference, folder)
+    run = Run(engine, rejects, goldens or {})
+    results = _results(engine.plan, output)
+    with output.writing(schemas_for(engine.plan, output)) as write, unchanged(engine.store):
+        for clusters in scan_clusters(engine.store):
+            page = Page(run, clusters)
+            for result in results:
+                if result.of_page:
+                    write(result.name, result.of_page(page))
+            advance(len(clusters))
+        for result in results:
+            if result.of_run:
+                rows = iter(result.of_run(run))
+                while some := list(islice(rows, _PAGE_ROWS)):
+                    write(result.name, some)
+
+
+def schemas_for(plan: Plan, output: Output) -> list[Schema]:
+    return [result.schema(plan) for result in _results(plan, output)]
+
+
+def _results(plan: Plan, output: Output) -> list[Result]:
+    return [each for each in RESULTS if each.when(plan.spec) and output.takes(each.name)]
 
 
 def export_records(engine: Engine, path: Path, warn: Warn) -> None:
@@ -113,32 +132,45 @@ def export_records(engine: Engine, path: Path, warn: Warn) -> None:
         warn(f'{path.name} has the field "{name}" as "{written}", since that name is taken.')
 
 
-def _golden_header(plan: Plan) -> list[str]:
-    """A column of the spec that has one of the file's own names gives way, with a prefix."""
+def _golden_columns(plan: Plan) -> list[Column]:
+    """A column of the spec that has one of the table's own names gives way, with a prefix."""
     own = ("cluster_id", "cluster_size", "cluster_kind")
     columns = []
     for name in plan.survivor.columns:
         if name in own:
             while name in own or name in plan.survivor.columns:
                 name = f"golden_{name}"
-        columns.append(name)
-    return ["cluster_id", "cluster_size", *columns, "cluster_kind"]
+        columns.append(Column(name))
+    return [
+        Column("cluster_id"),
+        Column("cluster_size", Type.INTEGER),
+        *columns,
+        Column("cluster_kind"),
+    ]
 
 
-def _golden_row(plan: Plan, cluster: StoredCluster, goldens: Goldens) -> Row:
-    event = goldens.get(cluster.id.encode())
-    golden = _decode_golden(event) if event else golden_of(plan, cluster)
-    values = map(golden.values.get, plan.survivor.columns)
-    return [cluster.id, golden.size, *values, golden.cluster_kind]
+def _golden_rows(page: Page) -> Iterator[Row]:
+    columns = page.plan.survivor.columns
+    for cluster in page.clusters:
+        event = page.goldens.get(cluster.id.encode())
+        golden = _decode_golden(event) if event else golden_of(page.plan, cluster)
+        yield [cluster.id, golden.size, *map(golden.values.get, columns), golden.cluster_kind]
 
 
-def _member_rows(plan: Plan, tx: Transaction, page: list[StoredCluster]) -> Iterator[Row]:
-    to_master = _weights_against_masters(plan, tx, page)
-    for cluster in page:
+def _membership_rows(page: Page) -> Iterator[Row]:
+    for cluster in page.clusters:
+        for node in cluster.nodes:
+            for member in node.members:
+                yield member.source, member.id, cluster.id
+
+
+def _cluster_rows(page: Page) -> Iterator[Row]:
+    plan, to_master = page.plan, _weights_against_masters(page)
+    for cluster in page.clusters:
         node = cluster.nodes[0]
         if len(cluster.nodes) == len(node.members) == 1:
             member, weight = node.members[0], node.weight / BIT
-            yield member.source, member.id, cluster.id, 1, "true", None, weight, "", member.kind
+            yield member.source, member.id, cluster.id, 1, True, None, weight, "", member.kind
             continue
         size, master = cluster.size, master_of(cluster.nodes).members[0]
         joined, kind = _joining_links(cluster), cluster_kind(members_of(cluster.nodes))
@@ -149,7 +181,7 @@ def _member_rows(plan: Plan, tx: Transaction, page: list[StoredCluster]) -> Iter
             passes = "|".join([plan.pass_names[index] for index in indexes])
             against = to_master.get(node.id, node.weight) / BIT
             for member in node.members:
-                flag = "true" if member is master else "false"
+                flag = member is master
                 yield member.source, member.id, cluster.id, size, flag, best, against, passes, kind
 
 
@@ -165,12 +197,11 @@ def _joining_links(cluster: StoredCluster) -> dict[bytes, list[StoredLink | Node
     return joined
 
 
-def _weights_against_masters(
-    plan: Plan, tx: Transaction, page: list[StoredCluster]
-) -> dict[bytes, int]:
+def _weights_against_masters(page: Page) -> dict[bytes, int]:
+    plan = page.plan
     weights: dict[bytes, int] = {}
     unlinked = []
-    for cluster in page:
+    for cluster in page.clusters:
         if len(cluster.nodes) > 1:
             master = master_of(cluster.nodes).id
             linked = {link.left: link.weight for link in cluster.links if link.right == master}
@@ -180,7 +211,7 @@ def _weights_against_masters(
                     weights[node.id] = linked[node.id]
                 elif node.id != master:
                     unlinked.append((node.id, master))
-    profiles = compared_profiles(plan, tx, {end for pair in unlinked for end in pair})
+    profiles = compared_profiles(plan, page.tx, {end for pair in unlinked for end in pair})
     # While workers run, a node may have gone since its cluster was read.
     if pairs := [pair for pair in unlinked if all(end in profiles for end in pair)]:
         scores = plan.score(profiles, pairs, ignore_keys=True).weight.tolist()
@@ -188,11 +219,23 @@ def _weights_against_masters(
     return weights
 
 
-def _pair_rows(plan: Plan, page: list[StoredCluster]) -> Iterator[Row]:
-    for cluster in page:
+def _pair_columns(plan: Plan) -> list[Column]:
+    return [*_PAIR, *_weight_columns(plan)]
+
+
+def _clerical_columns(plan: Plan) -> list[Column]:
+    return [*_PAIR, Column("reason"), *_weight_columns(plan)]
+
+
+def _weight_columns(plan: Plan) -> list[Column]:
+    return [Column(f"weight_{name}", Type.FLOAT) for name in plan.matcher.weight_names]
+
+
+def _pair_rows(page: Page) -> Iterator[Row]:
+    for cluster in page.clusters:
         for one, other, link in inner_links(cluster):
             if isinstance(link, Node) or link.is_match:
-                yield _pair_row(plan, one, other, link)
+                yield _pair_row(page.plan, one, other, link)
 
 
 def _pair_row(plan: Plan, one: StoredRecord, other: StoredRecord, link: StoredLink | Node) -> Row:
@@ -201,13 +244,33 @@ def _pair_row(plan: Plan, one: StoredRecord, other: StoredRecord, link: StoredLi
     return [*min(ends), *max(ends), plan.pass_names[link.pass_index], link.weight / BIT, *shares]
 
 
-def _clerical_rows(engine: Engine) -> Iterator[Row]:
-    for rows in engine.store.scan("reviews"):
+def _clerical_rows(run: Run) -> Iterator[Row]:
+    for rows in run.engine.store.scan("reviews"):
         for review in (REVIEWS.decode(row) for _, row in rows):
             ends = [review.left.source, review.left.id, review.right.source, review.right.id]
             yield [*ends, review.pass_name, review.weight, review.reason, *review.weights.values()]
 
 
-def _reject_row(reject: RejectEvent) -> Row:
-    key, value = ((part or b"").decode(errors="replace") for part in (reject.key, reject.value))
-    return [reject.origin, reject.partition, reject.offset, reject.reason, key, value]
+def _reject_rows(run: Run) -> Iterator[Row]:
+    rejects = run.rejects
+    if rejects is None:
+        pages = run.engine.store.scan("rejects")
+        rejects = (REJECTS.decode(row) for rows in pages for _, row in rows)
+    for reject in rejects:
+        key, value = ((part or b"").decode(errors="replace") for part in (reject.key, reject.value))
+        yield [reject.origin, reject.partition, reject.offset, reject.reason, key, value]
+
+
+RESULTS = [
+    Result("clusters", _CLUSTERS, of_page=_cluster_rows, key=("source", "id")),
+    Result("membership", _MEMBERSHIP, of_page=_membership_rows, key=("source", "id")),
+    Result("golden", _golden_columns, of_page=_golden_rows, key=("cluster_id",)),
+    Result("pairs", _pair_columns, of_page=_pair_rows),
+    Result("clerical", _clerical_columns, of_run=_clerical_rows),
+    Result("rejects", _REJECTS, of_run=_reject_rows),
+    *REFERENCE_RESULTS,
+]
+"""Every table of a result. One that is listed here reaches every output."""
+
+RESULT_FILES = ["clusters.csv", "golden.csv", "pairs.csv", "clerical.csv", "rejects.csv"]
+"""Those that a run with any spec writes by default."""

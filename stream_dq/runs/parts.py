@@ -1,13 +1,13 @@
-"""A run with no state: the engine resolves its parts side by side, and their files are joined."""
+"""A run with no state: the engine resolves its parts side by side, and their tables are joined."""
 
-import csv
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from msgspec import msgpack
 from msgspec.structs import astuple, replace
@@ -18,10 +18,13 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.status import COMMON_EXAMPLES, OUTCOMES
 from stream_dq.engine.queries.twins import TwinCounts
 from stream_dq.engine.stages.prepare import Prepared, PreparedRecord, prepare
+from stream_dq.files.schema import Schema
 from stream_dq.files.writing import open_text, scratch_folder
 from stream_dq.records import Reject
 from stream_dq.reporting import Reporter
+from stream_dq.runs.export import schemas_for
 from stream_dq.runs.feeding import Packed, unpacked
+from stream_dq.runs.outputs import EVENT_LOG, Append, Output
 from stream_dq.runs.partitioning import Keyed, keyed, partition
 from stream_dq.runs.processes import Processes
 from stream_dq.runs.resolving import Resolved, resolve
@@ -39,28 +42,37 @@ class Part(NamedTuple):
     ids_before: int
     """Its cluster ids come after this number."""
     folder: Path
+    output: Output
+    """It writes to the folder."""
     twin_sample: float = 0
     """Its share of the whole run's."""
 
 
 def resolve_in_parts(
-    plan: Plan, batches: Iterable[Packed], out: Path, reporter: Reporter, twin_sample: int = 0
+    plan: Plan,
+    batches: Iterable[Packed],
+    out: Path,
+    output: Output,
+    reporter: Reporter,
+    twin_sample: int = 0,
 ) -> Resolved:
-    with scratch_folder(out) as scratch, Processes(plan.spec) as processes, ExitStack() as stack:
+    """The parts' results wait in a scratch folder within `out`."""
+    schemas = schemas_for(plan, output)
+    with scratch_folder(out) as scratch, Processes(plan.spec) as processes:
         pieces: list[Keyed] = []
         with reporter.progress("Standardizing", None) as advance:
             for piece in processes.map(_prepare, batches):
                 pieces.append(piece)
                 advance(len(piece.rows))
-        parts = _parts(pieces, plan.standardizer.max_split, scratch)
+        for_part = partial(output.for_part, schemas=schemas)
+        parts = _parts(pieces, plan.standardizer.max_split, scratch, for_part)
         rows = sum(len(part.rows) for part in parts)
         parts = [e._replace(twin_sample=twin_sample * len(e.rows) / (rows or 1)) for e in parts]
-        files: dict[str, BinaryIO] = {}
         results = []
-        with reporter.progress("Matching", rows) as advance:
+        with reporter.progress("Matching", rows) as advance, _joining(output, schemas) as append:
             resolved = processes.map(_resolve, parts, ahead=len(parts))
             for part, result in zip(parts, resolved, strict=True):
-                _append(part.folder, out, files, stack)
+                append(part.folder)
                 results.append(result)
                 advance(len(part.rows))
     return _total(results)
@@ -70,20 +82,27 @@ def _prepare(plan: Plan, batch: Packed) -> Keyed:
     return keyed(prepare(plan, unpacked(batch)))
 
 
-def _parts(pieces: Sequence[Keyed], records_per_row: int, scratch: Path) -> list[Part]:
+def _parts(
+    pieces: Sequence[Keyed],
+    records_per_row: int,
+    scratch: Path,
+    output_in: Callable[[Path], Output],
+) -> list[Part]:
     """A part that is one batch needs at most an id a record. So the other gets the last ids."""
     small, large = partition(pieces, BATCH_SIZE)
     rows = list(chain.from_iterable(piece.rows for piece in pieces))
     parts, ids = [], 0
     for indexes in small:
         own = [rows[at] for at in indexes.tolist()]
-        parts.append(Part(own, len(own), [], ids, scratch / str(ids)))
+        folder = scratch / str(ids)
+        parts.append(Part(own, len(own), [], ids, folder, output_in(folder)))
         ids += len(own) * records_per_row
     rejects = [reject for piece in pieces for reject in piece.rejects]
     if rows:  # The last part cannot see that these passed where others failed.
         rejects = [replace(reject, failed=False) for reject in rejects]
     own = [rows[at] for at in large.tolist()]
-    rest = Part(own, BATCH_SIZE, rejects, ids, scratch / str(ids))
+    folder = scratch / str(ids)
+    rest = Part(own, BATCH_SIZE, rejects, ids, folder, output_in(folder))
     return [rest, *parts]
 
 
@@ -91,7 +110,7 @@ def _resolve(plan: Plan, part: Part) -> Resolved:
     with Engine.open(plan, None) as engine:
         engine.store.reserve(CLUSTER_IDS, part.ids_before)
         resolved = resolve(
-            engine, _batches(part), part.folder, durable=False, twin_sample=part.twin_sample
+            engine, _batches(part), part.output, durable=False, twin_sample=part.twin_sample
         )
     set_aside = {record.item: reject for record, reject in engine.isolation.set_aside}
     if not set_aside or len(part.rows) > part.batch_size:
@@ -114,15 +133,20 @@ def _batches(part: Part) -> Iterator[Prepared]:
         yield Prepared(arrivals, [])
 
 
-def _append(folder: Path, out: Path, files: dict[str, BinaryIO], stack: ExitStack) -> None:
-    for path in sorted(folder.iterdir()):
-        with path.open("rb") as stream:
-            if path.name not in files:
-                files[path.name] = stack.enter_context(open_text(out / path.name)).buffer
-            elif path.suffix == ".csv":
-                next(csv.reader(map(bytes.decode, stream)))  # The header.
-            shutil.copyfileobj(stream, files[path.name], 1 << 20)
-        path.unlink()
+@contextmanager
+def _joining(output: Output, schemas: Sequence[Schema]) -> Iterator[Append]:
+    with ExitStack() as stack:
+        log = stack.enter_context(open_text(output.event_log)) if output.event_log else None
+        append_tables = stack.enter_context(output.joining(schemas))
+
+        def append(folder: Path) -> None:
+            append_tables(folder)
+            if log:
+                with (folder / EVENT_LOG).open("rb") as events:
+                    shutil.copyfileobj(events, log.buffer)
+            shutil.rmtree(folder)
+
+        yield append
 
 
 def _total(results: Sequence[Resolved]) -> Resolved:

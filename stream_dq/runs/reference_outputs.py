@@ -1,51 +1,62 @@
-"""The outputs of reference matching, beside `clerical.csv`."""
+"""The tables that reference matching adds to a result."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from stream_dq.cluster.graph import StoredCluster, StoredLink
 from stream_dq.engine.commit.clusters import find_nodes
 from stream_dq.engine.commit.rows import Lookup, ReferenceHit
 from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.finding import scan_clusters
-from stream_dq.files.writing import open_csv
+from stream_dq.files.schema import Column, Row, Type
 from stream_dq.records import BIT, Ref
-from stream_dq.spec.matching import Reference
+from stream_dq.runs.results import Page, Result
 
-_PAIR = ["data_source", "data_id", "reference_source", "reference_id", "pass", "weight"]
-_HEADERS = {
-    "matches": _PAIR,
-    "data_duplicates": _PAIR,
-    "reference_duplicates": _PAIR,
-    "data_residuals": ["source", "id"],
-    "reference_residuals": ["source", "id"],
-}
-REFERENCE_FILES = [f"{name}.csv" for name in _HEADERS]
+_PAIR = (
+    Column("data_source"),
+    Column("data_id", Type.RECORD_ID),
+    Column("reference_source"),
+    Column("reference_id", Type.RECORD_ID),
+    Column("pass"),
+    Column("weight", Type.FLOAT),
+)
+_RECORD = (Column("source"), Column("id", Type.RECORD_ID))
 
-Output = tuple[str, list[object]]
-"""A file's name and a row for it."""
+Placed = tuple[str, Row]
+"""A table's name and a row for it."""
 
 
-def export_reference_outputs(engine: Engine, reference: Reference, folder: Path) -> None:
-    outputs_of = _many_to_one if engine.plan.lookup else _one_to_one
-    with ExitStack() as stack:
-        files = {
-            name: stack.enter_context(open_csv(folder / f"{name}.csv", header))
-            for name, header in _HEADERS.items()
-        }
-        for page in scan_clusters(engine.store):
-            for name, row in outputs_of(
-                engine.plan, reference.source, Transaction(engine.store), page
-            ):
-                files[name].write_rows([row])
+def _result(name: str, columns: Sequence[Column]) -> Result:
+    return Result(
+        name,
+        columns,
+        of_page=lambda page: page.once(_rows_by_table)[name],
+        when=lambda spec: spec.reference,
+    )
+
+
+REFERENCE_RESULTS = [
+    _result("matches", _PAIR),
+    _result("data_duplicates", _PAIR),
+    _result("reference_duplicates", _PAIR),
+    _result("data_residuals", _RECORD),
+    _result("reference_residuals", _RECORD),
+]
+
+
+def _rows_by_table(page: Page) -> dict[str, list[Row]]:
+    plan = page.plan
+    assert plan.spec.reference
+    rows_of = _many_to_one if plan.lookup else _one_to_one
+    tables = defaultdict(list)
+    for name, row in rows_of(plan, plan.spec.reference.source, page.tx, page.clusters):
+        tables[name].append(row)
+    return tables
 
 
 def _many_to_one(
     plan: Plan, source: str, tx: Transaction, page: list[StoredCluster]
-) -> Iterator[Output]:
+) -> Iterator[Placed]:
     records = {node.id: node.members[0].ref for cluster in page for node in cluster.nodes}
     lookups = tx.lookups.read(records)
     for node_id, record in records.items():
@@ -60,7 +71,7 @@ def _many_to_one(
 
 def _one_to_one(
     plan: Plan, source: str, tx: Transaction, page: list[StoredCluster]
-) -> Iterator[Output]:
+) -> Iterator[Placed]:
     """A duplicate matches a record on the other side that a stronger match took."""
     ends = {end for cluster in page for link in cluster.links for end in (link.left, link.right)}
     records = {end: node.members[0].ref for end, (_, node) in find_nodes(tx, ends).items()}
@@ -94,10 +105,10 @@ def _one_to_one(
 def _pair(
     plan: Plan, data: Ref, reference: Ref, scored: StoredLink | ReferenceHit | None
 ) -> list[object]:
-    score = [plan.pass_names[scored.pass_index], scored.weight / BIT] if scored else ["", ""]
+    score = [plan.pass_names[scored.pass_index], scored.weight / BIT] if scored else [None, None]
     return [data.source, data.id, reference.source, reference.id, *score]
 
 
-def _residual(reference_source: str, record: Ref) -> Output:
+def _residual(reference_source: str, record: Ref) -> Placed:
     side = "reference" if record.source == reference_source else "data"
     return f"{side}_residuals", [record.source, record.id]

@@ -1,12 +1,12 @@
-"""Applies prepared batches to a state, and writes the events and the result to a folder."""
+"""Applies prepared batches to a state, and writes the events and the result."""
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import lru_cache
 from math import ceil
-from pathlib import Path
 from random import Random
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple, TextIO
 
 from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.rejects import rejects_among
@@ -22,6 +22,7 @@ from stream_dq.events import EVENT_TYPES, Event, RejectEvent, encode
 from stream_dq.files.writing import open_text
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.runs.export import export
+from stream_dq.runs.outputs import Output
 
 _LINES = {t: b'{"topic":"' + t.encode() + b'","key":%b,"value":%b}\n' for t in EVENT_TYPES}
 
@@ -36,7 +37,7 @@ class Resolved(NamedTuple):
 def resolve(
     engine: Engine,
     batches: Iterable[Prepared],
-    out: Path,
+    output: Output,
     durable: bool,
     reporter: Reporter = QUIET,
     twin_sample: float = 0,
@@ -46,8 +47,8 @@ def resolve(
     stopwatch = engine.writer.stopwatch
     # Events wait in a durable state until the files are whole, so a killed run loses none.
     engine.writer.keeps_events = durable and store.read("meta", [PUBLISHING]) == [None]
-    with open_text(out / "events.jsonl") as stream:
-        log = _EventLog(stream.buffer, is_alone=not durable)
+    with open_text(output.event_log) if output.event_log else nullcontext() as stream:
+        log = _EventLog(stream, is_alone=not durable)
         with reporter.progress("Matching", None) as advance:
             for batch in batches:
                 applied = engine.apply_prepared(batch)
@@ -63,7 +64,7 @@ def resolve(
 
         def write(state: Engine) -> None:
             with reporter.progress("Writing", state.store.count("clusters")) as advance:
-                export(state, out, advance, log.rejects.values(), log.goldens)
+                export(state, output, advance, log.rejects.values(), log.goldens)
 
         read_whole(engine, write)
     stopwatch.lap("export")
@@ -93,20 +94,21 @@ def _count_twins(engine: Engine, status: Status, durable: bool, wanted: int) -> 
 
 
 class _EventLog:
-    def __init__(self, stream: BinaryIO, is_alone: bool) -> None:
+    def __init__(self, stream: TextIO | None, is_alone: bool) -> None:
         self.rejects: dict[bytes, RejectEvent] = {}
         self.goldens: dict[bytes | None, bytes | None] = {}
         """The latest of each cluster, if only this run writes to the state."""
         self._stream, self._is_alone = stream, is_alone
 
     def write(self, events: list[Event]) -> None:
-        lines = [
-            _LINES[topic]
-            % (encode(key.decode("utf-8", "replace") if key else None), value or b"null")
-            for topic, key, value in events
-            if topic != "changelog"
-        ]
-        self._stream.write(b"".join(lines))
+        if self._stream:
+            lines = [
+                _LINES[topic]
+                % (encode(key.decode("utf-8", "replace") if key else None), value or b"null")
+                for topic, key, value in events
+                if topic != "changelog"
+            ]
+            self._stream.buffer.write(b"".join(lines))
         if self._is_alone:
             self.goldens.update([(key, value) for topic, key, value in events if topic == "golden"])
         self.rejects.update({encode(reject): reject for reject in rejects_among(events)})

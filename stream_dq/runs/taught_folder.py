@@ -18,6 +18,7 @@ from stream_dq.migration.rebuild import rebuild
 from stream_dq.reporting import Reporter
 from stream_dq.runs.dedupe import dedupe
 from stream_dq.runs.export import export_state
+from stream_dq.runs.outputs import CsvFolder
 from stream_dq.runs.previous_spec import SPEC
 from stream_dq.spec.loading import load_spec
 from stream_dq.spec.model import Spec
@@ -66,7 +67,7 @@ def state_for(
 
 def write_result(state: str, name: str | None, out: Path, reporter: Reporter) -> None:
     with Engine.open(None, state, name) as engine, output_folder(out, reporter.warn):
-        export_state(engine, out, reporter)
+        export_state(engine, CsvFolder(out), reporter)
 
 
 def write_numbers(state: str, name: str | None, path: Path) -> Path | None:

@@ -11,6 +11,7 @@ from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.records import Change
 from stream_dq.runs.export import export, export_records
+from stream_dq.runs.outputs import CsvFolder
 from stream_dq.store.sqlite import SqliteStore
 from tests.engine.worlds import make_spec, person
 
@@ -18,7 +19,7 @@ SIZES = (200, 1000)
 
 
 def exported(engine, folder):
-    export(engine, folder)
+    export(engine, CsvFolder(folder))
     export_records(engine, folder / "records.jsonl", print)
 
 

@@ -11,6 +11,7 @@ from stream_dq.engine.snapshot import Snapshot
 from stream_dq.migration import verify as verifying
 from stream_dq.records import Change
 from stream_dq.runs import export as exporting
+from stream_dq.runs.outputs import CsvFolder
 from stream_dq.store.base import Commit
 from stream_dq.store.opening import open_store
 from stream_dq.store.scratch import ScratchStore
@@ -77,7 +78,7 @@ def move_a_record_after_the_first_scan(module, engine, monkeypatch):
 
 def test_an_export_holds_a_record_that_moved_meanwhile(engine, tmp_path, monkeypatch):
     move_a_record_after_the_first_scan(exporting, engine, monkeypatch)
-    status = exporting.export_state(engine, tmp_path, with_records=True)
+    status = exporting.export_state(engine, CsvFolder(tmp_path), records=tmp_path / "records.jsonl")
     with (tmp_path / "clusters.csv").open() as stream:
         assert sorted(row["id"] for row in csv.DictReader(stream)) == list("01234")
     assert (status.records, status.clusters) == (5, 4)

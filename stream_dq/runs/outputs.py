@@ -1,0 +1,109 @@
+"""Where a result's tables go. An output knows their schemas, and nothing of what they mean."""
+
+import csv
+import pickle
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+
+from stream_dq.files.schema import Row, Schema
+from stream_dq.files.writing import open_csv, open_text, refuse_overwriting
+
+Write = Callable[[str, Iterable[Row]], None]
+"""Adds a page of rows to the table of this name."""
+Append = Callable[[Path], None]
+"""Adds all that one part of a run wrote to this folder."""
+
+EVENT_LOG = "events.jsonl"
+_PAGES = "pages.pickle"
+
+
+class Output(ABC):
+    event_log: Path | None = None
+    """Where a run writes its events, if it does."""
+
+    def takes(self, table: str) -> bool:
+        return table != "membership"  # `clusters` has its columns, and more.
+
+    def check(self, schemas: Sequence[Schema], inputs: Sequence[object]) -> None:  # noqa: B027
+        """Refuse, before the work is done, to replace an input or anything else that must stay."""
+
+    @abstractmethod
+    def writing(self, schemas: Sequence[Schema]) -> AbstractContextManager[Write]:
+        """The tables replace earlier ones only if the block ends without an error."""
+
+    def for_part(self, folder: Path, schemas: Sequence[Schema]) -> "Output":
+        """What another process writes its part of the result to, for `joining` to take up."""
+        return _PageFile(folder, {schema.name for schema in schemas}, bool(self.event_log))
+
+    @contextmanager
+    def joining(self, schemas: Sequence[Schema]) -> Iterator[Append]:
+        with self.writing(schemas) as write:
+
+            def append(folder: Path) -> None:
+                with (folder / _PAGES).open("rb") as stream:
+                    while stream.peek(1):
+                        write(*pickle.load(stream))
+
+            yield append
+
+
+class _PageFile(Output):
+    """Pages of rows on their way from one of a run's processes to the first."""
+
+    def __init__(self, folder: Path, tables: Collection[str], has_event_log: bool) -> None:
+        self._folder, self._tables = folder, tables
+        self.event_log = folder / EVENT_LOG if has_event_log else None
+
+    def takes(self, table: str) -> bool:
+        return table in self._tables
+
+    @contextmanager
+    def writing(self, schemas: Sequence[Schema]) -> Iterator[Write]:
+        with open_text(self._folder / _PAGES) as stream:
+            yield lambda table, rows: pickle.dump((table, list(rows)), stream.buffer)
+
+
+class CsvFolder(Output):
+    """Each part of a run formats its own CSV, so the process that joins them only copies bytes."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.event_log = folder / EVENT_LOG
+
+    def check(self, schemas: Sequence[Schema], inputs: Sequence[object]) -> None:
+        refuse_overwriting(inputs, [self._folder / f"{each.name}.csv" for each in schemas])
+
+    @contextmanager
+    def writing(self, schemas: Sequence[Schema]) -> Iterator[Write]:
+        with ExitStack() as stack:
+            files = {}
+            for schema in schemas:
+                path = self._folder / f"{schema.name}.csv"
+                files[schema.name] = stack.enter_context(open_csv(path, schema.header))
+            yield lambda table, rows: files[table].write_rows(rows)
+
+    def for_part(self, folder: Path, schemas: Sequence[Schema]) -> Output:
+        return CsvFolder(folder)
+
+    @contextmanager
+    def joining(self, schemas: Sequence[Schema]) -> Iterator[Append]:
+        with ExitStack() as stack:
+            files = {}
+            for schema in schemas:
+                name = f"{schema.name}.csv"
+                files[name] = stack.enter_context(open_text(self._folder / name)).buffer
+            has_headers = False
+
+            def append(folder: Path) -> None:
+                nonlocal has_headers
+                for name, file in files.items():
+                    with (folder / name).open("rb") as stream:
+                        if has_headers:
+                            next(csv.reader(map(bytes.decode, stream)))
+                        shutil.copyfileobj(stream, file)
+                has_headers = True
+
+            yield append
