@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import UNSET, Struct, UnsetType, field
 
-from stream_dq.records import Kind, Ref, record_key
+from stream_dq.records import Kind, Problem, Ref, record_key
 
 SCHEMA_VERSION = 1
 
@@ -85,6 +85,15 @@ class MembershipEvent(Struct, gc=False):
     source: str
     id: str
     cluster_id: str
+    schema_version: int = SCHEMA_VERSION
+
+
+class QualityEvent(Struct, gc=False):
+    """All the problems that a record has now."""
+
+    source: str
+    id: str
+    problems: list[Problem]
     schema_version: int = SCHEMA_VERSION
 
 
@@ -169,6 +178,7 @@ EVENT_TYPES: dict[str, type[Struct]] = {
     "residuals": ResidualEvent,
     "golden": GoldenEvent,
     "membership": MembershipEvent,
+    "quality": QualityEvent,
     "changes": ChangeEvent,
     "decisions": DecisionEvent,
     "rejects": RejectEvent,

@@ -16,6 +16,11 @@ Profile = tuple[str, ...]
 Kind = Literal["person", "firm", ""]
 """What a record or a cluster is about. It is blank where no name says."""
 
+OnInvalid = Literal["flag", "blank", "reject"]
+"""What an invalid value gets: it is kept and flagged, it is blanked, or its record is rejected."""
+VALID = "valid"
+"""The name of the rule that a value must be one of its field's type."""
+
 ITEM = "\x1e"
 """Stands between the values of a field that has several. Standardizing removes it from text."""
 
@@ -89,6 +94,16 @@ class Tag(Struct, frozen=True, order=True, array_like=True, gc=False):
     column: str = ""
 
 
+class Problem(Struct, frozen=True, gc=False):
+    """A rule that a record breaks, and what is done about it."""
+
+    field: str
+    """Empty for a rule about the whole record."""
+    rule: str
+    """"valid" for the check of the field's own type, or else the name of a rule in the spec."""
+    action: OnInvalid
+
+
 class WideMask(Struct, frozen=True, array_like=True, gc=False):
     """A bit mask that reads as a number, but is stored as bytes: msgpack's end at 64 bits."""
 
@@ -126,6 +141,7 @@ class StoredRecord(Struct, array_like=True, gc=False, omit_defaults=True):
     copies: int = 1
     """For survivorship only: how many records of its variant this one stands for."""
     kind: Kind = ""
+    problems: tuple[Problem, ...] = ()
 
     @property
     def ref(self) -> Ref:

@@ -15,6 +15,7 @@ from stream_dq.records import BIT, Profile
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.fields import list_depth
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.quality import QualityCheck
 from stream_dq.standardize.record import Standardizer
 from stream_dq.survive.survivor import Survivor
 
@@ -36,6 +37,7 @@ class Plan:
             self.watched = WatchedValues(spec, self.matcher)
             self.kinds = KindReader(spec, self.matcher.parts)
             self.standardizer = Standardizer(spec, self.kinds.parts)
+            self.quality = QualityCheck(spec, self.standardizer)
             self.versions = VersionReader(spec, self.standardizer)
             self.survivor = Survivor(spec)
         except SpecError as error:

@@ -224,6 +224,11 @@ class FieldType:
         """Which columns are to blame for an invalid value."""
         return [bool(text) for text in standard.shown]
 
+    def without_invalid(self, values: Sequence[str]) -> list[str]:
+        """The texts of an invalid value's columns, with those that are to blame left blank."""
+        blamed = self.invalid_columns(self.read(values))
+        return ["" if is_blamed else text for text, is_blamed in zip(values, blamed, strict=True)]
+
     def parse(self, text: str) -> Standard:
         raise NotImplementedError
 

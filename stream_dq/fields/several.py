@@ -86,6 +86,17 @@ class Several(FieldType):
         invalid = standard.invalid if isinstance(standard, Items) else ()
         return [place in invalid for place in range(len(self.roles))]
 
+    def without_invalid(self, values: Sequence[str]) -> list[str]:
+        """The valid items stay, even in a column that holds an invalid one."""
+        cells = [items_in(text, self.field.separator) for text in values]
+        for index in range(max(map(len, cells))):
+            row = [cell[index : index + 1] or [""] for cell in cells]
+            for item in self._items(row):
+                for place in self._to_blame(item):
+                    if index < len(cells[place]):
+                        cells[place][index] = ""
+        return [ITEM.join(cell) for cell in cells]
+
     def part_names(self) -> tuple[str, ...]:
         return self.one.part_names()
 

@@ -18,6 +18,7 @@ _KEYS = {
     "residuals": _RECORD_KEY,
     "golden": _CLUSTER_KEY,
     "membership": _RECORD_KEY,
+    "quality": _RECORD_KEY,
     "changes": _CLUSTER_KEY,
     "decisions": "The decision id in decimal, as UTF-8.",
     "rejects": "The input message's key, which may be null or any bytes.",
@@ -26,6 +27,7 @@ _KEYS = {
 _TOMBSTONES = {
     "golden": " A null value means that the cluster id was retired.",
     "membership": " A null value means that the record was deleted.",
+    "quality": " A null value means that the record was mended or deleted.",
     "changelog": " A null value means that the record was deleted.",
 }
 _HEADERS = {

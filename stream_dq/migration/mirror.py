@@ -17,7 +17,7 @@ from stream_dq.cluster.owners import Provenance, provenance_of
 from stream_dq.engine.commit.rows import CLUSTERS, LOOKUPS, REJECTS, REVIEWS, ReferenceHit
 from stream_dq.errors import StateError
 from stream_dq.events import ClericalEvent, RejectEvent, pair_key
-from stream_dq.records import Ref
+from stream_dq.records import Problem, Ref
 from stream_dq.store.base import pack
 from stream_dq.store.scratch import SCRATCH, scratch_database
 
@@ -27,7 +27,9 @@ Kind = Literal["merge", "split"]
 
 _SCHEMA = """
 create table clusters (id text primary key, row blob) without rowid;
-create table records (source, id, cluster, owner, is_guest, primary key (source, id)) without rowid;
+create table records (
+    source, id, cluster, owner, is_guest, problems, primary key (source, id)
+) without rowid;
 create index members on records (cluster);
 create table owners (cluster, piece, row, primary key (cluster, piece)) without rowid;
 create table rejects (source, id, row, primary key (source, id)) without rowid;
@@ -40,6 +42,7 @@ create table waiting (kind, key, primary key (kind, key)) without rowid;
 create table regroupings (id, kind, old_ids, primary key (id, kind)) without rowid;
 begin;
 """
+_decode_problems = msgpack.Decoder(tuple[Problem, ...]).decode
 _decode_hit = msgpack.Decoder(ReferenceHit).decode
 
 
@@ -65,7 +68,7 @@ class Mirror:
         live = list(filter(None, clusters.values()))
         heads = [(each.id, pack(replace(each, nodes=[], links=[]))) for each in live]
         self._run_many("insert into clusters values (?, ?)", heads)
-        self._run_many("replace into records values (?, ?, ?, ?, ?)", _record_rows(live))
+        self._run_many("replace into records values (?, ?, ?, ?, ?, ?)", _record_rows(live))
         self._run_many("delete from owners where cluster = ?", _singly(clusters if before else ()))
         return [ref for ref in before if self.home(ref) is None]
 
@@ -95,8 +98,13 @@ class Mirror:
         self._run("replace into clusters values (?, ?)", (cluster.id, pack(cluster)))
 
     def take_home(self, ref: Ref, cluster_id: str) -> None:
-        cells = (ref.source, ref.id, cluster_id, cluster_id, False)
-        self._run("replace into records values (?, ?, ?, ?, ?)", cells)
+        cells = (ref.source, ref.id, cluster_id, cluster_id, False, None)
+        self._run("replace into records values (?, ?, ?, ?, ?, ?)", cells)
+
+    def take_problems(self, ref: Ref, problems: Sequence[Problem]) -> None:
+        """After the record's home."""
+        query = "update records set problems = ? where source = ? and id = ?"
+        self._run(query, (pack(problems), ref.source, ref.id))
 
     def take_partners(self, ref: Ref, partners: Iterable[Ref]) -> None:
         for place, partner in enumerate(partners):
@@ -123,6 +131,12 @@ class Mirror:
             Ref(source, id): Provenance(cluster_id, Owner(owner, bool(is_guest)))
             for source, id, owner, is_guest in self._run(query, (cluster_id,))
         }
+
+    def problems(self, cluster_id: str) -> dict[Ref, tuple[Problem, ...]]:
+        """Of those of the cluster's records that have any."""
+        query = "select source, id, problems from records where cluster = ? and problems not null"
+        rows = self._run(query, (cluster_id,))
+        return {Ref(source, id): _decode_problems(row) for source, id, row in rows}
 
     def home(self, ref: Ref) -> str | None:
         query = "select cluster from records where source = ? and id = ?"
@@ -224,9 +238,10 @@ def _singly(values: Iterable[str]) -> list[tuple[str]]:
     return [(each,) for each in values]
 
 
-def _record_rows(clusters: Iterable[StoredCluster]) -> Iterator[tuple[str, str, str, str, bool]]:
+def _record_rows(clusters: Iterable[StoredCluster]) -> Iterator[tuple[object, ...]]:
     for cluster in clusters:
         for node in cluster.nodes:
             for member in node.members:
                 owner = provenance_of(member.id, node, cluster.id).owner
-                yield member.source, member.id, cluster.id, owner.id, owner.is_guest
+                problems = pack(member.problems) if member.problems else None
+                yield member.source, member.id, cluster.id, owner.id, owner.is_guest, problems

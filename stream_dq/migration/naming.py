@@ -122,11 +122,12 @@ class _Families:
         olds_left, news_left = dict(self._old), dict(self._whole)
         while olds_left or news_left:
             olds, news = ([olds_left.popitem()], []) if olds_left else ([], [news_left.popitem()])
-            known, built = PublishedResult({}, {}, {}, {}, {}), []
+            known, built = PublishedResult({}, {}, {}, {}, {}, {}), []
             while olds or news:
                 if olds:
                     id, known.clusters[id] = olds.pop()
                     known.owners.update(self._old_members[id])
+                    known.problems.update(self._mirror.problems(id))
                     known.membership.update(dict.fromkeys(self._old_members[id], id))
                     news += _taken(news_left, map(self._new_homes.get, self._old_members[id]))
                 else:

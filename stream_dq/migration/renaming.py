@@ -11,6 +11,7 @@ from stream_dq.engine.commit.clusters import whole_node
 from stream_dq.engine.commit.rows import RETIRED, Announcement, NodeRow, ReferenceHit
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.quality.problems import quality_event
 from stream_dq.engine.reference.events import lookup_event
 from stream_dq.engine.stages.golden import next_version, unborn
 from stream_dq.engine.stages.outcomes import News, id_changes, membership_event, outcome_events
@@ -65,6 +66,8 @@ class Renamer:
             for ref in sorted(succession.gone)
             for topic in ("membership", "changelog")
         ]
+        for ref in sorted(succession.gone & self._known.problems.keys()):
+            events.append(quality_event(ref, ()))
         old_ids = sorted(self._known.clusters)
         for change in id_changes(old_ids, succession.lineage, self._inherited, self.final_ids):
             events += change.events
@@ -81,6 +84,9 @@ class Renamer:
         plan, known = self._plan, self._known
         moved = [each for each in node.members if known.membership.get(each.ref) != cluster.id]
         yield from (membership_event(member, cluster.id) for member in moved)
+        for member in node.members:
+            if member.problems != known.problems.get(member.ref, ()):
+                yield quality_event(member.ref, member.problems)
         if plan.lookup:
             hits = self._hits.get(ref := node.members[0].ref, [])
             if moved or _differ(ref, hits, known.partners.get(ref, [])):

@@ -10,7 +10,7 @@ from stream_dq.cluster.lineage import trace_lineage
 from stream_dq.cluster.owners import Provenance, count_shares
 from stream_dq.engine.commit.rows import ReferenceHit
 from stream_dq.events import ClericalEvent
-from stream_dq.records import Ref
+from stream_dq.records import Problem, Ref
 
 
 class PublishedResult(NamedTuple):
@@ -25,6 +25,7 @@ class PublishedResult(NamedTuple):
     """In many-to-one reference matching, the records that each one matches."""
     owners: dict[Ref, Provenance]
     """The records that are guests, or count for a retired id (see cluster/lineage.py)."""
+    problems: dict[Ref, tuple[Problem, ...]]
 
     def provenance(self, record: Ref) -> Provenance:
         home = self.membership.get(record, "")

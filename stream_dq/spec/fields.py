@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from stream_dq.records import OnInvalid
 from stream_dq.spec.base import Section
 
 Files = str | tuple[str, ...]
@@ -65,6 +66,7 @@ class Field(Section, frozen=True):
     separator: str = ""
     """What stands between several values inside one cell."""
     name_order: NameOrder | None = None
+    on_invalid: OnInvalid = "flag"
 
     def column_names(self, name: str) -> tuple[str, ...]:
         """The columns that the field called `name` reads."""

@@ -9,6 +9,7 @@ from xxhash import xxh32_hexdigest
 from stream_dq.spec.base import Section
 from stream_dq.spec.fields import Field, Standardizing
 from stream_dq.spec.matching import Matching, Reference
+from stream_dq.spec.quality import QualityRules
 from stream_dq.spec.sources import DEFAULT_SOURCE, Source
 from stream_dq.spec.survivorship import Survivorship
 
@@ -24,6 +25,7 @@ class Spec(Section, frozen=True):
     match: Matching = field(default_factory=Matching)
     reference: Reference | None = None
     survive: Survivorship = field(default_factory=Survivorship)
+    quality: QualityRules = field(default_factory=QualityRules)
     files: dict[str, str] = field(default_factory=dict)
     """The text of each file that the spec names, so that a state can hold all of it."""
     path: str = ""

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from stream_dq.cli.main import app
 from stream_dq.errors import InputError, SpecError
+from stream_dq.events import EVENT_TYPES
 from stream_dq.kafka.admin.sampling import sample_topics
 from stream_dq.kafka.contract import contract_files
 from stream_dq.kafka.topics import input_topics
@@ -40,8 +41,9 @@ def write(folder, text, name="export.csv"):
 
 def test_topics_are_created_once_with_their_policies(make_pipeline):
     pipeline = make_pipeline(create=False)
-    assert run(pipeline, "topics", "create", "--partitions", 2).count("created") == 10
-    assert run(pipeline, "topics", "create", "--json").count('"exists"') == 10
+    topics = 1 + len(EVENT_TYPES)
+    assert run(pipeline, "topics", "create", "--partitions", 2).count("created") == topics
+    assert run(pipeline, "topics", "create", "--json").count('"exists"') == topics
 
     names = ["records", "golden", "membership", "decisions", "matches", "rejects"]
     admin = pipeline.connection.admin()

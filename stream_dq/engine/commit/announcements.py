@@ -16,6 +16,7 @@ from stream_dq.store.base import Commit, Store
 _CLUSTER = b"cluster "
 _SUBJECTS = {
     "membership": b"record ",
+    "quality": b"record ",
     "matches": b"record ",
     "residuals": b"record ",
     "changelog": b"record ",

@@ -18,6 +18,7 @@ from stream_dq.engine.commit.rows import CLUSTERS, DECISIONS, ERASURES, RECORDS,
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.commit.writer import Writer
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.quality.problems import quality_event
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.engine.stages.outcomes import membership_event
 from stream_dq.engine.stages.prepare import sent_id
@@ -122,6 +123,8 @@ def _events(plan: Plan, tx: Transaction, table: Table, row: bytes) -> Iterator[E
         yield "golden", cluster.id.encode(), encode(golden_of(plan, cluster))
         for member in members_of(with_all_records(tx, cluster).nodes):
             yield membership_event(member, cluster.id)
+            if member.problems:
+                yield quality_event(member.ref, member.problems)
     elif table == "reviews":
         yield clerical_event(REVIEWS.decode(row))
     else:

@@ -12,6 +12,7 @@ from stream_dq.cluster.roles import APART, TOGETHER
 from stream_dq.engine.commit.clusters import edit_node, find_nodes, record_in
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.quality.problems import tell_problems
 from stream_dq.engine.stages.entries import Move
 from stream_dq.engine.stages.prepare import PreparedRecord
 from stream_dq.records import StoredRecord, record_key
@@ -38,6 +39,7 @@ class Placement(NamedTuple):
 def place_records(plan: Plan, tx: Transaction, moves: list[Move]) -> Placement:
     named = [node for _, before, after in moves for node in (before.node, after.node) if node]
     stored = find_nodes(tx, tx.nodes.read(named))
+    tell_problems(tx, moves, stored)
     placement = Placement({}, {}, {}, {}, set(), [], _merged_with(tx, moves))
     edits: defaultdict[bytes, dict[str, StoredRecord | None]] = defaultdict(dict)
     for move in moves:

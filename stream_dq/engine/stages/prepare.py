@@ -25,6 +25,7 @@ from stream_dq.records import (
     parse_record_key,
     record_key,
 )
+from stream_dq.standardize.quality import Problems
 
 _FURTHER_PERSON = re.compile(r"#[2-9]\Z")
 
@@ -113,11 +114,15 @@ def standardized(
     own = values
     if plan.standardizer.max_split > 1:
         own = plan.standardizer.split(values, source)[person_number(arrival.id) - 1]
-    parts, shown, invalid = plan.standardizer.standardize(own, source)
+    record = plan.standardizer.standardize(own, source)
+    problems: Problems = ()
+    if record[2] or plan.quality.has_rules:
+        record, problems = plan.quality.enforce(own, source, record)
+    parts, shown, invalid = record
     arrival.profile = parts[: len(plan.matcher.parts)]
     mask = invalid and WideMask.if_needed(invalid)
     arrival.member = StoredRecord(source, arrival.id, values, shown, mask, others)
-    arrival.member.kind = plan.kinds.kind(parts)
+    arrival.member.kind, arrival.member.problems = plan.kinds.kind(parts), problems
     arrival.content = shared_node_id(arrival.profile, source)
     return arrival
 

@@ -25,6 +25,7 @@ _HOLDS = {
     "decisions": "the decisions as they were",
     "rejects": "any rejected messages, whole",
     "membership": "ids",
+    "quality": "ids, and the names of rules",
     "matches": "ids",
     "residuals": "ids",
     "clerical": "ids",
@@ -131,11 +132,11 @@ def _in_topic(topic: Retention) -> Copy:
     if not compacted:
         return Copy(place, holds, "compaction runs, for which no time limit is known", expires)
     until = f"compaction runs, by {compacted:%Y-%m-%d} if the partition is still written to then"
-    if topic.kind in ("input", "changelog", "membership") and (
+    if topic.kind in ("input", "changelog", "membership", "quality") and (
         ids := _after((topic.compacts or 0) + (topic.keeps_tombstones or 0))
     ):
         until += f". A tombstone keeps the id until about {ids:%Y-%m-%d}"
-        compacted = ids if topic.kind == "membership" else compacted
+        compacted = ids if topic.kind in ("membership", "quality") else compacted
     return Copy(place, holds, until, compacted)
 
 

@@ -30,6 +30,7 @@ from stream_dq.events import (
     GoldenEvent,
     MatchEvent,
     MembershipEvent,
+    QualityEvent,
     RejectEvent,
 )
 from stream_dq.kafka.admin.latest import latest_events
@@ -72,6 +73,9 @@ class History:
         for _, event in self.latest("membership"):
             if isinstance(event, MembershipEvent):
                 mirror.take_home(Ref(event.source, event.id), event.cluster_id)
+        for _, event in self.latest("quality"):
+            if isinstance(event, QualityEvent):
+                mirror.take_problems(Ref(event.source, event.id), event.problems)
         lacking = [""]
         while lacking := mirror.unknown_homes(lacking[-1], PAGE_SIZE):
             for cluster_id in lacking:

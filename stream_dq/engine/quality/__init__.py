@@ -1,0 +1,1 @@
+"""Records' problems, and how often each source has them."""
