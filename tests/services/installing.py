@@ -10,6 +10,7 @@ from pathlib import Path
 
 KAFKA_VERSION = "4.4.0"
 DEBEZIUM_VERSION = "3.7.1.Final"
+JDBC_SINK_VERSION = "3.3.1.Final"
 
 # Each program's package in Debian or Ubuntu, and in Homebrew.
 PACKAGES = {
@@ -57,6 +58,10 @@ def debezium_jars():
     return _jars(f"debezium-{DEBEZIUM_VERSION}", "debezium.xml")
 
 
+def jdbc_sink_jars():
+    return _jars(f"debezium-jdbc-{JDBC_SINK_VERSION}", "jdbc_sink.xml")
+
+
 def _find(name):
     # Debian keeps PostgreSQL's server off the path.
     folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
@@ -82,6 +87,7 @@ def _fetch_jars(name, pom, folder):
     command = [
         *(program("mvn"), "--batch-mode", "--quiet", "-f", pom, f"-DoutputDirectory={folder}"),
         *(f"-Dkafka.version={KAFKA_VERSION}", f"-Ddebezium.version={DEBEZIUM_VERSION}"),
+        f"-Djdbc-sink.version={JDBC_SINK_VERSION}",
         "dependency:copy-dependencies",
     ]
     result = subprocess.run(command, capture_output=True, text=True)
