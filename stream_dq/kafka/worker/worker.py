@@ -42,7 +42,7 @@ from stream_dq.kafka.worker.batch import Batch
 from stream_dq.kafka.worker.faust_app import ConsumerGroup, FaustApp
 from stream_dq.kafka.worker.figures import Sharer
 from stream_dq.kafka.worker.inputs import check_places, recreated_error
-from stream_dq.kafka.worker.monitoring import Monitor
+from stream_dq.kafka.worker.monitoring import WorkerMonitor
 from stream_dq.kafka.worker.processor import Processor, StoppingError, TopicsChangedError
 from stream_dq.kafka.worker.tombstones import tombstone_retention
 from stream_dq.listening import listen
@@ -98,7 +98,7 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
             sizes = options.batch_size, options.session_timeout
             group = ConsumerGroup(connection, name, list(inputs), *sizes)
             with listener.dup() as own:
-                monitor = once_available(lambda: Monitor(processor, relay, own))
+                monitor = once_available(lambda: WorkerMonitor(processor, relay, own))
                 asyncio.run(Worker(processor, relay, monitor, admin, inputs, stop).run(group))
 
         while True:
@@ -129,7 +129,7 @@ class Worker:
         self,
         processor: Processor,
         relay: Relay,
-        monitor: Monitor,
+        monitor: WorkerMonitor,
         admin: AdminClient,
         inputs: dict[str, TopicInfo],
         stop: threading.Event,
@@ -153,7 +153,7 @@ class Worker:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._end)
         stop_relay = threading.Event()
-        async with self._monitor.serving(self._app):
+        async with self._monitor.watching(self._app).serving():
             relay = asyncio.create_task(asyncio.to_thread(self._run_relay, stop_relay))
             await self._consume()
             log.info("Stopping")
