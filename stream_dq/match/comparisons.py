@@ -11,12 +11,12 @@ from math import log2
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dq.match.judging import Judge, judge_all
+from stream_dq.match.judging import Judge, Judges
 from stream_dq.match.language import Compiler, Subject, located
-from stream_dq.match.pairs import PairColumns, Pairs
+from stream_dq.match.pairs import Pairs
+from stream_dq.match.source import SIDES, PairFunction, Source
 from stream_dq.match.trained import Frequencies
-from stream_dq.match.values import Indexes, Mask
-from stream_dq.records import Profile
+from stream_dq.match.values import Indexes, write_present
 from stream_dq.spec.matching import Comparison
 
 BANDS = 64
@@ -49,23 +49,22 @@ class Comparer:
         self.rows = 1
         self.limits: dict[str, list[float]] = {}
         """Each graded comparison's limits. Its bands are steps of its similarity, from 0 to 1."""
-        self._judges: list[_CellJudge] = []
+        judges: list[_CellJudge] = []
         for name, comparison in comparisons.items():
             first = self.first_row[name] = self.rows
             self.rows += len(comparison.levels)
             with located(f'comparison "{name}"'):
                 if comparison.graded:
-                    self._judges.append(graded := _Graded(compiler, comparison, first))
+                    judges.append(graded := _Graded(compiler, comparison, first))
                     self.limits[name] = graded.limits
                 else:
                     frequencies = self.frequencies.get(name)
-                    self._judges.append(_Levelled(compiler, comparison, first, frequencies))
+                    judges.append(_Levelled(compiler, comparison, first, frequencies))
+        self._judges = Judges(judges, np.intp)
 
     def cells(self, pairs: Pairs) -> Indexes:
         """A row for each pair and a column for each comparison."""
-        if not (self._judges and pairs):
-            return np.zeros((len(pairs), len(self._judges)), np.intp)
-        return judge_all(self._judges, pairs)
+        return self._judges.results(pairs)
 
 
 class _CellJudge(Judge):
@@ -76,18 +75,19 @@ class _CellJudge(Judge):
             [compiler.test(comparison.unless, self._subject)] if comparison.unless else []
         )
 
-    def best(self, results: Indexes, starts: Indexes) -> Indexes:
+    def best(self, results: list[int]) -> int:
         """The highest level that any two values reach, and in it the rarest or the most similar."""
-        worst = np.iinfo(np.intp).max
-        # With its band's bits flipped, a better cell is a lesser number.
-        best = np.minimum.reduceat(np.where(results, results ^ (BANDS - 1), worst), starts)
-        return np.where(best == worst, MISSING, best ^ (BANDS - 1))
+        return min(filter(None, results), key=_rank, default=MISSING)
 
-    def _applies_where(self, batch: PairColumns) -> Mask:
-        asked = batch.present(self._value, batch.mask(True))
+    def _write_missing(self, source: Source) -> None:
+        source.return_if(f"not ({write_present(source, [self._value])})", MISSING)
         for unless in self._unless:
-            asked = asked ^ unless.where(batch, asked)
-        return asked
+            source.return_if(unless.write(source), MISSING)
+
+
+def _rank(cell: int) -> int:
+    """With its band's bits flipped, a better cell is a lesser number."""
+    return cell ^ (BANDS - 1)
 
 
 class _Levelled(_CellJudge):
@@ -101,44 +101,26 @@ class _Levelled(_CellJudge):
         frequencies: Frequencies | None,
     ) -> None:
         super().__init__(compiler, comparison)
-        tests = [compiler.test(level.test, self._subject) for level in comparison.levels[:-1]]
-        self.lists = compiler.places([self._value, *self._unless, *tests])
-        self._levels = [
-            (test, (first_row + at) * BANDS, bool(frequencies and comparison.levels[at].rarity))
-            for at, test in enumerate([*tests, None])
-        ]
-        self._band = frequencies.converted(band) if frequencies else lambda _: 0
+        self._levels, self._first_row = comparison.levels, first_row
+        self._tests = [compiler.test(level.test, self._subject) for level in self._levels[:-1]]
+        self.lists = compiler.places([self._value, *self._unless, *self._tests])
+        self._band = frequencies.converted(band) if frequencies else None
 
-    def one(self, left: Profile, right: Profile) -> int:
-        ours, theirs = self._value.of(left), self._value.of(right)
-        if not (ours and theirs) or (self._unless and self._unless[0].holds(left, right)):
-            return MISSING
-        for test, cell, has_band in self._levels:  # noqa: B007 (the last level has no test)
-            if test is None or test.holds(left, right):
-                break
-        if has_band:
-            cell += min(self._band(ours), self._band(theirs))
-        return cell
+    def function(self, source: Source) -> PairFunction:
+        self._write_missing(source)
+        for level, test in enumerate(self._tests):
+            source.return_if(test.write(source), self._write_cell(source, level))
+        return source.finish(self._write_cell(source, len(self._tests)))
 
-    def many(self, batch: PairColumns) -> Indexes:
-        undecided = self._applies_where(batch)
-        cells = np.zeros(len(undecided), np.intp)
-        for test, cell, has_band in self._levels:
-            if not np.count_nonzero(undecided):
-                break
-            held = test.where(batch, undecided) if test else undecided
-            rows = held.nonzero()[0]
-            cells[rows] = cell + self._bands(batch, rows) if has_band else cell
-            undecided = undecided ^ held
-        return cells
-
-    def _bands(self, batch: PairColumns, rows: Indexes) -> Indexes:
-        ours, theirs = batch.read(self._value, rows)
-        bands = np.fromiter(map(self._band, ours.tolist()), np.intp, len(rows))
-        if len(unequal := (ours != theirs).nonzero()[0]):
-            others = list(map(self._band, theirs[unequal].tolist()))
-            bands[unequal] = np.minimum(bands[unequal], others)
-        return bands
+    def _write_cell(self, source: Source, level: int) -> str:
+        cell = (self._first_row + level) * BANDS
+        if not (self._band and self._levels[level].rarity):
+            return str(cell)
+        ours, theirs = (self._value.write(source, side) for side in SIDES)
+        our_band = source.once_a_row("left", self._band, source.call(self._band, ours))
+        their_band = source.once_a_row("right", self._band, source.call(self._band, theirs))
+        commoner = source.call(min, our_band, their_band)
+        return f"{cell} + ({our_band} if {ours} == {theirs} else {commoner})"
 
 
 class _Graded(_CellJudge):
@@ -151,18 +133,10 @@ class _Graded(_CellJudge):
         self.lists = compiler.places([self._value, *self._unless, self._similarity])
         self._first_row, self._negated_limits = first_row, [-limit for limit in self.limits]
 
-    def one(self, left: Profile, right: Profile) -> int:
-        if not (self._value.of(left) and self._value.of(right)):
-            return MISSING
-        if self._unless and self._unless[0].holds(left, right):
-            return MISSING
-        return self._cell(self._similarity.number(left, right))
-
-    def many(self, batch: PairColumns) -> Indexes:
-        asked = self._applies_where(batch)
-        cells = np.zeros(len(asked), np.intp)
-        cells[asked] = list(map(self._cell, self._similarity.numbers(batch, asked)[asked].tolist()))
-        return cells
+    def function(self, source: Source) -> PairFunction:
+        self._write_missing(source)
+        similarity = self._similarity.write_guarded(source, self._similarity.write_result(source))
+        return source.finish(source.call(self._cell, similarity))
 
     def _cell(self, similarity: float) -> int:
         row = self._first_row + bisect_left(self._negated_limits, -similarity)

@@ -6,6 +6,7 @@ from itertools import product
 
 from stream_dq.errors import SpecError
 from stream_dq.match.language import Compiler, Subject, located
+from stream_dq.match.source import RowLayout, Source
 from stream_dq.match.transforms import SEPARATOR
 from stream_dq.match.values import Stored
 from stream_dq.records import ITEM, Profile
@@ -28,7 +29,8 @@ class Constraints:
                 test = compiler.test(constraint.agree, _MARK)
                 if any(value is not _MARK.value for each in test.measured for value in each.values):
                     raise SpecError('"agree" can name no values. Write it like "edits <= 1".')
-            self._checks.append((name, f"{number}:", test.holds))
+            source = Source(RowLayout())
+            self._checks.append((name, f"{number}:", source.finish(test.write(source))))
 
     def marks(self, profile: Profile) -> tuple[str, ...]:
         marks: tuple[str, ...] = ()

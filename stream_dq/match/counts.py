@@ -41,7 +41,7 @@ COUNTED_MEASURES: dict[str, Callable[[Counts, str], Measure]] = {
     "words": lambda counts, value: Measure(counts.words_of(value).similarity, "similarity"),
     "contained": lambda counts, value: Measure(counts.words_of(value).containment, "similarity"),
     "replaced": lambda counts, value: Measure(counts.words_of(value).replaced, "number"),
-    "alike": lambda counts, value: _alike(counts.grams_of(value)),
+    "alike": lambda counts, value: Measure(counts.grams_of(value).alike, "similarity"),
     "same_code": lambda counts, value: Measure(counts.codes_of(value).same_code),
     "partial_code": lambda counts, value: Measure(counts.codes_of(value).partial_code),
     "other_code": lambda counts, value: Measure(counts.codes_of(value).other_code),
@@ -52,10 +52,6 @@ COUNTED_TRANSFORMS: dict[str, Callable[[Counts, str], Transform]] = {
     "rare_runs": lambda counts, value: _keys(partial(rare_runs, counts.grams_of(value))),
     "codes": lambda counts, value: Transform(counts.codes_of(value).codes),
 }
-
-
-def _alike(grams: Grams) -> Measure:
-    return Measure(grams.alike, "similarity", bulk=grams.all_alike)
 
 
 def _keys(function: Callable[[str], str]) -> Transform:

@@ -7,10 +7,6 @@ item in each list's place, so the number of one address is never read with the s
 from collections.abc import Sequence
 from itertools import chain, islice, product
 
-import numpy as np
-
-from stream_dq.match.pairs import PairColumns
-from stream_dq.match.values import Indexes
 from stream_dq.records import ITEM, Profile
 
 MAX_ALTERNATIVES = 200
@@ -29,12 +25,10 @@ def alternatives(profile: Profile, fields: Places, most: int = MAX_ALTERNATIVES)
     return [profile]
 
 
-def paired_alternatives(
+def likeliest_alternatives(
     left: Profile, right: Profile, fields: Places
 ) -> tuple[list[Profile], list[Profile]]:
-    ours, theirs = (alternatives(each, fields, MAX_PAIRED + 1) for each in (left, right))
-    if max(len(ours), len(theirs)) <= MAX_PAIRED:
-        return ours, theirs
+    """For a pair with too many to try them all."""
     our_items, their_items = _items(left, fields), _items(right, fields)
     for one, other in zip(our_items, their_items, strict=True):
         _put_shared_first(one, other)
@@ -42,22 +36,6 @@ def paired_alternatives(
         _alternatives(left, fields, our_items, MAX_PAIRED),
         _alternatives(right, fields, their_items, MAX_PAIRED),
     )
-
-
-def expanded(batch: PairColumns, fields: Places) -> tuple[PairColumns, Indexes]:
-    """A batch of every pair of alternatives, and where those of each pair start in it."""
-    profiles, left, right = batch.table.profiles, batch.left.copy(), batch.right.copy()
-    groups = [alternatives(profile, fields, MAX_PAIRED + 1) for profile in profiles]
-    is_crowded = np.fromiter(map(len, groups), np.intp) > MAX_PAIRED
-    for row in np.flatnonzero(is_crowded[left] | is_crowded[right]).tolist():
-        groups += paired_alternatives(profiles[left[row]], profiles[right[row]], fields)
-        left[row], right[row] = len(groups) - 2, len(groups) - 1
-    sizes = np.fromiter(map(len, groups), np.intp)
-    firsts, counts = sizes.cumsum() - sizes, sizes[left] * sizes[right]
-    starts, pair = counts.cumsum() - counts, np.arange(len(left)).repeat(counts)
-    ours, theirs = np.divmod(np.arange(len(pair)) - starts[pair], sizes[right][pair])
-    ends = firsts[left][pair] + ours, firsts[right][pair] + theirs
-    return PairColumns(list(chain.from_iterable(groups)), *ends), starts
 
 
 def _items(profile: Profile, fields: Places) -> _Items:

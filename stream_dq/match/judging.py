@@ -1,58 +1,77 @@
-"""Giving each pair a result: one by one for a few pairs, and by column for many."""
+"""Giving each pair a result. One pair and a million run the same functions."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import product, starmap
+from functools import cached_property
+from itertools import chain, product, starmap
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from stream_dq.match.items import Places, expanded, paired_alternatives
-from stream_dq.match.pairs import FEW, PairColumns, Pairs
-from stream_dq.match.values import Indexes
-from stream_dq.records import Profile
-
-_ALL_IN_ONE_RUN = np.zeros(1, np.intp)
+from stream_dq.match.items import MAX_PAIRED, Places, alternatives, likeliest_alternatives
+from stream_dq.match.pairs import Pairs
+from stream_dq.match.source import PairFunction, Row, RowLayout, Source
 
 
 class Judge(ABC):
-    """What a pass asks of a pair: a comparison's level, the first rule that holds, or terms."""
+    """What a pass asks of a pair: a comparison's level, the first rule that holds, or a term."""
 
     lists: Places
     """The fields of several values that it reads one value at a time."""
 
     @abstractmethod
-    def one(self, left: Profile, right: Profile) -> Any: ...
+    def function(self, source: Source) -> PairFunction:
+        """Write the function that gives a pair's result."""
 
     @abstractmethod
-    def many(self, batch: PairColumns) -> NDArray[Any]:
-        """What `one` gives for each pair."""
-
-    @abstractmethod
-    def best(self, results: NDArray[Any], starts: Indexes) -> NDArray[Any]:
-        """One result for each run of results, which are those of one pair's alternatives."""
+    def best(self, results: list[Any]) -> Any:
+        """A pair's result, from those of its alternatives."""
 
 
-def judge_all(judges: Sequence[Judge], pairs: Pairs) -> NDArray[Any]:
-    """A row for each pair, and in it each judge's result."""
-    if len(pairs) > FEW:
-        return np.stack([_judge_many(judge, pairs.columns) for judge in judges], axis=1)
-    return np.array(
-        [
-            [_judge_lists(judge, *pair) if judge.lists else judge.one(*pair) for judge in judges]
-            for pair in pairs
-        ]
-    )
+class Judges:
+    def __init__(self, judges: Sequence[Judge], result_type: DTypeLike) -> None:
+        self._judges, self._result_type = judges, result_type
+
+    def results(self, pairs: Pairs) -> NDArray[Any]:
+        """A row for each pair, and in it each judge's result."""
+        layout, functions = self._compiled
+        left, right = pairs.converted(layout.row)
+        # One judge sees all pairs before the next begins, so its code stays in the CPU's cache.
+        by_judge = chain.from_iterable([map(function, left, right) for function in functions])
+        results = np.fromiter(by_judge, self._result_type, len(functions) * len(left))
+        return results.reshape(len(functions), len(left)).T
+
+    @cached_property
+    def _compiled(self) -> tuple[RowLayout, list[PairFunction]]:
+        """Not before it is needed, since many comparisons are read only to be checked."""
+        layout, functions = RowLayout(), []
+        for judge in self._judges:
+            function = judge.function(Source(layout))
+            if judge.lists:
+                function = _for_alternatives(judge, function, layout)
+            functions.append(function)
+        return layout, functions
 
 
-def _judge_many(judge: Judge, batch: PairColumns) -> NDArray[Any]:
-    if not judge.lists:
-        return judge.many(batch)
-    alternatives, starts = expanded(batch, judge.lists)
-    return judge.best(judge.many(alternatives), starts)
+def _for_alternatives(judge: Judge, function: PairFunction, layout: RowLayout) -> PairFunction:
+    """A function that tries each value of one record's lists with each of the other's."""
+    slot = layout.slot(tuple(map(tuple, judge.lists)))
 
+    def alternative_rows(row: Row) -> list[Row]:
+        profiles = alternatives(layout.profile(row), judge.lists, MAX_PAIRED + 1)
+        rows = row[slot] = list(map(layout.row, profiles))
+        return rows
 
-def _judge_lists(judge: Judge, left: Profile, right: Profile) -> Any:
-    results = list(starmap(judge.one, product(*paired_alternatives(left, right, judge.lists))))
-    return judge.best(np.array(results), _ALL_IN_ONE_RUN)[0] if results[1:] else results[0]
+    def best_result(left: Row, right: Row) -> Any:
+        ours, theirs = left[slot] or alternative_rows(left), right[slot] or alternative_rows(right)
+        if len(ours) == 1 == len(theirs):
+            return function(ours[0], theirs[0])
+        if len(ours) > MAX_PAIRED or len(theirs) > MAX_PAIRED:
+            chosen = likeliest_alternatives(
+                layout.profile(left), layout.profile(right), judge.lists
+            )
+            ours, theirs = (list(map(layout.row, profiles)) for profiles in chosen)
+        return judge.best(list(starmap(function, product(ours, theirs))))
+
+    return best_result

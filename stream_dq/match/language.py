@@ -5,19 +5,19 @@ test:   exact(zip) | edits(zip) <= 1 | test and test | test or test
 """
 
 import ast
-import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from stream_dq.errors import FunctionError, SpecError, did_you_mean, name_and_place
 from stream_dq.match.conditions import (
-    AllHold,
-    AnyHolds,
     Condition,
+    IsTrue,
+    Junction,
     Measured,
-    MeasureHolds,
     NamedTest,
+    Sign,
+    WithinLimit,
 )
 from stream_dq.match.counts import COUNTED_MEASURES, COUNTED_TRANSFORMS, Counts
 from stream_dq.match.items import Places, alternatives
@@ -34,12 +34,14 @@ from stream_dq.standardize.record import field_parts
 MAX_LENGTH = 2000
 MAX_MEASURES = 1000
 """In one test, with its named tests written out."""
-_OPERATORS = {
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
+MAX_DEPTH = 60
+"""A step down a test is written as up to two brackets, and Python lets only 200 be open."""
+_SIGNS: dict[type[ast.cmpop], Sign] = {
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
 }
 _ALL = "all"
 """Reads a field of several values as one list, instead of value by value."""
@@ -96,7 +98,12 @@ class Compiler:
         return [self._lists[field] for field in distinct(each.lists for each in readers)]
 
     def test(self, text: str, subject: Subject | None = None) -> Condition:
-        return self._test(_parse(text), subject)
+        test = self._test(_parse(text), subject)
+        if test.depth > MAX_DEPTH:
+            raise SpecError(
+                f"this is nested more than {MAX_DEPTH} deep once its named tests are written out."
+            )
+        return test
 
     def similarity(self, text: str) -> tuple[Measured, str]:
         """A number from 0 to 1, and the first value that it reads."""
@@ -144,17 +151,17 @@ class Compiler:
             case ast.Name(name) if name in self._named:
                 return self._named_test(name)
             case ast.BoolOp(word, tests):
-                junction = AllHold if isinstance(word, ast.And) else AnyHolds
-                return junction([self._test(test, subject) for test in tests])
+                conditions = [self._test(test, subject) for test in tests]
+                return Junction("and" if isinstance(word, ast.And) else "or", conditions)
             case ast.Compare(left, [sign], [ast.Constant(int() | float() as limit)]) if (
-                type(sign) in _OPERATORS and abs(limit) < 1e300
+                type(sign) in _SIGNS and abs(limit) < 1e300
             ):
-                return MeasureHolds(self._measured(left, subject), _OPERATORS[type(sign)], limit)
+                return WithinLimit(self._measured(left, subject), _SIGNS[type(sign)], limit)
         measured = self._measured(node, subject)
         if measured.measure.gives != "truth":
             text = ast.unparse(node)
             raise SpecError(f'"{text}" needs a limit, as in "{text} >= 0.9" or "{text} <= 1".')
-        return MeasureHolds(measured)
+        return IsTrue(measured)
 
     def _measured(self, node: ast.expr, subject: Subject | None) -> Measured:
         match node:

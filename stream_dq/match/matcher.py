@@ -138,9 +138,11 @@ class Matcher:
 
 
 def _share_a_key(keys: Keys, pairs: Pairs) -> NDArray[np.bool_]:
-    batch = pairs.columns
-    held = list(map(set, keys.texts(batch.table.profiles)))
-    ends = zip(batch.left.tolist(), batch.right.tolist(), strict=True)
+    left, right = pairs.left.tolist(), pairs.right.tolist()
+    used = list({*left, *right})
+    texts = keys.texts([pairs.profiles[at] for at in used])
+    held = dict(zip(used, map(set, texts), strict=True))
+    ends = zip(left, right, strict=True)
     return np.array([not held[a].isdisjoint(held[b]) for a, b in ends], bool)
 
 

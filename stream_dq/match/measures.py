@@ -14,12 +14,10 @@ from inspect import signature
 from itertools import product
 from math import asin, cos, nan, radians, sin, sqrt
 from operator import eq, ne
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-import numpy as np
 from jellyfish import metaphone
 from rapidfuzz.distance import OSA, Hamming, Jaro, JaroWinkler, Postfix, Prefix
-from rapidfuzz.process import cpdist
 
 from stream_dq.fields.dates import OR
 from stream_dq.fields.registry import TYPES
@@ -37,14 +35,8 @@ class Measure(NamedTuple):
     reads: int = 1
     needs: int = 1
     """How many of the values that it reads must be present."""
-    bulk: Callable[..., Any] | None = None
-    """The function over arrays of values, where a library has it."""
-
-
-def _by_rapidfuzz(scorer: Callable[..., float], gives: Literal["similarity", "number"]) -> Measure:
-    return Measure(
-        scorer, gives, bulk=lambda *sides: cpdist(*sides, scorer=scorer, dtype=np.float64)
-    )
+    inline: str = ""
+    """The function as an expression, for those so simple that a call would cost more."""
 
 
 def present(left: str, right: str) -> bool:
@@ -136,7 +128,7 @@ def day_month_swapped(left: str, right: str) -> bool:
 
 def partial_slip(left: str, right: str) -> bool:
     """One date lacks its year or its day, and only one of the parts that both have is mistyped."""
-    if not 6 <= min(len(left), len(right)) < 10:
+    if len(left) >= 10 <= len(right) or len(left) < 6 or len(right) < 6:
         return False
     parts = zip(left.split("-"), right.split("-"), strict=False)
     slips = [(ours, theirs) for ours, theirs in parts if ours and theirs and ours != theirs]
@@ -202,21 +194,21 @@ def any_within(left: str, right: str) -> bool:
 
 
 MEASURES = {
-    "exact": Measure(eq, bulk=eq),
-    "differ": Measure(ne, bulk=ne),
-    "present": Measure(present, bulk=present),
-    "blank": Measure(blank, needs=0),
+    "exact": Measure(eq, inline="{} == {}"),
+    "differ": Measure(ne, inline="{} != {}"),
+    "present": Measure(present, inline="True"),
+    "blank": Measure(blank, needs=0, inline="not ({} and {})"),
     "initial": Measure(initial),
     "crossed": Measure(crossed, reads=2, needs=0),
-    "prefix": _by_rapidfuzz(Prefix.similarity, "number"),
-    "ending": _by_rapidfuzz(Postfix.similarity, "number"),
+    "prefix": Measure(Prefix.similarity, "number"),
+    "ending": Measure(Postfix.similarity, "number"),
     "differing": Measure(differing_characters, "number"),
-    "hamming": _by_rapidfuzz(Hamming.distance, "number"),
+    "hamming": Measure(Hamming.distance, "number"),
     "hamming_right": Measure(hamming_from_right, "number"),
-    "edits": _by_rapidfuzz(OSA.distance, "number"),
-    "similarity": _by_rapidfuzz(OSA.normalized_similarity, "similarity"),
-    "jaro": _by_rapidfuzz(Jaro.similarity, "similarity"),
-    "jaro_winkler": _by_rapidfuzz(JaroWinkler.similarity, "similarity"),
+    "edits": Measure(OSA.distance, "number"),
+    "similarity": Measure(OSA.normalized_similarity, "similarity"),
+    "jaro": Measure(Jaro.similarity, "similarity"),
+    "jaro_winkler": Measure(JaroWinkler.similarity, "similarity"),
     "shorter": Measure(similarity_to_shorter, "similarity"),
     "phonetic": Measure(phonetic),
     "partial": Measure(partial),

@@ -1,7 +1,6 @@
 """The three kinds of pass. Each gives a pair shares on one scale, and a verdict by its cutoffs."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from math import log2
 from typing import NamedTuple, Protocol
 
@@ -10,13 +9,13 @@ from numpy.typing import NDArray
 
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.match.comparisons import Comparer
-from stream_dq.match.judging import Judge, judge_all
+from stream_dq.match.judging import Judge, Judges
 from stream_dq.match.language import Compiler
-from stream_dq.match.pairs import PairColumns, Pairs
+from stream_dq.match.pairs import Pairs
+from stream_dq.match.source import SIDES, PairFunction, Source
 from stream_dq.match.trained import Frequencies
-from stream_dq.match.values import Indexes
 from stream_dq.match.weights import Weights
-from stream_dq.records import BIT, Profile
+from stream_dq.records import BIT
 from stream_dq.spec.matching import Matching, Pass, Term
 
 PRIOR = "prior"
@@ -80,14 +79,14 @@ class Conditional:
         if len({PRIOR, *(rule.name for rule in rules)}) <= len(rules):
             raise SpecError(f'each rule needs a name of its own, other than "{PRIOR}".')
         self.names: tuple[str, ...] = (*(rule.name for rule in rules), PRIOR)
-        self._first_rule = _FirstRule(compiler, [rule.when for rule in rules])
+        self._first_rule = Judges([_FirstRule(compiler, [rule.when for rule in rules])], np.intp)
         scores = [*(rule.score for rule in rules), 0]
         self._shares = np.diag([_percent_weight(score) for score in scores]).astype(np.int32)
         self._verdicts = _Cutoffs(settings, DEFAULT_POINTS).verdict(np.array(scores))
         self._verdicts[-1] = 0
 
     def score(self, pairs: Pairs) -> Scored:
-        rules = judge_all([self._first_rule], pairs).astype(np.intp).ravel()
+        rules = self._first_rule.results(pairs).ravel()
         return Scored(self._shares[rules], self._verdicts[rules])
 
 
@@ -99,15 +98,18 @@ class WeightedScore:
             raise SpecError(f'"{PRIOR}" cannot be the name of a term.')
         self.names: tuple[str, ...] = (*settings.terms, PRIOR)
         terms = settings.terms.values()
-        self._terms = _Terms(compiler, terms)
+        judges = [_Term(compiler, term) for term in terms]
+        lists = compiler.places(judge.similarity for judge in judges)
+        for judge in judges:
+            judge.lists = lists  # So all terms try the same alternatives, where there are too many.
+        self._terms = Judges(judges, float)
         self._points = (
             np.array([term.weight for term in terms]) / sum(t.weight for t in terms) * 100
         )
         self._cutoffs = _Cutoffs(settings, DEFAULT_POINTS)
 
     def score(self, pairs: Pairs) -> Scored:
-        terms = judge_all([self._terms], pairs).astype(float).reshape(-1, len(self._points))
-        points = np.nan_to_num(terms).clip(0, 1) * self._points
+        points = np.nan_to_num(self._terms.results(pairs)).clip(0, 1) * self._points
         points = np.column_stack([points, np.full(len(pairs), -self._cutoffs.match)])
         shares = np.rint(points * BIT / POINTS_PER_BIT).astype(np.int32)
         total = np.rint(points[:, :-1] * 1e6).sum(axis=1).round(-2) / 1e6
@@ -121,53 +123,32 @@ class _FirstRule(Judge):
         self._tests = [compiler.test(rule) for rule in rules]
         self.lists = compiler.places(self._tests)
 
-    def one(self, left: Profile, right: Profile) -> int:
-        held = (at for at, test in enumerate(self._tests) if test.holds(left, right))
-        return next(held, len(self._tests))
+    def function(self, source: Source) -> PairFunction:
+        for number, test in enumerate(self._tests):
+            source.return_if(test.write(source), number)
+        return source.finish(len(self._tests))
 
-    def many(self, batch: PairColumns) -> Indexes:
-        undecided = batch.mask(True)
-        rules = np.zeros(len(undecided), np.intp)
-        for test in self._tests:
-            undecided = undecided ^ test.where(batch, undecided)
-            rules += undecided
-        return rules
-
-    def best(self, results: Indexes, starts: Indexes) -> Indexes:
-        return np.minimum.reduceat(results, starts)
+    def best(self, results: list[int]) -> int:
+        return min(results)
 
 
-class _Terms(Judge):
-    """Each term's similarity, times its value's uniqueness where the term asks for that."""
+class _Term(Judge):
+    """A similarity, times its value's uniqueness if the term asks for that."""
 
-    def __init__(self, compiler: Compiler, terms: Iterable[Term]) -> None:
-        self._terms = []
-        for term in terms:
-            similarity, value = compiler.similarity(term.similarity)
-            frequencies = compiler.trained.frequencies.get(value) if term.uniqueness else None
-            self._terms.append((similarity, frequencies))
-        self.lists = compiler.places(similarity for similarity, _ in self._terms)
+    def __init__(self, compiler: Compiler, term: Term) -> None:
+        self.similarity, value = compiler.similarity(term.similarity)
+        self._frequencies = compiler.trained.frequencies.get(value) if term.uniqueness else None
 
-    def one(self, left: Profile, right: Profile) -> list[float]:
-        terms = []
-        for similarity, frequencies in self._terms:
-            terms.append(similarity.number(left, right))
-            if frequencies:
-                read = similarity.values[0].of
-                terms[-1] *= _uniqueness(frequencies, read(left), read(right))
-        return terms
+    def function(self, source: Source) -> PairFunction:
+        result = self.similarity.write_result(source)
+        if self._frequencies:
+            values = [self.similarity.values[0].write(source, side) for side in SIDES]
+            result = source.call(_times_uniqueness, result, source.name(self._frequencies), *values)
+        return source.finish(self.similarity.write_guarded(source, result))
 
-    def many(self, batch: PairColumns) -> NDArray[np.float64]:
-        columns = []
-        for similarity, frequencies in self._terms:
-            columns.append(numbers := similarity.numbers(batch, batch.mask(True)))
-            if frequencies:
-                values = batch.read(similarity.values[0], rows := numbers.nonzero()[0])
-                numbers[rows] *= list(map(partial(_uniqueness, frequencies), *values))
-        return np.column_stack(columns)
-
-    def best(self, results: NDArray[np.float64], starts: Indexes) -> NDArray[np.float64]:
-        return np.fmax.reduceat(results.astype(float), starts)
+    def best(self, results: list[float]) -> float:
+        """A user's function may give None or not-a-number, which count as 0."""
+        return max([result for result in results if result and result > 0], default=0)
 
 
 class _Cutoffs:
@@ -188,7 +169,9 @@ def _percent_weight(score: float) -> int:
     return round(BIT * log2(max(score, 0.01) / max(100 - score, 0.01)))
 
 
-def _uniqueness(frequencies: Frequencies, left: str, right: str) -> float:
-    """1 for a rare value, falling to 0 for one that everybody holds."""
+def _times_uniqueness(similarity: float, frequencies: Frequencies, left: str, right: str) -> float:
+    """Uniqueness is 1 for a rare value, and falls to 0 for one that everybody holds."""
+    if not similarity:
+        return 0
     commoner = max(frequencies.of(left), frequencies.of(right))
-    return log2(commoner) / (log2(frequencies.rare) or 1)
+    return similarity * (log2(commoner) / (log2(frequencies.rare) or 1))

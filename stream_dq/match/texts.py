@@ -1,19 +1,16 @@
 """Comparing titles and descriptions, and finding keys in them, by counts that training froze."""
 
-from collections.abc import Callable
 from functools import lru_cache, partial
-from itertools import combinations, count, pairwise
+from itertools import combinations, count
 from math import log, sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
-from rapidfuzz.process import cpdist
 
 from stream_dq.match.trained import Frequencies
 from stream_dq.match.transforms import SEPARATOR
-from stream_dq.match.values import Indexes, Texts
 from stream_dq.match.variants import is_code
 from stream_dq.match.words import WordWeights
 
@@ -96,85 +93,23 @@ class Grams:
         return 2 * self._frequencies.of(gram) / self._frequencies.rare
 
     def alike(self, left: str, right: str) -> float:
+        """The cosine, drawn a third of the way towards the share of the lighter text in the other.
+
+        So a text that only adds words is more alike than one that changes them.
+        """
         if left == right:  # Every record is scored against itself.
             return 1.0 if left.strip() else 0.0
-        read = self._reader()
-        (ours, our_total), (theirs, their_total) = read(left), read(right)
-        nearest = theirs.take(theirs.searchsorted(ours), mode="clip")
-        if not (common := sum(ours[nearest == ours].tolist()) & _WEIGHT_MASK):
-            return 0.0
-        by_grams = _likeness(common, sqrt(our_total * their_total), min(our_total, their_total))
-        return max(float(by_grams), _after_slips(left, right))
-
-    def all_alike(self, lefts: Texts, rights: Texts) -> NDArray[np.float64]:
-        """What `alike` gives for each pair."""
-        results = np.zeros(len(lefts))
-        is_equal = lefts == rights
-        results[is_equal] = list(map(self.alike, lefts[is_equal], rights[is_equal]))
-        if not is_equal.all():
-            results[~is_equal] = self._all_unequal(lefts[~is_equal], rights[~is_equal])
-        return results
-
-    def _all_unequal(self, lefts: Texts, rights: Texts) -> NDArray[np.float64]:
-        ends = [*lefts.tolist(), *rights.tolist()]
-        place_of = dict(zip(dict.fromkeys(ends), count()))
-        left, right = np.fromiter(map(place_of.__getitem__, ends), np.intp).reshape(2, -1)
-        texts = list(map(self._reader(), place_of))
-        common = _common_weights([text.codes for text in texts], left, right)
-        totals = np.array([text.total for text in texts])
-        ours, theirs = totals[left], totals[right]
-        results: NDArray[np.float64] = _likeness(
-            common, np.sqrt(ours * theirs), np.minimum(ours, theirs)
-        )
-        slips = cpdist(lefts, rights, scorer=OSA.distance, score_cutoff=MOST_SLIPS)
-        for at in np.flatnonzero((slips <= MOST_SLIPS) & (common > 0)):
-            results[at] = max(results[at], _after_slips(lefts[at], rights[at]))
-        return results
-
-    def _reader(self) -> Callable[[str], _CodedText]:
-        """Codes can be compared only if they come from one reader."""
         if len(self._known) > KEPT_GRAMS:
             self.learn(self._frequencies)
-        return self._read
-
-
-def _likeness(common: Any, geometric_mean: Any, lighter: Any) -> Any:
-    """The cosine, drawn a third of the way towards the share of the lighter text in the other.
-
-    So a text that only adds words is more alike than one that changes them. It takes the weights
-    of one pair, or arrays of them.
-    """
-    cosine, share = common / geometric_mean, common / lighter
-    return (2 * cosine + share) / 3
-
-
-def _common_weights(
-    texts: list[NDArray[np.int64]], left: Indexes, right: Indexes
-) -> NDArray[np.int64]:
-    """For each pair of texts, the weight of the grams that both hold.
-
-    A pair's *hub* is the end that is in more pairs. A hub's weights are spread over a table of all
-    grams, in which all its partners then look up their own at once.
-    """
-    uses = np.bincount(np.concatenate([left, right]))
-    is_left = uses[left] >= uses[right]
-    hubs, partners = np.where(is_left, left, right), np.where(is_left, right, left)
-    order = hubs.argsort()
-    hubs, partners = hubs[order], partners[order]
-    runs = [0, *(np.flatnonzero(np.diff(hubs)) + 1).tolist(), len(hubs)]
-    lengths = np.fromiter(map(len, texts), np.intp)[partners]
-    offsets = lengths.cumsum() - lengths
-    their_codes = list(map(texts.__getitem__, partners.tolist()))
-    table = np.zeros((max([codes[-1] for codes in texts]) >> _WEIGHT_BITS) + 1, np.int64)
-    common = np.empty(len(order), np.int64)
-    for start, end in pairwise(runs):
-        codes = texts[hubs[start]]
-        ours = codes >> _WEIGHT_BITS
-        table[ours] = codes & _WEIGHT_MASK
-        found = table[np.concatenate(their_codes[start:end]) >> _WEIGHT_BITS]
-        common[order[start:end]] = np.add.reduceat(found, offsets[start:end] - offsets[start])
-        table[ours] = 0
-    return common
+        read = self._read  # Codes can be compared only if they come from one reader.
+        (ours, our_total), (theirs, their_total) = read(left), read(right)
+        is_shared = theirs.take(theirs.searchsorted(ours), mode="clip") == ours
+        common = int(ours.dot(is_shared)) & _WEIGHT_MASK
+        if not common:
+            return 0.0
+        cosine = common / sqrt(our_total * their_total)
+        share = common / min(our_total, their_total)
+        return max((2 * cosine + share) / 3, _after_slips(left, right))
 
 
 def _after_slips(left: str, right: str) -> float:

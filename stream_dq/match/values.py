@@ -1,4 +1,4 @@
-"""The tree of a value, such as `first(zip, 3) + name.surname`, and its columns in a batch."""
+"""The tree of a value, such as `first(zip, 3) + name.surname`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
@@ -7,11 +7,11 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_dq.match.source import SIDES, Side, Source
 from stream_dq.records import Profile
 
 Indexes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-Texts = NDArray[np.object_]
 Thing = TypeVar("Thing")
 
 
@@ -33,12 +33,20 @@ class Value:
             known[self] = list(map(self.of, profiles))
         return known[self]
 
+    def write(self, source: Source, side: Side) -> str:
+        """An expression for the value on one side of a pair."""
+        return source.once_a_row(side, self, source.call(self.of, side))
+
 
 class Stored(Value):
     """What a profile holds at one position."""
 
     def __init__(self, position: int, lists: tuple[str, ...] = ()) -> None:
         self.of, self.lists, self.required = itemgetter(position), lists, (self,)
+        self._position = position
+
+    def write(self, source: Source, side: Side) -> str:
+        return f"{side}[{self._position}]"
 
 
 class Computed(Value):
@@ -59,6 +67,10 @@ class Computed(Value):
             case readers:
                 self.of = lambda profile: function(*[read(profile) for read in readers])
 
+    def write(self, source: Source, side: Side) -> str:
+        arguments = [each.write(source, side) for each in self.arguments]
+        return source.once_a_row(side, self, source.call(self.function, *arguments))
+
     def column(self, profiles: Sequence[Profile], known: dict[Value, list[str]]) -> list[str]:
         if self not in known:
             arguments = [each.column(profiles, known) for each in self.arguments]
@@ -66,39 +78,12 @@ class Computed(Value):
         return known[self]
 
 
-class ProfileColumns:
-    """Values in many profiles. One is computed when it is first asked for, and then kept."""
-
-    def __init__(self, profiles: Sequence[Profile]) -> None:
-        self.profiles = profiles
-        self._columns: dict[Value, Texts] = {}
-        self._unknown: dict[Value, Mask] = {}
-
-    def stored(self, value: Value) -> Texts:
-        if value not in self._columns:
-            self._columns[value] = _texts(map(value.of, self.profiles), len(self.profiles))
-        return self._columns[value]
-
-    def read(self, value: Value, rows: Indexes) -> Texts:
-        if not isinstance(value, Computed):
-            return self.stored(value)[rows]
-        if value not in self._columns:
-            self._columns[value] = np.empty(len(self.profiles), object)
-            self._unknown[value] = np.ones(len(self.profiles), bool)
-        column, unknown = self._columns[value], self._unknown[value]
-        wanted = np.zeros(len(unknown), bool)
-        wanted[rows] = True
-        if len(new := (wanted & unknown).nonzero()[0]):
-            arguments = [self.read(each, new).tolist() for each in value.arguments]
-            column[new] = _texts(map(value.function, *arguments), len(new))
-            unknown[new] = False
-        return column[rows]
+def write_present(source: Source, values: Sequence[Value]) -> str:
+    """A test that both sides have the values. A blank in the profile spares computing them."""
+    checked = distinct([*(each.required for each in values), values])
+    return " and ".join(value.write(source, side) for value in checked for side in SIDES)
 
 
 def distinct(groups: Iterable[Iterable[Thing]]) -> tuple[Thing, ...]:
     """All that the groups hold, once each and in order."""
     return tuple({each: None for group in groups for each in group})
-
-
-def _texts(values: Iterable[str], count: int) -> Texts:
-    return np.fromiter(values, object, count)
