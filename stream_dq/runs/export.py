@@ -23,6 +23,7 @@ from stream_dq.files.writing import open_text
 from stream_dq.match.kinds import cluster_kind
 from stream_dq.records import BIT, StoredRecord
 from stream_dq.reporting import QUIET, Advance, Reporter, Warn, ignore
+from stream_dq.runs.golden_columns import golden_columns
 from stream_dq.runs.outputs import Output
 from stream_dq.runs.reference_outputs import REFERENCE_RESULTS
 from stream_dq.runs.results import Goldens, Page, Result, Run
@@ -130,23 +131,6 @@ def export_records(engine: Engine, path: Path, warn: Warn) -> None:
             stream.write(f"{json.encode(row).decode()}\n")
     for name, written in renamed.items():
         warn(f'{path.name} has the field "{name}" as "{written}", since that name is taken.')
-
-
-def _golden_columns(plan: Plan) -> list[Column]:
-    """A column of the spec that has one of the table's own names gives way, with a prefix."""
-    own = ("cluster_id", "cluster_size", "cluster_kind")
-    columns = []
-    for name in plan.survivor.columns:
-        if name in own:
-            while name in own or name in plan.survivor.columns:
-                name = f"golden_{name}"
-        columns.append(Column(name))
-    return [
-        Column("cluster_id"),
-        Column("cluster_size", Type.INTEGER),
-        *columns,
-        Column("cluster_kind"),
-    ]
 
 
 def _golden_rows(page: Page) -> Iterator[Row]:
@@ -264,7 +248,9 @@ def _reject_rows(run: Run) -> Iterator[Row]:
 RESULTS = [
     Result("clusters", _CLUSTERS, of_page=_cluster_rows, key=("source", "id")),
     Result("membership", _MEMBERSHIP, of_page=_membership_rows, key=("source", "id")),
-    Result("golden", _golden_columns, of_page=_golden_rows, key=("cluster_id",)),
+    Result(
+        "golden", lambda plan: golden_columns(plan.spec), of_page=_golden_rows, key=("cluster_id",)
+    ),
     Result("pairs", _pair_columns, of_page=_pair_rows),
     Result("clerical", _clerical_columns, of_run=_clerical_rows),
     Result("rejects", _REJECTS, of_run=_reject_rows),

@@ -36,7 +36,8 @@ class SurvivalPlan:
         self._spec = spec
         self.readable = RuleColumns(spec)
         self._rules: dict[str, list[Settings]] = {}
-        self._made: dict[str, Settings] = {}
+        self.made: dict[str, Settings] = {}
+        """The rule of each column whose value is made, not chosen."""
         with _at("primary"):
             if isinstance(spec.survive.primary, tuple):
                 check_sources(spec.survive.primary, spec.sources)
@@ -50,7 +51,7 @@ class SurvivalPlan:
 
         self.gatherings = list(self._gatherings())
         gathered = [column for each in self.gatherings for column in each.columns]
-        self.columns = tuple(dict.fromkeys([*spec.columns, *gathered, *self._made]))
+        self.columns = tuple(dict.fromkeys([*spec.columns, *gathered, *self.made]))
         self.lists_beside_plain = list(filter(self._can_fill_from_lists, self._slots.values()))
         self.followers: list[tuple[str, Follow]] = []
         self.deletions = self._deletions()
@@ -62,7 +63,7 @@ class SurvivalPlan:
         self.derived: dict[str, Derive] = {}
         """Each copy comes after its original."""
         self.history_columns: set[str] = set()
-        for column in self._made:
+        for column in self.made:
             self._derive(column)
 
     def _find_groups(self) -> dict[str, tuple[str, ...]]:
@@ -99,10 +100,10 @@ class SurvivalPlan:
 
     def _gatherings(self) -> Iterator[Gathering]:
         """Each list that has no rules, and a further column where no list has room for all."""
-        ruled = {*self._rules, *self._made}
+        ruled = {*self._rules, *self.made}
         for name, columns in self._groups.items():
             ruled.update(columns if name in ruled or name not in self._slot_groups else ())
-        taken = {*map(fold_column, [*_RESERVED, *self._spec.columns, *self._made])}
+        taken = {*map(fold_column, [*_RESERVED, *self._spec.columns, *self.made])}
         for name, slots in self._slots.items():
             lists = [slot for slot in slots if slot.is_list]
             yield from (list_gathering(s, slots) for s in lists if ruled.isdisjoint(s.columns))
@@ -158,7 +159,7 @@ class SurvivalPlan:
         self._rules.update(dict.fromkeys(own, rules))
         settled = {column for group in own for column in self._groups[group]}
         is_new = made and name not in self._spec.columns and name not in self._spec.fields
-        taken = [*_RESERVED, *self._spec.columns, *self._made]
+        taken = [*_RESERVED, *self._spec.columns, *self.made]
         if is_new and fold_column(name) in map(fold_column, taken):
             raise SpecError("golden records already have a column of this name. Choose another.")
         for column in (name,) if is_new else self._expand(name):
@@ -168,7 +169,7 @@ class SurvivalPlan:
             if column != name and column in self._spec.survive.rules:
                 continue  # A column's own rules come before its field's.
             if made:
-                self._made[column] = made
+                self.made[column] = made
             else:
                 self._rules[column] = rules
 
@@ -193,7 +194,7 @@ class SurvivalPlan:
         for column in indexes:
             name = owners.get(column, column)
             columns = self._groups[name] if column in owners else (column,)
-            if column != columns[0] or column in self._made:
+            if column != columns[0] or column in self.made:
                 continue
             if name in self._rules:
                 place, rules = f"rules.{self._slot_groups.get(name, name)}", self._rules[name]
@@ -246,12 +247,12 @@ class SurvivalPlan:
 
     def _derive(self, column: str) -> None:
         with _at(f"rules.{column}"):
-            line = [each for each in lineage(column, self._made, self._spec) if each in self._made]
-        if self._made[line[-1]].name == "sequence":
+            line = [each for each in lineage(column, self.made, self._spec) if each in self.made]
+        if self.made[line[-1]].name == "sequence":
             self.history_columns.add(column)
         for each in reversed(line):
             with _at(f"rules.{each}"):
-                settings = self._made[each]
+                settings = self.made[each]
                 self.derived[each] = DERIVED[settings.name](settings, each, self._spec)
                 settings.refuse_others()
 

@@ -1,0 +1,204 @@
+"""Our own tables in a database. Names and values reach SQL only as quoted names and parameters."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy as sa
+from xxhash import xxh3_64_hexdigest, xxh32_intdigest
+
+from stream_dq.errors import InputError
+from stream_dq.files.database import Database
+from stream_dq.files.schema import Convert, Row, Schema, Type, TypedRows, exact_float
+
+MAX_NAME_BYTES = 63
+"""PostgreSQL cuts a longer name without a word. All databases get the same names."""
+_SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
+"""Every table of PostgreSQL has these already."""
+_HASH_DIGITS = 8
+_COPYING_DRIVER = "psycopg"
+
+_TYPES: Mapping[Type, sa.types.TypeEngine[Any]] = {
+    Type.TEXT: sa.Text(),
+    Type.RECORD_ID: sa.Text(),
+    Type.INTEGER: sa.BigInteger(),
+    Type.FLOAT: sa.Double().with_variant(sa.DOUBLE_PRECISION(), "postgresql"),
+    Type.BOOLEAN: sa.Boolean(),
+    Type.DATE: sa.Date(),
+    Type.DECIMAL: sa.Numeric().with_variant(sa.Numeric(asdecimal=False), "sqlite"),
+    Type.LIST: sa.JSON(none_as_null=True).with_variant(sa.ARRAY(sa.Text()), "postgresql"),
+}
+
+
+def _without_nul(text: str) -> str:
+    """PostgreSQL's text cannot hold that character, so it gets Unicode's picture of it."""
+    return text.replace("\0", "\N{SYMBOL FOR NULL}")
+
+
+def _sqlite_number(number: Decimal) -> float:
+    if abs(number) >= 2**53:  # SQLite turns a whole float into an integer, with other digits.
+        raise ValueError("too many digits")
+    return exact_float(number)
+
+
+_ADAPTERS: Mapping[str, Mapping[Type, Convert]] = {
+    "postgresql": {
+        Type.TEXT: _without_nul,
+        Type.RECORD_ID: _without_nul,
+        Type.LIST: lambda items: list(map(_without_nul, items)),
+    },
+    "sqlite": {Type.DECIMAL: _sqlite_number},
+}
+
+
+class OwnTable:
+    """One table of a spec's, such as `dq_golden`. Rows are as its schema gives them.
+
+    A check constraint that is always true marks it as ours. Unlike an entry in a list of tables,
+    the mark goes when the table is dropped, so a later table of that name is safe.
+    """
+
+    def __init__(self, database: Database, spec_name: str, schema: Schema) -> None:
+        self.name = _short(f"{spec_name}_{schema.name}")
+        self._address = database.address
+        self._mark = "stream_dq_" + _hash(f"{spec_name} {schema.name}")
+        adapters = _ADAPTERS.get(database.kind, {})
+        self._typed = TypedRows(schema, adapters)
+        key_columns = [schema.columns[schema.header.index(name)] for name in schema.key]
+        self._typed_keys = TypedRows(Schema(schema.name, key_columns), adapters)
+        names = _column_names([column.name for column in self._typed.columns])
+        columns = {}
+        for place, column in enumerate(self._typed.columns):
+            # The key names the column's parameter in a statement, so it is no text of the user's.
+            columns[column.name] = sa.Column(
+                names[column.name], _TYPES[column.type], key=f"c{place}", quote=True
+            )
+        self._key = [columns[name] for name in schema.key]
+        self.table = sa.Table(
+            self.name,
+            sa.MetaData(),
+            *columns.values(),
+            sa.PrimaryKeyConstraint(*self._key),
+            sa.CheckConstraint("1 = 1", name=self._mark),
+            quote=True,
+        )
+
+    def exists(self, connection: sa.Connection) -> bool:
+        """Raises InputError if something that is not ours has the name."""
+        inspector = sa.inspect(connection)
+        where = inspector.default_schema_name
+        if not inspector.has_table(self.name, where):
+            return False
+        marks = [check["name"] for check in inspector.get_check_constraints(self.name, where)]
+        if self._mark not in marks:
+            raise InputError(
+                f'{self._address} has a table "{self.name}" that stream-dq did not make for this '
+                "spec, so it is left as it is. Rename or drop it, or give the spec another name."
+            )
+        return True
+
+    def prepare(self, connection: sa.Connection) -> bool:
+        """Make the table, or bring its columns up to date. Tell whether its rows were kept.
+
+        The table itself stays if it can, and with it the user's views, grants and indexes.
+        """
+        if not self.exists(connection):
+            self.table.create(connection)
+            return False
+        dialect = connection.dialect
+        held = {}
+        for each in sa.inspect(connection).get_columns(self.name):
+            held[each["name"]] = each["type"].compile(dialect)
+        wanted = {column.name: column.type.compile(dialect) for column in self.table.columns}
+        outdated = [name for name in held if held[name] != wanted.get(name)]
+        for name in outdated:
+            self._alter(
+                connection, f"DROP COLUMN {dialect.identifier_preparer.quote_identifier(name)}"
+            )
+        for column in self.table.columns:
+            if column.name in outdated or column.name not in held:
+                definition = sa.schema.CreateColumn(column).compile(dialect=dialect)
+                self._alter(connection, f"ADD COLUMN {definition}")
+        return not any(name in wanted for name in outdated)
+
+    def clear(self, connection: sa.Connection) -> None:
+        """Unlike TRUNCATE, this lets others read the old rows until the commit."""
+        connection.execute(self.table.delete())
+
+    def insert(self, connection: sa.Connection, rows: Iterable[Row]) -> None:
+        cells = self._typed.convert(rows)
+        if cells and connection.dialect.driver == _COPYING_DRIVER:
+            self._copy(connection, cells)
+        elif cells:
+            keys = self.table.columns.keys()
+            connection.execute(
+                self.table.insert(), [dict(zip(keys, row, strict=True)) for row in cells]
+            )
+
+    def delete(self, connection: sa.Connection, keys: Iterable[Row]) -> None:
+        """Each key has a cell for each column of the schema's `key`."""
+        cells = self._typed_keys.convert(keys)
+        if cells:
+            names = [f"key{place}" for place in range(len(self._key))]
+            tests = [
+                column == sa.bindparam(name) for column, name in zip(self._key, names, strict=True)
+            ]
+            connection.execute(
+                self.table.delete().where(*tests),
+                [dict(zip(names, row, strict=True)) for row in cells],
+            )
+
+    def _alter(self, connection: sa.Connection, change: str) -> None:
+        table = connection.dialect.identifier_preparer.format_table(self.table)
+        connection.exec_driver_sql(f"ALTER TABLE {table} {change}")
+
+    def _copy(self, connection: sa.Connection, rows: Sequence[Row]) -> None:
+        """COPY is several times as fast as INSERT."""
+        from psycopg import sql
+
+        columns = sql.SQL(", ").join(sql.Identifier(each.name) for each in self.table.columns)
+        statement = sql.SQL("COPY {} ({}) FROM STDIN").format(sql.Identifier(self.name), columns)
+        driver: Any = connection.connection.driver_connection
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+
+
+def take_turn(connection: sa.Connection, spec_name: str) -> None:
+    """Wait until no other transaction that took its turn writes this spec's tables.
+
+    In SQLite all writers take turns anyway.
+    """
+    if connection.dialect.name == "postgresql":
+        lock = sa.literal(xxh32_intdigest(f"stream-dq {spec_name}".encode()), sa.BigInteger)
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
+
+
+def _column_names(names: Sequence[str]) -> dict[str, str]:
+    """A name that clashes with another gains a hash of itself, as one that is too long does.
+
+    SQLite ignores letter case. Names in lower case go first, so that ours never change.
+    """
+    taken = set(_SYSTEM_COLUMNS)
+    legal = {}
+    for name in sorted(names, key=lambda name: (name != name.lower(), name)):
+        # SQLAlchemy takes "%(x)s" for a parameter, even inside a quoted name.
+        chosen = _short(_without_nul(name).replace("%(", "% ("))
+        while not chosen or chosen.lower() in taken:
+            chosen = _with_hash(chosen)
+        taken.add(chosen.lower())
+        legal[name] = chosen
+    return legal
+
+
+def _short(name: str) -> str:
+    return name if len(name.encode()) <= MAX_NAME_BYTES else _with_hash(name)
+
+
+def _with_hash(name: str) -> str:
+    start = name.encode()[: MAX_NAME_BYTES - _HASH_DIGITS - 1].decode(errors="ignore")
+    return f"{start}_{_hash(name)}"
+
+
+def _hash(text: str) -> str:
+    return xxh3_64_hexdigest(text.encode())[:_HASH_DIGITS]

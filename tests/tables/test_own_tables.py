@@ -1,0 +1,137 @@
+"""The tables that we make in a database: their names, types and mark."""
+
+import json
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from stream_dq.errors import InputError
+from stream_dq.files.database_writing import OwnTable
+from stream_dq.files.schema import Column, Schema, Type
+from stream_dq.runs.golden_columns import golden_columns
+from stream_dq.spec.loading import parse_spec
+from tests.tables.sql import read, run
+
+SPEC = """
+[fields]
+name = { type = "name" }
+born = { type = "date" }
+joined = { type = "date", columns = ["day", "month", "year"] }
+spend = { type = "amount" }
+built = { type = "year" }
+do_not_call = { type = "flag" }
+emails = { type = "email", several = true, separator = "," }
+
+[survive.rules]
+number = "sequence"
+birthday = { copy = "born" }
+names = { all_distinct = "name" }
+joined_names = { all_distinct = "name", separator = "|" }
+"""
+
+
+def fill(database, schema, rows, name="dq"):
+    table = OwnTable(database, name, schema)
+    with database.transaction() as connection:
+        is_kept = table.prepare(connection)
+        table.insert(connection, rows)
+    return table, is_kept
+
+
+def write_golden(database, **values):
+    schema = Schema("golden", golden_columns(parse_spec(SPEC)), ("cluster_id",))
+    values |= {"cluster_id": "c1", "cluster_size": 2}
+    fill(database, schema, [list(map(values.get, schema.header))])
+
+
+def filled(url):
+    [row] = read(url, "dq_golden")
+    return {name: value for name, value in list(row.items())[2:] if value is not None}
+
+
+def test_golden_columns_have_the_types_of_their_fields_and_rules(database, url):
+    write_golden(
+        database,
+        name="Ida Vole",
+        born="1958-02-14",
+        month="02",
+        spend="1200.5",
+        built="1984",
+        do_not_call="STOP",
+        emails='a@example.org; "b,c"@example.org',
+        number="7",
+        birthday="1958-02-14",
+        names="I Vole; Ida Vole",
+        joined_names="I Vole|Ida Vole",
+    )
+    assert filled(url) == {
+        "name": "Ida Vole",
+        "born": date(1958, 2, 14),
+        "month": "02",
+        "spend": Decimal("1200.5"),
+        "built": 1984,
+        "do_not_call": True,
+        "emails": ["a@example.org", '"b,c"@example.org'],
+        "number": 7,
+        "birthday": date(1958, 2, 14),
+        "names": ["I Vole", "Ida Vole"],
+        "joined_names": "I Vole|Ida Vole",
+    }
+
+
+@pytest.mark.parametrize("born", ["1958", "1958-02-30", "19580214", "circa 1958"])
+def test_a_value_that_does_not_fit_is_kept_beside_its_row(database, url, born):
+    misfits = {"born": born, "spend": "NaN", "built": "9" * 30, "do_not_call": "maybe"}
+    write_golden(database, name="Ida Vole", **misfits)
+    row = filled(url)
+    assert json.loads(row.pop("untyped_values")) == misfits
+    assert row == {"name": "Ida Vole"}
+
+
+def test_a_long_number_is_never_rounded(database, url):
+    write_golden(database, spend="12345678901234567890")
+    if database.kind == "sqlite":
+        assert filled(url) == {"untyped_values": '{"spend":"12345678901234567890"}'}
+    else:
+        assert filled(url) == {"spend": Decimal("12345678901234567890")}
+
+
+def test_any_names_and_values_stay_text(database, url):
+    kept = ['say "hi"', "it's", "50%", ":c1", "a?b", "order", "x); DROP TABLE t; --", "é"]
+    changed = ["ID", "%(c0)s", "xmin", "ü" * 40 + "1", "ü" * 40 + "2"]
+    names = ["id", *kept, *changed]
+    fill(database, Schema("t", [Column("id")], ("id",)), [["old"]])
+    schema = Schema("t", list(map(Column, names)), ("id",))
+    table, is_kept = fill(database, schema, [names, ["\\N\t\0", *[""] * (len(names) - 1)]])
+    with database.transaction() as connection:
+        assert is_kept and table.prepare(connection)
+        table.delete(connection, [["old"], ["\\N\t\0"], ["' OR ''='"]])
+    [row] = read(url, "dq_t")
+    assert list(row.values()) == names
+    assert list(row)[: -len(changed)] == ["id", *kept]
+    assert max(len(name.encode()) for name in row) <= 63
+    fill(database, Schema("t", [Column("id")], ("id",)), [])
+    assert read(url, "dq_t") == [{"id": "id"}]
+
+
+def test_a_column_that_changes_its_type_loses_its_values(database, url):
+    fill(database, Schema("t", [Column("id"), Column("n")]), [["a", "one"]])
+    _, is_kept = fill(database, Schema("t", [Column("id"), Column("n", Type.INTEGER)]), [["b", 2]])
+    assert not is_kept
+    assert read(url, "dq_t") == [{"id": "a", "n": None}, {"id": "b", "n": 2}]
+
+
+@pytest.mark.parametrize("type", Type)
+def test_a_table_is_recognized_again_as_it_is(database, type):
+    schema = Schema("t", [Column("id"), Column("value", type)], ("id",))
+    assert [fill(database, schema, [], "x" * 64)[1] for _ in range(2)] == [False, True]
+
+
+@pytest.mark.parametrize("made", ["TABLE dq_t (id TEXT)", "VIEW dq_t AS SELECT 'mine' AS id"])
+def test_what_took_the_name_of_our_dropped_table_is_not_ours(database, url, made):
+    schema = Schema("t", [Column("id")])
+    fill(database, schema, [])
+    run(url, "DROP TABLE dq_t", f"CREATE {made}")
+    with pytest.raises(InputError, match='"dq_t" that stream-dq did not make'):
+        fill(database, schema, [])
