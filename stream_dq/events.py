@@ -97,6 +97,24 @@ class QualityEvent(Struct, gc=False):
     schema_version: int = SCHEMA_VERSION
 
 
+class HouseholdEvent(Struct, gc=False):
+    """The household that a person's cluster is in now."""
+
+    cluster_id: str
+    household_id: str
+    schema_version: int = SCHEMA_VERSION
+
+
+class RelationEvent(Struct, gc=False):
+    """A record of the left cluster holds the id of a record of the right one."""
+
+    left_cluster_id: str
+    right_cluster_id: str
+    relation: str
+    evidence: str
+    schema_version: int = SCHEMA_VERSION
+
+
 class ChangeEvent(Struct, gc=False):
     """A cluster was merged into another, or split into several.
 
@@ -179,6 +197,8 @@ EVENT_TYPES: dict[str, type[Struct]] = {
     "golden": GoldenEvent,
     "membership": MembershipEvent,
     "quality": QualityEvent,
+    "households": HouseholdEvent,
+    "relations": RelationEvent,
     "changes": ChangeEvent,
     "decisions": DecisionEvent,
     "rejects": RejectEvent,
@@ -189,6 +209,11 @@ EVENT_TYPES: dict[str, type[Struct]] = {
 def pair_key(left: Ref, right: Ref) -> bytes:
     """A JSON array of the two records' keys."""
     return encode([record_key(each.source, each.id).decode() for each in (left, right)])
+
+
+def relation_key(left_cluster_id: str, right_cluster_id: str, relation: str) -> bytes:
+    """A JSON array of the three."""
+    return encode([left_cluster_id, right_cluster_id, relation])
 
 
 def event_id(position: int, index: int) -> str:

@@ -19,6 +19,8 @@ _KEYS = {
     "golden": _CLUSTER_KEY,
     "membership": _RECORD_KEY,
     "quality": _RECORD_KEY,
+    "households": _CLUSTER_KEY,
+    "relations": "A JSON array of the left cluster id, the right cluster id and the relation.",
     "changes": _CLUSTER_KEY,
     "decisions": "The decision id in decimal, as UTF-8.",
     "rejects": "The input message's key, which may be null or any bytes.",
@@ -28,6 +30,8 @@ _TOMBSTONES = {
     "golden": " A null value means that the cluster id was retired.",
     "membership": " A null value means that the record was deleted.",
     "quality": " A null value means that the record was mended or deleted.",
+    "households": " A null value means that the cluster id was retired, or is now a firm's.",
+    "relations": " A null value means that the relation has ended, or has other cluster ids.",
     "changelog": " A null value means that the record was deleted.",
 }
 _HEADERS = {

@@ -16,7 +16,9 @@ from stream_dq.kafka.connection import MAX_EVENT_BYTES, TIMEOUT, once_settled
 from stream_dq.kafka.topics import ask_about, input_topics, output_topics
 from stream_dq.spec.model import Spec, sources_of
 
-COMPACTED_OUTPUTS = frozenset({"golden", "membership", "quality", "decisions", "changelog"})
+COMPACTED_OUTPUTS = frozenset(
+    {"golden", "membership", "quality", "households", "relations", "decisions", "changelog"}
+)
 KEPT_OUTPUTS = frozenset({"changes"})
 """After a recovery, `changes` is all that tells a retired id's successor."""
 

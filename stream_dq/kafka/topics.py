@@ -51,8 +51,13 @@ def input_topics(spec: Spec) -> dict[str, str]:
 
 
 def output_topics(spec: Spec) -> dict[str, str]:
-    """Each kind of event's topic."""
-    return {kind: f"{spec.name}.{kind}" for kind in EVENT_TYPES}
+    """The topic of each kind of event that the spec gives."""
+    is_given = {"households": spec.households, "relations": spec.has_relations}
+    return {kind: output_topic(spec, kind) for kind in EVENT_TYPES if is_given.get(kind, True)}
+
+
+def output_topic(spec: Spec, kind: str) -> str:
+    return f"{spec.name}.{kind}"
 
 
 def full_name(spec: Spec, topic: str) -> str:

@@ -26,6 +26,8 @@ class Spec(Section, frozen=True):
     reference: Reference | None = None
     survive: Survivorship = field(default_factory=Survivorship)
     quality: QualityRules = field(default_factory=QualityRules)
+    households: bool = False
+    """Whether to group people by their homes."""
     files: dict[str, str] = field(default_factory=dict)
     """The text of each file that the spec names, so that a state can hold all of it."""
     path: str = ""
@@ -36,6 +38,10 @@ class Spec(Section, frozen=True):
         """Every column that a field reads, once, in the spec's order."""
         names = (column for name, each in self.fields.items() for column in each.column_names(name))
         return tuple(dict.fromkeys(names))
+
+    @property
+    def has_relations(self) -> bool:
+        return any(source.relations for source in self.sources.values())
 
     def file_names(self) -> list[str]:
         return [*self.standardize.file_names(), *self.match.file_names()]

@@ -37,6 +37,8 @@ class Source(Section, frozen=True):
     """For all of its dates, whatever their fields say."""
     decimal_mark: DecimalMark | None = None
     """Likewise for all of its numbers."""
+    relations: dict[str, str] = field(default_factory=dict)
+    """Its own columns that hold another record's id, each with that record's source."""
 
     def date_columns(self, fields: Mapping[str, Field]) -> list[str]:
         """Its own names for the columns that hold a whole date."""

@@ -41,7 +41,7 @@ def write(folder, text, name="export.csv"):
 
 def test_topics_are_created_once_with_their_policies(make_pipeline):
     pipeline = make_pipeline(create=False)
-    topics = 1 + len(EVENT_TYPES)
+    topics = 1 + len(EVENT_TYPES.keys() - {"households", "relations"})
     assert run(pipeline, "topics", "create", "--partitions", 2).count("created") == topics
     assert run(pipeline, "topics", "create", "--json").count('"exists"') == topics
 

@@ -138,7 +138,8 @@ def test_bad_messages_are_rejected_once_and_show_in_metrics_but_not_in_logs(pipe
     assert worker.metric("stream_dq_field_problems_total", problem="missing", field="phone") == 3
     assert worker.metric("stream_dq_field_problems_total", problem="invalid", field="dob") == 1
     assert worker.metric("stream_dq_stage_seconds_total", stage="commit") > 0
-    published = sum(len(pipeline.read(kind)) for kind in EVENT_TYPES)
+    kinds = EVENT_TYPES.keys() - {"households", "relations"}
+    published = sum(len(pipeline.read(kind)) for kind in kinds)
     assert worker.metric("stream_dq_events_published_total") == published
     wait_for(lambda: worker.metric("stream_dq_clusters") == 2, "the state's counts")
     assert worker.stop() == 0

@@ -26,6 +26,7 @@ _HOLDS = {
     "rejects": "any rejected messages, whole",
     "membership": "ids",
     "quality": "ids, and the names of rules",
+    "relations": "ids",
     "matches": "ids",
     "residuals": "ids",
     "clerical": "ids",

@@ -11,13 +11,13 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, murm
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stages.erased import ERASED
-from stream_dq.events import Event, event_id
+from stream_dq.events import EVENT_TYPES, Event, event_id
 from stream_dq.kafka.connection import TIMEOUT, Connection
 from stream_dq.kafka.relay.clearing import Clearing
 from stream_dq.kafka.relay.position import Published, relay_id
 from stream_dq.kafka.sending import produce
 from stream_dq.kafka.settings import COMPACTED_OUTPUTS
-from stream_dq.kafka.topics import ERASURE_HEADER, TopicInfo, output_topics
+from stream_dq.kafka.topics import ERASURE_HEADER, TopicInfo, output_topic, output_topics
 from stream_dq.spec.model import Spec
 
 Entry = tuple[int, list[Event]]
@@ -36,7 +36,8 @@ class Publisher:
         """`partitions` says for each compacted kind of event how many of them its topic uses."""
         self._connection, self._spec = connection, spec
         self._partitions = partitions or {}
-        self._topics = output_topics(spec)
+        # Of every kind, since the outbox may hold events of the spec before or after a rebuild.
+        self._topics = {kind: output_topic(spec, kind) for kind in EVENT_TYPES}
         with closing(Consumer(connection.client_config() | {"group.id": relay_id(spec)})) as group:
             self._group = group.consumer_group_metadata()
         config = {
