@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.reference.pipeline import look_up_batch
+from stream_dq.engine.relating.update import relate
 from stream_dq.engine.stages.blocks import update_blocks
 from stream_dq.engine.stages.changelog import log_changes
 from stream_dq.engine.stages.clustering import recluster
@@ -40,6 +41,7 @@ def decide_batch(
 
     if plan.lookup:
         look_up_batch(plan, plan.lookup, tx, placement, new_ids, stopwatch)
+        relate(plan.ties, tx, new_ids, stopwatch)
         return
 
     support = update_blocks(plan, tx, placement.born, placement.dead)
@@ -56,3 +58,5 @@ def decide_batch(
     tell_outcomes(plan, tx, written.news, clustering.graph)
     update_reviews(plan, tx, clustering, written.crossing)
     stopwatch.lap("survive")
+
+    relate(plan.ties, tx, new_ids, stopwatch)

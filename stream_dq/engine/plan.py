@@ -6,6 +6,7 @@ from struct import Struct
 
 import numpy as np
 
+from stream_dq.engine.relating.reading import TieReader
 from stream_dq.engine.stages.versions import VersionReader
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.match.common import WatchedValues
@@ -40,6 +41,10 @@ class Plan:
             self.quality = QualityCheck(spec, self.standardizer)
             self.versions = VersionReader(spec, self.standardizer)
             self.survivor = Survivor(spec)
+            self.ties: TieReader | None = None
+            """Set if the spec has households or relations."""
+            if spec.households or spec.has_relations:
+                self.ties = TieReader(spec, self.columns, self.matcher.parts)
         except SpecError as error:
             raise SpecError(f"{spec.path}: {error}" if spec.path else str(error)) from None
         self.pass_names: Sequence[str] = self.matcher.pass_names

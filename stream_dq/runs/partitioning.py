@@ -1,7 +1,7 @@
 """Splits records into parts that cannot affect each other.
 
-Records affect each other only through a shared key or watched value, so those that no chain of keys
-joins can be resolved apart, and the result is that of resolving them together.
+Records affect each other only through a shared key, watched value or tie, so those that no chain of
+these joins can be resolved apart, and the result is that of resolving them together.
 """
 
 from array import array
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
+from stream_dq.engine.relating.reading import TieReader
 from stream_dq.engine.stages.prepare import Prepared
 from stream_dq.records import Reject
 from stream_dq.store.base import pack
@@ -34,7 +35,7 @@ class Keyed(NamedTuple):
     rejects: list[Reject]
 
 
-def keyed(prepared: Prepared) -> Keyed:
+def keyed(prepared: Prepared, ties: TieReader | None) -> Keyed:
     rows, counts = [], array("i")
     keys: list[bytes] = []
     for _, group in groupby(prepared.arrivals, attrgetter("item")):
@@ -46,6 +47,8 @@ def keyed(prepared: Prepared) -> Keyed:
             keys += arrival.watched_keys
             if arrival.shareable and not arrival.blocking_keys:
                 keys.append(arrival.content[:8])
+            if ties and arrival.member:
+                keys += [key[:8] for key in ties.partition_keys(arrival.profile, arrival.member)]
         counts.append(len(keys) - before)
     rejects = [reject for _, reject in prepared.rejects]
     return Keyed(rows, b"".join(keys), counts, rejects)

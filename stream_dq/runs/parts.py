@@ -65,7 +65,9 @@ def resolve_in_parts(
                 pieces.append(piece)
                 advance(len(piece.rows))
         for_part = partial(output.for_part, schemas=schemas)
-        parts = _parts(pieces, plan.standardizer.max_split, scratch, for_part)
+        # Households draw their numbers from the same counter as clusters.
+        ids_per_row = plan.standardizer.max_split * (1 + plan.spec.households)
+        parts = _parts(pieces, ids_per_row, scratch, for_part)
         rows = sum(len(part.rows) for part in parts)
         parts = [e._replace(twin_sample=twin_sample * len(e.rows) / (rows or 1)) for e in parts]
         results = []
@@ -79,12 +81,12 @@ def resolve_in_parts(
 
 
 def _prepare(plan: Plan, batch: Packed) -> Keyed:
-    return keyed(prepare(plan, unpacked(batch)))
+    return keyed(prepare(plan, unpacked(batch)), plan.ties)
 
 
 def _parts(
     pieces: Sequence[Keyed],
-    records_per_row: int,
+    ids_per_row: int,
     scratch: Path,
     output_in: Callable[[Path], Output],
 ) -> list[Part]:
@@ -96,7 +98,7 @@ def _parts(
         own = [rows[at] for at in indexes.tolist()]
         folder = scratch / str(ids)
         parts.append(Part(own, len(own), [], ids, folder, output_in(folder)))
-        ids += len(own) * records_per_row
+        ids += len(own) * ids_per_row
     rejects = [reject for piece in pieces for reject in piece.rejects]
     if rows:  # The last part cannot see that these passed where others failed.
         rejects = [replace(reject, failed=False) for reject in rejects]

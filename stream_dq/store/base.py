@@ -38,6 +38,9 @@ Table = Literal[
     "decisions",
     "rejects",
     "lookups",
+    "ties",
+    "holders",
+    "unresolved",
     "announcements",
     "erasures",
 ]

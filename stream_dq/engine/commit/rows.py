@@ -12,6 +12,7 @@ from msgspec import Struct, json, msgpack
 
 from stream_dq.cluster.graph import StoredCluster
 from stream_dq.cluster.roles import TOGETHER
+from stream_dq.engine.relating.ties import KEY_BYTES, Holders, Ties
 from stream_dq.events import ClericalEvent, DecisionEvent, Event, RejectEvent, encode
 from stream_dq.records import Profile, Ref, StoredRecord, Tag, record_key
 from stream_dq.store.base import Table, pack
@@ -204,6 +205,20 @@ REJECTS = Schema[bytes, RejectEvent]("rejects", None, json.Decoder(RejectEvent).
 """By where they came from, and without the original bytes."""
 LOOKUPS = Schema[bytes, Lookup]("lookups", None, msgpack.Decoder(Lookup).decode, pack, _of_lookup)
 """By node id, in many-to-one reference matching."""
+TIES = Schema[str, Ties]("ties", str.encode, msgpack.Decoder(Ties).decode)
+"""By cluster id, for households and relations."""
+HOLDERS = Schema[bytes, Holders](
+    "holders", None, msgpack.Decoder(Holders).decode, mentions=lambda key, _: [key[:KEY_BYTES]]
+)
+"""By a key of those rows, which for a page is followed by its number."""
+UNRESOLVED = Schema[tuple[str, int], bytes](
+    "unresolved",
+    lambda key: f"{key[0]} {key[1]}".encode(),
+    bytes,
+    bytes,
+    lambda key, _: [key[0].encode()],
+)
+"""An empty row for each reference that names no live record, by its cluster and a number."""
 ANNOUNCEMENTS = Schema[bytes, Announcement](
     "announcements", None, msgpack.Decoder(Announcement).decode
 )

@@ -70,6 +70,9 @@ class Transaction:
         self.decisions = TableView(rows.DECISIONS, store)
         self.rejects = TableView(rows.REJECTS, store)
         self.lookups = TableView(rows.LOOKUPS, store)
+        self.ties = TableView(rows.TIES, store)
+        self.holders = TableView(rows.HOLDERS, store)
+        self.unresolved = TableView(rows.UNRESOLVED, store)
         self.announcements = TableView(rows.ANNOUNCEMENTS, store)
         self.erasures = TableView(rows.ERASURES, store)
         self._tables = [each for each in vars(self).values() if isinstance(each, TableView)]

@@ -1,0 +1,1 @@
+"""Households and relations: what ties the finished clusters to each other."""
