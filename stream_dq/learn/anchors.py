@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
+from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from stream_dq.learn.columns.column import Column, Table, of_kind, read_tables
@@ -18,7 +20,7 @@ _ROWS_STUDIED = 1500
 _NOT_DIGIT = re.compile(r"\D+")
 _WORD = re.compile(r"\w{2,}")
 
-_Reader = Callable[[dict[str, str]], str]
+_Reader = Callable[[Sequence[Change]], list[str]]
 
 
 class Anchors:
@@ -31,38 +33,44 @@ class Anchors:
         sources: dict[str, list[Change]] = {}
         for record in first:
             sources.setdefault(record.source, []).append(record)
-        for records in sorted(sources.values(), key=len, reverse=True):
-            self.learn(records)
-        self._common = self._choose(first)
+        largest_first = sorted(sources.values(), key=len, reverse=True)
+        self._common = self._choose(largest_first, len(first))
         """The anchors, each with its values that are too common."""
 
-    def knows(self, change: Change) -> bool:
-        return change.source in self._by_source
+    def tickets(self, records: Sequence[Change]) -> NDArray[np.uint64]:
+        """For records of one source: a hash of each one's id, and then one for each anchor.
 
-    def learn(self, records: Sequence[Change]) -> None:
-        """Find the columns of one source. Sources with one header, such as daily files, share."""
-        upserts = [record for record in records if not record.deleted]
-        header = tuple(upserts[0].fields) if upserts else ()
-        if header not in self._by_header:
-            table = understand(read_tables(upserts[:_ROWS_STUDIED])[0]) if upserts else []
-            self._by_header[header] = self._readers(table, upserts)
-        self._by_source[records[0].source] = self._by_header[header]
+        A record with no telling value there draws that ticket from its id too.
+        """
+        readers = self._readers_of(records)
+        ids = [f"{record.source}:{record.id}".encode() for record in records]
+        tickets = [list(map(xxh3_64_intdigest, ids))]
+        for seed, (kind, common) in enumerate(self._common.items(), 1):
+            drawn = ids.copy()
+            for at, value in enumerate(readers[kind](records) if kind in readers else ()):
+                if value not in common:
+                    drawn[at] = value.encode(errors="replace")
+            tickets.append([xxh3_64_intdigest(each, seed) for each in drawn])
+        return np.array(tickets, np.uint64).T
 
-    def values(self, change: Change) -> list[str]:
-        """One for each anchor; blank where the record has none that tells."""
-        readers, fields = self._by_source[change.source], change.fields
-        found = []
-        for kind, common in self._common.items():
-            value = readers[kind](fields) if kind in readers else ""
-            found.append("" if value in common else value)
-        return found
+    def _readers_of(self, records: Sequence[Change]) -> dict[str, _Reader]:
+        """Of one source. Sources with one header, such as daily files, share them."""
+        source = records[0].source
+        if source not in self._by_source:
+            upserts = [record for record in records if not record.deleted]
+            header = tuple(upserts[0].fields) if upserts else ()
+            if header not in self._by_header:
+                table = understand(read_tables(upserts[:_ROWS_STUDIED])[0]) if upserts else []
+                self._by_header[header] = self._readers(table, upserts)
+            self._by_source[source] = self._by_header[header]
+        return self._by_source[source]
 
-    def _choose(self, records: Sequence[Change]) -> dict[str, set[str]]:
+    def _choose(self, sources: Sequence[Sequence[Change]], total: int) -> dict[str, set[str]]:
         """Those whose values repeat most, and always the name, which a later source will have."""
         counts: dict[str, Counter[str]] = {}
-        for record in records:
-            for kind, read in self._by_source[record.source].items():
-                counts.setdefault(kind, Counter())[read(record.fields)] += 1
+        for records in sources:
+            for kind, read in self._readers_of(records).items():
+                counts.setdefault(kind, Counter()).update(read(records))
         common = {
             kind: {"", *(value for value, count in own.items() if count >= _COMMON)}
             for kind, own in counts.items()
@@ -73,7 +81,7 @@ class Anchors:
             # A value that repeats a little marks duplicates. One that repeats a lot marks crowds.
             return kind == "name", sum(usable) / 3 < len(usable) < sum(usable)
 
-        filled = [kind for kind in counts if len(counts[kind]) >= len(records) / 10]
+        filled = [kind for kind in counts if len(counts[kind]) >= total / 10]
         return {
             kind: common[kind] for kind in sorted(filled, key=worth, reverse=True)[:_MAX_ANCHORS]
         }
@@ -122,10 +130,9 @@ def _is_no_title(column: Column) -> tuple[bool, bool, bool]:
     return is_sparse, len(column.counts) < column.filled / 4, column.share(r".{150,}") > 0.2
 
 
-def _read(columns: Sequence[str], form: Callable[[str], str], fields: dict[str, str]) -> str:
-    if len(columns) == 1:
-        return form(fields.get(columns[0], ""))
-    return form(" ".join([fields.get(column, "") for column in columns]))
+def _read(columns: Sequence[str], form: Callable[[str], str], rows: Sequence[Change]) -> list[str]:
+    cells = [[row.fields.get(column, "") for row in rows] for column in columns]
+    return list(map(form, map(" ".join, zip(*cells, strict=True))))
 
 
 def _last_digits(text: str) -> str:

@@ -4,18 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from stream_dq.engine.queries.summaries import summarize_sources
-from stream_dq.engine.queries.twins import twins_in_training
+from stream_dq.engine.queries.twins import twins_among
 from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.errors import InputError, SpecError
 from stream_dq.fields.presets import preset_matching
 from stream_dq.fields.titles import TITLE_KEYS
 from stream_dq.files.writing import write_whole
 from stream_dq.learn.columns.layout import infer_layout
+from stream_dq.learn.model.candidates import sharing_a_key
 from stream_dq.learn.model.comparisons import starting_matching, without_idle
 from stream_dq.learn.model.quality import Quality
+from stream_dq.learn.model.readings import Standardized
 from stream_dq.learn.model.regression import Regression
 from stream_dq.learn.model.selection import select_fields
 from stream_dq.learn.model.training import Training
@@ -82,12 +85,12 @@ def infer_spec(
     if selection.titles or not selection.identifying:
         expecting = replace(spec, match=replace(match, expected_records=expected_records))
         regression = Regression(expecting, sample, stated)
-        outcome = regression.outcome
+        outcome, standardized = regression.outcome, regression.standardized
         keys = tuple(regression.best_keys(TITLE_KEYS if selection.titles else 1))
         keys_note = "Each finds matches that the others miss."
     else:
         training = Training(spec, sample, Trained(levels=starting_levels(spec)), stated)
-        outcome = training.outcome
+        outcome, standardized = training.outcome, training.standardized
         expected = expected_records or outcome.trained.records
         keys, keys_note = _keys(training, selection.identifying, expected)
     if len(outcome.idle) == len(written_out(spec).comparisons):
@@ -103,7 +106,7 @@ def infer_spec(
     spec = with_versions(replace(spec, sources=sources, match=match), sample.records)
     learned = report(spec, layout, selection, outcome, stated)
     text = spec_text(spec, learned, keys_note)
-    numbers = _trained_text(_only_used(outcome.trained, spec), spec, sample)
+    numbers = _trained_text(_only_used(outcome.trained, spec), spec, standardized)
     Matcher(parse_spec(text, {match.trained: numbers}))
     write_whole(numbers_path(path), numbers.encode())
     write_whole(path, text.encode())
@@ -152,16 +155,17 @@ def retrain(
     comparisons = written_out(spec).comparisons.values()
     has_title = any(each.graded for each in comparisons)
     if has_title or (comparisons and all(each.supporting for each in comparisons)):
-        outcome = Regression(spec, sample, stated).outcome
+        fitter: Regression | Training = Regression(spec, sample, stated)
         was_trained = bool(earlier.levels)
     else:
         start = Trained(levels=_without_weights(earlier.levels))
-        outcome = Training(spec, sample, start, stated).outcome
+        fitter = Training(spec, sample, start, stated)
         was_trained = bool(earlier.frequencies or earlier.grams)
+    outcome = fitter.outcome
     if was_trained and not outcome.fitted:
         kept = "there is too little data to train on, so the earlier numbers are kept."
         return taught_spec(spec, sample, decisions, truth), Learned([], Quality(), [kept], [])
-    numbers = {spec.match.trained: _trained_text(outcome.trained, spec, sample)}
+    numbers = {spec.match.trained: _trained_text(outcome.trained, spec, fitter.standardized)}
     trained = replace(spec, files=spec.files | numbers)
     return taught_spec(trained, sample, decisions, truth), report_of_training(outcome)
 
@@ -213,8 +217,16 @@ def _only_used(trained: Trained, spec: Spec) -> Trained:
     )
 
 
-def _trained_text(trained: Trained, spec: Spec, sample: Sample) -> str:
-    trained = replace(trained, sources=summarize_sources(spec, sample.records))
-    twins = twins_in_training(spec, msgspec.json.encode(trained).decode(), sample.records)
-    trained = replace(trained, twins=twins)
+def _trained_text(trained: Trained, spec: Spec, sample: Standardized) -> str:
+    """With what the sample looked like, so that a state can tell when its records differ."""
+    numbers = {spec.match.trained: msgspec.json.encode(trained).decode()}
+    matcher = Matcher(replace(spec, files=spec.files | numbers))
+    sources, twins = summarize_sources(spec, sample.records), {}
+    for name in sources:
+        if spec.sources.get(name, Source()).duplicate_free:
+            profiles = sample.of_source(name, matcher.parts)
+            keys = [matcher.keys(profiles)]
+            left, right, shared = sharing_a_key(profiles, keys, matcher.settings.max_block)
+            twins[name] = twins_among(matcher, profiles, np.stack([left, right]), shared)
+    trained = replace(trained, sources=sources, twins=twins)
     return msgspec.json.format(msgspec.json.encode(trained), indent=1).decode() + "\n"

@@ -6,14 +6,13 @@ wins. Records that share such a value are kept or dropped together, and since th
 any pair is known, training can undo the bias.
 """
 
-from array import array
-from collections.abc import Iterable, Sequence
-from itertools import compress
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
 
 from stream_dq.errors import InputError
 from stream_dq.learn.anchors import Anchors
@@ -21,8 +20,11 @@ from stream_dq.records import Change
 
 SAMPLE_SIZE = 25_000
 _TICKETS = 2**64
-_WAITING = 300
-"""So many records of a new source are gathered, to see what its columns are."""
+_RUN = 500
+"""So many of a source's records draw their tickets at once. The first run shows its columns."""
+
+_Kept = dict[int, tuple[int, Change, NDArray[np.uint64]]]
+"""By the hash of its id: a record's best ticket, the record, and all its tickets."""
 
 
 class Sample(NamedTuple):
@@ -62,88 +64,54 @@ def draw_sample(changes: Iterable[Change], size: int = SAMPLE_SIZE) -> Sample:
         else:
             kept[change.source, change.id] = change
             if len(kept) > 1.5 * size:
-                return _Lottery(list(kept.values()), size).finish(stream)
+                return _by_lottery(list(kept.values()), stream, size)
     if not kept:
         raise InputError("there are no records to learn from.")
     sources = frozenset(source for source, _ in kept)
     return Sample(list(kept.values()), len(kept), sources, np.zeros((len(kept), 0), np.uint64))
 
 
-class _Census:
-    """Counts the records of a change log by the hashes of their ids, in nine bytes a change."""
+def _by_lottery(first: Sequence[Change], rest: Iterable[Change], size: int) -> Sample:
+    anchors, winning = Anchors(first), _TICKETS
+    kept: _Kept = {}
+    ids, deletes, sources = [], [], set()
+    for run in _runs(chain(first, rest)):
+        tickets = anchors.tickets(run)
+        sources.add(run[0].source)
+        # Nine bytes a change are enough to count the live records at the end.
+        ids.append(tickets[:, 0].copy())
+        deletes.append(np.array([change.deleted for change in run]))
+        for at, (id, best) in enumerate(
+            zip(ids[-1].tolist(), tickets.min(1).tolist(), strict=True)
+        ):
+            if best < winning and not run[at].deleted:
+                kept[id] = best, run[at], tickets[at].copy()
+            elif id in kept:
+                del kept[id]
+        if len(kept) > 1.5 * size:
+            winning = _winning(kept, size)
+    if len(kept) > size:
+        winning = _winning(kept, size)
+    _, latest = np.unique(np.concatenate(ids)[::-1], return_index=True)
+    total = int(np.count_nonzero(~np.concatenate(deletes)[::-1][latest]))
+    records = [change for _, change, _ in kept.values()]
+    tickets = np.array([own for _, _, own in kept.values()], np.uint64)
+    return Sample(records, total, frozenset(sources), tickets, winning / _TICKETS)
 
-    def __init__(self) -> None:
-        self._hashes = array("Q")
-        self._deletes = array("B")
 
-    def add(self, hash: int, deleted: bool) -> None:
-        self._hashes.append(hash)
-        self._deletes.append(deleted)
-
-    def total(self) -> int:
-        """The ids whose last change is an upsert."""
-        hashes, deletes = np.asarray(self._hashes), np.asarray(self._deletes)
-        order = np.argsort(hashes, kind="stable")
-        hashes = hashes[order]
-        last = order[np.append(hashes[1:] != hashes[:-1], True)]
-        return len(last) - int(np.count_nonzero(deletes[last]))
+def _runs(changes: Iterable[Change]) -> Iterator[list[Change]]:
+    """Each of one source. Only the order within a source matters."""
+    waiting: dict[str, list[Change]] = defaultdict(list)
+    for change in changes:
+        waiting[change.source].append(change)
+        if len(waiting[change.source]) == _RUN:
+            yield waiting.pop(change.source)
+    yield from waiting.values()
 
 
-class _Lottery:
-    def __init__(self, first: Sequence[Change], size: int) -> None:
-        self._size = size
-        self._anchors = Anchors(first)
-        self._waiting: dict[str, list[Change]] = {}
-        self._kept: dict[tuple[str, str], tuple[int, Change]] = {}
-        self._winning = _TICKETS
-        self._census = _Census()
-        self._sources: set[str] = set()
-        self._enter(first)
-
-    def finish(self, changes: Iterable[Change]) -> Sample:
-        self._enter(changes)
-        for source in list(self._waiting):
-            self._admit(source)
-        self._shrink()
-        records = [change for _, change in self._kept.values()]
-        tickets = np.array([self._tickets(record) for record in records], np.uint64)
-        total = max(self._census.total(), len(records))
-        return Sample(records, total, frozenset(self._sources), tickets, self._winning / _TICKETS)
-
-    def _enter(self, changes: Iterable[Change]) -> None:
-        for change in changes:
-            if not self._anchors.knows(change):
-                waiting = self._waiting.setdefault(change.source, [])
-                waiting.append(change)
-                if len(waiting) == _WAITING:
-                    self._admit(change.source)
-                continue
-            self._sources.add(change.source)
-            tickets = self._tickets(change)
-            self._census.add(tickets[0], change.deleted)
-            best = min(tickets)
-            if best < self._winning and not change.deleted:
-                self._kept[change.source, change.id] = best, change
-                if len(self._kept) > 1.5 * self._size:
-                    self._shrink()
-            else:
-                self._kept.pop((change.source, change.id), None)
-
-    def _admit(self, source: str) -> None:
-        waiting = self._waiting.pop(source)
-        self._anchors.learn(waiting)
-        self._enter(waiting)
-
-    def _tickets(self, change: Change) -> list[int]:
-        """The first is drawn from the record's source and id."""
-        name = f"{change.source}:{change.id}".encode()
-        tickets = [xxh3_64_intdigest(name)]
-        for value in self._anchors.values(change):
-            drawn = value.encode(errors="replace") if value else name
-            tickets.append(xxh3_64_intdigest(drawn, len(tickets)))
-        return tickets
-
-    def _shrink(self) -> None:
-        if len(self._kept) > self._size:
-            self._winning = sorted(best for best, _ in self._kept.values())[self._size]
-            self._kept = {key: each for key, each in self._kept.items() if each[0] < self._winning}
+def _winning(kept: _Kept, size: int) -> int:
+    """Drops all but the best so many, and gives the number that a ticket must now be under."""
+    winning = sorted(best for best, _, _ in kept.values())[size]
+    for id in [id for id, (best, _, _) in kept.items() if best >= winning]:
+        del kept[id]
+    return winning

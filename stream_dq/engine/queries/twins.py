@@ -6,7 +6,6 @@ duplicates. Lookalikes are twins too, so training notes its own share, measured 
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from heapq import nlargest
 from itertools import chain
@@ -16,6 +15,7 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 from msgspec import json
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from stream_dq.cluster.graph import StoredCluster
 from stream_dq.engine.commit.transaction import Transaction
@@ -27,10 +27,8 @@ from stream_dq.engine.stages.blocks import candidates_of, probes_of
 from stream_dq.engine.stages.node_ids import source_hash_of
 from stream_dq.match.matcher import Matcher
 from stream_dq.match.trained import Corrections, Twins, read_trained
-from stream_dq.records import BIT, Change, Profile
-from stream_dq.spec.columns import ColumnReader
-from stream_dq.spec.model import Spec
-from stream_dq.standardize.record import Standardizer
+from stream_dq.match.values import Indexes
+from stream_dq.records import BIT, Profile
 from stream_dq.store.base import Store
 
 Holder = TypeVar("Holder", bound=Hashable)
@@ -48,43 +46,18 @@ NEARLY_EQUAL = 1 * BIT
 """A title may never reach `SURE`. Its twin comes this close to its weight against itself."""
 
 
-def twins_in_training(spec: Spec, numbers: str, records: Sequence[Change]) -> dict[str, Twins]:
-    """For training to store, by source. `numbers` is the text of the spec's new trained file."""
-    free = {name for name, source in spec.sources.items() if source.duplicate_free}
-    if not free:
-        return {}
-    matcher = Matcher(replace(spec, files=spec.files | {spec.match.trained: numbers}))
-    columns, standardize = ColumnReader(spec), Standardizer(spec, matcher.parts).standardize
-    profiles: dict[str, list[Profile]] = {}
-    for record in records:
-        if record.source in free:
-            with suppress(Exception):  # The engine rejects such a record, and says why.
-                values, _ = columns.read(record.source, record.fields)
-                profile = standardize(values, record.source)[0]
-                profiles.setdefault(record.source, []).append(profile)
-    return {source: _twins_among(matcher, own) for source, own in sorted(profiles.items())}
-
-
-def _twins_among(matcher: Matcher, profiles: Sequence[Profile]) -> Twins:
-    keys, blocks = matcher.keys(profiles), dict[bytes, list[int]]()
-    for at in sorted(range(len(profiles)), key=lambda at: matcher.order(profiles[at])):
-        for key in keys[at]:
-            blocks.setdefault(key, []).append(at)
-    tried = range(0, len(profiles), ceil(len(profiles) / RECORDS_TRIED))
-    met = {}
-    for at in tried:
-        own = (_met_in(blocks[key], at, matcher.settings.max_block) for key in keys[at])
-        met[at] = Counter(chain.from_iterable(own))
+def twins_among(
+    matcher: Matcher, profiles: Sequence[Profile], ends: Indexes, shared: NDArray[np.float64]
+) -> Twins:
+    """For training to store. `profiles` are one source's. `ends` has a column for each pair of
+    them that shares a key, and `shared` is the higher the more keys it shares."""
+    step = ceil(len(profiles) / RECORDS_TRIED)
+    met: dict[int, dict[int, float]] = {at: {} for at in range(0, len(profiles), step)}
+    for ours, theirs in (ends, ends[::-1]):
+        for pair in np.flatnonzero(ours % step == 0):
+            met[ours[pair]][theirs[pair]] = shared[pair]
     found = _count_twins(matcher, met, lambda holders: [profiles[at] for at in holders])
-    return Twins(len(profiles), round(found / len(tried), 4))
-
-
-def _met_in(block: list[int], holder: int, max_block: int) -> list[int]:
-    """As in the engine, a record in an overflowed block meets two on each side."""
-    if len(block) <= max_block:
-        return block
-    place = block.index(holder)
-    return block[max(place - 2, 0) : place + 3]
+    return Twins(len(profiles), round(found / len(met), 4))
 
 
 class TwinCounts(NamedTuple):
@@ -164,7 +137,7 @@ def twin_warning(drift: Drift) -> str:
 
 def _count_twins(
     matcher: Matcher,
-    met: Mapping[Holder, Mapping[Holder, int]],
+    met: Mapping[Holder, Mapping[Holder, float]],
     profiles_of: Callable[[Sequence[Holder]], list[Profile]],
 ) -> int:
     """`met` has each record's candidates, with how many keys they share."""
@@ -180,6 +153,6 @@ def _count_twins(
     return len(np.unique(left[(scores.verdict == MATCH) & (scores.weight >= least)]))
 
 
-def _closest(holder: Holder, shared: Mapping[Holder, int]) -> Iterable[Holder]:
+def _closest(holder: Holder, shared: Mapping[Holder, float]) -> Iterable[Holder]:
     others = (each for each in shared if each != holder)
     return nlargest(CANDIDATES, others, key=shared.__getitem__)

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import compress, islice
+from operator import attrgetter
 
 from xxhash import xxh3_64_intdigest
 
@@ -78,8 +79,7 @@ class Column:
     @cached_property
     def sources(self) -> frozenset[str]:
         """Those that fill it."""
-        pairs = zip(self.rows, self.values, strict=False)
-        return frozenset({row.source for row, value in pairs if value})
+        return frozenset(map(attrgetter("source"), compress(self.rows, self.values)))
 
     @cached_property
     def table_sources(self) -> frozenset[str]:

@@ -1,7 +1,8 @@
 """Trying many blocking keys on a sample, and finding pairs to train on with them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import combinations, count
 from typing import NamedTuple
 
 import numpy as np
@@ -41,9 +42,9 @@ def key_pieces(fields: Mapping[str, Field]) -> list[Piece]:
     return pieces
 
 
-def encode(values: Sequence[str]) -> Indexes:
+def encode(values: Sequence[Hashable]) -> Indexes:
     """A number for each distinct value; 0 for a blank."""
-    numbers = {value: at for at, value in enumerate(dict.fromkeys(["", *values]))}
+    numbers: dict[Hashable, int] = defaultdict(count(1).__next__, {"": 0})
     return np.fromiter(map(numbers.__getitem__, values), np.intp, len(values))
 
 

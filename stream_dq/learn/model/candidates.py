@@ -1,13 +1,12 @@
 """The pairs that a spec's own keys bring together in a sample, compared."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 
 from stream_dq.learn.model.blocking import Floats, Indexes, Mask, encode
-from stream_dq.learn.model.frequencies import learn_counts
-from stream_dq.learn.model.readings import standardize_records
+from stream_dq.learn.model.readings import Standardized
 from stream_dq.match.comparisons import BANDS, Comparer
 from stream_dq.match.constraints import Constraints
 from stream_dq.match.keys import Keys
@@ -38,11 +37,8 @@ class Candidates:
         self.comparer = Comparer(compiler, match.comparisons)
         self.constraints = Constraints(compiler, match.constraints or {})
         keys = [Keys(compiler, [key]) for each in match.passes for key in each.keys]
-        counts = compiler.counts
-        readers = {value: compiler.reader(value) for value in counts.words | counts.grams}
-        self.profiles = standardize_records(spec, compiler.parts, records)
-        values = {value: list(map(read, self.profiles)) for value, read in readers.items()}
-        self.words, self.grams = learn_counts(spec, counts, values)
+        self.standardized = Standardized(spec, compiler, records)
+        self.profiles = self.standardized.profiles
         self.source = encode([each.source for each in records])
 
         self._texts = [key.texts(self.profiles) for key in keys]
@@ -77,7 +73,7 @@ class Candidates:
 
 
 def sharing_a_key(
-    profiles: Sequence[Profile], keys: Sequence[Sequence[Sequence[str]]], max_block: int
+    profiles: Sequence[Profile], keys: Sequence[Sequence[Sequence[Hashable]]], max_block: int
 ) -> tuple[Indexes, Indexes, Floats]:
     """The pairs, each with a score to which a small block adds more than a large one.
 

@@ -1,6 +1,7 @@
 """One run of training: compare the chosen pairs, count frequencies, and fit."""
 
 from collections.abc import Mapping, Set
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -14,7 +15,7 @@ from stream_dq.learn.model.pairs import TrainingPairs
 from stream_dq.learn.model.readings import Readings
 from stream_dq.learn.model.selection import MIN_AGREEMENT
 from stream_dq.match.comparisons import BANDS, MISSING, band, rarity_bits
-from stream_dq.match.trained import Chances, Frequencies, Remembered, Trained
+from stream_dq.match.trained import Chances, Remembered, Trained
 
 FIRST_ROUNDS = 8
 MAX_UNRIVALLED = 7.0
@@ -32,19 +33,22 @@ class Fitting:
         self.ignored: set[str] = set()
         """The comparisons that weigh nothing in the fit."""
 
-    def run(self, pinned_m: Mask, pinned_u: Mask) -> FittedModel:
+    def run(self, pinned_m: Mask, pinned_u: Mask, *, recount: bool = True) -> FittedModel:
+        """Fit from the starting numbers."""
         match, total = self._readings.match, self._readings.sample.total
         self.ignored = {name for name, each in match.comparisons.items() if each.supporting}
         fit = FittedModel(match.comparisons, match.lookalikes or {}, 1 / total)
         fit.pinned_m, fit.pinned_u = pinned_m.copy(), pinned_u
-        # Frequencies count entities, which only a first fit can tell from records.
-        self.chances = fit.run(self._evidence(self._count(None)), FIRST_ROUNDS)
-        self._frequencies = self._count(self.related())
+        if recount:
+            # Frequencies count entities, which only a first fit can tell from records.
+            self._count(None)
+            self.chances = fit.run(self._evidence(), FIRST_ROUNDS)
+            self._count(self.related())
         self.resume(fit)
         return fit
 
     def resume(self, fit: FittedModel) -> None:
-        self.chances = fit.run(self._evidence(self._frequencies))
+        self.chances = fit.run(self._evidence())
 
     def admit(self, fit: FittedModel) -> dict[str, str]:
         """Let the supporting comparisons weigh, and give the reason for each that may not.
@@ -82,13 +86,11 @@ class Fitting:
     def part(self, broken: Set[str]) -> bool:
         """Take the pairs that a sound constraint keeps apart as different. True if any are."""
         constraints, pairs = self._readings.constraints, self._pairs
-        marks = [frozenset(constraints.marks(each)) for each in self._readings.profiles]
+        marks = cache(lambda at: frozenset(constraints.marks(self._readings.profiles[at])))
         apart = pairs.apart.copy()
         for row in np.flatnonzero((self.chances[1] > 0.01) & ~apart).tolist():
-            left, right = marks[pairs.left[row]], marks[pairs.right[row]]
-            verdicts = constraints.verdicts(left, right) if left and right else ()
-            if any(not agrees and name not in broken for name, agrees in verdicts):
-                apart[row] = True
+            verdicts = constraints.verdicts(marks(pairs.left[row]), marks(pairs.right[row]))
+            apart[row] = any(not agrees and name not in broken for name, agrees in verdicts)
         self._pairs = pairs._replace(apart=apart)
         return bool((apart != pairs.apart).any())
 
@@ -139,7 +141,7 @@ class Fitting:
             share = {shared: shares[shared] for shared in each.share}
             lookalikes[name] = replace(each, share=share, rate=rounded(fit.rates[at]))
         matches = rounded(fit.match_rate * (total - 1))
-        words, grams = self._readings.words, self._readings.grams
+        words, grams = self._readings.standardized.words, self._readings.standardized.grams
         return Trained(1, total, matches, levels, lookalikes, self._frequencies, words, grams)
 
     def _likely(self, chance: Floats, most: int) -> LikelyMatches:
@@ -152,31 +154,28 @@ class Fitting:
         )
         return LikelyMatches(pairs.left[rows], pairs.right[rows], weight, in_sample)
 
-    def _count(self, related: LikelyMatches | None) -> dict[str, Frequencies]:
-        values = self._readings.values
-        counted = {
-            value: count_values(values[value], fewest, related)
-            for value, fewest in self._readings.counted.items()
-        }
-        return {value: each for value, each in counted.items() if each}
-
-    def _evidence(self, frequencies: Mapping[str, Frequencies]) -> Evidence:
-        """With each cell moved to its band, as by a Comparer that had these frequencies."""
-        comparer, pairs = self._readings.comparer, self._pairs
-        cells, rarity = self._cells.copy(), np.zeros((comparer.rows, BANDS))
+    def _count(self, related: LikelyMatches | None) -> None:
+        """Count the values, and move each cell to its band, as a Comparer then would."""
+        readings, comparer, pairs = self._readings, self._readings.comparer, self._pairs
+        self._frequencies = {}
+        for value, fewest in readings.counted.items():
+            if counted := count_values(readings.values[value], fewest, related):
+                self._frequencies[value] = counted
+        self._banded, self._rarity = self._cells.copy(), np.zeros((comparer.rows, BANDS))
         moves = np.zeros(comparer.rows, bool)
         for column, (name, comparison) in enumerate(comparer.comparisons.items()):
-            if name in self.ignored:
-                cells[:, column] = MISSING
-                continue
-            if not comparison.frequencies or not (counted := frequencies.get(comparison.value)):
-                continue
-            for row, level in enumerate(comparison.levels, comparer.first_row[name]):
-                rarity[row], moves[row] = level.rarity * rarity_bits(counted), level.rarity > 0
-            band_of = Remembered(counted.converted(band))
-            bands = np.array([band_of[v] for v in self._readings.values[comparison.value]])
-            commoner = np.minimum(bands[pairs.left], bands[pairs.right])
-            cells[:, column] += commoner * moves[cells[:, column] // BANDS]
+            if comparison.frequencies and (counted := self._frequencies.get(comparison.value)):
+                for row, level in enumerate(comparison.levels, comparer.first_row[name]):
+                    self._rarity[row] = level.rarity * rarity_bits(counted)
+                    moves[row] = level.rarity > 0
+                band_of = Remembered(counted.converted(band))
+                bands = np.array([band_of[value] for value in readings.values[comparison.value]])
+                commoner = np.minimum(bands[pairs.left], bands[pairs.right])
+                self._banded[:, column] += commoner * moves[self._cells[:, column] // BANDS]
+
+    def _evidence(self) -> Evidence:
+        is_ignored = [name in self.ignored for name in self._readings.comparer.comparisons]
+        pairs, cells = self._pairs, np.where(is_ignored, MISSING, self._banded)
         total, candidates = self._readings.sample.total, len(pairs.apart)
         all_pairs = total * (total - 1) / 2
         return Evidence(
@@ -186,7 +185,7 @@ class Fitting:
             cells[candidates:],
             all_pairs,
             all_pairs * pairs.matchable,
-            rarity.ravel(),
+            self._rarity.ravel(),
         )
 
 

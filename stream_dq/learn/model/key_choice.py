@@ -20,6 +20,10 @@ ROOMY = 60_000
 MADE_UP = 0.1
 """A sample holds too few of the hardest matches to choose keys for them. So more are made up, each
 with the errors of two real ones, and together they weigh this much."""
+PRICE, LEAST_PRICE, MOST_PRICE = 2e-8, 5e-4, 3e-3
+"""The share of the matches that is worth one comparison, so that a key which gives each of 100,000
+records one more stranger must find 0.2%. Holding a key costs a record about as much again. Every
+later record of a stream pays for that too, so it has a least price. The most bounds the loss."""
 
 
 def choose_keys(
@@ -83,8 +87,8 @@ class _Search:
         self._covers = np.array([cover for cover, _ in tried], np.float32)
         self._wasted = np.array([waste for _, waste in tried])
         self._weight = weight.astype(np.float32)
-        price = np.clip(expected / 2e8, 1e-5, 3e-3)
-        self._costs = price * ((1 + np.array(fills)) / 2 + self._wasted / self._budget)
+        price = min(expected * PRICE, MOST_PRICE)
+        self._costs = max(price, LEAST_PRICE) * (1 + np.array(fills)) / 2 + price * self._wasted
         """Each as the share of matches that the key must find to be worth having."""
 
     def promising(self) -> list[int]:

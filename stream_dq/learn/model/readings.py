@@ -1,6 +1,6 @@
 """A sample, standardized, with every value that training counts or blocks on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 
 import numpy as np
@@ -28,6 +28,7 @@ from stream_dq.match.passes import Probabilistic
 from stream_dq.match.trained import Trained
 from stream_dq.records import ITEM, Change, Profile
 from stream_dq.spec.columns import ColumnReader
+from stream_dq.spec.fields import Field
 from stream_dq.spec.matching import Matching, Pass
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.record import Standardizer
@@ -39,6 +40,30 @@ _GIANT_PRIOR = -12.0
 _GIANT_PROBES = 4000
 
 
+class Standardized:
+    """Records as the profiles that a compiler's code reads. It hands that code the counts of words
+    and grams, so all must be compiled first. `values` has each `wanted` value of each record."""
+
+    def __init__(
+        self, spec: Spec, compiler: Compiler, records: Sequence[Change], wanted: Iterable[str] = ()
+    ) -> None:
+        readers = {text: compiler.reader(text) for text in wanted}
+        readers |= {text: compiler.reader(text) for text in compiler.counts.words}
+        readers |= {text: compiler.reader(text) for text in compiler.counts.grams}
+        self._spec, self._parts, self.records = spec, list(compiler.parts), records
+        self.profiles = standardize_records(spec, self._parts, records)
+        self.values = {text: list(map(read, self.profiles)) for text, read in readers.items()}
+        self.words, self.grams = learn_counts(spec, compiler.counts, self.values)
+
+    def of_source(self, source: str, parts: Sequence[str]) -> list[Profile]:
+        """Its profiles with these parts."""
+        is_own = [record.source == source for record in self.records]
+        if not set(parts) <= set(self._parts):
+            return standardize_records(self._spec, parts, list(compress(self.records, is_own)))
+        places = list(map(self._parts.index, parts))
+        return [tuple([each[at] for at in places]) for each in compress(self.profiles, is_own)]
+
+
 class Readings:
     """Profiles and values follow the sample's records."""
 
@@ -47,36 +72,25 @@ class Readings:
         self.compiler = compiler = Compiler(spec, match, Trained())
         supporting = {n: each for n, each in match.comparisons.items() if each.supporting}
         Comparer(compiler, {n: c for n, c in match.comparisons.items() if n not in supporting})
-        used = {part if part in spec.fields else part.rpartition(".")[0] for part in compiler.parts}
-        pieces = key_pieces({n: field for n, field in spec.fields.items() if n in used})
+        pieces = key_pieces(fields_with(spec, compiler.parts))
         self.comparer = Comparer(compiler, match.comparisons)
         self.constraints = Constraints(compiler, match.constraints or {})
         self.counted = {v: fewest_holders(spec, v) for v in _counted_values(compiler, match)}
         """The values whose frequencies matching reads, each with the least count that is listed."""
-        compared = [each.value for each in match.comparisons.values()]
-        wanted = [
-            *compared,
-            *self.counted,
-            *compiler.counts.words,
-            *compiler.counts.grams,
-            *(piece.text for piece in pieces),
-        ]
-        readers = {text: compiler.reader(text) for text in wanted}
-        self.profiles = standardize_records(spec, compiler.parts, sample.records)
-        values = {text: list(map(read, self.profiles)) for text, read in readers.items()}
-        self.words, self.grams = learn_counts(spec, compiler.counts, values)
+        weighed = [*(each.value for each in match.comparisons.values()), *self.counted]
+        wanted = [*weighed, *(piece.text for piece in pieces)]
+        self.standardized = Standardized(spec, compiler, sample.records, wanted)
+        values = self.standardized.values
         varied = sorted(supporting, key=lambda name: -len(set(values[supporting[name].value])))
         pieces += [Piece(supporting[n].value, frozenset([n])) for n in varied[:SUPPORTING_PIECES]]
-        # A trial has room for one value a record, so of several it takes the first.
-        codes = {p: encode([v.partition(ITEM)[0] for v in values[p.text]]) for p in pieces}
+        codes = {piece: encode(_first_items(values[piece.text])) for piece in pieces}
 
+        self.profiles = self.standardized.profiles
         kept = self._thin_giants([Trial([piece], [each]) for piece, each in codes.items()])
         flags = kept.tolist()
         self.sample = sample.subset(kept)
         self.profiles = list(compress(self.profiles, flags))
-        self.values = {
-            text: list(compress(values[text], flags)) for text in {*compared, *self.counted}
-        }
+        self.values = {text: list(compress(values[text], flags)) for text in set(weighed)}
         self.trials = try_keys({piece: each[kept] for piece, each in codes.items()})
 
     def pairs(self, left: Indexes, right: Indexes) -> Pairs:
@@ -109,6 +123,17 @@ class Readings:
             mostly = (np.bincount(codes, giant) > asked / 2)[codes] & (sizes > TRAINING_BLOCK / 2)
             size = np.where(mostly & (sizes > 0), -sizes, size)
         return np.asarray((size > 0) | (random.random(count) < GIANT_SAMPLE / -size))
+
+
+def fields_with(spec: Spec, parts: Iterable[str]) -> dict[str, Field]:
+    """Those of the spec's fields that these parts of a profile come from."""
+    names = {part if part in spec.fields else part.rpartition(".")[0] for part in parts}
+    return {name: field for name, field in spec.fields.items() if name in names}
+
+
+def _first_items(values: list[str]) -> list[str]:
+    """A trial has room for one value a record."""
+    return [value.partition(ITEM)[0] for value in values] if ITEM in "".join(values) else values
 
 
 def _counted_values(compiler: Compiler, match: Matching) -> list[str]:

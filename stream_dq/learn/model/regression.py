@@ -41,6 +41,7 @@ class Regression:
     def __init__(self, spec: Spec, sample: Sample, stated: Mapping[str, bool]) -> None:
         self._match, self._sample = complete(spec, Trained()), sample
         self._pairs = pairs = Candidates(spec, self._match, sample.records)
+        self.standardized = pairs.standardized
         self._design = design = Design(pairs.comparer, pairs.random_cells, sample.total)
         self._rows = rows = design.rows(pairs.cells)
         fitted = bool((rows @ design.start > 0).sum() >= MIN_MATCHES)
@@ -119,7 +120,7 @@ class Regression:
         the records that are expected. Without a title the intercept is the prior."""
         design, rows, weights = self._design, self._rows, self._weights
         total = max(self._sample.total, 2)
-        trained = Trained(1, total, words=self._pairs.words, grams=self._pairs.grams)
+        trained = Trained(1, total, words=self.standardized.words, grams=self.standardized.grams)
         if not design.title:
             matches = (total - 1) * float(chance(weights[[INTERCEPT]])[0])
             trained = replace(trained, matches_per_record=rounded(matches))

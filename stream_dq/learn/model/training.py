@@ -40,6 +40,7 @@ class Training:
         self._written, self._stated = written_out(spec), stated
         free = frozenset(name for name in stated if stated[name])
         self._readings = readings = Readings(spec, complete(spec, start), sample)
+        self.standardized = readings.standardized
         few = f"{len(sample.records):,} records with few duplicates are too little to train on"
         supporting = [name for name, each in readings.match.comparisons.items() if each.supporting]
         outcome = Outcome(
@@ -73,9 +74,9 @@ class Training:
         trials = [each for each in readings.trials if each.roles.isdisjoint(self.outcome.idle)]
         return choose_keys(trials, matches, strangers, expected, readings.match.max_block)
 
-    def _fit(self, unfitted: Outcome) -> Outcome:
+    def _fit(self, unfitted: Outcome, *, recount: bool = True) -> Outcome:
         fitting, pinned_m, pinned_u = self._fitting, self._pins("m"), self._pins("u")
-        fit = fitting.run(pinned_m, pinned_u)
+        fit = fitting.run(pinned_m, pinned_u, recount=recount)
         strayed = fit.has_strayed()
         if strayed or fitting.chances[1].sum() < MIN_MATCHES:
             held = [not each.supporting for each in self._readings.match.comparisons.values()]
@@ -93,7 +94,7 @@ class Training:
         if free != unfitted.duplicate_free:
             # Start again, since a fit that took some matches for relatives does not recover.
             self._stated = {name: name in free for name in {*readings.sample.sources, *free}}
-            return self._fit(unfitted._replace(duplicate_free=free))
+            return self._fit(unfitted._replace(duplicate_free=free), recount=False)
         fit.put_in_order(pinned_m)
         numbers = self._numbers(fit)
         if free >= readings.sample.sources:
