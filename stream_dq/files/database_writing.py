@@ -1,22 +1,20 @@
 """Our own tables in a database. Names and values reach SQL only as quoted names and parameters."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 import sqlalchemy as sa
-from xxhash import xxh3_64_hexdigest, xxh32_intdigest
+from xxhash import xxh32_intdigest
 
 from stream_dq.errors import InputError
 from stream_dq.files.database import Database
-from stream_dq.files.schema import Convert, Row, Schema, Type, TypedRows, exact_float
+from stream_dq.files.schema import Column, Convert, Row, Schema, Type, TypedRows, exact_float
+from stream_dq.files.sql_text import column_names, indexable_id, short_hash, short_name, without_nul
 
-MAX_NAME_BYTES = 63
-"""PostgreSQL cuts a longer name without a word. All databases get the same names."""
-_SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
-"""Every table of PostgreSQL has these already."""
-_HASH_DIGITS = 8
 _COPYING_DRIVER = "psycopg"
+_KEYS_AT_ONCE = 1_000
+"""In one statement. Every database takes so many parameters."""
 
 _TYPES: Mapping[Type, sa.types.TypeEngine[Any]] = {
     Type.TEXT: sa.Text(),
@@ -30,11 +28,6 @@ _TYPES: Mapping[Type, sa.types.TypeEngine[Any]] = {
 }
 
 
-def _without_nul(text: str) -> str:
-    """PostgreSQL's text cannot hold that character, so it gets Unicode's picture of it."""
-    return text.replace("\0", "\N{SYMBOL FOR NULL}")
-
-
 def _sqlite_number(number: Decimal) -> float:
     if abs(number) >= 2**53:  # SQLite turns a whole float into an integer, with other digits.
         raise ValueError("too many digits")
@@ -43,9 +36,9 @@ def _sqlite_number(number: Decimal) -> float:
 
 _ADAPTERS: Mapping[str, Mapping[Type, Convert]] = {
     "postgresql": {
-        Type.TEXT: _without_nul,
-        Type.RECORD_ID: _without_nul,
-        Type.LIST: lambda items: list(map(_without_nul, items)),
+        Type.TEXT: without_nul,
+        Type.RECORD_ID: indexable_id,
+        Type.LIST: lambda items: list(map(without_nul, items)),
     },
     "sqlite": {Type.DECIMAL: _sqlite_number},
 }
@@ -59,14 +52,15 @@ class OwnTable:
     """
 
     def __init__(self, database: Database, spec_name: str, schema: Schema) -> None:
-        self.name = _short(f"{spec_name}_{schema.name}")
+        self.name = short_name(f"{spec_name}_{schema.name}")
         self._address = database.address
-        self._mark = "stream_dq_" + _hash(f"{spec_name} {schema.name}")
+        self._mark = "stream_dq_" + short_hash(f"{spec_name} {schema.name}")
         adapters = _ADAPTERS.get(database.kind, {})
         self._typed = TypedRows(schema, adapters)
-        key_columns = [schema.columns[schema.header.index(name)] for name in schema.key]
+        self._key_places = [schema.header.index(name) for name in schema.key]
+        key_columns = [schema.columns[place] for place in self._key_places]
         self._typed_keys = TypedRows(Schema(schema.name, key_columns), adapters)
-        names = _column_names([column.name for column in self._typed.columns])
+        names = column_names([column.name for column in self._typed.columns])
         columns = {}
         for place, column in enumerate(self._typed.columns):
             # The key names the column's parameter in a statement, so it is no text of the user's.
@@ -126,26 +120,59 @@ class OwnTable:
         connection.execute(self.table.delete())
 
     def insert(self, connection: sa.Connection, rows: Iterable[Row]) -> None:
-        cells = self._typed.convert(rows)
-        if cells and connection.dialect.driver == _COPYING_DRIVER:
-            self._copy(connection, cells)
-        elif cells:
-            keys = self.table.columns.keys()
-            connection.execute(
-                self.table.insert(), [dict(zip(keys, row, strict=True)) for row in cells]
-            )
+        self._insert(connection, self._typed.convert(rows))
+
+    def upsert(self, connection: sa.Connection, rows: Iterable[Row]) -> None:
+        """A row whose key is there is updated in place, as the user's triggers would expect.
+
+        There must be no other writer. So it can look the keys up first, and copy the new rows in.
+        """
+        by_key = {}
+        for cells in self._typed.convert(rows):
+            by_key[tuple(cells[place] for place in self._key_places)] = cells
+        changed = []
+        for test in self._key_tests(by_key):
+            for key in connection.execute(sa.select(*self._key).where(test)):
+                changed.append(by_key.pop(tuple(key)))
+        self._update(connection, changed)
+        self._insert(connection, list(by_key.values()))
 
     def delete(self, connection: sa.Connection, keys: Iterable[Row]) -> None:
         """Each key has a cell for each column of the schema's `key`."""
-        cells = self._typed_keys.convert(keys)
-        if cells:
-            names = [f"key{place}" for place in range(len(self._key))]
-            tests = [
-                column == sa.bindparam(name) for column, name in zip(self._key, names, strict=True)
-            ]
+        for test in self._key_tests(self._typed_keys.convert(keys)):
+            connection.execute(self.table.delete().where(test))
+
+    def _key_tests(self, keys: Iterable[Row]) -> Iterator[sa.ColumnElement[bool]]:
+        """Conditions that together select these keys, each by one look-up in the index."""
+        *leading, last = self._key
+        groups: dict[tuple[object, ...], list[object]] = {}
+        for *start, end in keys:
+            groups.setdefault(tuple(start), []).append(end)
+        for shared, ends in groups.items():
+            same_start = [column == cell for column, cell in zip(leading, shared, strict=True)]
+            for at in range(0, len(ends), _KEYS_AT_ONCE):
+                yield sa.and_(*same_start, last.in_(ends[at : at + _KEYS_AT_ONCE]))
+
+    def _update(self, connection: sa.Connection, rows: Sequence[Row]) -> None:
+        # A parameter that is named for a column sets it, so the key's have other names.
+        names, tests = [], []
+        for place, column in enumerate(self.table.columns):
+            if place in self._key_places:
+                names.append(f"key{place}")
+                tests.append(column == sa.bindparam(names[-1]))
+            else:
+                names.append(column.key)
+        if rows:
+            parameters = [dict(zip(names, row, strict=True)) for row in rows]
+            connection.execute(self.table.update().where(*tests), parameters)
+
+    def _insert(self, connection: sa.Connection, rows: Sequence[Row]) -> None:
+        if rows and connection.dialect.driver == _COPYING_DRIVER:
+            self._copy(connection, rows)
+        elif rows:
+            keys = self.table.columns.keys()
             connection.execute(
-                self.table.delete().where(*tests),
-                [dict(zip(names, row, strict=True)) for row in cells],
+                self.table.insert(), [dict(zip(keys, row, strict=True)) for row in rows]
             )
 
     def _alter(self, connection: sa.Connection, change: str) -> None:
@@ -174,31 +201,7 @@ def take_turn(connection: sa.Connection, spec_name: str) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
 
 
-def _column_names(names: Sequence[str]) -> dict[str, str]:
-    """A name that clashes with another gains a hash of itself, as one that is too long does.
-
-    SQLite ignores letter case. Names in lower case go first, so that ours never change.
-    """
-    taken = set(_SYSTEM_COLUMNS)
-    legal = {}
-    for name in sorted(names, key=lambda name: (name != name.lower(), name)):
-        # SQLAlchemy takes "%(x)s" for a parameter, even inside a quoted name.
-        chosen = _short(_without_nul(name).replace("%(", "% ("))
-        while not chosen or chosen.lower() in taken:
-            chosen = _with_hash(chosen)
-        taken.add(chosen.lower())
-        legal[name] = chosen
-    return legal
-
-
-def _short(name: str) -> str:
-    return name if len(name.encode()) <= MAX_NAME_BYTES else _with_hash(name)
-
-
-def _with_hash(name: str) -> str:
-    start = name.encode()[: MAX_NAME_BYTES - _HASH_DIGITS - 1].decode(errors="ignore")
-    return f"{start}_{_hash(name)}"
-
-
-def _hash(text: str) -> str:
-    return xxh3_64_hexdigest(text.encode())[:_HASH_DIGITS]
+def progress_table(database: Database, spec_name: str) -> OwnTable:
+    """Where `stream-dq sink` notes how far the spec's other tables have followed their topics."""
+    schema = Schema("sink", [Column("holder"), Column("progress")], ("holder",))
+    return OwnTable(database, spec_name, schema)

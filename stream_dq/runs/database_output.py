@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from stream_dq.files.database import Database
-from stream_dq.files.database_writing import OwnTable, take_turn
+from stream_dq.files.database_writing import OwnTable, progress_table, take_turn
 from stream_dq.files.schema import Schema
 from stream_dq.runs.outputs import Output, Write
 
@@ -26,4 +26,7 @@ class DatabaseOutput(Output):
             for table in tables.values():
                 table.prepare(connection)
                 table.clear(connection)
+            # A sink's offsets no longer stand for these rows.
+            if (progress := progress_table(self._database, self._spec_name)).exists(connection):
+                progress.clear(connection)
             yield lambda name, rows: tables[name].insert(connection, rows)

@@ -1,6 +1,8 @@
 """The tables that we make in a database: their names, types and mark."""
 
 import json
+import random
+from collections import Counter
 from datetime import date
 from decimal import Decimal
 
@@ -135,3 +137,19 @@ def test_what_took_the_name_of_our_dropped_table_is_not_ours(database, url, made
     run(url, "DROP TABLE dq_t", f"CREATE {made}")
     with pytest.raises(InputError, match='"dq_t" that stream-dq did not make'):
         fill(database, schema, [])
+
+
+def test_an_upsert_changes_the_rows_that_are_there_and_adds_the_others(database, url):
+    columns = [Column("source"), Column("id", Type.RECORD_ID), Column("n", Type.INTEGER)]
+    # Random digits, since PostgreSQL compresses a key before it measures it.
+    long = random.Random(1).randbytes(4000).hex()
+    ids = [*map(str, range(1500)), "nul\0", f"{long}a", f"{long}b"]
+    schema = Schema("things", columns, ("source", "id"))
+    table, _ = fill(database, schema, [("a", id, 1) for id in ids])
+
+    with database.transaction() as connection:
+        table.upsert(connection, [(source, id, 2) for source in "ab" for id in ids[1:]])
+        table.delete(connection, [("b", id) for id in ids[:-1]])
+
+    found = Counter((row["source"], row["n"]) for row in read(url, "dq_things"))
+    assert found == {("a", 1): 1, ("a", 2): len(ids) - 1, ("b", 2): 1}
