@@ -84,6 +84,8 @@ class Reject(Struct, tag=1, array_like=True, gc=False):
     reason: str
     failed: bool = False
     """No check refused it: some code raised an error on it, and might on any record."""
+    source: str = ""
+    """That of the record, if it could be read so far."""
 
 
 class Tag(Struct, frozen=True, order=True, array_like=True, gc=False):

@@ -286,6 +286,8 @@ class Resolver:
         return self._read(lambda _: self._engine.checked_status())
 
     def close(self) -> None:
+        with self._lock:
+            self._engine.share_rates()
         self._engine.close()
 
     def __enter__(self) -> Self:

@@ -15,6 +15,7 @@ from stream_dq.errors import StreamDQError
 
 if TYPE_CHECKING:
     from stream_dq.engine.engine import Engine
+    from stream_dq.engine.queries.status import Rate
     from stream_dq.engine.views import Explanation, Link
 
 commands = typer.Typer()
@@ -71,7 +72,7 @@ def status(
         )
         figures = read_figures(engine.store)
         lag = _read_lag(engine, brokers, warnings) if brokers else {}
-    for warning in [*warnings, *(found.fit.warnings if found.fit else [])]:
+    for warning in [*warnings, *found.warnings]:
         warn(warning)
     if as_json:
         print_json({**to_builtins(found), "fullest_keys": fullest, "lag": lag, "workers": figures})
@@ -90,12 +91,11 @@ def status(
             ("retried by workers", figures.retried),
         ]
     )
-    tables: list[tuple[list[str], list[tuple[str, object]]]] = [
+    tables: list[tuple[list[str], list[tuple[object, ...]]]] = [
         (["partition", "next offset"], list(found.offsets.items())),
         (["partition", "lag"], list(lag.items())),
         (["stage", "workers' seconds"], list(figures.stage_seconds.items())),
-        (["field", "missing"], list(figures.missing.items())),
-        (["field", "invalid"], list(figures.invalid.items())),
+        (["source", "field", "problem", "recent", "usual", "last bad"], _rate_rows(found.rates)),
         (["overflowed key", "held by"], [(each.key, each.nodes) for each in fullest]),
         (["common value", "field"], [(each.value, each.field) for each in found.common_examples]),
     ]
@@ -103,6 +103,16 @@ def status(
         if rows:
             console.print()
             print_table(rows, header)
+
+
+def _rate_rows(rates: "list[Rate]") -> list[tuple[object, ...]]:
+    rows: list[tuple[object, ...]] = []
+    for rate in rates:
+        if rate.is_notable:
+            shares = ["" if each is None else f"{each:.1%}" for each in (rate.recent, rate.usual)]
+            when = f"{rate.last_alarm:%Y-%m-%d %H:%M} UTC" if rate.last_alarm else ""
+            rows.append((rate.source, rate.field, rate.measure, *shares, when))
+    return rows
 
 
 def _read_lag(engine: "Engine", brokers: str, warnings: list[str]) -> dict[str, int]:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
-from msgspec.structs import replace
-
 from stream_dq.engine.commit.meta import IDENTITY, NOTE_PREFIX, stored_identity, stored_spec
 from stream_dq.engine.commit.offsets import Spans, decode_progress, offset_key
 from stream_dq.engine.commit.publishing import start_publishing
@@ -14,6 +12,8 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import Applied, Writer
 from stream_dq.engine.isolation import Isolation
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.quality.counting import MOST_WAITING, RateCounter
+from stream_dq.engine.quality.windows import BLOCK
 from stream_dq.engine.queries.finding import read_consistently
 from stream_dq.engine.queries.fit import FitCheck
 from stream_dq.engine.queries.status import Status, read_status
@@ -23,6 +23,7 @@ from stream_dq.errors import InputError
 from stream_dq.records import Change, Reject
 from stream_dq.spec.model import Spec
 from stream_dq.store.base import Store
+from stream_dq.store.memory import MemoryStore
 from stream_dq.store.opening import existing_name, open_store
 
 HeldOffsets = Callable[[Spec], Mapping[tuple[str, int], range]]
@@ -79,17 +80,39 @@ class Engine:
         prepared = prepare(self.plan, items)
         self.quality.update(count_flaws(self.plan, prepared.arrivals))
         self.writer.stopwatch.lap("standardize")
-        return self.isolation.write(prepared, [item.origin for item in items], spans or {})
+        applied = self.isolation.write(prepared, [item.origin for item in items], spans or {})
+        self.rates.note(prepared)
+        # A worker shares its counts every second, when it asks for the status.
+        self.share_rates(MOST_WAITING if spans else BLOCK)
+        return applied
 
     def apply_prepared(self, prepared: Prepared) -> Applied:
         """As `apply`, for items that another process has prepared."""
         self.writer.stopwatch.start()
-        return self.isolation.write(prepared, [], {})
+        applied = self.isolation.write(prepared, [], {})
+        if not isinstance(self.store, MemoryStore):  # That would end with the run.
+            self.rates.note(prepared)
+            self.share_rates()
+        return applied
 
     def apply_one(self, change: Change) -> Applied:
         """Raises RecordError where `apply` would store a reject."""
         self.writer.stopwatch.start()
-        return self.isolation.write_one(change)
+        prepared = prepare(self.plan, [change])
+        self.share_rates(BLOCK)
+        try:
+            return self.isolation.write_one(prepared)
+        finally:
+            self.rates.note(prepared)
+
+    @cached_property
+    def rates(self) -> RateCounter:
+        return RateCounter(self.plan)
+
+    def share_rates(self, least: int = 1) -> None:
+        """Add to the state's counts of problems, if so many records have passed since last time."""
+        if self.rates.waiting >= least:
+            self.rates.share(self.writer)
 
     @property
     def retried(self) -> int:
@@ -127,6 +150,7 @@ class Engine:
         self.plan, self.spec = plan, plan.spec
         self.isolation = Isolation(plan, self.store, self.writer)
         vars(self).pop("_fit", None)
+        vars(self).pop("rates", None)
 
     def start_publishing(self, changelog_id: str = "unknown", partitions: int = 1) -> None:
         start_publishing(self.plan, self.writer, changelog_id, partitions)
@@ -139,9 +163,9 @@ class Engine:
         return read_status(self.spec.name, self.store)
 
     def checked_status(self) -> Status:
-        """With how well the spec still fits, which may take a sample of the records."""
-        status = self.status()
-        return replace(status, fit=self._fit.check(self.store, status))
+        """With the sources' rates, and how well the spec still fits."""
+        self.share_rates()
+        return self._fit.checked(self.store, self.status())
 
     @cached_property
     def _fit(self) -> FitCheck:

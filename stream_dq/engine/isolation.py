@@ -50,9 +50,9 @@ class Isolation:
                 pending += self._narrowed(failure, pending)
         return applied
 
-    def write_one(self, change: Change) -> Applied:
+    def write_one(self, prepared: Prepared) -> Applied:
         """The caller is told of a reject, so none is stored."""
-        applied, prepared = Applied(Counter(), []), prepare(self._plan, [change])
+        applied = Applied(Counter(), [])
         for _, reject in prepared.rejects:
             if reject.failed:
                 self._require_witnesses_pass(reject.reason)

@@ -74,7 +74,6 @@ class FieldSummary(Struct, frozen=True):
     records: Annotated[int, Meta(ge=0)]
     filled: Share
     invalid: Share
-    commonest: Share
     digits: Share
     other_script: Share
     odd_length: Share

@@ -77,6 +77,7 @@ def hand_over(old: Store, position: int, new: Engine, meta: Mapping[bytes, bytes
 
 def switch(old: Store, position: int, new: Engine, finish: Callable[[Transaction], None]) -> bool:
     """Finish `new` and put it in place, unless someone else has touched either state."""
+    new.rates.settle(new.writer)
     new.writer.write_alone(finish)
     prepared = new.store.position()
     with old.exclusive():

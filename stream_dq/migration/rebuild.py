@@ -19,6 +19,7 @@ from stream_dq.engine.commit.meta import (
     COMMON,
     NOTES_EDITION,
     PUBLISHING,
+    RATES,
     REBUILDING,
     SILENTLY,
     fingerprint,
@@ -247,7 +248,7 @@ def _after_the_switch() -> Iterator[None]:
 def _write_meta(rows: dict[bytes, bytes], tx: Transaction) -> None:
     """In place of all but the rows that the new state has worked out for itself."""
     for key in {key for page in tx.store.scan("meta") for key, _ in page} | rows.keys():
-        if key not in (COMMON, NOTES_EDITION):
+        if key not in (COMMON, NOTES_EDITION, RATES):
             tx.meta.write(key, rows.get(key))
 
 

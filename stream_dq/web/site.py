@@ -10,8 +10,6 @@ from queue import Empty, SimpleQueue
 from threading import Event, Lock, Thread
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from stream_dq.api.resolver import SWITCH_PATIENCE, Resolver
 from stream_dq.engine import views
 from stream_dq.engine.commit.fence import check_fence, has_expired
@@ -168,8 +166,7 @@ class Site:
 
     def status(self) -> Status:
         def read(tx: Transaction) -> Status:
-            status = self.activity.status(tx.store)
-            return replace(status, fit=self._fit.check(tx.store, status))
+            return self._fit.checked(tx.store, self.activity.status(tx.store))
 
         return self.read(read)
 

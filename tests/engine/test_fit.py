@@ -2,6 +2,9 @@
 
 import json
 import random
+import re
+import warnings
+from contextlib import suppress
 from itertools import islice
 
 import pytest
@@ -10,7 +13,7 @@ from msgspec.structs import replace
 from stream_dq import Resolver
 from stream_dq.demo.customers import COLUMNS, Population
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.queries import fit
+from stream_dq.errors import RecordError
 from stream_dq.learn.infer import infer_spec
 from stream_dq.records import Change
 from stream_dq.spec.loading import load_spec
@@ -46,13 +49,11 @@ def drifted(found):
     return {(each.source, each.field, each.measure) for each in found.drift}
 
 
-def test_growth_and_drift_show_on_each_store(trained, people, state, name, monkeypatch):
-    monkeypatch.setattr(fit, "RECORDS_SAMPLED", 600)
+def test_growth_and_drift_show_on_each_store(trained, people, state, name):
     spec = replace(load_spec(trained), name=name)
     with Engine.open(spec, state) as engine, Resolver(state=state, name=name) as resolver:
         engine.apply(changes(people[:1500]))
         assert resolver.status().fit.warnings == []
-        # The changed records come last, where a sample of the first rows would miss them.
         engine.apply(changes([each | {"dob": ""} for each in people[1500:3100]], start=1500))
         found = resolver.status().fit
     assert (found.outgrown, found.expected_records) == (True, 300)
@@ -80,7 +81,6 @@ def test_a_tiny_training_sample_raises_no_alarm(people, tmp_path, size):
     ("field", "spoil", "measure"),
     [
         ("email", lambda each: each["email"].replace("@", " at "), "invalid"),
-        ("dob", lambda each: "1971-05-06" if each["zip"] < "5" else each["dob"], "commonest"),
         ("last_name", lambda each: each["zip"], "digits"),
         (
             "last_name",
@@ -94,6 +94,15 @@ def test_a_tiny_training_sample_raises_no_alarm(people, tmp_path, size):
 def test_each_kind_of_drift(trained, people, field, spoil, measure):
     records = changes([each | {field: spoil(each)} for each in people[-400:]])
     assert ("crm", field, measure) in drifted(fit_of(load_spec(trained), records))
+
+
+def test_a_mended_feed_has_not_drifted(trained, people):
+    spoiled = changes([each | {"dob": ""} for each in people[:500]])
+    with Engine.open(load_spec(trained), None) as engine:
+        engine.apply(spoiled)
+        assert drifted(engine.checked_status().fit) == {("crm", "dob", "filled")}
+        engine.apply(changes(people[:500]))
+        assert engine.checked_status().fit.drift == []
 
 
 def test_a_source_that_training_never_saw(trained, people):
@@ -123,3 +132,86 @@ def test_status_warns_in_text_and_in_json(command, trained, people):  # noqa: F8
     assert found["drift"] == [
         {"source": "shop", "field": "", "measure": "new_source", "trained": 0, "now": 1}
     ]
+
+
+def alarming(status):
+    return {(each.source, each.field, each.measure) for each in status.rates if each.is_alarming}
+
+
+def rate_of(status, field, measure):
+    return next(each for each in status.rates if (each.field, each.measure) == (field, measure))
+
+
+def with_bad_phones(records, start):
+    return changes([each | {"phone": "555-12"} for each in records], start=start)
+
+
+def test_300_bad_phones_in_a_row_raise_an_alarm_that_all_engines_share(
+    trained, people, state, name
+):
+    spec = replace(load_spec(trained), name=name)
+    with Engine.open(spec, state) as one, Engine.open(spec, state) as other:
+        one.apply(changes(people[:1000]))
+        assert one.checked_status().alarms == []
+        one.apply(with_bad_phones(people[1000:1150], 1000))
+        other.apply(with_bad_phones(people[1150:1400], 1150))
+    with Engine.open(None, state, name) as restarted:
+        status = restarted.checked_status()
+        phones = rate_of(status, "phone", "invalid")
+        assert (phones.recent, phones.is_alarming) == (1, True)
+        assert phones.usual < 0.2
+        assert (
+            '"phone" in "crm" have gone bad: 100% of its values are invalid' in status.warnings[0]
+        )
+        restarted.apply(changes(people[1400:1900], start=1400))
+        assert restarted.checked_status().alarms == []
+
+
+def test_a_burst_that_is_over_within_one_batch_leaves_its_time(trained, people):
+    records = changes(people[:1400])
+    records[600:900] = with_bad_phones(people[600:900], 600)
+    with Engine.open(load_spec(trained), None) as engine:
+        engine.apply(records)
+        status = engine.checked_status()
+    assert status.alarms == []
+    assert [(e.field, e.measure) for e in status.rates if e.last_alarm] == [("phone", "invalid")]
+
+
+@pytest.mark.parametrize(
+    ("on_invalid", "expected"),
+    [("blank", ("crm", "phone", "invalid")), ("reject", ("crm", "", "rejected"))],
+)
+def test_an_alarm_needs_no_training_and_sees_what_is_not_kept(people, on_invalid, expected):
+    phone = {"type": "phone", "on_invalid": on_invalid}
+    spec = {
+        "fields": {"last_name": {"type": "surname"}, "email": {"type": "email"}, "phone": phone}
+    }
+    with Resolver(spec) as resolver, warnings.catch_warnings(action="ignore"):
+        good = [each | {"phone": f"202 456 {n:04}"} for n, each in enumerate(people[:400])]
+        resolver.upsert_many(("crm", n, each) for n, each in enumerate(good))
+        for n, each in enumerate(people[400:520], 400):
+            with suppress(RecordError):
+                resolver.upsert("crm", n, each | {"phone": f"555-{n}"})
+        assert alarming(resolver.status()) == {expected}
+
+
+def test_a_new_default_in_a_form_raises_an_alarm_and_sorted_input_none(trained, people):
+    by_city = sorted(people[:900], key=lambda each: (each["state"], each["city"]))
+    with Engine.open(load_spec(trained), None) as engine:
+        engine.apply(changes(by_city))
+        assert engine.checked_status().warnings == []
+        engine.apply(changes([e | {"dob": "1971-05-06"} for e in people[900:1200]], start=900))
+        assert alarming(engine.checked_status()) == {("crm", "dob", "commonest")}
+
+
+def test_a_rebuild_counts_the_stored_records_as_usual(trained, people, command):  # noqa: F811
+    records = [*changes(people[:300]), *with_bad_phones(people[300:600], 300)]
+    fit_of(load_spec(trained), records, "state.db")
+    shown = command("status", "--state", "state.db")
+    assert "have gone bad" in shown.err
+    assert re.search(r"crm +phone +invalid +100.0% +\d+\.\d%", shown.out)
+    command("rebuild", "--state", "state.db")
+    with Engine.open(None, "state.db") as engine:
+        phones = rate_of(engine.checked_status(), "phone", "invalid")
+    assert (phones.recent, phones.last_alarm) == (None, None)
+    assert 0.5 <= phones.usual < 0.7

@@ -36,6 +36,8 @@ UNBOUNDED = b"unbounded"
 """That row's value while some mark waits for a worker to note where the input ends."""
 NOTES_EDITION = b"notes"
 """There once a steward has written a note. It is random, and changes with any note."""
+RATES = b"rates"
+"""How often each source's records have each problem (see quality/windows.py)."""
 NOTE_PREFIX = b"note "
 
 

@@ -1,6 +1,7 @@
 """A state's counts, for people and for metrics."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -22,9 +23,35 @@ class Drift(Struct, frozen=True):
     field: str
     """Empty for a new source, and for twins."""
     measure: str
-    """filled, invalid, commonest, digits, other_script, odd_length, new_source or twins."""
+    """filled, invalid, digits, other_script, odd_length, new_source or twins."""
     trained: float
     now: float
+
+
+class Rate(Struct, frozen=True):
+    """How often something is so of a source's last few hundred records, and of the earlier ones."""
+
+    source: str
+    field: str
+    """Empty for a measure of the whole record."""
+    measure: str
+    """rejected, missing, invalid, rule:NAME, commonest, digits, other_script or odd_length."""
+    recent: float | None
+    """None until a record has come since the state was rebuilt."""
+    usual: float | None
+    """None until the source has a past, unless training tells."""
+    counted: int
+    """How many records or values the recent rate is of."""
+    is_alarming: bool
+    last_alarm: datetime | None
+
+    @property
+    def is_notable(self) -> bool:
+        """Whether it is worth showing. The shapes of values are no flaws unless they change."""
+        is_flaw = self.measure.partition(":")[0] in ("rejected", "missing", "invalid", "rule")
+        return bool(
+            self.is_alarming or self.last_alarm or (is_flaw and (self.recent or self.usual))
+        )
 
 
 class Fit(Struct, frozen=True):
@@ -55,6 +82,13 @@ class Status(Struct):
     """For each field, how many of its values are common: too many entities hold them to count."""
     common_examples: list[CommonValue] = []
     """Up to twenty of those values."""
+    rates: list[Rate] = []
+    alarms: list[str] = []
+    """The first few rates that are alarming, in sentences."""
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.alarms, *(self.fit.warnings if self.fit else ())]
 
     @property
     def changes(self) -> int:

@@ -1,6 +1,5 @@
 """What each source's fields look like, in a few shares that hold no one's values."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import compress, filterfalse
@@ -28,8 +27,8 @@ def summarize_sources(spec: Spec, records: Sequence[Change]) -> dict[str, dict[s
             with suppress(Exception):  # The engine rejects such a record, and says why.
                 _, shown, invalid = standardize(columns.read(source, record.fields)[0], source)
                 members.append(StoredRecord(source, record.id, (), shown, invalid))
-        members = without_repeats(members)
-        summaries[source] = {name: summarize(members, at) for name, at in places.items()}
+        members = _without_repeats(members)
+        summaries[source] = {name: _summarize(members, at) for name, at in places.items()}
     return summaries
 
 
@@ -55,38 +54,40 @@ def unfilled_columns(spec: Spec) -> dict[str, set[str]]:
     return found
 
 
-def without_repeats(members: Iterable[StoredRecord]) -> list[StoredRecord]:
+def _without_repeats(members: Iterable[StoredRecord]) -> list[StoredRecord]:
     """A customer who is sent 5,000 times must not pass for a change in the data."""
     return list({member.shown: member for member in members}.values())
 
 
-def summarize(
-    members: Sequence[StoredRecord], places: Sequence[int], usual: tuple[int, int] | None = None
-) -> FieldSummary:
-    """`usual` is the range of lengths to count against. By default it is the values' own."""
+def _summarize(members: Sequence[StoredRecord], places: Sequence[int]) -> FieldSummary:
     mask = sum(1 << place for place in places)
-    firsts = _first_values(members, places)
+    firsts = first_values(members, places)
     texts = list(filter(None, firsts))
-    counts = Counter(texts)
     lengths = sorted(map(len, texts)) or [0]
-    low, high = usual or (lengths[len(lengths) // 20] // 2, 2 * lengths[-1 - len(lengths) // 20])
-
-    def share(count: int) -> float:
-        return round(count / max(len(texts), 1), 4)
-
+    usual = lengths[len(lengths) // 20] // 2, 2 * lengths[-1 - len(lengths) // 20]
+    counts = shape_counts(texts, usual)
+    counts["invalid"] = sum(1 for member in compress(members, firsts) if member.invalid & mask)
     return FieldSummary(
         records=len(members),
         filled=round(len(texts) / max(len(members), 1), 4),
-        invalid=share(sum(1 for member in compress(members, firsts) if member.invalid & mask)),
-        commonest=share(max(counts.values(), default=0)),
-        digits=share(sum(n for text, n in counts.items() if _is_mostly_digits(text))),
-        other_script=share(sum(map(_has_other_script, filterfalse(str.isascii, texts)))),
-        odd_length=share(sum(not low < length <= high for length in map(len, texts))),
-        lengths=(low, high),
+        lengths=usual,
+        **{name: round(count / max(len(texts), 1), 4) for name, count in counts.items()},
     )
 
 
-def _first_values(members: Sequence[StoredRecord], places: Sequence[int]) -> list[str]:
+def shape_counts(texts: Sequence[str], usual_lengths: tuple[int, int] | None) -> dict[str, int]:
+    """How many of the texts have each shape, which a column that has shifted would change."""
+    counts = {
+        "digits": sum(map(_is_mostly_digits, filterfalse(str.isalpha, texts))),
+        "other_script": sum(map(_has_other_script, filterfalse(str.isascii, texts))),
+    }
+    if usual_lengths:
+        low, high = usual_lengths
+        counts["odd_length"] = sum(not low < length <= high for length in map(len, texts))
+    return counts
+
+
+def first_values(members: Sequence[StoredRecord], places: Sequence[int]) -> list[str]:
     """Each record's first value in these columns, or a blank."""
     texts = [""] * len(members)
     for at in reversed(places):
@@ -96,7 +97,7 @@ def _first_values(members: Sequence[StoredRecord], places: Sequence[int]) -> lis
 
 
 def _is_mostly_digits(text: str) -> bool:
-    return not text.isalpha() and 2 * sum(map(str.isdigit, text)) > len(text)
+    return 2 * sum(map(str.isdigit, text)) > len(text)
 
 
 def _has_other_script(text: str) -> bool:

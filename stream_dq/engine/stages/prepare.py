@@ -82,7 +82,8 @@ def prepare(plan: Plan, items: Sequence[Change | Reject]) -> Prepared:
             prepared.arrivals += _arrivals_of(plan, item, index)
         except Exception as error:
             failed = isinstance(error, FunctionError) or not isinstance(error, RecordError)
-            reject = Reject(_origin_of(item, index), describe_failure(error), failed)
+            reason, source = describe_failure(error), _encodable(item.source)
+            reject = Reject(_origin_of(item, index), reason, failed, source)
             prepared.rejects.append((index, reject))
             if not failed:
                 prepared.arrivals += _withdrawal(plan, item, index)

@@ -8,6 +8,8 @@ from typing import Protocol, Self
 
 from prometheus_client.core import Metric
 
+from stream_dq.engine.quality.rates import alarm_in_words
+from stream_dq.engine.queries.status import Rate
 from stream_dq.kafka.monitoring import Monitor, counter, gauge
 from stream_dq.kafka.reading import Partition
 from stream_dq.kafka.relay.relay import Relay
@@ -15,7 +17,7 @@ from stream_dq.kafka.worker.processor import Processor
 
 WARNING_SECONDS = 3600
 """How often the log repeats that the spec no longer fits the state."""
-_DRIFT_LABELS = ("source", "field", "measure")
+_RATE_LABELS = ("source", "field", "measure")
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +37,15 @@ class WorkerMonitor(Monitor):
         self._processor = processor
         self._relay = relay
         self._warned: dict[tuple[bool, int], float] = {}
+        self._rates: dict[tuple[str, str, str], Rate] = {}
+        self._started_at = int(time.time())
         self.refresh()
 
     def refresh(self) -> None:
         """Runs on the engine's thread."""
         self._status = self._processor.engine.checked_status()
         self._refreshed_at = now = time.monotonic()
+        self._take_rates(self._status.rates)
         fit = self._status.fit
         if fit and fit.warnings:
             found = fit.outgrown, len(fit.warnings)
@@ -48,6 +53,19 @@ class WorkerMonitor(Monitor):
                 self._warned[found] = now
                 for warning in fit.warnings:
                     log.warning("%s", warning)
+
+    def _take_rates(self, rates: list[Rate]) -> None:
+        """Each alarm is logged once, even one that began and ended since the last look."""
+        earlier = self._rates
+        self._rates = {(each.source, each.field, each.measure): each for each in rates}
+        for key, rate in self._rates.items():
+            before = earlier.get(key)
+            if before:
+                is_new = not before.is_alarming and rate.last_alarm != before.last_alarm
+            else:
+                is_new = bool(rate.last_alarm and rate.last_alarm.timestamp() >= self._started_at)
+            if is_new or (rate.is_alarming and not (before and before.is_alarming)):
+                log.warning("%s", alarm_in_words(rate))
 
     def watching(self, membership: Membership) -> Self:
         self._membership = membership
@@ -77,10 +95,22 @@ class WorkerMonitor(Monitor):
         yield gauge(
             "common_values", "Values that many entities hold.", status.common_values, "field"
         )
+        yield from self._rate_metrics()
         if fit := status.fit:
             drifted = {(each.source, each.field, each.measure): 1 for each in fit.drift}
             yield gauge("outgrown", "1 if the state has outgrown its spec.", fit.outgrown)
-            yield gauge("drift", "Shares far from training's.", drifted, *_DRIFT_LABELS)
+            yield gauge("drift", "Shares far from training's.", drifted, *_RATE_LABELS)
+
+    def _rate_metrics(self) -> Iterator[Metric]:
+        rates = self._rates.items()
+        recent = {key: each.recent for key, each in rates if each.recent is not None}
+        usual = {key: each.usual for key, each in rates if each.usual is not None}
+        alarming = {key: 1 for key, each in rates if each.is_alarming}
+        last = {key: each.last_alarm.timestamp() for key, each in rates if each.last_alarm}
+        yield gauge("recent_rate", "Among a source's latest records.", recent, *_RATE_LABELS)
+        yield gauge("usual_rate", "Among a source's earlier records.", usual, *_RATE_LABELS)
+        yield gauge("alarm", "1 while the latest records are bad.", alarming, *_RATE_LABELS)
+        yield gauge("last_alarm_timestamp_seconds", "When they last were.", last, *_RATE_LABELS)
 
     def why_not_ready(self) -> str:
         if not self.brokers_answer:
