@@ -25,6 +25,7 @@ from stream_dq.records import BIT, StoredRecord
 from stream_dq.reporting import QUIET, Advance, Reporter, Warn, ignore
 from stream_dq.runs.golden_columns import golden_columns
 from stream_dq.runs.outputs import Output
+from stream_dq.runs.quality_outputs import QUALITY
 from stream_dq.runs.reference_outputs import REFERENCE_RESULTS
 from stream_dq.runs.results import Goldens, Page, Result, Run
 
@@ -254,9 +255,17 @@ RESULTS = [
     Result("pairs", _pair_columns, of_page=_pair_rows),
     Result("clerical", _clerical_columns, of_run=_clerical_rows),
     Result("rejects", _REJECTS, of_run=_reject_rows),
+    QUALITY,
     *REFERENCE_RESULTS,
 ]
 """Every table of a result. One that is listed here reaches every output."""
 
-RESULT_FILES = ["clusters.csv", "golden.csv", "pairs.csv", "clerical.csv", "rejects.csv"]
+RESULT_FILES = [
+    "clusters.csv",
+    "golden.csv",
+    "pairs.csv",
+    "clerical.csv",
+    "rejects.csv",
+    "quality.csv",
+]
 """Those that a run with any spec writes by default."""

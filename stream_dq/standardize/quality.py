@@ -37,12 +37,13 @@ class _Rule(NamedTuple):
 class QualityCheck:
     def __init__(self, spec: Spec, standardizer: Standardizer) -> None:
         self._spec, self._standardizer = spec, standardizer
-        self._places: dict[str, list[int]] = {}
+        self.places: dict[str, list[int]] = {}
+        """Where each field's columns are among the spec's."""
         self._masks: dict[str, int] = {}
         for name, field in spec.fields.items():
-            self._places[name] = [spec.columns.index(each) for each in field.column_names(name)]
-            self._masks[name] = sum({1 << place for place in self._places[name]})
-        readers = Counter(place for places in self._places.values() for place in set(places))
+            self.places[name] = [spec.columns.index(each) for each in field.column_names(name)]
+            self._masks[name] = sum({1 << place for place in self.places[name]})
+        readers = Counter(place for places in self.places.values() for place in set(places))
         self._shared_columns = sum(1 << place for place in readers if readers[place] > 1)
         rules = [_compiled(spec, name, rule) for name, rule in spec.quality.rules.items()]
         self._rules = sorted(rules, key=lambda rule: not rule.problem.field)
@@ -78,7 +79,7 @@ class QualityCheck:
                 continue
             problems.append(problem := rule.problem)
             if problem.action == "blank":
-                blanks = [""] * len(self._places[problem.field])
+                blanks = [""] * len(self.places[problem.field])
                 values = self._with_texts(values, problem.field, blanks)
                 record = self._standardized_again(values, source, problem)
             elif problem.field:
@@ -120,7 +121,7 @@ class QualityCheck:
         kind = self._standardizer.types_for(values, source)[field]
         rest = self._with_texts(values, field, kind.without_invalid(self._texts(values, field)))
         if self._is_invalid(rest, source, field):
-            return self._with_texts(values, field, [""] * len(self._places[field]))
+            return self._with_texts(values, field, [""] * len(self.places[field]))
         return rest
 
     def _standardized_again(self, values: Sequence[str], source: str, why: Problem) -> Standardized:
@@ -130,11 +131,11 @@ class QualityCheck:
             raise RecordError(f"{_reason(why)}, so it was blanked. But {error}") from None
 
     def _texts(self, values: Sequence[str], field: str) -> list[str]:
-        return [values[place] for place in self._places[field]]
+        return [values[place] for place in self.places[field]]
 
     def _with_texts(self, values: Sequence[str], field: str, texts: Sequence[str]) -> list[str]:
         changed = list(values)
-        for place, text in zip(self._places[field], texts, strict=True):
+        for place, text in zip(self.places[field], texts, strict=True):
             changed[place] = text
         return changed
 

@@ -1,0 +1,26 @@
+"""quality.csv names each record's problems."""
+
+from tests.cli.running import command  # noqa: F401
+from tests.scenarios.outputs import rows
+
+SPEC = """
+[fields]
+name = { type = "name" }
+phone = { type = "phone", on_invalid = "blank" }
+
+[quality.rules]
+reachable = { check = "phone" }
+"""
+
+
+def test_dedupe_and_export_write_the_same_problems(command, tmp_path):  # noqa: F811
+    (tmp_path / "spec.toml").write_text(SPEC)
+    (tmp_path / "crm.csv").write_text("id,name,phone\n1,Ann Lee,2024561111\n2,Bo Diaz,555-12\n")
+    command("dedupe", "crm.csv", "--spec", "spec.toml", "--state", "s.db", "--out", "run")
+    command("export", "--state", "s.db", "--out", "later")
+    found = rows(tmp_path / "run" / "quality.csv")
+    assert [[each[n] for n in ("id", "field", "rule", "action", "value")] for each in found] == [
+        ["2", "phone", "valid", "blank", "555-12"],
+        ["2", "", "reachable", "flag", ""],
+    ]
+    assert rows(tmp_path / "later" / "quality.csv") == found

@@ -1,0 +1,21 @@
+"""The overview shows each source's recent rates beside its usual ones."""
+
+import re
+
+import pytest
+
+
+@pytest.mark.filterwarnings("ignore::stream_dq.errors.UnknownNameWarning")
+def test_the_overview_warns_of_a_feed_that_has_gone_bad(client):
+    def send(numbers, phone):
+        fields = ((n, {"last": f"Name{n}", "phone": phone.format(n)}) for n in numbers)
+        client.site.writer.upsert_many(("<b>", str(n), each) for n, each in fields)
+
+    send(range(300), "202 456 {:04}")
+    assert "gone bad" not in client.send("GET", "/").text
+    send(range(300, 600), "555-12")
+    shown = client.send("GET", "/").text
+    assert "have gone bad: 100% of its values are invalid, against a usual 0%" in shown
+    card = shown.partition('id="data-quality"')[2]
+    assert re.search(r"&lt;b&gt;.*?phone.*?invalid.*?100\.0%.*?0\.0%", card, re.S)
+    assert client.get("/api/status")["alarms"]
