@@ -31,7 +31,7 @@ class Rivalry(Struct, array_like=True, gc=False, frozen=True):
     """Whether the third fits `first` far better."""
 
 
-class Node(Struct, array_like=True, gc=False):
+class Node(Struct, array_like=True, gc=False, omit_defaults=True):
     """Records of one source with one profile, sorted by id, and how it scores against itself."""
 
     id: bytes
@@ -53,6 +53,9 @@ class Node(Struct, array_like=True, gc=False):
     @property
     def size(self) -> int:
         return sum([each.copies for each in self.members]) if self.pages else len(self.members)
+
+
+node_id = attrgetter("id")
 
 
 class StoredLink(Struct, array_like=True, gc=False, frozen=True):
@@ -142,7 +145,11 @@ class Graph:
 
 def master_of(nodes: list[Node]) -> Node:
     """The node that matches itself best. Its first record is the cluster's master."""
-    return nodes[0] if len(nodes) == 1 else min(nodes, key=lambda node: (-node.weight, node.id))
+    master = nodes[0]
+    for node in nodes:
+        if node.weight > master.weight or (node.weight == master.weight and node.id < master.id):
+            master = node
+    return master
 
 
 _source_and_id = attrgetter("source", "id")
@@ -152,7 +159,11 @@ def members_of(nodes: list[Node]) -> list[StoredRecord]:
     """The nodes' records in canonical order."""
     if len(nodes) == 1:
         return nodes[0].members
-    return sorted([member for node in nodes for member in node.members], key=_source_and_id)
+    members: list[StoredRecord] = []
+    for node in nodes:
+        members += node.members
+    members.sort(key=_source_and_id)
+    return members
 
 
 @lru_cache(maxsize=1 << 14)

@@ -17,10 +17,11 @@ from stream_dq.engine.stages.entries import update_entries
 from stream_dq.engine.stages.erased import without_erased
 from stream_dq.engine.stages.linking import score_links
 from stream_dq.engine.stages.mentions import NoteIndex, keep_mentions
+from stream_dq.engine.stages.naming import NewIds
 from stream_dq.engine.stages.outcomes import tell_outcomes
 from stream_dq.engine.stages.placement import place_records
 from stream_dq.engine.stages.prepare import PreparedRecord
-from stream_dq.engine.stages.results import NewIds, write_clusters
+from stream_dq.engine.stages.results import write_clusters
 from stream_dq.engine.stewardship.reviews import update_reviews
 from stream_dq.engine.stopwatch import Stopwatch
 

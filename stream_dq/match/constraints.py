@@ -1,14 +1,14 @@
 """Values that two records of one entity cannot disagree on, such as a national id."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from itertools import product
 
 from stream_dq.errors import SpecError
 from stream_dq.match.language import Compiler, Subject, located
 from stream_dq.match.source import RowLayout, Source
 from stream_dq.match.transforms import SEPARATOR
-from stream_dq.match.values import Stored
+from stream_dq.match.values import Stored, Value
 from stream_dq.records import ITEM, Profile
 from stream_dq.spec.matching import Constraint
 
@@ -25,7 +25,8 @@ class Constraints:
         for number, (name, constraint) in enumerate(constraints.items()):
             with located(f'constraint "{name}"'):
                 between = SEPARATOR if constraint.has_several_values else ITEM
-                self._readers.append((f"{number}:", compiler.reader(constraint.value), between))
+                value, read = compiler.value(constraint.value), compiler.reader(constraint.value)
+                self._readers.append((f"{number}:", value, read, between))
                 test = compiler.test(constraint.agree, _MARK)
                 if any(value is not _MARK.value for each in test.measured for value in each.values):
                     raise SpecError('"agree" can name no values. Write it like "edits <= 1".')
@@ -33,12 +34,19 @@ class Constraints:
             self._checks.append((name, f"{number}:", source.finish(test.write(source))))
 
     def marks(self, profile: Profile) -> tuple[str, ...]:
-        marks: tuple[str, ...] = ()
-        for prefix, read, between in self._readers:
-            if values := read(profile):
-                items = values.replace(between, ITEM).split(ITEM)
-                marks += tuple([prefix + value for value in items])
-        return marks
+        return self.marks_of([profile])[0]
+
+    def marks_of(self, profiles: Sequence[Profile]) -> list[tuple[str, ...]]:
+        """For each profile its values, each after its constraint's number."""
+        found: list[tuple[str, ...]] = [()] * len(profiles)
+        known: dict[Value, list[str]] = {}
+        for prefix, value, read, between in self._readers:
+            column = map(read, profiles) if value.lists else value.column(profiles, known)
+            for at, text in enumerate(column):
+                if text:
+                    marks = prefix + text.replace(between, ITEM).replace(ITEM, ITEM + prefix)
+                    found[at] += tuple(marks.split(ITEM))
+        return found
 
     def conflict(self, left: Set[str], right: Set[str]) -> str | None:
         for name, agrees in self.verdicts(left, right):

@@ -81,6 +81,9 @@ class Matcher:
     def marks(self, profile: Profile) -> tuple[str, ...]:
         return self._constraints.marks(profile)
 
+    def marks_of(self, profiles: Sequence[Profile]) -> list[tuple[str, ...]]:
+        return self._constraints.marks_of(profiles)
+
     def conflict(self, left: Set[str], right: Set[str]) -> str | None:
         return self._constraints.conflict(left, right) if left and right else None
 

@@ -34,6 +34,8 @@ _PASSING_TROUBLE = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_F
 _SETTINGS = [
     "synchronous = full",
     "cache_size = -131072",
+    # A large batch fills the default log of 4 MB alone, and each checkpoint writes its pages again.
+    "wal_autocheckpoint = 16384",
     # Freed pages are zeroed, so a deleted record's values leave the file.
     "secure_delete = on",
 ]

@@ -189,11 +189,15 @@ def _most_recent(settings: Settings, scope: Scope) -> Prefer:
     order = scope.columns.find(settings.text("most_recent")).order
 
     def prefer(members: Members, _: StoredRecord) -> Members:
-        times = list(map(order, members))
-        # Text such as "unknown" sorts after every date, but is none.
-        known = [time for time in times if time and time[0] != TEXT]
-        older = set(known) - {max(known, default=None)}
-        return [member for member, time in zip(members, times, strict=True) if time not in older]
+        undated, newest, latest = [], [], None
+        for at, time in enumerate(map(order, members)):
+            if not time or time[0] == TEXT:  # Text such as "unknown" is no date.
+                undated.append(at)
+            elif latest is None or time > latest:
+                newest, latest = [at], time
+            elif time == latest:
+                newest.append(at)
+        return list(map(members.__getitem__, sorted(undated + newest)))
 
     return prefer
 

@@ -1,7 +1,8 @@
 """Builds a cluster's golden record. The result depends on nothing but the arguments."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from itertools import compress
+from operator import attrgetter
 
 from msgspec import msgpack
 from xxhash import xxh3_128_digest
@@ -21,6 +22,7 @@ MAX_GOLDEN_LENGTH = 1_000_000
 """Twice a record's limit. At six bytes a character, it fits the 8 MiB of a managed Kafka."""
 
 Golden = tuple[dict[str, str], dict[str, ValueOrigin]]
+_shown = attrgetter("shown")
 
 
 class Survivor:
@@ -44,14 +46,8 @@ class Survivor:
         self._primary = spec.survive.primary
         self._places = places_of(self._primary if isinstance(self._primary, tuple) else ())
         self._unshown = plan.readable.unshown
-        self._layout = [
-            (
-                each,
-                each.target.value,
-                list(zip(each.target.columns, each.target.indexes, strict=True)),
-            )
-            for each in plan.contests
-        ]
+        contested = {index for each in plan.contests for index in each.target.indexes}
+        self._uncontested = [at for at in range(len(self._stored)) if at not in contested]
 
     def variant(self, member: StoredRecord) -> bytes:
         """Equal for records that the rules cannot tell apart, so that one can stand for all."""
@@ -75,17 +71,19 @@ class Survivor:
         is_alone = len(members) == 1 == members[0].copies
         if is_alone:
             only = members[0]
-            values = {c: value for c, value in zip(self._stored, only.shown) if value}  # noqa: B905
+            values = dict(compress(zip(self._stored, only.shown), only.shown))  # noqa: B905
             origins = dict.fromkeys(values, ValueOrigin(only.source, only.id, ONLY_VALUE))
         else:
             for names in self._names:
-                trusted = partial(self._trusted, names, members, master, primary, choices)
-                members = names.put_right(members, trusted)
+                if names.may_be_crossed(members):
+                    trusted = self._trusted(names, members, master, primary, choices)
+                    members = names.put_right(members, trusted)
             values, origins = self._decide(members, master, primary)
         if choices or self._always_finishes or (self._repeats and not is_alone):
             golden = GoldenSoFar(members, master, sequence, values, origins)
             values, origins = self._finish(golden, primary, choices)
-        _cut_to_fit(values, origins)
+        if len("".join(values.values())) > MAX_GOLDEN_LENGTH:
+            _cut_to_fit(values, origins)
         return values, origins
 
     def group_of(self, column: str) -> tuple[str, ...]:
@@ -116,18 +114,22 @@ class Survivor:
     def _decide(
         self, members: Sequence[StoredRecord], master: StoredRecord, primary: StoredRecord | None
     ) -> Golden:
-        values: dict[str, str] = {}
-        origins: dict[str, ValueOrigin] = {}
-        by_column = list(zip(*[member.shown for member in members]))  # noqa: B905
-        for contest, pick, columns in self._layout:
-            offered = list(zip(*pick(by_column))) if len(columns) > 1 else pick(by_column)  # noqa: B905
-            winner, rule = contest.decide(members, offered, master, primary)
-            origin = ValueOrigin(winner.source, winner.id, rule)
-            for column, index in columns:
-                if value := winner.shown[index]:
-                    values[column] = value
-                    origins[column] = origin
-        return values, origins
+        """It starts from the first record, which is right wherever all records agree."""
+        first, rows = members[0], list(map(_shown, members))
+        cells = list(first.shown)
+        origins = [ValueOrigin(first.source, first.id, ONLY_VALUE)] * len(cells)
+        for contest in self._contests:
+            offered = list(map(contest.target.value, rows))
+            if offered.count(offered[0]) < len(offered):
+                winner, rule = contest.decide(members, offered, master, primary)
+                origin = ValueOrigin(winner.source, winner.id, rule)
+                for index in contest.target.indexes:
+                    cells[index], origins[index] = winner.shown[index], origin
+        for index in self._uncontested:
+            cells[index] = ""
+        columns = list(compress(self._stored, cells))
+        values = dict(zip(columns, filter(None, cells)))  # noqa: B905
+        return values, dict(zip(columns, compress(origins, cells)))  # noqa: B905
 
     def _find_primary(
         self, members: Sequence[StoredRecord], master: StoredRecord
@@ -184,9 +186,7 @@ class Survivor:
 
 
 def _cut_to_fit(values: dict[str, str], origins: dict[str, ValueOrigin]) -> None:
-    """If the values are too long together, cut the longest, and no more than is needed."""
-    if sum(map(len, values.values())) <= MAX_GOLDEN_LENGTH:
-        return
+    """Cut the longest values, and no more than is needed."""
     share = _longest_kept(sorted(map(len, values.values())))
     for column, value in values.items():
         if len(value) > share:

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import repeat
 
 from msgspec.structs import replace
 from rapidfuzz.distance import OSA
@@ -33,15 +34,24 @@ class NameColumns:
     def is_full(self, member: StoredRecord) -> bool:
         return bool(member.shown[self._given] and member.shown[self._surname])
 
-    def put_right(self, members: Members, trusted: Callable[[], StoredRecord | None]) -> Members:
+    def may_be_crossed(self, members: Members) -> bool:
+        """Whether some record's given name is like a surname among them."""
+        given, surname = self._given, self._surname
+        names = {(_letters(m.shown[given]), _letters(m.shown[surname])) for m in members}
+        if len(names) == 1:
+            return False
+        if len(names) > _MAX_SPELLINGS:
+            return True
+        givens, surnames = map(set, zip(*names, strict=True))
+        return any(map(_is_among, givens, repeat(surnames)))
+
+    def put_right(self, members: Members, trusted: StoredRecord | None) -> Members:
         """The records, with their names in one order: that of the `trusted` one, if any."""
         given, surname = self._given, self._surname
         names = [(_letters(m.shown[given]), _letters(m.shown[surname])) for m in members]
-        if not _may_cross(frozenset(names)):
-            return members
         order = self._by_support(members, names)
-        if first := trusted():
-            order.insert(0, (_letters(first.shown[given]), _letters(first.shown[surname])))
+        if trusted:
+            order.insert(0, (_letters(trusted.shown[given]), _letters(trusted.shown[surname])))
         moves = dict(_moves(order))
         return [
             self._moved(member, *moves[name]) if name in moves else member
@@ -94,13 +104,6 @@ def name_columns(spec: Spec) -> Iterator[NameColumns]:
         yield NameColumns(spec, {"given": apart["given_name"][0], "surname": apart["surname"][0]})
 
 
-def _may_cross(names: frozenset[_Name]) -> bool:
-    if len(names) == 1:
-        return False
-    givens, surnames = map(set, zip(*names, strict=True))
-    return len(names) > _MAX_SPELLINGS or any(_is_among(given, surnames) for given in givens)
-
-
 def _moves(order: Sequence[_Name]) -> Iterator[tuple[_Name, tuple[int | None, int | None]]]:
     """Each name that contradicts those before it, and where its two parts should come from."""
     givens: list[str] = []
@@ -123,7 +126,10 @@ def _is_among(word: str, others: Sequence[str] | set[str]) -> bool:
     """Allows a typo in a long word. An initial says too little."""
     if len(word) < 5:
         return len(word) > 1 and word in others
-    return any(len(each) > 4 and OSA.distance(word, each, score_cutoff=1) <= 1 for each in others)
+    for each in others:  # noqa: SIM110 (a generator costs three times as much)
+        if len(each) > 4 and OSA.distance(word, each) <= 1:
+            return True
+    return False
 
 
 def _is_given_name(text: str) -> bool:

@@ -1,6 +1,7 @@
 """One table as a transaction sees it: typed, with its own writes showing."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 from typing import Generic, cast
 
 from stream_dq.engine.commit.rows import Key, Schema, Value
@@ -25,13 +26,11 @@ class TableView(Generic[Key, Value]):
     def read(self, keys: Collection[Key]) -> dict[Key, Value]:
         """Those of the rows that exist."""
         fetched, written = self._fetched, self.written
-        if missing := list({k: None for k in keys if k not in fetched and k not in written}):
-            self.take(missing, self._store.read(self.schema.name, self.stored_keys(missing)))
-        return {
-            key: row
-            for key in keys
-            if (row := written[key] if key in written else fetched[key]) is not None
-        }
+        missing = filterfalse(written.__contains__, filterfalse(fetched.__contains__, keys))
+        if wanted := list(dict.fromkeys(missing)):
+            self.take(wanted, self._store.read(self.schema.name, self.stored_keys(wanted)))
+        rows = map(written.get, keys, map(fetched.get, keys))
+        return {key: row for key, row in zip(keys, rows) if row is not None}  # noqa: B905
 
     def get(self, key: Key) -> Value | None:
         return self.read([key]).get(key)

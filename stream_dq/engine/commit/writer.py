@@ -39,8 +39,8 @@ from stream_dq.engine.commit.tables import TornReadError
 from stream_dq.engine.commit.transaction import Effects, Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.mentions import NoteIndex
+from stream_dq.engine.stages.naming import NewIds
 from stream_dq.engine.stages.prepare import Prepared, PreparedRecord
-from stream_dq.engine.stages.results import NewIds
 from stream_dq.engine.stopwatch import Stopwatch
 from stream_dq.errors import (
     RebuiltError,

@@ -13,9 +13,10 @@ from stream_dq.engine.reference.lookups import look_up, write_lookups
 from stream_dq.engine.stages.blocks import nodes_in_order, probes_of, update_blocks
 from stream_dq.engine.stages.clustering import recluster
 from stream_dq.engine.stages.common import update_common_values
+from stream_dq.engine.stages.naming import NewIds
 from stream_dq.engine.stages.node_ids import source_hash, source_hash_of
 from stream_dq.engine.stages.placement import Placement
-from stream_dq.engine.stages.results import NewIds, write_clusters
+from stream_dq.engine.stages.results import write_clusters
 from stream_dq.engine.stopwatch import Stopwatch
 from stream_dq.spec.matching import Reference
 

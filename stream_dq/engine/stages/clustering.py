@@ -62,7 +62,8 @@ def recluster(
     """The `rescored` nodes lose their stored links. Each of `links` adds its support to a pair."""
     around = _Neighbourhood(plan, tx)
     around.replace_nodes(placement, rescored)
-    around.mark([*placement.born, *rescored])
+    if rescored or common_counts(tx).by_field:
+        around.mark([*placement.born, *rescored])
     around.add_support(links)
     around.load_neighbours()
     # No cohesion asks for connected components, whatever they join.
@@ -102,10 +103,11 @@ class _Neighbourhood:
             del graph.nodes[node], graph.links[node]
 
     def mark(self, node_ids: Sequence[bytes]) -> None:
-        """Give nodes the values that the spec's constraints read."""
+        """Give nodes the values that the spec's constraints read, less any that are common."""
         nodes, profiles = self._graph.nodes, compared_profiles(self._plan, self._tx, node_ids)
-        for node_id in node_ids:
-            if (marks := self._plan.matcher.marks(profiles[node_id])) != nodes[node_id].marks:
+        found = self._plan.matcher.marks_of([profiles[node_id] for node_id in node_ids])
+        for node_id, marks in zip(node_ids, found, strict=True):
+            if marks != nodes[node_id].marks:
                 nodes[node_id] = replace(nodes[node_id], marks=marks)
 
     def add_support(self, changes: Sequence[StoredLink]) -> None:

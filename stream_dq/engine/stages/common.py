@@ -82,8 +82,12 @@ def _values_in_doubt(
     if len(listed_under(b"")) > 1:
         joined = list(placement.born)
     else:
-        blocks, limit = tx.blocks.written.items(), plan.watched.limit
-        crowded = {key for key, block in blocks if block and block_size(block) > limit}
+        limit = plan.watched.limit
+        crowded = {
+            key
+            for key, block in tx.blocks.written.items()
+            if block and (len(block) if isinstance(block, list) else block.size) > limit
+        }
         joined = [
             node
             for node, keys in (placement.born.items() if crowded else ())

@@ -1,10 +1,19 @@
 """A cluster's golden record, worked out from its records, and the versions that it goes through."""
 
 import time
+from operator import attrgetter
 
 from xxhash import xxh3_64_intdigest
 
-from stream_dq.cluster.graph import Node, Step, StoredCluster, StoredLink, master_of, members_of
+from stream_dq.cluster.graph import (
+    Node,
+    Step,
+    StoredCluster,
+    StoredLink,
+    id_number,
+    master_of,
+    members_of,
+)
 from stream_dq.cluster.roles import CHOSEN
 from stream_dq.engine.plan import Plan
 from stream_dq.events import Event, GoldenEvent, encode
@@ -13,31 +22,26 @@ from stream_dq.records import StoredRecord
 
 HISTORY_LENGTH = 20
 
+_copies, _tags = attrgetter("copies"), attrgetter("tags")
+
 
 def golden_of(plan: Plan, cluster: StoredCluster) -> GoldenEvent:
-    members = members_of(cluster.nodes)
-    master = master_of(cluster.nodes).members[0]
-    values, origins = plan.survivor.survive(members, master, _choices(cluster), cluster.number)
-    return GoldenEvent(
-        cluster.id,
-        cluster.version,
-        cluster.size,
-        values,
-        origins,
-        cluster_kind=cluster_kind(members),
-    )
+    nodes = cluster.nodes
+    members, master = members_of(nodes), master_of(nodes).members[0]
+    size = sum(map(_copies, members))
+    choices = _choices(cluster) if any(map(_tags, members)) else {}
+    values, origins = plan.survivor.survive(members, master, choices, id_number(cluster.id))
+    kind = cluster_kind(members)
+    return GoldenEvent(cluster.id, cluster.version, size, values, origins, cluster_kind=kind)
 
 
 def golden_digest(golden: GoldenEvent) -> int:
-    """Of all but the id and the version."""
-    content = {
-        "size": golden.size,
-        "values": golden.values,
-        "origins": golden.origins,
-        "schema_version": golden.schema_version,
-        "cluster_kind": golden.cluster_kind,
-    }
-    return xxh3_64_intdigest(encode(content))
+    return _digest(encode(golden))
+
+
+def _digest(event: bytes) -> int:
+    """Of all but the id and the version, which come first."""
+    return xxh3_64_intdigest(event[event.index(b'"size"') :])
 
 
 def unborn(cluster_id: str, position: int) -> StoredCluster:
@@ -55,15 +59,16 @@ def next_version(
     others: tuple[str, ...] = (),
 ) -> tuple[StoredCluster, list[Event]]:
     """`old` with new contents. If its golden record differs: a version, a step and an event."""
-    cluster = StoredCluster(old.id, old.born, old.version, 0, nodes, links, old.history, former)
+    cluster = StoredCluster(old.id, old.born, old.version + 1, 0, nodes, links, old.history, former)
     golden = golden_of(plan, cluster)
-    cluster.golden_digest = golden_digest(golden)
+    event = encode(golden)
+    cluster.golden_digest = _digest(event)
     if cluster.golden_digest == old.golden_digest:
+        cluster.version = old.version
         return cluster, []
-    cluster.version = golden.version = old.version + 1
     step = Step(int(time.time()), kind, golden.size, others)
     cluster.history = [*old.history[1 - HISTORY_LENGTH :], step]
-    return cluster, [("golden", old.id.encode(), encode(golden))]
+    return cluster, [("golden", old.id.encode(), event)]
 
 
 def _choices(cluster: StoredCluster) -> dict[str, StoredRecord]:
@@ -74,8 +79,6 @@ def _choices(cluster: StoredCluster) -> dict[str, StoredRecord]:
         for tag in node.members[0].tags
         if tag.role == CHOSEN
     ]
-    if not chosen:
-        return {}
     latest: dict[str, StoredRecord] = {}
     for tag, member in sorted(chosen, key=lambda choice: choice[0]):
         latest.pop(tag.column, None)

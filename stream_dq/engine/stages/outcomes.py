@@ -4,7 +4,9 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from stream_dq.cluster.graph import Graph, Node, StoredCluster, StoredLink
+from msgspec import Struct
+
+from stream_dq.cluster.graph import Graph, Node, StoredCluster, StoredLink, node_id
 from stream_dq.cluster.lineage import Inheritance, Lineage
 from stream_dq.engine.commit.clusters import records_from
 from stream_dq.engine.commit.transaction import Transaction
@@ -18,7 +20,7 @@ STEWARD = "steward"
 """Stands for the pass where only a decision holds a record in its cluster."""
 
 
-class News(NamedTuple):
+class News(Struct, gc=False):
     """Those records of a node that are new, changed, in another cluster or left alone."""
 
     cluster: StoredCluster
@@ -37,7 +39,7 @@ def tell_outcomes(plan: Plan, tx: Transaction, news: Iterable[News], graph: Grap
     cluster, inside = None, set[bytes]()
     for each in news:
         if each.cluster is not cluster:
-            cluster, inside = each.cluster, {node.id for node in each.cluster.nodes}
+            cluster, inside = each.cluster, set(map(node_id, each.cluster.nodes))
         tx.emit(each.node.id, outcome_events(plan, tx, each, graph, inside))
 
 
@@ -45,7 +47,7 @@ def outcome_events(
     plan: Plan, tx: Transaction, news: News, graph: Graph, inside: Container[bytes]
 ) -> list[Event]:
     """A match or a residual for each record. `inside` has the ids of the cluster's nodes."""
-    cluster, node, members = news
+    cluster, node, members = news.cluster, news.node, news.members
     scored: Node | StoredLink | None = None
     if node.size > 1:
         partners, scored = list(islice(records_from(tx, node), 2)), node

@@ -30,6 +30,9 @@ class Placement(NamedTuple):
     """For each node, its new or changed records by id."""
     edited: set[str]
     """The stored clusters that gained, lost or changed a record."""
+    moved_out_of: set[str]
+    moved_into: set[bytes]
+    """For the stored records that were changed or deleted: their clusters, and their new nodes."""
     renamed: list[bytes]
     """Nodes with another first record than before. That one names the node in a clerical pair."""
     merged_with: list[bytes]
@@ -40,7 +43,7 @@ def place_records(plan: Plan, tx: Transaction, moves: list[Move]) -> Placement:
     named = [node for _, before, after in moves for node in (before.node, after.node) if node]
     stored = find_nodes(tx, tx.nodes.read(named))
     tell_problems(tx, moves, stored)
-    placement = Placement({}, {}, {}, {}, set(), [], _merged_with(tx, moves))
+    placement = Placement({}, {}, {}, {}, set(), set(), set(), [], _merged_with(tx, moves))
     edits: defaultdict[bytes, dict[str, StoredRecord | None]] = defaultdict(dict)
     for move in moves:
         record, before, after = move
@@ -54,6 +57,9 @@ def place_records(plan: Plan, tx: Transaction, moves: list[Move]) -> Placement:
             edits[before.node][record.id] = None
             came_from = provenance_of(record.id, node, cluster.id)
             came_from = came_from._replace(asked_to_leave=_asks_to_leave(move))
+            placement.moved_out_of.add(cluster.id)
+            if after.node:
+                placement.moved_into.add(after.node)
         if after.node:
             edits[after.node][record.id] = record.member
             placement.arrived.setdefault(after.node, {})[record.id] = came_from
@@ -68,7 +74,7 @@ def place_records(plan: Plan, tx: Transaction, moves: list[Move]) -> Placement:
 
 
 def _empty_node(node_id: bytes, record: PreparedRecord) -> Node:
-    return Node(node_id, [], record.weight, record.pass_index, record.weights)
+    return Node(node_id, [], record.weight, record.pass_index, record.weights, record.marks)
 
 
 def _asks_to_leave(move: Move) -> bool:
@@ -87,7 +93,11 @@ def _edit_nodes(
     emptied, variant = [], plan.survivor.variant
     for node_id, own in edits.items():
         if node_id not in stored:
-            placement.nodes[node_id] = edit_node(tx, placement.nodes[node_id], own, variant)
+            born = placement.nodes[node_id]
+            if len(own) == 1:
+                born.members += filter(None, own.values())
+            else:
+                placement.nodes[node_id] = edit_node(tx, born, own, variant)
             continue
         cluster, before = stored[node_id]
         placement.edited.add(cluster.id)

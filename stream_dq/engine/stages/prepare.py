@@ -30,7 +30,7 @@ from stream_dq.standardize.quality import Problems
 _FURTHER_PERSON = re.compile(r"#[2-9]\Z")
 
 
-class PreparedRecord(Struct, array_like=True, gc=False):
+class PreparedRecord(Struct, array_like=True, gc=False, omit_defaults=True):
     """A record ready to be placed or, without a member, removed."""
 
     key: bytes
@@ -49,6 +49,8 @@ class PreparedRecord(Struct, array_like=True, gc=False):
     blocking_keys: Sequence[bytes] = ()
     watched_keys: Sequence[bytes] = ()
     """The keys of its watched values that are no blocking keys."""
+    marks: tuple[str, ...] = ()
+    """Its values that the spec's constraints read."""
     tags: tuple[Tag, ...] | None = None
     """Set when a decision changes the record's tags."""
     origin: Origin | None = None
@@ -129,23 +131,24 @@ def standardized(
 
 
 def locate(plan: Plan, arrivals: Sequence[PreparedRecord]) -> None:
-    """Give each record its blocking keys, and its score against itself."""
+    """Give each record its blocking keys, its marks and its score against itself."""
     live = [(arrival, arrival.member.source) for arrival in arrivals if arrival.member]
     if not live:
         return
     profiles = [arrival.profile for arrival, _ in live]
     rows = np.arange(len(live))
     scores = plan.matcher.score(profiles, rows, rows)
-    for (arrival, source), keys, verdict, weight, pass_index, weights in zip(
+    for (arrival, source), keys, marks, verdict, weight, pass_index, weights in zip(
         live,
         plan.matcher.keys(profiles),
+        plan.matcher.marks_of(profiles),
         scores.verdict.tolist(),
         scores.weight.tolist(),
         scores.pass_index.tolist(),
         plan.pack_weights(scores.weights),
         strict=True,
     ):
-        arrival.blocking_keys = keys
+        arrival.blocking_keys, arrival.marks = keys, marks
         if plan.watched.needs_own_keys:
             arrival.watched_keys = plan.watched.own_keys(arrival.profile)
         arrival.shareable = verdict == MATCH and not (plan.lookup or source in plan.duplicate_free)
