@@ -3,7 +3,7 @@
 All of it goes a page at a time. No worker runs on a lost state, so there is nothing to follow.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
@@ -16,7 +16,7 @@ from stream_dq.errors import StateError
 from stream_dq.events import Event
 from stream_dq.migration.naming import Naming
 from stream_dq.migration.phases import Phase, enter
-from stream_dq.store.base import TABLES, Store
+from stream_dq.store.base import TABLES, Store, Table
 
 PAGE_SIZE = 1_000
 PAGE_BYTES = 1 << 20
@@ -71,11 +71,17 @@ def hand_over(old: Store, position: int, new: Engine, meta: Mapping[bytes, bytes
             tx.meta.write(key, row)
         enter(Phase.ANNOUNCING, tx)
 
-    if not switch(old, position, new, finish):
+    if not switch(old, position, new, finish, REPLACED_TABLES):
         raise StateError("another recovery of this state is running.")
 
 
-def switch(old: Store, position: int, new: Engine, finish: Callable[[Transaction], None]) -> bool:
+def switch(
+    old: Store,
+    position: int,
+    new: Engine,
+    finish: Callable[[Transaction], None],
+    tables: Sequence[Table],
+) -> bool:
     """Finish `new` and put it in place, unless someone else has touched either state."""
     new.rates.settle(new.writer)
     new.writer.write_alone(finish)
@@ -83,7 +89,7 @@ def switch(old: Store, position: int, new: Engine, finish: Callable[[Transaction
     with old.exclusive():
         # A state that is being destroyed loses its identity first, and may keep its position.
         is_whole = new.store.position() == prepared and stored_identity(new.store) is not None
-        return is_whole and old.adopt(position, new.store, REPLACED_TABLES)
+        return is_whole and old.adopt(position, new.store, tables)
 
 
 def announce(store: Store) -> None:

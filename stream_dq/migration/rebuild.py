@@ -3,6 +3,7 @@
 1. A second state is built and named beside the first, while workers go on (following.py).
 2. Writers are held back while it catches up for the last time, and takes the first's place.
 3. Workers go on with the new spec, and the differences are published (announcing.py).
+4. Households and relations are brought level with the new clusters (relating.py).
 
 Until the switch the first state is whole, so a rebuild that is killed is simply run again.
 """
@@ -10,6 +11,7 @@ Until the switch the first state is whole, so a rebuild that is killed is simply
 import secrets
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from copy import copy
 from functools import partial
 from itertools import count
 
@@ -34,10 +36,11 @@ from stream_dq.engine.plan import Plan
 from stream_dq.errors import InputError, LossError, StateError, StreamDQError, UnavailableError
 from stream_dq.migration.announcing import announce_all, is_announcing
 from stream_dq.migration.following import Follower, LostTrackError
-from stream_dq.migration.handover import announce, switch
+from stream_dq.migration.handover import REPLACED_TABLES, announce, switch
 from stream_dq.migration.mirror import Mirror, open_mirror
 from stream_dq.migration.naming import Naming
 from stream_dq.migration.phases import Phase, enter, is_recovering, phase_of
+from stream_dq.migration.relating import RELATING, START, TIE_TABLES, mend_all
 from stream_dq.migration.report import RebuildReport, RejectsError, check_rejects, report_of
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.loading import check_name
@@ -85,6 +88,7 @@ def rebuild(
             new.store.destroy()
         with _after_the_switch():
             _announce(old.store, reporter)
+            mend_all(Engine(plan, old.store), reporter)
         return report
 
 
@@ -101,7 +105,7 @@ def open_staging(state: str, plan: Plan, *, resume: bool = True) -> Engine:
             write_alone(store, partial(_write_meta, identity_rows(plan.spec, secrets.token_hex(8))))
         else:
             store.destroy()
-    return _with_passing_ids(Engine(plan, open_store(state, name)))
+    return _second_state(plan, open_store(state, name))
 
 
 @contextmanager
@@ -147,7 +151,11 @@ def _let_go(store: Store) -> None:
         write_alone(store, partial(enter, Phase.OPEN))
 
 
-def _with_passing_ids(new: Engine) -> Engine:
+def _second_state(plan: Plan, store: Store) -> Engine:
+    """Its clusters have passing ids, so it keeps no households or relations."""
+    plan = copy(plan)
+    plan.ties = None
+    new = Engine(plan, store)
     new.store.reserve(CLUSTER_IDS, 0 if new.store.counters().get(CLUSTER_IDS) else _PASSING_IDS)
     return new
 
@@ -157,7 +165,7 @@ def _first_free_id(store: Store, amount: int) -> int:
 
 
 def _rehearse(old: Engine, plan: Plan, reporter: Reporter) -> RebuildReport:
-    with _with_passing_ids(Engine(plan, ScratchStore())) as trial, open_mirror() as mirror:
+    with _second_state(plan, ScratchStore()) as trial, open_mirror() as mirror:
         naming = Naming(plan, mirror, partial(_first_free_id, trial.store))
         follower = Follower(old, trial, naming, None)
         follower.resolve(reporter)
@@ -225,11 +233,14 @@ def _switch(old: Engine, new: Engine, position: int) -> None:
     meta = dict(row for rows in old.store.scan("meta") for row in rows)
     meta |= identity_rows(new.spec, old.state_id)
     meta[ANNOUNCING] = b"yes" if PUBLISHING in meta else SILENTLY
+    if new.spec.households or new.spec.has_relations or old.store.count("ties"):
+        meta[RELATING] = START
     # A switch leaves the position as it is, so only the hold keeps out a batch that has begun.
     if meta.pop(REBUILDING, None) is None:
         raise LostTrackError("the rebuild stalled for so long that the writers went on.")
     renew_hold(old.store)
-    if not switch(old.store, position, new, take_meta):
+    tables = [table for table in REPLACED_TABLES if table not in TIE_TABLES]
+    if not switch(old.store, position, new, take_meta, tables):
         raise StateError("the state changed at the last moment. Run `stream-dq rebuild` again.")
     with _after_the_switch():
         write_alone(old.store, _break_log)

@@ -14,6 +14,7 @@ from stream_dq.engine.commit.rows import BLOCKS, PageKey
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import find_records, scan_clusters
+from stream_dq.engine.relating.checking import is_index_whole, tie_differences
 from stream_dq.engine.snapshot import read_whole
 from stream_dq.engine.stages.golden import golden_digest, golden_of
 from stream_dq.migration.copying import copy_decisions, copy_records
@@ -82,6 +83,10 @@ def _cluster_differences(engine: Engine, fresh: Engine, page: list[StoredCluster
             yield f"cluster {cluster.id} {difference}"
         if any(leads_to.get(node.id) != cluster.id for node in cluster.nodes):
             yield f"a node of cluster {cluster.id} does not lead to it"
+    if engine.plan.ties:
+        pairs = zip(page, firsts, strict=True)
+        twins = {each.id: places[first].cluster.id for each, first in pairs if first in places}
+        yield from tie_differences(engine.store, fresh.store, twins)
 
 
 def _difference(engine: Engine, stored: StoredCluster, expected: StoredCluster) -> str | None:
@@ -101,6 +106,7 @@ def _difference(engine: Engine, stored: StoredCluster, expected: StoredCluster) 
 
 def _table_differences(stored: Store, expected: Store) -> Iterator[str]:
     tables: list[Table] = ["records", "nodes", "clusters", "overflows", "reviews", "lookups"]
+    tables += ["ties", "unresolved"]
     for table in tables:
         if (have := stored.count(table)) != (want := expected.count(table)):
             yield f"the state has {have:,} {table} where {want:,} are due"
@@ -114,6 +120,8 @@ def _table_differences(stored: Store, expected: Store) -> Iterator[str]:
             )
     if stored.count("common") < expected.count("common"):
         yield "a common value is not listed as one"
+    if not is_index_whole(stored):
+        yield "the index of households and relations differs from its clusters' rows"
     if _block_checksum(stored) != _block_checksum(expected):
         yield "the blocks differ from those that the records give"
 

@@ -27,6 +27,7 @@ from stream_dq.runs.golden_columns import golden_columns
 from stream_dq.runs.outputs import Output
 from stream_dq.runs.quality_outputs import QUALITY
 from stream_dq.runs.reference_outputs import REFERENCE_RESULTS
+from stream_dq.runs.relation_outputs import RELATION_RESULTS
 from stream_dq.runs.results import Goldens, Page, Result, Run
 
 _PAGE_ROWS = 2_000
@@ -256,6 +257,7 @@ RESULTS = [
     Result("clerical", _clerical_columns, of_run=_clerical_rows),
     Result("rejects", _REJECTS, of_run=_reject_rows),
     QUALITY,
+    *RELATION_RESULTS,
     *REFERENCE_RESULTS,
 ]
 """Every table of a result. One that is listed here reaches every output."""

@@ -160,7 +160,7 @@ def _total(results: Sequence[Resolved]) -> Resolved:
     statuses = [result.status for result in results]
     totals = {
         name: sum(getattr(status, name) for status in statuses)
-        for name in ("records", "clusters", "reviews", "overflowed_keys")
+        for name in ("records", "clusters", "reviews", "overflowed_keys", "unresolved_references")
     }
     counters = {outcome: counts[outcome] for outcome in OUTCOMES}
     common = sum((Counter(status.common_values) for status in statuses), Counter[str]())

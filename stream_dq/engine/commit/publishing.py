@@ -19,6 +19,7 @@ from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.commit.writer import Writer
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.quality.problems import quality_event
+from stream_dq.engine.relating.ties import NO_TIES, events_between
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.engine.stages.outcomes import membership_event
 from stream_dq.engine.stages.prepare import sent_id
@@ -67,6 +68,9 @@ def start_publishing(plan: Plan, writer: Writer, changelog_id: str, partitions: 
             tx.emit(NO_UNIT, list(_record_events(plan, tx, rows)))
         else:
             tx.emit(NO_UNIT, [each for _, row in rows for each in _events(plan, tx, table, row)])
+        if table == "clusters" and plan.ties:
+            for id, ties in tx.ties.read([key.decode() for key, _ in rows]).items():
+                tx.emit(NO_UNIT, events_between(id, NO_TIES, ties))
         if (following := int(stage) + (not cursor)) < len(_STAGES):
             tx.meta.write(_BACKLOG, f"{following} {cursor}".encode())
             return True

@@ -90,6 +90,9 @@ class Status(Struct):
     def warnings(self) -> list[str]:
         return [*self.alarms, *(self.fit.warnings if self.fit else ())]
 
+    unresolved_references: int = 0
+    """How many of the ids in columns of relations name no live record."""
+
     @property
     def changes(self) -> int:
         """Of records, since the state was made."""
@@ -111,6 +114,7 @@ def read_status(name: str, store: Store, count: Callable[[Table], int] | None = 
         reviews=count("reviews"),
         decisions=count("decisions"),
         overflowed_keys=count("overflows"),
+        unresolved_references=count("unresolved"),
         outbox=store.outbox_length(),
         counters=counters,
         offsets=dict(sorted(offsets.items())),

@@ -44,7 +44,7 @@ def regroup(
     found.update(_named(list(groups.values()), new_ids))
     edits = IndexEdits(tx)
     for id, household in found.items():
-        edits.move(id, _keys_of(homes.before[id]), _keys_of(household))
+        edits.move(id, household_keys(homes.before[id]), household_keys(household))
     edits.write()
     return found
 
@@ -84,7 +84,9 @@ def _with_housemates(tx: Transaction, homes: _Homes, movers: set[str]) -> set[st
     """With everyone who was in a household with one of them, or now shares a home with one."""
     involved, latest = set(movers), movers
     while latest:
-        askers = {id.encode(): [*_keys_of(homes.before[id])] for id in latest if homes.before[id]}
+        askers = {
+            id.encode(): [*household_keys(homes.before[id])] for id in latest if homes.before[id]
+        }
         members = all_holders(tx, askers)
         tx.ties.read_for(members)
         earlier = {id for ids in members.values() for id in ids}
@@ -141,5 +143,5 @@ def _best_id(group: _Group, ids: list[str]) -> str:
     return max(ids, key=lambda id: (votes[id], id in is_of_this_home, -household_number(id)))
 
 
-def _keys_of(household: Household | None) -> set[bytes]:
+def household_keys(household: Household | None) -> set[bytes]:
     return {index_key("household", household.id)} if household else set()

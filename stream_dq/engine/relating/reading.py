@@ -53,6 +53,7 @@ class TieReader:
         if not set(wanted) <= set(matched):
             parts = list(dict.fromkeys(wanted))
             self._standardizer = Standardizer(spec, parts)
+        self.reads_profiles = self._standardizer is None
         self._address_places = [list(map(parts.index, each)) for each in addresses]
         self._surname_places = list(map(parts.index, surnames))
         self._employer_places = _column_places(spec, SpecFields(spec.fields).names("firm"))
@@ -65,7 +66,7 @@ class TieReader:
         self._layout = lru_cache(maxsize=1024)(self._find_layout)
 
     def addresses(self, profile: Profile, record: StoredRecord) -> list[Address]:
-        return self._addresses(self._parts(profile, record))
+        return self.addresses_in(self._parts(profile, record))
 
     def residence(self, records: Sequence[ProfiledRecord]) -> Residence:
         """Of a whole cluster."""
@@ -75,7 +76,7 @@ class TieReader:
         surnames: set[str] = set()
         for profile, record in records:
             parts = self._parts(profile, record)
-            for key, is_doubtful, _ in self._addresses(parts):
+            for key, is_doubtful, _ in self.addresses_in(parts):
                 counts[key] = counts.get(key, 0) + record.copies
                 if is_doubtful:
                     doubtful.add(key)
@@ -133,7 +134,8 @@ class TieReader:
             return profile
         return self._standardizer.standardize(record.values, record.source)[0]
 
-    def _addresses(self, parts: Profile) -> list[Address]:
+    def addresses_in(self, parts: Profile) -> list[Address]:
+        """`parts` is a profile, if this reader reads profiles."""
         found = []
         for line_place, *area_places in self._address_places:
             if not (lines := parts[line_place]):

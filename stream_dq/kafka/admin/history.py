@@ -19,6 +19,7 @@ from stream_dq.engine.commit.rows import REVIEWS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.engine.queries.finding import find_records
+from stream_dq.engine.relating.households import household_number
 from stream_dq.engine.stages.golden import golden_digest
 from stream_dq.errors import StateError
 from stream_dq.events import (
@@ -28,10 +29,12 @@ from stream_dq.events import (
     ClericalEvent,
     DecisionEvent,
     GoldenEvent,
+    HouseholdEvent,
     MatchEvent,
     MembershipEvent,
     QualityEvent,
     RejectEvent,
+    RelationEvent,
 )
 from stream_dq.kafka.admin.latest import latest_events
 from stream_dq.kafka.connection import Connection
@@ -113,6 +116,14 @@ class History:
         while page := dict(islice(merges, PAGE_SIZE)):
             self._note_id(max(page, key=id_number))
             yield page
+
+    def ties(self) -> Iterator[HouseholdEvent | RelationEvent]:
+        for kind in self._topics.keys() & {"households", "relations"}:
+            for _, event in self.latest(kind):
+                if isinstance(event, HouseholdEvent):
+                    self.highest_id = max(self.highest_id, household_number(event.household_id))
+                if isinstance(event, HouseholdEvent | RelationEvent):
+                    yield event
 
     def rejects(self) -> Iterator[RejectEvent]:
         return (event for _, event in self._every("rejects") if isinstance(event, RejectEvent))

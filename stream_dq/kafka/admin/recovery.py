@@ -7,10 +7,12 @@
    The state gets a new id, which stops whatever held the old one.
 4. Move its position past the published one, so that event ids go on rising.
 5. Give Kafka the new id. Until then workers refuse the state, so this can be run again.
+6. Work out households and relations, starting from those that were published.
 """
 
 from contextlib import closing
 from functools import partial
+from itertools import chain
 
 from stream_dq.engine.commit.meta import PUBLISHING, fingerprint, stored_identity, stored_spec
 from stream_dq.engine.commit.transaction import Transaction
@@ -32,6 +34,7 @@ from stream_dq.migration.handover import REPLACED_TABLES, add_news, announce, ha
 from stream_dq.migration.mirror import open_mirror
 from stream_dq.migration.naming import Naming
 from stream_dq.migration.rebuild import open_staging
+from stream_dq.migration.relating import RELATING, START, mend_all, restore_ties
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.model import DEFAULT_NAME, Spec
@@ -86,9 +89,10 @@ def recover(
                     start = store.position()
                     refill = Refill(old, new, history, changelog, is_intact)
                     refill.run(connection, registry, reporter)
+                    untold = restore_ties(history.ties(), new.store, store if is_intact else None)
                     _name_clusters(old.store, new, history, is_intact, position, reporter)
                     _check_complete(refill.problems(), allow_missing, reporter)
-                    add_news(new.store, refill.news(), refill.added_counts())
+                    add_news(new.store, chain(refill.news(), untold), refill.added_counts())
                     write_alone(store, partial(_fence, start, is_intact))
                 except StateError:
                     new.store.destroy()
@@ -100,6 +104,7 @@ def recover(
         Publisher(connection, spec).publish([], Published(position, _state_id(store)))
         write_alone(store, phases.end_recovery)
         Published(position, "").check(store, "")
+        mend_all(Engine(Plan(stored_spec(store)), store), reporter)
         return read_status(spec.name, store)
 
 
@@ -214,4 +219,7 @@ def _replace(old: Store, new: Engine, position: int) -> None:
                 raise StateError("another recovery of this state is running.")
             reached = following
     old.trim_outbox(reached)
-    hand_over(old, reached, new, {PUBLISHING: b"yes", **phases.recovered_rows(position)})
+    meta = {PUBLISHING: b"yes", **phases.recovered_rows(position)}
+    if new.spec.households or new.spec.has_relations:
+        meta[RELATING] = START
+    hand_over(old, reached, new, meta)

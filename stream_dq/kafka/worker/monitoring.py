@@ -91,6 +91,9 @@ class WorkerMonitor(Monitor):
         yield gauge("live_records", "Records in the state.", status.records)
         yield gauge("clusters", "Clusters in the state.", status.clusters)
         yield gauge("reviews", "Pairs waiting for review.", status.reviews)
+        yield gauge(
+            "unresolved_references", "References to no live record.", status.unresolved_references
+        )
         yield gauge("overflowed_keys", "Keys held by too many profiles.", status.overflowed_keys)
         yield gauge(
             "common_values", "Values that many entities hold.", status.common_values, "field"
