@@ -1,10 +1,11 @@
 """The engine: it takes changes from Kafka, files, HTTP and Python, and commits them to a state."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
+from stream_dq.cluster.graph import StoredCluster
 from stream_dq.engine.commit.meta import IDENTITY, NOTE_PREFIX, stored_identity, stored_spec
 from stream_dq.engine.commit.offsets import Spans, decode_progress, offset_key
 from stream_dq.engine.commit.publishing import start_publishing
@@ -14,7 +15,7 @@ from stream_dq.engine.isolation import Isolation
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.quality.counting import MOST_WAITING, RateCounter
 from stream_dq.engine.quality.windows import BLOCK
-from stream_dq.engine.queries.finding import read_consistently
+from stream_dq.engine.queries.finding import read_consistently, scan_clusters
 from stream_dq.engine.queries.fit import FitCheck
 from stream_dq.engine.queries.status import Status, read_status
 from stream_dq.engine.stages.prepare import Prepared, count_flaws, prepare
@@ -158,6 +159,9 @@ class Engine:
     def labelled_pairs(self) -> list[Answer]:
         """Pairs that stewards' standing decisions call the same, or not, for training."""
         return read_consistently(self.store, lambda tx: labelled_pairs(self.plan, tx))
+
+    def cluster_pages(self) -> Iterator[list[StoredCluster]]:
+        return scan_clusters(self.store)
 
     def status(self) -> Status:
         return read_status(self.spec.name, self.store)

@@ -75,6 +75,12 @@ class Plan:
         packed, size = weights.astype("<i2").tobytes(), self._shares.size
         return [packed[row * size : (row + 1) * size] for row in range(len(weights))]
 
+    def weights_in_bits(self, packed: Sequence[bytes]) -> list[list[float]]:
+        """For each link, its comparisons' shares."""
+        shares = np.frombuffer(b"".join(packed), "<i2").reshape(-1, len(self.matcher.weight_names))
+        bits: list[list[float]] = (shares / BIT).tolist()
+        return bits
+
     def named_weights(self, packed: bytes) -> dict[str, float]:
         """Each comparison's share of a weight, in bits."""
         names = self.matcher.weight_names

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from operator import add
 from pathlib import Path
 
 from msgspec import Struct, json
@@ -11,7 +12,6 @@ from stream_dq.engine.commit.rows import REJECTS, REVIEWS
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.answers import inner_links
-from stream_dq.engine.queries.finding import scan_clusters
 from stream_dq.engine.queries.records import stored_changes
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.snapshot import read_whole, unchanged
@@ -21,7 +21,7 @@ from stream_dq.events import RejectEvent
 from stream_dq.files.schema import Column, Row, Schema, Type
 from stream_dq.files.writing import open_text
 from stream_dq.match.kinds import cluster_kind
-from stream_dq.records import BIT, StoredRecord
+from stream_dq.records import BIT
 from stream_dq.reporting import QUIET, Advance, Reporter, Warn, ignore
 from stream_dq.runs.golden_columns import golden_columns
 from stream_dq.runs.outputs import Output
@@ -98,7 +98,7 @@ def export(
     run = Run(engine, rejects, goldens or {})
     results = _results(engine.plan, output)
     with output.writing(schemas_for(engine.plan, output)) as write, unchanged(engine.store):
-        for clusters in scan_clusters(engine.store):
+        for clusters in engine.cluster_pages():
             page = Page(run, clusters)
             for result in results:
                 if result.of_page:
@@ -218,16 +218,17 @@ def _weight_columns(plan: Plan) -> list[Column]:
 
 
 def _pair_rows(page: Page) -> Iterator[Row]:
+    rows, weights, passes = [], [], page.plan.pass_names
     for cluster in page.clusters:
+        if not cluster.links and len(cluster.nodes[0].members) == 1 == len(cluster.nodes):
+            continue
         for one, other, link in inner_links(cluster):
             if isinstance(link, Node) or link.is_match:
-                yield _pair_row(page.plan, one, other, link)
-
-
-def _pair_row(plan: Plan, one: StoredRecord, other: StoredRecord, link: StoredLink | Node) -> Row:
-    ends = (one.source, one.id), (other.source, other.id)
-    shares = [share / BIT for share in plan.unpack_weights(link.weights)]
-    return [*min(ends), *max(ends), plan.pass_names[link.pass_index], link.weight / BIT, *shares]
+                left, right = (one.source, one.id), (other.source, other.id)
+                ends = left + right if left < right else right + left
+                rows.append((*ends, passes[link.pass_index], link.weight / BIT))
+                weights.append(link.weights)
+    return map(add, rows, map(tuple, page.plan.weights_in_bits(weights)))
 
 
 def _clerical_rows(run: Run) -> Iterator[Row]:

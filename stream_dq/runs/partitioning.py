@@ -1,27 +1,48 @@
 """Splits records into parts that cannot affect each other.
 
-Records affect each other only through a shared key, watched value or tie, so those that no chain of
-these joins can be resolved apart, and the result is that of resolving them together.
+Records affect each other only through a shared id, key, watched value or tie. So those that no
+chain of these joins can be resolved apart, and the result is that of resolving them together.
+
+Loose keys, such as a surname, chain nearly everything. But a block that is too small to overflow,
+or to make a value common, matters only through the pairs in it that become links. So in a long
+chain those pairs are scored ahead, and only the links hold it together.
 """
 
 from array import array
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Raw, Struct, msgpack
 from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
-from stream_dq.engine.relating.reading import TieReader
+from stream_dq.engine.plan import Plan
+from stream_dq.engine.stages.node_ids import source_hash_of
 from stream_dq.engine.stages.prepare import Prepared
-from stream_dq.records import Reject
+from stream_dq.records import Profile, Reject
 from stream_dq.store.base import pack
 
-PART_SIZE = 4_000
+PART_SIZE = 1_000
+"""Larger parts outgrow the processor's cache, and smaller ones spend more on their files."""
+LONG_CHAIN = 5_000
+"""A shorter chain costs less to resolve whole than to score its links twice."""
+PAIRS_PER_TASK = 10_000
 
-Indexes = NDArray[np.int32]
+Indexes = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+
+class KeyLists(NamedTuple):
+    keys: bytearray
+    """Eight bytes for each key, row after row."""
+    counts: "array[int]"
+
+    def add_row(self, keys: list[bytes]) -> None:
+        self.keys.extend(b"".join(keys))
+        self.counts.append(len(keys))
 
 
 class Keyed(NamedTuple):
@@ -29,51 +50,183 @@ class Keyed(NamedTuple):
 
     rows: list[bytes]
     """Each row's arrivals, packed."""
-    keys: bytes
-    """Eight bytes for each key, row after row."""
-    key_counts: "array[int]"
+    ties: KeyLists
+    """Rows that share one of these belong together."""
+    blocks: KeyLists
+    """Rows that share one of these are compared."""
+    exclusive_sources: "array[int]"
+    """For each row, a number for its source if that is duplicate-free, and otherwise 0."""
     rejects: list[Reject]
 
 
-def keyed(prepared: Prepared, ties: TieReader | None) -> Keyed:
-    rows, counts = [], array("i")
-    keys: list[bytes] = []
+class Candidates(NamedTuple):
+    """Pairs of rows to be scored ahead. `left` and `right` are places in `rows`."""
+
+    rows: list[bytes]
+    left: Indexes
+    right: Indexes
+    crowded: frozenset[bytes]
+    """The keys that enough rows hold for their value to be common."""
+
+
+class _Holdings(NamedTuple):
+    """Which row holds which key, sorted by key."""
+
+    keys: NDArray[np.uint64]
+    rows: Indexes
+
+    def where(self, kept: Mask) -> "_Holdings":
+        return _Holdings(self.keys[kept], self.rows[kept])
+
+    def neighbours(self, distance: int = 1) -> Indexes:
+        """The places whose key is also that of the place so much further on."""
+        return np.flatnonzero(self.keys[distance:] == self.keys[:-distance])
+
+    def joined(self) -> Indexes:
+        """Two rows of ends: enough pairs to join all the holders of each key."""
+        places = self.neighbours()
+        return np.stack([self.rows[places], self.rows[places + 1]])
+
+    def block_sizes(self) -> Indexes:
+        _, sizes = np.unique(self.keys, return_counts=True)
+        return np.repeat(sizes, sizes)
+
+
+class _Profiled(Struct, array_like=True, gc=False):
+    """The start of a `PreparedRecord`."""
+
+    key: Raw
+    id: Raw
+    item: Raw
+    version: Raw = Raw()
+    member: Raw = Raw()
+    profile: Profile = ()
+
+
+_unpack_profiles = msgpack.Decoder(list[_Profiled]).decode
+ScoreAhead = Callable[[Iterable[Candidates]], Iterator[Mask]]
+"""Gives `may_link` for each, in order."""
+
+
+def keyed(plan: Plan, prepared: Prepared) -> Keyed:
+    ties, blocks = KeyLists(bytearray(), array("i")), KeyLists(bytearray(), array("i"))
+    found = Keyed([], ties, blocks, array("i"), [reject for _, reject in prepared.rejects])
     for _, group in groupby(prepared.arrivals, attrgetter("item")):
-        arrivals, before = list(group), len(keys)
-        rows.append(pack(arrivals))
+        arrivals = list(group)
+        tying: list[bytes] = []
+        blocking: list[bytes] = []
         for arrival in arrivals:
-            keys.append(xxh3_64_digest(arrival.key))
-            keys += arrival.blocking_keys
-            keys += arrival.watched_keys
+            tying.append(xxh3_64_digest(arrival.key))
+            blocking += arrival.blocking_keys
+            blocking += arrival.watched_keys
             if arrival.shareable and not arrival.blocking_keys:
-                keys.append(arrival.content[:8])
-            if ties and arrival.member:
-                keys += [key[:8] for key in ties.partition_keys(arrival.profile, arrival.member)]
-        counts.append(len(keys) - before)
-    rejects = [reject for _, reject in prepared.rejects]
-    return Keyed(rows, b"".join(keys), counts, rejects)
+                tying.append(arrival.content[:8])
+            if plan.ties and arrival.member:
+                keys = plan.ties.partition_keys(arrival.profile, arrival.member)
+                tying += [key[:8] for key in keys]
+        found.rows.append(pack(arrivals))
+        ties.add_row(tying)
+        blocks.add_row(blocking)
+        first, number = arrivals[0], 0
+        if first.member and first.member.source in plan.duplicate_free:
+            number = 1 + int.from_bytes(source_hash_of(first.content))
+        found.exclusive_sources.append(number)
+    return found
 
 
-def partition(pieces: Sequence[Keyed], most: int) -> tuple[list[Indexes], Indexes]:
+def partition(
+    plan: Plan, pieces: Sequence[Keyed], most: int, score_ahead: ScoreAhead
+) -> tuple[list[Indexes], Indexes]:
     """The rows of each part, and then the rows of all tied sets of more than `most`."""
-    keys = np.frombuffer(b"".join([piece.keys for piece in pieces]), np.uint64)
-    counts = np.frombuffer(b"".join([piece.key_counts for piece in pieces]), np.int32)
-    order = np.argsort(keys)
-    holders = np.repeat(np.arange(len(counts), dtype=np.int32), counts)[order]
-    shared = np.flatnonzero(np.diff(keys[order]) == 0)
-    first = _first_connected(len(counts), holders[shared], holders[shared + 1])
+    count = sum(len(piece.rows) for piece in pieces)
+    tied = _holdings([piece.ties for piece in pieces]).joined()
+    blocks = _holdings([piece.blocks for piece in pieces])
+    first = _first_connected(count, np.hstack([tied, blocks.joined()]))
+    is_chained = np.bincount(first)[first] > LONG_CHAIN
+    # A look-up has no links, and a joint name has several people in one row.
+    if is_chained.any() and not plan.lookup and plan.standardizer.max_split == 1:
+        needed = _needed_pairs(plan, pieces, blocks, is_chained, score_ahead)
+        first = _first_connected(count, np.hstack([tied, *needed]))
 
     is_large = np.bincount(first)[first] > most
-    rows = np.flatnonzero(~is_large).astype(np.int32)
+    rows = np.flatnonzero(~is_large)
     rows = rows[np.argsort(first[rows], kind="stable")]
     cuts = np.unique(np.searchsorted(first[rows], first[rows[PART_SIZE::PART_SIZE]]))
     parts = np.split(rows, cuts)
-    return [part for part in parts if len(part)], np.flatnonzero(is_large).astype(np.int32)
+    return [part for part in parts if len(part)], np.flatnonzero(is_large)
 
 
-def _first_connected(count: int, left: Indexes, right: Indexes) -> Indexes:
+def may_link(plan: Plan, candidates: Candidates) -> Mask:
+    """Which pairs are links, or might be once the common values are known."""
+    rows, left, right, crowded = candidates
+    profiles = [_unpack_profiles(row)[0].profile for row in rows]
+    try:
+        is_link = plan.matcher.score(profiles, left, right).verdict > 0
+    except Exception:  # The engine will find the record that fails.
+        return np.ones(len(left), bool)
+    if crowded:
+        held = map(plan.watched.values, profiles)
+        is_doubtful = np.array([not crowded.isdisjoint(keys) for keys in held])
+        is_link |= is_doubtful[left] | is_doubtful[right]
+    return is_link
+
+
+def _needed_pairs(
+    plan: Plan,
+    pieces: Sequence[Keyed],
+    blocks: _Holdings,
+    is_chained: Mask,
+    score_ahead: ScoreAhead,
+) -> Iterator[Indexes]:
+    """The ends of pairs that must stay together, in place of all that the blocks join."""
+    sizes, limit = blocks.block_sizes(), plan.spec.match.max_block
+    crowded: frozenset[bytes] = frozenset()
+    if plan.watched.fields:
+        limit = min(limit, plan.watched.limit)
+        crowded = frozenset(each.tobytes() for each in np.unique(blocks.keys[sizes > limit]))
+    is_scored = (sizes <= limit) & is_chained[blocks.rows]
+    yield blocks.where(~is_scored).joined()
+
+    sources = np.frombuffer(b"".join([piece.exclusive_sources for piece in pieces]), np.int32)
+    pairs = _distinct_pairs(blocks.where(is_scored & (sizes > 1)), sources)
+    tasks = np.split(pairs, range(PAIRS_PER_TASK, pairs.shape[1], PAIRS_PER_TASK), axis=1)
+    rows = list(chain.from_iterable(piece.rows for piece in pieces))
+
+    def with_rows(ends: Indexes) -> Candidates:
+        used, places = np.unique(ends.ravel(), return_inverse=True)
+        left, right = places.reshape(2, -1)
+        return Candidates([rows[at] for at in used.tolist()], left, right, crowded)
+
+    if pairs.size:
+        for ends, kept in zip(tasks, score_ahead(map(with_rows, tasks)), strict=True):
+            yield ends[:, kept]
+
+
+def _distinct_pairs(blocks: _Holdings, exclusive_sources: NDArray[np.int32]) -> Indexes:
+    """Each pair once. Those of a block stay together, so that a task needs few rows."""
+    codes, places = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
+    while len(near := blocks.neighbours(len(codes))):
+        left, right = blocks.rows[near], blocks.rows[near + len(codes)]
+        source = exclusive_sources[left]
+        is_compared = (source == 0) | (source != exclusive_sources[right])
+        codes.append((left << 32 | right)[is_compared])
+        places.append(near[is_compared])
+    distinct, example = np.unique(np.concatenate(codes), return_index=True)
+    distinct = distinct[np.argsort(np.concatenate(places)[example])]
+    return np.stack(np.divmod(distinct, 1 << 32))
+
+
+def _holdings(pieces: Sequence[KeyLists]) -> _Holdings:
+    keys = np.frombuffer(b"".join([piece.keys for piece in pieces]), np.uint64)
+    counts = np.frombuffer(b"".join([piece.counts for piece in pieces]), np.int32)
+    order = np.argsort(keys, kind="stable")
+    return _Holdings(keys[order], np.repeat(np.arange(len(counts)), counts)[order])
+
+
+def _first_connected(count: int, pairs: Indexes) -> Indexes:
     """For each row, the first row that a chain of these pairs joins it to."""
-    first = np.arange(count, dtype=np.int32)
+    first = np.arange(count)
+    left, right = pairs
     while len(left):
         np.minimum.at(first, np.maximum(left, right), np.minimum(left, right))
         while ((further := first[first]) != first).any():

@@ -3,8 +3,8 @@
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,8 @@ from typing import NamedTuple
 from msgspec import msgpack
 from msgspec.structs import astuple, replace
 
-from stream_dq.engine.commit.writer import CLUSTER_IDS
+from stream_dq.engine.commit.writer import CLUSTER_IDS, UndecidedError
+from stream_dq.engine.draft import Draft
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.status import COMMON_EXAMPLES, OUTCOMES
@@ -25,7 +26,7 @@ from stream_dq.reporting import Reporter
 from stream_dq.runs.export import schemas_for
 from stream_dq.runs.feeding import Packed, unpacked
 from stream_dq.runs.outputs import EVENT_LOG, Append, Output
-from stream_dq.runs.partitioning import Keyed, keyed, partition
+from stream_dq.runs.partitioning import Indexes, Keyed, keyed, may_link, partition
 from stream_dq.runs.processes import Processes
 from stream_dq.runs.resolving import Resolved, resolve
 
@@ -67,7 +68,9 @@ def resolve_in_parts(
         for_part = partial(output.for_part, schemas=schemas)
         # Households draw their numbers from the same counter as clusters.
         ids_per_row = plan.standardizer.max_split * (1 + plan.spec.households)
-        parts = _parts(pieces, ids_per_row, scratch, for_part)
+        with reporter.progress("Comparing", None):
+            split = partition(plan, pieces, BATCH_SIZE, partial(processes.map, may_link))
+        parts = _parts(pieces, split, ids_per_row, scratch, for_part)
         rows = sum(len(part.rows) for part in parts)
         parts = [e._replace(twin_sample=twin_sample * len(e.rows) / (rows or 1)) for e in parts]
         results = []
@@ -81,17 +84,18 @@ def resolve_in_parts(
 
 
 def _prepare(plan: Plan, batch: Packed) -> Keyed:
-    return keyed(prepare(plan, unpacked(batch)), plan.ties)
+    return keyed(plan, prepare(plan, unpacked(batch)))
 
 
 def _parts(
     pieces: Sequence[Keyed],
+    split: tuple[list[Indexes], Indexes],
     ids_per_row: int,
     scratch: Path,
     output_in: Callable[[Path], Output],
 ) -> list[Part]:
     """A part that is one batch needs at most an id a record. So the other gets the last ids."""
-    small, large = partition(pieces, BATCH_SIZE)
+    small, large = split
     rows = list(chain.from_iterable(piece.rows for piece in pieces))
     parts, ids = [], 0
     for indexes in small:
@@ -109,11 +113,15 @@ def _parts(
 
 
 def _resolve(plan: Plan, part: Part) -> Resolved:
+    run = partial(resolve, output=part.output, durable=False, twin_sample=part.twin_sample)
+    if not part.rejects and len(part.rows) <= part.batch_size:
+        draft = _draft(plan)
+        draft.start_over(part.ids_before)
+        with suppress(UndecidedError):
+            return run(draft, _batches(part))
     with Engine.open(plan, None) as engine:
         engine.store.reserve(CLUSTER_IDS, part.ids_before)
-        resolved = resolve(
-            engine, _batches(part), part.output, durable=False, twin_sample=part.twin_sample
-        )
+        resolved = run(engine, _batches(part))
     set_aside = {record.item: reject for record, reject in engine.isolation.set_aside}
     if not set_aside or len(part.rows) > part.batch_size:
         return resolved
@@ -121,6 +129,11 @@ def _resolve(plan: Plan, part: Part) -> Resolved:
     rows = [row for item, row in enumerate(part.rows) if item not in set_aside]
     rejects = [*part.rejects, *set_aside.values()]
     return _resolve(plan, part._replace(rows=rows, rejects=rejects))
+
+
+@lru_cache(maxsize=1)
+def _draft(plan: Plan) -> Draft:
+    return Draft(plan)
 
 
 def _batches(part: Part) -> Iterator[Prepared]:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import lru_cache
+from itertools import chain
 from math import ceil
 from random import Random
 from typing import NamedTuple, TextIO
 
 from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.rejects import rejects_among
-from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.sampling import sample_clusters
@@ -87,9 +87,9 @@ def _count_twins(engine: Engine, status: Status, durable: bool, wanted: int) -> 
         return TwinCounts.total([])
     if durable:
         sample = sample_clusters(store, status.clusters, wanted)
-    else:  # A part's ids start anywhere, so they cannot be drawn. But all its rows are at hand.
-        rows = [row for page in store.scan("clusters") for _, row in page]
-        sample = list(map(CLUSTERS.decode, Random(0).sample(rows, min(wanted, len(rows)))))
+    else:  # A part's ids start anywhere, so they cannot be drawn. But all its clusters are at hand.
+        clusters = list(chain.from_iterable(engine.cluster_pages()))
+        sample = Random(0).sample(clusters, min(wanted, len(clusters)))
     return check.count(store, sample, status.clusters)
 
 

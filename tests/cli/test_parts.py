@@ -45,7 +45,8 @@ def write_islands(path, random):
 
 
 @pytest.mark.parametrize("world", WORLDS)
-def test_parts_equal_the_whole(command, tmp_path, monkeypatch, world):
+@pytest.mark.parametrize("long_chain", [1, 1000])
+def test_parts_equal_the_whole(command, tmp_path, monkeypatch, world, long_chain):
     text = spec_text(top='version_field = "v"', **WORLDS[world])
     (tmp_path / "spec.toml").write_text(text.replace("[fields]", JOINT_NAMES))
     write_islands(tmp_path / "records.csv", Random(world))
@@ -63,6 +64,8 @@ def test_parts_equal_the_whole(command, tmp_path, monkeypatch, world):
     monkeypatch.setattr(parts, "Processes", in_this_process)
     monkeypatch.setattr(feeding, "LARGE_BYTES", 0)
     monkeypatch.setattr(partitioning, "PART_SIZE", 10)
+    monkeypatch.setattr(partitioning, "LONG_CHAIN", long_chain)
+    monkeypatch.setattr(partitioning, "PAIRS_PER_TASK", 7)
     monkeypatch.setattr(parts, "BATCH_SIZE", 13)
     split = json.loads(run("split").out)
 

@@ -75,7 +75,7 @@ class Transaction:
         self.unresolved = TableView(rows.UNRESOLVED, store)
         self.announcements = TableView(rows.ANNOUNCEMENTS, store)
         self.erasures = TableView(rows.ERASURES, store)
-        self._tables = [each for each in vars(self).values() if isinstance(each, TableView)]
+        self.tables = [each for each in vars(self).values() if isinstance(each, TableView)]
         self._profiles = {} if profiles is None else profiles
         self._events: list[tuple[bytes, list[Event]]] = []
         self._outcomes: list[tuple[bytes, str]] = []
@@ -110,8 +110,12 @@ class Transaction:
         self._outcomes.append((about, outcome))
 
     def effects(self) -> Effects:
-        writes = {table.schema.name: table.encoded() for table in self._tables if table.written}
+        writes = {table.schema.name: table.encoded() for table in self.tables if table.written}
         return Effects(writes, self._events, self._outcomes)
+
+    def announced(self) -> Effects:
+        """Its events and outcomes alone."""
+        return Effects({}, self._events, self._outcomes)
 
     def is_lost_to(self, written: Collection[bytes]) -> bool:
         """Everything depends on `meta`, so a change to it, theirs or ours, loses all the units."""
@@ -119,7 +123,7 @@ class Transaction:
 
     def units(self, together: Iterable[Sequence[bytes]] = ()) -> "Units":
         """`together` are further sets of keys that must not be parted."""
-        return Units([*together, *chain.from_iterable(t.dependencies() for t in self._tables)])
+        return Units([*together, *chain.from_iterable(t.dependencies() for t in self.tables)])
 
     @contextmanager
     def noticing_torn_reads(self) -> Iterator[None]:
@@ -128,7 +132,7 @@ class Transaction:
             yield
         except LookupError as error:
             _, written = self.store.written_since(self.position)
-            read = {key for table in self._tables for key in table.keys_read()}
+            read = {key for table in self.tables for key in table.keys_read()}
             if written is None or not read.isdisjoint(written):
                 raise TornReadError from error
             if isinstance(error, TornReadError):
