@@ -31,7 +31,7 @@ class Rivalry(Struct, array_like=True, gc=False, frozen=True):
     """Whether the third fits `first` far better."""
 
 
-class Node(Struct, array_like=True, gc=False, omit_defaults=True):
+class Node(Struct, array_like=True, gc=False):
     """Records of one source with one profile, sorted by id, and how it scores against itself."""
 
     id: bytes

@@ -30,7 +30,7 @@ from stream_dq.standardize.quality import Problems
 _FURTHER_PERSON = re.compile(r"#[2-9]\Z")
 
 
-class PreparedRecord(Struct, array_like=True, gc=False, omit_defaults=True):
+class PreparedRecord(Struct, array_like=True, gc=False):
     """A record ready to be placed or, without a member, removed."""
 
     key: bytes
