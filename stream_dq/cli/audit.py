@@ -10,11 +10,13 @@ import typer
 from stream_dq.cli.options import (
     AsJson,
     Ids,
+    Input,
     Name,
     OptionalSpecPath,
     OptionalStateUrl,
     OptionalTruthPath,
     reads_files,
+    records_argument,
 )
 from stream_dq.files.options import UNSTATED, FileOptions
 
@@ -31,7 +33,7 @@ MISTAKES_SHOWN = 10
 @reads_files
 def audit(
     files: Annotated[
-        list[Path] | None, typer.Argument(help="The files that dedupe read, if it had no --state.")
+        list[Input] | None, records_argument("The files that dedupe read, if it had no --state.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder that dedupe wrote.")

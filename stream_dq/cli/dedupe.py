@@ -2,7 +2,9 @@
 
 import shlex
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,7 +18,9 @@ from stream_dq.cli.options import (
     Name,
     OptionalSpecPath,
     OptionalStateUrl,
+    Out,
     OutFolder,
+    OutFormat,
     SourcesWithDuplicates,
     reads_files,
     stated_duplicate_free,
@@ -25,6 +29,10 @@ from stream_dq.files.options import NO_QUOTE, UNSTATED, FileOptions
 
 if TYPE_CHECKING:
     from stream_dq.runs.dedupe import Summary
+    from stream_dq.runs.outputs import Output
+
+SPEC_FOLDER = Path("stream-dq-spec")
+"""Where a learned spec is kept if the result goes to a database."""
 
 commands = typer.Typer()
 
@@ -39,9 +47,10 @@ def demo(
     """Invent messy customers, resolve them, and show the result."""
     from stream_dq.cli.display import console, print_table, reporter
     from stream_dq.demo.run import run_demo
+    from stream_dq.runs.outputs import CsvFolder
 
     result = run_demo(out, records, reporter())
-    _print_summary(result.summary, out)
+    _print_summary(result.summary, CsvFolder(out))
     score = result.evaluation.pairwise
     console.print(
         f"\nAgainst the truth, which the matcher never saw: precision {score.precision:.3f}, "
@@ -61,7 +70,8 @@ def demo(
 @reads_files
 def dedupe(
     files: Files,
-    out: OutFolder,
+    out: Out,
+    format: OutFormat = None,
     spec: OptionalSpecPath = None,
     state: OptionalStateUrl = None,
     name: Name = None,
@@ -81,31 +91,38 @@ def dedupe(
     """Resolve files into clusters and golden records. Without a spec, learn one first."""
     from stream_dq.cli.display import print_json, reporter
     from stream_dq.runs.dedupe import dedupe
+    from stream_dq.runs.destinations import output_at
 
-    summary = dedupe(
-        files,
-        out,
-        spec,
-        state,
-        name=name,
-        ids=ids or (),
-        options=options,
-        batch_size=batch_size,
-        duplicate_free=stated_duplicate_free(duplicate_free, free_sources, has_duplicates),
-        reporter=reporter(),
-    )
+    output = output_at(out, format)
+    with TemporaryDirectory(prefix="stream-dq-") as scratch:
+        summary = dedupe(
+            files,
+            output.folder or (Path(scratch) if spec else SPEC_FOLDER),
+            spec,
+            state,
+            name=name,
+            ids=ids or (),
+            options=options,
+            batch_size=batch_size,
+            duplicate_free=stated_duplicate_free(duplicate_free, free_sources, has_duplicates),
+            reporter=reporter(),
+            output=output,
+        )
     if as_json:
         print_json(summary)
+        return
+    _print_summary(summary, output)
+    # A URL may hold a password, which does not belong on the screen.
+    if state:
+        again = ["--state", "URL" if "://" in state else state, *_given("--name", name)]
     else:
-        _print_summary(summary, out)
-        if state:
-            # A URL may hold a password, which does not belong on the screen.
-            again = ["--state", "URL" if "://" in state else state, *_given("--name", name)]
-        else:
-            again = [*map(str, files), *_given("--id", *(ids or ()))]
-            for option, value in asdict(options).items():
-                again += _given(f"--{option}", {NO_QUOTE: "none", "\t": "tab"}.get(value, value))
-        _print_next_step([*again, "--out", str(out), *_given("--spec", spec)])
+        again = [*map(str, files), *_given("--id", *(ids or ()))]
+        for option, value in asdict(options).items():
+            again += _given(f"--{option}", {NO_QUOTE: "none", "\t": "tab"}.get(value, value))
+    if output.folder and format != "parquet":  # `teach` brings CSV files up to date.
+        _print_next_step([*again, "--out", out, *_given("--spec", spec)])
+    elif state:
+        _print_next_step([*again, *_given("--spec", spec)])
 
 
 def _given(option: str, *values: object) -> list[str]:
@@ -120,7 +137,7 @@ def _print_next_step(arguments: list[str]) -> None:
     say(f"  stream-dq teach {shlex.join(arguments)}")
 
 
-def _print_summary(summary: "Summary", out: Path) -> None:
+def _print_summary(summary: "Summary", output: "Output") -> None:
     from stream_dq.cli.display import console, print_table, warn
     from stream_dq.cli.learn import print_learned
 
@@ -130,15 +147,18 @@ def _print_summary(summary: "Summary", out: Path) -> None:
     outcomes = ", ".join(f"{counts[name]:,} {name}" for name in status.counters if name in counts)
     total = sum(counts.values())
     console.print(f"Read {total:,} records in {summary.seconds:.1f} s ({outcomes or 'none'}).\n")
+    place = partial(output.place, status.name)
     rows: list[list[object]] = [
-        ["records", status.records, out / "clusters.csv"],
-        ["clusters", status.clusters, out / "golden.csv"],
-        ["pairs to review", status.reviews, out / "clerical.csv"],
-        ["rejected", counts.get("rejected", 0), out / "rejects.csv"],
+        ["records", status.records, place("clusters")],
+        ["clusters", status.clusters, place("golden")],
+        ["pairs to review", status.reviews, place("clerical")],
+        ["rejected", counts.get("rejected", 0), place("rejects")],
         ["overflowed keys", status.overflowed_keys, ""],
     ]
     print_table(rows)
+    if not output.folder:
+        console.print(f"\nThese tables are in {output}.", soft_wrap=True)
     if summary.inferred_spec:
         console.print(f"\nThe spec that it learned is {summary.inferred_spec}.", soft_wrap=True)
-    for warning in summary.warnings(str(out / "rejects.csv")):
+    for warning in summary.warnings(place("rejects")):
         warn(warning)

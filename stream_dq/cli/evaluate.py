@@ -1,14 +1,15 @@
 """The `evaluate` command."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from stream_dq.cli.options import (
     AsJson,
+    Input,
     TruthPath,
     reads_files,
+    records_argument,
 )
 from stream_dq.files.options import UNSTATED, FileOptions
 
@@ -19,7 +20,7 @@ commands = typer.Typer()
 @reads_files
 def evaluate(
     clusters: Annotated[
-        Path, typer.Argument(help="A clusters.csv, or the folder that dedupe or export wrote.")
+        Input, records_argument("A clusters.csv, or the folder that dedupe or export wrote.")
     ],
     truth: TruthPath,
     as_json: AsJson = False,

@@ -4,17 +4,19 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from stream_dq.cli.options import (
     AsJson,
     Ids,
+    Input,
     OptionalBrokers,
     OptionalSpecPath,
     RegistryUrl,
     Topic,
     check_input,
     reads_files,
+    records_argument,
 )
 from stream_dq.files.options import UNSTATED, FileOptions
 
@@ -26,7 +28,9 @@ commands = typer.Typer()
 @commands.command()
 @reads_files
 def investigate(
-    file: Annotated[Path | None, Argument(help='The records, or "-" for standard input.')] = None,
+    file: Annotated[
+        Input | None, records_argument('The records, or "-" for standard input.')
+    ] = None,
     topic: Topic = None,
     brokers: OptionalBrokers = None,
     schema_registry: RegistryUrl = "",
@@ -76,7 +80,7 @@ def investigate(
     from stream_dq.spec.loading import load_spec
 
     check_input(bool(file), topic, brokers, ids, options)
-    if file and out:
+    if isinstance(file, Path) and out:
         check_output(out, file)
     request = Request(
         columns=column or (),

@@ -12,6 +12,7 @@ from stream_dq.cli.options import (
     DuplicateFree,
     FreeSources,
     Ids,
+    Input,
     Name,
     OptionalBrokers,
     OptionalStateUrl,
@@ -21,6 +22,7 @@ from stream_dq.cli.options import (
     SpecPath,
     check_input,
     reads_files,
+    records_argument,
     stated_duplicate_free,
 )
 from stream_dq.errors import InputError
@@ -41,7 +43,7 @@ commands = typer.Typer()
 def init(
     spec: SpecPath,
     files: Annotated[
-        list[Path] | None, typer.Argument(help='Files of records; "-" is standard input.')
+        list[Input] | None, records_argument('Files of records; "-" is standard input.')
     ] = None,
     topics: Annotated[
         list[str] | None,
@@ -119,8 +121,8 @@ def init(
 def train(
     spec: SpecPath,
     files: Annotated[
-        list[Path] | None,
-        typer.Argument(help='Files of records; "-" is standard input. Default: those of --state.'),
+        list[Input] | None,
+        records_argument('Files of records; "-" is standard input. Default: those of --state.'),
     ] = None,
     truth: OptionalTruthPath = None,
     state: OptionalStateUrl = None,

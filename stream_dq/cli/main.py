@@ -2,9 +2,10 @@
 
 import sys
 from io import TextIOWrapper
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from stream_dq.cli import (
     audit,
@@ -26,9 +27,21 @@ from stream_dq.cli import (
 )
 from stream_dq.cli.options import FAILED, UNAVAILABLE
 from stream_dq.errors import StreamDQError, UnavailableError
+from stream_dq.files.urls import without_passwords
 from stream_dq.garbage import collect_seldom
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:  # It may quote an argument that it did not expect.
+            error.message = without_passwords(error.message)
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Match records into clusters and golden records, on Kafka or on files.",
     no_args_is_help=True,
     add_completion=False,
@@ -83,6 +96,6 @@ def run() -> None:
         from stream_dq.cli.display import printable
 
         # A message may quote an id or a steward's note.
-        for line in f"error: {error}".split("\n"):
+        for line in without_passwords(f"error: {error}").split("\n"):
             print(printable(line), file=sys.stderr)
         sys.exit(UNAVAILABLE if isinstance(error, UnavailableError) else FAILED)

@@ -12,11 +12,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from stream_dq.errors import InputError
-from stream_dq.files.options import NO_QUOTE, UNSTATED, FileOptions
+from stream_dq.files.options import NO_QUOTE, UNSTATED, FileOptions, Format
+from stream_dq.files.urls import input_from
 
 if TYPE_CHECKING:
+    from stream_dq.files.table import Input as Input
     from stream_dq.kafka.connection import Connection
     from stream_dq.spec.model import Spec
+else:
+    Input = Any  # Typer takes no union, even with a parser.
+
+
+def records_argument(help: str) -> Any:
+    """An argument that gives an `Input`."""
+    return Argument(parser=input_from, help=f"{help} URL#TABLE reads a database.")
+
 
 _spec = Option("--spec", envvar="STREAM_DQ_SPEC", metavar="FILE", help="The spec's TOML file.")
 _state = Option(
@@ -25,9 +35,14 @@ _state = Option(
 _brokers = Option(
     "--brokers", envvar="STREAM_DQ_BROKERS", metavar="HOST:PORT", help="Kafka's brokers."
 )
-_truth = Option("--truth", metavar="FILE", help="The columns id and entity, and perhaps source.")
+_truth = Option(
+    "--truth",
+    metavar="FILE",
+    parser=input_from,
+    help="The columns id and entity, and perhaps source.",
+)
 
-Files = Annotated[list[Path], Argument(help='Files of records; "-" is standard input.')]
+Files = Annotated[list[Input], records_argument('Files of records; "-" is standard input.')]
 Ids = Annotated[
     list[str] | None,
     Option(
@@ -64,8 +79,8 @@ RegistryUrl = Annotated[
         help="For input that a Schema Registry framed.",
     ),
 ]
-TruthPath = Annotated[Path, _truth]
-OptionalTruthPath = Annotated[Path | None, _truth]
+TruthPath = Annotated[Input, _truth]
+OptionalTruthPath = Annotated[Input | None, _truth]
 DuplicateFree = Annotated[
     bool | None,
     Option(
@@ -83,6 +98,12 @@ SourcesWithDuplicates = Annotated[
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Report what would happen, and change nothing.")]
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write to.")]
+Out = Annotated[
+    str, Option("--out", metavar="DIR|URL", help="The folder or the database to write to.")
+]
+OutFormat = Annotated[
+    Format | None, Option("--format", help="That of the files in --out. Default: csv.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 
 

@@ -9,6 +9,8 @@ from typer import Argument, Option
 
 from stream_dq.cli.options import Ids, OptionalSpecPath, reads_files
 from stream_dq.files.options import UNSTATED, FileOptions
+from stream_dq.files.table import Input
+from stream_dq.files.urls import input_from
 
 if TYPE_CHECKING:
     from stream_dq.spec.model import Spec
@@ -22,7 +24,9 @@ commands = typer.Typer()
 def standardize(
     inputs: Annotated[
         list[str],
-        Argument(metavar="FILE | VALUE...", help='A file ("-" is standard input), or values.'),
+        Argument(
+            metavar="FILE | VALUE...", help='A file ("-" is standard input), URL#TABLE, or values.'
+        ),
     ],
     type: Annotated[
         str,
@@ -72,13 +76,13 @@ def standardize(
         for value in inputs:
             print_json(describe(reader, [value.encode(errors="replace").decode()]))
     else:
-        path = Path(inputs[0])
+        path = input_from(inputs[0])
         refuse_overwriting([spec, path], [out] if out else [])
         _standardize_file(path, loaded, out, ids or [], options, parts=parts)
 
 
 def _standardize_file(
-    path: Path,
+    path: Input,
     spec: "Spec | None",
     out: Path | None,
     ids: list[str],

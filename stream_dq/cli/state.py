@@ -8,7 +8,8 @@ from stream_dq.cli.options import (
     AsJson,
     Name,
     OptionalBrokers,
-    OutFolder,
+    Out,
+    OutFormat,
     StateUrl,
 )
 from stream_dq.errors import StreamDQError
@@ -26,26 +27,27 @@ RecordName = Annotated[str, typer.Argument(help="SOURCE:ID, or the id alone if t
 @commands.command()
 def export(
     state: StateUrl,
-    out: OutFolder,
+    out: Out,
+    format: OutFormat = None,
     name: Name = None,
     records: Annotated[
         bool, typer.Option("--records", help="Also write the records, as records.jsonl.")
     ] = False,
 ) -> None:
-    """Write a state's clusters, golden records and pairs as CSV."""
+    """Write a state's clusters, golden records and pairs, as files or as tables."""
     from stream_dq.cli.display import reporter, say, warn
     from stream_dq.engine.engine import Engine
-    from stream_dq.files.writing import output_folder
     from stream_dq.migration.phases import state_warnings
-    from stream_dq.runs.export import export_state
-    from stream_dq.runs.outputs import CsvFolder
+    from stream_dq.runs.destinations import export_to, output_at
 
-    with Engine.open(None, state, name) as engine, output_folder(out, warn):
+    output = output_at(out, format)
+    if records and not output.folder:
+        raise typer.BadParameter("--records writes a file, so --out must be a folder.")
+    with Engine.open(None, state, name) as engine:
         for warning in state_warnings(state, engine.spec.name, engine.store):
             warn(warning)
-        path = out / "records.jsonl" if records else None
-        status = export_state(engine, CsvFolder(out), reporter(), records=path)
-    say(f"Wrote {status.records:,} records in {status.clusters:,} clusters to {out}.")
+        status = export_to(engine, output, reporter(), with_records=records)
+    say(f"Wrote {status.records:,} records in {status.clusters:,} clusters to {output}.")
 
 
 @commands.command()

@@ -9,11 +9,13 @@ import typer
 
 from stream_dq.cli.options import (
     Ids,
+    Input,
     Name,
     OptionalSpecPath,
     OptionalStateUrl,
     OptionalTruthPath,
     reads_files,
+    records_argument,
 )
 from stream_dq.files.options import UNSTATED, FileOptions
 
@@ -28,7 +30,7 @@ commands = typer.Typer()
 @reads_files
 def teach(
     files: Annotated[
-        list[Path] | None, typer.Argument(help="The files that dedupe read, if it had no --state.")
+        list[Input] | None, records_argument("The files that dedupe read, if it had no --state.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder of results to bring up to date.")

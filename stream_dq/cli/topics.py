@@ -1,6 +1,5 @@
 """Commands that set up, feed and watch the topics."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,10 +9,12 @@ from stream_dq.cli.options import (
     AsJson,
     Brokers,
     Ids,
+    Input,
     SpecPath,
     StateUrl,
     connect,
     reads_files,
+    records_argument,
 )
 from stream_dq.errors import InputError
 from stream_dq.files.options import UNSTATED, FileOptions
@@ -66,7 +67,7 @@ def accept_loss(spec: SpecPath, brokers: Brokers, state: StateUrl) -> None:
 @commands.command()
 @reads_files
 def load(
-    file: Annotated[Path, Argument(help="A table of records with ids.")],
+    file: Annotated[Input, records_argument("A file of records with ids.")],
     spec: SpecPath,
     brokers: Brokers,
     source: Annotated[str | None, Option(metavar="NAME", help="The source of every row.")] = None,

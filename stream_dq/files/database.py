@@ -13,6 +13,7 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from stream_dq.errors import InputError, StreamDQError, UnavailableError
+from stream_dq.files.urls import ESCAPES
 
 CONNECT_SECONDS = 10
 """PostgreSQL's driver would wait over two minutes for a host that does not answer."""
@@ -76,13 +77,16 @@ class Database:
 
     def _create_engine(self) -> sa.Engine:
         settings: dict[str, Any] = {}
+        options: dict[str, Any] = {"hide_parameters": True}
         if self.kind == "sqlite":
+            # For positional parameters, SQLAlchemy would replace "%(x)s" even in a quoted name.
+            options["paramstyle"] = "named"
             settings = {"timeout": SQLITE_WAIT_SECONDS}
         elif self._url.drivername in ("postgresql", "postgresql+psycopg"):
             settings = {"connect_timeout": CONNECT_SECONDS, "client_encoding": "utf8"}
         settings = {name: each for name, each in settings.items() if name not in self._url.query}
         try:
-            return sa.create_engine(self._url, connect_args=settings, hide_parameters=True)
+            return sa.create_engine(self._url, connect_args=settings, **options)
         except sa.exc.NoSuchModuleError:
             raise InputError(
                 f"{self._url.drivername}:// names no database that SQLAlchemy knows. Write "
@@ -135,10 +139,7 @@ def _parse(text: str) -> sa.URL:
     """No message quotes the text, since nothing says which part of a faulty URL is secret."""
     is_sqlite = text.startswith("sqlite")
     if not is_sqlite and not _CLEAR_LOGIN.fullmatch(text):
-        raise InputError(
-            "the database's URL is ambiguous. In a password or a name, write @ as %40, / as %2F, "
-            "? as %3F and # as %23."
-        )
+        raise InputError(f"the database's URL is ambiguous. {ESCAPES}")
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):

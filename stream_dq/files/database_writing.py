@@ -44,6 +44,10 @@ _ADAPTERS: Mapping[str, Mapping[Type, Convert]] = {
 }
 
 
+def table_name(spec_name: str, table: str) -> str:
+    return short_name(f"{spec_name}_{table}")
+
+
 class OwnTable:
     """One table of a spec's, such as `dq_golden`. Rows are as its schema gives them.
 
@@ -52,7 +56,7 @@ class OwnTable:
     """
 
     def __init__(self, database: Database, spec_name: str, schema: Schema) -> None:
-        self.name = short_name(f"{spec_name}_{schema.name}")
+        self.name = table_name(spec_name, schema.name)
         self._address = database.address
         self._mark = "stream_dq_" + short_hash(f"{spec_name} {schema.name}")
         adapters = _ADAPTERS.get(database.kind, {})

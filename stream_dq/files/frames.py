@@ -1,7 +1,6 @@
 """A data frame's columns as a table of text, like that of the same frame saved as a file."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -9,10 +8,9 @@ import numpy as np
 
 from stream_dq.errors import InputError, RecordError
 from stream_dq.files.grid import SAMPLE_ROWS, are_whole
-from stream_dq.files.objects import object_table
+from stream_dq.files.objects import nested_table
 from stream_dq.files.table import MAX_COLUMNS, MemoryTable, Row, Table
 from stream_dq.files.values import as_text, flat_fields, plain
-from stream_dq.records import Reject
 from stream_dq.reporting import Warn
 
 _NESTED = (Mapping, list, tuple, np.ndarray)
@@ -39,7 +37,7 @@ def read_column(series: "nw.Series[Any]") -> FrameColumn:
     if series.dtype == nw.Float32:
         values = [np.float32(each) if isinstance(each, float) else each for each in values]
         exact_below = 2**24
-    if any(isinstance(each, _NESTED) for each in values):
+    if any(issubclass(kind, _NESTED) for kind in set(map(type, values))):
         return FrameColumn(
             [each if isinstance(each, _NESTED) else plain(each) for each in values], False, False
         )
@@ -58,6 +56,7 @@ def frame_table(name: str, columns: Mapping[str, FrameColumn]) -> MemoryTable:
     if len(columns) > MAX_COLUMNS:
         raise InputError(f"{name} has {len(columns):,} columns. The limit is {MAX_COLUMNS:,}.")
     cells = [column.cells for column in columns.values()]
+    is_plain_text = all(map(_is_valid_text, cells))
 
     def open_table(warn: Warn) -> Table:
         for column in (column for column, each in columns.items() if each.is_rounded):
@@ -65,17 +64,32 @@ def frame_table(name: str, columns: Mapping[str, FrameColumn]) -> MemoryTable:
                 f'{name}: "{column}" holds long numbers as floats, which may have lost their last '
                 "digits. Load that column as text."
             )
-        table = object_table(name, _records(list(columns), cells), _fields, may_be_envelope=False)
-        return Table(name, table.columns or list(columns), _with_all_columns(table))
+        if is_plain_text:
+            return Table(name, list(columns), _text_rows(list(columns), cells))
+        return nested_table(name, list(columns), _records(list(columns), cells), _fields)
 
     size = sum(len(each) + 1 if isinstance(each, str) else 20 for own in cells for each in own)
     return MemoryTable(name, open_table, size)
 
 
 def _text_if_possible(value: object) -> object:
-    with suppress(RecordError):  # Its row is rejected when it is read.
+    try:
         return as_text(value)
-    return value
+    except RecordError:  # Its row is rejected when it is read.
+        return value
+
+
+def _is_valid_text(cells: list[Any]) -> bool:
+    try:
+        "".join(cells).encode()
+    except (TypeError, UnicodeEncodeError):
+        return False
+    return True
+
+
+def _text_rows(names: Sequence[str], cells: Sequence[list[Any]]) -> Iterator[Row]:
+    for line, row in enumerate(zip(*cells, strict=True), 1):
+        yield Row(line, dict(zip(names, row, strict=True)))
 
 
 def _records(
@@ -83,15 +97,6 @@ def _records(
 ) -> Iterator[tuple[int, dict[str, object]]]:
     for line, row in enumerate(zip(*cells, strict=True), 1):
         yield line, {name: cell for name, cell in zip(names, row, strict=True) if cell is not None}
-
-
-def _with_all_columns(table: Table) -> Iterator[Row | Reject]:
-    """Unlike a JSON object, a frame's row has every column, even where a struct is null."""
-    known = len(table.columns)
-    for row in table:
-        if isinstance(row, Row):
-            row.given = None if len(row.fields) == known else row.fields
-        yield row
 
 
 def _fields(record: dict[str, object]) -> dict[str, str]:

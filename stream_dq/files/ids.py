@@ -12,6 +12,17 @@ from stream_dq.records import fold_column
 from stream_dq.reporting import Warn
 from stream_dq.spec.sources import Source
 
+JOINED_KEY = "__id"
+"""The column that a database's table gains if its primary key has several."""
+
+
+def joined_id(key: Mapping[str, str]) -> str:
+    """A key's columns, joined by "|" in the order of their names. Tables and messages agree."""
+    values = [key[name] for name in sorted(key)]
+    if len(values) > 1:
+        values = [value.replace("\\", "\\\\").replace("|", "\\|") for value in values]
+    return "|".join(values)
+
 
 class IdColumns:
     """The columns that were named with --id, as COLUMN or SOURCE:COLUMN.
@@ -60,13 +71,17 @@ class IdColumns:
         """For a command that reads one file."""
         column = self.column_of(table, Path(table.name).stem)
         self.check_used()
-        return column
+        return column or table.key
 
 
 def find_column(table: Table, wanted: str) -> str | None:
     """The table's spelling of a column with a fixed name, such as "id"."""
     found = [name for name in table.columns if name.casefold().replace(" ", "_") == wanted]
     return _only(table, found, wanted)
+
+
+def source_column(table: Table) -> str | None:
+    return find_column(table, "source") if table.may_name_sources else None
 
 
 def declared_column(table: Table, sources: Mapping[str, Source], *names: str) -> str | None:

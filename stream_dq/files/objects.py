@@ -63,6 +63,26 @@ def object_table(
     return Table(name, columns.names, chain(head, rows))
 
 
+def nested_table(
+    name: str,
+    columns: list[str],
+    records: Iterator[tuple[int, Any]],
+    read: Callable[[Any], dict[str, str]],
+) -> Table:
+    """A frame or a database's table, some of whose `columns` may hold lists or objects."""
+    table = object_table(name, records, read, may_be_envelope=False)
+    return Table(name, table.columns or columns, _with_all_columns(table))
+
+
+def _with_all_columns(table: Table) -> Iterator[Row | Reject]:
+    """Unlike a JSON object, such a row has every column, even where a struct is null."""
+    known = len(table.columns)
+    for row in table:
+        if isinstance(row, Row):
+            row.given = None if len(row.fields) == known else row.fields
+        yield row
+
+
 def _refuse_envelope(name: str, fields: dict[str, str]) -> None:
     """A lone object around a list of objects, as an API answers, must not pass for one record."""
     lists = [found[1] for key in fields if (found := _IN_LISTED_OBJECT.fullmatch(key))]

@@ -1,8 +1,12 @@
 """What a user may state about a file, in place of what its content suggests."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 NO_QUOTE = ""
+
+Format = Literal["csv", "parquet"]
+"""Of the files that hold a result."""
 
 
 @dataclass(frozen=True)

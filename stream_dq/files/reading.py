@@ -17,7 +17,8 @@ from stream_dq.files.delimited import delimited_table
 from stream_dq.files.objects import json_lines_table, json_table
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.parquet import parquet_table
-from stream_dq.files.table import Input, MemoryTable, Row, Table, bounded_lines
+from stream_dq.files.table import DatabaseTable, Input, MemoryTable, Row, Table, bounded_lines
+from stream_dq.files.urls import open_database
 from stream_dq.files.workbook import workbook_table
 from stream_dq.reporting import Warn, log_warning
 
@@ -49,6 +50,13 @@ def open_table(
     """Open CSV, TSV, JSON Lines, JSON, a spreadsheet or Parquet. The path "-" is standard input."""
     if isinstance(path, MemoryTable):
         yield path.open(on_warning)
+        return
+    if isinstance(path, DatabaseTable):
+        database = open_database(path.url)
+        from stream_dq.files.database_reading import database_table
+
+        with database_table(database, path, on_warning) as table:
+            yield table
         return
     name = "stdin" if path == STANDARD_INPUT else path.name
     with ExitStack() as stack:

@@ -42,6 +42,8 @@ class Schema(NamedTuple):
     columns: Sequence[Column]
     key: tuple[str, ...] = ()
     """The columns that name a row, if any do. A database makes them the primary key."""
+    spec_name: str = ""
+    """Whose result it is. A database holds those of several specs, so it names tables for them."""
 
     @property
     def header(self) -> list[str]:

@@ -1,7 +1,7 @@
 """What every file format becomes: named columns and rows of text, read in bounded memory."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
@@ -27,6 +27,10 @@ class Table:
     name: str
     columns: list[str]
     rows: Iterator[Row | Reject]
+    key: str | None = None
+    """The column that holds a database's primary key, and so by default the ids."""
+    may_name_sources: bool = True
+    """False if that key alone names a row. A column called "source" then holds ordinary data."""
 
     def __iter__(self) -> Iterator[Row | Reject]:
         return self.rows
@@ -45,7 +49,34 @@ class MemoryTable:
         return self.name
 
 
-Input = Path | MemoryTable
+@dataclass(frozen=True)
+class DatabaseTable:
+    """Stands where a file would. `urls.input_from` makes one."""
+
+    name: str
+    """The source of its records."""
+    table: str
+    schema: str | None
+    database: str
+    """Its address, for messages. Unlike `url`, it holds no password."""
+    file: Path | None
+    """That of a SQLite database."""
+    url: str = field(repr=False)
+
+    def __str__(self) -> str:
+        source = "" if self.name == self.table else f"{self.name}="
+        schema = f"{self.schema}." if self.schema else ""
+        return f"{self.database}#{source}{schema}{self.table}"
+
+
+Input = Path | MemoryTable | DatabaseTable
+
+
+def file_of(input: object) -> Path | None:
+    """The file that an input is read from, which no output may replace."""
+    if isinstance(input, DatabaseTable):
+        return input.file
+    return input if isinstance(input, Path) else None
 
 
 def reject(name: str, line: int, text: str, reason: str) -> Reject:

@@ -21,6 +21,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from stream_dq.errors import InputError
 from stream_dq.files.formulas import RISKY_FIRST, guard
+from stream_dq.files.table import file_of
 from stream_dq.reporting import Warn
 
 _LOCK = ".stream-dq-lock"
@@ -116,7 +117,7 @@ def _refuse_url(path: Path) -> None:
 
 def refuse_overwriting(inputs: Iterable[object], outputs: Iterable[Path]) -> None:
     """Call before anything is written. Inputs that are no paths, such as frames, are safe."""
-    paths = [each for each in inputs if isinstance(each, Path)]
+    paths = filter(None, map(file_of, inputs))
     for output, path in product(outputs, paths):
         with suppress(OSError):  # One of them is not there.
             if output.is_file() and output.samefile("/dev/stdin" if path == Path("-") else path):

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from msgspec import Struct
 
 from stream_dq.errors import InputError
 from stream_dq.files.ids import find_column
-from stream_dq.files.options import UNSTATED, FileOptions
+from stream_dq.files.options import UNSTATED, FileOptions, Format
 from stream_dq.files.reading import open_table
 from stream_dq.files.table import Input, Table
 from stream_dq.records import Reject
@@ -87,9 +87,9 @@ def score_of(precision: float, recall: float) -> Score:
 def evaluate_files(
     clusters: Input, truth: Input, on_warning: Warn = log_warning, options: FileOptions = UNSTATED
 ) -> Evaluation:
-    """Score a file of `id,cluster_id` (or a folder's clusters.csv) by one of `id,entity`."""
+    """Score a file of `id,cluster_id` (or a folder's clusters) by one of `id,entity`."""
     if isinstance(clusters, Path) and clusters.is_dir():
-        clusters /= "clusters.csv"
+        clusters = _clusters_in(clusters)
     found = read_labels(clusters, ["cluster_id", "entity"], on_warning)
     wanted = read_truth(truth, on_warning, options)
     if not _has_sources(wanted):
@@ -112,6 +112,13 @@ def evaluate_files(
             f"{clusters} ({_examples(unlabelled)}). They are not scored."
         )
     return evaluate(found, wanted)
+
+
+def _clusters_in(folder: Path) -> Path:
+    """The latest, since runs may have written both formats there."""
+    paths = [folder / f"clusters.{format}" for format in get_args(Format)]
+    written = [path for path in paths if path.exists()]
+    return max(written, key=lambda path: path.stat().st_mtime_ns, default=paths[0])
 
 
 def read_truth(path: Input, on_warning: Warn, options: FileOptions = UNSTATED) -> dict[Key, str]:

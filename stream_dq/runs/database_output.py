@@ -2,31 +2,60 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
+from stream_dq.errors import InputError
 from stream_dq.files.database import Database
-from stream_dq.files.database_writing import OwnTable, progress_table, take_turn
+from stream_dq.files.database_writing import OwnTable, progress_table, table_name, take_turn
 from stream_dq.files.schema import Schema
+from stream_dq.files.table import DatabaseTable
+from stream_dq.files.writing import refuse_overwriting
 from stream_dq.runs.outputs import Output, Write
 
 
 class DatabaseOutput(Output):
     """One transaction replaces the rows of all the tables."""
 
-    def __init__(self, database: Database, spec_name: str) -> None:
-        self._database, self._spec_name = database, spec_name
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def __str__(self) -> str:
+        return self._database.address
 
     def takes(self, table: str) -> bool:
         return table != "clusters"  # In its place is `membership`, which the sink can keep current.
 
+    def place(self, spec_name: str, table: str) -> str:
+        return table_name(spec_name, "membership" if table == "clusters" else table)
+
+    def check(self, schemas: Sequence[Schema], inputs: Sequence[object]) -> None:
+        database = self._database
+        # A table of the same database is no obstacle, unless it is one that is replaced.
+        replaced = {(database.address, self.place(each.spec_name, each.name)) for each in schemas}
+        for each in inputs:
+            if isinstance(each, DatabaseTable) and (each.database, each.table) in replaced:
+                raise InputError(
+                    f"{each} is an input of this command, and its output would overwrite it. "
+                    "Give the spec another name."
+                )
+        if database.file:
+            refuse_overwriting([each for each in inputs if isinstance(each, Path)], [database.file])
+            if not database.file.exists():
+                return
+        with database, database.reading() as connection:
+            for schema in schemas:
+                OwnTable(database, schema.spec_name, schema).exists(connection)
+
     @contextmanager
     def writing(self, schemas: Sequence[Schema]) -> Iterator[Write]:
-        tables = {each.name: OwnTable(self._database, self._spec_name, each) for each in schemas}
+        spec_name = schemas[0].spec_name
+        tables = {each.name: OwnTable(self._database, spec_name, each) for each in schemas}
         with self._database, self._database.transaction() as connection:
-            take_turn(connection, self._spec_name)
+            take_turn(connection, spec_name)
             for table in tables.values():
                 table.prepare(connection)
                 table.clear(connection)
             # A sink's offsets no longer stand for these rows.
-            if (progress := progress_table(self._database, self._spec_name)).exists(connection):
+            if (progress := progress_table(self._database, spec_name)).exists(connection):
                 progress.clear(connection)
             yield lambda name, rows: tables[name].insert(connection, rows)

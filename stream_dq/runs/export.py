@@ -1,7 +1,6 @@
 """A state's result as tables, for any output, and its records as a file."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from operator import add
 from pathlib import Path
 
@@ -24,14 +23,11 @@ from stream_dq.match.kinds import cluster_kind
 from stream_dq.records import BIT
 from stream_dq.reporting import QUIET, Advance, Reporter, Warn, ignore
 from stream_dq.runs.golden_columns import golden_columns
-from stream_dq.runs.outputs import Output
+from stream_dq.runs.outputs import Output, write_in_pages
 from stream_dq.runs.quality_outputs import QUALITY
 from stream_dq.runs.reference_outputs import REFERENCE_RESULTS
 from stream_dq.runs.relation_outputs import RELATION_RESULTS
 from stream_dq.runs.results import Goldens, Page, Result, Run
-
-_PAGE_ROWS = 2_000
-"""Enough that a writer's cost for each page is small, and few enough to hold in memory."""
 
 _MEMBERSHIP = (Column("source"), Column("id", Type.RECORD_ID), Column("cluster_id"))
 _CLUSTERS = (
@@ -106,9 +102,7 @@ def export(
             advance(len(clusters))
         for result in results:
             if result.of_run:
-                rows = iter(result.of_run(run))
-                while some := list(islice(rows, _PAGE_ROWS)):
-                    write(result.name, some)
+                write_in_pages(write, result.name, result.of_run(run))
 
 
 def schemas_for(plan: Plan, output: Output) -> list[Schema]:

@@ -14,7 +14,8 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.summaries import unfilled_columns
 from stream_dq.engine.stages.prepare import Prepared, prepare
 from stream_dq.files.columns import check_columns
-from stream_dq.files.table import Input, MemoryTable
+from stream_dq.files.reading import open_table
+from stream_dq.files.table import DatabaseTable, Input, MemoryTable, Row
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn, ignore
 from stream_dq.runs.processes import Processes
@@ -68,7 +69,21 @@ def is_large(paths: Sequence[Input]) -> bool:
 def _size(path: Input) -> int:
     if isinstance(path, MemoryTable):
         return path.size
+    if isinstance(path, DatabaseTable):
+        return _size_until_large(path)
     return path.stat().st_size if path.is_file() else 0
+
+
+def _size_until_large(place: DatabaseTable) -> int:
+    """Counting all the rows might take as long as reading them."""
+    size = 0
+    with open_table(place, on_warning=ignore) as table:
+        for row in table:
+            if isinstance(row, Row):
+                size += len(",".join(row.fields.values()))
+            if size >= LARGE_BYTES:
+                break
+    return size
 
 
 def in_batches(items: Iterator[Item], size: int) -> Iterator[list[Item]]:

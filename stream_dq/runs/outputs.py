@@ -6,7 +6,9 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import ClassVar
 
 from stream_dq.files.schema import Row, Schema
 from stream_dq.files.writing import open_csv, open_text, refuse_overwriting
@@ -18,14 +20,28 @@ Append = Callable[[Path], None]
 
 EVENT_LOG = "events.jsonl"
 _PAGES = "pages.pickle"
+_PAGE_ROWS = 2_000
+"""Enough that a writer's cost for each page is small, and few enough to hold in memory."""
+
+
+def write_in_pages(write: Write, table: str, rows: Iterable[Row]) -> None:
+    remaining = iter(rows)
+    while page := list(islice(remaining, _PAGE_ROWS)):
+        write(table, page)
 
 
 class Output(ABC):
+    folder: Path | None = None
+    """That of its files, if it writes any."""
     event_log: Path | None = None
     """Where a run writes its events, if it does."""
 
     def takes(self, table: str) -> bool:
         return table != "membership"  # `clusters` has its columns, and more.
+
+    def place(self, spec_name: str, table: str) -> str:
+        """Where the user finds a table, for messages."""
+        return f"the result's {table}"
 
     def check(self, schemas: Sequence[Schema], inputs: Sequence[object]) -> None:  # noqa: B027
         """Refuse, before the work is done, to replace an input or anything else that must stay."""
@@ -66,22 +82,40 @@ class _PageFile(Output):
             yield lambda table, rows: pickle.dump((table, list(rows)), stream.buffer)
 
 
-class CsvFolder(Output):
-    """Each part of a run formats its own CSV, so the process that joins them only copies bytes."""
+class Folder(Output):
+    """A file for each table."""
+
+    folder: Path
+    suffix: ClassVar[str]
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self.event_log = folder / EVENT_LOG
 
+    def __str__(self) -> str:
+        return str(self.folder)
+
+    def path(self, table: str) -> Path:
+        return self.folder / f"{table}{self.suffix}"
+
+    def place(self, spec_name: str, table: str) -> str:
+        return str(self.path(table))
+
     def check(self, schemas: Sequence[Schema], inputs: Sequence[object]) -> None:
-        refuse_overwriting(inputs, [self._folder / f"{each.name}.csv" for each in schemas])
+        refuse_overwriting(inputs, [self.path(schema.name) for schema in schemas])
+
+
+class CsvFolder(Folder):
+    """Each part of a run formats its own CSV, so the process that joins them only copies bytes."""
+
+    suffix = ".csv"
 
     @contextmanager
     def writing(self, schemas: Sequence[Schema]) -> Iterator[Write]:
         with ExitStack() as stack:
             files = {}
             for schema in schemas:
-                path = self._folder / f"{schema.name}.csv"
+                path = self.path(schema.name)
                 files[schema.name] = stack.enter_context(open_csv(path, schema.header))
             yield lambda table, rows: files[table].write_rows(rows)
 
@@ -93,8 +127,8 @@ class CsvFolder(Output):
         with ExitStack() as stack:
             files = {}
             for schema in schemas:
-                name = f"{schema.name}.csv"
-                files[name] = stack.enter_context(open_text(self._folder / name)).buffer
+                path = self.path(schema.name)
+                files[path.name] = stack.enter_context(open_text(path)).buffer
             has_headers = False
 
             def append(folder: Path) -> None:

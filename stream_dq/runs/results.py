@@ -55,4 +55,4 @@ class Result(NamedTuple):
 
     def schema(self, plan: Plan) -> Schema:
         columns = self.columns(plan) if callable(self.columns) else self.columns
-        return Schema(self.name, columns, self.key)
+        return Schema(self.name, columns, self.key, plan.spec.name)

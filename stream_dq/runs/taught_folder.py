@@ -5,19 +5,22 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from stream_dq.engine.commit.meta import fingerprint
 from stream_dq.engine.engine import Engine
 from stream_dq.errors import InputError
 from stream_dq.files.options import FileOptions
-from stream_dq.files.writing import make_folder, output_folder, write_whole
+from stream_dq.files.reading import open_table
+from stream_dq.files.table import Input
+from stream_dq.files.writing import make_folder, write_whole
 from stream_dq.learn.model.answers import with_corrections
 from stream_dq.match.trained import Corrections, read_trained
 from stream_dq.migration.rebuild import rebuild
-from stream_dq.reporting import Reporter
+from stream_dq.reporting import Reporter, ignore
 from stream_dq.runs.dedupe import dedupe
-from stream_dq.runs.export import export_state
+from stream_dq.runs.destinations import export_to
 from stream_dq.runs.outputs import CsvFolder
 from stream_dq.runs.previous_spec import SPEC
 from stream_dq.spec.loading import load_spec
@@ -29,7 +32,7 @@ _FILES = "files taught"
 
 
 def state_for(
-    files: Sequence[Path],
+    files: Sequence[Input],
     out: Path,
     spec: Path | None,
     ids: Sequence[str],
@@ -66,8 +69,8 @@ def state_for(
 
 
 def write_result(state: str, name: str | None, out: Path, reporter: Reporter) -> None:
-    with Engine.open(None, state, name) as engine, output_folder(out, reporter.warn):
-        export_state(engine, CsvFolder(out), reporter)
+    with Engine.open(None, state, name) as engine:
+        export_to(engine, CsvFolder(out), reporter)
 
 
 def write_numbers(state: str, name: str | None, path: Path) -> Path | None:
@@ -91,12 +94,20 @@ def _untaught(spec: Spec) -> str:
     return fingerprint(with_corrections(replace(spec, path=""), Corrections()))
 
 
-def _digest(files: Sequence[Path]) -> str:
+def _digest(files: Sequence[Input]) -> str:
     """A file's name is part of it, since that names its source."""
-    parts = []
-    for path in files:
-        if not path.is_file():
-            raise InputError(f"{path} is not a file. Save the records in one, and name that.")
-        with path.open("rb") as stream:
-            parts.append(path.name + file_digest(stream, "sha256").hexdigest())
+    parts = [each.name + _content_digest(each) for each in files]
     return sha256("".join(sorted(parts)).encode(errors="replace")).hexdigest()
+
+
+def _content_digest(path: Input) -> str:
+    if not isinstance(path, Path):
+        digest = sha256()
+        with open_table(path, on_warning=ignore) as table:
+            for row in table:
+                digest.update(msgpack.encode(row))
+        return digest.hexdigest()
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Save the records in one, and name that.")
+    with path.open("rb") as stream:
+        return file_digest(stream, "sha256").hexdigest()

@@ -35,7 +35,7 @@ def test_all_that_is_written_is_private(command):
     assert [path for path, mode in modes.items() if mode & 0o077] == []
 
 
-@pytest.mark.parametrize("name", ["dedupe", "standardize", "investigate"])
+@pytest.mark.parametrize("name", ["standardize", "investigate"])
 def test_a_url_is_not_taken_for_a_folder(command, name):
     ran = command(name, "people.csv", "--out", "postgresql://ann:secret@localhost/crm", expect=1)
     assert "cannot write to a postgresql:// URL" in ran.err

@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.events import encode
-from stream_dq.files.changes import read_changes
+from stream_dq.files.changes import default_source, read_changes
 from stream_dq.files.columns import field_check
-from stream_dq.files.ids import IdColumns, find_column
+from stream_dq.files.ids import IdColumns, source_column
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import STANDARD_INPUT, open_table
+from stream_dq.files.table import Input
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.documents import MAX_MESSAGE_BYTES
 from stream_dq.kafka.feeds.keys import write_key
@@ -28,7 +28,7 @@ _MAX_BYTES = MAX_MESSAGE_BYTES - 1000
 def load_file(
     connection: Connection,
     spec: Spec,
-    path: Path,
+    path: Input,
     source: str | None = None,
     *,
     ids: Sequence[str] = (),
@@ -81,7 +81,7 @@ def _value(change: Change, id_field: str, spec: Spec) -> bytes | None:
 
 
 def _router(
-    known: list[str], path: Path, chosen: str | None, options: FileOptions
+    known: list[str], path: Input, chosen: str | None, options: FileOptions
 ) -> Callable[[str], str]:
     """From the source that a row was read with to the spec's."""
     if chosen is not None and chosen not in known:
@@ -101,9 +101,9 @@ def _router(
     return route
 
 
-def _source_without_column(path: Path, options: FileOptions) -> str | None:
+def _source_without_column(path: Input, options: FileOptions) -> str | None:
     """What `read_changes` calls the file's source, if no column names it."""
     if path == STANDARD_INPUT:
         return "stdin"
     with open_table(path, on_warning=ignore, options=options) as table:
-        return None if find_column(table, "source") else path.stem
+        return None if source_column(table) else default_source(path)

@@ -6,6 +6,7 @@ from typing import Any
 
 from stream_dq.errors import RecordError
 from stream_dq.events import encode
+from stream_dq.files.ids import joined_id
 from stream_dq.kafka.feeds.connect import without_schema
 from stream_dq.kafka.feeds.documents import as_text, flatten, parse
 from stream_dq.kafka.feeds.registry import MAGIC, Registry, framing
@@ -42,13 +43,7 @@ def read_key(origin: Origin, registry: Registry) -> str | dict[str, str]:
 
 
 def key_id(key: str | dict[str, str]) -> str:
-    """Several columns are joined by "|" in the order of their names."""
-    if isinstance(key, str):
-        return key
-    values = [key[name] for name in sorted(key)]
-    if len(values) > 1:
-        values = [value.replace("\\", "\\\\").replace("|", "\\|") for value in values]
-    return "|".join(values)
+    return key if isinstance(key, str) else joined_id(key)
 
 
 def write_key(id: str) -> bytes:

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from stream_dq.errors import InputError
 from stream_dq.fields.base import FieldType
 from stream_dq.files.changes import default_source
-from stream_dq.files.ids import IdColumns, IdLog, find_column
+from stream_dq.files.ids import IdColumns, IdLog, find_column, source_column
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import open_table
 from stream_dq.files.table import Input, Table
@@ -116,9 +116,8 @@ def _records(
     table: Table, named: str | None, limit: int | None, problems: _Problems
 ) -> Iterator[dict[str, str]]:
     """Each row that holds a record, whatever its id. What is wrong with a row is a problem."""
-    id, source, deleted = (
-        find_column(table, name) or "" for name in ("id", "source", DELETED_FIELD)
-    )
+    id, deleted = (find_column(table, name) or "" for name in ("id", DELETED_FIELD))
+    source = source_column(table) or ""
     id, log = named or id, IdLog()
     for row in islice(table, limit):
         if isinstance(row, Reject):

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 import numpy as np
 
 from stream_dq.errors import InputError
+from stream_dq.files.table import Input
 from stream_dq.records import Ref, StoredRecord
 from stream_dq.reports.evaluate import Evaluation, Key, evaluate
 from stream_dq.reports.tune.candidates import Candidates
@@ -16,7 +16,7 @@ from stream_dq.reports.tune.result import Result
 
 class Truth:
     def __init__(
-        self, path: Path, labels: Mapping[Key, str], result: Result, candidates: Candidates
+        self, path: Input, labels: Mapping[Key, str], result: Result, candidates: Candidates
     ) -> None:
         self._result = result
         self.entities = _entities(path, labels, [m for group in result.groups for m in group])
@@ -46,7 +46,9 @@ class Truth:
         return Accuracy(self.evaluate(self._result), compared)
 
 
-def _entities(path: Path, labels: Mapping[Key, str], members: list[StoredRecord]) -> dict[Ref, str]:
+def _entities(
+    path: Input, labels: Mapping[Key, str], members: list[StoredRecord]
+) -> dict[Ref, str]:
     entities: dict[Ref, str] = {}
     sources: dict[str, str] = {}
     for member in members:

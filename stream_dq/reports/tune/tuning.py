@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, islice
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -14,6 +13,7 @@ from stream_dq.files.changes import read_changes
 from stream_dq.files.columns import check_columns
 from stream_dq.files.ids import IdColumns
 from stream_dq.files.options import UNSTATED, FileOptions
+from stream_dq.files.table import Input
 from stream_dq.learn.reservoir import draw_sample
 from stream_dq.match.matcher import Matcher
 from stream_dq.match.plan import complete
@@ -43,11 +43,11 @@ RECORDS_SHOWN = 12
 
 
 def tune(
-    files: Sequence[Path],
+    files: Sequence[Input],
     spec: Spec,
     sample_size: int,
     *,
-    truth_file: Path | None = None,
+    truth_file: Input | None = None,
     only_pass: str | None = None,
     ids: Sequence[str] = (),
     options: FileOptions = UNSTATED,
@@ -124,7 +124,7 @@ class _Rows:
 
     def __init__(
         self,
-        files: Sequence[Path],
+        files: Sequence[Input],
         ids: IdColumns,
         options: FileOptions,
         engine: Engine,
