@@ -14,6 +14,7 @@ _PLAIN = re.compile(r"[A-Za-z]+,?(?: [A-Za-z]+){0,2}")
 """Most names are written so, and need no rewriting."""
 _BRACKETED = re.compile(r"\([^()]*\)?|\[[^\[\]]*\]?|\*+[^*]+\*+|[\"“][^\"“”]+[\"”]|(?<= )'[^' ]+'")
 _DOTTED_DEGREE = re.compile(r".*[WLAE].*[WLAE]G?,?(I{2,4})")
+_WITHOUT_VOWELS = re.compile("[\u0590-\u06ff]+")
 _HINTS = re.compile("[HKPY]")
 _AND = {"Y", "E", "I", "EN"}
 """In Spanish, Italian and Portuguese, Polish, and Dutch. They are initials too."""
@@ -54,6 +55,8 @@ def name_tokens(text: str, rules: RuleSet, country: str = "", *, part: str = "")
     else:
         bare = _rewritten(text, rules)
     tokens = rules.tokenize(bare) or rules.tokenize(text)
+    if not text.isascii():
+        tokens = list(map(_unabbreviated, tokens))
     if part != "surname" and len(tokens) > 1:
         _read_titles(tokens, text, country, least_after=1 if part else 2)
     if _HINTS.search(pattern_of(tokens)):
@@ -67,6 +70,16 @@ def name_tokens(text: str, rules: RuleSet, country: str = "", *, part: str = "")
     if len(tokens) > 2:
         tokens = _read_by_context(tokens)
     return _mend(tokens, rules)
+
+
+def _unabbreviated(token: Token) -> Token:
+    """Arabic and Hebrew leave vowels out, so that Omar is spelled MR. That is no title."""
+    is_whole_word = _WITHOUT_VOWELS.fullmatch(token.raw) and len(token.raw) > 2
+    if is_whole_word and token.kind in "TGQ" and set(token.word).isdisjoint("AEIOU"):
+        # With its last letter doubled, the form for matching is not read as a title either.
+        word = token.word + token.word[-1]
+        return Token(token.raw, word, "W", word)
+    return token
 
 
 def _rewritten(text: str, rules: RuleSet) -> str:
