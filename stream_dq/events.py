@@ -149,6 +149,9 @@ class DecisionEvent(Struct, gc=False):
     question: str = ""
     surroundings: float = 0.0
     """Only decisions that 0.2.0 stored have these two. They are kept, and nothing reads them."""
+    evidence: float | UnsetType = UNSET
+    """If it clears a watch list's hit: the hit's weight then, without the prior. Should that grow,
+    the hit opens again."""
 
     @property
     def bound(self) -> list[Ref]:

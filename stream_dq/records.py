@@ -88,12 +88,14 @@ class Reject(Struct, tag=1, array_like=True, gc=False):
     """That of the record, if it could be read so far."""
 
 
-class Tag(Struct, frozen=True, order=True, array_like=True, gc=False):
+class Tag(Struct, frozen=True, order=True, array_like=True, gc=False, omit_defaults=True):
     """The part that a record plays in a steward's decision."""
 
     decision: int
     role: str
     column: str = ""
+    evidence: int | None = None
+    """That of a watch list's hit when the decision cleared it, times BIT."""
 
 
 class Problem(Struct, frozen=True, gc=False):

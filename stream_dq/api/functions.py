@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import get_args
 
 from msgspec.structs import replace
 
@@ -20,7 +19,7 @@ from stream_dq.api.specs import (
     with_duplicate_free,
     with_reference,
 )
-from stream_dq.errors import InputError, did_you_mean
+from stream_dq.errors import InputError
 from stream_dq.files.changes import read_changes
 from stream_dq.files.ids import IdColumns
 from stream_dq.files.table import MemoryTable
@@ -33,7 +32,7 @@ from stream_dq.reports.investigate.request import Request
 from stream_dq.runs import dedupe as run
 from stream_dq.runs.learning import readable_changes, training_changes
 from stream_dq.runs.standardizing import standardized
-from stream_dq.spec.matching import Mode
+from stream_dq.spec.matching import Mode, WantedReference, wanted_reference
 from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.spec.sources import DuplicateFree
 from stream_dq.standardize.rows import dropped_variants
@@ -79,13 +78,13 @@ def link(
 ) -> Linkage:
     """Find each record of `data` in a trusted `reference`. Without a spec, learn one first.
 
-    `mode` is by default the spec's, or else "best".
+    `mode` is by default the spec's, or else "best". A learned spec's is "screen" if the reference
+    seems to be a watch list, and the hits are then in the result's `review`.
     """
-    if mode not in (None, *get_args(Mode)):
-        raise InputError(f'the mode cannot be "{mode}". {did_you_mean(str(mode), get_args(Mode))}')
     given = None if spec is None else document_of(spec)
     model = _model(given)
     source = model.reference.source if model and model.reference else REFERENCE_SOURCE
+    wanted = wanted_reference(source, mode)
     if model and len(model.sources) > 1 and source not in model.sources:
         raise InputError(
             f"the spec does not say which of its sources ({', '.join(model.sources)}) is the "
@@ -102,7 +101,7 @@ def link(
         )
     section = {"source": source} | ({"mode": mode} if mode else {})
     with Alerts() as alerts:
-        base = given or _learn(frames, alerts, duplicate_free=mode == "one_to_one")
+        base = given or _learn(frames, alerts, reference=wanted)
         linking = with_reference(base, list(named), section)
         with _resolved(frames, linking, alerts) as (out, used):
             return Linkage(
@@ -126,11 +125,17 @@ def learn_spec(
     name: str = DEFAULT_NAME,
     duplicate_free: DuplicateFree = None,
     expected_records: int | None = None,
+    reference: str | None = None,
+    mode: Mode | None = None,
 ) -> SpecDocument:
-    """Infer a spec from records and train it, as `stream-dq init` does."""
+    """Infer a spec from records and train it, as `stream-dq init` does.
+
+    `reference` names the source in which to look up the others' records, and `mode` says how.
+    """
+    wanted = wanted_reference(reference, mode)
     _check_at_least(2, expected_records=expected_records)
     with Alerts() as alerts:
-        return _learn(Frames(data, id), alerts, name, duplicate_free, expected_records)
+        return _learn(Frames(data, id), alerts, name, duplicate_free, expected_records, wanted)
 
 
 def train_spec(
@@ -234,9 +239,11 @@ def _learn(
     name: str = DEFAULT_NAME,
     duplicate_free: DuplicateFree = None,
     expected_records: int | None = None,
+    reference: WantedReference | None = None,
 ) -> SpecDocument:
     named = IdColumns(frames.ids)
-    items = read_changes(frames.tables, ids=named, on_warning=alerts.add)
+    listed = reference.source if reference else ""
+    items = read_changes(frames.tables, ids=named, on_warning=alerts.add, may_repeat=listed)
     with TemporaryDirectory(prefix="stream-dq-") as scratch:
         path = Path(scratch, "spec.toml")
         learned = infer_spec(
@@ -246,6 +253,7 @@ def _learn(
             duplicate_free=duplicate_free,
             expected_records=expected_records,
             id_fields=named.by_source,
+            reference=reference,
         )
         for warning in learned.warnings:
             alerts.add(warning)

@@ -51,6 +51,8 @@ class Plan:
         one_to_one = spec.reference is not None and spec.reference.mode == "one_to_one"
         self.lookup = None if one_to_one else spec.reference
         """Set in many-to-one reference matching, which takes the place of clustering."""
+        self.screens = self.lookup is not None and self.lookup.mode == "screen"
+        """The reference is a watch list, so only a steward makes a match."""
         self.duplicate_free = {
             name for name, source in spec.sources.items() if source.duplicate_free or one_to_one
         }

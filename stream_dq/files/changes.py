@@ -11,7 +11,7 @@ from stream_dq.files.ids import IdColumns, IdLog, declared_column, declared_ids,
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import STANDARD_INPUT, open_table
 from stream_dq.files.table import Input, MemoryTable, Table, reject
-from stream_dq.records import DELETED_FIELD, Change, Origin, Reject, is_deleted
+from stream_dq.records import DELETED_FIELD, ITEM, Change, Origin, Reject, fold_column, is_deleted
 from stream_dq.reporting import Warn, ignore, log_warning
 from stream_dq.spec.sources import Source
 
@@ -27,13 +27,15 @@ def read_changes(
     ids: IdColumns | None = None,
     options: FileOptions = UNSTATED,
     check: FieldCheck | None = None,
+    may_repeat: str = "",
 ) -> Iterator[Change | Reject]:
     """Every row of every file, in order.
 
     A row that repeats an id replaces the earlier one; `on_warning` hears of each when its file
     ends. Without `need_ids`, a file that has no id column has its rows numbered from 1.
     `ids`, and after them a spec's `sources`, may name another id column. `check` sees each
-    upsert's source and field names, and may reject it by raising RecordError.
+    upsert's source and field names, and may reject it by raising RecordError. No warning names
+    the repeated ids of the source `may_repeat`, whose rows may yet turn out to add up.
     """
     ids = ids or IdColumns()
     for path in paths:
@@ -48,7 +50,7 @@ def read_changes(
             pipes = [each for each in pipes if each != path]
             if not pipes:
                 ids.check_used()
-            rows = _RowReader(table, default_source(path), sources or {}, ids)
+            rows = _RowReader(table, default_source(path), sources or {}, ids, may_repeat)
             if need_ids:
                 rows.refuse_other_ids()
             if need_ids and table.columns and not rows.has_ids():
@@ -57,7 +59,7 @@ def read_changes(
                     "records next time. Name the column with --id, or as the source's id_field in "
                     f"the spec. It has: {', '.join(table.columns)}."
                 )
-            yield from rows.changes(need_ids, on_warning, check)
+            yield from _with_further_rows(rows.changes(need_ids, on_warning, check), sources or {})
 
 
 def check_ids(paths: Sequence[Input], ids: IdColumns, options: FileOptions) -> None:
@@ -68,13 +70,57 @@ def check_ids(paths: Sequence[Input], ids: IdColumns, options: FileOptions) -> N
                 ids.column_of(table, default_source(path))
 
 
+def _with_further_rows(
+    items: Iterator[Change | Reject], sources: Mapping[str, Source]
+) -> Iterator[Change | Reject]:
+    if not any(source.further_rows for source in sources.values()):
+        return items
+    return _joining_rows(items, sources)
+
+
+def _joining_rows(
+    items: Iterator[Change | Reject], sources: Mapping[str, Source]
+) -> Iterator[Change | Reject]:
+    """A record whose rows add up is held until its file ends, since they may stand anywhere."""
+    held: dict[tuple[str, str], list[Change]] = {}
+    for item in items:
+        if isinstance(item, Reject) or not _adds_rows(sources, item.source):
+            yield item
+        elif item.deleted:
+            held.pop((item.source, item.id), None)
+            yield item
+        else:
+            held.setdefault((item.source, item.id), []).append(item)
+    for (source, id), rows in held.items():
+        listed = set(map(fold_column, sources[source].further_rows))
+        fields = {}
+        for name in dict.fromkeys(name for row in rows for name in row.fields):
+            cells = [row.fields.get(name, "") for row in rows]
+            if fold_column(name) in listed:
+                # Blanks and repeats stay, so that each given name stands beside its surname.
+                fields[name] = ITEM.join(cells).rstrip(ITEM)
+            else:
+                fields[name] = "; ".join(dict.fromkeys(filter(None, cells)))
+        yield Change(source, id, fields, origin=rows[0].origin)
+
+
+def _adds_rows(sources: Mapping[str, Source], name: str) -> bool:
+    return name in sources and bool(sources[name].further_rows)
+
+
 class _RowReader:
     """One file's rows, as changes."""
 
     def __init__(
-        self, table: Table, stem: str, sources: Mapping[str, Source], ids: IdColumns
+        self,
+        table: Table,
+        stem: str,
+        sources: Mapping[str, Source],
+        ids: IdColumns,
+        may_repeat: str,
     ) -> None:
         self._table, self._stem, self._sources, self._ids = table, stem, sources, ids
+        self._repeating = {may_repeat, *(name for name in sources if _adds_rows(sources, name))}
         self._missing_ids: set[str] = set()
 
     def has_ids(self) -> bool:
@@ -128,7 +174,8 @@ class _RowReader:
                 yield reject(name, row.line, json.dumps(fields, ensure_ascii=False), str(error))
                 continue
             if id_column:
-                log.add(source, id, row.line, deleted)
+                if source not in self._repeating:
+                    log.add(source, id, row.line, deleted)
                 if not is_data:
                     del fields[id_column]
             if source_column:

@@ -28,6 +28,13 @@ from stream_dq.learn.reservoir import Sample, draw_sample
 from stream_dq.learn.retraining import taught_spec
 from stream_dq.learn.spec_text import spec_text
 from stream_dq.learn.versions import with_versions
+from stream_dq.learn.watch_list import (
+    KEYS_NOTE,
+    learn_watch_list,
+    recounted,
+    sample_with_reference,
+    weighs_aliases,
+)
 from stream_dq.match.comparisons import Comparer
 from stream_dq.match.derived import starting_levels, written_out
 from stream_dq.match.keys import Keys
@@ -37,7 +44,7 @@ from stream_dq.match.trained import Chances, Trained, read_trained
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field
 from stream_dq.spec.loading import load_spec, parse_spec
-from stream_dq.spec.matching import Pass
+from stream_dq.spec.matching import Pass, Reference, WantedReference
 from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.spec.sources import DuplicateFree, Source, stated_of
 
@@ -62,24 +69,32 @@ def infer_spec(
     expected_records: int | None = None,
     id_fields: Mapping[str, str] | None = None,
     feeds: Mapping[str, Source] | None = None,
+    reference: WantedReference | None = None,
 ) -> Learned:
     """Write a spec for these records at `path`, and trained numbers beside it.
 
     `feeds` has the settings with which sources were read from their topics.
     """
-    sample = draw_sample(changes)
+    if reference is None:
+        sample = draw_sample(changes)
+    else:
+        sample, rows = sample_with_reference(changes, reference.source)
+        if watch_list := learn_watch_list(sample, rows, reference):
+            spec, numbers, learned = watch_list
+            match = replace(spec.match, trained=numbers_path(path).name)
+            sources = _as_read(spec.sources, spec.fields, id_fields, feeds)
+            spec = replace(spec, name=name, sources=sources, match=match)
+            _write(
+                path, spec_text(with_versions(spec, sample.records), learned, KEYS_NOTE), numbers
+            )
+            return learned
+        if duplicate_free is None:
+            duplicate_free = reference.mode == "one_to_one"
     stated = stated_of(sample.sources, duplicate_free)
     layout, columns = infer_layout(without_null_parents(sample.records))
     selection = select_fields(layout, columns)
-    sources = {
-        source: replace(
-            layout.sources.get(source, Source()),
-            id_field=(id_fields or {}).get(source, ""),  # Known only once the files are read.
-        )
-        for source in sorted(sample.sources)
-    }
-    for source, feed in (feeds or {}).items():
-        sources[source] = _with_feed(sources.get(source, Source()), feed, layout.fields)
+    sources = {source: layout.sources.get(source, Source()) for source in sorted(sample.sources)}
+    sources = _as_read(sources, layout.fields, id_fields, feeds)
     match = starting_matching(selection, columns, expected_records or sample.total)
     spec = Spec(layout.fields, name, sources=sources, match=match)
     if selection.titles or not selection.identifying:
@@ -105,12 +120,31 @@ def infer_spec(
         sources[source] = replace(sources[source], duplicate_free=True)
     spec = with_versions(replace(spec, sources=sources, match=match), sample.records)
     learned = report(spec, layout, selection, outcome, stated)
+    if reference:
+        spec = replace(spec, reference=Reference(reference.source, reference.mode or "best"))
     text = spec_text(spec, learned, keys_note)
     numbers = _trained_text(_only_used(outcome.trained, spec), spec, standardized)
-    Matcher(parse_spec(text, {match.trained: numbers}))
+    _write(path, text, numbers)
+    return learned
+
+
+def _write(path: Path, text: str, numbers: str) -> None:
+    Matcher(parse_spec(text, {numbers_path(path).name: numbers}))
     write_whole(numbers_path(path), numbers.encode())
     write_whole(path, text.encode())
-    return learned
+
+
+def _as_read(
+    sources: Mapping[str, Source],
+    fields: Mapping[str, Field],
+    id_fields: Mapping[str, str] | None,
+    feeds: Mapping[str, Source] | None,
+) -> dict[str, Source]:
+    """With the id columns, which are known only once the files are read, and topics' settings."""
+    found = {n: replace(each, id_field=(id_fields or {}).get(n, "")) for n, each in sources.items()}
+    for name, feed in (feeds or {}).items():
+        found[name] = _with_feed(found.get(name, Source()), feed, fields)
+    return found
 
 
 def numbers_path(spec: Path) -> Path:
@@ -149,6 +183,10 @@ def retrain(
     Matcher(replace(spec, match=replace(spec.match, trained="")))
     sample = draw_sample(changes)
     _check_truth(sample, truth)
+    if weighs_aliases(spec):
+        counts = {spec.match.trained: recounted(spec, sample.records)}
+        counted = replace(spec, files=spec.files | counts)
+        return taught_spec(counted, sample, decisions, truth), Learned([], Quality(), [], [])
     earlier = read_trained(spec) if spec.files.get(spec.match.trained) else Trained()
     # Training changes no spec, so what that says of its sources holds.
     stated = {name: spec.sources.get(name, Source()).duplicate_free for name in sample.sources}

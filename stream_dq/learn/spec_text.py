@@ -24,6 +24,7 @@ _REMARKS = {
     "in_titles": "their values often stand in the title",
     "expected_records": "the more there are, the more evidence a match takes",
     "without": "the types suggest these, but the data does not bear them out",
+    "prior": "in bits: the odds that two records match, before anything is compared",
     "match_cutoff": "in bits: 0 is an even chance, and each bit doubles the odds",
     "clerical_cutoff": "pairs between the cutoffs go to review",
     "cohesion": "clusters merge only if their records' mean chance of matching reaches this",
@@ -45,6 +46,8 @@ def spec_text(spec: Spec, learned: Learned, keys_note: str) -> str:
             settings = {"duplicate_free": source.duplicate_free} | settings
             remark = _SOURCE_REMARKS[source.duplicate_free]
         lines += table(f"sources.{key(name)}", settings, remark)
+    if spec.reference:
+        lines += table("reference", {"source": spec.reference.source, "mode": spec.reference.mode})
     return "\n".join([*lines, *_matching(spec, keys_note), "", default_toml(spec.fields)])
 
 
@@ -54,7 +57,9 @@ def _matching(spec: Spec, keys_note: str) -> Iterator[str]:
         settings[name] = getattr(spec.match, name)
     (only_pass,) = settings.pop("passes")
     # As tables of their own, these leave the user free to add to them.
-    tables = {name: settings.pop(name, {}) for name in ("comparisons", "lookalikes", "constraints")}
+    tables = {
+        name: settings.pop(name, None) for name in ("comparisons", "lookalikes", "constraints")
+    }
     yield from ["", "[match]"]
     for name, value in settings.items():
         yield from setting(name, value, _REMARKS.get(name, ""))
@@ -62,5 +67,5 @@ def _matching(spec: Spec, keys_note: str) -> Iterator[str]:
     yield from comment(f"Records are compared if they share a key. {keys_note}")
     yield from setting("keys", only_pass["keys"])
     for name, own in tables.items():
-        if own:
+        if own is not None:
             yield from table(f"match.{name}", own)

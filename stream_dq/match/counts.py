@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from stream_dq.match.aliases import Aliases
 from stream_dq.match.measures import Measure
 from stream_dq.match.model_numbers import ModelNumbers
 from stream_dq.match.texts import Grams, rare_pairs, rare_runs, rare_words
@@ -41,6 +42,7 @@ COUNTED_MEASURES: dict[str, Callable[[Counts, str], Measure]] = {
     "words": lambda counts, value: Measure(counts.words_of(value).similarity, "similarity"),
     "contained": lambda counts, value: Measure(counts.words_of(value).containment, "similarity"),
     "replaced": lambda counts, value: Measure(counts.words_of(value).replaced, "number"),
+    "same_name": lambda counts, value: _same_name(counts.words_of(value)),
     "alike": lambda counts, value: Measure(counts.grams_of(value).alike, "similarity"),
     "same_code": lambda counts, value: Measure(counts.codes_of(value).same_code),
     "partial_code": lambda counts, value: Measure(counts.codes_of(value).partial_code),
@@ -52,6 +54,10 @@ COUNTED_TRANSFORMS: dict[str, Callable[[Counts, str], Transform]] = {
     "rare_runs": lambda counts, value: _keys(partial(rare_runs, counts.grams_of(value))),
     "codes": lambda counts, value: Transform(counts.codes_of(value).codes),
 }
+
+
+def _same_name(words: WordWeights) -> Measure:
+    return Measure(Aliases(words).same_name, "similarity")
 
 
 def _keys(function: Callable[[str], str]) -> Transform:

@@ -50,6 +50,7 @@ class _Key:
         self._number, self._values = str(number), compiler.components(text)
         self._lists = compiler.places(self._values)
         self._several = any(value.several for value in self._values)
+        self._most = max(MAX_VARIANTS, *(value.most_keys for value in self._values))
 
     def texts(self, profile: Profile) -> Sequence[str]:
         if self._lists:
@@ -78,4 +79,4 @@ class _Key:
         if not self._several:
             return [_JOINER.join(components)]
         choices = [dict.fromkeys(filter(None, each.split(SEPARATOR))) for each in components]
-        return [_JOINER.join(values) for values in islice(product(*choices), MAX_VARIANTS)]
+        return [_JOINER.join(values) for values in islice(product(*choices), self._most)]

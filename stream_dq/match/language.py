@@ -219,6 +219,7 @@ class Compiler:
         function: Any = transform.function(*counts) if counts else transform.function
         value = Computed(function, values, needs_all=len(values) == 1)
         value.several |= transform.several
+        value.most_keys = transform.most_keys
         if transform is _AS_ONE_LIST:
             value.lists = ()
         return self._values.setdefault((name, *map(ast.unparse, arguments)), value)

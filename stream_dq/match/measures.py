@@ -21,12 +21,14 @@ from rapidfuzz.distance import OSA, Hamming, Jaro, JaroWinkler, Postfix, Prefix
 
 from stream_dq.fields.dates import OR
 from stream_dq.fields.registry import TYPES
+from stream_dq.fields.roles import SEPARATOR
 from stream_dq.match.variants import compatible
 from stream_dq.records import ITEM
 
 EARTH_RADIUS_KM = 6371.0
 _sound = lru_cache(maxsize=50_000)(metaphone)
 _edits = OSA.distance
+_PARTIAL_DATE = re.compile(r"([0-9]{4})?(?:-([0-9]{2}))?(?:-([0-9]{2}))?")
 
 
 class Measure(NamedTuple):
@@ -135,6 +137,29 @@ def partial_slip(left: str, right: str) -> bool:
     return len(slips) <= 1 and all(len(a) == 2 or _edits(a, b) <= 1 for a, b in slips)
 
 
+def date_parts(left: str, right: str) -> int:
+    """How many of year, month and day both dates give, or 0 if one of those differs."""
+    most = 0
+    for ours, theirs in product(_possible_dates(left), _possible_dates(right)):
+        agreed = [a == b for a, b in zip(ours, theirs, strict=False) if a and b]
+        if all(agreed):
+            most = max(most, len(agreed))
+    return most
+
+
+def years_apart(left: str, right: str) -> float:
+    """Of dates that may be partial or uncertain, by the nearest years that they allow."""
+    pairs = product(_possible_dates(left), _possible_dates(right))
+    return min([abs(int(a[0]) - int(b[0])) for a, b in pairs if a[0] and b[0]], default=nan)
+
+
+@lru_cache(maxsize=50_000)
+def _possible_dates(text: str) -> list[tuple[str, ...]]:
+    """The year, month and day of each, with blanks for those that it lacks."""
+    dates = map(_PARTIAL_DATE.fullmatch, text.replace(SEPARATOR, OR).split(OR))
+    return [found.groups("") for found in dates if found]
+
+
 def _number(text: str) -> float:
     """Not-a-number fails every test, as a blank does."""
     try:
@@ -217,6 +242,8 @@ MEASURES = {
     "days": Measure(days_apart, "number"),
     "day_month_swapped": Measure(day_month_swapped),
     "partial_slip": Measure(partial_slip),
+    "date_parts": Measure(date_parts, "number"),
+    "years_apart": Measure(years_apart, "number"),
     "difference": Measure(difference, "number"),
     "percent": Measure(percent_difference, "number"),
     "in_range": Measure(in_range, reads=2),

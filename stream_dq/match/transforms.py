@@ -11,6 +11,7 @@ import jellyfish
 
 from stream_dq.fields.registry import TYPES
 from stream_dq.fields.roles import SEPARATOR as SEPARATOR
+from stream_dq.match.aliases import MOST_KEYS, name_keys
 from stream_dq.match.measures import items
 from stream_dq.match.variants import colours, numbers, sizes
 
@@ -20,6 +21,8 @@ class Transform(NamedTuple):
     """Of the values. If it takes a count, it is given that alone, and makes such a function."""
     takes: tuple[type, ...] = (str,)
     several: bool = False
+    most_keys: int = 0
+    """If it needs more keys from one record than other values get."""
 
 
 def first(count: int) -> Callable[[str], str]:
@@ -100,6 +103,7 @@ TRANSFORMS = {
     "each": Transform(each, (str, str), several=True),
     "each_word": Transform(each_word, several=True),
     "each_item": Transform(each_item, several=True),
+    "name_keys": Transform(name_keys, several=True, most_keys=MOST_KEYS),
 }
 for _type in TYPES.values():
     for _name, _function in _type.transforms.items():

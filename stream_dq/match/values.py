@@ -26,6 +26,7 @@ class Value:
     """It is blank wherever one of these is."""
     several = False
     """Whether it may give several results, each of which makes a key."""
+    most_keys = 0
 
     def column(self, profiles: Sequence[Profile], known: dict["Value", list[str]]) -> list[str]:
         """The value in each profile. It is taken from `known`, or else added to it."""

@@ -1,9 +1,10 @@
 """The spec's passes, comparisons, cutoffs and constraints. See docs/reference/matching.md."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple, cast, get_args
 
 from msgspec import Meta, field
 
+from stream_dq.errors import InputError, did_you_mean
 from stream_dq.spec.base import Section
 
 Fraction = Annotated[float, Meta(ge=0, le=1)]
@@ -150,7 +151,7 @@ class Matching(Section, frozen=True):
         return (self.trained,) if self.trained else ()
 
 
-Mode = Literal["one_to_one", "best", "ties", "duplicates"]
+Mode = Literal["one_to_one", "best", "ties", "duplicates", "screen"]
 
 
 class Reference(Section, frozen=True):
@@ -160,3 +161,28 @@ class Reference(Section, frozen=True):
     mode: Mode = "best"
     duplicate_cutoff: float | None = None
     """In mode "duplicates", the weight in bits from which further matches are returned."""
+
+
+class WantedReference(NamedTuple):
+    """What a user says of the reference when a spec is to be learned."""
+
+    source: str
+    mode: Mode | None = None
+    """None leaves it to learning."""
+
+    def check(self, own: Reference | None) -> None:
+        """A spec that exists says how it matches, and so does a state."""
+        if own is None or own.source != self.source or self.mode not in (None, own.mode):
+            has = f'the reference "{own.source}" in mode "{own.mode}"' if own else "no reference"
+            raise InputError(
+                f"--reference is for learning a spec, and the spec in use has {has}. "
+                "Change that under [reference], or learn a new one with `stream-dq init`."
+            )
+
+
+def wanted_reference(source: str | None, mode: str | None) -> WantedReference | None:
+    if mode not in (None, *get_args(Mode)):
+        raise InputError(f'the mode cannot be "{mode}". {did_you_mean(str(mode), get_args(Mode))}')
+    if source is None and mode:
+        raise InputError("a mode needs a reference. Name the source to look records up in.")
+    return None if source is None else WantedReference(source, cast(Mode | None, mode))

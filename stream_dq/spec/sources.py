@@ -24,6 +24,8 @@ class Source(Section, frozen=True):
     """The field that holds the id. By default a message's key does, or a file's "id" column."""
     version_field: str | None = None
     """The column that holds its versions, if not the spec's version_field. Empty for none."""
+    further_rows: tuple[str, ...] = ()
+    """In a file, rows with one id are one record, and each adds its values in these columns."""
     golden: bool = False
     """The records are another spec's golden records: its golden.csv, or its `golden` topic."""
     epochs: dict[str, EpochUnit] = field(default_factory=dict)

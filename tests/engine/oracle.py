@@ -50,7 +50,7 @@ class Oracle:
         self.watched = WatchedValues(spec, self.matcher)
         self.survivor = Survivor(spec)
         mode = spec.reference and spec.reference.mode
-        self.looks_up = mode in ("best", "ties", "duplicates")
+        self.looks_up = mode in ("best", "ties", "duplicates", "screen")
         self.duplicate_free = {
             name
             for name, each in spec.sources.items()
@@ -64,6 +64,7 @@ class Oracle:
         self.decisions = [
             (d.kind, [(r.source, r.id) for r in d.bound], d.column) for d in decisions
         ]
+        self.evidence = [d.evidence for d in decisions]
         self.origins = {}
         self.make_nodes(records)
         self.blank_common_values()
@@ -322,24 +323,40 @@ class Oracle:
                     kind in ("merge", "accept") and {record, named} <= set(refs)
                     for kind, refs, _ in self.decisions
                 )
-                if score.verdict and not self.kept_apart([node], [other]):
+                if reference.mode == "screen":
+                    if score.verdict and not self.stays_cleared(record, named, score):
+                        hits.append((not accepted, -score.weight, named, accepted))
+                elif score.verdict and not self.kept_apart([node], [other]):
                     hits.append(
                         (not accepted, -score.weight, named, accepted or score.verdict == MATCH)
                     )
             matches = [
                 (-negative, named) for _, negative, named, is_match in sorted(hits) if is_match
             ]
+            if not matches or reference.mode == "screen":
+                reviews |= {frozenset((record, hit[2])) for hit in hits if not hit[3]}
             if not matches:
-                reviews |= {frozenset((record, hit[2])) for hit in hits}
                 continue
             cutoff = reference.duplicate_cutoff
             lookups[record] = [matches[0][1]] + [
                 named
                 for weight, named in matches[1:]
-                if (reference.mode == "ties" and weight == matches[0][0])
+                if reference.mode == "screen"
+                or (reference.mode == "ties" and weight == matches[0][0])
                 or (reference.mode == "duplicates" and (cutoff is None or weight >= cutoff * 100))
             ]
         return reviews, lookups
+
+    def stays_cleared(self, record, named, score):
+        """A cleared hit opens again once its evidence has grown by two bits."""
+        now = score.weight - score.shares["prior"]
+        for (kind, refs, _), then in zip(self.decisions, self.evidence, strict=True):
+            parts_them = {record, named} <= set(refs) and kind not in ("merge", "accept", "choose")
+            if kind == "take_out" and refs[0] not in (record, named):
+                parts_them = False
+            if parts_them and (then is msgspec.UNSET or now < round(100 * then) + 200):
+                return True
+        return False
 
     def met_by(self, node, blocks):
         met = set()

@@ -286,6 +286,7 @@ WORLDS = {
         "fields": HOUSEHOLD_FIELDS,
         "passes": HOUSEHOLD_PASS + '[[match.passes]]\nname = "street"\nkeys = ["street"]',
     },
+    "screen": {"match": "max_block = 5", "rest": reference("screen")},
 }
 
 

@@ -143,7 +143,7 @@ def test_the_figures_are_those_of_dedupe(world, tmp_path, monkeypatch):
     status = dedupe([path], out, spec).status
 
     assert (report.total.comparisons, report.total.overflows > 0) == (verdicts.total(), True)
-    looks_up = report.mode in ("best", "ties", "duplicates")
+    looks_up = report.mode in ("best", "ties", "duplicates", "screen")
     assert looks_up or report.total.overflows == status.overflowed_keys
     names = ["matches", "reference_duplicates"] if looks_up else ["pairs"]
     matches = Counter(row["pass"] for name in names for row in rows(out / f"{name}.csv"))

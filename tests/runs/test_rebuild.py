@@ -71,7 +71,13 @@ def check_rebuilt(sim, state, spec):
 
 @pytest.mark.parametrize(
     ("sim", "world"),
-    [("roomy", "independent"), ("best", "duplicates"), ("common values, unkeyed", "common values")],
+    [
+        ("roomy", "independent"),
+        ("best", "duplicates"),
+        ("screen", "best"),
+        ("best", "screen"),
+        ("common values, unkeyed", "common values"),
+    ],
     indirect=["sim"],
 )
 def test_subscribers_end_with_the_new_result_and_hear_only_differences(sim, name, state, world):

@@ -73,6 +73,8 @@ class ReferenceHit(Struct, array_like=True, gc=False):
     weight: int
     pass_index: int
     weights: bytes
+    was_cleared: bool = False
+    """A steward cleared this hit on a watch list, and its evidence has grown since."""
 
 
 class Lookup(Struct, array_like=True, gc=False):

@@ -114,6 +114,9 @@ def _why_apart(
         for place in (one, other)
     )
     weight = f"{compared.weight} bits"
+    pair = min(one.node.id, other.node.id), max(one.node.id, other.node.id)
+    if plan.lookup and (review := tx.reviews.get(pair)):
+        return "clerical", f"They weigh {weight}, and wait for review: {review.reason}."
     if (decision := kept_apart(tags, other_tags)) is not None:
         return "kept_apart", f"A steward's decision (number {decision}) keeps their clusters apart."
     if one.member.source == other.member.source and one.member.source in plan.duplicate_free:
@@ -125,7 +128,8 @@ def _why_apart(
         )
     if compared.verdict == "none":
         return "low_weight", f"They weigh {weight}, which is under the clerical cutoff."
-    pair = min(one.node.id, other.node.id), max(one.node.id, other.node.id)
+    if plan.lookup:
+        return "looked_up", f"They weigh {weight}, but a look-up leaves each in its own cluster."
     if all((link.left, link.right) != pair for link in one.cluster.links):
         return "overflowed_key", (
             f"They would weigh {weight}, but every key that they share is held by more than "

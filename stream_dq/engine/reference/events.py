@@ -6,7 +6,7 @@ from stream_dq.cluster.graph import Node, StoredCluster
 from stream_dq.engine.commit.rows import ReferenceHit
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.stewardship.reviews import BETWEEN_CUTOFFS, ReviewChanges
+from stream_dq.engine.stewardship.reviews import BETWEEN_CUTOFFS, HIT, HIT_AGAIN, ReviewChanges
 from stream_dq.events import ClericalEvent, Duplicate, Event, MatchEvent, ResidualEvent, encode
 from stream_dq.records import BIT, Ref, record_key
 
@@ -50,9 +50,10 @@ class LookupEvents:
         left, right = sorted((hit.data, hit.reference))
         pass_name = self._plan.pass_names[hit.pass_index]
         weights = self._plan.named_weights(hit.weights)
-        return ClericalEvent(
-            left, right, "open", BETWEEN_CUTOFFS, pass_name, hit.weight / BIT, weights
-        )
+        reason = BETWEEN_CUTOFFS
+        if self._plan.screens:
+            reason = HIT_AGAIN if hit.was_cleared else HIT
+        return ClericalEvent(left, right, "open", reason, pass_name, hit.weight / BIT, weights)
 
 
 def lookup_event(plan: Plan, cluster_id: str, record: Ref, hits: list[ReferenceHit]) -> Event:

@@ -10,6 +10,7 @@ from stream_dq.engine.commit.rows import Lookup, ReferenceHit
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import MATCH, Plan
 from stream_dq.engine.reference.events import LookupEvents
+from stream_dq.engine.reference.screening import screened
 from stream_dq.engine.stages.blocks import candidates_of, probes_of
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.node_ids import source_hash_of
@@ -35,7 +36,16 @@ def look_up(
             ours, theirs = (nodes[each][1].members[0].ref for each in (node, other))
             weight, pass_index = scores.weight[row].item(), scores.pass_index[row].item()
             hits[node].append(ReferenceHit(other, ours, theirs, role, weight, pass_index, weights))
+    if plan.screens:
+        return {node: screened(plan, nodes[node][1], hits[node], nodes) for node in data}
     return {node: _returned(reference, nodes[node][1], hits[node], nodes) for node in data}
+
+
+def counterpart(plan: Plan, lookup: Lookup) -> ReferenceHit | None:
+    """What a data record counts as when a result is scored: its match, or its strongest hit."""
+    if lookup.hits and (plan.screens or lookup.hits[0].role == "match"):
+        return lookup.hits[0]
+    return None
 
 
 def write_lookups(

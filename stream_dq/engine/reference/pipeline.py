@@ -31,7 +31,7 @@ def look_up_batch(
 ) -> None:
     source = source_hash(reference.source)
     update_blocks(plan, tx, _listed(placement.born, source), _listed(placement.dead, source))
-    rescored = update_common_values(plan, tx, placement, lambda key: [key, _data_key(key)])
+    rescored = update_common_values(plan, tx, placement, lambda key: [key, data_key(key)])
     stopwatch.lap("block")
 
     # With no links, each record is a cluster of its own unless a steward merged it.
@@ -43,13 +43,13 @@ def look_up_batch(
     stopwatch.lap("look up")
 
 
-def _data_key(key: bytes) -> bytes:
+def data_key(key: bytes) -> bytes:
     return key + b"d"
 
 
 def _listed(nodes: Mapping[bytes, Sequence[bytes]], source: bytes) -> dict[bytes, Sequence[bytes]]:
     return {
-        node: keys if source_hash_of(node) == source else [_data_key(key) for key in keys]
+        node: keys if source_hash_of(node) == source else [data_key(key) for key in keys]
         for node, keys in nodes.items()
     }
 
@@ -61,7 +61,7 @@ def _data_to_decide(
     changed = {slot[1]: keys for slot, keys in probes_of(plan, tx, list(rescored))}
     changed |= placement.born | placement.dead
     twins = {
-        node: [_data_key(key) for key in keys]
+        node: [data_key(key) for key in keys]
         for node, keys in changed.items()
         if source_hash_of(node) == source
     }

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import get_args
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from stream_dq.cluster.graph import members_of
@@ -25,13 +26,14 @@ from stream_dq.engine.queries.finding import (
     latest_decisions,
     require_records,
 )
+from stream_dq.engine.reference.screening import evidence_between, is_outgrown
 from stream_dq.engine.stages.erased import mark_key
 from stream_dq.engine.stages.mentions import drop_stale_mentions, start_edition
 from stream_dq.engine.stages.prepare import PreparedRecord, locate, standardized
 from stream_dq.engine.stewardship.contradictions import check_contradictions, check_revisions
 from stream_dq.errors import DecisionError, InputError, did_you_mean
 from stream_dq.events import DecisionEvent, DecisionKind, encode
-from stream_dq.records import Ref, Tag, record_key
+from stream_dq.records import BIT, Ref, Tag, record_key
 
 MAX_RECORDS = 1_000
 MAX_TEXT_LENGTH = 2_000
@@ -68,6 +70,9 @@ def decide(
             raise DecisionError("these records are not in one cluster.")
         if kind == "accept" and len(places) == 2 and not engine.plan.lookup:
             return _accept(engine, tx, asked, places)
+        is_about_a_pair = len(places) == 2 and kind not in ("take_out", "dissolve", "choose")
+        if engine.plan.screens and is_about_a_pair and not whole_clusters:
+            return _settle_hit(engine, tx, asked, places)
         refs = asked.records
         if kind in ("take_out", "dissolve") or whole_clusters:
             others = [each.ref for place in places for each in members_of(place.cluster.nodes)]
@@ -131,11 +136,13 @@ def all_decisions(engine: Engine) -> list[DecisionEvent]:
 def tags_of(decision: DecisionEvent) -> dict[Ref, Tag]:
     """The tag that a standing decision puts on each of its records."""
     role = _ROLES.get(decision.kind, APART)
+    evidence = None if decision.evidence is UNSET else round(decision.evidence * BIT)
     return {
         ref: Tag(
             decision.decision_id,
             REST if decision.kind == "take_out" and index else role,
             decision.column,
+            evidence,
         )
         for index, ref in enumerate(decision.bound)
     }
@@ -175,6 +182,21 @@ def _accept(
             "clusters would not stay with them."
         )
     return decision
+
+
+def _settle_hit(
+    engine: Engine, tx: Transaction, asked: DecisionEvent, places: list[FoundRecord]
+) -> DecisionEvent:
+    """Clearing a hit notes its evidence. Confirming one that opened again undoes its clearing."""
+    one, other = places
+    evidence = evidence_between(engine.plan, tx, one.node.id, other.node.id)
+    if _ROLES.get(asked.kind) != TOGETHER:
+        return _add(engine, tx, replace(asked, evidence=evidence / BIT))
+    clearings = set(one.member.tags).intersection(other.member.tags)
+    outgrown = sorted(tag.decision for tag in clearings if is_outgrown(tag, evidence))
+    for earlier in tx.decisions.read(outgrown).values():
+        write_decision(engine, tx, replace(earlier, undone_by=asked.who, undone_when=asked.when))
+    return _add(engine, tx, asked)
 
 
 def _add(engine: Engine, tx: Transaction, decision: DecisionEvent) -> DecisionEvent:
@@ -217,6 +239,8 @@ def _check_form(engine: Engine, decision: DecisionEvent) -> None:
     kind, count, columns = decision.kind, len(decision.records), engine.plan.column_names
     if kind not in (kinds := get_args(DecisionKind)):
         raise InputError(f"{kind!r} is not a kind of decision. {did_you_mean(kind, kinds)}")
+    if decision.evidence is not UNSET and (kind in _ROLES or count != 2):
+        raise InputError("only a decision that keeps two records apart takes evidence.")
     if decision.companions and kind != "accept":
         raise InputError(f'"{kind}" takes no companions.')
     is_repeated = len(decision.bound) != len(set(decision.bound))

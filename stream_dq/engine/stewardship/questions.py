@@ -23,7 +23,7 @@ from stream_dq.engine.queries.finding import require_records
 from stream_dq.engine.stages.blocks import candidates_of, probes_of
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.node_ids import shared_id_of
-from stream_dq.engine.stewardship.reviews import BETWEEN_CUTOFFS
+from stream_dq.engine.stewardship.reviews import UNDECIDED
 from stream_dq.engine.stewardship.rivals import Contest, Rivals, contest_of
 from stream_dq.engine.views import Review, ReviewKind
 from stream_dq.errors import InputError
@@ -148,7 +148,8 @@ def doubt_of(review: Review) -> float:
 
 def _between(plan: Plan, event: ClericalEvent, *ends: tuple[StoredCluster, Node]) -> Question:
     (left, near), (right, far) = ends
-    kinds: dict[str, ReviewKind] = {BETWEEN_CUTOFFS: "clerical", NEAR_MISS: "near_miss"}
+    kinds: dict[str, ReviewKind] = dict.fromkeys(UNDECIDED, "clerical")
+    kinds[NEAR_MISS] = "near_miss"
     kind = kinds.get(event.reason, "refused")
     trust = BROKEN_CONSTRAINT if kind == "refused" and event.reason != LOW_COHESION else 1.0
     contest = contest_of(plan, (near.id, far.id), event.weight, [left, right])

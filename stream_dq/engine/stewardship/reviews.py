@@ -14,6 +14,10 @@ from stream_dq.events import ClericalEvent, Event, encode, pair_key
 from stream_dq.records import BIT
 
 BETWEEN_CUTOFFS = "the weight is between the clerical and the match cutoff"
+HIT = "the record may be this entry of the watch list"
+HIT_AGAIN = "a steward cleared this hit, but its evidence has grown since"
+UNDECIDED = (BETWEEN_CUTOFFS, HIT, HIT_AGAIN)
+"""The reasons of the reviews that no refusal opened."""
 
 
 def update_reviews(
@@ -38,6 +42,7 @@ class ReviewChanges:
         self._tx = tx
         self._closed: dict[bytes | None, tuple[bytes, list[Event]]] = {}
         self._opened: dict[bytes | None, tuple[bytes, list[Event]]] = {}
+        self._were_open: set[Event] = set()
 
     def change(self, pair: Pair, before: ClericalEvent | None, after: ClericalEvent | None) -> None:
         if before == after:
@@ -46,6 +51,7 @@ class ReviewChanges:
         if before:
             event = clerical_event(replace(before, status="closed"))
             self._closed[event[1]] = (pair[0], [event])
+            self._were_open.add(clerical_event(before))
         if after:
             event = clerical_event(after)
             self._opened[event[1]] = (pair[0], [event])
@@ -53,7 +59,8 @@ class ReviewChanges:
     def finish(self) -> None:
         # Where the same two records close and open again, under new nodes, the pair stays open.
         for about, events in (self._closed | self._opened).values():
-            self._tx.emit(about, events)
+            if events[0] not in self._were_open:
+                self._tx.emit(about, events)
 
 
 def clerical_event(review: ClericalEvent) -> Event:

@@ -55,7 +55,7 @@ def make_fields(columns: Sequence[SpecColumn]) -> dict[str, Found]:
 
     fields: dict[str, Found] = {}
     for each in sorted(found, key=place):
-        fields[_free_name(each.wish, fields)] = each
+        fields[free_name(each.wish, fields)] = each
     return fields
 
 
@@ -87,7 +87,7 @@ def _rank(found: Found) -> tuple[bool, ...]:
     return not first.sources, bool(found.owner), is_aside, is_not_birth
 
 
-def _free_name(wish: str, taken: Mapping[str, Found]) -> str:
+def free_name(wish: str, taken: Mapping[str, Found]) -> str:
     name = fold_column(to_ascii(wish))
     if not name.isidentifier() or iskeyword(name) or name in (PRIOR, LOOKALIKE):
         name = f"field_{name}" if f"_{name}".isidentifier() else "field"

@@ -9,7 +9,8 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.answers import inner_links
 from stream_dq.engine.queries.finding import scan_clusters
-from stream_dq.engine.stewardship.reviews import BETWEEN_CUTOFFS
+from stream_dq.engine.reference.lookups import counterpart
+from stream_dq.engine.stewardship.reviews import UNDECIDED
 from stream_dq.records import StoredRecord, readable
 from stream_dq.reports.tune.report import ExampleRecord
 
@@ -29,7 +30,7 @@ class Result:
         """The clusters or, in a look-up, each reference record with those that it serves best."""
         reviews = [REVIEWS.decode(row) for rows in engine.store.scan("reviews") for _, row in rows]
         self.clerical = Counter(self.plan.pass_names.index(each.pass_name) for each in reviews)
-        self.refused = sum(each.reason != BETWEEN_CUTOFFS for each in reviews)
+        self.refused = sum(each.reason not in UNDECIDED for each in reviews)
 
     def residuals_after(self, pass_index: int) -> int:
         linked = (node for node, first in self._first_linked.items() if first <= pass_index)
@@ -64,8 +65,8 @@ class Result:
             for hit in lookup.hits:
                 matched = hit.role != "clerical"
                 self._link([node, hit.node] if matched else [node], hit.pass_index, matched)
-                if hit.role == "match":
-                    groups[hit.node] += groups.pop(node)
+            if best := counterpart(self.plan, lookup):
+                groups[best.node] += groups.pop(node)
         return list(groups.values())
 
     def _link(self, nodes: Iterable[bytes], pass_index: int, matched: bool) -> None:

@@ -1,0 +1,189 @@
+"""Screening customers against a watch list, from the files with no spec to a hit's whole life."""
+
+import json
+
+import pandas
+import pytest
+
+import stream_dq
+from stream_dq import InputError, Resolver
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.stewardship.decisions import all_decisions, decide, import_decisions
+from stream_dq.engine.stewardship.erasure import forget
+from stream_dq.engine.stewardship.reviews import HIT, HIT_AGAIN
+from stream_dq.files.changes import read_changes
+from stream_dq.files.ids import IdColumns
+from stream_dq.learn.infer import infer_spec, train_spec
+from stream_dq.migration.verify import verify
+from stream_dq.records import Change, Ref
+from stream_dq.runs.dedupe import dedupe
+from stream_dq.spec.loading import load_spec
+from stream_dq.spec.matching import WantedReference
+from tests.scenarios.outputs import rows
+from tests.scenarios.watch_lists import SHAPES, people, write_files
+
+LIST = WantedReference("list")
+MOST_FALSE_ALERTS = 2
+CUSTOMER, ENTRY = Ref("clients", "c"), Ref("list", "e")
+RAMIRO = {"account_holder": "Ramiro Quiroga", "born": "21/06/1963"}
+LISTED = {"subject": "QUIROGA BELMONTE, Ramiro", "geboren": "1963"}
+
+
+def screen(files, id_column, out):
+    ids = IdColumns([id_column])
+    changes = read_changes(files, ids=ids, may_repeat="list")
+    out.mkdir()
+    learned = infer_spec(changes, out / "spec.toml", id_fields=ids.by_source, reference=LIST)
+    dedupe(files, out, out / "spec.toml")
+    return learned
+
+
+def hits_in(folder):
+    return [(row["left_id"], row["right_id"]) for row in rows(folder / "clerical.csv")]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_planted_hit_is_found_once_and_little_else(tmp_path, shape):
+    files, id_column, truth = write_files(tmp_path, shape)
+    learned = screen(files, id_column, tmp_path / "out")
+    hits = hits_in(tmp_path / "out")
+    assert truth <= set(hits)
+    assert len(hits) <= len(truth) + MOST_FALSE_ALERTS
+    assert not learned.warnings
+
+
+def test_a_list_that_holds_no_customer_raises_no_alert(tmp_path):
+    files, id_column, _ = write_files(tmp_path, "list column", with_hits=False)
+    screen(files, id_column, tmp_path / "out")
+    assert hits_in(tmp_path / "out") == []
+    assert load_spec(tmp_path / "out" / "spec.toml").reference.mode == "screen"
+
+
+def test_link_tells_a_watch_list_from_a_register(tmp_path):
+    files, _, truth = write_files(tmp_path, "further rows")
+    clients, listed = (pandas.read_csv(path, dtype=str) for path in files)
+    screened = stream_dq.link(clients, listed)
+    assert truth <= set(zip(screened.review.left_id, screened.review.right_id, strict=True))
+    assert screened.matches.empty
+
+    register = pandas.DataFrame(people(["en_US"], 200, 1), columns=["first", "last", "dob"])
+    linked = stream_dq.link(register[:100], register)
+    assert len(linked.matches) > 95 and "same_name" not in linked.spec.text
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        (WantedReference("lists"), 'not a source of these records.*Did you mean "list"'),
+        (WantedReference("codes", "screen"), 'no column of "codes" seems to hold names'),
+    ],
+)
+def test_a_reference_that_cannot_serve_is_refused(tmp_path, wanted, message):
+    changes = [Change("clients", "1", RAMIRO), Change("list", "1", LISTED)]
+    changes += [Change("codes", str(n), {"amount": f"{n}.50"}) for n in range(5)]
+    with pytest.raises(InputError, match=message):
+        infer_spec(changes, tmp_path / "spec.toml", reference=wanted)
+    with pytest.raises(InputError, match="Add a file of data"):
+        infer_spec(changes[1:2], tmp_path / "spec.toml", reference=LIST)
+
+
+@pytest.fixture(scope="module")
+def learned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("watch")
+    files, id_column, truth = write_files(folder, "list column")
+    screen(files, id_column, folder / "out")
+    return folder / "out", files, truth
+
+
+@pytest.fixture
+def engine(learned):
+    with Engine.open(load_spec(learned[0] / "spec.toml"), None) as engine:
+        engine.start_publishing()
+        yield engine
+
+
+def send(engine, ref, fields):
+    """Gives what is published of hits."""
+    events = engine.apply([Change(ref.source, ref.id, fields or {}, not fields)]).events
+    assert not [topic for topic, *_ in events if topic == "matches"]
+    told = [json.loads(value) for topic, _, value in events if topic == "clerical"]
+    return [(each["status"], each["reason"]) for each in told]
+
+
+@pytest.mark.parametrize(
+    ("born", "listed", "is_hit"),
+    [
+        ("21/06/1963", "1914-06-21", False),
+        ("21/06/1963", "1913-06-21", False),
+        ("21/06/2012", "1963", False),
+        ("21/06/1963", "1964-11-02", False),
+        ("21/06/1963", "1963-06-27", True),
+        ("21/06/1963", "1940-01-05; 1963-06-21", True),
+        ("21/06/1963", "not known", True),
+    ],
+)
+def test_birth_dates_that_are_far_apart_outweigh_an_equal_name(engine, born, listed, is_hit):
+    send(engine, CUSTOMER, RAMIRO | {"born": born})
+    assert bool(send(engine, ENTRY, {"subject": "Ramiro Quiroga", "geboren": listed})) == is_hit
+
+
+@pytest.mark.parametrize("ref", [CUSTOMER, ENTRY])
+@pytest.mark.parametrize("then", [None, {"account_holder": "Ann Vole", "subject": "Tom Finch"}])
+def test_a_hit_is_published_once_and_closed_when_either_record_changes_or_goes(engine, ref, then):
+    assert send(engine, CUSTOMER, RAMIRO) == []
+    assert send(engine, ENTRY, LISTED) == [("open", HIT)]
+    assert send(engine, CUSTOMER, RAMIRO | {"segment": "gold"}) == []
+    assert send(engine, ENTRY, LISTED | {"known_as": "El Tigre"}) == []
+    assert engine.status().reviews == 1
+    assert send(engine, ref, then) == [("closed", HIT)]
+    assert engine.status().reviews == 0
+
+
+def test_a_cleared_hit_opens_again_when_its_evidence_grows(engine):
+    send(engine, CUSTOMER, RAMIRO)
+    send(engine, ENTRY, LISTED)
+    decide(engine, "reject", [CUSTOMER, ENTRY], who="ann")
+    assert send(engine, ENTRY, LISTED | {"known_as": "El Tigre"}) == []
+    assert send(engine, ENTRY, LISTED | {"geboren": "1963-06"}) == [("open", HIT_AGAIN)]
+    decide(engine, "reject", [CUSTOMER, ENTRY], who="ann")
+    assert engine.status().reviews == 0
+    exact = LISTED | {"geboren": "1963-06-21"}
+    assert send(engine, ENTRY, exact) == [("open", HIT_AGAIN)]
+    assert verify(engine).differences == 0
+
+    with Engine.open(engine.spec, None) as other:
+        import_decisions(other, all_decisions(engine))
+        send(other, ENTRY, LISTED)
+        assert send(other, CUSTOMER, RAMIRO) == []
+        assert send(other, ENTRY, exact) == [("open", HIT_AGAIN)]
+
+    decide(engine, "accept", [CUSTOMER, ENTRY], who="bo")
+    assert [each.undone_by for each in all_decisions(engine)] == ["bo", "bo", ""]
+    assert engine.status().reviews == 0
+
+
+def test_erasing_a_customer_closes_the_hit(engine):
+    send(engine, CUSTOMER, RAMIRO)
+    send(engine, ENTRY, LISTED)
+    forget(engine, [CUSTOMER])
+    assert (engine.store.count("reviews"), engine.store.count("lookups")) == (0, 0)
+
+
+def test_every_hit_is_in_the_queue_and_a_check_screens_without_storing(learned):
+    with Resolver(learned[0] / "spec.toml") as resolver:
+        for id in ("e1", "e2"):
+            resolver.upsert("list", id, LISTED)
+        candidates = resolver.check(RAMIRO, source="clients").candidates
+        assert sorted(each.record.id for each in candidates) == ["e1", "e2"]
+        resolver.upsert("clients", "c", RAMIRO)
+        assert [each.kind for each in resolver.reviews()] == ["clerical"] * 2
+        resolver.decide("accept", [CUSTOMER, ("list", "e1")], who="ann")
+        assert [each.right.id for each in resolver.reviews()] == ["e2"]
+        assert HIT in resolver.explain(CUSTOMER, ("list", "e2")).summary
+
+
+def test_training_counts_words_again_and_keeps_the_weights(learned, tmp_path):
+    out, files, _ = learned
+    (spec := tmp_path / "spec.toml").write_text((out / "spec.toml").read_text())
+    numbers, _ = train_spec(read_changes(files, ids=IdColumns(["ref"])), spec)
+    assert numbers.read_text() == (out / "spec.trained.json").read_text()
