@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from stream_dq.api.teaching import audit, teach
     from stream_dq.engine.queries.status import Status
     from stream_dq.engine.views import (
+        Candidate,
+        Check,
         Cluster,
         Copy,
         Erasure,
@@ -52,6 +54,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Audit",
+    "Candidate",
+    "Check",
     "ClericalEvent",
     "Cluster",
     "Copy",

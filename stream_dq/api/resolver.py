@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from itertools import islice
 from os import PathLike, fspath
 from threading import RLock
@@ -26,6 +26,7 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import Writer
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries import answers
+from stream_dq.engine.queries.check import Checker
 from stream_dq.engine.queries.explain import explain
 from stream_dq.engine.queries.finding import (
     find_cluster,
@@ -36,7 +37,7 @@ from stream_dq.engine.queries.finding import (
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stewardship import decisions, erasure
 from stream_dq.engine.stewardship.queue import ReviewQueue, hold
-from stream_dq.engine.views import Cluster, Erasure, Explanation, Match, Record, Review
+from stream_dq.engine.views import Check, Cluster, Erasure, Explanation, Match, Record, Review
 from stream_dq.errors import (
     InputError,
     RebuiltError,
@@ -194,19 +195,17 @@ class Resolver:
 
         `source` says whose column names the fields have. By default it is the spec's first.
         """
-        named = source or self._first_source
-        require_text(source=named)
-        require_integer(limit=limit)
-        text = text_fields(fields, self._plan.columns.names_in(named))
-        if limit < 1:
-            raise InputError("the limit must be at least 1.")
-        # An empty answer to misspelt names would read as "safe to create".
-        self._plan.columns.require_any(
-            named, [name for name in text if name not in fields or plain(fields[name]) is not None]
-        )
-        self._unknown.check(named, text)
-        self._engine.writer.require_current()
+        named, text = self._probe(fields, source, limit)
         return self._read(lambda tx: answers.search(self._plan, tx, named, text, limit))
+
+    @_through_rebuilds
+    def check(self, fields: Fields, *, source: str | None = None, limit: int = 10) -> Check:
+        """A partial record's standard values, its problems, and the clusters that it may be.
+
+        Nothing is stored. `source` is as in `search`.
+        """
+        named, text = self._probe(fields, source, limit)
+        return self._read(lambda tx: self._checker().check(tx, named, text, limit))
 
     def warnings_for(self, fields: Fields, *, source: str | None = None) -> list[str]:
         """What the spec does not know of a record, even if it was warned of. Nothing is stored."""
@@ -298,6 +297,7 @@ class Resolver:
 
     def _use_plan(self) -> None:
         self._plan, self._queue = self._engine.plan, ReviewQueue(self._engine.plan)
+        self._checker = cache(partial(Checker, self._plan))
         self._first_source = next(iter(self._plan.spec.sources), DEFAULT_SOURCE)
         self._unknown = UnknownNames(self._plan.columns, partial(warn_caller, UnknownNameWarning))
 
@@ -324,6 +324,22 @@ class Resolver:
             while batch := list(islice(changes, BATCH_SIZE)):
                 rejects += self._apply(batch)
         return rejects
+
+    def _probe(self, fields: Fields, source: str | None, limit: int) -> tuple[str, dict[str, str]]:
+        """The source and the fields of a record to look for."""
+        named = source or self._first_source
+        require_text(source=named)
+        require_integer(limit=limit)
+        text = text_fields(fields, self._plan.columns.names_in(named))
+        if limit < 1:
+            raise InputError("the limit must be at least 1.")
+        # An empty answer to misspelt names would read as "safe to create".
+        self._plan.columns.require_any(
+            named, [name for name in text if name not in fields or plain(fields[name]) is not None]
+        )
+        self._unknown.check(named, text)
+        self._engine.writer.require_current()
+        return named, text
 
     def _check_names(self, source: str, names: tuple[str, ...]) -> None:
         with self._lock:

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from stream_dq.engine.commit.rows import CommonValue
 from stream_dq.events import ClericalEvent, ValueOrigin
-from stream_dq.records import Kind, Ref
+from stream_dq.records import Kind, Problem, Ref
 
 ReviewKind = Literal["clerical", "refused", "weak_link", "near_miss"]
 
@@ -104,6 +104,33 @@ class Match(Struct, frozen=True):
     weight: float
     weights: dict[str, float]
     verdict: str
+
+
+class Candidate(Struct, frozen=True):
+    """A cluster that a checked record may belong to."""
+
+    cluster_id: str
+    values: dict[str, str]
+    """Its golden record."""
+    chance: float
+    """From 0 to 1, as the weight gives it."""
+    reason: str
+    verdict: str
+    """"match", "clerical", or "none" for a weak candidate."""
+    record: Ref
+    """Its record that is most like the checked one. The weights are that pair's."""
+    weight: float
+    weights: dict[str, float]
+
+
+class Check(Struct, frozen=True):
+    """What a record that is not stored would become, and who it may be."""
+
+    values: dict[str, str]
+    """The display form of each of the spec's columns that it fills."""
+    problems: list[Problem]
+    candidates: list[Candidate]
+    """The likeliest first."""
 
 
 class Explanation(Struct, frozen=True):

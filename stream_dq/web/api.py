@@ -97,6 +97,18 @@ def search(ask: Ask, query: shapes.SearchQuery, body: shapes.Fields) -> shapes.M
     return shapes.Matches(matches[: query.limit], len(matches) > query.limit, warnings)
 
 
+@routes.add("POST", "/api/check")
+def check(ask: Ask, query: shapes.CheckQuery, body: shapes.Fields) -> shapes.Checked:
+    """Check a partial record at the point of entry, without storing it.
+
+    The answer has its standardized values, its problems, and the clusters that it may belong to,
+    weak ones too. A phone or an e-mail address alone finds its holder.
+    """
+    checked = ask.site.resolver.check(body, source=query.source, limit=query.limit)
+    warnings = ask.site.resolver.warnings_for(body, source=query.source)
+    return shapes.Checked(**asdict(checked), warnings=warnings)
+
+
 @routes.add("GET", "/api/golden", scans=True)
 def find_golden(ask: Ask, query: GoldenQuery) -> GoldenPage:
     """Search golden records by fuzzy text, a filter or both.

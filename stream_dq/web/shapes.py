@@ -71,6 +71,10 @@ class SearchQuery(Strict):
     limit: Limit = 20
 
 
+class CheckQuery(SearchQuery):
+    limit: Limit = 10
+
+
 class DecisionRequest(Strict):
     kind: DecisionKind
     records: list[Ref]
@@ -115,6 +119,12 @@ class Matches(Struct, omit_defaults=True):
     items: list[views.Match]
     more: Annotated[bool, Meta(description="There are more matches than the limit.")] = False
     warnings: Warnings = []
+
+
+class Checked(views.Check, frozen=True, omit_defaults=True):
+    """What a record that is not stored would become, and who it may be."""
+
+    warnings: Warnings = field(default_factory=list)
 
 
 class ReviewPage(Struct):

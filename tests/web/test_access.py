@@ -30,7 +30,7 @@ def test_every_endpoint_needs_a_token_and_every_change_a_steward(guarded):
         for headers in ({}, bearer("x" * 20), {"Cookie": f"{access.COOKIE}={STEWARD}"}):
             answer = guarded.send(endpoint.method, path_of(endpoint), headers=headers)
             assert answer.status == 401 and "Quill" not in answer.text, endpoint.path
-        changes = endpoint.method != "GET" and endpoint.path != "/api/search"
+        changes = endpoint.method != "GET" and endpoint.path not in ("/api/search", "/api/check")
         answer = guarded.send(endpoint.method, path_of(endpoint), headers=bearer(READER))
         assert (answer.status == 403) == changes, endpoint.path
 
