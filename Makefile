@@ -21,7 +21,7 @@ check: .venv/.installed-dev  ## Lint, format, types and layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed-dev .venv/bench/.installed  ## Measure beside the first release and Splink
+bench: .venv/.installed-dev .venv/bench/.installed  ## Measure beside the last release and Splink
 	$(BIN)/python -m tests.services install
 	.venv/bench/bin/python -m benchmarks.speed $(ARGS)
 

@@ -28,7 +28,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.kafka_throughput import REDIS_SETTINGS, cpu_seconds
-from benchmarks.speed import rounded
+from benchmarks.measuring import rounded
 from stream_dq import Resolver
 from stream_dq.demo.customers import write_workload
 from stream_dq.engine.commit.meta import PUBLISHING

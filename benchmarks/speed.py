@@ -1,28 +1,30 @@
-"""The table of docs/reference/performance.md: stream-dq beside its first release and Splink.
+"""The tables of docs/reference/performance.md: stream-dq beside its last release and Splink.
 
-    python -m benchmarks.speed [--records N] [--steps STEP ...] [--folder DIR]
+    python -m benchmarks.speed [--steps STEP ...] [--folder DIR] [--records N]
+                               [--jobs JOB ...] [--scale X]
 
-It starts its own servers, and takes the release from this repository's history. Each step's figures
-are kept in DIR/figures.json, and a later run with the same DIR does only those that are missing.
+It starts its own servers, and takes the release from this repository's history. The figures are
+kept under DIR, and a later run with the same DIR measures only those that are missing.
 """
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
+import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks import wide
+from benchmarks.measuring import RELEASE, Figures, both_versions, rounded
 from stream_dq.demo.customers import write_workload
+from stream_dq.reports.evaluate import evaluate_files
 
-ROOT = Path(__file__).resolve().parent.parent
-RELEASE = "ef52050"
-USUAL_STEPS = ("dedupe", "splink", "sqlite", "hot", "streaming")
-"""In order: the later ones use the spec that `dedupe` learns."""
+USUAL_STEPS = ("dedupe", "splink", "sqlite", "hot", "streaming", "wide")
 STEPS = (*USUAL_STEPS, "scaling")
+NEED_A_SPEC = {"sqlite", "streaming", "scaling"}
+"""They use the one that `dedupe` learns."""
 
 
 class Run(NamedTuple):
@@ -78,40 +80,51 @@ def last_tenth(run):
     return 100 * last / first
 
 
-def hot(case, size, against):
-    return lambda run: run.own["hot"][case][str(size)] / run.own["hot"][case][str(against)]
+def hot(case, size, unit="ms"):
+    return lambda run: run.own["hot"][case][str(size)][unit]
+
+
+def hot_growth(case, size, against):
+    return lambda run: hot(case, size)(run) / hot(case, against)(run)
 
 
 def streamed(what, figure):
     return lambda run: run.own["streaming"][what][figure]
 
 
+def with_ratio(measure, needs, figure, most):
+    """A figure, and under it the target, which is a share of the release's figure."""
+    ratio = Row(f"against {RELEASE}", needs, lambda run: run.of_release(figure), most=most)
+    return Row(measure, needs, figure), ratio
+
+
 ROWS = [
-    Row("CPU a record, in batches of 1,000 into SQLite, µs", "sqlite", sqlite_cpu),
-    Row("against the release's", "sqlite", lambda run: run.of_release(sqlite_cpu), most=0.65),
+    Row("`dedupe` without a spec, s", "dedupe", lambda run: run.own["dedupe"]["seconds"]),
+    Row("against Splink's batch time", "dedupe splink", against_batch, most=2.5),
+    Row("its memory, GB", "dedupe", lambda run: run.own["dedupe"]["peak_mb"] / 1000, most=3),
+    Row("its pairwise F1", "dedupe", lambda run: run.own["dedupe"]["f1"], least=0.97),
+    *with_ratio("CPU a record, in batches of 1,000 into SQLite, µs", "sqlite", sqlite_cpu, 0.65),
     Row(
         "the same, both on its spec", "sqlite", lambda run: run.of_release(same_spec_cpu), most=0.65
     ),
-    Row("A worker's CPU a record, µs", "streaming", worker_cpu),
-    Row("against the release's", "streaming", lambda run: run.of_release(worker_cpu), most=0.65),
-    Row("`dedupe` without a spec, s", "dedupe", lambda run: run.own["dedupe"]["seconds"]),
-    Row("against Splink's batch time", "dedupe splink", against_batch, most=3),
-    Row("its memory, GB", "dedupe", lambda run: run.own["dedupe"]["peak_gb"], most=3),
-    Row("its pairwise F1", "dedupe", lambda run: run.own["dedupe"]["f1"], least=0.97),
+    *with_ratio("A worker's CPU a record, µs", "streaming", worker_cpu, 0.6),
     Row("Kafka to Kafka, records a second", "streaming", lambda run: run.load["per_second"]),
-    Row("against Splink's new records", "streaming splink", against_new_records, least=3.5),
+    Row("against Splink's new records", "streaming splink", against_new_records, least=3.3),
     Row("its last tenth against its first, %", "streaming", last_tenth, least=70),
-    Row("Producer to subscriber, p50, ms", "streaming", streamed("kafka", "p50_ms"), most=40),
-    Row("the same, p99", "streaming", streamed("kafka", "p99_ms"), most=100),
-    Row("One upsert on Redis, p50, ms", "streaming", streamed("upsert", "p50_ms")),
+    *with_ratio("Producer to subscriber, p50, ms", "streaming", streamed("kafka", "p50_ms"), 1),
+    *with_ratio("Producer to subscriber, p99, ms", "streaming", streamed("kafka", "p99_ms"), 1),
+    *with_ratio("One upsert on Redis, p50, ms", "streaming", streamed("upsert", "p50_ms"), 1.3),
     Row("One search, p99, ms", "streaming", streamed("search", "p99_ms"), most=5),
     Row(
-        "One more of 20,000 equal records, against of 10", "hot", hot("equal", 20_000, 10), most=10
+        "One more record among 20,000 equal ones, against among ten",
+        "hot",
+        hot_growth("equal", 20_000, 10),
+        most=10,
     ),
-    Row("The same among 2,000 differing ones", "hot", hot("differing", 2_000, 10), most=30),
-    Row("its growth from 500 to 2,000", "hot", hot("differing", 2_000, 500), most=4),
-    Row("Redis's memory a record, bytes", "streaming", redis_bytes),
-    Row("against the release's", "streaming", lambda run: run.of_release(redis_bytes), most=1),
+    Row("The same among 2,000 differing ones", "hot", hot_growth("differing", 2_000, 10), most=15),
+    *with_ratio("One more among 20,000 differing ones, ms", "hot", hot("differing", 20_000), 0.2),
+    *with_ratio("What it writes, kB", "hot", hot("differing", 20_000, "kb"), 0.2),
+    Row("Redis's memory a record, bytes", "streaming", redis_bytes, most=700),
     Row(
         "A worker's peak memory, MB",
         "streaming",
@@ -122,7 +135,7 @@ ROWS = [
 
 
 def table(figures):
-    yield "| Measure | Release | Now | Target | |\n|---|--:|--:|--:|---|"
+    yield f"| Measure | {RELEASE} | Now | Target | |\n|---|--:|--:|--:|---|"
     release, splink = figures["release"], figures["now"].get("splink", {})
     for row in ROWS:
         if any(step not in figures["now"] for step in row.needs.split()):
@@ -136,64 +149,68 @@ def table(figures):
         yield f"| {row.measure} | {rounded(then)} | {rounded(now)} | {target} | {verdict} |"
 
 
-def rounded(figure):
-    return f"{float(f'{figure:.3g}'):,g}"
+def whole_file(version, workload, out):
+    """The whole command, with no spec. It leaves the one that it learns."""
+    began = time.time()
+    (out / "spec.toml").unlink(missing_ok=True)
+    cost, printed = version.command("dedupe", workload / "records.csv", "--out", out, "--json")
+    summary = json.loads(printed)
+    count = summary["status"]["records"]
+    return cost | {
+        "learning_seconds": (out / "spec.toml").stat().st_mtime - began,
+        "f1": evaluate_files(out, workload / "truth.csv").pairwise.f1,
+        "stage_us": {name: each / count * 1e6 for name, each in summary["stages"].items()},
+    }
 
 
-def check_out_release(folder):
-    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], stdout=subprocess.PIPE)
-    if archive.returncode:
-        sys.exit(f"This needs a full clone of the repository, with the release's commit {RELEASE}.")
-    folder.mkdir()
-    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    return folder
-
-
-def measure(step, root, workload, out):
-    command = ["-P", ROOT / "benchmarks/steps.py", step, workload, out]
-    if step == "splink":
-        command = ["-m", "benchmarks.splink_baseline", workload]
-    environment = os.environ | {"PYTHONPATH": str(root)}
-    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+def measure_step(step, version, workload):
+    out = workload / version.name
     out.mkdir(exist_ok=True)
-    printed = subprocess.check_output([sys.executable, *command], cwd=root, env=environment)
-    *remarks, figures = printed.decode().splitlines()
-    sys.stdout.writelines(f"{line}\n" for line in remarks)
-    return json.loads(figures)
+    if step == "dedupe":
+        return whole_file(version, workload, out)
+    if step == "splink":
+        _, figures = version.script("splink_baseline.py", workload)
+    else:
+        _, figures = version.script("steps.py", step, workload, out)
+    return figures
+
+
+def measure(versions, folder, steps, records):
+    """Give the figures in full, and then the lines of the table."""
+    if steps & NEED_A_SPEC:
+        steps = steps | {"dedupe"}
+    folder.mkdir(parents=True, exist_ok=True)
+    kept = folder / "figures.json"
+    if not kept.exists():
+        write_workload(records, folder, seed=1)
+    figures = Figures(kept)
+    for step in filter(steps.__contains__, STEPS):
+        for version in versions[-1:] if step in ("splink", "scaling") else versions:
+            figures.take(version, step, partial(measure_step, step, version, folder))
+    return [kept.read_text(), *table(figures.by_version)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--records", type=int, default=1_000_000)
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=USUAL_STEPS)
     parser.add_argument("--folder", type=Path)
+    parser.add_argument("--records", type=int, default=1_000_000, help="for the first table")
+    parser.add_argument("--jobs", nargs="+", choices=wide.JOBS, default=wide.JOBS, help="of `wide`")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies `wide`'s large input")
     arguments = parser.parse_args()
     if arguments.records < 3_000:
         parser.error("--records must be 3000 or more.")
-    wanted = {*arguments.steps, *(["dedupe"] if set(arguments.steps) - {"splink", "hot"} else [])}
+    if arguments.scale * wide.LARGE < wide.SMALL:
+        parser.error(f"--scale must be {wide.SMALL / wide.LARGE} or more.")
     with tempfile.TemporaryDirectory() as scratch:
         folder = (arguments.folder or Path(scratch)).resolve()
-        kept = folder / "figures.json"
-        figures = {"records": arguments.records, "release": {}, "now": {}}
-        if kept.exists():
-            figures = json.loads(kept.read_text())
-            if figures["records"] != arguments.records:
-                parser.error(f"{folder} holds a run with --records {figures['records']}.")
-        else:
-            folder.mkdir(parents=True, exist_ok=True)
-            write_workload(arguments.records, folder, seed=1)
-        roots = {"release": check_out_release(Path(scratch, "checkout")), "now": ROOT}
-        for root in roots.values():
-            subprocess.run(
-                [sys.executable, "-m", "compileall", "-q", root / "stream_dq"], check=True
-            )
-        for step in filter(wanted.__contains__, STEPS):
-            for version in ["now"] if step in ("splink", "scaling") else roots:
-                if step not in figures[version]:
-                    print(f"Measuring {step} ({version})", file=sys.stderr, flush=True)
-                    figures[version][step] = measure(step, roots[version], folder, folder / version)
-                    kept.write_text(json.dumps(figures, indent=2))
-    print(json.dumps(figures, indent=2), *table(figures), sep="\n")
+        versions = both_versions(Path(scratch))
+        if steps := set(arguments.steps) - {"wide"}:
+            lines = measure(versions, folder / str(arguments.records), steps, arguments.records)
+            print(*lines, "", sep="\n", flush=True)
+        if "wide" in arguments.steps:
+            lines = wide.measure(versions, folder / "wide", arguments.jobs, arguments.scale)
+            print(*lines, sep="\n")
 
 
 if __name__ == "__main__":

@@ -14,8 +14,9 @@ import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
-from benchmarks import dedupe, kafka_throughput, latency, web
+from benchmarks import kafka_throughput, latency, web
 from stream_dq import Resolver
 from stream_dq.files.changes import read_changes
 from tests.scenarios import crowds
@@ -23,13 +24,8 @@ from tests.scenarios import crowds
 BATCH_SIZE = 1_000
 MOST_IN_SQLITE = 50_000
 MOST_SENT_SINGLY = 45_000
-HOT_SIZES = {"equal": (10, 20_000), "differing": (10, 500, 2_000)}
+HOT_SIZES = {"equal": (10, 20_000), "differing": (10, 2_000, 20_000)}
 HOT_TRIES = 15
-
-
-def whole_file(workload, out):
-    """It leaves the spec that the later steps use."""
-    return dedupe.measure(workload, out)
 
 
 def into_sqlite(workload, out):
@@ -52,8 +48,9 @@ def _cpu_us(spec, records, out):
 
 
 def hot_clusters(_, out):
-    """Milliseconds for one more record of a customer, by how many the cluster already has."""
-    customer, *others = (each for each in crowds.strangers(8_000) if all(each.values()))
+    """The cost of one more record of a customer, by how many the cluster already has."""
+    # Only two in five of them have every column.
+    customer, *others = (each for each in crowds.strangers(55_000) if all(each.values()))
     del customer["updated_at"]
     moving = ("street", "city", "state", "zip", "phone")
     cases = {
@@ -67,20 +64,36 @@ def hot_clusters(_, out):
 
 def _one_more(spec, fields, sizes):
     records = (("hot", f"r{number}", each) for number, each in enumerate(fields))
-    milliseconds = {}
+    costs = {}
     with Resolver(spec) as resolver:
         for size in sizes:
             resolver.upsert_many(itertools.islice(records, size - resolver.status().records))
-            times = []
-            for source, id, values in itertools.islice(records, HOT_TRIES):
-                start = time.process_time()
-                resolver.upsert_many([(source, id, values)])  # `upsert` would read them all back.
-                times.append(time.process_time() - start)
+            tries = []
+            for record in itertools.islice(records, HOT_TRIES):
+                tries.append(_cost_of_storing(resolver, record))
                 status = resolver.status()
                 assert (status.records, status.clusters) == (size + 1, 1), status
-                resolver.delete(source, id)
-            milliseconds[size] = statistics.median(times) * 1000
-    return milliseconds
+                resolver.delete(*record[:2])
+            seconds, written = map(statistics.median, zip(*tries, strict=True))
+            costs[size] = {"ms": seconds * 1000, "kb": written / 1000}
+    return costs
+
+
+def _cost_of_storing(resolver, record):
+    """Seconds, and the bytes of the keys and rows that are committed."""
+    store, commits = resolver._engine.store, []
+
+    def noting(position, commit, really_commit=store.commit):
+        commits.append(commit)
+        return really_commit(position, commit)
+
+    with patch.object(store, "commit", noting):
+        start = time.process_time()
+        resolver.upsert_many([record])  # `upsert` would read them all back.
+        seconds = time.process_time() - start
+    rows = [row for each in commits for table in each.writes.values() for row in table.items()]
+    assert rows
+    return seconds, sum(len(key) + len(value or b"") for key, value in rows)
 
 
 class _Loads:
@@ -135,7 +148,6 @@ def scaling(workload, out):
 
 
 STEPS = {
-    "dedupe": whole_file,
     "sqlite": into_sqlite,
     "hot": hot_clusters,
     "streaming": streaming,
