@@ -9,6 +9,7 @@ from stream_dq.fields.parsing.rules import rule_set
 from stream_dq.records import fold_column, readable
 from stream_dq.spec.columns import ColumnReader, fields_for
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.quality import QualityCheck
 from stream_dq.standardize.record import Standardizer
 from stream_dq.standardize.values import all_parts
 
@@ -24,12 +25,10 @@ class RowWriter:
         self._with_parts = parts
         self._reader = ColumnReader(spec)
         self._standardizer = Standardizer(spec, [])
-        self._places = {
-            name: [spec.columns.index(column) for column in field.column_names(name)]
-            for name, field in spec.fields.items()
-        }
-        self._has_criteria = bool(spec.standardize.require) or any(
-            field.required for field in spec.fields.values()
+        self._quality = QualityCheck(spec, self._standardizer)
+        self._places = self._quality.places
+        self._has_criteria = bool(spec.standardize.require or spec.quality.rules) or any(
+            field.required or field.on_invalid != "flag" for field in spec.fields.values()
         )
         self.header = _distinct([*columns, *self._added_columns(), "rejected"])
         self.records = self.rejected = 0
@@ -93,12 +92,16 @@ class RowWriter:
                 yield from (f"{name}.{part}" for part in kind.part_names())
 
     def _cells(self, values: tuple[str, ...], source: str) -> list[str]:
+        """A value that the spec blanks is shown all the same, so that it can be mended."""
+        broken: dict[str, str] = {}
         if self._has_criteria:
-            self._standardizer.standardize(values, source)
+            record = self._standardizer.standardize(values, source)
+            _, problems = self._quality.enforce(values, source, record)
+            broken = {each.field: each.rule for each in problems}
         cells: list[str] = []
         for name, kind in self._standardizer.types_for(values, source).items():
             standard = kind.read([values[place] for place in self._places[name]])
-            if problem := _problem(standard):
+            if problem := _problem(standard) or broken.get(name, ""):
                 self.problems[name, problem.partition(" ")[0]] += 1
             cells += [*standard.shown, standard.value, problem]
             if self._with_parts:

@@ -24,3 +24,15 @@ def test_dedupe_and_export_write_the_same_problems(command, tmp_path):  # noqa: 
         ["2", "", "reachable", "flag", ""],
     ]
     assert rows(tmp_path / "later" / "quality.csv") == found
+
+
+def test_standardize_shows_what_the_rules_flag_and_reject(command, tmp_path):  # noqa: F811
+    rules = """
+    short = { field = "name", check = "length(name) < 9" }
+    no_zed = { check = 'not "Zed" in name', on_invalid = "reject" }
+    """
+    (tmp_path / "spec.toml").write_text(SPEC + rules)
+    (tmp_path / "crm.csv").write_text("name,phone\nAnn Lee,\nCy Okafor,\nZed Li,\n")
+    command("standardize", "crm.csv", "--spec", "spec.toml", "--out", "clean.csv")
+    found = [(each["name_problem"], each["rejected"]) for each in rows(tmp_path / "clean.csv")]
+    assert found == [("", ""), ("short", ""), ("", 'the record breaks the rule "no_zed"')]

@@ -85,6 +85,10 @@ def test_the_tutorial_and_retraining(tmp_path, name, brokers, redis_url):
         assert resolver.status().records == 1000
 
 
+def test_data_quality(tmp_path):
+    follow("docs/how-to/data-quality.md", tmp_path)
+
+
 def test_three_records(tmp_path):
     follow("docs/concepts/three-records.md", tmp_path)
 

@@ -1,6 +1,7 @@
 """Whether a state's records are still the kind, and the number, that its spec was trained for."""
 
 import time
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -9,7 +10,7 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.quality.rates import RateCheck, alarm_in_words, drift_in_words
 from stream_dq.engine.quality.windows import decode_windows
 from stream_dq.engine.queries.sampling import sample_clusters
-from stream_dq.engine.queries.status import Drift, Fit, Status
+from stream_dq.engine.queries.status import Drift, Fit, Rate, Status
 from stream_dq.engine.queries.twins import TwinCheck, twin_warning
 from stream_dq.match.trained import read_trained
 from stream_dq.store.base import Store
@@ -37,9 +38,8 @@ class FitCheck:
         """The status with its fit, its rates and their alarms."""
         windows = decode_windows(store.read("meta", [RATES])[0])
         rates = list(self._rates.rates(windows))
-        alarms = [alarm_in_words(each) for each in rates if each.is_alarming]
         fit = self._fit(status, list(self._rates.drift(windows)), self._twin_drift(store, status))
-        return replace(status, fit=fit, rates=rates, alarms=alarms[:_MOST_NAMED])
+        return replace(status, fit=fit, rates=rates, alarms=_alarms(rates))
 
     def _fit(self, status: Status, moved: list[Drift], twins: list[Drift]) -> Fit:
         expected = self._expected
@@ -75,3 +75,12 @@ class FitCheck:
             drift = list(self._twins.drift(self._twins.count(store, sample, status.clusters)))
             self._last = changes, time.monotonic(), drift
         return drift
+
+
+def current_alarms(plan: Plan, store: Store) -> list[str]:
+    (row,) = store.read("meta", [RATES])
+    return _alarms(RateCheck(plan).rates(decode_windows(row))) if row else []
+
+
+def _alarms(rates: Iterable[Rate]) -> list[str]:
+    return [alarm_in_words(each) for each in rates if each.is_alarming][:_MOST_NAMED]

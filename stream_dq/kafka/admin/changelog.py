@@ -15,7 +15,7 @@ from stream_dq.engine.commit.changelog import (
     LoggedSpec,
     spec_key,
 )
-from stream_dq.engine.commit.offsets import OFFSET_PREFIX
+from stream_dq.engine.commit.offsets import OFFSET_PREFIX, decode_progress
 from stream_dq.engine.commit.ownership import OWNERS_PREFIX
 from stream_dq.engine.commit.rows import ERASURES, ErasureMark
 from stream_dq.engine.commit.transaction import Transaction
@@ -69,6 +69,16 @@ class Changelog:
     @property
     def counters(self) -> dict[str, int]:
         return json.decode(self._own.get(COUNTERS) or b"{}", type=dict[str, int])
+
+    @property
+    def offsets(self) -> dict[str, int]:
+        """By `topic:partition`, where the input is applied and published up to."""
+        prefix = OWN_PREFIX + OFFSET_PREFIX
+        return {
+            key.removeprefix(prefix).decode(): decode_progress(row).watermark
+            for key, row in self._own.items()
+            if row and key.startswith(prefix)
+        }
 
     @property
     def erasures(self) -> dict[bytes, ErasureMark]:

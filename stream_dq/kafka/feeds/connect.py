@@ -4,7 +4,7 @@ import re
 from base64 import b64decode
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from stream_dq.errors import RecordError
 from stream_dq.kafka.feeds.documents import parse
@@ -24,6 +24,12 @@ VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 _EPOCH = datetime(1970, 1, 1)
 _MAX_DIGITS = 1000
 _SCIENTIFIC = re.compile(r"-?[0-9](?:\.[0-9]+)?E[-+][0-9]{1,3}")
+
+TRUNCATED = "Debezium reports a truncated table"
+"""The reason for which the decoder rejects a truncate. A worker acts on it instead."""
+_NANOSECONDS = {"ts_ns": 1, "ts_us": 1_000, "ts_ms": 1_000_000}
+_LOG_PLACES = {"lsn": 1, "pos": 1}
+"""PostgreSQL's and MySQL's."""
 
 
 def from_epoch(count: int, unit: EpochUnit) -> date | int:
@@ -55,6 +61,37 @@ def without_schema(document: Any) -> Any:
         raise RecordError("the payload does not fit the Kafka Connect schema beside it") from None
 
 
+class LogPosition(NamedTuple):
+    """Which table a message is about, and when it was sent, as far as it tells."""
+
+    table: str
+    order: tuple[int | None, int | None, int]
+    """The connector's clock, the database's log and Kafka's clock. Each breaks the last's ties."""
+
+    def is_before(self, other: "LogPosition") -> bool:
+        for ours, theirs in zip(self.order, other.order, strict=True):
+            if ours is not None and theirs is not None and ours != theirs:
+                return ours < theirs
+        return False
+
+
+def log_position(document: Any, timestamp: int) -> LogPosition:
+    """The connector's clock comes first, since after a restart it sends old changes again."""
+    if type(document) is not dict or not is_envelope(document):
+        return LogPosition("", (None, None, timestamp))
+    source = document["source"] if type(document.get("source")) is dict else {}
+    table = ".".join(str(source[part]) for part in ("db", "schema", "table") if source.get(part))
+    sent, logged = _first_number(document, _NANOSECONDS), _first_number(source, _LOG_PLACES)
+    return LogPosition(table, (sent, logged, timestamp))
+
+
+def _first_number(fields: dict[str, Any], factors: dict[str, int]) -> int | None:
+    for name, factor in factors.items():
+        if type(number := fields.get(name)) is int:
+            return number * factor
+    return None
+
+
 def is_envelope(document: dict[str, Any]) -> bool:
     if "op" not in document:
         return False
@@ -65,7 +102,7 @@ def open_envelope(event: dict[str, Any]) -> tuple[Any, Any]:
     """The row before and after a Debezium event. After a delete it is None."""
     operation = event["op"]
     if operation == "t":
-        raise RecordError("Debezium reports a truncated table; delete its records one by one")
+        raise RecordError(TRUNCATED)
     if operation not in ("c", "r", "u", "d"):
         raise RecordError("the Debezium event is not a create, read, update or delete")
     before, after = (_row(event.get(side)) for side in ("before", "after"))

@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 
 from stream_dq.engine.isolation import every_record_fails
 from stream_dq.errors import RecordError, StreamDQError, describe_failure
-from stream_dq.kafka.feeds.connect import from_epoch, is_envelope, open_envelope, without_schema
+from stream_dq.kafka.feeds.connect import (
+    LogPosition,
+    from_epoch,
+    is_envelope,
+    log_position,
+    open_envelope,
+    without_schema,
+)
 from stream_dq.kafka.feeds.documents import MAX_MESSAGE_BYTES, as_text, flatten, parse
 from stream_dq.kafka.feeds.keys import STRUCTURED, key_id, read_key
 from stream_dq.kafka.feeds.registry import Registry, framing
@@ -98,13 +105,8 @@ class Decoder:
             return Reject(origin, describe_failure(error), failed=True)
 
     def read_row(self, origin: Origin) -> DecodedRow:
-        key, value, headers = origin.key or b"", origin.value, origin.headers
-        if len(key) + len(value or b"") > MAX_MESSAGE_BYTES:
-            raise RecordError(f"the message is larger than {MAX_MESSAGE_BYTES:,} bytes")
-        framed = whole = before = None
-        if value is not None:
-            framed = framing(value, "value", origin)
-            whole = self._registry.read(framed) if framed else parse(value)
+        key, headers, before = origin.key or b"", origin.headers, None
+        whole, is_framed = self._read_value(origin)
         document = without_schema(whole)
         has_schema = document is not whole
         deleted = document is None
@@ -121,8 +123,15 @@ class Decoder:
         if headers and framing(key, "key", origin):
             from_connect = True
         return DecodedRow(
-            document or {}, deleted, has_schema or bool(framed), from_debezium, from_connect, before
+            document or {}, deleted, has_schema or is_framed, from_debezium, from_connect, before
         )
+
+    def log_position(self, origin: Origin) -> LogPosition:
+        """Of any message, even one that cannot be read."""
+        document = None
+        with suppress(RecordError):
+            document = without_schema(self._read_value(origin)[0])
+        return log_position(document, origin.timestamp)
 
     def id_in_key(self, origin: Origin) -> str:
         """Empty if the key alone does not tell."""
@@ -139,6 +148,17 @@ class Decoder:
             if name in _KEY_CHANGES:
                 return self.id_in_key(Origin(origin.place, 0, key=key))
         return ""
+
+    def _read_value(self, origin: Origin) -> tuple[Any, bool]:
+        """Also whether a schema registry framed it."""
+        value = origin.value
+        if len(origin.key or b"") + len(value or b"") > MAX_MESSAGE_BYTES:
+            raise RecordError(f"the message is larger than {MAX_MESSAGE_BYTES:,} bytes")
+        if value is None:
+            return None, False
+        if framed := framing(value, "value", origin):
+            return self._registry.read(framed), True
+        return parse(value), False
 
     def _require_plain_message_passes(self, failure: Exception) -> None:
         try:
