@@ -45,11 +45,12 @@ if TYPE_CHECKING:
     )
     from stream_dq.events import ClericalEvent, DecisionEvent, RejectEvent, ValueOrigin
     from stream_dq.learn.model.quality import Quality
-    from stream_dq.records import Ref
+    from stream_dq.records import Problem, Ref
     from stream_dq.reports.audit.report import Audit
     from stream_dq.reports.evaluate import Evaluation
     from stream_dq.reports.investigate.report import InvestigationReport
     from stream_dq.runs.answering import Question
+    from stream_dq.runs.replacing import Replaced
     from stream_dq.runs.teaching import Taught
 
 __all__ = [
@@ -72,12 +73,14 @@ __all__ = [
     "Link",
     "Linkage",
     "Match",
+    "Problem",
     "Quality",
     "Question",
     "Record",
     "RecordError",
     "Ref",
     "RejectEvent",
+    "Replaced",
     "Resolver",
     "Review",
     "SpecDocument",

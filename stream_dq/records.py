@@ -85,7 +85,8 @@ class Reject(Struct, tag=1, array_like=True, gc=False):
     failed: bool = False
     """No check refused it: some code raised an error on it, and might on any record."""
     source: str = ""
-    """That of the record, if it could be read so far."""
+    id: str = ""
+    """Those of the record, as far as they could be read."""
 
 
 class Tag(Struct, frozen=True, order=True, array_like=True, gc=False, omit_defaults=True):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial, wraps
-from itertools import islice
+from itertools import chain, islice
 from os import PathLike, fspath
 from threading import RLock
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -19,7 +19,7 @@ from stream_dq.api.arguments import (
     text_fields,
     triples,
 )
-from stream_dq.api.frames import Frames, Ids, is_frames
+from stream_dq.api.frames import Frames, Ids, by_source, is_frames
 from stream_dq.api.specs import SpecLike, document_of
 from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.commit.transaction import Transaction
@@ -49,6 +49,15 @@ from stream_dq.events import DecisionEvent, DecisionKind, RejectEvent
 from stream_dq.files.values import plain
 from stream_dq.garbage import collecting_seldom
 from stream_dq.records import Change, Origin, Ref, Reject, change_of
+from stream_dq.runs.replacing import (
+    MAX_DELETED,
+    Export,
+    Limits,
+    Replaced,
+    lacking_records,
+    stored_pages,
+    with_deletes,
+)
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.sources import DEFAULT_SOURCE
 from stream_dq.spec.unknown import UnknownNames
@@ -85,6 +94,10 @@ def _through_rebuilds(
                 time.sleep(0.05)
 
     return call
+
+
+def _read_from(frame: str, items: Iterable[Change | Reject]) -> list[Change | Reject]:
+    return [item for item in items if item.origin and item.origin.place == frame]
 
 
 class Resolver:
@@ -128,14 +141,34 @@ class Resolver:
         `records` holds (source, id, fields), or is a data frame, or a dict of frames by source.
         `id` names the frames' id column, if it is not "id".
         """
-        if is_frames(records):
-            frames = Frames(records, id, self._plan.spec, need_ids=True)
-            with Alerts() as alerts:
-                return self._apply_all(frames.changes(self._plan, alerts.add, self._check_names))
-        if id:
-            raise InputError("id names a column of a data frame, and these records are no frame.")
-        numbered = enumerate(triples(records))
-        return self._apply_all(self._change_or_reject(*each, at) for at, each in numbered)
+        with Alerts() as alerts:
+            return self._apply_all(self._changes(records, id, alerts))
+
+    def replace(
+        self,
+        records: Iterable[tuple[str, str, Fields]] | Any,
+        *,
+        id: Ids = (),
+        max_deleted: float = MAX_DELETED,
+        despite_rejects: bool = False,
+    ) -> Replaced:
+        """As `upsert_many`, and then delete the records of those sources that are not given.
+
+        It changes nothing if that is over `max_deleted` percent of a source, or if a row is
+        rejected that may be one of them, unless `despite_rejects`.
+        """
+        with Alerts() as alerts:
+            items = list(self._changes(records, id, alerts))
+            exports = [Export("the input", "", items)]
+            if is_frames(records):
+                names = by_source(records, self._plan.spec)
+                exports = [Export(name, name, _read_from(name, items)) for name in names]
+            refs = chain.from_iterable(self._pages(stored_pages(self._plan, self._engine.store)))
+            lacking = lacking_records(
+                exports, refs, Limits(max_deleted, despite_rejects), alerts.add
+            )
+            rejects = self._apply_all(with_deletes(items, lacking))
+        return Replaced(sorted(lacking), rejects)
 
     @_through_rebuilds
     def delete(self, source: str, id: str, *, version: str | int | None = None) -> bool:
@@ -341,6 +374,14 @@ class Resolver:
         self._engine.writer.require_current()
         return named, text
 
+    def _changes(self, records: Any, id: Ids, alerts: Alerts) -> Iterator[Change | Reject]:
+        if is_frames(records):
+            frames = Frames(records, id, self._plan.spec, need_ids=True)
+            return frames.changes(self._plan, alerts.add, self._check_names)
+        if id:
+            raise InputError("id names a column of a data frame, and these records are no frame.")
+        return (self._change_or_reject(*each, at) for at, each in enumerate(triples(records)))
+
     def _check_names(self, source: str, names: tuple[str, ...]) -> None:
         with self._lock:
             self._unknown.check(source, names)
@@ -371,7 +412,9 @@ class Resolver:
         except RecordError as error:
             shown = dict(fields) if hasattr(fields, "keys") else fields
             key, value = str(id).encode(errors="replace"), ascii(shown).encode()
-            return Reject(Origin(place, index, None, key, value), str(error))
+            return Reject(
+                Origin(place, index, None, key, value), str(error), id=key.decode().strip()
+            )
         change.origin = Origin(place, index)
         return change
 

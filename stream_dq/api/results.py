@@ -26,13 +26,14 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 class _Result:
     review: Frame
     rejects: Frame
+    problems: Frame
     spec: SpecDocument
     quality: Quality | None
     warnings: list[str]
 
     def _sizes(self) -> dict[str, int]:
         names = [each.name for each in fields(self) if each.type is Frame]
-        return {name: len(getattr(self, name)) for name in [*names[2:], *names[:2]]}
+        return {name: len(getattr(self, name)) for name in [*names[3:], *names[:3]]}
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {size:,} rows" for name, size in self._sizes().items())

@@ -16,6 +16,7 @@ from stream_dq.records import BIT, Profile
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.fields import list_depth
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.deleted import DeletedMarks
 from stream_dq.standardize.quality import QualityCheck
 from stream_dq.standardize.record import Standardizer
 from stream_dq.survive.survivor import Survivor
@@ -32,6 +33,7 @@ class Plan:
         self.spec = spec
         self.columns = ColumnReader(spec)
         self.column_names = spec.columns
+        self.deleted_marks = DeletedMarks(spec)
         try:
             _check_sources(spec)
             self.matcher = Matcher(spec)

@@ -24,6 +24,7 @@ class Record(Struct, frozen=True):
     """The display form of each of the spec's columns."""
     invalid: list[str]
     """The columns whose values failed validation."""
+    problems: list[Problem] = []
 
 
 class Link(Struct, frozen=True):

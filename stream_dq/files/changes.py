@@ -1,6 +1,7 @@
 """Reading files as changes: each row replaces or deletes the record that it names."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -151,6 +152,7 @@ class _RowReader:
         checked: set[str] = set()
         for number, row in enumerate(table, 1):
             if isinstance(row, Reject):
+                row.id = self._id_in(row)
                 yield row
                 continue
             if len(columns) != known:
@@ -171,7 +173,9 @@ class _RowReader:
                     check(source, tuple([each for each in given if each not in special]))
                     checked.add(source)
             except RecordError as error:
-                yield reject(name, row.line, json.dumps(fields, ensure_ascii=False), str(error))
+                refused = reject(name, row.line, json.dumps(fields, ensure_ascii=False), str(error))
+                refused.id = self._id_in(refused)
+                yield refused
                 continue
             if id_column:
                 if source not in self._repeating:
@@ -184,6 +188,20 @@ class _RowReader:
                 fields.pop(deleted_column, None)
             yield Change(source, id, fields, deleted, Origin(name, row.line))
         log.report(name, warn)
+
+    def _id_in(self, row: Reject) -> str:
+        """Of a rejected row, if it shows one. Only in the first cell can it not have shifted."""
+        column, _ = self._id_column(self._stem)
+        text = (row.origin.value or b"").decode(errors="replace")
+        found = None
+        if column and text.lstrip().startswith("{"):
+            found = re.search(rf'"{re.escape(column)}"\s*:\s*"?([^",}}]*)[",}}]', text)
+        elif column and column == self._table.columns[0]:
+            found = re.match(r'"?([^",;|\t]*)"?[,;|\t]', text)
+        try:
+            return _checked_id(found[1]) if found else ""
+        except RecordError:
+            return ""
 
     def _id_column(self, source: str) -> tuple[str | None, bool]:
         """Also whether it stays among the fields, as a spec's id_field does in a message."""

@@ -12,16 +12,18 @@ from stream_dq.reporting import Warn
 from stream_dq.spec.columns import ColumnReader, fields_for
 from stream_dq.spec.sources import Source
 from stream_dq.spec.unknown import UnknownNames, unlisted_source
+from stream_dq.standardize.deleted import DeletedMarks
 from stream_dq.standardize.record import Standardizer
 
 
 def field_check(columns: ColumnReader, warn: Warn) -> FieldCheck:
     """For `read_changes`, which alone can tell a JSON object's own fields from its padding."""
-    unknown = UnknownNames(columns, warn)
+    unknown, marks = UnknownNames(columns, warn), DeletedMarks(columns.spec)
 
     def check(source: str, names: tuple[str, ...]) -> None:
         unknown.check(source, names)
-        columns.require_any(source, names)
+        if not marks.is_among(source, names):  # A deleted row needs only its id and its mark.
+            columns.require_any(source, names)
 
     return check
 
@@ -43,6 +45,8 @@ def check_columns(
     wanted = dict.fromkeys(each for source in sources for each in columns.names_in(source))
     missing = [each for each in wanted if not fields_for(each, present)]
     if wanted and len(missing) == len(wanted):
+        if any(DeletedMarks(columns.spec).is_among(source, present) for source in sources):
+            return
         unlisted = [text for source in sources if (text := unlisted_source(columns, source))]
         raise InputError(
             f"{name} has none of the spec's columns ({', '.join(wanted)}). "

@@ -15,6 +15,7 @@ from stream_dq.fields.presets import preset_matching
 from stream_dq.fields.titles import TITLE_KEYS
 from stream_dq.files.writing import write_whole
 from stream_dq.learn.columns.layout import infer_layout
+from stream_dq.learn.deleted_rows import propose_marks
 from stream_dq.learn.model.candidates import sharing_a_key
 from stream_dq.learn.model.comparisons import starting_matching, without_idle
 from stream_dq.learn.model.quality import Quality
@@ -122,7 +123,9 @@ def infer_spec(
     learned = report(spec, layout, selection, outcome, stated)
     if reference:
         spec = replace(spec, reference=Reference(reference.source, reference.mode or "best"))
-    text = spec_text(spec, learned, keys_note)
+    marks = propose_marks(sample.records)
+    learned = replace(learned, hints=[*learned.hints, *(each.hint for each in marks)])
+    text = spec_text(spec, learned, keys_note, marks)
     numbers = _trained_text(_only_used(outcome.trained, spec), spec, standardized)
     _write(path, text, numbers)
     return learned

@@ -1,9 +1,10 @@
 """Writing a learned spec, with comments on what was guessed and how to overrule it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import to_builtins
 
+from stream_dq.learn.deleted_rows import Proposal
 from stream_dq.learn.report import Learned
 from stream_dq.spec.model import Spec
 from stream_dq.spec.writing import comment, key, setting, table
@@ -31,7 +32,7 @@ _REMARKS = {
 }
 
 
-def spec_text(spec: Spec, learned: Learned, keys_note: str) -> str:
+def spec_text(spec: Spec, learned: Learned, keys_note: str, marks: Sequence[Proposal] = ()) -> str:
     lines = [*_HEADING, *setting("name", spec.name)]
     if spec.version_field:
         remark = "an older row does not replace the stored record"
@@ -46,6 +47,7 @@ def spec_text(spec: Spec, learned: Learned, keys_note: str) -> str:
             settings = {"duplicate_free": source.duplicate_free} | settings
             remark = _SOURCE_REMARKS[source.duplicate_free]
         lines += table(f"sources.{key(name)}", settings, remark)
+        lines += [f"# {each.setting}" for each in marks if each.source == name]
     if spec.reference:
         lines += table("reference", {"source": spec.reference.source, "mode": spec.reference.mode})
     return "\n".join([*lines, *_matching(spec, keys_note), "", default_toml(spec.fields)])

@@ -39,6 +39,8 @@ class Source(Section, frozen=True):
     """For all of its dates, whatever their fields say."""
     decimal_mark: DecimalMark | None = None
     """Likewise for all of its numbers."""
+    deleted_when: dict[str, bool | str | tuple[str, ...]] = field(default_factory=dict)
+    """Its own names of columns, each with what it holds in a row that is deleted."""
     relations: dict[str, str] = field(default_factory=dict)
     """Its own columns that hold another record's id, each with that record's source."""
 

@@ -61,6 +61,7 @@ class UnknownNames:
                 expected.append(each.id_field)
                 if each.golden:
                     expected += ["cluster_id", "cluster_size", "cluster_kind"]
+        expected += sources[source].deleted_when if source in sources else ()
         lists = [name for name in expected if "*" in name]
         read = {fold_column(field) for name in lists for field in fields_for(name, present)}
         read.update(map(fold_column, expected))

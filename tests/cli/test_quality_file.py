@@ -1,5 +1,8 @@
 """quality.csv names each record's problems."""
 
+import pandas as pd
+
+import stream_dq
 from tests.cli.running import command  # noqa: F401
 from tests.scenarios.outputs import rows
 
@@ -36,3 +39,13 @@ def test_standardize_shows_what_the_rules_flag_and_reject(command, tmp_path):  #
     command("standardize", "crm.csv", "--spec", "spec.toml", "--out", "clean.csv")
     found = [(each["name_problem"], each["rejected"]) for each in rows(tmp_path / "clean.csv")]
     assert found == [("", ""), ("short", ""), ("", 'the record breaks the rule "no_zed"')]
+
+
+def test_a_frames_problems(tmp_path):
+    (tmp_path / "spec.toml").write_text(SPEC)
+    frame = pd.DataFrame({"id": [1, 2], "name": "Ann Lee", "phone": ["2024561111", "555-12"]})
+    problems = stream_dq.dedupe(frame, tmp_path / "spec.toml").problems
+    assert list(zip(problems["id"], problems["rule"], strict=True)) == [
+        (2, "valid"),
+        (2, "reachable"),
+    ]

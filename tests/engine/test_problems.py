@@ -6,9 +6,9 @@ import random
 import pytest
 from msgspec.structs import astuple
 
+from stream_dq import Problem, Resolver
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.quality.problems import problems_of
 from stream_dq.engine.stewardship.erasure import forget
 from stream_dq.errors import RecordError, SpecError
 from stream_dq.migration.rebuild import rebuild
@@ -56,6 +56,11 @@ def flagged(engine):
     return {key: problems for key, problems in table.items() if problems}
 
 
+def problems_of(plan, source, fields):
+    values, _ = plan.columns.read(source, fields)
+    return plan.quality.inspect(values, source, plan.standardizer.standardize(values, source))[1]
+
+
 def publishing(spec, state=None):
     engine = Engine.open(spec, state)
     engine.start_publishing()
@@ -79,6 +84,12 @@ def test_a_clean_record_publishes_nothing():
 def test_an_invalid_value_is_kept_and_flagged_by_default():
     golden, problems = outcome(spec_with("required = true"), BAD_PHONE)
     assert (golden["phone"], problems) == ("555-12", [("phone", "valid", "flag")])
+
+
+def test_a_stored_record_shows_its_problems():
+    with Resolver({"fields": {"phone": {"type": "phone"}}}) as resolver:
+        resolver.upsert("crm", "1", {"phone": "555-12"})
+        assert resolver.get("crm", "1").problems == [Problem("phone", "valid", "flag")]
 
 
 def test_a_blanked_value_is_neither_golden_nor_matched():

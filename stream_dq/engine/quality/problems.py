@@ -1,4 +1,4 @@
-"""A record's problems, by field and rule, and the events that keep the `quality` topic true.
+"""The events that keep the `quality` topic true.
 
 The topic holds exactly the live records that have a problem. So a clean record publishes nothing,
 unless it takes the place of one that had some.
@@ -10,23 +10,9 @@ from stream_dq.cluster.graph import Node, StoredCluster
 from stream_dq.engine.commit.clusters import record_in
 from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.entries import Move
 from stream_dq.events import Event, QualityEvent, encode
 from stream_dq.records import Problem, Ref, record_key
-
-
-def problems_of(plan: Plan, source: str, fields: Mapping[str, str]) -> list[Problem]:
-    """Those of a record that need not be stored, including any for which it would be rejected.
-
-    Raises RecordError if it cannot be read at all, or lacks a required field.
-    """
-    found: list[Problem] = []
-    values, _ = plan.columns.read(source, fields)
-    for person in plan.standardizer.split(values, source):
-        record = plan.standardizer.standardize(person, source)
-        found += plan.quality.inspect(person, source, record)[1]
-    return list(dict.fromkeys(found))
 
 
 def quality_event(ref: Ref, problems: Sequence[Problem]) -> Event:

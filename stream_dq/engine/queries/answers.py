@@ -32,6 +32,7 @@ def record_view(plan: Plan, cluster_id: str, member: StoredRecord) -> views.Reco
         plan.columns.raw_fields(member.source, member.values, member.others),
         dict(zip(columns, map(readable, member.shown), strict=True)),
         [column for bit, column in enumerate(columns) if member.invalid >> bit & 1],
+        list(member.problems),
     )
 
 

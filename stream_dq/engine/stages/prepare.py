@@ -207,7 +207,8 @@ def _arrivals_of(plan: Plan, change: Change, index: int) -> list[PreparedRecord]
     if change.in_commit_order:
         for arrival in arrivals:
             arrival.in_commit_order = True
-    if not change.deleted:
+    marks = plan.deleted_marks
+    if not (change.deleted or (marks.sources and marks.is_deleted(source, fields))):
         values, others = plan.columns.read(source, fields)
         # A golden record leaves out its blank columns, and may have lost all that are read here.
         if not any(values) and not _is_golden(plan, source):
