@@ -3,7 +3,7 @@ WORKDIR /build
 COPY pyproject.toml constraints.txt README.md ./
 COPY stream_dq stream_dq
 RUN python -m venv /opt/stream-dq \
-    && /opt/stream-dq/bin/pip install --no-cache-dir -c constraints.txt ".[avro]"
+    && /opt/stream-dq/bin/pip install --no-cache-dir -c constraints.txt ".[avro,sql]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/stream-dq /opt/stream-dq

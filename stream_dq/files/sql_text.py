@@ -36,8 +36,7 @@ def column_names(names: Sequence[str]) -> dict[str, str]:
     taken = set(_SYSTEM_COLUMNS)
     legal = {}
     for name in sorted(names, key=lambda name: (name != name.lower(), name)):
-        # SQLAlchemy takes "%(x)s" for a parameter, even inside a quoted name.
-        chosen = short_name(without_nul(name).replace("%(", "% ("))
+        chosen = short_name(without_nul(name))
         while not chosen or chosen.lower() in taken:
             chosen = _with_hash(chosen)
         taken.add(chosen.lower())

@@ -100,8 +100,8 @@ def test_a_long_number_is_never_rounded(database, url):
 
 
 def test_any_names_and_values_stay_text(database, url):
-    kept = ['say "hi"', "it's", "50%", ":c1", "a?b", "order", "x); DROP TABLE t; --", "é"]
-    changed = ["ID", "%(c0)s", "xmin", "ü" * 40 + "1", "ü" * 40 + "2"]
+    kept = ['say "hi"', "it's", "50%", "%(c0)s", ":c1", "a?b", "order", "x); DROP TABLE t; --", "é"]
+    changed = ["ID", "xmin", "ü" * 40 + "1", "ü" * 40 + "2"]
     names = ["id", *kept, *changed]
     fill(database, Schema("t", [Column("id")], ("id",)), [["old"]])
     schema = Schema("t", list(map(Column, names)), ("id",))
