@@ -115,7 +115,7 @@ def expected_households(records, clusters, most_holders, key_of):
                 families = [each for each in families if each not in joined]
                 families.append(set().union(*joined))
         firms = [{row["firm"] for c in each for row in rows[c]} - {""} for each in families]
-        if len(holders[door]) > most_holders or len(families) > 3:
+        if len(holders[door]) > most_holders or len(families) > 2:
             return False
         if any(one & other for one, other in combinations(firms, 2)):
             return False

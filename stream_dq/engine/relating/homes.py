@@ -15,8 +15,8 @@ from stream_dq.engine.relating.ties import HeldAddress, Residence
 
 MOST_HOLDERS = 12
 """More clusters than this at one address are no household, even if all have one surname."""
-MOST_FAMILIES = 3
-"""A couple with two surnames may have a child with a third. More is a building."""
+MOST_FAMILIES = 2
+"""A couple may have two surnames. With more, the address is likelier to be a building's."""
 _SHORTEST_WITH_SLIP = 5
 """From this length, surnames one edit apart are one: a typo, or Ivanov and Ivanova."""
 
