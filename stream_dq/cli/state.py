@@ -88,6 +88,7 @@ def status(
             ("decisions", found.decisions),
             ("overflowed keys", found.overflowed_keys),
             ("common values", sum(found.common_values.values())),
+            ("unresolved references", found.unresolved_references),
             ("events to publish", found.outbox),
             *((f"{outcome} so far", count) for outcome, count in found.counters.items()),
             ("retried by workers", figures.retried),

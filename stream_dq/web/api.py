@@ -4,6 +4,7 @@ from msgspec.structs import asdict, replace
 
 from stream_dq.api.arguments import as_ref
 from stream_dq.engine import views
+from stream_dq.engine.queries.related import Related, ShortestPath, related, shortest_path
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stewardship.decisions import decide as make_decision
 from stream_dq.engine.stewardship.previews import Preview, preview_decision
@@ -83,6 +84,26 @@ def get_cluster(ask: Ask, query: shapes.ClusterQuery) -> shapes.ClusterPage:
     """
     start = _number_in(query.cursor) or 0
     return page_of(require_cluster(ask, query.cluster_id), start, query.limit)
+
+
+@routes.add("GET", "/api/clusters/{cluster_id}/related")
+def get_related(ask: Ask, query: shapes.RelatedQuery) -> Related:
+    """Get a cluster's household and relations, and who shares its address, phone or e-mail.
+
+    A common value, such as a switchboard's number, connects nobody.
+    """
+    id = require_cluster(ask, query.cluster_id).cluster_id
+    return ask.site.read(lambda tx: related(ask.site.plan, tx, id, query.limit))
+
+
+@routes.add("GET", "/api/clusters/{cluster_id}/path/{other_id}", scans=True)
+def get_path(ask: Ask, query: shapes.PathQuery) -> ShortestPath:
+    """Find the fewest connections that lead from one cluster to another.
+
+    "cluster_ids" is empty if there is no path within "max_steps".
+    """
+    start, end = (require_cluster(ask, id).cluster_id for id in (query.cluster_id, query.other_id))
+    return ask.site.read(lambda tx: shortest_path(ask.site.plan, tx, start, end, query.max_steps))
 
 
 @routes.add("POST", "/api/search")

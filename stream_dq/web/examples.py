@@ -47,6 +47,7 @@ class _Examples:
         }
         self._values = ref | {
             "cluster_id": record.cluster_id,
+            "other_id": other.cluster_id,
             "left_source": record.source,
             "left_id": record.id,
             "right_source": other.source,

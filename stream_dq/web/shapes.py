@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from stream_dq.engine import views
+from stream_dq.engine.queries.related import MOST_REFERRERS, MOST_STEPS, REFERRERS, STEPS
 from stream_dq.events import DecisionEvent, DecisionKind
 from stream_dq.records import Ref
 
@@ -34,6 +35,19 @@ class ClusterQuery(Strict):
     cluster_id: str
     cursor: Cursor = ""
     limit: Limit = 100
+
+
+class RelatedQuery(Strict):
+    cluster_id: str
+    limit: Annotated[
+        int, Meta(ge=1, le=MOST_REFERRERS, description="Of the clusters that refer to this one.")
+    ] = REFERRERS
+
+
+class PathQuery(Strict):
+    cluster_id: str
+    other_id: str
+    max_steps: Annotated[int, Meta(ge=1, le=MOST_STEPS)] = STEPS
 
 
 class PairQuery(Strict):

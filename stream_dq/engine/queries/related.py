@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from stream_dq.cluster.graph import StoredCluster, id_number
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.queries.finding import find_cluster
 from stream_dq.engine.queries.sharing import addresses_of, shared_values
 from stream_dq.engine.relating.households import household_keys
 from stream_dq.engine.relating.index import some_holders
@@ -62,10 +63,14 @@ class ShortestPath(Struct, frozen=True):
     """False if the search left some clusters out, so that it may have missed a shorter path."""
 
 
-def related(plan: Plan, tx: Transaction, cluster: StoredCluster, limit: int) -> Related:
+def related(plan: Plan, tx: Transaction, cluster_id: str, limit: int = REFERRERS) -> Related:
     """`limit` is for the clusters that refer to this one. All else is bounded by itself."""
     if not 1 <= limit <= MOST_REFERRERS:
         raise InputError(f"the limit must be from 1 to {MOST_REFERRERS:,}.")
+    return _related(plan, tx, _require(tx, cluster_id), limit)
+
+
+def _related(plan: Plan, tx: Transaction, cluster: StoredCluster, limit: int) -> Related:
     ties = (tx.ties.get(cluster.id) if plan.ties else None) or NO_TIES
     connections = list(_housemates(plan, tx, cluster, ties))
     for relation in ties.relations:
@@ -87,11 +92,12 @@ def related(plan: Plan, tx: Transaction, cluster: StoredCluster, limit: int) -> 
 
 
 def shortest_path(
-    plan: Plan, tx: Transaction, start: str, end: str, max_steps: int
+    plan: Plan, tx: Transaction, start: str, end: str, max_steps: int = STEPS
 ) -> ShortestPath:
     """It searches from both ends, so two contacts meet at their account, however large it is."""
     if not 1 <= max_steps <= MOST_STEPS:
         raise InputError(f"max_steps must be from 1 to {MOST_STEPS}.")
+    start, end = _require(tx, start).id, _require(tx, end).id
     if start == end:
         return ShortestPath([start], [], True)
     forward, backward = _Search(start), _Search(end)
@@ -102,7 +108,7 @@ def shortest_path(
         for cluster in tx.clusters.read(frontier[: MOST_VISITED - visited + 1]).values():
             if (visited := visited + 1) > MOST_VISITED:
                 return ShortestPath([], [], False)
-            found = related(plan, tx, cluster, REFERRERS)
+            found = _related(plan, tx, cluster, REFERRERS)
             is_complete &= found.is_complete
             for id in side.reach(cluster.id, found.connections):
                 if id in other.came_by:
@@ -141,6 +147,13 @@ class _Search:
         while step := self.came_by[cluster_id]:
             yield step
             cluster_id = step[0]
+
+
+def _require(tx: Transaction, cluster_id: str) -> StoredCluster:
+    """A retired id stands for its successor."""
+    if cluster := find_cluster(tx, cluster_id):
+        return cluster
+    raise InputError(f"there is no cluster {cluster_id!r}, or all its records were deleted.")
 
 
 def _housemates(

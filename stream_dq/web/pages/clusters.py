@@ -1,5 +1,6 @@
 """A cluster's page, and a record's."""
 
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from stream_dq.events import ClericalEvent, DecisionEvent
 from stream_dq.spec.columns import fields_for
 from stream_dq.spec.fields import list_depth
 from stream_dq.web.api import get_record, require_cluster
+from stream_dq.web.pages.connections import connections_of
 from stream_dq.web.pages.picture import draw
 from stream_dq.web.pages.rendering import Page
 from stream_dq.web.routing import Ask, Routes
@@ -25,7 +27,9 @@ class ClusterPageQuery(Struct):
     cluster_id: str
     page: PageNumber = 1
     listed: PageNumber = 20
-    """How many of its decisions, and of its pairs in review, are shown."""
+    """How many of its decisions, of its pairs in review and of its connections are shown."""
+    path_to: str = ""
+    """Another cluster's id."""
 
 
 class Cell(NamedTuple):
@@ -56,6 +60,15 @@ def cluster_page(ask: Ask, query: ClusterPageQuery) -> Page:
         decisions=decisions,
         reviews=reviews,
         listed=query.listed,
+        connections=ask.site.read(
+            partial(
+                connections_of,
+                ask.site.plan,
+                cluster.cluster_id,
+                query.path_to.strip(),
+                query.listed,
+            )
+        ),
     )
 
 
