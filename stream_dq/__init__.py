@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from stream_dq.api.results import Deduplication, Linkage
     from stream_dq.api.specs import SpecDocument, whole_spec
     from stream_dq.api.teaching import audit, teach
+    from stream_dq.engine.queries.related import Connection, Related, ShortestPath
     from stream_dq.engine.queries.status import Status
     from stream_dq.engine.views import (
         Candidate,
@@ -59,6 +60,7 @@ __all__ = [
     "Check",
     "ClericalEvent",
     "Cluster",
+    "Connection",
     "Copy",
     "DataWarning",
     "DecisionError",
@@ -80,9 +82,11 @@ __all__ = [
     "RecordError",
     "Ref",
     "RejectEvent",
+    "Related",
     "Replaced",
     "Resolver",
     "Review",
+    "ShortestPath",
     "SpecDocument",
     "SpecError",
     "StateError",
@@ -107,6 +111,7 @@ __all__ = [
 _MODULES = (
     "engine.views",
     "api.specs",
+    "engine.queries.related",
     "api.resolver",
     "api.results",
     "api.functions",

@@ -34,6 +34,14 @@ from stream_dq.engine.queries.finding import (
     read_consistently,
     scan_clusters,
 )
+from stream_dq.engine.queries.related import (
+    REFERRERS,
+    STEPS,
+    Related,
+    ShortestPath,
+    related,
+    shortest_path,
+)
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stewardship import decisions, erasure
 from stream_dq.engine.stewardship.queue import ReviewQueue, hold
@@ -216,6 +224,23 @@ class Resolver:
         require_text(cluster_id=cluster_id)
         found = self._read(lambda tx: find_cluster(tx, cluster_id))
         return answers.cluster_view(self._plan, found) if found else None
+
+    @_through_rebuilds
+    def related(self, cluster_id: str, *, limit: int = REFERRERS) -> Related:
+        """A cluster's household and relations, and who shares its address, phone or e-mail.
+
+        `limit` is for the clusters that refer to this one.
+        """
+        require_text(cluster_id=cluster_id)
+        require_integer(limit=limit)
+        return self._read(lambda tx: related(self._plan, tx, cluster_id, limit))
+
+    @_through_rebuilds
+    def path(self, cluster_id: str, other_id: str, *, max_steps: int = STEPS) -> ShortestPath:
+        """The fewest connections that lead from one cluster to another."""
+        require_text(cluster_id=cluster_id, other_id=other_id)
+        require_integer(max_steps=max_steps)
+        return self._read(lambda tx: shortest_path(self._plan, tx, cluster_id, other_id, max_steps))
 
     def clusters(self) -> Iterator[Cluster]:
         """Every cluster. While others write, this is no snapshot."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from stream_dq.errors import InputError
+from stream_dq.errors import InputError, did_you_mean
 from stream_dq.fields.dates import infer_day_first, is_ambiguous, puts_day_first
 from stream_dq.fields.several import items_in
 from stream_dq.files.changes import FieldCheck
@@ -59,6 +59,11 @@ def check_columns(
         missing = [c for c in missing if any(c not in unfilled.get(s, ()) for s in sources)]
     if missing:
         warn(f"{name} lacks these columns, which count as blank: {', '.join(missing)}.")
+    for source in columns.spec.sources.keys() & sources:
+        for column in columns.spec.sources[source].relations:
+            if not fields_for(column, present):
+                hint = did_you_mean(column, present)
+                warn(f'{name} has no column "{column}", so it gives no such relation. {hint}')
     check_day_order(columns, name, upserts, warn)
 
 

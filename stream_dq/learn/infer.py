@@ -24,6 +24,7 @@ from stream_dq.learn.model.regression import Regression
 from stream_dq.learn.model.selection import select_fields
 from stream_dq.learn.model.training import Training
 from stream_dq.learn.null_parents import without_null_parents
+from stream_dq.learn.relations import relation_hints, with_relations
 from stream_dq.learn.report import Learned, report, report_of_training
 from stream_dq.learn.reservoir import Sample, draw_sample
 from stream_dq.learn.retraining import taught_spec
@@ -71,6 +72,7 @@ def infer_spec(
     id_fields: Mapping[str, str] | None = None,
     feeds: Mapping[str, Source] | None = None,
     reference: WantedReference | None = None,
+    households: bool = False,
 ) -> Learned:
     """Write a spec for these records at `path`, and trained numbers beside it.
 
@@ -120,7 +122,9 @@ def infer_spec(
     for source in outcome.duplicate_free:
         sources[source] = replace(sources[source], duplicate_free=True)
     spec = with_versions(replace(spec, sources=sources, match=match), sample.records)
+    spec = replace(with_relations(spec, sample.records, sample.total), households=households)
     learned = report(spec, layout, selection, outcome, stated)
+    learned.hints.extend(relation_hints(spec))
     if reference:
         spec = replace(spec, reference=Reference(reference.source, reference.mode or "best"))
     marks = propose_marks(sample.records)

@@ -59,6 +59,12 @@ def with_relations(spec: Spec, records: Sequence[Change], total: int) -> Spec:
     return replace(spec, sources=sources)
 
 
+def relation_hints(spec: Spec) -> Iterator[str]:
+    for name, source in spec.sources.items():
+        for column, target in source.relations.items():
+            yield f'"{column}" of {name} holds the ids of {target}, so it becomes a relation.'
+
+
 def _target(spec: Spec, source: str, records: Sequence[Change], sampled: float) -> _Target:
     ids = {record.id for record in records}
     if all(id.isdecimal() and len(id) < 20 for id in ids):

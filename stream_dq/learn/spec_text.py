@@ -37,6 +37,8 @@ def spec_text(spec: Spec, learned: Learned, keys_note: str, marks: Sequence[Prop
     if spec.version_field:
         remark = "an older row does not replace the stored record"
         lines += setting("version_field", spec.version_field, remark)
+    if spec.households:
+        lines += setting("households", True, "group people by their homes")
     lines += ["", "[fields]"]
     for use in learned.fields:
         settings = {"type": use.type} | to_builtins(spec.fields[use.name])

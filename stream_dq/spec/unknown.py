@@ -58,7 +58,7 @@ class UnknownNames:
         sources = self._spec.sources
         for name, each in sources.items():
             if name == source or len(sources) == 1:
-                expected.append(each.id_field)
+                expected += [each.id_field, *each.relations]
                 if each.golden:
                     expected += ["cluster_id", "cluster_size", "cluster_kind"]
         expected += sources[source].deleted_when if source in sources else ()
