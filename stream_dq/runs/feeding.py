@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from msgspec import msgpack
 
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.processes import Processes
 from stream_dq.engine.queries.summaries import unfilled_columns
 from stream_dq.engine.stages.prepare import Prepared, prepare
 from stream_dq.files.columns import check_columns
@@ -18,7 +19,6 @@ from stream_dq.files.reading import open_table
 from stream_dq.files.table import DatabaseTable, Input, MemoryTable, Row
 from stream_dq.records import Change, Reject
 from stream_dq.reporting import Warn, ignore
-from stream_dq.runs.processes import Processes
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.model import Spec
 from stream_dq.store.base import pack

@@ -16,6 +16,7 @@ from stream_dq.engine.commit.writer import CLUSTER_IDS, UndecidedError
 from stream_dq.engine.draft import Draft
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.processes import Processes
 from stream_dq.engine.queries.status import COMMON_EXAMPLES, OUTCOMES
 from stream_dq.engine.queries.twins import TwinCounts
 from stream_dq.engine.stages.prepare import Prepared, PreparedRecord, prepare
@@ -27,7 +28,6 @@ from stream_dq.runs.export import schemas_for
 from stream_dq.runs.feeding import Packed, unpacked
 from stream_dq.runs.outputs import EVENT_LOG, Append, Output
 from stream_dq.runs.partitioning import Indexes, Keyed, keyed, may_link, partition
-from stream_dq.runs.processes import Processes
 from stream_dq.runs.resolving import Resolved, resolve
 
 BATCH_SIZE = 100_000

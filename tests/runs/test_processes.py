@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from stream_dq.engine.processes import Processes
 from stream_dq.errors import InputError, StreamDQError
-from stream_dq.runs.processes import Processes
 from tests.engine.worlds import make_spec
 
 
@@ -38,6 +38,18 @@ def test_a_run_ends_cleanly_while_large_results_are_on_their_way(
                 raise KeyboardInterrupt
     assert not multiprocessing.active_children()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_run_that_fails_leaves_the_callers_own_processes_alone():
+    own = multiprocessing.get_context("spawn").Process(target=signal.pause)
+    own.start()
+    try:
+        with pytest.raises(InputError), Processes(make_spec()):
+            raise InputError("the run failed")
+        assert multiprocessing.active_children() == [own]
+    finally:
+        own.kill()
+        own.join()
 
 
 SCRIPT = """

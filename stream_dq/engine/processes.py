@@ -46,9 +46,11 @@ class Processes:
         self._results = TemporaryDirectory(prefix="stream-dq-")
         settings = (spec, self._results.name)
         self._pool = ProcessPoolExecutor(self._count, context, _start, settings)
+        callers_own = set(multiprocessing.active_children())
         with _starting():
             for _ in range(self._count):
                 self._pool.submit(_ready)  # Each of these tasks starts a process.
+        self._processes = set(multiprocessing.active_children()) - callers_own
 
     def map(
         self, work: Callable[[Plan, Task], Result], tasks: Iterable[Task], ahead: int = 2
@@ -70,7 +72,7 @@ class Processes:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        for process in multiprocessing.active_children() if failure else ():
+        for process in self._processes if failure else ():
             process.kill()
         self._pool.shutdown(cancel_futures=True)
         self._results.cleanup()
