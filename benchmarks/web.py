@@ -5,8 +5,9 @@
 A state that exists is measured itself. Otherwise RECORDS of the reference workload are
 stored first, in --state or a temporary SQLite file. Each page is fetched from `stream-dq serve`
 over loopback, once for each of 100 clusters drawn at random. It exits with 1 if a page that has the
-target ever took longer. Then it times a read beside scans and beside writes to a large cluster,
-whose records it deletes again, and a second start of the server.
+target ever took longer, or if a check took more than twice a search. Then it times a read beside
+scans and beside writes to a large cluster, whose records it deletes again, and a second start of
+the server.
 """
 
 import argparse
@@ -36,6 +37,7 @@ from tests.web.support import record_path, serve_command
 TARGET_MILLISECONDS = 200
 DRAWS = 100
 LARGE_CLUSTER = 500
+CHECK_ROUNDS, CHECK_RATIO = 3, 2
 UNTARGETED = ("filter that must scan", "overview")
 
 
@@ -129,6 +131,34 @@ def reads_beside_slow_work(client, resolver: Resolver, drawn: list[str]) -> None
             resolver.delete(*copy(n)[:2])
 
 
+def check_beside_search(client, resolver: Resolver, drawn: list[str]) -> bool:
+    """Each record is sent to both in turn, so that they meet the same load."""
+    records = [resolver.cluster(each).records[0] for each in drawn]
+    phones = [name for name, f in resolver._engine.spec.fields.items() if f.type == "phone"]
+    times = {"API search": [], "API check": [], "  of a phone alone": []}
+    found = 0
+
+    def timed(label, path, record, fields):
+        start = time.perf_counter()
+        answer = client.ok("POST", path, fields, source=record.source)
+        times[label].append((time.perf_counter() - start) * 1000)
+        return answer
+
+    for record in records * CHECK_ROUNDS:
+        timed("API search", "/api/search", record, record.fields)
+        timed("API check", "/api/check", record, record.fields)
+        if phone := {name: record.fields[name] for name in phones if record.fields.get(name)}:
+            answer = timed("  of a phone alone", "/api/check", record, phone)
+            found += record.cluster_id in [each["cluster_id"] for each in answer["candidates"]]
+    for label, own in times.items():
+        if len(own) > 1:
+            print(summary(label, own))
+    ratio = statistics.median(times["API check"]) / statistics.median(times["API search"])
+    asked = len(times["  of a phone alone"])
+    print(f"A check took {ratio:.2f} times a search. Phones found: {found} of {asked}.")
+    return ratio <= CHECK_RATIO
+
+
 def summary(label: str, times) -> str:
     high = statistics.quantiles(times, n=20, method="inclusive")[-1]
     return f"{label:26} {statistics.median(times):7.1f} {high:7.1f} {max(times):7.1f}"
@@ -160,12 +190,13 @@ def measure(state: str, name: str | None, index_file: Path) -> bool:
             print(line)
             met &= kind in UNTARGETED or max(times) <= TARGET_MILLISECONDS
         with Resolver(state=state, name=name) as resolver:
+            met &= check_beside_search(client, resolver, drawn)
             reads_beside_slow_work(client, resolver, drawn)
         if sys.platform == "linux":
             print(f"The server's peak memory was {peak_megabytes(client):.0f} MB.")
     with serve_command(*options) as client:
         await_index(client, "second")
-    print(f"The target of {TARGET_MILLISECONDS} ms was {'met' if met else 'missed'}.")
+    print(f"The targets for pages and checks were {'met' if met else 'missed'}.")
     return met
 
 

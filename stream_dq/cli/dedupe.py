@@ -21,6 +21,8 @@ from stream_dq.cli.options import (
     Out,
     OutFolder,
     OutFormat,
+    ReferenceMode,
+    ReferenceSource,
     SourcesWithDuplicates,
     reads_files,
     stated_duplicate_free,
@@ -85,6 +87,8 @@ def dedupe(
     duplicate_free: DuplicateFree = None,
     free_sources: FreeSources = None,
     has_duplicates: SourcesWithDuplicates = None,
+    reference: ReferenceSource = None,
+    reference_mode: ReferenceMode = None,
     as_json: AsJson = False,
     options: FileOptions = UNSTATED,
 ) -> None:
@@ -92,6 +96,7 @@ def dedupe(
     from stream_dq.cli.display import print_json, reporter
     from stream_dq.runs.dedupe import dedupe
     from stream_dq.runs.destinations import output_at
+    from stream_dq.spec.matching import wanted_reference
 
     output = output_at(out, format)
     with TemporaryDirectory(prefix="stream-dq-") as scratch:
@@ -105,6 +110,7 @@ def dedupe(
             options=options,
             batch_size=batch_size,
             duplicate_free=stated_duplicate_free(duplicate_free, free_sources, has_duplicates),
+            reference=wanted_reference(reference, reference_mode),
             reporter=reporter(),
             output=output,
         )

@@ -17,6 +17,8 @@ from stream_dq.cli.options import (
     OptionalBrokers,
     OptionalStateUrl,
     OptionalTruthPath,
+    ReferenceMode,
+    ReferenceSource,
     RegistryUrl,
     SourcesWithDuplicates,
     SpecPath,
@@ -64,6 +66,8 @@ def init(
     duplicate_free: DuplicateFree = None,
     free_sources: FreeSources = None,
     has_duplicates: SourcesWithDuplicates = None,
+    reference: ReferenceSource = None,
+    reference_mode: ReferenceMode = None,
     expected_records: Annotated[
         int | None,
         typer.Option(min=2, metavar="N", help="How many records there will be, if more than now."),
@@ -79,10 +83,11 @@ def init(
     from stream_dq.learn.infer import infer_spec, numbers_path
     from stream_dq.runs.learning import readable_changes
     from stream_dq.runs.previous_spec import keeping_previous_spec, kept_pair
+    from stream_dq.spec.matching import wanted_reference
     from stream_dq.spec.model import DEFAULT_NAME
 
     check_input(bool(files), topics[0] if topics else None, brokers, ids, options)
-    named = IdColumns(ids or ())
+    named, wanted = IdColumns(ids or ()), wanted_reference(reference, reference_mode)
     refuse_overwriting(files or [], [spec, numbers_path(spec), *kept_pair(spec)])
     if spec.exists() and not force:
         raise InputError(f"{spec} exists. Use --force to replace it, or train to fit it again.")
@@ -98,7 +103,14 @@ def init(
         items = (record for each in samples.values() for record in each.records)
     else:
         items = islice(
-            read_changes(files or [], ids=named, options=options, on_warning=file_warnings()), limit
+            read_changes(
+                files or [],
+                ids=named,
+                options=options,
+                on_warning=file_warnings(),
+                may_repeat=reference or "",
+            ),
+            limit,
         )
     with keeping_previous_spec(spec, numbers_path(spec).name, warn):
         learned = infer_spec(
@@ -109,6 +121,7 @@ def init(
             expected_records=expected_records,
             id_fields=named.by_source,
             feeds=feeds,
+            reference=wanted,
         )
     print_learned(learned)
     for warning in learned.warnings:

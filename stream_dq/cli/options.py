@@ -96,6 +96,22 @@ SourcesWithDuplicates = Annotated[
     list[str] | None,
     Option("--has-duplicates", metavar="SOURCE", help="This source may hold an entity twice."),
 ]
+ReferenceSource = Annotated[
+    str | None,
+    Option(
+        "--reference",
+        metavar="SOURCE",
+        help="Look the other sources' records up in this one, such as a watch list.",
+    ),
+]
+ReferenceMode = Annotated[
+    str | None,
+    Option(
+        "--reference-mode",
+        metavar="MODE",
+        help="screen, best, ties, duplicates or one_to_one. Default: as the files suggest.",
+    ),
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Report what would happen, and change nothing.")]
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write to.")]
 Out = Annotated[

@@ -98,5 +98,6 @@ def _print_summary(report: "TuningReport") -> None:
             trials.append([f"{trial.cutoff:g}", trial.clusters, trial.clerical, *scores])
         measured = [] if table.estimated else ["precision", "recall", "F1"]
         console.print()
-        print_table(trials, ["match cutoff", "clusters", "to review", *measured])
+        moved = "clerical cutoff" if report.mode == "screen" else "match cutoff"
+        print_table(trials, [moved, "clusters", "to review", *measured])
         console.print(table.advice, soft_wrap=True, markup=False)

@@ -22,6 +22,10 @@ Key = tuple[str, str]
 """A source, or "" where the file names none, and an id."""
 
 
+_LOOKED_UP = "looked_up_as"
+"""In the result of a look-up, this column and not the cluster says which records go together."""
+
+
 class Score(Struct, frozen=True):
     precision: float
     recall: float
@@ -90,7 +94,7 @@ def evaluate_files(
     """Score a file of `id,cluster_id` (or a folder's clusters) by one of `id,entity`."""
     if isinstance(clusters, Path) and clusters.is_dir():
         clusters = _clusters_in(clusters)
-    found = read_labels(clusters, ["cluster_id", "entity"], on_warning)
+    found = read_labels(clusters, [_LOOKED_UP, "cluster_id", "entity"], on_warning)
     wanted = read_truth(truth, on_warning, options)
     if not _has_sources(wanted):
         found = _without_sources(found, wanted, clusters, truth)
@@ -160,8 +164,9 @@ def _needed(table: Table, names: Sequence[str]) -> str:
     for name in names:
         if column := find_column(table, name):
             return column
+    wanted = next(name for name in names if name != _LOOKED_UP)
     raise InputError(
-        f'{table.name} has no "{names[0]}" column. It has: {", ".join(table.columns) or "none"}.'
+        f'{table.name} has no "{wanted}" column. It has: {", ".join(table.columns) or "none"}.'
     )
 
 

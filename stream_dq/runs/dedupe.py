@@ -49,6 +49,7 @@ from stream_dq.runs.previous_spec import (
 )
 from stream_dq.runs.resolving import resolve, twin_check
 from stream_dq.spec.loading import check_name, load_spec
+from stream_dq.spec.matching import WantedReference
 from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.spec.sources import DuplicateFree, Source, stated_of
 from stream_dq.store.opening import state_names
@@ -88,6 +89,7 @@ def dedupe(
     options: FileOptions = UNSTATED,
     batch_size: int | None = None,
     duplicate_free: DuplicateFree = None,
+    reference: WantedReference | None = None,
     reporter: Reporter = QUIET,
     may_number: bool = False,
     output: Output | None = None,
@@ -121,11 +123,15 @@ def dedupe(
             # Warnings come from the reading whose records are resolved.
             first = (
                 keeping(in_batches(read(paths), PART_SIZE), kept)
-                if in_parts
+                if in_parts and not reference  # Its rows may turn out to add up.
                 else read(paths, on_warning=ignore)
             )
-            learned = _infer(first, named, inferred, name or DEFAULT_NAME, duplicate_free, reporter)
+            learned = _infer(
+                first, named, inferred, name or DEFAULT_NAME, duplicate_free, reference, reporter
+            )
             spec = load_spec(inferred)
+        if reference:
+            reference.check(spec.reference)
         # As written: a lone source names the id column of every file.
         read = partial(read, sources=spec.sources)
         if duplicate_free is not None and not inferred:
@@ -166,12 +172,18 @@ def _infer(
     path: Path,
     name: str,
     duplicate_free: DuplicateFree,
+    reference: WantedReference | None,
     reporter: Reporter,
 ) -> Learned:
     with keeping_previous_spec(path, NUMBERS, reporter.warn), reporter.progress("Learning", None):
         changes = (item for item in items if isinstance(item, Change))
         learned = infer_spec(
-            changes, path, name=name, duplicate_free=duplicate_free, id_fields=ids.by_source
+            changes,
+            path,
+            name=name,
+            duplicate_free=duplicate_free,
+            id_fields=ids.by_source,
+            reference=reference,
         )
     for warning in learned.warnings:
         reporter.warn(warning)

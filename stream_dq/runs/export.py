@@ -1,6 +1,6 @@
 """A state's result as tables, for any output, and its records as a file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from operator import add
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.answers import inner_links
 from stream_dq.engine.queries.records import stored_changes
 from stream_dq.engine.queries.status import Status
+from stream_dq.engine.reference.lookups import counterpart_clusters
 from stream_dq.engine.snapshot import read_whole, unchanged
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.golden import golden_of
@@ -20,7 +21,7 @@ from stream_dq.events import RejectEvent
 from stream_dq.files.schema import Column, Row, Schema, Type
 from stream_dq.files.writing import open_text
 from stream_dq.match.kinds import cluster_kind
-from stream_dq.records import BIT
+from stream_dq.records import BIT, Ref
 from stream_dq.reporting import QUIET, Advance, Reporter, Warn, ignore
 from stream_dq.runs.golden_columns import golden_columns
 from stream_dq.runs.outputs import Output, write_in_pages
@@ -144,6 +145,18 @@ def _membership_rows(page: Page) -> Iterator[Row]:
                 yield member.source, member.id, cluster.id
 
 
+def _cluster_columns(plan: Plan) -> Sequence[Column]:
+    return (*_CLUSTERS, Column("looked_up_as")) if plan.lookup else _CLUSTERS
+
+
+def _rows_of_clusters(page: Page) -> Iterator[Row]:
+    """A look-up joins no clusters, so one more column says which records go together."""
+    if not page.plan.lookup:
+        return _cluster_rows(page)
+    found = counterpart_clusters(page.plan, page.tx, page.clusters)
+    return ((*row, found[Ref(str(row[0]), str(row[1]))]) for row in _cluster_rows(page))
+
+
 def _cluster_rows(page: Page) -> Iterator[Row]:
     plan, to_master = page.plan, _weights_against_masters(page)
     for cluster in page.clusters:
@@ -243,7 +256,7 @@ def _reject_rows(run: Run) -> Iterator[Row]:
 
 
 RESULTS = [
-    Result("clusters", _CLUSTERS, of_page=_cluster_rows, key=("source", "id")),
+    Result("clusters", _cluster_columns, of_page=_rows_of_clusters, key=("source", "id")),
     Result("membership", _MEMBERSHIP, of_page=_membership_rows, key=("source", "id")),
     Result(
         "golden", lambda plan: golden_columns(plan.spec), of_page=_golden_rows, key=("cluster_id",)

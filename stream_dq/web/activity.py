@@ -1,13 +1,14 @@
 """What the overview shows of a state over time: its counts, throughput and lag."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import pairwise
 from threading import Lock
 from typing import NamedTuple
 
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import HeldOffsets
 from stream_dq.engine.queries.status import OUTCOMES, Status, read_status
 from stream_dq.errors import StreamDQError
@@ -30,6 +31,10 @@ class StateCounts(NamedTuple):
     position: int
     when: datetime
     seconds: float
+    matched: int
+    """In a look-up, the data records that have a match."""
+    waiting: int
+    """Likewise, those that have none but have a pair to review."""
 
     @property
     def duplicates(self) -> int:
@@ -103,7 +108,11 @@ def _count(store: Store) -> StateCounts:
     counters = store.counters()
     rows = {table: store.count(table) for table in _COUNTED}
     records = counters.get("inserted", 0) - counters.get("deleted", 0)
-    return StateCounts(records, rows, position, when, time.thread_time() - start)
+    roles = Counter[str]()
+    for page in Transaction(store).lookups.scan():
+        roles.update(lookup.hits[0].role for lookup in page if lookup.hits)
+    seconds = time.thread_time() - start
+    return StateCounts(records, rows, position, when, seconds, roles["match"], roles["clerical"])
 
 
 class Lag:

@@ -266,6 +266,23 @@ def test_with_force_it_publishes_what_the_output_topics_lost(pipeline):
     assert pipeline.table("golden") == golden
 
 
+def test_a_watch_lists_hits_are_not_told_again_and_a_cleared_one_stays_so(make_pipeline, own_redis):
+    extra = '[sources.records]\n[sources.list]\n[reference]\nsource = "list"\nmode = "screen"'
+    pipeline = make_pipeline(extra, state=own_redis.url)
+    pipeline.send([(str(n), person(n)) for n in range(3)], "records.list")
+    publish(pipeline, pairs(range(1, 5)))
+    with Resolver(state=pipeline.state) as resolver:
+        cleared = resolver.decide("reject", [("list", "1"), ("records", "b1")], who="ann")
+    publish(pipeline, [])
+    empty(own_redis)
+
+    status = recovered(pipeline)
+
+    assert (status.reviews, waiting(pipeline)) == (3, [])
+    with Resolver(state=pipeline.state) as resolver:
+        assert resolver.decisions()[0].evidence == cleared.evidence > 0
+
+
 def test_reference_matches_are_not_told_again(make_pipeline, own_redis):
     extra = '[sources.records]\n[sources.list]\n[reference]\nsource = "list"'
     pipeline = make_pipeline(extra, state=own_redis.url)

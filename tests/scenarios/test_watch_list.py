@@ -16,11 +16,15 @@ from stream_dq.files.ids import IdColumns
 from stream_dq.learn.infer import infer_spec, train_spec
 from stream_dq.migration.verify import verify
 from stream_dq.records import Change, Ref
+from stream_dq.reports.evaluate import evaluate_files
+from stream_dq.reports.tune.tuning import tune
 from stream_dq.runs.dedupe import dedupe
 from stream_dq.spec.loading import load_spec
 from stream_dq.spec.matching import WantedReference
-from tests.scenarios.outputs import rows
+from tests.release.test_manual import follow
+from tests.scenarios.outputs import rows, write_rows
 from tests.scenarios.watch_lists import SHAPES, people, write_files
+from tests.web.support import serve_command
 
 LIST = WantedReference("list")
 MOST_FALSE_ALERTS = 2
@@ -30,12 +34,7 @@ LISTED = {"subject": "QUIROGA BELMONTE, Ramiro", "geboren": "1963"}
 
 
 def screen(files, id_column, out):
-    ids = IdColumns([id_column])
-    changes = read_changes(files, ids=ids, may_repeat="list")
-    out.mkdir()
-    learned = infer_spec(changes, out / "spec.toml", id_fields=ids.by_source, reference=LIST)
-    dedupe(files, out, out / "spec.toml")
-    return learned
+    return dedupe(files, out, ids=[id_column], reference=LIST).learned
 
 
 def hits_in(folder):
@@ -180,6 +179,35 @@ def test_every_hit_is_in_the_queue_and_a_check_screens_without_storing(learned):
         resolver.decide("accept", [CUSTOMER, ("list", "e1")], who="ann")
         assert [each.right.id for each in resolver.reviews()] == ["e2"]
         assert HIT in resolver.explain(CUSTOMER, ("list", "e2")).summary
+
+
+def test_tune_evaluate_and_the_overview_agree(learned, tmp_path):
+    out, files, truth = learned
+    entities = dict(sorted(truth)[1:])  # So that one hit is a false alert.
+    labels = [
+        {"id": r["id"], "entity": entities.get(r["id"], r["id"])}
+        for r in rows(out / "clusters.csv")
+    ]
+    labelled = write_rows(tmp_path / "truth.csv", labels)
+    evaluation = evaluate_files(out, labelled)
+    assert evaluation.pairwise.recall == 1 > evaluation.pairwise.precision > 0.85
+
+    report = tune(files, load_spec(out / "spec.toml"), 10_000, truth_file=labelled)
+    assert report.accuracy.clusters == evaluation
+    assert report.total.clerical == len(hits_in(out))
+    assert len({trial.score for trial in report.cutoffs.trials}) > 1
+
+    dedupe(files, tmp_path, out / "spec.toml", state := str(tmp_path / "state.db"))
+    with serve_command("--state", state) as client:
+        page = client.send("GET", "/").text
+    assert f"Records with a hit</span><b>{evaluation.found_pairs}</b>" in page
+
+
+def test_the_manuals_example(tmp_path):
+    follow("docs/how-to/watch-list.md", tmp_path)
+    files = [tmp_path / "customers.csv", tmp_path / "watchlist.csv"]
+    with pytest.raises(InputError, match='the spec in use has the reference "watchlist"'):
+        dedupe(files, tmp_path, state=str(tmp_path / "screening.db"), reference=LIST)
 
 
 def test_training_counts_words_again_and_keeps_the_weights(learned, tmp_path):

@@ -67,6 +67,9 @@ def test_ids_and_sources_may_hold_any_text(client):
 
 
 def test_search_finds_matches_and_stores_nothing(client):
+    checked = client.ok("POST", "/api/check", {"email": ADA["email"].upper(), "fone": "1"})
+    assert (len(checked["candidates"]), len(checked["warnings"])) == (1, 1)
+    assert checked["candidates"][0]["values"]["email"] == checked["values"]["email"]
     found = client.ok("POST", "/api/search", ADA)["items"]
     assert {(each["id"], each["pass"], each["weight"]) for each in found} == {
         (id, "main", 10) for id in "123"
@@ -167,6 +170,8 @@ def test_bad_requests_name_their_cause(client):
         ),
         ("POST", "/api/decisions/7/undo", None, 404, "no decision"),
         ("POST", "/api/decisions/7/undo", {"woh": "x"}, 400, "woh"),
+        ("POST", "/api/check", {}, 400, "none of the spec's columns"),
+        ("POST", "/api/check", ["Quill"], 400, "Expected `object`"),
         ("POST", "/api/search", {"lats": "Quill"}, 400, 'Did you mean "last"'),
         ("GET", "/api/clusters/c1?cursor=-1", None, 400, "cursor"),
         ("GET", "/api/clusters/c999", None, 404, "no cluster"),

@@ -1,7 +1,7 @@
 """Each data record's look-up of its reference records, and what is stored of it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from stream_dq.cluster.graph import Node, StoredCluster
 from stream_dq.cluster.roles import TOGETHER, kept_apart
@@ -15,7 +15,7 @@ from stream_dq.engine.stages.blocks import candidates_of, probes_of
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.node_ids import source_hash_of
 from stream_dq.engine.stages.placement import Placement
-from stream_dq.records import BIT
+from stream_dq.records import BIT, Ref
 from stream_dq.spec.matching import Reference
 
 
@@ -46,6 +46,17 @@ def counterpart(plan: Plan, lookup: Lookup) -> ReferenceHit | None:
     if lookup.hits and (plan.screens or lookup.hits[0].role == "match"):
         return lookup.hits[0]
     return None
+
+
+def counterpart_clusters(
+    plan: Plan, tx: Transaction, clusters: Sequence[StoredCluster]
+) -> dict[Ref, str]:
+    """For each record of these clusters: its counterpart's cluster, or else its own."""
+    homes = {node.id: (cluster, node) for cluster in clusters for node in cluster.nodes}
+    found = {node.members[0].ref: cluster.id for cluster, node in homes.values()}
+    hits = [counterpart(plan, lookup) for lookup in tx.lookups.read(homes).values()]
+    rows = tx.nodes.read([hit.node for hit in hits if hit])
+    return found | {hit.data: rows[hit.node].cluster_id for hit in hits if hit}
 
 
 def write_lookups(

@@ -31,9 +31,13 @@ def try_cutoffs(
         return None
     own = in_bits[0].match_cutoff
     cutoff = spec.match.match_cutoff if own is None else own
+    shifted = _shifted
+    if result.plan.screens:  # The clerical cutoff alone says what is a hit.
+        own, shifted = in_bits[0].clerical_cutoff, _both_shifted
+        cutoff = spec.match.clerical_cutoff if own is None else own
     trials = []
     for shift in SHIFTS:
-        tried = run(replace(spec, match=_shifted(spec.match, shift))) if shift else result
+        tried = run(replace(spec, match=shifted(spec.match, shift))) if shift else result
         pairs = sum(len(group) * (len(group) - 1) // 2 for group in tried.groups)
         score = truth.evaluate(tried).pairwise if truth else None
         counts = len(tried.groups), pairs, tried.clerical.total()
@@ -44,7 +48,11 @@ def try_cutoffs(
     best = max(SHIFTS, key=lambda shift: (f1[shift], -abs(shift)))
     if f1[best] < f1[0] + WORTH_A_CHANGE:
         best = 0
-    changes = list(_changed_lines(spec.match, _shifted(spec.match, best), in_bits))
+    if result.plan.screens and (
+        truth is None or scores[SHIFTS.index(best)].recall < scores[SHIFTS.index(0)].recall
+    ):
+        best = 0  # A miss costs more than F1 says, so no advice may risk one.
+    changes = list(_changed_lines(spec.match, shifted(spec.match, best), in_bits))
     return CutoffTable(trials[::-1], truth is None, cutoff, cutoff + best, changes)
 
 
@@ -70,6 +78,20 @@ def _shifted(match: Matching, shift: float) -> Matching:
         match_cutoff=shared,
         clerical_cutoff=min(match.clerical_cutoff, shared),
         passes=tuple(moved(each) if _is_in_bits(each) else each for each in match.passes),
+    )
+
+
+def _both_shifted(match: Matching, shift: float) -> Matching:
+    passes = []
+    for each in match.passes:
+        own = {"match_cutoff": each.match_cutoff, "clerical_cutoff": each.clerical_cutoff}
+        moved = {name: cutoff + shift for name, cutoff in own.items() if cutoff is not None}
+        passes.append(replace(each, **moved) if _is_in_bits(each) else each)
+    return replace(
+        match,
+        match_cutoff=match.match_cutoff + shift,
+        clerical_cutoff=match.clerical_cutoff + shift,
+        passes=tuple(passes),
     )
 
 

@@ -7,7 +7,7 @@ from math import log2
 from typing import NamedTuple
 
 from stream_dq.cluster.graph import StoredCluster
-from stream_dq.engine.commit.rows import REVIEWS
+from stream_dq.engine.commit.rows import LOOKUPS, REVIEWS
 from stream_dq.engine.queries.sampling import sample_clusters
 from stream_dq.records import BIT
 from stream_dq.store.base import Store
@@ -35,13 +35,20 @@ class Histogram(NamedTuple):
 def histogram(store: Store, tally: StateCounts) -> Histogram:
     clusters = sample_clusters(store, tally.rows["clusters"], SAMPLED)
     joined = Counter[int]()
-    for cluster in clusters:
+    for cluster in () if tally.matched else clusters:
         for band, records in _joins(cluster):
             joined[band] += records
+    # A look-up joins no clusters. Its matches stand in for the duplicates.
+    for _, row in store.page("lookups", "", SAMPLED)[0]:
+        hits = LOOKUPS.decode(row).hits
+        joined.update(_band(hit.weight / BIT) for hit in hits if hit.role == "match")
     # The queue is stored by hash, so its first page is a fair sample.
     rows, more = store.page("reviews", "", SAMPLED)
     waiting = Counter(_band(REVIEWS.decode(row).weight) for _, row in rows)
-    columns = _scaled(joined, tally.duplicates), _scaled(waiting, tally.rows["reviews"])
+    columns = (
+        _scaled(joined, tally.matched or tally.duplicates),
+        _scaled(waiting, tally.rows["reviews"]),
+    )
     bands = list(map(Band, _LABELS, *columns))
     return Histogram(bands, bool(more) or tally.rows["clusters"] > SAMPLED)
 
