@@ -106,34 +106,41 @@ def expected_households(records, clusters, most_holders, key_of):
     def is_doubtful(door):
         return door[0] == "suite" or not holders[door] <= people
 
-    def is_home(door):
+    def housemates(cluster, door):
+        """With the cluster itself. Nobody if the door is no home of its."""
         here = holders[door] & people
-        families = [{cluster} for cluster in here if names[cluster]]
+        families = [{each} for each in here if names[each]]
         for one, other in combinations(here, 2):
             if names[one] & names[other]:
                 joined = [each for each in families if each & {one, other}]
                 families = [each for each in families if each not in joined]
                 families.append(set().union(*joined))
         firms = [{row["firm"] for c in each for row in rows[c]} - {""} for each in families]
-        if len(holders[door]) > most_holders or len(families) > 2:
-            return False
+        if len(holders[door]) > most_holders or len(families) > 4:
+            return frozenset()
         if any(one & other for one, other in combinations(firms, 2)):
-            return False
-        return len(here) < 2 or not is_doubtful(door) or families == [here]
+            return frozenset()
+        if is_doubtful(door) and len(here) > 1 and families != [here]:
+            return frozenset()
+        if len(families) > 2:
+            return frozenset(next((each for each in families if cluster in each), ()))
+        return frozenset(here)
 
     def home_of(cluster):
-        counts = Counter(door for door in map(door_of, rows[cluster]) if door and is_home(door))
+        given = filter(None, map(door_of, rows[cluster]))
+        counts = Counter(door for door in given if housemates(cluster, door))
         doors = [door for door in counts if not is_doubtful(door)] or list(counts)
         dates = {d: [row["updated"] for row in rows[cluster] if door_of(row) == d] for d in doors}
         seen = {door: max(own) for door, own in dates.items() if all(own)}
         doors = [door for door in doors if door not in seen or seen[door] == max(seen.values())]
 
         def rank(door):
-            others = (holders[door] & people) - {cluster}
+            others = housemates(cluster, door) - {cluster}
             has_kin = any(names[cluster] & names[other] for other in others)
             return not has_kin, not others, -counts[door], key_of(door)
 
-        return min(doors, key=rank, default=cluster)
+        door = min(doors, key=rank, default=None)
+        return (door, housemates(cluster, door)) if door else cluster
 
     households = defaultdict(set)
     for cluster in people:

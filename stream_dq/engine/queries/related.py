@@ -13,7 +13,7 @@ from stream_dq.engine.queries.finding import find_cluster
 from stream_dq.engine.queries.sharing import addresses_of, shared_values
 from stream_dq.engine.relating.households import household_keys
 from stream_dq.engine.relating.index import some_holders
-from stream_dq.engine.relating.ties import NO_TIES, Ties, index_key
+from stream_dq.engine.relating.ties import KEY_BYTES, NO_TIES, Ties, index_key
 from stream_dq.errors import InputError
 
 REFERRERS = 100
@@ -162,6 +162,6 @@ def _housemates(
     if not (plan.ties and ties.household):
         return
     members, _ = some_holders(tx, household_keys(ties.household), REFERRERS)
-    home = addresses_of(plan.ties, tx, cluster).get(ties.household.home, "")
+    home = addresses_of(plan.ties, tx, cluster).get(ties.household.home[:KEY_BYTES], "")
     for id in sorted(set(members) - {cluster.id}, key=id_number):
         yield Connection(id, "household", ties.household.id, home)

@@ -11,28 +11,35 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from stream_dq.engine.relating.ties import HeldAddress, Residence
+from stream_dq.engine.relating.ties import HeldAddress, Residence, index_key
 
 MOST_HOLDERS = 12
 """More clusters than this at one address are no household, even if all have one surname."""
-MOST_FAMILIES = 2
-"""A couple may have two surnames. With more, the address is likelier to be a building's."""
+MOST_FAMILIES = 4
+"""More surnames than this mark a care home or a block of flats, where namesakes are strangers."""
+MOST_SHARING = 2
+"""So many families are one household, as a couple may have two surnames. More are one each."""
 _SHORTEST_WITH_SLIP = 5
 """From this length, surnames one edit apart are one: a typo, or Ivanov and Ivanova."""
 
 NO_HOME = b""
 
+People = Mapping[str, Residence]
+"""By cluster id."""
+
 
 class Dwelling(NamedTuple):
-    """An address that can be a home."""
+    """A home at an address. Most addresses have one."""
 
-    people: Mapping[str, Residence]
-    """All who give it, by cluster id. Some may live elsewhere."""
+    home: bytes
+    """The address's key, and then a family's if each has a home of its own there."""
+    people: People
+    """All whose home it could be. Some may live elsewhere."""
     is_doubtful: bool
     """It looks like a place of work, and counts only because all who give it are one family."""
 
 
-def dwelling_at(key: bytes, holders: Mapping[str, Residence]) -> Dwelling | None:
+def dwellings_at(key: bytes, holders: People) -> list[Dwelling]:
     """`holders` are all the clusters that give the address, and at most `MOST_HOLDERS`."""
     people, is_doubtful = {}, False
     for id, holder in holders.items():
@@ -44,50 +51,57 @@ def dwelling_at(key: bytes, holders: Mapping[str, Residence]) -> Dwelling | None
             if address.is_doubtful and address.key == key:
                 is_doubtful = True
     if len(people) < 2:
-        return Dwelling(people, is_doubtful)
-    families = _families(list(people.values()))
+        return [Dwelling(key, people, is_doubtful)]
+    families = _families(people)
+    if is_doubtful and families != [people]:
+        return []
     if len(families) > MOST_FAMILIES or _are_colleagues(families):
-        return None
-    if is_doubtful and (len(families) != 1 or len(families[0]) < len(people)):
-        return None
-    return Dwelling(people, is_doubtful)
+        return []
+    if len(families) <= MOST_SHARING:
+        return [Dwelling(key, people, is_doubtful)]
+    return [Dwelling(key + _family_key(family), family, False) for family in families]
 
 
-def home_of(
-    cluster_id: str, person: Residence, dwellings: Mapping[bytes, Dwelling | None]
-) -> bytes:
+def dwelling_of(
+    cluster_id: str, person: Residence, dwellings: Mapping[bytes, Sequence[Dwelling]]
+) -> Dwelling | None:
     """Each step keeps the addresses that it prefers, and the most frequent of the rest wins."""
     options: dict[HeldAddress, Dwelling] = {}
     for address in person.addresses:
-        if dwelling := dwellings.get(address.key):
-            options[address] = dwelling
+        for dwelling in dwellings.get(address.key, ()):
+            if cluster_id in dwelling.people:
+                options[address] = dwelling
     if len(options) < 2:
-        return next(iter(options)).key if options else NO_HOME
+        return next(iter(options.values()), None)
     addresses = [each for each in options if not options[each].is_doubtful] or list(options)
     latest = max(each.last_seen for each in addresses)
     addresses = [each for each in addresses if each.last_seen in ("", latest)]
 
-    def company(address: HeldAddress) -> tuple[bool, bool]:
-        others = [each for id, each in options[address].people.items() if id != cluster_id]
+    def company(dwelling: Dwelling) -> tuple[bool, bool]:
+        others = [each for id, each in dwelling.people.items() if id != cluster_id]
         return any(_are_kin(person, other) for other in others), bool(others)
 
-    return max(addresses, key=company).key
+    return max((options[each] for each in addresses), key=company)
 
 
-def _families(people: Sequence[Residence]) -> list[list[Residence]]:
+def _families(people: People) -> list[People]:
     """Those whom shared surnames join. A person with no surname is in none."""
-    families: list[list[Residence]] = []
-    for person in people:
+    families: list[People] = []
+    for id, person in people.items():
         if not person.surnames:
             continue
-        own, others = [person], []
+        own, others = {id: person}, []
         for family in families:
-            if any(_are_kin(person, member) for member in family):
-                own += family
+            if any(_are_kin(person, member) for member in family.values()):
+                own.update(family)
             else:
                 others.append(family)
         families = [*others, own]
     return families
+
+
+def _family_key(family: People) -> bytes:
+    return index_key("family", min(person.surnames[0] for person in family.values()))
 
 
 def _are_kin(one: Residence, other: Residence) -> bool:
@@ -101,7 +115,9 @@ def _are_kin(one: Residence, other: Residence) -> bool:
     return False
 
 
-def _are_colleagues(families: Sequence[Sequence[Residence]]) -> bool:
+def _are_colleagues(families: Sequence[People]) -> bool:
     """People of two families who give one address and one employer have given their office."""
-    employers = [{name for person in each for name in person.employers} for each in families]
+    employers = [
+        {name for person in each.values() for name in person.employers} for each in families
+    ]
     return any(one & other for one, other in combinations(employers, 2))

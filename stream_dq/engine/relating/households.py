@@ -10,7 +10,13 @@ from typing import NamedTuple
 
 from stream_dq.cluster.graph import id_number
 from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.relating.homes import MOST_HOLDERS, NO_HOME, Dwelling, dwelling_at, home_of
+from stream_dq.engine.relating.homes import (
+    MOST_HOLDERS,
+    NO_HOME,
+    Dwelling,
+    dwelling_of,
+    dwellings_at,
+)
 from stream_dq.engine.relating.index import IndexEdits, all_holders, few_holders
 from stream_dq.engine.relating.ties import NO_TIES, Household, index_key
 
@@ -54,10 +60,12 @@ class _Homes:
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
-        self.dwellings: dict[bytes, Dwelling | None] = {}
+        self._dwellings: dict[bytes, list[Dwelling]] = {}
         self.before: dict[str, Household | None] = {}
         self.chosen: dict[str, bytes | None] = {}
         """None for a cluster that is no person, or that has gone."""
+        self.neighbours: dict[str, Collection[str]] = {}
+        """Those who could have chosen the same home."""
 
     def choose(self, cluster_ids: Collection[str]) -> None:
         wanted = [id for id in cluster_ids if id not in self.chosen]
@@ -66,7 +74,12 @@ class _Homes:
         self._describe({id.encode(): [a.key for a in p.addresses] for id, p in people.items()})
         for id in wanted:
             self.before[id] = rows.get(id, NO_TIES).household
-            self.chosen[id] = home_of(id, people[id], self.dwellings) if id in people else None
+            if id not in people:
+                self.chosen[id] = None
+            elif dwelling := dwelling_of(id, people[id], self._dwellings):
+                self.chosen[id], self.neighbours[id] = dwelling.home, dwelling.people
+            else:
+                self.chosen[id] = NO_HOME
 
     def has_moved(self, cluster_id: str) -> bool:
         before = self.before[cluster_id]
@@ -74,10 +87,10 @@ class _Homes:
 
     def _describe(self, askers: Mapping[bytes, Sequence[bytes]]) -> None:
         holders = few_holders(self._tx, askers, MOST_HOLDERS)
-        unknown = {key: ids for key, ids in holders.items() if key not in self.dwellings}
+        unknown = {key: ids for key, ids in holders.items() if key not in self._dwellings}
         rows = self._tx.ties.read_for(unknown)
         for key, ids in unknown.items():
-            self.dwellings[key] = dwelling_at(key, {id: rows[id].residence for id in ids})
+            self._dwellings[key] = dwellings_at(key, {id: rows[id].residence for id in ids})
 
 
 def _with_housemates(tx: Transaction, homes: _Homes, movers: set[str]) -> set[str]:
@@ -90,13 +103,9 @@ def _with_housemates(tx: Transaction, homes: _Homes, movers: set[str]) -> set[st
         members = all_holders(tx, askers)
         tx.ties.read_for(members)
         earlier = {id for ids in members.values() for id in ids}
-        neighbours: dict[str, set[bytes]] = defaultdict(set)
-        for id in latest:
-            if (home := homes.chosen[id]) and (dwelling := homes.dwellings[home]):
-                for other in dwelling.people.keys() - involved:
-                    neighbours[other].add(home)
-        homes.choose(earlier | neighbours.keys())
-        sharing = {id for id, own in neighbours.items() if homes.chosen[id] in own}
+        pairs = [(id, other) for id in latest for other in homes.neighbours.get(id, ())]
+        homes.choose(earlier.union(other for _, other in pairs))
+        sharing = {other for id, other in pairs if homes.chosen[other] == homes.chosen[id]}
         latest = (earlier | sharing) - involved
         involved |= latest
     return involved

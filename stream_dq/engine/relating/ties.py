@@ -17,7 +17,9 @@ KEY_BYTES = 12
 """Two of a billion keys collide with a chance of one in 100 billion."""
 
 
-def index_key(kind: Literal["address", "household", "has", "refers to"], value: str) -> bytes:
+def index_key(
+    kind: Literal["address", "family", "household", "has", "refers to"], value: str
+) -> bytes:
     return xxh3_128_digest(f"{kind} {value}".encode())[:KEY_BYTES]
 
 
@@ -62,7 +64,7 @@ class Reference(Struct, array_like=True, gc=False, frozen=True, order=True):
 class Household(Struct, array_like=True, gc=False, frozen=True):
     id: str
     home: bytes
-    """An address's key. It is empty for a person with no known home, who is then alone."""
+    """It starts with an address's key. A person with no known home has none, and is alone."""
     first_id: str
     """The first household that the person had a home in. It decides where an id goes in a split."""
 
