@@ -22,8 +22,9 @@ SOURCES = {
     "people": {"relations": {"AccountId": "firms", "friends.*": "people"}},
     "firms": {"relations": {"ParentId": "firms"}},
 }
-SURNAMES = "Okonski Harlan Brandt Castell Whitlock Quimby Ferreira Lindqvist Abara Tanaka".split()
-GIVEN = "Robert Marta Lena Priya Tomas Wen Edith Paul Ines Omar Greta Hugo Yuki Basil".split()
+SURNAMES = ["Okonski", "Harlan", "Brandt", "Castell", "Whitlock"]
+GIVEN = ["Robert", "Marta", "Lena", "Priya", "Tomas", "Wen", "Edith", "Paul", "Ines", "Omar"]
+GIVEN += ["Greta", "Hugo", "Yuki", "Basil"]
 
 
 class World:
