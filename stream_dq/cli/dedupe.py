@@ -11,10 +11,12 @@ import typer
 
 from stream_dq.cli.options import (
     AsJson,
+    DespiteRejects,
     DuplicateFree,
     Files,
     FreeSources,
     Ids,
+    MaxDeleted,
     Name,
     OptionalSpecPath,
     OptionalStateUrl,
@@ -23,8 +25,10 @@ from stream_dq.cli.options import (
     OutFormat,
     ReferenceMode,
     ReferenceSource,
+    Replace,
     SourcesWithDuplicates,
     reads_files,
+    replacing,
     stated_duplicate_free,
 )
 from stream_dq.files.options import NO_QUOTE, UNSTATED, FileOptions
@@ -89,6 +93,9 @@ def dedupe(
     has_duplicates: SourcesWithDuplicates = None,
     reference: ReferenceSource = None,
     reference_mode: ReferenceMode = None,
+    replace: Replace = False,
+    max_deleted: MaxDeleted = None,
+    despite_rejects: DespiteRejects = False,
     as_json: AsJson = False,
     options: FileOptions = UNSTATED,
 ) -> None:
@@ -109,6 +116,7 @@ def dedupe(
             ids=ids or (),
             options=options,
             batch_size=batch_size,
+            replacing=replacing(replace, max_deleted, despite_rejects),
             duplicate_free=stated_duplicate_free(duplicate_free, free_sources, has_duplicates),
             reference=wanted_reference(reference, reference_mode),
             reporter=reporter(),

@@ -18,6 +18,7 @@ from stream_dq.files.urls import input_from
 if TYPE_CHECKING:
     from stream_dq.files.table import Input as Input
     from stream_dq.kafka.connection import Connection
+    from stream_dq.runs.replacing import Limits
     from stream_dq.spec.model import Spec
 else:
     Input = Any  # Typer takes no union, even with a parser.
@@ -64,6 +65,23 @@ Name = Annotated[
         metavar="NAME",
         help="The spec's name, which also names its state and topics.",
     ),
+]
+Replace = Annotated[
+    bool,
+    Option("--replace", help="Also delete the records of these sources that the input lacks."),
+]
+MaxDeleted = Annotated[
+    float | None,
+    Option(
+        min=0,
+        max=100,
+        metavar="PERCENT",
+        help="With --replace, the most of a source's records that may go. By default 10.",
+    ),
+]
+DespiteRejects = Annotated[
+    bool,
+    Option("--despite-rejects", help="With --replace, delete even if a rejected row has no id."),
 ]
 Brokers = Annotated[str, _brokers]
 OptionalBrokers = Annotated[str | None, _brokers]
@@ -211,6 +229,16 @@ def check_input(
         raise BadParameter("--id is for files. A message's id is its key.")
     if topic and options != UNSTATED:
         raise BadParameter("--separator, --quote, --encoding and --sheet are for files.")
+
+
+def replacing(replace: bool, max_deleted: float | None, despite_rejects: bool) -> "Limits | None":
+    from stream_dq.runs.replacing import MAX_DELETED, Limits
+
+    if replace:
+        return Limits(MAX_DELETED if max_deleted is None else max_deleted, despite_rejects)
+    if max_deleted is not None or despite_rejects:
+        raise InputError("--max-deleted and --despite-rejects go only with --replace.")
+    return None
 
 
 def connect(brokers: str, spec: Path) -> "tuple[Connection, Spec]":

@@ -8,13 +8,20 @@ from typer import Argument, Option
 from stream_dq.cli.options import (
     AsJson,
     Brokers,
+    DespiteRejects,
+    Files,
     Ids,
-    Input,
+    MaxDeleted,
+    Name,
+    OptionalSpecPath,
+    OptionalStateUrl,
+    RegistryUrl,
+    Replace,
     SpecPath,
     StateUrl,
     connect,
     reads_files,
-    records_argument,
+    replacing,
 )
 from stream_dq.errors import InputError
 from stream_dq.files.options import UNSTATED, FileOptions
@@ -67,17 +74,25 @@ def accept_loss(spec: SpecPath, brokers: Brokers, state: StateUrl) -> None:
 @commands.command()
 @reads_files
 def load(
-    file: Annotated[Input, records_argument("A file of records with ids.")],
-    spec: SpecPath,
+    files: Files,
     brokers: Brokers,
+    spec: OptionalSpecPath = None,
+    name: Name = None,
+    state: OptionalStateUrl = None,
     source: Annotated[str | None, Option(metavar="NAME", help="The source of every row.")] = None,
     ids: Ids = None,
+    replace: Replace = False,
+    max_deleted: MaxDeleted = None,
+    despite_rejects: DespiteRejects = False,
+    schema_registry: RegistryUrl = "",
     as_json: AsJson = False,
     options: FileOptions = UNSTATED,
 ) -> None:
-    """Send a file's records to their sources' topics."""
-    from stream_dq.cli.display import file_warnings, print_json, print_table, progress, tell
-    from stream_dq.kafka.admin.loading import load_file
+    """Send records to their sources' topics. Without a spec, use that of the workers."""
+    from stream_dq.cli.display import print_json, print_table, reporter, say, tell
+    from stream_dq.kafka.admin.loading import Loader, spec_in_use
+    from stream_dq.kafka.connection import Connection
+    from stream_dq.kafka.feeds.registry import Registry
 
     unsent = 0
 
@@ -87,21 +102,24 @@ def load(
         origin = reject.origin
         tell(f"{origin.place}, line {origin.offset}: {reject.reason}")
 
-    with progress("Loading") as advance:
-        sent = load_file(
-            *connect(brokers, spec),
-            file,
-            source,
-            ids=ids or (),
-            options=options,
-            on_reject=report,
-            on_warning=file_warnings(),
-            advance=advance,
-        )
-    if as_json:
-        print_json({"sent": dict(sent), "rejected": unsent})
+    limits = replacing(replace, max_deleted, despite_rejects)
+    connection = Connection.from_environment(brokers)
+    used = spec_in_use(connection, spec, state, name)
+    loader = Loader(connection, used, source, ids or (), options, reporter(), report)
+    if limits:
+        deleted = loader.replace(files, limits, Registry(schema_registry))
     else:
-        print_table(sent.items(), ["topic", "records sent"])
+        deleted = 0
+        loader.load(files)
+    if as_json:
+        print_json(
+            {"sent": dict(loader.sent), "rejected": unsent}
+            | ({"deleted": deleted} if limits else {})
+        )
+    else:
+        print_table(loader.sent.items(), ["topic", "records sent"])
+        if limits:
+            say(f"Of those, {deleted:,} delete records that the input lacks.")
     if unsent:
         raise InputError(f"{unsent:,} of the rows could not be sent. Mend them and load again.")
 
@@ -109,8 +127,9 @@ def load(
 @commands.command()
 def tail(
     topic: Annotated[str, Argument(help='Such as "golden", or a topic\'s full name.')],
-    spec: SpecPath,
     brokers: Brokers,
+    spec: OptionalSpecPath = None,
+    name: Name = None,
     follow: Annotated[bool, Option("--follow", help="Wait for more at the topic's end.")] = False,
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Read the first N.")] = None,
 ) -> None:
@@ -119,6 +138,13 @@ def tail(
 
     from stream_dq.cli.display import print_json
     from stream_dq.kafka.admin.tailing import tail_topic
+    from stream_dq.kafka.connection import Connection
+    from stream_dq.spec.loading import check_name, load_spec
+    from stream_dq.spec.model import DEFAULT_NAME, Spec
 
-    for message in islice(tail_topic(*connect(brokers, spec), topic, follow=follow), limit):
+    # The name alone gives the names of all topics but those that sources choose.
+    used = load_spec(spec) if spec else Spec(fields={}, name=name or DEFAULT_NAME)
+    check_name(used, name)
+    messages = tail_topic(Connection.from_environment(brokers), used, topic, follow=follow)
+    for message in islice(messages, limit):
         print_json(message)

@@ -1,7 +1,7 @@
 """The engine over files."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.fit import RECORDS_SAMPLED
+from stream_dq.engine.queries.fit import RECORDS_SAMPLED, current_alarms
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.queries.twins import twin_warning
-from stream_dq.files.changes import check_ids, read_changes
+from stream_dq.errors import InputError
+from stream_dq.files.changes import check_ids, default_source, read_changes
 from stream_dq.files.columns import field_check
 from stream_dq.files.ids import IdColumns
 from stream_dq.files.options import UNSTATED, FileOptions
@@ -23,7 +24,7 @@ from stream_dq.files.writing import output_folder, refuse_overwriting
 from stream_dq.garbage import collecting_seldom
 from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.report import Learned
-from stream_dq.records import Change
+from stream_dq.records import Change, Ref
 from stream_dq.reporting import QUIET, Reporter, ignore
 from stream_dq.runs.export import RESULT_FILES, schemas_for
 from stream_dq.runs.feeding import (
@@ -47,6 +48,7 @@ from stream_dq.runs.previous_spec import (
     keeping_previous_spec,
     kept_pair,
 )
+from stream_dq.runs.replacing import Export, Limits, lacking_records, stored_records, with_deletes
 from stream_dq.runs.resolving import resolve, twin_check
 from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.matching import WantedReference
@@ -93,11 +95,15 @@ def dedupe(
     reporter: Reporter = QUIET,
     may_number: bool = False,
     output: Output | None = None,
+    replacing: Limits | None = None,
 ) -> Summary:
     """`out` gets a spec that is learned, and the result too unless that has another `output`.
 
     With `may_number`, even a state takes row numbers for ids, since it gets no other files.
+    With `replacing`, the records of the files' sources that they lack are deleted.
     """
+    if replacing and not state:
+        raise InputError("--replace deletes records from a state, so it needs --state.")
     started, inferred, learned = time.monotonic(), None, None
     inputs = [*files, given, state and Path(state)]
     output = output or CsvFolder(out)
@@ -140,6 +146,8 @@ def dedupe(
         output.check(schemas_for(plan, output), inputs)
         check_files(spec, paths, read, reporter.warn)
         items = read(paths, check=field_check(plan.columns, ignore if inferred else reporter.warn))
+        if replacing:
+            items = with_deletes(items, _lacking(plan, state, paths, read, replacing, reporter))
         twin_sample = 0 if inferred else RECORDS_SAMPLED  # Learning has just measured these.
         if in_parts:
             pieces = kept or map(packed, in_batches(items, PART_SIZE))
@@ -150,6 +158,8 @@ def dedupe(
             batches = prepared_batches(plan, in_batches(items, size), in_parallel)
             with Engine.open(plan, state) as engine, closing(batches):
                 resolved = resolve(engine, batches, output, bool(state), reporter, twin_sample)
+                for alarm in current_alarms(plan, engine.store):
+                    reporter.warn(alarm)
     for drift in twin_check(plan).drift(resolved.twins):
         reporter.warn(twin_warning(drift))
     return Summary(
@@ -164,6 +174,20 @@ def dedupe(
 
 def _spare(inputs: Sequence[object], out: Path, written: Sequence[str]) -> None:
     refuse_overwriting(inputs, [out / name for name in written])
+
+
+def _lacking(
+    plan: Plan,
+    state: str | None,
+    paths: Sequence[Input],
+    read: Callable[..., Iterator[Item]],
+    limits: Limits,
+    reporter: Reporter,
+) -> set[Ref]:
+    read = partial(read, on_warning=ignore, check=field_check(plan.columns, ignore))
+    exports = [Export(str(path), default_source(path), read([path])) for path in paths]
+    with Engine.open(plan, state) as engine, reporter.progress("Comparing", None):
+        return lacking_records(exports, stored_records(plan, engine.store), limits, reporter.warn)
 
 
 def _infer(

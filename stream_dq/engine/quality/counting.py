@@ -4,10 +4,10 @@ A batch only leaves its records here. They are counted later, a block and a colu
 shared in a small commit of their own. So a process that is killed loses its last second's counts.
 """
 
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
 
 from stream_dq.engine.commit.meta import RATES
@@ -19,7 +19,7 @@ from stream_dq.engine.quality.windows import BLOCK, RECENT, Subject, Window, dec
 from stream_dq.engine.queries.summaries import field_places, first_values, shape_counts
 from stream_dq.engine.stages.limits import MAX_NAME_LENGTH
 from stream_dq.engine.stages.prepare import Prepared
-from stream_dq.errors import StreamDQError
+from stream_dq.errors import StreamDQError, describe_failure
 from stream_dq.records import VALID, Reject, StoredRecord
 from stream_dq.spec.model import source_topics
 from stream_dq.store.base import pack
@@ -33,6 +33,8 @@ _LEAST_FOR_COMMONEST = 20
 
 _Count = tuple[Subject, int, int]
 """With its hits and its total."""
+
+log = logging.getLogger(__name__)
 
 
 class RateCounter:
@@ -60,13 +62,19 @@ class RateCounter:
         self.waiting += len(prepared.arrivals) + len(prepared.rejects)
 
     def share(self, writer: Writer) -> None:
-        """If the state takes no writes now, the counts are dropped. The next batch says why."""
+        """The counts are dropped if they cannot be written. They must not stop the work."""
         counts = {s: list(self._counts(s, [*own.values()])) for s, own in self._records.items()}
         self._records.clear()
         self.waiting = 0
-        if counts:
-            with suppress(StreamDQError):
+        try:
+            if counts:
                 writer.write_alone(lambda tx: self._add(tx, counts))
+        except StreamDQError:
+            pass  # The state takes no writes now, and the next batch will say why.
+        except Exception as error:
+            log.warning(
+                "The latest records' problems were not counted: %s", describe_failure(error)
+            )
 
     def settle(self, writer: Writer) -> None:
         """After a state was filled from another, none of its records are recent."""
