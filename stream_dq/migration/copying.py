@@ -7,12 +7,13 @@ from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.commit.rows import NO_ENTRY, Entry
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.queries.finding import find_records, scan_clusters
+from stream_dq.engine.queries.finding import find_records
 from stream_dq.engine.queries.records import changes_in
 from stream_dq.engine.stages.prepare import sent_id
 from stream_dq.engine.stewardship.decisions import write_decision
 from stream_dq.events import DecisionEvent, RejectEvent
 from stream_dq.migration.bare_ids import BareIds
+from stream_dq.migration.reading_ahead import PreparedAhead, reading_ahead
 from stream_dq.records import Change, Ref, parse_record_key, record_key
 from stream_dq.reporting import Reporter
 
@@ -20,16 +21,22 @@ from stream_dq.reporting import Reporter
 def copy_records(source: Engine, target: Engine, reporter: Reporter) -> list[RejectEvent]:
     """With their versions. Give the records that the target's spec rejects."""
     rejects: list[RejectEvent] = []
-    with reporter.progress("Resolving", source.store.count("clusters")) as advance:
-        for page in scan_clusters(source.store):
-            rejects += copy_changes(target, list(changes_in(source.plan, page)))
+    total = source.store.count("clusters")
+    with (
+        reporter.progress("Resolving", total) as advance,
+        reading_ahead(source, target.plan, total) as pages,
+    ):
+        for page, ahead in pages:
+            rejects += copy_changes(target, list(changes_in(source.plan, page)), ahead)
             advance(len(page))
     for rows in source.store.scan("records") if source.spec.version_field else ():
         copy_versions(source, target, [key for key, _ in rows])
     return rejects
 
 
-def copy_changes(target: Engine, changes: Sequence[Change]) -> list[RejectEvent]:
+def copy_changes(
+    target: Engine, changes: Sequence[Change], ahead: PreparedAhead
+) -> list[RejectEvent]:
     """Make the target hold these records, even where its own version is the later."""
     refs = [Ref(change.source, change.id) for change in changes]
     held, due = find_records(Transaction(target.store), refs), []
@@ -39,7 +46,9 @@ def copy_changes(target: Engine, changes: Sequence[Change]) -> list[RejectEvent]
         elif _filled(target.plan.columns.change_of(held[ref].member)) != _filled(change):
             due += [deletion(ref), change]
     forget_versions(target, due)
-    return rejects_among(target.apply(due).events) if due else []
+    if not due:
+        return []
+    return rejects_among(target.apply_prepared(ahead.prepare(target.plan, due)).events)
 
 
 def copy_decisions(decisions: list[DecisionEvent], target: Engine) -> None:

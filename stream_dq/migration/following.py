@@ -16,7 +16,7 @@ from stream_dq.engine.commit.ownership import ownership_row
 from stream_dq.engine.commit.rows import DECISIONS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
-from stream_dq.engine.queries.finding import scan_clusters, whole_clusters
+from stream_dq.engine.queries.finding import whole_clusters
 from stream_dq.engine.queries.records import changes_in
 from stream_dq.engine.stages.prepare import sent_id
 from stream_dq.errors import StateError
@@ -24,6 +24,7 @@ from stream_dq.migration.bare_ids import BareIds
 from stream_dq.migration.copying import copy_changes, copy_decisions, copy_versions, deletion
 from stream_dq.migration.mirror import Rows, Side
 from stream_dq.migration.naming import Naming
+from stream_dq.migration.reading_ahead import PreparedAhead, reading_ahead
 from stream_dq.records import Ref, parse_record_key
 from stream_dq.reporting import Reporter
 from stream_dq.store.base import Store, Table
@@ -67,9 +68,17 @@ class Follower:
         old, new = self._old, self._new
         self.bare_ids.warn(reporter)
         is_resumed = new.store.page("records", "", 1) != ([], "")
-        with reporter.progress("Resolving", old.store.count("clusters")) as advance:
-            for page in scan_clusters(old.store):
-                self._take_clusters({cluster.id: cluster for cluster in page})
+        total, start = old.store.count("clusters"), self.position
+        with (
+            reporter.progress("Resolving", total) as advance,
+            reading_ahead(old, new.plan, total) as pages,
+        ):
+            for page, ahead in pages:
+                clusters = {cluster.id: cluster for cluster in page}
+                if self.position != start:
+                    # The page may be older than what has been followed, and would undo that.
+                    clusters = self._read_clusters(list(clusters))
+                self._take_clusters(clusters, ahead)
                 self._keep_up()
                 advance(len(page))
         for keys in self._keys(new.store, "records") if is_resumed else ():
@@ -126,7 +135,7 @@ class Follower:
                 later, changed = self._read_log()
             keys, clusters = list({*keys, *later}), clusters | changed
         for ids in self._pages(sorted(clusters)):
-            self._take_clusters({id: clusters[id] for id in ids})
+            self._take_clusters({id: clusters[id] for id in ids}, PreparedAhead())
         for page in self._pages(keys):
             copy_versions(self._old, self._new, page, self.bare_ids)
             self._take_decisions(page)
@@ -153,9 +162,13 @@ class Follower:
         self.position, keys = _written(old, self.position)
         clusters: dict[str, StoredCluster | None] = dict.fromkeys(_cluster_ids(keys))
         for ids in self._pages(list(clusters)):
-            found = Transaction(old).clusters.read(ids).values()
-            clusters.update({each.id: each for each in whole_clusters(old, found)})
+            clusters.update(self._read_clusters(ids))
         return keys, clusters
+
+    def _read_clusters(self, ids: Sequence[str]) -> dict[str, StoredCluster]:
+        """Those that the state in use still has."""
+        found = Transaction(self._old.store).clusters.read(ids).values()
+        return {each.id: each for each in whole_clusters(self._old.store, found)}
 
     def _read_new_log(self) -> None:
         if self._new_position is not None:
@@ -169,7 +182,9 @@ class Follower:
     def _result_tables(self) -> list[Table]:
         return _RESULTS if self._new.plan.lookup else ["reviews"]
 
-    def _take_clusters(self, clusters: Mapping[str, StoredCluster | None]) -> None:
+    def _take_clusters(
+        self, clusters: Mapping[str, StoredCluster | None], ahead: PreparedAhead
+    ) -> None:
         clusters = {id: self.bare_ids.cluster(each) for id, each in clusters.items()}
         self._remove(self._mirror.take_clusters(clusters))
         # An earlier release gave the changelog no owners, so its rebuild publishes them all.
@@ -178,7 +193,7 @@ class Follower:
                 self._mirror.take_logged_owners(id, 0, row)
         changes = list(changes_in(self._old.plan, filter(None, clusters.values())))
         refs = [Ref(change.source, change.id) for change in changes]
-        self._mirror.take_rejects(refs, copy_changes(self._new, changes))
+        self._mirror.take_rejects(refs, copy_changes(self._new, changes, ahead))
         self._ids.update(clusters)
         self._read_new_log()
 

@@ -14,7 +14,7 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.stewardship import decisions
 from stream_dq.errors import InputError, SpecError, StateError, UnavailableError
 from stream_dq.events import encode
-from stream_dq.migration import announcing, following
+from stream_dq.migration import announcing, following, reading_ahead
 from stream_dq.migration import rebuild as rebuilding
 from stream_dq.migration.phases import Phase, phase_of, state_warnings
 from stream_dq.migration.rebuild import open_staging, rebuild
@@ -162,6 +162,28 @@ def test_work_between_any_two_steps_is_followed(sim, name, state, world, monkeyp
     sim.check()
 
 
+@pytest.mark.parametrize("state", ["sqlite"], indirect=True)
+def test_a_page_that_was_read_ahead_undoes_no_later_work(sim, name, state, monkeypatch):
+    keep_up, whole = following.Follower._keep_up, reading_ahead.scan_clusters
+
+    def work_then_keep_up(follower):
+        if next(turns) < 3:
+            work(sim)
+        keep_up(follower)
+
+    def in_four_pages(store):
+        clusters = [each for page in whole(store) for each in page]
+        return [clusters[start::4] for start in range(4)]
+
+    turns, spec = count(), make_spec(name, **WORLDS["independent"])
+    monkeypatch.setattr(reading_ahead, "MANY_CLUSTERS", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(reading_ahead, "scan_clusters", in_four_pages)
+        patch.setattr(following.Follower, "_keep_up", work_then_keep_up)
+        rebuild(state, spec)
+    check_rebuilt(sim, state, spec)
+
+
 @pytest.mark.parametrize("way_in", ["a batch", "a rare change"])
 def test_the_hold_of_a_killed_rebuild_expires(name, state, way_in, monkeypatch):
     with Engine.open(make_spec(name), state) as engine:
@@ -275,8 +297,8 @@ def test_records_that_the_new_spec_rejects_stop_it_unless_allowed(sim, name, sta
 
 
 def test_it_does_not_switch_if_it_has_missed_a_cluster(sim, name, state, monkeypatch):
-    whole, before = following.scan_clusters, sim.store.count("records")
-    monkeypatch.setattr(following, "scan_clusters", lambda s: (page[1:] for page in whole(s)))
+    whole, before = reading_ahead.scan_clusters, sim.store.count("records")
+    monkeypatch.setattr(reading_ahead, "scan_clusters", lambda s: (page[1:] for page in whole(s)))
     with pytest.raises(StateError, match=r"read \d+ of the state's \d+ clusters"):
         rebuild(state, None, name)
     assert sim.store.count("records") == before
