@@ -1,6 +1,8 @@
-"""The caller's data frames: as named tables on the way in, and their kind on the way out."""
+"""The caller's frames and URLs as named tables on the way in, and their kind on the way out."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -12,9 +14,11 @@ from stream_dq.errors import InputError, did_you_mean
 from stream_dq.files.changes import FieldCheck, check_ids, read_changes
 from stream_dq.files.frames import FrameColumn, frame_table, read_column
 from stream_dq.files.header import distinct_names
-from stream_dq.files.ids import IdColumns, declared_column, find_column
+from stream_dq.files.ids import IdColumns, declared_column, find_column, source_column
 from stream_dq.files.options import UNSTATED
-from stream_dq.files.table import MemoryTable, Table
+from stream_dq.files.reading import open_table
+from stream_dq.files.table import DatabaseTable, Input, MemoryTable, Table
+from stream_dq.files.urls import is_url, table_at
 from stream_dq.records import Change, Reject, fold_column
 from stream_dq.reporting import Warn, ignore
 from stream_dq.runs.feeding import check_files
@@ -22,13 +26,19 @@ from stream_dq.spec.model import Spec
 from stream_dq.spec.sources import DEFAULT_SOURCE
 
 Frame = Any
-"""A pandas or polars DataFrame, or an Arrow Table."""
+"""A pandas or polars DataFrame, or an Arrow Table. On the way in, `URL#TABLE` will do too."""
 Ids = str | Sequence[str] | Mapping[str, str]
 """The id column, or several of which each frame has one, or each source's."""
 
 
 def is_frames(records: object) -> bool:
-    return isinstance(records, Mapping) or hasattr(type(records), "columns")
+    return (
+        isinstance(records, Mapping) or _is_table_url(records) or hasattr(type(records), "columns")
+    )
+
+
+def _is_table_url(data: object) -> bool:
+    return isinstance(data, str) and is_url(data)
 
 
 class ResultColumn(NamedTuple):
@@ -54,46 +64,71 @@ class Frames:
         add_ids: bool = True,
     ) -> None:
         """Rows without an id column get their index labels or places as ids, if `add_ids`."""
-        self._frames = {name: _opened(name, each) for name, each in by_source(data, spec).items()}
+        self._frames: dict[str, nw.DataFrame[Any]] = {}
         self.ids = _id_names(id)
-        self.tables: list[MemoryTable] = []
+        self.tables: list[MemoryTable | DatabaseTable] = []
         self.has_whole_ids = True
         self.naming_sources: list[str] = []
         """The frames that have a "source" column."""
-        seen: list[str] = []
-        for name, frame in self._frames.items():
-            columns, unnamed_index = self._columns(name, frame)
-            table = frame_table(name, columns)
-            header = table.open(ignore)  # It has the paths within structs, which may hold the id.
-            seen += header.columns
-            if any(":" in each for each in self.ids):
-                seen += [f"{name}:{each}" for each in header.columns]
-            if find_column(header, "source"):
-                self.naming_sources.append(name)
-            id_column = self._id_column(header, spec)
-            if not id_column and add_ids:
-                if "id" in columns:
-                    raise InputError(
-                        f'{name}: "id" holds lists or structs. Name another column with id=.'
-                    )
-                id_column = "id"
-                index_name, labels = _row_labels(name, frame, need_ids and unnamed_index)
-                columns = {"id": labels} | {n: c for n, c in columns.items() if n != index_name}
-                table = frame_table(name, columns)
-            self.has_whole_ids &= id_column in columns and columns[id_column].is_whole
-            self.tables.append(table)
+        self._seen: list[str] = []
+        for name, each in by_source(data, spec).items():
+            if _is_table_url(each):
+                self._add_database_table(name, each)
+            else:
+                self._add_frame(name, _opened(name, each), spec, need_ids, add_ids)
+        seen = self._seen
         for each in self.ids:
             if fold_column(each) not in map(fold_column, seen):
                 raise InputError(
                     f'id names "{each}", but no frame has that column. {did_you_mean(each, seen)}'
                 )
 
+    def _add_database_table(self, name: str, url: str) -> None:
+        place = dataclasses.replace(table_at(url), name=name)
+        with open_table(place, on_warning=ignore) as header:
+            self._note_columns(header)
+        self.has_whole_ids = False
+        self.tables.append(place)
+
+    def _add_frame(
+        self,
+        name: str,
+        frame: "nw.DataFrame[Any]",
+        spec: Spec | None,
+        need_ids: bool,
+        add_ids: bool,
+    ) -> None:
+        self._frames[name] = frame
+        columns, unnamed_index = self._columns(name, frame)
+        table = frame_table(name, columns)
+        header = table.open(ignore)  # It has the paths within structs, which may hold the id.
+        self._note_columns(header)
+        id_column = self._id_column(header, spec)
+        if not id_column and add_ids:
+            if "id" in columns:
+                raise InputError(
+                    f'{name}: "id" holds lists or structs. Name another column with id=.'
+                )
+            id_column = "id"
+            index_name, labels = _row_labels(name, frame, need_ids and unnamed_index)
+            columns = {"id": labels} | {n: c for n, c in columns.items() if n != index_name}
+            table = frame_table(name, columns)
+        self.has_whole_ids &= id_column in columns and columns[id_column].is_whole
+        self.tables.append(table)
+
+    def _note_columns(self, header: Table) -> None:
+        self._seen += header.columns
+        if any(":" in each for each in self.ids):
+            self._seen += [f"{header.name}:{each}" for each in header.columns]
+        if source_column(header):
+            self.naming_sources.append(header.name)
+
     def changes(self, plan: Plan, warn: Warn, check: FieldCheck) -> Iterator[Change | Reject]:
         """For a state. Each offset is the row's place in its frame, from 0."""
         named = IdColumns(self.ids)
         check_ids(self.tables, named, UNSTATED)
 
-        def read(tables: Sequence[MemoryTable], **options: Any) -> Iterator[Change | Reject]:
+        def read(tables: Sequence[Input], **options: Any) -> Iterator[Change | Reject]:
             return read_changes(
                 tables, need_ids=True, sources=plan.spec.sources, ids=named, **options
             )
@@ -113,7 +148,7 @@ class Frames:
     def make(self, columns: Mapping[str, ResultColumn], rows: Sequence[int] | None = None) -> Frame:
         """`rows` are places among all the frames' rows, whose pandas index labels it gets."""
         frames = list(self._frames.values())
-        backend = frames[0].implementation
+        backend = frames[0].implementation if frames else _installed_backend()
         series = {}
         for name, (kind, values) in columns.items():
             # Before version 3, pandas casts None to the text "None".
@@ -123,12 +158,16 @@ class Frames:
             )
         native = nw.from_dict(series).to_native()
         indexes = [nw.maybe_get_index(each) for each in frames]
-        if rows is not None and all(each is not None for each in indexes):
+        if rows is not None and self.are_all_frames and all(each is not None for each in indexes):
             first: Any = indexes[0]
             labels = first.append(indexes[1:]).take(list(rows))
             # An index named as a column would make a merge on that name ambiguous.
             native.index = labels.set_names([None] * labels.nlevels)
         return native
+
+    @property
+    def are_all_frames(self) -> bool:
+        return len(self._frames) == len(self.tables)
 
     def starts(self) -> dict[str, int]:
         """The place of each frame's first row among all the rows."""
@@ -159,17 +198,30 @@ class Frames:
 def by_source(
     data: Frame | Mapping[str, Frame], spec: Spec | None, reference: str = ""
 ) -> Mapping[str, Frame]:
-    """A lone frame is the spec's only source of data, if it has just one."""
+    """A lone frame is the spec's only source of data, if it has just one.
+
+    Otherwise a database's table is the source of its own name.
+    """
     if not isinstance(data, Mapping):
         reference = spec.reference.source if spec and spec.reference else reference
         listed = [name for name in (spec.sources if spec else ()) if name != reference]
-        return {listed[0] if len(listed) == 1 else DEFAULT_SOURCE: data}
+        if len(listed) == 1:
+            return {listed[0]: data}
+        return {table_at(data).name if _is_table_url(data) else DEFAULT_SOURCE: data}
     if not data:
         raise InputError("the dict of frames is empty.")
     for name in data:
         if not isinstance(name, str) or not name or name != name.strip():
             raise InputError(f"a source's name is text with no blank at either end, not {name!r}.")
     return data
+
+
+def _installed_backend() -> Any:
+    """For the results of a call that was given no frame."""
+    for library in ("pandas", "polars", "pyarrow"):
+        if find_spec(library):
+            return nw.Implementation.from_string(library)
+    raise InputError("the result is made of data frames. Install pandas, polars or pyarrow.")
 
 
 def _opened(name: str, native: Frame) -> "nw.DataFrame[Any]":
@@ -184,7 +236,8 @@ def _opened(name: str, native: Frame) -> "nw.DataFrame[Any]":
     if not isinstance(frame, nw.DataFrame):
         raise InputError(
             f'the source "{name}" is a {type(native).__name__}. Give a pandas or polars DataFrame '
-            'or an Arrow Table, or a dict of them by source, as in {"crm": crm, "shop": shop}.'
+            "or an Arrow Table or a URL#TABLE, or a dict of them by source, as in "
+            '{"crm": crm, "shop": shop}.'
         )
     return frame
 

@@ -1,7 +1,6 @@
 """The commands on files, as functions on data frames."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from stream_dq.api.alerts import Alerts
 from stream_dq.api.frames import Frame, Frames, Ids, ResultColumn, by_source
-from stream_dq.api.results import Deduplication, Linkage, Outputs
+from stream_dq.api.results import Deduplication, FrameOutput, Linkage, ResultFrames
 from stream_dq.api.specs import (
     SpecDocument,
     SpecLike,
@@ -22,7 +21,8 @@ from stream_dq.api.specs import (
 from stream_dq.errors import InputError
 from stream_dq.files.changes import read_changes
 from stream_dq.files.ids import IdColumns
-from stream_dq.files.table import MemoryTable
+from stream_dq.files.table import Input
+from stream_dq.files.urls import is_url
 from stream_dq.learn.infer import infer_spec, retrain
 from stream_dq.reporting import Reporter
 from stream_dq.reports.evaluate import Evaluation, evaluate_files, read_truth
@@ -30,7 +30,9 @@ from stream_dq.reports.investigate.investigation import investigate_file
 from stream_dq.reports.investigate.report import InvestigationReport
 from stream_dq.reports.investigate.request import Request
 from stream_dq.runs import dedupe as run
+from stream_dq.runs.destinations import output_at
 from stream_dq.runs.learning import readable_changes, training_changes
+from stream_dq.runs.outputs import Output
 from stream_dq.runs.standardizing import standardized
 from stream_dq.spec.matching import Mode, WantedReference, wanted_reference
 from stream_dq.spec.model import DEFAULT_NAME, Spec
@@ -44,28 +46,37 @@ REFERENCE_SOURCE = "reference"
 
 
 def dedupe(
-    data: Data, spec: SpecLike | None = None, *, id: Ids = (), duplicate_free: DuplicateFree = None
+    data: Data,
+    spec: SpecLike | None = None,
+    *,
+    id: Ids = (),
+    duplicate_free: DuplicateFree = None,
+    out: str | None = None,
 ) -> Deduplication:
     """Resolve a frame, or a dict of frames by source. Without a spec, learn one first.
 
     `id` names the column of ids if it is not "id", or each source's in a dict. `duplicate_free`
     says whether the sources hold each entity only once: all of them, or in a dict some by name.
+    `out` is the URL of a database that gets the result too.
     """
     given = None if spec is None else document_of(spec)
     frames = Frames(data, id, _model(given))
     if given and duplicate_free:
         given = with_duplicate_free(given, frames.source_names(given._spec), duplicate_free)
-    with Alerts() as alerts, _resolved(frames, given, alerts, duplicate_free) as (out, used):
+    output = FrameOutput((), _stored_at(out))
+    with Alerts() as alerts:
+        tables, used = _resolve(frames, given, output, alerts, duplicate_free)
         return Deduplication(
-            clusters=out.clusters(),
-            golden=out.golden(),
-            pairs=out.table("pairs"),
-            review=out.table("clerical"),
-            rejects=out.rejects(),
-            problems=out.table("quality"),
+            clusters=tables["clusters"],
+            golden=tables["golden"],
+            pairs=tables["pairs"],
+            review=tables["clerical"],
+            rejects=tables["rejects"],
+            problems=tables["quality"],
             spec=used,
             quality=used.quality,
             warnings=alerts.texts,
+            tables=tables,
         )
 
 
@@ -76,6 +87,7 @@ def link(
     *,
     id: Ids = (),
     mode: Mode | None = None,
+    out: str | None = None,
 ) -> Linkage:
     """Find each record of `data` in a trusted `reference`. Without a spec, learn one first.
 
@@ -101,23 +113,25 @@ def link(
             "Rename or drop it."
         )
     section = {"source": source} | ({"mode": mode} if mode else {})
+    output = FrameOutput(("clusters", "golden", "pairs"), _stored_at(out))
     with Alerts() as alerts:
         base = given or _learn(frames, alerts, reference=wanted)
         linking = with_reference(base, list(named), section)
-        with _resolved(frames, linking, alerts) as (out, used):
-            return Linkage(
-                matches=out.table("matches"),
-                data_duplicates=out.table("data_duplicates"),
-                reference_duplicates=out.table("reference_duplicates"),
-                data_residuals=out.table("data_residuals"),
-                reference_residuals=out.table("reference_residuals"),
-                review=out.table("clerical"),
-                rejects=out.rejects(),
-                problems=out.table("quality"),
-                spec=used,
-                quality=used.quality,
-                warnings=alerts.texts,
-            )
+        tables, used = _resolve(frames, linking, output, alerts)
+        return Linkage(
+            matches=tables["matches"],
+            data_duplicates=tables["data_duplicates"],
+            reference_duplicates=tables["reference_duplicates"],
+            data_residuals=tables["data_residuals"],
+            reference_residuals=tables["reference_residuals"],
+            review=tables["clerical"],
+            rejects=tables["rejects"],
+            problems=tables["quality"],
+            spec=used,
+            quality=used.quality,
+            warnings=alerts.texts,
+            tables=tables,
+        )
 
 
 def learn_spec(
@@ -213,10 +227,22 @@ def evaluate(clusters: Deduplication | Frame, truth: Frame) -> Evaluation:
         return evaluate_files(_labels("clusters", found), _labels("truth", truth), alerts.add)
 
 
-@contextmanager
-def _resolved(
-    frames: Frames, given: SpecDocument | None, alerts: Alerts, duplicate_free: DuplicateFree = None
-) -> Iterator[tuple[Outputs, SpecDocument]]:
+def _stored_at(url: str | None) -> Output | None:
+    if url is None:
+        return None
+    if not (isinstance(url, str) and is_url(url)):
+        raise InputError("out is a database's URL. To get files, save the result's frames.")
+    return output_at(url)
+
+
+def _resolve(
+    frames: Frames,
+    given: SpecDocument | None,
+    output: FrameOutput,
+    alerts: Alerts,
+    duplicate_free: DuplicateFree = None,
+) -> tuple[dict[str, Frame], SpecDocument]:
+    """The result's frames by name, and the spec that was used."""
     with TemporaryDirectory(prefix="stream-dq-") as scratch:
         folder = Path(scratch)
         summary = run.dedupe(
@@ -226,13 +252,14 @@ def _resolved(
             ids=frames.ids,
             duplicate_free=None if given else duplicate_free,  # A given spec says so itself.
             reporter=Reporter(alerts.add),
+            output=output,
         )
         for warning in summary.warnings("the result's rejects"):
             alerts.add(warning)
         if given is None:
             assert summary.inferred_spec and summary.learned
             given = learned_document(Path(summary.inferred_spec), summary.learned)
-        yield Outputs(folder, frames, given._spec), given
+    return ResultFrames(output, frames, given._spec).tables(), given
 
 
 def _learn(
@@ -272,7 +299,7 @@ def _lone(frame: Frame, id: Ids, spec: Spec | None) -> Frames:
     return Frames(frame, id, spec, add_ids=False)
 
 
-def _labels(name: str, frame: Frame) -> MemoryTable:
+def _labels(name: str, frame: Frame) -> Input:
     """Row numbers are no ids here: they might pass for another column's, and score nonsense."""
     return Frames({name: frame}, add_ids=False).tables[0]
 

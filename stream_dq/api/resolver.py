@@ -54,9 +54,12 @@ from stream_dq.errors import (
     UnknownNameWarning,
 )
 from stream_dq.events import DecisionEvent, DecisionKind, RejectEvent
+from stream_dq.files.options import Format
 from stream_dq.files.values import plain
 from stream_dq.garbage import collecting_seldom
 from stream_dq.records import Change, Origin, Ref, Reject, change_of
+from stream_dq.reporting import Reporter
+from stream_dq.runs.destinations import export_to, output_at
 from stream_dq.runs.replacing import (
     MAX_DELETED,
     Export,
@@ -146,7 +149,7 @@ class Resolver:
     ) -> list[RejectEvent]:
         """Upsert in batches, which is far quicker, and give the records that were rejected.
 
-        `records` holds (source, id, fields), or is a data frame, or a dict of frames by source.
+        `records` holds (source, id, fields), or is a frame, a URL#TABLE, or a dict of those.
         `id` names the frames' id column, if it is not "id".
         """
         with Alerts() as alerts:
@@ -341,6 +344,12 @@ class Resolver:
     @_through_rebuilds
     def status(self) -> Status:
         return self._read(lambda _: self._engine.checked_status())
+
+    @_through_rebuilds
+    def export(self, out: str | PathLike[str], *, format: Format | None = None) -> Status:
+        """Write the result to a folder or to a database's URL, as `stream-dq export` does."""
+        with Alerts() as alerts:
+            return export_to(self._engine, output_at(fspath(out), format), Reporter(alerts.add))
 
     def close(self) -> None:
         with self._lock:

@@ -8,10 +8,18 @@ from pathlib import Path
 
 from stream_dq.errors import InputError, RecordError
 from stream_dq.files.grid import ROUNDED_NUMBER
-from stream_dq.files.ids import IdColumns, IdLog, declared_column, declared_ids, find_column
+from stream_dq.files.ids import (
+    JOINED_KEY,
+    IdColumns,
+    IdLog,
+    declared_column,
+    declared_ids,
+    find_column,
+    source_column,
+)
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import STANDARD_INPUT, open_table
-from stream_dq.files.table import Input, MemoryTable, Table, reject
+from stream_dq.files.table import DatabaseTable, Input, Table, reject
 from stream_dq.records import DELETED_FIELD, ITEM, Change, Origin, Reject, fold_column, is_deleted
 from stream_dq.reporting import Warn, ignore, log_warning
 from stream_dq.spec.sources import Source
@@ -34,7 +42,7 @@ def read_changes(
 
     A row that repeats an id replaces the earlier one; `on_warning` hears of each when its file
     ends. Without `need_ids`, a file that has no id column has its rows numbered from 1.
-    `ids`, and after them a spec's `sources`, may name another id column. `check` sees each
+    `ids`, then a spec's `sources`, then a primary key may name another id column. `check` sees each
     upsert's source and field names, and may reject it by raising RecordError. No warning names
     the repeated ids of the source `may_repeat`, whose rows may yet turn out to add up.
     """
@@ -51,7 +59,7 @@ def read_changes(
             pipes = [each for each in pipes if each != path]
             if not pipes:
                 ids.check_used()
-            rows = _RowReader(table, default_source(path), sources or {}, ids, may_repeat)
+            rows = _RowReader(table, default_source(path), sources, ids, may_repeat)
             if need_ids:
                 rows.refuse_other_ids()
             if need_ids and table.columns and not rows.has_ids():
@@ -59,6 +67,11 @@ def read_changes(
                     f'{table.name} has no "id" column, and row numbers would not name the same '
                     "records next time. Name the column with --id, or as the source's id_field in "
                     f"the spec. It has: {', '.join(table.columns)}."
+                )
+            if isinstance(path, DatabaseTable) and table.columns and not rows.has_ids():
+                on_warning(
+                    f'{path} has no primary key and no "id" column, so its rows are numbered, and '
+                    "the result cannot be joined to it. Name a column with --id."
                 )
             yield from _with_further_rows(rows.changes(need_ids, on_warning, check), sources or {})
 
@@ -116,16 +129,18 @@ class _RowReader:
         self,
         table: Table,
         stem: str,
-        sources: Mapping[str, Source],
+        sources: Mapping[str, Source] | None,
         ids: IdColumns,
         may_repeat: str,
     ) -> None:
+        """`sources` is None while a spec is yet to be learned."""
+        self._has_spec, sources = sources is not None, sources or {}
         self._table, self._stem, self._sources, self._ids = table, stem, sources, ids
         self._repeating = {may_repeat, *(name for name in sources if _adds_rows(sources, name))}
         self._missing_ids: set[str] = set()
 
     def has_ids(self) -> bool:
-        names = [*self._sources] if find_column(self._table, "source") else []
+        names = [*self._sources] if source_column(self._table) else []
         return any(self._id_column(source)[0] for source in [self._stem, *names])
 
     def refuse_other_ids(self) -> None:
@@ -136,7 +151,7 @@ class _RowReader:
         table, stem = self._table, self._stem
         declared = declared_ids(self._sources, stem)
         column, _ = self._id_column(stem)
-        if not declared or not column or find_column(table, "source"):
+        if not declared or not column or source_column(table):
             return
         if not self._ids.column_of(table, stem) and not declared_column(table, self._sources, stem):
             raise InputError(
@@ -157,20 +172,20 @@ class _RowReader:
                 continue
             if len(columns) != known:
                 known, id_column_of = len(columns), cache(partial(self._note_id_column, warn))
-                source_column = find_column(table, "source")
+                sources_column = source_column(table)
                 deleted_column = find_column(table, DELETED_FIELD)
             fields = row.fields
             try:
-                source = _checked_source(fields[source_column]) if source_column else self._stem
+                source = _checked_source(fields[sources_column]) if sources_column else self._stem
                 id_column, is_data = id_column_of(source)
                 if need_ids and not id_column:
                     raise RecordError(f'the file has no id column for the source "{source}"')
                 id = _checked_id(fields[id_column]) if id_column else str(number)
                 deleted = is_deleted(fields[deleted_column]) if deleted_column else False
                 if check and not deleted and (row.given is not None or source not in checked):
-                    special = (source_column, deleted_column, None if is_data else id_column)
+                    special = (sources_column, deleted_column, None if is_data else id_column)
                     given = fields if row.given is None else row.given
-                    check(source, tuple([each for each in given if each not in special]))
+                    _check_names(check, source, [n for n in given if n not in special], table.key)
                     checked.add(source)
             except RecordError as error:
                 refused = reject(name, row.line, json.dumps(fields, ensure_ascii=False), str(error))
@@ -182,8 +197,8 @@ class _RowReader:
                     log.add(source, id, row.line, deleted)
                 if not is_data:
                     del fields[id_column]
-            if source_column:
-                fields.pop(source_column, None)
+            if sources_column:
+                fields.pop(sources_column, None)
             if deleted_column:
                 fields.pop(deleted_column, None)
             yield Change(source, id, fields, deleted, Origin(name, row.line))
@@ -207,13 +222,18 @@ class _RowReader:
         """Also whether it stays among the fields, as a spec's id_field does in a message."""
         plain = find_column(self._table, "id")
         declared = declared_column(self._table, self._sources, self._stem, source)
-        column = self._ids.column_of(self._table, self._stem) or declared or plain
+        named = self._ids.column_of(self._table, self._stem) or declared
+        if not named and (key := self._table.key):
+            # A spec may match on a natural key, such as an e-mail address.
+            return key, self._has_spec and key not in (plain, JOINED_KEY)
+        column = named or plain
         return column, column == declared != plain
 
     def _note_id_column(self, warn: Warn, source: str) -> tuple[str | None, bool]:
         named = self._ids.column_of(self._table, self._stem)
-        if named and named != find_column(self._table, "id"):
-            self._ids.by_source.setdefault(source, named)
+        chosen = named or self._table.key
+        if chosen and chosen not in (find_column(self._table, "id"), JOINED_KEY):
+            self._ids.by_source.setdefault(source, chosen)
         if not named and not declared_column(self._table, self._sources, self._stem, source):
             self._warn_of_missing_id(warn, source)
         return self._id_column(source)
@@ -223,12 +243,22 @@ class _RowReader:
         declared = declared_ids(self._sources, self._stem, source)
         if declared and declared[0] not in self._missing_ids:
             self._missing_ids.add(declared[0])
-            plain = find_column(self._table, "id")
+            plain = self._table.key or find_column(self._table, "id")
             instead = f'"{plain}" gives the ids' if plain else "its rows have no ids of their own"
             warn(
                 f'{self._table.name} has no column "{declared[0]}", which the spec names as the '
                 f"id, so {instead}. Rename the right column, or name it with --id."
             )
+
+
+def _check_names(check: FieldCheck, source: str, names: list[str], key: str | None) -> None:
+    """A spec need not know a table's primary key, yet that may be the only column it reads."""
+    try:
+        check(source, tuple([name for name in names if name != key]))
+    except RecordError:
+        if key not in names:
+            raise
+        check(source, tuple(names))
 
 
 def _is_pipe(path: Input) -> bool:
@@ -238,7 +268,7 @@ def _is_pipe(path: Input) -> bool:
 
 def default_source(path: Input) -> str:
     """That of the rows, unless they have a "source" column."""
-    if isinstance(path, MemoryTable):
+    if not isinstance(path, Path):
         return path.name
     return "stdin" if path == STANDARD_INPUT else path.stem
 
@@ -251,9 +281,12 @@ def _check_stems(paths: Sequence[Input], options: FileOptions) -> None:
         if stems.count(stem) == 1 or _names_sources(path, options):
             continue
         if stem in unnamed:
+            advice = 'Rename one file, or give them a "source" column.'
+            if isinstance(path, DatabaseTable):
+                advice = f"Give one another name, as in URL#other={path.table}."
             raise InputError(
                 f'{unnamed[stem]} and {path} would both be the source "{stem}", so their ids '
-                'would clash. Rename one file, or give them a "source" column.'
+                f"would clash. {advice}"
             )
         unnamed[stem] = path
 
@@ -262,7 +295,7 @@ def _names_sources(path: Input, options: FileOptions) -> bool:
     if _is_pipe(path):
         return False
     with open_table(path, on_warning=ignore, options=options) as table:
-        return find_column(table, "source") is not None
+        return source_column(table) is not None
 
 
 def _checked_id(text: str) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from stream_dq import Resolver
+from tests.services.installing import program
 from tests.services.servers import free_port
 
 ROOT = Path(__file__).parents[2]
@@ -87,6 +88,11 @@ def test_the_tutorial_and_retraining(tmp_path, name, brokers, redis_url):
 
 def test_data_quality(tmp_path):
     follow("docs/how-to/data-quality.md", tmp_path)
+
+
+def test_from_a_database_to_a_database(tmp_path, postgres_url):
+    ours = {"postgresql://localhost/crm": postgres_url, "psql": f"{program('psql')} -X"}
+    follow("docs/how-to/databases.md", tmp_path, ours)
 
 
 def test_three_records(tmp_path):
