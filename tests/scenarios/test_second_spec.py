@@ -14,6 +14,7 @@ from tests.scenarios.outputs import cluster_ids, groups, rows
 from tests.services.pipeline import Pipeline
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+TWO_SPECS = Path(__file__).parents[1] / "release/manuals/0.2.0/examples/households"
 HOUSEHOLDS = [["1", "2", "3", "4"], ["10"], ["5", "6", "7"], ["8"], ["9"]]
 
 
@@ -23,19 +24,6 @@ def two_steps(folder, records, first, second, out):
     dedupe([out / "first" / "golden.csv"], out / "second", EXAMPLES / folder / second)
     inner, outer = cluster_ids(out / "first"), cluster_ids(out / "second")
     return groups(inner), groups({id: outer[cluster] for id, cluster in inner.items()})
-
-
-def test_people_form_households(tmp_path):
-    people, households = two_steps(
-        "households", "customers.csv", "people.toml", "households.toml", tmp_path
-    )
-    assert [each for each in people if len(each) > 1] == [["1", "2"], ["5", "6"]]
-    assert households == HOUSEHOLDS
-    golden = rows(tmp_path / "second" / "golden.csv")
-    assert {row["surnames"]: row["cluster_size"] for row in golden if ";" in row["surnames"]} == {
-        "Okonski; Okonski-Vela": "3",
-        "Brandt; Harlan": "2",
-    }
 
 
 def test_branches_find_their_parent_firm(tmp_path):
@@ -51,9 +39,9 @@ def test_branches_find_their_parent_firm(tmp_path):
     assert {review["left_id"], review["right_id"]} == {branch_of["6"], branch_of["7"]}
 
 
-def test_households_follow_people_on_kafka(brokers, redis_url, name, tmp_path):
+def test_a_second_spec_follows_the_first_on_kafka(brokers, redis_url, name, tmp_path):
     def pipeline(file):
-        text = (EXAMPLES / "households" / file).read_text()
+        text = (TWO_SPECS / file).read_text()
         text = text.replace('"people', f'"{name}-people').replace('"households', f'"{name}-homes')
         (tmp_path / file).write_text(text)
         return Pipeline(tmp_path / file, brokers, redis_url)
@@ -67,7 +55,7 @@ def test_households_follow_people_on_kafka(brokers, redis_url, name, tmp_path):
         assert set(homes.table("golden")) == set(home_of.values())
         return groups({id: home_of[person] for id, person in person_of.items()})
 
-    customers = {row.pop("id"): row for row in rows(EXAMPLES / "households" / "customers.csv")}
+    customers = {row.pop("id"): row for row in rows(TWO_SPECS / "customers.csv")}
     with pipeline("people.toml") as people, pipeline("households.toml") as homes:
         for each in (people, homes):
             each.create_topics(partitions=1)
