@@ -93,6 +93,9 @@ def dedupe(
     has_duplicates: SourcesWithDuplicates = None,
     reference: ReferenceSource = None,
     reference_mode: ReferenceMode = None,
+    households: Annotated[
+        bool, typer.Option("--households", help="Also group people by their homes.")
+    ] = False,
     replace: Replace = False,
     max_deleted: MaxDeleted = None,
     despite_rejects: DespiteRejects = False,
@@ -119,6 +122,7 @@ def dedupe(
             replacing=replacing(replace, max_deleted, despite_rejects),
             duplicate_free=stated_duplicate_free(duplicate_free, free_sources, has_duplicates),
             reference=wanted_reference(reference, reference_mode),
+            households=households,
             reporter=reporter(),
             output=output,
         )
@@ -169,6 +173,9 @@ def _print_summary(summary: "Summary", output: "Output") -> None:
         ["rejected", counts.get("rejected", 0), place("rejects")],
         ["overflowed keys", status.overflowed_keys, ""],
     ]
+    rows += [[name, "", place(name)] for name in summary.further_tables]
+    if status.unresolved_references:
+        rows.append(["unresolved references", status.unresolved_references, ""])
     print_table(rows)
     if not output.folder:
         console.print(f"\nThese tables are in {output}.", soft_wrap=True)

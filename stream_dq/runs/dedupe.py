@@ -48,6 +48,7 @@ from stream_dq.runs.previous_spec import (
     keeping_previous_spec,
     kept_pair,
 )
+from stream_dq.runs.relation_outputs import RELATION_RESULTS
 from stream_dq.runs.replacing import Export, Limits, lacking_records, stored_records, with_deletes
 from stream_dq.runs.resolving import resolve, twin_check
 from stream_dq.spec.loading import check_name, load_spec
@@ -66,6 +67,8 @@ class Summary(Struct):
     stages: dict[str, float]
     learned: Learned | None = None
     """What the columns were taken for and how good the result seems, if a spec was learned."""
+    further_tables: list[str] = []
+    """Households and relations, if the spec has them."""
 
     def warnings(self, rejects: str) -> Iterator[str]:
         """What is amiss in the result. `rejects` says where the user finds those."""
@@ -92,6 +95,7 @@ def dedupe(
     batch_size: int | None = None,
     duplicate_free: DuplicateFree = None,
     reference: WantedReference | None = None,
+    households: bool = False,
     reporter: Reporter = QUIET,
     may_number: bool = False,
     output: Output | None = None,
@@ -123,6 +127,11 @@ def dedupe(
         elif state and (names := state_names(state)) and (name is None or name in names):
             with Engine.open(None, state, name) as engine:
                 spec = engine.spec
+            if households and not spec.households:
+                raise InputError(
+                    "this state has no households. Write its spec out with `stream-dq spec`, add "
+                    "households = true at the top, and run `stream-dq rebuild` with it."
+                )
         else:
             inferred = out / SPEC
             _spare(inputs, out, [SPEC, NUMBERS, *(each.name for each in kept_pair(inferred))])
@@ -133,9 +142,18 @@ def dedupe(
                 else read(paths, on_warning=ignore)
             )
             learned = _infer(
-                first, named, inferred, name or DEFAULT_NAME, duplicate_free, reference, reporter
+                first,
+                named,
+                inferred,
+                name or DEFAULT_NAME,
+                duplicate_free,
+                reference,
+                households,
+                reporter,
             )
             spec = load_spec(inferred)
+        if households:
+            spec = replace(spec, households=True)
         if reference:
             reference.check(spec.reference)
         # As written: a lone source names the id column of every file.
@@ -169,6 +187,7 @@ def dedupe(
         round(time.monotonic() - started, 3),
         {stage: round(seconds, 3) for stage, seconds in resolved.stages.items()},
         learned,
+        [each.name for each in RELATION_RESULTS if each.when(spec)],
     )
 
 
@@ -197,6 +216,7 @@ def _infer(
     name: str,
     duplicate_free: DuplicateFree,
     reference: WantedReference | None,
+    households: bool,
     reporter: Reporter,
 ) -> Learned:
     with keeping_previous_spec(path, NUMBERS, reporter.warn), reporter.progress("Learning", None):
@@ -208,6 +228,7 @@ def _infer(
             duplicate_free=duplicate_free,
             id_fields=ids.by_source,
             reference=reference,
+            households=households,
         )
     for warning in learned.warnings:
         reporter.warn(warning)
