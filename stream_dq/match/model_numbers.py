@@ -1,6 +1,7 @@
 """Finding model numbers in titles, however they are spaced and hyphenated."""
 
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from stream_dq.match.texts import MAX_TERMS
@@ -16,8 +17,7 @@ COMMON_SHARE = 0.005
 class _Text(NamedTuple):
     codes: tuple[str, ...]
     joined: str
-    edges: frozenset[int]
-    """Where each term starts and ends in `joined`."""
+    whole: str
 
 
 class ModelNumbers:
@@ -49,20 +49,23 @@ class ModelNumbers:
         )
 
     def _read_text(self, text: str) -> _Text:
-        terms = text.replace(SEPARATOR, " ").split()[:MAX_TERMS]
-        edges = [0]
-        for term in terms:
-            edges.append(edges[-1] + len(term))
+        terms = _terms(text)
         codes = sorted({term for term in terms if is_code(term) and not self._is_common(term)})
-        return _Text(tuple(codes), "".join(terms), frozenset(edges))
+        return _Text(tuple(codes), "".join(terms), text)
 
     def _is_common(self, term: str) -> bool:
         words = self._words
         return words.holders(term) > COMMON_HOLDERS and words.frequency(term) > COMMON_SHARE
 
 
+def _terms(text: str) -> list[str]:
+    return text.replace(SEPARATOR, " ").split()[:MAX_TERMS]
+
+
 def _holds_whole(text: _Text, codes: tuple[str, ...]) -> bool:
-    return any(
-        (at := text.joined.find(code)) in text.edges and at + len(code) in text.edges
-        for code in codes
-    )
+    for code in codes:
+        if (at := text.joined.find(code)) >= 0:
+            edges = list(accumulate(map(len, _terms(text.whole)), initial=0))
+            if at in edges and at + len(code) in edges:
+                return True
+    return False

@@ -1,18 +1,16 @@
 """Comparing titles and descriptions, and finding keys in them, by counts that training froze."""
 
 from functools import lru_cache, partial
-from itertools import combinations, count
+from itertools import chain, combinations, count
 from math import log, sqrt
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
 
-from stream_dq.match.trained import Frequencies
+from stream_dq.match.trained import Frequencies, Remembered
 from stream_dq.match.transforms import SEPARATOR
 from stream_dq.match.variants import is_code
-from stream_dq.match.words import WordWeights
+from stream_dq.match.words import RECENT_TEXTS, WordWeights
 
 MAX_TERMS = 80
 """Terms past this many are not read."""
@@ -28,10 +26,8 @@ RUN = 4
 """The letters in a key that is cut from a name. Fewer are shared by too many names."""
 SHORT_NAME = 24
 """A longer text has enough words for one of them to survive its slips."""
-KEPT_TEXTS = 40_000
-"""How many texts are kept as read, for each compared value. A title takes about 600 bytes."""
 KEPT_GRAMS = 150_000
-"""Past this many, about 20 MB, the grams and the texts are forgotten and read anew."""
+"""Past this many, about 20 MB, the grams and the words are forgotten and read anew."""
 
 _WEIGHT_BITS = 36
 """Room for a whole text's weight, so that these bits of a sum of codes are their weight."""
@@ -39,7 +35,7 @@ _WEIGHT_MASK = (1 << _WEIGHT_BITS) - 1
 _UNTRAINED = Frequencies(0.02, 0.02, {})
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=10_000)
 def grams_of(word: str) -> tuple[str, ...]:
     """Its runs of three characters, which outlast typos and joined words, and the word itself."""
     padded = f" {word} "
@@ -63,19 +59,19 @@ class _GramCodes(dict[str, int]):
         weight = _squared_weight(self._frequencies.of(gram))
         return self.setdefault(gram, next(self._numbers) << _WEIGHT_BITS | weight)
 
+    def of_word(self, word: str) -> tuple[int, ...]:
+        return tuple(map(self.__getitem__, grams_of(word)))
+
 
 class _CodedText(NamedTuple):
-    codes: NDArray[np.int64]
-    """Its grams, in rising order. A 0, which weighs nothing, keeps the array from being empty."""
+    codes: set[int]
     total: int
     """Their weight, and at least 1."""
 
 
-def _coded(known: _GramCodes, text: str) -> _CodedText:
-    codes = [0, *map(known.__getitem__, gram_set(text))]
-    array = np.array(codes, np.int64)
-    array.sort()
-    return _CodedText(array, sum(codes) & _WEIGHT_MASK or 1)
+def _coded(by_word: Remembered[tuple[int, ...]], text: str) -> _CodedText:
+    codes = set(chain.from_iterable(map(by_word.__getitem__, text.split()[:MAX_TERMS])))
+    return _CodedText(codes, sum(codes) & _WEIGHT_MASK or 1)
 
 
 class Grams:
@@ -86,7 +82,7 @@ class Grams:
 
     def learn(self, frequencies: Frequencies) -> None:
         self._frequencies, self._known = frequencies, _GramCodes(frequencies)
-        self._read = lru_cache(KEPT_TEXTS)(partial(_coded, self._known))
+        self._read = lru_cache(RECENT_TEXTS)(partial(_coded, Remembered(self._known.of_word)))
 
     def holders(self, gram: str) -> float:
         """An unlisted gram counts as two texts' in `rare`, which so gives the number of texts."""
@@ -103,8 +99,7 @@ class Grams:
             self.learn(self._frequencies)
         read = self._read  # Codes can be compared only if they come from one reader.
         (ours, our_total), (theirs, their_total) = read(left), read(right)
-        is_shared = theirs.take(theirs.searchsorted(ours), mode="clip") == ours
-        common = int(ours.dot(is_shared)) & _WEIGHT_MASK
+        common = sum(ours & theirs) & _WEIGHT_MASK
         if not common:
             return 0.0
         cosine = common / sqrt(our_total * their_total)

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import groupby
 from math import log2
-from operator import itemgetter
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
@@ -15,6 +13,9 @@ MAX_WORDS = 40
 """Words past this many are not read, since the work grows with the square of their number."""
 VARIANT_CREDIT = 0.875
 """How much of a word's weight a misspelling or a shortening of it earns."""
+RECENT_TEXTS = 512
+"""So many texts are kept as read. Pairs come block by block, so that is enough for most of them,
+and reading a text again from its words costs no more than fetching it from a large cache."""
 
 
 class _Wording(NamedTuple):
@@ -28,7 +29,7 @@ class WordWeights:
         self._frequencies = frequencies
         self._listed = Remembered(self.frequency)
         self._weigh = lru_cache(maxsize=20_000)(self._weigh_words)
-        self._wording = lru_cache(maxsize=20_000)(self._read_wording)
+        self._wording = lru_cache(RECENT_TEXTS)(self._read_wording)
 
     def learn(self, frequencies: Frequencies) -> None:
         self._frequencies = frequencies
@@ -64,13 +65,16 @@ class WordWeights:
         if left == right:
             return 0
         ours, theirs = self._wording(left), self._wording(right)
-        lacked = _lacked(ours, theirs)
-        return lacked and min(lacked, _lacked(theirs, ours))
+        lacked = _lacked(ours, theirs, len(theirs.familiar))
+        return _lacked(theirs, ours, lacked)
 
     def _read_wording(self, text: str) -> _Wording:
-        words = sorted(set(text.split()[:MAX_WORDS]))
-        familiar = [word for word in words if word.isalpha() and self._listed[word]]
-        by_initial = {initial: list(each) for initial, each in groupby(words, itemgetter(0))}
+        familiar = []
+        by_initial: dict[str, list[str]] = {}
+        for word in set(text.split()[:MAX_WORDS]):
+            by_initial.setdefault(word[0], []).append(word)
+            if word.isalpha() and self._listed[word]:
+                familiar.append(word)
         return _Wording(familiar, by_initial, text.replace(" ", ""))
 
     def _common(self, left: str, right: str) -> tuple[float, int, int]:
@@ -102,12 +106,20 @@ class WordWeights:
         return 1 + round(-10 * log2(self._frequencies.of(word)))
 
 
-def _lacked(ours: _Wording, theirs: _Wording) -> int:
+def _lacked(ours: _Wording, theirs: _Wording, most: int) -> int:
+    """How many of our familiar words they lack, counted no further than `most`."""
+    _, by_initial, joined = theirs
     lacked = 0
     for word in ours.familiar:
-        if word not in theirs.joined:
-            others = theirs.by_initial.get(word[0])
-            lacked += not (others and any(_variants(word, other) for other in others))
+        if lacked == most:
+            break
+        if word in joined:
+            continue
+        for other in by_initial.get(word[0], ()):
+            if _variants(word, other):
+                break
+        else:
+            lacked += 1
     return lacked
 
 
@@ -115,4 +127,7 @@ def _variants(left: str, right: str) -> bool:
     short, long = (left, right) if len(left) <= len(right) else (right, left)
     if len(short) < 3 or short[0].isdigit():
         return False
-    return long.startswith(short) or OSA.distance(short, long) <= len(long) // 5
+    if long.startswith(short):
+        return True
+    slips = len(long) // 5
+    return len(long) - len(short) <= slips and OSA.distance(short, long) <= slips
