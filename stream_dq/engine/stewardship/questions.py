@@ -22,7 +22,7 @@ from stream_dq.engine.plan import Pair, Plan
 from stream_dq.engine.queries.finding import require_records
 from stream_dq.engine.stages.blocks import candidates_of, probes_of
 from stream_dq.engine.stages.common import compared_profiles
-from stream_dq.engine.stages.node_ids import shared_id_of
+from stream_dq.engine.stages.node_ids import shared_id_of, source_hash, source_hash_of
 from stream_dq.engine.stewardship.reviews import UNDECIDED
 from stream_dq.engine.stewardship.rivals import Contest, Rivals, contest_of
 from stream_dq.engine.views import Review, ReviewKind
@@ -91,16 +91,7 @@ def weak_links(plan: Plan, clusters: Iterable[StoredCluster]) -> Iterator[Questi
 
 def near_misses(plan: Plan, tx: Transaction, clusters: Sequence[StoredCluster]) -> list[Question]:
     """These clusters, each with any other that it was compared with and has no link to."""
-    homes = {node.id: cluster.id for cluster in clusters for node in cluster.nodes}
-    met = candidates_of(tx, probes_of(plan, tx, list(homes)))
-    pairs = sorted(
-        {
-            (min(node, other), max(node, other))
-            for node, others in zip(homes, met, strict=True)
-            for other in others
-            if homes.get(other) != homes[node]
-        }
-    )
+    pairs = _pairs_to_outside(plan, tx, clusters)
     if not pairs:
         return []
     scores = plan.score(compared_profiles(plan, tx, {end for two in pairs for end in two}), pairs)
@@ -144,6 +135,26 @@ def sides_of(tx: Transaction, review: Review) -> list[StoredCluster]:
 
 def doubt_of(review: Review) -> float:
     return review.value / (review.left_size * review.right_size)
+
+
+def _pairs_to_outside(plan: Plan, tx: Transaction, clusters: Sequence[StoredCluster]) -> list[Pair]:
+    """The candidates that lead out of these clusters, in order.
+
+    A cluster cannot take a second record of a duplicate-free source, so no such pair is scored.
+    """
+    exclusive = set(map(source_hash, plan.duplicate_free))
+    homes = {node.id: cluster.id for cluster in clusters for node in cluster.nodes}
+    taken = {
+        cluster.id: exclusive.intersection(source_hash_of(node.id) for node in cluster.nodes)
+        for cluster in clusters
+    }
+    met = candidates_of(tx, probes_of(plan, tx, list(homes)))
+    pairs = set()
+    for (node, home), others in zip(homes.items(), met, strict=True):
+        for other in others:
+            if homes.get(other) != home and source_hash_of(other) not in taken[home]:
+                pairs.add((min(node, other), max(node, other)))
+    return sorted(pairs)
 
 
 def _between(plan: Plan, event: ClericalEvent, *ends: tuple[StoredCluster, Node]) -> Question:
