@@ -19,3 +19,10 @@ def test_the_overview_warns_of_a_feed_that_has_gone_bad(client):
     card = shown.partition('id="data-quality"')[2]
     assert re.search(r"&lt;b&gt;.*?phone.*?invalid.*?100\.0%.*?0\.0%", card, re.S)
     assert client.get("/api/status")["alarms"]
+
+
+def test_a_records_page_names_its_problems(client):
+    client.site.writer.upsert("crm", "bad", {"last": "Lee", "phone": "555-12"})
+    shown = " ".join(client.send("GET", "/record?source=crm&id=bad").text.split())
+    assert re.search(r"The value of <bdi>phone</bdi> ?is invalid", shown)
+    assert client.get("/api/records/crm/bad")["problems"][0]["rule"] == "valid"
