@@ -51,21 +51,25 @@ def dedupe(
     *,
     id: Ids = (),
     duplicate_free: DuplicateFree = None,
+    households: bool = False,
     out: str | None = None,
 ) -> Deduplication:
     """Resolve a frame, or a dict of frames by source. Without a spec, learn one first.
 
     `id` names the column of ids if it is not "id", or each source's in a dict. `duplicate_free`
     says whether the sources hold each entity only once: all of them, or in a dict some by name.
+    `households` also groups people by their homes.
     `out` is the URL of a database that gets the result too.
     """
     given = None if spec is None else document_of(spec)
     frames = Frames(data, id, _model(given))
     if given and duplicate_free:
         given = with_duplicate_free(given, frames.source_names(given._spec), duplicate_free)
+    if given and households:
+        given = given.with_settings({"households": True})
     output = FrameOutput((), _stored_at(out))
     with Alerts() as alerts:
-        tables, used = _resolve(frames, given, output, alerts, duplicate_free)
+        tables, used = _resolve(frames, given, output, alerts, duplicate_free, households)
         return Deduplication(
             clusters=tables["clusters"],
             golden=tables["golden"],
@@ -241,6 +245,7 @@ def _resolve(
     output: FrameOutput,
     alerts: Alerts,
     duplicate_free: DuplicateFree = None,
+    households: bool = False,
 ) -> tuple[dict[str, Frame], SpecDocument]:
     """The result's frames by name, and the spec that was used."""
     with TemporaryDirectory(prefix="stream-dq-") as scratch:
@@ -252,6 +257,7 @@ def _resolve(
             ids=frames.ids,
             duplicate_free=None if given else duplicate_free,  # A given spec says so itself.
             reporter=Reporter(alerts.add),
+            households=households,
             output=output,
         )
         for warning in summary.warnings("the result's rejects"):

@@ -35,6 +35,16 @@ class _Result:
     tables: dict[str, Frame]
     """Every table of the result, by the name of the file that the command would write."""
 
+    @property
+    def households(self) -> Frame | None:
+        """None unless they were asked for."""
+        return self.tables.get("households")
+
+    @property
+    def relations(self) -> Frame | None:
+        """None unless the spec has a column of other records' ids."""
+        return self.tables.get("relations")
+
     def _sizes(self) -> dict[str, int]:
         names = [each.name for each in fields(self) if each.type is Frame]
         return {name: len(getattr(self, name)) for name in [*names[3:], *names[:3]]}

@@ -111,11 +111,14 @@ def test_several_systems_and_one_more(tmp_path, monkeypatch):
     follow("docs/how-to/add-a-source.md", tmp_path)
 
 
-def test_households_and_parent_firms(tmp_path):
+def test_households_relations_and_parent_firms(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    households, _, parents = blocks("docs/how-to/households.md", "sh")
-    assert re.findall(r"^clusters +(\d+)", run_shell(households, tmp_path), re.M) == ["8", "5"]
-    assert re.findall(r"^clusters +(\d+)", run_shell(parents, tmp_path), re.M) == ["5", "3"]
+    follow("docs/how-to/households.md", tmp_path)
+    follow("docs/how-to/relations.md", tmp_path)
+    monkeypatch.chdir(tmp_path / "examples/relations")
+    exec("".join(blocks("docs/how-to/relations.md", "python")), {})
+    output = run_shell(page_script("docs/how-to/parent-firms.md", {}), tmp_path)
+    assert re.findall(r"^clusters +(\d+)", output, re.M) == ["5", "3"]
 
 
 def test_the_readme(tmp_path, name, brokers, redis_url):
