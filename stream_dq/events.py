@@ -115,6 +115,23 @@ class RelationEvent(Struct, gc=False):
     schema_version: int = SCHEMA_VERSION
 
 
+class GoldenColumn(Struct, frozen=True, gc=False):
+    """A name in golden records' `values`, and what its text stands for when it is valid."""
+
+    name: str
+    type: Literal["text", "integer", "decimal", "boolean", "date", "list"]
+    opt_out: bool | None = None
+    """For a boolean: which value words such as "STOP" mean, if any."""
+
+
+class TablesEvent(Struct, gc=False):
+    """The topics that a sink keeps as tables under the present spec, and the golden columns."""
+
+    tables: list[str]
+    golden_columns: list[GoldenColumn]
+    schema_version: int = SCHEMA_VERSION
+
+
 class ChangeEvent(Struct, gc=False):
     """A cluster was merged into another, or split into several.
 
@@ -202,6 +219,7 @@ EVENT_TYPES: dict[str, type[Struct]] = {
     "quality": QualityEvent,
     "households": HouseholdEvent,
     "relations": RelationEvent,
+    "tables": TablesEvent,
     "changes": ChangeEvent,
     "decisions": DecisionEvent,
     "rejects": RejectEvent,

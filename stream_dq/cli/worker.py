@@ -1,10 +1,10 @@
-"""The `worker` command, and `recover`, which gives workers a lost state back."""
+"""The `worker` and `sink` commands, and `recover`, which gives workers a lost state back."""
 
 from enum import StrEnum
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from stream_dq.cli.options import (
     AsJson,
@@ -23,18 +23,32 @@ class LogFormat(StrEnum):
     json = "json"
 
 
+BatchSize = Annotated[
+    int,
+    Option(envvar="STREAM_DQ_BATCH_SIZE", min=1, metavar="N", help="The most messages in a batch."),
+]
+MetricsHost = Annotated[
+    str,
+    Option(
+        envvar="STREAM_DQ_METRICS_HOST", metavar="HOST", help="Where to serve health and metrics."
+    ),
+]
+MetricsPort = Annotated[
+    int,
+    Option(
+        envvar="STREAM_DQ_METRICS_PORT", min=0, max=65535, metavar="N", help="0 takes a free port."
+    ),
+]
+Logs = Annotated[LogFormat, Option(envvar="STREAM_DQ_LOG_FORMAT")]
+
+
 @commands.command()
 def worker(
     brokers: Brokers,
     state: StateUrl,
     spec: OptionalSpecPath = None,
     name: Name = None,
-    batch_size: Annotated[
-        int,
-        Option(
-            envvar="STREAM_DQ_BATCH_SIZE", min=1, metavar="N", help="The most messages in a batch."
-        ),
-    ] = 2000,
+    batch_size: BatchSize = 2000,
     session_timeout: Annotated[
         float,
         Option(
@@ -45,25 +59,9 @@ def worker(
         ),
     ] = 10,
     schema_registry: RegistryUrl = "",
-    metrics_host: Annotated[
-        str,
-        Option(
-            envvar="STREAM_DQ_METRICS_HOST",
-            metavar="HOST",
-            help="Where to serve health and metrics.",
-        ),
-    ] = "127.0.0.1",
-    metrics_port: Annotated[
-        int,
-        Option(
-            envvar="STREAM_DQ_METRICS_PORT",
-            min=0,
-            max=65535,
-            metavar="N",
-            help="0 takes a free port.",
-        ),
-    ] = 0,
-    log_format: Annotated[LogFormat, Option(envvar="STREAM_DQ_LOG_FORMAT")] = LogFormat.plain,
+    metrics_host: MetricsHost = "127.0.0.1",
+    metrics_port: MetricsPort = 0,
+    log_format: Logs = LogFormat.plain,
 ) -> None:
     """Resolve the records on Kafka. Start more workers to scale.
 
@@ -86,6 +84,48 @@ def worker(
             with once_available(lambda: Engine.open(None, state, name)) as engine:
                 loaded = engine.spec
         run_worker(connection, loaded, state, options)
+
+
+@commands.command()
+def sink(
+    url: Annotated[
+        str,
+        Argument(envvar="STREAM_DQ_SINK_URL", help="A database, such as postgresql://HOST/DB."),
+    ],
+    brokers: Brokers,
+    spec: OptionalSpecPath = None,
+    name: Name = None,
+    refill: Annotated[
+        bool, Option("--refill", help="Replace the tables' rows with all that the topics hold.")
+    ] = False,
+    batch_size: BatchSize = 10_000,
+    metrics_host: MetricsHost = "127.0.0.1",
+    metrics_port: MetricsPort = 0,
+    log_format: Logs = LogFormat.plain,
+) -> None:
+    """Keep the golden and membership tables of a database current from the topics.
+
+    It needs no state. --name, or else --spec, says which topics to read.
+    """
+    from stream_dq.files.urls import open_database
+    from stream_dq.kafka.connection import Connection
+    from stream_dq.kafka.worker.logs import logging_to_stderr
+    from stream_dq.listening import listen
+    from stream_dq.spec.loading import check_name, load_spec
+    from stream_dq.spec.model import DEFAULT_NAME
+
+    with logging_to_stderr(as_json=log_format is LogFormat.json), open_database(url) as database:
+        from stream_dq.kafka.sink.service import run_sink
+        from stream_dq.kafka.sink.sink import Sink
+
+        if spec:
+            loaded = load_spec(spec)
+            check_name(loaded, name)
+            name = loaded.name
+        connection = Connection.from_environment(brokers)
+        with listen(metrics_host, metrics_port, "--metrics-port") as listener:
+            connection.admin()  # Brokers that have never answered are more likely a mistake.
+            run_sink(Sink(connection, database, name or DEFAULT_NAME, batch_size, refill), listener)
 
 
 @commands.command()

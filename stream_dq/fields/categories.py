@@ -112,10 +112,10 @@ class Flag(FieldType, name="flag"):
         names = (name, *self.field.column_names(name))
         sticky = spec.survive.sticky_value(name, self.field) or ""
         told = [read_flag(sticky), *map(protective_value, names)]
-        self._protective = next((each for each in told if each is not None), None)
+        self.protective = next((each for each in told if each is not None), None)
 
     def parse(self, text: str) -> Standard:
-        if (flag := read_worded_flag(text, self._protective)) is not None:
+        if (flag := read_worded_flag(text, self.protective)) is not None:
             return Standard(str(flag).upper(), (text,))
         # In a flag such as "smoker", "refused" is a valid answer, but neither a yes nor a no.
         return Standard(fold(text), (text,), reason="bad_format" if opts_out(text) is None else "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
@@ -72,6 +73,11 @@ class OwnTable:
                 names[column.name], _TYPES[column.type], key=f"c{place}", quote=True
             )
         self._key = [columns[name] for name in schema.key]
+        # In an UPDATE, a parameter that is named for a column would set it.
+        self._key_parameters = [f"key{place}" for place in range(len(self._key))]
+        # A record's id comes after its source. Any other key starts with a cluster's id.
+        key_types = [column.type for column in key_columns]
+        self._id_place = key_types.index(Type.RECORD_ID) if Type.RECORD_ID in key_types else 0
         self.table = sa.Table(
             self.name,
             sa.MetaData(),
@@ -135,40 +141,46 @@ class OwnTable:
         for cells in self._typed.convert(rows):
             by_key[tuple(cells[place] for place in self._key_places)] = cells
         changed = []
-        for test in self._key_tests(by_key):
-            for key in connection.execute(sa.select(*self._key).where(test)):
-                changed.append(by_key.pop(tuple(key)))
+        for key in self._keys_like(connection, list(by_key)):
+            if key in by_key:
+                changed.append(by_key.pop(key))
         self._update(connection, changed)
         self._insert(connection, list(by_key.values()))
 
     def delete(self, connection: sa.Connection, keys: Iterable[Row]) -> None:
         """Each key has a cell for each column of the schema's `key`."""
-        for test in self._key_tests(self._typed_keys.convert(keys)):
-            connection.execute(self.table.delete().where(test))
+        if cells := self._typed_keys.convert(keys):
+            parameters = [dict(zip(self._key_parameters, key, strict=True)) for key in cells]
+            connection.execute(self.table.delete().where(*self._key_tests()), parameters)
 
-    def _key_tests(self, keys: Iterable[Row]) -> Iterator[sa.ColumnElement[bool]]:
-        """Conditions that together select these keys, each by one look-up in the index."""
-        *leading, last = self._key
-        groups: dict[tuple[object, ...], list[object]] = {}
-        for *start, end in keys:
-            groups.setdefault(tuple(start), []).append(end)
-        for shared, ends in groups.items():
-            same_start = [column == cell for column, cell in zip(leading, shared, strict=True)]
-            for at in range(0, len(ends), _KEYS_AT_ONCE):
-                yield sa.and_(*same_start, last.in_(ends[at : at + _KEYS_AT_ONCE]))
+    def _keys_like(
+        self, connection: sa.Connection, keys: Sequence[Row]
+    ) -> Iterator[tuple[Any, ...]]:
+        """The stored keys that equal one of these up to its id. The index finds them quickly."""
+        at = self._id_place
+        groups: dict[tuple[object, ...], dict[object, None]] = {}
+        for key in keys:
+            groups.setdefault(tuple(key[:at]), {})[key[at]] = None
+        for start, group in groups.items():
+            same_start = [
+                column == cell for column, cell in zip(self._key[:at], start, strict=True)
+            ]
+            ids = iter(group)
+            while some := list(islice(ids, _KEYS_AT_ONCE)):
+                query = sa.select(*self._key).where(*same_start, self._key[at].in_(some))
+                yield from map(tuple, connection.execute(query))
 
     def _update(self, connection: sa.Connection, rows: Sequence[Row]) -> None:
-        # A parameter that is named for a column sets it, so the key's have other names.
-        names, tests = [], []
-        for place, column in enumerate(self.table.columns):
-            if place in self._key_places:
-                names.append(f"key{place}")
-                tests.append(column == sa.bindparam(names[-1]))
-            else:
-                names.append(column.key)
+        names = list(self.table.columns.keys())
+        for place, name in zip(self._key_places, self._key_parameters, strict=True):
+            names[place] = name
         if rows:
             parameters = [dict(zip(names, row, strict=True)) for row in rows]
-            connection.execute(self.table.update().where(*tests), parameters)
+            connection.execute(self.table.update().where(*self._key_tests()), parameters)
+
+    def _key_tests(self) -> list[sa.ColumnElement[bool]]:
+        pairs = zip(self._key, self._key_parameters, strict=True)
+        return [column == sa.bindparam(name) for column, name in pairs]
 
     def _insert(self, connection: sa.Connection, rows: Sequence[Row]) -> None:
         if rows and connection.dialect.driver == _COPYING_DRIVER:

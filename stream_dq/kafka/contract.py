@@ -21,6 +21,7 @@ _KEYS = {
     "quality": _RECORD_KEY,
     "households": _CLUSTER_KEY,
     "relations": "A JSON array of the left cluster id, the right cluster id and the relation.",
+    "tables": 'The word "tables".',
     "changes": _CLUSTER_KEY,
     "decisions": "The decision id in decimal, as UTF-8.",
     "rejects": "The input message's key, which may be null or any bytes.",

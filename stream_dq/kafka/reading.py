@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import cast
+from typing import Any, cast
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -61,14 +61,9 @@ def read_partitions(
     ends: dict[Partition, int] | None = None,
 ) -> Iterator[Message]:
     """`ends` is given the offset at which each partition's reading ended."""
-    config = connection.client_config() | {
-        "group.id": "stream-dq-reader",
-        "enable.auto.commit": False,
+    config = reader_config(connection) | {
         "enable.partition.eof": not follow,
-        "auto.offset.reset": "earliest",
         "isolation.level": "read_committed" if committed else "read_uncommitted",
-        "fetch.wait.max.ms": 100,
-        "fetch.queue.backoff.ms": 10,
     }
     unfinished = set(starts)
     with connection.explained(), closing(Consumer(config)) as consumer:
@@ -90,6 +85,18 @@ def read_partitions(
                     ends[partition] = message.offset() or 0
             else:
                 raise KafkaException(error)
+
+
+def reader_config(connection: Connection) -> dict[str, Any]:
+    return connection.client_config() | {
+        "group.id": "stream-dq-reader",
+        "enable.auto.commit": False,
+        "enable.partition.eof": True,
+        "auto.offset.reset": "earliest",
+        "isolation.level": "read_committed",
+        "fetch.wait.max.ms": 100,
+        "fetch.queue.backoff.ms": 10,
+    }
 
 
 def origin_of(message: Message) -> Origin:

@@ -13,11 +13,12 @@ from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[at
 
 from stream_dq.engine.stewardship.copies import Retention
 from stream_dq.kafka.connection import MAX_EVENT_BYTES, TIMEOUT, once_settled
-from stream_dq.kafka.topics import ask_about, input_topics, output_topics
+from stream_dq.kafka.topics import FLAT_KINDS, ask_about, input_topics, output_topics
 from stream_dq.spec.model import Spec, sources_of
 
 COMPACTED_OUTPUTS = frozenset(
     {"golden", "membership", "quality", "households", "relations", "decisions", "changelog"}
+    | {"tables", *FLAT_KINDS.values()}
 )
 KEPT_OUTPUTS = frozenset({"changes"})
 """After a recovery, `changes` is all that tells a retired id's successor."""

@@ -19,6 +19,8 @@ ERASURE_HEADER = "stream-dq-erasure"
 the state already, or has been sent again and must stay."""
 REPLAY_HEADER = "stream-dq-replays"
 """On a rejected message that is sent again: the offset that it had."""
+FLAT_KINDS = {"golden": "flat_golden", "membership": "flat_membership"}
+"""Where each kind of event goes as a flat row, if the spec has `flat_rows`."""
 
 
 class MissingTopicError(InputError):
@@ -53,7 +55,10 @@ def input_topics(spec: Spec) -> dict[str, str]:
 def output_topics(spec: Spec) -> dict[str, str]:
     """The topic of each kind of event that the spec gives."""
     is_given = {"households": spec.households, "relations": spec.has_relations}
-    return {kind: output_topic(spec, kind) for kind in EVENT_TYPES if is_given.get(kind, True)}
+    kinds = [kind for kind in EVENT_TYPES if is_given.get(kind, True)]
+    if spec.flat_rows:
+        kinds += FLAT_KINDS.values()
+    return {kind: output_topic(spec, kind) for kind in kinds}
 
 
 def output_topic(spec: Spec, kind: str) -> str:

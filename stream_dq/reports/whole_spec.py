@@ -25,8 +25,9 @@ def whole_text(spec: Spec) -> str:
     lines = setting("name", settings.pop("name", spec.name))
     if version_field := settings.pop("version_field", ""):
         lines += setting("version_field", version_field)
-    if settings.pop("households", False):
-        lines += setting("households", True)
+    for switch in ("households", "flat_rows"):
+        if settings.pop(switch, False):
+            lines += setting(switch, True)
     lines += table("fields", settings.pop("fields"))
     for name, source in settings.pop("sources", {}).items():
         lines += table(f"sources.{key(name)}", source)

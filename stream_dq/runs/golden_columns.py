@@ -1,15 +1,20 @@
 """The table of golden records: its columns, each typed by its field or the rule that makes it."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 from functools import partial
 
-from stream_dq.fields.categories import Flag
+from msgspec import Struct, json
+from msgspec.structs import replace
+
+from stream_dq.events import GoldenColumn, GoldenEvent
+from stream_dq.fields.categories import Flag, read_worded_flag
 from stream_dq.fields.dates import Date
 from stream_dq.fields.numbers import Number, Year
 from stream_dq.fields.registry import type_of
-from stream_dq.files.schema import Column, Convert, Type
+from stream_dq.files.schema import Column, Convert, Row, Type
 from stream_dq.records import ITEM, readable
 from stream_dq.spec.model import Spec
 from stream_dq.survive.plan import SurvivalPlan
@@ -26,52 +31,88 @@ _INTEGER = re.compile(r"-?\d{1,18}", re.ASCII)  # Any such number fits 64 bits.
 _DECIMAL = re.compile(r"-?\d{1,1000}(?:\.\d{1,1000})?", re.ASCII)
 
 
+class Golden(Struct, gc=False):
+    """As much of a golden event as its row needs."""
+
+    cluster_id: str
+    size: int
+    values: dict[str, str]
+    cluster_kind: str = ""
+
+
+decode_golden = json.Decoder(Golden).decode
+
+
+def golden_row(golden: Golden | GoldenEvent, columns: Sequence[str]) -> Row:
+    return [golden.cluster_id, golden.size, *map(golden.values.get, columns), golden.cluster_kind]
+
+
 def golden_columns(spec: Spec) -> list[Column]:
-    """A column of the spec that has one of the table's own names gives way, with a prefix."""
+    return table_columns(describe_columns(spec))
+
+
+def describe_columns(spec: Spec) -> list[GoldenColumn]:
+    """All that `table_columns` must know of a spec. A sink reads it from a topic."""
     plan = SurvivalPlan(spec)
+    return [replace(_described(spec, plan, column), name=column) for column in plan.columns]
+
+
+def table_columns(described: Sequence[GoldenColumn]) -> list[Column]:
+    """A column of the spec that has one of the table's own names gives way, with a prefix."""
+    taken = {*_OWN, *(each.name for each in described)}
     columns = [Column("cluster_id"), Column("cluster_size", Type.INTEGER)]
-    for column in plan.columns:
-        name = column
+    for each in described:
+        name = each.name
         if name in _OWN:
-            while name in _OWN or name in plan.columns:
+            while name in taken:
                 name = f"golden_{name}"
-        columns.append(Column(name, *_typing(spec, plan, column)))
+        columns.append(Column(name, *_typing(each)))
     return [*columns, Column("cluster_kind")]
 
 
-def _typing(spec: Spec, plan: SurvivalPlan, column: str) -> Typing:
+def _described(spec: Spec, plan: SurvivalPlan, column: str) -> GoldenColumn:
     if rule := plan.made.get(column):
         if rule.name == "copy":
-            return _typing(spec, plan, rule.text("copy"))
+            return _described(spec, plan, rule.text("copy"))
         if rule.name == "sequence":
-            return Type.INTEGER, _integer
+            return GoldenColumn(column, "integer")
         if rule.has("separator"):  # The user asked for one text, joined in this way.
-            return Type.TEXT, None
-        return Type.LIST, _items
+            return GoldenColumn(column, "text")
+        return GoldenColumn(column, "list")
     if any(column in gathering.columns for gathering in plan.gatherings):
-        return Type.LIST, _items
-    return _field_typing(spec, column)
+        return GoldenColumn(column, "list")
+    return _described_by_field(spec, column)
 
 
-def _field_typing(spec: Spec, column: str) -> Typing:
+def _described_by_field(spec: Spec, column: str) -> GoldenColumn:
     name = field_of(spec, column)
     slot = next(slot for slot in slots_of(spec, name) if column in slot.columns)
-    field = spec.fields[name]
-    kind = type_of(field)
+    kind = type_of(spec.fields[name])
     if slot.is_list:
-        return Type.LIST, _items
-    together = slot.columns if field.several else field.column_names(name)
-    if len(together) > 1:  # It holds a piece of a value, such as a date's month.
-        return Type.TEXT, None
+        return GoldenColumn(column, "list")
+    if len(slot.columns) > 1:  # It holds a piece of a value, such as a date's month.
+        return GoldenColumn(column, "text")
     if issubclass(kind, Date):
-        return Type.DATE, _date
+        return GoldenColumn(column, "date")
     if issubclass(kind, Year):
-        return Type.INTEGER, _integer
+        return GoldenColumn(column, "integer")
     if issubclass(kind, Number):
-        return Type.DECIMAL, _decimal
+        return GoldenColumn(column, "decimal")
     if issubclass(kind, Flag):
-        return Type.BOOLEAN, partial(_boolean, kind(spec, name))
-    return Type.TEXT, None
+        return GoldenColumn(column, "boolean", kind(spec, name).protective)
+    return GoldenColumn(column, "text")
+
+
+def _typing(column: GoldenColumn) -> Typing:
+    typings: dict[str, Typing] = {
+        "text": (Type.TEXT, None),
+        "list": (Type.LIST, _items),
+        "date": (Type.DATE, _date),
+        "integer": (Type.INTEGER, _integer),
+        "decimal": (Type.DECIMAL, _decimal),
+        "boolean": (Type.BOOLEAN, partial(_boolean, column.opt_out)),
+    }
+    return typings[column.type]
 
 
 def _items(text: str) -> list[str]:
@@ -90,12 +131,11 @@ def _decimal(text: str) -> Decimal:
     return Decimal(_matching(_DECIMAL, text))
 
 
-def _boolean(flag: Flag, text: str) -> bool:
+def _boolean(opt_out: bool | None, text: str) -> bool:
     """A flag is shown as it was written, and only its field knows what "STOP" means."""
-    value = flag.parse(text).value
-    if value not in ("TRUE", "FALSE"):
+    if (flag := read_worded_flag(text, opt_out)) is None:
         raise ValueError("neither a yes nor a no")
-    return value == "TRUE"
+    return flag
 
 
 def _matching(pattern: re.Pattern[str], text: str) -> str:

@@ -28,6 +28,8 @@ class Spec(Section, frozen=True):
     quality: QualityRules = field(default_factory=QualityRules)
     households: bool = False
     """Whether to group people by their homes."""
+    flat_rows: bool = False
+    """Whether golden and membership events are also published as Kafka Connect's rows."""
     files: dict[str, str] = field(default_factory=dict)
     """The text of each file that the spec names, so that a state can hold all of it."""
     path: str = ""

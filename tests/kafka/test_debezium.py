@@ -7,10 +7,22 @@ import pytest
 from confluent_kafka import OFFSET_END, TopicPartition
 
 from stream_dq import Resolver
+from stream_dq.files.urls import open_database
 from tests.kafka.people import person
+from tests.kafka.sinking import (
+    add_pairs,
+    change_spec,
+    export_to,
+    kept_tables,
+    log_changes,
+    relaying,
+    wait_until_equal,
+)
 from tests.release.test_manual import blocks, page_script, run_shell
+from tests.services import program
 from tests.services.debezium import JSON_CONVERTER, ConnectServer
 from tests.services.pipeline import Pipeline, read_committed, wait_for
+from tests.tables.sql import read, table_names
 
 FLATTENED = {
     "transforms": "u",
@@ -86,8 +98,13 @@ def test_the_manuals_procedure(connect, brokers, redis_url, name, tmp_path):
         "redis://127.0.0.1:6379/0": redis_url,
         "--name people": f"--name {name}",
         "shop.": f"{name}.",
+        "postgresql://writer@postgres/shop": connect.database.url(),
     }
     script = page_script("docs/how-to/debezium.md", ours)
+
+    filled = f"SELECT 1 FROM {name}_membership LIMIT 1"
+    psql = f"{program('psql')} -XAtc '{filled}' {connect.database.url()} 2>&1"
+    script += f'until [ "$({psql})" = 1 ]; do sleep 0.2; done\n'
 
     assert run_shell(f"{script}kill $(jobs -p)", tmp_path).count('"origins"') == 3
 
@@ -246,3 +263,108 @@ def test_a_truncate_does_not_fail_the_connector_on_a_topic_that_we_created(
         lambda: connect.check(name) or len(read_committed(pipeline.brokers, topic_of(name))) == 3,
         "the truncate and the row after it",
     )
+
+
+def test_from_postgresql_through_two_workers_and_a_sink_that_is_killed_back_into_postgresql(
+    capture, make_pipeline, postgres, postgres_url, name
+):
+    columns = "first_name text, last_name text, dob date, email text"
+    sql = capture(columns, {})
+    pipeline = make_pipeline(f'[sources.records]\ntopic = "{topic_of(name)}"')
+    exported = postgres.create_database(f"{name}x")
+    sent = 0
+
+    def change(text, messages):
+        nonlocal sent
+        sql(text)
+        wait_for_messages(pipeline.brokers, topic_of(name), sent := sent + messages)
+
+    def wait_until_current():
+        pipeline.settle()
+        pipeline.run("export", "--out", exported)
+        wait_until_equal(lambda: kept_tables(postgres_url, name), kept_tables(exported, name))
+
+    def kill_inside_a_transaction(sink, changing):
+        """A trigger holds it once it has written a row of the membership."""
+        with open_database(postgres_url) as database, database.transaction() as connection:
+            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(1)")
+            changing()
+            blocked = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+            wait_for(lambda: postgres.sql(f"{blocked} AND objid = 1"), "the sink to write")
+            sink.kill()
+        return pipeline.start_sink(postgres_url)
+
+    sink = pipeline.start_sink(postgres_url)
+    pipeline.start_workers(2)
+    change(f"INSERT INTO $T VALUES {rows(range(1, 61))}", 60)
+    wait_until_current()
+    log_changes(postgres, name, f"{name}_membership")
+    postgres.sql(
+        """
+        CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            PERFORM pg_advisory_xact_lock(1);
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER gate AFTER INSERT ON changes FOR EACH ROW EXECUTE FUNCTION gate();
+        """,
+        name,
+    )
+
+    twins = "INSERT INTO $T SELECT id + 100, first_name, last_name, dob, email FROM $T"
+    sink = kill_inside_a_transaction(sink, lambda: change(f"{twins} WHERE id <= 30", 30))
+    change("UPDATE $T SET email = 'new' || email WHERE id BETWEEN 21 AND 40", 20)
+    wait_until_current()
+    # Each delete is followed by a tombstone.
+    sink = kill_inside_a_transaction(sink, lambda: change("DELETE FROM $T WHERE id <= 5", 10))
+    with Resolver(state=pipeline.state, name=name) as resolver:
+        resolver.decide("merge", [("records", "50"), ("records", "51")], who="ann")
+        resolver.forget("records", "10", whole_cluster=True)
+    wait_until_current()
+
+    found = kept_tables(postgres_url, name)
+    assert (len(found["golden"]), len(found["membership"])) == (58, 83)
+    assert person(10)["last_name"] not in str(found)
+    operations = [row["operation"] for row in read(postgres_url, "changes")]
+    assert sorted(operations) == ["DELETE"] * 7 + ["INSERT"] * 30 + ["UPDATE"]
+
+
+def test_a_jdbc_sink_makes_the_same_tables_from_the_flat_rows(
+    connect, make_pipeline, postgres, postgres_url, name
+):
+    fields = 'spend = { type = "amount" }\ndo_not_call = { type = "flag" }\n'
+    pipeline = make_pipeline(fields, top="flat_rows = true")
+    exported = postgres.create_database(f"{name}x")
+    (properties,) = blocks("docs/how-to/sink.md", "properties")
+    settings = dict(re.findall(r"^([\w.]+)=(.*)", properties.replace("dq.", f"{name}."), re.M))
+
+    def found():
+        connect.check(f"{name}-sink")
+        names = {kind: f"{name}_flat_{kind}" for kind in ("golden", "membership")}
+        if set(names.values()) <= table_names(postgres_url):
+            return {kind: unordered(read(postgres_url, each)) for kind, each in names.items()}
+
+    def unordered(table):
+        """The JDBC sink adds a new column at the end, and has floats for decimals."""
+        for row in table:
+            row["spend"] = float(row["spend"]) if row.get("spend") else None
+        return sorted(str(sorted(row.items())) for row in table)
+
+    def wait_until_current():
+        export_to(pipeline, exported)
+        expected = {kind: unordered(each) for kind, each in kept_tables(exported, name).items()}
+        wait_until_equal(found, expected)
+
+    with relaying(pipeline) as resolver:
+        add_pairs(resolver, range(5))
+        extra = {"spend": "12.50", "do_not_call": "STOP", "Home Town": "Lund", "dob": "circa 1958"}
+        resolver.upsert("records", "it's \0", person(9) | extra)
+        connect.write(f"{name}-sink", settings, name)
+        wait_until_current()
+
+        resolver.delete("records", "a0")
+        resolver.decide("merge", [("records", "a1"), ("records", "a2")], who="ann")
+        resolver.forget("records", "a3", whole_cluster=True)
+        change_spec(pipeline, f'{fields}"Home Town" = {{ type = "text" }}', top="flat_rows = true")
+        wait_until_current()
+
+    assert "Lund" in str(found()) and person(3)["last_name"] not in str(found())

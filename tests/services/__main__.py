@@ -7,7 +7,7 @@ import signal
 import sys
 
 from tests.services import KafkaServer, RedisServer, ServiceError, program
-from tests.services.installing import debezium_jars, java, kafka_jars
+from tests.services.installing import debezium_jars, java, jdbc_sink_jars, kafka_jars
 
 
 def install():
@@ -18,6 +18,7 @@ def install():
     java()
     kafka_jars()
     debezium_jars()
+    jdbc_sink_jars()
 
 
 def run():

@@ -1,9 +1,10 @@
 """A Kafka Connect worker that runs Debezium on a real PostgreSQL."""
 
 import json
+import shutil
 from urllib.request import ProxyHandler, Request, build_opener
 
-from tests.services.installing import ServiceError, debezium_jars, java
+from tests.services.installing import ServiceError, debezium_jars, java, jdbc_sink_jars
 from tests.services.pipeline import wait_for
 from tests.services.servers import HOST, Server, write_properties
 
@@ -23,10 +24,13 @@ class ConnectServer(Server):
             "key.converter": JSON_CONVERTER,
             "value.converter": JSON_CONVERTER,
             "offset.storage.file.filename": self.folder / "offsets",
+            "plugin.path": self.folder / "plugins",
             "plugin.discovery": "service_load",
         }
 
     def command(self):
+        # The sink has its own release of Debezium's core, so it needs its own class loader.
+        shutil.copytree(jdbc_sink_jars(), self.folder / "plugins" / "jdbc", dirs_exist_ok=True)
         properties = write_properties(self.folder / "worker.properties", self.settings)
         jvm = [java(), "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         main = "org.apache.kafka.connect.cli.ConnectStandalone"
@@ -59,6 +63,15 @@ class ConnectServer(Server):
             return self.database.sql(streaming)
 
         wait_for(started, f"the connector {name} to stream", 120)
+
+    def write(self, name, settings, database):
+        """Start a JDBC sink."""
+        config = settings | {
+            "name": name,
+            "connection.url": f"jdbc:postgresql://{HOST}:{self.database.port}/{database}",
+            "connection.username": "postgres",
+        }
+        self._ask("/connectors", {"name": name, "config": config})
 
     def check(self, name):
         for task in self._ask(f"/connectors/{name}/status")["tasks"]:

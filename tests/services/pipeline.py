@@ -35,10 +35,12 @@ def wait_for(condition, what, timeout=60):
 
 
 class WorkerProcess:
-    def __init__(self, arguments, environment):
+    """A worker, or a sink."""
+
+    def __init__(self, arguments, environment, command="worker"):
         self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
-        command = [*STREAM_DQ, "worker", *map(str, arguments)]
-        self.process = subprocess.Popen(command, env=environment, stderr=self._log)
+        words = [*STREAM_DQ, command, *map(str, arguments)]
+        self.process = subprocess.Popen(words, env=environment, stderr=self._log)
 
     @property
     def log(self):
@@ -96,7 +98,7 @@ class Pipeline:
         self.spec = load_spec(spec_path)
         self.brokers, self.state = brokers, state
         self.connection = Connection(brokers)
-        self.workers = []
+        self.workers, self.sinks = [], []
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("STREAM_DQ_")}
         self.environment |= {
             "STREAM_DQ_SPEC": str(spec_path),
@@ -108,7 +110,7 @@ class Pipeline:
         return self
 
     def __exit__(self, failure, *_):
-        for worker in self.workers:
+        for worker in (*self.workers, *self.sinks):
             worker.kill()
             print(worker.log if failure else "", end="", file=sys.stderr)
 
@@ -129,6 +131,10 @@ class Pipeline:
     def start_worker(self, *arguments):
         self.workers.append(WorkerProcess(arguments, self.environment))
         return self.workers[-1]
+
+    def start_sink(self, *arguments):
+        self.sinks.append(WorkerProcess(arguments, self.environment, "sink"))
+        return self.sinks[-1]
 
     def start_workers(self, count, *arguments):
         """Returns when they have shared the partitions out."""

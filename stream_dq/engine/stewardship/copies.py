@@ -22,6 +22,8 @@ _HOLDS = {
     "input": "the messages as they were sent",
     "changelog": "the records' values",
     "golden": "earlier golden values",
+    "flat_golden": "earlier golden values",
+    "flat_membership": "ids",
     "decisions": "the decisions as they were",
     "rejects": "any rejected messages, whole",
     "membership": "ids",
@@ -31,6 +33,8 @@ _HOLDS = {
     "residuals": "ids",
     "clerical": "ids",
 }
+_IDS_IN_KEYS = ("membership", "flat_membership", "quality")
+"""These hold no values, and a tombstone has the id too."""
 _CENTURY = timedelta(days=36_500)
 
 
@@ -133,11 +137,11 @@ def _in_topic(topic: Retention) -> Copy:
     if not compacted:
         return Copy(place, holds, "compaction runs, for which no time limit is known", expires)
     until = f"compaction runs, by {compacted:%Y-%m-%d} if the partition is still written to then"
-    if topic.kind in ("input", "changelog", "membership", "quality") and (
+    if topic.kind in ("input", "changelog", *_IDS_IN_KEYS) and (
         ids := _after((topic.compacts or 0) + (topic.keeps_tombstones or 0))
     ):
         until += f". A tombstone keeps the id until about {ids:%Y-%m-%d}"
-        compacted = ids if topic.kind in ("membership", "quality") else compacted
+        compacted = ids if topic.kind in _IDS_IN_KEYS else compacted
     return Copy(place, holds, until, compacted)
 
 

@@ -4,7 +4,7 @@ The topic is read twice. The first reading notes in a temporary file where each 
 is, and the second gives those. So a value that was replaced or forgotten is written nowhere again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from confluent_kafka import OFFSET_BEGINNING, Message
@@ -22,16 +22,20 @@ _NOTE = (
 )
 
 
-def latest_events(connection: Connection, *topics: str) -> Iterator[Message]:
+def latest_events(
+    connection: Connection, *topics: str, keep_alive: Callable[[], None] = lambda: None
+) -> Iterator[Message]:
     """The last message of each key, tombstones included.
 
     Nothing may be published meanwhile. A message without an event id is another producer's.
+    `keep_alive` is called for each message that is read, since the first comes only after long.
     """
     partitions = partitions_of(connection.admin(), *topics)
     numbers = {partition: number for number, partition in enumerate(partitions)}
 
     def read() -> Iterator[tuple[Message, int, int | None]]:
         for message in read_partitions(connection, dict.fromkeys(partitions, OFFSET_BEGINNING)):
+            keep_alive()
             yield (
                 message,
                 numbers[message.topic() or "", message.partition() or 0],

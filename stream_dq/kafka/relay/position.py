@@ -127,9 +127,19 @@ def read_published(
     connection: Connection, admin: AdminClient, spec: Spec, *, settled: bool
 ) -> Published:
     """With `settled`, wait for any transaction that might still move the position."""
+    found = read_committed_offset(connection, spec, output_topics(spec)["golden"], settled=settled)
+    if found.offset >= 0:
+        return Published(found.offset, *(found.metadata or "").split(" "))
+    return Published(_last_event_position(connection, admin, spec), "")
+
+
+def read_committed_offset(
+    connection: Connection, spec: Spec, topic: str, *, settled: bool
+) -> TopicPartition:
+    """The relay's, on the topic's first partition."""
     isolation = "read_committed" if settled else "read_uncommitted"
     config = connection.client_config() | {"group.id": relay_id(spec), "isolation.level": isolation}
-    anchor = TopicPartition(output_topics(spec)["golden"], 0)
+    anchor = TopicPartition(topic, 0)
     # The admin client's call for this crashes librdkafka 2.16 while a coordinator is moving.
     with closing(Consumer(config)) as consumer:
 
@@ -140,21 +150,18 @@ def read_published(
             return answer
 
         try:
-            found = once_settled(ask)
+            return once_settled(ask)
         except KafkaException:
             # That call only times out. Why the brokers refused it comes as a message.
             if (said := consumer.poll(0)) and (refusal := said.error()):
                 raise KafkaException(refusal) from None
             if not settled:
                 raise
-            read_published(connection, admin, spec, settled=False)
+            read_committed_offset(connection, spec, topic, settled=False)
             raise UnavailableError(
                 f"Kafka has left a transaction of {relay_id(spec)} hanging. "
                 "See docs/how-to/operations.md."
             ) from None
-    if found.offset >= 0:
-        return Published(found.offset, *(found.metadata or "").split(" "))
-    return Published(_last_event_position(connection, admin, spec), "")
 
 
 def _last_event_position(connection: Connection, admin: AdminClient, spec: Spec) -> int:

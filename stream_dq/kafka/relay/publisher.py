@@ -1,13 +1,14 @@
 """Writing events and the relay's position in one Kafka transaction."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from threading import Thread
+from typing import NamedTuple
 from zlib import crc32
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, murmur2
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition, murmur2
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stages.erased import ERASED
@@ -17,11 +18,26 @@ from stream_dq.kafka.relay.clearing import Clearing
 from stream_dq.kafka.relay.position import Published, relay_id
 from stream_dq.kafka.sending import produce
 from stream_dq.kafka.settings import COMPACTED_OUTPUTS
-from stream_dq.kafka.topics import ERASURE_HEADER, TopicInfo, output_topic, output_topics
+from stream_dq.kafka.topics import (
+    ERASURE_HEADER,
+    FLAT_KINDS,
+    TopicInfo,
+    output_topic,
+    output_topics,
+)
 from stream_dq.spec.model import Spec
 
 Entry = tuple[int, list[Event]]
 """A commit's position, and its events."""
+
+
+class Copy(NamedTuple):
+    """An event in another form, for another topic."""
+
+    kind: str
+    key: bytes
+    value: bytes | None
+    event_id: str
 
 
 class Publisher:
@@ -37,7 +53,9 @@ class Publisher:
         self._connection, self._spec = connection, spec
         self._partitions = partitions or {}
         # Of every kind, since the outbox may hold events of the spec before or after a rebuild.
-        self._topics = {kind: output_topic(spec, kind) for kind in EVENT_TYPES}
+        self._topics = {
+            kind: output_topic(spec, kind) for kind in (*EVENT_TYPES, *FLAT_KINDS.values())
+        }
         with closing(Consumer(connection.client_config() | {"group.id": relay_id(spec)})) as group:
             self._group = group.consumer_group_metadata()
         config = {
@@ -52,17 +70,27 @@ class Publisher:
         self._producer.init_transactions(TIMEOUT)
 
     def publish(
-        self, entries: Sequence[Entry], published: Published, clearing: Clearing | None = None
+        self,
+        entries: Sequence[Entry],
+        published: Published,
+        clearing: Clearing | None = None,
+        copies: Iterable[Copy] = (),
+        more_offsets: Sequence[TopicPartition] = (),
     ) -> None:
-        """`clearing` is that of these entries."""
+        """`clearing` and `copies` are those of these entries."""
+        offsets = [*published.as_offsets(self._spec), *more_offsets]
         try:
-            self._transact(entries, published, clearing)
+            self._transact(entries, copies, clearing, offsets)
         except BaseException:
             _give_up_requests(self._producer)
             raise
 
     def _transact(
-        self, entries: Sequence[Entry], published: Published, clearing: Clearing | None
+        self,
+        entries: Sequence[Entry],
+        copies: Iterable[Copy],
+        clearing: Clearing | None,
+        offsets: list[TopicPartition],
     ) -> None:
         producer, topics = self._producer, self._topics
         producer.begin_transaction()
@@ -73,9 +101,11 @@ class Publisher:
                 headers = [("event_id", event_id(position, index))]
                 at = self._partition(kind, key or b"")
                 produce(producer, topics[kind], key, value, headers=headers, partition=at)
+        for kind, key, value, id in copies:
+            at = self._partition(kind, key)
+            produce(producer, topics[kind], key, value, headers=[("event_id", id)], partition=at)
         if clearing and clearing.tombstones:
             self._clear_inputs(clearing)
-        offsets = published.as_offsets(self._spec)
         _within_timeout(lambda: producer.send_offsets_to_transaction(offsets, self._group, TIMEOUT))
         producer.commit_transaction(3 * TIMEOUT)
 

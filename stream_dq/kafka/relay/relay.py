@@ -12,16 +12,21 @@ import time
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
+from operator import itemgetter
 from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException
 
-from stream_dq.engine.commit.changelog import partitions_in_use
+from stream_dq.engine.commit.changelog import LOGGED_SPEC, OWN_PREFIX, partitions_in_use
+from stream_dq.engine.commit.meta import stored_spec
 from stream_dq.errors import InputError, UnavailableError
+from stream_dq.events import encode
 from stream_dq.kafka.connection import MAX_EVENT_BYTES, Connection
 from stream_dq.kafka.relay.clearing import Clearing
+from stream_dq.kafka.relay.flat_rows import FlatRows
 from stream_dq.kafka.relay.position import Published, digest_of, read_published
 from stream_dq.kafka.relay.publisher import Entry, Publisher
+from stream_dq.kafka.tables import describe_tables
 from stream_dq.spec.model import Spec
 from stream_dq.store.base import Store
 
@@ -30,6 +35,7 @@ LEASE_SECONDS = 5.0
 REFRESH_SECONDS = 3600.0
 
 _LEASE = "relay"
+_SPEC_KEY = OWN_PREFIX + LOGGED_SPEC
 _MOST_STRETCH = 8
 _POLL_SECONDS = 0.25
 _FRAME_BYTES = 200  # Kafka counts a message's header and framing too.
@@ -39,6 +45,10 @@ _WARN_SECONDS = 20.0
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
 log = logging.getLogger(__name__)
+
+
+class _InterruptedError(Exception):
+    """A long step has lost the lease, or the worker is stopping."""
 
 
 class Relay:
@@ -64,6 +74,8 @@ class Relay:
         self._holder = uuid.uuid4().hex
         self._renewed_at = self._committed_at = self._warned_at = 0.0
         self._published = Published(0, state_id)
+        self._flat: FlatRows | None = None
+        self._stop = Event()
         self._entries_per_read = 1
         self._had_lease = False
         self._stretch = 1
@@ -72,10 +84,11 @@ class Relay:
 
     def run(self, stop: Event) -> None:
         """Until `stop` is set. An error that waiting cannot mend is raised."""
+        self._stop = stop
         try:
             while not stop.is_set():
                 try:
-                    with self._connection.explained():
+                    with self._connection.explained(), suppress(_InterruptedError):
                         self._lead_if_elected(stop)
                 except UnavailableError as error:
                     if not self.waiting or time.monotonic() - self._warned_at > _WARN_SECONDS:
@@ -131,16 +144,17 @@ class Relay:
         found = read_published(self._connection, admin, self._spec, settled=True)
         found.check(self._store, self._state_id)
         self._published = found._replace(state_id=self._state_id)
+        self._flat = None
         self._commit(publisher, [])
         self.active, self.waiting = True, ""
+        self._use_for_flat_rows(publisher, stored_spec(self._store))
         log.info("This worker runs the relay, from commit %d", found.position)
         return publisher
 
     def _publish_some(self, publisher: Publisher, wait: float) -> bool:
         position = self._published.position
         if entries := self._store.read_outbox(position, self._entries_per_read, wait):
-            self._commit(publisher, entries)
-            count = sum(len(events) for _, events in entries)
+            count = self._commit(publisher, entries)
             self.events_published += count
             # Entries hold from one event to thousands, so size the next read by this one.
             fitting = _EVENTS_PER_TRANSACTION * len(entries) // max(count, 1)
@@ -149,14 +163,20 @@ class Relay:
             self._commit(publisher, [])
         return bool(entries)
 
-    def _commit(self, publisher: Publisher, entries: list[Entry]) -> None:
+    def _commit(self, publisher: Publisher, entries: list[Entry]) -> int:
+        """Give the number of events."""
+        described = self._with_descriptions(publisher, entries)
         clearing = Clearing(self._connection, self._spec, self._store, entries, self._holds_lease)
         published, began = self._published, time.monotonic()
         if entries:
             position, events = entries[-1]
             published = Published(position, self._state_id, digest_of(events))
         try:
-            publisher.publish(entries, published, clearing)
+            if self._flat:
+                rows, reached = self._flat.of_entries(entries), self._flat.at(published.position)
+                publisher.publish(described, published, clearing, rows, [reached])
+            else:
+                publisher.publish(described, published, clearing)
         except KafkaException as error:
             if error.args[0].code() in _TOO_LARGE:
                 raise InputError(self._too_large(entries)) from None
@@ -166,6 +186,36 @@ class Relay:
             self._stretch = 1
         self._store.trim_outbox(published.position)
         self.cpu_seconds = time.thread_time()
+        return sum(len(events) for _, events in described)
+
+    def _with_descriptions(self, publisher: Publisher, entries: list[Entry]) -> list[Entry]:
+        """The first commit under a spec gives it to the changelog. It describes the tables too."""
+        described = []
+        for position, events in entries:
+            if _SPEC_KEY in map(itemgetter(1), events):
+                spec = stored_spec(self._store)
+                self._use_for_flat_rows(publisher, spec)
+                events = [*events, ("tables", b"tables", encode(describe_tables(spec)))]
+            described.append((position, events))
+        return described
+
+    def _use_for_flat_rows(self, publisher: Publisher, spec: Spec) -> None:
+        """If a rebuild has only now asked for them, the worker is about to make another relay."""
+        self._flat = None
+        if not (spec.flat_rows and self._spec.flat_rows):
+            return
+        flat, position = FlatRows(self._connection, spec), self._published.position
+        if not flat.have_reached(position):
+            log.info("Publishing every flat row")
+            publisher.publish([], self._published)  # So that all before it can be read.
+            for rows in flat.of_all_published(self._keep_alive):
+                publisher.publish([], self._published, copies=rows)
+            publisher.publish([], self._published, more_offsets=[flat.at(position)])
+        self._flat = flat
+
+    def _keep_alive(self) -> None:
+        if self._stop.is_set() or not self._holds_lease():
+            raise _InterruptedError
 
     def _too_large(self, entries: list[Entry]) -> str:
         for _, events in entries:

@@ -18,7 +18,7 @@ from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
 from stream_dq.kafka.reading import Partition, origin_of, partitions_of, read_partitions
-from stream_dq.kafka.topics import ERASURE_HEADER, input_topics, replayed_offset
+from stream_dq.kafka.topics import ERASURE_HEADER, input_topics, output_topics, replayed_offset
 from stream_dq.kafka.worker.batch import Batch, Fetched
 from stream_dq.kafka.worker.tombstones import TombstoneWatch
 from stream_dq.records import Change, Origin, Ref, Reject
@@ -39,7 +39,7 @@ class StoppingError(Exception):
 
 
 class TopicsChangedError(Exception):
-    """The state's spec reads other topics than the worker has subscribed to."""
+    """The state's spec reads or writes other topics than the worker began with."""
 
 
 class Processor:
@@ -64,10 +64,12 @@ class Processor:
         self._connection = connection
         self._registry = registry
         self._outbox_checked_at = 0.0
+        self._outputs = output_topics(engine.spec)
         self._use_spec()
 
     def _use_spec(self) -> None:
         spec = self.engine.spec
+        self._has_other_outputs = output_topics(spec) != self._outputs
         self._fillers = {
             topic: Filler(
                 Decoder.for_source(spec, name, self._registry),
@@ -81,7 +83,7 @@ class Processor:
     def across_rebuilds(self, step: Callable[[], None]) -> None:
         """If the state has a new spec, take it up and repeat `step`."""
         while True:
-            if self._places.keys() - self._fillers.keys():
+            if self._places.keys() - self._fillers.keys() or self._has_other_outputs:
                 raise TopicsChangedError
             try:
                 return step()

@@ -109,6 +109,7 @@ def run_worker(connection: Connection, spec: Spec, state: str, options: Options)
                 log.info("Subscribing to the topics of the state's spec")
                 topics = list(input_topics(engine.spec).values())
                 inputs = describe_topics(admin, existing_topics(admin, topics) or topics)
+                outputs = describe_topics(admin, output_topics(engine.spec).values())
             except StateError:
                 # If the cause is a loss, other writers must be fenced, in an emptied state too.
                 with (

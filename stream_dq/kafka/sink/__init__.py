@@ -1,0 +1,1 @@
+"""Keeping a database's tables current from the topics."""
