@@ -39,6 +39,11 @@ def offset_ranges(admin: AdminClient, partitions: list[Partition]) -> dict[Parti
     return {each: range(first[each], last[each]) for each in partitions}
 
 
+def offsets_at(admin: AdminClient, partitions: list[Partition], when: int) -> dict[Partition, int]:
+    """Each one's first offset with that timestamp or a later one, or a negative number."""
+    return _list_offsets(admin, partitions, OffsetSpec.for_timestamp(when))  # type: ignore[no-untyped-call]
+
+
 def input_offsets(admin: AdminClient, spec: Spec) -> dict[Partition, range]:
     """As `offset_ranges`, for those of the spec's input topics that exist."""
     topics = list(input_topics(spec).values())

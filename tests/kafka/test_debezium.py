@@ -111,16 +111,17 @@ def test_the_manuals_procedure(connect, brokers, redis_url, name, tmp_path):
     with Pipeline(tmp_path / "people.toml", brokers, redis_url) as pipeline:
         sql("UPDATE customers SET city = NULL WHERE id = 1")
         sql("DELETE FROM accounts WHERE account_no = 61")
-        sql("TRUNCATE accounts")
-        wait_for_messages(brokers, f"{name}.public.accounts", 63)
+        sql(f"TRUNCATE accounts; INSERT INTO accounts VALUES {rows(range(70, 76))}")
+        wait_for_messages(brokers, f"{name}.public.accounts", 69)
         pipeline.start_worker()
         pipeline.settle()
         pairs = {each for each in pipeline.clusters() if len(each) > 1}
-        assert pairs == {frozenset({f"customers:{n}", f"accounts:{n}"}) for n in range(62, 81)}
+        assert pairs == {frozenset({f"customers:{n}", f"accounts:{n}"}) for n in range(70, 76)}
+        assert len(pipeline.table("membership")) == 80 + 6
         cluster = pipeline.table("membership")["customers:1"]["cluster_id"]
         values = set(pipeline.table("golden")[cluster]["values"].values())
         assert person(1)["dob"] in values and "Lund" not in values
-        assert "truncated table" in pipeline.run("rejects", "list").stdout
+        assert not pipeline.read("rejects")
 
 
 @pytest.mark.parametrize(
@@ -251,18 +252,21 @@ def test_long_values_outlive_updates_and_changed_keys(capture, make_pipeline, na
     assert not pipeline.read("rejects")
 
 
-def test_a_truncate_does_not_fail_the_connector_on_a_topic_that_we_created(
-    connect, capture, make_pipeline, name
-):
+def test_a_truncate_among_inserts_on_a_topic_that_we_created(connect, capture, make_pipeline, name):
     pipeline = make_pipeline(f'[sources.records]\ntopic = "{topic_of(name)}"')
     sql = capture("last_name text", {"skipped.operations": "none"})
 
-    sql("INSERT INTO $T VALUES (1, 'Osei'); TRUNCATE $T; INSERT INTO $T VALUES (2, 'Vega')")
+    pipeline.start_workers(2)
+    insert = "INSERT INTO $T SELECT n, md5(n::text) FROM generate_series({}, {}) n"
+
+    sql(f"{insert.format(1, 200)}; TRUNCATE $T; {insert.format(191, 300)}")
 
     wait_for(
-        lambda: connect.check(name) or len(read_committed(pipeline.brokers, topic_of(name))) == 3,
-        "the truncate and the row after it",
+        lambda: connect.check(name) or len(read_committed(pipeline.brokers, topic_of(name))) == 311,
+        "the truncate and the rows after it",
     )
+    pipeline.settle()
+    assert set(pipeline.table("membership")) == {f"records:{n}" for n in range(191, 301)}
 
 
 def test_from_postgresql_through_two_workers_and_a_sink_that_is_killed_back_into_postgresql(

@@ -257,7 +257,7 @@ def test_the_pause_reads_only_what_changed(name, tmp_path, monkeypatch):
             rebuild(state, make_spec(name, match="max_block = 7"))
         return sum(touched)
 
-    assert 0 < rows_touched(400) == rows_touched(40)
+    assert 0 < rows_touched(500) == rows_touched(100)
 
 
 def test_a_resolver_without_a_spec_of_its_own_takes_up_the_new_one(name, tmp_path):

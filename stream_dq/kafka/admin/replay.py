@@ -72,7 +72,7 @@ class Replay:
         return Batch(messages, spans)
 
     def _apply(self, batch: Batch) -> None:
-        items = self._processor.decode(batch)
+        items = self._processor.after_truncates(self._processor.decode(batch))
         ends = {each: end for each, (_, end) in batch.spans.items()}
         applied = self._engine.apply(items, self._advance(ends))
         rejects = [REJECTS.decode(v) for topic, _, v in applied.events if topic == "rejects" and v]

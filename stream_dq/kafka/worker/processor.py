@@ -12,15 +12,23 @@ from confluent_kafka import OFFSET_BEGINNING
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import find_records, read_consistently
-from stream_dq.errors import RebuiltError, StateError, UnavailableError
+from stream_dq.errors import RebuiltError, RecordError, StateError, UnavailableError
 from stream_dq.kafka.connection import Connection
+from stream_dq.kafka.feeds.connect import TRUNCATED
 from stream_dq.kafka.feeds.decoder import Decoder
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
 from stream_dq.kafka.reading import Partition, origin_of, partitions_of, read_partitions
-from stream_dq.kafka.topics import ERASURE_HEADER, input_topics, output_topics, replayed_offset
+from stream_dq.kafka.topics import (
+    ERASURE_HEADER,
+    input_topics,
+    output_topics,
+    replayed_offset,
+    topic_of_place,
+)
 from stream_dq.kafka.worker.batch import Batch, Fetched
 from stream_dq.kafka.worker.tombstones import TombstoneWatch
+from stream_dq.kafka.worker.truncating import Truncation
 from stream_dq.records import Change, Origin, Ref, Reject
 from stream_dq.spec.unknown import UnknownNames
 
@@ -70,13 +78,13 @@ class Processor:
     def _use_spec(self) -> None:
         spec = self.engine.spec
         self._has_other_outputs = output_topics(spec) != self._outputs
-        self._fillers = {
-            topic: Filler(
-                Decoder.for_source(spec, name, self._registry),
-                self._stored_fields,
-                partial(self._read_again, topic),
-            )
+        self._decoders = {
+            topic: Decoder.for_source(spec, name, self._registry)
             for name, topic in input_topics(spec).items()
+        }
+        self._fillers = {
+            topic: Filler(decoder, self._stored_fields, partial(self._read_again, topic))
+            for topic, decoder in self._decoders.items()
         }
         self._unknown = UnknownNames(self.engine.plan.columns, log.warning)
 
@@ -114,6 +122,7 @@ class Processor:
             if isinstance(item, Change) and not item.deleted:
                 self._unknown.check(item.source, item.fields)
         self.decode_seconds += time.perf_counter() - started
+        items = self.after_truncates(items)
         spans = {(self._places[topic], n): span for (topic, n), span in batch.spans.items()}
         self.outcomes.update(self._patiently(lambda: self.engine.apply(items, spans)).counts)
         self.applied = self.applied | {each: end for each, (_, end) in batch.spans.items()}
@@ -141,6 +150,28 @@ class Processor:
             found = _to_decode(self._places[topic], number, messages)
             items += self._fillers[topic].decode(found)
         return items
+
+    def after_truncates(self, items: list[Change | Reject]) -> list[Change | Reject]:
+        """Carry out Debezium's truncates. Stored offsets then keep out what came before them."""
+        for at, item in enumerate(items):
+            if isinstance(item, Reject) and item.reason == TRUNCATED:
+                try:
+                    self._patiently(partial(self._truncate, item.origin))
+                except RecordError as error:
+                    items[at] = Reject(item.origin, str(error))
+        return items
+
+    def _truncate(self, message: Origin) -> None:
+        decoder = self._decoders[topic_of_place(message.place)]
+        deleted = Truncation(self._connection, self.engine, decoder, message).run(self._pause)
+        if deleted:
+            self.outcomes["deleted"] += deleted
+            log.warning('"%s" was truncated, so %d records were deleted', decoder.name, deleted)
+
+    def _pause(self, seconds: float) -> None:
+        if self._stop.wait(seconds):
+            raise StoppingError
+        self._patiently(self._check_outbox)
 
     def _read_again(self, topic: str, whole: bool) -> Iterable[Origin]:
         with self._connection.explained():
