@@ -89,6 +89,11 @@ def prepare(plan: Plan, items: Sequence[Change | Reject]) -> Prepared:
             prepared.rejects.append((index, reject))
             if not failed:
                 prepared.arrivals += _withdrawal(plan, item, index)
+    return located(plan, prepared)
+
+
+def located(plan: Plan, prepared: Prepared) -> Prepared:
+    """The same batch after `locate`, with the items for which that fails moved to its rejects."""
     if unlocated := _locate_by_halves(plan, prepared.arrivals):
         prepared.rejects += [
             (item, reject_of(plan, arrival, reason, failed=True))

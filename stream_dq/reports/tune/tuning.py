@@ -4,10 +4,12 @@ import heapq
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, islice
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.summaries import unfilled_columns
+from stream_dq.engine.stages.prepare import Prepared, located, prepare
 from stream_dq.errors import InputError, did_you_mean
 from stream_dq.files.changes import read_changes
 from stream_dq.files.columns import check_columns
@@ -36,10 +38,13 @@ from stream_dq.reports.tune.result import Result
 from stream_dq.reports.tune.truth import Truth
 from stream_dq.spec.model import Spec
 from stream_dq.spec.unknown import UnknownNames
+from stream_dq.store.base import pack
 
 BATCH_SIZE = 20_000
 LIST_LENGTH = 10
 RECORDS_SHOWN = 12
+
+_unpack = msgpack.Decoder(Prepared).decode
 
 
 def tune(
@@ -61,7 +66,11 @@ def tune(
     ) as engine:
         rows = _Rows(files, IdColumns(ids), options, engine, warnings.append, advance)
         changes, total = _bounded(iter(rows), sample_size)
-        rows.rejects += _apply(engine, changes)
+        batches: list[bytes] = []
+        for start in range(0, len(changes), BATCH_SIZE):
+            prepared = prepare(engine.plan, changes[start : start + BATCH_SIZE])
+            batches.append(pack(prepared))
+            rows.rejects += engine.apply_prepared(prepared).counts["rejected"]
         result = Result(engine)
         if not result.records:
             raise InputError(f"there are no records to tune on ({rows.rejects:,} were rejected).")
@@ -70,7 +79,9 @@ def tune(
 
     def run_with(other: Spec) -> Result:
         with Engine.open(other, None) as engine:
-            _apply(engine, changes)
+            for batch in batches:
+                # A cutoff changes no standard form, but decides whether a record matches itself.
+                engine.apply_prepared(located(engine.plan, _unpack(batch)))
             advance(len(changes))
             return Result(engine)
 
@@ -102,12 +113,6 @@ def tune(
         cutoffs=try_cutoffs(result, pairs.scores.weight, truth, run_with),
         warnings=warnings,
     )
-
-
-def _apply(engine: Engine, changes: Sequence[Change]) -> int:
-    """Gives how many were rejected."""
-    batches = (changes[start : start + BATCH_SIZE] for start in range(0, len(changes), BATCH_SIZE))
-    return sum(engine.apply(batch).counts["rejected"] for batch in batches)
 
 
 def _with_one_pass(spec: Spec, name: str) -> Spec:
