@@ -1,8 +1,10 @@
 """A result as tables in a database. Import this only once a URL is given."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import sqlalchemy as sa
 
 from stream_dq.errors import InputError
 from stream_dq.files.database import Database
@@ -31,9 +33,9 @@ class DatabaseOutput(Output):
     def check(self, schemas: Sequence[Schema], inputs: Sequence[object]) -> None:
         database = self._database
         # A table of the same database is no obstacle, unless it is one that is replaced.
-        replaced = {(database.address, self.place(each.spec_name, each.name)) for each in schemas}
+        replaced = {self.place(each.spec_name, each.name) for each in schemas}
         for each in inputs:
-            if isinstance(each, DatabaseTable) and (each.database, each.table) in replaced:
+            if isinstance(each, DatabaseTable) and each.table in replaced and self._holds(each):
                 raise InputError(
                     f"{each} is an input of this command, and its output would overwrite it. "
                     "Give the spec another name."
@@ -55,7 +57,25 @@ class DatabaseOutput(Output):
             for table in tables.values():
                 table.prepare(connection)
                 table.clear(connection)
+            self._clear_former_tables(connection, spec_name, tables.keys())
             # A sink's offsets no longer stand for these rows.
             if (progress := progress_table(self._database, spec_name)).exists(connection):
                 progress.clear(connection)
             yield lambda name, rows: tables[name].insert(connection, rows)
+
+    def _holds(self, table: DatabaseTable) -> bool:
+        if self._database.file and table.file:
+            return self._database.file.resolve() == table.file.resolve()
+        return self._database.address == table.database
+
+    def _clear_former_tables(
+        self, connection: sa.Connection, spec_name: str, current: Collection[str]
+    ) -> None:
+        """Such as the households of an earlier spec, whose cluster ids may now mean others."""
+        for name in sa.inspect(connection).get_table_names():
+            rest = name.removeprefix(f"{spec_name}_")
+            if rest != name and rest not in current:
+                table = OwnTable(self._database, spec_name, Schema(rest, []))
+                with suppress(InputError):  # It is not ours.
+                    if table.exists(connection):
+                        table.clear(connection)

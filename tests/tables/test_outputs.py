@@ -1,6 +1,7 @@
 """`--out URL` and `--format parquet`, and the same from Python."""
 
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
 from functools import partial
@@ -14,11 +15,14 @@ import pytest
 import stream_dq
 from stream_dq.engine.engine import Engine
 from stream_dq.files.database_writing import OwnTable
+from stream_dq.files.schema import Column, Schema
 from stream_dq.records import Change
 from stream_dq.runs import feeding, partitioning
+from stream_dq.runs.destinations import output_at
 from tests.cli.test_parts import JOINT_NAMES, write_islands
 from tests.engine.worlds import spec_text
 from tests.scenarios.outputs import rows
+from tests.services.pipeline import wait_for
 from tests.tables.sql import CUSTOMERS, CUSTOMERS_CSV, SPEC, read, run, table_names
 
 IDA = {
@@ -101,6 +105,33 @@ def test_the_tables_change_together_or_not_at_all(dedupe, url, tmp_path, monkeyp
     (tmp_path / "customers.csv").write_text("number,name,city\n9,Bo Wren,Oslo\n5\n")
     dedupe("--out", url, expect=130)
     assert everything(url) == before
+
+
+def test_a_table_that_the_spec_no_longer_has_is_emptied(dedupe, url, tmp_path):
+    (tmp_path / "linking.toml").write_text(
+        SPEC + '[sources.customers]\n[sources.list]\n[reference]\nsource = "list"'
+    )
+    dedupe("--out", url, "--spec", "linking.toml")
+    run(url, "CREATE TABLE dq_saved AS SELECT * FROM dq_data_residuals")
+    dedupe("--out", url)
+    assert (len(read(url, "dq_data_residuals")), len(read(url, "dq_saved"))) == (0, 4)
+
+
+def test_two_runs_take_turns_while_readers_see_the_old_rows(postgres, postgres_url):
+    schemas = [Schema("t", [Column("run")], spec_name="dq")]
+
+    def write_as(run):
+        with output_at(postgres_url).writing(schemas) as write:
+            write("t", [[run]])
+
+    write_as("old")
+    with ThreadPoolExecutor(1) as pool, output_at(postgres_url).writing(schemas) as write:
+        write("t", [["first"]])
+        second = pool.submit(write_as, "second")
+        wait_for(lambda: postgres.sql("SELECT 1 FROM pg_locks WHERE NOT granted"), "it to wait")
+        assert read(postgres_url, "dq_t") == [{"run": "old"}]
+    second.result()
+    assert read(postgres_url, "dq_t") == [{"run": "second"}]
 
 
 def test_a_state_that_moves_during_an_export_is_published_once(

@@ -13,7 +13,7 @@ from stream_dq.files.urls import input_from
 from stream_dq.kafka.feeds.keys import key_id
 from tests.cli.running import clusters, result
 from tests.scenarios.outputs import rows
-from tests.tables.sql import CUSTOMERS, CUSTOMERS_CSV, SPEC, run
+from tests.tables.sql import CUSTOMERS, CUSTOMERS_CSV, SPEC, read, run
 
 
 def changes(text, **options):
@@ -52,6 +52,16 @@ def test_every_command_that_reads_records_reads_a_table(command, url, tmp_path):
     run(url, "UPDATE customers SET name = 'Ida Mole' WHERE number = 4")
     command("teach", table, "--spec", "spec.toml", "--out", "other", *truth, "--questions", 0)
     assert "Ida Mole" in (tmp_path / "other/golden.csv").read_text()
+
+
+def test_replace_deletes_the_rows_that_a_table_has_lost(command, url, tmp_path):
+    run(url, *CUSTOMERS)
+    (tmp_path / "spec.toml").write_text(SPEC)
+    dedupe = ("dedupe", f"{url}#customers", "--spec", "spec.toml", "--state", "a.db", "--out", url)
+    command(*dedupe)
+    run(url, "DELETE FROM customers WHERE number = 3")
+    command(*dedupe, "--replace", "--max-deleted", 50)
+    assert [row["id"] for row in read(url, "dq_membership")] == ["1", "2", "4"]
 
 
 def test_a_key_of_several_columns_gives_the_id_that_a_message_would(url):
