@@ -9,7 +9,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, permutations, product
 from math import log2
+from operator import itemgetter
 from typing import NamedTuple
+
+from rapidfuzz.fuzz import ratio
 
 from stream_dq.fields.names.likeness import name_roots
 from stream_dq.fields.names.spellings import (
@@ -49,6 +52,8 @@ _FURTHER_WORD = 1.5
 _OTHER_WORD = 7.0
 """Each name has a word that the other lacks. Only an equal birth date makes up for that."""
 _INITIAL = 2.0
+_SOMEWHAT_ALIKE = 60
+"""In percent. Words that sound different and are less alike are not worth a closer look."""
 
 _BETWEEN_NAMES = re.compile(rf"[{SEPARATOR}{ITEM}]|\b(?:[AFN] K A|[AF]KA(?= )|ALIAS(?= ))\b")
 _PARTICLES = frozenset(
@@ -61,14 +66,17 @@ class _Piece(NamedTuple):
 
     text: str
     places: frozenset[int]
+    plain: str
+    sounds: frozenset[str]
+    """Those of its other forms too."""
 
 
 class _Name(NamedTuple):
     words: list[str]
     telling: frozenset[int]
     """The places of the words that are no particles."""
-    pieces: list[_Piece]
-    """The single words come first."""
+    single: list[_Piece]
+    joined: list[_Piece]
 
 
 class Aliases:
@@ -82,7 +90,7 @@ class Aliases:
         return min(max(bits / FULL_BITS, 0), 1)
 
     def _bits(self, ours: _Name, theirs: _Name) -> float:
-        our_rest, their_rest = set(ours.telling), set(theirs.telling)
+        our_rest, their_rest = ours.telling, theirs.telling
         shared, rarity, costs = 0, 0.0, 0.0
         for cost, one, other in _paired_pieces(ours, theirs):
             if one.places & our_rest or other.places & their_rest:
@@ -116,30 +124,24 @@ class Aliases:
 def _paired_pieces(ours: _Name, theirs: _Name) -> Iterator[tuple[float, _Piece, _Piece]]:
     """The likest pieces first, each with the cost of its spelling. No word is used twice."""
     alike = []
-    our_words, their_words = (name.pieces[: len(name.words)] for name in (ours, theirs))
-    for one, other in product(our_words, their_words):
-        cost = spelling_cost(one.text, other.text)
-        if cost <= FAR and len(one.text) > 1:  # An initial is weighed later.
-            alike.append((cost, one, other))
+    for one, other in product(ours.single, theirs.single):
+        # The first test only saves time. An initial is weighed later.
+        may_be_one = one.sounds & other.sounds or ratio(one.plain, other.plain) >= _SOMEWHAT_ALIKE
+        if may_be_one and len(one.text) > 1:
+            alike.append((spelling_cost(one.text, other.text), one, other))
     for one, other in chain(
-        product(our_words, theirs.pieces[len(their_words) :]),
-        product(ours.pieces[len(our_words) :], their_words),
+        product(ours.single, theirs.joined), product(ours.joined, theirs.single)
     ):
         # Joining words must not hide a difference.
-        if plain_spelling(one.text) == plain_spelling(other.text) or _without_vowels(one, other):
-            alike.append((RESPELLED, one, other))
-    alike.sort(key=lambda each: each[0])
+        if one.sounds & other.sounds and (cost := spelling_cost(one.text, other.text)) <= FAMILIAR:
+            alike.append((max(cost, RESPELLED), one, other))
+    alike.sort(key=itemgetter(0))
     our_used, their_used = set[int](), set[int]()
     for cost, one, other in alike:
-        if our_used.isdisjoint(one.places) and their_used.isdisjoint(other.places):
+        if cost <= FAR and our_used.isdisjoint(one.places) and their_used.isdisjoint(other.places):
             our_used |= one.places
             their_used |= other.places
             yield cost, one, other
-
-
-def _without_vowels(one: _Piece, other: _Piece) -> bool:
-    is_possible = lacks_vowels(one.text) or lacks_vowels(other.text)
-    return is_possible and spelling_cost(one.text, other.text) <= FAMILIAR
 
 
 def _take_initials(words: list[str], others: list[str]) -> int:
@@ -166,12 +168,22 @@ def _read_name(words: list[str]) -> _Name:
     telling = [place for place, word in enumerate(words) if word not in _PARTICLES]
     if len(telling) < 2:  # Ben and Le are names too.
         telling = list(range(len(words)))
-    pieces = [_Piece(word, frozenset([place])) for place, word in enumerate(words)]
+    single = [_piece(word, (place,)) for place, word in enumerate(words)]
+    runs: list[tuple[int, ...]] = []
     for place in range(len(words) - 1):
-        pieces.append(_Piece(words[place] + words[place + 1], frozenset([place, place + 1])))
+        runs.append((place, place + 1))
+        if words[place] in _PARTICLES and words[place + 2 :]:  # Vandenberg.
+            runs.append((place, place + 1, place + 2))
     if 1 < len(words) <= 3:  # A Chinese name in one column is one word, with the surname first.
-        pieces.append(_Piece("".join([words[-1], *words[:-1]]), frozenset(range(len(words)))))
-    return _Name(words, frozenset(telling), pieces)
+        runs.append((len(words) - 1, *range(len(words) - 1)))
+    joined = [_piece("".join([words[place] for place in run]), run) for run in runs]
+    return _Name(words, frozenset(telling), single, joined)
+
+
+@lru_cache(50_000)
+def _piece(text: str, places: tuple[int, ...]) -> _Piece:
+    forms = [*forms_of(text), *(name_roots(text) if len(places) == 1 else ())]
+    return _Piece(text, frozenset(places), plain_spelling(text), frozenset(map(rough_sound, forms)))
 
 
 def name_keys(text: str) -> str:

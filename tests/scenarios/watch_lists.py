@@ -24,6 +24,10 @@ HITS = [
     ("Tomasz", "Wisniewksi", "1981-02-27", ["Tomasz Wiśniewski"], "1981-02-21"),
     ("Farrukh", "Dzhuraev", "", ["Farruh Juraev"], "1986-07-07"),
     ("H.", "Obermueller", "1949-09-09", ["Heinrich Obermüller"], "1949-09-09"),
+    ("Aleksei", "Zhuravlev", "1980-07-09", ["Alexeï Jouravliov"], "1980"),
+    ("Ahmad", "Abu Zaid", "", ["Ahmed Abuzeid"], ""),
+    ("Pieter", "Vandenberg", "1959-11-19", ["Pieter van den Berg"], ""),
+    ("Fatima", "Al Qahtani", "1981-01-21", ["فاطمة القحطاني"], "1981"),
     ("Mahmoud", "Elsayed", "1990-01-15", ["Anwar Tayeb", "Mahmud El Sayed"], "1989; 1990"),
 ]
 FIRM_HITS = [

@@ -68,10 +68,13 @@ def rough_sound(word: str) -> str:
     return _DOUBLED.sub("", _consonants(word).translate(_VOICELESS)) or "A"
 
 
+@lru_cache(_CACHED)
 def forms_of(word: str) -> tuple[str, ...]:
-    """The word, and what is left if it starts with the Arabic article."""
-    bare = _ARTICLE.sub("", word)
-    return (word,) if bare == word else (word, bare)
+    """The word, without an Arabic article, and with the French J and the German CH."""
+    forms = [word, _ARTICLE.sub("", word)]
+    if len(word) > _SHORT + 1:  # Zhang is not Jiang, nor Khan Chan.
+        forms.append(word.replace("ZH", "J").replace("KH", "CH"))
+    return tuple(dict.fromkeys(forms))
 
 
 @lru_cache(_CACHED)
@@ -87,10 +90,10 @@ def spelling_cost(left: str, right: str) -> float:
     if min(len(left), len(right)) < 2 or not (left + right).isalpha():
         return inf
     cost = _cost(left, right)
-    for bare in forms_of(left)[1:]:
-        cost = min(cost, _cost(bare, right) + RESPELLED)
-    for bare in forms_of(right)[1:]:
-        cost = min(cost, _cost(left, bare) + RESPELLED)
+    for form in forms_of(left)[1:]:
+        cost = min(cost, _cost(form, right) + RESPELLED)
+    for form in forms_of(right)[1:]:
+        cost = min(cost, _cost(left, form) + RESPELLED)
     return cost
 
 
@@ -115,4 +118,7 @@ def _cost(left: str, right: str) -> float:
 
 
 def _consonants(word: str) -> str:
-    return _DOUBLED.sub("", plain_spelling(word).translate(_WITHOUT_VOWELS))
+    """Arabic ends many a name in an H that is not spoken: Fatima is FTMH."""
+    spelled = plain_spelling(word).removesuffix("H")
+    first = "V" if spelled.startswith("V") else ""  # There it is never a vowel.
+    return first + _DOUBLED.sub("", spelled.translate(_WITHOUT_VOWELS))

@@ -24,6 +24,7 @@ _UNSURE = ("text", "category", "city", "street2", "identifier")
 """What a column of names is taken for if they are few, or in another script."""
 _ALIAS = re.compile(
     r"ALIAS|\b[AFN] ?K ?AS?\b|KNOWN|VARIA|PSEUDON|SCRIPT\b|NATIVE|LATIN|CYRILLIC|ARABIC|TRANSLIT"
+    r"|\b(?:ALT\w*|OTHER|FORMER|PREVIOUS|ORIGINAL) NAMES?\b"
 )
 _ABOUT_A_NAME = re.compile(r"TYPE|QUALITY|STRENGTH|LANG|COUNT\b|\bID\b|LIST|PROGRAM|REGIME|SOURCE")
 _SEPARATORS = (";", "|", "\n", " / ")
