@@ -63,6 +63,7 @@ def seconds(spec, changes, state):
                 engine.apply(changes[at : at + BATCH_SIZE])
                 used[name] += time.process_time() - start
         for engine in engines.values():
+            assert engine.status().records == len(changes)
             engine.store.destroy()
     return used
 

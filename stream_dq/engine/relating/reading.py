@@ -1,7 +1,6 @@
 """Reads what may tie a cluster to others: its records' addresses, names and references."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import zip_longest
@@ -99,14 +98,12 @@ class TieReader:
         return Residence(held, "person", tuple(words), self._employers(members))
 
     def references(self, records: Sequence[StoredRecord]) -> tuple[Reference, ...]:
-        counts = Counter[tuple[str, str]]()
-        firsts: dict[tuple[str, str], str] = {}
+        holders: dict[tuple[str, str], list[str]] = {}
         for record in records:
             for named in self.referred_to(record):
-                holder = record_key(record.source, record.id).decode()
-                counts[named] += 1
-                firsts[named] = min(firsts.get(named, holder), holder)
-        return tuple([Reference(*named, firsts[named], counts[named]) for named in sorted(counts)])
+                holders.setdefault(named, []).append(record_key(record.source, record.id).decode())
+        found = [Reference(*named, min(own), len(own)) for named, own in holders.items()]
+        return tuple(sorted(found))
 
     def referred_to(self, record: StoredRecord) -> set[tuple[str, str]]:
         """Each relation with the key of a record that this one names."""
@@ -140,14 +137,19 @@ class TieReader:
         for line_place, *area_places in self._address_places:
             if not (lines := parts[line_place]):
                 continue
+            if ITEM not in lines and (area := parts[area_places[0]]) and ITEM not in area:
+                found.append(address_of(lines, area))  # The usual case, and twice as quick.
+                continue
             areas = [parts[place].split(ITEM) for place in area_places]
-            for line, *area in zip_longest(lines.split(ITEM), *areas, fillvalue=""):
+            for line, *own in zip_longest(lines.split(ITEM), *areas, fillvalue=""):
                 if line:
-                    found.append(address_of(line, next(filter(None, area), "")))
+                    found.append(address_of(line, next(filter(None, own), "")))
         return found
 
     def _employers(self, members: Sequence[StoredRecord]) -> tuple[str, ...]:
         """A firm's name beside a person's is the employer's."""
+        if not self._employer_places:
+            return ()
         names = {
             each.shown[place].casefold() for place in self._employer_places for each in members
         }
@@ -167,6 +169,7 @@ class TieReader:
         return layout
 
 
+@lru_cache(maxsize=4096)
 def referred_id(text: str) -> str:
     """A column of numbers with blanks in it is often saved with "12.0" for 12."""
     text = text.strip()
