@@ -47,6 +47,7 @@ from stream_dq.kafka.worker.processor import Processor, StoppingError, TopicsCha
 from stream_dq.kafka.worker.tombstones import tombstone_retention
 from stream_dq.listening import listen
 from stream_dq.migration.announcing import MOST_WAITING, announce_pages
+from stream_dq.migration.relating import mend_pages
 from stream_dq.spec.model import Spec
 from stream_dq.store.opening import once_available, open_store
 
@@ -262,6 +263,7 @@ class Worker:
         has_room = self._relay.active and engine.store.outbox_length() < MOST_WAITING
         if has_room and next(self._announcing, None) is None:
             self._announcing = announce_pages(engine.store)
+            next(mend_pages(engine), None)
 
     def _share_last_figures(self) -> None:
         if not self._failure and not self._processor.waiting:
