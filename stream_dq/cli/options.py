@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from stream_dq.runs.replacing import Limits
     from stream_dq.spec.model import Spec
 else:
-    Input = Any  # Typer takes no union, even with a parser.
+    # Typer takes no union, even with a parser. It shows this name in the help.
+    Input = type("file", (), {})
 
 
 def records_argument(help: str) -> Any:
