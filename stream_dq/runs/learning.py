@@ -13,6 +13,7 @@ from stream_dq.reporting import Reporter
 from stream_dq.runs.feeding import check_files, rereadable
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.deleted import DeletedMarks
 
 
 def training_changes(
@@ -28,7 +29,9 @@ def training_changes(
         check_ids(paths, named, options)
         check_files(spec, paths, read, reporter.warn)
         check = field_check(ColumnReader(spec), reporter.warn)
-        yield from readable_changes(read(paths, on_warning=reporter.warn, check=check), reporter)
+        changes = readable_changes(read(paths, on_warning=reporter.warn, check=check), reporter)
+        marks = DeletedMarks(spec)
+        yield from marks.applied(changes) if marks.sources else changes
 
 
 def readable_changes(items: Iterable[Change | Reject], reporter: Reporter) -> Iterator[Change]:

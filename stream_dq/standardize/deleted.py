@@ -1,12 +1,15 @@
 """Rows that a source keeps, but marks as deleted."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from stream_dq.errors import RecordError
 from stream_dq.fields.categories import read_flag
-from stream_dq.records import fold_column
+from stream_dq.records import Change, fold_column
 from stream_dq.spec.fields import listed
 from stream_dq.spec.model import Spec
 
@@ -66,6 +69,13 @@ class DeletedMarks:
             elif mark and text.strip().casefold() in mark:
                 return True
         return False
+
+    def applied(self, changes: Iterable[Change]) -> Iterator[Change]:
+        """The changes with a delete for each marked row. The engine rejects an unclear one."""
+        for change in changes:
+            with suppress(RecordError):
+                is_deleted = change.deleted or self.is_deleted(change.source, change.fields)
+                yield replace(change, deleted=is_deleted)
 
 
 def _checked_mark(name: str, text: str) -> bool | None:

@@ -6,7 +6,9 @@ import pytest
 
 from stream_dq import RecordError, Resolver
 from stream_dq.learn.deleted_rows import propose_marks
+from stream_dq.match.trained import read_trained
 from stream_dq.records import Change
+from stream_dq.spec.loading import load_spec
 from tests.cli.running import command  # noqa: F401
 from tests.kafka.people import person
 from tests.scenarios.outputs import rows
@@ -75,6 +77,8 @@ def test_a_proposal_deletes_nothing_until_it_is_taken_up(command):  # noqa: F811
 
     spec = Path("out/spec.toml")
     spec.write_text(spec.read_text().replace("# deleted_when", "deleted_when"))
+    command("train", "crm.csv", "--spec", spec)
+    assert read_trained(load_spec(spec)).sources["crm"]["email"].records == 27
     command("rebuild", "--spec", spec, "--state", "state.db")
     Path("crm.jsonl").write_text('{"id": 3, "IsDeleted": true}\n')
     command("dedupe", "crm.jsonl", "--state", "state.db", "--out", "later")
