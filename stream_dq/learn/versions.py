@@ -24,7 +24,9 @@ def with_versions(spec: Spec, records: Sequence[Change]) -> Spec:
     """The spec with a version field, if some source has a column for one."""
     examples: dict[str, list[Change]] = {}
     for record in records:
-        examples.setdefault(record.source, []).append(record)
+        # Rows that add up to one record have no one version.
+        if not spec.sources[record.source].further_rows:
+            examples.setdefault(record.source, []).append(record)
     own = {source: _version_column(spec, source, rows) for source, rows in sorted(examples.items())}
     shared = next(filter(None, own.values()), "")
     if not shared:

@@ -132,7 +132,7 @@ def learn_watch_list(
 
     spec = Spec(layout.fields, sources=layout.sources, match=_matching(screened, source))
     if len(ids) < len(rows):
-        spec = _with_further_rows(spec, source)
+        spec = _with_further_rows(spec, screened, source)
     plan = Plan(spec)
     profiles = _profiles(plan, records)
     numbers = _numbers(plan, profiles, records)
@@ -212,12 +212,14 @@ def _comparison(value: str, weights: Mapping[str, float]) -> Comparison:
     return Comparison(value, tuple(Level(test, weight=bits) for test, bits in weights.items()))
 
 
-def _with_further_rows(spec: Spec, reference: str) -> Spec:
+def _with_further_rows(spec: Spec, screened: Screened, reference: str) -> Spec:
     """The list repeats an entry's id, with another name or birth date on each row."""
-    source = spec.sources[reference]
-    several = [n for name, f in spec.fields.items() if f.several for n in f.column_names(name)]
-    own = tuple(source.columns.get(column, column) for column in dict.fromkeys(several))
-    return replace(spec, sources=spec.sources | {reference: replace(source, further_rows=own)})
+    own = []
+    for name, found in screened.layout.found.items():
+        for column in found.columns if spec.fields[name].several else ():
+            own += [member.name for member in column.members if reference in member.table_sources]
+    source = replace(spec.sources[reference], further_rows=tuple(own), version_field="")
+    return replace(spec, sources=spec.sources | {reference: source})
 
 
 def _profiles(plan: Plan, records: Sequence[Change]) -> list[tuple[str, Profile]]:

@@ -15,12 +15,13 @@ from stream_dq.files.changes import read_changes
 from stream_dq.files.ids import IdColumns
 from stream_dq.learn.infer import infer_spec, train_spec
 from stream_dq.migration.verify import verify
-from stream_dq.records import Change, Ref
+from stream_dq.records import ITEM, Change, Ref
 from stream_dq.reports.evaluate import evaluate_files
 from stream_dq.reports.tune.tuning import tune
 from stream_dq.runs.dedupe import dedupe
 from stream_dq.spec.loading import load_spec
 from stream_dq.spec.matching import WantedReference
+from stream_dq.spec.sources import Source
 from tests.release.test_manual import follow
 from tests.scenarios.outputs import rows, write_rows
 from tests.scenarios.watch_lists import SHAPES, people, write_files
@@ -49,6 +50,19 @@ def test_every_planted_hit_is_found_once_and_little_else(tmp_path, shape):
     assert truth <= set(hits)
     assert len(hits) <= len(truth) + MOST_FALSE_ALERTS
     assert not learned.warnings
+
+
+def test_rows_that_share_an_id_are_one_entry(tmp_path):
+    lines = ["1,Ann,Vole,a,", "2,Tom,Finch,a,", "1,,Quill,b,", "2,,,,true", "1,Ada,Vole,a,"]
+    (path := tmp_path / "list.csv").write_text("\n".join(["id,first,last,set,__deleted", *lines]))
+    sources = {"list": Source(further_rows=("First", "last"))}
+    deleted, entry = read_changes([path], sources=sources, on_warning=pytest.fail)
+    assert (deleted.id, deleted.deleted) == ("2", True)
+    assert {name: text.split(ITEM) for name, text in entry.fields.items()} == {
+        "first": ["Ann", "", "Ada"],
+        "last": ["Vole", "Quill", "Vole"],
+        "set": ["a; b"],
+    }
 
 
 def test_a_list_that_holds_no_customer_raises_no_alert(tmp_path):
@@ -200,6 +214,7 @@ def test_tune_evaluate_and_the_overview_agree(learned, tmp_path):
     dedupe(files, tmp_path, out / "spec.toml", state := str(tmp_path / "state.db"))
     with serve_command("--state", state) as client:
         page = client.send("GET", "/").text
+        assert HIT[1:] in client.send("GET", "/review").text
     assert f"Records with a hit</span><b>{evaluation.found_pairs}</b>" in page
 
 

@@ -37,6 +37,8 @@ from stream_dq.records import BIT, Ref, Tag, record_key
 
 MAX_RECORDS = 1_000
 MAX_TEXT_LENGTH = 2_000
+MAX_EVIDENCE = 10_000
+"""Far beyond any weight. An imported decision may say anything, and must fit the stored row."""
 FORGOTTEN = "forgotten-"
 """Starts the id that stands in a decision for a record that was erased."""
 
@@ -241,6 +243,8 @@ def _check_form(engine: Engine, decision: DecisionEvent) -> None:
         raise InputError(f"{kind!r} is not a kind of decision. {did_you_mean(kind, kinds)}")
     if decision.evidence is not UNSET and (kind in _ROLES or count != 2):
         raise InputError("only a decision that keeps two records apart takes evidence.")
+    if abs(decision.evidence or 0) > MAX_EVIDENCE:
+        raise InputError(f"evidence is in bits, and at most {MAX_EVIDENCE:,}.")
     if decision.companions and kind != "accept":
         raise InputError(f'"{kind}" takes no companions.')
     is_repeated = len(decision.bound) != len(set(decision.bound))

@@ -112,8 +112,9 @@ def _name_fields(columns: Sequence[SpecColumn]) -> Iterator[Found]:
         for member in column.members:
             for source in sorted(member.sources):
                 groups.setdefault((source, _is_alias(member)), []).append(column)
+    has_whole = any(column.kind not in _PARTS for column in columns)
     for parts in dict.fromkeys(map(tuple, groups.values())):
-        yield Found("name", _of_parts(parts), list(parts))
+        yield Found("name_in_parts" if has_whole else "name", _of_parts(parts), list(parts))
 
 
 def _of_parts(parts: Sequence[SpecColumn]) -> Field:
