@@ -48,9 +48,8 @@ def try_cutoffs(
     best = max(SHIFTS, key=lambda shift: (f1[shift], -abs(shift)))
     if f1[best] < f1[0] + WORTH_A_CHANGE:
         best = 0
-    if result.plan.screens and (
-        truth is None or scores[SHIFTS.index(best)].recall < scores[SHIFTS.index(0)].recall
-    ):
+    recalls = {shift: t.score.recall for shift, t in zip(SHIFTS, trials, strict=True) if t.score}
+    if result.plan.screens and not (recalls and recalls[best] >= recalls[0]):
         best = 0  # A miss costs more than F1 says, so no advice may risk one.
     changes = list(_changed_lines(spec.match, shifted(spec.match, best), in_bits))
     return CutoffTable(trials[::-1], truth is None, cutoff, cutoff + best, changes)
