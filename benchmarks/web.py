@@ -147,7 +147,7 @@ def check_beside_search(client, resolver: Resolver, drawn: list[str]) -> bool:
     for record in records * CHECK_ROUNDS:
         timed("API search", "/api/search", record, record.fields)
         timed("API check", "/api/check", record, record.fields)
-        if phone := {name: record.fields[name] for name in phones if record.fields.get(name)}:
+        if phone := {name: record.fields[name] for name in phones if record.standardized.get(name)}:
             answer = timed("  of a phone alone", "/api/check", record, phone)
             found += record.cluster_id in [each["cluster_id"] for each in answer["candidates"]]
     for label, own in times.items():
