@@ -21,7 +21,7 @@ from benchmarks.variations import write
 from stream_dq.engine.engine import Engine
 from stream_dq.reporting import Reporter, ignore
 from stream_dq.reports.audit.estimates import estimate
-from stream_dq.reports.audit.questions import draw_questions
+from stream_dq.reports.audit.questions import draw_questions, stratify
 from stream_dq.reports.audit.survey import survey
 from stream_dq.reports.evaluate import evaluate_files, read_truth
 from stream_dq.runs.answering import answerer_from
@@ -47,7 +47,7 @@ def measure(folder: Path, work: Path, surveys: int, audits: int) -> list[float]:
             for _ in range(audits):
                 draws = draw_questions(engine, surveyed, DRAWS_PER_QUESTION * QUESTIONS, chance)
                 _, is_same = interview(draws, answerer, QUESTIONS)
-                found = estimate(surveyed.joined_pairs, draws, is_same)
+                found = estimate(*stratify(surveyed), draws, is_same)
                 row = []
                 for each, true in zip(found, (score.precision, score.recall), strict=True):
                     is_held = each.low <= round(true, 4) <= each.high

@@ -15,7 +15,7 @@ from stream_dq.errors import InputError, StreamDQError
 from stream_dq.records import Ref
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.reports.audit.estimates import estimate
-from stream_dq.reports.audit.questions import Draw, draw_questions
+from stream_dq.reports.audit.questions import Draw, draw_questions, stratify
 from stream_dq.reports.audit.report import Audit, LastAudit, Mistake, keep_audit
 from stream_dq.reports.audit.survey import survey
 from stream_dq.runs.answering import Answerer, Question, Reply
@@ -58,7 +58,7 @@ def audit(
         replies, is_same = interview(draws, answerer, questions)
         skipped = list(replies.values()).count("skip")
         found = Audit(
-            *estimate(surveyed.joined_pairs, draws, is_same),
+            *estimate(*stratify(surveyed), draws, is_same),
             answers=len(replies) - skipped,
             skipped=skipped,
             when=when,

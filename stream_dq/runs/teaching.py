@@ -6,6 +6,7 @@ can be stopped at any moment, and the next lesson starts from every answer so fa
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from stream_dq.engine.stewardship.questions import sides_of
 from stream_dq.engine.stewardship.queue import ReviewQueue
 from stream_dq.errors import DecisionError, InputError
 from stream_dq.events import DecisionKind
-from stream_dq.learn.model.answers import Fit
+from stream_dq.learn.model.answers import Fit, drawn
 from stream_dq.learn.retraining import MIN_ANSWERS, learn_from_answers, learner_for, sample_of
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.records import Ref
@@ -34,12 +35,14 @@ QUESTIONS_FROM_A_TRUTH = 100
 """A truth file never tires, and further answers add little."""
 WORTH_A_TURN = 1.5
 """A review that is expected to put so many pairs right is asked even if it teaches nothing."""
+LARGE_CLUSTER = 5
+"""The queue is slow to check every cluster, and the fit knows the doubts about smaller ones."""
 UNKEYED_TURN = 4
 """Of each ten questions, this is about a match that no key finds. A key needs that confirmed."""
 CHANGED_TURNS = (2, 6, 8)
-"""These are about any link by which the latest fit changes a cluster. It may be sure and wrong, and
-only such answers can show that it is better."""
-SURE = 7
+"""These are about what the latest fit changes, the largest most often. It may be sure and wrong,
+and only such answers can show that it is better."""
+SURE = 10
 """In log2 odds. A pair beyond this is not worth a question."""
 
 
@@ -101,11 +104,11 @@ class _Lesson:
     ) -> None:
         engine.writer.require_current()
         self._engine, self._who, self._on_fit, self._warn = engine, who, on_fit, reporter.warn
-        self._queue = ReviewQueue(engine.plan)
+        self._queue = ReviewQueue(engine.plan, LARGE_CLUSTER)
         answers, sample = engine.labelled_pairs(), sample_of(engine)
         self._is_whole = sample.rate == 1
         self._learner = learner_for(engine.spec, sample, answers)
-        self._odds = self._learner.odds
+        self._outlook = self._learner.outlook
         self._fit: Fit | None = None
         self._is_fit_stale = True
         self._asked = {Ref(e.source, e.id) for each in answers for e in (each.left, each.right)}
@@ -149,11 +152,11 @@ class _Lesson:
 
     def _refit(self) -> None:
         answers = self._engine.labelled_pairs()
-        self._fit, self._odds, self._is_fit_stale = None, self._learner.odds, False
+        self._fit, self._outlook, self._is_fit_stale = None, self._learner.outlook, False
         if len(answers) >= MIN_ANSWERS:
             fit = self._learner.fit(answers)
             if fit.agreement.answers >= MIN_ANSWERS:
-                self._fit, self._odds = fit, fit.odds
+                self._fit, self._outlook = fit, fit.outlook
                 self._on_fit(fit)
 
     def _decide(self, pair: _Pair, found: list[FoundRecord], is_same: bool) -> None:
@@ -216,19 +219,21 @@ class _Lesson:
     def _by_doubt(self) -> Iterator[_Pair]:
         if self._engine.plan.lookup:  # A look-up's decisions are about its own reviews.
             return
-        pairs, refs, odds = self._learner.pairs, self._learner.refs, self._odds
-        # The noise keeps many pairs of one pattern from being asked one after another.
-        noise = np.random.default_rng(len(self._asked)).random(len(odds))
-        distance, turn = np.abs(odds) + noise / 2, len(self.given) % ANSWERS_PER_FIT
+        pairs, refs, (odds, doubt, unchecked) = (
+            self._learner.pairs,
+            self._learner.refs,
+            self._outlook,
+        )
+        turn, interests = len(self.given) % ANSWERS_PER_FIT, [doubt**2 * (np.abs(odds) < SURE)]
         if turn == UNKEYED_TURN:
-            distance = np.where(~pairs.is_keyed & (odds >= 0), -noise, distance)
-        elif turn in CHANGED_TURNS and self._fit:
-            is_changed = (odds >= 0) != (self._learner.odds >= 0)
-            distance = np.where(is_changed & (self._fit.gained | self._fit.lost), -noise, distance)
-        worthwhile = np.flatnonzero(pairs.is_weighed & ((np.abs(odds) < SURE) | (distance < 0)))
-        for at in worthwhile[np.argsort(distance[worthwhile], kind="stable")]:
+            interests.insert(0, 1.0 * (~pairs.is_keyed & (odds >= 0) & (doubt > 0)))
+        elif turn in CHANGED_TURNS:
+            interests.insert(0, unchecked)
+        # Chance keeps many pairs of one pattern from being asked one after another.
+        draws = (drawn(each * pairs.is_weighed, len(self._asked)) for each in interests)
+        for at in chain.from_iterable(draws):
             pair = _Pair(refs[pairs.left[at]], refs[pairs.right[at]])
-            if self._asked.isdisjoint(pair[:2]) and pair not in self._skipped:
+            if not (self._asked.issuperset(pair[:2]) or pair in self._skipped):
                 yield pair
 
     def _find(self, pair: _Pair) -> list[FoundRecord]:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from stream_dq.engine.stewardship.labels import Answer
-from stream_dq.learn.model.answers import Learner
+from stream_dq.learn.model.answers import TRUST, Learner
 from stream_dq.learn.model.readings import standardize_records
 from stream_dq.match.matcher import MATCH, Matcher
 from stream_dq.match.weights import level_bits
@@ -93,7 +93,7 @@ def test_the_matcher_gives_the_weights_that_were_fitted():
     by_id = {each.id: each for each in records}
     ends = zip(learner.pairs.left, learner.pairs.right, strict=True)
     pairs = [[by_id[learner.refs[end].id] for end in two] for two in ends]
-    assert scores(fit.spec, pairs).weight / BIT == pytest.approx(2 * fit.odds, abs=0.1)
+    assert scores(fit.spec, pairs).weight / BIT == pytest.approx(fit.outlook.odds / TRUST, abs=0.1)
 
 
 def test_levels_stay_in_order_even_if_the_answers_say_the_opposite():
@@ -180,10 +180,28 @@ def test_noes_about_pairs_that_clustering_refuses_anyway_do_not_break_up_cluster
     noes = [Answer(by_id[f"{n}x.a"], by_id[f"{n}y.b"], False) for n in range(25)]
     assert share_right(spec, noes) == 0
     fit = Learner(spec, records).fit(noes)
-    assert fit.corrections.prior < 0
-    assert fit.lost.sum() > len(noes)
+    assert fit.lost == 0
     assert fit.agreement.before == len(noes)
     assert (fit.is_better, fit.spec) == (False, spec)
+
+
+def test_one_answer_about_a_large_entity_outweighs_many_about_pairs():
+    """A band's records hold together by their title alone, and outweigh all the namesakes."""
+    records, chance = discs(), random.Random(1)
+    members = ["".join(chance.choices(ascii_lowercase, k=9)) for _ in range(2)]
+    band = [
+        Change("s", f"band.{n}", {"title": "anthology", "artist": members[n % 2], "shelf": "x"})
+        for n in range(30)
+    ]
+    learner, given = Learner(parse_spec(SPEC), records + band), answers_about(records, 20)
+    fit = learner.fit(given)
+    assert fit.lost > 15 * 15
+    is_band = np.array([ref.id.startswith("band") for ref in learner.refs])[learner.pairs.left]
+    assert fit.outlook.unchecked[is_band].sum() > fit.outlook.unchecked[~is_band].sum()
+    assert learner.fit([*given, Answer(band[0], band[1], False)]).is_better
+    fit = learner.fit([*given, Answer(band[0], band[1], True)])
+    assert fit.agreement.after > fit.agreement.before + 5
+    assert not fit.is_better
 
 
 def test_a_fit_depends_only_on_the_records_and_the_answers():

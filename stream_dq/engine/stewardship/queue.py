@@ -61,8 +61,9 @@ _CLUSTER_KEY = re.compile(rb"c[0-9]+")
 class ReviewQueue:
     """Threads may share one, each with its own connection to the store."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._lock = plan, Lock()
+    def __init__(self, plan: Plan, least_checked: int = 1) -> None:
+        """Clusters of fewer than `least_checked` records are searched for no further questions."""
+        self._plan, self._least_checked, self._lock = plan, least_checked, Lock()
         self._position: int | None = None
         self._rivals = Rivals(plan, can_score=False)
         self._items: dict[Sides, Review] = {}
@@ -158,6 +159,7 @@ class ReviewQueue:
             ]
             return valued(self._plan, tx, questions, self._rivals)
 
+        clusters = [each for each in clusters if each.size >= self._least_checked]
         clusters.sort(key=lambda cluster: (-cluster.size, cluster.nodes[0].id))
         totals = accumulate(len(each.nodes) for each in clusters)
         count = len(list(takewhile(lambda total: total <= NODES_PROBED, totals)))

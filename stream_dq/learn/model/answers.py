@@ -6,8 +6,8 @@ the pairs that were never in doubt, so some of the sample's other pairs count to
 chance that the uncorrected model gives it. Together they weigh as much as a few answers, which
 keeps a run of noes from moving the cutoff far beyond the pairs that were asked about.
 
-A model is judged by its clusters, not by its pairs. Clustering refuses many false matches anyway,
-so a model that merely rejects those gains nothing, and the weak links that it loses cost cohesion.
+A model is fitted and judged by its clusters. Most pairs decide nothing, because stronger ones join
+their records anyway or keep them apart, so only the pairs that have a stake are looked at.
 
 Every fit starts from the uncorrected model, so it depends only on the records and the answers.
 """
@@ -22,6 +22,7 @@ from msgspec.structs import replace
 
 from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.learn.model.blocking import Floats, Indexes, Mask, encode
+from stream_dq.learn.model.clusters import NO_RIVAL, Standing, between
 from stream_dq.learn.model.evidence import Compared, Evidence
 from stream_dq.learn.model.logistic import chance, logistic
 from stream_dq.learn.model.readings import standardize_records
@@ -31,22 +32,23 @@ from stream_dq.match.trained import ADDED, Corrections, read_trained
 from stream_dq.records import BIT, Change, Ref
 from stream_dq.spec.model import Spec
 
-TRUST = 0.5
+TRUST = 0.75
 """The share of a weight that answers bear out, since comparisons are never quite independent."""
 UNASKED_PAIRS, UNASKED_WEIGHT = 600, 10
 """How many unasked pairs a fit takes, and as how many answers the matches among them count."""
 SLIPS = 0.05
 """The share of answers that are taken to be mistakes."""
-ROUNDS = 3
-"""Each round weighs the rivals and the likely mistakes by the one before."""
+REFITS = 2
+"""Each weighs the likely mistakes by the fit before."""
 MOST_ADDED, LEAST_EFFECT = 6, 0.25
 """Added comparisons cost time, so few are kept, and each must move doubtful pairs by these bits."""
 MOST_KEYS = 3
 MOST_ANSWERS = 5_000
 """More, from a truth file, would only take longer to fit."""
-FOLDS = 5
-CLEAR_LEAD = 2
-"""In standard deviations of a sign test. A smaller lead is often luck."""
+CLEAR_GAIN = 1.5
+"""In standard deviations, which leaves one chance in fifteen of a loss."""
+VOTE = 3
+"""In log2 odds, what an answer about one pair says of a change, whose other pairs may differ."""
 NOTABLY_LESS = 0.7
 """A scale that is worth telling the user of."""
 
@@ -59,22 +61,30 @@ class Agreement(NamedTuple):
     after: int
 
 
+class Outlook(NamedTuple):
+    """For each pair of the sample, how much an answer is needed."""
+
+    odds: Floats
+    """The log2 odds of a match."""
+    doubt: Floats
+    unchecked: Floats
+    """Its share of the pairs of records that a fit would change, less what answers have settled."""
+
+
 class Fit(NamedTuple):
     spec: Spec
     """With new corrections if the answers prefer them, or else as it was."""
     is_better: bool
     corrections: Corrections
     agreement: Agreement
-    odds: Floats
-    """For each pair of the sample, the log2 odds of a match by the new numbers."""
-    gained: Mask
-    lost: Mask
-    """Those that share a cluster only by the new numbers, and only by the uncorrected."""
+    outlook: Outlook
+    gained: int
+    lost: int
+    """The sample's pairs of records that the new numbers would join, and would part."""
 
     def changes(self) -> Iterator[str]:
-        """What the new numbers do differently from the uncorrected ones, in sentences."""
-        gained, lost = self.gained.sum(), self.lost.sum()
-        yield f"Of the pairs compared, {gained:,} come together and {lost:,} come apart."
+        """What the new numbers do differently, in sentences."""
+        yield f"About {self.gained:,} pairs of records come together, and {self.lost:,} come apart."
         if added := [name.removeprefix(ADDED) for name in self.corrections.comparisons]:
             yield f"It adds comparisons of: {', '.join(added)}."
         scales = self.corrections.scales
@@ -84,12 +94,21 @@ class Fit(NamedTuple):
             yield f"The new key {key} finds matches that no other key found."
 
 
-class _Weighed(NamedTuple):
+class _Model(NamedTuple):
     weights: Floats
     bits: Floats
     """For each pair, its weight above the cutoff."""
-    odds: Floats
-    """The part of that which is trusted, less what its rivals take."""
+    standing: Standing
+
+    @property
+    def odds(self) -> Floats:
+        """The part of a pair's weight that is trusted, less what its rivals take."""
+        return np.asarray(TRUST * self.bits - np.log2(1 + self.rival_odds.sum(axis=0)))
+
+    @property
+    def rival_odds(self) -> Floats:
+        rivals = self.standing.rivals
+        return np.where(rivals == NO_RIVAL, 0, np.exp2(TRUST * self.bits[rivals].clip(-60, 60)))
 
 
 class Learner:
@@ -100,12 +119,14 @@ class Learner:
         self.refs = sorted(by_ref)
         self._places = {ref: at for at, ref in enumerate(self.refs)}
         self._spec, self._records = spec, [by_ref[ref] for ref in self.refs]
-        uncorrected = with_corrections(spec, Corrections())
-        self._evidence = evidence = Evidence(uncorrected, self._records)
-        self.pairs = pairs = evidence.pairs
-        self.odds = TRUST * pairs.bits + evidence.rivals(pairs, TRUST * pairs.bits)
+        self._evidence = Evidence(with_corrections(spec, Corrections()), self._records)
+        self.pairs = pairs = self._evidence.pairs
+        self._uncorrected = self._clusters(pairs.bits, pairs.is_keyed)
+        first = self._model(pairs, np.zeros(0), pairs.bits, self._uncorrected)
+        doubt = _doubt(first.odds, first.standing.stake)
+        self.outlook = Outlook(first.odds, doubt, np.zeros(len(doubt)))
         """By the uncorrected model."""
-        self._terms = Terms(spec, evidence, _doubt(self.odds))
+        self._terms = Terms(spec, self._evidence, doubt)
         self._rows = self._terms.rows(pairs)
 
     def fit(self, answers: Sequence[Answer]) -> Fit:
@@ -118,41 +139,40 @@ class Learner:
         pairs, rows, asked = self._with_pairs(list(said))
         same = np.array(list(said.values()), bool)[pairs.is_weighed[asked]]
         asked = asked[pairs.is_weighed[asked]]
-        regression = _Regression(self._evidence, self._terms, pairs, rows)
-        new = regression.fit(asked, same)
 
+        first = self._model(pairs, self._terms.neutral, pairs.bits, self._uncorrected)
+        regression = _Regression(self._terms, first, rows, asked, same)
+        new, _ = regression.refit(first, np.ones(len(asked)))
+        new = self._model(pairs, new.weights, new.bits, self._clusters(new.bits, pairs.is_keyed))
+        regression.drop_idle_comparisons(new)
+        for _ in range(REFITS):
+            new, held_out = regression.refit(new, _credit(new.odds[asked], same))
         keys, is_found = self._keys_to_add(pairs, new.odds >= 0, asked, same)
         corrections = self._corrections(new.weights, keys, len(asked))
-        was = before = self._evidence.together(pairs, pairs.bits, pairs.is_keyed)
-        now = self._evidence.together(pairs, new.bits, is_found)
 
+        old, now = self._uncorrected, self._clusters(new.bits, is_found)
         if read_trained(self._spec).corrections.answers > len(asked):
             # The numbers in use know of more than these answers, so it is they that must be beaten.
-            before = self._together_in_use(pairs)
-        after = self._evidence.together(pairs, regression.held_out(new, asked, same), is_found)
-        was_right, is_right = before[asked] == same, after[asked] == same
+            old = self._clusters_in_use()
+        was_right = _is_joined(old, pairs)[asked] == same
+        is_right = _is_joined(self._clusters(held_out, is_found), pairs)[asked] == same
         agreement = Agreement(len(asked), int(was_right.sum()), int(is_right.sum()))
-        lead, disputed = agreement.after - agreement.before, int((was_right != is_right).sum())
-        # The clusters are only estimated, so a small gain is not worth the risk of unseen harm.
-        is_better = lead > 0 and lead >= max(CLEAR_LEAD * disputed**0.5, len(asked) ** 0.5)
+        changes = _Changes(pairs, old, now, asked, same)
+        is_better = changes.are_a_gain((is_right & ~was_right).sum(), (was_right & ~is_right).sum())
 
+        new, own = self._model(pairs, new.weights, new.bits, now), slice(len(self._rows))
+        doubt = _doubt(new.odds, np.maximum(first.standing.stake, new.standing.stake))
+        outlook = Outlook(new.odds[own], doubt[own], changes.unchecked[own])
         spec = with_corrections(self._spec, corrections) if is_better else self._spec
-        own = slice(len(self.odds))
-        gained, lost = (now & ~was)[own], (was & ~now)[own]
-        return Fit(spec, is_better, corrections, agreement, new.odds[own], gained, lost)
+        return Fit(spec, is_better, corrections, agreement, outlook, changes.gained, changes.lost)
 
     def answers_from(self, truth: Mapping[tuple[str, str], str]) -> Iterator[Answer]:
-        """What the truth says of the pairs whose records it both labels."""
-        labels = [
-            truth.get((ref.source, ref.id)) or truth.get(("", ref.id), "") for ref in self.refs
-        ]
-        entity = encode(labels)
-        left, right = entity[self.pairs.left], entity[self.pairs.right]
-        known = np.flatnonzero((left > 0) & (right > 0))
-        nearest_first = known[np.argsort(np.abs(self.odds[known]), kind="stable")]
-        doubtful, others = np.split(nearest_first, [MOST_ANSWERS // 2])
-        for pair in [*doubtful, *others[:: len(others) // (MOST_ANSWERS // 2) + 1]]:
-            one, other = self._records[self.pairs.left[pair]], self._records[self.pairs.right[pair]]
+        """What the truth says of the pairs with a stake, if it labels both their records."""
+        entities = [truth.get((e.source, e.id)) or truth.get(("", e.id)) for e in self.refs]
+        entity, pairs = encode([each or "" for each in entities]), self.pairs
+        left, right = entity[pairs.left], entity[pairs.right]
+        for pair in drawn(self.outlook.doubt * (left > 0) * (right > 0), 0)[:MOST_ANSWERS]:
+            one, other = self._records[pairs.left[pair]], self._records[pairs.right[pair]]
             yield Answer(one, other, bool(left[pair] == right[pair]))
 
     def _with_pairs(self, wanted: list[tuple[int, int]]) -> tuple[Compared, Floats, Indexes]:
@@ -167,13 +187,22 @@ class Learner:
         order = np.argsort(known)
         return pairs, rows, order[np.searchsorted(known[order], codes)]
 
-    def _together_in_use(self, pairs: Compared) -> Mask:
-        matcher = Matcher(self._spec)
+    def _clusters(self, bits: Floats, is_found: Mask) -> Indexes:
+        """By the sample's own pairs alone, so that asking about another changes no cluster."""
+        pairs, own = self.pairs, slice(len(self.pairs.bits))
+        return self._evidence.clusterer.clusters(pairs.left, pairs.right, bits[own], is_found[own])
+
+    def _model(self, pairs: Compared, weights: Floats, bits: Floats, clusters: Indexes) -> _Model:
+        standing = self._evidence.clusterer.standing(pairs.left, pairs.right, bits, clusters)
+        return _Model(weights, bits, standing)
+
+    def _clusters_in_use(self) -> Indexes:
+        matcher, pairs = Matcher(self._spec), self.pairs
         profiles = standardize_records(self._spec, matcher.parts, self._records)
         keys, ends = matcher.keys(profiles), zip(pairs.left, pairs.right, strict=True)
         is_found = np.array([not set(keys[one]).isdisjoint(keys[other]) for one, other in ends])
         bits = matcher.score(profiles, pairs.left, pairs.right, ignore_keys=True).weight / BIT
-        return self._evidence.together(pairs, bits - matcher.settings.match_cutoff, is_found)
+        return self._clusters(bits - matcher.settings.match_cutoff, is_found)
 
     def _keys_to_add(
         self, pairs: Compared, is_match: Mask, asked: Indexes, same: Mask
@@ -207,46 +236,41 @@ class Learner:
 
 
 class _Regression:
-    def __init__(self, evidence: Evidence, terms: Terms, pairs: Compared, rows: Floats) -> None:
-        self._evidence, self._terms, self._pairs, self._rows = evidence, terms, pairs, rows
+    def __init__(
+        self, terms: Terms, first: _Model, rows: Floats, asked: Indexes, same: Mask
+    ) -> None:
+        self._terms, self._first, self._rows = terms, first, rows
+        self._asked, self._same = asked, same
         self._start, self._spread = terms.start.copy(), terms.spread.copy()
-        self._draw = np.random.default_rng(0).random(len(rows))
-        self.first = self._weighed(terms.neutral)
-        self._believed = chance(self.first.odds)
 
-    def fit(self, asked: Indexes, same: Mask) -> _Weighed:
-        model = self._weighed(self._solve(self.first, asked, same, np.ones(len(asked))))
-        self._drop_idle_comparisons(model)
-        for _ in range(ROUNDS - 1):
-            model = self._weighed(self._solve(model, asked, same, _credit(model, asked, same)))
-        return model
-
-    def held_out(self, model: _Weighed, asked: Indexes, same: Mask) -> Floats:
-        """Each pair's bits. Those of an answer come from a fit that was not given it."""
-        bits, credit = model.bits.copy(), _credit(model, asked, same)
-        for fold in range(min(FOLDS, len(asked))):
-            is_out = np.arange(len(asked)) % FOLDS == fold
-            weights = self._solve(model, asked, same, credit * ~is_out)
-            bits[asked[is_out]] += self._rows[asked[is_out]] @ (weights - model.weights)
-        return bits
-
-    def _solve(self, last: _Weighed, asked: Indexes, same: Mask, credit: Floats) -> Floats:
-        believed, now = self._believed, chance(last.odds)
-        # Pairs in doubt, and those on which the two models differ, are drawn most often.
-        need = now * (1 - now) + np.abs(believed - now) + 0.05 * now + 0.002
-        rate = (need * UNASKED_PAIRS / need.sum()).clip(max=1)
-        unasked = np.flatnonzero(self._draw < rate)
-        weight = UNASKED_WEIGHT / max(believed.sum(), 1) / rate[unasked]
-        taken = np.append(unasked, asked)
-        rows = TRUST * self._rows[taken]
-        yes = np.append(weight * believed[unasked], credit * same)
-        no = np.append(weight * (1 - believed[unasked]), credit * ~same)
+    def refit(self, last: _Model, credit: Floats) -> tuple[_Model, Floats]:
+        """Also gives each pair's bits, with those of an answer as if it had not been given."""
+        unasked, weight, believed = self._unasked(last)
+        taken, own = np.append(unasked, self._asked), slice(len(unasked), None)
+        yes = np.append(weight * believed, credit * self._same)
+        no = np.append(weight * (1 - believed), credit * ~self._same)
+        # A pair with a rival teaches only by how it differs from that rival.
+        rows, rival_odds = self._rows[taken], last.rival_odds[:, taken]
+        for rival, odds in zip(last.standing.rivals[:, taken], rival_odds, strict=True):
+            rows -= (odds / (1 + rival_odds.sum(axis=0)))[:, None] * self._rows[rival]
+        rows *= TRUST
         offset, ordered = last.odds[taken] - rows @ last.weights, self._terms.ordered
         weights = logistic(rows, yes, no, self._start, self._spread, offset, ordered, last.weights)
-        return np.where(self._spread == FIXED, self._start, weights)
+        weights = np.where(self._spread == FIXED, self._start, weights)
+        bits = self._first.bits + self._rows @ (weights - self._first.weights)
 
-    def _drop_idle_comparisons(self, model: _Weighed) -> None:
-        doubt, effects = _doubt(model.odds), {}
+        # One step of Newton's method takes each answer out of the fit again.
+        fitted, ln2 = chance(rows @ weights + offset), np.log(2)
+        curve = ln2**2 * (yes + no) * fitted * (1 - fitted)
+        covariance = np.linalg.inv((rows.T * curve) @ rows + np.diag(self._spread**-2.0))
+        variance = (rows[own] @ covariance * rows[own]).sum(axis=1)
+        pull = ln2 * credit * (self._same - fitted[own])
+        held_out = bits.copy()
+        held_out[self._asked] -= variance * pull / (1 - variance * curve[own]) / TRUST
+        return _Model(weights, bits, last.standing), held_out
+
+    def drop_idle_comparisons(self, model: _Model) -> None:
+        doubt, effects = _doubt(model.odds, model.standing.stake), {}
         for name in self._terms.added:
             columns = self._terms.columns[name]
             bits = self._rows[:, columns] @ model.weights[columns]
@@ -256,19 +280,68 @@ class _Regression:
                 self._start[self._terms.columns[name]] = 0
                 self._spread[self._terms.columns[name]] = FIXED
 
-    def _weighed(self, weights: Floats) -> _Weighed:
-        bits = self._pairs.bits + self._rows @ (weights - self._terms.neutral)
-        odds = TRUST * bits + self._evidence.rivals(self._pairs, TRUST * bits)
-        return _Weighed(weights, bits, odds)
+    def _unasked(self, last: _Model) -> tuple[Indexes, Floats, Floats]:
+        """Some pairs with a stake, what each counts for, and its uncorrected chance."""
+        believed, now = chance(last._replace(bits=self._first.bits).odds), chance(last.odds)
+        size = np.sqrt(np.maximum(self._first.standing.stake, last.standing.stake))
+        # Pairs in doubt, and those on which the two models differ, are drawn most often.
+        need = size * (now * (1 - now) + np.abs(believed - now) + 0.05 * now + 0.002)
+        rate = (need * UNASKED_PAIRS / (need.sum() or 1)).clip(max=1)
+        taken = np.flatnonzero(np.random.default_rng(0).random(len(rate)) < rate)
+        weight = UNASKED_WEIGHT / max(size @ believed, 1) * size[taken] / rate[taken]
+        return taken, weight, believed[taken]
 
 
-def _doubt(odds: Floats) -> Floats:
-    return np.asarray(chance(odds) * chance(-odds) + 1e-9)
+class _Changes:
+    """A change joins or parts two groups of records, each of which both clusterings keep whole."""
+
+    def __init__(
+        self, pairs: Compared, old: Indexes, new: Indexes, asked: Indexes, same: Mask
+    ) -> None:
+        is_joined = _is_joined(new, pairs)
+        changed = np.flatnonzero(is_joined != _is_joined(old, pairs))
+        group = np.unique(old * len(old) + new, return_inverse=True)[1]
+        first, change, self._sizes = between(group, pairs.left[changed], pairs.right[changed])
+        self.gained = int(self._sizes @ is_joined[changed[first]])
+        self.lost = int(self._sizes.sum()) - self.gained
+        votes = np.zeros(len(is_joined))
+        votes[asked] = np.where(is_joined[asked] == same, 1, -1)
+        self._odds = VOTE * np.bincount(change, votes[changed])
+        unchecked = self._sizes * chance(-np.abs(self._odds)) / np.bincount(change)
+        self.unchecked = np.bincount(changed, unchecked[change], len(votes))
+
+    def are_a_gain(self, won: int, lost: int) -> bool:
+        """Whether they clearly put more pairs of records right than wrong.
+
+        A change that no answer is about is right as often as the new model won on held-out answers.
+        One very large change makes the sum uncertain, until it has been asked about.
+        """
+        rate, is_unchecked = (won + 1) / (won + lost + 2), self._odds == 0
+        right = np.where(is_unchecked, rate, chance(self._odds))
+        gain = (2 * right - 1) @ self._sizes
+        variance = 4 * right * (1 - right) @ self._sizes**2
+        variance += 4 * rate * (1 - rate) / (won + lost + 3) * (is_unchecked @ self._sizes) ** 2
+        return bool(won > lost and gain > CLEAR_GAIN * np.sqrt(variance))
 
 
-def _credit(model: _Weighed, asked: Indexes, same: Mask) -> Floats:
+def drawn(interest: Floats, seed: int) -> Indexes:
+    """Those of any interest, in a random order in which twice the interest is twice the chance."""
+    some = np.flatnonzero(interest)
+    return some[np.argsort(np.random.default_rng(seed).exponential(1 / interest[some]))]
+
+
+def _is_joined(clusters: Indexes, pairs: Compared) -> Mask:
+    return np.asarray(clusters[pairs.left] == clusters[pairs.right])
+
+
+def _doubt(odds: Floats, stake: Floats) -> Floats:
+    """A large cluster's link matters more, but teaches no more. The root is between the two."""
+    return np.asarray(chance(odds) * chance(-odds) * np.sqrt(stake))
+
+
+def _credit(odds: Floats, same: Mask) -> Floats:
     """The chance that each answer is no mistake, so that one slip cannot bend the whole model."""
-    expected = chance(np.where(same, 1, -1) * model.odds[asked])
+    expected = chance(np.where(same, odds, -odds))
     return np.asarray(expected * (1 - SLIPS) / (expected * (1 - SLIPS) + (1 - expected) * SLIPS))
 
 

@@ -36,8 +36,6 @@ NEAREST = (2, 30)
 """The least and the most candidates that a record keeps in each source. Two show a runner-up."""
 HOPELESS = -10
 """A pair this many bits from the cutoff is compared further only if its records have no better."""
-ROUNDS_OF_PLACES = 5
-"""Each settles the pairs that are best for both their records. Hardly any are left then."""
 LONGEST_TEXT = 100
 """The start of a description says most, and the rest is slow to compare."""
 
@@ -91,7 +89,7 @@ class Evidence:
         cohesion, sources = spec.match.cohesion, [each.source for each in records]
         if reference:  # A look-up gives each record its best match, whatever else has that match.
             cohesion, free = 0, free | {reference}
-        self._clusterer = Clusterer(matcher, sources, self._profiles, free, cohesion)
+        self.clusterer = Clusterer(matcher, sources, self._profiles, free, cohesion)
 
         max_block = matcher.settings.max_block
         self._spare = {t: _in_small_blocks(k.texts(profiles), max_block) for t, k in spare.items()}
@@ -113,38 +111,6 @@ class Evidence:
         is_keyed = np.isin(left * len(self._source) + right, self._keyed)
         bits = scores.weight / BIT - matcher.settings.match_cutoff
         return Compared(left, right, bits, shares, cells, is_weighed, is_keyed)
-
-    def rivals(self, pairs: Compared, bits: Floats) -> Floats:
-        """What each pair loses because a duplicate-free source offers its records other partners.
-
-        A record has one place for each such source. Places go to the best pairs first, as in
-        clustering. There a winner needs only to reach the cutoff, so only the others lose anything.
-        """
-        ends = np.stack([pairs.left, pairs.right])
-        is_single = self._is_duplicate_free[ends[::-1]]
-        if not is_single.any():
-            return np.zeros(len(bits))
-        place = ends * (self._source.max() + 1) + self._source[ends[::-1]]
-        is_taken, has_won = np.zeros(place.max() + 1, bool), np.zeros(len(bits), bool)
-        waiting = np.argsort(-bits, kind="stable")
-        for _ in range(ROUNDS_OF_PLACES):
-            first = np.full(len(is_taken), len(bits))
-            turn = np.tile(np.arange(len(waiting)), (2, 1))
-            np.minimum.at(first, place[:, waiting].ravel(), turn.ravel())
-            winners = waiting[((first[place[:, waiting]] == turn) | ~is_single[:, waiting]).all(0)]
-            has_won[winners] = True
-            is_taken[place[:, winners][is_single[:, winners]]] = True
-            waiting = waiting[~(is_taken[place[:, waiting]].any(axis=0) | has_won[waiting])]
-        held = np.zeros(len(is_taken))
-        held[place[:, has_won]] = np.exp2(bits[has_won].clip(-30, 30))
-        return np.asarray(-np.log2(1 + (held[place] * is_single).sum(axis=0)) * ~has_won)
-
-    def together(self, pairs: Compared, bits: Floats, is_found: Mask) -> Mask:
-        """Which pairs would end in one cluster, if keys found those of `is_found`."""
-        cluster = self._clusterer.clusters(
-            pairs.left, pairs.right, np.where(is_found, bits, -np.inf)
-        )
-        return np.asarray(cluster[pairs.left] == cluster[pairs.right])
 
     def spare_keys_shared(self, left: int, right: int) -> set[str]:
         return {key for key, texts in self._spare.items() if set(texts[left]) & set(texts[right])}

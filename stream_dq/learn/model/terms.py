@@ -17,14 +17,15 @@ from stream_dq.spec.matching import Comparison
 from stream_dq.spec.model import Spec
 
 # Each spread says how far a term is expected to lie from its start. All but the first are in bits.
-SCALE_SPREAD = 0.25
-SLOPE_SPREAD, BEND_SPREAD = 3.0, 2.0
+# They are wide, since the test of a new model is what guards against a poor fit.
+SCALE_SPREAD = 0.5
+SLOPE_SPREAD, BEND_SPREAD = 9.0, 6.0
 """For an added comparison: from its lowest level to its highest, and over a part of that way."""
-OWN_SLOPE_SPREAD = 1.0
-PRESENCE_SPREAD, PRIOR_SPREAD = 1.0, 4.0
+OWN_SLOPE_SPREAD = 3.0
+PRESENCE_SPREAD, PRIOR_SPREAD = 3.0, 4.0
 FIXED = 1e-3
 """The spread of a term that must not move."""
-SLOPE_START = 1.0
+SLOPE_START = 2.0
 """Any column is expected to say a little, even before an answer shows it."""
 
 

@@ -1,30 +1,40 @@
 """From answers to precision and recall, with intervals.
 
 The joined pairs are counted exactly, so two numbers are unknown: how many of them are wrong, and
-how many true pairs are apart. Each is the mean of its draws' stakes, counting 0 for a draw that was
-no mistake. Its spread comes from a Bayesian bootstrap, with half a mistake and half a right answer
-added as in Jeffreys' interval, so that finding no mistake does not claim that there is none.
+how many true pairs are apart. Many of the latter lie among pairs of which not one in a hundred is a
+match, where a few dozen questions usually find none. Counting only what they find would give an
+interval that ends too soon.
+
+So a Bayesian model gives each stratum's rate of mistakes. It is the rate that was guessed, shifted
+and stretched alike for all strata, with a deviation of the stratum's own. A stratum with many
+answers follows those, and one with few follows what the other answers say of the guesses. The
+upper ends count only the strata in which a mistake was found, so that no guess can lower them.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
 
-from stream_dq.records import Ref
+from stream_dq.learn.model.logistic import chance
 from stream_dq.reports.audit.likeness import Floats
-from stream_dq.reports.audit.questions import Draw
+from stream_dq.reports.audit.questions import Draw, Strata
 
 MIN_ANSWERS = 5
 """Of each kind of question. Fewer say nothing."""
-TAILS = (0.025, 0.975)
-RESAMPLES = 4_000
-MOST_STAKE = 5
-"""The added half mistake has the median stake, but at most so many times the true pairs. With no
-such limit, a file with few duplicates and many lookalikes would always get a `low` near 0."""
+TAIL = 0.025
+RESAMPLES = 2_000
+
+# How far true rates lay from the guesses on labelled sets, in log2 odds.
+SHIFT, DEVIATION = 1.75, 0.7
+STRETCH = (0.2, 0.35)
+"""The mean and the spread of the logarithm of a factor."""
+PIVOT = -3
+"""The guess that stretching leaves in place. Most questions lie around it."""
 UNSEEN = 0.3
-"""Up to so many further missed pairs are allowed for each, for records that look nothing alike."""
+"""The mean number of missed pairs that look nothing alike, for each that the survey lists."""
+_LOG_ODDS = np.arange(-25, 8, 0.25)
+"""The rates that a stratum can have."""
 
 
 class Estimate(Struct, frozen=True):
@@ -40,52 +50,76 @@ UNKNOWN = Estimate(None, 0.0, 1.0)
 
 
 def estimate(
-    joined_pairs: int, draws: Sequence[Draw], is_same: Mapping[int, bool]
+    joined: Strata, apart: Strata, draws: Sequence[Draw], is_same: Mapping[int, bool]
 ) -> tuple[Estimate, Estimate]:
     """Precision and recall. `is_same` has the answers, by the index of their draw."""
-    joined, apart = _Count(draws, is_same, True), _Count(draws, is_same, False)
-    if joined_pairs and joined.answers < MIN_ANSWERS:
+    # A pair that was drawn twice is still one piece of evidence.
+    answers = {draws[at].pair: (draws[at], answer) for at, answer in is_same.items()}
+    wrong, missed = _Mistakes(joined), _Mistakes(apart)
+    for draw, answer in answers.values():
+        (wrong if draw.is_joined else missed).add(draw.stratum, answer != draw.is_joined)
+    if not wrong.are_known:
         return UNKNOWN, UNKNOWN
-    chance = np.random.default_rng(0)
-    right = max(joined_pairs - joined.mean, 0)
-    rights = np.maximum(joined_pairs - joined.resampled(chance, np.inf), 0)
-    precision = Estimate(1.0, 1.0, 1.0)  # As `evaluate` scores no pairs at all.
-    if joined_pairs:
-        precision = _interval(right / joined_pairs, rights / joined_pairs)
-    if apart.stakes and apart.answers < MIN_ANSWERS:
+    random, pairs = np.random.default_rng(0), joined.pairs.sum()
+    right, most_right = (pairs - wrong.totals(random)).clip(0)
+    precision = _interval(_share(right, pairs), _share(right, pairs), _share(most_right, pairs))
+    if not missed.are_known:
         return precision, UNKNOWN
-    missed = apart.resampled(chance, MOST_STAKE * max(joined_pairs + apart.mean, 1))
-    missed *= 1 + UNSEEN * chance.random(RESAMPLES)
-    true = right + apart.mean
-    recalls = rights / np.maximum(rights + missed, 1e-9)
-    return precision, _interval(right / true if true else 1.0, recalls)
+    listed, fewest = missed.totals(random)
+    unseen = listed * random.exponential(UNSEEN, RESAMPLES)
+    at_worst, likely = _share(right, right + listed + unseen), _share(right, right + listed)
+    return precision, _interval(at_worst, likely, _share(most_right, most_right + fewest))
 
 
-class _Count:
-    """The mistakes among the pairs that are joined, or among those that are apart."""
+class _Mistakes:
+    """Among the pairs that are joined, or among those that are apart."""
 
-    def __init__(self, draws: Sequence[Draw], is_same: Mapping[int, bool], is_joined: bool) -> None:
-        self.stakes = [each.stake for each in draws if each.is_joined == is_joined]
-        self.answers = 0
-        self._mistakes = defaultdict[tuple[Ref, Ref], float](float)
-        """A pair that was drawn twice has twice the stake, but is still one piece of evidence."""
-        for at, answer in is_same.items():
-            if draws[at].is_joined == is_joined:
-                self.answers += 1
-                if answer != is_joined:
-                    self._mistakes[draws[at].pair] += draws[at].stake
-        self.mean = sum(self._mistakes.values()) / max(self.answers, 1)
+    def __init__(self, strata: Strata) -> None:
+        self._strata = strata
+        self._asked, self._found = np.zeros((2, len(strata.pairs)))
 
-    def resampled(self, chance: np.random.Generator, most_stake: float) -> Floats:
-        if not self.stakes:
-            return np.zeros(RESAMPLES)
-        added = min(float(np.median(self.stakes)), most_stake)
-        mistakes = list(self._mistakes.values())
-        # The draws that were no mistake all count 0, so they share one weight.
-        counts = [*[1.0] * len(mistakes), 0.5, self.answers - len(mistakes) + 0.5]
-        return np.asarray(chance.dirichlet(counts, RESAMPLES) @ [*mistakes, added, 0])
+    def add(self, stratum: int, is_mistake: bool) -> None:
+        self._asked[stratum] += 1
+        self._found[stratum] += is_mistake
+
+    @property
+    def are_known(self) -> bool:
+        return bool(self._asked.sum() >= min(MIN_ANSWERS, int(self._strata.pairs.sum())))
+
+    def totals(self, random: np.random.Generator) -> Floats:
+        """Draws of their number: a row for all strata, and one for those where any was found."""
+        # Student's and Laplace's long tails let the answers overrule a guess that is far off.
+        shift = SHIFT * random.standard_t(4, RESAMPLES)
+        stretch = random.lognormal(*STRETCH, RESAMPLES)
+        expected = PIVOT + shift + np.outer(self._strata.guess - PIVOT, stretch)
+        fit = np.zeros(RESAMPLES)
+        for stratum, centres in enumerate(expected):
+            fit += np.log(self._posterior(stratum, centres).sum(axis=1))
+        weights = np.exp(fit - fit.max())
+        expected = random.choice(expected, RESAMPLES, p=weights / weights.sum(), axis=1)
+
+        totals = np.zeros(expected.shape)
+        unasked = np.rint(self._strata.pairs - self._asked).clip(0).astype(np.int64)
+        for stratum, centres in enumerate(expected):
+            sums = self._posterior(stratum, centres).cumsum(axis=1)
+            drawn = (sums < random.random((RESAMPLES, 1)) * sums[:, -1:]).sum(axis=1)
+            totals[stratum] = self._found[stratum]
+            totals[stratum] += random.binomial(unasked[stratum], chance(_LOG_ODDS[drawn]))
+        return np.array([totals.sum(axis=0), totals[self._found > 0].sum(axis=0)])
+
+    def _posterior(self, stratum: int, centres: Floats) -> Floats:
+        """Of a stratum's rate, up to a factor. It has a row for each centre of the prior."""
+        found, others = self._found[stratum], self._asked[stratum] - self._found[stratum]
+        fit = found * np.log(chance(_LOG_ODDS)) + others * np.log(chance(-_LOG_ODDS))
+        distance = np.abs(_LOG_ODDS - centres.clip(_LOG_ODDS[0], _LOG_ODDS[-1])[:, None])
+        return np.asarray(np.exp(fit - fit.max() - distance / DEVIATION))
 
 
-def _interval(value: float, resampled: Floats) -> Estimate:
-    low, high = np.quantile(resampled, TAILS).tolist()
-    return Estimate(round(value, 4), round(min(low, value), 4), round(max(high, value), 4))
+def _share(part: Floats, whole: Floats) -> Floats:
+    """A share of no pairs is 1, as in `evaluate`."""
+    return np.asarray(np.divide(part, whole, out=np.ones(RESAMPLES), where=whole > 0))
+
+
+def _interval(at_worst: Floats, likely: Floats, at_best: Floats) -> Estimate:
+    figures = np.median(likely), np.quantile(at_worst, TAIL), np.quantile(at_best, 1 - TAIL)
+    return Estimate(*np.round(figures, 4).tolist())

@@ -1,7 +1,6 @@
 """Drawing an audit's questions: the pairs most likely to be mistakes, most often.
 
-Each draw has a *stake*, the inverse of its chance, so that any guess about where the mistakes are
-gives an unbiased count of them. A better guess only makes the intervals narrower.
+Pairs are sorted into *strata* by a guess at that chance, and are drawn at random within each.
 """
 
 from collections.abc import Iterator
@@ -18,29 +17,37 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.answers import record_view
 from stream_dq.engine.queries.finding import read_consistently
 from stream_dq.engine.views import Record
+from stream_dq.learn.model.logistic import chance as chance_of
 from stream_dq.records import Ref, StoredRecord
-from stream_dq.reports.audit.likeness import Floats
+from stream_dq.reports.audit.likeness import Floats, Indexes
 from stream_dq.reports.audit.survey import Member, Pairs, Survey, nodes_at
 
 JOINED_SHARE = 0.35
 """Of the questions. Wrong pairs are easier to find than missed ones, so they need fewer."""
-FLATTENING = 0.5
-"""The power to which a guessed chance is raised. The square root gives the least variance."""
-LEAST_DOUBT = 0.03
-"""Added for every joined pair, since a model can be sure and wrong."""
-THINNING = 0.5
-"""Where lookalikes far outnumber the matches, the lesser ones are thinned by this power."""
+STRATUM_WIDTH = 1.5
+"""In log2 odds."""
+JOINED_FOCUS, APART_FOCUS = 0.5, 0.75
+"""A pair is drawn in proportion to this power of its guessed chance. The square root gives the
+least variance, but would spend most questions on the countless pairs that are plainly apart."""
 EQUALS_READ = 200
 """Of a node's records, which have one profile and so look alike to whoever answers."""
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+class Strata(NamedTuple):
+    pairs: Floats
+    """How many of the state's pairs of records each has."""
+    guess: Floats
+    """The log2 odds that one of them is a mistake."""
+    of_pair: Indexes
+    """The stratum of each pair of the survey."""
 
 
 class Draw(NamedTuple):
     left: Record
     right: Record
     is_joined: bool
-    stake: float
-    """How many pairs are mistaken in all, going by this one alone, if it is."""
+    stratum: int
 
     @property
     def pair(self) -> tuple[Ref, Ref]:
@@ -49,12 +56,26 @@ class Draw(NamedTuple):
         return Ref(*first), Ref(*second)
 
 
+def stratify(survey: Survey) -> tuple[Strata, Strata]:
+    """The joined pairs, and those that are apart.
+
+    The coefficients give natural log odds. They are rounded from a regression on labelled people,
+    firms and titles.
+    """
+    joined, apart = survey.joined, survey.apart
+    wrong = -1 - 1.2 * _squashed(joined.bits)
+    by_text = 4 * survey.likeness + 2 * survey.lead
+    missed = -3.5 + 1.5 * _squashed(apart.bits) + by_text - 5 * survey.is_barred
+    return _strata(joined.weight, wrong / np.log(2)), _strata(apart.weight, missed / np.log(2))
+
+
 def draw_questions(
     engine: Engine, survey: Survey, count: int, chance: np.random.Generator
 ) -> list[Draw]:
     """Any start of the list is a fair sample too. A pair may come more than once."""
-    joined = _spread(survey.joined, _doubt(survey), chance)
-    apart = _spread(survey.apart, _promise(survey), chance)
+    joined_strata, apart_strata = stratify(survey)
+    joined = _spread(survey.joined, joined_strata, JOINED_FOCUS, chance)
+    apart = _spread(survey.apart, apart_strata, APART_FOCUS, chance)
     drawn = []
     for turn in _even_steps(chance, count):
         first, second = (joined, apart) if turn < JOINED_SHARE else (apart, joined)
@@ -68,28 +89,15 @@ def draw_questions(
     return read_consistently(engine.store, read)
 
 
-def _doubt(survey: Survey) -> Floats:
-    return LEAST_DOUBT + _flattened(-1 - 1.2 * _squashed(survey.joined.bits))
-
-
-def _promise(survey: Survey) -> Floats:
-    """The coefficients are rounded from a regression on labelled people, firms and titles."""
-    apart = survey.apart
-    by_text = 4 * survey.likeness + 2 * survey.lead
-    promise = _flattened(-3.5 + 1.5 * _squashed(apart.bits) + by_text - 5 * survey.is_barred)
-    order = np.argsort(-promise)
-    ahead = np.empty(len(order))
-    ahead[order] = np.cumsum(apart.weight[order])
-    return np.asarray(promise / (1 + ahead / max(survey.joined_pairs, 1)) ** THINNING)
+def _strata(weight: Floats, guess: Floats) -> Strata:
+    of_pair = np.unique(np.round(guess / STRATUM_WIDTH), return_inverse=True)[1]
+    pairs = np.bincount(of_pair, weight).astype(float)
+    return Strata(pairs, np.bincount(of_pair, weight * guess) / pairs, of_pair)
 
 
 def _squashed(bits: Floats) -> Floats:
     """Far from the cutoff, a further bit says little."""
     return np.arcsinh(np.nan_to_num(bits) / 2)
-
-
-def _flattened(log_odds: Floats) -> Floats:
-    return np.asarray((1 + np.exp(-log_odds)) ** -FLATTENING)
 
 
 def _even_steps(chance: np.random.Generator, count: int) -> Iterator[float]:
@@ -99,17 +107,18 @@ def _even_steps(chance: np.random.Generator, count: int) -> Iterator[float]:
 
 
 def _spread(
-    pairs: Pairs, interest: Floats, chance: np.random.Generator
-) -> Iterator[tuple[Member, Member, float]]:
-    """Endless draws, each with its stake. There are none of no pairs."""
+    pairs: Pairs, strata: Strata, focus: float, chance: np.random.Generator
+) -> Iterator[tuple[Member, Member, int]]:
+    """Endless draws, each with its stratum. There are none of no pairs."""
     if not pairs.ends:
         return
-    order = np.argsort(interest, kind="stable")
+    interest = chance_of(strata.guess[strata.of_pair]) ** focus
+    order = np.argsort(strata.of_pair, kind="stable")
     sums = np.cumsum((pairs.weight * interest)[order])
     for step in _even_steps(chance, 2**62):
         at = order[np.searchsorted(sums, step * sums[-1])]
         one, other = pairs.ends[at]
-        yield one, other, float(sums[-1] / interest[at])
+        yield one, other, int(strata.of_pair[at])
 
 
 def _with_records(
@@ -117,7 +126,7 @@ def _with_records(
     tx: Transaction,
     one: Member,
     other: Member,
-    stake: float,
+    stratum: int,
     chance: np.random.Generator,
 ) -> Draw | None:
     """None if a writer has changed its clusters since the survey."""
@@ -140,4 +149,4 @@ def _with_records(
     if not (left and right):
         return None
     views = record_view(plan, ours.id, left), record_view(plan, theirs.id, right)
-    return Draw(*views, is_joined, stake)
+    return Draw(*views, is_joined, stratum)
