@@ -111,7 +111,7 @@ def _print_fit(fit: "Fit") -> None:
     answers, before, after = fit.agreement
     say("")
     if not fit.is_better:
-        say(f"After {answers:,} answers, no new model predicts them better than the old one.")
+        say(f"After {answers:,} answers, no new model is clearly better than the present one.")
         return
     say(f"After {answers:,} answers, a new model gets {after:,} right, and the old {before:,}.")
     for change in fit.changes():

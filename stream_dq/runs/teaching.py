@@ -103,7 +103,7 @@ class _Lesson:
         self, engine: Engine, who: str, on_fit: Callable[[Fit], None], reporter: Reporter
     ) -> None:
         engine.writer.require_current()
-        self._engine, self._who, self._on_fit, self._warn = engine, who, on_fit, reporter.warn
+        self._engine, self._who, self._on_fit, self._reporter = engine, who, on_fit, reporter
         self._queue = ReviewQueue(engine.plan, LARGE_CLUSTER)
         answers, sample = engine.labelled_pairs(), sample_of(engine)
         self._is_whole = sample.rate == 1
@@ -112,9 +112,9 @@ class _Lesson:
         self._fit: Fit | None = None
         self._is_fit_stale = True
         self._asked = {Ref(e.source, e.id) for each in answers for e in (each.left, each.right)}
-        """A second question about a record teaches less than a first about another."""
+        """A question about two of these records teaches less than one about a new record."""
         self._reviewed: set[tuple[Ref, Ref]] = set()
-        self._skipped: set[_Pair] = set()
+        self._skipped: set[frozenset[Ref]] = set()
         self._doubted: Iterator[_Pair] = iter(())
         self.given: list[tuple[int, _Pair]] = []
         """Each answer's decision, and its question."""
@@ -136,7 +136,7 @@ class _Lesson:
             if reply == "undo":
                 again += [pair, *self._undo()]
             elif reply == "skip":
-                self._skipped.add(pair)
+                self._skipped.add(frozenset(pair[:2]))
             else:
                 self._asked |= {pair.left, pair.right}
                 self._decide(pair, found, reply == "yes")
@@ -154,7 +154,8 @@ class _Lesson:
         answers = self._engine.labelled_pairs()
         self._fit, self._outlook, self._is_fit_stale = None, self._learner.outlook, False
         if len(answers) >= MIN_ANSWERS:
-            fit = self._learner.fit(answers)
+            with self._reporter.progress("Fitting", None):
+                fit = self._learner.fit(answers)
             if fit.agreement.answers >= MIN_ANSWERS:
                 self._fit, self._outlook = fit, fit.outlook
                 self._on_fit(fit)
@@ -167,7 +168,7 @@ class _Lesson:
         try:
             decision = decisions.decide(self._engine, kind, pair[:2], who=self._who)
         except DecisionError as error:
-            self._warn(f"that answer was not kept: {error}")
+            self._reporter.warn(f"that answer was not kept: {error}")
             return
         self.given.append((decision.decision_id, pair))
         self._is_fit_stale = True
@@ -183,7 +184,7 @@ class _Lesson:
     def _undo(self) -> list[_Pair]:
         """Give the question, which is to be asked again."""
         if not self.given:
-            self._warn("there is no answer of this lesson to undo.")
+            self._reporter.warn("there is no answer of this lesson to undo.")
             return []
         decision_id, pair = self.given.pop()
         decisions.undo(self._engine, decision_id, who=self._who)
@@ -212,7 +213,7 @@ class _Lesson:
             except InputError:  # Its records have changed since the queue was read.
                 continue
             pair = _Pair(_typical(left), _typical(right), is_of_clusters=True)
-            if not (self._asked.issuperset(pair[:2]) or _Pair(*pair[:2]) in self._skipped):
+            if self._is_fresh(pair):
                 return pair
         return None
 
@@ -229,12 +230,17 @@ class _Lesson:
             interests.insert(0, 1.0 * (~pairs.is_keyed & (odds >= 0) & (doubt > 0)))
         elif turn in CHANGED_TURNS:
             interests.insert(0, unchecked)
-        # Chance keeps many pairs of one pattern from being asked one after another.
+        # Squared doubt asks mostly near the cutoff. Chance keeps many pairs of one pattern from
+        # being asked one after another.
         draws = (drawn(each * pairs.is_weighed, len(self._asked)) for each in interests)
         for at in chain.from_iterable(draws):
             pair = _Pair(refs[pairs.left[at]], refs[pairs.right[at]])
-            if not (self._asked.issuperset(pair[:2]) or pair in self._skipped):
+            if self._is_fresh(pair):
                 yield pair
+
+    def _is_fresh(self, pair: _Pair) -> bool:
+        ends = frozenset(pair[:2])
+        return not (ends <= self._asked or ends in self._skipped)
 
     def _find(self, pair: _Pair) -> list[FoundRecord]:
         def read(tx: Transaction) -> list[FoundRecord]:

@@ -69,6 +69,18 @@ def test_undo_asks_again_and_skip_decides_nothing(command, hint, monkeypatch):
     assert "no answer of this lesson to undo" in ran.err
 
 
+def test_a_skipped_pair_is_not_asked_again(command, hint):
+    command("dedupe", *TEACH[1:], "--state", "state.db")
+    asked = []
+
+    def answer(question):
+        asked.append(frozenset([question.left.id, question.right.id]))
+        return "skip" if len(asked) > 1 else False
+
+    stream_dq.teach("state.db", answer, who="ann")
+    assert len(asked) == len(set(asked)) > 10
+
+
 def test_a_killed_lesson_loses_no_answer(command, hint):
     program = [sys.executable, "-u", "-c", "from stream_dq.cli.main import run; run()", *hint]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}

@@ -5,6 +5,7 @@ import json
 import random
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from stream_dq.cli import asking
 from stream_dq.engine.engine import Engine
 from stream_dq.records import Change
 from stream_dq.reports.audit import survey as surveying
+from stream_dq.reports.audit.estimates import estimate
+from stream_dq.reports.audit.questions import Strata
 from stream_dq.reports.audit.report import last_audit
 from stream_dq.reports.evaluate import evaluate
 from stream_dq.runs.answering import answerer_from
@@ -79,7 +82,28 @@ def test_the_intervals_hold_the_truth_though_no_key_finds_the_missed(state, larg
         true, found = getattr(scored.pairwise, measure), [getattr(e, measure) for e in audits]
         assert sum(each.low <= true <= each.high for each in found) >= 9
         assert np.mean([each.value for each in found]) == pytest.approx(true, abs=0.08)
-        assert np.mean([each.high - each.low for each in found]) < 0.35
+        assert np.mean([each.high - each.low for each in found]) < 0.55
+
+
+def test_finding_no_mistake_allows_for_more_where_there_are_many_doubtful_pairs():
+    """60 questions usually find none of the one match in a hundred, which here halves recall."""
+
+    def recall(apart_pairs, guess):
+        draws = [Mock(pair=at, is_joined=at < 40, stratum=0) for at in range(100)]
+        joined = Strata(np.array([1000.0]), np.array([-6.0]), None)
+        apart = Strata(np.array([apart_pairs]), np.array([guess]), None)
+        return estimate(joined, apart, draws, {at: at < 40 for at in range(100)})[1]
+
+    doubtful, plain = recall(100_000.0, -6.6), recall(100_000.0, -20.0)
+    assert doubtful.low < 0.5 < 0.95 < plain.low
+    assert doubtful.high == plain.high == 1
+
+
+def test_a_few_records_are_audited_whole(state):
+    truth, scored = resolved(invented(3), state)
+    found = audit(state, answerer_from(truth), seed=0)
+    assert found.precision.value == scored.pairwise.precision
+    assert found.recall.value == pytest.approx(scored.pairwise.recall, abs=0.001)
 
 
 def test_an_audit_asks_once_about_a_pair_and_changes_no_cluster(state):

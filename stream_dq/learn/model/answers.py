@@ -84,9 +84,9 @@ class Fit(NamedTuple):
 
     def changes(self) -> Iterator[str]:
         """What the new numbers do differently, in sentences."""
-        yield f"About {self.gained:,} pairs of records come together, and {self.lost:,} come apart."
+        yield f"Pairs of records that it joins: {self.gained:,}. That it parts: {self.lost:,}."
         if added := [name.removeprefix(ADDED) for name in self.corrections.comparisons]:
-            yield f"It adds comparisons of: {', '.join(added)}."
+            yield f"It adds plain comparisons of: {', '.join(added)}."
         scales = self.corrections.scales
         if weakened := [name for name, scale in scales.items() if scale < NOTABLY_LESS]:
             yield f"These comparisons count for less: {', '.join(weakened)}."

@@ -11,6 +11,7 @@ answers follows those, and one with few follows what the other answers say of th
 upper ends count only the strata in which a mistake was found, so that no guess can lower them.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -58,12 +59,13 @@ def estimate(
     wrong, missed = _Mistakes(joined), _Mistakes(apart)
     for draw, answer in answers.values():
         (wrong if draw.is_joined else missed).add(draw.stratum, answer != draw.is_joined)
-    if not wrong.are_known:
+    drawn = Counter(draws[at].is_joined for at in is_same)  # With repeats, as pairs may be few.
+    if joined.pairs.any() and drawn[True] < MIN_ANSWERS:
         return UNKNOWN, UNKNOWN
     random, pairs = np.random.default_rng(0), joined.pairs.sum()
     right, most_right = (pairs - wrong.totals(random)).clip(0)
     precision = _interval(_share(right, pairs), _share(right, pairs), _share(most_right, pairs))
-    if not missed.are_known:
+    if apart.pairs.any() and drawn[False] < MIN_ANSWERS:
         return precision, UNKNOWN
     listed, fewest = missed.totals(random)
     unseen = listed * random.exponential(UNSEEN, RESAMPLES)
@@ -81,10 +83,6 @@ class _Mistakes:
     def add(self, stratum: int, is_mistake: bool) -> None:
         self._asked[stratum] += 1
         self._found[stratum] += is_mistake
-
-    @property
-    def are_known(self) -> bool:
-        return bool(self._asked.sum() >= min(MIN_ANSWERS, int(self._strata.pairs.sum())))
 
     def totals(self, random: np.random.Generator) -> Floats:
         """Draws of their number: a row for all strata, and one for those where any was found."""
