@@ -285,7 +285,7 @@ def test_from_postgresql_through_two_workers_and_a_sink_that_is_killed_back_into
 
     def wait_until_current():
         pipeline.settle()
-        pipeline.run("export", "--out", exported)
+        pipeline.run("export", "--name", name, "--out", exported)
         wait_until_equal(lambda: kept_tables(postgres_url, name), kept_tables(exported, name))
 
     def kill_inside_a_transaction(sink, changing):

@@ -20,12 +20,13 @@
       <groupId>io.debezium</groupId>
       <artifactId>debezium-connector-jdbc</artifactId>
       <version>${jdbc-sink.version}</version>
-      <!-- Other databases' drivers, and the logging that Connect has already. -->
+      <!-- Other databases' drivers, and the JSON and logging that Connect has already. -->
       <exclusions>
         <exclusion><groupId>com.mysql</groupId><artifactId>*</artifactId></exclusion>
         <exclusion><groupId>org.mariadb.jdbc</groupId><artifactId>*</artifactId></exclusion>
         <exclusion><groupId>com.microsoft.sqlserver</groupId><artifactId>*</artifactId></exclusion>
         <exclusion><groupId>com.oracle.database.jdbc</groupId><artifactId>*</artifactId></exclusion>
+        <exclusion><groupId>com.fasterxml.jackson.core</groupId><artifactId>*</artifactId></exclusion>
         <exclusion><groupId>org.slf4j</groupId><artifactId>*</artifactId></exclusion>
       </exclusions>
     </dependency>
