@@ -5,7 +5,13 @@ import sqlite3
 from stream_dq.store.sqlite import SqliteStore
 
 SCRATCH = "a scratch file (set SQLITE_TMPDIR to a folder with room)"
-_SETTINGS = ["temp_store = file", "synchronous = off", "secure_delete = off"]
+_SETTINGS = [
+    "temp_store = file",
+    "synchronous = off",
+    "secure_delete = off",
+    # Nothing need outlast a crash, and a journal on disk would double what each commit writes.
+    "journal_mode = memory",
+]
 
 
 def scratch_database(cache_kilobytes: int = 65_536) -> sqlite3.Connection:
