@@ -41,7 +41,7 @@ def offset_ranges(admin: AdminClient, partitions: list[Partition]) -> dict[Parti
 
 def offsets_at(admin: AdminClient, partitions: list[Partition], when: int) -> dict[Partition, int]:
     """Each one's first offset with that timestamp or a later one, or a negative number."""
-    return _list_offsets(admin, partitions, OffsetSpec.for_timestamp(when))  # type: ignore[no-untyped-call]
+    return _list_offsets(admin, partitions, OffsetSpec.for_timestamp(when))
 
 
 def input_offsets(admin: AdminClient, spec: Spec) -> dict[Partition, range]:
