@@ -40,7 +40,10 @@ def taught_spec(
     if not (decisions or truth):
         return spec
     learner = learner_for(spec, sample, decisions)
-    fit = learner.fit([*learner.answers_from(truth or {}), *decisions])
+    answers = [*learner.answers_from(truth or {}), *decisions]
+    if len(answers) < MIN_ANSWERS:
+        return spec
+    fit = learner.fit(answers)
     return fit.spec if fit.agreement.answers >= MIN_ANSWERS else spec
 
 

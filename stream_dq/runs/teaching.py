@@ -227,7 +227,7 @@ class _Lesson:
         )
         turn, interests = len(self.given) % ANSWERS_PER_FIT, [doubt**2 * (np.abs(odds) < SURE)]
         if turn == UNKEYED_TURN:
-            interests.insert(0, 1.0 * (~pairs.is_keyed & (odds >= 0) & (doubt > 0)))
+            interests.insert(0, np.sign(doubt) * ~pairs.is_keyed * (odds >= 0))
         elif turn in CHANGED_TURNS:
             interests.insert(0, unchecked)
         # Squared doubt asks mostly near the cutoff. Chance keeps many pairs of one pattern from

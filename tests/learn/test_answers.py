@@ -10,6 +10,8 @@ import pytest
 from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.learn.model.answers import TRUST, Learner
 from stream_dq.learn.model.readings import standardize_records
+from stream_dq.learn.reservoir import draw_sample
+from stream_dq.learn.retraining import taught_spec
 from stream_dq.match.matcher import MATCH, Matcher
 from stream_dq.match.weights import level_bits
 from stream_dq.records import BIT, Change
@@ -215,6 +217,12 @@ def test_a_few_answers_do_not_replace_what_many_have_taught():
     records = discs()
     taught = Learner(parse_spec(SPEC), records).fit(answers_about(records, 120)).spec
     assert Learner(taught, records).fit(answers_about(records, 8)).spec == taught
+
+
+def test_a_truth_about_records_with_nothing_in_common_teaches_nothing():
+    spec = parse_spec(SPEC)
+    records = [Change("s", title, {"title": title}) for title in ("alpha", "omega")]
+    assert taught_spec(spec, draw_sample(records), [], {("s", "alpha"): "1"}) == spec
 
 
 def test_pinned_levels_keep_their_weights():

@@ -47,7 +47,7 @@ MOST_ANSWERS = 5_000
 """More, from a truth file, would only take longer to fit."""
 CLEAR_GAIN = 1.5
 """In standard deviations, which leaves one chance in fifteen of a loss."""
-VOTE = 3
+VOTE = 3.0
 """In log2 odds, what an answer about one pair says of a change, whose other pairs may differ."""
 NOTABLY_LESS = 0.7
 """A scale that is worth telling the user of."""
@@ -288,7 +288,7 @@ class _Regression:
         need = size * (now * (1 - now) + np.abs(believed - now) + 0.05 * now + 0.002)
         rate = (need * UNASKED_PAIRS / (need.sum() or 1)).clip(max=1)
         taken = np.flatnonzero(np.random.default_rng(0).random(len(rate)) < rate)
-        weight = UNASKED_WEIGHT / max(size @ believed, 1) * size[taken] / rate[taken]
+        weight = UNASKED_WEIGHT / max(float(size @ believed), 1) * size[taken] / rate[taken]
         return taken, weight, believed[taken]
 
 
@@ -306,9 +306,10 @@ class _Changes:
         self.lost = int(self._sizes.sum()) - self.gained
         votes = np.zeros(len(is_joined))
         votes[asked] = np.where(is_joined[asked] == same, 1, -1)
-        self._odds = VOTE * np.bincount(change, votes[changed])
+        self._odds = VOTE * np.bincount(change, votes[changed]).astype(float)
         unchecked = self._sizes * chance(-np.abs(self._odds)) / np.bincount(change)
-        self.unchecked = np.bincount(changed, unchecked[change], len(votes))
+        self.unchecked = np.zeros(len(votes))
+        self.unchecked[changed] = unchecked[change]
 
     def are_a_gain(self, won: int, lost: int) -> bool:
         """Whether they clearly put more pairs of records right than wrong.
