@@ -46,7 +46,7 @@ def _household_of(tx: Transaction, row: Ties) -> list[bytes | None]:
     """Each member's home, which two states can compare though their ids differ."""
     members = all_holders(tx, {b"": list(household_keys(row.household))})
     rows = tx.ties.read([id for ids in members.values() for id in ids])
-    return [each.household and each.household.home for each in [row, *rows.values()]]
+    return [each.household.home if each.household else None for each in [row, *rows.values()]]
 
 
 def _relations_of(tx: Transaction, row: Ties) -> list[tuple[str, str, bool]]:

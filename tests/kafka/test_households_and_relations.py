@@ -1,0 +1,77 @@
+"""The two topics, from a worker, through a rebuild that switches them on and through recoveries."""
+
+import json
+
+from stream_dq.engine.engine import Engine
+from stream_dq.migration.rebuild import rebuild
+from stream_dq.migration.verify import verify
+from stream_dq.spec.loading import load_spec
+from tests.kafka.recovering import lose_state, recovered, waiting
+from tests.services.pipeline import Pipeline, wait_for
+
+
+SPEC = """
+name = "{name}"
+households = {households}
+
+[fields]
+name = {{ type = "name" }}
+email = {{ type = "email" }}
+address = {{ type = "address" }}
+
+[sources.records]
+relations = {{ manager = "records" }}
+"""
+ALDER, QUAY = "12 Alder St, Dayton, OH 45402", "9 Quay Ln, Salem, OR 97301"
+PEOPLE = {
+    "1": {"name": "Robert Okonski", "address": ALDER, "manager": "3"},
+    "2": {"name": "Marta Okonski", "address": ALDER, "manager": "4"},
+    "3": {"name": "Wen Castell", "address": QUAY},
+}
+
+
+def tables(pipeline):
+    """Each record's household, and each relation between two records."""
+    record = {each["cluster_id"]: each["id"] for each in pipeline.table("membership").values()}
+    households = {record[id]: e["household_id"] for id, e in pipeline.table("households").items()}
+    keys = map(json.loads, pipeline.table("relations"))
+    return households, {(record[left], record[right]) for left, right, _ in keys}
+
+
+def test_the_topics_follow_a_rebuild_and_outlast_the_state(
+    tmp_path, name, brokers, redis_url, monkeypatch
+):
+    (path := tmp_path / "spec.toml").write_text(SPEC.format(name=name, households="false"))
+    with Pipeline(path, brokers, redis_url) as pipeline:
+        pipeline.create_topics(partitions=1)
+        worker = pipeline.start_worker()
+        pipeline.send(PEOPLE.items())
+        pipeline.settle()
+
+        path.write_text(SPEC.format(name=name, households="true"))
+        pipeline.spec = load_spec(path)
+        # As if it were killed after its switch, so the worker must finish.
+        monkeypatch.setattr("stream_dq.migration.rebuild.mend_all", lambda *_: None)
+        rebuild(redis_url, pipeline.spec)
+        wait_for(lambda: "topics create" in worker.log, "word of the missing topic")
+        pipeline.create_topics(partitions=1)
+        pipeline.settle()
+        households, relations = tables(pipeline)
+        assert households["1"] == households["2"] != households["3"]
+        assert relations == {("1", "3")}
+        assert worker.stop() == 0
+
+        recovered(pipeline, force=True)
+        assert waiting(pipeline) == []
+        lose_state(pipeline)
+        assert recovered(pipeline).unresolved_references == 1
+        assert waiting(pipeline) == []
+        with Engine.open(None, redis_url, name) as engine:
+            assert verify(engine).examples == []
+
+        pipeline.start_worker()
+        pipeline.send([("3", None), ("4", {"name": "Omar Abara", "address": QUAY})])
+        pipeline.settle()
+        later, relations = tables(pipeline)
+        assert later["1"] == later["2"] == households["1"]
+        assert later["4"] not in households.values() and relations == {("2", "4")}
