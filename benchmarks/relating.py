@@ -19,10 +19,10 @@ from msgspec.structs import replace
 from stream_dq.demo.customers import write_workload
 from stream_dq.engine.engine import Engine
 from stream_dq.files.changes import read_changes
-from stream_dq.learn.infer import infer_spec
 from stream_dq.records import Change
-from stream_dq.spec.loading import load_spec
+from stream_dq.spec.loading import parse_spec
 from stream_dq.spec.sources import Source
+from tests.scenarios.crowds import PEOPLE_SPEC
 
 RECORDS, ACCOUNTS, BATCH_SIZE = 20_000, 200, 2_000
 
@@ -31,13 +31,12 @@ def workload():
     with TemporaryDirectory() as scratch:
         write_workload(RECORDS, Path(scratch), 1)
         changes = list(read_changes([Path(scratch, "records.csv")], on_warning=print))
-        infer_spec(changes[:5_000], Path(scratch, "dq.toml"), expected_records=RECORDS)
-        spec = load_spec(Path(scratch, "dq.toml"))
     random = Random(1)
     for change in changes:
         change.fields["account"] = f"a{random.randrange(ACCOUNTS) if random.random() > 0.1 else 0}"
     accounts = [Change("accounts", f"a{n}", {"email": f"a{n}@firm.org"}) for n in range(ACCOUNTS)]
-    return spec, [*accounts, *changes]
+    # Its keys are few and tight, so the engine is at its quickest and the rest weighs most.
+    return parse_spec(PEOPLE_SPEC), [*accounts, *changes]
 
 
 def variants(spec):

@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import stream_dq
 
 EXAMPLE = Path(__file__).parents[2] / "examples/relations"
 
 
+@pytest.mark.filterwarnings("ignore::stream_dq.DataWarning")
 def test_the_frames_are_there_only_if_the_spec_has_them():
     frames = {name: pd.read_csv(EXAMPLE / f"{name}.csv") for name in ("accounts", "contacts")}
     plain = stream_dq.dedupe(frames, EXAMPLE / "crm.toml")

@@ -50,11 +50,11 @@ def test_the_topics_follow_a_rebuild_and_outlast_the_state(
 
         path.write_text(SPEC.format(name=name, households="true"))
         pipeline.spec = load_spec(path)
+        pipeline.create_topics(partitions=1)
         # As if it were killed after its switch, so the worker must finish.
         monkeypatch.setattr("stream_dq.migration.rebuild.mend_all", lambda *_: None)
         rebuild(redis_url, pipeline.spec)
-        wait_for(lambda: "topics create" in worker.log, "word of the missing topic")
-        pipeline.create_topics(partitions=1)
+        wait_for(lambda: pipeline.table("households"), "the households")
         pipeline.settle()
         households, relations = tables(pipeline)
         assert households["1"] == households["2"] != households["3"]

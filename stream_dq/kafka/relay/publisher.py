@@ -12,7 +12,6 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stages.erased import ERASED
-from stream_dq.errors import UnavailableError
 from stream_dq.events import EVENT_TYPES, Event, event_id
 from stream_dq.kafka.connection import TIMEOUT, Connection
 from stream_dq.kafka.relay.clearing import Clearing
@@ -22,9 +21,7 @@ from stream_dq.kafka.settings import COMPACTED_OUTPUTS
 from stream_dq.kafka.topics import (
     ERASURE_HEADER,
     FLAT_KINDS,
-    MissingTopicError,
     TopicInfo,
-    describe_topics,
     output_topic,
     output_topics,
 )
@@ -59,7 +56,6 @@ class Publisher:
         self._topics = {
             kind: output_topic(spec, kind) for kind in (*EVENT_TYPES, *FLAT_KINDS.values())
         }
-        self._unchecked = self._topics.keys() - output_topics(spec).keys()
         with closing(Consumer(connection.client_config() | {"group.id": relay_id(spec)})) as group:
             self._group = group.consumer_group_metadata()
         config = {
@@ -83,22 +79,11 @@ class Publisher:
     ) -> None:
         """`clearing` and `copies` are those of these entries."""
         offsets = [*published.as_offsets(self._spec), *more_offsets]
-        self._await_new_topics(entries)
         try:
             self._transact(entries, copies, clearing, offsets)
         except BaseException:
             _give_up_requests(self._producer)
             raise
-
-    def _await_new_topics(self, entries: Sequence[Entry]) -> None:
-        """A rebuild may have switched households or relations on before their topics were made."""
-        kinds = {kind for _, events in entries for kind, _, _ in events} & self._unchecked
-        if kinds:
-            try:
-                describe_topics(self._connection.admin(), [self._topics[kind] for kind in kinds])
-            except MissingTopicError as error:
-                raise UnavailableError(str(error)) from None
-            self._unchecked -= kinds
 
     def _transact(
         self,
