@@ -9,7 +9,6 @@ from stream_dq.spec.loading import load_spec
 from tests.kafka.recovering import lose_state, recovered, waiting
 from tests.services.pipeline import Pipeline, wait_for
 
-
 SPEC = """
 name = "{name}"
 households = {households}
