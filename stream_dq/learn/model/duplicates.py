@@ -5,17 +5,17 @@ what strangers agree on. Those with alike titles are matches and *namesakes*, wh
 other columns all at once. Nothing else is learned from the fit's own matches, since it would then
 drift to whatever the records share most, such as an album or a brand.
 
-If model numbers or several columns can confirm a match, they show how alike a match's titles are.
-If not, the cutoff goes where clusters merge least often: between the duplicates and the strangers.
+The title is then fitted against those columns and the model numbers. Where there are none, it keeps
+a cutoff at which only closely alike titles match.
 """
 
 from itertools import pairwise
 
 import numpy as np
 
-from stream_dq.learn.model.blocking import Floats, Indexes, Mask
+from stream_dq.learn.model.blocking import Floats, Mask
 from stream_dq.learn.model.candidates import Candidates
-from stream_dq.learn.model.design import INTERCEPT, SIMILARITY, SLOPE, USUAL_CUTOFF, Design
+from stream_dq.learn.model.design import INTERCEPT, SIMILARITY, SLOPE, Design
 from stream_dq.learn.model.logistic import chance, logistic
 from stream_dq.spec.matching import Comparison
 
@@ -23,6 +23,7 @@ ROUNDS = 15
 ALIKE, UNLIKE, UNRELATED = 0.85, 0.55, 0.4
 """Similarities of titles. Under the last, only a model number makes two titles one thing's."""
 TYPICALLY_ALIKE = 0.95
+NEVER_SURE = 0.02, 0.98
 MIN_PAIRS = 30
 """Fewer pairs show too little of a column."""
 CODE_BITS = 5
@@ -31,14 +32,9 @@ TELLING_BITS = 1.5
 """A column tells something if its levels' weights lie this far apart."""
 NAMESAKE_GAIN = 0.1
 """In bits a pair. Slips that are independent of each other gain next to nothing."""
-MOST_DIFFERING = 0.65
-"""A column on which more of the matches differ is no lasting property of an entity."""
 CONFIRMED_BITS, UNCONFIRMED_BITS, LIST_BITS = 6, 3, 2
 """The most that a column weighs if another confirms it, if none does, and if it accumulates."""
-VALLEY_SLOPE = 12.0
-"""A cutoff that nothing confirms deserves less certainty on either side of it."""
 _TITLE = [SIMILARITY, INTERCEPT]
-_CUTOFFS = np.linspace(0.3, 0.9, 25)
 
 
 def fit_duplicates(design: Design, rows: Floats, pairs: Candidates) -> Floats:
@@ -47,27 +43,16 @@ def fit_duplicates(design: Design, rows: Floats, pairs: Candidates) -> Floats:
     by_codes = rows[:, fixed] @ weights[fixed]
     alike = (rows[:, SIMILARITY] >= ALIKE) & (by_codes > -2) | (by_codes >= CODE_BITS)
     strangers = rows[rows[:, SIMILARITY] < UNLIKE].sum(axis=0) + design.strangers
-    matching_share, lasting = _weigh_columns(design, weights, rows[alike], strangers)
-
-    has_codes = min((by_codes >= CODE_BITS).sum(), (by_codes <= -CODE_BITS).sum()) >= MIN_PAIRS
-    if has_codes or len(lasting) >= 2:
-        weights[INTERCEPT] = _odds(matching_share) - SLOPE * TYPICALLY_ALIKE
-        # A record's many pairs are not as many observations.
-        worth = pairs.stands_for * min(len(pairs.source) / pairs.stands_for.sum(), 1)
-        _weigh_title(design, weights, rows, by_codes, worth)
-    else:
-        weights[_TITLE] = VALLEY_SLOPE, 0
-        weights[INTERCEPT] = -VALLEY_SLOPE * _valley(
-            rows @ weights / VALLEY_SLOPE, pairs.left, pairs.right
-        )
+    matching_share = np.clip(_weigh_columns(design, weights, rows[alike], strangers), *NEVER_SURE)
+    weights[INTERCEPT] = np.log2(matching_share / (1 - matching_share)) - SLOPE * TYPICALLY_ALIKE
+    # A record's many pairs are not as many observations.
+    worth = pairs.stands_for * min(len(pairs.source) / pairs.stands_for.sum(), 1)
+    _weigh_title(design, weights, rows, by_codes, worth)
     return weights
 
 
-def _weigh_columns(
-    design: Design, weights: Floats, alike: Floats, strangers: Floats
-) -> tuple[float, list[str]]:
-    """Sets the supporting columns' weights. Gives the share of matches among the pairs with alike
-    titles, and the columns that stay the same for an entity."""
+def _weigh_columns(design: Design, weights: Floats, alike: Floats, strangers: Floats) -> float:
+    """Sets the supporting columns' weights. Gives the share of matches among alike titles."""
     lists = design.names(lambda each: each.supporting and _accumulates(each))
     names = []
     for name in design.names(lambda each: each.supporting and not _accumulates(each)):
@@ -90,17 +75,12 @@ def _weigh_columns(
     matches, namesakes = chances @ alike, (1 - chances) @ alike
     weigh(names, matches, namesakes)
 
-    lasting = []
-    for name in telling:
-        levels = matches[design.columns(name)]
-        if levels[-1] < MOST_DIFFERING * levels.sum():
-            lasting.append(name)
     for name in names:
-        most = CONFIRMED_BITS if name in lasting and len(lasting) >= 2 else UNCONFIRMED_BITS
+        most = CONFIRMED_BITS if name in telling and len(telling) >= 2 else UNCONFIRMED_BITS
         weights[design.columns(name)] = _discounted(weights[design.columns(name)].clip(-most, most))
     weigh(lists, matches, namesakes)
     weights[design.mask(lists)] = weights[design.mask(lists)].clip(0, LIST_BITS)
-    return float(chances.sum() + 1) / (len(chances) + 1), lasting
+    return float(chances.sum() + 1) / (len(chances) + 1)
 
 
 def _chance_of_no_namesake(columns: list[Floats], count: int) -> Floats:
@@ -139,6 +119,10 @@ def _accumulates(comparison: Comparison) -> bool:
     return comparison.levels[0].test.startswith(("shared", "km"))
 
 
+def _tells_variants(comparison: Comparison) -> bool:
+    return any(level.test == "compatible" for level in comparison.levels)
+
+
 def _level_bits(matches: Floats, strangers: Floats) -> Floats:
     """A comparison's weights, in order, from how often matches and strangers reach each level."""
     count = len(matches)
@@ -151,12 +135,6 @@ def _level_bits(matches: Floats, strangers: Floats) -> Floats:
     )
 
 
-def _odds(share: float) -> float:
-    """In bits, and never certain."""
-    share = min(max(share, 0.02), 0.98)
-    return float(np.log2(share / (1 - share)))
-
-
 def _weigh_title(
     design: Design, weights: Floats, rows: Floats, by_codes: Floats, worth: Floats
 ) -> None:
@@ -166,41 +144,10 @@ def _weigh_title(
     possible: Mask = (rows[:, SIMILARITY] >= UNRELATED) | (by_codes >= CODE_BITS)
     # Two sizes of a product are told apart anyway, so they do not count against alike titles.
     # Different model numbers partly do, since many records lack one.
-    variants = design.mask(
-        design.names(lambda each: any(lv.test == "compatible" for lv in each.levels))
-    )
+    variants = design.mask(design.names(_tells_variants))
     explained = (by_codes + rows[:, variants] @ weights[variants]) / 2
     for _ in range(ROUNDS):
         yes = possible * chance(title @ weights[_TITLE] + others)
         weights[_TITLE] = logistic(
             title, worth * yes, worth * (1 - yes), start, spread, explained, guess=weights[_TITLE]
         )
-
-
-def _valley(similarity: Floats, left: Indexes, right: Indexes) -> float:
-    """The cutoff near which the fewest merges happen. With few merges it is the usual one."""
-    heights = similarity[_merges(similarity, left, right)]
-    near = np.exp(-(((heights - _CUTOFFS[:, None]) / 0.06) ** 2) / 2).sum(axis=1)
-    # Below a peak of merges, few are left only because the strangers have merged already.
-    low = _CUTOFFS <= USUAL_CUTOFF
-    near[low] = np.maximum.accumulate(near[low][::-1])[::-1]
-    unusual = ((_CUTOFFS - USUAL_CUTOFF) / 0.35) ** 2 / 2
-    return float(_CUTOFFS[np.argmin(np.log(near + 10) + unusual)])
-
-
-def _merges(similarity: Floats, left: Indexes, right: Indexes) -> list[int]:
-    """The pairs that join two clusters, when all are taken from the most similar down."""
-    parent: dict[int, int] = {}
-
-    def root(record: int) -> int:
-        while (above := parent.get(record, record)) != record:
-            parent[record] = record = parent.get(above, above)
-        return record
-
-    merges = []
-    order = np.argsort(-similarity, kind="stable")
-    for pair, a, b in zip(order.tolist(), left[order].tolist(), right[order].tolist(), strict=True):
-        if (a := root(a)) != (b := root(b)):
-            parent[a] = b
-            merges.append(pair)
-    return merges

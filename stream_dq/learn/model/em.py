@@ -65,7 +65,6 @@ class FittedModel:
         self.rates = np.array([each.rate for each in lookalikes.values()], float)
         self._pinned_lookalikes = np.array([each.pinned for each in lookalikes.values()], bool)
         self._min_rates = np.array([each.min_rate for each in lookalikes.values()], float)
-        self._partial = np.array([False, *(0 < level.rarity < 1 for level in levels)])
         self.match_rate = match_rate
         self._start = self.m.copy(), self.u.copy(), self.shares.copy()
 
@@ -195,11 +194,8 @@ class FittedModel:
         seen = np.bincount(evidence.random_cells.ravel(), minlength=len(among_candidates))
         others = max(evidence.all_pairs - evidence.stands_for.sum(), 0)
         each = max(others / max(len(evidence.random_cells), 1), 1)
-        by_cell = among_candidates + seen * each
-        totals = self._of_comparison(_by_level(by_cell)) + 1
-        # Values that nearly agree are rarer than those that agree, and must not gain by it twice.
-        evened = _by_level(by_cell * np.exp2(evidence.rarity))
-        counts = np.where(self._partial, evened, _by_level(by_cell))
+        counts = _by_level(among_candidates + seen * each)
+        totals = self._of_comparison(counts) + 1
         # A level that no random pair reached is rarer than the sample can show: trust the prior.
         unseen = np.minimum(self._start[1], 0.5 * each / totals)
         return np.asarray(np.minimum(counts / totals + unseen, 1))

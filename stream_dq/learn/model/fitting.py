@@ -1,7 +1,6 @@
 """One run of training: compare the chosen pairs, count frequencies, and fit."""
 
-from collections.abc import Mapping, Set
-from functools import cache
+from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
@@ -82,17 +81,6 @@ class Fitting:
         rows = np.flatnonzero(first & (self.chances[1] > 0.9))
         rows = rows[:: len(rows) // 3000 + 1]
         return self._pairs.left[rows], self._pairs.right[rows]
-
-    def part(self, broken: Set[str]) -> bool:
-        """Take the pairs that a sound constraint keeps apart as different. True if any are."""
-        constraints, pairs = self._readings.constraints, self._pairs
-        marks = cache(lambda at: frozenset(constraints.marks(self._readings.profiles[at])))
-        apart = pairs.apart.copy()
-        for row in np.flatnonzero((self.chances[1] > 0.01) & ~apart).tolist():
-            verdicts = constraints.verdicts(marks(pairs.left[row]), marks(pairs.right[row]))
-            apart[row] = any(not agrees and name not in broken for name, agrees in verdicts)
-        self._pairs = pairs._replace(apart=apart)
-        return bool((apart != pairs.apart).any())
 
     def unrivalled_bits(self) -> float:
         """Between duplicate-free sources, clustering takes a wrong pair only if neither of its

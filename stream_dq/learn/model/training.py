@@ -85,8 +85,6 @@ class Training:
             return unfitted._replace(trained=self._without_matches(unfitted.trained, fit))
         readings = self._readings
         broken = broken_constraints(readings.constraints, readings.profiles, *fitting.sure_pairs())
-        if fitting.part(broken.keys()):
-            fitting.resume(fit)
         idle = fitting.admit(fit)
         if len(idle) < len(unfitted.idle):
             fitting.resume(fit)
