@@ -2,22 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from stream_dq.fields.names.likeness import record_kind
 from stream_dq.records import Kind, Profile, StoredRecord
 from stream_dq.spec.model import Spec
 
 _NAMING_TYPES = ("given_name", "surname", "name", "firm")
-
-
-def record_kind(given: str, surname: str, name_kind: str, firm: str) -> Kind:
-    """From standardized values, any of which may be blank. `name_kind` is a name's part `kind`.
-
-    A firm's name beside a person's is that of the employer, so the record is the person's.
-    """
-    if given or surname or "person" in name_kind or "joint" in name_kind:
-        return "person"
-    if name_kind or firm:
-        return "firm"
-    return ""
 
 
 def cluster_kind(members: Iterable[StoredRecord]) -> Kind:

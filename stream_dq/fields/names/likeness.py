@@ -21,6 +21,7 @@ from stream_dq.fields.names.genders import (
 from stream_dq.fields.parsing.tables import built_in, read_rows
 from stream_dq.fields.parsing.text import fold
 from stream_dq.fields.roles import SEPARATOR
+from stream_dq.records import Kind
 
 _CACHED_NAMES = 50_000
 _UNLIKE = 0.75
@@ -301,21 +302,28 @@ def as_person(firm: str) -> str:
     return firm if 2 <= len(words) <= 3 and words[0] in all_given_names() else ""
 
 
+def record_kind(given: str, surname: str, name_kind: str, firm: str) -> Kind:
+    """From standardized values, any of which may be blank. `name_kind` is a name's part `kind`.
+
+    A firm's name beside a person's is that of the employer, so the record is the person's.
+    """
+    if given or surname or "person" in name_kind or "joint" in name_kind:
+        return "person"
+    if name_kind or firm:
+        return "firm"
+    return ""
+
+
 def kind_of(given: str, surname: str, firm: str) -> str:
     """The word person or firm, and the name's first and last word if the kind may be misjudged.
 
-    A firm's name beside a person's is the employer's. "Kestrel Optics" is read as a person's name
-    only for want of a legal form, so it is written "person KESTREL OPTICS".
+    "Kestrel Optics" is read as a person's name only for want of a legal form, so it is written
+    "person KESTREL OPTICS".
     """
-    if len(given) == 1 or given in all_given_names():
-        return "person"
-    if given or surname:
-        return _with_ends("person", f"{given} {surname}")
-    return firm and _with_ends("firm", firm)
-
-
-def _with_ends(kind: str, name: str) -> str:
-    words = name.split()
+    kind = record_kind(given, surname, "", firm)
+    if not kind or len(given) == 1 or given in all_given_names():
+        return kind
+    words = f"{given} {surname}".split() or firm.split()
     return f"{kind} {words[0]} {words[-1]}"
 
 
