@@ -1,12 +1,13 @@
 """From the spec's columns to its fields: parts are joined, and several values become one field."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 from keyword import iskeyword
 from typing import NamedTuple
 
 from stream_dq.fields.names.matching import is_middle_name
 from stream_dq.fields.parsing.text import to_ascii
-from stream_dq.learn.columns.column import STREETS
+from stream_dq.learn.columns.column import STREETS, Column, filled_together
 from stream_dq.learn.columns.groups import ADDRESS_PARTS, ALONE, DATE_PARTS
 from stream_dq.learn.columns.sources import SpecColumn
 from stream_dq.learn.columns.types import field_type_of, is_reference
@@ -21,6 +22,8 @@ _NAME_ROLES = {kind: kind for kind in ("title", "given", "middle", "surname", "s
 _NAME_ROLES |= {"name": "whole"}
 _CONTACTS = ("phone", "email", "website")
 _MOST_STATUSES = 30
+_UNRANKED = ("text", "category", "flag", "number", "amount", "identifier", "reference")
+"""Every field of these types plays the same part, so their order does not matter."""
 
 Roles = dict[str, SpecColumn]
 """The columns of one value, such as one address."""
@@ -34,6 +37,10 @@ class Found(NamedTuple):
     columns: list[SpecColumn]
 
     @property
+    def members(self) -> list[Column]:
+        return [member for column in self.columns for member in column.members]
+
+    @property
     def owner(self) -> str:
         if self.field.type in _CONTACTS and _is_anyones_own(self.columns[0]):
             return ""
@@ -43,7 +50,7 @@ class Found(NamedTuple):
 def make_fields(columns: Sequence[SpecColumn]) -> dict[str, Found]:
     """In the order of their columns, except that the entity's own lead those of their type."""
     rest, found = list(columns), []
-    for make in (_addresses, _names, _former_names, _dates, _contacts, _singles):
+    for make in (_addresses, _names, _stacked, _former_names, _dates, _contacts, _singles):
         for each in list(make(rest)):
             found.append(each)
             rest = [column for column in rest if column not in each.columns]
@@ -61,7 +68,7 @@ def make_fields(columns: Sequence[SpecColumn]) -> dict[str, Found]:
 
 def separator_hints(fields: Mapping[str, Found]) -> Iterator[str]:
     for name, found in fields.items():
-        for member in (member for column in found.columns for member in column.members):
+        for member in found.members:
             if member.separator not in ("", found.field.separator):
                 yield (
                     f'The lists in "{member.name}" are separated by {member.separator!r}, but the '
@@ -72,15 +79,7 @@ def separator_hints(fields: Mapping[str, Found]) -> Iterator[str]:
 
 def _rank(found: Found) -> tuple[bool, ...]:
     first = found.columns[0]
-    if found.field.type in (
-        "text",
-        "category",
-        "flag",
-        "number",
-        "amount",
-        "identifier",
-        "reference",
-    ):
+    if found.field.type in _UNRANKED:
         return ()
     is_aside = first.lead.group == ALONE or first.has("elsewhere", "handling", "former")
     is_not_birth = found.field.type == "date" and not first.has("birth")
@@ -166,6 +165,19 @@ def _names(columns: Sequence[SpecColumn]) -> Iterator[Found]:
                 {r: main[r] for r in ("given", "surname") if r in main} | {role: former[role]}
             )
     yield _of_roles("name", "name", values)
+
+
+def _stacked(columns: Sequence[SpecColumn]) -> Iterator[Found]:
+    """Where files were pasted below each other under their own headers, a name or a birth date
+    stands in several columns, and no row fills two. Read as one text, they are one value."""
+    for kind in ("given", "surname", "firm", "date"):
+        own = [c for c in columns if c.kind == kind and c.sources and not c.lead.owner]
+        own = [c for c in own if not c.has("former") and (kind != "date" or c.has("birth"))]
+        pairs = combinations([member for column in own for member in column.members], 2)
+        beside = [two for two in pairs if two[0].rows is two[1].rows]
+        if beside and not _is_list(own) and not any(filled_together(*two, 1) for two in beside):
+            names = tuple(column.name for column in own)
+            yield Found(names[0], Field(field_type_of(kind), names), own)
 
 
 def _former_names(columns: Sequence[SpecColumn]) -> Iterator[Found]:

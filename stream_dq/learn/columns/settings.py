@@ -123,7 +123,7 @@ def _shown_by_sources(setting: str, found: Found) -> dict[str, Any]:
     shown: dict[str, Any] = {}
     if setting not in type_of(found.field).source_settings:
         return shown
-    for column in _members(found):
+    for column in found.members:
         values: dict[str, list[str]] = {}
         for row, value in zip(column.rows[:_ROWS_READ], column.values, strict=False):
             if value:
@@ -133,10 +133,6 @@ def _shown_by_sources(setting: str, found: Found) -> dict[str, Any]:
             if inferred is not None:
                 shown[source] = inferred
     return shown
-
-
-def _members(found: Found) -> list[Column]:
-    return [member for each in found.columns for member in each.members]
 
 
 def with_own_settings(
@@ -160,7 +156,7 @@ def with_birth_settings(name: str, field: Field, found: Found, today: date) -> F
     if not is_named and not any(column.has("birth") for column in found.columns):
         return field
     cells = Counter[str]()
-    for column in _members(found):
+    for column in found.members:
         cells.update(filter(None, column.values[:_ROWS_READ]))
     plain = Field("date", day_first=field.day_first, first_year=today.year - 99, stand_ins=())
     reader = Date(Spec({"date": plain}), "date")

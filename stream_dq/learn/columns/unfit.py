@@ -21,11 +21,9 @@ def left_out(fields: Mapping[str, Found]) -> dict[str, str]:
     """Each with the reason. If that would leave nothing to compare, none is left out."""
     single = {name: found.columns[0] for name, found in fields.items() if len(found.columns) == 1}
     reasons = {name: reason for name, column in single.items() if (reason := _unfit(column))}
-    reasons |= {
-        name: "it is blank"
-        for name, found in fields.items()
-        if not any(member.filled for column in found.columns for member in column.members)
-    }
+    for name, found in fields.items():
+        if not any(member.filled for member in found.members):
+            reasons[name] = "it is blank"
     reasons |= _repeats({name: found for name, found in fields.items() if name not in reasons})
     return reasons if len(reasons) < len(fields) else {}
 
