@@ -17,7 +17,7 @@ _MAX_ANCHORS = 3
 _COMMON = 30
 """A value seen this often is a placeholder or a switchboard, and no sign of a duplicate."""
 _ROWS_STUDIED = 1500
-_NOT_DIGIT = re.compile(r"\D+")
+_NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
 _WORD = re.compile(r"\w{2,}")
 
 _Reader = Callable[[Sequence[Change]], list[str]]
@@ -137,7 +137,7 @@ def _read(columns: Sequence[str], form: Callable[[str], str], rows: Sequence[Cha
 
 def _last_digits(text: str) -> str:
     """These are the same with and without a country's prefix."""
-    return _NOT_DIGIT.sub("", text)[-8:]
+    return text.encode(errors="replace").translate(None, _NOT_DIGITS)[-8:].decode()
 
 
 def _first_words(text: str) -> str:

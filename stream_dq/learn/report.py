@@ -11,6 +11,7 @@ from stream_dq.learn.columns.guesses import column_guesses
 from stream_dq.learn.columns.layout import Layout
 from stream_dq.learn.model.outcome import Outcome
 from stream_dq.learn.model.quality import Quality
+from stream_dq.learn.model.readings import fields_with
 from stream_dq.learn.model.selection import Selection
 from stream_dq.match.matcher import Matcher
 from stream_dq.spec.model import Spec
@@ -56,7 +57,7 @@ def report(
     spec: Spec, layout: Layout, selection: Selection, outcome: Outcome, stated: Collection[str]
 ) -> Learned:
     parts = Matcher(replace(spec, match=replace(spec.match, trained=""))).parts
-    compared = {part if part in spec.fields else part.rpartition(".")[0] for part in parts}
+    compared = fields_with(spec, parts)
     reasons = outcome.idle | selection.unused
     uses = []
     for name, field in spec.fields.items():

@@ -29,7 +29,7 @@ from stream_dq.records import ITEM, Profile
 from stream_dq.spec.base import import_function
 from stream_dq.spec.matching import Matching
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.record import field_parts
+from stream_dq.standardize.record import SOURCE, field_parts
 
 MAX_LENGTH = 2000
 MAX_MEASURES = 1000
@@ -201,6 +201,8 @@ class Compiler:
             case ast.BinOp(op=ast.Add()):
                 values = tuple(map(self._value, _summands(node)))
                 return self._values.setdefault(values, Computed(_joined, values, needs_all=True))
+            case ast.Call(ast.Name("source"), [], []):
+                return self.part(SOURCE)
             case ast.Call(ast.Name(name), arguments, []):
                 return self._transformed(name, arguments)
         raise SpecError(
@@ -242,8 +244,12 @@ class Compiler:
         if part and part not in self._offered[field]:
             hint = did_you_mean(part, self._offered[field])
             raise SpecError(f'the field "{field}" has no part "{part}". {hint}')
-        name = f"{field}.{part}" if part else field
+        return self.part(f"{field}.{part}" if part else field)
+
+    def part(self, name: str) -> Value:
+        """One of a profile's parts, by the name that it has in `parts`."""
         if name not in self._values:
+            field = name if name in self._offered else name.rpartition(".")[0]
             self._lists.get(field, []).append(len(self.parts))
             self._values[name] = Stored(len(self.parts), (field,) if field in self._lists else ())
             self.parts.append(name)

@@ -33,6 +33,8 @@ _LONGEST_CACHED = 160
 _MOST_SOURCES = 1024
 RAW = "raw"
 """The part that every field has: its columns as received, unless they are a placeholder."""
+SOURCE = "source()"
+"""The part of a profile that names the record's source."""
 
 _Raw = str | tuple[str, ...]
 """The text of a field's column, or of each of several."""
@@ -80,7 +82,8 @@ class Standardizer:
         }
         criteria = [listed(name) for name, field in spec.fields.items() if field.required]
         criteria += [listed(choices) for choices in spec.standardize.require if choices]
-        wanted = {part: self._locate(part) for group in [parts, *criteria] for part in group}
+        of_fields = [part for part in parts if part != SOURCE]
+        wanted = {part: self._locate(part) for group in [of_fields, *criteria] for part in group}
 
         self._spec = spec
         self._sources = {name: _settings_of(spec, name) for name in spec.sources}
@@ -106,7 +109,7 @@ class Standardizer:
             layout = self._layout_for(values, source)
             if is_ordinary and len(self._ordinary_layouts) < _MOST_SOURCES:
                 self._ordinary_layouts[source] = layout
-        row: list[str] = []
+        row = [source]
         invalid = 0
         short = len("".join(values)) <= _LONGEST_CACHED or max(map(len, values)) <= _LONGEST_CACHED
         for pick, shortcut, blamed, cached, read in layout.steps:
@@ -155,10 +158,10 @@ class Standardizer:
 
     def _layout(self, settings: Settings) -> _RecordLayout:
         """Each field adds its cells to one flat row, from which the results are picked."""
-        part_cells: dict[str, int] = {}
+        part_cells = {SOURCE: 0}
         shown_cells: dict[int, int] = {}
         types, steps = {}, []
-        width = 0
+        width = 1
         for name, field in self._spec.fields.items():
             own = {part: piece for part, (owner, piece) in self._wanted.items() if owner == name}
             places = self._places[name]

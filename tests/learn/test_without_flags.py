@@ -209,3 +209,37 @@ def test_codes_that_only_repeated_rows_share_do_not_identify(customers, tmp_path
     once = list({row.entity: row for row in customers[:400]}.values())
     learned = infer_spec(as_changes(orders(once)), tmp_path / "dq.toml")
     assert [each.use for each in learned.fields if each.name == "voucher"] == ["not compared"]
+
+
+def test_files_that_were_pasted_together_keep_one_field_for_each_name(customers, tmp_path):
+    german = {"first_name": "Vorname", "last_name": "Nachname", "dob": "Geburtsdatum"}
+    records, truth = [], {}
+    for at, row in enumerate(customers[:600]):
+        fields = dict.fromkeys(german.values(), "") | row.fields
+        for english in german if at % 2 else ():
+            fields[german[english]], fields[english] = fields[english], ""
+        records.append(Change("all", row.id, fields))
+        truth[row.id] = row.entity
+    assert learn(records, truth, tmp_path).f1 > 0.95
+    columns = {frozenset(each.columns) for each in load_spec(tmp_path / "dq.toml").fields.values()}
+    assert columns >= set(map(frozenset, german.items()))
+
+
+def test_lookalikes_inside_one_source_count_for_less_than_partners_across_two(tmp_path):
+    """Each fund is in the register once, and the feed has it under a shorter name. The feed's
+    names of one family are therefore more alike than the register's."""
+    chance, records, truth = random.Random(8), [], {}
+    for _ in range(60):
+        family = f"{word(chance, 4)} {word(chance, 4)}"
+        for fund in (word(chance, 2) for _ in range(chance.choice([1, 1, 3]))):
+            names = [("register", f"{family} {fund} {word(chance)} {word(chance)}")]
+            names += [("feed", f"{family} {fund}")] * chance.choice([1, 1, 2])
+            for source, name in names:
+                truth[id := str(len(records))] = family + fund
+                records.append(Change(source, id, {"title": name}))
+    infer_spec(records, tmp_path / "dq.toml", duplicate_free={"register": True, "feed": False})
+    assert load_spec(tmp_path / "dq.toml").match.comparisons["same_source"].levels[0].weight < 0
+    assert evaluate(resolve(tmp_path / "dq.toml", records), truth).pairwise.f1 > 0.95
+    # Training again, and fitting to labels, both read a spec that compares the source.
+    train_spec(records, tmp_path / "dq.toml", truth={("", id): each for id, each in truth.items()})
+    assert evaluate(resolve(tmp_path / "dq.toml", records), truth).pairwise.f1 > 0.95

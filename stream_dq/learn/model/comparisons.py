@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from stream_dq.errors import InputError
 from stream_dq.fields.parsing.text import squeeze
 from stream_dq.fields.presets import fields_read_by
+from stream_dq.fields.titles import free_name
 from stream_dq.fields.uses import matching_by_uses
 from stream_dq.learn.columns.layout import Columns
 from stream_dq.learn.model.blocking import Floats, combined_keys, encode
@@ -15,8 +16,9 @@ from stream_dq.learn.model.outcome import Outcome
 from stream_dq.learn.model.selection import Selection
 from stream_dq.match.derived import sharing_only, written_out
 from stream_dq.spec.fields import Field, quote
-from stream_dq.spec.matching import Matching, Pass, Without
+from stream_dq.spec.matching import Comparison, Level, Matching, Pass, Without
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.record import SOURCE
 
 MOVED_SHARE = 0.4
 """A blank is not always a value that moved, so the title need not gain all of its words."""
@@ -24,6 +26,8 @@ PAIR_BUDGET = 500_000
 """Records times `max_block`. Large blocks find more, and in a small file cost little time."""
 LEAST_RATE = 0.005
 """Lookalikes that are rarer than this beside the matches hardly move a weight."""
+LEAST_INSIDE = 1
+"""In bits. A smaller loss for pairs inside one source is not worth a comparison."""
 
 
 def starting_matching(selection: Selection, columns: Columns, total: int) -> Matching:
@@ -82,6 +86,10 @@ def without_idle(spec: Spec, outcome: Outcome) -> Matching:
     for name, each in lookalikes.items():
         if each.share and (name not in usual or sharing_only(kept, usual[name]) != each):
             own[name] = each
+    if outcome.inside_bits <= -LEAST_INSIDE:
+        level = Level("exact", weight=round(outcome.inside_bits, 1))
+        inside = Comparison(SOURCE, (level,), "differ", frequencies=False, supporting=True)
+        match = replace(match, comparisons={free_name("same_source", fitted.comparisons): inside})
     return replace(match, without=None if without == Without() else without, lookalikes=own or None)
 
 

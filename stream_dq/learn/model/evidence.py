@@ -138,8 +138,7 @@ def _compiler_after(spec: Spec, matcher: Matcher) -> Compiler:
     """Its profiles start as the matcher's do, so that the matcher can read them too."""
     compiler = Compiler(spec, matcher.settings, read_trained(spec))
     for part in matcher.parts:
-        field, dot, name = (part, "", "") if part in spec.fields else part.rpartition(".")
-        compiler.value(quote(field) + dot + name)
+        compiler.part(part)
     return compiler
 
 

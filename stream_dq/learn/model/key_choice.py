@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_dq.learn.model.blocking import Floats, LikelyMatches, Trial
+from stream_dq.learn.model.candidates import NEIGHBOURS
 
 STARTS = 8
 """How many first keys the search tries."""
-WINDOW = 4
+WINDOW = 2 * NEIGHBOURS
 """The neighbours that a record meets in an overflowed block."""
 TIGHT = 0.5
 """Under one stranger a record, keys do not chain a large file into one inseparable set."""

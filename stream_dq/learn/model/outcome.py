@@ -28,6 +28,8 @@ class Outcome(NamedTuple):
     warnings: list[str]
     duplicate_free: frozenset[str]
     """The sources that were stated or found to hold each entity once."""
+    inside_bits: float = 0.0
+    """What a pair gains by being inside one source. It is never positive."""
 
 
 def broken_constraints(

@@ -31,7 +31,7 @@ from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.fields import Field
 from stream_dq.spec.matching import Matching, Pass
 from stream_dq.spec.model import Spec
-from stream_dq.standardize.record import Standardizer
+from stream_dq.standardize.record import SOURCE, Standardizer
 
 GIANT_SAMPLE = 10
 """About how many records are kept of an entity that has hundreds."""
@@ -50,6 +50,7 @@ class Standardized:
         readers = {text: compiler.reader(text) for text in wanted}
         readers |= {text: compiler.reader(text) for text in compiler.counts.words}
         readers |= {text: compiler.reader(text) for text in compiler.counts.grams}
+        compiler.part(SOURCE)  # The learned spec may come to compare it.
         self._spec, self._parts, self.records = spec, list(compiler.parts), records
         self.profiles = standardize_records(spec, self._parts, records)
         self.values = {text: list(map(read, self.profiles)) for text, read in readers.items()}
@@ -101,6 +102,7 @@ class Readings:
         common, and its pairs would outvote all others. It is known by this: two records drawn from
         a large block match, even by the starting numbers."""
         count = len(self.sample.records)
+        trials = [each for each in trials if each.sizes.max(initial=0) > TRAINING_BLOCK / 2]
         random = np.random.default_rng(0)
         size, mate = np.full(count, count + 1), np.arange(count)
         for trial in trials:

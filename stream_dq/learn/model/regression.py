@@ -17,7 +17,7 @@ from stream_dq.learn.model.frequencies import rounded
 from stream_dq.learn.model.logistic import chance
 from stream_dq.learn.model.outcome import MIN_MATCHES, Outcome, broken_constraints
 from stream_dq.learn.model.quality import Quality
-from stream_dq.learn.model.runners_up import Links, fit_links
+from stream_dq.learn.model.runners_up import Links, bits_inside_a_source, fit_links
 from stream_dq.learn.reservoir import Sample
 from stream_dq.match.plan import complete, prior_bits
 from stream_dq.match.trained import Chances, Trained
@@ -31,6 +31,8 @@ LEAST_FOUND = 0.005
 LEAST_FREE = 0.4
 """Without a title, duplicate-free sources must hold about half of the records to teach the weights.
 A cutoff learned on a short list is far too low for the many more strangers inside a long one."""
+EQUAL_TITLES = 2
+"""The bits above the cutoff that equal titles keep inside a source. Other columns may take some."""
 PRIOR_ROUNDS = 50
 """Of expectation-maximization, which is slow where chance explains nearly all agreement."""
 
@@ -55,8 +57,12 @@ class Regression:
         is_free = self._by_source(free)
         self._links = Links(pairs.left, pairs.right, pairs.source, is_free)
         doubts = [] if fitted else ["there are too few matches to learn from"]
+        inside = 0.0
         if self._can_link(free):
             weights = fit_links(design, rows, self._links)
+            # Records with equal titles must still match, even if no other source has them.
+            most = max(weights[SIMILARITY] + weights[INTERCEPT] - EQUAL_TITLES, 0)
+            inside = max(bits_inside_a_source(rows @ weights, self._links), -float(most))
         elif not design.title:
             weights = self._with_fitted_prior(weights)
             doubts.append("no field identifies an entity, so strangers may agree by chance")
@@ -68,7 +74,7 @@ class Regression:
         broken = broken_constraints(pairs.constraints, pairs.profiles, *self._sure_pairs())
         quality = Quality(doubts=tuple(doubts))
         self.outcome = Outcome(
-            self._numbers(), fitted, quality, self._idle(fitted), broken, [], free
+            self._numbers(), fitted, quality, self._idle(fitted), broken, [], free, inside
         )
 
     def best_keys(self, kept: int) -> list[str]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from stream_dq.learn.model.blocking import Floats, Indexes, Mask
 from stream_dq.learn.model.design import INTERCEPT, Design
-from stream_dq.learn.model.logistic import chance
+from stream_dq.learn.model.logistic import chance, logistic
 
 ROUNDS, REFITS = 4, 10
 """How often the candidates are ranked anew, and the weights refitted for each ranking."""
@@ -25,6 +25,9 @@ RIVAL_SHARE = 0.05
 """A rival counts for little, as it was the fit itself that ranked it second."""
 MOST_OFFERS = 8000
 """More would only take longer to fit."""
+INSIDE_SPREAD, MOST_INSIDE = 3.0, -2.0
+"""In bits: how far a pair inside a source is expected to lie from one across two, and the most
+that it loses. Most pairs of a large entity lie inside one source, so more costs it its cohesion."""
 _NONE = -1
 
 
@@ -80,6 +83,25 @@ def fit_links(design: Design, rows: Floats, links: Links) -> Floats:
     # Each further source is one more chance of a wrong partner, and one more way to the right one.
     weights[INTERCEPT] -= np.log2(len(np.unique(links.source)) - 1)
     return weights
+
+
+def bits_inside_a_source(bits: Floats, links: Links) -> float:
+    """What a pair inside one source loses, because the weights were fitted to pairs across two.
+
+    A duplicate-free source is the witness: two records are one entity if their best partner there
+    is the same, and two if it is not.
+    """
+    left, right, source, is_free = links
+    partner = np.full(len(source), _NONE)
+    across = np.flatnonzero((bits > 0) & (is_free[source[left]] != is_free[source[right]]))
+    for pair in across[np.argsort(bits[across], kind="stable")]:
+        own, other = sorted((left[pair], right[pair]), key=lambda end: is_free[source[end]])
+        partner[own] = other
+    known = (source[left] == source[right]) & (np.minimum(partner[left], partner[right]) != _NONE)
+    same = (partner[left] == partner[right])[known].astype(float)
+    rows, spread = np.ones((len(same), 1)), np.array([INSIDE_SPREAD])
+    fitted = logistic(rows, same, 1 - same, np.zeros(1), spread, bits[known])
+    return float(fitted.clip(MOST_INSIDE, 0)[0])
 
 
 def _offers(bits: Floats, links: Links) -> Offers:
