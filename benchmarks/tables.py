@@ -4,6 +4,8 @@
 
 Each job runs in a process of its own, at RECORDS and at ten times as many. Reading turns a table's
 rows into changes. Writing exports a stored state, and its rows are those of all the tables.
+The sink first fills empty tables from the topics. Then every event is sent again, and it updates
+each row. Its time includes connecting to Kafka.
 """
 
 import argparse
@@ -12,22 +14,33 @@ import json
 import multiprocessing
 import re
 import tempfile
+import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from itertools import islice
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import islice, takewhile
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from stream_dq.cli.worker import SINK_BATCH_SIZE
 from stream_dq.demo.customers import write_workload
 from stream_dq.engine.engine import Engine
 from stream_dq.files.changes import read_changes
 from stream_dq.files.urls import input_from, open_database
+from stream_dq.kafka.admin.creation import create_topics
+from stream_dq.kafka.connection import Connection
+from stream_dq.kafka.reading import offset_ranges, partitions_of, read_partitions
+from stream_dq.kafka.relay.relay import Relay
+from stream_dq.kafka.sending import Sender
+from stream_dq.kafka.sink.sink import Sink
+from stream_dq.kafka.topics import output_topics
 from stream_dq.reporting import QUIET
 from stream_dq.runs.dedupe import dedupe
 from stream_dq.runs.destinations import export_to, output_at
-from tests.services.postgres import PostgresServer
+from stream_dq.store.opening import open_store
+from tests.services import KafkaServer, PostgresServer
+from tests.services.pipeline import wait_for
 
 PAGE_ROWS = 5_000
 
@@ -55,6 +68,60 @@ def measure_tables(records, folder, postgres):
         for name, url in urls.items():
             jobs[f"write {name}"] = (_write, state, url, None)
         figures[size] = {name: _in_own_process(*job) for name, job in jobs.items()}
+        with KafkaServer(long_lived=True) as kafka:
+            figures[size] |= _measure_sink(Connection(kafka.brokers), state, urls)
+    return figures
+
+
+def _measure_sink(connection, state, urls):
+    spec, figures = _publish(connection, state), {}
+    topics = [output_topics(spec)[kind] for kind in ("golden", "membership")]
+    for name, url in urls.items():
+        figures[f"sink fills {name}"] = _in_own_process(_sink, connection.brokers, spec.name, url)
+    with Sender(connection) as sender:
+        for topic in topics:
+            for message in _as_it_is_now(connection, topic):
+                place = {"partition": message.partition(), "headers": message.headers()}
+                sender.send(topic, message.key(), message.value(), **place)
+    for name, url in urls.items():
+        figures[f"sink updates {name}"] = _in_own_process(_sink, connection.brokers, spec.name, url)
+    return figures
+
+
+def _as_it_is_now(connection, topic):
+    """Its messages, without those that are added meanwhile."""
+    admin = connection.admin()
+    for partition, held in offset_ranges(admin, partitions_of(admin, topic)).items():
+        messages = read_partitions(connection, {partition: held.start})
+        yield from takewhile(lambda each, held=held: each.offset() in held, messages)
+
+
+def _publish(connection, state):
+    stop = threading.Event()
+    with Engine.open(None, state) as engine, ThreadPoolExecutor(1) as thread:
+        spec = engine.spec
+        create_topics(connection, spec)
+        engine.start_publishing()
+
+        def relay():
+            with closing(open_store(state, spec.name)) as store:
+                Relay(connection, spec, store, engine.state_id).run(stop)
+
+        relaying = thread.submit(relay)
+        wait_for(lambda: relaying.done() or not engine.store.outbox_length(), "the relay", 3600)
+        stop.set()
+        relaying.result()
+    return spec
+
+
+def _sink(brokers, name, url):
+    sink = Sink(Connection(brokers), open_database(url), name, SINK_BATCH_SIZE, refill=False)
+    with ThreadPoolExecutor(1) as thread:
+        started, running = time.monotonic(), thread.submit(sink.run)
+        wait_for(lambda: running.done() or (sink.rows and not any(sink.lag.values())), "it", 3600)
+        figures = _figures(sink.rows.total(), started)
+        sink.stop.set()
+        running.result()
     return figures
 
 

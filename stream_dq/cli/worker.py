@@ -15,6 +15,9 @@ from stream_dq.cli.options import (
     StateUrl,
 )
 
+SINK_BATCH_SIZE = 10_000
+"""So that a transaction's round trips are a small part of its time."""
+
 commands = typer.Typer()
 
 
@@ -98,7 +101,7 @@ def sink(
     refill: Annotated[
         bool, Option("--refill", help="Replace the tables' rows with all that the topics hold.")
     ] = False,
-    batch_size: BatchSize = 10_000,
+    batch_size: BatchSize = SINK_BATCH_SIZE,
     metrics_host: MetricsHost = "127.0.0.1",
     metrics_port: MetricsPort = 0,
     log_format: Logs = LogFormat.plain,
