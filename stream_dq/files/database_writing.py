@@ -1,11 +1,12 @@
 """Our own tables in a database. Names and values reach SQL only as quoted names and parameters."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
+from msgspec import json
+from sqlalchemy.dialects import postgresql, sqlite
 from xxhash import xxh32_intdigest
 
 from stream_dq.errors import InputError
@@ -14,8 +15,6 @@ from stream_dq.files.schema import Column, Convert, Row, Schema, Type, TypedRows
 from stream_dq.files.sql_text import column_names, indexable_id, short_hash, short_name, without_nul
 
 _COPYING_DRIVER = "psycopg"
-_KEYS_AT_ONCE = 1_000
-"""In one statement. Every database takes so many parameters."""
 
 _TYPES: Mapping[Type, sa.types.TypeEngine[Any]] = {
     Type.TEXT: sa.Text(),
@@ -73,11 +72,6 @@ class OwnTable:
                 names[column.name], _TYPES[column.type], key=f"c{place}", quote=True
             )
         self._key = [columns[name] for name in schema.key]
-        # In an UPDATE, a parameter that is named for a column would set it.
-        self._key_parameters = [f"key{place}" for place in range(len(self._key))]
-        # A record's id comes after its source. Any other key starts with a cluster's id.
-        key_types = [column.type for column in key_columns]
-        self._id_place = key_types.index(Type.RECORD_ID) if Type.RECORD_ID in key_types else 0
         self.table = sa.Table(
             self.name,
             sa.MetaData(),
@@ -130,66 +124,60 @@ class OwnTable:
         connection.execute(self.table.delete())
 
     def insert(self, connection: sa.Connection, rows: Iterable[Row]) -> None:
-        self._insert(connection, self._typed.convert(rows))
+        cells = self._typed.convert(rows)
+        if cells and connection.dialect.driver == _COPYING_DRIVER:
+            self._copy(connection, cells)
+        elif cells:
+            keys = self.table.columns.keys()
+            connection.execute(
+                self.table.insert(), [dict(zip(keys, row, strict=True)) for row in cells]
+            )
 
-    def upsert(self, connection: sa.Connection, rows: Iterable[Row]) -> None:
-        """A row whose key is there is updated in place, as the user's triggers would expect.
-
-        There must be no other writer. So it can look the keys up first, and copy the new rows in.
-        """
-        by_key = {}
+    def upsert(self, connection: sa.Connection, rows: Sequence[Row]) -> None:
+        """In PostgreSQL and SQLite, a row whose key is there is updated in place."""
+        if not rows:
+            return
+        if connection.dialect.name not in ("postgresql", "sqlite"):
+            self.delete(connection, [[row[at] for at in self._key_places] for row in rows])
+            self.insert(connection, rows)
+            return
+        # Two keys may become one as they are adapted, and a statement can write a row only once.
+        names, by_key = self.table.columns.keys(), {}
         for cells in self._typed.convert(rows):
-            by_key[tuple(cells[place] for place in self._key_places)] = cells
-        changed = []
-        for key in self._keys_like(connection, list(by_key)):
-            if key in by_key:
-                changed.append(by_key.pop(key))
-        self._update(connection, changed)
-        self._insert(connection, list(by_key.values()))
+            key = tuple(cells[at] for at in self._key_places)
+            by_key[key] = dict(zip(names, cells, strict=True))
+        if connection.dialect.name == "sqlite":
+            connection.execute(self._or_update(sqlite.insert(self.table)), list(by_key.values()))
+        else:
+            given = self._from_json(json.encode(list(by_key.values())).decode())
+            inserting = postgresql.insert(self.table).from_select(names, given)
+            connection.execute(self._or_update(inserting))
 
     def delete(self, connection: sa.Connection, keys: Iterable[Row]) -> None:
         """Each key has a cell for each column of the schema's `key`."""
-        if cells := self._typed_keys.convert(keys):
-            parameters = [dict(zip(self._key_parameters, key, strict=True)) for key in cells]
-            connection.execute(self.table.delete().where(*self._key_tests()), parameters)
-
-    def _keys_like(
-        self, connection: sa.Connection, keys: Sequence[Row]
-    ) -> Iterator[tuple[Any, ...]]:
-        """The stored keys that equal one of these up to its id. The index finds them quickly."""
-        at = self._id_place
-        groups: dict[tuple[object, ...], dict[object, None]] = {}
-        for key in keys:
-            groups.setdefault(tuple(key[:at]), {})[key[at]] = None
-        for start, group in groups.items():
-            same_start = [
-                column == cell for column, cell in zip(self._key[:at], start, strict=True)
+        cells = self._typed_keys.convert(keys)
+        if cells:
+            names = [f"key{place}" for place in range(len(self._key))]
+            tests = [
+                column == sa.bindparam(name) for column, name in zip(self._key, names, strict=True)
             ]
-            ids = iter(group)
-            while some := list(islice(ids, _KEYS_AT_ONCE)):
-                query = sa.select(*self._key).where(*same_start, self._key[at].in_(some))
-                yield from map(tuple, connection.execute(query))
-
-    def _update(self, connection: sa.Connection, rows: Sequence[Row]) -> None:
-        names = list(self.table.columns.keys())
-        for place, name in zip(self._key_places, self._key_parameters, strict=True):
-            names[place] = name
-        if rows:
-            parameters = [dict(zip(names, row, strict=True)) for row in rows]
-            connection.execute(self.table.update().where(*self._key_tests()), parameters)
-
-    def _key_tests(self) -> list[sa.ColumnElement[bool]]:
-        pairs = zip(self._key, self._key_parameters, strict=True)
-        return [column == sa.bindparam(name) for column, name in pairs]
-
-    def _insert(self, connection: sa.Connection, rows: Sequence[Row]) -> None:
-        if rows and connection.dialect.driver == _COPYING_DRIVER:
-            self._copy(connection, rows)
-        elif rows:
-            keys = self.table.columns.keys()
             connection.execute(
-                self.table.insert(), [dict(zip(keys, row, strict=True)) for row in rows]
+                self.table.delete().where(*tests),
+                [dict(zip(names, row, strict=True)) for row in cells],
             )
+
+    def _or_update(self, inserting: postgresql.Insert | sqlite.Insert) -> sa.Insert:
+        """This always uses the key's index. A query for the keys might not, while a table fills."""
+        others = [column for column in self.table.columns if not column.primary_key]
+        changes = {column: inserting.excluded[column.key] for column in others}
+        return inserting.on_conflict_do_update(index_elements=self._key, set_=changes)
+
+    def _from_json(self, rows: str) -> sa.Select[Any]:
+        """PostgreSQL takes all the rows as one parameter several times as fast as one by one."""
+        columns = [sa.column(column.key, column.type) for column in self.table.columns]
+        document = sa.cast(sa.literal(rows, sa.Text), sa.JSON)
+        records = sa.func.json_to_recordset(document).table_valued(*columns)
+        return sa.select(records.render_derived(with_types=True))
 
     def _alter(self, connection: sa.Connection, change: str) -> None:
         table = connection.dialect.identifier_preparer.format_table(self.table)

@@ -153,3 +153,19 @@ def test_an_upsert_changes_the_rows_that_are_there_and_adds_the_others(database,
 
     found = Counter((row["source"], row["n"]) for row in read(url, "dq_things"))
     assert found == {("a", 1): 1, ("a", 2): len(ids) - 1, ("b", 2): 1}
+
+
+def test_an_upsert_stores_each_type_as_an_insert_does(database, url):
+    odd = '"%s" :c1 \\ {é,\0'
+    columns = [*golden_columns(parse_spec(SPEC)), Column(odd)]
+    schema = Schema("golden", columns, ("cluster_id",))
+    values = {"cluster_id": "c1", "cluster_size": 2, "born": "0958-02-14", "built": "circa 1984"}
+    values |= {"spend": "-1200.50", "do_not_call": "no", "emails": f"{odd}; NULL", odd: odd}
+    row = list(map(values.get, schema.header))
+    fill(database, schema, [row], "inserted")
+    table, _ = fill(database, schema, [["c1", 9, *["1"] * (len(columns) - 2)]])
+
+    with database.transaction() as connection:
+        table.upsert(connection, [row])
+
+    assert read(url, "dq_golden") == read(url, "inserted_golden")
