@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import add
 from pathlib import Path
 
-from msgspec import Struct, json
+from msgspec import json
 
 from stream_dq.cluster.graph import Node, StoredCluster, StoredLink, master_of, members_of
 from stream_dq.engine.commit.rows import REJECTS, REVIEWS
@@ -23,7 +23,7 @@ from stream_dq.files.writing import open_text
 from stream_dq.match.kinds import cluster_kind
 from stream_dq.records import BIT, Ref
 from stream_dq.reporting import QUIET, Advance, Reporter, Warn, ignore
-from stream_dq.runs.golden_columns import golden_columns
+from stream_dq.runs.golden_columns import decode_golden, golden_columns, golden_row
 from stream_dq.runs.outputs import Output, write_in_pages
 from stream_dq.runs.quality_outputs import QUALITY
 from stream_dq.runs.reference_outputs import REFERENCE_RESULTS
@@ -56,15 +56,6 @@ _REJECTS = (
     Column("id"),
     Column("record"),
 )
-
-
-class _Golden(Struct, gc=False):
-    size: int
-    values: dict[str, str]
-    cluster_kind: str
-
-
-_decode_golden = json.Decoder(_Golden).decode
 
 
 def export_state(
@@ -134,8 +125,8 @@ def _golden_rows(page: Page) -> Iterator[Row]:
     columns = page.plan.survivor.columns
     for cluster in page.clusters:
         event = page.goldens.get(cluster.id.encode())
-        golden = _decode_golden(event) if event else golden_of(page.plan, cluster)
-        yield [cluster.id, golden.size, *map(golden.values.get, columns), golden.cluster_kind]
+        golden = decode_golden(event) if event else golden_of(page.plan, cluster)
+        yield golden_row(golden, columns)
 
 
 def _membership_rows(page: Page) -> Iterator[Row]:
