@@ -246,3 +246,30 @@ def test_without_a_truth_a_cutoff_that_is_too_strict_for_the_weights_is_found(tm
     assert table.estimated and table.recommended < table.current == 6
     assert {each.score for each in table.trials} == {None}
     assert table.changes == [f'match_cutoff = {table.recommended:g} in the pass "main"']
+
+
+@pytest.mark.parametrize(
+    ("cutoff", "advice"),
+    [(8, "-2 is best"), (20, "-2 is better, and a lower cutoff may be better still")],
+)
+def test_the_edge_of_the_table_is_never_called_best(folder, cutoff, advice):
+    """Each step of 3 bits down joins one more true pair, until all are joined at -2."""
+    levels = ", ".join(f'{{ test = "edits <= {n}", weight = {21 - 3 * n} }}' for n in range(8))
+    spec = parse_spec(f"""
+        fields = {{ name = {{}}, town = {{}} }}
+        [match]
+        prior = -1.5
+        match_cutoff = {cutoff}
+        clerical_cutoff = -3
+        lookalikes = {{}}
+        passes = [{{ name = "main", keys = ["town"] }}]
+        comparisons.name.levels = [{levels}, {{ test = "else", weight = -30 }}]
+    """)
+    records, truth = ["id,name,town"], ["id,entity"]
+    for n in range(8):
+        records += f"a{n},{'a' * 12},town{n}", f"b{n},{'b' * n + 'a' * (12 - n)},town{n}"
+        truth += f"a{n},{n}", f"b{n},{n}"
+    (folder / "in.csv").write_text("\n".join(records))
+    (folder / "truth.csv").write_text("\n".join(truth))
+    table = tune([folder / "in.csv"], spec, 100, truth_file=folder / "truth.csv").cutoffs
+    assert advice in table.advice

@@ -1,6 +1,6 @@
 """The clusters at nearby match cutoffs. Each is a whole run, so it agrees with `evaluate`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -17,6 +17,8 @@ from stream_dq.spec.matching import Matching, Pass
 from stream_dq.spec.model import Spec
 
 SHIFTS = (5, 3, 2, 1, 0, -1, -2, -4)
+FURTHER_STEP, MOST_FURTHER_RUNS = 3, 6
+"""While the best row is the table's first or last, it grows that way. Each row costs a run."""
 WORTH_A_CHANGE = 0.001
 """A smaller gain in F1 is within the noise of a sample."""
 
@@ -35,24 +37,40 @@ def try_cutoffs(
     if result.plan.screens:  # The clerical cutoff alone says what is a hit.
         own, shifted = in_bits[0].clerical_cutoff, _both_shifted
         cutoff = spec.match.clerical_cutoff if own is None else own
-    trials = []
-    for shift in SHIFTS:
+
+    def trial(shift: int) -> CutoffTrial:
         tried = run(replace(spec, match=shifted(spec.match, shift))) if shift else result
         pairs = sum(len(group) * (len(group) - 1) // 2 for group in tried.groups)
         score = truth.evaluate(tried).pairwise if truth else None
-        counts = len(tried.groups), pairs, tried.clerical.total()
-        trials.append(CutoffTrial(cutoff + shift, *counts, score))
-    # Without a truth the weights' odds can rank the cutoffs, but they are no measure of quality.
-    scores = [each.score for each in trials if each.score] or _estimates(trials, weights / BIT)
-    f1 = {shift: score.f1 for shift, score in zip(SHIFTS, scores, strict=True)}
-    best = max(SHIFTS, key=lambda shift: (f1[shift], -abs(shift)))
-    if f1[best] < f1[0] + WORTH_A_CHANGE:
-        best = 0
-    recalls = {shift: t.score.recall for shift, t in zip(SHIFTS, trials, strict=True) if t.score}
-    if result.plan.screens and not (recalls and recalls[best] >= recalls[0]):
-        best = 0  # A miss costs more than F1 says, so no advice may risk one.
+        return CutoffTrial(cutoff + shift, len(tried.groups), pairs, tried.clerical.total(), score)
+
+    trials = {shift: trial(shift) for shift in SHIFTS}
+    best = _best_shift(trials, weights, result.plan.screens)
+    for _ in range(MOST_FURTHER_RUNS):
+        if min(trials) < best < max(trials):
+            break
+        further = best + FURTHER_STEP if best > 0 else best - FURTHER_STEP
+        trials[further] = trial(further)
+        best = _best_shift(trials, weights, result.plan.screens)
     changes = list(_changed_lines(spec.match, shifted(spec.match, best), in_bits))
-    return CutoffTable(trials[::-1], truth is None, cutoff, cutoff + best, changes)
+    rows = [trials[shift] for shift in sorted(trials)]
+    return CutoffTable(rows, truth is None, cutoff, cutoff + best, changes)
+
+
+def _best_shift(
+    trials: Mapping[int, CutoffTrial], weights: NDArray[np.int32], screens: bool
+) -> int:
+    shifts = sorted(trials, reverse=True)
+    rows = [trials[shift] for shift in shifts]
+    measured = [each.score for each in rows if each.score]
+    # Without a truth the weights' odds can rank the cutoffs, but they are no measure of quality.
+    scores = dict(zip(shifts, measured or _estimates(rows, weights / BIT), strict=True))
+    best = max(shifts, key=lambda shift: (scores[shift].f1, -abs(shift)))
+    if scores[best].f1 < scores[0].f1 + WORTH_A_CHANGE:
+        return 0
+    if screens and not (measured and scores[best].recall >= scores[0].recall):
+        return 0  # A miss costs more than F1 says, so no advice may risk one.
+    return best
 
 
 def _is_in_bits(settings: Pass) -> bool:

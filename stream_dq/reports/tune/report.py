@@ -95,11 +95,23 @@ class CutoffTable(Struct):
     """The lines of the spec that give the recommended cutoff, each with its place."""
 
     @property
+    def is_at_edge(self) -> bool:
+        """Whether no cutoff beyond the recommended one was tried."""
+        return self.recommended in (self.trials[0].cutoff, self.trials[-1].cutoff)
+
+    @property
     def advice(self) -> str:
         basis = "By the weights' own odds" if self.estimated else "By the truth"
         if not self.changes:
             return f"{basis}, no nearby cutoff is clearly better. Keep {self.current:g}."
-        return f"{basis}, {self.recommended:g} is best. Write {', and '.join(self.changes)}."
+        lines = ", and ".join(self.changes)
+        if self.is_at_edge:
+            way = "lower" if self.recommended < self.current else "higher"
+            return (
+                f"{basis}, {self.recommended:g} is better, and a {way} cutoff may be better still. "
+                f"Write {lines}, and run tune again."
+            )
+        return f"{basis}, {self.recommended:g} is best. Write {lines}."
 
 
 class Share(Struct):
