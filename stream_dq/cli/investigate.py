@@ -101,6 +101,7 @@ def investigate(
             samples = sample_topics(brokers, [topic], limit or TOPIC_LIMIT, schema_registry, warn)
             (sample,) = samples.values()
             report = investigate_changes(topic, sample.records, request, advance)
+            report.is_partial = sample.is_partial
     if out:
         write_report(report, out)
     if as_json:

@@ -23,7 +23,7 @@ _LISTS = {
 
 
 def print_report(report: InvestigationReport, request: Request) -> None:
-    console.print(printable(f"{report.name}: {report.records:,} records"), style="bold")
+    console.print(printable(f"{report.name}: {report.extent}"), style="bold")
     if request.columns or not (request.masks or request.words):
         _print_columns(report.columns, in_full=bool(request.columns))
     for each in report.characters:

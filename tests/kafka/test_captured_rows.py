@@ -31,7 +31,8 @@ def message(key, value, partition=0, **headers):
 
 def sample(messages):
     warnings = []
-    return *sample_messages("crm", "t", messages, Registry(), warnings.append), "\n".join(warnings)
+    found = sample_messages("crm", "t", messages, Registry(), warnings.append)
+    return found.source, found.records, "\n".join(warnings)
 
 
 def mongo(operation, document=None):

@@ -256,6 +256,17 @@ def test_a_sample_of_a_topic(brokers, name):
     report = json.loads(run("--topic", name, "--brokers", brokers, "--limit", 3, "--json"))
     (email,) = report["columns"]
     assert (report["records"], email["type"], email["distinct"]) == (3, "email", 2)
+    assert report["is_partial"]
+
+
+def test_every_format_says_that_a_limit_left_records_unread(path, tmp_path):
+    words, out = "only the first 2 records were read", tmp_path / "out"
+    assert words in run(path, "--limit", 2, "--out", out)
+    for name in ("report.html", "report_left_out.csv"):
+        assert words in (out / name).read_text()
+    assert json.loads((out / "report.json").read_text())["is_partial"]
+    whole = investigate_file(path, Request())
+    assert not investigate_file(path, Request(limit=whole.records)).is_partial
 
 
 @pytest.mark.parametrize("others", [0, 1, 5, 300])
@@ -302,3 +313,13 @@ def test_a_value_is_judged_by_its_own_records_country(tmp_path, has_spec):
     assert (phone.type, postcode.type) == ("phone", "postcode")
     assert [(each.value, each.count) for each in phone.invalid] == [("020 7946 0123", 1)]
     assert postcode.invalid == []
+
+
+@pytest.mark.parametrize(
+    ("other_country", "city", "blanks"),
+    [("ZA", "Windhoek", []), ("ZA", "NA", ["NA"]), ("South Africa", "Windhoek", ["NA"])],
+)
+def test_na_is_namibia_unless_the_file_writes_it_for_a_blank(path, other_country, city, blanks):
+    path.write_text(f"id,city,country\n1,{city},NA\n2,Durban,{other_country}\n")
+    (country,) = investigate_file(path, Request(columns=["country"])).columns
+    assert [each.value for each in country.placeholders] == blanks and not country.invalid

@@ -14,6 +14,7 @@ from stream_dq.fields.addresses.conventions import (
 from stream_dq.fields.addresses.matching import CITY, COUNTRY, POSTCODE, STATE
 from stream_dq.fields.base import PLACEHOLDER, FieldType, Standard, Words
 from stream_dq.fields.parsing.phonetics import sound_codes
+from stream_dq.fields.parsing.placeholders import NAMIBIA, Placeholders
 from stream_dq.fields.parsing.tables import built_in, read_rows
 from stream_dq.fields.parsing.text import fold, lost_digits, proper_case, squeeze, undo_spreadsheet
 from stream_dq.fields.parsing.world import country_names
@@ -188,6 +189,7 @@ class State(FieldType, name="state"):
 class Country(FieldType, name="country"):
     supports_by = "equality"
     matching = (COUNTRY,)
+    placeholders = Placeholders(real_words=(NAMIBIA,))
 
     def parse(self, text: str) -> Standard:
         if code := known_country(text):

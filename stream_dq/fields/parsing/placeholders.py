@@ -1,5 +1,6 @@
 """Text that stands for "missing"."""
 
+from collections.abc import Collection, Iterable
 from copy import copy
 from string import punctuation
 
@@ -7,6 +8,8 @@ from stream_dq.fields.parsing.tables import built_in, read_rows
 from stream_dq.fields.parsing.text import to_ascii
 from stream_dq.spec.flags import opts_out
 
+NAMIBIA = "NA"
+"""A country's code, and also what R writes for a blank."""
 _EDGES = punctuation + " –—…•"
 _AS_SPELLED = frozenset(
     ["NaT", "\\N", "(blank)", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"]
@@ -45,3 +48,14 @@ class Placeholders:
 
 
 is_placeholder = Placeholders().__contains__
+
+
+def country_placeholders(columns: Iterable[Collection[str]]) -> tuple[str, ...]:
+    """A file has NA for a blank, not for Namibia, if NA stands in a column that is not codes."""
+    for values in columns:
+        if NAMIBIA in values:
+            others = {each for each in set(values) if not is_placeholder(each)}
+            codes = {each for each in others if len(each) == len(NAMIBIA) and each.isalpha()}
+            if 2 * len(codes) < len(others):
+                return (NAMIBIA,)
+    return ()

@@ -50,6 +50,8 @@ class TopicSample(NamedTuple):
     source: Source
     """The settings under which a worker reads the same records."""
     records: list[Change]
+    is_partial: bool = False
+    """Whether the topic has further messages."""
 
 
 def sample_topics(
@@ -66,8 +68,9 @@ def sample_topics(
             require_named_topic(connection.admin(), topic)
     samples = {}
     for name, topic in _source_names(list(dict.fromkeys(topics))).items():
-        messages = list(map(origin_of, islice(read_topic(connection, topic), limit)))
-        samples[name] = sample_messages(name, topic, messages, registry, warn)
+        messages = list(map(origin_of, islice(read_topic(connection, topic), limit + 1)))
+        sample = sample_messages(name, topic, messages[:limit], registry, warn)
+        samples[name] = sample._replace(is_partial=len(messages) > limit)
     return samples
 
 

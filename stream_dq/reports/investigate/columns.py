@@ -124,7 +124,11 @@ def likely_reader(column: str, counts: Counter[str], request: Request) -> FieldT
     values = [value for value in counts.elements() if value.strip()]
     sample = random.Random(0).sample(values, min(len(values), TYPE_SAMPLE))
     likely = guess_type(column, sample)
-    field = Field(type=likely, day_first=infer_day_first(sample) if likely == "date" else None)
+    field = Field(
+        type=likely,
+        day_first=infer_day_first(sample) if likely == "date" else None,
+        placeholders=request.country_placeholders if likely == "country" else (),
+    )
     return field_type(Spec(fields={"column": field}), "column")
 
 

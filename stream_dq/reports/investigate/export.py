@@ -86,6 +86,7 @@ def _table_rows(report: InvestigationReport) -> Iterator[Iterable[Sequence[objec
         ]
     yield ([problem] for problem in report.problems)
     yield [
+        *([["", report.extent, "records", ""]] if report.is_partial else []),
         *([c.name, "column", *cut] for c in columns for cut in c.left_out.items()),
         *([a.columns, a.mask, "patterns", a.left_out] for a in report.characters if a.left_out),
         *([a.columns, a.rule_set, *cut] for a in words for cut in a.left_out.items()),

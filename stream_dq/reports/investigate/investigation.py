@@ -7,11 +7,12 @@ from itertools import chain, islice
 
 from stream_dq.errors import InputError
 from stream_dq.fields.base import FieldType
+from stream_dq.fields.parsing.placeholders import country_placeholders
 from stream_dq.files.changes import default_source
 from stream_dq.files.ids import IdColumns, IdLog, find_column, source_column
 from stream_dq.files.options import UNSTATED, FileOptions
 from stream_dq.files.reading import open_table
-from stream_dq.files.table import Input, Table
+from stream_dq.files.table import Input, Row, Table
 from stream_dq.records import DELETED_FIELD, Change, Reject, fold_column, is_true
 from stream_dq.reporting import Advance, ignore
 from stream_dq.reports.investigate.characters import analyse_characters, parse_masks
@@ -96,15 +97,17 @@ def investigate_file(
 ) -> InvestigationReport:
     problems, request = _Problems(), replace(request, source=default_source(path))
     with open_table(path, on_warning=problems.add, options=options) as table:
-        records = _records(table, IdColumns(ids).only_column(table), request.limit, problems)
-        return _investigate(table.name, table.columns, records, request, problems, advance)
+        rows, named = iter(table), IdColumns(ids).only_column(table)
+        records = _records(table, islice(rows, request.limit), named, problems)
+        report = _investigate(table.name, table.columns, records, request, problems, advance)
+        report.is_partial = next(rows, None) is not None
+    return report
 
 
 def investigate_changes(
-    name: str, changes: Iterable[Change], request: Request, advance: Advance = ignore
+    name: str, changes: Sequence[Change], request: Request, advance: Advance = ignore
 ) -> InvestigationReport:
-    some = list(islice(changes, request.limit))
-    records, sources = [change.fields for change in some], {change.source for change in some}
+    records, sources = [change.fields for change in changes], {change.source for change in changes}
     request = replace(request, source=sources.pop() if len(sources) == 1 else "")
     columns = list(dict.fromkeys(column for fields in records for column in fields))
     if not records:
@@ -113,13 +116,13 @@ def investigate_changes(
 
 
 def _records(
-    table: Table, named: str | None, limit: int | None, problems: _Problems
+    table: Table, rows: Iterable[Row | Reject], named: str | None, problems: _Problems
 ) -> Iterator[dict[str, str]]:
     """Each row that holds a record, whatever its id. What is wrong with a row is a problem."""
     id, deleted = (find_column(table, name) or "" for name in ("id", DELETED_FIELD))
     source = source_column(table) or ""
     id, log = named or id, IdLog()
-    for row in islice(table, limit):
+    for row in rows:
         if isinstance(row, Reject):
             problems.add(f"{table.name}, line {row.origin.offset}: {row.reason}")
             continue
@@ -150,6 +153,8 @@ def _investigate(
 
     if not (first := list(islice(records, _BATCH))):
         raise InputError(" ".join([f"{name} has no records to investigate.", *problems.first[:1]]))
+    seen = ({record.get(column, "") for record in first} for column in columns)
+    request = replace(request, country_placeholders=country_placeholders(seen))
     countries = CountryCounts(columns, first, request)
     records = chain(first, records)
     total, singles, joined = _count(records, chosen or columns, groups, countries, advance)

@@ -98,6 +98,14 @@ class InvestigationReport(Struct):
     words: list[WordReport]
     problem_count: int
     problems: list[str]
+    is_partial: bool = False
+    """Whether the reading stopped at a limit, with more to come."""
+
+    @property
+    def extent(self) -> str:
+        if self.is_partial:
+            return f"only the first {self.records:,} records were read, and there are more"
+        return f"{self.records:,} records"
 
     def page(self, *, framed: bool = False) -> str:
         return render("investigate/report.html", report=self, shapes=SHAPE_CLASSES, framed=framed)

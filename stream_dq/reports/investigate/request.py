@@ -23,6 +23,8 @@ class Request:
     examples: int = 3
     source: str = ""
     """Whose country and orders of names and dates apply, if the spec lists it."""
+    country_placeholders: tuple[str, ...] = ()
+    """Those that the first records show, for a column of countries that is not in the spec."""
 
     @property
     def max_block(self) -> int:
