@@ -40,8 +40,11 @@ class _Examples:
         column = next((c for c, value in record.standardized.items() if value), "")
         ref = {"source": record.source, "id": record.id}
         choice = {"kind": "choose", "records": [ref], "column": column, "note": "An example"}
+        given = {name: value for name, value in record.fields.items() if value}
+        if (versions := ask.site.plan.versions).is_required(record.source):
+            given.setdefault(versions.name_in(record.source), "1")
         self._bodies: dict[Any, Any] = {
-            shapes.Fields: {name: value for name, value in record.fields.items() if value},
+            shapes.Fields: given,
             shapes.DecisionRequest: choice,
             shapes.ForgetRequest: {"record": ref, "dry_run": True},
         }

@@ -105,4 +105,4 @@ def test_equal_records_that_only_common_values_joined_are_explained_as_such(spec
         explained = resolver.explain(("records", "a"), ("records", "b"))
     assert explained.together and explained.pair.verdict != "match"
     assert "equal in all that is compared" in explained.summary
-    assert "matches them" not in explained.summary
+    assert "match each other" not in explained.summary

@@ -1,4 +1,7 @@
-"""Why two records are in one cluster, or why they are not."""
+"""Why two records are in one cluster, or why they are not.
+
+Stewards read the summary, so it has plain words. Weights, passes and keys are in the other fields.
+"""
 
 from collections import deque
 
@@ -15,7 +18,12 @@ from stream_dq.engine.queries.answers import inner_links, link_view, record_view
 from stream_dq.engine.queries.finding import FoundRecord, require_records
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.outcomes import STEWARD
+from stream_dq.engine.stewardship.reviews import BETWEEN_CUTOFFS
 from stream_dq.records import BIT, Ref, Tag
+
+_DOUBTFUL = (
+    "They are alike, but not enough to be joined without a steward, so they wait for review."
+)
 
 
 def explain(plan: Plan, tx: Transaction, left: Ref, right: Ref) -> views.Explanation:
@@ -36,11 +44,11 @@ def explain(plan: Plan, tx: Transaction, left: Ref, right: Ref) -> views.Explana
     if common and chain and one.node.id == other.node.id and compared.verdict != "match":
         summary = (
             f"They are both in cluster {one.cluster.id}, because they are of one source and "
-            f"equal in all that is compared. Otherwise they would weigh {compared.weight} bits."
+            "equal in all that is compared."
         )
     if common:
         named = " and ".join(f'the {each.field} "{each.value}"' for each in common)
-        summary += f" So many different entities hold {named} that no weight is given for it."
+        summary += f" So many different entities hold {named} that it is no evidence."
     known = {
         member.ref: (place.cluster.id, member)
         for place in (one, other)
@@ -98,7 +106,7 @@ def _why_together(cluster: StoredCluster, chain: list[views.Link]) -> tuple[str,
         return "merged", f"{lead}, through a steward's merge."
     if len(chain) > 1:
         return "linked", f"{lead}, through a chain of {len(chain)} matches."
-    return "linked", f'{lead}: pass "{chain[0].pass_name}" matches them at {chain[0].weight} bits.'
+    return "linked", f"{lead}, because they match each other."
 
 
 def _why_apart(
@@ -113,38 +121,39 @@ def _why_apart(
         {tag for member in members_of(place.cluster.nodes) for tag in member.tags}
         for place in (one, other)
     )
-    weight = f"{compared.weight} bits"
     pair = min(one.node.id, other.node.id), max(one.node.id, other.node.id)
     if plan.lookup and (review := tx.reviews.get(pair)):
-        return "clerical", f"They weigh {weight}, and wait for review: {review.reason}."
+        if review.reason == BETWEEN_CUTOFFS:
+            return "clerical", _DOUBTFUL
+        return "clerical", f"They wait for review: {review.reason}."
     if (decision := kept_apart(tags, other_tags)) is not None:
         return "kept_apart", f"A steward's decision (number {decision}) keeps their clusters apart."
     if one.member.source == other.member.source and one.member.source in plan.duplicate_free:
         return "duplicate_free", "They are of one source, which the spec declares duplicate-free."
     if not shared:
-        return (
-            "no_shared_key",
-            f"They share no key, so were not compared. They would weigh {weight}.",
+        return "no_shared_key", (
+            "They were not compared, because they share none of the values by which possible "
+            "duplicates are found."
         )
     if compared.verdict == "none":
-        return "low_weight", f"They weigh {weight}, which is under the clerical cutoff."
+        return "low_weight", "They are not alike enough to be joined, or to be worth a review."
     if plan.lookup:
-        return "looked_up", f"They weigh {weight}, but a look-up leaves each in its own cluster."
+        return "looked_up", "They are alike, but a look-up leaves each in its own cluster."
     if all((link.left, link.right) != pair for link in one.cluster.links):
         return "overflowed_key", (
-            f"They would weigh {weight}, but every key that they share is held by more than "
-            f"{plan.spec.match.max_block} records, and there only neighbours are compared."
+            "They were not compared, because each value that could have brought them together is "
+            f"held by more than {plan.spec.match.max_block} records."
         )
     if compared.verdict == "clerical":
-        return "clerical", f"They weigh {weight}, under the match cutoff, and wait for review."
+        return "clerical", _DOUBTFUL
     if review := tx.reviews.get(pair):
-        summary = f"They match at {weight}, but the merge was refused: {review.reason}."
+        summary = f"They match, but the merge was refused: {review.reason}."
         if review.reason == AMBIGUOUS:
             summary += _name_rivals(tx, one, other) or _name_rivals(tx, other, one)
         return "refused", summary
     return "not_masters", (
-        f'They match in pass "{compared.pass_name}", which in dependent mode links only the '
-        "masters and residuals of earlier passes."
+        "They match only by one of the spec's later tests. Those compare just the main record of "
+        "each cluster, and records that are still alone."
     )
 
 

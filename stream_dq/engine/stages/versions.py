@@ -70,6 +70,17 @@ class VersionReader:
             raise RecordError(f'the version field "{column}" is missing')
         return ""
 
+    def name_in(self, source: str) -> str:
+        """What the source calls the field with its versions. Empty if it has none."""
+        settings = self._spec.sources.get(source, _UNLISTED)
+        column = self._column_of(settings)
+        return settings.columns.get(column, column)
+
+    def is_required(self, source: str) -> bool:
+        """Whether a record without a version is rejected. A field's column may be blank."""
+        column = self._column_of(self._spec.sources.get(source, _UNLISTED))
+        return bool(column) and column not in self._columns
+
     def are_dates(self, source: str) -> bool:
         return self._column_of(self._spec.sources.get(source, _UNLISTED)) in self._date_fields
 

@@ -4,6 +4,7 @@ from math import ceil, log10
 
 from stream_dq.engine.commit.meta import fingerprint
 from stream_dq.reports.audit.report import last_audit
+from stream_dq.spec.sources import DEFAULT_SOURCE
 from stream_dq.web.activity import MINUTES_SHOWN
 from stream_dq.web.examples import examples
 from stream_dq.web.openapi import openapi
@@ -50,12 +51,14 @@ def axis_top(highest: float) -> int:
 @routes.add("GET", "/docs")
 def docs(ask: Ask) -> Page:
     site = ask.site
+    sources = sorted(site.indexer.sources) or [DEFAULT_SOURCE]
     return Page(
         "docs.html",
         document=openapi(),
         examples=examples(ask),
         host=ask.host,
-        sources={name: site.plan.columns.names_in(name) for name in sorted(site.indexer.sources)},
+        sources={name: site.plan.columns.names_in(name) for name in sources},
+        versions=site.plan.versions,
         types={c: f.type for n, f in site.spec.fields.items() for c in f.column_names(n)},
         golden=site.plan.survivor.columns,
     )

@@ -49,18 +49,54 @@ const question = document.querySelector("[data-address]");
 if (question) history.replaceState(null, "", question.dataset.address);
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
+const REFRESH_MS = 5000;
+// Longer than the server takes to report a state that does not answer.
+const PATIENCE_MS = 10000;
+
+// The page as it is now, or else why it cannot be had.
+async function loadAgain(id) {
+  try {
+    const answer = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    if (answer.status === 401) return { problem: "Your sign-in has ended.", signedOut: true };
+    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    const told = page.querySelector("[role=alert]")?.textContent;
+    return { fresh: page.getElementById(id), problem: told ?? `The server answers with error ${answer.status}.` };
+  } catch {
+    return { problem: "The server does not answer." };
+  }
+}
+
+// What the reader has opened, scrolled or focused stays so.
+function replaceInPlace(shown, fresh) {
+  const kept = ["details", "summary", "a", ".sheet", ".scroll"].flatMap((selector) => {
+    const twins = fresh.querySelectorAll(selector);
+    return [...shown.querySelectorAll(selector)].slice(0, twins.length).map((old, at) => ({
+      twin: twins[at], open: old.open, left: old.scrollLeft, top: old.scrollTop, focused: old === document.activeElement,
+    }));
+  });
+  shown.replaceWith(fresh);
+  for (const { twin, open, left, top, focused } of kept) {
+    if (open) twin.open = true;
+    twin.scrollTo(left, top);
+    if (focused) twin.focus({ preventScroll: true });
+  }
+}
+
 async function refresh() {
   const shown = document.querySelector("[data-refresh]");
   if (!shown) return;
   if (!document.hidden) {
-    const text = await fetch(location.href).then((answer) => answer.text(), () => "");
-    const fresh = new DOMParser().parseFromString(text, "text/html").getElementById(shown.id);
-    if (fresh) shown.replaceWith(fresh);
+    const { fresh, problem, signedOut } = await loadAgain(shown.id);
+    const banner = document.getElementById("stale");
+    banner.hidden = Boolean(fresh);
+    banner.querySelector("span").textContent = fresh ? "" : problem;
+    banner.querySelector("a").hidden = !signedOut;
+    if (fresh) replaceInPlace(shown, fresh);
     else shown.classList.add("stale");
     showLocalTimes();
   }
-  setTimeout(refresh, 5000);
+  setTimeout(refresh, REFRESH_MS);
 }
 
 showLocalTimes();
-setTimeout(refresh, 5000);
+setTimeout(refresh, REFRESH_MS);
