@@ -147,7 +147,8 @@ class Relay:
         self._flat = None
         self._commit(publisher, [])
         self.active, self.waiting = True, ""
-        self._use_for_flat_rows(publisher, stored_spec(self._store))
+        if self._spec.flat_rows:
+            self._use_for_flat_rows(publisher, stored_spec(self._store))
         log.info("This worker runs the relay, from commit %d", found.position)
         return publisher
 
