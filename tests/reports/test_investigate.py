@@ -10,6 +10,8 @@ from typer.testing import CliRunner
 
 from stream_dq.cli.investigate import commands
 from stream_dq.errors import InputError
+from stream_dq.files.changes import read_changes
+from stream_dq.learn.infer import infer_fields
 from stream_dq.reports.investigate.characters import apply_mask
 from stream_dq.reports.investigate.investigation import investigate_file
 from stream_dq.reports.investigate.report import Blocking, Frequency, Pattern, percent
@@ -323,3 +325,7 @@ def test_na_is_namibia_unless_the_file_writes_it_for_a_blank(path, other_country
     path.write_text(f"id,city,country\n1,{city},NA\n2,Durban,{other_country}\n")
     (country,) = investigate_file(path, Request(columns=["country"])).columns
     assert [each.value for each in country.placeholders] == blanks and not country.invalid
+    learned = infer_fields(read_changes([path]))
+    assert [list(f.placeholders) for f in learned.fields.values() if f.type == "country"] == [
+        blanks
+    ]

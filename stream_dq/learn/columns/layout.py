@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from stream_dq.errors import InputError
+from stream_dq.fields.parsing.placeholders import country_placeholders
 from stream_dq.learn.columns.column import Table, read_tables
 from stream_dq.learn.columns.context import settle_kinds
 from stream_dq.learn.columns.fields import Found, make_fields, separator_hints
@@ -52,6 +55,10 @@ def infer_layout(records: Sequence[Change]) -> tuple[Layout, Columns]:
     sources, country, hints = describe_sources(records, tables, columns)
     sources = with_own_settings(sources, found)
     fields = {name: finished(name, each, country) for name, each in found.items()}
+    for name, field in fields.items():
+        if field.type == "country":
+            values = (column.values for table in tables for column in table)
+            fields[name] = replace(field, placeholders=country_placeholders(values))
     hints += [*id_hints(found, reasons), *date_hints(found, reasons, sources, country)]
     hints += separator_hints(found)
     owners = {name: each.owner for name, each in found.items() if each.owner}
