@@ -2,15 +2,17 @@
 
 import re
 import subprocess
+from itertools import product
 from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 from stream_dq import Resolver
-from tests.web.support import serving
+from tests.web.support import ADA, serving
 
 expect.set_options(timeout=20_000)
+on_both_stores = pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
 
 
 def test_an_explanation_opens_in_plain_words(page, client):
@@ -41,3 +43,61 @@ def test_the_api_page_names_a_required_version_and_its_example_sends_one(
         direct = f'curl() {{ command curl --noproxy "*" "$@"; }}\n{script}'
         printed = subprocess.check_output(["bash", "-c", direct], text=True)
         assert client.cluster_id("crm", "api-example") in printed
+
+
+def hits(page, client, text):
+    """Each hit's cluster and fit, in order."""
+    page.goto(f"{client.url}/search?{urlencode({'q': text, 'seconds': 10})}")
+    found = (page.locator(f".hits tbody {each}").all_inner_texts() for each in (".ref", ".fit"))
+    return list(zip(*found, strict=True))
+
+
+def store(client, records):
+    assert client.site.resolver.upsert_many(records) == []
+    client.site.indexer.step()
+
+
+@on_both_stores
+def test_an_exact_e_mail_or_code_comes_first_and_alone_fits_fully(page, client):
+    emails = ["mgarcia1@example.com", "mgarcia12@example.com", "mgarcia.12@example.com"]
+    cities = ["12 AB 7", "7 AB", "AB-7"]
+    people = [{"email": email, "city": city} for email, city in zip(emails, cities, strict=True)]
+    store(client, [("crm", f"g{n}", person) for n, person in enumerate(people)])
+    for text, holder in {emails[1]: "g1", "MGarcia12": "g1", emails[2]: "g2", "ab-7": "g2"}.items():
+        first, *others = hits(page, client, text)
+        assert first == (client.cluster_id("crm", holder), "100%"), text
+        assert others and "100%" not in dict(others).values(), text
+
+
+@on_both_stores
+def test_an_id_is_found_in_any_case_and_as_the_pages_print_it(page, client):
+    uuid = "1a2b3c4d-5e6f-4a1b-8c2d-3e4f5a6b7c8d"
+    copies = [
+        ("crm", f"Copy-{n:03}", {"first": "Cy", "email": "cy@example.com"}) for n in range(300)
+    ]
+    store(client, [("Old shop", "Ab-7x", {"last": "Yarrow"}), ("crm", uuid, ADA), *copies])
+    cluster = client.cluster_id("Old shop", "Ab-7x")
+    page.goto(f"{client.url}/clusters/{cluster}")
+    listed = page.locator(".member .ref").inner_text()
+    page.locator(".member .ref").click()
+    heading = page.locator("h1 small", has_text="source").inner_text()
+    for text in ("aB-7X", "OLD SHOP:ab-7x", listed, heading, cluster.upper(), f"Cluster {cluster}"):
+        assert hits(page, client, text)[0] == (cluster, "has this id"), text
+    for id in (uuid, "Copy-299"):
+        assert hits(page, client, id.upper())[0] == (client.cluster_id("crm", id), "has this id")
+    assert "has this id" not in dict(hits(page, client, "web ab-7x")).values()
+
+
+@on_both_stores
+def test_a_value_of_any_record_finds_its_cluster(page, client):
+    """Half of the records differ in what is compared, and half only in what is not."""
+    towns = ["".join(letters) * 3 for letters in product("bcdfghjklm", "aeiouywz")]
+    differing = [{"first": "Ada", "last": town, "email": ADA["email"]} for town in towns]
+    records = [*differing, *(ADA | {"city": f"{town}ville"} for town in towns)]
+    store(client, [("web", f"t{n}", record) for n, record in enumerate(records)])
+    cluster = client.cluster_id("crm", "1")
+    assert client.get(f"/api/clusters/{cluster}")["size"] == 163
+    for text in [*towns, *(f"{town}ville" for town in towns)]:
+        (hit,) = client.get("/api/golden", q=text)["items"]
+        assert (hit["cluster_id"], hit["fit"]) == (cluster, 1), text
+    assert hits(page, client, f"{towns[-1]}ville") == [(cluster, "100% in a record")]

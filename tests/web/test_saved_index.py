@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -90,6 +91,16 @@ def test_a_damaged_index_and_another_states_are_built_again(state, spec, tmp_pat
         assert held(started(other, path), "quill") == []
 
 
+def test_another_releases_index_is_removed_at_the_start(state, tmp_path, monkeypatch):
+    with Resolver(state=state) as resolver:
+        with monkeypatch.context() as patch:
+            patch.setattr("stream_dq.web.search.saving.version", lambda _: "0.1.9")
+            finished(started(resolver, tmp_path / "index"))
+        assert b"harlan" in (tmp_path / "index").read_bytes()
+        assert started(resolver, tmp_path / "index").progress < 1
+    assert not (tmp_path / "index").exists()
+
+
 def test_a_file_that_is_no_index_is_never_overwritten(state, spec, tmp_path):
     with Resolver(state=state) as resolver:
         for path in (spec, tmp_path, tmp_path / "missing" / "index"):
@@ -127,5 +138,7 @@ def test_an_erasure_removes_the_saved_index_whether_or_not_a_server_runs(state, 
         assert b"harlan" not in saved()
         resolver.forget("crm", "6", dry_run=True)
         assert b"dover" in saved()
+        (file,) = tmp_path.glob("*.index")
+        unfinished = shutil.copy(file, f"{file}k3_x9a0q")
         resolver.forget("crm", "6")
-        assert saved() == b""
+        assert saved() == b"" and not Path(unfinished).exists()

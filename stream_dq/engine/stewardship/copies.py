@@ -1,5 +1,6 @@
 """Where a forgotten record's values or id may still be, and until when."""
 
+import glob
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -96,8 +97,11 @@ def remove_index_files(store: Store, name: str, dry_run: bool) -> list[Copy]:
     paths = [Path(row.decode()) for row in noted]
     if default and default.exists():
         paths.append(default)
+    for path in [*paths, *filter(None, [default])]:
+        # A server that was killed while it saved has left a temporary file: eight more letters.
+        paths += path.parent.glob(glob.escape(path.name) + "?" * 8)
     copies = []
-    for path in paths:
+    for path in dict.fromkeys(paths):
         try:
             with path.open("rb") as file:
                 is_ours = file.read(len(INDEX_MAGIC)) == INDEX_MAGIC

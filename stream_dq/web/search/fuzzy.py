@@ -12,6 +12,7 @@ from stream_dq.fields.names.likeness import name_roots, nicknames_of
 from stream_dq.web.search.index import WordIndex
 from stream_dq.web.search.words import (
     LONG_NUMBER,
+    compounds_of,
     mistypings,
     runs_of,
     typed_runs,
@@ -20,9 +21,13 @@ from stream_dq.web.search.words import (
 )
 
 MAX_WORDS = 16
+MAX_RUNS = 64
+"""An id such as a UUID is one word of many runs."""
 MAX_VARIANTS = 100
 """Of one word, for each way of being alike."""
 NICKNAME, PREFIX, FELLOW_NICKNAME, MISTYPED_NUMBER, SAME_SOUND = 0.85, 0.75, 0.72, 0.7, 0.6
+COMPOUND_WEIGHT = 0.5
+"""Less than any word's: it puts the exact holder first, and leaves near ones in the list."""
 LEAST_FIT = 0.3
 SHARE_OF_BEST = 0.7
 """A hit's fit is at least this share of the best one's."""
@@ -47,13 +52,20 @@ class Scale(Struct, array_like=True, frozen=True):
 class FuzzyQuery:
     def __init__(self, index: WordIndex, text: str, scale: Scale | None = None) -> None:
         runs = typed_runs(text)
-        if sum(1 if run.isascii() else 1 / 4 for run in runs) > MAX_WORDS:
-            raise InputError(f"a search can have at most {MAX_WORDS} words.")
+        if len(text.split()) > MAX_WORDS or len(runs) > MAX_RUNS:
+            raise InputError(
+                f"a search can have at most {MAX_WORDS} words, with {MAX_RUNS} runs of letters or "
+                "digits in all."
+            )
         variants = [_variants(index, word) for word in dict.fromkeys(_query_words(index, runs))]
         holders = list(map(index.similarities, variants))
         # A rare word says more than a common one.
         counts = [sum(len(numbers) for numbers, _ in held) for held in holders]
         weights = [math.log(2 + index.clusters / (1 + count)) for count in counts]
+        for compound in sorted(compounds_of(text)):
+            variants.append({compound: 1})
+            holders.append(index.similarities({compound: 1}))
+            weights.append(COMPOUND_WEIGHT)
         if scale and len(scale.weights) == len(weights):
             weights = scale.weights
         self._terms = list(map(QueryWord, variants, weights))

@@ -19,13 +19,14 @@ from stream_dq.cluster.graph import StoredCluster
 from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.finding import find_cluster, find_records, read_consistently
+from stream_dq.engine.queries.finding import read_consistently
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.errors import InputError
-from stream_dq.records import Kind, Ref, parse_record_key
+from stream_dq.records import Kind
 from stream_dq.spec.expression_filter import Filter
 from stream_dq.store.base import StaleCursorError, Store
 from stream_dq.web.search.fuzzy import FuzzyQuery, Rank, Scale
+from stream_dq.web.search.ids import named_clusters
 from stream_dq.web.search.indexer import Indexer
 from stream_dq.web.search.table import GoldenTable, SortKey
 from stream_dq.web.search.words import searched_values
@@ -123,7 +124,9 @@ class GoldenSearch:
             indexer.wait_for(store.position(), 0.05)
         self._indexed = indexer.progress
         if text:
-            self._named = read_consistently(store, lambda tx: _named(tx, text, indexer.sources))
+            self._named = read_consistently(
+                store, lambda tx: named_clusters(tx, indexer.index, text, indexer.sources)
+            )
             self._fuzzy = FuzzyQuery(indexer.index, text, place.scale)
             self._ranks = self._fuzzy.ranked(place.rank)
             if place.scale is None:
@@ -227,13 +230,6 @@ class GoldenSearch:
             return False
         self._hits[hit.cluster_id] = found
         return True
-
-
-def _named(tx: Transaction, text: str, sources: Iterable[str]) -> list[str]:
-    """The clusters that `text` names by their id, a record's id, or `source:id`."""
-    refs = [parse_record_key(text), *(Ref(source, text) for source in sorted(sources))]
-    clusters = [find_cluster(tx, text), *(each.cluster for each in find_records(tx, refs).values())]
-    return list({cluster.id: None for cluster in clusters if cluster})
 
 
 def _encode(place: SearchCursor) -> str:

@@ -10,10 +10,12 @@ from threading import Event, Lock
 from stream_dq.engine.commit.meta import HAS_ERASURES
 from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.queries.finding import whole_clusters
 from stream_dq.engine.stages.golden import golden_of
 from stream_dq.errors import StreamDQError
 from stream_dq.fields.names.likeness import nicknames_of
 from stream_dq.store.base import Store, poll
+from stream_dq.web.search.ids import id_words
 from stream_dq.web.search.index import WordIndex
 from stream_dq.web.search.saving import IndexFile, SavedIndex
 from stream_dq.web.search.words import searched_values, words_of
@@ -90,6 +92,7 @@ class Indexer:
             self.index, self._saved_position, self.sources = saved
             self._follow(saved.position, is_complete=True)
         else:
+            self._drop_file()  # Nothing would tell an unused file of later erasures.
             self._begin_scan(self._store.position())
         return self._position or 0
 
@@ -114,7 +117,9 @@ class Indexer:
             if self._file:
                 self._file.remove()
         except OSError as error:
-            log.warning("The saved search index cannot be removed after an erasure: %s", error)
+            log.warning(
+                "The saved search index may hold erased words, and cannot be removed: %s", error
+            )
 
     def _begin_scan(self, position: int) -> None:
         """What the index holds stays until the scan replaces it, since most of it is right."""
@@ -149,14 +154,16 @@ class Indexer:
             log.warning("The search index cannot be saved for the next start: %s", error)
 
     def _take(self, rows: Iterable[tuple[bytes, bytes | None]]) -> None:
-        words, gone, sources = {}, set(), set(self.sources)
+        clusters, gone = [], set()
         for key, row in rows:
             if row is None:
                 gone.add(int(key[1:]))
             else:
-                cluster = CLUSTERS.decode(row)
-                sources.update([node.members[0].source for node in cluster.nodes])
-                values = searched_values(cluster, golden_of(self._plan, cluster))
-                words[int(key[1:])] = words_of(values)
+                clusters.append(CLUSTERS.decode(row))
+        words, sources = {}, set(self.sources)
+        for cluster in whole_clusters(self._store, clusters):
+            sources.update([node.members[0].source for node in cluster.nodes])
+            values = searched_values(cluster, golden_of(self._plan, cluster))
+            words[int(cluster.id[1:])] = words_of(values) | id_words(cluster)
         self.sources = frozenset(sources)
         self.index.update(words, gone)
