@@ -199,6 +199,8 @@ def test_answers_fit_the_openapi_document(client):
         "/api/records/{source}/{id}": record_path("crm", "1"),
         "/api/record": "/api/record?source=crm&id=1",
         "/api/clusters/{cluster_id}": f"/api/clusters/{client.cluster_id('crm', '1')}",
+        "/api/clusters/{cluster_id}/related": "/api/clusters/c1/related",
+        "/api/clusters/{cluster_id}/path/{other_id}": "/api/clusters/c1/path/c2",
         "/api/explain": "/api/explain?left_source=crm&left_id=1&right_source=web&right_id=3",
         "/api/decisions/{decision_id}": "/api/decisions/1",
     }
