@@ -145,7 +145,7 @@ def partition(
     is_chained = np.bincount(first)[first] > LONG_CHAIN
     # A look-up has no links, and a joint name has several people in one row.
     if is_chained.any() and not plan.lookup and plan.standardizer.max_split == 1:
-        needed = _needed_pairs(plan, pieces, blocks, is_chained, score_ahead)
+        needed = _needed_pairs(plan, pieces, tied, blocks, is_chained, score_ahead)
         first = _first_connected(count, np.hstack([tied, *needed]))
 
     is_large = np.bincount(first)[first] > most
@@ -174,6 +174,7 @@ def may_link(plan: Plan, candidates: Candidates) -> Mask:
 def _needed_pairs(
     plan: Plan,
     pieces: Sequence[Keyed],
+    tied: Indexes,
     blocks: _Holdings,
     is_chained: Mask,
     score_ahead: ScoreAhead,
@@ -185,10 +186,12 @@ def _needed_pairs(
         limit = min(limit, plan.watched.limit)
         crowded = frozenset(each.tobytes() for each in np.unique(blocks.keys[sizes > limit]))
     is_scored = (sizes <= limit) & is_chained[blocks.rows]
-    yield blocks.where(~is_scored).joined()
+    unscored = blocks.where(~is_scored).joined()
+    yield unscored
 
     sources = np.frombuffer(b"".join([piece.exclusive_sources for piece in pieces]), np.int32)
-    pairs = _distinct_pairs(blocks.where(is_scored & (sizes > 1)), sources)
+    first = _first_connected(len(sources), np.hstack([tied, unscored]))
+    pairs = _distinct_pairs(blocks.where(is_scored & (sizes > 1)), sources, first)
     tasks = np.split(pairs, range(PAIRS_PER_TASK, pairs.shape[1], PAIRS_PER_TASK), axis=1)
     rows = list(chain.from_iterable(piece.rows for piece in pieces))
 
@@ -202,13 +205,19 @@ def _needed_pairs(
             yield ends[:, kept]
 
 
-def _distinct_pairs(blocks: _Holdings, exclusive_sources: NDArray[np.int32]) -> Indexes:
-    """Each pair once. Those of a block stay together, so that a task needs few rows."""
+def _distinct_pairs(
+    blocks: _Holdings, exclusive_sources: NDArray[np.int32], first: Indexes
+) -> Indexes:
+    """Each pair once, but none whose rows already stay together, as `first` shows.
+
+    Those of a block are adjacent, so that a task needs few rows.
+    """
     codes, places = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
     while len(near := blocks.neighbours(len(codes))):
         left, right = blocks.rows[near], blocks.rows[near + len(codes)]
         source = exclusive_sources[left]
         is_compared = (source == 0) | (source != exclusive_sources[right])
+        is_compared &= first[left] != first[right]
         codes.append((left << 32 | right)[is_compared])
         places.append(near[is_compared])
     distinct, example = np.unique(np.concatenate(codes), return_index=True)
