@@ -52,7 +52,8 @@ class OwnTable:
     """One table of a spec's, such as `dq_golden`. Rows are as its schema gives them.
 
     A check constraint that is always true marks it as ours. Unlike an entry in a list of tables,
-    the mark goes when the table is dropped, so a later table of that name is safe.
+    the mark goes when the table is dropped, so a later table of that name is safe. Each of our
+    columns has such a mark too, which tells one that the spec has lost from one that a user added.
     """
 
     def __init__(self, database: Database, spec_name: str, schema: Schema) -> None:
@@ -68,8 +69,9 @@ class OwnTable:
         columns = {}
         for place, column in enumerate(self._typed.columns):
             # The key names the column's parameter in a statement, so it is no text of the user's.
+            name = names[column.name]
             columns[column.name] = sa.Column(
-                names[column.name], _TYPES[column.type], key=f"c{place}", quote=True
+                name, _TYPES[column.type], self._marking(name), key=f"c{place}", quote=True
             )
         self._key = [columns[name] for name in schema.key]
         self.table = sa.Table(
@@ -82,7 +84,7 @@ class OwnTable:
         )
 
     def exists(self, connection: sa.Connection) -> bool:
-        """Raises InputError if something that is not ours has the name."""
+        """Raises InputError if something that is not ours has the name, or is among its columns."""
         inspector = sa.inspect(connection)
         where = inspector.default_schema_name
         if not inspector.has_table(self.name, where):
@@ -93,6 +95,13 @@ class OwnTable:
                 f'{self._address} has a table "{self.name}" that stream-dq did not make for this '
                 "spec, so it is left as it is. Rename or drop it, or give the spec another name."
             )
+        for column in inspector.get_columns(self.name, where):
+            if self._column_mark(column["name"]) not in marks:
+                raise InputError(
+                    f'{self._address}: stream-dq did not make the column "{column["name"]}" of '
+                    f'"{self.name}", and replacing the rows would lose its values, so the table is '
+                    "left as it is. Move that column to a table or a view of your own."
+                )
         return True
 
     def prepare(self, connection: sa.Connection) -> bool:
@@ -165,6 +174,14 @@ class OwnTable:
                 self.table.delete().where(*tests),
                 [dict(zip(names, row, strict=True)) for row in cells],
             )
+
+    def _column_mark(self, column: str) -> str:
+        return f"{self._mark}_{short_hash(column)}"
+
+    def _marking(self, column: str) -> sa.CheckConstraint:
+        """It names the column, so that PostgreSQL drops the two together."""
+        quoted = column.replace('"', '""').replace(":", "\\:")  # A colon would begin a parameter.
+        return sa.CheckConstraint(f'"{quoted}" IS NULL OR 1 = 1', name=self._column_mark(column))
 
     def _or_update(self, inserting: postgresql.Insert | sqlite.Insert) -> sa.Insert:
         """This always uses the key's index. A query for the keys might not, while a table fills."""

@@ -45,7 +45,7 @@ def input_from(text: str) -> Input:
 
 def table_at(text: str) -> DatabaseTable:
     url, _, fragment = text.partition("#")
-    if "@" in fragment:  # Then the "#" may be a password's.
+    if "@" in fragment or "#" in fragment:  # Then the first "#" may be a password's.
         raise InputError(f"the database's URL is ambiguous. {ESCAPES}")
     database = open_database(url)
     source, _, table = fragment.rpartition("=")

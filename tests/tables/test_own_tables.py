@@ -139,6 +139,18 @@ def test_what_took_the_name_of_our_dropped_table_is_not_ours(database, url, made
         fill(database, schema, [])
 
 
+def test_a_column_that_the_user_added_is_never_dropped(database, url):
+    schema = Schema("t", [Column("id"), Column("note")], ("id",))
+    fill(database, schema, [["a", "ours"]])
+    # It even has the name of one that was ours.
+    run(url, "ALTER TABLE dq_t DROP COLUMN note", "ALTER TABLE dq_t ADD COLUMN note TEXT")
+    run(url, "UPDATE dq_t SET note = 'mine'")
+    for wanted in (schema, Schema("t", [Column("id")], ("id",))):
+        with pytest.raises(InputError, match='did not make the column "note"'):
+            fill(database, wanted, [])
+    assert read(url, "dq_t") == [{"id": "a", "note": "mine"}]
+
+
 def test_an_upsert_changes_the_rows_that_are_there_and_adds_the_others(database, url):
     columns = [Column("source"), Column("id", Type.RECORD_ID), Column("n", Type.INTEGER)]
     # Random digits, since PostgreSQL compresses a key before it measures it.

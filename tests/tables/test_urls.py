@@ -48,6 +48,7 @@ def test_a_wrong_password_is_no_reason_to_try_again(command, login):
         ("postgresql://me:SECRET@PLACE/db?colour=red#t", "colour"),
         ("postgresql://me:a@SECRET@PLACE/db#t", "%40"),
         ("postgresql://me:SECRET#a@PLACE/db#t", "%23"),
+        ("postgresql://PLACE/db?password=a#SECRET#t", "%23"),
         ("postgresql://me:a/SECRET@PLACE/db#t", "%2F"),
         ("postgresql://PLACE/db?password=a@SECRET#t", "%40"),
         ("postgresql://me:SECRET/db#t", "cannot be read"),
