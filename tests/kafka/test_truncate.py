@@ -5,8 +5,10 @@ from itertools import count, permutations
 from threading import Event
 
 import pytest
+from msgspec.structs import replace
 
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.queries.records import stored_changes
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.reading import origin_of, read_partitions
 from stream_dq.kafka.worker import truncating
@@ -26,10 +28,10 @@ class Table:
         # All share one millisecond, which is long enough ago that no row is still on its way.
         self._when = int(time.time() - 10) * 1000
 
-    def send(self, partition, op, id=None, table="people"):
+    def send(self, partition, op, id=None, table="people", **more):
         source = {"table": table, "lsn": next(self._log)}
         event = {"op": op, "source": source, "ts_ms": self._when}
-        messages = [(id and str(id), event | ({"after": person(id)} if op == "c" else {}))]
+        messages = [(id and str(id), event | ({"after": person(id) | more} if op == "c" else {}))]
         messages += [(str(id), None)] if op == "d" else []
         self.pipeline.send(messages, "table", partition=partition, timestamp=self._when)
 
@@ -71,6 +73,20 @@ def test_every_order_of_the_partitions_gives_the_same_records(table):
             engine.apply([Change("crm", "21", person(21))])
             table.read(engine, 0)
             assert "crm:21" in held(engine)
+
+
+def test_a_row_that_is_inserted_again_may_have_a_lower_version(table):
+    table.send(1, "c", 1, v=9, email="old@example.org")
+    table.send(0, "t")
+    table.send(1, "c", 1, v=1, email="new@example.org")
+    spec = replace(table.pipeline.spec, version_field="v")
+    for order in permutations(range(2)):
+        with Engine.open(spec, None) as engine:
+            engine.apply([Change("crm", "1", person(1) | {"v": "9"})])
+            for partition in order:
+                table.read(engine, partition)
+            (record,) = stored_changes(engine.plan, engine.store)
+            assert record.fields["email"] == "new@example.org", order
 
 
 def test_a_kill_in_the_middle_and_a_row_that_is_applied_meanwhile(table, monkeypatch):

@@ -7,6 +7,8 @@ So the topic itself is read, to find where each partition stood when the table w
    row, and one that has just decided some loses its batch, as to any other writer.
 2. The source's records are deleted a page at a time, except those that have a row after a cut.
    So a table that is emptied and filled again keeps its clusters, as far as its rows have arrived.
+   Where the new rows have lower versions than the stored record, they are put in its place here,
+   since a worker may already have ignored them.
 3. The truncate's own offset is stored. A worker that is killed before that does it all again.
 """
 
@@ -16,10 +18,13 @@ from contextlib import closing
 from functools import partial
 from itertools import islice
 
+from msgspec import msgpack
+
 from stream_dq.engine.commit.offsets import Offsets, Progress, decode_progress, offset_key
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stages.prepare import prepare
+from stream_dq.engine.stages.versions import is_older
 from stream_dq.errors import RecordError
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.connect import TRUNCATED
@@ -32,9 +37,10 @@ from stream_dq.kafka.reading import (
     read_partitions,
 )
 from stream_dq.kafka.topics import topic_of_place
-from stream_dq.records import Change, Origin, Ref
-from stream_dq.runs.replacing import RecordSet, stored_records
+from stream_dq.records import Change, Origin, Ref, record_key
+from stream_dq.runs.replacing import stored_records
 from stream_dq.store.base import pack
+from stream_dq.store.scratch import scratch_database
 
 SETTLE_SECONDS = 5
 """How long an earlier row may still be on its way to another partition."""
@@ -45,6 +51,28 @@ _LOOK_BACK = 100
 _ROUTED_KEY = b"__dbz__physicalTableIdentifier"
 """Debezium adds this to the keys of tables that it routes to one topic."""
 _PAGE_SIZE = 2_000
+
+_unpack_change = msgpack.Decoder(Change).decode
+
+
+class _LaterRows:
+    """The upserts after the cuts. On disk, since they may be a whole table."""
+
+    def __init__(self) -> None:
+        self._database = scratch_database()
+        self._database.executescript(
+            "create table upserts (id, change); create index by_id on upserts (id); begin"
+        )
+
+    def add(self, change: Change) -> None:
+        self._database.execute("insert into upserts values (?, ?)", (change.id, pack(change)))
+
+    def of(self, id: str) -> list[Change]:
+        query = "select change from upserts where id = ? order by rowid"
+        return [_unpack_change(packed) for (packed,) in self._database.execute(query, [id])]
+
+    def close(self) -> None:
+        self._database.close()
 
 
 class Truncation:
@@ -71,7 +99,7 @@ class Truncation:
         age = time.time() - self._message.timestamp / 1000
         pause(min(max(SETTLE_SECONDS - age, 0), SETTLE_SECONDS))
         write_alone, deleted = self._engine.writer.write_alone, 0
-        with closing(RecordSet()) as later:
+        with closing(_LaterRows()) as later:
             self._find_cuts(later)
             write_alone(partial(self._move_offsets, self._cuts))
             for page in self._stored_pages():
@@ -85,7 +113,7 @@ class Truncation:
         rows = Transaction(self._engine.store).meta.read([offset_key(partition)])
         return Offsets({partition: (offset, offset + 1)}, rows).is_applied(self._message)
 
-    def _find_cuts(self, later: RecordSet) -> None:
+    def _find_cuts(self, later: _LaterRows) -> None:
         with self._connection.explained():
             admin = self._connection.admin()
             held = offset_ranges(admin, partitions_of(admin, self._topic))
@@ -99,7 +127,7 @@ class Truncation:
         self._read[self._own] = min(self._read[self._own], self._message.offset)
         for message in self._read_on():
             if not self._is_earlier(message):
-                later.update(self._upserted(message))
+                self._note(message, later)
 
     def _is_earlier(self, message: Origin) -> bool:
         """It also moves the cut. In doubt a message is later, which deletes less."""
@@ -129,11 +157,10 @@ class Truncation:
         yield from map(origin_of, read_partitions(self._connection, starts, ends=ends))
         self._read |= {number: end for (_, number), end in ends.items()}
 
-    def _upserted(self, message: Origin) -> list[Ref]:
+    def _note(self, message: Origin, later: _LaterRows) -> None:
         change = self._decoder.decode(message)
         if isinstance(change, Change) and not change.deleted:
-            return [Ref(change.source, change.id)]
-        return []
+            later.add(change)
 
     def _stored_pages(self) -> Iterator[list[Ref]]:
         stored = stored_records(self._engine.plan, self._engine.store)
@@ -141,14 +168,30 @@ class Truncation:
         while page := list(islice(own, _PAGE_SIZE)):
             yield page
 
-    def _delete(self, page: Sequence[Ref], later: RecordSet, tx: Transaction) -> int:
+    def _delete(self, page: Sequence[Ref], later: _LaterRows, tx: Transaction) -> int:
         """No other writer commits meanwhile, so each later row that is applied can be known."""
         if any(self._reached(tx, number) > end for number, end in self._read.items()):
             for message in self._read_on():
-                later.update(self._upserted(message))
-        deletes = [Change(ref.source, ref.id, {}, True) for ref in page if ref not in later]
-        self._engine.writer.decide(tx, prepare(self._engine.plan, deletes).arrivals)
-        return len(deletes)
+                self._note(message, later)
+        keys = {ref: record_key(ref.source, ref.id) for ref in page}
+        stored = tx.records.read(keys.values())
+        changes, deleted = [], 0
+        for ref, key in keys.items():
+            rows = later.of(ref.id)
+            if key in stored and not any(self._outranks(row, stored[key].version) for row in rows):
+                changes += [Change(ref.source, ref.id, {}, deleted=True), *rows]
+                deleted += not rows
+        self._engine.writer.decide(tx, prepare(self._engine.plan, changes).arrivals)
+        return deleted
+
+    def _outranks(self, row: Change, stored_version: str) -> bool:
+        """Whether the row replaces the stored record by itself, or has done so."""
+        try:
+            return not stored_version or not is_older(
+                self._engine.plan.versions.read(row), stored_version
+            )
+        except RecordError:
+            return False
 
     def _reached(self, tx: Transaction, number: int) -> int:
         progress = self._progress(tx, number)
