@@ -228,9 +228,7 @@ def _profiles(plan: Plan, records: Sequence[Change]) -> list[tuple[str, Profile]
     for record in records:
         with suppress(RecordError):  # The run that follows rejects it, and says why.
             values, _ = plan.columns.read(record.source, record.fields)
-            profiles.append(
-                (record.source, plan.standardizer.standardize(values, record.source)[0])
-            )
+            profiles.append((record.source, plan.quality.profile(values, record.source)))
     return profiles
 
 

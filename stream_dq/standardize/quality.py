@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from stream_dq.errors import RecordError, SpecError, did_you_mean
 from stream_dq.fields.base import BLANK, PLACEHOLDER
-from stream_dq.records import VALID, Problem, Profile, readable
+from stream_dq.records import VALID, Problem, Profile, StoredRecord, readable
 from stream_dq.spec.expression import ExpressionError
 from stream_dq.spec.expression_filter import Filter, Holds, column_contents
 from stream_dq.spec.model import Spec
@@ -51,6 +51,20 @@ class QualityCheck:
         """Without any, only a record with an invalid column need be looked at."""
         self._only_flags = not rules and all(f.on_invalid == "flag" for f in spec.fields.values())
         self._suspects = lru_cache(_REMEMBERED_MASKS)(self._problems_of_columns)
+
+    def profile(self, values: tuple[str, ...], source: str) -> Profile:
+        """Without what the spec blanks. Raises RecordError for a record that it rejects."""
+        record = self._standardizer.standardize(values, source)
+        if record[2] or self.has_rules:
+            record, _ = self.enforce(values, source, record)
+        return record[0]
+
+    def profile_of_stored(self, member: StoredRecord) -> Profile:
+        """A record keeps its raw values, so those that were blanked must be blanked again."""
+        record = self._standardizer.standardize(member.values, member.source)
+        if any(problem.action == "blank" for problem in member.problems):
+            record, _ = self.inspect(member.values, member.source, record)
+        return record[0]
 
     def enforce(
         self, values: Sequence[str], source: str, record: Standardized

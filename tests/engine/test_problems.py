@@ -11,6 +11,7 @@ from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stewardship.erasure import forget
 from stream_dq.errors import RecordError, SpecError
+from stream_dq.learn.model.readings import standardize_records
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.records import Change, Ref
@@ -228,3 +229,40 @@ def test_a_rebuild_publishes_only_the_problems_that_changed(tmp_path):
             "crm:same": [("phone", "valid", "flag")],
             "crm:young": [("born", "adult", "flag")],
         }
+
+
+def test_training_sees_no_value_that_is_blanked_and_no_record_that_is_rejected():
+    rules = """
+    [quality.rules]
+    recent = { field = "born", check = 'born >= "1990"', on_invalid = "blank" }
+    """
+    records = [Change("crm", "1", ANN), Change("crm", "2", BAD_PHONE)]
+    spec = spec_with('on_invalid = "reject"', rules)
+    profiles = standardize_records(spec, ["email", "born"], records)
+    assert profiles == [("ann@example.org", ""), ("", "")]
+
+
+@pytest.mark.parametrize(("action", "households"), [("flag", 1), ("blank", 2)])
+def test_an_address_that_is_blanked_makes_no_household(action, households):
+    # Matching reads no address, so households must read it from the raw values.
+    same_email = {"name": "same", "when": "exact(email)", "score": 99}
+    spec = {
+        "households": True,
+        "fields": {
+            "name": {"type": "name"},
+            "home": {"type": "address", "columns": ["street", "city", "state", "zip"]},
+            "email": {"type": "email"},
+        },
+        "match": {"passes": [{"name": "email", "keys": ["email"], "rules": [same_email]}]},
+        "quality": {
+            "rules": {"ours": {"field": "home", "check": 'zip != "45402"', "on_invalid": action}}
+        },
+    }
+    home = {"street": "12 Fenwick Ave", "city": "Dayton", "state": "OH", "zip": "45402"}
+    with Resolver(spec) as resolver:
+        for name in ("Ann", "Robert"):
+            resolver.upsert(
+                "crm", name, home | {"name": f"{name} Lee", "email": f"{name}@orlo.org"}
+            )
+        found = {resolver.related(each.cluster_id).household_id for each in resolver.clusters()}
+    assert len(found) == households

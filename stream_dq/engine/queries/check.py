@@ -168,7 +168,7 @@ class Checker:
         }
 
     def _stored_contacts(self, member: StoredRecord) -> dict[str, str]:
-        return self._contacts_in(self._standardizer.standardize(member.values, member.source)[0])
+        return self._contacts_in(self._quality.profile_of_stored(member))
 
     def _items(self, parts: Profile, part: str) -> list[str]:
         return parts[self._parts.index(part)].split(ITEM)

@@ -16,6 +16,7 @@ from stream_dq.records import ITEM, Profile, StoredRecord, fold_column, record_k
 from stream_dq.spec.columns import ColumnReader, fields_for
 from stream_dq.spec.fields import list_depth
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.quality import QualityCheck
 from stream_dq.standardize.record import Standardizer
 from stream_dq.survive.defaults import update_column
 
@@ -48,11 +49,11 @@ class TieReader:
         addresses = address_parts(spec, matched)
         surnames = _surname_parts(spec, matched) if spec.households else []
         wanted = [*(part for parts in addresses for part in parts), *surnames]
-        parts, self._standardizer = list(matched), None
+        parts, self._rereader = list(matched), None
         if not set(wanted) <= set(matched):
             parts = list(dict.fromkeys(wanted))
-            self._standardizer = Standardizer(spec, parts)
-        self.reads_profiles = self._standardizer is None
+            self._rereader = QualityCheck(spec, Standardizer(spec, parts))
+        self.reads_profiles = self._rereader is None
         self._address_places = [list(map(parts.index, each)) for each in addresses]
         self._surname_places = list(map(parts.index, surnames))
         self._employer_places = _column_places(spec, SpecFields(spec.fields).names("firm"))
@@ -127,9 +128,9 @@ class TieReader:
             yield index_key("has", record_key(record.source, record.id).decode())
 
     def _parts(self, profile: Profile, record: StoredRecord) -> Profile:
-        if self._standardizer is None:
+        if self._rereader is None:
             return profile
-        return self._standardizer.standardize(record.values, record.source)[0]
+        return self._rereader.profile_of_stored(record)
 
     def addresses_in(self, parts: Profile) -> list[Address]:
         """`parts` is a profile, if this reader reads profiles."""

@@ -31,6 +31,7 @@ from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.fields import Field
 from stream_dq.spec.matching import Matching, Pass
 from stream_dq.spec.model import Spec
+from stream_dq.standardize.quality import QualityCheck
 from stream_dq.standardize.record import SOURCE, Standardizer
 
 GIANT_SAMPLE = 10
@@ -152,13 +153,13 @@ def standardize_records(
     spec: Spec, parts: Sequence[str], records: Sequence[Change]
 ) -> list[Profile]:
     """A record that would be rejected gets a blank profile, which is like no other."""
-    columns, standardize = ColumnReader(spec), Standardizer(spec, parts).standardize
+    columns, quality = ColumnReader(spec), QualityCheck(spec, Standardizer(spec, parts))
     profiles = [("",) * len(parts)] * len(records)
     failures = 0
     for at, record in enumerate(records):
         try:
             values, _ = columns.read(record.source, record.fields)
-            profiles[at] = standardize(values, record.source)[0]
+            profiles[at] = quality.profile(values, record.source)
         except Exception as error:
             failures += not isinstance(error, RecordError)
             if failures == len(records):
