@@ -87,10 +87,11 @@ def _described(spec: Spec, plan: SurvivalPlan, column: str) -> GoldenColumn:
 def _described_by_field(spec: Spec, column: str) -> GoldenColumn:
     name = field_of(spec, column)
     slot = next(slot for slot in slots_of(spec, name) if column in slot.columns)
-    kind = type_of(spec.fields[name])
+    field = spec.fields[name]
+    kind, pieces = type_of(field), slot.columns if field.several else field.column_names(name)
     if slot.is_list:
         return GoldenColumn(column, "list")
-    if len(slot.columns) > 1:  # It holds a piece of a value, such as a date's month.
+    if len(pieces) > 1:  # It holds a piece of a value, such as a date's month.
         return GoldenColumn(column, "text")
     if issubclass(kind, Date):
         return GoldenColumn(column, "date")
