@@ -12,6 +12,10 @@ Advance = Callable[[int], None]
 log_warning: Warn = logging.getLogger("stream_dq").warning
 
 
+class RowsInDoubt(str):
+    """A warning that a file may have more records than were read. Nothing may be deleted then."""
+
+
 def ignore(_: object) -> None:
     """The `Warn` or `Advance` of a caller who does not want to hear."""
 

@@ -213,8 +213,10 @@ class _RowReader:
             found = re.search(rf'"{re.escape(column)}"\s*:\s*"?([^",}}]*)[",}}]', text)
         elif column and column == self._table.columns[0]:
             found = re.match(r'"?([^",;|\t]*)"?[,;|\t]', text)
+        if not found or "\\" in found[1]:  # An escape, so the id is another text.
+            return ""
         try:
-            return _checked_id(found[1]) if found else ""
+            return _checked_id(found[1])
         except RecordError:
             return ""
 

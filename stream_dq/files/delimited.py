@@ -11,7 +11,7 @@ from stream_dq.files.grid import SAMPLE_ROWS, Line, grid_table
 from stream_dq.files.options import NO_QUOTE, FileOptions
 from stream_dq.files.table import MAX_LINE, TOO_LONG, LongLine, Table, reject
 from stream_dq.records import Reject
-from stream_dq.reporting import Warn, ignore
+from stream_dq.reporting import RowsInDoubt, Warn, ignore
 
 SEPARATORS = ",;\t|"
 MAX_CELLS = 16_384  # A spreadsheet's.
@@ -149,6 +149,7 @@ class _Splitter:
             number,
             "a quoted cell runs over lines that look like rows, and is read as one cell. "
             "If they are rows, give --quote none; if not, --quote '\"'.",
+            RowsInDoubt,
         )
         return False
 
@@ -175,10 +176,10 @@ class _Splitter:
         outside = "".join(line.split(quote)[::2]) if quote else line
         return outside.count(separator) >= MAX_CELLS
 
-    def _warn_once(self, number: int, text: str) -> None:
+    def _warn_once(self, number: int, text: str, kind: type[str] = str) -> None:
         if text not in self._warned:
             self._warned.add(text)
-            self._warn(f"{self._name}, line {number} (and perhaps others): {text}")
+            self._warn(kind(f"{self._name}, line {number} (and perhaps others): {text}"))
 
     def _first_line_alone(self) -> str:
         self._put_back.extend(reversed(self._taken[1:]))

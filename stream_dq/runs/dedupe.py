@@ -49,7 +49,14 @@ from stream_dq.runs.previous_spec import (
     kept_pair,
 )
 from stream_dq.runs.relation_outputs import RELATION_RESULTS
-from stream_dq.runs.replacing import Export, Limits, lacking_records, stored_records, with_deletes
+from stream_dq.runs.replacing import (
+    Export,
+    Limits,
+    lacking_records,
+    refuse_doubts,
+    stored_records,
+    with_deletes,
+)
 from stream_dq.runs.resolving import resolve, twin_check
 from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.matching import WantedReference
@@ -203,8 +210,11 @@ def _lacking(
     limits: Limits,
     reporter: Reporter,
 ) -> set[Ref]:
-    read = partial(read, on_warning=ignore, check=field_check(plan.columns, ignore))
-    exports = [Export(str(path), default_source(path), read([path])) for path in paths]
+    read = partial(read, on_warning=refuse_doubts, check=field_check(plan.columns, ignore))
+    exports = []
+    for path in paths:
+        is_file = isinstance(path, Path)
+        exports.append(Export(str(path), default_source(path), read([path]), is_file))
     with Engine.open(plan, state) as engine, reporter.progress("Comparing", None):
         return lacking_records(exports, stored_records(plan, engine.store), limits, reporter.warn)
 

@@ -18,7 +18,7 @@ from stream_dq.engine.stages.prepare import sent_id
 from stream_dq.errors import InputError
 from stream_dq.events import RejectEvent
 from stream_dq.records import Change, Origin, Ref, Reject, parse_record_key
-from stream_dq.reporting import Warn
+from stream_dq.reporting import RowsInDoubt, Warn
 from stream_dq.store.base import Store
 from stream_dq.store.scratch import scratch_database
 
@@ -35,7 +35,7 @@ class Limits(NamedTuple):
     max_deleted: float = MAX_DELETED
     """The percentage of a source's records that may go. Only 100 lets an input be empty."""
     despite_rejects: bool = False
-    """Whether to delete even if a rejected row does not show which record it is about."""
+    """Whether to delete even if a rejected row shows no id, or is the last of its file."""
 
 
 class Replaced(NamedTuple):
@@ -52,6 +52,8 @@ class Export(NamedTuple):
     source: str
     """The one that it stands for if it has no rows. Empty if only rows could tell."""
     items: Iterable[Item]
+    is_file: bool = False
+    """Only a file can be cut short without an error."""
 
 
 class RecordSet:
@@ -87,17 +89,23 @@ def stored_records(plan: Plan, store: Store) -> Iterator[Ref]:
     return chain.from_iterable(stored_pages(plan, store))
 
 
+def refuse_doubts(warning: str) -> None:
+    """The `Warn` of the first reading. The second gives the user the other warnings."""
+    if isinstance(warning, RowsInDoubt):
+        raise InputError(f"{warning} Nothing was changed, since their records would be deleted.")
+
+
 def lacking_records(
     exports: Iterable[Export], stored: Iterable[Ref], limits: Limits, warn: Warn
 ) -> set[Ref]:
     """Those of the exports' sources that none of them has. Raises InputError beyond the limits."""
     if not 0 <= limits.max_deleted <= 100:
         raise InputError(f"max_deleted is a percentage, and cannot be {limits.max_deleted}.")
-    sources, rejects = set[str](), list[Reject]()
+    sources, rejects, broken_ends = set[str](), list[Reject](), list[Reject]()
     held, lacking = Counter[str](), set[Ref]()
     with closing(RecordSet()) as sent:
         for export in exports:
-            sources |= _read(export, sent, rejects, limits)
+            sources |= _read(export, sent, rejects, broken_ends, limits)
         for ref in stored:
             if ref.source in sources:
                 held[ref.source] += 1
@@ -105,6 +113,8 @@ def lacking_records(
                     lacking.add(ref)
     if lacking and rejects:
         lacking -= _rejected_among(lacking, rejects, limits, warn)
+    if lacking and broken_ends and not limits.despite_rejects:
+        raise _may_hide(broken_ends[0], "The file may be cut short there, before", lacking)
     for source, count in Counter(ref.source for ref in lacking).items():
         if 100 * count > limits.max_deleted * held[source]:
             raise InputError(
@@ -125,15 +135,24 @@ def with_deletes(items: Iterable[Item], lacking: set[Ref]) -> Iterator[Item]:
         yield Change(ref.source, ref.id, {}, deleted=True)
 
 
-def _read(export: Export, sent: RecordSet, rejects: list[Reject], limits: Limits) -> set[str]:
-    """Note its records and its rejects, and give its sources."""
+def _read(
+    export: Export,
+    sent: RecordSet,
+    rejects: list[Reject],
+    broken_ends: list[Reject],
+    limits: Limits,
+) -> set[str]:
+    """Note its records, its rejects and its last row if that is one, and give its sources."""
     sources, items, earlier = set[str](), iter(export.items), len(rejects)
     while page := list(map(_with_id, islice(items, _NOTED_AT_ONCE))):
         refs = [Ref(item.source, item.id) for item in page if isinstance(item, Change)]
         rejects += [item for item in page if isinstance(item, Reject)]
         sources.update(ref.source for ref in refs)
         sent.update(refs)
+        last = page[-1]
     if sources:
+        if export.is_file and isinstance(last, Reject):
+            broken_ends.append(last)
         return sources
     if len(rejects) > earlier:
         raise InputError(
@@ -177,11 +196,7 @@ def _rejected_among(
             near = [ref for word in {"", *_WORD.findall(text)} for ref in by_word.get(word, ())]
             named = [ref for ref in near if ref.id in text]
         if not named and not reject.id and not limits.despite_rejects:
-            raise InputError(
-                f"{reject.origin.place}, line {reject.origin.offset}: {reject.reason}. It may be "
-                f"one of the {len(lacking):,} records that the input lacks, so nothing was "
-                "changed. Mend it, or give --despite-rejects to delete them all the same."
-            )
+            raise _may_hide(reject, "It may be one of", lacking)
         kept.update(named)
     if kept:
         first = min(kept)
@@ -190,6 +205,14 @@ def _rejected_among(
             f"One is {first.source}:{first.id}."
         )
     return kept
+
+
+def _may_hide(reject: Reject, how: str, lacking: set[Ref]) -> InputError:
+    return InputError(
+        f"{reject.origin.place}, line {reject.origin.offset}: {reject.reason}. {how} the "
+        f"{len(lacking):,} records that the input lacks, so nothing was changed. Mend it, or give "
+        "--despite-rejects to delete them all the same."
+    )
 
 
 def _cells(ref: Ref) -> tuple[bytes, bytes]:

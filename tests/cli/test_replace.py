@@ -74,6 +74,12 @@ def test_it_deletes_only_that_sources_records_and_they_can_come_back(replace):
         ([], ["just some words"], "no row of crm.csv can be read"),
         (ALL[1:], [row(200), ",Ann Lee,ann@example.org,"], "line 22: the id is empty"),
         (ALL[1:], ["1.01E+11,Ann Lee,ann@example.org,"], "rounded the id"),
+        (ALL[:-2], [row(119)[:9]], "may be cut short there"),
+        (
+            ALL[2:],
+            ['101,"Ann', "102,Bo Diaz,bo@example.org,2024-01-02", 'Lee",,'],
+            "look like rows",
+        ),
     ],
 )
 def test_a_refusal_changes_nothing(replace, kept, more, message):
@@ -103,16 +109,25 @@ def test_it_can_be_told(replace):
     ],
 )
 def test_a_row_that_is_rejected_or_outdated_is_no_delete(replace, rejected):
-    write(ALL[2:], rejected, row(300) + ",a new record that is ragged")
+    write(ALL[2:-1], rejected, row(300) + ",a new record that is ragged", row(120))
     replace()
     assert held() == ids(ALL) - {"102"}
 
 
 def test_a_broken_line_of_json_is_no_delete(replace):
     lines = [f'{{"email": "{person(id)["email"]}", "id": {id}}}' for id in ALL[2:]]
-    Path("crm.jsonl").write_text("\n".join([*lines, '{"email": oops, "id": 101}']))
+    Path("crm.jsonl").write_text("\n".join(['{"email": oops, "id": 101}', *lines]))
     replace("crm.jsonl")
     assert held() == ids(ALL) - {"102"}
+
+
+def test_an_escaped_id_in_a_broken_line_of_json_is_no_delete(replace):
+    write(ALL, "é7,Ann Lee,ann@example.org,")
+    replace()
+    lines = [f'{{"id": {id}, "email": "{person(id)["email"]}"}}' for id in ALL]
+    Path("crm.jsonl").write_text("\n".join([lines[0], '{"id": "\\u00e97", oops}', *lines[1:]]))
+    assert "It may be one of" in " ".join(replace("crm.jsonl", expect=1).err.split())
+    assert "é7" in held()
 
 
 def test_the_people_of_a_joint_name_stay_and_go_together(replace):

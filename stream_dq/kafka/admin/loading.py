@@ -25,7 +25,7 @@ from stream_dq.kafka.topics import describe_topics, input_topics
 from stream_dq.records import DELETED_FIELD, Change, Origin, Reject
 from stream_dq.reporting import Reporter, Warn, ignore
 from stream_dq.runs.feeding import rereadable
-from stream_dq.runs.replacing import Export, Limits, lacking_records, with_deletes
+from stream_dq.runs.replacing import Export, Limits, lacking_records, refuse_doubts, with_deletes
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.model import DEFAULT_NAME, Spec, sources_of
@@ -85,7 +85,8 @@ class Loader:
             routes, exports = self._routes(paths), []
             for path, route in routes.items():
                 source = self._source_without_rows(path, route)
-                exports.append(Export(str(path), source, self._read(path, route, ignore)))
+                items = self._read(path, route, refuse_doubts)
+                exports.append(Export(str(path), source, items, isinstance(path, Path)))
             with self._reporter.progress("Comparing", None):
                 held = held_records(self._connection, Plan(self._spec), registry)
                 lacking = lacking_records(exports, held, limits, self._reporter.warn)
