@@ -162,13 +162,16 @@ class DecisionEvent(Struct, gc=False):
     undone_when: str = ""
     schema_version: int = SCHEMA_VERSION
     companions: list[Ref] = []
-    """For "accept": the other records of the two clusters, which it binds too."""
+    """The other records that it binds: for "accept" those of the two clusters, and for a "reject"
+    that splits a cluster those of its two sides."""
     question: str = ""
     surroundings: float = 0.0
     """Only decisions that 0.2.0 stored have these two. They are kept, and nothing reads them."""
     evidence: float | UnsetType = UNSET
     """If it clears a watch list's hit: the hit's weight then, without the prior. Should that grow,
     the hit opens again."""
+    left_companions: int | UnsetType = UNSET
+    """If a "reject" has companions: how many, from the first, are on its first record's side."""
 
     @property
     def bound(self) -> list[Ref]:

@@ -203,10 +203,15 @@ class Resolver:
         )
 
     @_through_rebuilds
-    def forget_cluster(self, cluster_id: str, *, dry_run: bool = False) -> Erasure:
-        """Erase every record of a live cluster. A retired id is refused."""
-        require_text(cluster_id=cluster_id)
-        return erasure.forget(self._engine, (), [cluster_id], dry_run=dry_run)
+    def forget_cluster(
+        self, cluster_id: str, *, dry_run: bool = False, revision: str = ""
+    ) -> Erasure:
+        """Erase every record of a live cluster. A retired id is refused, and so is a revision that
+        is no longer the cluster's.
+        """
+        require_text(cluster_id=cluster_id, revision=revision)
+        revisions = {cluster_id: revision} if revision else {}
+        return erasure.forget(self._engine, (), [cluster_id], dry_run=dry_run, revisions=revisions)
 
     @_through_rebuilds
     def get(self, source: str, id: str) -> Record | None:

@@ -1,7 +1,7 @@
 """The ways in which a cluster could come apart.
 
 Clustering takes links from the strongest to the weakest, and those that it took form a tree. To
-keep the two ends of one of them apart cuts the tree, and so the cluster, at that link.
+cut one of them parts the cluster in two.
 """
 
 from collections import defaultdict
@@ -38,6 +38,11 @@ def cuts_of(
 def side_of(cluster: StoredCluster, node: bytes, other: bytes) -> set[bytes]:
     """The nodes that stay with `node` if its link to `other` is cut."""
     return set(_walk(_tree(cluster), node, other))
+
+
+def is_cut(cluster: StoredCluster, node: bytes, other: bytes) -> bool:
+    """Whether a link of the tree joins the two."""
+    return _tree(cluster)[node].get(other) is not None
 
 
 def _tree(cluster: StoredCluster) -> _Tree:

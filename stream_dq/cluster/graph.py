@@ -79,9 +79,17 @@ class Step(Struct, array_like=True, gc=False, frozen=True, omit_defaults=True):
     kind: str
     size: int
     others: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    """The golden columns whose values changed. A first version and a rebuild name none."""
+    record: int = 0
+    """The hash of the record that caused it, if one did."""
+    further_records: int = 0
+    """How many more came to the cluster in the same batch."""
+    decision: int = 0
+    is_undo: bool = False
 
 
-class StoredCluster(Struct, array_like=True, gc=False):
+class StoredCluster(Struct, array_like=True, gc=False, omit_defaults=True):
     """A cluster as stored. A link between two clusters is kept in both."""
 
     id: str
@@ -93,6 +101,8 @@ class StoredCluster(Struct, array_like=True, gc=False):
     history: list[Step]
     former: dict[str, str] = {}
     """The retired ids that still own some of its records, each with the id that it merged into."""
+    last_edit: int = 0
+    """The hash of the latest record to change since the last step, which no golden value did."""
 
     @property
     def age(self) -> tuple[int, int]:

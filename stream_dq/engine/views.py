@@ -48,6 +48,15 @@ class HistoryEntry(Struct, frozen=True):
     size: int
     cluster_ids: list[str]
     """The other clusters that had a part in it."""
+    columns: list[str] = []
+    """The golden columns whose values changed. A first version and a rebuild name none."""
+    record: Ref | None = None
+    """The record whose arrival or update caused it, if that is still in the cluster."""
+    record_count: int = 0
+    """How many records caused it together, named or not."""
+    decision_id: int | None = None
+    """The steward's decision that caused it, by being made or by being undone."""
+    is_undo: bool = False
 
 
 class Cluster(Struct, frozen=True):
@@ -57,7 +66,7 @@ class Cluster(Struct, frozen=True):
     version: int
     """Of the golden record."""
     revision: str
-    """Changes whenever the cluster's records do. A decision can name the one that it saw."""
+    """A decision that names the revision that it saw is refused if the records have changed."""
     size: int
     values: dict[str, str]
     """The golden record."""

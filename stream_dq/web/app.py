@@ -17,6 +17,7 @@ from stream_dq.web.openapi import openapi
 from stream_dq.web.pages import (
     clusters,
     decisions,
+    erasing,
     overview,
     pairs,
     previews,
@@ -55,7 +56,7 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_ROUTED = (api, overview, search, clusters, pairs, review, decisions, previews, retraining)
+_ROUTED = (api, overview, search, clusters, pairs, review, decisions, previews, retraining, erasing)
 _FORMS = {each.path for module in _ROUTED for each in module.routes if "form" in each.types}
 _SEAT, _LAST_DECISION = "stream_dq_seat", "stream_dq_decision"
 _STATIC = {"css": "text/css", "js": "text/javascript"}

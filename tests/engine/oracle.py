@@ -64,6 +64,7 @@ class Oracle:
         self.decisions = [
             (d.kind, [(r.source, r.id) for r in d.bound], d.column) for d in decisions
         ]
+        self.left_companions = [d.left_companions for d in decisions]
         self.evidence = [d.evidence for d in decisions]
         self.origins = {}
         self.make_nodes(records)
@@ -259,9 +260,11 @@ class Oracle:
 
     def kept_apart(self, one, other):
         ours, theirs = self.records_of(one), self.records_of(other)
-        for kind, refs, _ in self.decisions:
+        for (kind, refs, _), left in zip(self.decisions, self.left_companions, strict=True):
             if kind in ("keep_apart", "reject", "dissolve", "take_out"):
                 pairs = product(refs[:1], refs[1:]) if kind == "take_out" else combinations(refs, 2)
+                if left is not msgspec.UNSET:
+                    pairs = product([refs[0], *refs[2 : 2 + left]], [refs[1], *refs[2 + left :]])
                 if any(
                     (a in ours and b in theirs) or (b in ours and a in theirs) for a, b in pairs
                 ):

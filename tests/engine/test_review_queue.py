@@ -117,7 +117,7 @@ def test_a_stale_decision_is_told_what_happened_and_who_did_it(resolver):
             resolver.decide("reject", [theirs[0], others[0]], who="bob", revisions=revisions)
         return str(error.value)
 
-    assert "added, changed or deleted" in refusal(lambda: add(resolver, "y", 3))
+    assert "the record a:y2 arrived" in refusal(lambda: add(resolver, "y", 3))
     merged = refusal(lambda: resolver.decide("accept", [ours[0], theirs[0]], who="ann"))
     assert "became part of" in merged and "(accept, by ann)" in merged
     assert "cy undid decision 1" in refusal(lambda: resolver.undo(1, who="cy"))

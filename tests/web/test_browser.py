@@ -65,7 +65,7 @@ def test_two_clusters_are_merged(page, client):
     page.get_by_label("Text or id").fill("harlen")
     press(page, "Enter")
     click(page, "Compare", "link")
-    click(page, "Merge 4 records")
+    confirm(page, "Merge 4 records", "Merge")
     expect(page.locator(".member")).to_have_count(4)
     expect(page.locator(".links line.steward")).to_have_count(1)
     expect(page.locator("#history")).to_contain_text("Merged with")

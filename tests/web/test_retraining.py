@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from stream_dq import Resolver
 from tests.web.support import SPEC, record_path, serving
-from tests.web.test_browser import click
+from tests.web.test_browser import click, open_cluster
 from tests.web.wide import workers_at_work
 
 PAIRS, ANSWERED = 40, 30
@@ -62,6 +62,19 @@ def test_answers_put_right_the_pairs_that_nobody_saw(request, page, client, stat
         expect(page.locator(".quality td").nth(1)).to_have_text(str(ANSWERED))
         expect(page.locator(".regrouping").first).to_be_visible()
         assert not is_joined()
+        client.ok("POST", "/api/decisions/7/undo", {"who": "bob"})
+        click(page, "Apply the new model")
+        expect(page.get_by_role("alert")).to_contain_text("bob undid decision 7")
+        expect(page.locator("#causes a")).to_have_attribute("href", "/decisions/7")
+        click(page, "Look again", "link")
+        expect(page.get_by_role("button", name="Apply the new model")).to_have_count(0)
+        click(page, "Try again")
+        expect(page.locator(".quality").first).to_contain_text(
+            f"of {ANSWERED - 1}", timeout=120_000
+        )
+        stale = page.context.new_page()
+        open_cluster(stale, client, "crm", f"k{PAIRS - 1}")
+        click(stale, "Erase", "link")
         second = page.context.new_page()
         second.goto(page.url)
         for each in (page, second):
@@ -69,6 +82,8 @@ def test_answers_put_right_the_pairs_that_nobody_saw(request, page, client, stat
         for each in (page, second):
             expect(each.locator("h1")).to_have_text("The new model is in use", timeout=120_000)
         assert is_joined()
+        click(stale, "Erase 1 record")
+        expect(stale.get_by_role("alert")).to_contain_text("when the state was rebuilt")
         client.ok("PUT", record_path("crm", "new"), {"first": "Kim", "last": "Twin0"})
     expect(page.get_by_role("link", name="the new numbers")).to_be_visible()
     with serving(state, name) as restarted:

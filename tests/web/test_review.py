@@ -139,6 +139,7 @@ def test_two_unlinked_records_are_merged_with_their_clusters_or_not_at_all(page,
     answer(page, "u")
     click(other, "Look again", "link")
     click(other, "These are the same")
+    click(other, "Merge")
     assert client.get(f"/api/clusters/{client.cluster_id('web', 'roe')}")["size"] == 5
 
 

@@ -1,7 +1,6 @@
 """Turning what is stored into answers: records, clusters and searches."""
 
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
 from itertools import islice
 
 from xxhash import xxh3_64_hexdigest
@@ -12,6 +11,7 @@ from stream_dq.engine import views
 from stream_dq.engine.commit.clusters import find_nodes, records_from
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import VERDICTS, Plan
+from stream_dq.engine.queries.history import history_of
 from stream_dq.engine.stages.blocks import candidates_of
 from stream_dq.engine.stages.common import compared_profiles
 from stream_dq.engine.stages.golden import golden_of
@@ -48,20 +48,17 @@ def cluster_view(plan: Plan, cluster: graph.StoredCluster) -> views.Cluster:
         master_of(cluster.nodes).members[0].ref,
         [record_view(plan, cluster.id, member) for member in members_of(cluster.nodes)],
         [link_view(plan, *each) for each in inner_links(cluster)],
-        [
-            views.HistoryEntry(
-                datetime.fromtimestamp(step.when, UTC),
-                step.kind.replace(" ", "_"),
-                step.size,
-                list(step.others),
-            )
-            for step in cluster.history
-        ],
+        history_of(cluster),
         golden.cluster_kind,
     )
 
 
 def revision_of(cluster: graph.StoredCluster) -> str:
+    """Only the digest must still hold. The version tells which steps of its history came later."""
+    return f"{cluster.version}-{records_digest(cluster)}"
+
+
+def records_digest(cluster: graph.StoredCluster) -> str:
     members = members_of(cluster.nodes)
     return xxh3_64_hexdigest(pack([(each.source, each.id, each.values) for each in members]))
 

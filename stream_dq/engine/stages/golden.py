@@ -1,6 +1,7 @@
 """A cluster's golden record, worked out from its records, and the versions that it goes through."""
 
 import time
+from collections.abc import Mapping
 from operator import attrgetter
 
 from xxhash import xxh3_64_intdigest
@@ -16,6 +17,7 @@ from stream_dq.cluster.graph import (
 )
 from stream_dq.cluster.roles import CHOSEN
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.stages.causes import NO_CAUSE, Cause
 from stream_dq.events import Event, GoldenEvent, encode
 from stream_dq.match.kinds import cluster_kind
 from stream_dq.records import StoredRecord
@@ -57,6 +59,7 @@ def next_version(
     former: dict[str, str],
     kind: str,
     others: tuple[str, ...] = (),
+    cause: Cause = NO_CAUSE,
 ) -> tuple[StoredCluster, list[Event]]:
     """`old` with new contents. If its golden record differs: a version, a step and an event."""
     cluster = StoredCluster(old.id, old.born, old.version + 1, 0, nodes, links, old.history, former)
@@ -65,10 +68,21 @@ def next_version(
     cluster.golden_digest = _digest(event)
     if cluster.golden_digest == old.golden_digest:
         cluster.version = old.version
+        cluster.last_edit = cause.record or old.last_edit
         return cluster, []
-    step = Step(int(time.time()), kind, golden.size, others)
+    # Surviving the old records again is cheaper than storing or hashing every cluster's values.
+    columns = _differing(golden_of(plan, old).values, golden.values) if old.nodes else ()
+    step = Step(int(time.time()), kind, golden.size, others, columns, *cause)
     cluster.history = [*old.history[1 - HISTORY_LENGTH :], step]
     return cluster, [("golden", old.id.encode(), event)]
+
+
+def _differing(before: Mapping[str, str], after: Mapping[str, str]) -> tuple[str, ...]:
+    if before == after:
+        return ()
+    return tuple(
+        [column for column in {**before, **after} if before.get(column) != after.get(column)]
+    )
 
 
 def _choices(cluster: StoredCluster) -> dict[str, StoredRecord]:

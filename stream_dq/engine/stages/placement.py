@@ -30,20 +30,25 @@ class Placement(NamedTuple):
     """For each node, its new or changed records by id."""
     edited: set[str]
     """The stored clusters that gained, lost or changed a record."""
-    moved_out_of: set[str]
+    moved_out_of: dict[str, bytes]
     moved_into: set[bytes]
-    """For the stored records that were changed or deleted: their clusters, and their new nodes."""
+    """For the stored records that were changed or deleted: their clusters, each with the key of
+    one, and their new nodes."""
     renamed: list[bytes]
     """Nodes with another first record than before. That one names the node in a clerical pair."""
     merged_with: list[bytes]
     """The nodes that stewards' merges hold to these records. No link need lead to them."""
+    decision: int
+    """The steward's decision that the batch makes or undoes, if any."""
+    is_undo: bool
 
 
 def place_records(plan: Plan, tx: Transaction, moves: list[Move]) -> Placement:
     named = [node for _, before, after in moves for node in (before.node, after.node) if node]
     stored = find_nodes(tx, tx.nodes.read(named))
     tell_problems(tx, moves, stored)
-    placement = Placement({}, {}, {}, {}, set(), set(), set(), [], _merged_with(tx, moves))
+    merged_with = _merged_with(tx, moves)
+    placement = Placement({}, {}, {}, {}, set(), {}, set(), [], merged_with, *_decision(moves))
     edits: defaultdict[bytes, dict[str, StoredRecord | None]] = defaultdict(dict)
     for move in moves:
         record, before, after = move
@@ -57,7 +62,7 @@ def place_records(plan: Plan, tx: Transaction, moves: list[Move]) -> Placement:
             edits[before.node][record.id] = None
             came_from = provenance_of(record.id, node, cluster.id)
             came_from = came_from._replace(asked_to_leave=_asks_to_leave(move))
-            placement.moved_out_of.add(cluster.id)
+            placement.moved_out_of[cluster.id] = record.key
             if after.node:
                 placement.moved_into.add(after.node)
         if after.node:
@@ -75,6 +80,14 @@ def place_records(plan: Plan, tx: Transaction, moves: list[Move]) -> Placement:
 
 def _empty_node(node_id: bytes, record: PreparedRecord) -> Node:
     return Node(node_id, [], record.weight, record.pass_index, record.weights, record.marks)
+
+
+def _decision(moves: list[Move]) -> tuple[int, bool]:
+    """A decision is a batch of its own, which adds its tag to each record or takes it away."""
+    for _, before, after in moves[:1]:
+        for tag in set(before.tags).symmetric_difference(after.tags):
+            return tag.decision, tag in before.tags
+    return 0, False
 
 
 def _asks_to_leave(move: Move) -> bool:

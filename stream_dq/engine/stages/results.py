@@ -13,6 +13,7 @@ from stream_dq.engine.commit.ownership import ownership_events, ownership_row
 from stream_dq.engine.commit.rows import NodeRow
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.stages.causes import cause_of
 from stream_dq.engine.stages.clustering import Clustering
 from stream_dq.engine.stages.golden import next_version
 from stream_dq.engine.stages.naming import NewIds, name_groups
@@ -39,8 +40,9 @@ def write_clusters(
     for successor in naming.successors:
         old, nodes, id = successor.old, successor.nodes, successor.old.id
         links = _links_of(graph, nodes, written)
+        cause = cause_of(placement, nodes, (id, *successor.others))
         cluster, events = next_version(
-            plan, old, nodes, links, successor.former, successor.step, successor.others
+            plan, old, nodes, links, successor.former, successor.step, successor.others, cause
         )
         is_left_alone = len(nodes) == 1 and _lost_its_last_partner(old, cluster)
         for node in nodes:

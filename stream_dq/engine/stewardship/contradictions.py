@@ -1,24 +1,23 @@
-"""Why a decision is refused: it contradicts another, or its clusters have changed.
+"""How a new decision stands to earlier ones: it may contradict one, or repeat one.
 
 No set of standing decisions may ask for two records to be both together and apart.
 """
 
 from collections import Counter
-from collections.abc import Mapping
-from datetime import datetime
+from collections.abc import Collection, Mapping
 
-from stream_dq.cluster.graph import StoredCluster, members_of
-from stream_dq.cluster.roles import APART, REST, TOGETHER
+from msgspec.structs import replace
+
+from stream_dq.cluster.graph import members_of
+from stream_dq.cluster.roles import APART, CHOSEN, LEFT, REST, RIGHT, TOGETHER
 from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.queries.answers import revision_of
-from stream_dq.engine.queries.finding import find_cluster, latest_decisions
-from stream_dq.errors import DecisionError
+from stream_dq.engine.queries.finding import FoundRecord
+from stream_dq.engine.stewardship.refusals import BlockedError, in_words
 from stream_dq.events import DecisionEvent
 from stream_dq.records import Ref, Tag, record_key
 
-DECISIONS_SEARCHED = 500
-DECISION_SECONDS = 10
-"""At most this long passes between asking for a decision and making it."""
+MOST_NAMED = 5
+"""Of the merges that tie two records together. More would bury the message."""
 
 
 def check_contradictions(tx: Transaction, new_tags: Mapping[Ref, Tag]) -> None:
@@ -32,10 +31,52 @@ def check_contradictions(tx: Transaction, new_tags: Mapping[Ref, Tag]) -> None:
         seen.update(merged)
         tags = Counter(tag for stored in merged.values() for tag in stored)
         tags.update(new_tags[ref] for ref in merged if ref in new_tags)
-        for tag, count in tags.items():
-            if tag.role == APART and count + tags[Tag(tag.decision, REST)] > 1:
+        for tag in tags:
+            if _is_broken(tag, tags):
                 merges = sorted({each.decision for each in tags if each.role == TOGETHER})
-                raise DecisionError(_message(tx, merges if tag == new else [tag.decision]))
+                blamed = merges[:MOST_NAMED] if tag.decision == new.decision else [tag.decision]
+                earlier = " and ".join(map(in_words, tx.decisions.read(blamed).values()))
+                raise BlockedError(f"this contradicts {earlier}. Undo that first.", blamed)
+
+
+def repeated_decision(
+    tx: Transaction, new_tags: Mapping[Ref, Tag], first: FoundRecord, group: Collection[str]
+) -> DecisionEvent | None:
+    """The standing decision that gives just the same records the same roles.
+
+    `first` is one of those records. A choice is no repeat if a later one overruled it in `group`.
+    """
+    keys = {record_key(ref.source, ref.id): ref for ref in new_tags}
+    entries = tx.records.read(keys)
+    wanted = {ref: replace(tag, decision=0) for ref, tag in new_tags.items()}
+    for earlier in reversed(first.member.tags):
+        if earlier.role == CHOSEN and _is_overruled(earlier, first, group):
+            continue
+        held = {
+            keys[key]: replace(tag, decision=0)
+            for key, entry in entries.items()
+            for tag in entry.tags
+            if tag.decision == earlier.decision
+        }
+        if held == wanted:
+            decision = tx.decisions.get(earlier.decision)
+            if decision and len(decision.bound) == len(new_tags):
+                return decision
+    return None
+
+
+def _is_overruled(choice: Tag, place: FoundRecord, group: Collection[str]) -> bool:
+    tags = [tag for member in members_of(place.cluster.nodes) for tag in member.tags]
+    return any(
+        t.role == CHOSEN and t.column in group and t.decision > choice.decision for t in tags
+    )
+
+
+def _is_broken(tag: Tag, tags: Counter[Tag]) -> bool:
+    """Whether records with these tags cannot be in one cluster, for that tag's decision."""
+    if tag.role == LEFT:
+        return Tag(tag.decision, RIGHT) in tags
+    return tag.role == APART and tags[tag] + tags[Tag(tag.decision, REST)] > 1
 
 
 def _merged_with(tx: Transaction, refs: list[Ref]) -> dict[Ref, tuple[Tag, ...]]:
@@ -53,48 +94,3 @@ def _merged_with(tx: Transaction, refs: list[Ref]) -> dict[Ref, tuple[Tag, ...]]
         followed |= merges
         refs = [ref for each in decisions.values() for ref in each.bound if ref not in found]
     return found
-
-
-def _message(tx: Transaction, decision_ids: list[int]) -> str:
-    earlier = " and ".join(map(_in_words, tx.decisions.read(decision_ids[:5]).values()))
-    return f"this contradicts {earlier}. Undo that first."
-
-
-def check_revisions(tx: Transaction, revisions: Mapping[str, str]) -> None:
-    """Refuse a decision about a cluster that is no longer as it was seen, and say what happened."""
-    for cluster_id, revision in revisions.items():
-        cluster = find_cluster(tx, cluster_id)
-        if cluster is None or revision_of(cluster) != revision:
-            happened = _what_happened(tx, cluster_id, cluster)
-            raise DecisionError(f"cluster {cluster_id} has changed since you saw it: {happened}.")
-
-
-def _what_happened(tx: Transaction, cluster_id: str, cluster: StoredCluster | None) -> str:
-    if cluster is None:
-        return "all of its records were deleted"
-    step = cluster.history[-1]
-    others = " and ".join(step.others)
-    happened = {
-        "merged with": f"it was merged with {others}",
-        "split into": f"some of its records went to {others}",
-        "split from": f"it was split from {others}",
-    }.get(step.kind, "one of its records was added, changed or deleted")
-    if cluster.id != cluster_id:
-        happened = f"it became part of {cluster.id}"
-    around = [cluster, *tx.clusters.read(step.others).values()]
-    refs = {member.ref for each in around for member in members_of(each.nodes)}
-    # History does not name its causes, but a decision is made in the moment of its step.
-    for decision in latest_decisions(tx, None, DECISIONS_SEARCHED) if step.others else ():
-        when = datetime.fromisoformat(decision.undone_when or decision.when).timestamp()
-        if abs(step.when - when) <= DECISION_SECONDS and not refs.isdisjoint(decision.bound):
-            undoing = f"{decision.undone_by} undid " if decision.undone_when else ""
-            return f"{happened}, {'when' if undoing else 'through'} {undoing}{_in_words(decision)}"
-    return f"{happened}, through a change in the data"
-
-
-def _in_words(decision: DecisionEvent) -> str:
-    named = [f"{ref.source}:{ref.id}" for ref in decision.records]
-    records = " and ".join(named if len(named) < 3 else [named[0], f"{len(named) - 1} others"])
-    note = f', with the note "{decision.note}"' if decision.note else ""
-    lead = f"decision {decision.decision_id} ({decision.kind.replace('_', ' ')}, by {decision.who})"
-    return f"{lead} about {records}{note}"

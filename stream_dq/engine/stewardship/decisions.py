@@ -13,8 +13,9 @@ from typing import get_args
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from stream_dq.cluster.cuts import is_cut, side_of
 from stream_dq.cluster.graph import members_of
-from stream_dq.cluster.roles import APART, CHOSEN, REST, TOGETHER
+from stream_dq.cluster.roles import APART, CHOSEN, LEFT, REST, RIGHT, TOGETHER
 from stream_dq.engine.commit.publishing import decision_event
 from stream_dq.engine.commit.rows import NO_ENTRY
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
@@ -30,7 +31,9 @@ from stream_dq.engine.reference.screening import evidence_between, is_outgrown
 from stream_dq.engine.stages.erased import mark_key
 from stream_dq.engine.stages.mentions import drop_stale_mentions, start_edition
 from stream_dq.engine.stages.prepare import PreparedRecord, locate, standardized
-from stream_dq.engine.stewardship.contradictions import check_contradictions, check_revisions
+from stream_dq.engine.stewardship.contradictions import check_contradictions, repeated_decision
+from stream_dq.engine.stewardship.refusals import BlockedError, in_words
+from stream_dq.engine.stewardship.revisions import check_revisions
 from stream_dq.errors import DecisionError, InputError, did_you_mean
 from stream_dq.events import DecisionEvent, DecisionKind, encode
 from stream_dq.records import BIT, Ref, Tag, record_key
@@ -57,6 +60,10 @@ def decide(
     whole_clusters: bool = False,
     revisions: Mapping[str, str] | None = None,
 ) -> DecisionEvent:
+    """One that already stands is not logged again, since undoing either would then do nothing.
+
+    It is given back, unless the caller has missed it (by its revisions) or would lose a note.
+    """
     asked = DecisionEvent(0, kind, list(dict.fromkeys(records)), who, _now(), note, column)
     if whole_clusters and kind != "merge":
         raise InputError('only "merge" takes whole_clusters.')
@@ -67,6 +74,13 @@ def decide(
 
     def write(tx: Transaction) -> DecisionEvent:
         check_revisions(tx, revisions or {})
+        logged = engine.store.count("decisions")
+        made = make(tx)
+        if made.decision_id <= logged and (revisions or note not in ("", made.note)):
+            raise BlockedError(f"this is already decided, by {in_words(made)}.", [made.decision_id])
+        return made
+
+    def make(tx: Transaction) -> DecisionEvent:
         places = require_records(tx, asked.records[: MAX_RECORDS + 1])
         if kind == "dissolve" and len({each.cluster.id for each in places}) > 1:
             raise DecisionError("these records are not in one cluster.")
@@ -75,13 +89,17 @@ def decide(
         is_about_a_pair = len(places) == 2 and kind not in ("take_out", "dissolve", "choose")
         if engine.plan.screens and is_about_a_pair and not whole_clusters:
             return _settle_hit(engine, tx, asked, places)
+        if kind == "reject" and len(places) == 2:
+            if split := _split_between(tx, *places):
+                return split
+            return _add_once(engine, tx, _with_sides(asked, *places))
         refs = asked.records
         if kind in ("take_out", "dissolve") or whole_clusters:
             others = [each.ref for place in places for each in members_of(place.cluster.nodes)]
             refs = list(dict.fromkeys([*refs, *others]))
             if len(refs) == 1 and kind != "merge":
                 raise DecisionError("the record is already alone in its cluster.")
-        return _add(engine, tx, replace(asked, records=refs))
+        return _add_once(engine, tx, replace(asked, records=refs))
 
     return engine.writer.write_alone(write)
 
@@ -90,7 +108,8 @@ def undo(engine: Engine, decision_id: int, *, who: str) -> DecisionEvent:
     def write(tx: Transaction) -> DecisionEvent:
         decision = _require_decision(tx, decision_id)
         if decision.undone_when:
-            raise DecisionError(f"{decision.undone_by} already undid decision {decision_id}.")
+            message = f"{decision.undone_by} already undid decision {decision_id}."
+            raise BlockedError(message, [decision_id])
         _check_text(who, "")
         return write_decision(engine, tx, replace(decision, undone_by=who, undone_when=_now()))
 
@@ -137,17 +156,21 @@ def all_decisions(engine: Engine) -> list[DecisionEvent]:
 
 def tags_of(decision: DecisionEvent) -> dict[Ref, Tag]:
     """The tag that a standing decision puts on each of its records."""
-    role = _ROLES.get(decision.kind, APART)
     evidence = None if decision.evidence is UNSET else round(decision.evidence * BIT)
     return {
-        ref: Tag(
-            decision.decision_id,
-            REST if decision.kind == "take_out" and index else role,
-            decision.column,
-            evidence,
-        )
-        for index, ref in enumerate(decision.bound)
+        ref: Tag(decision.decision_id, role, decision.column, evidence)
+        for ref, role in zip(decision.bound, _roles_in(decision), strict=True)
     }
+
+
+def _roles_in(decision: DecisionEvent) -> list[str]:
+    count = len(decision.bound)
+    if decision.left_companions is not UNSET:
+        left = decision.left_companions
+        return [LEFT, RIGHT] + [LEFT] * left + [RIGHT] * (count - 2 - left)
+    if decision.kind == "take_out":
+        return [APART] + [REST] * (count - 1)
+    return [_ROLES.get(decision.kind, APART)] * count
 
 
 def _require_decision(tx: Transaction, decision_id: int) -> DecisionEvent:
@@ -177,7 +200,7 @@ def _accept(
     clusters = sorted((place.cluster for place in places), key=lambda cluster: cluster.size)
     refs = dict.fromkeys(each.ref for cluster in clusters for each in members_of(cluster.nodes))
     others = [ref for ref in refs if ref not in asked.records]
-    decision = _add(engine, tx, replace(asked, companions=others[: MAX_RECORDS - 2]))
+    decision = _add_once(engine, tx, replace(asked, companions=others[: MAX_RECORDS - 2]))
     if len(refs) > MAX_RECORDS and len({e.cluster.id for e in find_records(tx, refs).values()}) > 1:
         raise DecisionError(
             f"a decision can bind at most {MAX_RECORDS:,} records, and the rest of these "
@@ -193,12 +216,44 @@ def _settle_hit(
     one, other = places
     evidence = evidence_between(engine.plan, tx, one.node.id, other.node.id)
     if _ROLES.get(asked.kind) != TOGETHER:
-        return _add(engine, tx, replace(asked, evidence=evidence / BIT))
+        return _add_once(engine, tx, replace(asked, evidence=evidence / BIT))
     clearings = set(one.member.tags).intersection(other.member.tags)
     outgrown = sorted(tag.decision for tag in clearings if is_outgrown(tag, evidence))
     for earlier in tx.decisions.read(outgrown).values():
         write_decision(engine, tx, replace(earlier, undone_by=asked.who, undone_when=asked.when))
-    return _add(engine, tx, asked)
+    return _add_once(engine, tx, asked)
+
+
+def _with_sides(asked: DecisionEvent, one: FoundRecord, other: FoundRecord) -> DecisionEvent:
+    """Rejecting a weak link binds both sides, or their other records could change sides."""
+    cluster = one.cluster
+    if cluster.size == 2 or cluster.size > MAX_RECORDS or cluster.id != other.cluster.id:
+        return asked
+    if not is_cut(cluster, one.node.id, other.node.id):
+        return asked
+    near = side_of(cluster, one.node.id, other.node.id)
+    left: list[Ref] = []
+    right: list[Ref] = []
+    for node in cluster.nodes:
+        side = left if node.id in near else right
+        side += [member.ref for member in node.members if member.ref not in asked.records]
+    return replace(asked, companions=sorted(left) + sorted(right), left_companions=len(left))
+
+
+def _split_between(tx: Transaction, one: FoundRecord, other: FoundRecord) -> DecisionEvent | None:
+    """The standing reject that split a cluster at just these two records."""
+    sided = [tag.decision for tag in one.member.tags if tag.role in (LEFT, RIGHT)]
+    for decision in tx.decisions.read(sided).values():
+        if set(decision.records) == {one.member.ref, other.member.ref}:
+            return decision
+    return None
+
+
+def _add_once(engine: Engine, tx: Transaction, decision: DecisionEvent) -> DecisionEvent:
+    _check_form(engine, decision)
+    (first,) = require_records(tx, decision.records[:1])
+    group = engine.plan.survivor.group_of(decision.column)
+    return repeated_decision(tx, tags_of(decision), first, group) or _add(engine, tx, decision)
 
 
 def _add(engine: Engine, tx: Transaction, decision: DecisionEvent) -> DecisionEvent:
@@ -245,7 +300,10 @@ def _check_form(engine: Engine, decision: DecisionEvent) -> None:
         raise InputError("only a decision that keeps two records apart takes evidence.")
     if abs(decision.evidence or 0) > MAX_EVIDENCE:
         raise InputError(f"evidence is in bits, and at most {MAX_EVIDENCE:,}.")
-    if decision.companions and kind != "accept":
+    if decision.left_companions is not UNSET:
+        if kind != "reject" or not 0 <= decision.left_companions <= len(decision.companions):
+            raise InputError('left_companions counts some of the companions of a "reject".')
+    elif decision.companions and kind != "accept":
         raise InputError(f'"{kind}" takes no companions.')
     is_repeated = len(decision.bound) != len(set(decision.bound))
     if is_repeated or count != _RECORD_COUNTS.get(kind, max(count, 2)):

@@ -30,6 +30,7 @@ from stream_dq.engine.stages.mentions import (
 from stream_dq.engine.stages.prepare import PreparedRecord, sent_id
 from stream_dq.engine.stewardship.copies import remaining_copies, remove_index_files, spec_copies
 from stream_dq.engine.stewardship.decisions import stand_in, write_decision
+from stream_dq.engine.stewardship.revisions import check_revisions
 from stream_dq.engine.views import Erasure
 from stream_dq.errors import InputError, StreamDQError
 from stream_dq.events import DecisionEvent
@@ -48,12 +49,14 @@ def forget(
     *,
     whole_clusters: bool = False,
     dry_run: bool = False,
+    revisions: Mapping[str, str] | None = None,
 ) -> Erasure:
     """A record that is not live may still be named by decisions, so it is no error."""
     plan = engine.plan
     ends = {} if dry_run else _ends_if_known(engine)
 
     def erase(tx: Transaction) -> Erasure:
+        check_revisions(tx, revisions or {})
         refs = _chosen(plan, tx, records, cluster_ids, whole_clusters)
         found = find_records(tx, refs)
         values, mentions = set[str](), set[str]()

@@ -8,6 +8,7 @@ from msgspec import Struct
 from stream_dq.engine import views
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.queries.finding import find_cluster
+from stream_dq.engine.queries.history import full_history
 from stream_dq.events import ClericalEvent, DecisionEvent
 from stream_dq.spec.columns import fields_for
 from stream_dq.spec.fields import list_depth
@@ -59,6 +60,7 @@ def cluster_page(ask: Ask, query: ClusterPageQuery) -> Page:
         picture=draw(cluster, shown, decisions),
         decisions=decisions,
         reviews=reviews,
+        history=ask.site.read(partial(_history, cluster.cluster_id)),
         listed=query.listed,
         connections=ask.site.read(
             partial(
@@ -93,6 +95,11 @@ def cells_of(ask: Ask, record: views.Record) -> dict[str, Cell]:
         column: Cell(column, shown, _raw(record, name), column in record.invalid)
         for (column, shown), name in zip(record.standardized.items(), names, strict=True)
     }
+
+
+def _history(cluster_id: str, tx: Transaction) -> list[views.HistoryEntry]:
+    cluster = find_cluster(tx, cluster_id)
+    return full_history(tx, cluster) if cluster else []
 
 
 def _related(tx: Transaction, cluster_id: str) -> tuple[list[DecisionEvent], list[ClericalEvent]]:

@@ -2,16 +2,16 @@
 
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from yarl import URL
 
-from stream_dq.errors import DecisionError, InputError
+from stream_dq.engine.stewardship.refusals import BlockedError
 from stream_dq.events import DecisionEvent
 from stream_dq.web import api, shapes
 from stream_dq.web.pages.pairs import look_up
-from stream_dq.web.pages.previews import refusal
-from stream_dq.web.pages.rendering import Page, Redirect, local_url
+from stream_dq.web.pages.previews import REFUSALS, outcome_digest, read_decision, refusal
+from stream_dq.web.pages.rendering import Page, Redirect, local_url, url
 from stream_dq.web.routing import Ask, Routes
 
 routes = Routes()
@@ -38,7 +38,7 @@ class DecisionPageQuery(shapes.DecisionQuery, forbid_unknown_fields=False):
 
 class DecideForm(Struct):
     decision: str
-    """A DecisionRequest as JSON."""
+    """A ShownDecision as JSON."""
     note: str = ""
     back: str = "/"
 
@@ -74,15 +74,18 @@ def one_decision(ask: Ask, query: DecisionPageQuery) -> Page:
 
 @routes.add("POST", "/decide", writes=True)
 def decide(ask: Ask, form: DecideForm) -> Page | Redirect:
+    """If it would do other than the page showed, the steward is first shown what it would do."""
+    decision, back = read_decision(form.decision), local_url(form.back)
+    request = replace(decision.request, note=form.note.strip())
     try:
-        request = msgspec.json.decode(form.decision, type=shapes.DecisionRequest)
-    except msgspec.DecodeError as error:
-        raise InputError(f"cannot read the decision: {error}") from None
-    request.note = form.note.strip()
-    back = local_url(form.back)
-    try:
+        if decision.shown:
+            outcome = api.preview(ask, request).after
+            if outcome_digest(ask.site.plan, outcome) != decision.shown:
+                return Redirect(
+                    url("/preview", decision=form.decision, note=request.note, back=back)
+                )
         made = api.decide(ask, request).decision_id
-    except (DecisionError, InputError) as error:
+    except REFUSALS as error:
         return refusal(ask, error, request.records, request.note, back)
     return Redirect(_showing(made, back), made)
 
@@ -92,12 +95,13 @@ def undo(ask: Ask, form: UndoForm) -> Page | Redirect:
     back = local_url(form.back)
     try:
         if form.only_latest and str(form.decision_id) != ask.last_decision:
-            raise DecisionError(
+            raise BlockedError(
                 f"decision {form.decision_id} is no longer your latest, so it was not undone. "
-                "Undo it among the decisions if you mean that one."
+                "Undo it among the decisions if you mean that one.",
+                [form.decision_id],
             )
         api.undo(ask, shapes.DecisionQuery(form.decision_id))
-    except (DecisionError, InputError) as error:
+    except REFUSALS as error:
         return refusal(ask, error, [], "", back)
     return Redirect(_showing(form.decision_id, back))
 

@@ -1,29 +1,47 @@
 """The steps around a decision: what it would do, and why it was refused."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
+from xxhash import xxh3_64_hexdigest
 from yarl import URL
 
+from stream_dq.engine.plan import Plan
 from stream_dq.engine.stewardship.previews import Preview, PreviewedCluster
 from stream_dq.engine.stewardship.queue import cursor_of
-from stream_dq.errors import DecisionError, InputError, StreamDQError
+from stream_dq.engine.stewardship.refusals import BlockedError
+from stream_dq.errors import DecisionError, InputError, StreamDQError, UnavailableError
+from stream_dq.events import encode
 from stream_dq.records import Ref
 from stream_dq.web import api, shapes
 from stream_dq.web.pages.pairs import look_up
-from stream_dq.web.pages.rendering import Page, explain_url, local_url, url
+from stream_dq.web.pages.rendering import Page, explain_url, local_url, title_of, url
 from stream_dq.web.routing import Ask, Routes
 
 routes = Routes()
 
 CLUSTERS_PER_PAGE = 12
+REFUSALS = (DecisionError, InputError, UnavailableError)
+"""The errors after which a steward may want their note again."""
+
+
+class ShownDecision(shapes.DecisionRequest):
+    shown: str = ""
+    """The `outcome_digest` of what the page said that it would do."""
+
+    @property
+    def request(self) -> shapes.DecisionRequest:
+        fields = asdict(self)
+        del fields["shown"]
+        return shapes.DecisionRequest(**fields)
 
 
 class PreviewQuery(Struct):
     decision: str
-    """A DecisionRequest as JSON."""
+    """A ShownDecision as JSON."""
     note: str = ""
     back: str = "/"
     page: shapes.PageNumber = 1
@@ -45,15 +63,13 @@ class ClusterChanges(NamedTuple):
 
 @routes.add("GET", "/preview", writes=True)
 def preview_page(ask: Ask, query: PreviewQuery) -> Page:
+    request, back = read_decision(query.decision), local_url(query.back)
     try:
-        request = msgspec.json.decode(query.decision, type=shapes.DecisionRequest)
-    except msgspec.DecodeError as error:
-        raise InputError(f"cannot read the decision: {error}") from None
-    back = local_url(query.back)
-    try:
-        preview = api.preview(ask, request)
-    except (DecisionError, InputError) as error:
+        preview = api.preview(ask, request.request)
+    except REFUSALS as error:
         return refusal(ask, error, request.records, query.note, back)
+    outcome = outcome_digest(ask.site.plan, preview.after)
+    titles = {title_of(ask.site.spec, each.values) for each in preview.before}
     results = _results(ask.site.plan.survivor.columns, preview)
     pages = -(-len(results) // CLUSTERS_PER_PAGE)
     page = min(query.page, pages)
@@ -62,6 +78,9 @@ def preview_page(ask: Ask, query: PreviewQuery) -> Page:
         query=query,
         request=request,
         back=back,
+        confirmed=encode(msgspec.structs.replace(request, shown=outcome)).decode(),
+        is_unexpected=request.shown not in ("", outcome),
+        titles=sorted(titles),
         preview=preview,
         results=results[(page - 1) * CLUSTERS_PER_PAGE :][:CLUSTERS_PER_PAGE],
         page=page,
@@ -69,6 +88,22 @@ def preview_page(ask: Ask, query: PreviewQuery) -> Page:
         blanked=[each.column for result in results for each in result.changes if not each.after],
         regroups=[each.records for each in preview.before] != [e.records for e in preview.after],
     )
+
+
+def read_decision(text: str) -> ShownDecision:
+    try:
+        return msgspec.json.decode(text, type=ShownDecision)
+    except msgspec.DecodeError as error:
+        raise InputError(f"cannot read the decision: {error}") from None
+
+
+def outcome_digest(plan: Plan, clusters: Iterable[PreviewedCluster]) -> str:
+    """Of which records are together, and their golden values. Ids and their numbers are chance."""
+    outcome = []
+    for cluster in clusters:
+        columns = sorted(cluster.values.keys() - plan.survivor.history_columns)
+        outcome.append((cluster.records, [(name, cluster.values[name]) for name in columns]))
+    return xxh3_64_hexdigest(encode(sorted(outcome)))
 
 
 def _results(columns: tuple[str, ...], preview: Preview) -> list[ClusterChanges]:
@@ -84,12 +119,25 @@ def _results(columns: tuple[str, ...], preview: Preview) -> list[ClusterChanges]
 
 
 def refusal(ask: Ask, error: StreamDQError, records: Sequence[Ref], note: str, back: str) -> Page:
-    status = 409 if isinstance(error, DecisionError) else 400
-    again = _same_records(ask, records[:2], back)
+    if isinstance(error, UnavailableError):
+        status, again = 503, back
+    else:
+        status = 409 if isinstance(error, DecisionError) else 400
+        again = _same_records(ask, records[:2], back)
     if again and note:
         again = str(URL(again, encoded=True).update_query(note=note[:2000]))
     onward = back if URL(back, encoded=True).path == "/review" else ""
-    return Page("refused.html", status, message=str(error), note=note, again=again, onward=onward)
+    blamed = error if isinstance(error, BlockedError) else BlockedError("")
+    return Page(
+        "refused.html",
+        status,
+        message=str(error),
+        decision_ids=blamed.decision_ids,
+        records=blamed.records,
+        note=note,
+        again=again,
+        onward=onward,
+    )
 
 
 def _same_records(ask: Ask, records: Sequence[Ref], back: str) -> str:

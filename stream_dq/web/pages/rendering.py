@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stream_dq.cluster.graph import CERTAIN, probability
+from stream_dq.engine.stewardship.leftovers import leftover_of
 from stream_dq.events import DecisionEvent, encode
 from stream_dq.records import BIT
 from stream_dq.spec.fields import Field
@@ -58,7 +59,11 @@ def just_decided(ask: Ask) -> DecisionEvent | None:
 
 def render(ask: Ask, page: Page) -> str:
     here, decision = ask.url.without_query_params("done"), just_decided(ask)
+    leftover = None
+    if decision and decision.undone_when:
+        leftover = ask.site.read(lambda tx: leftover_of(ask.site.plan, tx, decision))
     return _templates.get_template(page.template).render(
+        leftover=leftover,
         spec=ask.site.spec,
         visitor=ask.visitor,
         here=here,

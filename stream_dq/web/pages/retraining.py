@@ -2,10 +2,12 @@
 
 from msgspec import Struct
 
+from stream_dq.errors import DecisionError
 from stream_dq.learn.retraining import MIN_ANSWERS
 from stream_dq.migration.report import EXAMPLES
 from stream_dq.web.access import RefusedError
 from stream_dq.web.pages.pairs import look_up
+from stream_dq.web.pages.previews import refusal
 from stream_dq.web.pages.rendering import Download, Page, Redirect
 from stream_dq.web.routing import Ask, Routes
 
@@ -23,9 +25,13 @@ def retrain_page(ask: Ask) -> Page:
     report = progress.proposal.report if progress.proposal else None
     examples = [*report.merge_examples, *report.split_examples] if report else []
     refs = [ref for example in examples for part in example.parts for ref in part]
+    objection = None
+    if progress.proposal and progress.step == "proposed":
+        objection = ask.site.read(progress.proposal.objection)
     return Page(
         "retrain.html",
         progress=progress,
+        objection=objection,
         known=ask.site.read(lambda tx: look_up(ask.site.plan, tx, refs)) if refs else {},
         least=MIN_ANSWERS,
         records_shown=EXAMPLES,
@@ -42,9 +48,12 @@ def trained_numbers(ask: Ask) -> Download:
 
 
 @routes.add("POST", "/retrain", writes=True)
-def retrain(ask: Ask, form: RetrainForm) -> Redirect:
-    if form.apply:
-        ask.site.retraining.apply(form.apply)
-    else:
-        ask.site.retraining.try_out()
+def retrain(ask: Ask, form: RetrainForm) -> Page | Redirect:
+    try:
+        if form.apply:
+            ask.site.read(lambda tx: ask.site.retraining.apply(form.apply, tx))
+        else:
+            ask.site.retraining.try_out()
+    except DecisionError as error:
+        return refusal(ask, error, [], "", "/retrain")
     return Redirect("/retrain")

@@ -1,0 +1,157 @@
+"""Two stewards' decisions in headless Chromium. On Redis each has a server, and workers write."""
+
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.web.support import ADA, record_path, refs, serving
+from tests.web.test_browser import click, open_cluster
+from tests.web.wide import workers_at_work
+
+pytestmark = pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
+
+
+@pytest.fixture
+def second(request, client, spec, state, name):
+    """The other steward's server."""
+    with ExitStack() as stack:
+        if state.startswith("redis"):
+            stack.enter_context(workers_at_work(spec, request.getfixturevalue("brokers"), state))
+            client = stack.enter_context(serving(state, name))
+        yield client
+
+
+def put(client, name, **fields):
+    return client.ok("PUT", record_path(*name.split(":")), fields)["cluster_id"]
+
+
+def log(client):
+    return [each["kind"] for each in client.get("/api/decisions")["items"]]
+
+
+def undo(page, client, number):
+    page.goto(f"{client.url}/decisions/{number}")
+    click(page, "Undo")
+
+
+def test_answers_are_logged_once_and_an_undo_says_what_still_holds(page, client, second):
+    tab = page.context.new_page()
+    page.goto(f"{client.url}/review?kind=clerical")
+    tab.goto(f"{second.url}/review?kind=clerical")
+    click(page, "Reject")
+    tab.get_by_label("Note").fill("two cousins")
+    click(tab, "Reject")
+    expect(tab.get_by_role("alert")).to_contain_text("already decided, by decision 1 (reject")
+    expect(tab.locator("#note")).to_have_text("two cousins")
+    expect(tab.locator("#causes a")).to_have_attribute("href", "/decisions/1")
+    assert second.decide("keep_apart", "web:5", "crm:4").json["decision_id"] == 1
+    assert log(client) == ["reject"]
+    undo(page, client, 1)
+    expect(page.locator("#leftover")).to_have_count(0)
+
+    client.decide("accept", "crm:4", "web:5")
+    second.decide("accept", "web:5", "crm:6")
+    undo(page, client, 2)
+    expect(page.locator("#leftover")).to_contain_text("crm 4 and web 5 are still together")
+    with page.expect_navigation():
+        page.locator("#leftover").get_by_role("link", name="no. 3").click()
+    click(page, "Undo")
+    expect(page.locator("#leftover")).to_have_count(0)
+    assert client.cluster_id("crm", "4") != client.cluster_id("web", "5")
+
+    client.decide("merge", "crm:1", "crm:2")
+    undo(page, second, 4)
+    expect(page.locator("#leftover")).to_contain_text("because their values match")
+    client.decide("keep_apart", "crm:1", "crm:6")
+    client.decide("keep_apart", "crm:2", "crm:6")
+    undo(page, second, 5)
+    expect(page.locator("#leftover")).to_contain_text("still apart")
+    expect(page.locator("#leftover").get_by_role("link", name="no. 6")).to_be_visible()
+
+
+def test_what_is_shown_is_what_happens(page, client, second):
+    # Any two of these match. Keeping one pair apart would leave the rest to take either side.
+    for name, first in {"a": "Eve", "b": "Eve", "c": "Eve", "d": "Mo", "e": "Mo"}.items():
+        put(client, f"old:{name}", first=first, last="Stone", email="stone@example.com")
+    page.goto(f"{second.url}/review?kind=weak_link&source=old")
+    assert sorted(each.locator("li").count() for each in page.locator(".records ul").all()) == [
+        2,
+        3,
+    ]
+    click(page, "Reject: split them")
+    homes = [client.cluster_id("old", name) for name in "abcde"]
+    assert [homes.count(each) for each in homes] == [3, 3, 3, 2, 2]
+    refused = client.decide("merge", "old:c", "old:e")
+    assert refused.status == 409 and "contradicts decision 1" in refused.json["error"]
+
+    ian = put(client, "crm:ian", first="Ian", city="Troy")
+    other = put(client, "crm:vaz", last="Vazquez", city="Reno")
+    client.decide("choose", "crm:vaz", column="city")
+    page.goto(f"{second.url}/merge?left={ian}&right={other}")
+    click(page, "Merge 2 records")
+    expect(page.locator("#renamed")).to_contain_text("would be called Ian Vazquez")
+    # No record changes, so the revisions hold, but the golden record would now be another.
+    client.decide("choose", "crm:ian", column="city")
+    click(page, "Merge")
+    expect(page.locator("#unexpected")).to_be_visible()
+    assert log(client) == ["choose", "choose", "reject"]
+    click(page, "Merge")
+    assert client.get(f"/api/clusters/{ian}")["values"]["city"] == "Troy"
+
+    page.goto(f"{second.url}/review?kind=clerical")
+    shown = page.locator("#merged .tall bdi").all_inner_texts()
+    click(page, "Accept")
+    merged = client.get(f"/api/clusters/{client.cluster_id('crm', '4')}")
+    assert (merged["size"], list(merged["values"].values())) == (2, shown)
+
+
+def test_a_refusal_and_the_history_name_the_cause(page, client, second):
+    def refusal_after(change):
+        open_cluster(page, second, "crm", "1")
+        click(page, "Dissolve")
+        page.get_by_label("Note").fill("three people")
+        change()
+        click(page, "Dissolve")
+        expect(page.locator("#note")).to_have_text("three people")
+        return page.get_by_role("alert").inner_text(), page.locator("#causes a").all_inner_texts()
+
+    text, links = refusal_after(lambda: put(client, "web:3", **ADA, city="Rome"))
+    assert "the record web:3 was updated" in text and links == ["web 3"]
+    text, links = refusal_after(lambda: put(client, "crm:2", **ADA, city="Rome"))
+    assert "the record crm:2 arrived or changed" in text and links == ["crm 2"]
+    text, links = refusal_after(lambda: client.decide("take_out", "crm:2", who="Maria"))
+    assert "through decision 1 (take out, by Maria)" in text and links == ["decision 1"]
+    click(page, "Look again", "link")
+    click(page, "Dissolve")
+    expect(page.get_by_label("Note")).to_have_value("three people")
+
+    client.ok("POST", "/api/decisions/1/undo")
+    open_cluster(page, second, "crm", "1")
+    steps = page.locator("#history li")
+    expect(steps.nth(0)).to_contain_text("By undoing decision 1")
+    expect(steps.nth(2)).to_contain_text("By crm 2")
+    expect(steps.nth(2)).to_contain_text("Golden values changed: city")
+    expect(steps.nth(2).locator("time")).to_be_visible()
+    step = client.get(f"/api/clusters/{client.cluster_id('crm', '1')}")["history"][-3]
+    assert ([step["record"]], step["columns"]) == (refs("crm:2"), ["city"])
+
+
+def test_a_person_is_erased_from_the_cluster_page(page, client, second):
+    client.decide("reject", "crm:1", "crm:6", note="Ada rang")
+    open_cluster(page, second, "crm", "1")
+    click(page, "Erase", "link")
+    expect(page.locator("#erased li")).to_have_count(3)
+    expect(page.locator("#decisions")).to_contain_text("no. 1")
+    put(client, "web:10", **ADA)
+    click(page, "Erase 3 records")
+    expect(page.get_by_role("alert")).to_contain_text("the record web:10")
+    assert client.send("GET", record_path("crm", "1")).status == 200
+    click(page, "Look again", "link")
+    click(page, "Erase", "link")
+    click(page, "Erase 4 records")
+    expect(page.locator("h1")).to_have_text("4 records erased")
+    expect(page.locator("#copies li").first).to_contain_text("Until")
+    for source, id in (("crm", "1"), ("crm", "2"), ("web", "3"), ("web", "10")):
+        assert client.send("GET", record_path(source, id)).status == 404
+    assert client.get("/api/decisions/1")["note"] == ""
