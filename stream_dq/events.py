@@ -135,7 +135,8 @@ class TablesEvent(Struct, gc=False):
 class ChangeEvent(Struct, gc=False):
     """A cluster was merged into another, or split into several.
 
-    A merge with `previous_id` says that a retired id, which led there, now leads elsewhere.
+    A merge with `previous_id` says that a retired id, which led there, now leads elsewhere. A merge
+    into "" says that an id which had returned has lost all its records, and leads nowhere.
     """
 
     kind: Literal["merge", "split"]

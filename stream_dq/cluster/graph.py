@@ -89,6 +89,13 @@ class Step(Struct, array_like=True, gc=False, frozen=True, omit_defaults=True):
     is_undo: bool = False
 
 
+class Retirement(Struct, array_like=True, gc=False, frozen=True):
+    """A cluster's age and version when its id was retired. They go on if the id returns."""
+
+    born: int
+    version: int
+
+
 class StoredCluster(Struct, array_like=True, gc=False, omit_defaults=True):
     """A cluster as stored. A link between two clusters is kept in both."""
 
@@ -103,6 +110,8 @@ class StoredCluster(Struct, array_like=True, gc=False, omit_defaults=True):
     """The retired ids that still own some of its records, each with the id that it merged into."""
     last_edit: int = 0
     """The hash of the latest record to change since the last step, which no golden value did."""
+    retirements: dict[str, Retirement] = {}
+    """Of its former ids, and of its live id if that has returned. Release 0.2.0 kept none."""
 
     @property
     def age(self) -> tuple[int, int]:

@@ -2,8 +2,8 @@
 
 Every record has an *owner*: the id that it was first known under. A merge retires ids but changes
 no owners, and the merged cluster lists the retired ids as its `former` ones. In a split each id,
-live or former, goes with most of the records that it owns. So undoing a merge takes every id back
-to the records that it stood for.
+live or former, goes with most of the records that it owns. Each part keeps the oldest id that
+comes to it, so undoing a merge returns every id to the records that it stood for.
 
 A record that comes over from another cluster without its id is a *guest* of its new one. Guests
 count only in a tie, so they cannot carry that id away when they leave again. An id that has lost
@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from stream_dq.cluster.graph import LIVE_ID, Owner, StoredCluster, id_number
+from stream_dq.cluster.graph import LIVE_ID, Owner, Retirement, StoredCluster, id_number
 
 Share = tuple[int, int]
 """Of a new cluster's records, how many are an id's own, and how many did not ask to leave it."""
@@ -26,7 +26,7 @@ class Lineage(NamedTuple):
     heirs: dict[str, int]
     """Where each id goes, live or former, if any record is left to follow."""
     kept: dict[int, str]
-    """The live id that a new cluster keeps. The others need fresh ids."""
+    """The old id, live or former, that a new cluster keeps. The others need fresh ids."""
     parts: dict[str, list[int]]
     """The new clusters that hold an old cluster's records, its heir first."""
     sources: list[list[str]]
@@ -35,6 +35,10 @@ class Lineage(NamedTuple):
     """For each former id, the id that it was merged into."""
     own_records: dict[str, int]
     """How many go with each id that still has any records, guests or its own."""
+    retirements: dict[str, Retirement]
+    """For each live id as if it were retired now, and for each former id as it was."""
+    returned: dict[str, Retirement]
+    """The earlier retirement of each id that is live again, since now or since before."""
 
 
 class Inheritance(NamedTuple):
@@ -45,6 +49,7 @@ class Inheritance(NamedTuple):
     former: dict[str, str]
     redirected: list[tuple[str, str]]
     """Former ids that now lead here, each with the live id that it led to before."""
+    retirements: dict[str, Retirement]
 
 
 def trace_lineage(
@@ -68,14 +73,31 @@ def trace_lineage(
         for id in takewhile(lambda id: id not in claims, _ancestors(merged, parents)):
             best[id] = max(best.get(id, best[merged]), best[merged])
     heirs = {id: -negated for id, (_, negated) in best.items()}
-    kept: dict[int, str] = {}
     for old_id, indexes in parts.items():
-        heir = heirs[old_id]
-        if heir != indexes[0]:
-            indexes.insert(0, indexes.pop(indexes.index(heir)))
-        if heir not in kept or old[old_id].age < old[kept[heir]].age:
-            kept[heir] = old_id
-    return Lineage(heirs, kept, parts, sources, parents, own_records)
+        if heirs[old_id] != indexes[0]:
+            indexes.insert(0, indexes.pop(indexes.index(heirs[old_id])))
+    retirements, returned = _retirements(old)
+    # A former id that leaves the one it was merged into counts as if it had never been retired.
+    parted = [id for id in parents.keys() & heirs if heirs[id] != heirs[parents[id]]]
+    kept: dict[int, str] = {}
+    for id in sorted([*parts, *parted], key=lambda id: (retirements[id].born, id_number(id))):
+        if kept.setdefault(heirs[id], id) == id and id in parents:
+            returned[id] = retirements[id]
+    return Lineage(heirs, kept, parts, sources, parents, own_records, retirements, returned)
+
+
+def _retirements(
+    old: Mapping[str, StoredCluster],
+) -> tuple[dict[str, Retirement], dict[str, Retirement]]:
+    retirements, returned = {}, {}
+    for id, cluster in old.items():
+        if id in cluster.retirements:
+            returned[id] = cluster.retirements[id]
+        for former in cluster.former:
+            # If its age is lost, all that is known is that it gave way to the live id.
+            retirements[former] = cluster.retirements.get(former) or Retirement(cluster.born + 1, 0)
+        retirements[id] = Retirement(cluster.born, cluster.version)
+    return retirements, returned
 
 
 def inheritances(lineage: Lineage, ids: Sequence[str]) -> dict[int, Inheritance]:
@@ -94,9 +116,8 @@ def _inherit(lineage: Lineage, index: int, live_id: str, old_ids: list[str]) -> 
         former[old_id] = parent if parent and lineage.heirs[parent] == index else live_id
         if parent and lineage.heirs[parent] != index:
             redirected.append((old_id, _live_id(old_id, lineage.parents)))
-    # A retired id is never used again, so a fresh id takes its place, and it follows that one.
-    aliases = [live_id if index in lineage.kept else redirected[0][0]]
-    # An id with no records left takes the place of one that was merged into it, likewise.
+    # An id with no records left takes the place of one that was merged into it.
+    aliases = [live_id]
     while aliases[-1] not in lineage.own_records:
         aliases.append(next(id for id in former if lineage.parents.get(id) == aliases[-1]))
     former = {
@@ -108,7 +129,10 @@ def _inherit(lineage: Lineage, index: int, live_id: str, old_ids: list[str]) -> 
     for old_id, owner in [(aliases[-1], LIVE_ID), *((id, Owner(id)) for id in former)]:
         owners[Owner(old_id)] = owner
         owners[Owner(old_id, True)] = Owner(owner.id, bool(lineage.own_records.get(old_id)))
-    return Inheritance(owners, former, redirected)
+    retirements = {id: lineage.retirements[id] for id in former}
+    if live_id in lineage.returned:
+        retirements[live_id] = lineage.returned[live_id]
+    return Inheritance(owners, former, redirected, retirements)
 
 
 def _ancestors(id: str, parents: Mapping[str, str]) -> Iterator[str]:

@@ -155,7 +155,14 @@ class _Families:
         nodes = tx.nodes.read({each.node for each in tx.records.read(keys).values() if each.node})
         homes = (mirror.home(ref) for ref in new_refs if ref not in self._old_homes)
         withdrawn = [id for each in withdraw(tx, map(cluster_subject, ids)) for id in ids_in(each)]
-        return {*filter(None, homes), *(row.cluster_id for row in nodes.values()), *withdrawn}
+        # A former id may return, so a new cluster that has it now must be named again too.
+        former = [each for id in ids & self._old.keys() for each in self._old[id].former]
+        return {
+            *former,
+            *filter(None, homes),
+            *(row.cluster_id for row in nodes.values()),
+            *withdrawn,
+        }
 
 
 def _taken(

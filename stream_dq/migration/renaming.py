@@ -42,18 +42,20 @@ class Renamer:
         final_id, graph = self.final_ids[index], Graph()
         graph.add_cluster(built)
         whole = [whole_node(tx, node) for node in built.nodes]
-        nodes, former = without_owners(built.nodes), {}
+        nodes, former, retirements = without_owners(built.nodes), {}, {}
         if inheritance := self._inherited.get(index):
-            former = inheritance.former
+            former, retirements = inheritance.former, inheritance.retirements
             arrived = {node.id: self._provenances(node) for node in whole}
             nodes = with_owners(nodes, {}, arrived, inheritance.owners, graph.links)
-        old = self._known.clusters.get(final_id) or unborn(final_id, self._position)
+        retirement = self._succession.lineage.returned.get(final_id)
+        old = self._known.clusters.get(final_id) or unborn(final_id, self._position, retirement)
         events: list[Event] = []
         # Equal under another id, the golden record has no column that follows from its id.
         if built.golden_digest == old.golden_digest:
             cluster = replace(old, nodes=nodes, links=built.links, former=former)
         else:
             cluster, events = next_version(self._plan, old, nodes, built.links, former, "rebuilt")
+        cluster.retirements = retirements
         for node in whole:
             events += self._member_events(tx, cluster, node, graph)
         return cluster, events

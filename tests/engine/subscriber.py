@@ -11,7 +11,7 @@ class Subscriber:
     def __init__(self):
         self.golden, self.membership, self.outcomes = {}, {}, {}
         self.reviews, self.retired = set(), set()
-        self.successors = {}
+        self.successors, self.versions, self.returns = {}, {}, 0
         self.position, self.events = 0, []
 
     def catch_up(self, store):
@@ -22,6 +22,15 @@ class Subscriber:
         return self
 
     def hear(self, events):
+        """An id that returns must hold some of the records that it led to until then."""
+        ids = {key.decode() for topic, key, value in events if topic == "golden" and value}
+        led_to = {id: self.clusters().get(self.follow(id), set()) for id in ids & self.retired}
+        self.hear_each(events)
+        for id in led_to.keys() & self.golden.keys():
+            assert led_to[id] & self.clusters()[id], "an id came back for another entity"
+            self.returns += 1
+
+    def hear_each(self, events):
         for topic, key, value in events:
             key, value = key and key.decode(), value and json.loads(value)
             self.events.append((topic, key, value))
@@ -44,13 +53,14 @@ class Subscriber:
                 self.outcomes[ref(value)] = value
 
     def hear_golden(self, key, value):
-        assert key not in self.retired, "a retired id came back"
         previous = self.golden.pop(key, None)
         if value is None:
             assert previous, "a tombstone for an unknown cluster"
             self.retired.add(key)
             return
-        assert value["version"] == (previous["version"] + 1 if previous else 1)
+        assert value["version"] == self.versions.get(key, 0) + 1
+        self.versions[key] = value["version"]
+        self.retired.discard(key)
         assert {**value, "version": 0} != {**(previous or {}), "version": 0}, "nothing changed"
         self.golden[key] = value
 
@@ -63,7 +73,7 @@ class Subscriber:
         """The live id that an id leads to, by `changes` alone."""
         while cluster_id and cluster_id not in self.golden:
             cluster_id = self.successors.get(cluster_id)
-        return cluster_id
+        return cluster_id or None
 
     def clusters(self):
         clusters = {}

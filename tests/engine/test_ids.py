@@ -10,6 +10,7 @@ from stream_dq.errors import DecisionError
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.records import Ref
 from tests.engine.simulation import Simulation
+from tests.engine.subscriber import Subscriber
 from tests.engine.test_stream_equals_batch import SEEDS
 from tests.engine.worlds import WORLDS, make_spec, person, random_fields, spec_text
 
@@ -47,13 +48,15 @@ def decide(sim, kind, count):
 def test_decisions_undone_in_any_order_leave_every_id_its_records(sim):
     kinds = [("merge", 2), ("merge", 2), ("merge", 3), ("take_out", 1), ("dissolve", 1)]
     for _ in range(5):
-        before = meanings(sim)
+        before, live = meanings(sim), sim.subscriber.clusters()
         made = list(filter(None, [decide(sim, *sim.random.choice(kinds)) for _ in range(4)]))
         sim.random.shuffle(made)
         for each in made:
             decisions.undo(sim.steward, each.decision_id, who="test")
         after = meanings(sim)
         assert {id: after[id] for id in before} == before
+        assert sim.subscriber.clusters() == live
+    assert sim.subscriber.returns
 
 
 def test_a_record_that_comes_and_goes_leaves_every_id_its_records(sim):
@@ -98,3 +101,28 @@ def test_a_merge_is_remembered_through_a_rebuild(tmp_path, name, state):
         resolver.undo(merge.decision_id, who="test")
         found = [[each.id for each in resolver.cluster(id).records] for id in (ann, lee)]
         assert found == [["1"], ["2", "3", "4"]]
+        assert resolver.get("a", "2").cluster_id == lee
+
+
+@pytest.mark.parametrize("way", ["undo", "rebuild"])
+def test_an_id_returns_and_then_never_leads_to_its_old_partner(tmp_path, name, way):
+    (spec := tmp_path / "spec.toml").write_text(spec_text(name))
+    state = str(tmp_path / "state.db")
+    with Resolver(spec, state=state) as resolver:
+        resolver._engine.start_publishing()
+        older = resolver.upsert("a", "1", ANN).cluster_id
+        newer = resolver.upsert("a", "2", LEE).cluster_id
+        if way == "undo":
+            resolver.undo(
+                resolver.decide("merge", [("a", "1"), ("a", "2")], who="x").decision_id, who="x"
+            )
+        else:
+            assert resolver.upsert("a", "2", ANN).cluster_id == older
+    if way == "rebuild":
+        rebuild(state, make_spec(name, match="match_cutoff = 100"))
+    with Resolver(state=state, name=name) as resolver:
+        returned = resolver.cluster_of("a", "2")
+        assert (returned.cluster_id, returned.version) == (newer, 2)
+        resolver.delete("a", "2")
+        heard = Subscriber().catch_up(resolver._engine.store)
+        assert (heard.returns, heard.follow(newer), resolver.cluster(newer)) == (1, None, None)

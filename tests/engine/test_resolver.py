@@ -53,7 +53,7 @@ def test_the_oldest_id_survives_a_merge_and_the_other_resolves(resolver):
     assert resolver.delete("b", "4")
     assert ids(resolver.cluster(older.cluster_id)) == ["1"], "though the other part is the larger"
     assert ids(resolver.cluster(newer.cluster_id)) == ["2", "3"]
-    assert resolver.get("a", "2").cluster_id not in (older.cluster_id, newer.cluster_id)
+    assert resolver.get("a", "2").cluster_id == newer.cluster_id
     assert [each.kind for each in resolver.cluster(older.cluster_id).history] == [
         "created",
         "merged_with",

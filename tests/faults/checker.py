@@ -83,7 +83,7 @@ class Checker:
     def __init__(self):
         self.counts = Counter(dict.fromkeys(COUNTS, 0))
         self.golden, self.membership, self.decisions = {}, {}, {}
-        self._sizes, self._retired, self._reviews, self._rejects = Counter(), set(), set(), set()
+        self._sizes, self._retired, self._reviews, self._rejects = Counter(), {}, set(), set()
         self._touched, self._orphans = set(), set()
 
     def hear_topics(self, messages, *, each_commit=True):
@@ -165,11 +165,15 @@ class Checker:
         if value is None:
             if before is None:
                 self.counts[DOUBLED if id in self._retired else LOST] += 1
-            self._retired.add(id)
+            self._retired[id] = before["version"] if before else self._retired.get(id, 0)
             return
         self.golden[id] = value
-        self.counts[REUSED] += id in self._retired
-        step = value["version"] - (before["version"] if before else 0)
+        # An id that returns to its own records goes on counting. One given twice starts again.
+        last = self._retired.pop(id, 0)
+        if value["version"] <= last:
+            self.counts[REUSED] += 1
+            return
+        step = value["version"] - (before["version"] if before else last)
         says_nothing = before and value | {"version": 0} == before | {"version": 0}
         self.counts[DOUBLED] += bool(step < 1 or says_nothing)
         self.counts[LOST] += max(step - 1, 0)

@@ -103,6 +103,7 @@ RETIRED = [*BORN, golden("2-0", None), member("2-1", None)]
         ([golden("2-0", 2), *BORN], {REORDERED: 1}),
         ([*BORN, member("2-0", None)], {ORPHANED: 1}),
         ([*RETIRED, golden("3-0", 1), member("3-1")], {REUSED: 1}),
+        ([*RETIRED, golden("3-0", 2), member("3-1")], {}),
     ],
 )
 def test_the_checker_tells_each_kind_of_wrong_event(messages, wrong):

@@ -323,6 +323,11 @@ def test_a_retired_id_still_follows_its_own_records_in_a_split(pipeline, history
     with Resolver(state=pipeline.state, name=pipeline.spec.name) as resolver:
         resolver.undo(1, who="ann")
         assert resolver.cluster_of("records", "old").cluster_id == older
-        assert len(resolver.cluster(retired).records) == 70
+        returned = resolver.cluster(retired)
+        assert (returned.cluster_id, returned.size, returned.version) == (retired, 70, 71)
+        for record in returned.records:
+            resolver.delete(record.source, record.id)
+        assert resolver.cluster(retired) is None
     publish(pipeline, [])
     assert not [key for key in pipeline.table("changelog") if key.startswith(":owners")]
+    assert pipeline.table("changes")[retired]["new_ids"] == [""]

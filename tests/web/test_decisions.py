@@ -50,6 +50,7 @@ def test_answers_are_logged_once_and_an_undo_says_what_still_holds(page, client,
     undo(page, client, 1)
     expect(page.locator("#leftover")).to_have_count(0)
 
+    ids = [client.cluster_id(**each) for each in refs("crm:4", "web:5", "crm:6")]
     client.decide("accept", "crm:4", "web:5")
     second.decide("accept", "web:5", "crm:6")
     undo(page, client, 2)
@@ -58,7 +59,11 @@ def test_answers_are_logged_once_and_an_undo_says_what_still_holds(page, client,
         page.locator("#leftover").get_by_role("link", name="no. 3").click()
     click(page, "Undo")
     expect(page.locator("#leftover")).to_have_count(0)
-    assert client.cluster_id("crm", "4") != client.cluster_id("web", "5")
+    assert [client.cluster_id(**each) for each in refs("crm:4", "web:5", "crm:6")] == ids
+    for id in ids:
+        page.goto(f"{second.url}/clusters/{id}")
+        expect(page.locator("h1")).to_contain_text(f"{id} · 1 record")
+        expect(page.get_by_text("was merged into")).to_have_count(0)
 
     client.decide("merge", "crm:1", "crm:2")
     undo(page, second, 4)

@@ -29,21 +29,25 @@ class NodeOwners(Struct, array_like=True):
 class Ownership(Struct, array_like=True):
     former: list[tuple[str, str]]
     nodes: list[NodeOwners]
+    versions: list[tuple[str, int]] = []
+    """Of the cluster's retirements. A recovery keeps no ages."""
 
 
 decode_ownership = msgpack.Decoder(Ownership).decode
 
 
 def ownership_row(cluster: StoredCluster | None) -> bytes:
-    """Empty if every record counts for the cluster's live id."""
+    """Empty if every record counts for the cluster's live id, and that was never retired."""
     if cluster is None:
         return b""
     nodes = [_owners_of(node) for node in cluster.nodes if node.owner or node.other_owners]
     nodes = [each for each in nodes if each.others or each.owner != LIVE_ID]
-    if not nodes and not cluster.former:
+    if not nodes and not cluster.former and not cluster.retirements:
         return b""
     nodes.sort(key=lambda each: each.first)
-    return pack(Ownership(sorted(cluster.former.items()), nodes))
+    versions = dict.fromkeys(cluster.former, 0)
+    versions.update({id: each.version for id, each in cluster.retirements.items()})
+    return pack(Ownership(sorted(cluster.former.items()), nodes, sorted(versions.items())))
 
 
 def _owners_of(node: Node) -> NodeOwners:

@@ -8,6 +8,7 @@ from xxhash import xxh3_64_intdigest
 
 from stream_dq.cluster.graph import (
     Node,
+    Retirement,
     Step,
     StoredCluster,
     StoredLink,
@@ -46,8 +47,10 @@ def _digest(event: bytes) -> int:
     return xxh3_64_intdigest(event[event.index(b'"size"') :])
 
 
-def unborn(cluster_id: str, position: int) -> StoredCluster:
-    """What a new cluster's first version follows."""
+def unborn(cluster_id: str, position: int, retirement: Retirement | None = None) -> StoredCluster:
+    """What a new cluster's first version follows. An id that returns goes on where it stopped."""
+    if retirement:
+        return StoredCluster(cluster_id, retirement.born, retirement.version, 0, [], [], [])
     return StoredCluster(cluster_id, position, 0, 0, [], [], [])
 
 

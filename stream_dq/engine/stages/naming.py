@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from stream_dq.cluster.graph import Node, StoredCluster, node_id
+from stream_dq.cluster.graph import Node, Retirement, StoredCluster, node_id
 from stream_dq.cluster.lineage import Lineage, inheritances, trace_lineage
 from stream_dq.cluster.owners import count_shares, provenances, with_owners, without_owners
 from stream_dq.engine.stages.clustering import Clustering
@@ -24,13 +24,14 @@ class Successor(Struct, gc=False):
     """The next contents of a cluster id."""
 
     old: StoredCluster
-    """Empty if the id is fresh."""
+    """Empty if the id is fresh, or returns."""
     nodes: list[Node]
     step: str
     """What happened, for its history."""
     others: tuple[str, ...] = ()
     """The other clusters that had a part in that."""
     former: dict[str, str] = {}
+    retirements: dict[str, Retirement] = {}
 
 
 class Naming(NamedTuple):
@@ -72,7 +73,7 @@ def _only_grew(old: StoredCluster, came_from: list[str], placement: Placement) -
     """Whether a group's stored nodes are just those of `old`, whose records all own its id."""
     if not len(old.nodes) == len(came_from) == came_from.count(old.id):
         return False
-    if old.former or old.id in placement.moved_out_of:
+    if old.former or old.retirements or old.id in placement.moved_out_of:
         return False
     return not any(node.owner or node.other_owners for node in old.nodes)
 
@@ -93,11 +94,12 @@ def _trace(
     inherited = inheritances(lineage, ids)
     successors = []
     for index, (id, nodes) in enumerate(zip(ids, groups, strict=True)):
-        old = dissolved.get(id) or unborn(id, position)
+        old = dissolved.get(id) or unborn(id, position, lineage.returned.get(id))
         step, others = _step(lineage, ids, index)
         if inheritance := inherited.get(index):
             owned = with_owners(nodes, homes, arrived, inheritance.owners, links)
-            successors.append(Successor(old, owned, step, others, inheritance.former))
+            former, retirements = inheritance.former, inheritance.retirements
+            successors.append(Successor(old, owned, step, others, former, retirements))
         else:
             successors.append(Successor(old, without_owners(nodes), step, others))
     return Naming(successors, list(id_changes(dissolved, lineage, inherited, ids)))

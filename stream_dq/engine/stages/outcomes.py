@@ -86,7 +86,11 @@ def id_changes(
     """What became of the old clusters, and then of former ids that now lead elsewhere."""
     for old_id in old_ids:
         parts = [ids[index] for index in lineage.parts.get(old_id, [])]
-        if parts != [old_id]:
+        if not parts and old_id in lineage.returned:
+            # Subscribers still know of its earlier merge, and must not follow that to a stranger.
+            dead_end = ("changes", old_id.encode(), encode(ChangeEvent("merge", [old_id], [""])))
+            yield IdChange(old_id, "", [dead_end, *_lineage_events(old_id, parts)])
+        elif parts != [old_id]:
             yield IdChange(old_id, parts[0] if parts else "", _lineage_events(old_id, parts))
     for index, inheritance in inherited.items():
         for former, previous in inheritance.redirected:

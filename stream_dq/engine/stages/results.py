@@ -44,6 +44,7 @@ def write_clusters(
         cluster, events = next_version(
             plan, old, nodes, links, successor.former, successor.step, successor.others, cause
         )
+        cluster.retirements = successor.retirements
         is_left_alone = len(nodes) == 1 and _lost_its_last_partner(old, cluster)
         for node in nodes:
             home, arrived = homes.get(node.id), placement.arrived.get(node.id, NOBODY)

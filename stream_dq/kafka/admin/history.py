@@ -8,7 +8,7 @@ from confluent_kafka import Message
 from msgspec import DecodeError, json
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import Owner, Step, StoredCluster, id_number
+from stream_dq.cluster.graph import Owner, Retirement, Step, StoredCluster, id_number
 from stream_dq.engine.commit.ownership import (
     OWNERS_PREFIX,
     decode_ownership,
@@ -160,7 +160,8 @@ def _take_owners(mirror: Mirror, refilled: Store, cluster_id: str, row: bytes) -
         if node.first in found:
             owners |= {member.ref: node.owner for member in found[node.first].node.members}
         owners |= {Ref(node.first.source, id): owner for id, owner in node.others}
-    mirror.take_head(replace(cluster, former=former))
+    retirements = {id: Retirement(0, version) for id, version in ownership.versions}
+    mirror.take_head(replace(cluster, former=former, retirements=retirements))
     mirror.take_owners(cluster_id, owners)
 
 
