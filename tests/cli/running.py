@@ -40,6 +40,10 @@ def clusters(folder):
 def result(folder):
     """All of a run's files, apart from cluster ids and sequence numbers."""
     tables = {path.name: rows(path) for path in folder.glob("*.csv")}
+    names = {row["cluster_id"]: (row["source"], row["id"]) for row in tables["clusters.csv"]}
+    for row in tables["clusters.csv"]:
+        if row.get("looked_up_as"):  # In a look-up each cluster is one record.
+            row["looked_up_as"] = names[row["looked_up_as"]]
     return clusters(folder), {
         name: sorted(str({**row, "cluster_id": "", "number": ""}) for row in table)
         for name, table in tables.items()
