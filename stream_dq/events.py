@@ -77,6 +77,8 @@ class GoldenEvent(Struct, gc=False):
     origins: dict[str, ValueOrigin]
     schema_version: int = SCHEMA_VERSION
     cluster_kind: Kind = ""
+    invalid_columns: list[str] | UnsetType = UNSET
+    """Those whose values are invalid, if any are."""
 
 
 class MembershipEvent(Struct, gc=False):

@@ -78,6 +78,8 @@ class Cluster(Struct, frozen=True):
     """The latest changes, oldest first."""
     cluster_kind: Kind
     """"person", "firm", or blank where the records do not say."""
+    invalid_columns: list[str]
+    """Those whose golden values are invalid."""
 
 
 class Copy(Struct, frozen=True):

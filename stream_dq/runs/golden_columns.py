@@ -23,7 +23,7 @@ from stream_dq.survive.several import slots_of
 
 Typing = tuple[Type, Convert | None]
 
-_OWN = ("cluster_id", "cluster_size", "cluster_kind")
+_OWN = ("cluster_id", "cluster_size", "cluster_kind", "invalid_columns")
 _BETWEEN_ITEMS = readable(ITEM)
 # Only standard forms fit. Python's own parsers also take "19580214", "1_000" and "NaN".
 _DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
@@ -38,13 +38,21 @@ class Golden(Struct, gc=False):
     size: int
     values: dict[str, str]
     cluster_kind: str = ""
+    invalid_columns: list[str] = []
 
 
 decode_golden = json.Decoder(Golden).decode
 
 
 def golden_row(golden: Golden | GoldenEvent, columns: Sequence[str]) -> Row:
-    return [golden.cluster_id, golden.size, *map(golden.values.get, columns), golden.cluster_kind]
+    values, invalid = map(golden.values.get, columns), golden.invalid_columns or ()
+    return [
+        golden.cluster_id,
+        golden.size,
+        *values,
+        _BETWEEN_ITEMS.join(invalid),
+        golden.cluster_kind,
+    ]
 
 
 def golden_columns(spec: Spec) -> list[Column]:
@@ -67,7 +75,7 @@ def table_columns(described: Sequence[GoldenColumn]) -> list[Column]:
             while name in taken:
                 name = f"golden_{name}"
         columns.append(Column(name, *_typing(each)))
-    return [*columns, Column("cluster_kind")]
+    return [*columns, Column("invalid_columns"), Column("cluster_kind")]
 
 
 def _described(spec: Spec, plan: SurvivalPlan, column: str) -> GoldenColumn:

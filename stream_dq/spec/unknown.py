@@ -60,7 +60,7 @@ class UnknownNames:
             if name == source or len(sources) == 1:
                 expected += [each.id_field, *each.relations]
                 if each.golden:
-                    expected += ["cluster_id", "cluster_size", "cluster_kind"]
+                    expected += ["cluster_id", "cluster_size", "cluster_kind", "invalid_columns"]
         expected += sources[source].deleted_when if source in sources else ()
         lists = [name for name in expected if "*" in name]
         read = {fold_column(field) for name in lists for field in fields_for(name, present)}

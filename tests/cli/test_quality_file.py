@@ -49,3 +49,30 @@ def test_a_frames_problems(tmp_path):
         (2, "valid"),
         (2, "reachable"),
     ]
+
+
+def test_a_golden_record_names_its_invalid_values(command, tmp_path):  # noqa: F811
+    (tmp_path / "spec.toml").write_text(
+        """
+        [fields]
+        name = { type = "name" }
+        email = { type = "email" }
+        phone = { type = "phone" }
+        note = { type = "text" }
+        [survive.rules]
+        call = { copy = "phone" }
+        """
+    )
+    (tmp_path / "crm.csv").write_text(
+        "id,name,email,phone,note\n"
+        "1,Bo Diaz,bo@orlo.org,555-12,555-12\n"
+        "2,Ann Lee,ann@orlo.org,555-12,\n"
+        "3,Ann Lee,ann@orlo.org,2024561111,\n"
+    )
+    command("dedupe", "crm.csv", "--spec", "spec.toml", "--out", "run")
+    found = [(each["name"], each["invalid_columns"]) for each in rows(tmp_path / "run/golden.csv")]
+    assert sorted(found) == [("Ann Lee", ""), ("Bo Diaz", "phone; call")]
+    events = (tmp_path / "run/events.jsonl").read_text()
+    assert (
+        events.count('"invalid_columns"') == events.count('"invalid_columns":["phone","call"]') == 1
+    )

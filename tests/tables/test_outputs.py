@@ -33,6 +33,7 @@ IDA = {
     "born": date(1985, 3, 4),
     "spend": Decimal("1200.5"),
     "do_not_call": True,
+    "invalid_columns": None,
     "cluster_kind": "person",
     "untyped_values": None,
 }

@@ -50,6 +50,7 @@ def cluster_view(plan: Plan, cluster: graph.StoredCluster) -> views.Cluster:
         [link_view(plan, *each) for each in inner_links(cluster)],
         history_of(cluster),
         golden.cluster_kind,
+        golden.invalid_columns or [],
     )
 
 

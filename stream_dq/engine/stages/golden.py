@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from operator import attrgetter
 
+from msgspec import UNSET
 from xxhash import xxh3_64_intdigest
 
 from stream_dq.cluster.graph import (
@@ -22,10 +23,11 @@ from stream_dq.engine.stages.causes import NO_CAUSE, Cause
 from stream_dq.events import Event, GoldenEvent, encode
 from stream_dq.match.kinds import cluster_kind
 from stream_dq.records import StoredRecord
+from stream_dq.survive.validity import invalid_columns
 
 HISTORY_LENGTH = 20
 
-_copies, _tags = attrgetter("copies"), attrgetter("tags")
+_copies, _tags, _invalid = attrgetter("copies"), attrgetter("tags"), attrgetter("invalid")
 
 
 def golden_of(plan: Plan, cluster: StoredCluster) -> GoldenEvent:
@@ -35,7 +37,11 @@ def golden_of(plan: Plan, cluster: StoredCluster) -> GoldenEvent:
     choices = _choices(cluster) if any(map(_tags, members)) else {}
     values, origins = plan.survivor.survive(members, master, choices, id_number(cluster.id))
     kind = cluster_kind(members)
-    return GoldenEvent(cluster.id, cluster.version, size, values, origins, cluster_kind=kind)
+    golden = GoldenEvent(cluster.id, cluster.version, size, values, origins, cluster_kind=kind)
+    if any(map(_invalid, members)):
+        flagged = invalid_columns(plan.column_names, members, (values, origins))
+        golden.invalid_columns = flagged or UNSET
+    return golden
 
 
 def golden_digest(golden: GoldenEvent) -> int:
