@@ -22,9 +22,11 @@ MADE_UP = 0.1
 """A sample holds too few of the hardest matches to choose keys for them. So more are made up, each
 with the errors of two real ones, and together they weigh this much."""
 PRICE, LEAST_PRICE, MOST_PRICE = 2e-8, 5e-4, 3e-3
-"""The share of the matches that is worth one comparison, so that a key which gives each of 100,000
-records one more stranger must find 0.2%. Holding a key costs a record about as much again. Every
-later record of a stream pays for that too, so it has a least price. The most bounds the loss."""
+"""The share of the matches that a key must find, for each record that holds it: 0.2% among 100,000.
+Every later record of a stream pays for it too, so it has a floor. The ceiling bounds the loss."""
+PAIRS_FOR_A_KEY = 5
+"""So many strangers for each record cost as much as the key itself. Fewer would save little time,
+and a loose key finds more than a sample shows, whose known matches are the easy ones."""
 
 
 def choose_keys(
@@ -89,7 +91,8 @@ class _Search:
         self._wasted = np.array([waste for _, waste in tried])
         self._weight = weight.astype(np.float32)
         price = min(expected * PRICE, MOST_PRICE)
-        self._costs = max(price, LEAST_PRICE) * (1 + np.array(fills)) / 2 + price * self._wasted
+        held = max(price, LEAST_PRICE) * (1 + np.array(fills)) / 2
+        self._costs = held + price * self._wasted / PAIRS_FOR_A_KEY
         """Each as the share of matches that the key must find to be worth having."""
 
     def promising(self) -> list[int]:
