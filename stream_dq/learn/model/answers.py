@@ -158,7 +158,9 @@ class Learner:
         is_right = _is_joined(self._clusters(held_out, is_found), pairs)[asked] == same
         agreement = Agreement(len(asked), int(was_right.sum()), int(is_right.sum()))
         changes = _Changes(pairs, old, now, asked, same)
-        is_better = changes.are_a_gain((is_right & ~was_right).sum(), (was_right & ~is_right).sum())
+        won, lost = int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum())
+        # The clusters are only estimated, so a small lead is not worth the risk of unseen harm.
+        is_better = won - lost >= len(asked) ** 0.5 and changes.are_a_gain(won, lost)
 
         new, own = self._model(pairs, new.weights, new.bits, now), slice(len(self._rows))
         doubt = _doubt(new.odds, np.maximum(first.standing.stake, new.standing.stake))
@@ -322,7 +324,7 @@ class _Changes:
         gain = (2 * right - 1) @ self._sizes
         variance = 4 * right * (1 - right) @ self._sizes**2
         variance += 4 * rate * (1 - rate) / (won + lost + 3) * (is_unchecked @ self._sizes) ** 2
-        return bool(won > lost and gain > CLEAR_GAIN * np.sqrt(variance))
+        return bool(gain > CLEAR_GAIN * np.sqrt(variance))
 
 
 def drawn(interest: Floats, seed: int) -> Indexes:
