@@ -10,7 +10,7 @@ from uuid import uuid4
 import pytest
 from playwright.sync_api import expect
 
-from stream_dq.runs.export import export
+from stream_dq.runs.export import export_state
 from stream_dq.runs.outputs import CsvFolder
 from stream_dq.web import api
 from tests.web import wide
@@ -67,7 +67,7 @@ def follow(page):
 
 @pytest.mark.parametrize("sort", ["", "-dob"])
 def test_a_filter_followed_to_its_end_equals_export(page, site, tmp_path, sort):
-    export(site.site.resolver._engine, CsvFolder(tmp_path))
+    export_state(site.site.resolver._engine, CsvFolder(tmp_path))
     with (tmp_path / "golden.csv").open(encoding="utf-8-sig") as file:
         rows = [row for row in csv.DictReader(file) if row["dob"][:2] == "18"]
     search(page, site, filter='dob < "1900-01-01"', sort=sort, limit=60, seconds=0.000001)
