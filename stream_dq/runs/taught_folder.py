@@ -43,13 +43,17 @@ def state_for(
     state, digest = out / STATE, _digest(files)
     if spec is None and (out / SPEC).exists():
         spec = out / SPEC
+    households = _has_households(out)
+    given = load_spec(spec) if spec else None
+    if given and households:
+        given = replace(given, households=True)
     if state.exists():
         with Engine.open(None, str(state)) as engine:
             is_of_files = engine.remember(_FILES, digest) == digest
             has_answers, held = engine.store.count("decisions") > 0, fingerprint(engine.spec)
         if is_of_files:
-            if spec and fingerprint(edited := load_spec(spec)) != held:
-                rebuild(str(state), edited, reporter=reporter)
+            if given and fingerprint(given) != held:
+                rebuild(str(state), given, reporter=reporter)
             return str(state)
         if has_answers:
             raise InputError(
@@ -61,7 +65,17 @@ def state_for(
     make_folder(out)
     with TemporaryDirectory(dir=out, prefix=".loading-") as scratch:
         new = str(Path(scratch, STATE))
-        dedupe(files, out, spec, new, ids=ids, options=options, reporter=reporter, may_number=True)
+        dedupe(
+            files,
+            out,
+            given,
+            new,
+            ids=ids,
+            options=options,
+            households=households,
+            reporter=reporter,
+            may_number=True,
+        )
         with Engine.open(None, new) as engine:
             engine.remember(_FILES, digest)
         Path(new).replace(state)
@@ -90,8 +104,18 @@ def write_numbers(state: str, name: str | None, path: Path) -> Path | None:
     return target
 
 
+def _has_households(out: Path) -> bool:
+    """`dedupe --households` leaves no mark in a given spec. A user's own file must be spared."""
+    path = CsvFolder(out).path("households")
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline().strip() == "cluster_id,household_id"
+
+
 def _untaught(spec: Spec) -> str:
-    return fingerprint(with_corrections(replace(spec, path=""), Corrections()))
+    """Households change no weight, so the same numbers serve with and without them."""
+    return fingerprint(with_corrections(replace(spec, path="", households=False), Corrections()))
 
 
 def _digest(files: Sequence[Input]) -> str:
