@@ -95,13 +95,13 @@ def link(
 ) -> Linkage:
     """Find each record of `data` in a trusted `reference`. Without a spec, learn one first.
 
-    `mode` is by default the spec's, or else "best". A learned spec's is "screen" if the reference
-    seems to be a watch list, and the hits are then in the result's `review`.
+    `mode` is by default the spec's, or else "best". For a watch list give "screen", and the
+    hits are in the result's `review`.
     """
     given = None if spec is None else document_of(spec)
     model = _model(given)
     source = model.reference.source if model and model.reference else REFERENCE_SOURCE
-    wanted = wanted_reference(source, mode)
+    wanted = wanted_reference(source, mode or "best")
     if model and len(model.sources) > 1 and source not in model.sources:
         raise InputError(
             f"the spec does not say which of its sources ({', '.join(model.sources)}) is the "
@@ -147,15 +147,18 @@ def learn_spec(
     expected_records: int | None = None,
     reference: str | None = None,
     mode: Mode | None = None,
+    households: bool = False,
 ) -> SpecDocument:
     """Infer a spec from records and train it, as `stream-dq init` does.
 
     `reference` names the source in which to look up the others' records, and `mode` says how.
+    `households` makes a spec that also groups people by their homes.
     """
     wanted = wanted_reference(reference, mode)
     _check_at_least(2, expected_records=expected_records)
     with Alerts() as alerts:
-        return _learn(Frames(data, id), alerts, name, duplicate_free, expected_records, wanted)
+        frames = Frames(data, id)
+        return _learn(frames, alerts, name, duplicate_free, expected_records, wanted, households)
 
 
 def train_spec(
@@ -275,6 +278,7 @@ def _learn(
     duplicate_free: DuplicateFree = None,
     expected_records: int | None = None,
     reference: WantedReference | None = None,
+    households: bool = False,
 ) -> SpecDocument:
     named = IdColumns(frames.ids)
     listed = reference.source if reference else ""
@@ -289,6 +293,7 @@ def _learn(
             expected_records=expected_records,
             id_fields=named.by_source,
             reference=reference,
+            households=households,
         )
         for warning in learned.warnings:
             alerts.add(warning)

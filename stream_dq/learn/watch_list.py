@@ -114,7 +114,7 @@ def learn_watch_list(
     sample: Sample, rows: Sequence[Change], wanted: WantedReference
 ) -> WatchList | None:
     """None if the reference is better served by weights that are fitted to its true pairs."""
-    if wanted.mode == "one_to_one":
+    if wanted.mode not in (None, "screen"):  # With no steward, a namesake must not be a match.
         return None
     source, ids = wanted.source, {row.id for row in rows}
     records = [*rows, *(r for r in sample.records if r.source != source or r.id not in ids)]
@@ -136,12 +136,11 @@ def learn_watch_list(
     plan = Plan(spec)
     profiles = _profiles(plan, records)
     numbers = _numbers(plan, profiles, records)
-    found, tried = _sure_hits(plan, profiles, source)
-    is_register = found >= _REGISTER_SHARE * tried
-    if is_register and found >= MIN_MATCHES and not is_asked_for:
-        return None
-    reference = Reference(source, wanted.mode or ("best" if is_register else "screen"))
-    spec = replace(spec, reference=reference)
+    if not is_asked_for:
+        found, tried = _sure_hits(plan, profiles, source)
+        if found >= max(_REGISTER_SHARE * tried, MIN_MATCHES):
+            return None
+    spec = replace(spec, reference=Reference(source, "screen"))
     return WatchList(spec, numbers, _report(spec, screened, plan, wanted))
 
 
@@ -278,7 +277,7 @@ def _report(spec: Spec, screened: Screened, plan: Plan, wanted: WantedReference)
             use = replace(use, use="supports")
         uses.append(use)
     guesses = []
-    if not wanted.mode and spec.reference and spec.reference.mode == "screen":
+    if not wanted.mode:
         guesses.append(
             f'"{wanted.source}" seems to be a watch list, so every hit waits for review. To match '
             'records without review, give the mode "best".'

@@ -72,16 +72,23 @@ def test_a_list_that_holds_no_customer_raises_no_alert(tmp_path):
     assert load_spec(tmp_path / "out" / "spec.toml").reference.mode == "screen"
 
 
-def test_link_tells_a_watch_list_from_a_register(tmp_path):
+def test_link_screens_only_if_it_is_asked_to(tmp_path):
     files, _, truth = write_files(tmp_path, "further rows")
     clients, listed = (pandas.read_csv(path, dtype=str) for path in files)
-    screened = stream_dq.link(clients, listed)
+    screened = stream_dq.link(clients, listed, mode="screen")
     assert truth <= set(zip(screened.review.left_id, screened.review.right_id, strict=True))
     assert screened.matches.empty
 
     register = pandas.DataFrame(people(["en_US"], 200, 1), columns=["first", "last", "dob"])
-    linked = stream_dq.link(register[:100], register)
-    assert len(linked.matches) > 95 and "same_name" not in linked.spec.text
+    linked = stream_dq.link(register[:120], register[100:])
+    assert len(linked.matches) >= 19 and "same_name" not in linked.spec.text
+
+
+def test_learning_tells_a_watch_list_from_a_register():
+    register = pandas.DataFrame(people(["en_US"], 200, 1), columns=["first", "last", "dob"])
+    for clients, mode in ((register[:100], "best"), (register[:5], "screen")):
+        spec = stream_dq.learn_spec({"clients": clients, "list": register}, reference="list")
+        assert f'mode = "{mode}"' in spec.text
 
 
 @pytest.mark.parametrize(
