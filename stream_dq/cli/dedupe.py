@@ -15,6 +15,7 @@ from stream_dq.cli.options import (
     DuplicateFree,
     Files,
     FreeSources,
+    Households,
     Ids,
     MaxDeleted,
     Name,
@@ -93,9 +94,7 @@ def dedupe(
     has_duplicates: SourcesWithDuplicates = None,
     reference: ReferenceSource = None,
     reference_mode: ReferenceMode = None,
-    households: Annotated[
-        bool, typer.Option("--households", help="Also group people by their homes.")
-    ] = False,
+    households: Households = False,
     replace: Replace = False,
     max_deleted: MaxDeleted = None,
     despite_rejects: DespiteRejects = False,

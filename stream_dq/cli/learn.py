@@ -11,6 +11,7 @@ import typer
 from stream_dq.cli.options import (
     DuplicateFree,
     FreeSources,
+    Households,
     Ids,
     Input,
     Name,
@@ -68,6 +69,7 @@ def init(
     has_duplicates: SourcesWithDuplicates = None,
     reference: ReferenceSource = None,
     reference_mode: ReferenceMode = None,
+    households: Households = False,
     expected_records: Annotated[
         int | None,
         typer.Option(min=2, metavar="N", help="How many records there will be, if more than now."),
@@ -122,6 +124,7 @@ def init(
             id_fields=named.by_source,
             feeds=feeds,
             reference=wanted,
+            households=households,
         )
     print_learned(learned)
     for warning in learned.warnings:

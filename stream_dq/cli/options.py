@@ -131,6 +131,7 @@ ReferenceMode = Annotated[
         help="screen, best, ties, duplicates or one_to_one. Default: as the files suggest.",
     ),
 ]
+Households = Annotated[bool, Option("--households", help="Also group people by their homes.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Report what would happen, and change nothing.")]
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write to.")]
 Out = Annotated[

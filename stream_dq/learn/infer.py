@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.summaries import summarize_sources
 from stream_dq.engine.queries.twins import twins_among
 from stream_dq.engine.stewardship.labels import Answer
@@ -86,7 +87,7 @@ def infer_spec(
             spec, numbers, learned = watch_list
             match = replace(spec.match, trained=numbers_path(path).name)
             sources = _as_read(spec.sources, spec.fields, id_fields, feeds)
-            spec = replace(spec, name=name, sources=sources, match=match)
+            spec = replace(spec, name=name, sources=sources, match=match, households=households)
             _write(
                 path, spec_text(with_versions(spec, sample.records), learned, KEYS_NOTE), numbers
             )
@@ -136,7 +137,7 @@ def infer_spec(
 
 
 def _write(path: Path, text: str, numbers: str) -> None:
-    Matcher(parse_spec(text, {numbers_path(path).name: numbers}))
+    Plan(parse_spec(text, {numbers_path(path).name: numbers}))
     write_whole(numbers_path(path), numbers.encode())
     write_whole(path, text.encode())
 

@@ -58,6 +58,28 @@ def test_a_misspelt_column_and_a_state_without_households(command, tmp_path):
     assert "this state has no households" in refused.err
 
 
+def test_init_takes_the_switch_and_refuses_it_without_an_address(command, tmp_path):
+    command("init", "--spec", "crm.toml", *CRM, "--households")
+    assert "households = true" in (tmp_path / "crm.toml").read_text()
+    write_rows(tmp_path / "bare.csv", [{"id": n, "email": f"{n}@example.org"} for n in range(5)])
+    refused = command("init", "--spec", "s.toml", "bare.csv", "--households", expect=1)
+    assert "households need" in refused.err
+    assert not (tmp_path / "s.toml").exists()
+
+
+def test_teach_keeps_the_households_that_the_switch_gave(command, tmp_path):
+    given = [*CRM, "--spec", EXAMPLES / "relations/crm.toml", "--out", "run"]
+    command("dedupe", *given, "--households")
+    before = ties(tmp_path / "run")
+    for _ in range(2):  # The second time finds the state that the first made.
+        (tmp_path / "run/households.csv").write_text("cluster_id,household_id\nc99,h1\n")
+        command("teach", *given, "--questions", "0")
+        assert ties(tmp_path / "run") == before
+    (tmp_path / "run/households.csv").write_text("a user's own")
+    command("teach", *given, "--questions", "0")
+    assert (tmp_path / "run/households.csv").read_text() == "a user's own"
+
+
 def test_parts_equal_the_whole(command, tmp_path, monkeypatch):
     """No two of these records share a key, so only their addresses and references tie them."""
     random = Random(1)
