@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from stream_dq.api.results import Deduplication, Linkage
     from stream_dq.api.specs import SpecDocument, whole_spec
     from stream_dq.api.teaching import audit, teach
-    from stream_dq.engine.queries.related import Connection, Related, ShortestPath
+    from stream_dq.engine.queries.related import Connection, Household, Related, ShortestPath
     from stream_dq.engine.queries.status import Status
     from stream_dq.engine.views import (
         Candidate,
@@ -70,6 +70,7 @@ __all__ = [
     "Evaluation",
     "Explanation",
     "HistoryEntry",
+    "Household",
     "InputError",
     "InvestigationReport",
     "Link",

@@ -37,8 +37,10 @@ from stream_dq.engine.queries.finding import (
 from stream_dq.engine.queries.related import (
     REFERRERS,
     STEPS,
+    Household,
     Related,
     ShortestPath,
+    find_household,
     related,
     shortest_path,
 )
@@ -242,6 +244,12 @@ class Resolver:
         require_text(cluster_id=cluster_id)
         require_integer(limit=limit)
         return self._read(lambda tx: related(self._plan, tx, cluster_id, limit))
+
+    @_through_rebuilds
+    def household(self, household_id: str) -> Household | None:
+        """A retired id gives its successor, or None if it has none."""
+        require_text(household_id=household_id)
+        return self._read(lambda tx: find_household(tx, household_id))
 
     @_through_rebuilds
     def path(self, cluster_id: str, other_id: str, *, max_steps: int = STEPS) -> ShortestPath:

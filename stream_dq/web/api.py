@@ -4,7 +4,14 @@ from msgspec.structs import asdict, replace
 
 from stream_dq.api.arguments import as_ref
 from stream_dq.engine import views
-from stream_dq.engine.queries.related import Related, ShortestPath, related, shortest_path
+from stream_dq.engine.queries.related import (
+    Household,
+    Related,
+    ShortestPath,
+    find_household,
+    related,
+    shortest_path,
+)
 from stream_dq.engine.queries.status import Status
 from stream_dq.engine.stewardship.decisions import decide as make_decision
 from stream_dq.engine.stewardship.previews import Preview, preview_decision
@@ -94,6 +101,14 @@ def get_related(ask: Ask, query: shapes.RelatedQuery) -> Related:
     """
     id = require_cluster(ask, query.cluster_id).cluster_id
     return ask.site.read(lambda tx: related(ask.site.plan, tx, id, query.limit))
+
+
+@routes.add("GET", "/api/households/{household_id}")
+def get_household(ask: Ask, query: shapes.HouseholdQuery) -> Household:
+    """Get the clusters of a household. A retired id gives the household that succeeded it."""
+    if household := ask.site.read(lambda tx: find_household(tx, query.household_id)):
+        return household
+    raise RefusedError(404, f"there is no household {query.household_id!r}, or it has no heir.")
 
 
 @routes.add("GET", "/api/clusters/{cluster_id}/path/{other_id}", scans=True)

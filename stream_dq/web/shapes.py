@@ -37,6 +37,10 @@ class ClusterQuery(Strict):
     limit: Limit = 100
 
 
+class HouseholdQuery(Strict):
+    household_id: str
+
+
 class RelatedQuery(Strict):
     cluster_id: str
     limit: Annotated[

@@ -154,6 +154,28 @@ def test_a_household_keeps_its_id_as_people_come_and_go(world):
     assert world.household("Lena Okonski") == first != world.household("Marta Okonski")
 
 
+def test_a_retired_household_id_leads_to_its_people(world):
+    resolver = world.resolver
+    world.person("Robert Okonski", "12 Alder St")
+    world.person("Marta Okonski", "12 Alder St")
+    world.person("Wen Castell", "9 Quay Ln")
+    world.person("Omar Abara", "5 Oak Ave")
+    family, wens, omars = map(world.household, ("Marta Okonski", "Wen Castell", "Omar Abara"))
+    world.person("Wen Castell", "12 Alder St")
+    assert resolver.household(wens) == resolver.household(family)
+    assert len(resolver.household(wens).cluster_ids) == 3
+    world.person("Wen Castell", "9 Quay Ln")
+    assert resolver.household(wens).cluster_ids == [world.id("Wen Castell")]
+
+    both = [("people", "Robert Okonski"), ("people", "Omar Abara")]
+    merge = resolver.decide("merge", both, who="test")
+    assert world.id("Omar Abara") in resolver.household(omars).cluster_ids
+    resolver.undo(merge.decision_id, who="test")
+    assert resolver.household(omars).cluster_ids == [world.id("Omar Abara")]
+    resolver.delete("people", "Omar Abara")
+    assert resolver.household(omars) is resolver.household("h999") is resolver.cluster(wens) is None
+
+
 def test_a_family_that_moves_a_record_at_a_time_keeps_its_id(world):
     family = ("Robert Okonski", "Marta Okonski", "Lena Okonski")
     for name in family:

@@ -171,7 +171,7 @@ def test_bad_requests_name_their_cause(client):
         ("POST", "/api/decisions/7/undo", None, 404, "no decision"),
         ("POST", "/api/decisions/7/undo", {"woh": "x"}, 400, "woh"),
         ("POST", "/api/check", {}, 400, "none of the spec's columns"),
-        ("POST", "/api/check", ["Quill"], 400, "Expected `object`"),
+        ("POST", "/api/check", '["Quill"]', 400, "Expected `object`"),
         ("POST", "/api/search", {"lats": "Quill"}, 400, 'Did you mean "last"'),
         ("GET", "/api/clusters/c1?cursor=-1", None, 400, "cursor"),
         ("GET", "/api/clusters/c999", None, 404, "no cluster"),
@@ -206,6 +206,7 @@ def test_answers_fit_the_openapi_document(client):
     }
     readable = {path: each["get"] for path, each in document["paths"].items() if "get" in each}
     assert asked.keys() < readable.keys()
+    del readable["/api/households/{household_id}"]  # This state has none: see test_connections.py.
     for path, operation in readable.items():
         schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
         answer = client.get(asked.get(path, path))

@@ -31,6 +31,9 @@ def test_the_api(site):
         (firm, "refers_to", "AccountId", "people:1 refers to firms:q"),
         (marta, "shares", "address", "12 ALDER ST, 45402"),
     ]
+    household = client.get(f"/api/households/{found['household_id']}")
+    assert household == {"household_id": found["household_id"], "cluster_ids": [robert, marta]}
+    assert client.send("GET", "/api/households/h999").status == 404
     path = f"/api/clusters/{marta}/path/{firm}"
     assert client.get(path)["cluster_ids"] == [marta, robert, firm]
     assert client.get(path, max_steps=1)["cluster_ids"] == []

@@ -11,7 +11,8 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.finding import find_cluster
 from stream_dq.engine.queries.sharing import addresses_of, shared_values
-from stream_dq.engine.relating.households import household_keys
+from stream_dq.engine.relating.homes import MOST_HOLDERS
+from stream_dq.engine.relating.households import household_keys, retired_key
 from stream_dq.engine.relating.index import some_holders
 from stream_dq.engine.relating.ties import KEY_BYTES, NO_TIES, Ties, index_key
 from stream_dq.errors import InputError
@@ -53,6 +54,13 @@ class Related(Struct, frozen=True):
     """False if more clusters refer to this one than the limit."""
 
 
+class Household(Struct, frozen=True):
+    """The people who have one home."""
+
+    household_id: str
+    cluster_ids: list[str]
+
+
 class ShortestPath(Struct, frozen=True):
     """The fewest connections that lead from one cluster to another."""
 
@@ -61,6 +69,18 @@ class ShortestPath(Struct, frozen=True):
     steps: list[Connection]
     is_complete: bool
     """False if the search left some clusters out, so that it may have missed a shorter path."""
+
+
+def find_household(tx: Transaction, household_id: str) -> Household | None:
+    """A retired id gives the household that its heir is in now."""
+    household_id = household_id.encode(errors="replace").decode()
+    if heir := find_cluster(tx, retired_key(household_id)):
+        present = (tx.ties.get(heir.id) or NO_TIES).household
+        if present is None:
+            return None
+        household_id = present.id
+    members, _ = some_holders(tx, [index_key("household", household_id)], MOST_HOLDERS)
+    return Household(household_id, sorted(members, key=id_number)) if members else None
 
 
 def related(plan: Plan, tx: Transaction, cluster_id: str, limit: int = REFERRERS) -> Related:

@@ -1,7 +1,8 @@
 """Groups people by their homes, and passes household ids on as clusters' are passed on.
 
 In a split an id goes with most of the people who first had it. In a merge the id that most of the
-people have, or first had, is kept. An id that is not kept is never used again.
+people have, or first had, is kept. An id that is not kept is never used again. It leads to one of
+its people, and so to whichever household they are in, with no more to write when that changes.
 """
 
 from collections import Counter, defaultdict
@@ -48,11 +49,33 @@ def regroup(
         else:
             groups.setdefault(home or id, _Group(home, {})).before[id] = homes.before[id]
     found.update(_named(list(groups.values()), new_ids))
+    _retire(tx, homes.before, found)
     edits = IndexEdits(tx)
     for id, household in found.items():
         edits.move(id, household_keys(homes.before[id]), household_keys(household))
     edits.write()
     return found
+
+
+def _retire(
+    tx: Transaction, before: Mapping[str, Household | None], after: Mapping[str, Household | None]
+) -> None:
+    """`after` has all the people of each household that it touches."""
+    kept = {household.id for household in after.values() if household}
+    heirs: dict[str, list[tuple[bool, bool, int, str]]] = defaultdict(list)
+    for id, household in after.items():
+        if (old := before[id]) and old.id not in kept:
+            # The oldest cluster, of those that live on and first had the id if there are any.
+            heirs[old.id].append((household is None, old.first_id != old.id, id_number(id), id))
+    for household_id, people in heirs.items():
+        heir, key = min(people)[-1], retired_key(household_id)
+        tx.retired.write(key, heir)
+        tx.retired.read_for({heir.encode(): [key]})  # So that the two commit together.
+
+
+def retired_key(household_id: str) -> str:
+    """Its row is among those of retired clusters, and must not be found as one."""
+    return f"household {household_id}"
 
 
 class _Homes:
