@@ -22,7 +22,8 @@ def bearer(secret):
 
 
 def path_of(endpoint):
-    return endpoint.path.format(source="crm", id="1", cluster_id="c1", other_id="c2", decision_id=1)
+    ids = {"cluster_id": "c1", "other_id": "c2", "household_id": "h3", "decision_id": 1}
+    return endpoint.path.format(source="crm", id="1", **ids)
 
 
 def test_every_endpoint_needs_a_token_and_every_change_a_steward(guarded):
