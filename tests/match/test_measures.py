@@ -21,6 +21,8 @@ CASES = [
     ("shorter(v) >= 1", "text", ("chris", "christabel"), ("chris", "charles")),
     ("words(v) >= 1", "text", ("red oak hall", "hall red oak"), ("red oak hall", "red oak")),
     ("contained(v) >= 1", "text", ("red oak hall", "oak red"), ("red oak hall", "red elm")),
+    ("date_parts(v) >= 2", "date", ("1980-03", "1980-03-04"), ("1980-03-05", "1980-03-04")),
+    ("years_apart(v) <= 1", "date", ("1979", "1980-12-30"), ("1978-12-30", "1980-02-03")),
     ("phonetic(v)", "surname", ("Knight", "Night"), ("Knight", "King")),
     ("nickname(v)", "given_name", ("Bill", "William"), ("Bill", "Walter")),
     ("initial(v)", "given_name", ("W", "William"), ("Walter", "William")),
