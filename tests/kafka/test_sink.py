@@ -97,6 +97,8 @@ def test_it_follows_updates_deletes_merges_and_erasures(tables):
             found = tables.wait_until_current()
 
             wait_for(lambda: sink.rows["membership", "deleted"] == 3, "the counts")
+            resolver.undo(1, who="ann")
+            assert len(tables.wait_until_current()["golden"]) == 7, "a retired id returns"
     assert sorted(row["cluster_size"] for row in found["golden"]) == [1, 1, 1, 1, 2, 4]
     assert date.fromisoformat(person(5)["dob"]) in [row["dob"] for row in found["golden"]]
     assert "circa 1958" in str(found) and person(4)["last_name"] not in str(found)

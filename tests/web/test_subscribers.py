@@ -24,6 +24,7 @@ def test_a_merge_made_on_a_page_reaches_a_subscriber(page, spec, brokers, redis_
             page.goto(client.link)
             page.goto(f"{client.url}/merge?left={before['crm:1']}&right={before['web:9']}")
             page.get_by_role("button", name="Merge 4 records").click()
+            page.get_by_role("button", name="Merge", exact=True).click()
             expect(page.locator(".member")).to_have_count(4, timeout=20_000)
             pipeline.settle()
             kept = client.cluster_id("web", "9")
