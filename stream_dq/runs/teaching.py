@@ -165,11 +165,18 @@ class _Lesson:
         # "accept" binds both clusters whole, which an answer about two records may not warrant.
         if is_same and not self._engine.plan.lookup and not self._can_join(pair, found):
             kind = "merge"
+        # Likewise, "reject" binds the two sides of a cluster that it splits.
+        is_inside = found[0].cluster.id == found[1].cluster.id and found[0].cluster.size > 2
+        if not is_same and is_inside and not pair.is_of_clusters:
+            kind = "keep_apart"
+        logged = self._engine.store.count("decisions")
         try:
             decision = decisions.decide(self._engine, kind, pair[:2], who=self._who)
         except DecisionError as error:
             self._reporter.warn(f"that answer was not kept: {error}")
             return
+        if decision.decision_id <= logged:
+            return  # Somebody has given this answer meanwhile, and it is not ours to undo.
         self.given.append((decision.decision_id, pair))
         self._is_fit_stale = True
         if len(self.given) % ANSWERS_PER_FIT == 0:
