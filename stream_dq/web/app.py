@@ -47,6 +47,9 @@ from stream_dq.web.site import Site
 
 log = logging.getLogger(__name__)
 
+STATE_PATIENCE = 3
+"""Seconds until a slow page asks whether the state answers, and then for that answer."""
+
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -58,6 +61,8 @@ _HEADERS = {
 }
 _ROUTED = (api, overview, search, clusters, pairs, review, decisions, previews, retraining, erasing)
 _FORMS = {each.path for module in _ROUTED for each in module.routes if "form" in each.types}
+_POSTED = {"/sign-in", "/sign-out", *_FORMS}
+"""A browser shows these addresses after a form, so people open them again."""
 _SEAT, _LAST_DECISION = "stream_dq_seat", "stream_dq_decision"
 _STATIC = {"css": "text/css", "js": "text/javascript"}
 _TOO_LARGE = f"a request's body can have at most {MAX_BODY_BYTES:,} bytes."
@@ -109,6 +114,8 @@ class App:
         except StreamDQError as error:
             return _problem(request, _status_of(error), str(error))
         except web.HTTPException as error:
+            if error.status == 405 and request.method == "GET" and request.path in _POSTED:
+                return _redirect("/")  # Which asks for a sign-in, if one is needed.
             message = _ROUTER_MESSAGES.get(error.status, f"{error.reason.lower()}.")
             return _problem(request, error.status, message)
         except Exception:
@@ -141,12 +148,28 @@ class App:
                 return answer()
 
             lane = self._site.lanes.threads[endpoint.lane]
-            response = await asyncio.get_running_loop().run_in_executor(lane, run)
+            work = asyncio.get_running_loop().run_in_executor(lane, run)
+            # A script has its own timeout, and a write may still take effect, so those wait.
+            if not endpoint.writes and not request.path.startswith("/api/"):
+                await self._wait_while_state_answers(work)
+            response = await work
             if seat and seat != request.cookies.get(_SEAT):
                 response.set_cookie(_SEAT, seat, httponly=True, samesite="Lax")
             return response
 
         return handle
+
+    async def _wait_while_state_answers(self, work: asyncio.Future[web.Response]) -> None:
+        """A page may be slow. But a store that hangs would leave it blank for a minute or more."""
+        lane = self._site.lanes.threads["probes"]
+        while True:
+            await asyncio.wait([work], timeout=STATE_PATIENCE)
+            if work.done():
+                return
+            probe = asyncio.get_running_loop().run_in_executor(lane, self._site.probe)
+            await asyncio.wait([probe], timeout=STATE_PATIENCE)
+            if probe.cancel() and work.cancel():
+                raise RefusedError(503, "the state does not answer. Check its server and network.")
 
     async def _health(self, _: web.Request) -> web.Response:
         lane = self._site.lanes.threads["reads"]

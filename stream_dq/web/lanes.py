@@ -8,12 +8,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, TypeVar
 
-Lane = Literal["reads", "writes", "scans"]
+Lane = Literal["reads", "writes", "scans", "probes"]
 Found = TypeVar("Found")
 
 SWITCH_SECONDS = 0.0002
 """How long a busy thread may keep a waiting one from running. Python's own 5 ms add up."""
-_THREADS: dict[Lane, int] = {"reads": 8, "writes": 1, "scans": 16}
+_THREADS: dict[Lane, int] = {"reads": 8, "writes": 1, "scans": 16, "probes": 1}
 
 
 class Lanes:

@@ -149,6 +149,11 @@ class Site:
         if fence and time.monotonic() - self._fence[1] >= SWITCH_PATIENCE:
             raise StateError("a rebuild or a recovery keeps writers out. Was it killed?")
 
+    def probe(self) -> None:
+        """Return once the store has answered, even with an error."""
+        with suppress(StreamDQError):
+            self.read(lambda _: None)
+
     def read(self, read: Callable[[Transaction], Found]) -> Found:
         """Run a query on a connection of its own, so that a slow one holds up no other."""
         with self._store() as store:

@@ -101,3 +101,23 @@ def test_a_value_of_any_record_finds_its_cluster(page, client):
         (hit,) = client.get("/api/golden", q=text)["items"]
         assert (hit["cluster_id"], hit["fit"]) == (cluster, 1), text
     assert hits(page, client, f"{towns[-1]}ville") == [(cluster, "100% in a record")]
+
+
+def test_a_golden_list_is_read_in_full_on_a_phone(page, spec, tmp_path, name):
+    emails = [f"ada.quill.number{n:02}@a-long-domain.example.com" for n in range(12)]
+    several = 'email = { type = "email", several = true, separator = ";" }'
+    spec.write_text(spec.read_text().replace('email = { type = "email" }', several))
+    state = str(tmp_path / "lists.db")
+    with Resolver(spec, state) as resolver:
+        for n, email in enumerate(emails):
+            resolver.upsert("crm", str(n), ADA | {"email": f"{emails[0]};{email}"})
+    page.set_viewport_size({"width": 380, "height": 740})
+    with serving(state, name) as client:
+        page.goto(f"{client.url}/clusters/{client.cluster_id('crm', '0')}")
+        page.get_by_role("button", name="Show email in full").click()
+        for email in emails:
+            item = page.locator(".in-full").get_by_text(email)
+            item.scroll_into_view_if_needed()
+            expect(item).to_be_in_viewport(ratio=0.99)
+        page.keyboard.press("Escape")
+        expect(page.locator(".in-full")).to_be_hidden()
