@@ -26,7 +26,7 @@ from stream_dq.learn.infer import infer_spec
 from stream_dq.learn.report import Learned
 from stream_dq.records import Change, Ref
 from stream_dq.reporting import QUIET, Reporter, ignore
-from stream_dq.runs.export import RESULT_FILES, schemas_for
+from stream_dq.runs.export import RESULT_FILES, remove_outdated, schemas_for
 from stream_dq.runs.feeding import (
     BATCH_SIZE,
     Item,
@@ -185,6 +185,7 @@ def dedupe(
                 resolved = resolve(engine, batches, output, bool(state), reporter, twin_sample)
                 for alarm in current_alarms(plan, engine.store):
                     reporter.warn(alarm)
+        remove_outdated(plan, output, inputs)
     for drift in twin_check(plan).drift(resolved.twins):
         reporter.warn(twin_warning(drift))
     return Summary(

@@ -67,6 +67,7 @@ def export_state(
         status = state.status()
         with reporter.progress("Writing", status.clusters) as advance:
             export(state, output, advance)
+        remove_outdated(state.plan, output)
         if records:
             with reporter.progress("Writing records", None):
                 export_records(state, records, reporter.warn)
@@ -95,6 +96,12 @@ def export(
         for result in results:
             if result.of_run:
                 write_in_pages(write, result.name, result.of_run(run))
+
+
+def remove_outdated(plan: Plan, output: Output, inputs: Sequence[object] = ()) -> None:
+    """An earlier run's tables that this one lacks name cluster ids that now mean others."""
+    lacking = [each for each in RESULTS if not each.when(plan.spec)]
+    output.remove([each.schema(plan) for each in lacking], inputs)
 
 
 def schemas_for(plan: Plan, output: Output) -> list[Schema]:

@@ -5,13 +5,16 @@ import pickle
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import ClassVar
 
+from stream_dq.errors import InputError
+from stream_dq.files.reading import open_table
 from stream_dq.files.schema import Row, Schema
 from stream_dq.files.writing import open_csv, open_text, refuse_overwriting
+from stream_dq.reporting import ignore
 
 Write = Callable[[str, Iterable[Row]], None]
 """Adds a page of rows to the table of this name."""
@@ -45,6 +48,9 @@ class Output(ABC):
 
     def check(self, schemas: Sequence[Schema], inputs: Sequence[object]) -> None:  # noqa: B027
         """Refuse, before the work is done, to replace an input or anything else that must stay."""
+
+    def remove(self, schemas: Sequence[Schema], inputs: Sequence[object]) -> None:  # noqa: B027
+        """Take away these tables of an earlier run, unless `writing` has seen to that."""
 
     @abstractmethod
     def writing(self, schemas: Sequence[Schema]) -> AbstractContextManager[Write]:
@@ -103,6 +109,19 @@ class Folder(Output):
 
     def check(self, schemas: Sequence[Schema], inputs: Sequence[object]) -> None:
         refuse_overwriting(inputs, [self.path(schema.name) for schema in schemas])
+
+    def remove(self, schemas: Sequence[Schema], inputs: Sequence[object]) -> None:
+        """A file with other columns is the user's own, and stays. So does an input."""
+        for schema in schemas:
+            path = self.path(schema.name)
+            if not path.is_file():
+                continue
+            with suppress(InputError):
+                refuse_overwriting(inputs, [path])
+                with open_table(path, on_warning=ignore) as table:
+                    is_ours = list(table.columns) == list(schema.header)
+                if is_ours:
+                    path.unlink()
 
 
 class CsvFolder(Folder):

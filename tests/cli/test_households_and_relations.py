@@ -80,6 +80,16 @@ def test_teach_keeps_the_households_that_the_switch_gave(command, tmp_path):
     assert (tmp_path / "run/households.csv").read_text() == "a user's own"
 
 
+def test_a_run_without_households_leaves_none_of_an_earlier_run(command, tmp_path):
+    given = [*CRM, "--spec", EXAMPLES / "relations/crm.toml", "--out", "run"]
+    command("dedupe", *given, "--households")
+    assert rows(tmp_path / "run/households.csv")
+    (tmp_path / "run/matches.csv").write_text("home,away\nAda,Troy\n")
+    command("dedupe", *given)
+    assert not (tmp_path / "run/households.csv").exists()
+    assert rows(tmp_path / "run/matches.csv") == [{"home": "Ada", "away": "Troy"}]
+
+
 def test_parts_equal_the_whole(command, tmp_path, monkeypatch):
     """No two of these records share a key, so only their addresses and references tie them."""
     random = Random(1)
