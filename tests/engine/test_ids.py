@@ -6,6 +6,7 @@ import pytest
 
 from stream_dq import Resolver
 from stream_dq.engine.stewardship import decisions
+from stream_dq.engine.stewardship.queue import ReviewQueue
 from stream_dq.errors import DecisionError
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.records import Ref
@@ -57,6 +58,17 @@ def test_decisions_undone_in_any_order_leave_every_id_its_records(sim):
         assert {id: after[id] for id in before} == before
         assert sim.subscriber.clusters() == live
     assert sim.subscriber.returns
+
+
+def test_rejecting_weak_links_agrees_with_the_oracle_and_is_undone(sim):
+    before = meanings(sim)
+    for item in ReviewQueue(sim.plan).items(sim.store, kind="weak_link")[:3]:
+        made = decisions.decide(sim.steward, "reject", [item.left, item.right], who="test")
+        assert len(made.bound) == item.left_size + item.right_size
+        sim.check()
+        decisions.undo(sim.steward, made.decision_id, who="test")
+    after = meanings(sim)
+    assert {id: after[id] for id in before} == before
 
 
 def test_a_record_that_comes_and_goes_leaves_every_id_its_records(sim):

@@ -76,18 +76,16 @@ def test_answers_are_logged_once_and_an_undo_says_what_still_holds(page, client,
 
 
 def test_what_is_shown_is_what_happens(page, client, second):
-    # Any two of these match. Keeping one pair apart would leave the rest to take either side.
-    for name, first in {"a": "Eve", "b": "Eve", "c": "Eve", "d": "Mo", "e": "Mo"}.items():
-        put(client, f"old:{name}", first=first, last="Stone", email="stone@example.com")
+    # Were only the two closest records kept apart, these would part into six and one.
+    for number, first in enumerate(["Al", "Eve", "Mo", "", "Al", "Mo", ""]):
+        put(client, f"old:{number}", first=first, last="Stone", email="stone@example.com")
     page.goto(f"{second.url}/review?kind=weak_link&source=old")
-    assert sorted(each.locator("li").count() for each in page.locator(".records ul").all()) == [
-        2,
-        3,
-    ]
+    sides = [each.locator(".ref").all_inner_texts() for each in page.locator(".records ul").all()]
+    assert sorted(map(len, sides)) == [2, 5]
     click(page, "Reject: split them")
-    homes = [client.cluster_id("old", name) for name in "abcde"]
-    assert [homes.count(each) for each in homes] == [3, 3, 3, 2, 2]
-    refused = client.decide("merge", "old:c", "old:e")
+    homes = [{client.cluster_id(*name.split()) for name in side} for side in sides]
+    assert [len(each) for each in homes] == [1, 1] and homes[0] != homes[1]
+    refused = client.decide("merge", *(side[-1].replace(" ", ":") for side in sides))
     assert refused.status == 409 and "contradicts decision 1" in refused.json["error"]
 
     ian = put(client, "crm:ian", first="Ian", city="Troy")
