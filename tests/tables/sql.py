@@ -41,6 +41,10 @@ def run(url, *statements):
 def read(url, name):
     """A table's rows, by its own types, in the order of their text."""
     with open_database(url) as database, database.reading() as connection:
+        # A sink must not drop a column between the reading of the names and that of the rows.
+        if database.file:
+            connection.exec_driver_sql("BEGIN")
+        connection.execute(sa.select(1).select_from(sa.table(name)).limit(1)).all()
         table = sa.Table(name, sa.MetaData(), autoload_with=connection)
         return sorted(map(dict, connection.execute(table.select()).mappings()), key=str)
 
