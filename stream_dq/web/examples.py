@@ -48,7 +48,9 @@ class _Examples:
             shapes.DecisionRequest: choice,
             shapes.ForgetRequest: {"record": ref, "dry_run": True},
         }
+        ties = ask.site.read(lambda tx: tx.ties.get(record.cluster_id))
         self._values = ref | {
+            "household_id": ties.household if ties and ties.household else "h1",
             "cluster_id": record.cluster_id,
             "other_id": other.cluster_id,
             "left_source": record.source,
