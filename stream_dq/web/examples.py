@@ -50,7 +50,7 @@ class _Examples:
         }
         ties = ask.site.read(lambda tx: tx.ties.get(record.cluster_id))
         self._values = ref | {
-            "household_id": ties.household if ties and ties.household else "h1",
+            "household_id": ties.household.id if ties and ties.household else "h1",
             "cluster_id": record.cluster_id,
             "other_id": other.cluster_id,
             "left_source": record.source,
