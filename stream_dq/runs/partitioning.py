@@ -55,7 +55,7 @@ class Keyed(NamedTuple):
     blocks: KeyLists
     """Rows that share one of these are compared."""
     exclusive_sources: "array[int]"
-    """For each row, a number for its source if that is duplicate-free, and otherwise 0."""
+    """For each row, a number for its source if pairs within that need no scoring, or else 0."""
     rejects: list[Reject]
 
 
@@ -108,7 +108,8 @@ ScoreAhead = Callable[[Iterable[Candidates]], Iterator[Mask]]
 """Gives `may_link` for each, in order."""
 
 
-def keyed(plan: Plan, prepared: Prepared) -> Keyed:
+def keyed(plan: Plan, prepared: Prepared, keeps_twins: bool) -> Keyed:
+    """With `keeps_twins`, matches within a duplicate-free source stay together, to be counted."""
     ties, blocks = KeyLists(bytearray(), array("i")), KeyLists(bytearray(), array("i"))
     found = Keyed([], ties, blocks, array("i"), [reject for _, reject in prepared.rejects])
     for _, group in groupby(prepared.arrivals, attrgetter("item")):
@@ -128,7 +129,7 @@ def keyed(plan: Plan, prepared: Prepared) -> Keyed:
         ties.add_row(tying)
         blocks.add_row(blocking)
         first, number = arrivals[0], 0
-        if first.member and first.member.source in plan.duplicate_free:
+        if first.member and first.member.source in plan.duplicate_free and not keeps_twins:
             number = 1 + int.from_bytes(source_hash_of(first.content))
         found.exclusive_sources.append(number)
     return found

@@ -28,7 +28,7 @@ from stream_dq.runs.export import schemas_for
 from stream_dq.runs.feeding import Packed, unpacked
 from stream_dq.runs.outputs import EVENT_LOG, Append, Output
 from stream_dq.runs.partitioning import Indexes, Keyed, keyed, may_link, partition
-from stream_dq.runs.resolving import Resolved, resolve
+from stream_dq.runs.resolving import Resolved, resolve, twin_check
 
 BATCH_SIZE = 100_000
 """Each further batch of a chain forms its clusters again, so only memory limits the size."""
@@ -61,8 +61,9 @@ def resolve_in_parts(
     schemas = schemas_for(plan, output)
     with scratch_folder(out) as scratch, Processes(plan.spec) as processes:
         pieces: list[Keyed] = []
+        keeps_twins = bool(twin_sample) and twin_check(plan).is_needed
         with reporter.progress("Standardizing", None) as advance:
-            for piece in processes.map(_prepare, batches):
+            for piece in processes.map(partial(_prepare, keeps_twins=keeps_twins), batches):
                 pieces.append(piece)
                 advance(len(piece.rows))
         for_part = partial(output.for_part, schemas=schemas)
@@ -83,8 +84,8 @@ def resolve_in_parts(
     return _total(results)
 
 
-def _prepare(plan: Plan, batch: Packed) -> Keyed:
-    return keyed(plan, prepare(plan, unpacked(batch)))
+def _prepare(plan: Plan, batch: Packed, keeps_twins: bool) -> Keyed:
+    return keyed(plan, prepare(plan, unpacked(batch)), keeps_twins)
 
 
 def _parts(

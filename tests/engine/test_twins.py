@@ -18,6 +18,7 @@ from stream_dq.match.trained import Corrections, read_trained
 from stream_dq.records import Change
 from stream_dq.reporting import Reporter
 from stream_dq.runs import dedupe as deduping
+from stream_dq.runs import partitioning
 from stream_dq.spec.loading import load_spec
 
 
@@ -74,21 +75,36 @@ def test_the_lookalikes_that_training_saw_raise_no_alarm_even_after_teaching(peo
     assert warnings_of(spec, records) == warnings_of(taught, records) == []
 
 
+def warnings_of_dedupe(spec, folder, **sources):
+    for name, records in sources.items():
+        with Path(folder, f"{name}.csv").open("w", newline="") as file:
+            rows = [[each.id, *each.fields.values()] for each in records]
+            random.Random(0).shuffle(rows)
+            csv.writer(file).writerows([["id", *COLUMNS], *rows])
+    warnings = []
+    files = [folder / f"{name}.csv" for name in sources]
+    deduping.dedupe(files, folder / "out", spec, reporter=Reporter(warnings.append))
+    return [each for each in warnings if "hold duplicates" in each]
+
+
 @pytest.mark.parametrize("in_parts", [False, True])
 def test_dedupe_names_a_source_whose_file_was_sent_again(
     spec, people, in_parts, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(deduping, "is_large", lambda _: in_parts)
     shop = people["shop"] + sent_again(people["shop"])
-    for name, records in {"crm": people["crm"], "shop": shop}.items():
-        with Path(tmp_path, f"{name}.csv").open("w", newline="") as file:
-            rows = [[each.id, *each.fields.values()] for each in records]
-            random.Random(0).shuffle(rows)
-            csv.writer(file).writerows([["id", *COLUMNS], *rows])
-    warnings = []
-    files = [tmp_path / "crm.csv", tmp_path / "shop.csv"]
-    deduping.dedupe(files, tmp_path / "out", spec, reporter=Reporter(warnings.append))
-    assert [each.split('"')[1] for each in warnings if "hold duplicates" in each] == ["shop"]
+    (warning,) = warnings_of_dedupe(spec, tmp_path, crm=people["crm"], shop=shop)
+    assert 'the source "shop"' in warning
+
+
+def test_cutting_a_long_chain_does_not_hide_duplicates(spec, people, tmp_path, monkeypatch):
+    """They have no partner in the other source, whose links would hold them in one part."""
+    crm, shop = people["crm"][:600] + sent_again(people["crm"][500:600]), people["shop"][:20]
+    (whole,) = warnings_of_dedupe(spec, tmp_path, crm=crm, shop=shop)
+    monkeypatch.setattr(deduping, "is_large", lambda _: True)
+    monkeypatch.setattr(partitioning, "LONG_CHAIN", 1)
+    monkeypatch.setattr(partitioning, "PART_SIZE", 40)
+    assert warnings_of_dedupe(spec, tmp_path, crm=crm, shop=shop) == [whole]
 
 
 def test_a_source_that_may_hold_duplicates_is_not_checked(spec):
