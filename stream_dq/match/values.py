@@ -14,6 +14,9 @@ Indexes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Thing = TypeVar("Thing")
 
+_DEEPEST_WRITTEN_OUT = 15
+"""Each step opens three brackets. Python lets 200 be open, and a test may have opened 125."""
+
 
 class Value:
     """The compiler makes one node for equal values, so a batch works each out once."""
@@ -27,6 +30,8 @@ class Value:
     several = False
     """Whether it may give several results, each of which makes a key."""
     most_keys = 0
+    depth = 0
+    """How many functions lie on the longest way to a stored value."""
 
     def column(self, profiles: Sequence[Profile], known: dict["Value", list[str]]) -> list[str]:
         """The value in each profile. It is taken from `known`, or else added to it."""
@@ -60,6 +65,7 @@ class Computed(Value):
         self.lists = distinct(each.lists for each in arguments)
         self.required = distinct(each.required for each in arguments) if needs_all else ()
         self.several = any(each.several for each in arguments)
+        self.depth = 1 + max((each.depth for each in arguments), default=0)
         match [each.of for each in arguments]:
             case [only]:
                 self.of = lambda profile: function(only(profile))
@@ -69,6 +75,8 @@ class Computed(Value):
                 self.of = lambda profile: function(*[read(profile) for read in readers])
 
     def write(self, source: Source, side: Side) -> str:
+        if self.depth > _DEEPEST_WRITTEN_OUT:
+            return super().write(source, side)
         arguments = [each.write(source, side) for each in self.arguments]
         return source.once_a_row(side, self, source.call(self.function, *arguments))
 
