@@ -62,9 +62,6 @@ class Plan:
         """Cohesion's mean probability for each pair of samples that it scored lately."""
         self._shares = Struct(f"<{len(self.matcher.weight_names)}h")
 
-    def unpack_weights(self, packed: bytes) -> Sequence[int]:
-        return self._shares.unpack(packed)
-
     def score(
         self, profiles: Mapping[bytes, Profile], pairs: Sequence[Pair], *, ignore_keys: bool = False
     ) -> Scores:
