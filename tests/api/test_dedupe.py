@@ -214,7 +214,7 @@ def test_an_empty_frame(make):
     empty = make(PEOPLE)[:0]
     result = dedupe(empty, SPEC)
     assert len(result.clusters) == len(result.golden) == len(result.pairs) == 0
-    assert result.golden.shape[1] == 6  # With the id, the size and the kind.
+    assert result.golden.shape[1] == 7  # With the id, size, invalid columns and kind.
     with pytest.raises(InputError, match="no records"):
         dedupe(empty)
 

@@ -19,7 +19,7 @@ def options(command):
 
 
 def test_a_variable_is_named_for_its_option_and_serves_it_in_every_command():
-    found = list(options(get_command(app)))
+    found = [each for each in options(get_command(app)) if each[1].opts[0].startswith("--")]
     variables = {(each.opts[0], each.envvar) for _, each in found if each.envvar}
     assert ("--state", "STREAM_DQ_STATE") in variables
     for option, variable in variables:

@@ -29,19 +29,33 @@ TRACES = re.compile(
     r"edwina|varnell|juniper|808\W*555|1958-06-21|6/21/1958|r102[45]", re.IGNORECASE
 )
 NOTE = "Not Edwina Varnell (records r1024), born 6/21/1958, of 77 Juniper Way, 808.555.0191"
+SECOND_SPEC = """
+name = "households"
+sources.golden = { golden = true, topic = "people.golden" }
+
+[fields]
+last_name = { type = "surname" }
+phone = { type = "phone" }
+address = { type = "address", columns = ["street", "city", "state", "zip"] }
+
+[[match.passes]]
+name = "home"
+keys = ["address.line + address.postcode"]
+rules = [{ name = "surname", when = "exact(last_name)", score = 99 }]
+"""
 
 
 @pytest.fixture
 def specs(brokers, redis_url, name, tmp_path):
-    """The people and their households, each with its topics."""
+    """The people, and a second spec that reads their golden records. Each has its topics."""
 
-    def pipeline(file):
-        text = (EXAMPLES / file).read_text()
+    def pipeline(file, text):
         text = text.replace('"people', f'"{name}-people').replace('"households', f'"{name}-homes')
         (tmp_path / file).write_text(text)
         return Pipeline(tmp_path / file, brokers, redis_url)
 
-    with pipeline("people.toml") as people, pipeline("households.toml") as homes:
+    first = (EXAMPLES / "people.toml").read_text()
+    with pipeline("people.toml", first) as people, pipeline("homes.toml", SECOND_SPEC) as homes:
         people.create_topics()
         homes.create_topics(partitions=1)
         yield people, homes

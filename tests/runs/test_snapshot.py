@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from stream_dq.engine import engine as engine_module
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.snapshot import Snapshot
 from stream_dq.migration import verify as verifying
@@ -77,7 +78,7 @@ def move_a_record_after_the_first_scan(module, engine, monkeypatch):
 
 
 def test_an_export_holds_a_record_that_moved_meanwhile(engine, tmp_path, monkeypatch):
-    move_a_record_after_the_first_scan(exporting, engine, monkeypatch)
+    move_a_record_after_the_first_scan(engine_module, engine, monkeypatch)
     status = exporting.export_state(engine, CsvFolder(tmp_path), records=tmp_path / "records.jsonl")
     with (tmp_path / "clusters.csv").open() as stream:
         assert sorted(row["id"] for row in csv.DictReader(stream)) == list("01234")

@@ -44,7 +44,10 @@ def read(url, name):
         # A sink must not drop a column between the reading of the names and that of the rows.
         if database.file:
             connection.exec_driver_sql("BEGIN")
-        connection.execute(sa.select(1).select_from(sa.table(name)).limit(1)).all()
+            connection.execute(sa.select(1).select_from(sa.table(name)).limit(1)).all()
+        else:  # Unlike a query, this takes no snapshot before it has the lock.
+            quoted = connection.dialect.identifier_preparer.quote(name)
+            connection.exec_driver_sql(f"LOCK TABLE {quoted} IN ACCESS SHARE MODE")
         table = sa.Table(name, sa.MetaData(), autoload_with=connection)
         return sorted(map(dict, connection.execute(table.select()).mappings()), key=str)
 

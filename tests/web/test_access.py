@@ -38,7 +38,10 @@ def test_every_endpoint_needs_a_token_and_every_change_a_steward(guarded):
 
 def test_a_decision_names_its_token(guarded):
     def who(body):
-        return guarded.send("POST", "/api/decisions", body, bearer(STEWARD)).json["who"]
+        made = guarded.send("POST", "/api/decisions", body, bearer(STEWARD)).json
+        # While it stands, the same decision would not be logged again.
+        guarded.send("POST", f"/api/decisions/{made['decision_id']}/undo", {}, bearer(STEWARD))
+        return made["who"]
 
     assert who(MERGE) == "desk"
     assert who(MERGE | {"who": "audit"}) == "audit (via desk)"
