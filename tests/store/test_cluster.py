@@ -331,8 +331,8 @@ def test_commits_go_on_while_a_node_is_added_and_slots_move(monkeypatch):
 
 
 def test_tls_a_password_and_the_documented_acl(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/reference/workers.md").read_text()
-    (rule,) = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
+    manual = (Path(__file__).parents[2] / "docs/how-to/deployment.md").read_text()
+    rule, _ = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
     # The nodes announce addresses, and their certificate has only a name.
     pem, other = (make_certificate(tmp_path / f"{n}.pem", "DNS:localhost") for n in range(2))
     with RedisCluster({"requirepass": "hunter2"}, tls=pem) as cluster:

@@ -88,7 +88,7 @@ def test_through_sentinels_with_tls_and_passwords(impatient, tmp_path):
     # The Sentinels announce addresses, and the certificate has only a name.
     pem = make_certificate(tmp_path / "redis.pem", "DNS:localhost")
     manual = (Path(__file__).parents[2] / "docs/how-to/deployment.md").read_text()
-    (rule,) = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
+    _, rule = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
     settings = {"requirepass": "data", "masterauth": "data"}
     with RedisWithSentinels(settings, {"requirepass": "watch"}, tls=pem) as servers:
         url = f"{servers.url.replace('//', '//:data@')}/2?ssl_ca_certs={pem}&ssl_certfile={pem}"

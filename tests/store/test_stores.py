@@ -243,8 +243,8 @@ def test_one_server_may_demand_that_each_command_keeps_to_one_slot(monkeypatch):
 
 
 def test_the_documented_acl_is_enough_and_a_narrower_one_leaves_no_half_commit():
-    manual = (Path(__file__).parents[2] / "docs/reference/workers.md").read_text()
-    (rule,) = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
+    manual = (Path(__file__).parents[2] / "docs/how-to/deployment.md").read_text()
+    rule, _ = re.findall(r"^ACL SETUSER .*", manual, re.MULTILINE)
     with RedisServer() as server, redis.from_url(server.url) as client:
         client.execute_command(*rule.split())
         url = server.url.replace("//", "//stream-dq:PASSWORD@").replace("/0", "/1")
