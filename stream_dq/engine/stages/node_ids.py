@@ -7,6 +7,7 @@ from stream_dq.records import Profile
 from stream_dq.store.base import pack
 
 _PROFILE_BYTES, _SOURCE_BYTES, _RECORD_BYTES = 9, 3, 8
+"""Among 100 million profiles, the chance that any two collide is about one in a million."""
 PAIR_LENGTHS = {2 * (_PROFILE_BYTES + _SOURCE_BYTES) + own * _RECORD_BYTES for own in range(3)}
 """Of two ids together, which is the key of a review."""
 
