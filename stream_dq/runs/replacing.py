@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import cache, partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from stream_dq.store.scratch import scratch_database
 MAX_DELETED = 10.0
 """In percent. A source loses far less in a night, and an export that was cut short far more."""
 _WORD = re.compile(r"\w+")
+_LETTERS = re.compile(r"[^\W\d_]+")
 _SCHEMA = "create table ids (source, id, primary key (source, id)) without rowid; begin"
 _NOTED_AT_ONCE = 10_000
 
@@ -103,14 +105,22 @@ def lacking_records(
         raise InputError(f"max_deleted is a percentage, and cannot be {limits.max_deleted}.")
     sources, rejects, broken_ends = set[str](), list[Reject](), list[Reject]()
     held, lacking = Counter[str](), set[Ref]()
+    from_files, repeated = set[str](), Counter[tuple[str, str]]()
     with closing(RecordSet()) as sent:
         for export in exports:
-            sources |= _read(export, sent, rejects, broken_ends, limits)
+            own = _read(export, sent, rejects, broken_ends, limits)
+            sources |= own
+            if export.is_file:
+                from_files |= own & {export.source}
+        namesakes = cache(partial(_namesakes, from_files))
         for ref in stored:
-            if ref.source in sources:
-                held[ref.source] += 1
-                if ref not in sent:
-                    lacking.add(ref)
+            held[ref.source] += 1
+            if ref.source not in sources:
+                for source in namesakes(ref.source):
+                    repeated[source, ref.source] += Ref(source, ref.id) in sent
+            elif ref not in sent:
+                lacking.add(ref)
+    _refuse_renamed(repeated, held)
     if lacking and rejects:
         lacking -= _rejected_among(lacking, rejects, limits, warn)
     if lacking and broken_ends and not limits.despite_rejects:
@@ -123,6 +133,26 @@ def lacking_records(
                 "deleted, so nothing was changed. If the export is whole, raise --max-deleted."
             )
     return lacking
+
+
+def _namesakes(sources: set[str], other: str) -> list[str]:
+    """Those that share a word with it, as "crm (1)" and "crm_0103" do with "crm_0102"."""
+    words = set(_LETTERS.findall(other.casefold()))
+    return [each for each in sources if words & set(_LETTERS.findall(each.casefold()))]
+
+
+def _refuse_renamed(repeated: Counter[tuple[str, str]], held: Counter[str]) -> None:
+    """An export under a new file name would be added as a second source, and replace nothing.
+
+    `repeated` counts, for a file's source and a stored namesake, the ids that both have.
+    """
+    for (source, other), count in repeated.most_common():
+        if not held[source] and 2 * count > held[other]:
+            raise InputError(
+                f'"{source}" would be a new source, but it has {count:,} of the {held[other]:,} '
+                f'ids of "{other}", so nothing was changed. To replace that source, name the file '
+                f'"{other}", with any ending. To add a new one, leave out --replace this once.'
+            )
 
 
 def with_deletes(items: Iterable[Item], lacking: set[Ref]) -> Iterator[Item]:

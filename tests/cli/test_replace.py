@@ -194,3 +194,25 @@ def test_in_python(replace):
             done = resolver.replace([*records, ("crm", 102, {"__deleted": "maybe"})])
     assert ([ref.id for ref in done.deleted], len(done.rejects)) == (["103"], 1)
     assert held() == ids(ALL) - {"101", "103"}
+
+
+@pytest.mark.parametrize("name", ["crm (1)", "CRM_2027-01-03", "Copy of crm"])
+def test_an_export_under_another_name_is_not_added_beside_the_source_it_stands_for(replace, name):
+    write(ALL[1:], name=f"{name}.csv")
+    assert 'has 19 of the 20 ids of "crm"' in replace(f"{name}.csv", expect=1).err
+    assert (held(), held(name)) == (ids(ALL), set())
+
+
+@pytest.mark.parametrize(("name", "numbers"), [("billing", ALL), ("crm_eu", range(115, 140))])
+def test_a_new_source_with_a_name_or_ids_of_its_own_is_added(replace, name, numbers):
+    write(numbers, name=f"{name}.csv")
+    replace(f"{name}.csv")
+    assert (held(), held(name)) == (ids(ALL), ids(numbers))
+
+
+def test_a_source_that_is_stored_is_replaced_however_like_another_it_is(replace):
+    write(ALL, name="crm_eu.csv")
+    replace("crm.csv", "crm_eu.csv")
+    write(ALL[1:], name="crm_eu.csv")
+    replace("crm_eu.csv")
+    assert (held(), held("crm_eu")) == (ids(ALL), ids(ALL[1:]))
