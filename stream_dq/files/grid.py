@@ -36,6 +36,9 @@ _AMOUNT = re.compile(
     r"[-(]?[$€£¥]? ?(?:0|[1-9]\d{0,8}|[1-9]\d{0,2}(?:[.,'\s]\d{3})+)(?:[.,]\d+)? ?[$€£¥%]?\)?"
     r"|-|\d+ (?:records|rows)|=.+"
 )
+# What SQL clients print around a table. Markdown has the first too.
+_UNDERLINE = re.compile(r"[-:+ ]*---[-:+ ]*")
+_ROW_COUNT = re.compile(r"\(\d+ rows?(?:\(s\))?(?: affected)?\)|\d+ rows? selected\.")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 
 
@@ -50,17 +53,25 @@ def grid_table(name: str, lines: Iterator[Line | Reject], warn: Warn) -> Table:
     number, header, _ = sample[at]
     if at:
         warn(f"{name}: the header is on line {number}; the text above it is skipped as a title")
+    last_above = number
+    if sample[at + 1 :] and _is_underline(sample[at + 1][1]):
+        at += 1
+        last_above = sample[at][0]
     body = [cells for _, cells, _ in sample[at + 1 :]]
     widths = [width(cells) for cells in body if len(cells) == len(header)]
     # One far cell must cost its own row, and not make every record too wide.
     count = max([width(header), *(each for each in widths if each <= MAX_COLUMNS)])
     columns = name_columns(header, count, f"{name}, line {number}")
-    below = (line for line in head if isinstance(line, Reject) or line[0] > number)
+    below = (line for line in head if isinstance(line, Reject) or line[0] > last_above)
     return Table(name, columns, _Grid(name, header, columns, body, warn).rows(chain(below, lines)))
 
 
 def _holds_anything(line: Line | Reject) -> bool:
     return isinstance(line, Reject) or width(line[1]) > 0
+
+
+def _is_underline(cells: list[str]) -> bool:
+    return bool(_UNDERLINE.fullmatch("".join(cells)))
 
 
 def _shape(cells: list[str]) -> list[tuple[int, bool]]:
@@ -101,6 +112,8 @@ class _Grid:
                 continue
             if _STARTS_WITH_TOTALS.match(text) and count > 1 and self._is_totals(number, cells):
                 self._warn(f"{self._name}, line {number}: a row of totals; skipped")
+            elif len(cells) == 1 < count and _ROW_COUNT.fullmatch(cells[0].strip()):
+                self._warn(f"{self._name}, line {number}: a count of the rows; skipped")
             elif len(cells) != count and not self._is_padded(cells):
                 reason = f"the header has {count} cells, but the row has {len(cells)}"
                 yield reject(self._name, number, text, reason)

@@ -15,6 +15,7 @@ from stream_dq.records import Reject
 SAMPLE_RECORDS = 1000
 MAX_RECORD = 1 << 22
 _IN_LISTED_OBJECT = re.compile(r"(.+?)\.0\..+")
+_IN_NUMBERED_COLUMN = re.compile(r"(.+)\.\d+")
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 _ARRAY_START = re.compile(r'\s*(?:\[|(\{)\s*"[^"]*"\s*:\s*\[(?=\s*\{))')
 _find_end = json.JSONDecoder(parse_int=str).raw_decode
@@ -57,6 +58,7 @@ def object_table(
     head = list(islice(rows, SAMPLE_RECORDS))
     if may_be_envelope and len(head) == 1 and isinstance(head[0], Row):
         _refuse_envelope(name, head[0].fields)
+        _refuse_columns(name, head[0].fields)
     for row in head:
         if isinstance(row, Row) and len(row.fields) < len(columns.names):
             row.fields = columns.blank | row.fields
@@ -90,6 +92,16 @@ def _refuse_envelope(name: str, fields: dict[str, str]) -> None:
         raise InputError(
             f'{name} is one object, and its records seem to be under "{lists[0]}". '
             "Save that array alone."
+        )
+
+
+def _refuse_columns(name: str, fields: dict[str, str]) -> None:
+    """Nor must a lone object with a list for each column, which pandas writes by default."""
+    cells = [_IN_NUMBERED_COLUMN.fullmatch(key) for key in fields]
+    if cells and all(cells):
+        raise InputError(
+            f"{name} is one object that holds whole columns. Save an object for each record, as "
+            'pandas does with to_json(orient="records").'
         )
 
 

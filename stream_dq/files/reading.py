@@ -37,6 +37,16 @@ _NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4,}|[A-Za-z][\xb3\xb9\xbf\x9f][a-z\xe0-
 _HEAD_BYTES = 8 << 20
 _CHUNK = 1 << 16
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# How other formats begin, what they are, and what to do. Some would pass for text of one column.
+_OTHER_FORMATS = [
+    (rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf", "compressed", "Unpack it."),
+    (rb"SQLite format 3\0", "a SQLite database", "Name a table, as in sqlite:///{path}#customers."),
+    (rb"ARROW1\0|FEA1\0", "an Arrow or Feather file", "Save it as Parquet or CSV."),
+    (rb"Obj\x01", "an Avro file", "Save it as Parquet or JSON Lines."),
+    (rb"%PDF-\d", "a PDF", "Export the table as CSV or xlsx."),
+]
+# Many web applications' "export to Excel" gives such text, under a name that ends in .xls.
+_MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html|head|meta|body|table)[\s>]", re.IGNORECASE)
 # JSON under a comment or a code fence is faulty JSON, and must not pass for CSV.
 _ABOVE_JSON = re.compile(r"\A(?:\s*(?:#|//|```).*\n)+")
 _JSON_LINES = re.compile(r'\s*\{\s*".*(?:\}[ \t,]*[\r\n]+\s*\S|[\r\n]\{)')
@@ -74,7 +84,14 @@ def open_table(
         elif head.startswith(b"PAR1\x15"):
             yield parquet_table(name, _seekable(stream, stack))
         else:
+            _refuse_other_formats(name, path, head)
             yield _text_table(name, head, stream, on_warning, options)
+
+
+def _refuse_other_formats(name: str, path: Path, head: bytes) -> None:
+    for start, kind, advice in _OTHER_FORMATS:
+        if re.match(start, head):
+            raise InputError(f"{name} is {kind}. {advice.format(path=path)}")
 
 
 def _encoding(name: str, head: bytes, warn: Warn) -> str:
@@ -110,6 +127,10 @@ def _text_table(
     if start.startswith("\ufeff"):  # Most stated encodings leave the byte-order mark in.
         next(_decoded(name, map(text.read, [1])))
     start = _ABOVE_JSON.sub("", start.removeprefix("\ufeff"))
+    if _MARKUP.match(start):
+        raise InputError(
+            f"{name} holds HTML or XML. Open it in a spreadsheet, and save it as CSV or xlsx."
+        )
     lines = _decoded(name, bounded_lines(text))
     if _JSON_LINES.match(start):
         return json_lines_table(name, lines)
@@ -124,7 +145,7 @@ def _decoded(name: str, pieces: Iterable[str]) -> Iterator[str]:
     except UnicodeError as error:
         raise InputError(
             f"{name} is not text in one encoding ({error}). "
-            "Save it as UTF-8, name its encoding with --encoding, or unpack it if it is compressed."
+            "Save it as UTF-8, or name its encoding with --encoding."
         ) from None
 
 

@@ -46,6 +46,8 @@ SAVED_FORMS = {
     "whole numbers as fractions": CLEAN.replace("\n1", "\n1.0")
     .replace("\n2", "\n2.0")
     .replace("\n3", "\n3.0"),
+    "underlined by sqlcmd": CLEAN.replace("zip\n", "zip\n--,----,---\n"),
+    "underlined by psql": separated("|").replace("zip\n", "zip\n---+-----+---\n"),
     "JSON Lines": JSON_LINES,
     "JSON Lines with a BOM and gaps": JSON_LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
     "JSON array": json.dumps(RECORDS),
@@ -63,6 +65,12 @@ SAVED_FORMS = {
 def test_a_saved_form_reads_as_the_clean_file(read, form):
     assert read(SAVED_FORMS[form]) == RECORDS
     assert (read.columns, read.rejects, read.warnings) == (["id", "name", "zip"], [], [])
+
+
+@pytest.mark.parametrize("count", ["(3 rows)", "(3 rows affected)", "3 rows selected."])
+def test_a_sql_clients_count_of_rows_is_no_row(read, count):
+    assert read(f"{CLEAN}\n{count}\n") == RECORDS
+    assert (read.rejects, read.warnings) == ([], ["people, line 6: a count of the rows; skipped"])
 
 
 @pytest.mark.parametrize("form", ["clean", "UTF-16", "JSON array", "xlsx"])
@@ -237,7 +245,15 @@ def test_doubtful_content_gets_one_warning(read, content, warning):
         ("7,Ann,02134\n8,Bo,60620\n", "Add a header row"),
         ("Ann,ann@example.com\nBo,bo@example.com\n", "Add a header row"),
         ("id,name,name\n1,a,b\n", 'columns 2 and 3 are both named "name"'),
-        (b"\x1f\x8b\x08\x00" + bytes(40), "not text"),
+        (b"\x1f\x8b\x08\x00" + bytes(40), "is compressed. Unpack it"),
+        (b"id,name\n" + bytes(range(256)), "not text"),
+        (b"SQLite format 3\0" + bytes(40), "as in sqlite:///.*people#customers"),
+        (b"ARROW1\0\0" + bytes(40), "Feather"),
+        (b"%PDF-1.4\n1 0 obj\n", "is a PDF"),
+        ("<head><meta charset=UTF-8></head>\n<table><tr><td>Ann</td></tr></table>", "holds HTML"),
+        ('<?xml version="1.0"?>\n<rows>\n<row>Ann</row>\n</rows>'.encode("utf-16"), "or XML"),
+        ('{"id": {"0": 1, "1": 2}, "name": {"0": "Ann", "1": "Bo"}}', "holds whole columns"),
+        ('{"id": [1, 2], "name": ["Ann", "Bo"]}', "holds whole columns"),
         (b"PK\x03\x04" + bytes(40), "cannot be read as a spreadsheet"),
         (b"PAR1\x15" + bytes(40), "cannot be read as Parquet"),
         ('[{"id": 1},\n{"id": 2}', 'line 2: "]" is missing'),
