@@ -5,10 +5,12 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar, get_args
+from unicodedata import normalize
 
 from msgspec import Struct
 
 from stream_dq.errors import InputError
+from stream_dq.fields.parsing.placeholders import is_placeholder
 from stream_dq.files.ids import find_column
 from stream_dq.files.options import UNSTATED, FileOptions, Format
 from stream_dq.files.reading import open_table
@@ -126,7 +128,30 @@ def _clusters_in(folder: Path) -> Path:
 
 
 def read_truth(path: Input, on_warning: Warn, options: FileOptions = UNSTATED) -> dict[Key, str]:
-    return read_labels(path, ["entity", "cluster_id"], on_warning, options)
+    """A person may have typed it, and `teach` makes lasting decisions of what it says."""
+    labels = read_labels(path, ["entity", "cluster_id"], on_warning, options)
+    entities = dict.fromkeys(labels.values())
+    # Else all the records that are marked "?" or "NULL" would be one entity.
+    if unknown := dict.fromkeys(filter(is_placeholder, entities)):
+        if len(unknown) == len(entities):
+            raise InputError(f"{path} names no entity. It has only {_some(unknown)}.")
+        labels = {key: label for key, label in labels.items() if label not in unknown}
+        on_warning(f"{path}: records whose entity is {_some(unknown)} count as having none.")
+    _warn_of_spellings(path, [each for each in entities if each not in unknown], on_warning)
+    return labels
+
+
+def _warn_of_spellings(path: Input, entities: Iterable[str], on_warning: Warn) -> None:
+    """They are not made one, since some systems' ids differ only in letter case."""
+    spellings: dict[str, str] = {}
+    for entity in entities:
+        first = spellings.setdefault(entity.casefold().rstrip("."), entity)
+        if first != entity:
+            on_warning(
+                f"{path}: {first!r} and {entity!r} (and perhaps others) count as two entities. "
+                "If they are one, spell them alike."
+            )
+            return
 
 
 def read_labels(
@@ -138,13 +163,14 @@ def read_labels(
     """Each record's label, from the first of the columns `names` that the file has."""
     labels: dict[Key, str] = {}
     with open_table(path, on_warning=on_warning, options=options) as table:
-        id_column, label_column = _needed(table, ["id"]), _needed(table, names)
+        id_column, label_column = _needed_columns(table, names)
         source_column = find_column(table, "source")
         for row in table:
             if isinstance(row, Reject):
                 raise InputError(f"{path}, line {row.origin.offset}: {row.reason}")
             source = row.fields[source_column].strip() if source_column else ""
-            id, label = row.fields[id_column].strip(), row.fields[label_column].strip()
+            id = row.fields[id_column].strip()
+            label = " ".join(normalize("NFC", row.fields[label_column]).split())
             if not id:
                 raise InputError(f"{path}, line {row.line}: the id is empty")
             if label and labels.setdefault((source, id), label) != label:
@@ -160,13 +186,18 @@ def read_labels(
     return labels
 
 
-def _needed(table: Table, names: Sequence[str]) -> str:
-    for name in names:
-        if column := find_column(table, name):
-            return column
-    wanted = next(name for name in names if name != _LOOKED_UP)
+def _needed_columns(table: Table, names: Sequence[str]) -> tuple[str, str]:
+    """That of the ids, and the first of `names` that the table has."""
+    id_column = find_column(table, "id")
+    label_column = next(filter(None, (find_column(table, name) for name in names)), None)
+    if id_column and label_column:
+        return id_column, label_column
+    label = next(name for name in names if name != _LOOKED_UP)
+    wanted = label if id_column else "id"
     raise InputError(
-        f'{table.name} has no "{wanted}" column. It has: {", ".join(table.columns) or "none"}.'
+        f'{table.name} has no "{wanted}" column. It has: {", ".join(table.columns) or "none"}. '
+        f'It needs a row for each record, with its id under "id", and under "{label}" a value '
+        "that the records of one entity share."
     )
 
 
@@ -189,5 +220,9 @@ def _without_sources(
 
 
 def _examples(keys: Iterable[Key]) -> str:
-    names = [repr(f"{source}:{id}" if source else id) for source, id in islice(keys, 4)]
+    return _some(f"{source}:{id}" if source else id for source, id in keys)
+
+
+def _some(texts: Iterable[str]) -> str:
+    names = [repr(text) for text in islice(texts, 4)]
     return ", ".join(names[:3]) + (" and more" if len(names) > 3 else "")

@@ -64,6 +64,23 @@ def test_a_truth_file_with_or_without_sources(score, truth):
     assert score.warnings == []
 
 
+@pytest.mark.parametrize("mark", ["?", "-", "NULL", "#N/A", "unknown"])
+def test_records_marked_as_unknown_are_not_one_entity(score, mark):
+    result = score(f"id,entity\n1,p\n2,p\n3,{mark}\n4,{mark}\n")
+    assert (result.records, result.true_pairs, result.pairwise.f1) == (2, 1, 1)
+    assert f"whose entity is '{mark}' count as having none" in score.warnings[0]
+
+
+def test_an_entity_is_one_however_it_is_spaced_or_composed(score):
+    result = score("id,entity\n1,José Peña\n2,Jose\u0301\u00a0 Peña\n3,q\n4,q\n")
+    assert (result.entities, score.warnings) == (2, [])
+
+
+def test_entities_that_differ_only_in_case_stay_two_with_a_warning(score):
+    assert score("id,entity\n1,Ann Lee\n2,ANN LEE\n3,q\n4,q\n").entities == 3
+    assert "'Ann Lee' and 'ANN LEE' (and perhaps others) count as two" in score.warnings[0]
+
+
 def test_ids_missing_on_either_side_are_named(score):
     score("id,entity\n1,p\n2,p\n3,\n7,q\n")
     assert "lacks 1 of the 3 records" in score.warnings[0]
@@ -81,7 +98,9 @@ def test_ids_missing_on_either_side_are_named(score):
         ("source,id,entity\ncrm,1,p\n", CLUSTERS, "no record in common.*'a:1'.*'crm:1'"),
         ("id,person\n1,p\n", CLUSTERS, 'no "entity" column. It has: id, person'),
         ("id,entity\n1,p\n2\n3,q\n", CLUSTERS, "line 3: the header has 2 cells"),
+        ("left,right\n1,2\n", CLUSTERS, 'no "id" column.*a row for each record.*under "entity"'),
         ("id,entity\n", CLUSTERS, "has no row"),
+        ("id,entity\n1,?\n", CLUSTERS, "names no entity"),
     ],
 )
 def test_files_that_cannot_be_compared(score, truth, clusters, cause):
