@@ -18,7 +18,13 @@ Level = Literal["none", "state", "city", "postcode", "street", "premise"]
 NameOrder = Literal["given_first", "surname_first"]
 DecimalMark = Literal[".", ","]
 Year = Annotated[int, Meta(ge=1000, le=9900)]
-StandIn = Annotated[str, Meta(pattern=r"^(\d{4}-\d\d-\d\d|\*-\d\d-\d\d|\d{4}-\*)$")]
+StandIn = Annotated[
+    str,
+    Meta(
+        pattern=r"^(\d{4}-\d\d-\d\d|\*-\d\d-\d\d|\d{4}-\*)$",
+        description='a date such as "1900-01-01", "*-01-01" or "1900-*"',
+    ),
+]
 
 
 def listed(names: str | tuple[str, ...]) -> tuple[str, ...]:

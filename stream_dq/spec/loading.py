@@ -14,6 +14,17 @@ from stream_dq.spec.model import Spec
 from stream_dq.spec.upgrading import upgraded
 
 _SET_ON_LOADING = {"files", "path"}
+# What a web page, a word processor or Windows leaves in a line. The first ones are hard to see.
+_PASTED = {
+    "\u00a0": "Type an ordinary space in place of its no-break space.",
+    "“”„‘’": "Type straight quotation marks in place of its curly ones.",
+    "\\": "Put a value that has a backslash in single quotation marks, as in 'C:\\tables'.",
+}
+_WRITTEN_AS: dict[type, str] = {
+    inspect.BoolType: "true or false, without quotation marks",
+    inspect.IntType: "a whole number, without quotation marks",
+    inspect.FloatType: "a number, without quotation marks",
+}
 
 
 def load_spec(path: str | Path, *, untrained: bool = False) -> Spec:
@@ -46,7 +57,7 @@ def parse_spec(text: str, files: Mapping[str, str] | None = None) -> Spec:
             raise SpecError(f'"{key}" is not a key of a spec.')
         return upgraded(msgspec.convert({**document, "files": dict(files or {})}, Spec))
     except tomllib.TOMLDecodeError as error:
-        raise SpecError(f"this is not valid TOML: {error}") from None
+        raise SpecError(f"this is not valid TOML: {error}{_about_line(text, error)}") from None
     except msgspec.ValidationError as error:
         raise SpecError(_explain(str(error), document)) from None
 
@@ -68,6 +79,16 @@ def read_text(path: Path) -> str:
         raise SpecError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def _about_line(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Advice on the line that the error names, if it has a likely cause."""
+    found = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(found[1]) - 1] if found else ""
+    for marks, advice in _PASTED.items():
+        if set(marks) & set(line):
+            return f". {advice}"
+    return ""
+
+
 def _explain(message: str, document: dict[str, Any]) -> str:
     """Name the offending key in full: msgspec leaves out the keys of tables."""
     for mistake in _mistakes(document, inspect.type_info(Spec), ""):
@@ -84,6 +105,9 @@ def _mistakes(value: Any, expected: inspect.Type, where: str) -> Iterator[str]:
                 yield f'"{where}{key}" is not a key of a spec. {did_you_mean(key, known)}'
             else:
                 yield from _mistakes(item, known[key], f"{where}{key}.")
+        for field in expected.fields:
+            if field.required and field.encode_name not in value:
+                yield f'"{where}{field.encode_name}" is missing.'
     elif isinstance(expected, inspect.DictType) and isinstance(value, dict):
         for key, item in value.items():
             yield from _mistakes(item, expected.value_type, f"{where}{key}.")
@@ -93,3 +117,13 @@ def _mistakes(value: Any, expected: inspect.Type, where: str) -> Iterator[str]:
     elif isinstance(expected, inspect.LiteralType) and value not in expected.values:
         hint = did_you_mean(str(value), map(str, expected.values))
         yield f'{where[:-1]} cannot be "{value}". {hint}'
+    elif isinstance(value, str) and (form := _unmet_form(value, expected)):
+        yield f'{where[:-1]} cannot be "{value}". Write {form}.'
+
+
+def _unmet_form(text: str, expected: inspect.Type) -> str:
+    """In words, what the key takes, if this text is not that."""
+    match expected:
+        case inspect.Metadata(inspect.StrType(pattern=str(pattern)), {"description": str(form)}):
+            return "" if re.search(pattern, text) else form
+    return _WRITTEN_AS.get(type(expected), "")

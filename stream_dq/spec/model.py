@@ -14,11 +14,18 @@ from stream_dq.spec.sources import DEFAULT_SOURCE, Source
 from stream_dq.spec.survivorship import Survivorship
 
 DEFAULT_NAME = "dq"
+_Name = Annotated[
+    str,
+    Meta(
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$",
+        description='1 to 64 plain letters and digits, with "_" or "-" between them',
+    ),
+]
 
 
 class Spec(Section, frozen=True):
     fields: Annotated[dict[str, Field], Meta(min_length=1)]
-    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")] = DEFAULT_NAME
+    name: _Name = DEFAULT_NAME
     version_field: str = ""
     sources: dict[str, Source] = field(default_factory=dict)
     standardize: Standardizing = field(default_factory=Standardizing)

@@ -13,10 +13,17 @@ DEFAULT_SOURCE = "records"
 """The one source of a spec that lists none."""
 
 EpochUnit = Literal["days", "seconds", "milliseconds", "microseconds", "nanoseconds", "none"]
+_Topic = Annotated[
+    str,
+    Meta(
+        pattern=r"^[A-Za-z0-9._-]{0,249}$",
+        description='up to 249 plain letters, digits, ".", "_" and "-"',
+    ),
+]
 
 
 class Source(Section, frozen=True):
-    topic: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{0,249}$")] = ""
+    topic: _Topic = ""
     duplicate_free: bool = False
     columns: dict[str, str] = field(default_factory=dict)
     """The source's own name for each of the spec's columns, where it differs."""

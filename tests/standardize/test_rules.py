@@ -98,6 +98,7 @@ def test_no_master_stays_a_variant_and_no_pair_is_lost():
         ("job", {"classes": "class,words\n\nKind,bolt"}, "classes.csv, line 3: a class is one"),
         ("job", {"replace": "VP,Vice President"}, 'must start with the header "from,to"'),
         ("job", {"replace": "from,to\nVP,President, Vice"}, "line 2: too many cells"),
+        ("job", {"replace": "Job titles\n\nfrom,to\nVP,a,b"}, "line 4: too many cells"),
         ("job", {"patterns": "\nkind=[K"}, "patterns.csv, line 2: this is no pattern"),
         ("job", {"patterns": "$size kind=K"}, r"\$size is not defined"),
         ("name", {"variants": "variant,master\nJon,"}, "the master is missing"),

@@ -38,6 +38,8 @@ _KM_IN_A_DEGREE = 111
 _LARGE_CITY = 10
 """A city with this many postcodes is known beyond its state. A smaller one's name may well be
 that of a neighbourhood elsewhere, which the reference does not list."""
+_AS_TYPED = str.maketrans(",−", ".-")
+"""Degrees have no thousands, so a comma is a decimal comma."""
 _SHORTEST_CORRECTED = 4
 _SHORTEST_WITH_TWO_SLIPS = 9
 """In names shorter than these, one slip or two would as likely make another place's name."""
@@ -122,7 +124,10 @@ class Verifier:
         optional = ["country", "state", "latitude", "longitude", "street"]
         for where, row in read_rows(file, ["postcode", "city"], optional):
             postcode, city, country, state, latitude, longitude, street = row
-            country = checked_country(country or default_country)
+            try:
+                country = checked_country(country or default_country)
+            except SpecError as error:
+                raise SpecError(f"{where}: {error}") from None
             state = (find_state(fold(state), country) or (fold(state),))[0]
             postcode = read_postcode(postcode, country).value
             place = Place(
@@ -191,14 +196,16 @@ def shown_correction(city: str, typed: str) -> str:
 
 
 def _point(where: str, latitude: str, longitude: str) -> tuple[str, str]:
+    north, east = latitude.translate(_AS_TYPED), longitude.translate(_AS_TYPED)
     try:
-        if (latitude or longitude) and not (
-            abs(float(latitude)) <= 90 and abs(float(longitude)) <= 180
-        ):
+        if (north or east) and not (abs(float(north)) <= 90 and abs(float(east)) <= 180):
             raise ValueError
     except ValueError:
-        raise SpecError(f"{where}: write latitude and longitude in degrees, as 40.71.") from None
-    return latitude, longitude
+        raise SpecError(
+            f'{where}: "{latitude}" and "{longitude}" are no latitude and longitude. '
+            "Write both in degrees, as 40.71, or neither."
+        ) from None
+    return north, east
 
 
 def _street(parts: dict[str, str]) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib.resources import files
 
 from stream_dq.errors import SpecError
@@ -30,14 +31,10 @@ def read_rows(
 ) -> Iterator[tuple[str, list[str]]]:
     """Where each row is, for messages, and its cells in the order asked for."""
     name, text = file
-    text = text.lstrip()
-    separator = max(",;\t", key=text.partition("\n")[0].count)
-    skipped = file[1][: len(file[1]) - len(text)].count("\n")
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    lines = io.StringIO(text, newline="")
+    skipped, separator, header = _find_header(name, lines, columns)
+    rows = csv.reader(lines, delimiter=separator, strict=True)
     try:
-        header = [fold_column(cell) for cell in next(rows, [])]
-        if not set(columns) <= set(header):
-            raise SpecError(f'{name} must start with the header "{",".join(columns)}".')
         for row in rows:
             where = f"{name}, line {rows.line_num + skipped}"
             cells = [cell.strip() for cell in row]
@@ -48,3 +45,17 @@ def read_rows(
                 yield where, [named.get(column, "") for column in (*columns, *optional)]
     except csv.Error as error:
         raise SpecError(f"{name}, line {rows.line_num + skipped}: {error}.") from None
+
+
+def _find_header(
+    name: str, lines: Iterator[str], columns: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """Its line number, its separator and its names. A title or "sep=;" may stand above it."""
+    for number, line in enumerate(lines, 1):
+        separator = max(",;\t", key=line.count)
+        with suppress(csv.Error):
+            cells = next(csv.reader([line.lstrip(" ")], delimiter=separator))
+            header = [fold_column(cell) for cell in cells]
+            if set(columns) <= set(header):
+                return number, separator, header
+    raise SpecError(f'{name} must start with the header "{",".join(columns)}".')
