@@ -125,9 +125,7 @@ def msk_token(region: str) -> AccessToken:
     try:
         from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
     except ImportError:
-        raise InputError(
-            'IAM for MSK needs stream-dq\'s extra. Install it: pip install ".[msk]"'
-        ) from None
+        raise InputError('IAM for MSK needs an extra: pip install "stream-dq[msk]"') from None
     try:
         text, expires_ms = MSKAuthTokenProvider.generate_auth_token(region)
     except Exception as error:  # Without credentials it raises AttributeError.

@@ -129,7 +129,7 @@ class Registry:
             from stream_dq.kafka.feeds.avro import avro_reader
         except ImportError:
             raise InputError(
-                'the input is Avro. Install stream-dq with its extra: pip install ".[avro]"'
+                'the input is Avro, which needs: pip install "stream-dq[avro]"'
             ) from None
         return avro_reader(self._with_references(found, 0))
 
