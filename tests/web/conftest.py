@@ -1,9 +1,13 @@
+import uuid
+from typing import NamedTuple
+
 import pytest
 from playwright.sync_api import sync_playwright
 
 from stream_dq import Resolver
 from tests.services import program
-from tests.web.support import RECORDS, SPEC, TOKENS, serving
+from tests.web.support import RECORDS, SPEC, TOKENS, Client, serving
+from tests.web.wide import workers_if_on_redis
 
 
 @pytest.fixture
@@ -32,6 +36,64 @@ def client(state, name):
 def guarded(state, name):
     with serving(state, name, TOKENS) as client:
         yield client
+
+
+@pytest.fixture
+def second(request, client, spec, state, name):
+    """The other steward's server. On Redis it is another one, and a worker writes meanwhile."""
+    if not state.startswith("redis"):
+        yield client
+        return
+    with workers_if_on_redis(request, spec, state), serving(state, name) as second:
+        yield second
+
+
+class Installation(NamedTuple):
+    """Records go in by one server, and a steward reads by the other. On Redis a worker writes."""
+
+    state: str
+    name: str
+    writer: Client
+    reader: Client
+
+    def store(self, records):
+        versioned = [(source, id, fields | {"changed": "1"}) for source, id, fields in records]
+        assert self.writer.site.writer.upsert_many(versioned) == []
+        position = self.reader.site.read(lambda tx: tx.position)
+        self.reader.site.indexer.wait_for(position, 60)
+
+
+def install(request, folder, state):
+    name, spec = f"t{uuid.uuid4().hex[:12]}", folder / "spec.toml"
+    listed = 'other_emails = { type = "email", several = true, separator = ";" }'
+    text = SPEC.replace("NAME", name).replace("[fields]", f"[fields]\n{listed}")
+    spec.write_text(f'version_field = "changed"{text}')
+    Resolver(spec, state).close()
+    with (
+        workers_if_on_redis(request, spec, state, changed="1"),
+        serving(state, name) as writer,
+        serving(state, name) as reader,
+    ):
+        installation = Installation(state, name, writer, reader)
+        installation.store(RECORDS)
+        yield installation
+
+
+# A worker takes seconds to start, so a module's tests share one, each with people of its own.
+@pytest.fixture(scope="module")
+def on_sqlite(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installation")
+    yield from install(request, folder, str(folder / "state.db"))
+
+
+@pytest.fixture(scope="module")
+def on_redis(request, tmp_path_factory, redis_url, brokers):
+    yield from install(request, tmp_path_factory.mktemp("installation"), redis_url)
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def installation(request):
+    return request.getfixturevalue(f"on_{request.param}")
 
 
 # Playwright keeps an event loop running in this thread, so it must end with the module.

@@ -46,8 +46,17 @@ def test_the_page(site, page):
     page.goto(f"{client.url}/clusters/{marta}")
     (row,) = page.locator("#connections li").all_inner_texts()
     assert "Robert Okonski" in row and "In one household at 12 ALDER ST" in row
-    for asked, shown in ((firm, "Named in AccountId"), ("<i>c999", "no cluster “<i>c999”")):
+    for asked, shown in ((firm.upper(), "Named in AccountId"), ("<i>c999", "no cluster “<i>c999”")):
         page.fill("[name=path_to]", asked)
         with page.expect_navigation():
             page.click("#path button")
         assert shown in page.inner_text("#path")
+
+
+def test_a_household_is_found_by_its_id_as_the_page_prints_it(site, page):
+    client, _, robert, marta = site
+    page.goto(f"{client.url}/clusters/{marta}")
+    printed = page.inner_text("#connections h2 small")
+    for text in (printed, printed.split()[-1].upper()):
+        hits = client.get("/api/golden", q=text)["items"]
+        assert [hit["cluster_id"] for hit in hits if hit["by_id"]] == [robert, marta]

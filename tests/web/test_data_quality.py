@@ -17,7 +17,7 @@ def test_the_overview_warns_of_a_feed_that_has_gone_bad(client):
     shown = client.send("GET", "/").text
     assert "have gone bad: 100% of its values are invalid, against a usual 0%" in shown
     card = shown.partition('id="data-quality"')[2]
-    assert re.search(r"&lt;b&gt;.*?phone.*?invalid.*?100\.0%.*?0\.0%", card, re.S)
+    assert re.search(r"phone.*?&lt;b&gt;.*?invalid.*?100\.0%.*?0\.0%", card, re.S)
     assert client.get("/api/status")["alarms"]
 
 
@@ -26,3 +26,14 @@ def test_a_records_page_names_its_problems(client):
     shown = " ".join(client.send("GET", "/record?source=crm&id=bad").text.split())
     assert re.search(r"The value of <bdi>phone</bdi> ?is invalid", shown)
     assert client.get("/api/records/crm/bad")["problems"][0]["rule"] == "valid"
+
+
+@pytest.mark.filterwarnings("ignore::stream_dq.errors.UnknownNameWarning")
+def test_the_rates_fit_a_phone(page, client):
+    people = ({"last": f"Name{n}", "phone": "555-12"} for n in range(300))
+    source = "customers_of_the_old_shop"
+    client.site.writer.upsert_many((source, each["last"], each) for each in people)
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(client.url)
+    assert source in page.inner_text("#data-quality")
+    assert page.locator("#data-quality .sheet").evaluate("e => e.scrollWidth <= e.clientWidth")

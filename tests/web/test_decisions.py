@@ -1,25 +1,12 @@
 """Two stewards' decisions in headless Chromium. On Redis each has a server, and workers write."""
 
-from contextlib import ExitStack
-
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.support import ADA, record_path, refs, serving
+from tests.web.support import ADA, record_path, refs
 from tests.web.test_browser import click, open_cluster
-from tests.web.wide import workers_at_work
 
 pytestmark = pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
-
-
-@pytest.fixture
-def second(request, client, spec, state, name):
-    """The other steward's server."""
-    with ExitStack() as stack:
-        if state.startswith("redis"):
-            stack.enter_context(workers_at_work(spec, request.getfixturevalue("brokers"), state))
-            client = stack.enter_context(serving(state, name))
-        yield client
 
 
 def put(client, name, **fields):
@@ -94,6 +81,7 @@ def test_what_is_shown_is_what_happens(page, client, second):
     page.goto(f"{second.url}/merge?left={ian}&right={other}")
     click(page, "Merge 2 records")
     expect(page.locator("#renamed")).to_contain_text("would be called Ian Vazquez")
+    expect(page.locator(".ended")).to_contain_text("would end: Vazquez · Reno")
     # No record changes, so the revisions hold, but the golden record would now be another.
     client.decide("choose", "crm:ian", column="city")
     click(page, "Merge")
@@ -155,6 +143,10 @@ def test_a_person_is_erased_from_the_cluster_page(page, client, second):
     click(page, "Erase 4 records")
     expect(page.locator("h1")).to_have_text("4 records erased")
     expect(page.locator("#copies li").first).to_contain_text("Until")
+    page.goto(page.url)
+    expect(page.locator("#overview")).to_be_visible()
+    page.goto(f"{second.url}/decisions/1")
+    expect(page.locator("tbody")).to_contain_text("A record of crm, erased")
     for source, id in (("crm", "1"), ("crm", "2"), ("web", "3"), ("web", "10")):
         assert client.send("GET", record_path(source, id)).status == 404
     assert client.get("/api/decisions/1")["note"] == ""

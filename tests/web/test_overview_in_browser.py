@@ -2,14 +2,20 @@
 
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
-from stream_dq import Resolver
 from stream_dq.web import app
 from tests.services.proxy import Proxy
-from tests.web.support import ADA, RECORDS, STEWARD, record_path, serving
+from tests.web.support import STEWARD, TOKENS, serving
 
 expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def guarded(installation):
+    with serving(installation.state, installation.name, TOKENS) as client:
+        yield client
 
 
 def open_overview(page, url):
@@ -22,12 +28,12 @@ def refresh(page):
     page.clock.run_for(5000)
 
 
-def test_a_refresh_leaves_the_details_open_and_focused(page, client):
-    open_overview(page, client.url)
+def test_a_refresh_leaves_the_details_open_and_focused(page, installation):
+    open_overview(page, installation.reader.url)
     page.get_by_text("Details").click()
-    client.ok("PUT", record_path("web", "10"), ADA)
+    installation.writer.decide("reject", "crm:4", "web:5", note="two cousins")
     refresh(page)
-    expect(page.locator("#throughput")).to_contain_text("8 inserted")
+    expect(page.locator("#overview")).to_contain_text("two cousins")
     expect(page.get_by_text("Each duplicate counts once")).to_be_visible()
     expect(page.get_by_text("Details")).to_be_focused()
 
@@ -41,21 +47,19 @@ def test_an_ended_sign_in_is_called_that(page, guarded):
     expect(page.get_by_label("secret")).to_be_visible()
 
 
-def test_a_server_that_is_gone_is_called_that(page, state, name):
-    with serving(state, name) as client:
+def test_a_server_that_is_gone_is_called_that(page, installation):
+    with serving(installation.state, installation.name) as client:
         open_overview(page, client.url)
     refresh(page)
     expect(page.locator("#stale")).to_contain_text("The server does not answer.")
     expect(page.get_by_role("link", name="Sign in again")).to_be_hidden()
 
 
-def test_a_redis_that_hangs_is_reported_until_it_answers(page, spec, name, redis_url, monkeypatch):
-    with Resolver(spec, redis_url) as resolver:
-        resolver.upsert_many(RECORDS)
-    port = urlsplit(redis_url).port
+def test_a_redis_that_hangs_is_reported_until_it_answers(page, on_redis, monkeypatch):
+    port = urlsplit(on_redis.state).port
     with (
         Proxy(port) as proxy,
-        serving(redis_url.replace(f":{port}", f":{proxy.port}"), name) as client,
+        serving(on_redis.state.replace(f":{port}", f":{proxy.port}"), on_redis.name) as client,
     ):
         open_overview(page, client.url)
         with proxy.cutting(lambda _: True), monkeypatch.context() as patch:
@@ -65,6 +69,7 @@ def test_a_redis_that_hangs_is_reported_until_it_answers(page, spec, name, redis
             for path in ("/", "/clusters/c1", "/search"):
                 answer = client.send("GET", path)
                 assert answer.status == 503 and "The state does not answer" in answer.text
+            assert on_redis.reader.send("GET", "/").status == 200
         refresh(page)
         expect(page.locator("#stale")).to_be_hidden()
         expect(page.locator(".stale")).to_have_count(0)
@@ -75,6 +80,6 @@ def test_the_address_of_a_form_can_be_opened(page, guarded):
     page.get_by_label("secret").fill(STEWARD)
     page.get_by_role("button", name="Sign in").click()
     expect(page.locator("#overview")).to_be_visible()
-    for path in ("/sign-in", "/sign-out", "/undo"):
+    for path in ("/sign-in", "/sign-out", "/undo", "/erased"):
         page.goto(guarded.url + path)
         expect(page.locator("#overview")).to_be_visible()

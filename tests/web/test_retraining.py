@@ -1,14 +1,12 @@
 """Retraining from its page, in headless Chromium."""
 
-from contextlib import nullcontext
-
 import pytest
 from playwright.sync_api import expect
 
 from stream_dq import Resolver
 from tests.web.support import SPEC, record_path, serving
 from tests.web.test_browser import click, open_cluster
-from tests.web.wide import workers_at_work
+from tests.web.wide import workers_if_on_redis
 
 PAIRS, ANSWERED = 40, 30
 
@@ -53,8 +51,7 @@ def test_answers_put_right_the_pairs_that_nobody_saw(request, page, client, stat
     def is_joined():
         return len({client.cluster_id(source, f"k{PAIRS - 1}") for source in ("crm", "web")}) == 1
 
-    brokers = request.getfixturevalue("brokers") if state.startswith("redis") else None
-    with workers_at_work(spec, brokers, state) if brokers else nullcontext():
+    with workers_if_on_redis(request, spec, state), serving(state, name) as other:
         page.goto(f"{client.url}/review")
         click(page, "Retrain", "link")
         click(page, "Try retraining")
@@ -62,7 +59,7 @@ def test_answers_put_right_the_pairs_that_nobody_saw(request, page, client, stat
         expect(page.locator(".quality td").nth(1)).to_have_text(str(ANSWERED))
         expect(page.locator(".regrouping").first).to_be_visible()
         assert not is_joined()
-        client.ok("POST", "/api/decisions/7/undo", {"who": "bob"})
+        other.ok("POST", "/api/decisions/7/undo", {"who": "bob"})
         click(page, "Apply the new model")
         expect(page.get_by_role("alert")).to_contain_text("bob undid decision 7")
         expect(page.locator("#causes a")).to_have_attribute("href", "/decisions/7")
@@ -73,7 +70,7 @@ def test_answers_put_right_the_pairs_that_nobody_saw(request, page, client, stat
             f"of {ANSWERED - 1}", timeout=120_000
         )
         stale = page.context.new_page()
-        open_cluster(stale, client, "crm", f"k{PAIRS - 1}")
+        open_cluster(stale, other, "crm", f"k{PAIRS - 1}")
         click(stale, "Erase", "link")
         second = page.context.new_page()
         second.goto(page.url)

@@ -1,7 +1,5 @@
 """Stewards at the review queue, in headless Chromium."""
 
-from contextlib import nullcontext
-
 import pytest
 from playwright.sync_api import expect
 
@@ -9,7 +7,7 @@ from stream_dq import Resolver
 from stream_dq.web import access
 from tests.web.support import STEWARD, TOKENS, record_path, serving
 from tests.web.test_browser import click, press
-from tests.web.wide import workers_at_work
+from tests.web.wide import workers_if_on_redis
 
 PAIRS = 18
 
@@ -31,8 +29,7 @@ def queue(request, spec, state, name):
             for source in ("crm", "web")
             for n in range(2)
         )
-    brokers = request.getfixturevalue("brokers") if state.startswith("redis") else None
-    with workers_at_work(spec, brokers, state) if brokers else nullcontext():
+    with workers_if_on_redis(request, spec, state):
         yield
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import count
 
 from stream_dq import Resolver
@@ -86,13 +86,13 @@ def fill(folder, url, name):
 
 
 @contextmanager
-def workers_at_work(spec, brokers, url, workers=1):
+def workers_at_work(spec, brokers, url, workers=1, **fields):
     """Fed through Kafka, they add, merge and delete people whom no test looks for."""
     stop = threading.Event()
 
     def feed():
         for n in count():
-            person = {"first": "Busy", "last": f"W{n}", "email": f"w{n}@example.net"}
+            person = {"first": "Busy", "last": f"W{n}", "email": f"w{n}@example.net", **fields}
             arriving = [(f"w{copy}-{n}", person) for copy in range(2)]
             pipeline.send([*arriving, *((f"w{copy}-{n - 30}", None) for copy in range(2))])
             if stop.wait(0.05):
@@ -109,3 +109,9 @@ def workers_at_work(spec, brokers, url, workers=1):
             stop.set()
         feeding.result()
         assert [each.process.poll() for each in started] == [None] * workers
+
+
+def workers_if_on_redis(request, spec, state, **fields):
+    if not state.startswith("redis"):
+        return nullcontext()
+    return workers_at_work(spec, request.getfixturevalue("brokers"), state, **fields)

@@ -1,11 +1,13 @@
 """A cluster's page, and a record's."""
 
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from stream_dq.cluster.graph import StoredCluster
 from stream_dq.engine import views
+from stream_dq.engine.commit.rows import ReferenceHit
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.queries.finding import find_cluster
 from stream_dq.engine.queries.history import full_history
@@ -40,37 +42,48 @@ class Cell(NamedTuple):
     invalid: bool
 
 
+class Background(NamedTuple):
+    """What the state holds about a cluster, beside its records."""
+
+    history: Sequence[views.HistoryEntry] = ()
+    decisions: Sequence[DecisionEvent] = ()
+    """Those that stand, the latest first."""
+    reviews: Sequence[ClericalEvent] = ()
+    matches: Sequence[ReferenceHit] = ()
+    """What its records' look-ups found in other clusters."""
+    uses: int = 0
+    """How many look-ups found one of its records."""
+
+
 @routes.add("GET", "/clusters/{cluster_id}")
 def cluster_page(ask: Ask, query: ClusterPageQuery) -> Page:
     cluster = require_cluster(ask, query.cluster_id)
     pages = -(-cluster.size // RECORDS_PER_PAGE)
     page = min(query.page, pages)
     shown = range(cluster.size)[(page - 1) * RECORDS_PER_PAGE :][:RECORDS_PER_PAGE]
-    decisions, reviews = ask.site.read(lambda tx: _related(tx, cluster.cluster_id))
+    site, id = ask.site, cluster.cluster_id
+    background = site.read(lambda tx: _background(tx, id, bool(site.plan.lookup)))
+    if site.plan.lookup:
+        # A reference record does not know who found it. Only the queue has a hit by both its ends.
+        waiting = [each for each in site.reviews() if id in (each.left_cluster, each.right_cluster)]
+        background = background._replace(reviews=waiting)
+    connections = site.read(
+        lambda tx: connections_of(site.plan, tx, id, query.path_to.strip(), query.listed)
+    )
     return Page(
         "cluster.html",
         cluster=cluster,
         asked_for=query.cluster_id,
-        columns=ask.site.plan.survivor.columns,
+        columns=site.plan.survivor.columns,
         rows=[(at + 1, cluster.records[at], cells_of(ask, cluster.records[at])) for at in shown],
         numbers={(each.source, each.id): at for at, each in enumerate(cluster.records, 1)},
         page=page,
         pages=pages,
         per_page=RECORDS_PER_PAGE,
-        picture=draw(cluster, shown, decisions),
-        decisions=decisions,
-        reviews=reviews,
-        history=ask.site.read(partial(_history, cluster.cluster_id)),
+        picture=draw(cluster, shown, background.decisions),
         listed=query.listed,
-        connections=ask.site.read(
-            partial(
-                connections_of,
-                ask.site.plan,
-                cluster.cluster_id,
-                query.path_to.strip(),
-                query.listed,
-            )
-        ),
+        connections=connections,
+        **background._asdict(),
     )
 
 
@@ -97,22 +110,26 @@ def cells_of(ask: Ask, record: views.Record) -> dict[str, Cell]:
     }
 
 
-def _history(cluster_id: str, tx: Transaction) -> list[views.HistoryEntry]:
-    cluster = find_cluster(tx, cluster_id)
-    return full_history(tx, cluster) if cluster else []
-
-
-def _related(tx: Transaction, cluster_id: str) -> tuple[list[DecisionEvent], list[ClericalEvent]]:
-    """The standing decisions on a cluster's records, and its pairs that wait for review."""
+def _background(tx: Transaction, cluster_id: str, looks_up: bool) -> Background:
     if (cluster := find_cluster(tx, cluster_id)) is None:
-        return [], []
+        return Background()
     numbers = {tag.decision for node in cluster.nodes for tag in node.members[0].tags}
-    newest = sorted(numbers, reverse=True)
+    decisions = tx.decisions.read(sorted(numbers, reverse=True))
+    inside = {node.id for node in cluster.nodes}
+    lookups = tx.lookups.read(inside if looks_up else ()).values()
+    hits = [hit for lookup in lookups for hit in lookup.hits if hit.node not in inside]
+    return Background(
+        full_history(tx, cluster),
+        list(decisions.values()),
+        _reviews(tx, cluster),
+        [hit for hit in hits if hit.role != "clerical"],
+        sum(lookup.uses for lookup in lookups),
+    )
+
+
+def _reviews(tx: Transaction, cluster: StoredCluster) -> list[ClericalEvent]:
+    """Of the links that leave the cluster, the strongest first."""
     inside = {node.id for node in cluster.nodes}
     leaving = [link for link in cluster.links if not inside.issuperset((link.left, link.right))]
     leaving.sort(key=lambda link: -link.weight)
-    pairs = [(link.left, link.right) for link in leaving]
-    return (
-        list(tx.decisions.read(newest).values()),
-        list(tx.reviews.read(pairs).values()),
-    )
+    return list(tx.reviews.read([(link.left, link.right) for link in leaving]).values())

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.queries.finding import find_cluster
 from stream_dq.engine.queries.related import (
     MOST_REFERRERS,
     REFERRERS,
@@ -15,6 +14,7 @@ from stream_dq.engine.queries.related import (
     shortest_path,
 )
 from stream_dq.engine.stages.golden import golden_of
+from stream_dq.web.search.ids import cluster_by_id
 
 
 class Connections(NamedTuple):
@@ -29,7 +29,7 @@ class Connections(NamedTuple):
 
 
 def connections_of(
-    plan: Plan, cluster_id: str, path_to: str, listed: int, tx: Transaction
+    plan: Plan, tx: Transaction, cluster_id: str, path_to: str, listed: int
 ) -> Connections:
     found = related(plan, tx, cluster_id, min(listed + REFERRERS, MOST_REFERRERS))
     by_cluster: dict[str, list[Connection]] = {}
@@ -39,8 +39,8 @@ def connections_of(
         if not (own and own[0].kind == "household" and own[0].evidence == connection.evidence):
             own.append(connection)
     path = None
-    if path_to and find_cluster(tx, path_to):
-        path = shortest_path(plan, tx, cluster_id, path_to)
+    if end := cluster_by_id(tx, path_to):
+        path = shortest_path(plan, tx, cluster_id, end.id)
     shown = [*list(by_cluster)[:listed], *(path.cluster_ids if path else ())]
     goldens = {id: golden_of(plan, each).values for id, each in tx.clusters.read(shown).items()}
     return Connections(found.household_id, list(by_cluster.items()), path_to, path, goldens)

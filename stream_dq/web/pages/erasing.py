@@ -27,7 +27,7 @@ def erase_page(ask: Ask, query: EraseQuery) -> Page:
     return Page("erase.html", report=report, cluster=cluster, records=records)
 
 
-@routes.add("POST", "/erase", writes=True)
+@routes.add("POST", "/erased", writes=True)
 def erase(ask: Ask, form: EraseForm) -> Page:
     """The report is the answer itself. It is kept nowhere, since it names the records."""
     try:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from xxhash import xxh3_64_hexdigest
 from yarl import URL
 
@@ -78,7 +78,7 @@ def preview_page(ask: Ask, query: PreviewQuery) -> Page:
         query=query,
         request=request,
         back=back,
-        confirmed=encode(msgspec.structs.replace(request, shown=outcome)).decode(),
+        confirmed=encode(replace(request, shown=outcome)).decode(),
         is_unexpected=request.shown not in ("", outcome),
         titles=sorted(titles),
         preview=preview,

@@ -1,7 +1,7 @@
 """Templates, and the helpers that they share. Every value is escaped."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlencode
@@ -9,9 +9,10 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stream_dq.cluster.graph import CERTAIN, probability
+from stream_dq.engine.stewardship.decisions import FORGOTTEN
 from stream_dq.engine.stewardship.leftovers import leftover_of
 from stream_dq.events import DecisionEvent, encode
-from stream_dq.records import BIT
+from stream_dq.records import BIT, ITEM, readable
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
 from stream_dq.web.routing import Ask
@@ -81,21 +82,28 @@ def render_bare(template: str, **context: Any) -> str:
 
 def title_of(spec: Spec, values: Mapping[str, str]) -> str:
     """What a person would call a record: its name, or else its first values."""
-    names = [
-        column
-        for name, field in spec.fields.items()
-        if field.type in _NAME_TYPES
-        for column in _title_columns(name, field, values)
-    ]
-    parts = [values[column] for column in dict.fromkeys(names) if values.get(column)]
-    return " ".join(parts[:4] or [*filter(None, values.values())][:2])[:100] or "(no values)"
+    names: dict[str, str] = {}
+    whole_names: set[str] = set()
+    for name, field in spec.fields.items():
+        if field.type in _NAME_TYPES and field.type not in whole_names:
+            parts = _name_parts(name, field, values)
+            names |= parts
+            # A second whole name is an alias, while a second given name belongs to the first.
+            if parts and field.type in ("name", "firm"):
+                whole_names.add(field.type)
+    words = list(names.values())[:4] or list(filter(None, values.values()))[:2]
+    return " ".join(words)[:100] or "(no values)"
 
 
-def _title_columns(name: str, field: Field, values: Mapping[str, str]) -> Iterable[str]:
-    """Each name once: not a whole name beside its parts, nor every former name."""
-    filled = [roles for roles in field.positions(name) if any(map(values.get, roles.values()))]
-    for roles in filled[:1] if field.several else filled:
-        yield from [roles["whole"]] if values.get(roles.get("whole", "")) else roles.values()
+def _name_parts(name: str, field: Field, values: Mapping[str, str]) -> dict[str, str]:
+    """By column, each name once: not a whole name beside its parts, nor every former name."""
+    parts = {}
+    for roles in field.positions(name):
+        columns = [roles["whole"]] if values.get(roles.get("whole", "")) else roles.values()
+        parts |= {column: values[column] for column in columns if values.get(column)}
+        if parts and field.several:
+            return {column: value.partition(readable(ITEM))[0] for column, value in parts.items()}
+    return parts
 
 
 def likelihood(bits: float) -> str:
@@ -143,6 +151,8 @@ _templates.globals.update(
     explain_url=explain_url,
     decision_json=decision_json,
     KINDS=KINDS,
+    FORGOTTEN=FORGOTTEN,
+    BIT=BIT,
 )
 _templates.filters.update(
     number=lambda value: f"{value:,.0f}",

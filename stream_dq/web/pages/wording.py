@@ -25,7 +25,7 @@ _SPELT_OUT = {
 
 def in_words(spec: Spec, explanation: Explanation) -> str:
     """Such as "Same surname and birth date, similar first name: 98% likely one person"."""
-    link, (left, *_), (*_, right) = explanation.pair, explanation.records, explanation.records
+    link, left, right = explanation.pair, explanation.records[0], explanation.records[-1]
     verdict = f"{likelihood(link.weight)} likely {one_entity(spec)}"
     if any(each.rules for each in spec.match.passes if each.name == link.pass_name):
         held = [f'they meet the rule "{name}"' for name, bits in link.weights.items() if bits]

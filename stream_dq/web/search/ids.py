@@ -7,15 +7,22 @@ from stream_dq.cluster.graph import StoredCluster, members_of
 from stream_dq.engine.commit.clusters import with_all_records
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.queries.finding import find_cluster, find_records
+from stream_dq.engine.queries.related import find_household
 from stream_dq.records import Ref, parse_record_key
 from stream_dq.web.search.index import WordIndex
 
 _CLUSTER_ID = re.compile(r"(?:cluster )?(c[0-9]+)")
+_HOUSEHOLD_ID = re.compile(r"(?:household )?(h[0-9]+)")
 
 
 def id_words(cluster: StoredCluster) -> set[str]:
     """What the index holds for the ids of a cluster that has all its records."""
     return {_id_word(member.id) for member in members_of(cluster.nodes)}
+
+
+def cluster_by_id(tx: Transaction, text: str) -> StoredCluster | None:
+    found = _CLUSTER_ID.fullmatch(_folded(text))
+    return find_cluster(tx, found[1]) if found else None
 
 
 def named_clusters(
@@ -24,11 +31,17 @@ def named_clusters(
     """An id as it is stored comes first, and is found even before the index is built."""
     readings = list(_readings(text, sorted(sources)))
     clusters = [each.cluster for each in find_records(tx, readings).values()]
-    found = _CLUSTER_ID.fullmatch(_folded(text))
-    if found and (cluster := find_cluster(tx, found[1])):
+    if cluster := cluster_by_id(tx, text):
         clusters.insert(0, cluster)
     clusters += _holders_in_any_case(tx, index, readings)
-    return list(dict.fromkeys(cluster.id for cluster in clusters))
+    ids = [cluster.id for cluster in clusters]
+    return list(dict.fromkeys(ids + _household_members(tx, text)))
+
+
+def _household_members(tx: Transaction, text: str) -> list[str]:
+    found = _HOUSEHOLD_ID.fullmatch(_folded(text))
+    household = find_household(tx, found[1]) if found else None
+    return household.cluster_ids if household else []
 
 
 def _readings(text: str, sources: Iterable[str]) -> Iterator[Ref]:
