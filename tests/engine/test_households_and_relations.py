@@ -176,6 +176,37 @@ def test_a_retired_household_id_leads_to_its_people(world):
     assert resolver.household(omars) is resolver.household("h999") is resolver.cluster(wens) is None
 
 
+def test_a_retired_household_id_outlives_its_first_heir(world):
+    for name in ("Robert Okonski", "Marta Okonski", "Lena Okonski"):
+        world.person(name, "12 Alder St")
+    lodgers = ("Wen Castell", "Ines Castell")
+    for name in lodgers:
+        world.person(name, "9 Quay Ln")
+    retired = world.household("Wen Castell")
+    moved = [("people", name, world.sent[name] | place("12 Alder St")) for name in lodgers]
+    world.resolver.upsert_many(moved)
+    assert world.household("Ines Castell") != retired
+    world.resolver.delete("people", "Wen Castell")
+    assert world.id("Ines Castell") in world.resolver.household(retired).cluster_ids
+    world.resolver.delete("people", "Ines Castell")
+    assert world.resolver.household(retired) is None
+
+
+@pytest.mark.parametrize("compares_cities", [True, False])
+def test_the_city_stands_for_a_missing_postcode(compares_cities):
+    home = {"value": "address.line", "levels": [{"test": "exact(address.postcode)", "weight": 1}]}
+    born = {"levels": [{"test": "exact", "weight": 20}]}
+    match = {
+        "comparisons": {"address": home, "born": born},
+        "passes": [{"name": "born", "keys": ["born"]}],
+    }
+    world = World() if compares_cities else World(match=match)
+    world.person("Priya Harlan", "40 Mill Rd", zip="")
+    world.person("Tomas Brandt", "40 Mill Rd", zip="")
+    world.person("Edith Harlan", "40 Mill Rd", zip="", city="Akron")
+    assert world.households() == [["Priya", "Tomas"]]
+
+
 def test_a_family_that_moves_a_record_at_a_time_keeps_its_id(world):
     family = ("Robert Okonski", "Marta Okonski", "Lena Okonski")
     for name in family:

@@ -12,7 +12,7 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.finding import find_cluster
 from stream_dq.engine.queries.sharing import addresses_of, shared_values
 from stream_dq.engine.relating.homes import MOST_HOLDERS
-from stream_dq.engine.relating.households import household_keys, retired_key
+from stream_dq.engine.relating.households import heir_keys, household_keys
 from stream_dq.engine.relating.index import some_holders
 from stream_dq.engine.relating.ties import KEY_BYTES, NO_TIES, Ties, index_key
 from stream_dq.errors import InputError
@@ -72,13 +72,15 @@ class ShortestPath(Struct, frozen=True):
 
 
 def find_household(tx: Transaction, household_id: str) -> Household | None:
-    """A retired id gives the household that its heir is in now."""
+    """A retired id gives the household that the first of its living heirs is in now."""
     household_id = household_id.encode(errors="replace").decode()
-    if heir := find_cluster(tx, retired_key(household_id)):
-        present = (tx.ties.get(heir.id) or NO_TIES).household
-        if present is None:
-            return None
-        household_id = present.id
+    keys = heir_keys(household_id)
+    heirs = tx.retired.read(keys)
+    for key in keys:
+        heir = find_cluster(tx, heirs.get(key, ""))
+        if heir and (present := (tx.ties.get(heir.id) or NO_TIES).household):
+            household_id = present.id
+            break
     members, _ = some_holders(tx, [index_key("household", household_id)], MOST_HOLDERS)
     return Household(household_id, sorted(members, key=id_number)) if members else None
 

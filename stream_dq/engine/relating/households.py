@@ -1,8 +1,8 @@
 """Groups people by their homes, and passes household ids on as clusters' are passed on.
 
 In a split an id goes with most of the people who first had it. In a merge the id that most of the
-people have, or first had, is kept. An id that is not kept is never used again. It leads to one of
-its people, and so to whichever household they are in, with no more to write when that changes.
+people have, or first had, is kept. An id that is not kept is never used again. It lists its people,
+and leads to the household of the first who still has one, with no more to write when that changes.
 """
 
 from collections import Counter, defaultdict
@@ -65,17 +65,17 @@ def _retire(
     heirs: dict[str, list[tuple[bool, bool, int, str]]] = defaultdict(list)
     for id, household in after.items():
         if (old := before[id]) and old.id not in kept:
-            # The oldest cluster, of those that live on and first had the id if there are any.
+            # The oldest cluster first, of those that live on and first had the id if there are any.
             heirs[old.id].append((household is None, old.first_id != old.id, id_number(id), id))
     for household_id, people in heirs.items():
-        heir, key = min(people)[-1], retired_key(household_id)
-        tx.retired.write(key, heir)
-        tx.retired.read_for({heir.encode(): [key]})  # So that the two commit together.
+        for key, (*_, heir) in zip(heir_keys(household_id), sorted(people), strict=False):
+            tx.retired.write(key, heir)
+            tx.retired.read_for({heir.encode(): [key]})  # So that the two commit together.
 
 
-def retired_key(household_id: str) -> str:
-    """Its row is among those of retired clusters, and must not be found as one."""
-    return f"household {household_id}"
+def heir_keys(household_id: str) -> list[str]:
+    """A row for each person. They are among those of retired clusters, and must not pass as one."""
+    return [f"household {household_id} {rank}" for rank in range(MOST_HOLDERS)]
 
 
 class _Homes:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import chain, zip_longest
+from operator import attrgetter
 from typing import NamedTuple
 
 from stream_dq.engine.relating.ties import HeldAddress, Reference, Residence, index_key
@@ -29,6 +30,7 @@ _NO_DWELLING = re.compile(r"\b(?:PO BOX|PMB|OFC|DEPT|SHOP \d|STE (?:\S*\d|\w\b))
 _NUMBER = re.compile(r"\d")
 _WORD = re.compile(r"[^\W\d_]{2,}|[^\x00-\x7f]")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_has_area = attrgetter("has_area")
 
 ProfiledRecord = tuple[Profile, StoredRecord]
 """A record, after the profile of its node."""
@@ -38,6 +40,7 @@ class Address(NamedTuple):
     key: bytes
     is_doubtful: bool
     text: str
+    has_area: bool
 
 
 class TieReader:
@@ -46,7 +49,8 @@ class TieReader:
     def __init__(self, spec: Spec, columns: ColumnReader, matched: Sequence[str]) -> None:
         _check(spec)
         self._has_households, self._columns = spec.households, columns
-        addresses = address_parts(spec, matched)
+        whole = address_parts(spec, matched)
+        addresses = [_as_matched(parts, matched) for parts in whole]
         surnames = _surname_parts(spec, matched) if spec.households else []
         wanted = [*(part for parts in addresses for part in parts), *surnames]
         parts, self._rereader = list(matched), None
@@ -55,6 +59,12 @@ class TieReader:
             self._rereader = QualityCheck(spec, Standardizer(spec, parts))
         self.reads_profiles = self._rereader is None
         self._address_places = [list(map(parts.index, each)) for each in addresses]
+        self._area_reader: QualityCheck | None = None
+        """It reads the areas that matching leaves out, for an address that has none of the rest."""
+        if addresses != whole:
+            every = list(dict.fromkeys(chain.from_iterable(whole)))
+            self._area_reader = QualityCheck(spec, Standardizer(spec, every))
+            self._area_places = [list(map(every.index, each)) for each in whole]
         self._surname_places = list(map(parts.index, surnames))
         self._employer_places = _column_places(spec, SpecFields(spec.fields).names("firm"))
         dated_by = update_column(spec.fields)
@@ -66,7 +76,7 @@ class TieReader:
         self._layout = lru_cache(maxsize=1024)(self._find_layout)
 
     def addresses(self, profile: Profile, record: StoredRecord) -> list[Address]:
-        return self.addresses_in(self._parts(profile, record))
+        return self._addresses_of(self._parts(profile, record), record)
 
     def residence(self, records: Sequence[ProfiledRecord]) -> Residence:
         """Of a whole cluster."""
@@ -76,7 +86,7 @@ class TieReader:
         surnames: set[str] = set()
         for profile, record in records:
             parts = self._parts(profile, record)
-            for key, is_doubtful, _ in self.addresses_in(parts):
+            for key, is_doubtful, _, _ in self._addresses_of(parts, record):
                 counts[key] = counts.get(key, 0) + record.copies
                 if is_doubtful:
                     doubtful.add(key)
@@ -134,17 +144,12 @@ class TieReader:
 
     def addresses_in(self, parts: Profile) -> list[Address]:
         """`parts` is a profile, if this reader reads profiles."""
-        found = []
-        for line_place, *area_places in self._address_places:
-            if not (lines := parts[line_place]):
-                continue
-            if ITEM not in lines and (area := parts[area_places[0]]) and ITEM not in area:
-                found.append(address_of(lines, area))  # The usual case, and twice as quick.
-                continue
-            areas = [parts[place].split(ITEM) for place in area_places]
-            for line, *own in zip_longest(lines.split(ITEM), *areas, fillvalue=""):
-                if line:
-                    found.append(address_of(line, next(filter(None, own), "")))
+        return _addresses_at(self._address_places, parts)
+
+    def _addresses_of(self, parts: Profile, record: StoredRecord) -> list[Address]:
+        found = _addresses_at(self._address_places, parts)
+        if self._area_reader and not all(map(_has_area, found)):
+            return _addresses_at(self._area_places, self._area_reader.profile_of_stored(record))
         return found
 
     def _employers(self, members: Sequence[StoredRecord]) -> tuple[str, ...]:
@@ -170,6 +175,22 @@ class TieReader:
         return layout
 
 
+def _addresses_at(places: Sequence[Sequence[int]], parts: Profile) -> list[Address]:
+    """`places` has, for each address field, that of its line and then those of its areas."""
+    found = []
+    for line_place, *area_places in places:
+        if not (lines := parts[line_place]):
+            continue
+        if ITEM not in lines and (area := parts[area_places[0]]) and ITEM not in area:
+            found.append(address_of(lines, area))  # The usual case, and twice as quick.
+            continue
+        areas = [parts[place].split(ITEM) for place in area_places]
+        for line, *own in zip_longest(lines.split(ITEM), *areas, fillvalue=""):
+            if line:
+                found.append(address_of(line, next(filter(None, own), "")))
+    return found
+
+
 @lru_cache(maxsize=4096)
 def referred_id(text: str) -> str:
     """A column of numbers with blanks in it is often saved with "12.0" for 12."""
@@ -182,7 +203,7 @@ def address_of(line: str, area: str) -> Address:
     """From a standard street line, and its postcode or else its city."""
     key = index_key("address", f"{_UNIT_WORD.sub('', line)}, {area}")
     is_doubtful = not area or not _NUMBER.search(line) or bool(_NO_DWELLING.search(line))
-    return Address(key, is_doubtful, f"{line}, {area}" if area else line)
+    return Address(key, is_doubtful, f"{line}, {area}" if area else line, bool(area))
 
 
 def address_parts(spec: Spec, matched: Sequence[str]) -> list[list[str]]:
@@ -194,11 +215,16 @@ def address_parts(spec: Spec, matched: Sequence[str]) -> list[list[str]]:
             areas.append(f"{name}.{area}")
             if number == 0:  # As in matching, fields of these types go with the first address.
                 areas += fields.names(area)[:1]
-        if f"{name}.line" in matched:
-            areas = [each for each in areas if each in matched] or areas
         found.append([f"{name}.line", *areas])
     # An address that matching leaves out while it reads another is a contact's or a branch's.
     return [parts for parts in found if parts[0] in matched] or found
+
+
+def _as_matched(parts: list[str], matched: Sequence[str]) -> list[str]:
+    """Only the areas that a profile holds, if it holds the line and any, since that is quicker."""
+    line, *areas = parts
+    held = [area for area in areas if area in matched]
+    return [line, *held] if held and line in matched else parts
 
 
 def _surname_parts(spec: Spec, matched: Sequence[str]) -> list[str]:
