@@ -30,6 +30,7 @@ _ROWS_AT_ONCE = 2_000
 # A Path has joined a URL's two slashes. A Windows drive has only one letter before its colon.
 _URL = re.compile(r"([a-z][a-z0-9+.:-]+):/", re.IGNORECASE)
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_NUMBERS = {int, float, bool, NoneType}
 _first_character = itemgetter(slice(1))
 
 
@@ -56,7 +57,7 @@ class CsvWriter:
 
 def _formatted(cells: Sequence[Any]) -> Iterable[str]:
     types = set(map(type, cells))
-    if types <= {int, float, bool, NoneType}:
+    if types <= _NUMBERS:
         return map(_number_text, cells)
     if types <= {str, NoneType}:
         texts = [cell or "" for cell in cells] if NoneType in types else cells
@@ -67,7 +68,9 @@ def _formatted(cells: Sequence[Any]) -> Iterable[str]:
 
 
 def _cell_text(cell: object) -> str:
-    text = guard(cell) if isinstance(cell, str) else _number_text(cell)
+    if type(cell) in _NUMBERS:
+        return _number_text(cell)
+    text = guard(cell) if isinstance(cell, str) else str(cell)
     if _NEEDS_QUOTES.search(text):
         return '"' + text.replace('"', '""') + '"'
     return text
@@ -78,6 +81,8 @@ def _number_text(number: object) -> str:
     """Weights repeat, and printing a float takes longer than looking it up."""
     if isinstance(number, bool):
         return "true" if number else "false"
+    if isinstance(number, float) and number == 0:
+        return "0.0"  # Also for -0.0, which the cache cannot tell from it.
     return "" if number is None else str(number)
 
 

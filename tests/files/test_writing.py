@@ -1,5 +1,6 @@
 import csv
 import random
+from decimal import Decimal
 
 import pytest
 
@@ -52,3 +53,14 @@ def test_a_replaced_file_keeps_the_mode_that_its_owner_gave_it(tmp_path):
 def test_an_impossible_path_names_the_cause(tmp_path):
     with pytest.raises(InputError, match="cannot be written: Is a directory"):
         write(tmp_path, ["a"])
+
+
+@pytest.mark.parametrize("other", [None, "text"])
+def test_a_number_is_written_alike_whatever_came_before_it(tmp_path, other):
+    texts = [(-0.0, "0.0"), (0.0, "0.0"), (0, "0"), (False, "false"), (1.0, "1.0"), (1, "1")]
+    texts += [(True, "true"), (Decimal("1.0"), "1.0"), (Decimal("1.00"), "1.00")]
+    for order in (texts, texts[::-1]):
+        with open_csv(tmp_path / "out.csv", ["n"]) as writer:
+            for number, _ in order:
+                writer.write_rows([[number], [other]])
+        assert (tmp_path / "out.csv").read_text().split()[1::2] == [text for _, text in order]
