@@ -54,3 +54,18 @@ def test_two_systems_files_do_not_fall_into_the_only_source(pipeline, command): 
     assert pipeline.read("records") == []
     command(*load, "--source", "records")
     assert len(pipeline.read("records")) == 2
+
+
+def test_a_replay_adds_no_rejected_row_that_a_full_export_lacked(make_pipeline, command, name):  # noqa: F811
+    pipeline = make_pipeline("[sources.crm]\n[sources.shop]", top='version_field = "v"')
+    given = "--spec", "spec.toml", "--brokers", pipeline.brokers
+    write("crm.jsonl", [1])
+    write("shop.jsonl", [1])
+    command("load", "crm.jsonl", "shop.jsonl", *given)
+    pipeline.start_worker()
+    pipeline.settle()
+    Path("crm.jsonl").write_text(json.dumps(person(2) | {"id": 2, "v": 1}))
+    ran = command("load", "crm.jsonl", "--replace", "--max-deleted", 100, "--json", *given)
+    assert json.loads(ran.out)["deleted"] == 0
+    counts = json.loads(command("rejects", "replay", "--dry-run", "--json", *given).out)
+    assert counts == {"superseded": 1, "replayed": 1}

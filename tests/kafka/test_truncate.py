@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.records import stored_changes
+from stream_dq.events import RejectEvent, encode
+from stream_dq.kafka.admin.rejects import replay_rejects
 from stream_dq.kafka.feeds.registry import Registry
-from stream_dq.kafka.reading import origin_of, read_partitions
+from stream_dq.kafka.reading import origin_of, read_partitions, read_topic
 from stream_dq.kafka.worker import truncating
 from stream_dq.kafka.worker.batch import Batch
 from stream_dq.kafka.worker.processor import Processor
@@ -129,3 +131,23 @@ def test_it_is_rejected_where_tables_share_the_topic(table):
         table.read(engine, 1)
         table.read(engine, 0)
         assert (held(engine), engine.status().counters["rejected"]) == ({"crm:1"}, 1)
+
+
+def test_a_replay_of_rejects_brings_no_row_back(table):
+    for id in (1, 3):
+        table.send(id % 3, "c", id)
+    table.send(0, "t")
+    table.send(1, "c", 4)
+    pipeline = table.pipeline
+    rejected = []
+    for message in map(origin_of, read_topic(pipeline.connection, table.topic)):
+        if message.key:
+            place = message.place, message.partition, message.offset
+            rejected.append((None, encode(RejectEvent("late", *place, message.key, message.value))))
+    pipeline.send(rejected, "rejects")
+    counts = replay_rejects(pipeline.connection, pipeline.spec, Registry())
+    assert counts == {"superseded": 2, "replayed": 1}
+    with Engine.open(pipeline.spec, None) as engine:
+        table.read(engine, 0)
+        table.read(engine, 1)
+        assert held(engine) == {"crm:4"}

@@ -16,16 +16,24 @@ from stream_dq.files.reading import STANDARD_INPUT, open_table
 from stream_dq.files.table import Input
 from stream_dq.kafka.admin.changelog import Changelog
 from stream_dq.kafka.admin.holdings import held_records
+from stream_dq.kafka.admin.rejects import rejected_records
 from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.documents import MAX_MESSAGE_BYTES
 from stream_dq.kafka.feeds.keys import write_key
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.sending import Sender
 from stream_dq.kafka.topics import describe_topics, input_topics
-from stream_dq.records import DELETED_FIELD, Change, Origin, Reject
+from stream_dq.records import DELETED_FIELD, Change, Origin, Ref, Reject
 from stream_dq.reporting import Reporter, Warn, ignore
 from stream_dq.runs.feeding import rereadable
-from stream_dq.runs.replacing import Export, Limits, lacking_records, refuse_doubts, with_deletes
+from stream_dq.runs.replacing import (
+    Export,
+    Item,
+    Limits,
+    lacking_records,
+    refuse_doubts,
+    with_deletes,
+)
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.model import DEFAULT_NAME, Spec, sources_of
@@ -88,9 +96,12 @@ class Loader:
                 items = self._read(path, route, refuse_doubts)
                 exports.append(Export(str(path), source, items, isinstance(path, Path)))
             with self._reporter.progress("Comparing", None):
+                unaccepted = rejected_records(self._connection, self._spec, registry)
                 held = held_records(self._connection, Plan(self._spec), registry)
+                held = _crossing_off(held, unaccepted)
                 lacking = lacking_records(exports, held, limits, self._reporter.warn)
-            self._send(with_deletes(self._read_all(routes), lacking))
+            items = with_deletes(self._read_all(routes), lacking)
+            self._send(_superseding(items, unaccepted, {each.source for each in exports}))
         return len(lacking)
 
     def _routes(self, paths: Sequence[Input]) -> dict[Input, Route]:
@@ -150,6 +161,22 @@ class Loader:
                     continue
                 sender.send(topic := self._topics[item.source], key, value)
                 self.sent[topic] += 1
+
+
+def _crossing_off(held: Iterator[Ref], unaccepted: set[Ref]) -> Iterator[Ref]:
+    for ref in held:
+        unaccepted.discard(ref)
+        yield ref
+
+
+def _superseding(items: Iterator[Item], unaccepted: set[Ref], sources: set[str]) -> Iterator[Item]:
+    """Also delete records that were only ever rejected, or `rejects replay` would add them."""
+    for item in items:
+        if isinstance(item, Change):
+            sources.add(item.source)
+            unaccepted.discard(Ref(item.source, item.id))
+        yield item
+    yield from with_deletes((), {ref for ref in unaccepted if ref.source in sources})
 
 
 def _value(change: Change, id_field: str, spec: Spec) -> bytes | None:
