@@ -12,6 +12,7 @@ from stream_dq.files.database_writing import OwnTable, progress_table, table_nam
 from stream_dq.files.schema import Schema
 from stream_dq.files.table import DatabaseTable
 from stream_dq.files.writing import refuse_overwriting
+from stream_dq.runs.export import RESULTS
 from stream_dq.runs.outputs import Output, Write
 
 
@@ -57,7 +58,7 @@ class DatabaseOutput(Output):
             for table in tables.values():
                 table.prepare(connection)
                 table.clear(connection)
-            self._clear_former_tables(connection, spec_name, tables.keys())
+            clear_other_tables(self._database, connection, spec_name, tables)
             # A sink's offsets no longer stand for these rows.
             if (progress := progress_table(self._database, spec_name)).exists(connection):
                 progress.clear(connection)
@@ -68,14 +69,17 @@ class DatabaseOutput(Output):
             return self._database.file.resolve() == table.file.resolve()
         return self._database.address == table.database
 
-    def _clear_former_tables(
-        self, connection: sa.Connection, spec_name: str, current: Collection[str]
-    ) -> None:
-        """Such as the households of an earlier spec, whose cluster ids may now mean others."""
-        for name in sa.inspect(connection).get_table_names():
-            rest = name.removeprefix(f"{spec_name}_")
-            if rest != name and rest not in current:
-                table = OwnTable(self._database, spec_name, Schema(rest, []))
-                with suppress(InputError):  # It is not ours.
-                    if table.exists(connection):
-                        table.clear(connection)
+
+def clear_other_tables(
+    database: Database, connection: sa.Connection, spec_name: str, kept: Collection[str]
+) -> None:
+    """Empty the tables of an earlier result that are not `kept`.
+
+    Their cluster ids may come to mean others, and no erasure would reach their rows.
+    """
+    for result in RESULTS:
+        if result.name not in kept:
+            table = OwnTable(database, spec_name, Schema(result.name, []))
+            with suppress(InputError):  # It is not ours.
+                if table.exists(connection):
+                    table.clear(connection)

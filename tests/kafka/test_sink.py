@@ -213,6 +213,19 @@ def test_it_takes_over_the_tables_of_an_export_and_notices_another(tables, tmp_p
             tables.wait_until_current()
 
 
+@on_both
+def test_it_empties_the_tables_of_an_export_that_no_erasure_would_reach(tables):
+    others = [f"{tables.name}_{kind}" for kind in ("pairs", "quality")]
+    with relaying(tables.pipeline) as resolver:
+        add_pairs(resolver, range(3))
+        resolver.upsert("records", "flawed", person(7) | {"email": "ada@@example"})
+    export_to(tables.pipeline, tables.url)
+    assert all(read(tables.url, table) for table in others)
+    with tables.sinking():
+        tables.wait_until_current()
+    assert not any(read(tables.url, table) for table in others)
+
+
 def test_readers_see_the_old_rows_until_a_fill_has_ended(tables, monkeypatch):
     with relaying(tables.pipeline) as resolver:
         add_pairs(resolver, range(80))

@@ -16,8 +16,8 @@ from msgspec import Struct, json
 from stream_dq.events import GoldenColumn
 from stream_dq.files.database import Database
 from stream_dq.files.database_writing import OwnTable, progress_table, take_turn
-from stream_dq.files.schema import Column, Schema
 from stream_dq.kafka.tables import KeyedTable
+from stream_dq.runs.database_output import clear_other_tables
 
 
 class Progress(Struct):
@@ -66,11 +66,10 @@ class Copy:
             self._stored.prepare(connection)
             row = connection.execute(self._stored.table.select()).first()
             stored = json.decode(row[1], type=_Stored) if row else _Stored()
-            self.progress = stored.tables
+            self.progress = {k: each for k, each in stored.tables.items() if k in self._tables}
             if _are_read_otherwise(stored.golden_columns, self._golden_columns):
                 self.progress.pop("golden", None)
-            for kind in self.progress.keys() - self._tables.keys():
-                self._empty(connection, kind)
+            clear_other_tables(self._database, connection, self._name, self._tables)
             for kind, table in self._tables.items():
                 if not table.prepare(connection):
                     self.progress.pop(kind, None)
@@ -101,13 +100,6 @@ class Copy:
         table.delete(connection, gone)
         table.upsert(connection, rows)
         return Counter(written=len(rows), deleted=len(gone))
-
-    def _empty(self, connection: sa.Connection, kind: str) -> None:
-        """The spec no longer has this table, so no erasure would reach its rows."""
-        table = OwnTable(self._database, self._name, Schema(kind, [Column("unused")]))
-        if table.exists(connection):
-            table.clear(connection)
-        del self.progress[kind]
 
     def _save(self, connection: sa.Connection) -> None:
         stored = json.encode(_Stored(self.progress, self._golden_columns)).decode()
