@@ -97,7 +97,7 @@ def title_of(spec: Spec, values: Mapping[str, str]) -> str:
 
 def _name_parts(name: str, field: Field, values: Mapping[str, str]) -> dict[str, str]:
     """By column, each name once: not a whole name beside its parts, nor every former name."""
-    parts = {}
+    parts: dict[str, str] = {}
     for roles in field.positions(name):
         columns = [roles["whole"]] if values.get(roles.get("whole", "")) else roles.values()
         parts |= {column: values[column] for column in columns if values.get(column)}
