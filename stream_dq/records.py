@@ -23,6 +23,8 @@ VALID = "valid"
 
 ITEM = "\x1e"
 """Stands between the values of a field that has several. Standardizing removes it from text."""
+BETWEEN_ITEMS = "; "
+"""What people see in its place."""
 
 DELETED_FIELD = "__deleted"
 _FALSE = frozenset({"", "false", "f", "no", "n", "0", "null", "none"})
@@ -175,7 +177,12 @@ def fold_column(name: str) -> str:
 
 def readable(text: str) -> str:
     """A stored text as people see it, should it hold several values."""
-    return text.replace(ITEM, "; ")
+    return text.replace(ITEM, BETWEEN_ITEMS)
+
+
+def listed(text: str) -> str:
+    """A stored text as a golden list. Typed tables cut it apart, so no item holds the separator."""
+    return readable(text.replace(BETWEEN_ITEMS, ", "))
 
 
 def change_of(source: str, id: str, fields: dict[str, str]) -> Change:

@@ -15,7 +15,7 @@ from stream_dq.fields.dates import Date
 from stream_dq.fields.numbers import Number, Year
 from stream_dq.fields.registry import type_of
 from stream_dq.files.schema import Column, Convert, Row, Type
-from stream_dq.records import ITEM, readable
+from stream_dq.records import BETWEEN_ITEMS
 from stream_dq.spec.model import Spec
 from stream_dq.survive.plan import SurvivalPlan
 from stream_dq.survive.reading import field_of
@@ -24,7 +24,6 @@ from stream_dq.survive.several import slots_of
 Typing = tuple[Type, Convert | None]
 
 _OWN = ("cluster_id", "cluster_size", "cluster_kind", "invalid_columns")
-_BETWEEN_ITEMS = readable(ITEM)
 # Only standard forms fit. Python's own parsers also take "19580214", "1_000" and "NaN".
 _DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _INTEGER = re.compile(r"-?\d{1,18}", re.ASCII)  # Any such number fits 64 bits.
@@ -50,7 +49,7 @@ def golden_row(golden: Golden | GoldenEvent, columns: Sequence[str]) -> Row:
         golden.cluster_id,
         golden.size,
         *values,
-        _BETWEEN_ITEMS.join(invalid),
+        BETWEEN_ITEMS.join(invalid),
         golden.cluster_kind,
     ]
 
@@ -125,7 +124,7 @@ def _typing(column: GoldenColumn) -> Typing:
 
 
 def _items(text: str) -> list[str]:
-    return text.split(_BETWEEN_ITEMS)
+    return text.split(BETWEEN_ITEMS)
 
 
 def _date(text: str) -> date:

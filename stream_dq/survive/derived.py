@@ -6,7 +6,7 @@ from typing import NamedTuple
 from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.events import ValueOrigin
 from stream_dq.fields.registry import type_of
-from stream_dq.records import ITEM, StoredRecord
+from stream_dq.records import ITEM, StoredRecord, listed
 from stream_dq.spec.model import Spec
 from stream_dq.survive.reading import field_of
 from stream_dq.survive.rules import Settings
@@ -35,7 +35,7 @@ Derive = Callable[[GoldenSoFar], tuple[str, ValueOrigin] | None]
 
 def _all_distinct(settings: Settings, column: str, spec: Spec) -> Derive:
     read = settings.text("all_distinct") if settings.has("all_distinct") else column
-    separator = settings.text("separator", '"; "') if settings.has("separator") else "; "
+    separator = settings.text("separator", '"; "') if settings.has("separator") else None
     if read not in spec.columns:
         raise SpecError(
             f'"all_distinct" reads "{read}", which is not a column of any field. '
@@ -55,7 +55,8 @@ def _all_distinct(settings: Settings, column: str, spec: Spec) -> Derive:
         if not values:
             return None
         first = next(member for member in givers if values[0] in member.shown[index].split(ITEM))
-        return separator.join(values), ValueOrigin(first.source, first.id, "all_distinct")
+        text = listed(ITEM.join(values)) if separator is None else separator.join(values)
+        return text, ValueOrigin(first.source, first.id, "all_distinct")
 
     return derive
 

@@ -52,6 +52,9 @@ class SurvivalPlan:
         self.gatherings = list(self._gatherings())
         gathered = [column for each in self.gatherings for column in each.columns]
         self.columns = tuple(dict.fromkeys([*spec.columns, *gathered, *self.made]))
+        slots = [slot for each in self._slots.values() for slot in each]
+        self.lists = {*gathered, *(c for slot in slots if slot.is_list for c in slot.columns)}
+        """The columns that hold a list of a field's values."""
         self.lists_beside_plain = list(filter(self._can_fill_from_lists, self._slots.values()))
         self.followers: list[tuple[str, Follow]] = []
         self.deletions = self._deletions()

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from stream_dq.events import ValueOrigin
 from stream_dq.fields.registry import type_of
-from stream_dq.records import ITEM, StoredRecord, readable
+from stream_dq.records import ITEM, StoredRecord
 from stream_dq.spec.fields import list_depth
 from stream_dq.spec.model import Spec
 from stream_dq.survive.contest import BY_VALUE, Contest
@@ -96,9 +96,7 @@ class Gathering(NamedTuple):
         origin = ValueOrigin(givers[rows[0]].source, givers[rows[0]].id, "all_distinct")
         for column, texts in zip(self.columns, zip(*rows, strict=True), strict=True):
             if any(texts):
-                # A semicolon inside an item would put parallel columns out of step.
-                items = [text.replace(";", ",") for text in texts] if self.columns[1:] else texts
-                yield column, readable(ITEM.join(items)), origin
+                yield column, ITEM.join(texts), origin
 
 
 def list_gathering(slot: Slot, slots: Sequence[Slot]) -> Gathering:

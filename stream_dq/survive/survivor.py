@@ -8,7 +8,7 @@ from msgspec import msgpack
 from xxhash import xxh3_128_digest
 
 from stream_dq.events import ValueOrigin
-from stream_dq.records import StoredRecord, readable
+from stream_dq.records import StoredRecord, listed, readable
 from stream_dq.spec.model import Spec
 from stream_dq.survive.contest import BY_VALUE, ONLY_VALUE
 from stream_dq.survive.derived import GoldenSoFar
@@ -40,6 +40,7 @@ class Survivor:
         self._deletions = plan.deletions
         self._followers = plan.followers
         self._lists_beside_plain = plan.lists_beside_plain
+        self._lists = plan.lists
         self._names = list(name_columns(spec))
         self._has_several = any(each.several for each in spec.fields.values())
         self._always_finishes = bool(self._derived or self._has_several or self._followers)
@@ -162,7 +163,8 @@ class Survivor:
             if column not in chosen:
                 follow(golden, primary)
         if self._has_several:
-            values.update({column: readable(value) for column, value in values.items()})
+            for column, value in values.items():
+                values[column] = listed(value) if column in self._lists else readable(value)
         for column, derive in self._derived.items():
             if column in chosen:
                 continue

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from stream_dq.records import ITEM, StoredRecord, readable
+from stream_dq.records import BETWEEN_ITEMS, StoredRecord, listed, readable
 from stream_dq.survive.survivor import Golden
-
-_BETWEEN_ITEMS = readable(ITEM)
 
 
 def invalid_columns(
@@ -23,11 +21,11 @@ def invalid_columns(
 
 
 def _gave_invalid(stored: Sequence[str], member: StoredRecord, column: str, value: str) -> bool:
-    invalid = {}
+    invalid = set[str]()
     for place, text in enumerate(member.shown):
         if member.invalid >> place & 1:
-            invalid[stored[place]] = readable(text)
+            invalid |= {readable(text), listed(text)}
         elif stored[place] == column and readable(text) == value:
             return False
     # A copy or a list has the value under another column, or among others.
-    return not {value, *value.split(_BETWEEN_ITEMS)}.isdisjoint(invalid.values())
+    return not {value, *value.split(BETWEEN_ITEMS)}.isdisjoint(invalid)

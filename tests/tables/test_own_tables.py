@@ -6,8 +6,10 @@ from collections import Counter
 from datetime import date
 from decimal import Decimal
 
+import pandas
 import pytest
 
+from stream_dq import dedupe
 from stream_dq.errors import InputError
 from stream_dq.files.database_writing import OwnTable
 from stream_dq.files.schema import Column, Schema, Type
@@ -181,3 +183,18 @@ def test_an_upsert_stores_each_type_as_an_insert_does(database, url):
         table.upsert(connection, [row])
 
     assert read(url, "dq_golden") == read(url, "inserted_golden")
+
+
+@pytest.mark.parametrize("rules", [{}, {"notes": "longest"}])
+def test_an_item_that_holds_the_separator_of_lists_stays_one_item(url, rules):
+    fields = {
+        "email": {"type": "email"},
+        "notes": {"type": "text", "several": True, "separator": "|"},
+        "remark": {"type": "text"},
+    }
+    spec = {"fields": fields, "survive": {"rules": rules | {"all": {"all_distinct": "remark"}}}}
+    record = {"email": "i@example.org", "notes": "call first; no post|vip", "remark": "late; paid"}
+    dedupe(pandas.DataFrame([record]), spec=spec, out=url)
+    row = filled(url)
+    assert row["notes"] == ["call first, no post", "vip"]
+    assert (row["all"], row["remark"]) == (["late, paid"], "late; paid")
