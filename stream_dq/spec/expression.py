@@ -7,6 +7,7 @@ becomes a closure over text, numbers and truth values; any other node is refused
 import ast
 import re
 from collections.abc import Callable, Iterable, Mapping
+from keyword import iskeyword
 from typing import Any, NamedTuple
 
 from stream_dq.errors import InputError, did_you_mean
@@ -84,6 +85,14 @@ def parse(text: str) -> ast.expr:
     if level:
         raise ExpressionError(_TOO_DEEP)
     return tree
+
+
+def as_typed(name: str) -> str:
+    """How an expression names it: "E-Mail" as e_mail, and "2nd phone" as column("2nd phone")."""
+    for spelling in name, ".".join(map(fold_column, name.split(".", 1))):
+        if all(part.isidentifier() and not iskeyword(part) for part in spelling.split(".", 1)):
+            return spelling
+    return f'column("{name}")'
 
 
 def _refuse_unquoted(text: str) -> None:
@@ -168,7 +177,7 @@ class ExpressionCompiler:
         if written not in alike and len(alike) != 1:
             raise ExpressionError(
                 f'"{written}" is not a name that this expression can read (text needs quotes). '
-                + did_you_mean(written, alike or self._names)
+                + did_you_mean(written, alike or map(as_typed, self._names))
             )
         return written if written in alike else alike[0]
 

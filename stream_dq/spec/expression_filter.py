@@ -14,8 +14,9 @@ from unicodedata import combining, normalize
 
 from anyascii import anyascii
 
-from stream_dq.spec.expression import Expression, ExpressionCompiler, ExpressionError, Run
-from stream_dq.spec.expression_values import COMPARISONS, Value, read_number
+from stream_dq.records import fold_column
+from stream_dq.spec.expression import Expression, ExpressionCompiler, ExpressionError, Run, as_typed
+from stream_dq.spec.expression_values import COMPARISONS, Kind, Value, read_number
 from stream_dq.spec.model import Spec
 
 Holds = Literal["dates", "numbers", "text", "codes", "anything"]
@@ -84,6 +85,26 @@ class _FilterCompiler(ExpressionCompiler):
     def __init__(self, text: str, columns: Mapping[str, Holds]) -> None:
         super().__init__(text, columns)
         self._columns = columns
+
+    def expect(self, kind: Kind, node: ast.expr) -> Run:
+        used_elsewhere, self.used = self.used, set()
+        run = super().expect(kind, node)
+        if kind == "a condition" and not self.used:
+            self._refuse_quoted_column(node)
+        self.used |= used_elsewhere
+        return run
+
+    def _refuse_quoted_column(self, condition: ast.expr) -> None:
+        """SQL's `"Post Code" != ""` compares two texts here, and so would hold for every record."""
+        columns = {fold_column(name): name for name in self._columns}
+        for node in ast.walk(condition):
+            if isinstance(node, ast.Constant) and (
+                name := columns.get(fold_column(str(node.value)))
+            ):
+                raise ExpressionError(
+                    f"`{self._written(condition)}` reads no column, since quotes make text. "
+                    f"For the column, write {as_typed(name)}."
+                )
 
     def _comparison(self, first: ast.expr, operator: ast.cmpop, second: ast.expr) -> Run:
         if type(operator) not in COMPARISONS:

@@ -58,3 +58,26 @@ def test_meaning(text, wanted):
 def test_a_comparison_that_would_mislead_is_refused(text, message):
     with pytest.raises(ExpressionError, match=re.escape(message)):
         Filter(text, COLUMNS)
+
+
+SPACED = {"Post Code": "codes", "E-Mail": "text", "2nd phone": "text", "kind": "text"}
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ('"Post Code" != ""', "write post_code."),
+        ('kind and not ends_with(lower("E-Mail"), ".test")', "write e_mail."),
+        ('length("2nd phone") > 6 or kind', 'write column("2nd phone").'),
+        ("kind or E-Mail", 'Choose from: post_code, e_mail, column("2nd phone"), kind.'),
+    ],
+)
+def test_a_column_that_is_not_written_as_a_name_is_told_how_to_be(text, advice):
+    with pytest.raises(ExpressionError, match=re.escape(advice)):
+        Filter(text, SPACED)
+
+
+def test_a_value_may_be_a_columns_name():
+    condition = Filter('kind == "E-Mail" and column("Post Code")', SPACED)
+    assert condition.accepts({"kind": "E-Mail", "Post Code": "02134"})
+    assert condition.names == {"kind", "Post Code"}
