@@ -6,6 +6,7 @@ from functools import partial
 from stream_dq.engine.commit.rejects import rejects_among
 from stream_dq.engine.commit.rows import NO_ENTRY, Entry
 from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.commit.writer import write_unpublished
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import find_records
 from stream_dq.engine.queries.records import changes_in
@@ -16,6 +17,7 @@ from stream_dq.migration.bare_ids import BareIds
 from stream_dq.migration.reading_ahead import PreparedAhead, reading_ahead
 from stream_dq.records import Change, Ref, parse_record_key, record_key
 from stream_dq.reporting import Reporter
+from stream_dq.store.base import Commit, Store, Table
 
 
 def copy_records(source: Engine, target: Engine, reporter: Reporter) -> list[RejectEvent]:
@@ -52,7 +54,7 @@ def copy_changes(
 
 
 def copy_decisions(decisions: list[DecisionEvent], target: Engine) -> None:
-    """They keep their ids."""
+    """They keep their ids. Copy them before the records, or each resolves its clusters again."""
     copied = Transaction(target.store).decisions.read([each.decision_id for each in decisions])
     for decision in decisions:
         if copied.get(decision.decision_id) != decision:
@@ -82,6 +84,15 @@ def copy_versions(
     if deletes:
         forget_versions(target, deletes)
         target.apply(deletes)
+
+
+def copy_tables(source: Store, target: Store, tables: Sequence[Table]) -> int:
+    """Add their rows as they are. Give the position at which that leaves the target."""
+    position = target.position()
+    for table in tables:
+        for rows in filter(None, source.scan(table)):
+            position = write_unpublished(target, position, Commit({table: dict(rows)}))
+    return position
 
 
 def deletion(ref: Ref) -> Change:

@@ -1,12 +1,13 @@
-"""Names a rebuilt state's clusters a few at a time, and again whenever either state changes.
+"""Names a second state's clusters a few at a time, and again whenever either state changes.
 
 Old and new clusters that share records, directly or through others, form a *family*. Its ids and
 its announcement depend on nothing outside it, nor on the ids that its new clusters had so far.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -23,26 +24,129 @@ from stream_dq.engine.commit.clusters import with_all_records
 from stream_dq.engine.commit.ownership import ownership_events, ownership_row
 from stream_dq.engine.commit.rows import Announcement
 from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.plan import Plan
+from stream_dq.engine.commit.writer import CLUSTER_IDS, write_unpublished
+from stream_dq.engine.engine import Engine
 from stream_dq.engine.stewardship.reviews import clerical_event
 from stream_dq.events import Event, encode
-from stream_dq.migration.mirror import Kind, Mirror
+from stream_dq.migration.mirror import Kind, Mirror, Side
 from stream_dq.migration.renaming import Renamer, write_renamed
 from stream_dq.migration.succession import PublishedResult, Succession, partners
 from stream_dq.records import Ref, record_key
+from stream_dq.reporting import Reporter
+from stream_dq.store.base import Store, Table
+
+Item = TypeVar("Item")
+
+PAGE_SIZE = 1_000
 
 
-class Naming(NamedTuple):
-    plan: Plan
-    mirror: Mirror
-    reserve_ids: Callable[[int], int]
-    """Gives the first of so many fresh numbers."""
+class Naming:
+    """The mirror holds what subscribers know. Fresh ids and their ages come from `id_source`."""
 
-    def name_clusters(self, tx: Transaction, seeds: Iterable[str], position: int) -> set[str]:
+    def __init__(
+        self,
+        id_source: Store,
+        new: Engine,
+        mirror: Mirror,
+        keep_alive: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._id_source, self._new, self._keep_alive = id_source, new, keep_alive
+        self.plan, self.mirror = new.plan, mirror
+        self.result_tables: list[Table] = ["reviews", "lookups"] if new.plan.lookup else ["reviews"]
+        self.position: int | None = None
+        """Of the second state, as far as its changes have been noted. None until `run`."""
+        self.changed_ids: set[str] = set()
+        """What has changed on either side, and must be named again."""
+        self._changed_pairs: set[bytes] = set()
+        self._has_begun = False
+
+    def run(self, reporter: Reporter, keep_up: Callable[[], None] = lambda: None) -> None:
+        """Name everything. Between two pages, `keep_up` may change either side."""
+        new, mirror = self._new.store, self.mirror
+
+        def pages_of(table: Table) -> Iterator[list[bytes]]:
+            for rows in filter(None, new.scan(table)):
+                yield [key for key, _ in rows]
+                keep_up()
+                self.settle()
+
+        for keys in pages_of("announcements"):  # An earlier run left them.
+            with self._transaction() as tx:
+                for key in keys:
+                    tx.announcements.write(key, None)
+        self.position = new.position()
+        for table in self.result_tables:
+            for keys in pages_of(table):
+                self.take_results("new", new, table, keys)
+        for keys in pages_of("clusters"):
+            self.changed_ids.update(map(bytes.decode, keys))
+        self._has_begun = True
+        with reporter.progress("Naming", None) as advance:
+            while ids := mirror.waiting("cluster", PAGE_SIZE):
+                self.changed_ids.update(ids)
+                self.settle()
+                keep_up()
+                advance(len(ids))
+            while pairs := mirror.waiting("pair", PAGE_SIZE):
+                self._changed_pairs.update(pairs)
+                self.settle()
+                keep_up()
+
+    def take_results(self, side: Side, store: Store, table: Table, keys: Sequence[bytes]) -> None:
+        """Note these rows of one of the `result_tables` as they are now."""
+        rows = zip(keys, store.read(table, keys), strict=True)
+        if table == "reviews":
+            self._changed_pairs |= self.mirror.take_reviews(side, rows)
+        else:
+            homes = map(self.mirror.home, self.mirror.take_lookups(side, rows))
+            self.changed_ids.update(filter(None, homes))
+
+    def settle(self) -> None:
+        """Name what has changed, or until the naming begins, note that it is waiting."""
+        mirror, ids, pairs = self.mirror, self.changed_ids, self._changed_pairs
+        self.changed_ids, self._changed_pairs = set(), set()
+        if not self._has_begun:
+            mirror.add_waiting("cluster", ids)
+            mirror.add_waiting("pair", pairs)
+            return
+        named: set[str] = set()
+        for page in self.pages(sorted(ids)):
+            with self._transaction() as tx:
+                named |= self._name_clusters(tx, set(page) - named)
+        for some in self.pages(sorted(pairs)):
+            with self._transaction() as tx:
+                self._compare_reviews(tx, some)
+        mirror.drop_waiting("cluster", named)
+        mirror.drop_waiting("pair", pairs)
+
+    def pages(self, items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+        """All work under a hold on the writers goes by these, so each shows that it goes on."""
+        for start in range(0, len(items), PAGE_SIZE):
+            self._keep_alive()
+            yield items[start : start + PAGE_SIZE]
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Transaction]:
+        """Its commit is refused if the second state has changes that were not noted."""
+        tx = Transaction(self._new.store)
+        tx.begin()
+        self._new.check_identity()
+        yield tx
+        commit = tx.effects().as_commit()
+        if not commit.writes:
+            return
+        if self.position is None:
+            write_unpublished(tx.store, tx.position, commit)
+        else:
+            self.position = write_unpublished(tx.store, self.position, commit)
+
+    def _name_clusters(self, tx: Transaction, seeds: Iterable[str]) -> set[str]:
         """Name the families of these old or new ids. Give every id that they had or now have."""
         families = _Families(self.mirror, tx, seeds)
         successions = list(families.successions(bool(self.plan.lookup)))
-        first = self.reserve_ids(sum(each.fresh for each in successions))
+        fresh = sum(each.fresh for each in successions)
+        first = self._id_source.reserve(CLUSTER_IDS, fresh) - fresh + 1 if fresh else 0
+        position = self._id_source.position()
         announcements: list[Announcement] = []
         regroupings: list[tuple[str, Kind, list[str]]] = []
         renamed = []
@@ -69,7 +173,7 @@ class Naming(NamedTuple):
         self.mirror.take_regroupings(families.ids, regroupings)
         return families.ids | {cluster.id for _, cluster in renamed}
 
-    def compare_reviews(self, tx: Transaction, pairs: Collection[bytes]) -> None:
+    def _compare_reviews(self, tx: Transaction, pairs: Collection[bytes]) -> None:
         withdraw(tx, subjects_of(("clerical", pair, None) for pair in pairs))
         for pair in pairs:
             sides = self.mirror.reviews(pair)

@@ -1,16 +1,13 @@
 """The phases in which a state takes no writes. Each is stored, so that every writer sees it.
 
 - `SWITCHING`: a rebuild is catching up, or putting its state in place. Writers wait for it.
-- `FENCED`: a recovery is giving its clusters their published ids. Writers are refused.
-- `ANNOUNCING`: the recovered tables are in place, and what differs goes to the outbox.
-
-A recovery also marks the state from when it fences it until Kafka knows the state's new id.
+- `FENCED`: a recovery is switching and publishing. Writers are refused until Kafka knows the
+  state's new id. A second row says how far it has got.
+- `ANNOUNCING`: an earlier release was killed while it published, in a way of its own.
 """
 
 from collections.abc import Iterator
 from enum import Enum
-
-from msgspec import json
 
 from stream_dq.engine.commit.fence import check_fence
 from stream_dq.engine.commit.meta import REBUILDING, SWITCHING, stored_identity
@@ -21,6 +18,7 @@ from stream_dq.store.opening import has_second_state
 
 _RECOVERY = b"recovery"
 _INTACT = b"intact"
+_RECOVERED = b"recovered at %d"
 
 
 class Phase(Enum):
@@ -62,22 +60,28 @@ def begin_recovery(tx: Transaction, is_intact: bool) -> None:
     tx.meta.write(_RECOVERY, _INTACT if is_intact else Phase.FENCED.value)
 
 
-def was_intact(store: Store) -> bool:
-    return Transaction(store).meta.get(_RECOVERY) == _INTACT
-
-
 def recovered_rows(published: int) -> dict[bytes, bytes]:
-    """The mark of a state that was made from the topics as they stood at this position."""
-    return {_RECOVERY: json.encode(published)}
+    """The marks of a state that was made from the topics as they stood at this position."""
+    return {REBUILDING: Phase.FENCED.value, _RECOVERY: _RECOVERED % published}
 
 
 def is_recovering(store: Store) -> bool:
-    return Transaction(store).meta.get(_RECOVERY) is not None
+    return _progress(store) is not None
+
+
+def was_intact(store: Store) -> bool:
+    return _progress(store) == _INTACT
 
 
 def is_recovered(store: Store, published: int) -> bool:
-    return Transaction(store).meta.get(_RECOVERY) == json.encode(published)
+    return _progress(store) == _RECOVERED % published
 
 
 def end_recovery(tx: Transaction) -> None:
+    enter(Phase.OPEN, tx)
     tx.meta.write(_RECOVERY, None)
+
+
+def _progress(store: Store) -> bytes | None:
+    is_fenced = phase_of(store) in (Phase.FENCED, Phase.ANNOUNCING)
+    return Transaction(store).meta.get(_RECOVERY) if is_fenced else None

@@ -1,57 +1,47 @@
 """Moves a state to a new spec, a retrained model or a later release's format and standardizers.
 
-1. A second state is built and named beside the first, while workers go on (following.py).
-2. Writers are held back while it catches up for the last time, and takes the first's place.
-3. Workers go on with the new spec, and the differences are published (announcing.py).
-4. Households and relations are brought level with the new clusters (relating.py).
-
-Until the switch the first state is whole, so a rebuild that is killed is simply run again.
+It follows the procedure in replacing.py while the workers go on. They are held back only while
+the second state catches up for the last time and is switched, and then take up the new spec.
 """
 
-import secrets
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from copy import copy
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
 
 from stream_dq.engine.commit.fence import check_fence, renew_hold
 from stream_dq.engine.commit.meta import (
-    ANNOUNCING,
-    COMMON,
-    NOTES_EDITION,
     PUBLISHING,
-    RATES,
     REBUILDING,
-    SILENTLY,
-    fingerprint,
     identity_rows,
+    meta_rows,
     stored_identity,
 )
-from stream_dq.engine.commit.publishing import restart_backlog_stage
 from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
+from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
-from stream_dq.errors import InputError, LossError, StateError, StreamDQError, UnavailableError
-from stream_dq.migration.announcing import announce_all, is_announcing
+from stream_dq.errors import InputError, StateError, StreamDQError
+from stream_dq.migration.announcing import announce_all, publish
 from stream_dq.migration.following import Follower, LostTrackError
-from stream_dq.migration.handover import REPLACED_TABLES, announce, switch
 from stream_dq.migration.mirror import Mirror, open_mirror
-from stream_dq.migration.naming import Naming
 from stream_dq.migration.phases import Phase, enter, is_recovering, phase_of
-from stream_dq.migration.relating import RELATING, START, TIE_TABLES, mend_all
+from stream_dq.migration.relating import TIE_TABLES
+from stream_dq.migration.replacing import (
+    LASTING_TABLES,
+    after_the_switch,
+    open_second_state,
+    second_state,
+    switch,
+)
 from stream_dq.migration.report import RebuildReport, RejectsError, check_rejects, report_of
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.model import Spec, source_topics, sources_of
 from stream_dq.store.base import Store
-from stream_dq.store.opening import SECOND_STATE, open_store
 from stream_dq.store.scratch import ScratchStore
 
 TRIES = 3
-_PASSING_IDS = 10**15
-"""Until they are named, new clusters are numbered from here, clear of the old ones."""
 
 
 def rebuild(
@@ -71,6 +61,11 @@ def rebuild(
         plan = plan or old.plan
         if is_recovering(old.store):
             raise StateError("a recovery of this state has not ended. Run `stream-dq recover`.")
+        if phase_of(old.store) is Phase.ANNOUNCING:
+            raise StateError(
+                "a rebuild by release 0.1.0 was cut short before it had published its changes. "
+                "Run it again with that release, and then with this one."
+            )
         if Transaction(old.store).meta.get(PUBLISHING):
             _check_topics(old.spec, plan.spec)
         if dry_run:
@@ -78,34 +73,15 @@ def rebuild(
         if phase_of(old.store) is Phase.SWITCHING:
             _let_go(old.store)  # Until then no worker can vouch for a server that has restarted.
         check_fence(Transaction(old.store))
-        if phase_of(old.store) is Phase.ANNOUNCING:
-            # A killed rebuild of 0.1.0 left these events, and the switch would discard them.
-            announce(old.store)
-        _announce(old.store, reporter)
-        with open_staging(state, plan) as new:
+        # The switch would discard any announcements that an earlier run left.
+        announce_all(old.store, reporter)
+        with open_second_state(state, plan) as new:
             _let_go(old.store)
             report = _replace_patiently(old, new, allow_rejects, reporter)
             new.store.destroy()
-        with _after_the_switch():
-            _announce(old.store, reporter)
-            mend_all(Engine(plan, old.store), reporter)
+        with after_the_switch():
+            publish(Engine(plan, old.store), reporter)
         return report
-
-
-def open_staging(state: str, plan: Plan, *, resume: bool = True) -> Engine:
-    """The state being built. What an earlier run left is kept if it was built the same way."""
-    name = plan.spec.name + SECOND_STATE
-    with closing(open_store(state, name)) as store:
-        left = None
-        # On a cluster it counts as damaged once a switch has taken its tables.
-        with suppress(LossError):
-            left = stored_identity(store) if resume else None
-        if left and left.is_current and left.fingerprint == fingerprint(plan.spec):
-            # The new id stops that run, should it still be going.
-            write_alone(store, partial(_write_meta, identity_rows(plan.spec, secrets.token_hex(8))))
-        else:
-            store.destroy()
-    return _second_state(plan, open_store(state, name))
 
 
 @contextmanager
@@ -151,23 +127,9 @@ def _let_go(store: Store) -> None:
         write_alone(store, partial(enter, Phase.OPEN))
 
 
-def _second_state(plan: Plan, store: Store) -> Engine:
-    """Its clusters have passing ids, so it keeps no households or relations."""
-    plan = copy(plan)
-    plan.ties = None
-    new = Engine(plan, store)
-    new.store.reserve(CLUSTER_IDS, 0 if new.store.counters().get(CLUSTER_IDS) else _PASSING_IDS)
-    return new
-
-
-def _first_free_id(store: Store, amount: int) -> int:
-    return store.reserve(CLUSTER_IDS, amount) - amount + 1 if amount else 0
-
-
 def _rehearse(old: Engine, plan: Plan, reporter: Reporter) -> RebuildReport:
-    with _second_state(plan, ScratchStore()) as trial, open_mirror() as mirror:
-        naming = Naming(plan, mirror, partial(_first_free_id, trial.store))
-        follower = Follower(old, trial, naming, None)
+    with second_state(plan, ScratchStore()) as trial, open_mirror() as mirror:
+        follower = Follower(old, trial, mirror, None)
         follower.resolve(reporter)
         follower.name(reporter)
         return report_of(mirror, trial.store)
@@ -201,8 +163,7 @@ def _replace_patiently(
 def _replace(
     old: Engine, new: Engine, mirror: Mirror, allow_rejects: bool, reporter: Reporter
 ) -> None:
-    naming = Naming(new.plan, mirror, partial(_first_free_id, old.store))
-    follower = Follower(old, new, naming, partial(held_back, old.store))
+    follower = Follower(old, new, mirror, partial(held_back, old.store))
     follower.resolve(reporter)
     check_rejects(mirror, allow_rejects)
     follower.name(reporter)
@@ -225,52 +186,9 @@ def _check_all_were_read(old: Store, mirror: Mirror, follower: Follower) -> None
 
 
 def _switch(old: Engine, new: Engine, position: int) -> None:
-    def take_meta(tx: Transaction) -> None:
-        _write_meta(meta, tx)
-        restart_backlog_stage(tx)
-
     old.check_identity()
-    meta = dict(row for rows in old.store.scan("meta") for row in rows)
-    meta |= identity_rows(new.spec, old.state_id)
-    meta[ANNOUNCING] = b"yes" if PUBLISHING in meta else SILENTLY
-    if new.spec.households or new.spec.has_relations or old.store.count("ties"):
-        meta[RELATING] = START
-    # A switch leaves the position as it is, so only the hold keeps out a batch that has begun.
+    meta = meta_rows(old.store) | identity_rows(new.spec, old.state_id)
     if meta.pop(REBUILDING, None) is None:
         raise LostTrackError("the rebuild stalled for so long that the writers went on.")
     renew_hold(old.store)
-    tables = [table for table in REPLACED_TABLES if table not in TIE_TABLES]
-    if not switch(old.store, position, new, take_meta, tables):
-        raise StateError("the state changed at the last moment. Run `stream-dq rebuild` again.")
-    with _after_the_switch():
-        write_alone(old.store, _break_log)
-
-
-@contextmanager
-def _after_the_switch() -> Iterator[None]:
-    try:
-        yield
-    except UnavailableError as error:
-        raise UnavailableError(
-            f"the state is rebuilt, and its workers will publish what changed. But {error}"
-        ) from error
-
-
-def _write_meta(rows: dict[bytes, bytes], tx: Transaction) -> None:
-    """In place of all but the rows that the new state has worked out for itself."""
-    for key in {key for page in tx.store.scan("meta") for key, _ in page} | rows.keys():
-        if key not in (COMMON, NOTES_EDITION, RATES):
-            tx.meta.write(key, rows.get(key))
-
-
-def _break_log(tx: Transaction) -> None:
-    """This tells whoever follows the log that it does not list what has changed."""
-    check_fence(tx)
-    tx.skipped_positions = 1
-
-
-def _announce(store: Store, reporter: Reporter) -> None:
-    if is_announcing(store):
-        with reporter.progress("Publishing", store.count("announcements")) as advance:
-            for size in announce_all(store):
-                advance(size)
+    switch(old.store, position, new, meta, [*LASTING_TABLES, *TIE_TABLES])

@@ -20,8 +20,9 @@ from stream_dq.engine.relating.index import IndexEdits
 from stream_dq.engine.relating.ties import NO_TIES, Household, Relation, events_between
 from stream_dq.engine.relating.update import Affected, note_clusters, settle
 from stream_dq.events import Event, HouseholdEvent, RelationEvent
+from stream_dq.migration.copying import copy_tables
 from stream_dq.reporting import Reporter
-from stream_dq.store.base import Commit, Store, Table
+from stream_dq.store.base import Store, Table
 from stream_dq.store.scratch import ScratchStore
 
 TIE_TABLES: list[Table] = ["ties", "holders", "unresolved"]
@@ -57,9 +58,7 @@ def restore_ties(told: Iterable[Told], new: Store, intact: Store | None) -> Iter
     if intact is None:
         _take_told(told, new)
         return ()
-    for table in TIE_TABLES:
-        for rows in filter(None, intact.scan(table)):
-            new.commit(new.position(), Commit({table: dict(rows)}))
+    copy_tables(intact, new, TIE_TABLES)
     return _untold(told, intact)
 
 

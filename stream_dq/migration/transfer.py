@@ -9,8 +9,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 
 from stream_dq.engine.commit.fence import VOUCHED, check_fence
-from stream_dq.engine.commit.meta import COPYING, REBUILDING, stored_identity
+from stream_dq.engine.commit.meta import COPYING, REBUILDING, meta_rows, stored_identity
 from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.commit.writer import write_unpublished
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.status import Status, read_status
 from stream_dq.errors import StateError
@@ -49,19 +50,13 @@ class _Copy:
     """It counts positions by itself, so another writer's commit stops it."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self.position = store, 0
-        self._mark = secrets.token_hex(8).encode()
-        self._commit(Commit({"meta": {COPYING: self._mark}}))
+        self.store, self._mark = store, secrets.token_hex(8).encode()
+        self.position = write_unpublished(store, 0, Commit({"meta": {COPYING: self._mark}}))
 
     def write(self, commit: Commit) -> None:
         if self.store.read("meta", [COPYING]) != [self._mark]:
             raise StateError(f"another copy to {self.store.address} has taken this one's place.")
-        self._commit(commit)
-
-    def _commit(self, commit: Commit) -> None:
-        if (position := self.store.commit(self.position, commit)) is None:
-            raise StateError(f"something else is writing to {self.store.address}. Copy again.")
-        self.position = position
+        self.position = write_unpublished(self.store, self.position, commit)
 
 
 def _copy_rows(origin: Store, position: int, copy: _Copy, reporter: Reporter) -> None:
@@ -80,8 +75,7 @@ def _copy_rows(origin: Store, position: int, copy: _Copy, reporter: Reporter) ->
                 require_unchanged()
                 copy.write(Commit({table: rows}))
                 advance(len(rows))
-    meta: dict[bytes, bytes | None] = {k: row for rows in origin.scan("meta") for k, row in rows}
-    meta |= {COPYING: None, VOUCHED: None}
+    meta = {**meta_rows(origin), COPYING: None, VOUCHED: None}
     counters = origin.counters()
     require_unchanged()
     for table, count in counts.items():

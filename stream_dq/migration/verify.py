@@ -49,10 +49,10 @@ def _verify(reporter: Reporter, engine: Engine) -> Verdict:
 
 
 def _differences(engine: Engine, fresh: Engine, total: int, reporter: Reporter) -> Iterator[str]:
-    for reject in copy_records(engine, fresh, reporter):
-        yield f"a record of {reject.origin} is now rejected: {reject.reason}"
     for decisions in Transaction(engine.store).decisions.scan():
         copy_decisions(decisions, fresh)
+    for reject in copy_records(engine, fresh, reporter):
+        yield f"a record of {reject.origin} is now rejected: {reject.reason}"
     with reporter.progress("Comparing", total) as advance:
         for page in scan_clusters(engine.store):
             yield from _cluster_differences(engine, fresh, page)

@@ -153,7 +153,7 @@ def test_workers_go_on_while_a_rebuild_is_mended_and_killed(filled, monkeypatch)
     sim, state = filled
     spec = tied_spec(match="match_cutoff = 0")
     with monkeypatch.context() as patch:
-        patch.setattr("stream_dq.migration.rebuild.mend_all", lambda *_: None)
+        patch.setattr("stream_dq.migration.announcing.mend_all", lambda *_: None)
         rebuild(state, spec)
     sim.subscriber.check_whole = lambda: None
     for engine in (*sim.workers, sim.steward):

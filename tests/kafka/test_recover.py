@@ -16,7 +16,8 @@ from stream_dq.errors import StateError
 from stream_dq.events import ChangelogEvent, encode
 from stream_dq.kafka.admin import recovery
 from stream_dq.kafka.admin.changelog import Changelog
-from stream_dq.migration.rebuild import open_staging, rebuild
+from stream_dq.migration.rebuild import rebuild
+from stream_dq.migration.replacing import open_second_state
 from stream_dq.migration.verify import verify
 from stream_dq.store.redis import RedisStore
 from tests.faults.rig import Rig
@@ -157,7 +158,7 @@ def test_a_spec_is_published_with_the_first_commit_after_a_killed_rebuild(pipeli
     def killed(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("stream_dq.migration.rebuild._break_log", killed)
+    monkeypatch.setattr("stream_dq.migration.replacing._break_log", killed)
     with pytest.raises(KeyboardInterrupt):
         rebuild(pipeline.state, new)
     with Resolver(state=pipeline.state, name=new.name) as resolver:
@@ -209,18 +210,18 @@ def test_a_changelog_without_a_spec_needs_the_right_file(make_pipeline, own_redi
     assert fingerprint(Changelog(pipeline.connection, right).spec) == fingerprint(right)
 
 
-def test_a_second_recovery_stops_the_first_from_handing_over(make_pipeline, own_redis, monkeypatch):
+def test_a_second_recovery_stops_the_first_from_switching(make_pipeline, own_redis, monkeypatch):
     pipeline = make_pipeline(state=own_redis.url)
     publish(pipeline, pairs(range(2)))
     empty(own_redis)
-    hand_over = recovery.hand_over
+    switch = recovery.switch
 
     def overtaken(*arguments):
-        open_staging(pipeline.state, Plan(pipeline.spec), resume=False).close()
-        hand_over(*arguments)
+        open_second_state(pipeline.state, Plan(pipeline.spec), resume=False).close()
+        switch(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(StateError):
-        patch.setattr(recovery, "hand_over", overtaken)
+        patch.setattr(recovery, "switch", overtaken)
         recovered(pipeline)
     assert recovered(pipeline).records == 4
 

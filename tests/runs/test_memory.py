@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from stream_dq.engine.engine import Engine
-from stream_dq.migration import following, transfer
+from stream_dq.migration import naming, transfer
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.records import Change
@@ -36,7 +36,7 @@ JOBS = {
 def test_memory_does_not_grow_with_the_state(job, tmp_path, monkeypatch):
     page = SqliteStore.page
     monkeypatch.setattr(SqliteStore, "page", lambda store, table, at, _: page(store, table, at, 50))
-    monkeypatch.setattr(following, "PAGE_SIZE", 50)
+    monkeypatch.setattr(naming, "PAGE_SIZE", 50)
     monkeypatch.setattr(transfer, "COMMIT_ROWS", 50)
     monkeypatch.setattr("stream_dq.engine.commit.writer.CACHED_PROFILES", 50)
 

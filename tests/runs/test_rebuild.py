@@ -14,10 +14,11 @@ from stream_dq.engine.plan import Plan
 from stream_dq.engine.stewardship import decisions
 from stream_dq.errors import InputError, SpecError, StateError, UnavailableError
 from stream_dq.events import encode
-from stream_dq.migration import announcing, following, reading_ahead
+from stream_dq.migration import announcing, following, naming, reading_ahead
 from stream_dq.migration import rebuild as rebuilding
 from stream_dq.migration.phases import Phase, phase_of, state_warnings
-from stream_dq.migration.rebuild import open_staging, rebuild
+from stream_dq.migration.rebuild import rebuild
+from stream_dq.migration.replacing import open_second_state
 from stream_dq.migration.verify import verify
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field
@@ -145,9 +146,9 @@ def test_work_between_any_two_steps_is_followed(sim, name, state, world, monkeyp
         keep_up(follower)
 
     turns = count()
-    monkeypatch.setattr(following, "PAGE_SIZE", 8)
+    monkeypatch.setattr(naming, "PAGE_SIZE", 8)
     monkeypatch.setattr(following.Follower, "_keep_up", work_then_keep_up)
-    monkeypatch.setattr(rebuilding, "announce_all", lambda store: ())
+    monkeypatch.setattr(rebuilding, "publish", lambda *_: None)
     rebuild(state, spec)
     assert sim.store.count("announcements") > 10
     with Resolver(state=state, name=name) as resolver:
@@ -274,7 +275,7 @@ def test_a_resolver_without_a_spec_of_its_own_takes_up_the_new_one(name, tmp_pat
 
 
 def test_it_resumes_after_dying_at_any_commit(sim, name, state, monkeypatch):
-    monkeypatch.setattr(following, "PAGE_SIZE", 40)
+    monkeypatch.setattr(naming, "PAGE_SIZE", 40)
     spec = make_spec(name, **WORLDS["independent"])
     assert run_though_killed(lambda: rebuild(state, spec)) > 8
     check_rebuilt(sim, state, spec)
@@ -286,7 +287,7 @@ def test_records_that_the_new_spec_rejects_stop_it_unless_allowed(sim, name, sta
         rebuild(state, spec)
     sim.check()
     assert list(state_warnings(state, name, sim.store)) == []
-    with open_staging(state, Plan(spec)):
+    with open_second_state(state, Plan(spec)):
         assert "second copy" in next(state_warnings(state, name, sim.store))
     dropped = [record for record, fields in sim.records.items() if not fields["last"]]
     assert rebuild(state, spec, allow_rejects=True).rejected == len(dropped) > 0

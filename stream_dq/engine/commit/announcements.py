@@ -1,4 +1,4 @@
-"""What a rebuild changed and subscribers have yet to hear, while the state is in use again.
+"""What a rebuild or a recovery changed, and subscribers have yet to hear.
 
 An announcement has *subjects*: the clusters, records or pair that its events are about. It is
 stored under the first, and the others lead to it. A commit that touches a subject publishes the

@@ -15,6 +15,7 @@ from stream_dq.engine.commit.offsets import OFFSET_PREFIX
 from stream_dq.engine.commit.rows import Entry
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.relating.households import retired_key
 from stream_dq.events import ChangelogEvent, Event, encode
 from stream_dq.records import StoredRecord
 from stream_dq.store.base import Commit, Store
@@ -24,6 +25,8 @@ OUTCOMES = ("inserted", "updated", "deleted", "ignored", "rejected")
 OWN_PREFIX = b":"
 COUNTERS = b":counters"
 ERASURE_PREFIX = b":erasure "
+RETIRED_HOUSEHOLD = retired_key("").encode()
+"""Starts the key of a retired household id. No other topic says where one leads."""
 COMPLETE = NOTE_PREFIX + b"changelog"
 """The id of the topic that has been given every record. Written after the last of them."""
 PARTITIONS = NOTE_PREFIX + b"changelog partitions"
@@ -112,6 +115,9 @@ def own_events(store: Store, commit: Commit) -> list[Event]:
     meta, erasures = commit.writes.get("meta", {}), commit.writes.get("erasures", {})
     rows = {OWN_PREFIX + key: row for key, row in meta.items() if key.startswith(LOGGED_META)}
     rows |= {ERASURE_PREFIX + key: row for key, row in erasures.items()}
+    for key, row in commit.writes.get("retired", {}).items():
+        if key.startswith(RETIRED_HOUSEHOLD):
+            rows[OWN_PREFIX + key] = row
     if commit.counts:
         counters = Counter(store.counters())
         counters.update(commit.counts)

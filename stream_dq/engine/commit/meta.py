@@ -24,7 +24,7 @@ REBUILDING = b"rebuilding"
 SWITCHING = b"switching"
 """That row's value while a rebuild holds writers back, which they wait out."""
 ANNOUNCING = b"announcing"
-"""There until all that a rebuild changed is published (see announcements.py)."""
+"""There until all that a rebuild or a recovery changed is published (see announcements.py)."""
 SILENTLY = b"silently"
 """That row's value if no worker had published the state, so that nobody needs the differences."""
 COPYING = b"copying"
@@ -102,6 +102,10 @@ def identity_rows(spec: Spec, state_id: str, *, is_lasting: bool = True) -> dict
     libraries = stamps_for(spec) if is_lasting else {}
     identity = Identity(state_id, fingerprint(spec), VERSION, FORMAT_VERSION, libraries)
     return {IDENTITY: json.encode(identity), SPEC: json.encode(replace(spec, path=""))}
+
+
+def meta_rows(store: Store) -> dict[bytes, bytes]:
+    return dict(row for page in store.scan("meta") for row in page)
 
 
 def stored_identity(store: Store) -> Identity | None:

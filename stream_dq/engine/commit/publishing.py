@@ -7,6 +7,7 @@ from stream_dq.engine.commit.changelog import (
     COMPLETE,
     LOGGED_META,
     PARTITIONS,
+    RETIRED_HOUSEHOLD,
     delete_event,
     log_spec_again,
     upsert_event,
@@ -14,7 +15,7 @@ from stream_dq.engine.commit.changelog import (
 from stream_dq.engine.commit.clusters import find_nodes, record_in, with_all_records
 from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.ownership import ownership_events, ownership_row
-from stream_dq.engine.commit.rows import CLUSTERS, DECISIONS, ERASURES, RECORDS, REVIEWS
+from stream_dq.engine.commit.rows import CLUSTERS, DECISIONS, ERASURES, RECORDS, RETIRED, REVIEWS
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.commit.writer import Writer
 from stream_dq.engine.plan import Plan
@@ -32,7 +33,7 @@ _BACKLOG = b"backlog"
 """The stage that publishing has reached, and its cursor."""
 _FILLING = b"filling"
 """The id of the changelog topic that the backlog is for."""
-_STAGES: list[Table] = ["clusters", "reviews", "decisions", "erasures", "records"]
+_STAGES: list[Table] = ["clusters", "reviews", "decisions", "erasures", "records", "retired"]
 _CHANGELOG_STAGE = _STAGES.index("erasures")
 
 
@@ -64,6 +65,10 @@ def start_publishing(plan: Plan, writer: Writer, changelog_id: str, partitions: 
         if table == "erasures":
             for key, row in rows:
                 tx.erasures.write(key, ERASURES.decode(row))
+        elif table == "retired":
+            for key, row in rows:
+                if key.startswith(RETIRED_HOUSEHOLD):
+                    tx.retired.write(key.decode(), RETIRED.decode(row))
         elif table == "records":
             tx.emit(NO_UNIT, list(_record_events(plan, tx, rows)))
         else:

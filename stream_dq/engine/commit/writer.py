@@ -1,4 +1,4 @@
-"""How a state in use changes. (A rebuild, a recovery or a copy fills its own directly.) In order:
+"""How a state changes. A batch goes in this order:
 
 1. Note the store's position, and skip the messages that are already applied.
 2. Decide the batch. No lock is held, so other writers go on.
@@ -6,7 +6,8 @@
 4. Commit the rest, with its offsets and events, on condition that the position has not moved.
 5. Decide the dropped units again. Those that keep losing hold the others back from step 1.
 
-Rare changes, such as a decision or a step of a migration, hold the others back throughout.
+Rare changes, such as a decision or a step of a migration, hold the others back throughout
+(`write_alone`). A state that is still being filled has no others (`write_unpublished`).
 """
 
 from collections import Counter
@@ -108,6 +109,20 @@ def write_alone(
             commit = commit._replace(counts=counts, skip=tx.skipped_positions)
             if _commit(tx, tx.position, commit, keeps_events):
                 return answer
+
+
+def write_unpublished(store: Store, position: int, commit: Commit) -> int:
+    """For rows that no subscriber hears of, in a state with one writer. Give the new position.
+
+    No lock is taken beforehand, since on SQLite it would be that of every state in the file.
+    """
+    following = store.commit(position, commit._replace(events=()))
+    if following is None:
+        raise StateError(
+            f"another rebuild, recovery or copy is writing to {store.address}, or its server "
+            "changed. Run the command again."
+        )
+    return following
 
 
 class Writer:

@@ -11,6 +11,7 @@ from stream_dq.engine.commit.changelog import (
     ERASURE_PREFIX,
     LOGGED_SPEC,
     OWN_PREFIX,
+    RETIRED_HOUSEHOLD,
     SPEC_PREFIX,
     LoggedSpec,
     spec_key,
@@ -33,6 +34,8 @@ from stream_dq.reporting import Reporter
 from stream_dq.spec.model import Spec
 
 BATCH_SIZE = 5_000
+_MANY = (OWNERS_PREFIX, OWN_PREFIX + RETIRED_HOUSEHOLD)
+"""These rows grow with the records, so history.py reads them a page at a time."""
 
 
 class Changelog:
@@ -41,8 +44,7 @@ class Changelog:
         self._own: dict[bytes, bytes] = {}
         for message in read_topic(connection, self._topic):
             key = message.key() or b""
-            # The owners grow with the records, so history.py keeps them on disk.
-            is_held = key.startswith(OWN_PREFIX) and not key.startswith(OWNERS_PREFIX)
+            is_held = key.startswith(OWN_PREFIX) and not key.startswith(_MANY)
             if is_held and event_id_of(message):
                 event = _event(message)
                 self._own[key] = (event and event.row) or b""

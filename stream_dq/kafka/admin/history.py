@@ -9,13 +9,14 @@ from msgspec import DecodeError, json
 from msgspec.structs import replace
 
 from stream_dq.cluster.graph import Owner, Retirement, Step, StoredCluster, id_number
+from stream_dq.engine.commit.changelog import OWN_PREFIX, RETIRED_HOUSEHOLD
 from stream_dq.engine.commit.ownership import (
     OWNERS_PREFIX,
     decode_ownership,
     ownership_row,
     parse_owners_key,
 )
-from stream_dq.engine.commit.rows import REVIEWS
+from stream_dq.engine.commit.rows import RETIRED, REVIEWS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.engine.queries.finding import find_records
@@ -115,6 +116,13 @@ class History:
         )
         while page := dict(islice(merges, PAGE_SIZE)):
             self._note_id(max(page, key=id_number))
+            yield page
+        heirs = (
+            (key.removeprefix(OWN_PREFIX).decode(), RETIRED.decode(event.row))
+            for key, event in self._every("changelog", OWN_PREFIX + RETIRED_HOUSEHOLD)
+            if isinstance(event, ChangelogEvent) and event.row
+        )
+        while page := dict(islice(heirs, PAGE_SIZE)):
             yield page
 
     def ties(self) -> Iterator[HouseholdEvent | RelationEvent]:

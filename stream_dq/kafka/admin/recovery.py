@@ -1,22 +1,23 @@
-"""Makes a lost state again from our own topics.
+"""Makes a lost state again from our own topics, by the procedure in migration/replacing.py.
 
-1. Fence the relays, so that the output topics stand still.
-2. Beside the old state, apply the published decisions and the changelog (see refilling.py), under
-   the spec that the changelog holds.
-3. Name its clusters as a rebuild does, with the output topics as the result before, and hand over.
-   The state gets a new id, which stops whatever held the old one.
-4. Move its position past the published one, so that event ids go on rising.
-5. Give Kafka the new id. Until then workers refuse the state, so this can be run again.
-6. Work out households and relations, starting from those that were published.
+The relays are fenced first, so that the output topics stand still. The second state is filled from
+the changelog, under the spec that this holds, and is named after the output topics. It brings a
+new id, which stops whatever held the old one. Writers are refused from just before the switch until
+the differences are in the outbox and Kafka has that id, so until then this can be run again.
 """
 
 from contextlib import closing
 from functools import partial
-from itertools import chain
 
-from stream_dq.engine.commit.meta import PUBLISHING, fingerprint, stored_identity, stored_spec
+from stream_dq.engine.commit.meta import (
+    PUBLISHING,
+    fingerprint,
+    meta_rows,
+    stored_identity,
+    stored_spec,
+)
 from stream_dq.engine.commit.transaction import Transaction
-from stream_dq.engine.commit.writer import CLUSTER_IDS, write_alone
+from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.status import Status, read_status
@@ -30,15 +31,16 @@ from stream_dq.kafka.relay.position import Published, read_published
 from stream_dq.kafka.relay.publisher import Publisher
 from stream_dq.kafka.topics import describe_topics, output_topics
 from stream_dq.migration import phases
-from stream_dq.migration.handover import REPLACED_TABLES, add_news, announce, hand_over, name_all
+from stream_dq.migration.announcing import announce_all, publish
+from stream_dq.migration.copying import copy_tables
 from stream_dq.migration.mirror import open_mirror
 from stream_dq.migration.naming import Naming
-from stream_dq.migration.rebuild import open_staging
-from stream_dq.migration.relating import RELATING, START, mend_all, restore_ties
+from stream_dq.migration.relating import restore_ties
+from stream_dq.migration.replacing import LASTING_TABLES, open_second_state, switch
 from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.model import DEFAULT_NAME, Spec
-from stream_dq.store.base import TABLES, Commit, Store
+from stream_dq.store.base import Store
 from stream_dq.store.opening import open_store
 
 _WAY_OUT = "To go on without them, give --allow-missing, and then send them again."
@@ -69,7 +71,7 @@ def recover(
         Publisher(connection, spec)
         published = read_published(connection, admin, spec, settled=True)
         position, is_intact = published.position, _is_intact(store, published)
-        # An earlier run may have got as far as step 4, with nothing published since.
+        # An earlier run may have got past the switch, with nothing published since.
         if not phases.is_recovered(store, position):
             changelog = Changelog(connection, spec)
             spec = _spec_in_use(store, is_intact, changelog, given, allow_missing)
@@ -83,7 +85,7 @@ def recover(
                 Engine.open(
                     None if _state_id(store) else plan, state, spec.name, any_release=True
                 ) as old,
-                open_staging(state, plan, resume=False) as new,
+                open_second_state(state, plan, resume=False) as new,
             ):
                 try:
                     start = store.position()
@@ -92,19 +94,18 @@ def recover(
                     untold = restore_ties(history.ties(), new.store, store if is_intact else None)
                     _name_clusters(old.store, new, history, is_intact, position, reporter)
                     _check_complete(refill.problems(), allow_missing, reporter)
-                    add_news(new.store, chain(refill.news(), untold), refill.added_counts())
-                    write_alone(store, partial(_fence, start, is_intact))
+                    refill.announce_news(untold)
+                    write_alone(store, partial(_fence, start, is_intact, position))
                 except StateError:
                     new.store.destroy()
                     raise
-                _replace(old.store, new, position)
+                _switch(old.store, new, position)
                 new.store.destroy()
-        write_alone(store, partial(skip_to, position))
-        announce(store)
+        announce_all(store, reporter)
         Publisher(connection, spec).publish([], Published(position, _state_id(store)))
         write_alone(store, phases.end_recovery)
         Published(position, "").check(store, "")
-        mend_all(Engine(Plan(stored_spec(store)), store), reporter)
+        publish(Engine(Plan(stored_spec(store)), store), reporter)
         return read_status(spec.name, store)
 
 
@@ -148,12 +149,8 @@ def _state_id(store: Store) -> str:
 
 
 def _require_loss(store: Store, published: Published) -> None:
-    if _has_lost(store, published):
+    if _has_lost(store, published) or phases.is_recovering(store):
         return
-    if phases.is_recovering(store):
-        if phases.phase_of(store) is not phases.Phase.OPEN:
-            return
-        write_alone(store, phases.end_recovery)
     raise StateError(
         f"there is nothing to recover: the state at {store.address} has lost nothing that was "
         "published. If the output topics have lost events, give --force."
@@ -179,21 +176,19 @@ def _check_complete(problems: list[str], allowed: bool, reporter: Reporter) -> N
         reporter.warn(problem)
 
 
-def _fence(start: int, is_intact: bool, tx: Transaction) -> None:
+def _fence(start: int, is_intact: bool, published: int, tx: Transaction) -> None:
     if tx.position != start:
         raise StateError(
             f"the state at {tx.store.address} changed meanwhile. Stop the workers and whatever "
             "else writes to it, and run `stream-dq recover` again."
         )
     phases.begin_recovery(tx, is_intact)
+    skip_to(published, tx)
 
 
 def _name_clusters(
     old: Store, new: Engine, history: History, is_intact: bool, position: int, reporter: Reporter
 ) -> None:
-    def first_free_id(amount: int) -> int:
-        return old.reserve(CLUSTER_IDS, amount) - amount + 1
-
     def retire(successors: dict[str, str], tx: Transaction) -> None:
         for old_id, successor in successors.items():
             tx.retired.write(old_id, successor)
@@ -205,21 +200,12 @@ def _name_clusters(
             for page in history.successors():
                 write_alone(new.store, partial(retire, page))
         skip_used_ids(old, history.highest_id, position)
-        with reporter.progress("Naming", None) as advance:
-            for size in name_all(new.store, Naming(new.plan, mirror, first_free_id), position):
-                advance(size)
+        Naming(old, new, mirror).run(reporter)
 
 
-def _replace(old: Store, new: Engine, position: int) -> None:
-    """The tables that a handover leaves alone are added to the old state's."""
-    reached = old.position()
-    for table in (each for each in TABLES if each not in REPLACED_TABLES):
-        for rows in filter(None, new.store.scan(table)):
-            if (following := old.commit(reached, Commit({table: dict(rows)}))) is None:
-                raise StateError("another recovery of this state is running.")
-            reached = following
-    old.trim_outbox(reached)
-    meta = {PUBLISHING: b"yes", **phases.recovered_rows(position)}
-    if new.spec.households or new.spec.has_relations:
-        meta[RELATING] = START
-    hand_over(old, reached, new, meta)
+def _switch(old: Store, new: Engine, published: int) -> None:
+    position = copy_tables(new.store, old, LASTING_TABLES)
+    # The announcements take the topics from where they stand, so these events would be stale.
+    old.trim_outbox(position)
+    meta = {**meta_rows(new.store), PUBLISHING: b"yes", **phases.recovered_rows(published)}
+    switch(old, position, new, meta, LASTING_TABLES)

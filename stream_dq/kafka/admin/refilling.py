@@ -8,14 +8,16 @@ may hold people who were deleted since. There are two exceptions:
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
+from stream_dq.engine.commit.announcements import write_announcement
 from stream_dq.engine.commit.changelog import COMPLETE, LOGGED_META
+from stream_dq.engine.commit.meta import meta_rows
 from stream_dq.engine.commit.publishing import decision_event
 from stream_dq.engine.commit.rejects import reject_key
-from stream_dq.engine.commit.rows import ERASURES
+from stream_dq.engine.commit.rows import ERASURES, Announcement
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.stages.erased import mark_key
@@ -31,10 +33,11 @@ from stream_dq.kafka.connection import Connection
 from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.topics import topic_of_place
 from stream_dq.migration.copying import copy_decisions, copy_records
-from stream_dq.migration.handover import announcements
 from stream_dq.records import Change, Ref, parse_record_key, record_key
 from stream_dq.reporting import Reporter
 from stream_dq.store.base import Store
+
+EVENTS_AT_ONCE = 1_000
 
 
 class Refill:
@@ -92,7 +95,26 @@ class Refill:
             )
         return problems
 
-    def news(self) -> Iterator[Event]:
+    def announce_news(self, untold: Iterable[Event]) -> None:
+        """Add to the naming's announcements. These need no subjects, since writers are refused."""
+
+        def write(number: int, events: list[Event], counts: dict[str, int]) -> None:
+            news = Announcement(events, counts=counts, subjects=[b"news %d" % number])
+            self._new.writer.write_alone(partial(write_announcement, announcement=news))
+
+        counts = Counter(self._added_counts())
+        for announcement in self._announcements():
+            counts.subtract(announcement.counts)
+        write(0, [], counts)
+        events, number = chain(self._news(), untold), 0
+        while page := list(islice(events, EVENTS_AT_ONCE)):
+            number += 1
+            write(number, page, {})
+
+    def _announcements(self) -> Iterator[Announcement]:
+        return chain.from_iterable(Transaction(self._new.store).announcements.scan())
+
+    def _news(self) -> Iterator[Event]:
         """What the topics have not been told, beside the differences between the results."""
         told = self._history.decisions
         decisions = [d for d in all_decisions(self._new) if d != told.get(d.decision_id)]
@@ -106,7 +128,7 @@ class Refill:
             rows = zip(page, self._new.store.read("records", page), strict=True)
             yield from (("changelog", key, None) for key, row in rows if row is None)
 
-    def added_counts(self) -> dict[str, int]:
+    def _added_counts(self) -> dict[str, int]:
         """Whatever else became of a record that is no longer there, it counts as deleted."""
         before = self._old.status().counters
         after = Counter(before)
@@ -122,7 +144,7 @@ class Refill:
     def _missing(self) -> Iterator[Ref]:
         """The records that subscribers would be told are gone, though nothing deleted them."""
         new, accounted = self._new, self._replay.accounted if self._replay else ()
-        for announcement in announcements(new.store):
+        for announcement in self._announcements():
             keys = [k for t, k, v in announcement.events if t == "membership" and k and v is None]
             marks = Transaction(new.store).erasures.read([mark_key(key) for key in keys])
             for ref in (parse_record_key(k.decode()) for k in keys if mark_key(k) not in marks):
@@ -173,7 +195,6 @@ def _likeness(reject: RejectEvent) -> int:
 
 def _copy_meta(source: Store, tx: Transaction) -> None:
     """Without the note that the changelog is complete, so that the next worker fills it again."""
-    for page in source.scan("meta"):
-        for key, row in page:
-            if key.startswith(LOGGED_META) and key != COMPLETE:
-                tx.meta.write(key, row)
+    for key, row in meta_rows(source).items():
+        if key.startswith(LOGGED_META) and key != COMPLETE:
+            tx.meta.write(key, row)
