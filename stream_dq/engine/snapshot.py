@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from typing import TypeVar
 
+from stream_dq.engine.commit.writer import write_unpublished
 from stream_dq.engine.engine import Engine
 from stream_dq.errors import UnavailableError
 from stream_dq.store.base import TABLES, Commit, Store, Table
@@ -70,7 +71,7 @@ class Snapshot:
         counters = self._store.counters()
         if self._catch_up():
             return False
-        self._copy.commit(self._copy.position(), Commit({}, counts=counters))
+        write_unpublished(self._copy, self._copy.position(), Commit({}, counts=counters))
         return True
 
     def _catch_up(self) -> bool:
@@ -93,4 +94,4 @@ class Snapshot:
                 self._write(table, zip(some, self._store.read(table, some), strict=True))
 
     def _write(self, table: Table, rows: Iterable[tuple[bytes, bytes | None]]) -> None:
-        self._copy.commit(self._copy.position(), Commit({table: dict(rows)}))
+        write_unpublished(self._copy, self._copy.position(), Commit({table: dict(rows)}))

@@ -54,7 +54,7 @@ def _by_size(rows: list[tuple[bytes, bytes]]) -> Iterator[list[bytes]]:
     """Their keys, for one commit at a time. No rows give one commit, which may end the work."""
     keys: list[bytes] = []
     size = 0
-    for key, row in rows:
+    for key, row in sorted(rows):
         if size > COMMIT_BYTES:
             yield keys
             keys, size = [], 0

@@ -19,6 +19,8 @@ from stream_dq.records import Change, Ref, parse_record_key, record_key
 from stream_dq.reporting import Reporter
 from stream_dq.store.base import Commit, Store, Table
 
+DECISIONS_AT_ONCE = 100
+
 
 def copy_records(source: Engine, target: Engine, reporter: Reporter) -> list[RejectEvent]:
     """With their versions. Give the records that the target's spec rejects."""
@@ -55,10 +57,15 @@ def copy_changes(
 
 def copy_decisions(decisions: list[DecisionEvent], target: Engine) -> None:
     """They keep their ids. Copy them before the records, or each resolves its clusters again."""
+
+    def write(page: list[DecisionEvent], tx: Transaction) -> None:
+        for decision in page:
+            write_decision(target, tx, decision)
+
     copied = Transaction(target.store).decisions.read([each.decision_id for each in decisions])
-    for decision in decisions:
-        if copied.get(decision.decision_id) != decision:
-            target.writer.write_alone(partial(write_decision, target, decision=decision))
+    due = [each for each in decisions if copied.get(each.decision_id) != each]
+    for start in range(0, len(due), DECISIONS_AT_ONCE):
+        target.writer.write_alone(partial(write, due[start : start + DECISIONS_AT_ONCE]))
 
 
 def copy_versions(

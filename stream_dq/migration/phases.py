@@ -3,7 +3,7 @@
 - `SWITCHING`: a rebuild is catching up, or putting its state in place. Writers wait for it.
 - `FENCED`: a recovery is switching and publishing. Writers are refused until Kafka knows the
   state's new id. A second row says how far it has got.
-- `ANNOUNCING`: an earlier release was killed while it published, in a way of its own.
+- `ANNOUNCING`: an earlier release was killed while it published, and refused writers meanwhile.
 """
 
 from collections.abc import Iterator

@@ -11,6 +11,7 @@ from itertools import count
 
 from stream_dq.engine.commit.fence import check_fence, renew_hold
 from stream_dq.engine.commit.meta import (
+    ANNOUNCING,
     PUBLISHING,
     REBUILDING,
     identity_rows,
@@ -61,11 +62,6 @@ def rebuild(
         plan = plan or old.plan
         if is_recovering(old.store):
             raise StateError("a recovery of this state has not ended. Run `stream-dq recover`.")
-        if phase_of(old.store) is Phase.ANNOUNCING:
-            raise StateError(
-                "a rebuild by release 0.1.0 was cut short before it had published its changes. "
-                "Run it again with that release, and then with this one."
-            )
         if Transaction(old.store).meta.get(PUBLISHING):
             _check_topics(old.spec, plan.spec)
         if dry_run:
@@ -73,6 +69,9 @@ def rebuild(
         if phase_of(old.store) is Phase.SWITCHING:
             _let_go(old.store)  # Until then no worker can vouch for a server that has restarted.
         check_fence(Transaction(old.store))
+        if phase_of(old.store) is Phase.ANNOUNCING:
+            # A killed rebuild of 0.1.0 left announcements, and had no flag for them.
+            write_alone(old.store, lambda tx: tx.meta.write(ANNOUNCING, b"yes"))
         # The switch would discard any announcements that an earlier run left.
         announce_all(old.store, reporter)
         with open_second_state(state, plan) as new:

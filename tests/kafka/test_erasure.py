@@ -10,6 +10,8 @@ import pytest
 
 from stream_dq import Resolver, UnavailableError
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.stages.erased import mark_key
+from stream_dq.engine.stewardship.erasure import forget
 from stream_dq.kafka.admin.losses import accept_losses
 from stream_dq.kafka.admin.rejects import replay_rejects
 from stream_dq.kafka.feeds.registry import Registry
@@ -17,6 +19,7 @@ from stream_dq.kafka.relay.clearing import Clearing
 from stream_dq.kafka.relay.position import Published
 from stream_dq.kafka.relay.publisher import Publisher
 from stream_dq.migration.rebuild import rebuild
+from stream_dq.records import Ref
 from stream_dq.spec.loading import load_spec
 from tests.kafka.people import assert_each_event_once_and_in_order, clusters_of, pairs, person
 from tests.kafka.recovering import lose_state, publish, recovered
@@ -78,6 +81,29 @@ def test_a_recovery_from_nothing_or_from_an_older_backup(pipeline, server, tmp_p
         assert ids(pipeline) == {"a1", "b1"}
     publish(pipeline, [("a0", person(5))])
     assert ids(pipeline) == {"a0", "a1", "b1"}, "a new message is a new record"
+
+
+def test_an_erasure_that_only_the_damaged_state_knew_outlasts_a_second_loss(
+    pipeline, server, tmp_path
+):
+    publish(pipeline, pairs([0]))
+    shutil.copytree(server.folder, tmp_path / "backup")
+    publish(pipeline, pairs([1]))
+    restore(server, tmp_path / "backup")
+    with Engine.open(None, pipeline.state) as engine:
+        engine.writer.accepts_loss = True
+        forget(engine, [Ref("records", "a0")], whole_clusters=True)
+
+    def marks_after_a_recovery():
+        recovered(pipeline)
+        assert ids(pipeline) == {"a1", "b1"}
+        with Engine.open(None, pipeline.state) as engine:
+            return {key for rows in engine.store.scan("erasures") for key, _ in rows}
+
+    marks = marks_after_a_recovery()
+    publish(pipeline, [])
+    lose_state(pipeline)
+    assert marks_after_a_recovery() == marks >= {mark_key(b"records:a0")}
 
 
 def test_input_that_is_read_again_or_replayed_from_the_rejects(pipeline, server, tmp_path):

@@ -2,11 +2,14 @@
 
 import json
 
+import pytest
+
+from stream_dq import Resolver
 from stream_dq.engine.engine import Engine
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.spec.loading import load_spec
-from tests.kafka.recovering import lose_state, recovered, waiting
+from tests.kafka.recovering import lose_state, publish, recovered, waiting
 from tests.services.pipeline import Pipeline, wait_for
 
 SPEC = """
@@ -74,3 +77,28 @@ def test_the_topics_follow_a_rebuild_and_outlast_the_state(
         later, relations = tables(pipeline)
         assert later["1"] == later["2"] == households["1"]
         assert later["4"] not in households.values() and relations == {("2", "4")}
+
+
+@pytest.mark.parametrize("is_published", [True, False], ids=["streamed", "before any worker"])
+def test_a_retired_household_id_still_leads_to_its_people(
+    tmp_path, name, brokers, redis_url, is_published
+):
+    (path := tmp_path / "spec.toml").write_text(SPEC.format(name=name, households="true"))
+    with Pipeline(path, brokers, redis_url) as pipeline:
+        pipeline.create_topics(partitions=1)
+        if is_published:
+            publish(pipeline, [])
+        with Resolver(path, redis_url) as resolver:
+            for id, fields in (("1", PEOPLE["1"]), ("2", PEOPLE["2"] | {"address": QUAY})):
+                marta = resolver.upsert("records", id, fields).cluster_id
+            retired = resolver.related(marta).household_id
+            resolver.upsert("records", "2", PEOPLE["2"])
+            home = resolver.household(retired)
+            assert home.household_id != retired and len(home.cluster_ids) == 2
+        publish(pipeline, [])
+
+        lose_state(pipeline)
+        recovered(pipeline)
+
+        with Resolver(state=redis_url, name=name) as resolver:
+            assert resolver.household(retired) == home

@@ -8,6 +8,8 @@ announcement ahead of its own events. So each goes out once, and never after a l
 from collections import Counter
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from stream_dq.engine.commit.rows import RETIRED, Announcement
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.events import Event
@@ -85,7 +87,8 @@ def successor_of(tx: Transaction, cluster_id: str) -> str | None:
 
 
 def _about(tx: Transaction, subjects: Iterable[bytes]) -> list[Announcement]:
-    firsts = {
-        s: None for each in tx.announcements.read([*subjects]).values() for s in each.subjects[:1]
-    }
-    return list(tx.announcements.read(firsts).values())
+    """One that names no subjects is about its own key."""
+    rows = tx.announcements.read([*subjects])
+    firsts = {(each.subjects or [key])[0]: None for key, each in rows.items()}
+    found = tx.announcements.read(firsts)
+    return [each if each.subjects else replace(each, subjects=[key]) for key, each in found.items()]

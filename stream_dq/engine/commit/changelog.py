@@ -15,7 +15,6 @@ from stream_dq.engine.commit.offsets import OFFSET_PREFIX
 from stream_dq.engine.commit.rows import Entry
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.relating.households import retired_key
 from stream_dq.events import ChangelogEvent, Event, encode
 from stream_dq.records import StoredRecord
 from stream_dq.store.base import Commit, Store
@@ -25,7 +24,7 @@ OUTCOMES = ("inserted", "updated", "deleted", "ignored", "rejected")
 OWN_PREFIX = b":"
 COUNTERS = b":counters"
 ERASURE_PREFIX = b":erasure "
-RETIRED_HOUSEHOLD = retired_key("").encode()
+RETIRED_HOUSEHOLD = b"household "
 """Starts the key of a retired household id. No other topic says where one leads."""
 COMPLETE = NOTE_PREFIX + b"changelog"
 """The id of the topic that has been given every record. Written after the last of them."""

@@ -121,17 +121,18 @@ def stored_spec(store: Store) -> Spec:
     return upgraded(with_free_rule_names(json.decode(row, type=Spec)))
 
 
-def claim_state(store: Store, spec: Spec) -> Identity:
-    """The state's identity, after checking it against `spec` or, in a new state, writing it."""
-    while (identity := stored_identity(store)) is None:
-        with store.exclusive():
-            if store.position() == 0:
-                is_lasting = not isinstance(store, MemoryStore)
-                rows = identity_rows(spec, secrets.token_hex(8), is_lasting=is_lasting)
-                store.commit(0, Commit({"meta": rows}))
-            elif stored_identity(store) is None:
-                _refuse_unfinished_copy(store)
-                raise StateError(f"part of the state at {store.address} is gone. Restore a backup.")
+def first_commit(store: Store, spec: Spec) -> Commit | None:
+    """What makes an empty store a state. None if another process has done so meanwhile."""
+    if store.position() == 0:
+        is_lasting = not isinstance(store, MemoryStore)
+        return Commit({"meta": identity_rows(spec, secrets.token_hex(8), is_lasting=is_lasting)})
+    if stored_identity(store) is None:
+        _refuse_unfinished_copy(store)
+        raise StateError(f"part of the state at {store.address} is gone. Restore a backup.")
+    return None
+
+
+def check_spec(store: Store, identity: Identity, spec: Spec) -> None:
     expected = identity.fingerprint
     if not identity.is_readable:
         # Its release may have had other defaults, and its spec is migrated as it is read.
@@ -142,7 +143,6 @@ def claim_state(store: Store, spec: Spec) -> Identity:
             "been rebuilt with one. Give --spec that file, or start a worker without --spec. To "
             "move the state to this spec, run `stream-dq rebuild` with it."
         )
-    return identity
 
 
 def _is_kept_copy(spec: Spec, stored: Spec) -> bool:

@@ -1,4 +1,4 @@
-"""How a state changes. A batch goes in this order:
+"""How a state changes. No other module commits to a store. A batch goes in this order:
 
 1. Note the store's position, and skip the messages that are already applied.
 2. Decide the batch. No lock is held, so other writers go on.
@@ -30,8 +30,11 @@ from stream_dq.engine.commit.meta import (
     REBUILDING,
     SILENTLY,
     SWITCHING,
-    claim_state,
+    Identity,
+    check_spec,
     decode_identity,
+    first_commit,
+    stored_identity,
 )
 from stream_dq.engine.commit.offsets import Offsets, Spans, offset_key
 from stream_dq.engine.commit.pending import PendingCommit
@@ -54,6 +57,7 @@ from stream_dq.errors import (
 )
 from stream_dq.events import Event
 from stream_dq.records import Origin, Profile
+from stream_dq.spec.model import Spec
 from stream_dq.store.base import Commit, Store
 
 Answer = TypeVar("Answer")
@@ -133,7 +137,7 @@ class Writer:
         """Whether events go to the outbox even though no worker publishes the state."""
         self.accepts_loss = False
         """Whether it writes to a state that is fenced after a loss."""
-        self.identity = claim_state(store, plan.spec)
+        self.identity = _claim(store, plan.spec)
         self.plan, self._store = plan, store
         self._committed = 0
         self._free_ids = range(0)
@@ -351,6 +355,16 @@ class Writer:
             self._free_ids = range(last - amount + 1, last + 1)
         taken, self._free_ids = self._free_ids[:count], self._free_ids[count:]
         return (f"c{number}" for number in taken)
+
+
+def _claim(store: Store, spec: Spec) -> Identity:
+    """The state's identity, after checking it against `spec` or, in a new state, writing it."""
+    while (identity := stored_identity(store)) is None:
+        with store.exclusive():
+            if commit := first_commit(store, spec):
+                store.commit(0, commit)
+    check_spec(store, identity, spec)
+    return identity
 
 
 def _commit(tx: Transaction, position: int, commit: Commit, keeps_events: bool) -> int | None:

@@ -12,8 +12,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 
-from stream_dq.engine.commit.announcements import write_announcement
-from stream_dq.engine.commit.changelog import COMPLETE, LOGGED_META
+from stream_dq.engine.commit.changelog import COMPLETE, ERASURE_PREFIX, LOGGED_META, own_event
 from stream_dq.engine.commit.meta import meta_rows
 from stream_dq.engine.commit.publishing import decision_event
 from stream_dq.engine.commit.rejects import reject_key
@@ -99,8 +98,8 @@ class Refill:
         """Add to the naming's announcements. These need no subjects, since writers are refused."""
 
         def write(number: int, events: list[Event], counts: dict[str, int]) -> None:
-            news = Announcement(events, counts=counts, subjects=[b"news %d" % number])
-            self._new.writer.write_alone(partial(write_announcement, announcement=news))
+            key, news = b"news %d" % number, Announcement(events, counts=counts)
+            self._new.writer.write_alone(lambda tx: tx.announcements.write(key, news))
 
         counts = Counter(self._added_counts())
         for announcement in self._announcements():
@@ -119,6 +118,10 @@ class Refill:
         told = self._history.decisions
         decisions = [d for d in all_decisions(self._new) if d != told.get(d.decision_id)]
         yield from map(decision_event, decisions)
+        logged = self._changelog.erasures
+        for key, row in chain.from_iterable(self._new.store.scan("erasures")):
+            if ERASURES.decode(row) != logged.get(key):
+                yield own_event(ERASURE_PREFIX + key, row)
         if self._replay and not self._changelog.counters:
             heard = set(map(_likeness, self._history.rejects()))
             rejects = (each for each in self._replay.rejects if _likeness(each) not in heard)
