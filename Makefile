@@ -6,10 +6,16 @@ INSTALL := $(BIN)/python $(PIP_INSTALL)
 # Tests start many processes, and without bytecode each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check bench services topics constraints
+.PHONY: demo quick test check bench services topics fixtures constraints
 
 demo: .venv/.installed  ## Resolve sample data, with no server
 	$(BIN)/stream-dq demo
+
+QUICK := tests/spec tests/files tests/standardize tests/match tests/survive \
+	tests/engine/test_stream_equals_batch.py tests/engine/test_ties_equal_batch.py
+
+quick: .venv/.installed-dev  ## Test the core in about a minute, with no server
+	STREAM_DQ_TEST_SEEDS=1 $(BIN)/pytest --numprocesses 2 --no-servers -m 'not slow' -rfE $(QUICK) $(ARGS)
 
 test: .venv/.installed-dev  ## Get what is missing, then test on a real Redis and Kafka
 	$(BIN)/python -m tests.services install
@@ -30,6 +36,10 @@ services: .venv/.installed  ## Run Redis and Kafka on loopback until Ctrl-C
 
 topics: .venv/.installed  ## Write the subscribers' contract from the event types
 	$(BIN)/python -m stream_dq.kafka.contract topics
+
+fixtures: .venv/.installed-dev  ## Freeze this release's states, specs and manual in tests/release
+	$(BIN)/python -m tests.services install
+	$(BIN)/python -m tests.release.freezing
 
 constraints: .venv/.installed-dev  ## Pin the versions that are installed
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

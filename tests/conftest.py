@@ -7,8 +7,24 @@ import pytest
 
 from tests.services import KafkaServer, PostgresServer, RedisServer
 from tests.services.redis_groups import RedisCluster
+from tests.services.servers import Server
 
 pytest.register_assert_rewrite("tests.engine.simulation", "tests.engine.subscriber")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-servers", action="store_true", help="skip tests that start a server")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_servers(pytestconfig):
+    """Every server is a `Server`, so no test has to say that it needs one."""
+    with pytest.MonkeyPatch.context() as patch:
+        if pytestconfig.getoption("no_servers"):
+            patch.setattr(Server, "__init__", lambda *_, **__: pytest.skip("it needs a server"))
+            patch.delenv("STREAM_DQ_TEST_REDIS", raising=False)
+            patch.delenv("STREAM_DQ_TEST_BROKERS", raising=False)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,10 +1,12 @@
 """Very wide records, and runs that start at the same moment."""
 
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from threading import Barrier, Event, Timer
+from threading import Barrier, Event
+from unittest.mock import Mock
 
 import pytest
 
@@ -50,13 +52,15 @@ def test_a_second_run_waits_for_the_folder_and_leaves_the_scratch_of_the_first(t
         assert run.result().status.records == 1
 
 
-def test_a_first_open_waits_for_another_that_holds_the_file(tmp_path):
+def test_a_first_open_waits_for_another_that_holds_the_file(tmp_path, monkeypatch):
     (tmp_path / "s.toml").write_text(SPEC)
-    with closing(sqlite3.connect(tmp_path / "s.db", check_same_thread=False)) as other:
+    with closing(sqlite3.connect(tmp_path / "s.db")) as other:
         other.execute("begin immediate")
-        Timer(0.5, other.rollback).start()
+        clock = Mock(wraps=time, sleep=lambda _: other.rollback())
+        monkeypatch.setattr("stream_dq.store.sqlite.time", clock)
         with Resolver(tmp_path / "s.toml", tmp_path / "s.db") as resolver:
             assert resolver.status().records == 0
+        assert not other.in_transaction, "it was never waited for"
 
 
 def test_simultaneous_first_opens_all_succeed(tmp_path):

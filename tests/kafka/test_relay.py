@@ -3,7 +3,8 @@
 import random
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from unittest.mock import Mock
 
 import pytest
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -94,13 +95,23 @@ def test_a_transactional_id_fences_the_old_producer_and_the_position_reads_back(
 
 
 def test_being_fenced_while_waiting_for_room_is_a_kafka_error(pipeline, monkeypatch):
+    successors = []
+
     class Cramped(Producer):
         def __init__(self, config):
             super().__init__(config | {"queue.buffering.max.messages": 20})
 
+        def has_failed(self):
+            try:
+                with suppress(BufferError):
+                    self.produce(pipeline.topic("golden"), b"refused")
+            except KafkaException:
+                return True
+
         def poll(self, timeout):
-            # The fatal error and its log lines then wait together in the client's queue.
-            time.sleep(0.5)
+            if successors:
+                # The fatal error and its log lines then wait together in the client's queue.
+                wait_for(self.has_failed, "the fatal error")
             return super().poll(timeout)
 
     monkeypatch.setattr(publisher_module, "Producer", Cramped)
@@ -108,7 +119,7 @@ def test_being_fenced_while_waiting_for_room_is_a_kafka_error(pipeline, monkeypa
 
     def events():
         yield from [golden(b"aborted")] * 21
-        Publisher(pipeline.connection, pipeline.spec)
+        successors.append(Publisher(pipeline.connection, pipeline.spec))
         yield from [golden(b"refused")] * 100
 
     with pytest.raises(KafkaException):
@@ -188,19 +199,35 @@ def test_a_fenced_relay_starts_again_and_a_standby_takes_over(pipeline, store):
 
 
 def test_two_relays_do_not_fence_each_other_for_ever_if_kafka_is_slow(pipeline, store, monkeypatch):
-    publish = Publisher.publish
+    """Each transaction lasts longer than a usual lease, and not as long as a stretched one."""
+    hold_lease, leases, publishers, transactions = type(store).hold_lease, {}, [], []
 
-    def slowly(*arguments):
-        time.sleep(2)
-        publish(*arguments)
+    def noting(store, name, holder, seconds):
+        leases[threading.current_thread()] = seconds
+        return hold_lease(store, name, holder, seconds)
 
+    class Slow(Publisher):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            publishers.append(self)
+
+        def publish(self, *arguments):
+            transactions.append(self)
+            if leases[threading.current_thread()] == 1:
+                wait_for(lambda: publishers[-1] is not self, "the other relay to take over")
+            super().publish(*arguments)
+
+    clock = Mock(wraps=time, monotonic=lambda: time.monotonic() + 1.5 * len(transactions))
+    monkeypatch.setattr(relay_module, "time", clock)
     monkeypatch.setattr(relay_module, "LEASE_SECONDS", 1)
-    monkeypatch.setattr(Publisher, "publish", slowly)
+    monkeypatch.setattr(relay_module, "Publisher", Slow)
+    monkeypatch.setattr(type(store), "hold_lease", noting)
     commit(store, b"1")
     with running_relay(pipeline), running_relay(pipeline):
         wait_until_empty(store)
 
-    assert values(pipeline) == [b"1"]
+    assert len(publishers) >= 3
+    wait_for(lambda: values(pipeline) == [b"1"], "the event, once")
 
 
 def test_a_call_that_never_returns_is_given_up(monkeypatch):

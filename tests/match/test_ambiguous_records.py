@@ -111,7 +111,7 @@ def clusters(resolver):
     return groups({r.id: each.cluster_id for each in resolver.clusters() for r in each.records})
 
 
-@pytest.mark.parametrize("among_others", [False, True])
+@pytest.mark.parametrize("among_others", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("case", CASES)
 def test_clusters(case, among_others, tmp_path):
     columns, rows = CASES[case]

@@ -25,7 +25,12 @@ def groups(label_of):
     return sorted(found.values())
 
 
-@pytest.mark.parametrize("company", ["alone", "among strangers", "among households"])
+CROWDS = [
+    pytest.param(each, marks=pytest.mark.slow) for each in ("among strangers", "among households")
+]
+
+
+@pytest.mark.parametrize("company", ["alone", *CROWDS])
 @pytest.mark.parametrize("case", CASES)
 def test_clusters(case, company, tmp_path):
     records = list(read_changes([DATA / case / "records.csv"]))

@@ -1,32 +1,33 @@
 """Small states as a release stored them, each with what it must show when opened.
 
-`python -m tests.release.stored NAME` writes the set for today's format and standardizers. Add one
-whenever either version changes. It may be written again until it is released, and never after.
+There is a set for each format and version of the standardizers, and `freezing.py` writes today's.
+A set has a file for each kind of store that its release had. A state in memory outlives no release.
 """
 
 import gzip
 import json
-import shutil
-import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
-import redis
+from msgspec import msgpack
 
 from stream_dq import Resolver
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.engine import Engine
 from stream_dq.records import Change, Origin, Reject
+from stream_dq.reports.audit.report import last_audit
 from stream_dq.spec.loading import load_spec
 from stream_dq.standardize.record import VERSION
 from stream_dq.store.base import FORMAT_VERSION
+from tests.release.further_states import FILLERS
 from tests.services import RedisServer
+from tests.services.redis_groups import RedisCluster
 
 STATES = Path(__file__).with_name("states")
 CURRENT = f"format-{FORMAT_VERSION}-standardizers-{VERSION}"
-FILES = {"sqlite": "state.db", "redis": "dump.rdb"}
+FILES = {"sqlite": "state.db", "redis": "dump.rdb", "cluster": "cluster.msgpack"}
 
 SPEC = """
 version_field = "updated"
@@ -65,9 +66,11 @@ def fields(source, id, updated="1"):
     return dict(zip(COLUMNS, RECORDS[source, id].split("|"), strict=True), updated=updated)
 
 
-def fill(spec, state):
+def fill(folder, state):
     """Something in every table that clustering uses, with offsets and events yet to publish."""
-    with Engine.open(load_spec(spec), state) as engine:
+    (folder / "spec.toml").write_text(SPEC)
+    (folder / "titles.csv").write_text("from,to\nMgr,Manager\n")
+    with Engine.open(load_spec(folder / "spec.toml"), state) as engine:
         engine.start_publishing()
         items = [
             Change(*name, fields(*name), origin=Origin("dq.records", offset, 0))
@@ -84,15 +87,18 @@ def fill(spec, state):
         resolver.delete("crm", "6", version=5)
 
 
-def shown(state):
-    with Resolver(state=state) as resolver:
+def shown(state, name="dq"):
+    with Resolver(state=state, name=name) as resolver:
+        clusters = {each.cluster_id: each for each in resolver.clusters()}
         found = {
             "status": resolver.status(),
-            "clusters": {each.cluster_id: each for each in resolver.clusters()},
+            "clusters": clusters,
             "ids": {
                 f"c{n}": getattr(resolver.cluster(f"c{n}"), "cluster_id", None) for n in range(12)
             },
             "decisions": resolver.decisions(),
+            "related": {id: resolver.related(id) for id in clusters},
+            "audit": last_audit(resolver._engine.store),
         }
         asked = {frozenset((each.left_cluster, each.right_cluster)) for each in resolver.reviews()}
         # The queue shows one of the stored reviews for each pair of clusters.
@@ -102,7 +108,7 @@ def shown(state):
         for each in stored:
             ends = (resolver.get(ref.source, ref.id) for ref in (each.left, each.right))
             assert frozenset(end.cluster_id for end in ends) in asked
-    with Engine.open(None, state) as engine:
+    with Engine.open(None, state, name) as engine:
         events = [event for _, run in engine.store.read_outbox(0, 100) for event in run]
     found["outbox"] = [[topic, *(p and p.decode() for p in parts)] for topic, *parts in events]
     return json.loads(msgspec.json.encode(found))
@@ -110,36 +116,49 @@ def shown(state):
 
 @contextmanager
 def opened(kind, folder):
-    """The URL of the state whose file is in `folder`."""
+    """The URL of the store whose file is in `folder`. The file gets what was written meanwhile."""
+    file = folder / FILES[kind]
     if kind == "sqlite":
-        yield str(folder / FILES[kind])
-    else:
+        yield str(file)
+    elif kind == "redis":
         with RedisServer({"appendonly": "no", "dir": folder}) as server:
             yield f"{server.url}?durable=no"
+            server.call("SAVE")
+    else:
+        # A node's own file would also need the other nodes at the ports that they had.
+        with RedisCluster({"appendfsync": "no"}) as cluster:
+            for key, dump in msgpack.decode(file.read_bytes()) if file.exists() else ():
+                cluster.primary_of(key).call("RESTORE", key, 0, dump)
+            yield cluster.url
+            file.write_bytes(msgpack.encode(sorted(dumps(cluster))))
+
+
+def dumps(cluster):
+    """Each key that does not expire, with its value as Redis serializes it."""
+    for node in cluster.nodes:
+        for key in node.call("KEYS", "*"):
+            if node.call("TTL", key) == -1:
+                yield key.decode(), node.call("DUMP", key)
 
 
 def unpack(packed, folder):
     (folder / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
 
 
-def main(name):
-    if name != CURRENT:
-        sys.exit(f"This code writes {CURRENT}, not {name}.")
-    target = STATES / name
-    target.mkdir(exist_ok=True)
+def pack(content, packed):
+    packed.write_bytes(gzip.compress(content, mtime=0))
+
+
+def expected_file(folder, kind, name):
+    return folder / (f"{kind}.json.gz" if name == "dq" else f"{kind}-{name}.json.gz")
+
+
+def write_states(target):
+    target.mkdir()
     for kind, file in FILES.items():
-        folder = Path(tempfile.mkdtemp())
-        (folder / "spec.toml").write_text(SPEC)
-        (folder / "titles.csv").write_text("from,to\nMgr,Manager\n")
-        with opened(kind, folder) as state:
-            fill(folder / "spec.toml", state)
-            expected = json.dumps(shown(state)).encode()
-            if kind == "redis":
-                redis.from_url(state.partition("?")[0]).save()
-        (target / f"{file}.gz").write_bytes(gzip.compress((folder / file).read_bytes(), mtime=0))
-        (target / f"{kind}.json.gz").write_bytes(gzip.compress(expected, mtime=0))
-        shutil.rmtree(folder)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        with tempfile.TemporaryDirectory() as temporary:
+            with opened(kind, folder := Path(temporary)) as state:
+                for name, fill_state in {"dq": fill, **FILLERS}.items():
+                    fill_state(folder, state)
+                    pack(json.dumps(shown(state, name)).encode(), expected_file(target, kind, name))
+            pack((folder / file).read_bytes(), target / f"{file}.gz")

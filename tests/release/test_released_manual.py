@@ -17,6 +17,7 @@ from stream_dq import Resolver
 from stream_dq.demo.customers import write_workload
 from stream_dq.engine.plan import Plan
 from stream_dq.spec.loading import load_spec, parse_spec
+from tests.kafka.recovering import lose_state, publish
 from tests.release import test_pages
 from tests.release.test_manual import (
     ROOT,
@@ -25,9 +26,13 @@ from tests.release.test_manual import (
     run_shell,
     tutorial_addresses,
 )
+from tests.release.test_stored_specs import RECORDS
+from tests.services.pipeline import Pipeline, stream_dq_in
+from tests.web.support import serve_command
 
-RELEASED = Path(__file__).with_name("manuals") / "0.2.0"
-PAGES = sorted(RELEASED.glob("**/*.md"))
+MANUALS = Path(__file__).with_name("manuals")
+RELEASED = MANUALS / "0.2.0"
+each_manual = pytest.mark.parametrize("manual", sorted(MANUALS.iterdir()), ids=lambda it: it.name)
 
 pytestmark = pytest.mark.filterwarnings("ignore::stream_dq.DataWarning")
 
@@ -38,8 +43,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def run_python(page):
-    names = {}
+def run_python(page, **names):
     exec("\n".join(blocks(RELEASED / page, "python")), names)
     return names
 
@@ -59,14 +63,16 @@ def unless_current(*names):
     return pytest.mark.skipif(is_current, reason="today's manual has the same examples")
 
 
-def test_its_commands_and_options_exist():
-    for page in PAGES:
+@each_manual
+def test_its_commands_and_options_exist(manual):
+    for page in manual.glob("**/*.md"):
         test_pages.test_commands_have_the_options_that_a_page_gives_them(page)
 
 
-def test_its_specs_open():
-    specs = [load_spec(path) for path in RELEASED.glob("examples/**/*.toml")]
-    for page in PAGES:
+@each_manual
+def test_its_specs_open(manual):
+    specs = [load_spec(path) for path in manual.glob("examples/**/*.toml")]
+    for page in manual.glob("**/*.md"):
         for example in blocks(page, "toml"):
             if "fields" in tomllib.loads(example):
                 specs.append(parse_spec(example))
@@ -137,3 +143,133 @@ def test_notebooks(folder):
     write_workload(400, demo, seed=1)
     names = run_python("docs/how-to/notebooks.md")
     assert names["score"].pairwise.f1 > 0.9 and len(names["linked"].matches) > 10
+
+
+@pytest.fixture
+def people(folder):
+    """The files that the pages leave to the reader, with a spec that the release learned."""
+    shutil.copytree(RECORDS / "people", folder, dirs_exist_ok=True)
+    (folder / "records.csv").rename("customers.csv")
+    for copy in ("dq.toml", "people.toml", "new.toml"):
+        shutil.copy("spec.toml", copy)
+    truth = Path("truth.csv")
+    truth.write_text(truth.read_text().replace("\nrecords,", "\ncustomers,"))
+    stream_dq_in(
+        folder, "dedupe", "customers.csv", "--spec", "dq.toml", "--state", "s.db", "--out", "out"
+    )
+
+
+def run_page(page, folder, replacements=None):
+    return run_shell(page_script(RELEASED / page, replacements or {}), folder)
+
+
+def test_reports_and_standardizing(folder, people):
+    assert "pairwise" in run_page("docs/how-to/evaluate.md", folder).lower()
+    run_page("docs/how-to/tuning.md", folder)
+    assert "<html" in Path("tune.html").read_text()
+    shutil.copy("customers.csv", "people.csv")
+    (console,) = blocks(RELEASED / "docs/reference/standardization.md", "console")
+    assert "Varnell" in run_shell(console.replace("$ ", ""), folder)
+    assert len(Path("clean.csv").read_text().splitlines()) == 301
+
+
+def test_reviewing_and_erasing(folder, people):
+    def questions():
+        return {frozenset((each.left, each.right)) for each in resolver.reviews()}
+
+    with Resolver(state="s.db") as resolver:
+        asked = questions()
+        run_python("docs/how-to/review.md", resolver=resolver, is_one_customer=lambda _: False)
+        assert len(resolver.decisions()) == len(asked) > 0
+        assert not asked & questions(), "an answer may raise new questions, but settles its own"
+    ours = {"crm:1042": "customers:r0", "URL": "s.db"}
+    assert "customers:r0" in run_page("docs/how-to/erasure.md", folder, ours)
+
+
+def test_reference_matching(folder):
+    page = RELEASED / "docs/reference/linking.md"
+    fields = '[fields]\nname = { type = "name" }\nemail = { type = "email" }\n'
+    Path("lookup.toml").write_text(fields + "".join(blocks(page, "toml")))
+    for source in ("orders", "ranges"):
+        Path(f"{source}.csv").write_text("id,name,email\n1,Ada Quill,ada@quill.example\n")
+    run_page(page, folder)
+    assert len(Path("result/matches.csv").read_text().splitlines()) == 2
+
+
+def test_the_http_api(folder):
+    ada = {"first_name": "Ada", "last_name": "Quill", "phone": "202-555-0143"}
+    with Resolver(RELEASED / "examples/customers.toml", "s.db") as resolver:
+        resolver.upsert("crm", "1", ada)
+        # The changelog's step: `serve` now makes a token, unless it is told not to.
+        with serve_command("--state", "s.db", "--no-token") as client:
+            ours = {
+                "alias ": "shopt -s expand_aliases\nalias ",
+                "curl ": "curl --fail --noproxy 127.0.0.1 ",
+                "localhost:8000": f"127.0.0.1:{client.port}",
+            }
+            run_page("docs/reference/http-api.md", folder, ours)
+        assert resolver.cluster_of("web", "9").size == 2 and len(resolver.decisions()) == 1
+
+
+def test_a_tokens_file(folder, people):
+    _, example = blocks(RELEASED / "docs/reference/stewardship.md", "sh")
+    write_tokens, _, options = example.partition("stream-dq serve")
+    run_shell(write_tokens, folder)
+    options = options.replace("redis://localhost", "s.db").replace("0.0.0.0", "127.0.0.1")
+    with serve_command(*options.split()) as client:
+        assert client.send("GET", "/api/status").status == 401
+        for line in Path("tokens").read_text().splitlines():
+            client.headers["Authorization"] = f"Bearer {line.rpartition(':')[2]}"
+            assert client.get("/api/status")["records"] == 300
+
+
+def test_debezium_is_set_up_as_it_was():
+    """`test_debezium.py` follows today's page, which so stands for the release's."""
+    page = "docs/how-to/debezium.md"
+    assert set(blocks(RELEASED / page, "sh")) <= set(blocks(page, "sh"))
+
+
+def test_operating_and_maintaining(folder, people, name, brokers, redis_url, cluster_url):
+    def run(example):
+        ours = {
+            "stream-dq copy": f"stream-dq copy --name {name}",
+            "stream-dq rebuild": f"stream-dq rebuild --name {name}",
+            "--spec S": "--spec dq.toml",
+            "--brokers B": f"--brokers {brokers}",
+            "kafka:9092": brokers,
+            "localhost:9092": brokers,
+            "dq.records": f"{name}.records",
+            "--state URL": f"--state {redis_url}",
+            "redis://redis:6379/0": redis_url,
+            "redis://localhost:6379": redis_url,
+            "redis+cluster://localhost:7000": cluster_url,
+        }
+        for written, instead in ours.items():
+            example = example.replace(written, instead)
+        # A worker runs until it is stopped, which here is once it has published something.
+        until_then = rf"\g<0> &\n{tail}\nkill $!; wait $!"
+        return run_shell(re.sub("stream-dq worker.*", until_then, example), folder)
+
+    tail = f"stream-dq tail golden --spec dq.toml --brokers {brokers} --follow --limit 1"
+    spec = re.sub(
+        r'^name = ".*"', f'name = "{name}"', Path("dq.toml").read_text(), count=1, flags=re.M
+    )
+    for each in ("dq.toml", "new.toml"):
+        Path(each).write_text(spec)
+    with Resolver("dq.toml", "customers.db") as resolver:
+        resolver.upsert("records", "1", {"first_name": "Ada", "updated_at": "2024-01-01"})
+    upgrade, rebuild, copy, recover = blocks(RELEASED / "docs/how-to/maintenance.md", "sh")
+    run(copy)
+    with Pipeline(folder / "dq.toml", brokers, redis_url) as pipeline:
+        pipeline.create_topics()
+        pipeline.send([("2", {"first_name": "Otis", "updated_at": "2024-01-01"})])
+        for page in ("docs/how-to/operations.md", "docs/reference/investigate.md"):
+            run(page_script(RELEASED / page, {}))
+        run(rebuild)
+        run(upgrade)
+        publish(pipeline, [])
+        lose_state(pipeline)
+    run(recover)
+    for state, records in ((cluster_url, 1), (redis_url, 2)):
+        with Resolver(state=state, name=name) as resolver:
+            assert resolver.status().records == records

@@ -1,6 +1,7 @@
 """A spec and a trained file that a release learned still find the entities that it found.
 
-Each folder holds invented records, and what that release's `dedupe` wrote for them.
+Each folder holds invented records, and what that release's `dedupe` wrote for them. Later releases
+learned from the records of 0.2.0's folder with that name, and keep no copy of them.
 """
 
 import csv
@@ -17,6 +18,7 @@ from stream_dq.runs.dedupe import dedupe
 from stream_dq.spec.loading import parse_spec
 
 SPECS = Path(__file__).with_name("specs")
+RECORDS = SPECS / "0.2.0"
 QUIET = Reporter(warn=ignore)
 MOST_LOST = 0.01
 """Of pairwise F1, which here is a few pairs: standard forms and built-in levels may improve."""
@@ -41,22 +43,27 @@ def links(path):
     return found
 
 
-def folders(release):
-    found = sorted((SPECS / release).iterdir())
-    return pytest.mark.parametrize("folder", found, ids=lambda each: each.name)
+def inputs_in(folder):
+    results = ("clusters", "truth", "pairs", "clerical")
+    return sorted(each for each in folder.glob("*.csv") if each.stem not in results)
 
 
-@folders("0.2.0")
+def folders_with(file):
+    found = sorted(each.parent for each in SPECS.glob(f"*/*/{file}"))
+    return pytest.mark.parametrize("folder", found, ids=lambda each: str(each.relative_to(SPECS)))
+
+
+@folders_with("clusters.csv")
 def test_a_released_spec_finds_what_it_found(folder, tmp_path):
-    then, truth = folder / "clusters.csv", folder / "truth.csv"
-    inputs = sorted(set(folder.glob("*.csv")) - {then, truth})
-    dedupe(inputs, tmp_path, folder / "spec.toml", reporter=QUIET)
+    records = RECORDS / folder.name
+    then, truth = folder / "clusters.csv", records / "truth.csv"
+    dedupe(inputs_in(records), tmp_path, folder / "spec.toml", reporter=QUIET)
     before, after = evaluate_files(then, truth), evaluate_files(tmp_path, truth)
     assert after.missing == 0
     assert after.pairwise.f1 >= before.pairwise.f1 - MOST_LOST > 0.9
 
 
-@folders("0.1.0")
+@folders_with("pairs.csv")
 def test_a_released_spec_means_what_it_meant(folder, tmp_path):
     dedupe([folder / "records.csv"], tmp_path, folder / "spec.toml", reporter=QUIET)
     matches, reviews = links(folder / "pairs.csv"), links(folder / "clerical.csv")

@@ -1,11 +1,11 @@
 """Each release's own code, from the history, is upgraded by the manual's steps under load."""
 
 import json
-import os
+import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import pytest
 from confluent_kafka import Consumer
@@ -21,11 +21,14 @@ from tests.faults.load import COLUMNS, FIELDS, Load
 from tests.faults.rig import write_records
 from tests.kafka.people import person
 from tests.kafka.recovering import lose_state, waiting
-from tests.release.test_manual import ROOT
-from tests.release.test_stored_specs import SPECS
-from tests.services.pipeline import Pipeline, wait_for
+from tests.release.releases import RELEASES, check_out
+from tests.release.test_stored_specs import SPECS, inputs_in
+from tests.services import KafkaServer, RedisServer
+from tests.services.pipeline import Pipeline, stream_dq_in, wait_for
+from tests.services.redis_groups import RedisCluster
+from tests.services.servers import free_port
+from tests.web.support import serve_command
 
-RELEASES = {"0.1.0": "ef52050", "0.2.0": "7bed233"}
 ITS_OUTPUTS = [each for each in OUTPUTS if each != "changelog"]
 STEWARD = """
 import os, sys, stream_dq
@@ -40,13 +43,7 @@ with stream_dq.Resolver(state=sys.argv[1], name=sys.argv[2]) as resolver:
 @pytest.fixture
 def release(version, tmp_path):
     """The variables under which Python imports the release."""
-    commit = RELEASES[version]
-    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"this needs a clone that has the release's commit, {commit}")
-    (folder := tmp_path / "release").mkdir()
-    subprocess.run(["tar", "-x", "-C", folder, "stream_dq"], input=archive.stdout, check=True)
-    return {"PYTHONPATH": str(folder), "PYTHONSAFEPATH": "1"}
+    return check_out(version, tmp_path / "release")
 
 
 @contextmanager
@@ -134,32 +131,96 @@ def test_a_subscriber_hears_each_event_once_through_the_upgrade(
         assert waiting(new) == []
 
 
-DEDUPE = """
-import sys
+@contextmanager
+def running(*arguments, environment=None):
+    command = [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield process
+            assert process.poll() is None
+        finally:
+            process.terminate()
+
+
+def golden_table(path):
+    with closing(sqlite3.connect(path)) as database, suppress(sqlite3.OperationalError):
+        rows = database.execute("SELECT * FROM golden").fetchall()
+        return {id: (size, json.loads(values)) for id, size, values in rows}
+
+
+# A release saves the search index only of a large state.
+SERVE = """
 from stream_dq.cli.main import run
-sys.argv[0] = "stream-dq"
+from stream_dq.web.search import indexer
+indexer.FEWEST_SAVED = 1
 run()
 """
+
+
+@pytest.mark.parametrize("version", ["0.2.0"])
+@pytest.mark.parametrize("store", [RedisServer, RedisCluster])
+def test_the_changelogs_steps_upgrade_the_releases_own_example(release, store, tmp_path):
+    """Its spec, producer and subscriber, which use the name "dq" and so need their own servers."""
+    examples = tmp_path / "release/examples"
+    table, index = tmp_path / "table.db", tmp_path / "index"
+
+    def check_the_subscriber(sizes):
+        new.settle()
+        with Resolver(state=new.state) as resolver:
+            held = {each.cluster_id: (each.size, each.values) for each in resolver.clusters()}
+        assert sorted(size for size, _ in held.values()) == sizes
+        wait_for(lambda: golden_table(table) == held, "the subscriber's table")
+
+    with ExitStack() as stack:
+        brokers = stack.enter_context(KafkaServer()).brokers
+        state = stack.enter_context(store()).url
+        old = stack.enter_context(Pipeline(examples / "customers.toml", brokers, state))
+        new = stack.enter_context(Pipeline(examples / "customers.toml", brokers, state))
+        old.environment |= release
+        assert "0.2.0" in old.run("--version").stdout
+        old.run("topics", "create")
+        stack.enter_context(running(examples / "subscriber.py", brokers, table))
+        workers = old.start_workers(2)
+        subprocess.run([sys.executable, examples / "producer.py", brokers], check=True)
+        wait_for(lambda: has_no_lag(old), "the release's workers")
+        published = {id: (g["size"], g["values"]) for id, g in old.table("golden").items()}
+        wait_for(lambda: golden_table(table) == published, "the subscriber's table")
+        serve = ["serve", "--port", free_port(), "--index-file", index]
+        with running("-c", SERVE, *serve, environment=old.environment):
+            wait_for(index.exists, "the release's search index")
+        assert [each.stop() for each in workers] == [0, 0]
+        its_index = index.read_bytes()
+
+        # This waits in the topic while no worker runs.
+        old.send([("meanwhile", {"first_name": "Otis", "last_name": "Varnell"})])
+        refused = new.run("status", check=False)
+        assert refused.returncode and "stream-dq rebuild" in refused.stderr
+        new.run("topics", "create")
+        new.run("rebuild")
+        new.start_workers(2)
+        check_the_subscriber(sizes=[1, 2, 2])
+        assert published.items() < golden_table(table).items()
+
+        with serve_command("--index-file", index, environment=new.environment) as client:
+            wait_for(lambda: client.get("/api/golden", q="varnell")["items"], "a new search index")
+            assert not index.exists() or index.read_bytes() != its_index
+        new.send([("meanwhile", None)])
+        check_the_subscriber(sizes=[2, 2])
+        new.run("verify")
+
+
+def has_no_lag(pipeline):
+    """By its own release's `status`."""
+    status = json.loads(pipeline.run("status", "--json").stdout)
+    return sum(status["offsets"].values()) == len(pipeline.read("records")) and not status["outbox"]
 
 
 @pytest.mark.parametrize("version", ["0.2.0"])
 @pytest.mark.parametrize("kind", ["0.1.0/texts", "0.2.0/firms", "0.2.0/products", "0.2.0/sources"])
 def test_a_state_with_a_learned_spec_is_migrated_whole(release, kind, tmp_path):
     folder, state = SPECS / kind, str(tmp_path / "state.db")
-    results = ("clusters", "truth", "pairs", "clerical")
-    inputs = [each for each in folder.glob("*.csv") if each.stem not in results]
-    arguments = [
-        "dedupe",
-        *inputs,
-        "--spec",
-        folder / "spec.toml",
-        "--state",
-        state,
-        "--out",
-        "out",
-    ]
-    command = [sys.executable, "-c", DEDUPE, *arguments]
-    subprocess.run(command, cwd=tmp_path, env=os.environ | release, check=True)
+    options = ["--spec", folder / "spec.toml", "--state", state, "--out", "out"]
+    stream_dq_in(tmp_path, "dedupe", *inputs_in(folder), *options, **release)
     before = read_labels(tmp_path / "out/clusters.csv", ["cluster_id"], ignore)
 
     report = rebuild(state, None)

@@ -12,7 +12,15 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import OffsetSpec
 from prometheus_client.parser import text_string_to_metric_families
 
 from stream_dq.engine.engine import Engine
@@ -23,6 +31,18 @@ from stream_dq.kafka.topics import input_topics
 from stream_dq.spec.loading import load_spec
 
 STREAM_DQ = [sys.executable, "-Xfaulthandler", "-c", "from stream_dq.cli.main import run; run()"]
+
+
+def without_our_settings():
+    return {k: v for k, v in os.environ.items() if not k.startswith("STREAM_DQ_")}
+
+
+def stream_dq_in(folder, *arguments, **variables):
+    """Run a command that must succeed, and give what it printed."""
+    command, environment = [*STREAM_DQ, *map(str, arguments)], without_our_settings() | variables
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert not result.returncode, result.stderr
+    return result.stdout
 
 
 def wait_for(condition, what, timeout=60):
@@ -99,8 +119,7 @@ class Pipeline:
         self.brokers, self.state = brokers, state
         self.connection = Connection(brokers)
         self.workers, self.sinks = [], []
-        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("STREAM_DQ_")}
-        self.environment |= {
+        self.environment = without_our_settings() | {
             "STREAM_DQ_SPEC": str(spec_path),
             "STREAM_DQ_BROKERS": brokers,
             "STREAM_DQ_STATE": state,
@@ -172,8 +191,7 @@ class Pipeline:
             start()
             wait_for(settled, "the workers to catch up", timeout)
             seconds = time.monotonic() - started
-        # A commit returns a moment before its markers let subscribers read past it.
-        time.sleep(0.2)
+        self._wait_until_readable()
         return seconds
 
     def read(self, short_name):
@@ -190,6 +208,22 @@ class Pipeline:
         for key, event in self.table("membership").items():
             members.setdefault(event["cluster_id"], set()).add(key)
         return set(map(frozenset, members.values()))
+
+    def _wait_until_readable(self):
+        """A commit returns a moment before its markers let subscribers read past it."""
+        admin = self.connection.admin()
+        topics = [t for t in admin.list_topics(timeout=30).topics if t.startswith(self.topic(""))]
+        written = offset_ranges(admin, partitions_of(admin, *topics))
+
+        def is_readable():
+            asked = {TopicPartition(*each): OffsetSpec.latest() for each in written}
+            stable = admin.list_offsets(asked, isolation_level=IsolationLevel.READ_COMMITTED)
+            return all(
+                not end.exception() and end.result().offset >= written[at.topic, at.partition].stop
+                for at, end in stable.items()
+            )
+
+        wait_for(is_readable, "the last transaction's markers")
 
     def _input_ranges(self):
         admin = self.connection.admin()

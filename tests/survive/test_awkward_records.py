@@ -38,7 +38,9 @@ def resolved(files, out):
     return {row["id"]: by_cluster[row["cluster_id"]] for row in rows(out / "clusters.csv")}
 
 
-@pytest.mark.parametrize("crowded", [False, True], ids=["alone", "crowded"])
+@pytest.mark.parametrize(
+    "crowded", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["alone", "crowded"]
+)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_a_case(case, crowded, tmp_path):
     files = sorted(case.glob("*.csv"))

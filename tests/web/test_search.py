@@ -15,6 +15,9 @@ from tests.web.support import record_path
 
 on_both_stores = pytest.mark.parametrize("state", ["sqlite", "redis"], indirect=True)
 
+ONE_PAGE = 1e-12
+"""Seconds too few for the clock to tell, so that a scan stops after the page that it must read."""
+
 
 def surnames(client, **query):
     return [hit["values"]["last"] for hit in client.get("/api/golden", **query)["items"]]
@@ -83,7 +86,7 @@ def test_the_index_starts_again_when_the_log_has_moved_on(client, state, name, m
 @on_both_stores
 def test_a_scan_says_how_far_it_got_and_goes_on(client):
     add_people(client, 600)
-    for extra in ({"limit": 20}, {"limit": 200, "seconds": 0.002}):
+    for extra in ({"limit": 20}, {"limit": 200, "seconds": ONE_PAGE}):
         query = {"filter": "city % 7 == 0", **extra}
         pages = [client.get("/api/golden", **query)]
         assert 0 < pages[0]["scanned"] < pages[0]["total"]
@@ -96,7 +99,7 @@ def test_a_scan_says_how_far_it_got_and_goes_on(client):
 
 def test_a_sorted_scan_carries_the_best_so_far(client):
     add_people(client, 300)
-    query = {"filter": "city < 250", "sort": "-city", "limit": 3, "seconds": 0.001}
+    query = {"filter": "city < 250", "sort": "-city", "limit": 3, "seconds": ONE_PAGE}
     page = client.get("/api/golden", **query)
     assert page["next_cursor"]
     while page["next_cursor"]:
