@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -19,6 +18,7 @@ from stream_dq.learn.columns.layout import infer_layout
 from stream_dq.learn.deleted_rows import propose_marks
 from stream_dq.learn.model.candidates import sharing_a_key
 from stream_dq.learn.model.comparisons import starting_matching, without_idle
+from stream_dq.learn.model.outcome import as_text
 from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.readings import Standardized
 from stream_dq.learn.model.regression import Regression
@@ -265,7 +265,7 @@ def _only_used(trained: Trained, spec: Spec) -> Trained:
 
 def _trained_text(trained: Trained, spec: Spec, sample: Standardized) -> str:
     """With what the sample looked like, so that a state can tell when its records differ."""
-    numbers = {spec.match.trained: msgspec.json.encode(trained).decode()}
+    numbers = {spec.match.trained: as_text(trained)}
     matcher = Matcher(replace(spec, files=spec.files | numbers))
     sources, twins = summarize_sources(spec, sample.records), {}
     for name in sources:
@@ -274,5 +274,4 @@ def _trained_text(trained: Trained, spec: Spec, sample: Standardized) -> str:
             keys = [matcher.keys(profiles)]
             left, right, shared = sharing_a_key(profiles, keys, matcher.settings.max_block)
             twins[name] = twins_among(matcher, profiles, np.stack([left, right]), shared)
-    trained = replace(trained, sources=sources, twins=twins)
-    return msgspec.json.format(msgspec.json.encode(trained), indent=1).decode() + "\n"
+    return as_text(replace(trained, sources=sources, twins=twins))

@@ -11,7 +11,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import json
 from msgspec.structs import replace
 
 from stream_dq.engine.plan import MATCH, Plan
@@ -22,7 +21,7 @@ from stream_dq.fields.roles import each
 from stream_dq.learn.columns.layout import Layout, infer_layout
 from stream_dq.learn.columns.screened import Screened, screened_layout, sources_with
 from stream_dq.learn.model.frequencies import learn_counts
-from stream_dq.learn.model.outcome import MIN_MATCHES
+from stream_dq.learn.model.outcome import MIN_MATCHES, as_text
 from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.null_parents import without_null_parents
 from stream_dq.learn.report import FieldUse, Learned
@@ -241,7 +240,7 @@ def _numbers(plan: Plan, profiles: Sequence[tuple[str, Profile]], records: Seque
         values[text] = [read(tuple(profile[at] for at in places)) for _, profile in profiles]
     words, grams = learn_counts(plan.spec, matcher.counts, values)
     trained = Trained(words=words, grams=grams, sources=summarize_sources(plan.spec, records))
-    return json.format(json.encode(trained), indent=1).decode() + "\n"
+    return as_text(trained)
 
 
 def _sure_hits(

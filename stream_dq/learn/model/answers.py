@@ -17,7 +17,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import json
 from msgspec.structs import replace
 
 from stream_dq.engine.stewardship.labels import Answer
@@ -25,6 +24,7 @@ from stream_dq.learn.model.blocking import Floats, Indexes, Mask, encode
 from stream_dq.learn.model.clusters import NO_RIVAL, Standing, between
 from stream_dq.learn.model.evidence import Compared, Evidence
 from stream_dq.learn.model.logistic import chance, logistic
+from stream_dq.learn.model.outcome import as_text
 from stream_dq.learn.model.readings import standardize_records
 from stream_dq.learn.model.terms import FIXED, Terms
 from stream_dq.match.matcher import Matcher
@@ -352,5 +352,5 @@ def with_corrections(spec: Spec, corrections: Corrections) -> Spec:
     """A spec that names no file of trained numbers gets one."""
     name = spec.match.trained or f"{spec.name}.trained.json"
     trained = replace(read_trained(spec), corrections=corrections)
-    text = json.format(json.encode(trained), indent=1).decode() + "\n"
-    return replace(spec, match=replace(spec.match, trained=name), files=spec.files | {name: text})
+    files = spec.files | {name: as_text(trained)}
+    return replace(spec, match=replace(spec.match, trained=name), files=files)

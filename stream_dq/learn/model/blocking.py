@@ -54,34 +54,37 @@ class Trial:
     def __init__(self, pieces: Sequence[Piece], codes: Sequence[Indexes]) -> None:
         self.text = " + ".join(piece.text for piece in pieces)
         self.roles = frozenset[str]().union(*(piece.roles for piece in pieces))
-        self._codes = codes
-        held = self.codes()
-        self.sizes = np.unique(held[held > 0], return_counts=True)[1]
-        self.pairs = int((self.sizes * (self.sizes - 1) // 2).sum())
-        self.sizes = self.sizes[self.sizes > 1]
-        self.fill = float((held > 0).mean())
+        first, last = codes[0], codes[-1]
+        joined = np.where((first > 0) & (last > 0), first * (last.max() + 1) + last, 0)
+        _, blocks, sizes = np.unique(np.append(0, joined), return_inverse=True, return_counts=True)
+        sizes[0] = 0
+        # Hundreds of keys are tried, so their numbers are kept as short as they can be.
+        short = np.min_scalar_type(len(blocks))
+        self.blocks = blocks[1:].astype(short)
+        """Each record's block. Block 0 has those that lack the key, and counts as empty."""
+        self.sizes = sizes.astype(short)
+        self.fill = float((joined > 0).mean())
 
-    def codes(self) -> Indexes:
-        if len(self._codes) == 1:
-            return self._codes[0]
-        first, second = self._codes
-        return np.where((first > 0) & (second > 0), first * (second.max() + 1) + second, 0)
+    def pairs(self, largest: float = np.inf) -> int:
+        """How many lie in the blocks of up to this size."""
+        sizes = self.sizes[self.sizes <= largest].astype(np.intp)
+        return int((sizes * (sizes - 1) // 2).sum())
 
     def block_sizes(self) -> Indexes:
         """For each record, the size of its block, or 0 if it lacks the key."""
-        codes = self.codes()
-        _, block, sizes = np.unique(codes, return_inverse=True, return_counts=True)
-        return np.asarray(sizes[block] * (codes > 0))
+        return self.sizes[self.blocks].astype(np.intp)
 
     def small_block_pairs(self) -> Iterator[Indexes]:
         """Each pair as `lower * records + higher`."""
-        codes, sizes = self.codes(), self.block_sizes()
+        codes, sizes = self.blocks, self.block_sizes()
         members = np.flatnonzero((sizes > 1) & (sizes <= TRAINING_BLOCK))
         members = members[np.argsort(codes[members], kind="stable")]
         ordered = np.append(codes[members], 0)
         starts = np.arange(len(members))
         for gap in range(1, TRAINING_BLOCK):
             starts = starts[ordered[starts] == ordered[starts + gap]]
+            if not len(starts):
+                return
             yield members[starts] * len(codes) + members[starts + gap]
 
 
@@ -124,9 +127,8 @@ def _chance_of_sharing(codes: Indexes) -> float:
 def training_pairs(trials: Sequence[Trial], records: int) -> tuple[Indexes, Indexes]:
     """Pairs that agree on any one or two things, and through how many keys each was found."""
     loosest: dict[frozenset[str], Trial] = {}
-    for trial in sorted(trials, key=lambda trial: trial.pairs):
-        small = trial.sizes[trial.sizes <= TRAINING_BLOCK]
-        affordable = (small * (small - 1) // 2).sum() <= 4 * records + 50_000
+    for trial in sorted(trials, key=Trial.pairs):
+        affordable = trial.pairs(TRAINING_BLOCK) <= 4 * records + 50_000
         if affordable and trial.sizes[trial.sizes > TRAINING_BLOCK].sum() <= records / 10:
             loosest[trial.roles] = trial
     found = [pairs for trial in loosest.values() for pairs in trial.small_block_pairs()]

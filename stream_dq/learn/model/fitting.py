@@ -1,7 +1,7 @@
 """One run of training: compare the chosen pairs, count frequencies, and fit."""
 
 from collections.abc import Mapping
-from itertools import combinations
+from itertools import combinations, repeat
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from stream_dq.learn.model.pairs import TrainingPairs
 from stream_dq.learn.model.readings import Readings
 from stream_dq.learn.model.selection import MIN_AGREEMENT
 from stream_dq.match.comparisons import BANDS, MISSING, band, rarity_bits
-from stream_dq.match.trained import Chances, Remembered, Trained
+from stream_dq.match.trained import Chances, Trained
 
 FIRST_ROUNDS = 8
 MAX_UNRIVALLED = 7.0
@@ -145,19 +145,21 @@ class Fitting:
     def _count(self, related: LikelyMatches | None) -> None:
         """Count the values, and move each cell to its band, as a Comparer then would."""
         readings, comparer, pairs = self._readings, self._readings.comparer, self._pairs
-        self._frequencies = {}
+        counts = {}
         for value, fewest in readings.counted.items():
             if counted := count_values(readings.values[value], fewest, related):
-                self._frequencies[value] = counted
+                counts[value] = counted
+        self._frequencies = {value: each.frequencies for value, each in counts.items()}
         self._banded, self._rarity = self._cells.copy(), np.zeros((comparer.rows, BANDS))
         moves = np.zeros(comparer.rows, bool)
         for column, (name, comparison) in enumerate(comparer.comparisons.items()):
-            if comparison.frequencies and (counted := self._frequencies.get(comparison.value)):
+            if comparison.frequencies and (counted := counts.get(comparison.value)):
                 for row, level in enumerate(comparison.levels, comparer.first_row[name]):
-                    self._rarity[row] = level.rarity * rarity_bits(counted)
+                    self._rarity[row] = level.rarity * rarity_bits(counted.frequencies)
                     moves[row] = level.rarity > 0
-                band_of = Remembered(counted.converted(band))
-                bands = np.array([band_of[value] for value in readings.values[comparison.value]])
+                band_of = {value: band(each) for value, each in counted.listed.items()}
+                values, rare = readings.values[comparison.value], band(counted.frequencies.rare)
+                bands = np.fromiter(map(band_of.get, values, repeat(rare)), np.intp)
                 commoner = np.minimum(bands[pairs.left], bands[pairs.right])
                 self._banded[:, column] += commoner * moves[self._cells[:, column] // BANDS]
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -42,15 +43,21 @@ def fewest_holders(spec: Spec, value: str) -> int:
     return MIN_HOLDERS
 
 
+class Counted(NamedTuple):
+    frequencies: Frequencies
+    listed: dict[str, float]
+    """The same by the values themselves, which saves hashing a sample's. It is never stored."""
+
+
 def count_values(
     values: Sequence[str], fewest: int, related: LikelyMatches | None
-) -> Frequencies | None:
+) -> Counted | None:
     """`related` pairs that hold one value count once: ten records of a rare name leave it rare."""
-    if any(ITEM in value for value in values):
+    if ITEM in "".join(values):
         values, related = _items(values, related), None
     codes = encode(values)
     holders = np.bincount(codes, 1 / (1 + _related_holders(codes, related)))[1:]
-    names = [value for value in dict.fromkeys(values) if value]
+    names = list(filter(None, dict.fromkeys(values)))
     return _frequencies(names, np.maximum(np.rint(holders), 1), max(holders.sum(), 2), fewest)
 
 
@@ -119,7 +126,7 @@ def _related_holders(codes: np.ndarray, related: LikelyMatches | None) -> Floats
     return np.asarray(np.bincount(ends, np.tile(weight, 2), len(codes)), np.float64)
 
 
-def _frequencies(names: list[str], counts: Floats, total: float, fewest: int) -> Frequencies | None:
+def _frequencies(names: list[str], counts: Floats, total: float, fewest: int) -> Counted | None:
     """Each holder is left out of its own count: what matters is how many others hold the value."""
     if not names:
         return None
@@ -132,4 +139,4 @@ def _frequencies(names: list[str], counts: Floats, total: float, fewest: int) ->
     rare = ((alike * (alike - 1)).sum() + 1) / (alike.sum() + 1) / total
     typical = ((counts * others)[listed].sum() + rest.sum() * rare) / counts.sum()
     values = {names[at]: rounded(max(others[at], rare)) for at in listed.tolist()}
-    return Frequencies(rounded(typical), rounded(rare), by_hash(values))
+    return Counted(Frequencies(rounded(typical), rounded(rare), by_hash(values)), values)

@@ -126,26 +126,27 @@ class _Search:
     def _gains(self, keys: list[int]) -> Floats:
         missed = self.missed(keys)
         rows = np.flatnonzero(missed)
-        found = (self._covers[:, rows] * missed[rows]).sum(axis=1, dtype=np.float64)
-        gains = np.round(found, 6) - self._costs
-        gains[keys] = 0
-        return np.asarray(gains * (self._wasted <= self._budget - self._wasted[keys].sum()))
+        is_open = self._wasted <= self._budget - self._wasted[keys].sum()
+        is_open[keys] = False
+        found = (self._covers[is_open][:, rows] * missed[rows]).sum(axis=1, dtype=np.float64)
+        gains = np.zeros(len(is_open))
+        gains[is_open] = np.round(found, 6) - self._costs[is_open]
+        return gains
 
 
 def _cover(
     trial: Trial, matches: LikelyMatches, strangers: NDArray[np.bool_], scale: float, max_block: int
 ) -> tuple[Floats, float]:
     """Each match's chance to meet through a key, and the other candidates that a record gets."""
-    codes, block, held = np.unique(trial.codes(), return_inverse=True, return_counts=True)
-    held = held * (codes > 0)
+    block, held = trial.blocks, trial.sizes.astype(np.intp)
     # Only a block's strangers grow in number with the file, and two may be there by chance.
-    others = np.maximum(np.bincount(block, strangers) - 1, 0) * (codes > 0)
+    others = np.maximum(np.bincount(block, strangers) - 1, 0) * (held > 0)
     growth = (scale - 1) * held / (others + 1)
     sizes = held + others * growth
     full = (held > max_block) | ((sizes > max_block) & (others > 1))
 
     ours = block[matches.left]
-    shares = (ours == block[matches.right]) & (codes[ours] > 0)
+    shares = (ours == block[matches.right]) & (ours > 0)
     candidates = (held * np.maximum(sizes - 1, 0) / 2)[~full].sum() + WINDOW * held[full].sum()
     waste = max(candidates - matches.in_sample[shares & ~full[ours]].sum(), 0)
     meets = np.where(full[ours], WINDOW / np.maximum(sizes[ours], WINDOW), 1)

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import json
+
 from stream_dq.learn.model.blocking import Indexes
 from stream_dq.learn.model.quality import Quality
 from stream_dq.match.constraints import Constraints
@@ -30,6 +32,10 @@ class Outcome(NamedTuple):
     """The sources that were stated or found to hold each entity once."""
     inside_bits: float = 0.0
     """What a pair gains by being inside one source. It is never positive."""
+
+
+def as_text(trained: Trained) -> str:
+    return json.format(json.encode(trained), indent=1).decode() + "\n"
 
 
 def broken_constraints(

@@ -108,7 +108,7 @@ class Readings:
         size, mate = np.full(count, count + 1), np.arange(count)
         for trial in trials:
             sizes = trial.block_sizes()
-            order = np.lexsort((random.random(count), trial.codes()))
+            order = np.lexsort((random.random(count), trial.blocks))
             smaller = ((sizes > TRAINING_BLOCK) & (sizes < size))[order]
             size[order[smaller]] = sizes[order[smaller]]
             mate[order[smaller]] = np.roll(order, 1)[smaller]
@@ -121,7 +121,7 @@ class Readings:
         giant[crowded] = scorer.score(self.pairs(crowded, mate[crowded])).verdict == MATCH
         # A match in a block with few others is one of an ordinary entity.
         for trial in trials:
-            codes, sizes = trial.codes(), trial.block_sizes()
+            codes, sizes = trial.blocks, trial.block_sizes()
             asked = np.maximum(np.bincount(codes, probed), TRAINING_BLOCK * chance)
             mostly = (np.bincount(codes, giant) > asked / 2)[codes] & (sizes > TRAINING_BLOCK / 2)
             size = np.where(mostly & (sizes > 0), -sizes, size)
