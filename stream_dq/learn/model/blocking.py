@@ -72,7 +72,7 @@ class Trial:
 
     def block_sizes(self) -> Indexes:
         """For each record, the size of its block, or 0 if it lacks the key."""
-        return self.sizes[self.blocks].astype(np.intp)
+        return np.asarray(self.sizes[self.blocks], np.intp)
 
     def small_block_pairs(self) -> Iterator[Indexes]:
         """Each pair as `lower * records + higher`."""
