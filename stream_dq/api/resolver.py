@@ -356,6 +356,7 @@ class Resolver:
 
     @_through_rebuilds
     def status(self) -> Status:
+        """The state's counts, its sources' rates of problems, and how well the spec still fits."""
         return self._read(lambda _: self._engine.checked_status())
 
     @_through_rebuilds
@@ -365,6 +366,7 @@ class Resolver:
             return export_to(self._engine, output_at(fspath(out), format), Reporter(alerts.add))
 
     def close(self) -> None:
+        """Let go of the state. Every change is committed by the call that made it."""
         with self._lock:
             self._engine.share_rates()
         self._engine.close()

@@ -35,6 +35,8 @@ class Score(Struct, frozen=True):
 
 
 class Evaluation(Struct, frozen=True):
+    """How well a result's clusters agree with the truth."""
+
     pairwise: Score
     b_cubed: Score
     records: int

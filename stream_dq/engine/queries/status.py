@@ -65,6 +65,8 @@ class Fit(Struct, frozen=True):
 
 
 class Status(Struct):
+    """What a state holds, and how far its work has got."""
+
     name: str
     records: int
     clusters: int

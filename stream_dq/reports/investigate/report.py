@@ -90,6 +90,8 @@ class WordReport(Struct):
 
 
 class InvestigationReport(Struct):
+    """What some records' columns hold, and what is amiss in them."""
+
     name: str
     records: int
     max_block: int
