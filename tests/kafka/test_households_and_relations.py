@@ -5,7 +5,9 @@ import json
 import pytest
 
 from stream_dq import Resolver
+from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.relating.households import household_number
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.spec.loading import load_spec
@@ -25,6 +27,7 @@ address = {{ type = "address" }}
 relations = {{ manager = "records" }}
 """
 ALDER, QUAY = "12 Alder St, Dayton, OH 45402", "9 Quay Ln, Salem, OR 97301"
+MILL = "40 Mill Rd, Peoria, IL 61602"
 PEOPLE = {
     "1": {"name": "Robert Okonski", "address": ALDER, "manager": "3"},
     "2": {"name": "Marta Okonski", "address": ALDER, "manager": "4"},
@@ -79,26 +82,51 @@ def test_the_topics_follow_a_rebuild_and_outlast_the_state(
         assert later["4"] not in households.values() and relations == {("2", "4")}
 
 
-@pytest.mark.parametrize("is_published", [True, False], ids=["streamed", "before any worker"])
-def test_a_retired_household_id_still_leads_to_its_people(
-    tmp_path, name, brokers, redis_url, is_published
-):
+@pytest.fixture
+def homes(tmp_path, name, brokers, redis_url):
     (path := tmp_path / "spec.toml").write_text(SPEC.format(name=name, households="true"))
     with Pipeline(path, brokers, redis_url) as pipeline:
         pipeline.create_topics(partitions=1)
-        if is_published:
-            publish(pipeline, [])
-        with Resolver(path, redis_url) as resolver:
-            for id, fields in (("1", PEOPLE["1"]), ("2", PEOPLE["2"] | {"address": QUAY})):
-                marta = resolver.upsert("records", id, fields).cluster_id
-            retired = resolver.related(marta).household_id
-            resolver.upsert("records", "2", PEOPLE["2"])
-            home = resolver.household(retired)
-            assert home.household_id != retired and len(home.cluster_ids) == 2
-        publish(pipeline, [])
+        yield pipeline
 
-        lose_state(pipeline)
-        recovered(pipeline)
 
-        with Resolver(state=redis_url, name=name) as resolver:
-            assert resolver.household(retired) == home
+def resolver_of(pipeline):
+    return Resolver(pipeline.environment["STREAM_DQ_SPEC"], pipeline.state)
+
+
+@pytest.mark.parametrize("is_published", [True, False], ids=["streamed", "before any worker"])
+def test_a_retired_household_id_still_leads_to_its_people(homes, is_published):
+    if is_published:
+        publish(homes, [])
+    with resolver_of(homes) as resolver:
+        for id, fields in (("1", PEOPLE["1"]), ("2", PEOPLE["2"] | {"address": QUAY})):
+            marta = resolver.upsert("records", id, fields).cluster_id
+        retired = resolver.related(marta).household_id
+        resolver.upsert("records", "2", PEOPLE["2"])
+        home = resolver.household(retired)
+        assert home.household_id != retired and len(home.cluster_ids) == 2
+    publish(homes, [])
+
+    lose_state(homes)
+    recovered(homes)
+
+    with resolver_of(homes) as resolver:
+        assert resolver.household(retired) == home
+
+
+def test_a_retired_household_id_is_not_given_again_though_it_was_the_highest(homes):
+    publish(homes, PEOPLE.items())
+    with resolver_of(homes) as resolver:
+        resolver._engine.store.reserve(CLUSTER_IDS, 10_000)  # As many writers would have.
+        marta = resolver.upsert("records", "2", PEOPLE["2"] | {"address": MILL}).cluster_id
+        retired = resolver.related(marta).household_id
+        resolver.upsert("records", "2", PEOPLE["2"])
+    publish(homes, [])
+
+    lose_state(homes)
+    recovered(homes)
+
+    with resolver_of(homes) as resolver:
+        newcomer = resolver.upsert("records", "4", {"name": "Ada Quill", "address": MILL})
+        fresh = resolver.related(newcomer.cluster_id).household_id
+    assert household_number(fresh) > household_number(retired) > 10_000

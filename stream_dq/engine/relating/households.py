@@ -78,6 +78,10 @@ def heir_keys(household_id: str) -> list[str]:
     return [f"household {household_id} {rank}" for rank in range(MOST_HOLDERS)]
 
 
+def household_in(heir_key: str) -> str:
+    return heir_key.split(" ")[1]
+
+
 class _Homes:
     """Chooses clusters' homes, and reads what that takes in bulk."""
 

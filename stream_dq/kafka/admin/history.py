@@ -20,7 +20,7 @@ from stream_dq.engine.commit.rows import RETIRED, REVIEWS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import CLUSTER_IDS
 from stream_dq.engine.queries.finding import find_records
-from stream_dq.engine.relating.households import household_number
+from stream_dq.engine.relating.households import household_in, household_number
 from stream_dq.engine.stages.golden import golden_digest
 from stream_dq.errors import StateError
 from stream_dq.events import (
@@ -54,7 +54,7 @@ _DECODERS = {kind: json.Decoder(type_).decode for kind, type_ in EVENT_TYPES.ite
 class History:
     def __init__(self, connection: Connection, spec: Spec) -> None:
         self.highest_id = 0
-        """Of the clusters that have been read so far, retired ones included."""
+        """Of the clusters and households that have been read so far, retired ones included."""
         self._connection, self._spec, self._topics = connection, spec, output_topics(spec)
         self.decisions = {
             event.decision_id: event
@@ -123,13 +123,15 @@ class History:
             if isinstance(event, ChangelogEvent) and event.row
         )
         while page := dict(islice(heirs, PAGE_SIZE)):
+            for key in page:
+                self._note_household(household_in(key))
             yield page
 
     def ties(self) -> Iterator[HouseholdEvent | RelationEvent]:
         for kind in self._topics.keys() & {"households", "relations"}:
             for _, event in self.latest(kind):
                 if isinstance(event, HouseholdEvent):
-                    self.highest_id = max(self.highest_id, household_number(event.household_id))
+                    self._note_household(event.household_id)
                 if isinstance(event, HouseholdEvent | RelationEvent):
                     yield event
 
@@ -152,6 +154,9 @@ class History:
 
     def _note_id(self, cluster_id: str) -> None:
         self.highest_id = max(self.highest_id, id_number(cluster_id))
+
+    def _note_household(self, household_id: str) -> None:
+        self.highest_id = max(self.highest_id, household_number(household_id))
 
 
 def _take_owners(mirror: Mirror, refilled: Store, cluster_id: str, row: bytes) -> None:
