@@ -130,3 +130,24 @@ def test_a_retired_household_id_is_not_given_again_though_it_was_the_highest(hom
         newcomer = resolver.upsert("records", "4", {"name": "Ada Quill", "address": MILL})
         fresh = resolver.related(newcomer.cluster_id).household_id
     assert household_number(fresh) > household_number(retired) > 10_000
+
+
+def test_a_household_that_only_the_damaged_state_retired_is_itself_again(homes):
+    """Each state numbers from 1, so Wen's id is the one that Robert loses in the other."""
+    with resolver_of(homes) as resolver:
+        resolver.upsert("records", "1", PEOPLE["1"])
+        wen = resolver.upsert("records", "3", PEOPLE["3"]).cluster_id
+        home = resolver.household(resolver.related(wen).household_id)
+    publish(homes, [])
+    lose_state(homes)
+    with resolver_of(homes) as resolver:
+        resolver.upsert("records", "2", PEOPLE["2"])
+        resolver.upsert("records", "1", PEOPLE["1"] | {"address": QUAY})
+        resolver.upsert("records", "1", PEOPLE["2"])
+        assert resolver.household(home.household_id).cluster_ids == ["c1"]
+
+    recovered(homes)
+
+    with resolver_of(homes) as resolver:
+        assert resolver.household(home.household_id) == home
+        assert home.cluster_ids == [wen] != ["c1"]

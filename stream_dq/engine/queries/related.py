@@ -74,13 +74,19 @@ class ShortestPath(Struct, frozen=True):
 def find_household(tx: Transaction, household_id: str) -> Household | None:
     """A retired id gives the household that the first of its living heirs is in now."""
     household_id = household_id.encode(errors="replace").decode()
+    # A recovered state may still have heirs of a live id, from commits that were never published.
+    if found := _live_household(tx, household_id):
+        return found
     keys = heir_keys(household_id)
     heirs = tx.retired.read(keys)
     for key in keys:
         heir = find_cluster(tx, heirs.get(key, ""))
         if heir and (present := (tx.ties.get(heir.id) or NO_TIES).household):
-            household_id = present.id
-            break
+            return _live_household(tx, present.id)
+    return None
+
+
+def _live_household(tx: Transaction, household_id: str) -> Household | None:
     members, _ = some_holders(tx, [index_key("household", household_id)], MOST_HOLDERS)
     return Household(household_id, sorted(members, key=id_number)) if members else None
 
