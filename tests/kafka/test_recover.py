@@ -19,6 +19,7 @@ from stream_dq.kafka.admin.changelog import Changelog
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.replacing import open_second_state
 from stream_dq.migration.verify import verify
+from stream_dq.store.opening import has_second_state
 from stream_dq.store.redis import RedisStore
 from tests.faults.rig import Rig
 from tests.kafka.people import clusters_of, pairs, person
@@ -125,6 +126,10 @@ def test_records_that_the_changelog_lacks_stop_it_unless_allowed(make_pipeline, 
     assert len(pipeline.table("golden")) == 2
 
 
+def killed(_):
+    raise KeyboardInterrupt
+
+
 def merging_nothing(spec):
     return replace(spec, match=replace(spec.match, match_cutoff=100.0))
 
@@ -154,9 +159,6 @@ def test_it_uses_the_spec_of_the_last_rebuild(make_pipeline, own_redis, with_old
 def test_a_spec_is_published_with_the_first_commit_after_a_killed_rebuild(pipeline, monkeypatch):
     publish(pipeline, pairs(range(2)))
     new = merging_nothing(pipeline.spec)
-
-    def killed(_):
-        raise KeyboardInterrupt
 
     monkeypatch.setattr("stream_dq.migration.replacing._break_log", killed)
     with pytest.raises(KeyboardInterrupt):
@@ -252,6 +254,24 @@ def test_it_can_be_run_again_after_dying_at_any_commit(make_pipeline, own_redis,
     publish(pipeline, [])
     assert pipeline.clusters() == clusters_of(range(4))
     assert [len(pipeline.read(each)) for each in ("golden", "membership", "rejects")] == [4, 8, 1]
+
+
+@pytest.mark.parametrize("store", ["redis", "sqlite"])
+def test_a_second_run_removes_the_second_state_that_a_switch_left(
+    make_pipeline, store, tmp_path, monkeypatch
+):
+    """On SQLite it has the tables that were replaced, with whoever was erased since."""
+    pipeline = make_pipeline(state=str(tmp_path / "state.db") if store == "sqlite" else None)
+    publish(pipeline, pairs(range(2)))
+    lose_state(pipeline)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("stream_dq.migration.replacing._break_log", killed)
+        recovered(pipeline)
+    assert has_second_state(pipeline.state, pipeline.spec.name)
+
+    assert recovered(pipeline).records == 4
+    assert not has_second_state(pipeline.state, pipeline.spec.name)
 
 
 def test_with_force_it_publishes_what_the_output_topics_lost(pipeline):

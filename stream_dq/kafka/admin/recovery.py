@@ -41,7 +41,7 @@ from stream_dq.reporting import QUIET, Reporter
 from stream_dq.spec.loading import check_name
 from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.store.base import Store
-from stream_dq.store.opening import open_store
+from stream_dq.store.opening import SECOND_STATE, open_store
 
 _WAY_OUT = "To go on without them, give --allow-missing, and then send them again."
 
@@ -100,7 +100,8 @@ def recover(
                     new.store.destroy()
                     raise
                 _switch(old.store, new, position)
-                new.store.destroy()
+        with closing(open_store(state, spec.name + SECOND_STATE)) as second:
+            second.destroy()
         announce_all(store, reporter)
         Publisher(connection, spec).publish([], Published(position, _state_id(store)))
         write_alone(store, phases.end_recovery)
