@@ -102,6 +102,7 @@ def test_an_erasure_that_only_the_damaged_state_knew_outlasts_a_second_loss(
 
     marks = marks_after_a_recovery()
     publish(pipeline, [])
+    assert pipeline.table("records").keys() == {"a1", "b1"}
     lose_state(pipeline)
     assert marks_after_a_recovery() == marks >= {mark_key(b"records:a0")}
 

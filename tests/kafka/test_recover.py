@@ -12,6 +12,7 @@ from stream_dq import Resolver
 from stream_dq.engine.commit.meta import fingerprint
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
+from stream_dq.engine.stewardship.erasure import forget
 from stream_dq.errors import StateError
 from stream_dq.events import ChangelogEvent, encode
 from stream_dq.kafka.admin import recovery
@@ -19,6 +20,7 @@ from stream_dq.kafka.admin.changelog import Changelog
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.replacing import open_second_state
 from stream_dq.migration.verify import verify
+from stream_dq.records import Origin, Ref, Reject
 from stream_dq.store.opening import has_second_state
 from stream_dq.store.redis import RedisStore
 from tests.faults.rig import Rig
@@ -126,7 +128,7 @@ def test_records_that_the_changelog_lacks_stop_it_unless_allowed(make_pipeline, 
     assert len(pipeline.table("golden")) == 2
 
 
-def killed(_):
+def killed(*_):
     raise KeyboardInterrupt
 
 
@@ -285,6 +287,26 @@ def test_with_force_it_publishes_what_the_output_topics_lost(pipeline):
 
     publish(pipeline, [])
     assert pipeline.table("golden") == golden
+
+
+@pytest.mark.parametrize("killed_at", [None, "trim_outbox", "adopt"])
+def test_with_force_a_waiting_erasure_and_reject_are_still_published(
+    pipeline, killed_at, monkeypatch
+):
+    publish(pipeline, pairs(range(2)))
+    with Engine.open(None, pipeline.state, pipeline.spec.name) as engine:
+        forget(engine, [Ref("records", "a0")])
+        engine.apply([Reject(Origin("elsewhere", 7, 0, b"bad", b"{"), "it is not JSON")])
+    if killed_at:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(RedisStore, killed_at, killed)
+            recovered(pipeline, force=True)
+
+    recovered(pipeline, force=True)
+
+    publish(pipeline, [])
+    assert pipeline.table("records").keys() == {"b0", "a1", "b1"}
+    assert [each.key() for each in pipeline.read("rejects")] == [b"bad"]
 
 
 def test_a_watch_lists_hits_are_not_told_again_and_a_cleared_one_stays_so(make_pipeline, own_redis):

@@ -6,6 +6,7 @@ new id, which stops whatever held the old one. Writers are refused from just bef
 the differences are in the outbox and Kafka has that id, so until then this can be run again.
 """
 
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
@@ -16,12 +17,14 @@ from stream_dq.engine.commit.meta import (
     stored_identity,
     stored_spec,
 )
-from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.commit.writer import write_alone
 from stream_dq.engine.engine import Engine
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.status import Status, read_status
+from stream_dq.engine.stages.erased import ERASED
 from stream_dq.errors import LossError, StateError
+from stream_dq.events import Event
 from stream_dq.kafka.admin.changelog import Changelog
 from stream_dq.kafka.admin.history import History, skip_to, skip_used_ids
 from stream_dq.kafka.admin.refilling import Refill
@@ -43,6 +46,7 @@ from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.store.base import Store
 from stream_dq.store.opening import SECOND_STATE, open_store
 
+_AT_ONCE = 100
 _WAY_OUT = "To go on without them, give --allow-missing, and then send them again."
 
 
@@ -99,7 +103,7 @@ def recover(
                 except StateError:
                     new.store.destroy()
                     raise
-                _switch(old.store, new, position)
+                _switch(old.store, new, position, is_intact)
         with closing(open_store(state, spec.name + SECOND_STATE)) as second:
             second.destroy()
         announce_all(store, reporter)
@@ -204,9 +208,37 @@ def _name_clusters(
         Naming(old, new, mirror).run(reporter)
 
 
-def _switch(old: Store, new: Engine, published: int) -> None:
-    position = copy_tables(new.store, old, LASTING_TABLES)
-    # The announcements take the topics from where they stand, so these events would be stale.
-    old.trim_outbox(position)
+def _switch(old: Store, new: Engine, published: int, is_intact: bool) -> None:
+    copy_tables(new.store, old, LASTING_TABLES)
+    _drop_stale_events(old, published, is_intact)
     meta = {**meta_rows(new.store), PUBLISHING: b"yes", **phases.recovered_rows(published)}
-    switch(old, position, new, meta, LASTING_TABLES)
+    switch(old, old.position(), new, meta, LASTING_TABLES)
+
+
+def _drop_stale_events(store: Store, published: int, is_intact: bool) -> None:
+    """The announcements take the topics from where they stand, and so replace what waits.
+
+    They have nothing in place of an erasure's tombstone on the input, or of a reject whose message
+    will not be read again. Those are added again first, so that a kill cannot lose them.
+    """
+
+    def emit(events: list[Event], tx: Transaction) -> None:
+        tx.emit(NO_UNIT, events)
+
+    end = store.position()
+    if is_intact:
+        waiting = _waiting_events(store, published, {ERASED, "rejects"})
+    else:
+        waiting = _waiting_events(store, 0, {ERASED})
+    # A run that was killed here has left each of them twice.
+    lasting = list(dict.fromkeys(waiting))
+    for start in range(0, len(lasting), _AT_ONCE):
+        write_alone(store, partial(emit, lasting[start : start + _AT_ONCE]))
+    store.trim_outbox(end)
+
+
+def _waiting_events(store: Store, after: int, kinds: set[str]) -> Iterator[Event]:
+    while commits := store.read_outbox(after, _AT_ONCE):
+        after = commits[-1][0]
+        for _, events in commits:
+            yield from (event for event in events if event[0] in kinds)
