@@ -50,7 +50,7 @@ class Publisher:
         self, connection: Connection, spec: Spec, partitions: Mapping[str, int] | None = None
     ) -> None:
         """`partitions` says for each compacted kind of event how many of them its topic uses."""
-        self._connection, self._spec = connection, spec
+        self._spec = spec
         self._partitions = partitions or {}
         # Of every kind, since the outbox may hold events of the spec before or after a rebuild.
         self._topics = {
