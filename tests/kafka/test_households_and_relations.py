@@ -57,8 +57,9 @@ def test_the_topics_follow_a_rebuild_and_outlast_the_state(
         pipeline.spec = load_spec(path)
         pipeline.create_topics(partitions=1)
         # As if it were killed after its switch, so the worker must finish.
-        monkeypatch.setattr("stream_dq.migration.announcing.mend_all", lambda *_: None)
-        rebuild(redis_url, pipeline.spec)
+        with monkeypatch.context() as patch:
+            patch.setattr("stream_dq.migration.announcing.mend_all", lambda *_: None)
+            rebuild(redis_url, pipeline.spec)
         wait_for(lambda: pipeline.table("households"), "the households")
         pipeline.settle()
         households, relations = tables(pipeline)
