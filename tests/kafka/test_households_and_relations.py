@@ -134,21 +134,22 @@ def test_a_retired_household_id_is_not_given_again_though_it_was_the_highest(hom
 
 
 def test_a_household_that_only_the_damaged_state_retired_is_itself_again(homes):
-    """Each state numbers from 1, so Wen's id is the one that Robert loses in the other."""
+    """Each state numbers from 1, so the two give h4 to different clusters."""
+    strangers = {"1": PEOPLE["1"], "3": PEOPLE["3"], "4": {"name": "Ada Quill", "address": MILL}}
     with resolver_of(homes) as resolver:
-        resolver.upsert("records", "1", PEOPLE["1"])
-        wen = resolver.upsert("records", "3", PEOPLE["3"]).cluster_id
-        home = resolver.household(resolver.related(wen).household_id)
+        resolver.upsert_many(("records", id, fields) for id, fields in strangers.items())
+        assert resolver.household("h4").cluster_ids == ["c1"]
     publish(homes, [])
     lose_state(homes)
     with resolver_of(homes) as resolver:
         resolver.upsert("records", "2", PEOPLE["2"])
         resolver.upsert("records", "1", PEOPLE["1"] | {"address": QUAY})
-        resolver.upsert("records", "1", PEOPLE["2"])
-        assert resolver.household(home.household_id).cluster_ids == ["c1"]
+        assert resolver.household("h4").cluster_ids == ["c3"]
+        resolver.upsert("records", "1", PEOPLE["1"])
+        assert resolver.household("h4").household_id == "h2"
 
     recovered(homes)
 
     with resolver_of(homes) as resolver:
-        assert resolver.household(home.household_id) == home
-        assert home.cluster_ids == [wen] != ["c1"]
+        home = resolver.household("h4")
+    assert (home.household_id, home.cluster_ids) == ("h4", ["c1"])
