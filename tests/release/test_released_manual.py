@@ -246,8 +246,9 @@ def test_operating_and_maintaining(folder, people, name, brokers, redis_url, clu
         }
         for written, instead in ours.items():
             example = example.replace(written, instead)
-        # A worker runs until it is stopped, which here is once it has published something.
-        until_then = rf"\g<0> &\n{tail}\nkill $!; wait $!"
+        # A worker runs until it is stopped, which here is once it reads and has published.
+        reading = "until grep -q Reading log; do kill -0 $!; sleep 0.1; done"
+        until_then = rf": >log; \g<0> 2>>log &\n{reading}\n{tail}\nkill $!; wait $!"
         return run_shell(re.sub("stream-dq worker.*", until_then, example), folder)
 
     tail = f"stream-dq tail golden --spec dq.toml --brokers {brokers} --follow --limit 1"

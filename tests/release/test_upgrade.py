@@ -22,6 +22,7 @@ from tests.faults.rig import write_records
 from tests.kafka.people import person
 from tests.kafka.recovering import lose_state, waiting
 from tests.release.releases import RELEASES, check_out
+from tests.release.stored import CURRENT
 from tests.release.test_stored_specs import SPECS, inputs_in
 from tests.services import KafkaServer, RedisServer
 from tests.services.pipeline import Pipeline, stream_dq_in, wait_for
@@ -116,7 +117,8 @@ def test_a_subscriber_hears_each_event_once_through_the_upgrade(
             wait_for(lambda: len(heard) >= len(published), "the subscriber")
         assert worker.stop() == 0
         assert not report["rejected"] and (report["splits"] or version != "0.1.0")
-        assert "has format" in old.run("status", "--name", name, check=False).stderr
+        if RELEASES[version].states != CURRENT:
+            assert "has format" in old.run("status", "--name", name, check=False).stderr
 
         checker = Checker().hear_topics([*heard, *read_topics(brokers, name, ["changelog"])])
         asked = Input(read_topics(brokers, name, ["records"]))
