@@ -168,6 +168,17 @@ def orders(rows: Rows, seed: int = 0) -> Rows:
     return ordered + [row._replace(id=f"{row.id}-again") for row in rng.sample(ordered, 10)]
 
 
+def repeated(rows: Rows, seed: int = 0) -> Rows:
+    """A tenth of the rows were exported twice."""
+    again = random.Random(seed).sample(rows, len(rows) // 10)
+    return rows + [row._replace(id=f"{row.id}-again") for row in again]
+
+
+def one_each(rows: Rows, seed: int = 0) -> Rows:
+    """One row of each entity. With `repeated`, the only duplicates are then exact copies."""
+    return list({row.entity: row for row in rows}.values())
+
+
 def _reshaped(fields: dict[str, str], rng: random.Random) -> dict[str, str]:
     rest = dict(fields)
     named = {
@@ -209,6 +220,8 @@ VARIATIONS: dict[str, Callable[[Rows, int], Rows]] = {
     "split": split,
     "dealt": dealt,
     "orders": orders,
+    "repeated": repeated,
+    "one_each": one_each,
     "shuffled": shuffled,
     "half": half,
     "reversed": reversed_columns,

@@ -36,6 +36,8 @@ class Rules(NamedTuple):
     conflict: Callable[[Set[str], Set[str]], str | None]
     mean_probability: Callable[[tuple[bytes, ...], tuple[bytes, ...]], float]
     """Scores every cross pair of two samples of nodes."""
+    are_repeats: Callable[[list[bytes]], bool] = lambda _: False
+    """Whether nodes of one duplicate-free source may be joined all the same."""
 
 
 class Group:
@@ -143,8 +145,10 @@ class Grouping:
             and (conflict := self._rules.conflict(left.marks, right.marks))
         ):
             return conflict
-        if left.sources and not left.sources.isdisjoint(right.sources):
-            return SAME_SOURCE
+        for source in left.sources & right.sources:
+            own = [node.id for node in left.nodes + right.nodes if node.members[0].source == source]
+            if not self._rules.are_repeats(own):
+                return SAME_SOURCE
         return None if self._cohere(link, left, right) else LOW_COHESION
 
     def _cohere(self, link: StoredLink, left: Group, right: Group) -> bool:

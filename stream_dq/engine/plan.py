@@ -16,6 +16,7 @@ from stream_dq.records import BIT, Profile
 from stream_dq.spec.columns import ColumnReader
 from stream_dq.spec.fields import list_depth
 from stream_dq.spec.model import Spec
+from stream_dq.spec.sources import EXCEPT_REPEATS
 from stream_dq.standardize.deleted import DeletedMarks
 from stream_dq.standardize.quality import QualityCheck
 from stream_dq.standardize.record import Standardizer
@@ -58,6 +59,12 @@ class Plan:
         self.duplicate_free = {
             name for name, source in spec.sources.items() if source.duplicate_free or one_to_one
         }
+        self.repeating = {
+            name
+            for name, source in spec.sources.items()
+            if source.duplicate_free == EXCEPT_REPEATS and not spec.reference
+        }
+        """The duplicate-free sources whose equal records are joined all the same."""
         self.known_means: dict[bytes, float] = {}
         """Cohesion's mean probability for each pair of samples that it scored lately."""
         self._shares = Struct(f"<{len(self.matcher.weight_names)}h")

@@ -1,6 +1,8 @@
 """`init` and `train`: from records to a spec and its trained numbers, on disk."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +28,7 @@ from stream_dq.learn.model.selection import select_fields
 from stream_dq.learn.model.training import Training
 from stream_dq.learn.null_parents import without_null_parents
 from stream_dq.learn.relations import relation_hints, with_relations
+from stream_dq.learn.repeats import are_mostly_repeats, find_repeats
 from stream_dq.learn.report import Learned, report, report_of_training
 from stream_dq.learn.reservoir import Sample, draw_sample
 from stream_dq.learn.retraining import taught_spec
@@ -49,7 +52,7 @@ from stream_dq.spec.fields import Field
 from stream_dq.spec.loading import load_spec, parse_spec
 from stream_dq.spec.matching import Pass, Reference, WantedReference
 from stream_dq.spec.model import DEFAULT_NAME, Spec
-from stream_dq.spec.sources import DuplicateFree, Source, stated_of
+from stream_dq.spec.sources import EXCEPT_REPEATS, DuplicateFree, Source, stated_of
 
 LOOSE_BELOW = 20_000
 """Without a fit to choose keys by, fewer records than this get the loose preset keys."""
@@ -95,6 +98,8 @@ def infer_spec(
         if duplicate_free is None:
             duplicate_free = reference.mode == "one_to_one"
     stated = stated_of(sample.sources, duplicate_free)
+    every_record, is_repeat = sample.records, find_repeats(sample.records)
+    sample = sample.subset(~is_repeat)
     layout, columns = infer_layout(without_null_parents(sample.records))
     selection = select_fields(layout, columns)
     sources = {source: layout.sources.get(source, Source()) for source in sorted(sample.sources)}
@@ -120,10 +125,10 @@ def infer_spec(
         expected_records=expected_records or outcome.trained.records,
         passes=(Pass("main", keys),),
     )
-    for source in outcome.duplicate_free:
-        sources[source] = replace(sources[source], duplicate_free=True)
-    spec = with_versions(replace(spec, sources=sources, match=match), sample.records)
-    spec = replace(with_relations(spec, sample.records, sample.total), households=households)
+    spec = replace(spec, match=match, households=households)
+    repeats = Counter(r.source for r in compress(every_record, is_repeat) if r.source not in stated)
+    spec = _with_duplicate_free(spec, outcome.duplicate_free, repeats, standardized)
+    spec = with_relations(with_versions(spec, sample.records), every_record, sample.total)
     learned = report(spec, layout, selection, outcome, stated)
     learned.hints.extend(relation_hints(spec))
     if reference:
@@ -134,6 +139,19 @@ def infer_spec(
     numbers = _trained_text(_only_used(outcome.trained, spec), spec, standardized)
     _write(path, text, numbers)
     return learned
+
+
+def _with_duplicate_free(
+    spec: Spec, names: Iterable[str], repeats: Counter[str], sample: Standardized
+) -> Spec:
+    sources = dict(spec.sources)
+    for name in names:
+        sources[name] = replace(sources[name], duplicate_free=True)
+        if repeats[name]:
+            parts = Matcher(replace(spec, match=replace(spec.match, trained=""))).parts
+            if are_mostly_repeats(repeats[name], sample.of_source(name, parts)):
+                sources[name] = replace(sources[name], duplicate_free=EXCEPT_REPEATS)
+    return replace(spec, sources=sources)
 
 
 def _write(path: Path, text: str, numbers: str) -> None:
@@ -197,15 +215,16 @@ def retrain(
         return taught_spec(counted, sample, decisions, truth), Learned([], Quality(), [], [])
     earlier = read_trained(spec) if spec.files.get(spec.match.trained) else Trained()
     # Training changes no spec, so what that says of its sources holds.
-    stated = {name: spec.sources.get(name, Source()).duplicate_free for name in sample.sources}
+    stated = {n: bool(spec.sources.get(n, Source()).duplicate_free) for n in sample.sources}
+    distinct = sample.subset(~find_repeats(sample.records))
     comparisons = written_out(spec).comparisons.values()
     has_title = any(each.graded for each in comparisons)
     if has_title or (comparisons and all(each.supporting for each in comparisons)):
-        fitter: Regression | Training = Regression(spec, sample, stated)
+        fitter: Regression | Training = Regression(spec, distinct, stated)
         was_trained = bool(earlier.levels)
     else:
         start = Trained(levels=_without_weights(earlier.levels))
-        fitter = Training(spec, sample, start, stated)
+        fitter = Training(spec, distinct, start, stated)
         was_trained = bool(earlier.frequencies or earlier.grams)
     outcome = fitter.outcome
     if was_trained and not outcome.fitted:

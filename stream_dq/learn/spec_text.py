@@ -7,6 +7,7 @@ from msgspec import to_builtins
 from stream_dq.learn.deleted_rows import Proposal
 from stream_dq.learn.report import Learned
 from stream_dq.spec.model import Spec
+from stream_dq.spec.sources import EXCEPT_REPEATS
 from stream_dq.spec.writing import comment, key, setting, table
 from stream_dq.survive.defaults import default_toml
 
@@ -16,6 +17,7 @@ _HEADING = [
 ]
 _SOURCE_REMARKS = {
     True: "Learned to be duplicate-free. If its own records may be merged, write false.",
+    EXCEPT_REPEATS: "Learned that only its equal rows are duplicates. If others are, write false.",
     False: "Learned that it may hold duplicates. If it holds each entity once, write true.",
 }
 _REMARKS = {

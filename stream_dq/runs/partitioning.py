@@ -120,7 +120,8 @@ def keyed(plan: Plan, prepared: Prepared, keeps_twins: bool) -> Keyed:
             tying.append(xxh3_64_digest(arrival.key))
             blocking += arrival.blocking_keys
             blocking += arrival.watched_keys
-            if arrival.shareable and not arrival.blocking_keys:
+            may_repeat = arrival.member is not None and arrival.member.source in plan.repeating
+            if may_repeat or (arrival.shareable and not arrival.blocking_keys):
                 tying.append(arrival.content[:8])
             if plan.ties and arrival.member:
                 keys = plan.ties.partition_keys(arrival.profile, arrival.member)

@@ -1,7 +1,7 @@
 """The spec's sources: where records come from."""
 
 from collections.abc import Collection, Mapping
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from msgspec import Meta, field
 
@@ -11,6 +11,8 @@ from stream_dq.spec.fields import DecimalMark, Field, NameOrder
 
 DEFAULT_SOURCE = "records"
 """The one source of a spec that lists none."""
+
+EXCEPT_REPEATS: Final = "except_repeats"
 
 EpochUnit = Literal["days", "seconds", "milliseconds", "microseconds", "nanoseconds", "none"]
 _Topic = Annotated[
@@ -24,7 +26,8 @@ _Topic = Annotated[
 
 class Source(Section, frozen=True):
     topic: _Topic = ""
-    duplicate_free: bool = False
+    duplicate_free: bool | Literal["except_repeats"] = False
+    """With "except_repeats", records that are equal in all that is compared are still joined."""
     columns: dict[str, str] = field(default_factory=dict)
     """The source's own name for each of the spec's columns, where it differs."""
     id_field: str = ""

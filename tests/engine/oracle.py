@@ -56,6 +56,9 @@ class Oracle:
             for name, each in spec.sources.items()
             if each.duplicate_free or mode == "one_to_one"
         }
+        self.repeating = {
+            name for name, each in spec.sources.items() if each.duplicate_free == "except_repeats"
+        }
         self.comparisons = set(self.matcher.weight_names) - {"prior", "lookalike"}
         self.scores = {}
 
@@ -103,7 +106,8 @@ class Oracle:
             values, others = ColumnReader(self.spec).read(source, fields)
             profile, shown, invalid = self.standardizer.standardize(values, source)
             node = digest(msgspec.msgpack.encode(profile), 9) + digest(source.encode(), 3)
-            alone = self.looks_up or source in self.duplicate_free or (source, id) in named
+            single = source in self.duplicate_free - self.repeating
+            alone = self.looks_up or single or (source, id) in named
             if alone or self.score(profile, profile).verdict != MATCH:
                 node += digest(id.encode(), 8)
             self.nodes.setdefault(node, []).append((source, id))
@@ -130,6 +134,12 @@ class Oracle:
     def source(self, node):
         return self.nodes[node][0][0]
 
+    def source_parts(self, a, b):
+        source = self.source(a)
+        if source in self.repeating and self.profiles[a] == self.profiles[b]:
+            return False
+        return source == self.source(b) and source in self.duplicate_free
+
     def blocks(self, nodes):
         blocks = {}
         for node in sorted(nodes, key=self.slot):
@@ -143,7 +153,7 @@ class Oracle:
             for (i, a), (j, b) in combinations(enumerate(block), 2):
                 if len(block) > self.spec.match.max_block and j - i > 2:
                     continue
-                if self.source(a) == self.source(b) and self.source(a) in self.duplicate_free:
+                if self.source_parts(a, b):
                     continue
                 if (score := self.score(self.compared[a], self.compared[b])).verdict:
                     links[min(a, b), max(a, b)] = score
@@ -250,11 +260,10 @@ class Oracle:
 
     def refuses(self, one, other):
         marks = [{m for n in side for m in self.marks(n)} for side in (one, other)]
-        sources = [{self.source(node) for node in side} for side in (one, other)]
         return (
             self.kept_apart(one, other)
             or self.matcher.conflict(*marks)
-            or sources[0] & sources[1] & self.duplicate_free
+            or any(self.source_parts(a, b) for a in one for b in other)
             or not self.coheres(one, other)
         )
 

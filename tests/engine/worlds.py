@@ -244,6 +244,10 @@ WORLDS = {
         "match": "max_block = 6",
         "sources": "a = {}\nb = { duplicate_free = true }",
     },
+    "repeats": {
+        "match": "max_block = 6",
+        "sources": 'a = { duplicate_free = "except_repeats" }\nb = { duplicate_free = true }',
+    },
     "independent": {"match": "max_block = 5\ncohesion = 0.3", "passes": EVERY_PASS},
     "dependent": {"match": 'max_block = 5\nmode = "dependent"', "passes": EVERY_PASS},
     "one to one": {"match": "max_block = 6", "rest": reference("one_to_one")},

@@ -23,6 +23,7 @@ from stream_dq.engine.commit.meta import common_counts
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Pair, Plan
 from stream_dq.engine.stages.common import compared_profiles
+from stream_dq.engine.stages.node_ids import are_repeats
 from stream_dq.engine.stages.placement import Placement
 from stream_dq.match.matcher import Scores
 from stream_dq.records import BIT
@@ -218,6 +219,7 @@ def _rules(plan: Plan, tx: Transaction) -> Rules:
         plan.duplicate_free,
         lru_cache(256)(plan.matcher.conflict),  # The nodes of one cluster have much the same marks.
         partial(_mean_probability, plan, tx, common_counts(tx).edition),
+        partial(are_repeats, plan.repeating),
     )
 
 

@@ -10,7 +10,7 @@ from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import MATCH, Pair, Plan
 from stream_dq.engine.stages.blocks import candidates_of, probes_of
 from stream_dq.engine.stages.common import compared_profiles
-from stream_dq.engine.stages.node_ids import source_hash, source_hash_of
+from stream_dq.engine.stages.node_ids import are_repeats, source_hash, source_hash_of
 
 
 def score_links(
@@ -28,7 +28,9 @@ def score_links(
         pairs = [
             (left, right)
             for left, right in pairs
-            if (source := source_hash_of(left)) != source_hash_of(right) or source not in exclusive
+            if (source := source_hash_of(left)) != source_hash_of(right)
+            or source not in exclusive
+            or (plan.repeating and are_repeats(plan.repeating, (left, right)))
         ]
     if not pairs:
         return []

@@ -1,5 +1,6 @@
 """A node's id: a hash of its profile, one of its source and, unless shared, one of its record."""
 
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -33,3 +34,10 @@ def source_hash_of(node_id: bytes) -> bytes:
 def shared_id_of(node_id: bytes) -> bytes:
     """The same for all equal records of a source, even those with nodes of their own."""
     return node_id[: _PROFILE_BYTES + _SOURCE_BYTES]
+
+
+def are_repeats(repeating: Iterable[str], node_ids: Sequence[bytes]) -> bool:
+    """Whether the nodes are equal, and of one of these sources. A decision can part such nodes."""
+    if len(set(map(shared_id_of, node_ids))) > 1:
+        return False
+    return source_hash_of(node_ids[0]) in map(source_hash, repeating)

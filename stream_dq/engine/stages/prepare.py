@@ -141,6 +141,7 @@ def locate(plan: Plan, arrivals: Sequence[PreparedRecord]) -> None:
     if not live:
         return
     profiles = [arrival.profile for arrival, _ in live]
+    kept_single = plan.duplicate_free - plan.repeating
     rows = np.arange(len(live))
     scores = plan.matcher.score(profiles, rows, rows)
     for (arrival, source), keys, marks, verdict, weight, pass_index, weights in zip(
@@ -156,7 +157,7 @@ def locate(plan: Plan, arrivals: Sequence[PreparedRecord]) -> None:
         arrival.blocking_keys, arrival.marks = keys, marks
         if plan.watched.needs_own_keys:
             arrival.watched_keys = plan.watched.own_keys(arrival.profile)
-        arrival.shareable = verdict == MATCH and not (plan.lookup or source in plan.duplicate_free)
+        arrival.shareable = verdict == MATCH and not (plan.lookup or source in kept_single)
         arrival.weight, arrival.pass_index, arrival.weights = weight, pass_index, weights
 
 

@@ -14,6 +14,7 @@ from stream_dq.records import Change
 
 YEAR = re.compile(r"(?:1[6-9]|20)\d\d")
 _ROWS_COMPARED = 60
+_BY_CHANCE = 3
 _ROWS = 3000
 _RARE = 5
 """A word that more rows of a source hold leads to no counterpart."""
@@ -64,12 +65,12 @@ def is_common_identifier(columns: Sequence[Column]) -> bool:
                 pairs.append((_words(first, value), _words(row, value)))
                 if len(pairs) == _ROWS_COMPARED:
                     return _are_alike(pairs)
-    return _are_alike(pairs)
+    # Among thousands of codes a few are equal by chance, and so few pairs may look alike too.
+    by_chance = min(len(holders) // 1000, _BY_CHANCE)
+    return len(pairs) > by_chance and _are_alike(pairs)
 
 
 def _are_alike(pairs: Sequence[tuple[set[str], set[str]]]) -> bool:
-    if not pairs:
-        return False
     alike = mean(overlap(one, other) for one, other in pairs)
     strangers = [overlap(pairs[at - 1][0], pairs[at][1]) for at in range(1, len(pairs))]
     return alike >= 0.2 + mean(strangers or [0.1])

@@ -13,6 +13,8 @@ from stream_dq.records import Change
 
 _CODES = ("identifier", "number", "amount", "age", "year", "text", "product_code")
 _MOST_PAIRED = 60
+_BY_ACCIDENT = 0.001
+"""The share of records that may have another's id, through a slip or by chance."""
 _ROW_NUMBERS = "it numbers the rows"
 _RECORD_ID = "it is its source's own id for each record"
 
@@ -49,18 +51,24 @@ def _holds_the_ids(column: Column) -> bool:
 
 
 def _is_own_id(column: Column) -> bool:
-    """Whether it is a code that no two records of one source share, and that they all have."""
+    """Whether it is a code that all records of a source have, and that hardly any two share."""
     header = column.header
     is_code = column.kind == "identifier" or column.share(UUID) > 0.9
     if column.kind not in _CODES or column.separator or column.is_nested or header.has("document"):
         return False
     if column.kind == "product_code" and not header.has("id"):
         return False
-    rows = [(row.source, value) for row, value in zip(column.rows, column.values, strict=True)]
-    own = [row for row in rows if row[0] in column.sources]
-    if len(own) < 2 or len(set(own)) < len(own) or column.filled < len(own):
+    count = sum(row.source in column.sources for row in column.rows)
+    if count < 2 or column.filled < count or _used_again(column) > _BY_ACCIDENT * count:
         return False
     return is_code or header.has("id", "row") or _counts_each_source(column)
+
+
+def _used_again(column: Column) -> int:
+    """How many of its values an earlier record of the same source has too."""
+    pairs = zip(column.rows, column.values, strict=True)
+    held = [(row.source, value) for row, value in pairs if value]
+    return len(held) - len(set(held))
 
 
 def _counts_each_source(column: Column) -> bool:
@@ -90,6 +98,7 @@ def id_hints(fields: Mapping[str, Found], reasons: Mapping[str, str]) -> Iterato
         if reasons.get(name) in (_ROW_NUMBERS, _RECORD_ID)
         for member in found.columns[0].members
         if member.filled == len(member.rows) and _are_numbered(member.rows)
+        if not _used_again(member)
     ]
     best: dict[frozenset[str], Column] = {}
     for column in sorted(ids, key=lambda column: not column.header.has("id")):

@@ -1,0 +1,39 @@
+"""Rows that were exported twice, which learning must see only once.
+
+They agree on everything, so they would make any column look telling, even an order's number, and
+their source look as if it held duplicates. Equal rows may also be two things that look alike, such
+as two colours of a product. So a *repeat* must have several values that no other row has.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from stream_dq.learn.model.blocking import Mask
+from stream_dq.records import Change, Profile
+
+OWN_VALUES = 2
+
+_Row = tuple[tuple[str, str], ...]
+
+
+def find_repeats(records: Sequence[Change]) -> Mask:
+    """Whether each record repeats an earlier one of its source."""
+    sources: dict[str, dict[_Row, list[int]]] = defaultdict(dict)
+    for at, record in enumerate(records):
+        sources[record.source].setdefault(tuple(record.fields.items()), []).append(at)
+    is_repeat = np.zeros(len(records), bool)
+    for rows in sources.values():
+        holders = Counter(chain.from_iterable(rows))
+        for row, (_, *later) in rows.items():
+            if later:
+                own = {value for column, value in row if value and holders[column, value] == 1}
+                is_repeat[later] = len(own) >= OWN_VALUES
+    return is_repeat
+
+
+def are_mostly_repeats(repeats: int, others: Sequence[Profile]) -> bool:
+    """Whether a source's repeats outnumber the other records that matching cannot tell apart."""
+    return repeats > len(others) - len(set(others))

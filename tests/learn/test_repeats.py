@@ -1,0 +1,105 @@
+"""Rows that were exported twice are joined, and teach nothing."""
+
+import random
+
+import pytest
+
+from benchmarks.variations import Row, as_changes, orders
+from stream_dq import Resolver
+from stream_dq.learn.infer import infer_spec, train_spec
+from stream_dq.learn.repeats import find_repeats
+from stream_dq.records import Change
+from stream_dq.reports.evaluate import evaluate
+from stream_dq.spec.loading import load_spec
+from tests.learn.catalogues import mistype, word
+from tests.match.rig import resolve
+
+SPEC = """
+[fields]
+name = { type = "name" }
+email = { type = "email" }
+note = { type = "text" }
+
+[sources]
+crm = { duplicate_free = "except_repeats" }
+shop = {}
+
+[match]
+identifying = ["name", "email"]
+"""
+ADA = {"name": "Ada Quill", "email": "ada.quill@example.org"}
+
+
+@pytest.fixture(scope="module")
+def clinics():
+    """Two lists of bare names, each without duplicates."""
+    chance, rows = random.Random(1), []
+    for number in range(300):
+        name = f"{word(chance)} {word(chance)} {chance.choice(['Clinic', 'Infirmary'])}"
+        rows.append(Row("left", "left", f"l{number}", str(number), {"title": name}))
+        spoiled = {"title": mistype(name, chance)}
+        rows.append(Row("right", "right", f"r{number}", str(number), spoiled))
+    return rows
+
+
+def settings_in(path):
+    return {name: each.duplicate_free for name, each in load_spec(path).sources.items()}
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (["a:Ada,1", "a:Ada,1", "a:Ada,1", "a:Bo,2"], [1, 2]),
+        (["a:Ada,1", "b:Ada,1"], []),
+        (["a:Ada,", "a:Ada,"], []),
+        (["a:Ada,Ada", "a:Ada,Ada"], []),
+        (["a:Ada,1", "a:Ada,1", "a:Bo,1"], []),
+    ],
+    ids=["repeats", "two sources", "one value", "a copied column", "a value of others"],
+)
+def test_which_rows_are_repeats(rows, expected):
+    records = [
+        Change(row[0], str(at), dict(zip("xy", row[2:].split(","), strict=True)))
+        for at, row in enumerate(rows)
+    ]
+    assert list(find_repeats(records).nonzero()[0]) == expected
+
+
+def test_their_orders_codes_do_not_take_over_from_a_title(clinics, tmp_path):
+    rows, path = orders(clinics), tmp_path / "dq.toml"
+    learned = infer_spec(as_changes(rows), path)
+    assert [each.name for each in learned.compared] == ["title"]
+    assert settings_in(path) == {"left": "except_repeats", "right": "except_repeats"}
+
+    truth = {row.id: row.entity for row in rows}
+    for _ in range(2):
+        assert evaluate(resolve(path, as_changes(rows)), truth).pairwise.f1 == 1
+        train_spec(as_changes(rows), path)
+
+
+def test_a_code_that_two_strangers_share_by_accident_is_still_no_evidence(tmp_path):
+    chance = random.Random(2)
+    answers = [{f"q{n}": str(chance.randrange(9)) for n in range(8)} for _ in range(1500)]
+    rows = orders([Row("s", "s", f"r{n}", str(n), each) for n, each in enumerate(answers)])
+    rows[1].fields["voucher"] = rows[0].fields["voucher"]
+    learned = infer_spec(as_changes(rows), tmp_path / "dq.toml")
+    assert [each.use for each in learned.fields if each.name == "voucher"] == ["not compared"]
+
+
+def test_the_user_may_say_that_even_equal_rows_are_two(clinics, tmp_path):
+    infer_spec(as_changes(orders(clinics)), tmp_path / "dq.toml", duplicate_free={"left": True})
+    assert settings_in(tmp_path / "dq.toml") == {"left": True, "right": "except_repeats"}
+
+
+def test_equal_records_stay_together_when_a_decision_names_one(tmp_path):
+    (tmp_path / "dq.toml").write_text(SPEC)
+    with Resolver(tmp_path / "dq.toml") as resolver:
+        resolver.upsert("crm", "1", ADA)
+        resolver.upsert("crm", "2", ADA | {"note": "sent again"})
+        assert resolver.upsert("crm", "3", ADA | {"name": "Ada M Quill"}).size == 1
+        resolver.upsert("shop", "9", {"name": "Bo Reed", "email": "bo@example.org"})
+
+        resolver.decide("merge", [("crm", "1"), ("shop", "9")], who="ann")
+
+        found = sorted(sorted(r.id for r in each.records) for each in resolver.clusters())
+        assert found == [["1", "2", "9"], ["3"]]
