@@ -13,13 +13,11 @@ from stream_dq.engine.queries.summaries import summarize_sources
 from stream_dq.engine.queries.twins import twins_among
 from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.errors import InputError, SpecError
-from stream_dq.fields.presets import preset_matching
-from stream_dq.fields.titles import TITLE_KEYS
 from stream_dq.files.writing import write_whole
 from stream_dq.learn.columns.layout import infer_layout
 from stream_dq.learn.deleted_rows import propose_marks
 from stream_dq.learn.model.candidates import sharing_a_key
-from stream_dq.learn.model.comparisons import starting_matching, without_idle
+from stream_dq.learn.model.first_fit import fit_matching
 from stream_dq.learn.model.outcome import as_text
 from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.readings import Standardized
@@ -42,7 +40,7 @@ from stream_dq.learn.watch_list import (
     weighs_aliases,
 )
 from stream_dq.match.comparisons import Comparer
-from stream_dq.match.derived import starting_levels, written_out
+from stream_dq.match.derived import written_out
 from stream_dq.match.keys import Keys
 from stream_dq.match.language import Compiler
 from stream_dq.match.matcher import Matcher
@@ -50,14 +48,9 @@ from stream_dq.match.trained import Chances, Trained, read_trained
 from stream_dq.records import Change
 from stream_dq.spec.fields import Field
 from stream_dq.spec.loading import load_spec, parse_spec
-from stream_dq.spec.matching import Pass, Reference, WantedReference
+from stream_dq.spec.matching import Reference, WantedReference
 from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.spec.sources import EXCEPT_REPEATS, DuplicateFree, Source, stated_of
-
-LOOSE_BELOW = 20_000
-"""Without a fit to choose keys by, fewer records than this get the loose preset keys."""
-ENOUGH_MATCHES = 1000
-"""Fewer matches do not show all the ways in which records differ."""
 
 
 def infer_fields(changes: Iterable[Change]) -> Spec:
@@ -101,31 +94,13 @@ def infer_spec(
     every_record, is_repeat = sample.records, find_repeats(sample.records)
     sample = sample.subset(~is_repeat)
     layout, columns = infer_layout(without_null_parents(sample.records))
-    selection = select_fields(layout, columns)
     sources = {source: layout.sources.get(source, Source()) for source in sorted(sample.sources)}
     sources = _as_read(sources, layout.fields, id_fields, feeds)
-    match = starting_matching(selection, columns, expected_records or sample.total)
-    spec = Spec(layout.fields, name, sources=sources, match=match)
-    if selection.titles or not selection.identifying:
-        expecting = replace(spec, match=replace(match, expected_records=expected_records))
-        regression = Regression(expecting, sample, stated)
-        outcome, standardized = regression.outcome, regression.standardized
-        keys = tuple(regression.best_keys(TITLE_KEYS if selection.titles else 1))
-        keys_note = "Each finds matches that the others miss."
-    else:
-        training = Training(spec, sample, Trained(levels=starting_levels(spec)), stated)
-        outcome, standardized = training.outcome, training.standardized
-        expected = expected_records or outcome.trained.records
-        keys, keys_note = _keys(training, selection.identifying, expected)
-    if len(outcome.idle) == len(written_out(spec).comparisons):
-        outcome = outcome._replace(idle={})
-    match = replace(
-        without_idle(spec, outcome),
-        trained=numbers_path(path).name,
-        expected_records=expected_records or outcome.trained.records,
-        passes=(Pass("main", keys),),
+    spec = Spec(layout.fields, name, sources=sources, households=households)
+    match, selection, outcome, standardized, keys_note = fit_matching(
+        spec, select_fields(layout, columns), columns, sample, stated, expected_records
     )
-    spec = replace(spec, match=match, households=households)
+    spec = replace(spec, match=replace(match, trained=numbers_path(path).name))
     repeats = Counter(r.source for r in compress(every_record, is_repeat) if r.source not in stated)
     spec = _with_duplicate_free(spec, outcome.duplicate_free, repeats, standardized)
     spec = with_relations(with_versions(spec, sample.records), every_record, sample.total)
@@ -253,18 +228,6 @@ def _without_weights(levels: Mapping[str, Mapping[str, Chances]]) -> dict[str, d
         name: {test: replace(each, weight=None) for test, each in own.items()}
         for name, own in levels.items()
     }
-
-
-def _keys(
-    training: Training, fields: Mapping[str, Field], expected: int
-) -> tuple[tuple[str, ...], str]:
-    keys, found = training.best_keys(expected) if training.outcome.fitted else ([], 0)
-    if not keys:
-        preset = preset_matching(fields, blocking="loose" if expected < LOOSE_BELOW else "typical")
-        return preset.passes[0].keys, "These follow from the field types."
-    if training.matches_seen() < ENOUGH_MATCHES:
-        keys += preset_matching(fields).passes[0].keys
-    return tuple(dict.fromkeys(keys)), f"These bring {found:.1%} of the sample's matches together."
 
 
 def _only_used(trained: Trained, spec: Spec) -> Trained:

@@ -2,7 +2,8 @@
 
 They agree on everything, so they would make any column look telling, even an order's number, and
 their source look as if it held duplicates. Equal rows may also be two things that look alike, such
-as two colours of a product. So a *repeat* must have several values that no other row has.
+as two colours of a product. So a *repeat* must have two values that no other row has. But where
+those with even one are too many for lookalikes, all equal rows are repeats.
 """
 
 from collections import Counter, defaultdict
@@ -14,7 +15,8 @@ import numpy as np
 from stream_dq.learn.model.blocking import Mask
 from stream_dq.records import Change, Profile
 
-OWN_VALUES = 2
+MOST_LOOKALIKES = 0.02
+"""The share of a source's rows that may equal another and yet be something else."""
 
 _Row = tuple[tuple[str, str], ...]
 
@@ -27,11 +29,15 @@ def find_repeats(records: Sequence[Change]) -> Mask:
     is_repeat = np.zeros(len(records), bool)
     for rows in sources.values():
         holders = Counter(chain.from_iterable(rows))
-        for row, (_, *later) in rows.items():
-            if later:
-                own = {value for column, value in row if value and holders[column, value] == 1}
-                is_repeat[later] = len(own) >= OWN_VALUES
+        copies = [(later, _own_values(row, holders)) for row, (_, *later) in rows.items() if later]
+        are_many = sum(len(later) for later, own in copies if own) > MOST_LOOKALIKES * len(rows)
+        for later, own in copies:
+            is_repeat[later] = are_many or own > 1
     return is_repeat
+
+
+def _own_values(row: _Row, holders: Counter[tuple[str, str]]) -> int:
+    return len({value for column, value in row if value and holders[column, value] == 1})
 
 
 def are_mostly_repeats(repeats: int, others: Sequence[Profile]) -> bool:

@@ -15,6 +15,7 @@ from stream_dq.learn.model.readings import fields_with
 from stream_dq.learn.model.selection import Selection
 from stream_dq.match.matcher import Matcher
 from stream_dq.spec.model import Spec
+from stream_dq.spec.sources import EXCEPT_REPEATS, Source
 
 
 class FieldUse(Struct, frozen=True):
@@ -83,15 +84,17 @@ def report(
     undecided = [name for name in spec.sources if name not in stated and len(spec.sources) > 1]
     free = {name: name in outcome.duplicate_free for name in undecided}
     found = {name: each for name, each in layout.found.items() if name in compared}
-    guesses = [_seems_free(name) for name in free if free[name]] + [*column_guesses(found, spec)]
+    guesses = [_seems_free(name, spec.sources[name]) for name in free if free[name]]
+    guesses += column_guesses(found, spec)
     return Learned(uses, outcome.quality, warnings, layout.hints, free, guesses)
 
 
-def _seems_free(source: str) -> str:
-    return (
-        f'"{source}" seems to hold no duplicates, so its records are never merged with each other. '
-        f"If it does, give --has-duplicates {shlex.quote(source)}, or say so in the spec."
-    )
+def _seems_free(name: str, source: Source) -> str:
+    found = "no duplicates, so its records are never merged with each other. If it does"
+    if source.duplicate_free == EXCEPT_REPEATS:
+        found = "no duplicates but equal rows, so only those are merged. If it holds others"
+    option = f"--has-duplicates {shlex.quote(name)}"
+    return f'"{name}" seems to hold {found}, give {option}, or say so in the spec.'
 
 
 def report_of_training(outcome: Outcome) -> Learned:

@@ -54,10 +54,12 @@ def settings_in(path):
         (["a:Ada,", "a:Ada,"], []),
         (["a:Ada,Ada", "a:Ada,Ada"], []),
         (["a:Ada,1", "a:Ada,1", "a:Bo,1"], []),
+        (["a:Ada,"] * 4, [1, 2, 3]),
     ],
-    ids=["repeats", "two sources", "one value", "a copied column", "a value of others"],
+    ids=["repeats", "two sources", "one value", "a copied column", "a value of others", "too many"],
 )
 def test_which_rows_are_repeats(rows, expected):
+    rows = rows + [f"a:Other {number}," for number in range(100)]
     records = [
         Change(row[0], str(at), dict(zip("xy", row[2:].split(","), strict=True)))
         for at, row in enumerate(rows)

@@ -47,7 +47,8 @@ def several_sources():
     rows = people(340)
     names = {"first_name": "Given", "last_name": "Surname", "dob": "Birth date", "email": "E-mail"}
     renamed = [{new: row[old] for old, new in names.items()} for row in rows]
-    return source("crm", rows + rows[:90]) + source("shop", renamed)
+    again = [row | {"email": ""} for row in rows[:90]]
+    return source("crm", rows + again) + source("shop", renamed)
 
 
 def weak_fields():

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks.accuracy import labelled_rows
-from benchmarks.variations import as_changes, dealt, orders, write
+from benchmarks.variations import Row, as_changes, correlated, dealt, idle, orders, write
 from stream_dq.cli.main import app
 from stream_dq.demo.customers import write_workload
 from stream_dq.errors import InputError
@@ -243,3 +243,28 @@ def test_lookalikes_inside_one_source_count_for_less_than_partners_across_two(tm
     # Training again, and fitting to labels, both read a spec that compares the source.
     train_spec(records, tmp_path / "dq.toml", truth={("", id): each for id, each in truth.items()})
     assert evaluate(resolve(tmp_path / "dq.toml", records), truth).pairwise.f1 > 0.95
+
+
+def as_rows(records, truth):
+    return [Row(each.source, each.source, each.id, truth[each.id], each.fields) for each in records]
+
+
+def test_columns_that_say_nothing_weigh_nothing_beside_a_title(tmp_path):
+    rows = idle(as_rows(*groceries(3)))
+    learned = infer_spec(as_changes(rows), tmp_path / "dq.toml")
+    assert {each.name for each in learned.compared} == {"product", "gtin", "price"}
+
+
+def test_an_amount_and_a_remark_do_not_take_over_from_a_surveys_codes(tmp_path):
+    records = [Change(s, f"{s}{at}", codes) for s in "ab" for at, codes in enumerate(coded(600))]
+    truth = {each.id: each.id[1:] for each in records}
+    assert learn(as_changes(idle(as_rows(records, truth))), truth, tmp_path).f1 > 0.95
+    match = load_spec(tmp_path / "dq.toml").match
+    assert not match.titles and not {"premium", "notes"} & set(match.supporting)
+
+
+def test_another_firm_does_not_take_over_from_a_title(tmp_path):
+    records, truth = groceries(3)
+    named = [Change(r.source, r.id, {"name": r.fields["product"].lower()}) for r in records]
+    infer_spec(as_changes(correlated(as_rows(named, truth))), tmp_path / "dq.toml")
+    assert load_spec(tmp_path / "dq.toml").match.titles == ("name",)

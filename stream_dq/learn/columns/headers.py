@@ -47,6 +47,13 @@ class Header(NamedTuple):
         """Its concepts that have one of these traits."""
         return frozenset(concept.name for concept in self.concepts if concept.trait in traits)
 
+    def mentions(self, *concepts: str) -> bool:
+        return any(concept.name in concepts for concept in self.concepts)
+
+    @property
+    def is_title(self) -> bool:
+        return self.mentions("title", "work title", "name", "firm")
+
     def says(self, *kinds: str) -> bool:
         """Whether it names one of these kinds outright, or, with none given, any kind."""
         return any(self.hints.get(kind) == NAMED for kind in kinds or self.hints)

@@ -37,7 +37,8 @@ def find_owners(table: Table) -> None:
         return
     # In a table of employers, the employer's street is the entity's own.
     has_own_person = any(not column.owner for column in of_kind(table, "given"))
-    main = "" if names[0].owner == "maker" or has_own_person else names[0].owner
+    is_anothers = names[0].owner == "maker" or has_own_person or _has_own_title(table, names[0])
+    main = "" if is_anothers else names[0].owner
     # With only one address, a table of firms and their contacts cannot be told from one of staff.
     has_home = any(not c.header.has("company") for c in of_kind(table, "street", "whole_address"))
     lists_firms = names[0].kind == "firm" or names[0].header.says("firm")
@@ -50,6 +51,12 @@ def find_owners(table: Table) -> None:
         column.owner = column.owner or "relative"
     for column in _shared_columns(table, names):
         column.owner = SHARED
+
+
+def _has_own_title(table: Table, name: Column) -> bool:
+    """Whether the records are things with titles, several to each value of this name."""
+    titles = (c for c in of_kind(table, "text") if c.header.is_title and not c.owner)
+    return any(len(title.counts) >= 2 * len(name.counts) for title in titles)
 
 
 def _contact_people(table: Table) -> list[Column]:

@@ -23,6 +23,11 @@ LEVEL_SPREAD, SLOPE_SPREAD, INTERCEPT_SPREAD = 1.5, 3.0, 6.0
 EQUAL, NEAR, UNRELATED = 0.7, 0.2, 0.1
 """Before fitting: how often a match reaches a column's first level, one of those between, and
 one that is no closer than by chance."""
+FEW_VALUES = 1 / 3
+"""Where so many strangers agree, as on a sex, matches and spouses together look like strangers."""
+ENOUGH_PAIRS = 50
+LEAST_GAIN = 0.02
+"""In bits a pair: what a column must tell of matches to be fitted at all."""
 
 
 class Design:
@@ -80,6 +85,22 @@ class Design:
             bits[columns] = _expected_bits(self.strangers[columns]) / 10
         return bits
 
+    def unrelated_columns(self, rows: Floats) -> list[str]:
+        """Those on which pairs that match by the other columns agree only as strangers do.
+
+        They must weigh nothing from the start. A fit ranks lookalikes by whatever weighs a little,
+        and would then find that its best pairs agree on that.
+        """
+        bits, unrelated = rows @ self.start, []
+        for name in self.names(lambda each: each.supporting):
+            own = self.columns(name)
+            alike = rows[bits > rows[:, own] @ self.start[own], own].sum(axis=0)
+            strangers = self.strangers[own]
+            is_varied = strangers[0] < FEW_VALUES * strangers.sum()
+            if is_varied and _are_distributed_alike(alike, strangers):
+                unrelated.append(name)
+        return unrelated
+
     def _sensible_order(self) -> list[tuple[int, int]]:
         """Closer agreement never weighs less, and disagreement never weighs for a match."""
         ordered = [(SIMILARITY, MISSING)]
@@ -104,6 +125,16 @@ class Design:
         for name, count in zip(names, alike, strict=True):
             self.start[self.columns(name)] /= count
         self.start[INTERCEPT] = -log2(records)
+
+
+def _are_distributed_alike(counts: Floats, others: Floats) -> bool:
+    """Whether there are enough of both to tell, and they differ by little more than chance."""
+    if min(counts.sum(), others.sum()) < ENOUGH_PAIRS:
+        return False
+    shares, other_shares = ((each + 0.5) / (each + 0.5).sum() for each in (counts, others))
+    gain = shares @ np.log2(shares / other_shares)
+    by_chance = len(counts) * (1 / counts.sum() + 1 / others.sum())
+    return bool(gain < LEAST_GAIN + by_chance)
 
 
 def _expected_bits(strangers: Floats) -> Floats:

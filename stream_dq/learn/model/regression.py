@@ -46,6 +46,9 @@ class Regression:
         self.standardized = pairs.standardized
         self._design = design = Design(pairs.comparer, pairs.random_cells, sample.total)
         self._rows = rows = design.rows(pairs.cells)
+        self.unrelated = design.unrelated_columns(rows)
+        unrelated = design.mask(self.unrelated)
+        rows[:, unrelated] = design.start[unrelated] = 0
         fitted = bool((rows @ design.start > 0).sum() >= MIN_MATCHES)
 
         # The starting weights serve best, but where they chain many lookalikes a fit sees more.

@@ -1,7 +1,7 @@
 """Which fields say who a record is, which can only support them, and which say nothing new."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import product
 from statistics import mean, pstdev
 from typing import NamedTuple
@@ -25,6 +25,7 @@ MIN_AGREEMENT = 0.25
 """A field on which fewer of an entity's records agree describes something else."""
 _MAX_PAIRS = 400
 _MIN_PAIRS = 12
+_MANY_CODES = 5
 
 Values = Mapping[str, Sequence[str]]
 """Each field's text in each row of a sample."""
@@ -40,6 +41,11 @@ class Selection(NamedTuple):
     """The other fields, each with the reason."""
     warnings: list[str]
 
+    def without(self, unrelated: Collection[str]) -> "Selection":
+        supporting = {n: each for n, each in self.supporting.items() if n not in unrelated}
+        reasons = dict.fromkeys(unrelated, "matching records agree on it no more than others do")
+        return self._replace(supporting=supporting, unused=self.unused | reasons)
+
 
 def select_fields(layout: Layout, columns: Columns) -> Selection:
     unused = dict(layout.left_out)
@@ -51,7 +57,9 @@ def select_fields(layout: Layout, columns: Columns) -> Selection:
         if each.role is TEXT:  # A second city or surname plays no role.
             del own[each.name]
     titles = _titles(fields, own, values)
-    if titles:
+    if titles and _are_remarks(titles, fields, values):
+        titles, own = [], {}
+    elif titles:
         own = {n: f for n, f in fields.items() if n in titles or f.type == "product_code"}
     elif not _identifying_by("name", own):
         # Without a name, the most telling text has to stand in for one.
@@ -184,6 +192,14 @@ def _titles(fields: Mapping[str, Field], own: Mapping[str, Field], values: Value
     return [] if is_person else titles
 
 
+def _are_remarks(titles: Sequence[str], fields: Mapping[str, Field], values: Values) -> bool:
+    """A text that most records lack, beside many codes, is a comment and no title."""
+    if any(fields[n].type != "text" or read_header(n).is_title for n in titles):
+        return False
+    is_titled = [*map(any, zip(*(values[name] for name in titles), strict=True))]
+    return _fill(is_titled) < 0.5 and len(fields) - len(titles) >= _MANY_CODES
+
+
 def _by_promise(names: Sequence[str], values: Values) -> list[str]:
     """Likeliest title first: by its header, or else full, varied and of a title's length."""
 
@@ -194,9 +210,9 @@ def _by_promise(names: Sequence[str], values: Values) -> list[str]:
         cores = Counter(frozenset(sorted(words, key=len)[-2:]) for words in filled)
         detail = len(filled) ** 2 / (sum(count * count for count in cores.values()) or 1)
         length = mean(map(len, filled or [[]]))
-        concepts = {concept.name for concept in read_header(name).concepts}
-        hint = 4.0 if concepts & {"title", "work title", "name", "firm"} else 1
-        hint /= 4 if concepts & {"description", "note", "author", "venue"} else 1
+        header = read_header(name)
+        hint = 4.0 if header.is_title else 1
+        hint /= 4 if header.mentions("description", "note", "author", "venue") else 1
         fit = min(length / 2, 1, (15 / (length or 1)) ** 2)
         return float(hint * fit * detail**0.5 * (len(filled) / len(texts)) ** 2)
 
