@@ -13,6 +13,7 @@ from itertools import chain
 import numpy as np
 
 from stream_dq.learn.model.blocking import Mask
+from stream_dq.learn.model.training import MIN_RECORDS
 from stream_dq.records import Change, Profile
 
 MOST_LOOKALIKES = 0.02
@@ -23,10 +24,12 @@ _Row = tuple[tuple[str, str], ...]
 
 def find_repeats(records: Sequence[Change]) -> Mask:
     """Whether each record repeats an earlier one of its source."""
+    is_repeat = np.zeros(len(records), bool)
+    if len(records) < MIN_RECORDS:  # Nothing is fitted, and each row helps to show a column's type.
+        return is_repeat
     sources: dict[str, dict[_Row, list[int]]] = defaultdict(dict)
     for at, record in enumerate(records):
         sources[record.source].setdefault(tuple(record.fields.items()), []).append(at)
-    is_repeat = np.zeros(len(records), bool)
     for rows in sources.values():
         holders = Counter(chain.from_iterable(rows))
         copies = [(later, _own_values(row, holders)) for row, (_, *later) in rows.items() if later]

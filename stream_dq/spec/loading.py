@@ -114,6 +114,10 @@ def _mistakes(value: Any, expected: inspect.Type, where: str) -> Iterator[str]:
     elif isinstance(expected, inspect.CollectionType) and isinstance(value, list):
         for number, item in enumerate(value, 1):
             yield from _mistakes(item, expected.item_type, f"{where}{number}.")
+    elif isinstance(expected, inspect.UnionType) and isinstance(value, str):
+        mistakes = [next(_mistakes(value, each, where), "") for each in expected.types]
+        if all(mistakes):
+            yield mistakes[0]
     elif isinstance(expected, inspect.LiteralType) and value not in expected.values:
         hint = did_you_mean(str(value), map(str, expected.values))
         yield f'{where[:-1]} cannot be "{value}". {hint}'

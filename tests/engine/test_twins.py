@@ -65,7 +65,9 @@ def test_status_is_quiet_until_three_in_a_hundred_are_duplicates(spec, people):
 
 
 def test_the_lookalikes_that_training_saw_raise_no_alarm_even_after_teaching(people, tmp_path):
-    records = people["crm"] + people["shop"] + sent_again(people["crm"][:100])
+    again = sent_again(people["crm"][:100])
+    lookalikes = [replace(each, fields=each.fields | {"updated_at": ""}) for each in again]
+    records = people["crm"] + people["shop"] + lookalikes
     infer_spec(records, tmp_path / "spec.toml", duplicate_free=True)
     spec = load_spec(tmp_path / "spec.toml")
     trained = read_trained(spec)

@@ -305,3 +305,17 @@ def test_a_reference_to_another_record_is_compared_exactly_in_its_own_case(heade
     assert profiles(layout, records, [name]) == [(row[header],) for row in rows]
     levels = preset_matching(layout.fields).comparisons[name].levels
     assert [level.test for level in levels] == ["exact", "else"]
+
+
+def test_one_header_over_the_same_values_is_one_column_whatever_each_was_taken_for():
+    home, abroad = ["OH", "NY", "PA", "IN", "IL", "KY"], ["IR", "GE", "EN", "CD"]
+    layout = layout_of(
+        *(
+            source(name, [row | {header: at} for row, at in zip(PEOPLE, places * 20, strict=False)])
+            for name, header, places in [
+                ("a", "birth_place", home + abroad),
+                ("b", "Place of Birth", home),
+            ]
+        )
+    )
+    assert layout.sources["b"].columns == {"birth_place": "Place of Birth"}

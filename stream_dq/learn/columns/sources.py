@@ -126,7 +126,8 @@ def _likelihood(left: Contents, right: Contents, counterparts: Counterparts) -> 
         is_unsure = not (one.header.says() and other.header.says())
         is_varied = min(len(left.values), len(right.values)) >= 5
         is_wordy = kinds <= set(_WORDY) or not kinds & {"number", "amount", "age", *_WORDY}
-        return shared if is_unsure and is_varied and is_wordy and shared >= 0.4 else 0
+        may_be_one = words == 1 or (is_unsure and is_wordy)
+        return shared if may_be_one and is_varied and shared >= 0.4 else 0
     if one.kind in _GROUPED and one.group != other.group:
         return 0
     if not _could_agree(left, right, shared, words):
