@@ -70,8 +70,14 @@ def read_partitions(
         "enable.partition.eof": not follow,
         "isolation.level": "read_committed" if committed else "read_uncommitted",
     }
+    if not follow:
+        # A partition's end shows only when a fetch has waited in vain, and a recovery reads many.
+        config["fetch.wait.max.ms"] = 5
     unfinished = set(starts)
     with connection.explained(), closing(Consumer(config)) as consumer:
+        for topic in {topic for topic, _ in starts}:
+            # Without a leader to ask where a partition starts, the client waits half a second.
+            consumer.list_topics(topic, TIMEOUT)
         consumer.assign([TopicPartition(*each, offset) for each, offset in starts.items()])
         silent_seconds = 0
         while unfinished:
