@@ -1,5 +1,6 @@
 """The `worker` and `sink` commands, and `recover`, which gives workers a lost state back."""
 
+import sys
 from enum import StrEnum
 from typing import Annotated
 
@@ -17,6 +18,8 @@ from stream_dq.cli.options import (
 
 SINK_BATCH_SIZE = 10_000
 """So that a transaction's round trips are a small part of its time."""
+SWITCH_SECONDS = 0.0005
+"""A worker's consumer and relay wait so long for the engine's thread. Python's own is 5 ms."""
 
 commands = typer.Typer()
 
@@ -77,6 +80,7 @@ def worker(
     from stream_dq.spec.loading import check_name, load_spec
     from stream_dq.store.opening import once_available
 
+    sys.setswitchinterval(SWITCH_SECONDS)
     options = Options(batch_size, session_timeout, schema_registry, metrics_host, metrics_port)
     with logging_to_stderr(as_json=log_format is LogFormat.json):
         connection = Connection.from_environment(brokers)

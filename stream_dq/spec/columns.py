@@ -72,7 +72,8 @@ class ColumnReader:
     ) -> dict[str, str]:
         """The inverse of `read`."""
         names, is_single = self._own_names(source)
-        return dict(compress(zip(names, values, strict=True), is_single), **(others or {}))
+        fields = dict(compress(zip(names, values), is_single))  # noqa: B905
+        return {**fields, **others} if others else fields
 
     def change_of(self, member: StoredRecord) -> Change:
         """The upsert that would store this record."""

@@ -7,7 +7,7 @@ from xxhash import xxh3_64_hexdigest
 
 def short_hash(value: str) -> str:
     """40 bits: of 30,000 listed values, an unlisted one meets one once in 30 million times."""
-    return xxh3_64_hexdigest(value.encode(errors="replace"))[:10]
+    return xxh3_64_hexdigest(value.encode("utf-8", "replace"))[:10]
 
 
 def by_hash(counts: Mapping[str, float]) -> dict[str, float]:

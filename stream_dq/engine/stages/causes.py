@@ -1,15 +1,16 @@
 """What in a batch made a cluster change, for its history."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 from zlib import crc32
+
+from msgspec import Struct
 
 from stream_dq.cluster.graph import Node
 from stream_dq.engine.stages.placement import Placement
 from stream_dq.records import record_key
 
 
-class Cause(NamedTuple):
+class Cause(Struct, frozen=True, gc=False):
     """See `Step` for the fields."""
 
     record: int = 0

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from operator import attrgetter
 
 from msgspec import UNSET
+from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
 from stream_dq.cluster.graph import (
@@ -81,7 +82,7 @@ def next_version(
         return cluster, []
     # Surviving the old records again is cheaper than storing or hashing every cluster's values.
     columns = _differing(golden_of(plan, old).values, golden.values) if old.nodes else ()
-    step = Step(int(time.time()), kind, golden.size, others, columns, *cause)
+    step = Step(int(time.time()), kind, golden.size, others, columns, *astuple(cause))
     cluster.history = [*old.history[1 - HISTORY_LENGTH :], step]
     return cluster, [("golden", old.id.encode(), event)]
 

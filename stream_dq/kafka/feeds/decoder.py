@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stream_dq.engine.isolation import every_record_fails
 from stream_dq.errors import RecordError, StreamDQError, describe_failure
@@ -52,7 +55,7 @@ _fold = lru_cache(maxsize=4096)(fold_column)
 log = logging.getLogger(__name__)
 
 
-class DecodedRow(NamedTuple):
+class DecodedRow(Struct, gc=False):
     """A message's value, out of its schema and its envelope."""
 
     values: dict[Any, Any]
@@ -188,7 +191,7 @@ class Decoder:
     def _former_id(self, id: str, row: DecodedRow, origin: Origin) -> Vacated | None:
         if not self.source.id_field:
             return None
-        before = self._fields(row._replace(values=row.before or {}), b"$" in (origin.value or b""))
+        before = self._fields(replace(row, values=row.before or {}), b"$" in (origin.value or b""))
         former = _find(before, self.source.id_field).strip()
         if former in ("", id):
             return None

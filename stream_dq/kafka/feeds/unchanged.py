@@ -10,6 +10,7 @@ again for the old id's messages.
 import logging
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from stream_dq.kafka.feeds.decoder import Decoder
@@ -27,6 +28,8 @@ _LOST = (
     "The row at %s partition %s, offset %d changed its key, and its long values are no longer in "
     "the topic. They stay missing until they change. REPLICA IDENTITY FULL prevents this."
 )
+
+_headers = attrgetter("headers")
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +69,9 @@ class Filler:
     def decode(self, messages: Sequence[Origin]) -> list[Change | Reject]:
         """One partition's messages, in order, as changes without placeholders."""
         items = [self._decoder.decode(each) for each in messages]
+        changes = (item for item in items if isinstance(item, Change))
+        if not (any(map(_headers, messages)) or any(map(self._has_gaps, changes))):
+            return items
         steps = [
             self._step(item, each)
             for item, each in zip(items, messages, strict=True)
