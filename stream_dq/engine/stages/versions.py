@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import lru_cache
-from functools import lru_cache
 
 from stream_dq.errors import RecordError, SpecError, did_you_mean
 from stream_dq.records import Change, fold_column
@@ -123,7 +122,6 @@ def _find(fields: Mapping[str, str], name: str) -> str:
 
 
 @lru_cache(maxsize=_REMEMBERED_DAYS)
-@lru_cache(maxsize=8192)
 def _of_iso_date(text: str) -> str | None:
     """None if the text has another form."""
     moment = _iso_time(text)
