@@ -105,3 +105,17 @@ def test_equal_records_stay_together_when_a_decision_names_one(tmp_path):
 
         found = sorted(sorted(r.id for r in each.records) for each in resolver.clusters())
         assert found == [["1", "2", "9"], ["3"]]
+
+
+def test_repeats_that_decisions_name_raise_no_warning_of_duplicates(clinics, tmp_path):
+    records = [*as_changes(clinics)]
+    copied = [each for each in records if each.source == "left"][:40]
+    records += [Change("left", f"again{each.id}", each.fields) for each in copied]
+    infer_spec(records, tmp_path / "dq.toml")
+    assert settings_in(tmp_path / "dq.toml")["left"] == "except_repeats"
+    with Resolver(tmp_path / "dq.toml") as resolver:
+        for each in records:
+            resolver.upsert(each.source, each.id, each.fields)
+        for each in copied:
+            resolver.decide("merge", [("left", each.id), ("right", f"r{each.id[1:]}")], who="ann")
+        assert resolver.status().fit.warnings == []

@@ -24,7 +24,7 @@ from stream_dq.engine.queries.finding import read_consistently
 from stream_dq.engine.queries.sampling import is_beyond_chance
 from stream_dq.engine.queries.status import Drift
 from stream_dq.engine.stages.blocks import candidates_of, probes_of
-from stream_dq.engine.stages.node_ids import source_hash_of
+from stream_dq.engine.stages.node_ids import are_repeats, source_hash_of
 from stream_dq.match.matcher import Matcher
 from stream_dq.match.trained import Corrections, Twins, read_trained
 from stream_dq.match.values import Indexes
@@ -120,9 +120,13 @@ class TwinCheck:
         live = list(tx.nodes.read(nodes))
         met = {}
         for node, own in zip(live, candidates_of(tx, probes_of(self._plan, tx, live)), strict=True):
-            source = source_hash_of(node)
-            met[node] = {other: n for other, n in own.items() if source_hash_of(other) == source}
+            met[node] = {other: n for other, n in own.items() if self._never_join(node, other)}
         return _count_twins(self._matcher, met, profiles_of)
+
+    def _never_join(self, node: bytes, other: bytes) -> bool:
+        """Repeats are joined, even when a decision has given one of them a node of its own."""
+        is_same_source = source_hash_of(node) == source_hash_of(other)
+        return is_same_source and not are_repeats(self._plan.repeating, (node, other))
 
 
 def twin_warning(drift: Drift) -> str:
