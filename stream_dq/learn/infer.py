@@ -20,7 +20,7 @@ from stream_dq.learn.model.candidates import sharing_a_key
 from stream_dq.learn.model.first_fit import fit_matching
 from stream_dq.learn.model.outcome import as_text
 from stream_dq.learn.model.quality import Quality
-from stream_dq.learn.model.readings import Standardized
+from stream_dq.learn.model.readings import Standardized, standardize_records
 from stream_dq.learn.model.regression import Regression
 from stream_dq.learn.model.selection import select_fields
 from stream_dq.learn.model.training import Training
@@ -101,8 +101,9 @@ def infer_spec(
         spec, select_fields(layout, columns), columns, sample, stated, expected_records
     )
     spec = replace(spec, match=replace(match, trained=numbers_path(path).name))
-    repeats = Counter(r.source for r in compress(every_record, is_repeat) if r.source not in stated)
-    spec = _with_duplicate_free(spec, outcome.duplicate_free, repeats, standardized)
+    repeats = list(compress(every_record, is_repeat))
+    undecided = Counter(each.source for each in repeats if each.source not in stated)
+    spec = _with_duplicate_free(spec, outcome.duplicate_free, undecided, standardized)
     spec = with_relations(with_versions(spec, sample.records), every_record, sample.total)
     learned = report(spec, layout, selection, outcome, stated)
     learned.hints.extend(relation_hints(spec))
@@ -111,7 +112,7 @@ def infer_spec(
     marks = propose_marks(sample.records)
     learned = replace(learned, hints=[*learned.hints, *(each.hint for each in marks)])
     text = spec_text(spec, learned, keys_note, marks)
-    numbers = _trained_text(_only_used(outcome.trained, spec), spec, standardized)
+    numbers = _trained_text(_only_used(outcome.trained, spec), spec, standardized, repeats)
     _write(path, text, numbers)
     return learned
 
@@ -191,7 +192,8 @@ def retrain(
     earlier = read_trained(spec) if spec.files.get(spec.match.trained) else Trained()
     # Training changes no spec, so what that says of its sources holds.
     stated = {n: bool(spec.sources.get(n, Source()).duplicate_free) for n in sample.sources}
-    distinct = sample.subset(~find_repeats(sample.records))
+    is_repeat = find_repeats(sample.records)
+    distinct, repeats = sample.subset(~is_repeat), list(compress(sample.records, is_repeat))
     comparisons = written_out(spec).comparisons.values()
     has_title = any(each.graded for each in comparisons)
     if has_title or (comparisons and all(each.supporting for each in comparisons)):
@@ -205,8 +207,8 @@ def retrain(
     if was_trained and not outcome.fitted:
         kept = "there is too little data to train on, so the earlier numbers are kept."
         return taught_spec(spec, sample, decisions, truth), Learned([], Quality(), [kept], [])
-    numbers = {spec.match.trained: _trained_text(outcome.trained, spec, fitter.standardized)}
-    trained = replace(spec, files=spec.files | numbers)
+    numbers = _trained_text(outcome.trained, spec, fitter.standardized, repeats)
+    trained = replace(spec, files=spec.files | {spec.match.trained: numbers})
     return taught_spec(trained, sample, decisions, truth), report_of_training(outcome)
 
 
@@ -245,14 +247,19 @@ def _only_used(trained: Trained, spec: Spec) -> Trained:
     )
 
 
-def _trained_text(trained: Trained, spec: Spec, sample: Standardized) -> str:
+def _trained_text(
+    trained: Trained, spec: Spec, sample: Standardized, repeats: Sequence[Change]
+) -> str:
     """With what the sample looked like, so that a state can tell when its records differ."""
     numbers = {spec.match.trained: as_text(trained)}
     matcher = Matcher(replace(spec, files=spec.files | numbers))
     sources, twins = summarize_sources(spec, sample.records), {}
     for name in sources:
-        if spec.sources.get(name, Source()).duplicate_free:
+        if duplicate_free := spec.sources.get(name, Source()).duplicate_free:
             profiles = sample.of_source(name, matcher.parts)
+            if duplicate_free != EXCEPT_REPEATS:  # A state keeps its repeats apart, as twins.
+                own = [each for each in repeats if each.source == name]
+                profiles += standardize_records(spec, matcher.parts, own)
             keys = [matcher.keys(profiles)]
             left, right, shared = sharing_a_key(profiles, keys, matcher.settings.max_block)
             twins[name] = twins_among(matcher, profiles, np.stack([left, right]), shared)

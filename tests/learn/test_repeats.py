@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.variations import Row, as_changes, orders
 from stream_dq import Resolver
+from stream_dq.engine.engine import Engine
 from stream_dq.learn.infer import infer_spec, train_spec
 from stream_dq.learn.repeats import find_repeats
 from stream_dq.records import Change
@@ -119,3 +120,15 @@ def test_repeats_that_decisions_name_raise_no_warning_of_duplicates(clinics, tmp
         for each in copied:
             resolver.decide("merge", [("left", each.id), ("right", f"r{each.id[1:]}")], who="ann")
         assert resolver.status().fit.warnings == []
+
+
+def test_equal_rows_that_the_user_calls_two_are_no_news_to_status(clinics, tmp_path):
+    records, path = [*as_changes(clinics)], tmp_path / "dq.toml"
+    copied = [each for each in records if each.source == "left"][:40]
+    records += [Change("left", f"again{each.id}", each.fields) for each in copied]
+    infer_spec(records, path, duplicate_free=True)
+    for _ in range(2):
+        with Engine.open(load_spec(path), None) as engine:
+            engine.apply(records)
+            assert engine.checked_status().fit.warnings == []
+        train_spec(records, path)
