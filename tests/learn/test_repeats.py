@@ -132,3 +132,14 @@ def test_equal_rows_that_the_user_calls_two_are_no_news_to_status(clinics, tmp_p
             engine.apply(records)
             assert engine.checked_status().fit.warnings == []
         train_spec(records, path)
+
+
+def test_explain_blames_the_source_only_for_records_that_differ(tmp_path):
+    (tmp_path / "dq.toml").write_text(SPEC)
+    rows = [ADA, ADA | {"name": "Ada M Quill"}, {"note": "blank"}, {"note": "blank"}]
+    with Resolver(tmp_path / "dq.toml") as resolver:
+        for id, fields in enumerate(rows):
+            resolver.upsert("crm", str(id), fields)
+        differing = resolver.explain(("crm", "0"), ("crm", "1"))
+        assert differing.summary.endswith("Only its equal records are joined, and these differ.")
+        assert resolver.explain(("crm", "2"), ("crm", "3")).reason == "no_shared_key"

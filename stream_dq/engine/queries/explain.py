@@ -17,6 +17,7 @@ from stream_dq.engine.plan import VERDICTS, Plan
 from stream_dq.engine.queries.answers import inner_links, link_view, record_view
 from stream_dq.engine.queries.finding import FoundRecord, require_records
 from stream_dq.engine.stages.common import compared_profiles
+from stream_dq.engine.stages.node_ids import are_repeats
 from stream_dq.engine.stages.outcomes import STEWARD
 from stream_dq.engine.stewardship.reviews import BETWEEN_CUTOFFS
 from stream_dq.records import BIT, Ref, Tag
@@ -128,8 +129,13 @@ def _why_apart(
         return "clerical", f"They wait for review: {review.reason}."
     if (decision := kept_apart(tags, other_tags)) is not None:
         return "kept_apart", f"A steward's decision (number {decision}) keeps their clusters apart."
-    if one.member.source == other.member.source and one.member.source in plan.duplicate_free:
-        return "duplicate_free", "They are of one source, which the spec declares duplicate-free."
+    source = one.member.source
+    is_one_free_source = source == other.member.source and source in plan.duplicate_free
+    if is_one_free_source and not are_repeats(plan.repeating, pair):
+        summary = "They are of one source, which the spec declares duplicate-free."
+        if source in plan.repeating:
+            summary += " Only its equal records are joined, and these differ."
+        return "duplicate_free", summary
     if not shared:
         return "no_shared_key", (
             "They were not compared, because they share none of the values by which possible "
