@@ -67,6 +67,13 @@ DuplicateFree = bool | Mapping[str, bool] | None
 def stated_of(sources: Collection[str], duplicate_free: DuplicateFree) -> dict[str, bool]:
     if duplicate_free is None:
         return {}
+    answers = duplicate_free.values() if isinstance(duplicate_free, Mapping) else [duplicate_free]
+    for answer in answers:
+        if isinstance(answer, str):  # Any text would otherwise count as True.
+            raise InputError(
+                f'duplicate_free= takes True, False or a dict of them by source, not "{answer}". '
+                f'Only a spec can say "{EXCEPT_REPEATS}": write it there, or let it be learned.'
+            )
     if not isinstance(duplicate_free, Mapping):
         return dict.fromkeys(sources, bool(duplicate_free))
     for name in duplicate_free:

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.variations import Row, as_changes, orders
 from stream_dq import Resolver
 from stream_dq.engine.engine import Engine
+from stream_dq.errors import InputError
 from stream_dq.learn.infer import infer_spec, train_spec
 from stream_dq.learn.repeats import find_repeats
 from stream_dq.records import Change
@@ -143,3 +144,9 @@ def test_explain_blames_the_source_only_for_records_that_differ(tmp_path):
         differing = resolver.explain(("crm", "0"), ("crm", "1"))
         assert differing.summary.endswith("Only its equal records are joined, and these differ.")
         assert resolver.explain(("crm", "2"), ("crm", "3")).reason == "no_shared_key"
+
+
+@pytest.mark.parametrize("stated", ["except_repeats", {"left": "except_repeats"}])
+def test_the_specs_word_is_not_taken_for_true_in_an_argument(clinics, tmp_path, stated):
+    with pytest.raises(InputError, match='Only a spec can say "except_repeats"'):
+        infer_spec(as_changes(clinics), tmp_path / "dq.toml", duplicate_free=stated)
