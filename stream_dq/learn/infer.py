@@ -103,6 +103,8 @@ def infer_spec(
     spec = replace(spec, match=replace(match, trained=numbers_path(path).name))
     repeats = list(compress(every_record, is_repeat))
     undecided = Counter(each.source for each in repeats if each.source not in stated)
+    if reference:  # The engine then joins no repeats.
+        undecided.clear()
     spec = _with_duplicate_free(spec, outcome.duplicate_free, undecided, standardized)
     spec = with_relations(with_versions(spec, sample.records), every_record, sample.total)
     learned = report(spec, layout, selection, outcome, stated)

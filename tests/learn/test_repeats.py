@@ -13,6 +13,7 @@ from stream_dq.learn.repeats import find_repeats
 from stream_dq.records import Change
 from stream_dq.reports.evaluate import evaluate
 from stream_dq.spec.loading import load_spec
+from stream_dq.spec.matching import WantedReference
 from tests.learn.catalogues import mistype, word
 from tests.match.rig import resolve
 
@@ -150,3 +151,10 @@ def test_explain_blames_the_source_only_for_records_that_differ(tmp_path):
 def test_the_specs_word_is_not_taken_for_true_in_an_argument(clinics, tmp_path, stated):
     with pytest.raises(InputError, match='Only a spec can say "except_repeats"'):
         infer_spec(as_changes(clinics), tmp_path / "dq.toml", duplicate_free=stated)
+
+
+def test_a_spec_with_a_reference_does_not_promise_to_join_repeats(clinics, tmp_path):
+    records, path = as_changes(orders(clinics)), tmp_path / "dq.toml"
+    reference = WantedReference("right", "best")
+    infer_spec(records, path, duplicate_free={"right": True}, reference=reference)
+    assert settings_in(path) == {"left": True, "right": True}
