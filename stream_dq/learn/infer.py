@@ -91,8 +91,8 @@ def infer_spec(
         if duplicate_free is None:
             duplicate_free = reference.mode == "one_to_one"
     stated = stated_of(sample.sources, duplicate_free)
-    every_record, is_repeat = sample.records, find_repeats(sample.records)
-    sample = sample.subset(~is_repeat)
+    whole, is_repeat = sample, find_repeats(sample.records)
+    sample = whole.subset(~is_repeat)
     layout, columns = infer_layout(without_null_parents(sample.records))
     sources = {source: layout.sources.get(source, Source()) for source in sorted(sample.sources)}
     sources = _as_read(sources, layout.fields, id_fields, feeds)
@@ -101,12 +101,12 @@ def infer_spec(
         spec, select_fields(layout, columns), columns, sample, stated, expected_records
     )
     spec = replace(spec, match=replace(match, trained=numbers_path(path).name))
-    repeats = list(compress(every_record, is_repeat))
+    repeats = list(compress(whole.records, is_repeat))
     undecided = Counter(each.source for each in repeats if each.source not in stated)
     if reference:  # The engine then joins no repeats.
         undecided.clear()
     spec = _with_duplicate_free(spec, outcome.duplicate_free, undecided, standardized)
-    spec = with_relations(with_versions(spec, sample.records), every_record, sample.total)
+    spec = with_relations(with_versions(spec, sample.records), whole.records, whole.total)
     learned = report(spec, layout, selection, outcome, stated)
     learned.hints.extend(relation_hints(spec))
     if reference:

@@ -10,6 +10,7 @@ from stream_dq.engine.engine import Engine
 from stream_dq.errors import InputError
 from stream_dq.learn.infer import infer_spec, train_spec
 from stream_dq.learn.repeats import find_repeats
+from stream_dq.learn.reservoir import draw_sample
 from stream_dq.records import Change
 from stream_dq.reports.evaluate import evaluate
 from stream_dq.spec.loading import load_spec
@@ -158,3 +159,17 @@ def test_a_spec_with_a_reference_does_not_promise_to_join_repeats(clinics, tmp_p
     reference = WantedReference("right", "best")
     infer_spec(records, path, duplicate_free={"right": True}, reference=reference)
     assert settings_in(path) == {"left": True, "right": True}
+
+
+def test_repeats_do_not_make_a_sample_seem_a_larger_share_of_the_ids(tmp_path, monkeypatch):
+    chance = random.Random(3)
+    records = [Change("firms", f"F{n:05}", {"name": f"{word(chance)} Ltd"}) for n in range(100)]
+    for number in range(200):
+        # A sample of a half has the firms of 18% of them, where 15% is enough.
+        firm = f"F{number if number < 36 else 1000 + number:05}"
+        row = {"name": f"{word(chance)} {word(chance)}", "firm_id": firm}
+        records += [Change("staff", f"S{number}-{copy}", row) for copy in range(3)]
+    half = draw_sample(records)._replace(total=2 * len(records))
+    monkeypatch.setattr("stream_dq.learn.infer.draw_sample", lambda _: half)
+    infer_spec(records, tmp_path / "dq.toml")
+    assert load_spec(tmp_path / "dq.toml").sources["staff"].relations == {"firm_id": "firms"}
