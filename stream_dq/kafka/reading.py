@@ -1,7 +1,7 @@
 """Reading committed messages outside any group, leaving no offsets behind."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, cast
 
 from confluent_kafka import (
@@ -77,7 +77,8 @@ def read_partitions(
     with connection.explained(), closing(Consumer(config)) as consumer:
         for topic in {topic for topic, _ in starts}:
             # Without a leader to ask where a partition starts, the client waits half a second.
-            consumer.list_topics(topic, TIMEOUT)
+            with suppress(KafkaException):  # The loop below is the one to judge a silence.
+                consumer.list_topics(topic, 1)
         consumer.assign([TopicPartition(*each, offset) for each, offset in starts.items()])
         silent_seconds = 0
         while unfinished:

@@ -72,7 +72,7 @@ class ColumnReader:
     ) -> dict[str, str]:
         """The inverse of `read`."""
         names, is_single = self._own_names(source)
-        fields = dict(compress(zip(names, values), is_single))  # noqa: B905
+        fields = dict(compress(zip(names, values, strict=True), is_single))
         return {**fields, **others} if others else fields
 
     def change_of(self, member: StoredRecord) -> Change:

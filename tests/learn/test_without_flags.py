@@ -268,3 +268,13 @@ def test_another_firm_does_not_take_over_from_a_title(tmp_path):
     named = [Change(r.source, r.id, {"name": r.fields["product"].lower()}) for r in records]
     infer_spec(as_changes(correlated(as_rows(named, truth))), tmp_path / "dq.toml")
     assert load_spec(tmp_path / "dq.toml").match.titles == ("name",)
+
+
+def test_a_sparse_description_beside_a_stock_number_is_no_remark(tmp_path):
+    chance, records = random.Random(4), []
+    for at, codes in enumerate(coded(300)):
+        described = f"{word(chance)} {word(chance)} with {word(chance)}" if at % 5 < 2 else ""
+        fields = codes | {"mpn": f"KX-{1000 + at}", "description": described}
+        records += [Change("a", f"{at}{copy}", fields | {"shelf": copy}) for copy in "xy"]
+    infer_spec(records, tmp_path / "dq.toml")
+    assert "mpn" in load_spec(tmp_path / "dq.toml").match.identifying

@@ -134,8 +134,9 @@ def twin_warning(drift: Drift) -> str:
         f'the source "{drift.source}" seems to hold duplicates now, but the spec says that it is '
         f"duplicate-free, so they are kept apart: {drift.now:.1%} of its records surely match "
         f"another of its own, against {drift.trained:.1%} in training. If records were sent again "
-        "under new ids, delete the copies. Otherwise set duplicate_free = false for that source, "
-        "and run `stream-dq train`, then `stream-dq rebuild` or `dedupe`."
+        'under new ids, delete the copies, or set duplicate_free = "except_repeats" for that '
+        "source. Otherwise set duplicate_free = false. After either setting, run "
+        "`stream-dq train`, then `stream-dq rebuild` or `dedupe`."
     )
 
 

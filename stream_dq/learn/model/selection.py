@@ -57,7 +57,8 @@ def select_fields(layout: Layout, columns: Columns) -> Selection:
         if each.role is TEXT:  # A second city or surname plays no role.
             del own[each.name]
     titles = _titles(fields, own, values)
-    if titles and _are_remarks(titles, fields, values):
+    has_a_code = bool(_of(own, "product_code", "identifier"))
+    if titles and not has_a_code and _are_remarks(titles, fields, values):
         titles, own = [], {}
     elif titles:
         own = {n: f for n, f in fields.items() if n in titles or f.type == "product_code"}
