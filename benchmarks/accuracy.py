@@ -26,7 +26,7 @@ from stream_dq.reports.evaluate import Score, evaluate_files, read_truth
 from stream_dq.runs.dedupe import dedupe
 from stream_dq.runs.export import RESULT_FILES
 
-MAIN_VARIATIONS = ("idle", "correlated", "cryptic", "split", "orders")
+MAIN_VARIATIONS = ("idle", "correlated", "cryptic", "split", "orders", "repeated")
 
 
 class Result(NamedTuple):
