@@ -71,6 +71,8 @@ def test_on_a_cluster(impatient):
             assert eventually(lambda: relay.commit(begun, Commit({}))) is None
             assert relay.written_since(begun) == (position, None)
         cluster.wait_until_whole()
+        # A replica that has just been filled gets no writes for up to a second.
+        eventually(lambda: writer.reserve("ids", 1))
 
         # Another primary takes a commit's rows, and dies before its replica has them.
         owners = (cluster.primary_of(prefix) for prefix in bucket_prefixes("dq"))
