@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from stream_dq.learn.columns.layout import infer_layout
 from stream_dq.learn.deleted_rows import propose_marks
 from stream_dq.learn.model.candidates import sharing_a_key
 from stream_dq.learn.model.first_fit import fit_matching
-from stream_dq.learn.model.outcome import as_text
+from stream_dq.learn.model.outcome import as_text, untrained
 from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.readings import Standardized, standardize_records
 from stream_dq.learn.model.regression import Regression
@@ -26,7 +25,7 @@ from stream_dq.learn.model.selection import select_fields
 from stream_dq.learn.model.training import Training
 from stream_dq.learn.null_parents import without_null_parents
 from stream_dq.learn.relations import relation_hints, with_relations
-from stream_dq.learn.repeats import are_mostly_repeats, find_repeats
+from stream_dq.learn.repeats import are_mostly_repeats, split_repeats
 from stream_dq.learn.report import Learned, report, report_of_training
 from stream_dq.learn.reservoir import Sample, draw_sample
 from stream_dq.learn.retraining import taught_spec
@@ -91,8 +90,8 @@ def infer_spec(
         if duplicate_free is None:
             duplicate_free = reference.mode == "one_to_one"
     stated = stated_of(sample.sources, duplicate_free)
-    whole, is_repeat = sample, find_repeats(sample.records)
-    sample = whole.subset(~is_repeat)
+    whole = sample
+    sample, repeats = split_repeats(whole)
     layout, columns = infer_layout(without_null_parents(sample.records))
     sources = {source: layout.sources.get(source, Source()) for source in sorted(sample.sources)}
     sources = _as_read(sources, layout.fields, id_fields, feeds)
@@ -101,7 +100,6 @@ def infer_spec(
         spec, select_fields(layout, columns), columns, sample, stated, expected_records
     )
     spec = replace(spec, match=replace(match, trained=numbers_path(path).name))
-    repeats = list(compress(whole.records, is_repeat))
     undecided = Counter(each.source for each in repeats if each.source not in stated)
     if reference:  # The engine then joins no repeats.
         undecided.clear()
@@ -126,7 +124,7 @@ def _with_duplicate_free(
     for name in names:
         sources[name] = replace(sources[name], duplicate_free=True)
         if repeats[name]:
-            parts = Matcher(replace(spec, match=replace(spec.match, trained=""))).parts
+            parts = Matcher(untrained(spec)).parts
             if are_mostly_repeats(repeats[name], sample.of_source(name, parts)):
                 sources[name] = replace(sources[name], duplicate_free=EXCEPT_REPEATS)
     return replace(spec, sources=sources)
@@ -184,7 +182,7 @@ def retrain(
         raise SpecError(
             f'{spec.path} names no file to train into. Add trained = "{name}" under [match].'
         )
-    Matcher(replace(spec, match=replace(spec.match, trained="")))
+    Matcher(untrained(spec))
     sample = draw_sample(changes)
     _check_truth(sample, truth)
     if weighs_aliases(spec):
@@ -194,8 +192,7 @@ def retrain(
     earlier = read_trained(spec) if spec.files.get(spec.match.trained) else Trained()
     # Training changes no spec, so what that says of its sources holds.
     stated = {n: bool(spec.sources.get(n, Source()).duplicate_free) for n in sample.sources}
-    is_repeat = find_repeats(sample.records)
-    distinct, repeats = sample.subset(~is_repeat), list(compress(sample.records, is_repeat))
+    distinct, repeats = split_repeats(sample)
     comparisons = written_out(spec).comparisons.values()
     has_title = any(each.graded for each in comparisons)
     if has_title or (comparisons and all(each.supporting for each in comparisons)):

@@ -8,18 +8,25 @@ those with even one are too many for lookalikes, all equal rows are repeats.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
 from stream_dq.learn.model.blocking import Mask
 from stream_dq.learn.model.training import MIN_RECORDS
+from stream_dq.learn.reservoir import Sample
 from stream_dq.records import Change, Profile
 
 MOST_LOOKALIKES = 0.02
 """The share of a source's rows that may equal another and yet be something else."""
 
 _Row = tuple[tuple[str, str], ...]
+
+
+def split_repeats(sample: Sample) -> tuple[Sample, list[Change]]:
+    """The sample without its repeats, and those."""
+    is_repeat = find_repeats(sample.records)
+    return sample.subset(~is_repeat), list(compress(sample.records, is_repeat))
 
 
 def find_repeats(records: Sequence[Change]) -> Mask:

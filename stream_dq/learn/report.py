@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from stream_dq.learn.columns.guesses import column_guesses
 from stream_dq.learn.columns.layout import Layout
-from stream_dq.learn.model.outcome import Outcome
+from stream_dq.learn.model.outcome import Outcome, untrained
 from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.model.readings import fields_with
 from stream_dq.learn.model.selection import Selection
@@ -57,7 +57,7 @@ class Learned(Struct, frozen=True):
 def report(
     spec: Spec, layout: Layout, selection: Selection, outcome: Outcome, stated: Collection[str]
 ) -> Learned:
-    parts = Matcher(replace(spec, match=replace(spec.match, trained=""))).parts
+    parts = Matcher(untrained(spec)).parts
     compared = fields_with(spec, parts)
     reasons = outcome.idle | selection.unused
     uses = []

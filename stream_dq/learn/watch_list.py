@@ -21,7 +21,7 @@ from stream_dq.fields.roles import each
 from stream_dq.learn.columns.layout import Layout, infer_layout
 from stream_dq.learn.columns.screened import Screened, screened_layout, sources_with
 from stream_dq.learn.model.frequencies import learn_counts
-from stream_dq.learn.model.outcome import MIN_MATCHES, as_text
+from stream_dq.learn.model.outcome import MIN_MATCHES, as_text, untrained
 from stream_dq.learn.model.quality import Quality
 from stream_dq.learn.null_parents import without_null_parents
 from stream_dq.learn.report import FieldUse, Learned
@@ -150,7 +150,7 @@ def weighs_aliases(spec: Spec) -> bool:
 
 def recounted(spec: Spec, records: Sequence[Change]) -> str:
     """The trained numbers of such a spec, which are only its counts."""
-    plan = Plan(replace(spec, match=replace(spec.match, trained="")))
+    plan = Plan(untrained(spec))
     return _numbers(plan, _profiles(plan, records), records)
 
 

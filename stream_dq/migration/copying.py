@@ -93,13 +93,12 @@ def copy_versions(
         target.apply(deletes)
 
 
-def copy_tables(source: Store, target: Store, tables: Sequence[Table]) -> int:
-    """Add their rows as they are. Give the position at which that leaves the target."""
+def copy_tables(source: Store, target: Store, tables: Sequence[Table]) -> None:
+    """Add their rows as they are."""
     position = target.position()
     for table in tables:
         for rows in filter(None, source.scan(table)):
             position = write_unpublished(target, position, Commit({table: dict(rows)}))
-    return position
 
 
 def deletion(ref: Ref) -> Change:

@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_dq.fields.titles import STARTING_BITS
 from stream_dq.learn.model.blocking import Floats, Indexes, Mask
-from stream_dq.learn.model.logistic import logistic
+from stream_dq.learn.model.logistic import logistic, smoothed_shares
 from stream_dq.match.comparisons import BANDS, MISSING, Comparer
 from stream_dq.spec.matching import Comparison
 
@@ -131,7 +131,7 @@ def _are_distributed_alike(counts: Floats, others: Floats) -> bool:
     """Whether there are enough of both to tell, and they differ by little more than chance."""
     if min(counts.sum(), others.sum()) < ENOUGH_PAIRS:
         return False
-    shares, other_shares = ((each + 0.5) / (each + 0.5).sum() for each in (counts, others))
+    shares, other_shares = smoothed_shares(counts), smoothed_shares(others)
     gain = shares @ np.log2(shares / other_shares)
     by_chance = len(counts) * (1 / counts.sum() + 1 / others.sum())
     return bool(gain < LEAST_GAIN + by_chance)
@@ -139,7 +139,7 @@ def _are_distributed_alike(counts: Floats, others: Floats) -> bool:
 
 def _expected_bits(strangers: Floats) -> Floats:
     """A column's weights, if matches agree on it as they usually do and strangers so often."""
-    u = (strangers + 0.5) / (strangers + 0.5).sum()
+    u = smoothed_shares(strangers)
     between = len(u) - 2
     related = [EQUAL, *[NEAR / max(between, 1)] * between, 0]
     m = (1 - UNRELATED) * np.array(related) / sum(related) + UNRELATED * u

@@ -16,7 +16,7 @@ import numpy as np
 from stream_dq.learn.model.blocking import Floats, Mask
 from stream_dq.learn.model.candidates import Candidates
 from stream_dq.learn.model.design import INTERCEPT, SIMILARITY, SLOPE, Design
-from stream_dq.learn.model.logistic import chance, logistic
+from stream_dq.learn.model.logistic import chance, logistic, smoothed_shares
 from stream_dq.spec.matching import Comparison
 
 ROUNDS = 15
@@ -62,7 +62,7 @@ def _weigh_columns(design: Design, weights: Floats, alike: Floats, strangers: Fl
     def weigh(names: list[str], matches: Floats, namesakes: Floats) -> None:
         for columns in map(design.columns, names):
             # Namesakes may share a column, such as the artist, and it then says less.
-            others = _shares(strangers[columns]) + namesakes[columns] / (
+            others = smoothed_shares(strangers[columns]) + namesakes[columns] / (
                 namesakes[columns].sum() + MIN_PAIRS
             )
             weights[columns] = _level_bits(matches[columns], others)
@@ -93,7 +93,7 @@ def _chance_of_no_namesake(columns: list[Floats], count: int) -> Floats:
 
     def likelihood(chances: Floats) -> Floats:
         """Of each pair, as one of the kind that has these members."""
-        bits = sum(levels @ np.log2(_shares(chances @ levels)) for levels in columns)
+        bits = sum(levels @ np.log2(smoothed_shares(chances @ levels)) for levels in columns)
         return np.asarray(chances.mean() * np.exp2(bits))
 
     differences = np.sum([levels[:, -1] for levels in columns], axis=0)
@@ -103,10 +103,6 @@ def _chance_of_no_namesake(columns: list[Floats], count: int) -> Floats:
         chances = as_match / (as_match + as_namesake)
     gain = np.log2((as_match + as_namesake) / likelihood(np.ones(count))).mean()
     return chances if gain >= NAMESAKE_GAIN else np.ones(count)
-
-
-def _shares(counts: Floats) -> Floats:
-    return np.asarray((counts + 0.5) / (counts + 0.5).sum())
 
 
 def _discounted(bits: Floats) -> Floats:

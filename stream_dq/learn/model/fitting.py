@@ -10,6 +10,7 @@ from stream_dq.learn.model.blocking import Floats, Indexes, LikelyMatches, Mask,
 from stream_dq.learn.model.duplicate_free import Matches, duplicate_free_sources
 from stream_dq.learn.model.em import Evidence, FittedModel
 from stream_dq.learn.model.frequencies import count_values, rounded
+from stream_dq.learn.model.logistic import smoothed_shares
 from stream_dq.learn.model.pairs import TrainingPairs
 from stream_dq.learn.model.readings import Readings
 from stream_dq.learn.model.selection import MIN_AGREEMENT
@@ -182,7 +183,7 @@ class Fitting:
 def _level_shares(levels: Indexes, weight: Floats, count: int) -> tuple[Floats, float]:
     """How often each level is reached, and by how many pairs in all. -1 is a missing value."""
     counts = np.bincount(levels + 1, weight, count + 1)[1:]
-    return (counts + 0.5) / (counts + 0.5).sum(), float(counts.sum())
+    return smoothed_shares(counts), float(counts.sum())
 
 
 def _why_idle(matches: Floats, seen: float, coverage: float, others: Floats) -> str:

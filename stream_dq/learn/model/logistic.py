@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_dq.learn.model.blocking import Floats
+from stream_dq.learn.model.blocking import Floats, Indexes
 
 _MOST_STEPS = 30
 _LONGEST_STEP = 3.0
@@ -16,6 +16,11 @@ _STIFFNESS = 1e4
 
 def chance(bits: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp2(-bits.clip(-60, 60))))
+
+
+def smoothed_shares(counts: Floats | Indexes) -> Floats:
+    """Half a count is added to each, so that none is impossible."""
+    return np.asarray((counts + 0.5) / (counts + 0.5).sum())
 
 
 def logistic(

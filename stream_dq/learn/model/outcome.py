@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import json
+from msgspec.structs import replace
 
 from stream_dq.learn.model.blocking import Indexes
 from stream_dq.learn.model.quality import Quality
 from stream_dq.match.constraints import Constraints
 from stream_dq.match.trained import Trained
 from stream_dq.records import Profile
+from stream_dq.spec.model import Spec
 
 MIN_MATCHES = 20
 MAX_CONFLICTS = 0.02
@@ -36,6 +38,11 @@ class Outcome(NamedTuple):
 
 def as_text(trained: Trained) -> str:
     return json.format(json.encode(trained), indent=1).decode() + "\n"
+
+
+def untrained(spec: Spec) -> Spec:
+    """So that it compiles before its file of numbers is written."""
+    return replace(spec, match=replace(spec.match, trained=""))
 
 
 def broken_constraints(
