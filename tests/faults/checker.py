@@ -82,6 +82,7 @@ class Checker:
 
     def __init__(self):
         self.counts = Counter(dict.fromkeys(COUNTS, 0))
+        self.losses = []
         self.golden, self.membership, self.decisions = {}, {}, {}
         self._sizes, self._retired, self._reviews, self._rejects = Counter(), {}, set(), set()
         self._touched, self._orphans = set(), set()
@@ -101,7 +102,7 @@ class Checker:
         self.counts[DOUBLED] += len(messages) - len(once)
         for _, group in groupby(sorted(once), lambda id: id.partition("-")[0]):
             ids = list(group)
-            self.counts[LOST] += int(ids[-1].partition("-")[2]) + 1 - len(ids)
+            self._lose(int(ids[-1].partition("-")[2]) + 1 - len(ids), f"before event {ids[-1]}")
             self._hear(
                 (m.topic, m.key, m.value and json.loads(m.value)) for m in map(once.get, ids)
             )
@@ -122,14 +123,18 @@ class Checker:
         self.counts[UNDONE] += sum(commit > position for commit in commits)
 
     def expect_input(self, asked, outcomes):
-        self.counts[LOST] += len(asked.bad - self._rejects)
+        for partition, offset in asked.bad - self._rejects:
+            self._lose(1, f"the reject of offset {offset} in partition {partition}")
         names = {*asked.outcomes, *outcomes}
         self.counts[MISAPPLIED] += sum(abs(asked.outcomes[n] - outcomes.get(n, 0)) for n in names)
 
     def expect_decisions(self, confirmed):
         for id, undone in confirmed:
             heard = self.decisions.get(id)
-            self.counts[LOST] += not heard or (undone and not heard["undone_when"])
+            if not heard:
+                self._lose(1, f"decision {id}")
+            elif undone and not heard["undone_when"]:
+                self._lose(1, f"the undoing of decision {id}")
 
     def expect_batch(self, folder, columns):
         """`folder` holds the files of a run without faults."""
@@ -144,6 +149,12 @@ class Checker:
         pairs = _rows(folder / "clerical.csv")
         due = {frozenset((row["left_id"], row["right_id"])) for row in pairs}
         self.counts[DIFFERENT] += len(due ^ self._reviews)
+
+    def _lose(self, events, what):
+        """Several tests find lost events, so the count alone does not lead to the cause."""
+        if events > 0:
+            self.counts[LOST] += events
+            self.losses.append(f"{events} lost: {what}")
 
     def _hear(self, events):
         for topic, key, value in events:
@@ -163,8 +174,10 @@ class Checker:
         self._touched.add(id)
         before = self.golden.pop(id, None)
         if value is None:
-            if before is None:
-                self.counts[DOUBLED if id in self._retired else LOST] += 1
+            if before is None and id in self._retired:
+                self.counts[DOUBLED] += 1
+            elif before is None:
+                self._lose(1, f"golden record {id}, of which only a tombstone came")
             self._retired[id] = before["version"] if before else self._retired.get(id, 0)
             return
         self.golden[id] = value
@@ -176,7 +189,7 @@ class Checker:
         step = value["version"] - (before["version"] if before else last)
         says_nothing = before and value | {"version": 0} == before | {"version": 0}
         self.counts[DOUBLED] += bool(step < 1 or says_nothing)
-        self.counts[LOST] += max(step - 1, 0)
+        self._lose(step - 1, f"golden record {id} before version {value['version']}")
 
     def _hear_membership(self, record, value):
         before, after = self.membership.pop(record, None), value and value["cluster_id"]

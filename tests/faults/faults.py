@@ -174,7 +174,10 @@ def inject(rig, faults, number, tell=print, seconds=math.inf):
         injected[kind] += 1
         tell(f"{injected.total():4} {kind:32} {time.monotonic() - started:5.1f} s")
     rig.settle()
-    wrong.update(rig.judge().counts)
+    checker = rig.judge()
+    for loss in checker.losses:
+        tell(loss)
+    wrong.update(checker.counts)
     return injected, wrong
 
 
