@@ -19,17 +19,17 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from stream_dq.engine.commit.meta import fingerprint
 from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.learn.model.blocking import Floats, Indexes, Mask, encode
-from stream_dq.learn.model.clusters import NO_RIVAL, Standing, between
+from stream_dq.learn.model.clusters import NO_RIVAL, Standing, between, resolved
 from stream_dq.learn.model.evidence import Compared, Evidence
 from stream_dq.learn.model.logistic import chance, logistic
 from stream_dq.learn.model.outcome import as_text
-from stream_dq.learn.model.readings import standardize_records
 from stream_dq.learn.model.terms import FIXED, Terms
 from stream_dq.match.matcher import Matcher
 from stream_dq.match.trained import ADDED, Corrections, read_trained
-from stream_dq.records import BIT, Change, Ref
+from stream_dq.records import Change, Ref
 from stream_dq.spec.model import Spec
 
 TRUST = 0.75
@@ -119,7 +119,9 @@ class Learner:
         self.refs = sorted(by_ref)
         self._places = {ref: at for at, ref in enumerate(self.refs)}
         self._spec, self._records = spec, [by_ref[ref] for ref in self.refs]
-        self._evidence = Evidence(with_corrections(spec, Corrections()), self._records)
+        self._untaught = with_corrections(spec, Corrections())
+        self._known_clusters: dict[str, Indexes] = {}
+        self._evidence = Evidence(self._untaught, self._records)
         self.pairs = pairs = self._evidence.pairs
         self._uncorrected = self._clusters(pairs.bits, pairs.is_keyed)
         first = self._model(pairs, np.zeros(0), pairs.bits, self._uncorrected)
@@ -150,22 +152,28 @@ class Learner:
         keys, is_found = self._keys_to_add(pairs, new.odds >= 0, asked, same)
         corrections = self._corrections(new.weights, keys, len(asked))
 
-        old, now = self._uncorrected, self._clusters(new.bits, is_found)
-        if read_trained(self._spec).corrections.answers > len(asked):
-            # The numbers in use know of more than these answers, so it is they that must be beaten.
-            old = self._clusters_in_use()
+        taught, now = with_corrections(self._spec, corrections), self._clusters(new.bits, is_found)
+        # If the numbers in use know of more than these answers, it is they that must be beaten.
+        knows_less = read_trained(self._spec).corrections.answers > len(asked)
+        to_beat = self._spec if knows_less else self._untaught
+        old = self._resolved(to_beat) if knows_less else self._uncorrected
         was_right = _is_joined(old, pairs)[asked] == same
         is_right = _is_joined(self._clusters(held_out, is_found), pairs)[asked] == same
         agreement = Agreement(len(asked), int(was_right.sum()), int(is_right.sum()))
-        changes = _Changes(pairs, old, now, asked, same)
         won, lost = int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum())
+        changes = _Changes(pairs, old, now, now, asked, same)
         # The clusters are only estimated, so a small lead is not worth the risk of unseen harm.
         is_better = won - lost >= len(asked) ** 0.5 and changes.are_a_gain(won, lost)
+        if is_better:
+            changes = _Changes(
+                pairs, self._resolved(to_beat), self._resolved(taught), now, asked, same
+            )
+            is_better = changes.are_a_gain(won, lost)
 
         new, own = self._model(pairs, new.weights, new.bits, now), slice(len(self._rows))
         doubt = _doubt(new.odds, np.maximum(first.standing.stake, new.standing.stake))
         outlook = Outlook(new.odds[own], doubt[own], changes.unchecked[own])
-        spec = with_corrections(self._spec, corrections) if is_better else self._spec
+        spec = taught if is_better else self._spec
         return Fit(spec, is_better, corrections, agreement, outlook, changes.gained, changes.lost)
 
     def answers_from(self, truth: Mapping[tuple[str, str], str]) -> Iterator[Answer]:
@@ -198,13 +206,11 @@ class Learner:
         standing = self._evidence.clusterer.standing(pairs.left, pairs.right, bits, clusters)
         return _Model(weights, bits, standing)
 
-    def _clusters_in_use(self) -> Indexes:
-        matcher, pairs = Matcher(self._spec), self.pairs
-        profiles = standardize_records(self._spec, matcher.parts, self._records)
-        keys, ends = matcher.keys(profiles), zip(pairs.left, pairs.right, strict=True)
-        is_found = np.array([not set(keys[one]).isdisjoint(keys[other]) for one, other in ends])
-        bits = matcher.score(profiles, pairs.left, pairs.right, ignore_keys=True).weight / BIT
-        return self._clusters(bits - matcher.settings.match_cutoff, is_found)
+    def _resolved(self, spec: Spec) -> Indexes:
+        """The real clusters, which a record that fits two entities can make other than estimated."""
+        if (key := fingerprint(spec)) not in self._known_clusters:
+            self._known_clusters[key] = resolved(spec, self._records)
+        return self._known_clusters[key]
 
     def _keys_to_add(
         self, pairs: Compared, is_match: Mask, asked: Indexes, same: Mask
@@ -298,14 +304,22 @@ class _Changes:
     """A change joins or parts two groups of records, each of which both clusterings keep whole."""
 
     def __init__(
-        self, pairs: Compared, old: Indexes, new: Indexes, asked: Indexes, same: Mask
+        self,
+        pairs: Compared,
+        old: Indexes,
+        new: Indexes,
+        meant: Indexes,
+        asked: Indexes,
+        same: Mask,
     ) -> None:
+        """`meant` are the clusters that the fit expects to get."""
         is_joined = _is_joined(new, pairs)
         changed = np.flatnonzero(is_joined != _is_joined(old, pairs))
         group = np.unique(old * len(old) + new, return_inverse=True)[1]
         first, change, self._sizes = between(group, pairs.left[changed], pairs.right[changed])
         self.gained = int(self._sizes @ is_joined[changed[first]])
         self.lost = int(self._sizes.sum()) - self.gained
+        self._is_meant = (_is_joined(meant, pairs) == is_joined)[changed[first]]
         votes = np.zeros(len(is_joined))
         votes[asked] = np.where(is_joined[asked] == same, 1, -1)
         self._odds = VOTE * np.bincount(change, votes[changed]).astype(float)
@@ -316,11 +330,12 @@ class _Changes:
     def are_a_gain(self, won: int, lost: int) -> bool:
         """Whether they clearly put more pairs of records right than wrong.
 
-        A change that no answer is about is right as often as the new model won on held-out answers.
+        A change that no answer is about is right as often as the new model won on held-out answers,
+        or as seldom, if the fit did not mean it.
         One very large change makes the sum uncertain, until it has been asked about.
         """
         rate, is_unchecked = (won + 1) / (won + lost + 2), self._odds == 0
-        right = np.where(is_unchecked, rate, chance(self._odds))
+        right = np.where(is_unchecked, np.where(self._is_meant, rate, 1 - rate), chance(self._odds))
         gain = (2 * right - 1) @ self._sizes
         variance = 4 * right * (1 - right) @ self._sizes**2
         variance += 4 * rate * (1 - rate) / (won + lost + 3) * (is_unchecked @ self._sizes) ** 2

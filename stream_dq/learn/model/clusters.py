@@ -1,6 +1,7 @@
 """The clusters that a sample's pairs would form by the engine's own rules, and what hangs on each.
 
-It is an estimate: only the given pairs are known, and no record is found ambiguous.
+It is an estimate: only the given pairs are known, and no record is found ambiguous. `resolved`
+gives the real clusters, and takes many times as long.
 """
 
 from collections.abc import Sequence
@@ -8,12 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_dq.cluster.graph import Graph, Node, StoredLink
+from stream_dq.cluster.graph import Graph, Node, StoredLink, members_of
 from stream_dq.cluster.greedy import Grouping, Rules
-from stream_dq.learn.model.blocking import Floats, Indexes, Mask
+from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.engine import Engine
+from stream_dq.engine.reference.lookups import counterpart_clusters
+from stream_dq.learn.model.blocking import Floats, Indexes, Mask, encode
 from stream_dq.learn.model.logistic import chance
 from stream_dq.match.matcher import Matcher
-from stream_dq.records import BIT, Profile, StoredRecord
+from stream_dq.records import BIT, Change, Profile, Ref, StoredRecord
+from stream_dq.spec.model import Spec
 
 NO_RIVAL = -1
 
@@ -91,6 +96,20 @@ class Clusterer:
             weights += [link.weight for end, link in links if group_of[end] is other]
         known, pairs = chance(np.array(weights) / BIT), len(one.nodes) * len(other.nodes)
         return float(known.sum() + known.min() * (pairs - len(known))) / pairs
+
+
+def resolved(spec: Spec, records: Sequence[Change]) -> Indexes:
+    """For each record, a number that it shares with those that the engine puts it with."""
+    homes: dict[Ref, str] = {}
+    with Engine.open(spec, None) as engine:
+        engine.apply(records)
+        for page in engine.cluster_pages():
+            if engine.plan.lookup:
+                homes |= counterpart_clusters(engine.plan, Transaction(engine.store), page)
+            else:
+                homes |= {member.ref: each.id for each in page for member in members_of(each.nodes)}
+    refs = [Ref(each.source, each.id) for each in records]
+    return encode([homes.get(ref, ref) for ref in refs])
 
 
 def between(group: Indexes, left: Indexes, right: Indexes) -> tuple[Indexes, Indexes, Floats]:

@@ -31,7 +31,7 @@ from stream_dq.spec.matching import ELSE, Comparison, Level
 from stream_dq.spec.model import Spec
 
 MOST_PAIRS = 120_000
-"""About so many are scored by the spec, which takes a few seconds."""
+"""About so many are compared on every column, which takes a few seconds."""
 NEAREST = (2, 30)
 """The least and the most candidates that a record keeps in each source. Two show a runner-up."""
 HOPELESS = -10
@@ -125,10 +125,15 @@ class Evidence:
         ) | ~self._is_reference.any()
         left, right, shared = left[can_join], right[can_join], shared[can_join]
         keep = int(np.clip(MOST_PAIRS / len(source) / source.max(), *NEAREST))
-        kept = is_near(left, right, source, shared, keep)
+        # The engine meets every keyed pair. A fit that saw only the nearest could join the rest
+        # by mistake, and count that as no change.
+        kept = np.isin(left * len(source) + right, self._keyed)
+        kept |= is_near(left, right, source, shared, keep)
         left, right, shared = left[kept], right[kept], shared[kept]
         bits = self.matcher.score(self._profiles, left, right, ignore_keys=True).weight / BIT
         is_kept = bits > self.matcher.settings.match_cutoff + HOPELESS
+        if is_kept.sum() > MOST_PAIRS:
+            is_kept &= is_near(left, right, source, bits, keep)
         for score in (bits, shared):
             is_kept |= is_near(left, right, source, score, 1)
         return left[is_kept], right[is_kept]
