@@ -15,7 +15,11 @@ MISAPPLIED, DIFFERENT = "messages not applied once", "differences from the batch
 UNDONE = "published commits undone"
 COUNTS = [LOST, DOUBLED, REORDERED, ORPHANED, REUSED, MISAPPLIED, DIFFERENT, UNDONE]
 
-OUTPUTS = "golden membership matches residuals clerical changes decisions rejects changelog".split()  # noqa: SIM905
+OUTPUTS = [
+    *("golden", "membership", "matches", "residuals", "clerical"),
+    *("changes", "decisions", "rejects", "quality", "changelog"),
+]
+"""An event on a topic that is missing here would leave a gap in the ids, and count as lost."""
 
 
 class Message(NamedTuple):
@@ -85,7 +89,7 @@ class Checker:
         self.losses = []
         self.golden, self.membership, self.decisions = {}, {}, {}
         self._sizes, self._retired, self._reviews, self._rejects = Counter(), {}, set(), set()
-        self._touched, self._orphans = set(), set()
+        self._touched, self._orphans, self._problems = set(), set(), {}
 
     def hear_topics(self, messages, *, each_commit=True):
         """Event ids are `commit-index`. `golden` and `membership` must agree after each commit.
@@ -149,6 +153,8 @@ class Checker:
         pairs = _rows(folder / "clerical.csv")
         due = {frozenset((row["left_id"], row["right_id"])) for row in pairs}
         self.counts[DIFFERENT] += len(due ^ self._reviews)
+        flawed = {f"{row['source']}:{row['id']}" for row in _rows(folder / "quality.csv")}
+        self.counts[DIFFERENT] += len(flawed ^ self._problems.keys())
 
     def _lose(self, events, what):
         """Several tests find lost events, so the count alone does not lead to the cause."""
@@ -207,6 +213,11 @@ class Checker:
         else:
             self.counts[DOUBLED] += pair not in self._reviews
             self._reviews.discard(pair)
+
+    def _hear_quality(self, record, value):
+        self.counts[DOUBLED] += self._problems.pop(record, None) == value
+        if value:
+            self._problems[record] = value
 
     def _hear_decisions(self, key, value):
         self.counts[DOUBLED] += self.decisions.get(int(key)) == value

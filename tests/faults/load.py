@@ -21,6 +21,8 @@ city = { type = "text" }
 """
 COLUMNS = ["first_name", "last_name", "dob", "email", "city"]
 
+NO_SUCH_DAY = "1981-02-31"
+
 _KINDS = ["merge", "keep_apart", "take_out", "dissolve", "choose", "undo"]
 
 
@@ -104,6 +106,7 @@ class Load:
         id = f"api{draw.randrange(20)}" if own else draw.choice(self._records.ids)
         fields = self._records.fields() if draw.random() < 0.6 else None
         if fields:
+            fields["dob"] = draw.choice([fields["dob"], NO_SUCH_DAY])
             self.steward.upsert("records", id, fields)
         else:
             self.steward.delete("records", id)

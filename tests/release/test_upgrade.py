@@ -30,7 +30,8 @@ from tests.services.redis_groups import RedisCluster
 from tests.services.servers import free_port
 from tests.web.support import serve_command
 
-ITS_OUTPUTS = [each for each in OUTPUTS if each != "changelog"]
+LATER_OUTPUTS = ["changelog", "quality"]
+ITS_OUTPUTS = [each for each in OUTPUTS if each not in LATER_OUTPUTS]
 STEWARD = """
 import os, sys, stream_dq
 assert stream_dq.__file__.startswith(os.environ["PYTHONPATH"]), "this is not the release"
@@ -120,7 +121,7 @@ def test_a_subscriber_hears_each_event_once_through_the_upgrade(
         if RELEASES[version].states != CURRENT:
             assert "has format" in old.run("status", "--name", name, check=False).stderr
 
-        checker = Checker().hear_topics([*heard, *read_topics(brokers, name, ["changelog"])])
+        checker = Checker().hear_topics([*heard, *read_topics(brokers, name, LATER_OUTPUTS)])
         asked = Input(read_topics(brokers, name, ["records"]))
         with Resolver(state=redis_url, name=name) as resolver:
             checker.expect_input(asked, resolver.status().counters)
