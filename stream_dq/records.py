@@ -28,6 +28,9 @@ BETWEEN_ITEMS = "; "
 
 DELETED_FIELD = "__deleted"
 _FALSE = frozenset({"", "false", "f", "no", "n", "0", "null", "none"})
+FITTING_THE_CACHE = 100
+"""The objects of so many records, or pairs, stay in the processor's cache from one step to the
+next. That saves more than the fixed cost of a batch does."""
 BIT = 100
 """Weights are log2 odds in hundredths, so that their sums are exact in any order."""
 

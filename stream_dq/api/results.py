@@ -17,7 +17,7 @@ from stream_dq.learn.model.quality import Quality
 from stream_dq.records import Change
 from stream_dq.reporting import ignore
 from stream_dq.reports.pages.rendering import render
-from stream_dq.runs.outputs import Output, Write, write_in_pages
+from stream_dq.runs.outputs import Output, Paginator, Write
 from stream_dq.spec.model import Spec
 
 _KINDS: dict[Type, type] = {Type.INTEGER: int, Type.FLOAT: float, Type.BOOLEAN: bool}
@@ -107,9 +107,9 @@ class FrameOutput(Output):
         yield lambda table, rows: self.rows[table].extend(rows)
         if stored := self._stored:
             taken = [each for each in schemas if stored.takes(each.name)]
-            with stored.writing(taken) as write:
+            with stored.writing(taken) as write, Paginator(write, stored.page_rows) as pages:
                 for schema in taken:
-                    write_in_pages(write, schema.name, self.rows[schema.name])
+                    pages.add(schema.name, self.rows[schema.name])
 
 
 class ResultFrames:

@@ -26,25 +26,25 @@ from stream_dq.store.memory import MemoryStore
 
 
 class Draft(Engine):
-    """Each batch takes the place of the one before, so one of these serves many parts of a run."""
+    """Each batch takes the place of the one before, so one of these serves many groups of a run."""
 
     def __init__(self, plan: Plan) -> None:
         self._shown = _ShownStore()
         super().__init__(plan, self._shown)
         self._tx = Transaction(self.store)
-        self._ids_before = 0
+        self.start_over(0)
 
     def start_over(self, ids_before: int) -> None:
-        """The next batch's cluster ids come after this number."""
-        self._shown.clear()
-        self._tx, self._ids_before = Transaction(self.store), ids_before
+        """The cluster ids of the batches to come follow this number."""
+        self._ids = map("c{}".format, count(ids_before + 1))
         self.seconds.clear()
 
     def apply_prepared(self, prepared: Prepared) -> Applied:
         """Raises UndecidedError where an engine would look for the record that fails."""
         assert not prepared.rejects
-        tx, stopwatch = self._tx, self.writer.stopwatch
-        ids = (f"c{number}" for number in count(self._ids_before + 1))
+        self._shown.clear()
+        tx = self._tx = Transaction(self.store)
+        stopwatch, ids = self.writer.stopwatch, self._ids
         stopwatch.start()
         try:
             decide_batch(self.plan, tx, prepared.arrivals, lambda _: ids, NoteIndex(), stopwatch)

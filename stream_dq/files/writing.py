@@ -9,7 +9,6 @@ import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from itertools import islice, product
 from operator import itemgetter
 from pathlib import Path
@@ -22,6 +21,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from stream_dq.errors import InputError
 from stream_dq.files.formulas import RISKY_FIRST, guard
 from stream_dq.files.table import file_of
+from stream_dq.remembering import Remembered
 from stream_dq.reporting import Warn
 
 _LOCK = ".stream-dq-lock"
@@ -29,8 +29,6 @@ _SCRATCH = ".stream-dq-scratch-"
 _ROWS_AT_ONCE = 2_000
 # A Path has joined a URL's two slashes. A Windows drive has only one letter before its colon.
 _URL = re.compile(r"([a-z][a-z0-9+.:-]+):/", re.IGNORECASE)
-_NEEDS_QUOTES = re.compile(r'[",\r\n]')
-_NUMBERS = {int, float, bool, NoneType}
 _first_character = itemgetter(slice(1))
 
 
@@ -57,33 +55,38 @@ class CsvWriter:
 
 def _formatted(cells: Sequence[Any]) -> Iterable[str]:
     types = set(map(type, cells))
-    if types <= _NUMBERS:
-        return map(_number_text, cells)
-    if types <= {str, NoneType}:
-        texts = [cell or "" for cell in cells] if NoneType in types else cells
+    has_blanks = NoneType in types
+    types.discard(NoneType)
+    if types <= {str}:
+        texts = [cell or "" for cell in cells] if has_blanks else cells
         is_safe = RISKY_FIRST.isdisjoint(map(_first_character, texts))
-        if is_safe and not _NEEDS_QUOTES.search("".join(texts)):
+        if is_safe and not _needs_quotes("".join(texts)):
             return texts
+    elif len(types) == 1 and (printed := _PRINTED.get(types.pop())) is not None:
+        return map(printed.__getitem__, cells)
     return map(_cell_text, cells)
 
 
 def _cell_text(cell: object) -> str:
-    if type(cell) in _NUMBERS:
-        return _number_text(cell)
+    if cell is None:
+        return ""
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    if isinstance(cell, float):
+        return str(cell + 0.0)  # Without the sign of -0.0.
     text = guard(cell) if isinstance(cell, str) else str(cell)
-    if _NEEDS_QUOTES.search(text):
+    if _needs_quotes(text):
         return '"' + text.replace('"', '""') + '"'
     return text
 
 
-@lru_cache(maxsize=1 << 14, typed=True)
-def _number_text(number: object) -> str:
-    """Weights repeat, and printing a float takes longer than looking it up."""
-    if isinstance(number, bool):
-        return "true" if number else "false"
-    if isinstance(number, float) and number == 0:
-        return "0.0"  # Also for -0.0, which the cache cannot tell from it.
-    return "" if number is None else str(number)
+def _needs_quotes(text: str) -> bool:
+    return '"' in text or "," in text or "\n" in text or "\r" in text
+
+
+_PRINTED = {kind: Remembered(_cell_text) for kind in (int, float, bool)}
+"""Weights repeat, and printing a float takes longer than looking it up. Each kind has its own,
+since 1, 1.0 and True are one key."""
 
 
 @contextmanager

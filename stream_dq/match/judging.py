@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from stream_dq.match.items import MAX_PAIRED, Places, alternatives, likeliest_alternatives
 from stream_dq.match.pairs import Pairs
 from stream_dq.match.source import PairFunction, Row, RowLayout, Source
+from stream_dq.records import FITTING_THE_CACHE
 
 
 class Judge(ABC):
@@ -37,10 +38,15 @@ class Judges:
         """A row for each pair, and in it each judge's result."""
         layout, functions = self._compiled
         left, right = pairs.converted(layout.row)
-        # One judge sees all pairs before the next begins, so its code stays in the CPU's cache.
-        by_judge = chain.from_iterable([map(function, left, right) for function in functions])
-        results = np.fromiter(by_judge, self._result_type, len(functions) * len(left))
-        return results.reshape(len(functions), len(left)).T
+        results = np.empty((len(left), len(functions)), self._result_type)
+        for start in range(0, len(left), FITTING_THE_CACHE):
+            some = slice(start, start + FITTING_THE_CACHE)
+            ours, theirs = left[some], right[some]
+            # One judge sees these pairs before the next begins, so its code stays in the cache too.
+            by_judge = chain.from_iterable([map(function, ours, theirs) for function in functions])
+            flat = np.fromiter(by_judge, self._result_type, len(functions) * len(ours))
+            results[some] = flat.reshape(len(functions), len(ours)).T
+        return results
 
     @cached_property
     def _compiled(self) -> tuple[RowLayout, list[PairFunction]]:

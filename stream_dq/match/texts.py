@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from stream_dq.match.trained import Frequencies, Remembered
+from stream_dq.match.trained import Frequencies
 from stream_dq.match.transforms import SEPARATOR
 from stream_dq.match.variants import is_code
 from stream_dq.match.words import RECENT_TEXTS, WordWeights
+from stream_dq.remembering import Remembered
 
 MAX_TERMS = 80
 """Terms past this many are not read."""
@@ -69,7 +70,7 @@ class _CodedText(NamedTuple):
     """Their weight, and at least 1."""
 
 
-def _coded(by_word: Remembered[tuple[int, ...]], text: str) -> _CodedText:
+def _coded(by_word: Remembered[str, tuple[int, ...]], text: str) -> _CodedText:
     codes = set(chain.from_iterable(map(by_word.__getitem__, text.split()[:MAX_TERMS])))
     return _CodedText(codes, sum(codes) & _WEIGHT_MASK or 1)
 

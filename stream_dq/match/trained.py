@@ -1,7 +1,7 @@
 """The trained numbers that sit in a file beside the spec."""
 
 from collections.abc import Callable
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -15,7 +15,6 @@ Number = TypeVar("Number")
 
 ADDED = "taught_"
 """Starts the name of a comparison that answers have added."""
-_REMEMBERED = 100_000
 
 
 class Frequencies(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -39,20 +38,9 @@ class Frequencies(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
         """As `of`, with each frequency converted beforehand."""
         by_hash = {key: convert(each) for key, each in self.hashed.items()}
         rare = convert(self.rare)
+        if not by_hash:  # As for e-mail addresses.
+            return lambda _: rare
         return lambda value: by_hash.get(short_hash(value), rare)
-
-
-class Remembered(dict[str, Number], Generic[Number]):
-    """A function's latest results, at the speed of a dict."""
-
-    def __init__(self, function: Callable[[str], Number]) -> None:
-        self._function = function
-
-    def __missing__(self, value: str) -> Number:
-        if len(self) >= _REMEMBERED:
-            self.clear()
-        self[value] = result = self._function(value)
-        return result
 
 
 class Chances(Struct, frozen=True, omit_defaults=True):

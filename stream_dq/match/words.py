@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from stream_dq.match.trained import Frequencies, Remembered
+from stream_dq.match.trained import Frequencies
+from stream_dq.remembering import Remembered
 
 MAX_WORDS = 40
 """Words past this many are not read, since the work grows with the square of their number."""

@@ -29,6 +29,7 @@ from stream_dq.reporting import QUIET, Reporter, ignore
 from stream_dq.runs.export import RESULT_FILES, remove_outdated, schemas_for
 from stream_dq.runs.feeding import (
     BATCH_SIZE,
+    LEAST_FOR_A_TASK,
     Item,
     Packed,
     check_files,
@@ -40,7 +41,7 @@ from stream_dq.runs.feeding import (
     rereadable,
 )
 from stream_dq.runs.outputs import EVENT_LOG, CsvFolder, Output
-from stream_dq.runs.partitioning import PART_SIZE
+from stream_dq.runs.partitioning import GROUP_SIZE
 from stream_dq.runs.parts import resolve_in_parts
 from stream_dq.runs.previous_spec import (
     NUMBERS,
@@ -144,7 +145,7 @@ def dedupe(
             _spare(inputs, out, [SPEC, NUMBERS, *(each.name for each in kept_pair(inferred))])
             # Warnings come from the reading whose records are resolved.
             first = (
-                keeping(in_batches(read(paths), PART_SIZE), kept)
+                keeping(in_batches(read(paths), GROUP_SIZE), kept)
                 if in_parts and not reference  # Its rows may turn out to add up.
                 else read(paths, on_warning=ignore)
             )
@@ -175,11 +176,11 @@ def dedupe(
             items = with_deletes(items, _lacking(plan, state, paths, read, replacing, reporter))
         twin_sample = 0 if inferred else RECORDS_SAMPLED  # Learning has just measured these.
         if in_parts:
-            pieces = kept or map(packed, in_batches(items, PART_SIZE))
+            pieces = kept or map(packed, in_batches(items, GROUP_SIZE))
             resolved = resolve_in_parts(plan, pieces, out, output, reporter, twin_sample)
         else:
             size = batch_size or BATCH_SIZE
-            in_parallel = is_large(paths) and size >= PART_SIZE
+            in_parallel = is_large(paths) and size >= LEAST_FOR_A_TASK
             batches = prepared_batches(plan, in_batches(items, size), in_parallel)
             with Engine.open(plan, state) as engine, closing(batches):
                 resolved = resolve(engine, batches, output, bool(state), reporter, twin_sample)

@@ -1,6 +1,7 @@
 """A state's result as tables, for any output, and its records as a file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from operator import add
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from stream_dq.match.kinds import cluster_kind
 from stream_dq.records import BIT, Ref
 from stream_dq.reporting import QUIET, Advance, Reporter, Warn, ignore
 from stream_dq.runs.golden_columns import decode_golden, golden_columns, golden_row
-from stream_dq.runs.outputs import Output, write_in_pages
+from stream_dq.runs.outputs import Output, Paginator
 from stream_dq.runs.quality_outputs import QUALITY
 from stream_dq.runs.reference_outputs import REFERENCE_RESULTS
 from stream_dq.runs.relation_outputs import RELATION_RESULTS
@@ -84,18 +85,29 @@ def export(
     goldens: Goldens | None = None,
 ) -> None:
     """`advance` hears how many clusters were written. By default the rejects are the state's."""
-    run = Run(engine, rejects, goldens or {})
-    results = _results(engine.plan, output)
-    with output.writing(schemas_for(engine.plan, output)) as write, unchanged(engine.store):
-        for clusters in engine.cluster_pages():
+    with exporting(engine.plan, output) as write_result, unchanged(engine.store):
+        write_result(Run(engine, rejects, goldens or {}), advance)
+
+
+@contextmanager
+def exporting(plan: Plan, output: Output) -> Iterator[Callable[[Run, Advance], None]]:
+    """Gives a function that adds a state's rows to the tables. It may be given several states."""
+    results = _results(plan, output)
+
+    def write_result(run: Run, advance: Advance) -> None:
+        for clusters in run.engine.cluster_pages():
             page = Page(run, clusters)
             for result in results:
                 if result.of_page:
-                    write(result.name, result.of_page(page))
+                    pages.add(result.name, result.of_page(page))
             advance(len(clusters))
         for result in results:
             if result.of_run:
-                write_in_pages(write, result.name, result.of_run(run))
+                pages.add(result.name, result.of_run(run))
+
+    schemas = schemas_for(plan, output)
+    with output.writing(schemas) as write, Paginator(write, output.page_rows) as pages:
+        yield write_result
 
 
 def remove_outdated(plan: Plan, output: Output, inputs: Sequence[object] = ()) -> None:

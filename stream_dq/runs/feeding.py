@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from msgspec import msgpack
 
@@ -24,9 +25,12 @@ from stream_dq.spec.model import Spec
 from stream_dq.store.base import pack
 
 BATCH_SIZE = 20_000
+LEAST_FOR_A_TASK = 1_000
+"""A smaller batch takes longer to send to another process than to prepare."""
 LARGE_BYTES = 2_000_000
 """For files smaller than this, starting further processes costs more than it saves."""
 
+Thing = TypeVar("Thing")
 Item = Change | Reject
 Packed = bytes | list[Item]
 """A batch on its way to another process."""
@@ -86,7 +90,7 @@ def _size_until_large(place: DatabaseTable) -> int:
     return size
 
 
-def in_batches(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+def in_batches(items: Iterator[Thing], size: int) -> Iterator[list[Thing]]:
     while batch := list(islice(items, size)):
         yield batch
 

@@ -4,16 +4,18 @@ import csv
 import pickle
 import shutil
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from stream_dq.errors import InputError
 from stream_dq.files.reading import open_table
 from stream_dq.files.schema import Row, Schema
 from stream_dq.files.writing import open_csv, open_text, refuse_overwriting
+from stream_dq.records import FITTING_THE_CACHE
 from stream_dq.reporting import ignore
 
 Write = Callable[[str, Iterable[Row]], None]
@@ -23,14 +25,31 @@ Append = Callable[[Path], None]
 
 EVENT_LOG = "events.jsonl"
 _PAGES = "pages.pickle"
-_PAGE_ROWS = 2_000
-"""Enough that a writer's cost for each page is small, and few enough to hold in memory."""
 
 
-def write_in_pages(write: Write, table: str, rows: Iterable[Row]) -> None:
-    remaining = iter(rows)
-    while page := list(islice(remaining, _PAGE_ROWS)):
-        write(table, page)
+class Paginator:
+    """Gathers each table's rows into pages. The end of its `with` block writes the last ones."""
+
+    def __init__(self, write: Write, size: int) -> None:
+        self._write, self._size = write, size
+        self._waiting: defaultdict[str, list[Row]] = defaultdict(list)
+
+    def add(self, table: str, rows: Iterable[Row]) -> None:
+        remaining = iter(rows)
+        while True:
+            page = self._waiting[table]
+            page += islice(remaining, self._size - len(page))
+            if len(page) < self._size:
+                return
+            self._write(table, self._waiting.pop(table))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        for table, page in self._waiting.items():
+            if page and not failure:
+                self._write(table, page)
 
 
 class Output(ABC):
@@ -38,6 +57,8 @@ class Output(ABC):
     """That of its files, if it writes any."""
     event_log: Path | None = None
     """Where a run writes its events, if it does."""
+    page_rows = 2_000
+    """Enough that a writer's cost for each page is small, and few enough to hold in memory."""
 
     def takes(self, table: str) -> bool:
         return table != "membership"  # `clusters` has its columns, and more.
@@ -128,6 +149,7 @@ class CsvFolder(Folder):
     """Each part of a run formats its own CSV, so the process that joins them only copies bytes."""
 
     suffix = ".csv"
+    page_rows = 2 * FITTING_THE_CACHE
 
     @contextmanager
     def writing(self, schemas: Sequence[Schema]) -> Iterator[Write]:

@@ -1,4 +1,4 @@
-"""Splits records into parts that cannot affect each other.
+"""Splits records into groups that cannot affect each other.
 
 Records affect each other only through a shared id, key, watched value or tie. So those that no
 chain of these joins can be resolved apart, and the result is that of resolving them together.
@@ -9,7 +9,7 @@ chain those pairs are scored ahead, and only the links hold it together.
 """
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -21,12 +21,11 @@ from xxhash import xxh3_64_digest
 
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.node_ids import source_hash_of
-from stream_dq.engine.stages.prepare import Prepared
-from stream_dq.records import Profile, Reject
+from stream_dq.engine.stages.prepare import Prepared, PreparedRecord
+from stream_dq.records import FITTING_THE_CACHE, Profile, Reject
 from stream_dq.store.base import pack
 
-PART_SIZE = 1_000
-"""Larger parts outgrow the processor's cache, and smaller ones spend more on their files."""
+GROUP_SIZE = FITTING_THE_CACHE
 LONG_CHAIN = 5_000
 """A shorter chain costs less to resolve whole than to score its links twice."""
 PAIRS_PER_TASK = 10_000
@@ -40,9 +39,9 @@ class KeyLists(NamedTuple):
     """Eight bytes for each key, row after row."""
     counts: "array[int]"
 
-    def add_row(self, keys: list[bytes]) -> None:
-        self.keys.extend(b"".join(keys))
-        self.counts.append(len(keys))
+    def add_rows(self, rows: list[list[bytes]]) -> None:
+        self.keys.extend(b"".join(chain.from_iterable(rows)))
+        self.counts.extend(map(len, rows))
 
 
 class Keyed(NamedTuple):
@@ -108,38 +107,51 @@ ScoreAhead = Callable[[Iterable[Candidates]], Iterator[Mask]]
 """Gives `may_link` for each, in order."""
 
 
-def keyed(plan: Plan, prepared: Prepared, keeps_twins: bool) -> Keyed:
+def keyed(plan: Plan, batches: Iterable[Prepared], keeps_twins: bool) -> Keyed:
     """With `keeps_twins`, matches within a duplicate-free source stay together, to be counted."""
     ties, blocks = KeyLists(bytearray(), array("i")), KeyLists(bytearray(), array("i"))
-    found = Keyed([], ties, blocks, array("i"), [reject for _, reject in prepared.rejects])
-    for _, group in groupby(prepared.arrivals, attrgetter("item")):
-        arrivals = list(group)
-        tying: list[bytes] = []
-        blocking: list[bytes] = []
-        for arrival in arrivals:
-            tying.append(xxh3_64_digest(arrival.key))
-            blocking += arrival.blocking_keys
-            blocking += arrival.watched_keys
-            may_repeat = arrival.member is not None and arrival.member.source in plan.repeating
-            if may_repeat or (arrival.shareable and not arrival.blocking_keys):
-                tying.append(arrival.content[:8])
-            if plan.ties and arrival.member:
-                keys = plan.ties.partition_keys(arrival.profile, arrival.member)
-                tying += [key[:8] for key in keys]
-        found.rows.append(pack(arrivals))
-        ties.add_row(tying)
-        blocks.add_row(blocking)
-        first, number = arrivals[0], 0
-        if first.member and first.member.source in plan.duplicate_free and not keeps_twins:
-            number = 1 + int.from_bytes(source_hash_of(first.content))
-        found.exclusive_sources.append(number)
+    found = Keyed([], ties, blocks, array("i"), [])
+    exclusive = () if keeps_twins else plan.duplicate_free
+    for prepared in batches:
+        found.rejects.extend([reject for _, reject in prepared.rejects])
+        rows = [list(group) for _, group in groupby(prepared.arrivals, attrgetter("item"))]
+        found.rows.extend(map(pack, rows))
+        ties.add_rows([_tying_keys(plan, row) for row in rows])
+        blocks.add_rows(list(map(_block_keys, rows)))
+        found.exclusive_sources.extend([_source_number(row[0], exclusive) for row in rows])
     return found
+
+
+def _tying_keys(plan: Plan, arrivals: list[PreparedRecord]) -> list[bytes]:
+    keys = []
+    for arrival in arrivals:
+        keys.append(xxh3_64_digest(arrival.key))
+        may_repeat = arrival.member is not None and arrival.member.source in plan.repeating
+        if may_repeat or (arrival.shareable and not arrival.blocking_keys):
+            keys.append(arrival.content[:8])
+        if plan.ties and arrival.member:
+            keys += [key[:8] for key in plan.ties.partition_keys(arrival.profile, arrival.member)]
+    return keys
+
+
+def _block_keys(arrivals: list[PreparedRecord]) -> list[bytes]:
+    keys: list[bytes] = []
+    for arrival in arrivals:
+        keys += arrival.blocking_keys
+        keys += arrival.watched_keys
+    return keys
+
+
+def _source_number(arrival: PreparedRecord, exclusive: Container[str]) -> int:
+    if arrival.member and arrival.member.source in exclusive:
+        return 1 + int.from_bytes(source_hash_of(arrival.content))
+    return 0
 
 
 def partition(
     plan: Plan, pieces: Sequence[Keyed], most: int, score_ahead: ScoreAhead
 ) -> tuple[list[Indexes], Indexes]:
-    """The rows of each part, and then the rows of all tied sets of more than `most`."""
+    """The rows of each group, and then the rows of all tied sets of more than `most`."""
     count = sum(len(piece.rows) for piece in pieces)
     tied = _holdings([piece.ties for piece in pieces]).joined()
     blocks = _holdings([piece.blocks for piece in pieces])
@@ -153,9 +165,9 @@ def partition(
     is_large = np.bincount(first)[first] > most
     rows = np.flatnonzero(~is_large)
     rows = rows[np.argsort(first[rows], kind="stable")]
-    cuts = np.unique(np.searchsorted(first[rows], first[rows[PART_SIZE::PART_SIZE]]))
-    parts = np.split(rows, cuts)
-    return [part for part in parts if len(part)], np.flatnonzero(is_large)
+    cuts = np.unique(np.searchsorted(first[rows], first[rows[GROUP_SIZE::GROUP_SIZE]]))
+    groups = np.split(rows, cuts)
+    return [group for group in groups if len(group)], np.flatnonzero(is_large)
 
 
 def may_link(plan: Plan, candidates: Candidates) -> Mask:

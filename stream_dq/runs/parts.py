@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache, partial
 from itertools import chain
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,22 +24,28 @@ from stream_dq.engine.stages.prepare import Prepared, PreparedRecord, prepare
 from stream_dq.files.schema import Schema
 from stream_dq.files.writing import open_text, scratch_folder
 from stream_dq.records import Reject
-from stream_dq.reporting import Reporter
-from stream_dq.runs.export import schemas_for
-from stream_dq.runs.feeding import Packed, unpacked
+from stream_dq.reporting import Reporter, ignore
+from stream_dq.runs.export import exporting, schemas_for
+from stream_dq.runs.feeding import Packed, in_batches, unpacked
 from stream_dq.runs.outputs import EVENT_LOG, Append, Output
 from stream_dq.runs.partitioning import Indexes, Keyed, keyed, may_link, partition
-from stream_dq.runs.resolving import Resolved, resolve, twin_check
+from stream_dq.runs.resolving import Resolved, count_twins, open_event_log, resolve, twin_check
+from stream_dq.runs.results import Run
 
 BATCH_SIZE = 100_000
 """Each further batch of a chain forms its clusters again, so only memory limits the size."""
+GROUPS_PER_TASK = 25
+"""Enough that a task's files and its way between the processes cost little."""
 
+Rows = list[bytes]
 _unpack_row = msgpack.Decoder(list[PreparedRecord]).decode
 
 
 class Part(NamedTuple):
-    rows: list[bytes]
-    batch_size: int
+    """What one task resolves."""
+
+    groups: list[Rows]
+    """None of them can affect another."""
     rejects: list[Reject]
     ids_before: int
     """Its cluster ids come after this number."""
@@ -47,6 +54,12 @@ class Part(NamedTuple):
     """It writes to the folder."""
     twin_sample: float = 0
     """Its share of the whole run's."""
+    is_chain: bool = False
+    """Whether its one group is too large to be one batch."""
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.groups))
 
 
 def resolve_in_parts(
@@ -63,7 +76,8 @@ def resolve_in_parts(
         pieces: list[Keyed] = []
         keeps_twins = bool(twin_sample) and twin_check(plan).is_needed
         with reporter.progress("Standardizing", None) as advance:
-            for piece in processes.map(partial(_prepare, keeps_twins=keeps_twins), batches):
+            tasks = in_batches(iter(batches), GROUPS_PER_TASK)
+            for piece in processes.map(partial(_prepare, keeps_twins=keeps_twins), tasks):
                 pieces.append(piece)
                 advance(len(piece.rows))
         for_part = partial(output.for_part, schemas=schemas)
@@ -72,20 +86,20 @@ def resolve_in_parts(
         with reporter.progress("Comparing", None):
             split = partition(plan, pieces, BATCH_SIZE, partial(processes.map, may_link))
         parts = _parts(pieces, split, ids_per_row, scratch, for_part)
-        rows = sum(len(part.rows) for part in parts)
-        parts = [e._replace(twin_sample=twin_sample * len(e.rows) / (rows or 1)) for e in parts]
+        rows = sum(part.size for part in parts)
+        parts = [e._replace(twin_sample=twin_sample * e.size / (rows or 1)) for e in parts]
         results = []
         with reporter.progress("Matching", rows) as advance, _joining(output, schemas) as append:
             resolved = processes.map(_resolve, parts, ahead=len(parts))
             for part, result in zip(parts, resolved, strict=True):
                 append(part.folder)
                 results.append(result)
-                advance(len(part.rows))
+                advance(part.size)
     return _total(results)
 
 
-def _prepare(plan: Plan, batch: Packed, keeps_twins: bool) -> Keyed:
-    return keyed(plan, prepare(plan, unpacked(batch)), keeps_twins)
+def _prepare(plan: Plan, batches: list[Packed], keeps_twins: bool) -> Keyed:
+    return keyed(plan, (prepare(plan, unpacked(batch)) for batch in batches), keeps_twins)
 
 
 def _parts(
@@ -95,41 +109,69 @@ def _parts(
     scratch: Path,
     output_in: Callable[[Path], Output],
 ) -> list[Part]:
-    """A part that is one batch needs at most an id a record. So the other gets the last ids."""
+    """A group that is one batch needs at most an id a record. So the chain gets the last ids."""
     small, large = split
     rows = list(chain.from_iterable(piece.rows for piece in pieces))
+
+    def rows_at(indexes: Indexes) -> Rows:
+        return list(map(rows.__getitem__, indexes.tolist()))
+
     parts, ids = [], 0
-    for indexes in small:
-        own = [rows[at] for at in indexes.tolist()]
+    for groups in in_batches(map(rows_at, small), GROUPS_PER_TASK):
         folder = scratch / str(ids)
-        parts.append(Part(own, len(own), [], ids, folder, output_in(folder)))
-        ids += len(own) * ids_per_row
+        parts.append(Part(groups, [], ids, folder, output_in(folder)))
+        ids += parts[-1].size * ids_per_row
     rejects = [reject for piece in pieces for reject in piece.rejects]
     if rows:  # The last part cannot see that these passed where others failed.
         rejects = [replace(reject, failed=False) for reject in rejects]
-    own = [rows[at] for at in large.tolist()]
     folder = scratch / str(ids)
-    rest = Part(own, BATCH_SIZE, rejects, ids, folder, output_in(folder))
-    return [rest, *parts]
+    return [Part([rows_at(large)], rejects, ids, folder, output_in(folder), is_chain=True), *parts]
 
 
 def _resolve(plan: Plan, part: Part) -> Resolved:
-    run = partial(resolve, output=part.output, durable=False, twin_sample=part.twin_sample)
-    if not part.rejects and len(part.rows) <= part.batch_size:
-        draft = _draft(plan)
-        draft.start_over(part.ids_before)
+    if not part.is_chain:
         with suppress(UndecidedError):
-            return run(draft, _batches(part))
+            return _resolve_in_drafts(plan, part)
+    return _resolve_in_memory(plan, part)
+
+
+def _resolve_in_drafts(plan: Plan, part: Part) -> Resolved:
+    draft, results = _draft(plan), []
+    draft.start_over(part.ids_before)
+    # A few groups stand for all, since even a small sample takes a while to search for twins.
+    sampled = part.groups[:: ceil(part.size / part.twin_sample)] if part.twin_sample else []
+    with (
+        open_event_log(part.output, is_alone=True) as log,
+        exporting(plan, part.output) as write_result,
+    ):
+        for group in part.groups:
+            applied = draft.apply_prepared(_batch(group))
+            log.goldens.clear()
+            log.write(applied.events)
+            write_result(Run(draft, (), log.goldens), ignore)
+            draft.writer.stopwatch.lap("export")
+            status, twins = draft.status(), TwinCounts.total([])
+            if group in sampled:
+                represented = round(status.clusters * len(part.groups) / len(sampled))
+                twins = count_twins(draft, represented, False, part.twin_sample / len(sampled))
+            results.append(Resolved(applied.counts, status, {}, twins))
+    return _total(results)._replace(stages=dict(draft.seconds))
+
+
+def _resolve_in_memory(plan: Plan, part: Part) -> Resolved:
+    """A whole engine takes any number of batches, and finds the records on which a stage fails."""
+    rows = list(chain.from_iterable(part.groups))
     with Engine.open(plan, None) as engine:
         engine.store.reserve(CLUSTER_IDS, part.ids_before)
-        resolved = run(engine, _batches(part))
+        batches = _batches(rows, part.rejects, BATCH_SIZE if part.is_chain else len(rows))
+        resolved = resolve(engine, batches, part.output, False, twin_sample=part.twin_sample)
     set_aside = {record.item: reject for record, reject in engine.isolation.set_aside}
-    if not set_aside or len(part.rows) > part.batch_size:
+    if not set_aside or part.is_chain:
         return resolved
     # Finding those records took several batches, and so perhaps more ids than the part may use.
-    rows = [row for item, row in enumerate(part.rows) if item not in set_aside]
+    rows = [row for item, row in enumerate(rows) if item not in set_aside]
     rejects = [*part.rejects, *set_aside.values()]
-    return _resolve(plan, part._replace(rows=rows, rejects=rejects))
+    return _resolve_in_memory(plan, part._replace(groups=[rows], rejects=rejects))
 
 
 @lru_cache(maxsize=1)
@@ -137,16 +179,19 @@ def _draft(plan: Plan) -> Draft:
     return Draft(plan)
 
 
-def _batches(part: Part) -> Iterator[Prepared]:
-    if part.rejects:
-        yield Prepared([], list(enumerate(part.rejects)))
-    for start in range(0, len(part.rows), part.batch_size):
-        arrivals = []
-        for item, row in enumerate(part.rows[start : start + part.batch_size]):
-            for arrival in _unpack_row(row):
-                arrival.item = item
-                arrivals.append(arrival)
-        yield Prepared(arrivals, [])
+def _batches(rows: Rows, rejects: list[Reject], size: int) -> Iterator[Prepared]:
+    if rejects:
+        yield Prepared([], list(enumerate(rejects)))
+    yield from map(_batch, in_batches(iter(rows), size))
+
+
+def _batch(rows: Rows) -> Prepared:
+    arrivals = []
+    for item, row in enumerate(rows):
+        for arrival in _unpack_row(row):
+            arrival.item = item
+            arrivals.append(arrival)
+    return Prepared(arrivals, [])
 
 
 @contextmanager

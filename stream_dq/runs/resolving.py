@@ -1,8 +1,8 @@
 """Applies prepared batches to a state, and writes the events and the result."""
 
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from itertools import chain
 from math import ceil
@@ -47,8 +47,7 @@ def resolve(
     stopwatch = engine.writer.stopwatch
     # Events wait in a durable state until the files are whole, so a killed run loses none.
     engine.writer.keeps_events = durable and store.read("meta", [PUBLISHING]) == [None]
-    with open_text(output.event_log) if output.event_log else nullcontext() as stream:
-        log = _EventLog(stream, is_alone=not durable)
+    with open_event_log(output, is_alone=not durable) as log:
         with reporter.progress("Matching", None) as advance:
             for batch in batches:
                 applied = engine.apply_prepared(batch)
@@ -71,7 +70,7 @@ def resolve(
     if last and store.read("meta", [PUBLISHING]) == [None]:
         store.trim_outbox(last)
     status = engine.status()
-    twins = _count_twins(engine, status, durable, ceil(twin_sample))
+    twins = count_twins(engine, status.clusters, durable, twin_sample)
     return Resolved(counts, status, dict(engine.seconds), twins)
 
 
@@ -81,19 +80,26 @@ def twin_check(plan: Plan) -> TwinCheck:
     return TwinCheck(plan)
 
 
-def _count_twins(engine: Engine, status: Status, durable: bool, wanted: int) -> TwinCounts:
+def count_twins(engine: Engine, represented: int, durable: bool, wanted: float) -> TwinCounts:
+    """Among about `wanted` of the engine's clusters, which stand for `represented` ones."""
     check, store = twin_check(engine.plan), engine.store
-    if not (wanted and check.is_needed and status.clusters):
+    if not (wanted and check.is_needed and represented):
         return TwinCounts.total([])
     if durable:
-        sample = sample_clusters(store, status.clusters, wanted)
+        sample = sample_clusters(store, represented, ceil(wanted))
     else:  # A part's ids start anywhere, so they cannot be drawn. But all its clusters are at hand.
         clusters = list(chain.from_iterable(engine.cluster_pages()))
-        sample = Random(0).sample(clusters, min(wanted, len(clusters)))
-    return check.count(store, sample, status.clusters)
+        sample = Random(0).sample(clusters, min(ceil(wanted), len(clusters)))
+    return check.count(store, sample, represented)
 
 
-class _EventLog:
+@contextmanager
+def open_event_log(output: Output, is_alone: bool) -> Iterator["EventLog"]:
+    with open_text(output.event_log) if output.event_log else nullcontext() as stream:
+        yield EventLog(stream, is_alone)
+
+
+class EventLog:
     def __init__(self, stream: TextIO | None, is_alone: bool) -> None:
         self.rejects: dict[bytes, RejectEvent] = {}
         self.goldens: dict[bytes | None, bytes | None] = {}

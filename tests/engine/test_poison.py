@@ -106,7 +106,7 @@ def test_a_users_function_may_raise_for_a_key_a_record_or_a_pair(
         *[("records", f"p{n}", person(n) | {"first_name": "Paired"}) for n in range(5)],
     ]
     monkeypatch.setattr(runs, "is_large", lambda _: in_parts)
-    monkeypatch.setattr(partitioning, "PART_SIZE", 6)
+    monkeypatch.setattr(partitioning, "GROUP_SIZE", 6)
 
     runs.dedupe([write(tmp_path, [*GOOD, *bad])], tmp_path / "out", spec)
 

@@ -105,7 +105,7 @@ def test_cutting_a_long_chain_does_not_hide_duplicates(spec, people, tmp_path, m
     (whole,) = warnings_of_dedupe(spec, tmp_path, crm=crm, shop=shop)
     monkeypatch.setattr(deduping, "is_large", lambda _: True)
     monkeypatch.setattr(partitioning, "LONG_CHAIN", 1)
-    monkeypatch.setattr(partitioning, "PART_SIZE", 40)
+    monkeypatch.setattr(partitioning, "GROUP_SIZE", 40)
     assert warnings_of_dedupe(spec, tmp_path, crm=crm, shop=shop) == [whole]
 
 

@@ -217,7 +217,7 @@ def test_every_writer_gets_every_part_of_a_large_run(command, postgres_url, tmp_
     (tmp_path / "spec.toml").write_text(spec_text().replace("[fields]", JOINT_NAMES))
     write_islands(tmp_path / "records.csv", Random(1))
     monkeypatch.setattr(feeding, "LARGE_BYTES", 0)
-    monkeypatch.setattr(partitioning, "PART_SIZE", 50)
+    monkeypatch.setattr(partitioning, "GROUP_SIZE", 50)
     dedupe = partial(command, "dedupe", "records.csv", "--spec", "spec.toml", "--out")
     dedupe("csv")
     dedupe("parquet", "--format", "parquet")

@@ -15,6 +15,7 @@ from stream_dq.errors import FunctionError, RecordError, describe_failure
 from stream_dq.events import encode
 from stream_dq.records import (
     DELETED_FIELD,
+    FITTING_THE_CACHE,
     Change,
     Origin,
     Profile,
@@ -75,8 +76,17 @@ class Prepared(Struct, array_like=True):
 
 
 def prepare(plan: Plan, items: Sequence[Change | Reject]) -> Prepared:
+    whole = Prepared([], [])
+    for start in range(0, len(items), FITTING_THE_CACHE):
+        piece = located(plan, _unlocated(plan, items[start : start + FITTING_THE_CACHE], start))
+        whole.arrivals += piece.arrivals
+        whole.rejects += piece.rejects
+    return whole
+
+
+def _unlocated(plan: Plan, items: Sequence[Change | Reject], first_index: int) -> Prepared:
     prepared = Prepared([], [])
-    for index, item in enumerate(items):
+    for index, item in enumerate(items, first_index):
         if isinstance(item, Reject):
             prepared.rejects.append((index, item))
             continue
@@ -89,7 +99,7 @@ def prepare(plan: Plan, items: Sequence[Change | Reject]) -> Prepared:
             prepared.rejects.append((index, reject))
             if not failed:
                 prepared.arrivals += _withdrawal(plan, item, index)
-    return located(plan, prepared)
+    return prepared
 
 
 def located(plan: Plan, prepared: Prepared) -> Prepared:

@@ -207,7 +207,7 @@ class Learner:
         return _Model(weights, bits, standing)
 
     def _resolved(self, spec: Spec) -> Indexes:
-        """The real clusters, which a record that fits two entities can make other than estimated."""
+        """The real clusters. Records that fit two entities can make them differ from estimates."""
         if (key := fingerprint(spec)) not in self._known_clusters:
             self._known_clusters[key] = resolved(spec, self._records)
         return self._known_clusters[key]
