@@ -112,6 +112,8 @@ class StoredCluster(Struct, array_like=True, gc=False, omit_defaults=True):
     """The hash of the latest record to change since the last step, which no golden value did."""
     retirements: dict[str, Retirement] = {}
     """Of its former ids, and of its live id if that has returned. Release 0.2.0 kept none."""
+    value_hashes: bytes = b""
+    """Of each golden value, so that history can name those that change. One node has none."""
 
     @property
     def age(self) -> tuple[int, int]:

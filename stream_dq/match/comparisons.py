@@ -11,7 +11,8 @@ from math import log2
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dq.match.judging import Judge, Judges
+from stream_dq.match.conditions import Condition
+from stream_dq.match.judging import ForSomeValues, Judge, Judges
 from stream_dq.match.language import Compiler, Subject, located
 from stream_dq.match.pairs import Pairs
 from stream_dq.match.source import SIDES, PairFunction, Source
@@ -103,6 +104,12 @@ class _Levelled(_CellJudge):
         super().__init__(compiler, comparison)
         self._levels, self._first_row = comparison.levels, first_row
         self._tests = [compiler.test(level.test, self._subject) for level in self._levels[:-1]]
+        if not compiler.places([self._value, *self._unless]):
+
+            def search(test: Condition) -> Condition:
+                return ForSomeValues(test, compiler.places([test]))
+
+            self._tests = [test.with_own_search(search) for test in self._tests]
         self.lists = compiler.places([self._value, *self._unless, *self._tests])
         self._band = frequencies.converted(band) if frequencies else None
 

@@ -4,7 +4,7 @@ Each node writes itself as a Python expression (see source.py).
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from stream_dq.match.measures import Measure
@@ -46,6 +46,17 @@ class Condition(ABC):
     def write(self, source: Source) -> str:
         """An expression, in brackets, that is true where the test holds."""
 
+    def with_own_search(self, search: "Search") -> "Condition":
+        """The same test, in which each piece that reads lists tries their values by itself.
+
+        Three lists of two values then cost 12 tries for a pair, in place of 64.
+        """
+        return search(self) if self.lists else self
+
+
+Search = Callable[[Condition], Condition]
+"""Makes a test that holds if the given one does for any values of its lists."""
+
 
 class IsTrue(Condition):
     def __init__(self, measured: Measured) -> None:
@@ -78,6 +89,12 @@ class Junction(Condition):
     def write(self, source: Source) -> str:
         tests = [each.write(source) for each in self._conditions]
         return "(" + f" {self._word} ".join(tests) + ")"
+
+    def with_own_search(self, search: Search) -> Condition:
+        share_a_list = len(self.lists) < sum(len(each.lists) for each in self._conditions)
+        if self._word == "and" and share_a_list:  # They must hold for the same value.
+            return search(self)
+        return Junction(self._word, [each.with_own_search(search) for each in self._conditions])
 
 
 class NamedTest(Condition):

@@ -1,7 +1,7 @@
 """Giving each pair a result. One pair and a million run the same functions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain, product, starmap
 from typing import Any
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from stream_dq.match.conditions import Condition
 from stream_dq.match.items import MAX_PAIRED, Places, alternatives, likeliest_alternatives
 from stream_dq.match.pairs import Pairs
-from stream_dq.match.source import PairFunction, Row, RowLayout, Source
+from stream_dq.match.source import SIDES, PairFunction, Row, RowLayout, Source
 from stream_dq.records import FITTING_THE_CACHE
 
 
@@ -55,17 +56,33 @@ class Judges:
         for judge in self._judges:
             function = judge.function(Source(layout))
             if judge.lists:
-                function = _for_alternatives(judge, function, layout)
+                function = _for_alternatives(function, judge.lists, judge.best, layout)
             functions.append(function)
         return layout, functions
 
 
-def _for_alternatives(judge: Judge, function: PairFunction, layout: RowLayout) -> PairFunction:
+class ForSomeValues(Condition):
+    """Holds if its test does for any values of the lists at these places."""
+
+    def __init__(self, test: Condition, places: Places) -> None:
+        self._test, self._places = test, places
+        self.lists, self.measured, self.depth = (), test.measured, test.depth
+
+    def write(self, source: Source) -> str:
+        own = Source(source.layout)
+        function = own.finish(self._test.write(own))
+        search = _for_alternatives(function, self._places, any, source.layout)
+        return f"({source.call(search, *SIDES)})"
+
+
+def _for_alternatives(
+    function: PairFunction, lists: Places, best: Callable[[list[Any]], Any], layout: RowLayout
+) -> PairFunction:
     """A function that tries each value of one record's lists with each of the other's."""
-    slot = layout.slot(tuple(map(tuple, judge.lists)))
+    slot = layout.slot(tuple(map(tuple, lists)))
 
     def alternative_rows(row: Row) -> list[Row]:
-        profiles = alternatives(layout.profile(row), judge.lists, MAX_PAIRED + 1)
+        profiles = alternatives(layout.profile(row), lists, MAX_PAIRED + 1)
         rows = row[slot] = list(map(layout.row, profiles))
         return rows
 
@@ -74,10 +91,8 @@ def _for_alternatives(judge: Judge, function: PairFunction, layout: RowLayout) -
         if len(ours) == 1 == len(theirs):
             return function(ours[0], theirs[0])
         if len(ours) > MAX_PAIRED or len(theirs) > MAX_PAIRED:
-            chosen = likeliest_alternatives(
-                layout.profile(left), layout.profile(right), judge.lists
-            )
+            chosen = likeliest_alternatives(layout.profile(left), layout.profile(right), lists)
             ours, theirs = (list(map(layout.row, profiles)) for profiles in chosen)
-        return judge.best(list(starmap(function, product(ours, theirs))))
+        return best(list(starmap(function, product(ours, theirs))))
 
     return best_result

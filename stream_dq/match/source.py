@@ -54,7 +54,7 @@ class Source:
     """The body of one function of the rows `left` and `right`."""
 
     def __init__(self, layout: RowLayout) -> None:
-        self._layout = layout
+        self.layout = layout
         self._lines: list[str] = []
         self._given: dict[str, object] = {}
         self._names: dict[int, str] = {}
@@ -76,7 +76,7 @@ class Source:
 
     def once_a_row(self, side: Side, key: Hashable, expression: str) -> str:
         """It is worked out for the first pair that needs it, and kept in the slot for `key`."""
-        slot = self._layout.slot(key)
+        slot = self.layout.slot(key)
         fill = self.call(_fill, side, str(slot), expression)
         return f"(kept if (kept := {side}[{slot}]) is not None else {fill})"
 

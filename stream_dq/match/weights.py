@@ -43,13 +43,10 @@ class Weights:
         bits = _cell_bits(comparer)
         self._match = _whole(_corrected(comparer, bits, corrections))
         self._lookalike_scale = round(corrections.lookalike_scale * BIT)
-        self._lookalikes = [
-            (
-                _whole(_lookalike_bits(comparer, bits, each)),
-                round(prior * BIT) + round(BIT * log2(each.rate)),
-            )
-            for each in lookalikes.values()
-        ]
+        tables = [_whole(_lookalike_bits(comparer, bits, each)) for each in lookalikes.values()]
+        self._lookalikes = np.array(tables, np.int32).reshape(len(tables), bits.size)
+        rates = [round(BIT * log2(each.rate)) for each in lookalikes.values()]
+        self._lookalike_priors = round(prior * BIT) + np.array(rates, np.int32)[:, None]
 
     def shares(self, cells: NDArray[np.intp]) -> NDArray[np.int32]:
         return self._match[cells]
@@ -57,8 +54,8 @@ class Weights:
     def lookalike_share(self, cells: NDArray[np.intp]) -> NDArray[np.int32]:
         """What a pair loses because it may be two lookalikes: never above zero."""
         rivals = np.zeros(len(cells), np.int32)
-        for table, prior in self._lookalikes:
-            odds = table[cells].sum(axis=1, dtype=np.int32) + prior
+        evidence = self._lookalikes.take(cells, axis=1).sum(axis=2, dtype=np.int32)
+        for odds in evidence + self._lookalike_priors:
             rivals = np.maximum(rivals, odds) + _CARRY.take(np.abs(rivals - odds), mode="clip")
         if self._lookalike_scale != BIT:
             rivals = (rivals.astype(np.int64) * self._lookalike_scale // BIT).astype(np.int32)

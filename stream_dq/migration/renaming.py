@@ -53,6 +53,7 @@ class Renamer:
         # Equal under another id, the golden record has no column that follows from its id.
         if built.golden_digest == old.golden_digest:
             cluster = replace(old, nodes=nodes, links=built.links, former=former)
+            cluster.value_hashes = built.value_hashes
         else:
             cluster, events = next_version(self._plan, old, nodes, built.links, former, "rebuilt")
         cluster.retirements = retirements

@@ -13,6 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from stream_dq.engine.commit import rows
@@ -45,8 +46,8 @@ class Effects(NamedTuple):
         )
 
     def as_commit(self) -> Commit:
-        events = [event for _, run in self.events for event in run]
-        return Commit(self.writes, events, Counter([name for _, name in self.outcomes]))
+        events = list(chain.from_iterable(map(itemgetter(1), self.events)))
+        return Commit(self.writes, events, Counter(map(itemgetter(1), self.outcomes)))
 
 
 class Transaction:

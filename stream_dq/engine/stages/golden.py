@@ -1,12 +1,12 @@
 """A cluster's golden record, worked out from its records, and the versions that it goes through."""
 
 import time
-from collections.abc import Mapping
-from operator import attrgetter
+from itertools import compress, repeat
+from operator import attrgetter, ne
 
 from msgspec import UNSET
 from msgspec.structs import astuple
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest, xxh32_digest
 
 from stream_dq.cluster.graph import (
     Node,
@@ -76,23 +76,31 @@ def next_version(
     golden = golden_of(plan, cluster)
     event = encode(golden)
     cluster.golden_digest = _digest(event)
+    if len(nodes) > 1:
+        cluster.value_hashes = _value_hashes(plan, golden)
     if cluster.golden_digest == old.golden_digest:
         cluster.version = old.version
         cluster.last_edit = cause.record or old.last_edit
         return cluster, []
-    # Surviving the old records again is cheaper than storing or hashing every cluster's values.
-    columns = _differing(golden_of(plan, old).values, golden.values) if old.nodes else ()
+    columns = _changed_columns(plan, old, cluster, golden) if old.nodes else ()
     step = Step(int(time.time()), kind, golden.size, others, columns, *astuple(cause))
     cluster.history = [*old.history[1 - HISTORY_LENGTH :], step]
     return cluster, [("golden", old.id.encode(), event)]
 
 
-def _differing(before: Mapping[str, str], after: Mapping[str, str]) -> tuple[str, ...]:
-    if before == after:
-        return ()
-    return tuple(
-        [column for column in {**before, **after} if before.get(column) != after.get(column)]
-    )
+def _value_hashes(plan: Plan, golden: GoldenEvent) -> bytes:
+    values = map(golden.values.get, plan.survivor.columns, repeat(""))
+    return b"".join(map(xxh32_digest, map(str.encode, values)))
+
+
+def _changed_columns(
+    plan: Plan, old: StoredCluster, new: StoredCluster, golden: GoldenEvent
+) -> tuple[str, ...]:
+    """Most clusters are one node, whose values cost less to work out again than to store."""
+    before = old.value_hashes or _value_hashes(plan, golden_of(plan, old))
+    after = new.value_hashes or _value_hashes(plan, golden)
+    differ = map(ne, memoryview(before).cast("I"), memoryview(after).cast("I"))
+    return tuple(compress(plan.survivor.columns, differ))
 
 
 def _choices(cluster: StoredCluster) -> dict[str, StoredRecord]:

@@ -98,7 +98,7 @@ class VersionReader:
         standard = types[field].read([text])
         if not standard.reason and standard.parts["day"] and int(standard.parts["year"]) in _YEARS:
             _, seconds = order_of(standard.value, True, text)
-            return f"{Decimal(seconds) - _EPOCH_SECONDS:.6f}"
+            return _as_version(Decimal(seconds) - _EPOCH_SECONDS)
         if standard.reason == "bad_format" and EPOCH_COUNT.fullmatch(text):
             return _count_in_seconds(text)
         return ""
@@ -139,7 +139,12 @@ def _iso_time(text: str) -> datetime | None:
 
 
 def _seconds(moment: datetime | None) -> str:
-    return f"{moment.timestamp():.6f}" if moment else ""
+    return _as_version(moment.timestamp()) if moment else ""
+
+
+def _as_version(seconds: float | Decimal) -> str:
+    """Every record stores one, so it has no more digits than it needs."""
+    return f"{seconds:.6f}".removesuffix(".000000")
 
 
 def _count_in_seconds(text: str) -> str:
@@ -147,7 +152,7 @@ def _count_in_seconds(text: str) -> str:
     count = Decimal(text)
     while count >= _LEAST_MILLISECONDS:
         count /= 1000
-    return f"{count:.6f}"
+    return _as_version(count)
 
 
 def is_in_future(version: str) -> bool:
