@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
@@ -63,6 +63,7 @@ from stream_dq.spec.loading import check_name, load_spec
 from stream_dq.spec.matching import WantedReference
 from stream_dq.spec.model import DEFAULT_NAME, Spec
 from stream_dq.spec.sources import DuplicateFree, Source, stated_of
+from stream_dq.standardize.sharing import sharing_parsed_values
 from stream_dq.store.opening import state_names
 
 
@@ -120,14 +121,20 @@ def dedupe(
     inputs = [*files, given, state and Path(state)]
     output = output or CsvFolder(out)
     _spare(inputs, out, [*RESULT_FILES, EVENT_LOG])
-    with rereadable(files) as paths, output_folder(out, reporter.warn), collecting_seldom():
+    with (
+        rereadable(files) as paths,
+        output_folder(out, reporter.warn),
+        collecting_seldom(),
+        ExitStack() as whole_run,
+    ):
         named = IdColumns(ids)
         check_ids(paths, named, options)
         need_ids = bool(state) and not may_number
         read = partial(
             read_changes, need_ids=need_ids, on_warning=reporter.warn, ids=named, options=options
         )
-        in_parts = is_large(paths) and not state and not batch_size
+        is_small = not is_large(paths)
+        in_parts = not is_small and not state and not batch_size
         kept: list[Packed] = []
         if given:
             spec = given if isinstance(given, Spec) else load_spec(given)
@@ -142,6 +149,8 @@ def dedupe(
                 )
         else:
             inferred = out / SPEC
+            if is_small:
+                whole_run.enter_context(sharing_parsed_values())
             _spare(inputs, out, [SPEC, NUMBERS, *(each.name for each in kept_pair(inferred))])
             # Warnings come from the reading whose records are resolved.
             first = (
@@ -180,7 +189,7 @@ def dedupe(
             resolved = resolve_in_parts(plan, pieces, out, output, reporter, twin_sample)
         else:
             size = batch_size or BATCH_SIZE
-            in_parallel = is_large(paths) and size >= LEAST_FOR_A_TASK
+            in_parallel = not is_small and size >= LEAST_FOR_A_TASK
             batches = prepared_batches(plan, in_batches(items, size), in_parallel)
             with Engine.open(plan, state) as engine, closing(batches):
                 resolved = resolve(engine, batches, output, bool(state), reporter, twin_sample)

@@ -23,6 +23,7 @@ from stream_dq.records import Profile
 from stream_dq.spec.fields import DecimalMark, Field, NameOrder, listed
 from stream_dq.spec.model import Spec
 from stream_dq.standardize.record_country import CountryFinder
+from stream_dq.standardize.sharing import Parse, parser_of
 
 VERSION = 3
 """Raised whenever any standard form changes, so that states know to rebuild."""
@@ -189,7 +190,7 @@ class Standardizer:
             kind = field_type(replace(self._spec, fields=self._spec.fields | {name: field}), name)
         shortcut = _shortcut(kind, set(wanted.values()))
         pieces = ["", *shortcut.parts] if shortcut else [*dict.fromkeys(wanted.values())]
-        read = _cell_reader(kind, pieces, places)
+        read = _cell_reader(kind, parser_of(self._spec, name, kind), pieces, places)
         quick, blamed = None, 0
         if shortcut:
             quick, blamed = shortcut.read, _mask(places, shortcut.blamed)
@@ -271,14 +272,14 @@ def _mask(places: list[int], are_invalid: Sequence[bool]) -> int:
     return sum({1 << place for place in compress(places, are_invalid)})
 
 
-def _cell_reader(kind: FieldType, parts: list[str], places: list[int]) -> _Read:
+def _cell_reader(kind: FieldType, parse: Parse, parts: list[str], places: list[int]) -> _Read:
     derived = [(n, kind.derived[part]) for n, part in enumerate(parts) if part in kind.derived]
     raw = parts.index(RAW) if RAW in parts and RAW not in kind.derived else None
     nothing = [""] * len(parts)
 
     def read(texts: _Raw) -> _Cells:
         values = (texts,) if isinstance(texts, str) else texts
-        standard = kind.read(values)
+        standard = parse(values)
         if standard.value:
             found = standard.parts
             cells = [found.get(part, "") if part else standard.value for part in parts]
