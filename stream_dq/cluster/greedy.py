@@ -157,18 +157,25 @@ class Grouping:
         if probability(link.weight + leniency) >= needed:
             return True
         small, large = (left, right) if len(left.nodes) < len(right.nodes) else (right, left)
-        links, group_of, stored = self._graph.links, self.group_of.get, 0
-        for node in small.nodes:
-            for other, each in links[node.id].items():
-                if group_of(other) is large:
-                    stored += probability(each.weight + leniency)
-        if stored >= needed:
+        if self._links_add_up(small, large, needed):
             return True
         # Most pairs of a large entity share no block, so missing links say little about it.
         if len(small.nodes) * len(large.nodes) <= FEW_PAIRS:
             return False
         samples = sorted((small.sample, large.sample))
         return self._rules.mean_probability(*samples) >= max(floor, SAMPLE_FLOOR)
+
+    def _links_add_up(self, small: Group, large: Group, needed: int) -> bool:
+        """Whether the chances of the stored links between the two groups reach what is needed."""
+        own_links = [self._graph.links[node.id] for node in small.nodes]
+        if sum(map(len, own_links)) * CERTAIN < needed:  # As is usual in a very large entity.
+            return False
+        group_of, leniency, total = self.group_of.get, self._rules.leniency, 0
+        for links in own_links:
+            for other, link in links.items():
+                if group_of(other) is large:
+                    total += probability(link.weight + leniency)
+        return total >= needed
 
     def _merge(self, left: Group, right: Group) -> None:
         if left is right:

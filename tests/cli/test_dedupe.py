@@ -129,6 +129,7 @@ def test_the_result_is_the_same_in_any_order_batch_size_or_process(
     (tmp_path / "records.csv").write_text("".join([header, *reversed(lines), *late]))
     monkeypatch.setattr(feeding, "LARGE_BYTES", 0)
     monkeypatch.setattr(partitioning, "GROUP_SIZE", 100)
+    monkeypatch.setattr(parts, "GROUPS_PER_TASK", 2)
     monkeypatch.setattr(parts, "BATCH_SIZE", 8)
     if not options:
         (tmp_path / "two/.stream-dq-scratch-of-a-killed-run").mkdir(parents=True)

@@ -123,6 +123,7 @@ def test_parts_equal_the_whole(command, tmp_path, monkeypatch):
     monkeypatch.setattr(parts, "Processes", in_this_process)
     monkeypatch.setattr(feeding, "LARGE_BYTES", 0)
     monkeypatch.setattr(partitioning, "GROUP_SIZE", 10)
+    monkeypatch.setattr(parts, "GROUPS_PER_TASK", 2)
     split = json.loads(run("split").out)
     households, relations = ties(tmp_path / "split")
     assert len(tasks) > 3 and len(households) < len(records) and relations

@@ -64,6 +64,7 @@ def test_parts_equal_the_whole(command, tmp_path, monkeypatch, world, long_chain
     monkeypatch.setattr(parts, "Processes", in_this_process)
     monkeypatch.setattr(feeding, "LARGE_BYTES", 0)
     monkeypatch.setattr(partitioning, "GROUP_SIZE", 10)
+    monkeypatch.setattr(parts, "GROUPS_PER_TASK", 2)
     monkeypatch.setattr(partitioning, "LONG_CHAIN", long_chain)
     monkeypatch.setattr(partitioning, "PAIRS_PER_TASK", 7)
     monkeypatch.setattr(parts, "BATCH_SIZE", 13)

@@ -8,7 +8,7 @@ from stream_dq import RecordError, Resolver, StreamDQError
 from stream_dq.engine import batch
 from stream_dq.migration.verify import verify
 from stream_dq.runs import dedupe as runs
-from stream_dq.runs import partitioning
+from stream_dq.runs import partitioning, parts
 from tests.cli.running import clusters, command  # noqa: F401
 from tests.engine.poison import FUNCTIONS, SECRET, STAGES, inject
 from tests.kafka.people import FIELDS, pairs, person
@@ -107,6 +107,7 @@ def test_a_users_function_may_raise_for_a_key_a_record_or_a_pair(
     ]
     monkeypatch.setattr(runs, "is_large", lambda _: in_parts)
     monkeypatch.setattr(partitioning, "GROUP_SIZE", 6)
+    monkeypatch.setattr(parts, "GROUPS_PER_TASK", 2)
 
     runs.dedupe([write(tmp_path, [*GOOD, *bad])], tmp_path / "out", spec)
 

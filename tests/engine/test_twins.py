@@ -18,7 +18,7 @@ from stream_dq.match.trained import Corrections, read_trained
 from stream_dq.records import Change
 from stream_dq.reporting import Reporter
 from stream_dq.runs import dedupe as deduping
-from stream_dq.runs import partitioning
+from stream_dq.runs import partitioning, parts
 from stream_dq.spec.loading import load_spec
 
 
@@ -106,6 +106,7 @@ def test_cutting_a_long_chain_does_not_hide_duplicates(spec, people, tmp_path, m
     monkeypatch.setattr(deduping, "is_large", lambda _: True)
     monkeypatch.setattr(partitioning, "LONG_CHAIN", 1)
     monkeypatch.setattr(partitioning, "GROUP_SIZE", 40)
+    monkeypatch.setattr(parts, "GROUPS_PER_TASK", 2)
     assert warnings_of_dedupe(spec, tmp_path, crm=crm, shop=shop) == [whole]
 
 

@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 
 from stream_dq.engine.stewardship.labels import Answer
+from stream_dq.learn.model import answers as fitting
 from stream_dq.learn.model.answers import TRUST, Learner
+from stream_dq.learn.model.blocking import encode
 from stream_dq.learn.model.readings import standardize_records
 from stream_dq.learn.reservoir import draw_sample
 from stream_dq.learn.retraining import taught_spec
 from stream_dq.match.matcher import MATCH, Matcher
+from stream_dq.match.trained import read_trained
 from stream_dq.match.weights import level_bits
 from stream_dq.records import BIT, Change
 from stream_dq.spec.loading import parse_spec
@@ -247,3 +250,26 @@ def test_the_corrections_of_release_0_2_add_their_bits():
         "questions": {"refused": 1},
     }
     assert weight(old) - weight({}) == pytest.approx(-2.5)
+
+
+def test_a_fit_sees_every_pair_that_the_engine_would_meet():
+    records = [Change("s", str(n), {"title": "Live", "artist": f"a{n}"}) for n in range(45)]
+    spec = parse_spec(SPEC.replace("[match]", "[match]\nmax_block = 50"))
+    assert len(Learner(spec, records).pairs.left) == 45 * 44 / 2
+
+
+def test_a_model_is_refused_if_the_engine_joins_what_the_fit_did_not_mean(monkeypatch):
+    records = discs()
+    given = answers_about(records, 20)
+    assert Learner(parse_spec(SPEC), records).fit(given).is_better
+
+    def joining_the_unasked_namesakes(spec, records):
+        is_taught = read_trained(spec).corrections.answers > 0
+        entities = []
+        for record in records:
+            number, copy = record.id.split(".")
+            entities.append((number, copy == "other" and not (is_taught and int(number) >= 20)))
+        return encode(entities)
+
+    monkeypatch.setattr(fitting, "resolved", joining_the_unasked_namesakes)
+    assert not Learner(parse_spec(SPEC), records).fit(given).is_better

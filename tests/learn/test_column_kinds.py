@@ -228,6 +228,14 @@ def test_the_columns_of_two_addresses_are_sorted_by_their_prefixes_in_any_order(
     assert layout.owners == {"employer_address": "employer"}
 
 
+@pytest.mark.parametrize("personal", ["sex", "birth_year"])
+def test_a_table_that_names_only_the_employer_may_still_be_of_people(personal):
+    fake = faker()
+    values = {"sex": lambda _: fake.random_element("MF"), "birth_year": lambda row: row["dob"][:4]}
+    rows = pick(people(60), employer=lambda _: fake.company(), **{personal: values[personal]})
+    assert layout_of(source("s", rows)).owners == {"employer": "employer"}
+
+
 def test_in_a_table_of_employers_the_employer_is_the_entity():
     fake = faker()
     rows = pick(people(40), employer_name=lambda _: fake.company(), employer_phone="phone")

@@ -35,6 +35,24 @@ def test_the_parts_of_different_addresses_are_not_mixed(rig):
     assert rig.shares(f"||{ONE};{TWO}", f"||{TWO}")["home"] > mixed["home"] + 5
 
 
+@pytest.mark.parametrize(
+    ("theirs", "holds"),
+    [
+        (f"b@x.org||{TWO}", True),
+        (f"c@x.org||{TWO}", False),
+        ("b@x.org||12 Oak Ave, Troy, NY 12180", False),
+    ],
+)
+def test_a_level_may_read_several_lists_but_one_value_of_each(theirs, holds):
+    test = "exact(mail) and (exact(home.number) and exact(home.street))"
+    rig = Rig(f"""{SPEC}nick = {{ type = "text" }}
+        [match.comparisons.nick]
+        levels = [{{ test = "{test}", weight = 5 }}, {{ test = "else", weight = -5 }}]
+    """)
+    shares = rig.shares(f"a@x.org;b@x.org||{ONE};{TWO}||Jo", f"{theirs}||Al")
+    assert shares["nick"] == (5 if holds else -5)
+
+
 def test_a_constraint_holds_only_if_no_two_values_agree(rig):
     def conflict(*sides):
         return rig.matcher.conflict(

@@ -38,6 +38,7 @@ def test_memory_does_not_grow_with_the_state(job, tmp_path, monkeypatch):
     monkeypatch.setattr(SqliteStore, "page", lambda store, table, at, _: page(store, table, at, 50))
     monkeypatch.setattr(naming, "PAGE_SIZE", 50)
     monkeypatch.setattr(transfer, "COMMIT_ROWS", 50)
+    monkeypatch.setattr(CsvFolder, "page_rows", 50)
     monkeypatch.setattr("stream_dq.engine.commit.writer.CACHED_PROFILES", 50)
 
     def peak(size, name):

@@ -17,7 +17,7 @@ from stream_dq.engine.engine import Engine
 from stream_dq.files.database_writing import OwnTable
 from stream_dq.files.schema import Column, Schema
 from stream_dq.records import Change
-from stream_dq.runs import feeding, partitioning
+from stream_dq.runs import feeding, partitioning, parts
 from stream_dq.runs.destinations import output_at
 from tests.cli.test_parts import JOINT_NAMES, write_islands
 from tests.engine.worlds import spec_text
@@ -218,6 +218,7 @@ def test_every_writer_gets_every_part_of_a_large_run(command, postgres_url, tmp_
     write_islands(tmp_path / "records.csv", Random(1))
     monkeypatch.setattr(feeding, "LARGE_BYTES", 0)
     monkeypatch.setattr(partitioning, "GROUP_SIZE", 50)
+    monkeypatch.setattr(parts, "GROUPS_PER_TASK", 2)
     dedupe = partial(command, "dedupe", "records.csv", "--spec", "spec.toml", "--out")
     dedupe("csv")
     dedupe("parquet", "--format", "parquet")

@@ -37,6 +37,8 @@ def find_owners(table: Table) -> None:
         return
     # In a table of employers, the employer's street is the entity's own.
     has_own_person = any(not column.owner for column in of_kind(table, "given"))
+    # A survey or a payroll may name nobody but the employer. Yet a firm has no sex or birthday.
+    has_own_person |= names[0].kind == "firm" and _is_personal(table)
     is_anothers = names[0].owner == "maker" or has_own_person or _has_own_title(table, names[0])
     main = "" if is_anothers else names[0].owner
     # With only one address, a table of firms and their contacts cannot be told from one of staff.
@@ -53,6 +55,10 @@ def find_owners(table: Table) -> None:
         column.owner = SHARED
 
 
+def _is_personal(table: Table) -> bool:
+    return any(c.kind == "gender" or c.header.has("birth") for c in table)
+
+
 def _has_own_title(table: Table, name: Column) -> bool:
     """Whether the records are things with titles, several to each value of this name."""
     titles = (c for c in of_kind(table, "text") if c.header.is_title and not c.owner)
@@ -63,8 +69,8 @@ def _contact_people(table: Table) -> list[Column]:
     """In a list of firms, which come first and are about as many as their contact people."""
     people = [c for c in of_kind(table, *PEOPLE) if not c.owner]
     firms = [c for c in of_kind(table, "firm") if not c.owner]
-    is_personal = any(c.kind == "gender" or c.header.has("birth") for c in table)
-    if is_personal or not (people and firms) or not all(c.header.has("contact") for c in people):
+    are_contacts = all(c.header.has("contact") for c in people)
+    if _is_personal(table) or not (people and firms and are_contacts):
         return []
     firm = firms[0]
     leads = all(firm.position < c.position and firm.filled >= 0.95 * c.filled for c in people)
