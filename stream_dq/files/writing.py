@@ -84,7 +84,9 @@ def _needs_quotes(text: str) -> bool:
     return '"' in text or "," in text or "\n" in text or "\r" in text
 
 
-_PRINTED = {kind: Remembered(_cell_text) for kind in (int, float, bool)}
+_PRINTED: dict[type, Remembered[object, str]] = {
+    kind: Remembered(_cell_text) for kind in (int, float, bool)
+}
 """Weights repeat, and printing a float takes longer than looking it up. Each kind has its own,
 since 1, 1.0 and True are one key."""
 
