@@ -28,7 +28,7 @@ BETWEEN_ITEMS = "; "
 
 DELETED_FIELD = "__deleted"
 _FALSE = frozenset({"", "false", "f", "no", "n", "0", "null", "none"})
-FITTING_THE_CACHE = 100
+CHUNK_SIZE = 100
 """The objects of so many records, or pairs, stay in the processor's cache from one step to the
 next. That saves more than the fixed cost of a batch does."""
 BIT = 100

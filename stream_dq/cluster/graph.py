@@ -113,7 +113,8 @@ class StoredCluster(Struct, array_like=True, gc=False, omit_defaults=True):
     retirements: dict[str, Retirement] = {}
     """Of its former ids, and of its live id if that has returned. Release 0.2.0 kept none."""
     value_hashes: bytes = b""
-    """Of each golden value, so that history can name those that change. One node has none."""
+    """Four bytes for each golden column, in order, so that history can name those that change.
+    Empty for a cluster of one node."""
 
     @property
     def age(self) -> tuple[int, int]:

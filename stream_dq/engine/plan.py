@@ -1,7 +1,8 @@
 """A spec, checked and compiled into the parts that do the work."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, repeat
+from operator import truediv
 from struct import Struct
 
 import numpy as np
@@ -91,8 +92,8 @@ class Plan:
 
     def named_weights(self, packed: bytes) -> dict[str, float]:
         """Each comparison's share of a weight, in bits."""
-        names = self.matcher.weight_names
-        return {n: share / BIT for n, share in zip(names, self._shares.unpack(packed), strict=True)}
+        bits = map(truediv, self._shares.unpack(packed), repeat(BIT))
+        return dict(zip(self.matcher.weight_names, bits))  # noqa: B905 (a keyword makes zip slower)
 
 
 def _check_sources(spec: Spec) -> None:

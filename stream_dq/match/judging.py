@@ -13,7 +13,7 @@ from stream_dq.match.conditions import Condition
 from stream_dq.match.items import MAX_PAIRED, Places, alternatives, likeliest_alternatives
 from stream_dq.match.pairs import Pairs
 from stream_dq.match.source import SIDES, PairFunction, Row, RowLayout, Source
-from stream_dq.records import FITTING_THE_CACHE
+from stream_dq.records import CHUNK_SIZE
 
 
 class Judge(ABC):
@@ -40,8 +40,8 @@ class Judges:
         layout, functions = self._compiled
         left, right = pairs.converted(layout.row)
         results = np.empty((len(left), len(functions)), self._result_type)
-        for start in range(0, len(left), FITTING_THE_CACHE):
-            some = slice(start, start + FITTING_THE_CACHE)
+        for start in range(0, len(left), CHUNK_SIZE):
+            some = slice(start, start + CHUNK_SIZE)
             ours, theirs = left[some], right[some]
             # One judge sees these pairs before the next begins, so its code stays in the cache too.
             by_judge = chain.from_iterable([map(function, ours, theirs) for function in functions])

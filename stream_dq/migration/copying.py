@@ -11,6 +11,7 @@ from stream_dq.engine.engine import Engine
 from stream_dq.engine.queries.finding import find_records
 from stream_dq.engine.queries.records import changes_in
 from stream_dq.engine.stages.prepare import sent_id
+from stream_dq.engine.stages.versions import is_same
 from stream_dq.engine.stewardship.decisions import write_decision
 from stream_dq.events import DecisionEvent, RejectEvent
 from stream_dq.migration.bare_ids import BareIds
@@ -85,7 +86,8 @@ def copy_versions(
     for key in theirs.keys() | ours.keys():
         entry, ref = theirs.get(key, NO_ENTRY), parse_record_key(key.decode())
         is_sent = ref.id == sent_id(source.plan, ref.id) == sent_id(target.plan, ref.id)
-        if is_sent and not entry.node and entry.version != ours.get(key, NO_ENTRY).version:
+        is_copied = is_same(entry.version, ours.get(key, NO_ENTRY).version)
+        if is_sent and not entry.node and not is_copied:
             fields = {field: entry.version} if entry.version else {}
             deletes.append(Change(ref.source, ref.id, fields, deleted=True))
     if deletes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from operator import add
 from pathlib import Path
 
@@ -92,22 +93,21 @@ def export(
 @contextmanager
 def exporting(plan: Plan, output: Output) -> Iterator[Callable[[Run, Advance], None]]:
     """Gives a function that adds a state's rows to the tables. It may be given several states."""
-    results = _results(plan, output)
-
-    def write_result(run: Run, advance: Advance) -> None:
-        for clusters in run.engine.cluster_pages():
-            page = Page(run, clusters)
-            for result in results:
-                if result.of_page:
-                    pages.add(result.name, result.of_page(page))
-            advance(len(clusters))
-        for result in results:
-            if result.of_run:
-                pages.add(result.name, result.of_run(run))
-
     schemas = schemas_for(plan, output)
     with output.writing(schemas) as write, Paginator(write, output.page_rows) as pages:
-        yield write_result
+        yield partial(_add_rows, _results(plan, output), pages)
+
+
+def _add_rows(results: list[Result], pages: Paginator, run: Run, advance: Advance) -> None:
+    for clusters in run.engine.cluster_pages():
+        page = Page(run, clusters)
+        for result in results:
+            if result.of_page:
+                pages.add(result.name, result.of_page(page))
+        advance(len(clusters))
+    for result in results:
+        if result.of_run:
+            pages.add(result.name, result.of_run(run))
 
 
 def remove_outdated(plan: Plan, output: Output, inputs: Sequence[object] = ()) -> None:

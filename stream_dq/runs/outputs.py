@@ -15,7 +15,7 @@ from stream_dq.errors import InputError
 from stream_dq.files.reading import open_table
 from stream_dq.files.schema import Row, Schema
 from stream_dq.files.writing import open_csv, open_text, refuse_overwriting
-from stream_dq.records import FITTING_THE_CACHE
+from stream_dq.records import CHUNK_SIZE
 from stream_dq.reporting import ignore
 
 Write = Callable[[str, Iterable[Row]], None]
@@ -149,7 +149,7 @@ class CsvFolder(Folder):
     """Each part of a run formats its own CSV, so the process that joins them only copies bytes."""
 
     suffix = ".csv"
-    page_rows = 2 * FITTING_THE_CACHE
+    page_rows = 2 * CHUNK_SIZE
 
     @contextmanager
     def writing(self, schemas: Sequence[Schema]) -> Iterator[Write]:

@@ -22,10 +22,10 @@ from xxhash import xxh3_64_digest
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.node_ids import source_hash_of
 from stream_dq.engine.stages.prepare import Prepared, PreparedRecord
-from stream_dq.records import FITTING_THE_CACHE, Profile, Reject
+from stream_dq.records import CHUNK_SIZE, Profile, Reject
 from stream_dq.store.base import pack
 
-GROUP_SIZE = FITTING_THE_CACHE
+GROUP_SIZE = CHUNK_SIZE
 LONG_CHAIN = 5_000
 """A shorter chain costs less to resolve whole than to score its links twice."""
 PAIRS_PER_TASK = 10_000

@@ -138,24 +138,32 @@ def _resolve(plan: Plan, part: Part) -> Resolved:
 def _resolve_in_drafts(plan: Plan, part: Part) -> Resolved:
     draft, results = _draft(plan), []
     draft.start_over(part.ids_before)
-    # A few groups stand for all, since even a small sample takes a while to search for twins.
-    sampled = part.groups[:: ceil(part.size / part.twin_sample)] if part.twin_sample else []
+    sampled = _searched_for_twins(part)
+    sampled_rows = sum(len(part.groups[number]) for number in sampled)
     with (
         open_event_log(part.output, is_alone=True) as log,
         exporting(plan, part.output) as write_result,
     ):
-        for group in part.groups:
+        for number, group in enumerate(part.groups):
             applied = draft.apply_prepared(_batch(group))
             log.goldens.clear()
             log.write(applied.events)
             write_result(Run(draft, (), log.goldens), ignore)
             draft.writer.stopwatch.lap("export")
             status, twins = draft.status(), TwinCounts.total([])
-            if group in sampled:
-                represented = round(status.clusters * len(part.groups) / len(sampled))
-                twins = count_twins(draft, represented, False, part.twin_sample / len(sampled))
+            if number in sampled:
+                represented = round(status.clusters * part.size / sampled_rows)
+                wanted = part.twin_sample * len(group) / sampled_rows
+                twins = count_twins(draft, represented, wanted, durable=False)
             results.append(Resolved(applied.counts, status, {}, twins))
     return _total(results)._replace(stages=dict(draft.seconds))
+
+
+def _searched_for_twins(part: Part) -> range:
+    """The numbers of a few groups that stand for all, since each search has a fixed cost."""
+    if not part.twin_sample:
+        return range(0)
+    return range(0, len(part.groups), ceil(part.size / part.twin_sample))
 
 
 def _resolve_in_memory(plan: Plan, part: Part) -> Resolved:
@@ -164,7 +172,9 @@ def _resolve_in_memory(plan: Plan, part: Part) -> Resolved:
     with Engine.open(plan, None) as engine:
         engine.store.reserve(CLUSTER_IDS, part.ids_before)
         batches = _batches(rows, part.rejects, BATCH_SIZE if part.is_chain else len(rows))
-        resolved = resolve(engine, batches, part.output, False, twin_sample=part.twin_sample)
+        resolved = resolve(
+            engine, batches, part.output, durable=False, twin_sample=part.twin_sample
+        )
     set_aside = {record.item: reject for record, reject in engine.isolation.set_aside}
     if not set_aside or part.is_chain:
         return resolved

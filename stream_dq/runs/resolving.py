@@ -70,7 +70,7 @@ def resolve(
     if last and store.read("meta", [PUBLISHING]) == [None]:
         store.trim_outbox(last)
     status = engine.status()
-    twins = count_twins(engine, status.clusters, durable, twin_sample)
+    twins = count_twins(engine, status.clusters, twin_sample, durable=durable)
     return Resolved(counts, status, dict(engine.seconds), twins)
 
 
@@ -80,7 +80,7 @@ def twin_check(plan: Plan) -> TwinCheck:
     return TwinCheck(plan)
 
 
-def count_twins(engine: Engine, represented: int, durable: bool, wanted: float) -> TwinCounts:
+def count_twins(engine: Engine, represented: int, wanted: float, *, durable: bool) -> TwinCounts:
     """Among about `wanted` of the engine's clusters, which stand for `represented` ones."""
     check, store = twin_check(engine.plan), engine.store
     if not (wanted and check.is_needed and represented):

@@ -31,5 +31,6 @@ def parser_of(spec: Spec, name: str, kind: FieldType) -> Parse:
     """`kind` reads the field `name`, perhaps with one country's settings."""
     if (shared := _shared.get()) is None:
         return kind.read
-    settings = repr((name, kind.field, spec.fields, spec.standardize))
+    sticky = spec.survive.sticky_value(name, kind.field)  # It makes "refused" a value.
+    settings = repr((name, kind.field, sticky, spec.fields, spec.standardize))
     return shared.setdefault(settings, Remembered(kind.read).__getitem__)

@@ -228,12 +228,15 @@ def test_the_columns_of_two_addresses_are_sorted_by_their_prefixes_in_any_order(
     assert layout.owners == {"employer_address": "employer"}
 
 
-@pytest.mark.parametrize("personal", ["sex", "birth_year"])
-def test_a_table_that_names_only_the_employer_may_still_be_of_people(personal):
+@pytest.mark.parametrize(
+    ("header", "is_of_people"),
+    [("sex", True), ("birth_date", True), ("owner_gender", False), ("contact_birth_date", False)],
+)
+def test_a_table_that_names_only_the_employer_may_still_be_of_people(header, is_of_people):
     fake = faker()
-    values = {"sex": lambda _: fake.random_element("MF"), "birth_year": lambda row: row["dob"][:4]}
-    rows = pick(people(60), employer=lambda _: fake.company(), **{personal: values[personal]})
-    assert layout_of(source("s", rows)).owners == {"employer": "employer"}
+    value = "dob" if "birth" in header else lambda _: fake.random_element("MF")
+    rows = pick(people(60), employer=lambda _: fake.company(), **{header: value})
+    assert ("employer" in layout_of(source("s", rows)).owners) == is_of_people
 
 
 def test_in_a_table_of_employers_the_employer_is_the_entity():

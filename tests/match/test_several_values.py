@@ -49,7 +49,8 @@ def test_a_level_may_read_several_lists_but_one_value_of_each(theirs, holds):
         [match.comparisons.nick]
         levels = [{{ test = "{test}", weight = 5 }}, {{ test = "else", weight = -5 }}]
     """)
-    shares = rig.shares(f"a@x.org;b@x.org||{ONE};{TWO}||Jo", f"{theirs}||Al")
+    many = ";".join(f"a{n}@x.org" for n in range(12))
+    shares = rig.shares(f"{many};b@x.org||{ONE};{TWO}||Jo", f"{theirs}||Al")
     assert shares["nick"] == (5 if holds else -5)
 
 

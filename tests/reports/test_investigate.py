@@ -329,3 +329,9 @@ def test_na_is_namibia_unless_the_file_writes_it_for_a_blank(path, other_country
     assert [list(f.placeholders) for f in learned.fields.values() if f.type == "country"] == [
         blanks
     ]
+
+
+def test_na_among_the_codes_of_regions_is_no_blank(path):
+    path.write_text("id,country,region\n1,NA,EMEA\n2,US,NA\n3,JP,APAC\n")
+    (country,) = investigate_file(path, Request(columns=["country"])).columns
+    assert country.placeholders == []

@@ -250,7 +250,11 @@ def test_without_a_truth_a_cutoff_that_is_too_strict_for_the_weights_is_found(tm
 
 @pytest.mark.parametrize(
     ("cutoff", "advice"),
-    [(8, "-2 is best"), (20, "-2 is better, and a lower cutoff may be better still")],
+    [
+        (8, "-2 is best"),
+        (20, "-2 is better, and a lower cutoff may be better still"),
+        (45, "-2 is best"),  # No row near it has a match.
+    ],
 )
 def test_the_edge_of_the_table_is_never_called_best(folder, cutoff, advice):
     """Each step of 3 bits down joins one more true pair, until all are joined at -2."""

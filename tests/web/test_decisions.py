@@ -128,6 +128,17 @@ def test_a_refusal_and_the_history_name_the_cause(page, client, second):
     assert ([step["record"]], step["columns"]) == (refs("crm:2"), ["city"])
 
 
+def test_a_returning_id_is_not_said_to_be_split_from_a_cluster_that_it_took_in(client):
+    home = client.cluster_id("crm", "1")
+    client.decide("merge", "crm:1", "web:9", whole_clusters=True)
+    put(client, "web:10", first="Adeline", last="Harlan", email="harlan@example.org", city="Ely")
+    assert client.cluster_id("web", "10") != home
+    client.ok("POST", "/api/decisions/1/undo", {})
+    assert client.cluster_id("web", "10") == client.cluster_id("web", "9")
+    step = client.get(f"/api/clusters/{client.cluster_id('web', '9')}")["history"][-1]
+    assert (step["kind"], step["cluster_ids"]) == ("split_from", [home])
+
+
 def test_a_person_is_erased_from_the_cluster_page(page, client, second):
     client.decide("reject", "crm:1", "crm:6", note="Ada rang")
     open_cluster(page, second, "crm", "1")
@@ -143,6 +154,8 @@ def test_a_person_is_erased_from_the_cluster_page(page, client, second):
     click(page, "Erase 4 records")
     expect(page.locator("h1")).to_have_text("4 records erased")
     expect(page.locator("#copies li").first).to_contain_text("Until")
+    page.reload()
+    expect(page.locator("main")).to_contain_text("are already erased or deleted")
     page.goto(page.url)
     expect(page.locator("#overview")).to_be_visible()
     page.goto(f"{second.url}/decisions/1")

@@ -109,9 +109,12 @@ def _step(lineage: Lineage, ids: Sequence[str], index: int) -> tuple[str, tuple[
     id, sources = ids[index], lineage.sources[index]
     if not sources:
         return "created", ()
-    others = tuple([old for old in sources if old != id][:HISTORY_LENGTH])
+    others = [old for old in sources if old != id]
+    divided = [old for old in others if len(lineage.parts[old]) > 1]
+    if divided and id not in sources:
+        return "split from", tuple(divided[:HISTORY_LENGTH])
     if others:
-        return "merged with" if id in sources else "split from", others
+        return "merged with", tuple(others[:HISTORY_LENGTH])
     parts = lineage.parts[id][1:HISTORY_LENGTH]
     if parts:
         return "split into", tuple(ids[part] for part in parts)

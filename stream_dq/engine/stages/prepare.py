@@ -14,8 +14,8 @@ from stream_dq.engine.stages.node_ids import own_node_id, shared_node_id
 from stream_dq.errors import FunctionError, RecordError, describe_failure
 from stream_dq.events import encode
 from stream_dq.records import (
+    CHUNK_SIZE,
     DELETED_FIELD,
-    FITTING_THE_CACHE,
     Change,
     Origin,
     Profile,
@@ -77,8 +77,8 @@ class Prepared(Struct, array_like=True):
 
 def prepare(plan: Plan, items: Sequence[Change | Reject]) -> Prepared:
     whole = Prepared([], [])
-    for start in range(0, len(items), FITTING_THE_CACHE):
-        piece = located(plan, _unlocated(plan, items[start : start + FITTING_THE_CACHE], start))
+    for start in range(0, len(items), CHUNK_SIZE):
+        piece = located(plan, _unlocated(plan, items[start : start + CHUNK_SIZE], start))
         whole.arrivals += piece.arrivals
         whole.rejects += piece.rejects
     return whole

@@ -161,3 +161,8 @@ def is_in_future(version: str) -> bool:
 
 def is_older(version: str, stored: str) -> bool:
     return bool(version and stored) and Decimal(version) < Decimal(stored)
+
+
+def is_same(one: str, other: str) -> bool:
+    """Earlier releases wrote a whole second with six decimal places."""
+    return one == other or (bool(one and other) and Decimal(one) == Decimal(other))

@@ -1,5 +1,6 @@
 """Text that stands for "missing"."""
 
+import re
 from collections.abc import Collection, Iterable
 from copy import copy
 from string import punctuation
@@ -49,6 +50,9 @@ class Placeholders:
 
 is_placeholder = Placeholders().__contains__
 
+_FEW_REGIONS = 8
+_REGION_CODE = re.compile("[A-Z]{3,5}")
+
 
 def country_placeholders(columns: Iterable[Collection[str]]) -> tuple[str, ...]:
     """A file has NA for a blank, not for Namibia, if NA stands in a column that is not codes."""
@@ -56,6 +60,8 @@ def country_placeholders(columns: Iterable[Collection[str]]) -> tuple[str, ...]:
         if NAMIBIA in values:
             others = {each for each in set(values) if not is_placeholder(each)}
             codes = {each for each in others if len(each) == len(NAMIBIA) and each.isalpha()}
+            if len(others) <= _FEW_REGIONS:  # Among EMEA and APAC, NA is North America.
+                codes |= set(filter(_REGION_CODE.fullmatch, others))
             if 2 * len(codes) < len(others):
                 return (NAMIBIA,)
     return ()

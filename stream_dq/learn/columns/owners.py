@@ -38,7 +38,8 @@ def find_owners(table: Table) -> None:
     # In a table of employers, the employer's street is the entity's own.
     has_own_person = any(not column.owner for column in of_kind(table, "given"))
     # A survey or a payroll may name nobody but the employer. Yet a firm has no sex or birthday.
-    has_own_person |= names[0].kind == "firm" and _is_personal(table)
+    own = [column for column in table if not (column.owner or column.header.has("contact"))]
+    has_own_person |= names[0].kind == "firm" and _is_personal(own)
     is_anothers = names[0].owner == "maker" or has_own_person or _has_own_title(table, names[0])
     main = "" if is_anothers else names[0].owner
     # With only one address, a table of firms and their contacts cannot be told from one of staff.

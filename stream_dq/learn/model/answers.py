@@ -14,12 +14,12 @@ Every fit starts from the uncorrected model, so it depends only on the records a
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from stream_dq.engine.commit.meta import fingerprint
 from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.learn.model.blocking import Floats, Indexes, Mask, encode
 from stream_dq.learn.model.clusters import NO_RIVAL, Standing, between, resolved
@@ -120,7 +120,7 @@ class Learner:
         self._places = {ref: at for at, ref in enumerate(self.refs)}
         self._spec, self._records = spec, [by_ref[ref] for ref in self.refs]
         self._untaught = with_corrections(spec, Corrections())
-        self._known_clusters: dict[str, Indexes] = {}
+        self._real_clusters: dict[bool, Indexes] = {}
         self._evidence = Evidence(self._untaught, self._records)
         self.pairs = pairs = self._evidence.pairs
         self._uncorrected = self._clusters(pairs.bits, pairs.is_keyed)
@@ -154,20 +154,19 @@ class Learner:
 
         taught, now = with_corrections(self._spec, corrections), self._clusters(new.bits, is_found)
         # If the numbers in use know of more than these answers, it is they that must be beaten.
-        knows_less = read_trained(self._spec).corrections.answers > len(asked)
-        to_beat = self._spec if knows_less else self._untaught
-        old = self._resolved(to_beat) if knows_less else self._uncorrected
+        in_use_knows_more = read_trained(self._spec).corrections.answers > len(asked)
+        old = self._resolved(in_use=True) if in_use_knows_more else self._uncorrected
         was_right = _is_joined(old, pairs)[asked] == same
         is_right = _is_joined(self._clusters(held_out, is_found), pairs)[asked] == same
         agreement = Agreement(len(asked), int(was_right.sum()), int(is_right.sum()))
         won, lost = int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum())
-        changes = _Changes(pairs, old, now, now, asked, same)
+        changes_between = partial(_Changes, pairs, asked, same, meant=now)
+        changes = changes_between(old, now)
         # The clusters are only estimated, so a small lead is not worth the risk of unseen harm.
         is_better = won - lost >= len(asked) ** 0.5 and changes.are_a_gain(won, lost)
-        if is_better:
-            changes = _Changes(
-                pairs, self._resolved(to_beat), self._resolved(taught), now, asked, same
-            )
+        if is_better:  # Records that fit two entities can make the real clusters differ much.
+            before = self._resolved(in_use=in_use_knows_more)
+            changes = changes_between(before, resolved(taught, self._records))
             is_better = changes.are_a_gain(won, lost)
 
         new, own = self._model(pairs, new.weights, new.bits, now), slice(len(self._rows))
@@ -206,11 +205,12 @@ class Learner:
         standing = self._evidence.clusterer.standing(pairs.left, pairs.right, bits, clusters)
         return _Model(weights, bits, standing)
 
-    def _resolved(self, spec: Spec) -> Indexes:
-        """The real clusters. Records that fit two entities can make them differ from estimates."""
-        if (key := fingerprint(spec)) not in self._known_clusters:
-            self._known_clusters[key] = resolved(spec, self._records)
-        return self._known_clusters[key]
+    def _resolved(self, *, in_use: bool) -> Indexes:
+        """The real clusters, by the numbers in use or else by the uncorrected ones."""
+        if in_use not in self._real_clusters:
+            spec = self._spec if in_use else self._untaught
+            self._real_clusters[in_use] = resolved(spec, self._records)
+        return self._real_clusters[in_use]
 
     def _keys_to_add(
         self, pairs: Compared, is_match: Mask, asked: Indexes, same: Mask
@@ -306,11 +306,12 @@ class _Changes:
     def __init__(
         self,
         pairs: Compared,
-        old: Indexes,
-        new: Indexes,
-        meant: Indexes,
         asked: Indexes,
         same: Mask,
+        old: Indexes,
+        new: Indexes,
+        *,
+        meant: Indexes,
     ) -> None:
         """`meant` are the clusters that the fit expects to get."""
         is_joined = _is_joined(new, pairs)

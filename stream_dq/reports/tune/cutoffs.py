@@ -45,6 +45,10 @@ def try_cutoffs(
         return CutoffTrial(cutoff + shift, len(tried.groups), pairs, tried.clerical.total(), score)
 
     trials = {shift: trial(shift) for shift in SHIFTS}
+    if cutoff > 0 and not any(each.pairs for each in trials.values()):
+        # Rows in which nothing matches show no way to go, so try those around an even chance.
+        around_even = {shift - round(cutoff) for shift in SHIFTS}
+        trials |= {shift: trial(shift) for shift in around_even - trials.keys()}
     best = _best_shift(trials, weights, result.plan.screens)
     for _ in range(MOST_FURTHER_RUNS):
         if min(trials) < best < max(trials):

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from stream_dq.web import api
+from stream_dq.web.access import RefusedError
 from stream_dq.web.pages.previews import REFUSALS, refusal
 from stream_dq.web.pages.rendering import Page, local_url
 from stream_dq.web.routing import Ask, Routes
@@ -30,6 +31,12 @@ def erase_page(ask: Ask, query: EraseQuery) -> Page:
 @routes.add("POST", "/erased", writes=True)
 def erase(ask: Ask, form: EraseForm) -> Page:
     """The report is the answer itself. It is kept nowhere, since it names the records."""
+    if not ask.site.cluster(form.cluster_id):  # As when the report is reloaded.
+        raise RefusedError(
+            404,
+            f"the records of cluster {form.cluster_id} are already erased or deleted. An erasure's "
+            "report is shown only once.",
+        )
     try:
         report = ask.site.writer.forget_cluster(form.cluster_id, revision=form.revision)
     except REFUSALS as error:
