@@ -114,7 +114,7 @@ class VersionReader:
 
 
 def _find(fields: Mapping[str, str], name: str) -> str:
-    text = fields.get(name)
+    text = fields.get(name) if fields else ""  # Most deletes have no fields.
     if text is None:
         wanted = fold_column(name)
         text = next((value for key, value in fields.items() if fold_column(key) == wanted), "")
