@@ -153,6 +153,9 @@ class Checker:
         pairs = _rows(folder / "clerical.csv")
         due = {frozenset((row["left_id"], row["right_id"])) for row in pairs}
         self.counts[DIFFERENT] += len(due ^ self._reviews)
+
+    def expect_problems(self, folder):
+        """Only for topics, since a file run's events have no `quality`."""
         flawed = {f"{row['source']}:{row['id']}" for row in _rows(folder / "quality.csv")}
         self.counts[DIFFERENT] += len(flawed ^ self._problems.keys())
 

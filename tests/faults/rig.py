@@ -147,7 +147,9 @@ class Rig:
         self.input = Input(sorted(asked, key=lambda message: message.event_id))
         checker.expect_input(self.input, self.steward.status().counters)
         checker.expect_decisions(self.load.decisions)
-        checker.expect_batch(self._batch_result(checker.decisions), COLUMNS)
+        batch = self._batch_result(checker.decisions)
+        checker.expect_batch(batch, COLUMNS)
+        checker.expect_problems(batch)
         return checker
 
     def _batch_result(self, decisions):
