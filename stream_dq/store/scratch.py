@@ -1,6 +1,7 @@
 """Room on disk for what a job must sort or join. SQLite removes it even if the job is killed."""
 
 import sqlite3
+from threading import Lock
 
 from stream_dq.store.sqlite import SqliteStore
 
@@ -26,5 +27,5 @@ class ScratchStore(SqliteStore):
 
     def __init__(self) -> None:
         self.address, self._name = SCRATCH, "scratch"
-        self._connection = scratch_database(131_072)
+        self._connection, self._querying = scratch_database(131_072), Lock()
         self._create()

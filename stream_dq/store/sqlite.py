@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from threading import Lock
 from typing import Any, Self
 
 from stream_dq.errors import StateError, UnavailableError
@@ -57,6 +58,8 @@ class SqliteStore(Store):
     def __init__(self, path: Path, name: str) -> None:
         self.address = str(path)
         self._name = name
+        self._querying = Lock()
+        """Closing a connection while another thread reads through it crashes the interpreter."""
         with _explained(path):
             self._connection = _connect(path)
             self.check_format(self._one("pragma user_version"))
@@ -200,7 +203,8 @@ class SqliteStore(Store):
         return "the last process has closed the state, and so its -wal file" if is_busy else ""
 
     def close(self) -> None:
-        self._connection.close()
+        with self._querying:
+            self._connection.close()
 
     def _write(self, table: str, rows: Mapping[bytes, bytes | None]) -> None:
         kept = [
@@ -229,7 +233,7 @@ class SqliteStore(Store):
         return '"{}:{}"'.format(self._name.replace('"', '""'), table)
 
     def _rows(self, query: str, *values: object) -> list[Any]:
-        with _explained(self.address):
+        with _explained(self.address), self._querying:
             return self._connection.execute(query, values).fetchall()
 
     def _one(self, query: str, *values: object) -> int:

@@ -90,6 +90,8 @@ class Site:
         self._fence: tuple[object, float] = None, 0
         self._idle = SimpleQueue[Store]()
         self._cleanup = ExitStack()
+        self._stores = self._cleanup.enter_context(ExitStack())
+        """They close last, since the threads open some of them and use them until they end."""
         self._cleanup.enter_context(self.resolver)
         engine = self.resolver._engine
         self.spec = engine.spec
@@ -232,7 +234,7 @@ class Site:
         return self.across_rebuilds(lambda: self.indexer.step())
 
     def _connect(self) -> Store:
-        return self._cleanup.enter_context(closing(open_store(self._state, self.spec.name)))
+        return self._stores.enter_context(closing(open_store(self._state, self.spec.name)))
 
     @contextmanager
     def _store(self) -> Iterator[Store]:
