@@ -1,7 +1,7 @@
 """A state's result as tables, for any output, and its records as a file."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from operator import add
 from pathlib import Path
@@ -86,15 +86,23 @@ def export(
     goldens: Goldens | None = None,
 ) -> None:
     """`advance` hears how many clusters were written. By default the rejects are the state's."""
-    with exporting(engine.plan, output) as write_result, unchanged(engine.store):
+    with exporting(engine.plan, output, unchanged(engine.store)) as write_result:
         write_result(Run(engine, rejects, goldens or {}), advance)
 
 
 @contextmanager
-def exporting(plan: Plan, output: Output) -> Iterator[Callable[[Run, Advance], None]]:
-    """Gives a function that adds a state's rows to the tables. It may be given several states."""
-    schemas = schemas_for(plan, output)
-    with output.writing(schemas) as write, Paginator(write, output.page_rows) as pages:
+def exporting(
+    plan: Plan, output: Output, check: AbstractContextManager[None] | None = None
+) -> Iterator[Callable[[Run, Advance], None]]:
+    """Gives a function that adds a state's rows to the tables. It may be given several states.
+
+    `check` ends after the last row is written and before any table is published.
+    """
+    with (
+        output.writing(schemas_for(plan, output)) as write,
+        check or nullcontext(),
+        Paginator(write, output.page_rows) as pages,
+    ):
         yield partial(_add_rows, _results(plan, output), pages)
 
 

@@ -19,7 +19,6 @@ from stream_dq.files.schema import Column, Schema
 from stream_dq.records import Change
 from stream_dq.runs import feeding, partitioning, parts
 from stream_dq.runs.destinations import output_at
-from stream_dq.runs.outputs import Output
 from tests.cli.test_parts import JOINT_NAMES, write_islands
 from tests.engine.worlds import spec_text
 from tests.scenarios.outputs import rows
@@ -152,10 +151,8 @@ def test_a_state_that_moves_during_an_export_is_published_once(
                 other.apply([Change("customers", "9", {"name": "Bo Wren"})])
 
     monkeypatch.setattr(OwnTable, "insert", with_a_commit_meanwhile)
-    # So that rows are written while the state is still being read, as in a large one.
-    monkeypatch.setattr(Output, "page_rows", 2)
     command("export", "--state", "state.db", "--out", url)
-    assert len(seen) > 1 and not any(seen)
+    assert seen == [False, False]
     assert len(read(url, "dq_membership")) == 5
 
 
