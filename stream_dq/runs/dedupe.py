@@ -133,8 +133,8 @@ def dedupe(
         read = partial(
             read_changes, need_ids=need_ids, on_warning=reporter.warn, ids=named, options=options
         )
-        is_small = not is_large(paths)
-        in_parts = not is_small and not state and not batch_size
+        large = is_large(paths)
+        in_parts = large and not state and not batch_size
         kept: list[Packed] = []
         if given:
             spec = given if isinstance(given, Spec) else load_spec(given)
@@ -149,7 +149,7 @@ def dedupe(
                 )
         else:
             inferred = out / SPEC
-            if is_small:
+            if not large:
                 whole_run.enter_context(sharing_parsed_values())
             _spare(inputs, out, [SPEC, NUMBERS, *(each.name for each in kept_pair(inferred))])
             # Warnings come from the reading whose records are resolved.
@@ -189,7 +189,7 @@ def dedupe(
             resolved = resolve_in_parts(plan, pieces, out, output, reporter, twin_sample)
         else:
             size = batch_size or BATCH_SIZE
-            in_parallel = not is_small and size >= LEAST_FOR_A_TASK
+            in_parallel = large and size >= LEAST_FOR_A_TASK
             batches = prepared_batches(plan, in_batches(items, size), in_parallel)
             with Engine.open(plan, state) as engine, closing(batches):
                 resolved = resolve(engine, batches, output, bool(state), reporter, twin_sample)
