@@ -1,9 +1,10 @@
 """Finding the spec's columns among a record's fields."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from itertools import compress
+from operator import itemgetter
 from typing import NamedTuple
 
 from stream_dq.errors import RecordError, did_you_mean
@@ -18,7 +19,8 @@ _Index = tuple[int, ...]
 class _Layout(NamedTuple):
     """Where the records that have one set of fields keep the spec's columns."""
 
-    names: list[str | None]
+    pick: Callable[[Mapping[str, str]], tuple[str, ...]]
+    """Gives each column's value, with a blank for one that they lack or that is a list."""
     lists: dict[int, list[str | None]]
     """For each column that is a list, the field of each item. All lists are lined up by index."""
     others: list[str]
@@ -42,12 +44,12 @@ class ColumnReader:
 
         A list's value is its items, joined. They are among the other fields too, as they came.
         """
-        names, lists, others, _ = self._layout(source, tuple(fields))
-        values = [fields[name] if name is not None else "" for name in names]
+        pick, lists, others, _ = self._layout(source, tuple(fields))
+        values = pick(fields)
         for place, items in lists.items():
             texts = ["" if name is None else fields[name].replace(ITEM, " ") for name in items]
-            values[place] = ITEM.join(texts).rstrip(ITEM)
-        return tuple(values), {name: fields[name] for name in others} if others else None
+            values = (*values[:place], ITEM.join(texts).rstrip(ITEM), *values[place + 1 :])
+        return values, {name: fields[name] for name in others} if others else None
 
     def require_any(self, source: str, fields: Iterable[str]) -> None:
         """Stored, a record with none of the columns would be blank, and replace good values."""
@@ -72,7 +74,7 @@ class ColumnReader:
     ) -> dict[str, str]:
         """The inverse of `read`."""
         names, is_single = self._own_names(source)
-        fields = dict(compress(zip(names, values, strict=True), is_single))
+        fields = dict(compress(zip(names, values), is_single))  # noqa: B905 (a keyword is slow)
         return {**fields, **others} if others else fields
 
     def change_of(self, member: StoredRecord) -> Change:
@@ -107,7 +109,15 @@ class ColumnReader:
         indexes = sorted({index for items in lists.values() for index in items})
         lined_up = {place: list(map(items.get, indexes)) for place, items in lists.items()}
         others = [name for name in present if name not in names]
-        return _Layout(names, lined_up, others, not indexes and len(others) == len(present))
+        return _Layout(
+            _picker(names), lined_up, others, not indexes and len(others) == len(present)
+        )
+
+
+def _picker(names: list[str | None]) -> Callable[[Mapping[str, str]], tuple[str, ...]]:
+    if len(names) > 1 and None not in names:
+        return itemgetter(*names)
+    return lambda fields: tuple([fields[name] if name is not None else "" for name in names])
 
 
 def fields_for(column: str, present: Iterable[str]) -> list[str]:

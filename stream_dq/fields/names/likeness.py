@@ -133,19 +133,26 @@ def two_names(left: str, right: str) -> bool:
         return False  # The other may be the name that the baby was given later.
     if sound_of(left) and sound_of(right):
         return _are_two_sounds(left, right)
-    if not (_is_a_name(left) and _is_a_name(right)) or _is_short_form(left, right):
+    if not (_is_a_name(left) and _is_a_name(right) and _are_unlike(left, right)):
         return False
-    if _is_miswritten_form(left, right) or _is_miswritten_form(right, left):
-        return False
+    is_miswritten = _is_miswritten_form(left, right) or _is_miswritten_form(right, left)
+    return not (is_miswritten or _is_short_form(left, right))
+
+
+def _are_unlike(left: str, right: str) -> bool:
     if left in all_given_names() and right in all_given_names():
-        if _rhyme(left, right) or _share_only_consonants(left, right):
-            return True
-        return not _could_be_one(left, right)
-    is_unlike = OSA.normalized_similarity(left, right) < _BEYOND_MISREADING
+        return (
+            not _could_be_one(left, right)
+            or _rhyme(left, right)
+            or _share_only_consonants(left, right)
+        )
+    if OSA.normalized_similarity(left, right) >= _BEYOND_MISREADING:
+        return False
     is_shuffled = fuzz.ratio("".join(sorted(left)), "".join(sorted(right))) >= _SAME_WORD
-    return is_unlike and not is_shuffled and not _could_be_one(left, right)
+    return not is_shuffled and not _could_be_one(left, right)
 
 
+@lru_cache(_CACHED_NAMES)
 def _newborn(given: str) -> re.Match[str] | None:
     found = _NEWBORN.search(given)
     if found and found["label"] != given and given in all_given_names():
@@ -174,6 +181,7 @@ def _are_two_sounds(left: str, right: str) -> bool:
     return sound_of(left) != sound_of(right) and not is_first_syllable
 
 
+@lru_cache(_CACHED_NAMES)
 def _is_a_name(word: str) -> bool:
     is_spelled_out = len(word) > 2 and not _DIGIT.search(word)
     return is_spelled_out and word not in _NO_NAMES and not is_only_a_title(word)
@@ -182,7 +190,7 @@ def _is_a_name(word: str) -> bool:
 def _is_short_form(left: str, right: str) -> bool:
     """Ella for Isabella, Cammy for Cameron, and Libby for Elisabeth as for Elizabeth."""
     short, long = sorted((left, right), key=len)
-    stem = _SILENT.sub("", short).removesuffix("Y").removesuffix("IE")
+    stem = _stem(short)
     is_pet_form = stem != short and len(stem) > 2 and long.startswith(stem)
     # The table has the pet forms of common names, so Mary is not taken for one of Margaret.
     are_common = left in given_names() and right in given_names()
@@ -200,12 +208,24 @@ def _is_short_form(left: str, right: str) -> bool:
     return False
 
 
+@lru_cache(_CACHED_NAMES)
+def _stem(name: str) -> str:
+    return _SILENT.sub("", name).removesuffix("Y").removesuffix("IE")
+
+
 def _is_miswritten_form(name: str, other: str) -> bool:
     """Ktie is Kathryn by way of Katie. A listed name is no slip, but may be another spelling."""
-    forms = (name_roots(other) | nicknames_of(other)) - {other}
+    forms, skeletons = _other_forms(other)
     if name in all_given_names():
-        return any(respelled(name, form) for form in forms)
+        return _skeleton(name) in skeletons
     return any(len(form) > 3 and OSA.distance(name, form) <= 1 for form in forms)
+
+
+@lru_cache(_CACHED_NAMES)
+def _other_forms(name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Its formal names and its nicknames, and then their skeletons."""
+    forms = tuple((name_roots(name) | nicknames_of(name)) - {name})
+    return forms, tuple(map(_skeleton, forms))
 
 
 def _rhyme(left: str, right: str) -> bool:
