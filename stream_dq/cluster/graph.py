@@ -115,6 +115,8 @@ class StoredCluster(Struct, array_like=True, gc=False, omit_defaults=True):
     value_hashes: bytes = b""
     """Four bytes for each golden column, in order, so that history can name those that change.
     Empty for a cluster of one node."""
+    page_names: tuple[bytes, ...] = ()
+    """Those of the pages that it was read from, if it has many nodes (see cluster_pages.py)."""
 
     @property
     def age(self) -> tuple[int, int]:

@@ -7,6 +7,7 @@ node, and all that is asked of a rival is whether it is in one of the two groups
 """
 
 from collections.abc import Callable, Collection, Set
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from stream_dq.cluster.graph import CERTAIN, Graph, Node, StoredLink, master_of, probability
@@ -72,19 +73,16 @@ class Grouping:
     def regroup(self, node_ids: Collection[bytes]) -> None:
         """Dissolve these nodes' groups, all of whose nodes they must be, and form them again."""
         graph, group_of, duplicate_free = self._graph, self.group_of, self._rules.duplicate_free
-        links: list[StoredLink] = []
-        merges: dict[Tag, bytes] = {}
-        for node_id in node_ids:
-            node = graph.nodes[node_id]
-            group = group_of[node_id] = Group(node, duplicate_free)
-            if node.rivalries:
-                self._rivalled.add(node_id)
-            for other, link in graph.links[node_id].items():
-                if link.is_match and node_id < other and other in node_ids:
-                    links.append(link)
-            for tag in group.tags:
-                if tag.role == TOGETHER:
-                    self._merge(group_of[merges.setdefault(tag, node_id)], group_of[node_id])
+        nodes = list(map(graph.nodes.__getitem__, node_ids))
+        group_of.update(zip(node_ids, map(Group, nodes, repeat(duplicate_free)), strict=True))
+        self._rivalled.update([node.id for node in nodes if node.rivalries])
+        self._join_merged([node for node in nodes if node.members[0].tags])
+        links = [
+            link
+            for node_id in node_ids
+            for other, link in graph.links[node_id].items()
+            if node_id < other and link.is_match and other in node_ids
+        ]
         if self.refusals:
             for link in links:
                 self.refusals.pop((link.left, link.right), None)
@@ -92,6 +90,15 @@ class Grouping:
             self._follow_pass_by_pass(links, node_ids)
         else:
             self._follow(links)
+
+    def _join_merged(self, tagged: list[Node]) -> None:
+        """Those that a steward has merged are one before any link is followed."""
+        firsts: dict[Tag, bytes] = {}
+        for node in tagged:
+            for tag in node.members[0].tags:
+                if tag.role == TOGETHER:
+                    first = firsts.setdefault(tag, node.id)
+                    self._merge(self.group_of[first], self.group_of[node.id])
 
     def _follow_pass_by_pass(self, links: list[StoredLink], node_ids: Collection[bytes]) -> None:
         for index in sorted({link.pass_index for link in links}):

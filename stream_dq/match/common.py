@@ -25,6 +25,7 @@ _SLIPS, _PERCENT_ALIKE = 2, 70
 
 Traits = tuple[str, ...]
 """The values by which a holder is told from the others."""
+IsAnother = Callable[[Traits, Traits], bool]
 
 
 class _Watched(NamedTuple):
@@ -93,27 +94,29 @@ class WatchedValues:
         counts once, however often they are sent and however they are spelt. Holders without a name
         are counted apart, in the same way: by their birth dates, or else by their contacts.
         """
-        by_name, by_birth = _Entities(_other_name), _Entities(_other_birth)
-        by_contacts = _Entities(_other_contacts)
-        for profile in holders:
-            name = tuple([profile[place] for place in self._name_places])
-            if any(name):
-                count = by_name.add(name)
-            elif self._birth_place is not None and profile[self._birth_place]:
-                count = by_birth.add((profile[self._birth_place],))
-            else:
-                contacts = tuple([profile[place] for place in self._contact_places])
-                # One with the watched value alone would differ from nobody, and so stop the count.
-                count = by_contacts.add(contacts) if sum(map(bool, contacts)) > 1 else 0
-            if count > self.limit:
+        tests: list[IsAnother] = [_other_name, _other_birth, _other_contacts]
+        entities = {test: _Entities(test) for test in tests}
+        for is_another, traits in filter(None, map(self.known_by, holders)):
+            if entities[is_another].add(traits) > self.limit:
                 return True
         return False
+
+    def known_by(self, holder: Profile) -> tuple[IsAnother, Traits] | None:
+        """All that `is_common` reads of a holder, and how it compares that."""
+        name = tuple([holder[place] for place in self._name_places])
+        if any(name):
+            return _other_name, name
+        if self._birth_place is not None and holder[self._birth_place]:
+            return _other_birth, (holder[self._birth_place],)
+        contacts = tuple([holder[place] for place in self._contact_places])
+        # One with the watched value alone would differ from nobody, and so stop the count.
+        return (_other_contacts, contacts) if sum(map(bool, contacts)) > 1 else None
 
 
 class _Entities:
     """Counts the entities among holders, each of which is known by some of its values."""
 
-    def __init__(self, is_another: Callable[[Traits, Traits], bool]) -> None:
+    def __init__(self, is_another: IsAnother) -> None:
         self._is_another = is_another
         self._entities: list[Traits] = []
         self._seen: set[Traits] = set()

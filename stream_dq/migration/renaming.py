@@ -103,6 +103,8 @@ def write_renamed(tx: Transaction, renamed: Iterable[tuple[str, StoredCluster]])
     clusters = dict(renamed)
     moved = {n.id: each.id for id, each in clusters.items() if id != each.id for n in each.nodes}
     profiles = tx.profiles(moved)
+    # Reading them tells the table which pages go with the rows that are replaced.
+    tx.clusters.read([*clusters, *(cluster.id for cluster in clusters.values())])
     for id in clusters:
         tx.clusters.write(id, None)
     for cluster in clusters.values():

@@ -54,9 +54,13 @@ def _differences(engine: Engine, fresh: Engine, total: int, reporter: Reporter) 
     for reject in copy_records(engine, fresh, reporter):
         yield f"a record of {reject.origin} is now rejected: {reject.reason}"
     with reporter.progress("Comparing", total) as advance:
+        named = 0
         for page in scan_clusters(engine.store):
+            named += sum(len(cluster.page_names) for cluster in page)
             yield from _cluster_differences(engine, fresh, page)
             advance(len(page))
+        if (stored := engine.store.count("cluster_pages")) != named:
+            yield f"the state has {stored:,} pages of clusters where {named:,} are due"
         yield from _table_differences(engine.store, fresh.store)
 
 

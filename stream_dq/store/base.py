@@ -32,6 +32,7 @@ Table = Literal[
     "overflows",
     "common",
     "clusters",
+    "cluster_pages",
     "record_pages",
     "retired",
     "reviews",

@@ -44,7 +44,7 @@ Entry = tuple[int, list[bytes]]
 """A stream entry's position and values."""
 
 _OWN_COUNTERS = (b"outbox", b"whole")
-_COMPRESSED: set[Table] = {"clusters", "record_pages"}
+_COMPRESSED: set[Table] = {"clusters", "cluster_pages", "record_pages"}
 """A cluster's records repeat each other, and their raw and standard forms do too.
 
 The outbox is compressed as well: its events would be half of all that Redis writes to disk.

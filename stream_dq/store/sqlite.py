@@ -45,7 +45,9 @@ _SCHEMA: dict[str, str] = {
     **dict.fromkeys(map(str, TABLES), f"{_ROWS} without rowid"),
     # Without a rowid, a row of over 1,000 bytes takes a further page of 4,096. The queries are the
     # same for both kinds of table, so a state may have either.
+    "nodes": _ROWS,
     "clusters": _ROWS,
+    "cluster_pages": _ROWS,
     "record_pages": _ROWS,
     "counters": "(name text primary key, value integer not null) without rowid",
     "leases": "(name text primary key, holder text not null, expiry real not null) without rowid",

@@ -6,8 +6,8 @@ from typing import get_args
 
 import pytest
 
-from stream_dq.engine.commit import clusters, transaction, writer
-from stream_dq.engine.stages import overflow
+from stream_dq.engine.commit import cluster_pages, clusters, transaction, writer
+from stream_dq.engine.stages import common, overflow
 from stream_dq.errors import StateError
 from stream_dq.events import DecisionKind
 from stream_dq.migration.verify import verify
@@ -24,6 +24,9 @@ SEEDS = int(os.environ.get("STREAM_DQ_TEST_SEEDS", "4"))
 def small_pages(monkeypatch):
     monkeypatch.setattr(overflow, "PAGE_SIZE", 2)
     monkeypatch.setattr(clusters, "PAGE_SIZE", 2)
+    monkeypatch.setattr(cluster_pages, "MOST_UNPAGED", 2)
+    monkeypatch.setattr(cluster_pages, "USUAL_PAGE_SIZE", 2)
+    monkeypatch.setattr(common, "WINDOW", 0)
 
 
 def run(world, name, state, seed):

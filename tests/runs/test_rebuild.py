@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from stream_dq.api.resolver import Resolver
-from stream_dq.engine.commit import fence, meta
+from stream_dq.engine.commit import cluster_pages, fence, meta
 from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import write_alone
@@ -34,7 +34,9 @@ ANN = person("Ann", "Harlan", phone="202-555-0143", dob="1961-02-14")
 
 
 @pytest.fixture
-def sim(name, state, request):
+def sim(name, state, request, monkeypatch):
+    monkeypatch.setattr(cluster_pages, "MOST_UNPAGED", 2)
+    monkeypatch.setattr(cluster_pages, "USUAL_PAGE_SIZE", 2)
     world = getattr(request, "param", "roomy")
     with closing(Simulation(make_spec(name, **WORLDS[world]), state, 5, 2)) as sim:
         sim.send(200, 90, 0.1)

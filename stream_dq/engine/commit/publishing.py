@@ -15,7 +15,7 @@ from stream_dq.engine.commit.changelog import (
 from stream_dq.engine.commit.clusters import find_nodes, record_in, with_all_records
 from stream_dq.engine.commit.meta import PUBLISHING
 from stream_dq.engine.commit.ownership import ownership_events, ownership_row
-from stream_dq.engine.commit.rows import CLUSTERS, DECISIONS, ERASURES, RECORDS, RETIRED, REVIEWS
+from stream_dq.engine.commit.rows import ERASURES, RECORDS, RETIRED
 from stream_dq.engine.commit.transaction import NO_UNIT, Transaction
 from stream_dq.engine.commit.writer import Writer
 from stream_dq.engine.plan import Plan
@@ -72,7 +72,7 @@ def start_publishing(plan: Plan, writer: Writer, changelog_id: str, partitions: 
         elif table == "records":
             tx.emit(NO_UNIT, list(_record_events(plan, tx, rows)))
         else:
-            tx.emit(NO_UNIT, [each for _, row in rows for each in _events(plan, tx, table, row)])
+            tx.emit(NO_UNIT, list(_events(plan, tx, table, rows)))
         if table == "clusters" and plan.ties:
             for id, ties in tx.ties.read([key.decode() for key, _ in rows]).items():
                 tx.emit(NO_UNIT, events_between(id, NO_TIES, ties))
@@ -125,16 +125,18 @@ def decision_event(decision: DecisionEvent) -> Event:
     return "decisions", str(decision.decision_id).encode(), encode(decision)
 
 
-def _events(plan: Plan, tx: Transaction, table: Table, row: bytes) -> Iterator[Event]:
-    """All that the compacted topics hold about one row."""
+def _events(
+    plan: Plan, tx: Transaction, table: Table, rows: list[tuple[bytes, bytes]]
+) -> Iterator[Event]:
+    """All that the compacted topics hold about these rows."""
     if table == "clusters":
-        cluster = CLUSTERS.decode(row)
-        yield "golden", cluster.id.encode(), encode(golden_of(plan, cluster))
-        for member in members_of(with_all_records(tx, cluster).nodes):
-            yield membership_event(member, cluster.id)
-            if member.problems:
-                yield quality_event(member.ref, member.problems)
+        for cluster in tx.clusters.values_of(rows):
+            yield "golden", cluster.id.encode(), encode(golden_of(plan, cluster))
+            for member in members_of(with_all_records(tx, cluster).nodes):
+                yield membership_event(member, cluster.id)
+                if member.problems:
+                    yield quality_event(member.ref, member.problems)
     elif table == "reviews":
-        yield clerical_event(REVIEWS.decode(row))
+        yield from map(clerical_event, tx.reviews.values_of(rows))
     else:
-        yield decision_event(DECISIONS.decode(row))
+        yield from map(decision_event, tx.decisions.values_of(rows))

@@ -185,6 +185,15 @@ COMMON = Schema[bytes, CommonValue]("common", None, msgpack.Decoder(CommonValue)
 CLUSTERS = Schema[str, StoredCluster](
     "clusters", str.encode, msgpack.Decoder(StoredCluster).decode, pack, _of_cluster
 )
+"""By cluster id. A large one's row has only its first nodes, so read it through a transaction."""
+CLUSTER_PAGES = Schema[tuple[str, bytes], bytes](
+    "cluster_pages",
+    lambda key: key[0].encode() + b" " + key[1],
+    bytes,
+    bytes,
+    lambda key, _: [key[0].encode()],
+)
+"""The further nodes and links of a large cluster, by its id and the page's name."""
 RECORD_PAGES = Schema[PageKey, list[StoredRecord]](
     "record_pages",
     _page_key,

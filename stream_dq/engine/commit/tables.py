@@ -47,14 +47,19 @@ class TableView(Generic[Key, Value]):
 
     def take(self, keys: Sequence[Key], rows: Sequence[bytes | None]) -> None:
         """Keep rows as the store gave them."""
+        self._fetched.update(zip(keys, self.decoded(rows), strict=True))
+
+    def decoded(self, rows: Iterable[bytes | None]) -> list[Value | None]:
         decode = self.schema.decode
-        decoded = [None if row is None else decode(row) for row in rows]
-        self._fetched.update(zip(keys, decoded, strict=True))
+        return [None if row is None else decode(row) for row in rows]
+
+    def values_of(self, rows: Iterable[tuple[bytes, bytes]]) -> list[Value]:
+        """From a page of a scan. It is no snapshot, and nothing depends on it."""
+        return [each for each in self.decoded([row for _, row in rows]) if each is not None]
 
     def scan(self) -> Iterator[list[Value]]:
-        """Every stored row, a page at a time. It is no snapshot, and nothing depends on it."""
-        for rows in self._store.scan(self.schema.name):
-            yield [self.schema.decode(row) for _, row in rows]
+        """Every stored row, a page at a time."""
+        return map(self.values_of, self._store.scan(self.schema.name))
 
     def stored_keys(self, keys: Iterable[Key]) -> list[bytes]:
         stored_key = self.schema.stored_key
@@ -78,8 +83,10 @@ class TableView(Generic[Key, Value]):
             for stored, (key, row) in zip(
                 self.stored_keys(self.written), self.written.items(), strict=True
             ):
-                before = mentions(key, self._fetched.get(key))
-                yield [stored, *set(before).symmetric_difference(mentions(key, row))]
+                if (before := self._fetched.get(key)) is None:
+                    yield [stored, *mentions(key, row)]
+                else:
+                    yield [stored, *set(mentions(key, before)) ^ set(mentions(key, row))]
             return
         for rows in (self._fetched, self.written):
             for stored, (key, row) in zip(self.stored_keys(rows), rows.items(), strict=True):

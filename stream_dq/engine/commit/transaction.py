@@ -17,6 +17,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from stream_dq.engine.commit import rows
+from stream_dq.engine.commit.cluster_pages import ClusterTable
 from stream_dq.engine.commit.tables import TableView, TornReadError
 from stream_dq.errors import StateError
 from stream_dq.events import Event
@@ -64,7 +65,8 @@ class Transaction:
         self.block_pages = TableView(rows.BLOCK_PAGES, store)
         self.overflows = TableView(rows.OVERFLOWS, store)
         self.common = TableView(rows.COMMON, store)
-        self.clusters = TableView(rows.CLUSTERS, store)
+        cluster_pages = TableView(rows.CLUSTER_PAGES, store)
+        self.clusters = ClusterTable(store, cluster_pages)
         self.record_pages = TableView(rows.RECORD_PAGES, store)
         self.retired = TableView(rows.RETIRED, store)
         self.reviews = TableView(rows.REVIEWS, store)
@@ -77,6 +79,7 @@ class Transaction:
         self.announcements = TableView(rows.ANNOUNCEMENTS, store)
         self.erasures = TableView(rows.ERASURES, store)
         self.tables = [each for each in vars(self).values() if isinstance(each, TableView)]
+        self.tables.append(cluster_pages)  # After the clusters, whose encoding writes to it.
         self._profiles = {} if profiles is None else profiles
         self._events: list[tuple[bytes, list[Event]]] = []
         self._outcomes: list[tuple[bytes, str]] = []

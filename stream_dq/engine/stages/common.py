@@ -5,19 +5,28 @@ changes, either way, the holders are scored again. So the order of the records m
 """
 
 import secrets
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain
 
 from msgspec import json
 
 from stream_dq.engine.commit.meta import COMMON, CommonCounts, common_counts
-from stream_dq.engine.commit.rows import Block, CommonValue
+from stream_dq.engine.commit.rows import Block, CommonValue, Overflow, Slot
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
-from stream_dq.engine.stages.blocks import block_size, nodes_in_order, update_blocks
+from stream_dq.engine.stages.blocks import (
+    block_size,
+    candidates_of,
+    nodes_in_order,
+    probes_of,
+    update_blocks,
+)
 from stream_dq.engine.stages.placement import Placement
 from stream_dq.records import Profile
+
+WINDOW = 5
+"""A node and the two on each side of it."""
 
 Listing = Callable[[bytes], Sequence[bytes]]
 """From a value's key to the keys of the blocks that list its holders."""
@@ -29,13 +38,16 @@ def update_common_values(
     """Run after the blocks are updated. Give the holders of each value whose standing changed."""
     if not plan.watched.fields:
         return set()
-    values = _values_in_doubt(plan, tx, placement, listed_under)
+    values, moved = _values_in_doubt(plan, tx, placement, listed_under)
     blocks = tx.blocks.read_for({key: listed_under(key) for key in values})
     were_common = tx.common.read(values) if common_counts(tx).by_field else {}
     changes: dict[bytes, CommonValue | None] = {}
     holders: set[bytes] = set()
     for key, value in values.items():
         lists = {each: blocks[each] for each in listed_under(key) if each in blocks}
+        is_one_large_list = len(listed_under(key)) == 1 and _is_large(lists.get(key), moved[key])
+        if is_one_large_list and _are_all_twins(plan, tx, key, moved[key]):
+            continue
         is_crowded = sum(map(block_size, lists.values())) > plan.watched.limit
         is_common = is_crowded and plan.watched.is_common(_holders(plan, tx, lists))
         if is_common != (key in were_common):
@@ -70,8 +82,8 @@ def without_common_values(
 
 def _values_in_doubt(
     plan: Plan, tx: Transaction, placement: Placement, listed_under: Listing
-) -> dict[bytes, CommonValue]:
-    """Those of the nodes that left, and of the nodes that joined a crowded block."""
+) -> tuple[dict[bytes, CommonValue], dict[bytes, list[bytes]]]:
+    """Those of the nodes that left or that joined a crowded block, and for each these nodes."""
     profiles = tx.profiles([*placement.born, *placement.dead])
     own_keys: dict[bytes, list[bytes]] = {}
     if plan.watched.needs_own_keys:
@@ -93,11 +105,36 @@ def _values_in_doubt(
             for node, keys in (placement.born.items() if crowded else ())
             if not crowded.isdisjoint([*keys, *own_keys.get(node, ())])
         ]
-    return {
-        key: CommonValue(field, value)
-        for node in [*joined, *placement.dead]
-        for key, (field, value) in plan.watched.values(profiles[node]).items()
-    }
+    values, moved = {}, defaultdict(list)
+    for node in [*joined, *placement.dead]:
+        for key, (field, value) in plan.watched.values(profiles[node]).items():
+            values[key] = CommonValue(field, value)
+            moved[key].append(node)
+    return values, moved
+
+
+def _is_large(block: Block | None, moved: list[bytes]) -> bool:
+    """Whether to read it whole costs more than to look around each node that came or left."""
+    return isinstance(block, Overflow) and block.size > WINDOW * len(moved)
+
+
+def _are_all_twins(plan: Plan, tx: Transaction, key: bytes, moved: list[bytes]) -> bool:
+    """Whether each node that came or left follows a holder that the count cannot tell from it.
+
+    The count passes over such a holder, so it is as it was, and a large block need not be read.
+    """
+    slots = [slot for slot, _ in probes_of(plan, tx, moved)]
+    around = candidates_of(tx, [(slot, [key]) for slot in slots])
+    profiles = tx.profiles([*moved, *chain.from_iterable(around)])
+
+    def is_earlier_twin(other: bytes, slot: Slot) -> bool:
+        is_twin = plan.watched.known_by(profiles[other]) == plan.watched.known_by(profiles[slot[1]])
+        return is_twin and (plan.matcher.order(profiles[other]), other) < slot
+
+    return all(
+        any(is_earlier_twin(other, slot) for other in near)
+        for slot, near in zip(slots, around, strict=True)
+    )
 
 
 def _holders(plan: Plan, tx: Transaction, blocks: Mapping[bytes, Block]) -> Iterator[Profile]:

@@ -16,7 +16,6 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, Struct, msgpack
 
 from stream_dq.cluster.graph import StoredCluster
-from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.finding import read_consistently
@@ -198,7 +197,7 @@ class GoldenSearch:
         except ValueError:
             raise InputError(_BAD_CURSOR) from None
         place.page = following or None
-        return [CLUSTERS.decode(row) for _, row in rows]
+        return Transaction(self._store).clusters.values_of(rows)
 
     def _read(self, ids: Iterable[str]) -> list[StoredCluster]:
         return list(Transaction(self._store).clusters.read(list(ids)).values())

@@ -8,7 +8,7 @@ from contextlib import suppress
 from threading import Event, Lock
 
 from stream_dq.engine.commit.meta import HAS_ERASURES
-from stream_dq.engine.commit.rows import CLUSTERS
+from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.queries.finding import whole_clusters
 from stream_dq.engine.stages.golden import golden_of
@@ -154,12 +154,9 @@ class Indexer:
             log.warning("The search index cannot be saved for the next start: %s", error)
 
     def _take(self, rows: Iterable[tuple[bytes, bytes | None]]) -> None:
-        clusters, gone = [], set()
-        for key, row in rows:
-            if row is None:
-                gone.add(int(key[1:]))
-            else:
-                clusters.append(CLUSTERS.decode(row))
+        stored = dict(rows)
+        clusters = list(filter(None, Transaction(self._store).clusters.decoded(stored.values())))
+        gone = {int(key[1:]) for key, row in stored.items() if row is None}
         words, sources = {}, set(self.sources)
         for cluster in whole_clusters(self._store, clusters):
             sources.update([node.members[0].source for node in cluster.nodes])
