@@ -7,7 +7,7 @@ cut one of them parts the cluster in two.
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from stream_dq.cluster.graph import StoredCluster, StoredLink
+from stream_dq.cluster.graph import StoredCluster, StoredLink, strongest_first
 from stream_dq.cluster.roles import TOGETHER
 from stream_dq.records import Tag
 
@@ -61,7 +61,7 @@ def _tree(cluster: StoredCluster) -> _Tree:
         for tag in node.members[0].tags:
             if tag.role == TOGETHER:
                 join(merges.setdefault(tag, node.id), node.id, None)
-    for link in sorted(cluster.links, key=lambda link: (-link.weight, link.left, link.right)):
+    for link in strongest_first(cluster.links):
         if link.is_match and link.left in groups and link.right in groups:
             join(link.left, link.right, link)
     return tree

@@ -1,5 +1,6 @@
 """Nodes, the links between them, and the clusters that hold both."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from operator import attrgetter
 
@@ -70,6 +71,13 @@ class StoredLink(Struct, array_like=True, gc=False, frozen=True):
     """Each comparison's share, as little-endian 16-bit integers."""
     support: int
     """How many blocks make the two candidates. The link goes when none does."""
+
+
+def strongest_first(links: Iterable[StoredLink]) -> list[StoredLink]:
+    """The order in which clustering takes them. Ties go by their ends' ids, which are hashes."""
+    ordered = sorted(links, key=attrgetter("left", "right"))
+    ordered.sort(key=attrgetter("weight"), reverse=True)
+    return ordered
 
 
 class Step(Struct, array_like=True, gc=False, frozen=True, omit_defaults=True):

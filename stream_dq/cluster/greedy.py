@@ -10,7 +10,15 @@ from collections.abc import Callable, Collection, Set
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from stream_dq.cluster.graph import CERTAIN, Graph, Node, StoredLink, master_of, probability
+from stream_dq.cluster.graph import (
+    CERTAIN,
+    Graph,
+    Node,
+    StoredLink,
+    master_of,
+    probability,
+    strongest_first,
+)
 from stream_dq.cluster.roles import TOGETHER, kept_apart
 from stream_dq.records import Tag
 
@@ -112,7 +120,7 @@ class Grouping:
     def _follow(self, links: list[StoredLink]) -> None:
         group_of = self.group_of
         refused: dict[tuple[Group, int, Group, int], str] = {}
-        links = sorted(links, key=lambda link: (-link.weight, link.left, link.right))
+        links = strongest_first(links)
         if rivalled := self._rivalled:
             # A node with rivals waits until the other links have shown which are one after all.
             links.sort(key=lambda link: link.left in rivalled or link.right in rivalled)

@@ -4,7 +4,6 @@ import re
 from calendar import isleap
 from collections.abc import Iterable
 from datetime import date, timedelta
-from functools import lru_cache
 from typing import ClassVar
 
 from stream_dq.fields.addresses.areas import country_code
@@ -25,6 +24,7 @@ from stream_dq.fields.parsing.placeholders import Placeholders
 from stream_dq.fields.parsing.text import fold, to_ascii, undo_spreadsheet
 from stream_dq.fields.parsing.world import month_numbers, weekday_names
 from stream_dq.fields.roles import Role, Row
+from stream_dq.remembering import remembered
 from stream_dq.spec.fields import Field
 from stream_dq.spec.flags import says
 from stream_dq.spec.model import Spec
@@ -202,7 +202,7 @@ class Date(FieldType, name="date"):
             year for year in _USUAL_YEARS if year <= last_year and f"{year}-*" not in stand_ins
         }
 
-        @lru_cache(8192)
+        @remembered(8192)
         def month_and_day(rest: str) -> tuple[str, str] | None:
             """A day that exists in a common year exists in all, so one reading serves them all."""
             if _AFTER_YEAR.fullmatch(rest):

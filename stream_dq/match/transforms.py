@@ -14,6 +14,7 @@ from stream_dq.fields.roles import SEPARATOR as SEPARATOR
 from stream_dq.match.aliases import MOST_KEYS, name_keys
 from stream_dq.match.measures import items
 from stream_dq.match.variants import colours, numbers, sizes
+from stream_dq.remembering import remembered
 
 
 class Transform(NamedTuple):
@@ -79,7 +80,8 @@ def each_item(text: str) -> str:
     return SEPARATOR.join(sorted(items(text)))
 
 
-_remember = lru_cache(maxsize=100_000)
+_REMEMBERED = 100_000
+
 
 TRANSFORMS = {
     "first": Transform(first, (str, int)),
@@ -88,9 +90,9 @@ TRANSFORMS = {
     "compact": Transform(methodcaller("replace", " ", "")),
     "mailbox": Transform(mailbox),
     "digits": Transform(partial(re.compile(r"\D+").sub, "")),
-    "soundex": Transform(_remember(jellyfish.soundex)),
-    "nysiis": Transform(_remember(jellyfish.nysiis)),
-    "metaphone": Transform(_remember(jellyfish.metaphone)),
+    "soundex": Transform(remembered(_REMEMBERED)(jellyfish.soundex)),
+    "nysiis": Transform(remembered(_REMEMBERED)(jellyfish.nysiis)),
+    "metaphone": Transform(remembered(_REMEMBERED)(jellyfish.metaphone)),
     "longest_word": Transform(longest_word),
     "sorted_words": Transform(sorted_words),
     "initials": Transform(initials),
@@ -108,4 +110,7 @@ TRANSFORMS = {
 for _type in TYPES.values():
     for _name, _function in _type.transforms.items():
         _takes = (str,) * len(signature(_function).parameters)
-        TRANSFORMS[_name] = Transform(_remember(_function), _takes, _name.startswith("each_"))
+        _cache: Any = remembered if len(_takes) == 1 else lru_cache
+        TRANSFORMS[_name] = Transform(
+            _cache(_REMEMBERED)(_function), _takes, _name.startswith("each_")
+        )

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
-from operator import add
+from functools import cache, lru_cache, partial
+from operator import add, attrgetter
 from pathlib import Path
 
 from msgspec import json
@@ -58,6 +58,7 @@ _REJECTS = (
     Column("id"),
     Column("record"),
 )
+_weight, _pass_index = attrgetter("weight"), attrgetter("pass_index")
 
 
 def export_state(
@@ -148,6 +149,12 @@ def export_records(engine: Engine, path: Path, warn: Warn) -> None:
         warn(f'{path.name} has the field "{name}" as "{written}", since that name is taken.')
 
 
+@lru_cache(maxsize=1)
+def _golden_columns(plan: Plan) -> Sequence[Column]:
+    """A process writes many parts with one plan."""
+    return golden_columns(plan.spec)
+
+
 def _golden_rows(page: Page) -> Iterator[Row]:
     columns = page.plan.survivor.columns
     for cluster in page.clusters:
@@ -176,7 +183,12 @@ def _rows_of_clusters(page: Page) -> Iterator[Row]:
 
 
 def _cluster_rows(page: Page) -> Iterator[Row]:
-    plan, to_master = page.plan, _weights_against_masters(page)
+    names, to_master = page.plan.pass_names, _weights_against_masters(page)
+
+    @cache
+    def passes_of(indexes: frozenset[int]) -> str:
+        return "|".join([names[index] for index in sorted(indexes)])
+
     for cluster in page.clusters:
         node = cluster.nodes[0]
         if len(cluster.nodes) == len(node.members) == 1:
@@ -187,9 +199,8 @@ def _cluster_rows(page: Page) -> Iterator[Row]:
         joined, kind = _joining_links(cluster), cluster_kind(members_of(cluster.nodes))
         for node in cluster.nodes:
             links = joined[node.id]
-            best = max([link.weight for link in links]) / BIT if links else None
-            indexes = sorted({link.pass_index for link in links})
-            passes = "|".join([plan.pass_names[index] for index in indexes])
+            best = max(map(_weight, links)) / BIT if links else None
+            passes = passes_of(frozenset(map(_pass_index, links)))
             against = to_master.get(node.id, node.weight) / BIT
             for member in node.members:
                 flag = member is master
@@ -276,9 +287,7 @@ def _reject_rows(run: Run) -> Iterator[Row]:
 RESULTS = [
     Result("clusters", _cluster_columns, of_page=_rows_of_clusters, key=("source", "id")),
     Result("membership", _MEMBERSHIP, of_page=_membership_rows, key=("source", "id")),
-    Result(
-        "golden", lambda plan: golden_columns(plan.spec), of_page=_golden_rows, key=("cluster_id",)
-    ),
+    Result("golden", _golden_columns, of_page=_golden_rows, key=("cluster_id",)),
     Result("pairs", _pair_columns, of_page=_pair_rows),
     Result("clerical", _clerical_columns, of_run=_clerical_rows),
     Result("rejects", _REJECTS, of_run=_reject_rows),

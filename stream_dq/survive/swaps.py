@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import repeat
+from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 from rapidfuzz.distance import OSA
@@ -14,6 +14,7 @@ from stream_dq.fields.names.matching import is_middle_name
 from stream_dq.fields.parsing.text import fold, squeeze
 from stream_dq.fields.registry import field_type
 from stream_dq.records import StoredRecord
+from stream_dq.remembering import remembered
 from stream_dq.spec.model import Spec
 from stream_dq.survive.several import WHOLE, slots_of
 from stream_dq.survive.target import Members
@@ -22,13 +23,15 @@ _Name = tuple[str, str]
 """A given name and a surname, each as bare letters."""
 _MAX_SPELLINGS = 20
 """A name is compared with this many of the commonest, so that a huge cluster stays cheap."""
-_letters = lru_cache(maxsize=8192)(squeeze)
+_shown = attrgetter("shown")
+_letters = remembered(50_000)(squeeze)
 
 
 class NameColumns:
     def __init__(self, spec: Spec, roles: dict[str, str]) -> None:
         self.columns = roles["given"], roles["surname"]
         self._given, self._surname = map(spec.columns.index, self.columns)
+        self._both = itemgetter(self._given, self._surname)
         self._whole = spec.columns.index(roles[WHOLE]) if WHOLE in roles else None
 
     def is_full(self, member: StoredRecord) -> bool:
@@ -36,8 +39,10 @@ class NameColumns:
 
     def may_be_crossed(self, members: Members) -> bool:
         """Whether some record's given name is like a surname among them."""
-        given, surname = self._given, self._surname
-        names = {(_letters(m.shown[given]), _letters(m.shown[surname])) for m in members}
+        spellings = set(map(self._both, map(_shown, members)))
+        if len(spellings) == 1:
+            return False
+        names = {(_letters(given), _letters(surname)) for given, surname in spellings}
         if len(names) == 1:
             return False
         if len(names) > _MAX_SPELLINGS:

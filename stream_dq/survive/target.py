@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from stream_dq.records import StoredRecord, readable
 
 Members = Sequence[StoredRecord]
+_shown = attrgetter("shown")
 
 
 class Target:
@@ -22,8 +23,7 @@ class Target:
         self.blank: Any = self.value([""] * (max(indexes) + 1))
 
     def values(self, members: Members) -> list[Any]:
-        value = self.value
-        return [value(member.shown) for member in members]
+        return list(map(self.value, map(_shown, members)))
 
     def text(self, member: StoredRecord) -> str:
         return readable(" ".join(filter(None, [member.shown[index] for index in self.indexes])))
@@ -61,7 +61,10 @@ class Target:
 
         So an address with a mistyped postcode loses to a whole one, but not to a bare state.
         """
-        valid = max((self.filled(m) for m in members if not m.invalid & self.mask), default=0)
+        valid = 0
+        for member in members:
+            if valid < len(self.indexes) and not member.invalid & self.mask:
+                valid = max(valid, self.filled(member))
         if not valid:
             return members
         return [m for m in members if not m.invalid & self.mask or self._sound(m) > valid]

@@ -1,10 +1,10 @@
 """A node's id: a hash of its profile, one of its source and, unless shared, one of its record."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from hashlib import blake2b
 
 from stream_dq.records import Profile
+from stream_dq.remembering import remembered
 from stream_dq.store.base import pack
 
 _PROFILE_BYTES, _SOURCE_BYTES, _RECORD_BYTES = 9, 3, 8
@@ -21,7 +21,7 @@ def own_node_id(shared_id: bytes, record_id: str) -> bytes:
     return shared_id + blake2b(record_id.encode(), digest_size=_RECORD_BYTES).digest()
 
 
-@lru_cache(maxsize=1024)
+@remembered(1024)
 def source_hash(source: str) -> bytes:
     return blake2b(source.encode(), digest_size=_SOURCE_BYTES).digest()
 

@@ -13,6 +13,7 @@ from stream_dq.fields.addresses.postal import Verifier, shown_correction
 from stream_dq.fields.addresses.streets import Language, delivery_line, may_hold_area, merge_lines
 from stream_dq.fields.base import FieldType, Invalid, Shortcut
 from stream_dq.fields.parsing.text import fold, proper_case
+from stream_dq.remembering import remembered
 
 ROLES = ("street", "city", "state", "postcode")
 
@@ -71,14 +72,14 @@ def address_shortcut(address: FieldType, english: Language, verifier: Verifier) 
         return line[len(lead) :], street[len(name) :], shown[len(lead) :], own
 
     # The US has about 30,000 city names, and people type them in more than one way.
-    @lru_cache(49_152)
+    @remembered(49_152)
     def city_of(text: str) -> tuple[str, str, str]:
         """For matching and for display, and where the reference has it."""
         text = address.clean(text)
         city = city_name(text)
         return city, proper_case(text), reference.listing(city)
 
-    @lru_cache(512)
+    @remembered(512)
     def state_of(text: str) -> str:
         code, country = find_state(fold(address.clean(text)), "US") or ("", "")
         return code if country == "US" else ""

@@ -22,6 +22,7 @@ from stream_dq.fields.parsing.tables import built_in, read_rows
 from stream_dq.fields.parsing.text import fold
 from stream_dq.fields.roles import SEPARATOR
 from stream_dq.records import Kind
+from stream_dq.remembering import remembered
 
 _CACHED_NAMES = 50_000
 _UNLIKE = 0.75
@@ -56,7 +57,7 @@ BIRTH_ORDERS = {"A": 1, "B": 2, "C": 3, "D": 4, "1": 1, "2": 2, "3": 3, "4": 4}
 BIRTH_ORDERS |= {"ONE": 1, "TWO": 2, "THREE": 3, "FOUR": 4, "I": 1, "II": 2, "III": 3}
 
 
-@lru_cache(_CACHED_NAMES)
+@remembered(_CACHED_NAMES)
 def name_roots(given: str) -> frozenset[str]:
     """The formal names that `given` may stand for, itself included, in upper case."""
     name = fold(given)
@@ -104,7 +105,7 @@ def respelled(left: str, right: str) -> bool:
     return _skeleton(left) == _skeleton(right)
 
 
-@lru_cache(_CACHED_NAMES)
+@remembered(_CACHED_NAMES)
 def _skeleton(name: str) -> str:
     return _SILENT.sub("", _SPELLING.sub(lambda found: _SPELLINGS[found[0]], name))
 
@@ -152,7 +153,7 @@ def _are_unlike(left: str, right: str) -> bool:
     return not is_shuffled and not _could_be_one(left, right)
 
 
-@lru_cache(_CACHED_NAMES)
+@remembered(_CACHED_NAMES)
 def _newborn(given: str) -> re.Match[str] | None:
     found = _NEWBORN.search(given)
     if found and found["label"] != given and given in all_given_names():
@@ -181,7 +182,7 @@ def _are_two_sounds(left: str, right: str) -> bool:
     return sound_of(left) != sound_of(right) and not is_first_syllable
 
 
-@lru_cache(_CACHED_NAMES)
+@remembered(_CACHED_NAMES)
 def _is_a_name(word: str) -> bool:
     is_spelled_out = len(word) > 2 and not _DIGIT.search(word)
     return is_spelled_out and word not in _NO_NAMES and not is_only_a_title(word)
@@ -208,7 +209,7 @@ def _is_short_form(left: str, right: str) -> bool:
     return False
 
 
-@lru_cache(_CACHED_NAMES)
+@remembered(_CACHED_NAMES)
 def _stem(name: str) -> str:
     return _SILENT.sub("", name).removesuffix("Y").removesuffix("IE")
 
@@ -221,7 +222,7 @@ def _is_miswritten_form(name: str, other: str) -> bool:
     return any(len(form) > 3 and OSA.distance(name, form) <= 1 for form in forms)
 
 
-@lru_cache(_CACHED_NAMES)
+@remembered(_CACHED_NAMES)
 def _other_forms(name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Its formal names and its nicknames, and then their skeletons."""
     forms = tuple((name_roots(name) | nicknames_of(name)) - {name})
