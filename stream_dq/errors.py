@@ -1,5 +1,6 @@
 """Errors that a user can act on. Each says what is wrong, where, and what to do."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import PurePath
@@ -77,3 +78,12 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(word, known, n=1):
         return f'Did you mean "{nearest[0]}"?'
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
+
+
+def json_fault(error: Exception, data: bytes) -> str:
+    """The error's text. msgspec says only "invalid character" of the NaN that Python writes."""
+    place = re.search(r"invalid character \(byte (\d+)\)", str(error))
+    for word in ("NaN", "Infinity"):
+        if place and data.startswith(word.encode(), int(place[1])):
+            return f"JSON has no {word}, so send null in its place"
+    return str(error)

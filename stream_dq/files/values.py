@@ -1,5 +1,6 @@
 """Turning typed values, as from JSON, a sheet or a data frame, into a record's text fields."""
 
+import json
 import math
 import sys
 from collections.abc import Mapping
@@ -7,21 +8,28 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from stream_dq.errors import RecordError
 from stream_dq.spec.nesting import MAX_DEPTH, TOO_DEEP, by_path
 
-# A fraction stays the text that it was written as: a float would round it.
-_decoder = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text.encode()))
+# Unlike msgspec, this reads the NaN and Infinity that Python writes. A fraction stays the text that
+# it was written as: a float would round it.
+_decode = json.JSONDecoder(parse_float=str).decode
 
 
 def decode_json(text: bytes | str) -> Any:
     """Decode without losing a digit, for `flat_fields`. Raises RecordError."""
     try:
-        return _decoder.decode(text)
-    except (msgspec.DecodeError, UnicodeError) as error:
+        text = text.decode() if isinstance(text, bytes) else text
+        value = _decode(text)
+        if "\\ud" in text or "\\uD" in text:
+            # This raises for half of a surrogate pair, which could not be stored or written.
+            json.dumps(value, ensure_ascii=False).encode()
+        return value
+    except json.JSONDecodeError as error:
+        raise RecordError(f"not valid JSON ({error.msg}: character {error.pos + 1})") from None
+    except ValueError as error:
         raise RecordError(f"not valid JSON ({error})") from None
     except RecursionError:
         raise RecordError(TOO_DEEP) from None
@@ -77,8 +85,8 @@ def as_text(value: object) -> str:
             return value.date().isoformat()
         case date() | time():
             return value.isoformat()
-        case bytes() | msgspec.Raw():
-            return _utf8(bytes(value))
+        case bytes():
+            return _utf8(value)
     return str(value)
 
 

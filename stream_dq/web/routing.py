@@ -14,7 +14,7 @@ from aiohttp import web
 from multidict import MultiDict
 from yarl import URL
 
-from stream_dq.errors import InputError
+from stream_dq.errors import InputError, json_fault
 from stream_dq.web.access import RefusedError, Visitor
 from stream_dq.web.lanes import Lane
 from stream_dq.web.site import Site
@@ -68,6 +68,7 @@ class Routes(list[Endpoint]):
 
 async def read_arguments(request: web.Request, endpoint: Endpoint) -> dict[str, Any]:
     types, arguments = endpoint.types, {}
+    body = b""
     try:
         if "query" in types:
             given = MultiDict(request.query)
@@ -79,9 +80,10 @@ async def read_arguments(request: web.Request, endpoint: Endpoint) -> dict[str, 
             _require_type(request, "application/json")
             # Numbers keep the digits that they were sent with.
             decoder = msgspec.json.Decoder(types["body"], float_hook=str)
-            arguments["body"] = decoder.decode(await request.read())
+            body = await request.read()
+            arguments["body"] = decoder.decode(body)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(f"cannot read the request: {error}") from None
+        raise InputError(f"cannot read the request: {json_fault(error, body)}") from None
     return arguments
 
 

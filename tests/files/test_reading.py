@@ -289,6 +289,19 @@ def test_a_control_character_is_no_sign_of_a_code_page(read, monkeypatch):
     assert read.warnings == []
 
 
+@pytest.mark.parametrize("as_array", [False, True])
+def test_nan_as_python_writes_it_is_a_missing_value(read, as_array):
+    records = [
+        {"id": 1, "name": float("nan"), "home": {"floor": float("nan")}, "limit": float("inf")},
+        {"id": 2, "name": "NaN 😀", "home": {"floor": 1.5}, "limit": float("-inf")},
+    ]
+    text = json.dumps(records) if as_array else "\n".join(map(json.dumps, records))
+    assert read(text) == [
+        {"id": "1", "name": "", "home.floor": "", "limit": "inf"},
+        {"id": "2", "name": "NaN 😀", "home.floor": "1.5", "limit": "-inf"},
+    ]
+
+
 def test_a_bad_json_line_costs_one_row(read):
     assert len(read('{"id": 1, "na\n{"id": 2}\n[3]\n{"id": 4}\n')) == 2
     assert [(line, text) for line, text, _ in read.rejects] == [(1, '{"id": 1, "na'), (3, "[3]")]

@@ -156,6 +156,7 @@ def test_bad_requests_name_their_cause(client):
         ("PUT", "/api/records/crm/x", "[1]", 400, "Expected `object`"),
         ("PUT", "/api/records/crm/x", '{"first": {"a": 1}, "first.a": 2}', 400, "one path"),
         ("PUT", "/api/records/crm/x", b'{"first": "\xff"}', 400, "cannot read"),
+        ("PUT", "/api/records/crm/x", {"first": float("nan")}, 400, "JSON has no NaN"),
         ("PUT", "/api/records/crm/x", '{"a": ' + "[" * 100_000, 400, "cannot read"),
         ("PUT", "/api/records/crm/x", {"first": "x" * 200_001}, 400, "limit is 200,000"),
         ("POST", "/api/decisions", {"kind": "mrege", "records": []}, 400, "$.kind"),

@@ -9,7 +9,7 @@ from uuid import UUID
 import msgpack
 import msgspec
 
-from stream_dq.errors import RecordError
+from stream_dq.errors import RecordError, json_fault
 from stream_dq.spec.nesting import TOO_DEEP, by_path
 
 MAX_MESSAGE_BYTES = 1 << 20
@@ -31,7 +31,7 @@ def parse(data: bytes) -> Any:
     except OverflowError:
         raise RecordError("the message holds a time outside the years 1 to 9999") from None
     except (ValueError, TypeError, msgpack.UnpackException, msgspec.DecodeError) as error:
-        detail = str(error) or "it is malformed"
+        detail = json_fault(error, data) or "it is malformed"
         raise RecordError(f"the message is neither JSON nor msgpack ({detail})") from None
 
 
