@@ -166,7 +166,7 @@ class FieldType:
         self.field: Field = spec.fields[name]
         self.roles = self._find_roles(name)
         self._is_one_text = self.roles == ("",) and not self.field.mixed
-        self._own_placeholders = {tidy(text).casefold() for text in self.field.placeholders}
+        self._own_placeholders = {self.tidy(text).casefold() for text in self.field.placeholders}
         if self.field.type == "flag" or spec.survive.sticky_value(name, self.field) is not None:
             self.placeholders = self.placeholders.without_opt_outs()
 
@@ -208,7 +208,8 @@ class FieldType:
         """The tidied text, or nothing for a placeholder."""
         if not text:
             return text
-        if len(text) < 200 and text.isascii() and text.isprintable() and "  " not in text:
+        is_plain = len(text) < 200 and text.isascii() and text.isprintable()
+        if is_plain and "  " not in text and "<" not in text and "&" not in text:
             text = text.strip()
         else:
             text = self.tidy(text)

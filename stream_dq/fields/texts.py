@@ -3,7 +3,7 @@
 from stream_dq.fields.base import FieldType, Standard, settle
 from stream_dq.fields.parsing.rules import gather, rule_set
 from stream_dq.fields.parsing.terms import terms_of
-from stream_dq.fields.parsing.text import MAX_LENGTH
+from stream_dq.fields.parsing.text import MAX_LENGTH, tidy_whole
 from stream_dq.fields.parsing.tokens import Token, pattern_of
 from stream_dq.fields.roles import UNKNOWN_MEANING, WORD_PIECES, Role, Row
 from stream_dq.spec.model import Spec
@@ -36,6 +36,10 @@ class Text(FieldType, name="text"):
         self._has_tables = self.field.type in spec.standardize.rules
         self.parts = self._rules.patterns.parts
         self.derived = {} if "terms" in self.parts else {"terms": _terms}
+
+    def tidy(self, value: str) -> str:
+        """Free text keeps its HTML, which a description may hold on purpose."""
+        return tidy_whole(value[:MAX_LENGTH])
 
     def parse(self, text: str) -> Standard:
         tokens = self._rules.tokenize(text)

@@ -10,7 +10,7 @@ from stream_dq.fields.addresses.clues import Clues, Countries
 from stream_dq.fields.addresses.last_line import Cut, address_in
 from stream_dq.fields.base import FieldType
 from stream_dq.fields.parsing.placeholders import is_placeholder
-from stream_dq.fields.parsing.text import tidy
+from stream_dq.fields.parsing.text import tidy, without_html
 from stream_dq.fields.phones import countries_of_phone, is_valid_in
 from stream_dq.fields.settings import Basis
 from stream_dq.fields.several import Several
@@ -126,7 +126,7 @@ def _address(values: Iterator[str], columns: _Columns) -> Cut:
     given = {}
     for role, places in columns.items():
         filled = filter(None, islice(values, len(places)))
-        texts = [tidy(_first(text).replace("\n", ", ")) for text in filled]
+        texts = [tidy(without_html(_first(text)).replace("\n", ", ")) for text in filled]
         given[role] = ", ".join(filterfalse(is_placeholder, texts))
     return address_in(given)
 

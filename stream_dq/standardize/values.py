@@ -9,7 +9,6 @@ from stream_dq.errors import SpecError, did_you_mean
 from stream_dq.fields.base import FieldType, Standard
 from stream_dq.fields.parsing.rules import BUILT_IN
 from stream_dq.fields.parsing.rules import rule_set as load_rule_set
-from stream_dq.fields.parsing.text import tidy
 from stream_dq.fields.registry import field_type
 from stream_dq.spec.fields import Field
 from stream_dq.spec.model import Spec
@@ -103,8 +102,9 @@ def analyze_words(rule_set: str, text: str, spec: Spec | None = None) -> WordAna
     """The tokens of `text` under a built-in rule set or one of the spec's, and their pattern."""
     if rule_set not in (known := rule_set_names(spec)):
         raise SpecError(f'"{rule_set}" is not a rule set. {did_you_mean(rule_set, known)}')
-    tokens = load_rule_set(_RULES_OF_TYPE.get(rule_set, rule_set), spec).tokenize(tidy(text))
+    reader = reader_for(rule_set, spec)
+    tokens = load_rule_set(_RULES_OF_TYPE.get(rule_set, rule_set), spec).tokenize(reader.tidy(text))
     words = tuple(Word(token.word, token.kind, token.standard) for token in tokens)
-    standard = reader_for(rule_set, spec).read([text])
+    standard = reader.read([text])
     pattern = standard.pattern or "".join(word.kind for word in words)
     return WordAnalysis(words, pattern, standard.handled)

@@ -40,7 +40,14 @@ from stream_dq.fields.addresses.streets import (
 from stream_dq.fields.base import PLACEHOLDER, Derive, Shortcut, Standard, Words, settle
 from stream_dq.fields.parsing.phonetics import sound_codes
 from stream_dq.fields.parsing.placeholders import Placeholders
-from stream_dq.fields.parsing.text import MAX_LENGTH, fold, proper_case, squeeze, undo_spreadsheet
+from stream_dq.fields.parsing.text import (
+    MAX_LENGTH,
+    fold,
+    proper_case,
+    squeeze,
+    undo_spreadsheet,
+    without_html,
+)
 from stream_dq.fields.parsing.world import provinces
 from stream_dq.fields.roles import SpecFields
 from stream_dq.fields.settings import basis_of, spec_country
@@ -135,7 +142,8 @@ class Address(Words, name="address"):
         return address_shortcut(self, self._clues.english, self._verifier)
 
     def tidy(self, value: str) -> str:
-        return super().tidy(_LINE_BREAKS.sub(", ", value[:MAX_LENGTH].strip()))
+        lines = without_html(value[:MAX_LENGTH]).strip()
+        return super().tidy(_LINE_BREAKS.sub(", ", lines))
 
     def invalid_columns(self, standard: Standard) -> list[bool]:
         if standard.reason in _BLAMED and "postcode" in self.roles:

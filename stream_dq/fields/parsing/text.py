@@ -18,12 +18,32 @@ _LOST = re.compile(r"\ufffd+|(?<![\d?])\?{1,3}(?=[^\W\d_])|(?<=[^\W\d_]{2})\?{1,
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SPREADSHEET_INTEGER = re.compile(r"([+-]?\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.0{1,2})?")
 _SCIENTIFIC = re.compile(r"(\d[.,]\d+|\d(?=[eE]\+))[eE]\+?(\d\d?)")
+_ATTRIBUTES = r"(?:\s[^<>=]*=[^<>]*)?\s*/?"
+_INLINE_TAG = re.compile(
+    rf"</?(?:a|b|i|u|em|strong|span|font|small|mark|sub|sup|nobr|img){_ATTRIBUTES}>", re.IGNORECASE
+)
+"""Tags are known by name, since "<unknown>" and "Ann <ann@example.com>" hold none."""
+_BLOCK_TAG = re.compile(
+    rf"</?(?:br|hr|p|div|h[1-6]|li|ul|ol|td|th|tr|html|body){_ATTRIBUTES}>", re.IGNORECASE
+)
 _LETTERS = re.compile(r"[^\W_]+(?:['’][sS]\b)?")
 
 
 def tidy(text: str) -> str:
-    """As much of a text as is parsed, tidied."""
-    return tidy_whole(text[:MAX_LENGTH])
+    """As much of a text as is parsed, tidied and without HTML."""
+    return tidy_whole(without_html(text[:MAX_LENGTH]))
+
+
+def without_html(text: str) -> str:
+    """As a browser shows it: "<b>O&#39;Neil</b>" is "O'Neil", and "<br>" is a line break."""
+    while "<" in text or ("&" in text and ";" in text):
+        from ftfy.fixes import unescape_html
+
+        plain = _BLOCK_TAG.sub("\n", _INLINE_TAG.sub("", unescape_html(text)))
+        if plain == text:
+            break
+        text = plain  # Exports escape what was escaped already, as in "&amp;amp;".
+    return text
 
 
 def tidy_whole(text: str) -> str:
