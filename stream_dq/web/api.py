@@ -23,6 +23,7 @@ from stream_dq.web import shapes
 from stream_dq.web.access import RefusedError
 from stream_dq.web.routing import Ask, Routes
 from stream_dq.web.search.golden import GoldenPage, GoldenQuery
+from stream_dq.web.search.ids import stored_id
 
 routes = Routes()
 
@@ -80,7 +81,7 @@ def forget(ask: Ask, body: shapes.ForgetRequest) -> views.Erasure:
             record.source, record.id, whole_cluster=body.whole_cluster, dry_run=body.dry_run
         )
     require_cluster(ask, body.cluster_id)
-    return resolver.forget_cluster(body.cluster_id, dry_run=body.dry_run)
+    return resolver.forget_cluster(stored_id(body.cluster_id), dry_run=body.dry_run)
 
 
 @routes.add("GET", "/api/clusters/{cluster_id}")
@@ -106,7 +107,7 @@ def get_related(ask: Ask, query: shapes.RelatedQuery) -> Related:
 @routes.add("GET", "/api/households/{household_id}")
 def get_household(ask: Ask, query: shapes.HouseholdQuery) -> Household:
     """Get the clusters of a household. A retired id gives the household that succeeded it."""
-    if household := ask.site.read(lambda tx: find_household(tx, query.household_id)):
+    if household := ask.site.read(lambda tx: find_household(tx, stored_id(query.household_id))):
         return household
     raise RefusedError(404, f"there is no household {query.household_id!r}, or it has no heir.")
 
@@ -249,7 +250,7 @@ def status(ask: Ask) -> Status:
 
 
 def require_cluster(ask: Ask, cluster_id: str) -> views.Cluster:
-    if cluster := ask.site.cluster(cluster_id):
+    if cluster := ask.site.cluster(stored_id(cluster_id)):
         return cluster
     raise RefusedError(404, f"there is no cluster {cluster_id!r}, or all its records were deleted.")
 

@@ -41,6 +41,16 @@ def test_the_api(site):
     assert client.send("GET", f"/api/clusters/{marta}/path/c999").status == 404
 
 
+def test_the_api_takes_ids_in_any_case(site):
+    client, _, robert, marta = site
+    household = client.get(f"/api/clusters/{robert.upper()}/related")["household_id"]
+    assert client.get(f"/api/households/{household.upper()}")["cluster_ids"] == [robert, marta]
+    assert client.send("GET", f"/api/clusters/{household}").status == 404
+    assert client.send("GET", "/api/households/nobody").status == 404
+    report = client.ok("POST", "/api/forget", {"cluster_id": marta.upper(), "dry_run": True})
+    assert report["records"] == [{"source": "people", "id": "2"}]
+
+
 def test_the_page(site, page):
     client, firm, _, marta = site
     page.goto(f"{client.url}/clusters/{marta}")

@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 from itertools import product
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from playwright.sync_api import expect
 
@@ -86,6 +86,17 @@ def test_an_id_is_found_in_any_case_and_as_the_pages_print_it(page, installation
     for id in (uuid, "Copy-299"):
         assert hits(page, client, id.upper())[0] == (client.cluster_id("crm", id), "has this id")
     assert "has this id" not in dict(hits(page, client, "web ab-7x")).values()
+
+
+def test_a_clusters_pages_open_by_any_spelling_that_search_takes(page, installation):
+    client = installation.reader
+    cluster = client.cluster_id("web", "9")
+    for text in (cluster.upper(), f"Cluster {cluster} "):
+        page.goto(f"{client.url}/clusters/{quote(text)}")
+        expect(page.locator("h1")).to_contain_text(f"{cluster} · 1 record")
+        expect(page.get_by_text("was merged into")).to_have_count(0)
+        page.goto(f"{client.url}/erase?cluster_id={quote(text)}")
+        expect(page.locator("#erased li")).to_contain_text(["web 9"])
 
 
 def test_a_value_of_any_record_finds_its_cluster(page, installation):

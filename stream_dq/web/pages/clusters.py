@@ -19,6 +19,7 @@ from stream_dq.web.pages.connections import connections_of
 from stream_dq.web.pages.picture import draw
 from stream_dq.web.pages.rendering import Page
 from stream_dq.web.routing import Ask, Routes
+from stream_dq.web.search.ids import stored_id
 from stream_dq.web.shapes import PageNumber, RecordQuery
 
 routes = Routes()
@@ -73,7 +74,7 @@ def cluster_page(ask: Ask, query: ClusterPageQuery) -> Page:
     return Page(
         "cluster.html",
         cluster=cluster,
-        asked_for=query.cluster_id,
+        asked_for=stored_id(query.cluster_id),
         columns=site.plan.survivor.columns,
         rows=[(at + 1, cluster.records[at], cells_of(ask, cluster.records[at])) for at in shown],
         numbers={(each.source, each.id): at for at, each in enumerate(cluster.records, 1)},

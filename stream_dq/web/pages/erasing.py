@@ -7,6 +7,7 @@ from stream_dq.web.access import RefusedError
 from stream_dq.web.pages.previews import REFUSALS, refusal
 from stream_dq.web.pages.rendering import Page, local_url
 from stream_dq.web.routing import Ask, Routes
+from stream_dq.web.search.ids import stored_id
 
 routes = Routes()
 
@@ -23,7 +24,7 @@ class EraseForm(EraseQuery):
 @routes.add("GET", "/erase", writes=True)
 def erase_page(ask: Ask, query: EraseQuery) -> Page:
     cluster = api.require_cluster(ask, query.cluster_id)
-    report = ask.site.writer.forget_cluster(query.cluster_id, dry_run=True)
+    report = ask.site.writer.forget_cluster(stored_id(query.cluster_id), dry_run=True)
     records = {(record.source, record.id): record for record in cluster.records}
     return Page("erase.html", report=report, cluster=cluster, records=records)
 

@@ -11,8 +11,7 @@ from stream_dq.engine.queries.related import find_household
 from stream_dq.records import Ref, parse_record_key
 from stream_dq.web.search.index import WordIndex
 
-_CLUSTER_ID = re.compile(r"(?:cluster )?(c[0-9]+)")
-_HOUSEHOLD_ID = re.compile(r"(?:household )?(h[0-9]+)")
+_ID = re.compile(r"(?:cluster )?(c[0-9]+)|(?:household )?(h[0-9]+)")
 
 
 def id_words(cluster: StoredCluster) -> set[str]:
@@ -20,9 +19,14 @@ def id_words(cluster: StoredCluster) -> set[str]:
     return {_id_word(member.id) for member in members_of(cluster.nodes)}
 
 
+def stored_id(text: str) -> str:
+    """A cluster's or a household's: "Cluster C9" is "c9". Empty if the text is no such id."""
+    found = _ID.fullmatch(_folded(text))
+    return (found[1] or found[2]) if found else ""
+
+
 def cluster_by_id(tx: Transaction, text: str) -> StoredCluster | None:
-    found = _CLUSTER_ID.fullmatch(_folded(text))
-    return find_cluster(tx, found[1]) if found else None
+    return find_cluster(tx, stored_id(text))
 
 
 def named_clusters(
@@ -39,8 +43,8 @@ def named_clusters(
 
 
 def _household_members(tx: Transaction, text: str) -> list[str]:
-    found = _HOUSEHOLD_ID.fullmatch(_folded(text))
-    household = find_household(tx, found[1]) if found else None
+    id = stored_id(text)
+    household = find_household(tx, id) if id else None
     return household.cluster_ids if household else []
 
 
