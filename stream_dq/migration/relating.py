@@ -71,7 +71,7 @@ def _untold(told: Iterable[Told], store: Store) -> Iterator[Event]:
                 yield from events_between(id, before.get(id, NO_TIES), after[id])
         for ids in _ids_in(published):
             before, after = (Transaction(each).ties.read(ids) for each in (published, store))
-            for id in before.keys() - after.keys():
+            for id in sorted(before.keys() - after.keys()):
                 yield from events_between(id, before[id], NO_TIES)
 
 

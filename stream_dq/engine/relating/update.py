@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stream_dq.cluster.graph import StoredCluster
+from stream_dq.cluster.graph import StoredCluster, id_number
 from stream_dq.engine.commit.clusters import whole_node
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.relating.homes import MOST_HOLDERS
@@ -87,7 +87,9 @@ def note_clusters(
 def settle(tx: Transaction, affected: Affected, new_ids: NewIds) -> None:
     households = regroup(tx, affected.households, new_ids) if affected.households else {}
     relations = _resolved(tx, affected.relations)
-    for id, before in tx.ties.read(households.keys() | relations.keys()).items():
+    # A set's order differs from one process to the next, and the events' must not.
+    ids = sorted(households.keys() | relations.keys(), key=id_number)
+    for id, before in tx.ties.read(ids).items():
         after = before
         if id in households:
             after = replace(after, household=households[id])
