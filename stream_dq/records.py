@@ -80,6 +80,8 @@ class Change(Struct, tag=0, array_like=True, gc=False):
     """Whether it comes straight from a database's log, and so is later than those before it."""
     vacated: Vacated | None = None
     """Of a delete, its own id. Of an upsert, the id that it had before, which is deleted."""
+    has_stored_version: bool = False
+    """Of a delete that is copied from a state: its version is a number, even if it was a date."""
 
 
 class Reject(Struct, tag=1, array_like=True, gc=False):

@@ -89,7 +89,8 @@ def copy_versions(
         is_copied = is_same(entry.version, ours.get(key, NO_ENTRY).version)
         if is_sent and not entry.node and not is_copied:
             fields = {field: entry.version} if entry.version else {}
-            deletes.append(Change(ref.source, ref.id, fields, deleted=True))
+            delete = Change(ref.source, ref.id, fields, deleted=True, has_stored_version=True)
+            deletes.append(delete)
     if deletes:
         forget_versions(target, deletes)
         target.apply(deletes)

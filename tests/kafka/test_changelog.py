@@ -113,6 +113,21 @@ def test_versions_and_joint_names_are_recovered(make_pipeline, name):
     assert held(pipeline)[0] == before[0]
 
 
+def test_a_deletes_date_is_recovered_whatever_its_seconds_look_like(make_pipeline, name):
+    """As a date, eight digits are a bad one, and 1111111111 is a filler."""
+    pipeline = make_pipeline('updated = { type = "date" }', top='version_field = "updated"')
+    times = ["1972-06-01T12:00:0", "2005-03-18T01:58:3", "2026-03-14T10:00:0"]
+    publish(pipeline, [(time, {"__deleted": True, "updated": f"{time}1"}) for time in times])
+    lose_state(pipeline)
+
+    recovered(pipeline)
+
+    with Resolver(state=pipeline.state, name=name) as resolver:
+        for number, time in enumerate(times):
+            assert not resolver.upsert("records", time, person(number) | {"updated": f"{time}0"})
+            assert resolver.upsert("records", time, person(number) | {"updated": f"{time}2"})
+
+
 def test_a_lost_changelog_is_filled_again_and_until_then_revives_nobody(pipeline, name):
     publish(pipeline, pairs(range(3)))
     with Resolver(state=pipeline.state, name=name) as resolver:

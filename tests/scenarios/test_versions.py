@@ -117,3 +117,13 @@ def test_a_dated_delete_outlasts_an_old_export_and_a_rebuild(tmp_path, command):
     command("dedupe", "shop.csv", "--state", "state.db", "--out", "out")
     with Resolver(state="state.db") as resolver:
         assert resolver.get("shop", "0") is None
+
+
+def test_a_delete_of_1972_outlasts_a_rebuild(tmp_path, command):
+    learn(tmp_path, crm=("updated_at", "1972-03-14"))
+    with Resolver(state=tmp_path / "state.db") as resolver:
+        assert resolver.delete("crm", "0", version="1972-06-01")
+    command("rebuild", "--state", "state.db")
+    with Resolver(state="state.db") as resolver:
+        assert not resolver.upsert("crm", "0", {"name": "Ann Lee", "updated_at": "1972-05-31"})
+        assert resolver.upsert("crm", "0", {"name": "Ann Lee", "updated_at": "1972-06-02"})

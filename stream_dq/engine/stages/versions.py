@@ -58,7 +58,9 @@ class VersionReader:
             # The deletes that we make ourselves name the spec's field, whatever their source.
             text = _find(change.fields, self._spec.version_field)
         if column in self._date_fields:
-            return self._of_date(text, self._date_fields[column], change.source)
+            version = self._of_date(text, self._date_fields[column], change.source)
+            # Stored seconds can pass for a bad date or a filler, as all before March 1973 do.
+            return version or (text if change.has_stored_version else "")
         version = text if _NUMBER.fullmatch(text) else _seconds(_iso_time(text))
         if version or not column or column in self._columns:
             return version

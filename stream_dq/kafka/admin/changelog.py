@@ -98,7 +98,7 @@ class Changelog:
                 continue
             ref, event = parse_record_key(key.decode()), _event(message)
             fields, deleted = (event.fields, event.deleted) if event else ({}, True)
-            batch.append(Change(ref.source, ref.id, fields, deleted))
+            batch.append(Change(ref.source, ref.id, fields, deleted, has_stored_version=deleted))
             size += len(message)
             if len(batch) == BATCH_SIZE or size > MAX_COMMIT_BYTES:
                 yield batch
