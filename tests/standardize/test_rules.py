@@ -65,6 +65,25 @@ def test_a_replacement_map_changes_both_forms(table):
     assert pick(found, "value display") == "SENIOR VICE PRESIDENT|Senior Vice President"
 
 
+@pytest.mark.parametrize("gap", ["\u00a0", "\u202f", "\t", "\0 ", " \u200b"])
+def test_an_odd_space_in_a_table_is_a_space(gap):
+    spec = with_rules(
+        "job",
+        classes=f"class,standard,words\nK,HR,Human{gap}Resources",
+        replace=f"from,to\nV{gap}P,Vice{gap}President\0",
+        strip=f"on{gap}leave\n",
+    )
+    found = read("job", "V P Human Resources on leave", spec)
+    assert pick(found, "value display") == "VICE PRESIDENT HR|Vice President Human Resources"
+
+
+def test_a_postal_reference_is_read_as_a_records_address_is():
+    places = "postcode,city,state,street\n89501,<b>Old\u00a0Reno</b>&nbsp;,NV,<i>Elm</i>\u00a0St"
+    text = 'fields.x = {}\nstandardize.postal.reference = "places.csv"'
+    found = read("address", "12 Elm St, 89501", parse_spec(text, {"places.csv": places}))
+    assert pick(found, "city verification") == "OLD RENO|street"
+
+
 def test_variants_change_only_the_form_for_matching():
     spec = with_rules("name", variants="variant,master\nMohammed|Mohamad,Muhammad")
     assert pick(read("given_name", "MOHAMAD", spec), "value display") == "MUHAMMAD|Mohamad"

@@ -19,7 +19,7 @@ from stream_dq.fields.addresses.areas import (
 from stream_dq.fields.addresses.places import Place, PostalTable, us_reference
 from stream_dq.fields.addresses.streets import STREET_PARTS, Line, merge_lines
 from stream_dq.fields.parsing.tables import File, read_rows, users_files
-from stream_dq.fields.parsing.text import fold, proper_case, squeeze
+from stream_dq.fields.parsing.text import fold, proper_case, squeeze, tidy
 from stream_dq.fields.parsing.world import provinces
 from stream_dq.spec.base import import_function
 from stream_dq.spec.fields import Level
@@ -123,7 +123,7 @@ class Verifier:
     def _load(self, file: File, read_street: ReadStreet, default_country: str) -> None:
         optional = ["country", "state", "latitude", "longitude", "street"]
         for where, row in read_rows(file, ["postcode", "city"], optional):
-            postcode, city, country, state, latitude, longitude, street = row
+            postcode, city, country, state, latitude, longitude, street = map(tidy, row)
             try:
                 country = checked_country(country or default_country)
             except SpecError as error:

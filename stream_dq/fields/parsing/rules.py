@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stream_dq.errors import SpecError
 from stream_dq.fields.parsing.patterns import Patterns, Role
-from stream_dq.fields.parsing.tables import File, built_in, read_rows, users_files
+from stream_dq.fields.parsing.tables import File, built_in, read_rows, tidy_cell, users_files
 from stream_dq.fields.parsing.text import squeeze
 from stream_dq.fields.parsing.tokens import STRIP, Lexicon, Token, raw_of
 from stream_dq.fields.parsing.world import LANGUAGES
@@ -81,7 +81,7 @@ class RuleSet:
                     self.lexicon.add_class(phrase, kind.upper(), standard)
         for _, text in tables.strip:
             for phrase in text.splitlines():
-                self.lexicon.add_class(phrase.strip('", '), STRIP)
+                self.lexicon.add_class(tidy_cell(phrase).strip('", '), STRIP)
 
     def _add_replacements(self, files: Sequence[File], *, shown: bool) -> None:
         for file in files:

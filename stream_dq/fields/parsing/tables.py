@@ -7,6 +7,7 @@ from contextlib import suppress
 from importlib.resources import files
 
 from stream_dq.errors import SpecError
+from stream_dq.fields.parsing.text import tidy_whole
 from stream_dq.records import fold_column
 from stream_dq.spec.fields import Files, listed
 from stream_dq.spec.model import Spec
@@ -37,7 +38,7 @@ def read_rows(
     try:
         for row in rows:
             where = f"{name}, line {rows.line_num + skipped}"
-            cells = [cell.strip() for cell in row]
+            cells = list(map(tidy_cell, row))
             if any(cells[len(header) :]):
                 raise SpecError(f'{where}: too many cells. Quote any that holds "{separator}".')
             if any(cells):
@@ -45,6 +46,11 @@ def read_rows(
                 yield where, [named.get(column, "") for column in (*columns, *optional)]
     except csv.Error as error:
         raise SpecError(f"{name}, line {rows.line_num + skipped}: {error}.") from None
+
+
+def tidy_cell(cell: str) -> str:
+    """Values lose their no-break spaces and control characters, so a rule with one fits none."""
+    return cell.strip() if cell.isprintable() else tidy_whole(cell)
 
 
 def _find_header(
