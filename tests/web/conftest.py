@@ -40,7 +40,7 @@ def guarded(state, name):
 
 @pytest.fixture
 def second(request, client, spec, state, name):
-    """The other steward's server. On Redis it is another one, and a worker writes meanwhile."""
+    """The other steward's server. On Redis it is another one, and workers write meanwhile."""
     if not state.startswith("redis"):
         yield client
         return
@@ -49,7 +49,7 @@ def second(request, client, spec, state, name):
 
 
 class Installation(NamedTuple):
-    """Records go in by one server, and a steward reads by the other. On Redis a worker writes."""
+    """Records go in by one server, and a steward reads by the other. On Redis workers write."""
 
     state: str
     name: str
@@ -79,7 +79,7 @@ def install(request, folder, state):
         yield installation
 
 
-# A worker takes seconds to start, so a module's tests share one, each with people of its own.
+# Workers take seconds to start, so a module's tests share them, each with people of its own.
 @pytest.fixture(scope="module")
 def on_sqlite(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("installation")

@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.services.pipeline import Pipeline, wait_for
-from tests.web.support import RECORDS, serve_command
+from tests.web.support import RECORDS, serve_command, serving
+from tests.web.test_browser import click, confirm
+from tests.web.wide import workers_at_work
 
 
 def test_a_merge_made_on_a_page_reaches_a_subscriber(page, spec, brokers, redis_url, name):
@@ -53,3 +56,24 @@ def test_a_merge_made_on_a_page_reaches_a_subscriber(page, spec, brokers, redis_
             [kept],
         )
         assert [each["kind"] for each in pipeline.table("decisions").values()] == ["merge"]
+
+
+@pytest.mark.parametrize("state", ["redis"], indirect=True)
+def test_an_undone_merge_gives_a_subscriber_the_retired_id_back(
+    page, client, spec, brokers, state, name
+):
+    ids = [client.cluster_id("crm", "1"), client.cluster_id("web", "9")]
+
+    def heard():
+        """The two clusters' sizes, and the clusters of a record from each."""
+        golden, homes = pipeline.table("golden"), pipeline.table("membership")
+        sizes = [golden[id]["size"] for id in ids if golden.get(id)]
+        return sizes, [homes[key]["cluster_id"] for key in ("crm:1", "web:9") if key in homes]
+
+    with workers_at_work(spec, brokers, state) as pipeline, serving(state, name) as second:
+        page.goto(f"{client.url}/merge?left={ids[0]}&right={ids[1]}")
+        confirm(page, "Merge 4 records", "Merge")
+        wait_for(lambda: heard() == ([4], [ids[0], ids[0]]), "the merge to be published")
+        page.goto(f"{second.url}/decisions/1")
+        click(page, "Undo")
+        wait_for(lambda: heard() == ([3, 1], ids), "the retired id to be published again")

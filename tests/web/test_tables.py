@@ -36,7 +36,7 @@ def site(request, tmp_path_factory):
     brokers = request.getfixturevalue("brokers") if on_redis else None
     with (
         serving(url, name) as client,
-        wide.workers_at_work(folder / "wide.toml", brokers, url, 2) if brokers else nullcontext(),
+        wide.workers_at_work(folder / "wide.toml", brokers, url) if brokers else nullcontext(),
     ):
         yield client
 

@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from itertools import count
+from operator import gt
 
 from stream_dq import Resolver
 from tests.services.pipeline import Pipeline, wait_for
@@ -86,8 +87,8 @@ def fill(folder, url, name):
 
 
 @contextmanager
-def workers_at_work(spec, brokers, url, workers=1, **fields):
-    """Fed through Kafka, they add, merge and delete people whom no test looks for."""
+def workers_at_work(spec, brokers, url, **fields):
+    """Two of them. Fed through Kafka, they add, merge and delete people whom no test looks for."""
     stop = threading.Event()
 
     def feed():
@@ -100,15 +101,26 @@ def workers_at_work(spec, brokers, url, workers=1, **fields):
 
     with Pipeline(spec, brokers, url) as pipeline, ThreadPoolExecutor(1) as pool:
         pipeline.create_topics()
-        started = pipeline.start_workers(workers)
+        workers = pipeline.start_workers(2)
         feeding = pool.submit(feed)
         try:
-            wait_for(lambda: started[0].metric("stream_dq_records_total"), "a write")
-            yield
+            wait_for_writes(workers)
+            yield pipeline
+            wait_for_writes(workers)
         finally:
             stop.set()
         feeding.result()
-        assert [each.process.poll() for each in started] == [None] * workers
+        assert [each.process.poll() for each in workers] == [None, None]
+
+
+def wait_for_writes(workers):
+    """A worker that runs but is stuck would leave the pages with nothing to race against."""
+
+    def written():
+        return [each.metric("stream_dq_records_total") for each in workers]
+
+    before = written()
+    wait_for(lambda: all(map(gt, written(), before)), "every worker to write")
 
 
 def workers_if_on_redis(request, spec, state, **fields):
