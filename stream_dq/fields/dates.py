@@ -2,13 +2,12 @@
 
 import re
 from calendar import isleap
-from collections.abc import Iterable
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import ClassVar
 
-from stream_dq.fields.addresses.areas import country_code
 from stream_dq.fields.base import FieldType, Shortcut, Standard
+from stream_dq.fields.day_order import is_year_first, puts_day_first
 from stream_dq.fields.evidence import (
     LIKELY,
     MOST,
@@ -31,8 +30,6 @@ from stream_dq.spec.model import Spec
 from stream_dq.spec.survivorship import WrittenRule
 
 _DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
-_MONTH_FIRST = frozenset(["US", "PR", "GU", "VI", "AS", "MP", "CA", "PH", "CN", "JP", "KR", "TW"])
-"""Everywhere else, 03/04/1960 is in April."""
 
 _PLACEHOLDERS = {
     *("1900-01-01", "1900-01-00", "1899-12-30", "1899-12-31", "1753-01-01", "1601-01-01"),
@@ -79,8 +76,6 @@ _TIME = re.compile(
     r"(?: ?(?:Z|UTC|GMT|[A-Z][SD]T)\b|Z)?(?: ?[+-]\d\d:?(?:\d\d)?\b)?|(?<=\d{8})T\d{4,6}Z?"
 )
 _STRAY = re.compile(r"[|#?*@$%&!]")
-_DAY_AND_MONTH = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d{4}|\d\d)\b")
-_COMPACT = re.compile(r"(\d\d?)(\d\d)(?:1[89]|20)\d\d")
 _MISTYPED_YEAR_FIRST = re.compile(r"([\dA-Z|]{4})[-/.]?([\dA-Z|]{2})[-/.]?([\dA-Z|]{2})")
 _MISTYPED_YEAR_LAST = re.compile(r"([\dA-Z|]{2})[-/.]([\dA-Z|]{2})[-/.]([\dA-Z|]{4})")
 _SERIAL = re.compile(r"([1-6]\d{4})(?:[.,]\d+)?")
@@ -94,40 +89,6 @@ _USUAL_YEARS = frozenset(map(str, range(1901, 2100)))
 
 _Pieces = tuple[str, str, str]
 """Year, month and day; the last two may be empty."""
-
-
-def infer_day_first(values: Iterable[str]) -> bool | None:
-    """Whether a column puts the day before the month, or None if its values cannot tell.
-
-    A few mistyped dates do not decide it: one order needs three times the other's evidence.
-    """
-    day_first = month_first = 0
-    for value in values:
-        first, second = _first_two_numbers(value)
-        day_first += 1 <= second <= 12 < first <= 31
-        month_first += 1 <= first <= 12 < second <= 31
-    if day_first > 3 * month_first:
-        return True
-    return False if month_first > 3 * day_first else None
-
-
-def puts_day_first(country: str) -> bool:
-    return country_code(country) not in _MONTH_FIRST
-
-
-def is_ambiguous(value: str) -> bool:
-    """True for 03/04/1960, which is another day in each order."""
-    first, second = _first_two_numbers(value)
-    return first != second and 1 <= first <= 12 and 1 <= second <= 12
-
-
-def _first_two_numbers(value: str) -> tuple[int, int]:
-    """Of a date that ends in its year; otherwise zeros."""
-    text = undo_spreadsheet(value.strip())
-    found = _DAY_AND_MONTH.match(text)
-    if not found and not _is_year_first(text):
-        found = _COMPACT.fullmatch(text)
-    return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
 def is_birth_date(name: str, field: Field) -> bool:
@@ -303,17 +264,17 @@ class Date(FieldType, name="date"):
 
     def _cut(self, digits: str) -> _Pieces | None:
         """Digits without separators. Seven of them have lost a leading zero."""
-        if len(digits) in (12, 14) and _is_year_first(digits[:8]):
+        if len(digits) in (12, 14) and is_year_first(digits[:8]):
             digits = digits[:8]
         if len(digits) in (7, 8):
             year_last = digits[-4:-2] in ("17", "18", "19", "20", "99", "00")
-            if len(digits) == 8 and (_is_year_first(digits) or not year_last):
+            if len(digits) == 8 and (is_year_first(digits) or not year_last):
                 return digits[:4], digits[4:6], digits[6:]
             if len(digits) == 8 and digits[:2] in ("19", "20") and digits[2:4] > "12":
                 return digits[:4], digits[4:6], digits[6:]
             return self._order(digits[:-6], digits[-6:-4], digits[-4:]) if year_last else None
         if len(digits) == 6:
-            if _is_year_first(digits + "01"):
+            if is_year_first(digits + "01"):
                 return digits[:4], digits[4:], ""
             return self._order(digits[:2], digits[2:4], digits[4:])
         return (digits, "", "") if len(digits) == 4 else None
@@ -404,10 +365,6 @@ class Date(FieldType, name="date"):
             first, second, year = found.groups()
             return (year, second, first) if self._day_first else (year, first, second)
         return None
-
-
-def _is_year_first(digits: str) -> bool:
-    return len(digits) == 8 and "16" <= digits[:2] <= "20" and "01" <= digits[4:6] <= "12"
 
 
 def _fault(year: int, month: str, day: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from stream_dq.errors import InputError, did_you_mean
-from stream_dq.fields.dates import infer_day_first, is_ambiguous, puts_day_first
+from stream_dq.fields.day_order import infer_day_first, is_ambiguous, puts_day_first
 from stream_dq.fields.several import items_in
 from stream_dq.files.changes import FieldCheck
 from stream_dq.records import Change, Reject

@@ -1,6 +1,6 @@
 import pytest
 
-from stream_dq.fields.dates import infer_day_first
+from stream_dq.fields.day_order import infer_day_first
 from tests.standardize.reading import pick, read, standardizer
 
 OUTCOMES = {

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
-from stream_dq.fields.dates import infer_day_first, is_ambiguous, puts_day_first
+from stream_dq.fields.day_order import infer_day_first, is_ambiguous, puts_day_first
 from stream_dq.fields.evidence import FAIR
 from stream_dq.learn.columns.column import Column
 from stream_dq.learn.columns.fields import Found

@@ -13,11 +13,10 @@ from stream_dq.fields.dates import (
     EPOCH,
     NEW_YEAR,
     Date,
-    infer_day_first,
     is_birth_date,
-    puts_day_first,
     usual_stand_ins,
 )
+from stream_dq.fields.day_order import infer_day_first, puts_day_first
 from stream_dq.fields.names.evidence import name_orders
 from stream_dq.fields.numbers import infer_decimal_mark
 from stream_dq.fields.parsing.text import fold

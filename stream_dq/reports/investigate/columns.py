@@ -4,7 +4,7 @@ import random
 from collections import Counter
 
 from stream_dq.fields.base import PLACEHOLDER, FieldType, Standard
-from stream_dq.fields.dates import infer_day_first
+from stream_dq.fields.day_order import infer_day_first
 from stream_dq.fields.registry import field_type
 from stream_dq.learn.columns.types import guess_type
 from stream_dq.records import fold_column
