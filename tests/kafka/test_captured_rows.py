@@ -17,8 +17,8 @@ from stream_dq.kafka.feeds.registry import Registry
 from stream_dq.kafka.feeds.unchanged import Filler
 from stream_dq.records import Origin
 from stream_dq.spec.loading import parse_spec
+from tests.kafka.decoding import UNAVAILABLE, as_bytes, decode, decoder
 from tests.kafka.people import FIELDS
-from tests.kafka.test_feeds import UNAVAILABLE, as_bytes, decode, decoder
 
 UUID = "123e4567-e89b-12d3-a456-426614174000"
 OID = "596e275826f08b2730779e1f"

@@ -14,9 +14,9 @@ from stream_dq.kafka.admin.sampling import sample_topics
 from stream_dq.kafka.contract import contract_files
 from stream_dq.kafka.topics import input_topics
 from stream_dq.spec.loading import parse_spec
+from tests.kafka.decoding import avro, record
 from tests.kafka.people import FIELDS, person
 from tests.kafka.recovering import publish
-from tests.kafka.test_feeds import avro, record
 
 TWO_SOURCES = '[sources.crm]\n[sources."web shop"]'
 
