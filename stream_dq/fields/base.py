@@ -209,7 +209,7 @@ class FieldType:
         if not text:
             return text
         is_plain = len(text) < 200 and text.isascii() and text.isprintable()
-        if is_plain and "  " not in text and "<" not in text and "&" not in text:
+        if is_plain and "  " not in text and "<" not in text and ";" not in text:
             text = text.strip()
         else:
             text = self.tidy(text)

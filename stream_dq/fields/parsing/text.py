@@ -18,7 +18,7 @@ _LOST = re.compile(r"\ufffd+|(?<![\d?])\?{1,3}(?=[^\W\d_])|(?<=[^\W\d_]{2})\?{1,
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SPREADSHEET_INTEGER = re.compile(r"([+-]?\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.0{1,2})?")
 _SCIENTIFIC = re.compile(r"(\d[.,]\d+|\d(?=[eE]\+))[eE]\+?(\d\d?)")
-_ATTRIBUTES = r"(?:\s[^<>=]*=[^<>]*)?\s*/?"
+_ATTRIBUTES = r"(?:\s[^<>=]*=[^<>]*|\s*/?)"
 _INLINE_TAG = re.compile(
     rf"</?(?:a|b|i|u|em|strong|span|font|small|mark|sub|sup|nobr|img){_ATTRIBUTES}>", re.IGNORECASE
 )
