@@ -77,6 +77,11 @@ def test_an_odd_space_in_a_table_is_a_space(gap):
     assert pick(found, "value display") == "VICE PRESIDENT HR|Vice President Human Resources"
 
 
+def test_a_replacement_is_shown_with_composed_accents():
+    spec = with_rules("job", replace="from,to\nPres,Pra\u0308sident")
+    assert read("job", "Pres", spec)["display"] == "Pr\u00e4sident"
+
+
 def test_a_postal_reference_is_read_as_a_records_address_is():
     places = "postcode,city,state,street\n89501,<b>Old\u00a0Reno</b>&nbsp;,NV,<i>Elm</i>\u00a0St"
     text = 'fields.x = {}\nstandardize.postal.reference = "places.csv"'

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib.resources import files
+from unicodedata import is_normalized
 
 from stream_dq.errors import SpecError
 from stream_dq.fields.parsing.text import tidy_whole
@@ -50,7 +51,8 @@ def read_rows(
 
 def tidy_cell(cell: str) -> str:
     """Values lose their no-break spaces and control characters, so a rule with one fits none."""
-    return cell.strip() if cell.isprintable() else tidy_whole(cell)
+    is_plain = cell.isprintable() and is_normalized("NFC", cell)
+    return cell.strip() if is_plain else tidy_whole(cell)
 
 
 def _find_header(
