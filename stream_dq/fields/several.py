@@ -131,6 +131,10 @@ class Several(FieldType):
 def items_in(text: str, separator: str) -> list[str]:
     """The values in a column's text. Blanks keep their places, as other columns run beside it."""
     texts = text.split(ITEM)
+    if ";" in separator and "&" in text:
+        from ftfy.fixes import unescape_html
+
+        texts = list(map(unescape_html, texts))  # The end of "&amp;" separates nothing.
     if separator:
         texts = [item for each in texts for item in _bracketed(each) or each.split(separator)]
     return [each.strip() for each in texts]

@@ -48,3 +48,11 @@ def test_an_address_keeps_its_lines(html, plain):
     columns = ["street", "city", "state", "zip"][: len(html)]
     reader = standardizer(f'fields.home = {{ type = "address", columns = {columns} }}', "home")
     assert reader.standardize(tuple(html)) == reader.standardize(tuple(plain))
+
+
+def test_the_end_of_an_entity_separates_no_values():
+    field = 'fields.firms = { type = "firm", several = true, separator = ";" }'
+    reader = standardizer(field, "firms")
+    assert reader.standardize(("Vole &amp; Sons; Heron Ltd",)) == reader.standardize(
+        ("Vole & Sons; Heron Ltd",)
+    )

@@ -89,6 +89,12 @@ def test_a_postal_reference_is_read_as_a_records_address_is():
     assert pick(found, "city verification") == "OLD RENO|street"
 
 
+def test_a_postal_reference_without_rows_is_refused():
+    text = 'fields.x = {}\nstandardize.postal.reference = "places.csv"'
+    with pytest.raises(SpecError, match="has a header, but no rows"):
+        read("address", "12 Elm St", parse_spec(text, {"places.csv": "postcode,city\n"}))
+
+
 def test_variants_change_only_the_form_for_matching():
     spec = with_rules("name", variants="variant,master\nMohammed|Mohamad,Muhammad")
     assert pick(read("given_name", "MOHAMAD", spec), "value display") == "MUHAMMAD|Mohamad"

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
+from itertools import chain
 from typing import Any, get_args
 
 from rapidfuzz.distance import OSA
@@ -122,7 +123,10 @@ class Verifier:
 
     def _load(self, file: File, read_street: ReadStreet, default_country: str) -> None:
         optional = ["country", "state", "latitude", "longitude", "street"]
-        for where, row in read_rows(file, ["postcode", "city"], optional):
+        rows = read_rows(file, ["postcode", "city"], optional)
+        if (first := next(rows, None)) is None:
+            raise SpecError(f'the postal reference "{file[0]}" has a header, but no rows.')
+        for where, row in chain([first], rows):
             postcode, city, country, state, latitude, longitude, street = map(tidy, row)
             try:
                 country = checked_country(country or default_country)
