@@ -143,6 +143,13 @@ def test_a_retired_or_unknown_cluster_is_refused(resolver):
     assert resolver.status().records == 6
 
 
+def test_a_cluster_is_named_in_any_letter_case(resolver):
+    cluster = resolver.cluster_of(*A0)
+    assert resolver.cluster(cluster.cluster_id.upper()) == cluster
+    resolver.forget_cluster(cluster.cluster_id.upper())
+    assert resolver.get(*A0) is None
+
+
 def test_a_value_that_the_spec_names_is_reported(open_resolver):
     listed = FIELDS.replace('"phone" }', f'"phone", placeholders = ["{ADA["email"]}"] }}')
     with open_resolver(fields=listed) as resolver:

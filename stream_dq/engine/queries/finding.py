@@ -61,7 +61,7 @@ def require_records(tx: Transaction, refs: Iterable[Ref]) -> list[FoundRecord]:
 
 def find_cluster(tx: Transaction, cluster_id: str) -> StoredCluster | None:
     """A live cluster by its id, or by the id of one that it succeeded."""
-    current: str | None = cluster_id.encode(errors="replace").decode()
+    current: str | None = cluster_id.lower().encode(errors="replace").decode()
     seen = set()
     while current:
         if current in seen:  # It was redirected while we followed it.

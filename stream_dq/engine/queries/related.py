@@ -73,7 +73,7 @@ class ShortestPath(Struct, frozen=True):
 
 def find_household(tx: Transaction, household_id: str) -> Household | None:
     """A retired id gives the household that the first of its living heirs is in now."""
-    household_id = household_id.encode(errors="replace").decode()
+    household_id = household_id.lower().encode(errors="replace").decode()
     # A recovered state may still have heirs of a live id, from commits that were never published.
     if found := _live_household(tx, household_id):
         return found

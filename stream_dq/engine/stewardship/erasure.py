@@ -165,7 +165,7 @@ def _chosen(
     for id in cluster_ids:
         if (cluster := find_cluster(tx, id)) is None:
             raise InputError(f"there is no cluster {id!r}, or all its records were deleted.")
-        if cluster.id != id:
+        if cluster.id != id.lower():
             raise InputError(
                 f"cluster {id} is retired, and leads to {cluster.id}, which may hold other "
                 "records too. Look at that cluster, and name it if all of it should go."

@@ -29,7 +29,7 @@ def check_revisions(tx: Transaction, revisions: Mapping[str, str]) -> None:
         if records_digest(cluster) == digest:
             continue
         story = _Story(tx)
-        if cluster.id != cluster_id:
+        if cluster.id != cluster_id.lower():
             story.tell_merge(cluster_id, cluster)
         elif version.isdecimal() and len(version) < 20:
             story.tell_changes_since(int(version), cluster)
