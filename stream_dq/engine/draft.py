@@ -17,6 +17,7 @@ from stream_dq.engine.commit.tables import TableView
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.engine.commit.writer import Applied, UndecidedError
 from stream_dq.engine.engine import Engine
+from stream_dq.engine.fresh import decide_fresh
 from stream_dq.engine.plan import Plan
 from stream_dq.engine.stages.mentions import NoteIndex
 from stream_dq.engine.stages.prepare import Prepared
@@ -44,10 +45,11 @@ class Draft(Engine):
         assert not prepared.rejects
         self._shown.clear()
         tx = self._tx = Transaction(self.store)
-        stopwatch, ids = self.writer.stopwatch, self._ids
+        records, stopwatch, ids = prepared.arrivals, self.writer.stopwatch, self._ids
         stopwatch.start()
         try:
-            decide_batch(self.plan, tx, prepared.arrivals, lambda _: ids, NoteIndex(), stopwatch)
+            if not decide_fresh(self.plan, tx, records, ids, stopwatch):
+                decide_batch(self.plan, tx, records, lambda _: ids, NoteIndex(), stopwatch)
         except Exception as error:
             raise UndecidedError(describe_failure(error), prepared) from error
         commit = tx.announced().as_commit()

@@ -25,7 +25,8 @@ from stream_dq.engine.stages.prepare import Prepared, PreparedRecord
 from stream_dq.records import CHUNK_SIZE, Profile, Reject
 from stream_dq.store.base import pack
 
-GROUP_SIZE = CHUNK_SIZE
+GROUP_SIZE = 2 * CHUNK_SIZE
+"""Smaller groups pay a batch's fixed cost too often. Larger ones leave the processor's cache."""
 LONG_CHAIN = 5_000
 """A shorter chain costs less to resolve whole than to score its links twice."""
 PAIRS_PER_TASK = 10_000

@@ -34,7 +34,7 @@ from stream_dq.runs.results import Run
 
 BATCH_SIZE = 100_000
 """Each further batch of a chain forms its clusters again, so only memory limits the size."""
-GROUPS_PER_TASK = 25
+GROUPS_PER_TASK = 15
 """Enough that a task's files and its way between the processes cost little."""
 
 Rows = list[bytes]

@@ -8,17 +8,23 @@ from types import SimpleNamespace
 
 import pytest
 
+from stream_dq.engine import draft
+from stream_dq.engine.fresh import decide_fresh
 from stream_dq.engine.plan import Plan
 from stream_dq.runs import feeding, partitioning, parts
 from tests.cli.running import result
-from tests.engine.worlds import WORLDS, random_fields, spec_text
+from tests.engine.worlds import WORLDS, make_spec, random_fields, spec_text
 from tests.scenarios.outputs import write_rows
 
 JOINT_NAMES = '[fields]\ncouple = { type = "name", split = true }'
 ISLANDS = 25
 
 
-def write_islands(path, random):
+def looks_up(world):
+    return bool(Plan(make_spec(**WORLDS[world])).lookup)
+
+
+def write_islands(path, random, only_inserts=False):
     """Groups that share no key, though a few rows share an id with another group's."""
     rows = []
     for island in range(ISLANDS):
@@ -39,6 +45,9 @@ def write_islands(path, random):
             }
             rows.append(fields | own)
     random.shuffle(rows)
+    if only_inserts:
+        rows = [row | {"id": str(n), "__deleted": False} for n, row in enumerate(rows)]
+        rows += [row | {"id": f"again {row['id']}"} for row in rows[:20]]
     gone = rows[0] | {"id": "gone", "v": "1", "__deleted": False}
     rows += [gone, gone | {"v": "2", "__deleted": True}]
     write_rows(path, rows)
@@ -46,10 +55,30 @@ def write_islands(path, random):
 
 @pytest.mark.parametrize("world", WORLDS)
 @pytest.mark.parametrize("long_chain", [1, 1000])
-def test_parts_equal_the_whole(command, tmp_path, monkeypatch, world, long_chain):
+def test_parts_equal_the_whole(world, long_chain, command, tmp_path, monkeypatch):
     text = spec_text(top='version_field = "v"', **WORLDS[world])
     (tmp_path / "spec.toml").write_text(text.replace("[fields]", JOINT_NAMES))
     write_islands(tmp_path / "records.csv", Random(world))
+    counts = compare_with_the_whole(long_chain, command, tmp_path, monkeypatch)
+    assert len(counts) == 5, "every outcome occurs"
+
+
+@pytest.mark.parametrize("world", [name for name in WORLDS if not looks_up(name)])
+def test_groups_of_new_records_alone_take_a_shorter_way(world, command, tmp_path, monkeypatch):
+    (tmp_path / "spec.toml").write_text(spec_text(top='version_field = "v"', **WORLDS[world]))
+    write_islands(tmp_path / "records.csv", Random(world), only_inserts=True)
+    taken = []
+
+    def noting(*arguments):
+        taken.append(decide_fresh(*arguments))
+        return taken[-1]
+
+    monkeypatch.setattr(draft, "decide_fresh", noting)
+    compare_with_the_whole(1, command, tmp_path, monkeypatch)
+    assert set(taken) == {True, False}
+
+
+def compare_with_the_whole(long_chain, command, tmp_path, monkeypatch):
     run = partial(command, "dedupe", "records.csv", "--spec", "spec.toml", "--json", "--out")
     whole = json.loads(run("whole").out)
     tasks = []
@@ -71,6 +100,6 @@ def test_parts_equal_the_whole(command, tmp_path, monkeypatch, world, long_chain
     split = json.loads(run("split").out)
 
     assert len(tasks) > 3
-    assert len(whole["counts"]) == 5, "every outcome occurs"
     assert (split["counts"], split["status"]) == (whole["counts"], whole["status"])
     assert result(tmp_path / "split") == result(tmp_path / "whole")
+    return whole["counts"]

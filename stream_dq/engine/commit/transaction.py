@@ -110,8 +110,8 @@ class Transaction:
         """The events are published if the unit of the key `about` commits."""
         self._events.append((about, events))
 
-    def count(self, about: bytes, outcome: str) -> None:
-        self._outcomes.append((about, outcome))
+    def count(self, about: bytes, outcome: str, records: int = 1) -> None:
+        self._outcomes += [(about, outcome)] * records
 
     def effects(self) -> Effects:
         writes = {table.schema.name: table.encoded() for table in self.tables if table.written}

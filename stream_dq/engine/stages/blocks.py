@@ -18,7 +18,7 @@ def update_blocks(
     plan: Plan, tx: Transaction, born: KeysByNode, dead: KeysByNode, makes_candidates: bool = True
 ) -> dict[Pair, int]:
     """By how many blocks the support of each pair of live nodes changes."""
-    joiners, leavers = _nodes_by_key(born), _nodes_by_key(dead)
+    joiners, leavers = nodes_by_key(born), nodes_by_key(dead)
     for key in leavers:
         joiners.setdefault(key, [])
     stored = tx.blocks.read(joiners)
@@ -56,7 +56,7 @@ def update_blocks(
     }
 
 
-def _nodes_by_key(keys_by_node: KeysByNode) -> dict[bytes, list[bytes]]:
+def nodes_by_key(keys_by_node: KeysByNode) -> dict[bytes, list[bytes]]:
     nodes: dict[bytes, list[bytes]] = {}
     for node_id, keys in keys_by_node.items():
         for key in keys:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stream_dq.cluster.ambiguity import RivalSearch
-from stream_dq.cluster.graph import CERTAIN, Graph, StoredCluster, StoredLink, probability
+from stream_dq.cluster.graph import CERTAIN, Graph, Node, StoredCluster, StoredLink, probability
 from stream_dq.cluster.greedy import Group, Grouping, Rules
 from stream_dq.engine.commit.clusters import find_nodes
 from stream_dq.engine.commit.meta import common_counts
@@ -67,11 +67,16 @@ def recluster(
         around.mark([*placement.born, *rescored])
     around.add_support(links)
     around.load_neighbours()
-    # No cohesion asks for connected components, whatever they join.
-    if plan.spec.match.cohesion:
-        around.find_rivals()
-    around.regroup()
-    return around.result
+    return around.regroup()
+
+
+def cluster_new_nodes(
+    plan: Plan, tx: Transaction, nodes: dict[bytes, Node], links: Sequence[StoredLink]
+) -> Clustering:
+    """Where no node is stored, and no value is common."""
+    around = _Neighbourhood(plan, tx)
+    around.add_nodes(nodes, links)
+    return around.regroup()
 
 
 class _Neighbourhood:
@@ -103,6 +108,13 @@ class _Neighbourhood:
         for node in placement.dead:
             del graph.nodes[node], graph.links[node]
 
+    def add_nodes(self, nodes: dict[bytes, Node], links: Sequence[StoredLink]) -> None:
+        self._graph.nodes.update(nodes)
+        self._changed.update(nodes)
+        own = self._graph.links = {node: {} for node in nodes}
+        for link in links:
+            own[link.left][link.right] = own[link.right][link.left] = link
+
     def mark(self, node_ids: Sequence[bytes]) -> None:
         """Give nodes the values that the spec's constraints read, less any that are common."""
         nodes, profiles = self._graph.nodes, compared_profiles(self._plan, self._tx, node_ids)
@@ -133,7 +145,7 @@ class _Neighbourhood:
             ]
         )
 
-    def find_rivals(self) -> None:
+    def _find_rivals(self) -> None:
         nodes, names = self._graph.nodes, self._plan.matcher.weight_names
         changed = self._changed & nodes.keys()
         search = RivalSearch(self._graph, names, self._score, self._rules.conflict)
@@ -142,10 +154,14 @@ class _Neighbourhood:
             if (rivalries := found.get(node_id, ())) != nodes[node_id].rivalries:
                 nodes[node_id] = replace(nodes[node_id], rivalries=rivalries)
 
-    def regroup(self) -> None:
+    def regroup(self) -> Clustering:
+        # No cohesion asks for connected components, whatever they join.
+        if self._plan.spec.match.cohesion:
+            self._find_rivals()
         self._grouping.regroup(self._graph.nodes)
         while added := self._load(self._beyond_changed()):
             self._grouping.regroup(self._connected(added))
+        return self.result
 
     def _score(self, pairs: list[Pair]) -> Scores:
         profiles = compared_profiles(self._plan, self._tx, set().union(*pairs))

@@ -69,7 +69,7 @@ def place_records(plan: Plan, tx: Transaction, moves: list[Move]) -> Placement:
             edits[after.node][record.id] = record.member
             placement.arrived.setdefault(after.node, {})[record.id] = came_from
             if after.node not in stored and after.node not in placement.born:
-                placement.nodes[after.node] = _empty_node(after.node, record)
+                placement.nodes[after.node] = empty_node(after.node, record)
                 placement.born[after.node] = record.blocking_keys
                 tx.add_profile(after.node, record.profile)
         elif before.node:
@@ -78,7 +78,7 @@ def place_records(plan: Plan, tx: Transaction, moves: list[Move]) -> Placement:
     return placement
 
 
-def _empty_node(node_id: bytes, record: PreparedRecord) -> Node:
+def empty_node(node_id: bytes, record: PreparedRecord) -> Node:
     return Node(node_id, [], record.weight, record.pass_index, record.weights, record.marks)
 
 

@@ -39,7 +39,7 @@ def write_clusters(
     moved: dict[bytes, str] = {}
     for successor in naming.successors:
         old, nodes, id = successor.old, successor.nodes, successor.old.id
-        links = _links_of(graph, nodes, written)
+        links = links_of(graph, nodes, written)
         cause = cause_of(placement, nodes, (id, *successor.others))
         cluster, events = next_version(
             plan, old, nodes, links, successor.former, successor.step, successor.others, cause
@@ -85,7 +85,7 @@ def _set_aside_unchanged(
             continue
         del dissolved[same.id]
         if same.id in clustering.touched:
-            links = _links_of(clustering.graph, nodes, written)
+            links = links_of(clustering.graph, nodes, written)
             tx.clusters.write(same.id, replace(same, nodes=nodes, links=links))
     return changed, dissolved
 
@@ -103,7 +103,7 @@ def _arrivals_in(
     return [member for member in node.members if member.id in arrived]
 
 
-def _links_of(graph: Graph, nodes: list[Node], written: Written) -> list[StoredLink]:
+def links_of(graph: Graph, nodes: list[Node], written: Written) -> list[StoredLink]:
     """Each link of these nodes, once. Those that lead elsewhere are also added to `written`."""
     inside = set(map(node_id, nodes))
     links = []
