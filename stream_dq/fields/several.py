@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from stream_dq.errors import SpecError
 from stream_dq.fields.base import BLANK, PLACEHOLDER, Derive, FieldType, Standard
-from stream_dq.fields.parsing.text import MAX_LENGTH
+from stream_dq.fields.parsing.text import ENTITY, MAX_LENGTH
 from stream_dq.records import ITEM
 from stream_dq.spec.fields import Field, list_depth, listed
 from stream_dq.spec.model import Spec
@@ -131,13 +131,21 @@ class Several(FieldType):
 def items_in(text: str, separator: str) -> list[str]:
     """The values in a column's text. Blanks keep their places, as other columns run beside it."""
     texts = text.split(ITEM)
-    if ";" in separator and "&" in text:
-        from ftfy.fixes import unescape_html
-
-        texts = list(map(unescape_html, texts))  # The end of "&amp;" separates nothing.
     if separator:
-        texts = [item for each in texts for item in _bracketed(each) or each.split(separator)]
+        texts = [item for each in texts for item in _bracketed(each) or _split(each, separator)]
     return [each.strip() for each in texts]
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """The semicolon that ends "&amp;" separates nothing."""
+    if not (separator.startswith(";") and "&" in text):
+        return text.split(separator)
+    items, start = [], 0
+    for found in re.finditer(f"(?P<entity>{ENTITY};)|{re.escape(separator)}", text):
+        if not found["entity"]:
+            items.append(text[start : found.start()])
+            start = found.end()
+    return [*items, text[start:]]
 
 
 def check_several(field: Field, name: str) -> None:

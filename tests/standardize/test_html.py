@@ -2,6 +2,7 @@
 
 import pytest
 
+from stream_dq.fields.several import items_in
 from tests.standardize.reading import pick, read, standardizer
 
 
@@ -50,9 +51,26 @@ def test_an_address_keeps_its_lines(html, plain):
     assert reader.standardize(tuple(html)) == reader.standardize(tuple(plain))
 
 
-def test_the_end_of_an_entity_separates_no_values():
-    field = 'fields.firms = { type = "firm", several = true, separator = ";" }'
-    reader = standardizer(field, "firms")
-    assert reader.standardize(("Vole &amp; Sons; Heron Ltd",)) == reader.standardize(
-        ("Vole & Sons; Heron Ltd",)
-    )
+@pytest.mark.parametrize(
+    ("text", "items"),
+    [
+        ("Vole &amp; Sons; Heron Ltd", ["Vole &amp; Sons", "Heron Ltd"]),
+        ("A &amp;amp; B;C", ["A &amp;amp; B", "C"]),
+        ("HR&IT;Marketing&PR;Meyer&Lang;", ["HR&IT", "Marketing&PR", "Meyer&Lang", ""]),
+        ('["a &quot;x&quot;","b"]', ["a &quot;x&quot;", "b"]),
+    ],
+)
+def test_the_end_of_an_entity_separates_no_values(text, items):
+    assert items_in(text, ";") == items
+
+
+@pytest.mark.parametrize(
+    ("type", "text", "value"),
+    [
+        ("identifier", "77<A>1", "77A1"),
+        ("address", "12 Main St Unit <B>, Troy NY 12180", "12 MAIN ST UNIT B, TROY, NY 12180"),
+        ("firm", "Meyer&Lang; Vole", "MEYER LANG VOLE"),
+    ],
+)
+def test_what_only_looks_like_html_is_kept(type, text, value):
+    assert read(type, text)["value"] == value

@@ -1,5 +1,6 @@
 """What every type does to text: folding it for matching, and tidying it for display."""
 
+import html
 import re
 import unicodedata
 
@@ -26,6 +27,13 @@ _INLINE_TAG = re.compile(
 _BLOCK_TAG = re.compile(
     rf"</?(?:br|hr|p|div|h[1-6]|li|ul|ol|td|th|tr|html|body){_ATTRIBUTES}>", re.IGNORECASE
 )
+ENTITY = (
+    r"&(?:amp;)*(?:amp|AMP|lt|gt|quot|apos|nbsp|shy|[lr][sd]quo|[nm]dash|hellip|reg|copy|trade|deg"
+    r"|euro|pound|szlig|[aoAO][eE]lig|[a-zA-Z](?:acute|grave|uml|circ|tilde|cedil|ring|slash|caron)"
+    r"|#\d{1,7}|#[xX][0-9a-fA-F]{1,6})"
+)
+"""Without its semicolon. Only the usual ones, since HTML's whole list also has "&IT" and "&PR"."""
+_WHOLE_ENTITY = re.compile(f"{ENTITY};")
 _LETTERS = re.compile(r"[^\W_]+(?:['’][sS]\b)?")
 
 
@@ -37,13 +45,17 @@ def tidy(text: str) -> str:
 def without_html(text: str) -> str:
     """As a browser shows it: "<b>O&#39;Neil</b>" is "O'Neil", and "<br>" is a line break."""
     while "<" in text or ("&" in text and ";" in text):
-        from ftfy.fixes import unescape_html
-
-        plain = _BLOCK_TAG.sub("\n", _INLINE_TAG.sub("", unescape_html(text)))
+        plain = _WHOLE_ENTITY.sub(lambda found: html.unescape(found[0]), text)
+        plain = _BLOCK_TAG.sub("\n", _INLINE_TAG.sub(_unless_a_letter, plain))
         if plain == text:
             break
         text = plain  # Exports escape what was escaped already, as in "&amp;amp;".
     return text
+
+
+def _unless_a_letter(tag: re.Match[str]) -> str:
+    """In "Unit <B>" nothing is closed, so that is no tag."""
+    return tag[0] if len(tag[0]) == len("<b>") and "</" not in tag.string else ""
 
 
 def tidy_whole(text: str) -> str:
