@@ -140,7 +140,7 @@ class StoredCluster(Struct, array_like=True, gc=False, omit_defaults=True):
         return sum([node.size if node.pages else len(node.members) for node in self.nodes])
 
     @property
-    def has_pages(self) -> bool:
+    def has_record_pages(self) -> bool:
         return any(node.pages for node in self.nodes)
 
 

@@ -7,9 +7,10 @@ import pytest
 
 from stream_dq import Resolver
 from stream_dq.engine.commit.transaction import Transaction
+from stream_dq.engine.queries.finding import named_record
 from stream_dq.errors import StateError
 from stream_dq.migration.verify import verify
-from stream_dq.records import Change
+from stream_dq.records import Change, Ref
 from stream_dq.store.base import Commit
 from tests.scenarios import crowds
 
@@ -94,3 +95,10 @@ def test_a_lost_page_is_an_error(resolver):
     store.commit(store.position(), Commit({"cluster_pages": {min(stored_pages(store)): None}}))
     with pytest.raises(StateError, match="has lost a part of the cluster c1"):
         resolver.get("shop", "r1")
+
+
+def test_a_source_that_only_a_later_page_holds_is_known(resolver, orders):
+    resolver.upsert("crm", "only", orders[SIZE][2])
+    tx = Transaction(resolver._engine.store)
+    assert "only" not in str(rows_of(tx.store, "clusters"))
+    assert named_record(tx, resolver._engine.spec, "only") == Ref("crm", "only")

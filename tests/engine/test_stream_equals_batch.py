@@ -26,7 +26,7 @@ def small_pages(monkeypatch):
     monkeypatch.setattr(clusters, "PAGE_SIZE", 2)
     monkeypatch.setattr(cluster_pages, "MOST_UNPAGED", 2)
     monkeypatch.setattr(cluster_pages, "USUAL_PAGE_SIZE", 2)
-    monkeypatch.setattr(common, "WINDOW", 0)
+    monkeypatch.setattr(common, "COST_OF_A_LOOK", 0)
 
 
 def run(world, name, state, seed):

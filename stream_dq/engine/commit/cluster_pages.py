@@ -24,6 +24,8 @@ from stream_dq.store.base import Store, pack
 MOST_UNPAGED = 200
 """Nodes. A row with so many has about 100 kB."""
 USUAL_PAGE_SIZE = 32
+TRIES = 3
+"""Two commits can leave a row as it was, with a moment between them in which a page is gone."""
 
 Page = tuple[list[Node], list[StoredLink]]
 _decode_page = msgpack.Decoder(Page).decode
@@ -56,18 +58,20 @@ class ClusterTable(TableView[str, StoredCluster]):
 
     def _whole(self, first: StoredCluster) -> StoredCluster | None:
         """A page is missing if another writer has changed the cluster since its row was read."""
-        position = None
+        tries_with_one_row = 0
         while (pages := self._read_pages(first)) is None:
-            earlier, position = position, self._store.position()
-            if position == earlier:
-                raise StateError(
-                    f"the state at {self._store.address} has lost a part of the cluster "
-                    f"{first.id}. Restore it, or run `stream-dq recover`."
-                )
+            # Once it has given its position, a store shows all of each commit up to there.
+            self._store.position()
             (row,) = self._store.read(self.schema.name, [first.id.encode()])
             if row is None:
                 return None
-            first = self.schema.decode(row)
+            earlier, first = first, self.schema.decode(row)
+            tries_with_one_row = tries_with_one_row + 1 if first == earlier else 0
+            if tries_with_one_row == TRIES:
+                raise StateError(
+                    f"the state at {self._store.address} has lost a part of the cluster "
+                    f"{first.id}. Restore it, or empty it and run `stream-dq recover`."
+                )
         for nodes, links in map(_decode_page, pages):
             first.nodes += nodes
             first.links += links

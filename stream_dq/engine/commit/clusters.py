@@ -47,7 +47,7 @@ def find_nodes(
 
 
 def with_all_records(tx: Transaction, cluster: StoredCluster) -> StoredCluster:
-    if not cluster.has_pages:
+    if not cluster.has_record_pages:
         return cluster
     return replace(cluster, nodes=[whole_node(tx, node) for node in cluster.nodes])
 

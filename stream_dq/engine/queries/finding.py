@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeVar
 from stream_dq.cluster.graph import Node, StoredCluster
 from stream_dq.engine.commit.announcements import successor_of
 from stream_dq.engine.commit.clusters import find_nodes, record_in, with_all_records
-from stream_dq.engine.commit.rows import CLUSTERS
 from stream_dq.engine.commit.tables import TornReadError
 from stream_dq.engine.commit.transaction import Transaction
 from stream_dq.errors import InputError
@@ -85,7 +84,10 @@ def whole_clusters(store: Store, clusters: Iterable[StoredCluster]) -> list[Stor
     def again(id: str, tx: Transaction) -> StoredCluster | None:
         return with_all_records(tx, found) if (found := tx.clusters.get(id)) else None
 
-    found = (read_consistently(store, partial(again, c.id)) if c.has_pages else c for c in clusters)
+    found = (
+        read_consistently(store, partial(again, c.id)) if c.has_record_pages else c
+        for c in clusters
+    )
     return list(filter(None, found))
 
 
@@ -104,8 +106,8 @@ def latest_decisions(tx: Transaction, before: int | None, limit: int) -> list[De
 
 def named_record(tx: Transaction, spec: Spec, name: str) -> Ref:
     """The live record that a user means by `source:id`, or by an id that one source alone has."""
-    clusters = tx.store.page("clusters", "", 100)[0]
-    seen = {node.members[0].source for _, row in clusters for node in CLUSTERS.decode(row).nodes}
+    clusters = tx.clusters.values_of(tx.store.page("clusters", "", 100)[0])
+    seen = {node.members[0].source for cluster in clusters for node in cluster.nodes}
     sources = sorted({*spec.sources, *seen})
     found = list(find_records(tx, [parse_record_key(name)])) or list(
         find_records(tx, [Ref(source, name) for source in sources])

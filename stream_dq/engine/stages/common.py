@@ -25,8 +25,8 @@ from stream_dq.engine.stages.blocks import (
 from stream_dq.engine.stages.placement import Placement
 from stream_dq.records import Profile
 
-WINDOW = 5
-"""A node and the two on each side of it."""
+COST_OF_A_LOOK = 5
+"""Looking around one node in a block costs about as much as counting so many holders."""
 
 Listing = Callable[[bytes], Sequence[bytes]]
 """From a value's key to the keys of the blocks that list its holders."""
@@ -45,8 +45,8 @@ def update_common_values(
     holders: set[bytes] = set()
     for key, value in values.items():
         lists = {each: blocks[each] for each in listed_under(key) if each in blocks}
-        is_one_large_list = len(listed_under(key)) == 1 and _is_large(lists.get(key), moved[key])
-        if is_one_large_list and _are_all_twins(plan, tx, key, moved[key]):
+        may_skip = len(listed_under(key)) == 1 and _is_worth_looking(lists.get(key), moved[key])
+        if may_skip and _are_all_twins(plan, tx, key, moved[key]):
             continue
         is_crowded = sum(map(block_size, lists.values())) > plan.watched.limit
         is_common = is_crowded and plan.watched.is_common(_holders(plan, tx, lists))
@@ -113,9 +113,9 @@ def _values_in_doubt(
     return values, moved
 
 
-def _is_large(block: Block | None, moved: list[bytes]) -> bool:
+def _is_worth_looking(block: Block | None, moved: list[bytes]) -> bool:
     """Whether to read it whole costs more than to look around each node that came or left."""
-    return isinstance(block, Overflow) and block.size > WINDOW * len(moved)
+    return isinstance(block, Overflow) and block.size > COST_OF_A_LOOK * len(moved)
 
 
 def _are_all_twins(plan: Plan, tx: Transaction, key: bytes, moved: list[bytes]) -> bool:

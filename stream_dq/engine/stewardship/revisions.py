@@ -20,7 +20,8 @@ _MIGRATIONS = {
 
 
 def check_revisions(tx: Transaction, revisions: Mapping[str, str]) -> None:
-    for cluster_id, revision in revisions.items():
+    for named, revision in revisions.items():
+        cluster_id = named.lower()
         version, _, digest = revision.rpartition("-")
         lead = f"cluster {cluster_id} has changed since you saw it"
         cluster = find_cluster(tx, cluster_id)
@@ -29,7 +30,7 @@ def check_revisions(tx: Transaction, revisions: Mapping[str, str]) -> None:
         if records_digest(cluster) == digest:
             continue
         story = _Story(tx)
-        if cluster.id != cluster_id.lower():
+        if cluster.id != cluster_id:
             story.tell_merge(cluster_id, cluster)
         elif version.isdecimal() and len(version) < 20:
             story.tell_changes_since(int(version), cluster)
