@@ -24,6 +24,7 @@ from stream_dq.engine.stewardship.queue import ReviewQueue
 from stream_dq.errors import DecisionError, InputError
 from stream_dq.events import DecisionKind
 from stream_dq.learn.model.answers import Fit, drawn
+from stream_dq.learn.model.blocking import Floats
 from stream_dq.learn.retraining import MIN_ANSWERS, learn_from_answers, learner_for, sample_of
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.records import Ref
@@ -227,20 +228,21 @@ class _Lesson:
     def _by_doubt(self) -> Iterator[_Pair]:
         if self._engine.plan.lookup:  # A look-up's decisions are about its own reviews.
             return
-        pairs, refs, (odds, doubt, unchecked) = (
-            self._learner.pairs,
-            self._learner.refs,
-            self._outlook,
-        )
-        turn, interests = len(self.given) % ANSWERS_PER_FIT, [doubt**2 * (np.abs(odds) < SURE)]
-        if turn == UNKEYED_TURN:
-            interests.insert(0, np.sign(doubt) * ~pairs.is_keyed * (odds >= 0))
-        elif turn in CHANGED_TURNS:
-            interests.insert(0, unchecked)
+        pairs, refs = self._learner.pairs, self._learner.refs
+        odds, doubt, unchecked, telling = self._outlook
+
+        def draw(interest: Floats) -> Iterator[int]:
+            yield from drawn(interest * pairs.is_weighed, len(self._asked))
+
         # Squared doubt asks mostly near the cutoff. Chance keeps many pairs of one pattern from
         # being asked one after another.
-        draws = (drawn(each * pairs.is_weighed, len(self._asked)) for each in interests)
-        for at in chain.from_iterable(draws):
+        lists = [iter(telling), draw(doubt**2 * (np.abs(odds) < SURE))]
+        turn = len(self.given) % ANSWERS_PER_FIT
+        if turn == UNKEYED_TURN:
+            lists.insert(0, draw(np.sign(doubt) * ~pairs.is_keyed * (odds >= 0)))
+        elif turn in CHANGED_TURNS:
+            lists.insert(0, draw(unchecked))
+        for at in chain.from_iterable(lists):
             pair = _Pair(refs[pairs.left[at]], refs[pairs.right[at]])
             if self._is_fresh(pair):
                 yield pair

@@ -14,7 +14,6 @@ Every fit starts from the uncorrected model, so it depends only on the records a
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +23,7 @@ from stream_dq.engine.stewardship.labels import Answer
 from stream_dq.learn.model.blocking import Floats, Indexes, Mask, encode
 from stream_dq.learn.model.clusters import NO_RIVAL, Standing, between, resolved
 from stream_dq.learn.model.evidence import Compared, Evidence
-from stream_dq.learn.model.logistic import chance, logistic
+from stream_dq.learn.model.logistic import LN2, chance, logistic
 from stream_dq.learn.model.outcome import as_text
 from stream_dq.learn.model.terms import FIXED, Terms
 from stream_dq.match.matcher import Matcher
@@ -32,9 +31,9 @@ from stream_dq.match.trained import ADDED, Corrections, read_trained
 from stream_dq.records import Change, Ref
 from stream_dq.spec.model import Spec
 
-TRUST = 0.75
+TRUST = 0.6
 """The share of a weight that answers bear out, since comparisons are never quite independent."""
-UNASKED_PAIRS, UNASKED_WEIGHT = 600, 10
+UNASKED_PAIRS, UNASKED_WEIGHT = 600, 4
 """How many unasked pairs a fit takes, and as how many answers the matches among them count."""
 SLIPS = 0.05
 """The share of answers that are taken to be mistakes."""
@@ -45,6 +44,11 @@ MOST_ADDED, LEAST_EFFECT = 6, 0.25
 MOST_KEYS = 3
 MOST_ANSWERS = 5_000
 """More, from a truth file, would only take longer to fit."""
+QUESTIONS, QUESTION_POOL = 15, 2000
+"""How many questions a fit proposes, and from about how many doubtful pairs."""
+CLEAR_LEAD = 0.7
+"""Times the root of the answers: how many more of them a new model must get right. The clusters
+are only estimated, so a smaller lead is not worth the risk of unseen harm."""
 CLEAR_GAIN = 1.5
 """In standard deviations, which leaves one chance in fifteen of a loss."""
 VOTE = 3.0
@@ -69,6 +73,8 @@ class Outlook(NamedTuple):
     doubt: Floats
     unchecked: Floats
     """Its share of the pairs of records that a fit would change, less what answers have settled."""
+    telling: list[int]
+    """A few pairs whose answers would teach most, the best first."""
 
 
 class Fit(NamedTuple):
@@ -111,6 +117,18 @@ class _Model(NamedTuple):
         return np.where(rivals == NO_RIVAL, 0, np.exp2(TRUST * self.bits[rivals].clip(-60, 60)))
 
 
+class _Answered(NamedTuple):
+    """The sample's pairs, followed by any others that answers are about."""
+
+    pairs: Compared
+    rows: Floats
+    asked: Indexes
+    same: Mask
+
+    def are_borne_out(self, clusters: Indexes) -> Mask:
+        return np.asarray(_is_joined(clusters, self.pairs)[self.asked] == self.same)
+
+
 class Learner:
     """Compares a sample's pairs once, and can then be fitted to any answers about its records."""
 
@@ -125,53 +143,24 @@ class Learner:
         self.pairs = pairs = self._evidence.pairs
         self._uncorrected = self._clusters(pairs.bits, pairs.is_keyed)
         first = self._model(pairs, np.zeros(0), pairs.bits, self._uncorrected)
-        doubt = _doubt(first.odds, first.standing.stake)
-        self.outlook = Outlook(first.odds, doubt, np.zeros(len(doubt)))
-        """By the uncorrected model."""
-        self._terms = Terms(spec, self._evidence, doubt)
+        self._terms = Terms(spec, self._evidence, _doubt(first.odds, first.standing.stake))
         self._rows = self._terms.rows(pairs)
+        unanswered = _Regression(self._terms, first, self._answered([]))
+        self.outlook = unanswered.outlook(first, np.zeros(len(pairs.bits)))
+        """By the uncorrected model."""
 
     def fit(self, answers: Sequence[Answer]) -> Fit:
         """Answers about other records are left out. Of two about one pair, the later counts."""
-        said = {}
-        for answer in answers:
-            ends = [self._places.get(Ref(each.source, each.id), -1) for each in answer[:2]]
-            if min(ends) >= 0:
-                said[min(ends), max(ends)] = answer.same
-        pairs, rows, asked = self._with_pairs(list(said))
-        same = np.array(list(said.values()), bool)[pairs.is_weighed[asked]]
-        asked = asked[pairs.is_weighed[asked]]
-
-        first = self._model(pairs, self._terms.neutral, pairs.bits, self._uncorrected)
-        regression = _Regression(self._terms, first, rows, asked, same)
-        new, _ = regression.refit(first, np.ones(len(asked)))
-        new = self._model(pairs, new.weights, new.bits, self._clusters(new.bits, pairs.is_keyed))
-        regression.drop_idle_comparisons(new)
-        for _ in range(REFITS):
-            new, held_out = regression.refit(new, _credit(new.odds[asked], same))
-        keys, is_found = self._keys_to_add(pairs, new.odds >= 0, asked, same)
-        corrections = self._corrections(new.weights, keys, len(asked))
-
-        taught, now = with_corrections(self._spec, corrections), self._clusters(new.bits, is_found)
-        # If the numbers in use know of more than these answers, it is they that must be beaten.
-        in_use_knows_more = read_trained(self._spec).corrections.answers > len(asked)
-        old = self._resolved(in_use=True) if in_use_knows_more else self._uncorrected
-        was_right = _is_joined(old, pairs)[asked] == same
-        is_right = _is_joined(self._clusters(held_out, is_found), pairs)[asked] == same
-        agreement = Agreement(len(asked), int(was_right.sum()), int(is_right.sum()))
-        won, lost = int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum())
-        changes_between = partial(_Changes, pairs, asked, same, meant=now)
-        changes = changes_between(old, now)
-        # The clusters are only estimated, so a small lead is not worth the risk of unseen harm.
-        is_better = won - lost >= len(asked) ** 0.5 and changes.are_a_gain(won, lost)
-        if is_better:  # Records that fit two entities can make the real clusters differ much.
-            before = self._resolved(in_use=in_use_knows_more)
-            changes = changes_between(before, resolved(taught, self._records))
-            is_better = changes.are_a_gain(won, lost)
-
-        new, own = self._model(pairs, new.weights, new.bits, now), slice(len(self._rows))
-        doubt = _doubt(new.odds, np.maximum(first.standing.stake, new.standing.stake))
-        outlook = Outlook(new.odds[own], doubt[own], changes.unchecked[own])
+        answered = self._answered(answers)
+        regression, new = self._regress(answered)
+        keys, is_found = self._keys_to_add(answered, new.odds >= 0)
+        corrections = self._corrections(new.weights, keys, len(answered.asked))
+        taught = with_corrections(self._spec, corrections)
+        clusters = self._clusters(new.bits, is_found)
+        held_out = self._clusters(regression.held_out_bits, is_found)
+        agreement, changes, is_better = self._judge(answered, taught, clusters, held_out)
+        new = self._model(answered.pairs, new.weights, new.bits, clusters)
+        outlook = regression.outlook(new, changes.unchecked[: len(self._rows)])
         spec = taught if is_better else self._spec
         return Fit(spec, is_better, corrections, agreement, outlook, changes.gained, changes.lost)
 
@@ -184,17 +173,54 @@ class Learner:
             one, other = self._records[pairs.left[pair]], self._records[pairs.right[pair]]
             yield Answer(one, other, bool(left[pair] == right[pair]))
 
-    def _with_pairs(self, wanted: list[tuple[int, int]]) -> tuple[Compared, Floats, Indexes]:
-        """The sample's pairs and rows with any of these that it lacks, and where these stand."""
+    def _answered(self, answers: Sequence[Answer]) -> _Answered:
         count, pairs, rows = len(self.refs), self.pairs, self._rows
-        codes = np.array([left * count + right for left, right in wanted], np.intp)
-        if len(missing := np.setdiff1d(codes, pairs.left * count + pairs.right)):
-            more = self._evidence.compare(*np.divmod(missing, count))
+        said = {}
+        for answer in answers:
+            ends = [self._places.get(Ref(each.source, each.id), -1) for each in answer[:2]]
+            if min(ends) >= 0:
+                said[min(ends) * count + max(ends)] = answer.same
+        codes, same = np.array(list(said), np.intp), np.array(list(said.values()), bool)
+        if len(missing := codes[~np.isin(codes, pairs.left * count + pairs.right)]):
+            more = self._evidence.compare(*np.divmod(np.sort(missing), count))
             pairs = Compared._make(map(np.concatenate, zip(pairs, more, strict=True)))
             rows = np.vstack([rows, self._terms.rows(more)])
         known = pairs.left * count + pairs.right
         order = np.argsort(known)
-        return pairs, rows, order[np.searchsorted(known[order], codes)]
+        asked = order[np.searchsorted(known[order], codes)]
+        is_weighed = pairs.is_weighed[asked]
+        return _Answered(pairs, rows, asked[is_weighed], same[is_weighed])
+
+    def _regress(self, answered: _Answered) -> tuple["_Regression", _Model]:
+        """A first fit shows which pairs have a stake, which columns tell, and the likely slips."""
+        pairs, _, asked, same = answered
+        first = self._model(pairs, self._terms.neutral, pairs.bits, self._uncorrected)
+        regression = _Regression(self._terms, first, answered)
+        new = regression.refit(first, np.ones(len(asked)))
+        new = self._model(pairs, new.weights, new.bits, self._clusters(new.bits, pairs.is_keyed))
+        regression.drop_idle_comparisons(new)
+        for _ in range(REFITS):
+            new = regression.refit(new, _credit(new.odds[asked], same))
+        return regression, new
+
+    def _judge(
+        self, answered: _Answered, taught: Spec, clusters: Indexes, held_out: Indexes
+    ) -> tuple[Agreement, "_Changes", bool]:
+        """Whether the new clusters beat the old. `held_out` owes nothing to a pair's own answer."""
+        count = len(answered.asked)
+        # If the numbers in use know of more than these answers, it is they that must be beaten.
+        in_use_knows_more = read_trained(self._spec).corrections.answers > count
+        old = self._resolved(in_use=True) if in_use_knows_more else self._uncorrected
+        was_right, is_right = answered.are_borne_out(old), answered.are_borne_out(held_out)
+        agreement = Agreement(count, int(was_right.sum()), int(is_right.sum()))
+        won, lost = int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum())
+        changes = _Changes(answered, old, clusters, meant=clusters)
+        if won - lost < CLEAR_LEAD * count**0.5 or not changes.are_a_gain(won, lost):
+            return agreement, changes, False
+        # Records that fit two entities can make the real clusters differ much.
+        before, after = self._resolved(in_use=in_use_knows_more), resolved(taught, self._records)
+        changes = _Changes(answered, before, after, meant=clusters)
+        return agreement, changes, changes.are_a_gain(won, lost)
 
     def _clusters(self, bits: Floats, is_found: Mask) -> Indexes:
         """By the sample's own pairs alone, so that asking about another changes no cluster."""
@@ -212,13 +238,12 @@ class Learner:
             self._real_clusters[in_use] = resolved(spec, self._records)
         return self._real_clusters[in_use]
 
-    def _keys_to_add(
-        self, pairs: Compared, is_match: Mask, asked: Indexes, same: Mask
-    ) -> tuple[list[str], Mask]:
+    def _keys_to_add(self, answered: _Answered, is_match: Mask) -> tuple[list[str], Mask]:
         """The keys that find most of the matches that no key finds, and all that is then found.
 
         The model never saw such pairs, so the answers about them must bear it out first.
         """
+        pairs, _, asked, same = answered
         is_found, keys = pairs.is_keyed.copy(), list[str]()
         checked = same[(is_match & ~is_found)[asked]]
         if checked.sum() <= (~checked).sum():
@@ -244,38 +269,66 @@ class Learner:
 
 
 class _Regression:
-    def __init__(
-        self, terms: Terms, first: _Model, rows: Floats, asked: Indexes, same: Mask
-    ) -> None:
-        self._terms, self._first, self._rows = terms, first, rows
-        self._asked, self._same = asked, same
+    def __init__(self, terms: Terms, first: _Model, answered: _Answered) -> None:
+        self._terms, self._first = terms, first
+        _, self._rows, self._asked, self._same = answered
         self._start, self._spread = terms.start.copy(), terms.spread.copy()
+        self._covariance = np.diag(self._spread**2)
+        self.held_out_bits = first.bits
+        """By the last fit, but for an answered pair as if that answer had not been given."""
 
-    def refit(self, last: _Model, credit: Floats) -> tuple[_Model, Floats]:
-        """Also gives each pair's bits, with those of an answer as if it had not been given."""
+    def refit(self, last: _Model, credit: Floats) -> _Model:
         unasked, weight, believed = self._unasked(last)
         taken, own = np.append(unasked, self._asked), slice(len(unasked), None)
         yes = np.append(weight * believed, credit * self._same)
         no = np.append(weight * (1 - believed), credit * ~self._same)
-        # A pair with a rival teaches only by how it differs from that rival.
-        rows, rival_odds = self._rows[taken], last.rival_odds[:, taken]
-        for rival, odds in zip(last.standing.rivals[:, taken], rival_odds, strict=True):
-            rows -= (odds / (1 + rival_odds.sum(axis=0)))[:, None] * self._rows[rival]
-        rows *= TRUST
+        rows = self._slopes(last, taken)
         offset, ordered = last.odds[taken] - rows @ last.weights, self._terms.ordered
         weights = logistic(rows, yes, no, self._start, self._spread, offset, ordered, last.weights)
         weights = np.where(self._spread == FIXED, self._start, weights)
         bits = self._first.bits + self._rows @ (weights - self._first.weights)
 
         # One step of Newton's method takes each answer out of the fit again.
-        fitted, ln2 = chance(rows @ weights + offset), np.log(2)
-        curve = ln2**2 * (yes + no) * fitted * (1 - fitted)
-        covariance = np.linalg.inv((rows.T * curve) @ rows + np.diag(self._spread**-2.0))
-        variance = (rows[own] @ covariance * rows[own]).sum(axis=1)
-        pull = ln2 * credit * (self._same - fitted[own])
-        held_out = bits.copy()
-        held_out[self._asked] -= variance * pull / (1 - variance * curve[own]) / TRUST
-        return _Model(weights, bits, last.standing), held_out
+        fitted = chance(rows @ weights + offset)
+        curve = LN2**2 * (yes + no) * fitted * (1 - fitted)
+        self._covariance = np.linalg.inv((rows.T * curve) @ rows + np.diag(self._spread**-2.0))
+        variance = (rows[own] @ self._covariance * rows[own]).sum(axis=1)
+        pull = LN2 * credit * (self._same - fitted[own])
+        self.held_out_bits = bits.copy()
+        self.held_out_bits[self._asked] -= variance * pull / (1 - variance * curve[own]) / TRUST
+        return _Model(weights, bits, last.standing)
+
+    def outlook(self, model: _Model, unchecked: Floats) -> Outlook:
+        own = slice(len(unchecked))
+        stake = np.maximum(self._first.standing.stake, model.standing.stake)
+        odds, doubt = model.odds[own], _doubt(model.odds, stake)[own]
+        return Outlook(odds, doubt, unchecked, self._most_telling(model, doubt))
+
+    def _most_telling(self, model: _Model, doubt: Floats) -> list[int]:
+        """Each is the pair whose answer would most narrow the odds of all the doubtful pairs,
+        after those before it. One may be in doubt and teach nothing, as two equal records do."""
+        pool, stands_for = _thinned(doubt, QUESTION_POOL)
+        rows, odds = self._slopes(model, pool), model.odds[pool]
+        curve = LN2**2 * chance(odds) * chance(-odds)
+        importance = (rows.T * doubt[pool] * stands_for) @ rows
+        covariance, is_open, chosen = self._covariance.copy(), rows.any(axis=1), []
+        is_open &= ~np.isin(pool, self._asked)
+        for _ in range(min(QUESTIONS, is_open.sum())):
+            moves = rows @ covariance
+            narrowing = curve / (1 + curve * (moves * rows).sum(axis=1))
+            worth = narrowing * (moves @ importance * moves).sum(axis=1)
+            best = np.argmax(np.where(is_open, worth, -1))
+            covariance -= narrowing[best] * np.outer(moves[best], moves[best])
+            is_open[best] = False
+            chosen.append(int(pool[best]))
+        return chosen
+
+    def _slopes(self, model: _Model, taken: Indexes) -> Floats:
+        """How these pairs' odds move with each term. Only a difference from a rival moves them."""
+        rows, rival_odds = self._rows[taken], model.rival_odds[:, taken]
+        for rival, odds in zip(model.standing.rivals[:, taken], rival_odds, strict=True):
+            rows -= (odds / (1 + rival_odds.sum(axis=0)))[:, None] * self._rows[rival]
+        return TRUST * rows
 
     def drop_idle_comparisons(self, model: _Model) -> None:
         doubt, effects = _doubt(model.odds, model.standing.stake), {}
@@ -294,26 +347,17 @@ class _Regression:
         size = np.sqrt(np.maximum(self._first.standing.stake, last.standing.stake))
         # Pairs in doubt, and those on which the two models differ, are drawn most often.
         need = size * (now * (1 - now) + np.abs(believed - now) + 0.05 * now + 0.002)
-        rate = (need * UNASKED_PAIRS / (need.sum() or 1)).clip(max=1)
-        taken = np.flatnonzero(np.random.default_rng(0).random(len(rate)) < rate)
-        weight = UNASKED_WEIGHT / max(float(size @ believed), 1) * size[taken] / rate[taken]
+        taken, stands_for = _thinned(need, UNASKED_PAIRS)
+        weight = UNASKED_WEIGHT / max(float(size @ believed), 1) * size[taken] * stands_for
         return taken, weight, believed[taken]
 
 
 class _Changes:
     """A change joins or parts two groups of records, each of which both clusterings keep whole."""
 
-    def __init__(
-        self,
-        pairs: Compared,
-        asked: Indexes,
-        same: Mask,
-        old: Indexes,
-        new: Indexes,
-        *,
-        meant: Indexes,
-    ) -> None:
+    def __init__(self, answered: _Answered, old: Indexes, new: Indexes, *, meant: Indexes) -> None:
         """`meant` are the clusters that the fit expects to get."""
+        pairs = answered.pairs
         is_joined = _is_joined(new, pairs)
         changed = np.flatnonzero(is_joined != _is_joined(old, pairs))
         group = np.unique(old * len(old) + new, return_inverse=True)[1]
@@ -322,7 +366,7 @@ class _Changes:
         self.lost = int(self._sizes.sum()) - self.gained
         self._is_meant = (_is_joined(meant, pairs) == is_joined)[changed[first]]
         votes = np.zeros(len(is_joined))
-        votes[asked] = np.where(is_joined[asked] == same, 1, -1)
+        votes[answered.asked] = np.where(answered.are_borne_out(new), 1, -1)
         self._odds = VOTE * np.bincount(change, votes[changed]).astype(float)
         unchecked = self._sizes * chance(-np.abs(self._odds)) / np.bincount(change)
         self.unchecked = np.zeros(len(votes))
@@ -347,6 +391,13 @@ def drawn(interest: Floats, seed: int) -> Indexes:
     """Those of any interest, in a random order in which twice the interest is twice the chance."""
     some = np.flatnonzero(interest)
     return some[np.argsort(np.random.default_rng(seed).exponential(1 / interest[some]))]
+
+
+def _thinned(need: Floats, count: int) -> tuple[Indexes, Floats]:
+    """About so many pairs, drawn by their need, and how many each stands for."""
+    rate = (need * count / (need.sum() or 1)).clip(max=1)
+    taken = np.flatnonzero(np.random.default_rng(0).random(len(rate)) < rate)
+    return taken, 1 / rate[taken]
 
 
 def _is_joined(clusters: Indexes, pairs: Compared) -> Mask:

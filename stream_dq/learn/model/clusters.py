@@ -29,7 +29,8 @@ class Standing(NamedTuple):
     stake: Floats
     """The pairs of records that it joins, or would join. It is 0 if a stronger pair decides."""
     rivals: Indexes
-    """For each end, the pair that it would have to give up because of a duplicate-free source."""
+    """For each end, the pair that it would have to give up because of a duplicate-free source.
+    For a pair that is joined, it is the strongest that would take its place."""
 
 
 class Clusterer:
@@ -72,20 +73,35 @@ class Clusterer:
         best, _, pairs = between(cluster, left[apart], right[apart])
         stake[apart[best]] = pairs
 
+        rivals = self._rivals(left, right, joined, apart, cluster)
+        has_rival = (rivals != NO_RIVAL).any(axis=0)
+        stake[has_rival] = stake[has_rival].clip(max=1)  # Only that record would move.
+
+        # A pair that has just one other in its way is that pair's rival in turn.
+        challengers = apart[(rivals[:, apart] != NO_RIVAL).sum(axis=0) == 1]
+        for side, own in enumerate([left, right]):
+            mine = challengers[rivals[side, challengers] != NO_RIVAL]
+            records, first = np.unique(own[mine], return_index=True)
+            held = rivals[side, mine[first]]
+            rivals[(left[held] != records).astype(int), held] = mine[first]
+        return Standing(stake, rivals)
+
+    def _rivals(
+        self, left: Indexes, right: Indexes, joined: Indexes, apart: Indexes, cluster: Indexes
+    ) -> Indexes:
+        """Of the pairs that are apart. `joined` has the strongest first."""
         strongest = np.full(len(cluster), NO_RIVAL)
         ends = np.column_stack([left[joined], right[joined]]).ravel()
         records, first = np.unique(ends, return_index=True)
         strongest[records] = joined[first // 2]
         holds = np.zeros_like(self._is_from)
         np.logical_or.at(holds, cluster, self._is_from)
-        rivals = np.full((2, len(bits)), NO_RIVAL)
+        rivals = np.full((2, len(left)), NO_RIVAL)
         for side, (own, other) in enumerate([(left, right), (right, left)]):
             clashes = holds[cluster[own]] & ~self._is_from[own] & holds[cluster[other]]
             must_leave = apart[clashes[apart].any(axis=1)]
             rivals[side, must_leave] = strongest[own[must_leave]]
-        has_rival = (rivals != NO_RIVAL).any(axis=0)
-        stake[has_rival] = stake[has_rival].clip(max=1)  # Only that record would move.
-        return Standing(stake, rivals)
+        return rivals
 
     def _mean_chance(self, ours: tuple[bytes, ...], theirs: tuple[bytes, ...]) -> float:
         """The engine scores pairs with no link. Here each counts as the weakest that has one."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from stream_dq.learn.model.blocking import Floats, Indexes
 
+LN2 = np.log(2)
 _MOST_STEPS = 30
 _LONGEST_STEP = 3.0
 """In bits. Newton's method overshoots where the pairs are nearly separable."""
@@ -42,11 +43,11 @@ def logistic(
     gaps = np.zeros((len(ordered), len(start)))
     for at, (higher, lower) in enumerate(ordered):
         gaps[at, [higher, lower]] = 1, -1
-    weights, ln2 = (start if guess is None else guess).astype(float), np.log(2)
+    weights = (start if guess is None else guess).astype(float)
     for _ in range(_MOST_STEPS):
         p = chance(rows @ weights + offset)
-        slope = ln2 * rows.T @ (yes - (yes + no) * p) - (weights - start) / spread**2
-        curve = ln2**2 * (rows.T * ((yes + no) * p * (1 - p))) @ rows + np.diag(spread**-2.0)
+        slope = LN2 * rows.T @ (yes - (yes + no) * p) - (weights - start) / spread**2
+        curve = LN2**2 * (rows.T * ((yes + no) * p * (1 - p))) @ rows + np.diag(spread**-2.0)
         step = _ordered_step(weights, slope, curve, gaps)
         longest = np.abs(step).max()
         weights += step / max(longest / _LONGEST_STEP, 1)

@@ -18,11 +18,12 @@ from stream_dq.spec.model import Spec
 
 # Each spread says how far a term is expected to lie from its start. All but the first are in bits.
 # They are wide, since the test of a new model is what guards against a poor fit.
-SCALE_SPREAD = 0.5
+SCALE_SPREAD = 0.7
 SLOPE_SPREAD, BEND_SPREAD = 9.0, 6.0
 """For an added comparison: from its lowest level to its highest, and over a part of that way."""
-OWN_SLOPE_SPREAD = 3.0
-PRESENCE_SPREAD, PRIOR_SPREAD = 3.0, 4.0
+OWN_SPREAD = 3.0
+"""For one of the spec's comparisons: over all its levels, and at the step to agreement."""
+PRESENCE_SPREAD, PRIOR_SPREAD = 3.0, 6.0
 FIXED = 1e-3
 """The spread of a term that must not move."""
 SLOPE_START = 2.0
@@ -54,10 +55,11 @@ class Terms:
                 continue
             first = len(start)
             if name in self._own:
-                ranks = np.unique(list(map(level_bits, comparison.levels)), return_inverse=True)[1]
-                shapes = ranks[:, None] / max(ranks.max(), 1)
-                start += [0]
-                spread += [OWN_SLOPE_SPREAD]
+                bits = np.array(list(map(level_bits, comparison.levels)))
+                ranks = np.unique(bits, return_inverse=True)[1]
+                shapes = np.column_stack([ranks / max(ranks.max(), 1), bits > 0])
+                start += [0, 0]
+                spread += [OWN_SPREAD, OWN_SPREAD]
             else:
                 rise = np.linspace(1, 0, len(comparison.levels))
                 halves = (2 * rise - 1).clip(0), (2 * rise).clip(max=1)
@@ -67,7 +69,7 @@ class Terms:
             reached = self._reached(name, evidence.pairs.cells)
             usual = doubt @ reached + 1e-9
             shapes = shapes - usual @ shapes / usual.sum()
-            if name not in self._own and not reached.any(axis=1).all():
+            if not reached.any(axis=1).all():
                 shapes = np.column_stack([shapes, np.ones(len(shapes))])
                 free.append(len(start))
                 start += [0]
