@@ -38,8 +38,10 @@ WORTH_A_TURN = 1.5
 """A review that is expected to put so many pairs right is asked even if it teaches nothing."""
 LARGE_CLUSTER = 5
 """The queue is slow to check every cluster, and the fit knows the doubts about smaller ones."""
+QUEUE_TURNS = (1, 5, 9)
+"""Of each ten questions, these are reviews of large clusters, which put many pairs right."""
 UNKEYED_TURN = 4
-"""Of each ten questions, this is about a match that no key finds. A key needs that confirmed."""
+"""This one is about a match that no key finds. A key needs that confirmed."""
 CHANGED_TURNS = (2, 6, 8)
 """These are about what the latest fit changes, the largest most often. It may be sure and wrong,
 and only such answers can show that it is better."""
@@ -201,7 +203,7 @@ class _Lesson:
 
     def _next_pair(self) -> _Pair | None:
         """Reviews of large clusters take turns with the pairs that the latest fit most doubts."""
-        is_queues_turn = len(self.given) % 2 == 1
+        is_queues_turn = len(self.given) % ANSWERS_PER_FIT in QUEUE_TURNS
         review = self._from_queue(WORTH_A_TURN) if is_queues_turn else None
         return review or next(self._doubted, None) or self._from_queue(0)
 

@@ -149,19 +149,19 @@ def _compiler_after(spec: Spec, matcher: Matcher) -> Compiler:
 
 def _added_comparisons(spec: Spec) -> dict[str, Comparison]:
     """A plain comparison of each field, and one of the whole record, for values that moved."""
-    added = {}
+    added, texts = {}, _texts(spec)
     for name, field in spec.fields.items():
         if field.type == "date":
             added[ADDED + name] = _weightless(quote(name), _DATE)
         elif issubclass(type_of(field), Number) and type_of(field).is_compared:
             added[ADDED + name] = _weightless(quote(name), _NUMBER)
-    for name, value in _texts(spec).items():
+    for name, value in texts.items():
         added[ADDED + name] = _weightless(value, _ALIKE)
     for each in compared_in(spec.fields):
         if each.role.name == "location":
             tests = [level.test for level in each.comparison().levels if level.test != ELSE]
             added[ADDED + each.name] = _weightless(each.value, tests)
-    if whole := _whole_record(spec):
+    if len(texts) > 1 and (whole := _whole_record(spec)):
         added[ADDED + "whole_record"] = _weightless(whole, _ALIKE)
     return added
 
