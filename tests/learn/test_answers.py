@@ -273,3 +273,51 @@ def test_a_model_is_refused_if_the_engine_joins_what_the_fit_did_not_mean(monkey
 
     monkeypatch.setattr(fitting, "resolved", joining_the_unasked_namesakes)
     assert not Learner(parse_spec(SPEC), records).fit(given).is_better
+
+
+def test_the_first_questions_are_about_different_kinds_of_pair():
+    """Nearly all pairs are equal records, and a second answer about those would teach little."""
+    records = discs(namesakes=False) + [
+        Change("s", f"{each.id}.other", each.fields | {"artist": each.fields["artist"][::-1]})
+        for each in discs(4, namesakes=False)[::2]
+    ]
+    learner = Learner(parse_spec(SPEC), records)
+    pairs, first = learner.pairs, learner.outlook.telling[:3]
+    ends = [(learner.refs[pairs.left[at]], learner.refs[pairs.right[at]]) for at in first]
+    assert {any("other" in ref.id for ref in two) for two in ends} == {True, False}
+
+
+def test_no_question_is_proposed_that_has_an_answer():
+    records = discs(8)
+    learner, given = Learner(parse_spec(SPEC), records), answers_about(records, 8)
+    answered = {(each.left.id, each.right.id) for each in given}
+    for at in learner.fit(given).outlook.telling:
+        ends = learner.pairs.left[at], learner.pairs.right[at]
+        assert tuple(learner.refs[end].id for end in ends) not in answered
+
+
+def test_a_pair_is_in_doubt_if_another_record_of_a_duplicate_free_source_fits_as_well():
+    text = SPEC.replace('{ test = "exact" }', '{ test = "exact", m = 0.9, u = 0.00001 }')
+    spec = parse_spec(text + "[sources.shop]\nduplicate_free = true\n")
+    held = {"list": ["harbour", "lantern"], "shop": ["harbour", "lantern", "lantern"]}
+    records = [
+        Change(source, str(at), {"title": title})
+        for source, titles in held.items()
+        for at, title in enumerate(titles)
+    ]
+    learner = Learner(spec, records)
+    is_lantern = np.array([learner.refs[end].id == "1" for end in learner.pairs.left])
+    assert learner.outlook.odds[is_lantern] == pytest.approx([0, 0], abs=0.5)
+    assert learner.outlook.odds[~is_lantern].max() > 2
+
+
+def test_answers_can_show_that_holding_a_value_at_all_says_something():
+    """Only the originals have a shelf, and only they are the same."""
+    text = SPEC + 'shelf = { frequencies = false, levels = [{ test = "present" }] }\n'
+    records = [
+        Change("s", e.id, {"title": e.fields["title"], "shelf": "x" * ("other" not in e.id)})
+        for e in discs()
+    ]
+    fit = Learner(parse_spec(text), records).fit(answers_about(records, 20))
+    assert fit.corrections.levels["shelf"]["else"] > 0
+    assert share_right(fit.spec, answers_about(records, 120)) == 1
