@@ -78,13 +78,6 @@ class Design:
         spread[MISSING] = 1e-3  # A missing value weighs nothing, and the levels are ordered by it.
         return logistic(rows, yes, no, self.start, spread, offset, self.ordered, guess)
 
-    def tie_breakers(self) -> Floats:
-        """Slight weights for the columns that start at nothing, to rank records of one title."""
-        bits = np.zeros(len(self.start))
-        for columns in map(self.columns, self.names(lambda each: each.supporting)):
-            bits[columns] = _expected_bits(self.strangers[columns]) / 10
-        return bits
-
     def unrelated_columns(self, rows: Floats) -> list[str]:
         """Those on which pairs that match by the other columns agree only as strangers do.
 

@@ -32,8 +32,8 @@ TELLING_BITS = 1.5
 """A column tells something if its levels' weights lie this far apart."""
 NAMESAKE_GAIN = 0.1
 """In bits a pair. Slips that are independent of each other gain next to nothing."""
-CONFIRMED_BITS, UNCONFIRMED_BITS, LIST_BITS = 6, 3, 2
-"""The most that a column weighs if another confirms it, if none does, and if it accumulates."""
+COLUMN_BITS, LIST_BITS = 6, 2
+"""The most that a column weighs, and one that accumulates."""
 _TITLE = [SIMILARITY, INTERCEPT]
 
 
@@ -75,9 +75,8 @@ def _weigh_columns(design: Design, weights: Floats, alike: Floats, strangers: Fl
     matches, namesakes = chances @ alike, (1 - chances) @ alike
     weigh(names, matches, namesakes)
 
-    for name in names:
-        most = CONFIRMED_BITS if name in telling and len(telling) >= 2 else UNCONFIRMED_BITS
-        weights[design.columns(name)] = _discounted(weights[design.columns(name)].clip(-most, most))
+    single = design.mask(names)
+    weights[single] = _discounted(weights[single].clip(-COLUMN_BITS, COLUMN_BITS))
     weigh(lists, matches, namesakes)
     weights[design.mask(lists)] = weights[design.mask(lists)].clip(0, LIST_BITS)
     return float(chances.sum() + 1) / (len(chances) + 1)

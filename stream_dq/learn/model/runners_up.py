@@ -16,8 +16,9 @@ from stream_dq.learn.model.blocking import Floats, Indexes, Mask
 from stream_dq.learn.model.design import INTERCEPT, Design
 from stream_dq.learn.model.logistic import chance, logistic
 
-ROUNDS, REFITS = 4, 10
-"""How often the candidates are ranked anew, and the weights refitted for each ranking."""
+ROUNDS, REFITS = 3, 5
+"""How often the candidates are ranked anew, and the weights refitted for each ranking.
+With more, the fit drifts from the title to whatever else its own matches share."""
 UNPARTNERED = (0.05, 0.95)
 """The least and the most records that are taken to have no partner. Even if each has one today,
 a new record may have none, and must not be joined to just any."""
@@ -58,7 +59,7 @@ class Offers(NamedTuple):
 
 
 def fit_links(design: Design, rows: Floats, links: Links) -> Floats:
-    weights = design.start + design.tie_breakers()
+    weights = design.start.copy()
     for _ in range(ROUNDS):
         offers = _offers(rows @ weights, links).thinned()
         if not len(offers.best):
