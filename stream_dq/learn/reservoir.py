@@ -111,7 +111,8 @@ def _runs(changes: Iterable[Change]) -> Iterator[list[Change]]:
 
 def _winning(kept: _Kept, size: int) -> int:
     """Drops all but the best so many, and gives the number that a ticket must now be under."""
-    winning = sorted(best for best, _, _ in kept.values())[size]
-    for id in [id for id, (best, _, _) in kept.items() if best >= winning]:
+    bests = np.array([best for best, _, _ in kept.values()], np.uint64)
+    winning = np.partition(bests, size)[size]
+    for id in compress(list(kept), (bests >= winning).tolist()):
         del kept[id]
-    return winning
+    return int(winning)

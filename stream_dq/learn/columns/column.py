@@ -170,14 +170,15 @@ def is_independent(effect: Column, cause: Column) -> bool:
 def read_tables(records: Sequence[Change]) -> list[Table]:
     """Tables in the order of their sources' names, with rows in an order set by their content."""
     by_source: dict[str, list[Change]] = {}
-    for record in sorted(records, key=_content_hash):
+    for record in records:
         by_source.setdefault(record.source, []).append(record)
     tables: dict[tuple[frozenset[str], str], list[Change]] = {}
     for source, rows in sorted(by_source.items()):
         names = frozenset(map(fold_column, _paths(rows)))
         # "c3" may mean something else in each file, where "surname" does not.
         is_cryptic = not any(read_header(name).words for name in names)
-        file = rows[0].origin.place if rows[0].origin else source
+        origin = min(rows, key=_content_hash).origin if is_cryptic else None
+        file = origin.place if origin else source
         shape = names, file if is_cryptic else ""
         is_full = shape not in tables and len(tables) >= _MAX_TABLES
         tables.setdefault((frozenset(), "") if is_full else shape, []).extend(rows)
