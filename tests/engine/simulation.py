@@ -67,9 +67,18 @@ class InterruptedStore:
         self._store, self._simulation, self._depth = store, simulation, 0
 
     def __getattr__(self, name):
-        if name in ("read", "position") and not self._depth:
+        if name == "position" and not self._depth:
             self._simulation.maybe_cut_in()
         return getattr(self._store, name)
+
+    def read(self, table, keys):
+        """On a Redis Cluster, the rows of one read may be from before and after a commit."""
+        rows, half = [], len(keys) // 2
+        for some in filter(None, [keys[:half], keys[half:]]):
+            if not self._depth:
+                self._simulation.maybe_cut_in()
+            rows += self._store.read(table, some)
+        return rows
 
     read_from_position = Store.read_from_position
 

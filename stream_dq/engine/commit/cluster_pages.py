@@ -6,7 +6,7 @@ the first page and the names of the rest. Callers see whole clusters, and never 
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from operator import attrgetter
 from zlib import crc32
@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
 from stream_dq.cluster.graph import Node, StoredCluster, StoredLink
-from stream_dq.engine.commit.rows import CLUSTERS
+from stream_dq.engine.commit.rows import CLUSTERS, keys_of_cluster
 from stream_dq.engine.commit.tables import TableView
 from stream_dq.errors import StateError
 from stream_dq.store.base import Store, pack
@@ -37,6 +37,18 @@ class ClusterTable(TableView[str, StoredCluster]):
     def __init__(self, store: Store, pages: TableView[tuple[str, bytes], bytes]) -> None:
         super().__init__(CLUSTERS, store)
         self._pages = pages
+        self._replaced: list[StoredCluster] = []
+        self.write = self._write
+
+    def dependencies(self) -> Iterator[Sequence[bytes]]:
+        """What was written and then replaced counts too.
+
+        A batch that reads an id as live, and a later cluster that it was merged into, may use that
+        id twice. The first cluster's nodes must be dropped with it, though no row names them.
+        """
+        yield from super().dependencies()
+        for cluster in self._replaced:
+            yield [cluster.id.encode(), *keys_of_cluster(cluster.id, cluster)]
 
     def decoded(self, rows: Iterable[bytes | None]) -> list[StoredCluster | None]:
         clusters = super().decoded(rows)
@@ -55,6 +67,11 @@ class ClusterTable(TableView[str, StoredCluster]):
                     self._pages.write((id, name), None)
             rows[id.encode()] = pack(cluster) if cluster else None
         return rows
+
+    def _write(self, id: str, cluster: StoredCluster | None, /) -> None:
+        if earlier := self.written.get(id):
+            self._replaced.append(earlier)
+        self.written[id] = cluster
 
     def _whole(self, first: StoredCluster) -> StoredCluster | None:
         """A page is missing if another writer has changed the cluster since its row was read."""

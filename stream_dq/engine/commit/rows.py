@@ -133,7 +133,7 @@ def _of_page(key: PageKey, page: list[Slot] | None) -> Iterable[bytes]:
     return [key.whole, *(node for _, node in page or ())]
 
 
-def _of_cluster(_: str, cluster: StoredCluster | None) -> Iterable[bytes]:
+def keys_of_cluster(_: str, cluster: StoredCluster | None) -> Iterable[bytes]:
     if cluster is None:
         return ()
     ends = {end for link in cluster.links for end in (link.left, link.right)}
@@ -183,7 +183,7 @@ OVERFLOWS = Schema[bytes, bytes]("overflows", None, bytes, bytes)
 """Empty rows, which list the overflowed keys."""
 COMMON = Schema[bytes, CommonValue]("common", None, msgpack.Decoder(CommonValue).decode)
 CLUSTERS = Schema[str, StoredCluster](
-    "clusters", str.encode, msgpack.Decoder(StoredCluster).decode, pack, _of_cluster
+    "clusters", str.encode, msgpack.Decoder(StoredCluster).decode, pack, keys_of_cluster
 )
 """By cluster id. A large one's row has only its first nodes, so read it through a transaction."""
 CLUSTER_PAGES = Schema[tuple[str, bytes], bytes](

@@ -1,6 +1,6 @@
 """One table as a transaction sees it: typed, with its own writes showing."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import filterfalse
 from typing import Generic, cast
 
@@ -18,7 +18,7 @@ class TableView(Generic[Key, Value]):
     def __init__(self, schema: Schema[Key, Value], store: Store) -> None:
         self.schema, self._store = schema, store
         self.written: dict[Key, Value | None] = {}
-        self.write = self.written.__setitem__
+        self.write: Callable[[Key, Value | None], None] = self.written.__setitem__
         """Writing None deletes the row."""
         self._fetched: dict[Key, Value | None] = {}
         self._askers: list[Mapping[bytes, Sequence[Key]]] = []
