@@ -8,6 +8,7 @@ This file measures the release too, so it uses only what that has. The last line
 import gc
 import itertools
 import json
+import os
 import statistics
 import sys
 import time
@@ -125,6 +126,7 @@ def streaming(workload, out):
         figures["deletes"] = measure(loads.deleting(gone), 2)
         changes = list(read_changes(list(loads.of(gone))))
         some = len(changes) // 40
+        os.sync()  # Or Redis, which syncs each commit, would wait for what the load left unwritten.
         figures |= latency.through_the_api(pipeline.state, changes[:some])
         with kafka_throughput.running_workers(pipeline, 2) as pair:
             cpu = partial(kafka_throughput.cpu_used, pair, servers)

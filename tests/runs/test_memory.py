@@ -62,3 +62,16 @@ def test_memory_does_not_grow_with_the_state(job, tmp_path, monkeypatch):
     peaks = [min(peak(size, f"{size}-{run}") for run in range(3)) for size in SIZES]
     # A dictionary of nothing but the records' keys would take more bytes for each.
     assert (peaks[1] - peaks[0]) / (SIZES[1] - SIZES[0]) < 100
+
+
+def test_a_batch_is_freed_without_the_collector():
+    """A worker collects seldom, so a cycle in a transaction would hold many batches' rows."""
+    with Engine.open(make_spec(), None) as engine:
+        engine.apply([Change("a", "1", person("Ann", "Harlan"))])
+        gc.collect()
+        gc.disable()
+        try:
+            engine.apply([Change("a", "2", person("Ann", "Harlan"))])
+            assert gc.collect() == 0
+        finally:
+            gc.enable()

@@ -7,6 +7,7 @@ the first page and the names of the rest. Callers see whole clusters, and never 
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from operator import attrgetter
 from zlib import crc32
@@ -38,7 +39,8 @@ class ClusterTable(TableView[str, StoredCluster]):
         super().__init__(CLUSTERS, store)
         self._pages = pages
         self._replaced: list[StoredCluster] = []
-        self.write = self._write
+        # A bound method would make a cycle, and so keep each batch until the collector runs.
+        self.write = partial(_write, self.written, self._replaced)
 
     def dependencies(self) -> Iterator[Sequence[bytes]]:
         """What was written and then replaced counts too.
@@ -67,11 +69,6 @@ class ClusterTable(TableView[str, StoredCluster]):
                     self._pages.write((id, name), None)
             rows[id.encode()] = pack(cluster) if cluster else None
         return rows
-
-    def _write(self, id: str, cluster: StoredCluster | None, /) -> None:
-        if earlier := self.written.get(id):
-            self._replaced.append(earlier)
-        self.written[id] = cluster
 
     def _whole(self, first: StoredCluster) -> StoredCluster | None:
         """A page is missing if another writer has changed the cluster since its row was read."""
@@ -108,6 +105,17 @@ class ClusterTable(TableView[str, StoredCluster]):
             if name not in stored:
                 self._pages.write((cluster.id, name), page)
         return replace(cluster, nodes=nodes, links=links, page_names=tuple(names))
+
+
+def _write(
+    written: dict[str, StoredCluster | None],
+    replaced: list[StoredCluster],
+    id: str,
+    cluster: StoredCluster | None,
+) -> None:
+    if earlier := written.get(id):
+        replaced.append(earlier)
+    written[id] = cluster
 
 
 def _cut(nodes: list[Node], links: list[StoredLink]) -> Iterator[Page]:
