@@ -28,6 +28,15 @@ common_limit = 3
 [quality.rules]
 plausible = { field = "born", check = 'born >= "1900"' }
 """
+ORDERS = """
+name = "orders"
+fields = { account = { type = "text" }, parcel = { type = "text" } }
+
+[[match.passes]]
+name = "main"
+keys = ["account"]
+rules = [{ name = "same", when = "exact(account) or exact(parcel)", score = 99 }]
+"""
 COLUMNS = ["name", "phone", "email", "born", "street", "city", "state", "zip"]
 ALDER, MILL = "12 Alder St|Dayton|OH|45402", "40 Mill Rd|Peoria|IL|61602"
 FIRM = "Quillon Hardware Inc|309-555-0120|||300 Dock St|Peoria|IL|61602"
@@ -100,4 +109,18 @@ def fill_taught(folder, state):
     stream_dq.audit(state, answer, questions=20, name="taught", seed=1)
 
 
-FILLERS = {"homes": fill_homes, "screening": fill_screening, "taught": fill_taught}
+def fill_orders(folder, state):
+    """One customer with so many differing records that their cluster is stored in pages."""
+    (folder / "orders.toml").write_text(ORDERS)
+    with Resolver(folder / "orders.toml", state) as resolver:
+        orders = [{"account": "A7", "parcel": f"P{number}"} for number in range(210)]
+        resolver.upsert_many(("shop", each["parcel"], each) for each in orders)
+        assert resolver.status().clusters == 1
+
+
+FILLERS = {
+    "homes": fill_homes,
+    "screening": fill_screening,
+    "taught": fill_taught,
+    "orders": fill_orders,
+}
