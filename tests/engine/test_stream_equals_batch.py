@@ -8,7 +8,7 @@ import pytest
 
 from stream_dq.engine.commit import cluster_pages, clusters, transaction, writer
 from stream_dq.engine.stages import common, overflow
-from stream_dq.errors import StateError
+from stream_dq.errors import StreamDQError
 from stream_dq.events import DecisionKind
 from stream_dq.migration.verify import verify
 from stream_dq.store.base import TABLES
@@ -149,5 +149,5 @@ def test_the_simulation_reaches_every_decision_and_survivorship_rule():
 
 def test_the_simulation_catches_a_commit_that_ignores_other_writers(monkeypatch):
     monkeypatch.setattr(transaction.Units, "around", lambda self, written: set())
-    with pytest.raises((AssertionError, LookupError, StateError)):
+    with pytest.raises((AssertionError, LookupError, StreamDQError)):
         run("overflowing", "dq", None, 3)

@@ -121,6 +121,10 @@ class Checker:
         self._find_orphans()
         return self
 
+    def forget_retired_versions(self):
+        """As an upgrade does. An id that an earlier release retired returns with version 1."""
+        self._retired = dict.fromkeys(self._retired, 0)
+
     def expect_kept(self, messages, position):
         """The state, which ends at `position`, must hold every commit that subscribers saw."""
         commits = {int(message.event_id.partition("-")[0]) for message in messages}

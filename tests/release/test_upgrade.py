@@ -12,10 +12,12 @@ from confluent_kafka import Consumer
 
 from stream_dq import Resolver
 from stream_dq.engine.commit.meta import SPEC
+from stream_dq.events import event_id
 from stream_dq.migration.rebuild import rebuild
 from stream_dq.migration.verify import verify
 from stream_dq.reporting import ignore
 from stream_dq.reports.evaluate import read_labels
+from stream_dq.store.opening import open_store
 from tests.faults.checker import OUTPUTS, Checker, Input, Message, read_topics
 from tests.faults.load import COLUMNS, FIELDS, Load
 from tests.faults.rig import write_records
@@ -107,6 +109,8 @@ def test_a_subscriber_hears_each_event_once_through_the_upgrade(
                 steward = [sys.executable, "-c", STEWARD, redis_url, name]
                 subprocess.run(steward, env=old.environment, check=True)
                 assert "decisions" in waiting(new)
+                with closing(open_store(redis_url, name)) as store:
+                    upgrade = event_id(store.position() + 1, 0)
 
                 new.run("topics", "create")
                 report = json.loads(new.run("rebuild", "--json").stdout)
@@ -121,7 +125,10 @@ def test_a_subscriber_hears_each_event_once_through_the_upgrade(
         if RELEASES[version].states != CURRENT:
             assert "has format" in old.run("status", "--name", name, check=False).stderr
 
-        checker = Checker().hear_topics([*heard, *read_topics(brokers, name, LATER_OUTPUTS)])
+        messages = [*heard, *read_topics(brokers, name, LATER_OUTPUTS)]
+        checker = Checker().hear_topics([each for each in messages if each.event_id < upgrade])
+        checker.forget_retired_versions()
+        checker.hear_topics([each for each in messages if each.event_id >= upgrade])
         asked = Input(read_topics(brokers, name, ["records"]))
         with Resolver(state=redis_url, name=name) as resolver:
             checker.expect_input(asked, resolver.status().counters)
