@@ -33,7 +33,6 @@ from stream_dq.cluster.roles import kept_apart
 from stream_dq.match.constraints import constraint_of
 from stream_dq.match.matcher import MATCH, Scores
 from stream_dq.match.passes import LOOKALIKE, PRIOR
-from stream_dq.match.trained import ADDED
 from stream_dq.records import BIT
 
 DISAGREEMENT = 8 * BIT
@@ -64,7 +63,7 @@ class RivalSearch:
         conflict: Callable[[Set[str], Set[str]], str | None],
     ) -> None:
         self._graph, self._score, self._conflict = graph, score, conflict
-        self._is_comparison = list(map(_is_own_evidence, weight_names))
+        self._is_comparison = [name not in (LOOKALIKE, PRIOR) for name in weight_names]
         self._circles: dict[bytes, set[bytes]] = {}
 
     def rivalries(self, node_ids: Iterable[bytes]) -> dict[bytes, tuple[Rivalry, ...]]:
@@ -211,11 +210,6 @@ class RivalSearch:
         our_best = _shares([link.weights for link in ours]).max(axis=0)
         their_best = _shares([link.weights for link in theirs]).max(axis=0)
         return bool(((our_best - their_best) * self._is_comparison).max() >= CLEAR_LEAD)
-
-
-def _is_own_evidence(name: str) -> bool:
-    """What answers have added is fitted beside the other comparisons, and means little alone."""
-    return name not in (LOOKALIKE, PRIOR) and not name.startswith(ADDED)
 
 
 def _odds(links: list[StoredLink], unit: int) -> float:
