@@ -81,7 +81,7 @@ def each_item(text: str) -> str:
 
 
 _REMEMBERED = 100_000
-
+_remember: Callable[[Callable[..., Any]], Callable[..., Any]] = remembered(_REMEMBERED)
 
 TRANSFORMS = {
     "first": Transform(first, (str, int)),
@@ -90,9 +90,9 @@ TRANSFORMS = {
     "compact": Transform(methodcaller("replace", " ", "")),
     "mailbox": Transform(mailbox),
     "digits": Transform(partial(re.compile(r"\D+").sub, "")),
-    "soundex": Transform(remembered(_REMEMBERED)(jellyfish.soundex)),
-    "nysiis": Transform(remembered(_REMEMBERED)(jellyfish.nysiis)),
-    "metaphone": Transform(remembered(_REMEMBERED)(jellyfish.metaphone)),
+    "soundex": Transform(_remember(jellyfish.soundex)),
+    "nysiis": Transform(_remember(jellyfish.nysiis)),
+    "metaphone": Transform(_remember(jellyfish.metaphone)),
     "longest_word": Transform(longest_word),
     "sorted_words": Transform(sorted_words),
     "initials": Transform(initials),
@@ -110,7 +110,5 @@ TRANSFORMS = {
 for _type in TYPES.values():
     for _name, _function in _type.transforms.items():
         _takes = (str,) * len(signature(_function).parameters)
-        _cache: Any = remembered if len(_takes) == 1 else lru_cache
-        TRANSFORMS[_name] = Transform(
-            _cache(_REMEMBERED)(_function), _takes, _name.startswith("each_")
-        )
+        _cached = _remember(_function) if len(_takes) == 1 else lru_cache(_REMEMBERED)(_function)
+        TRANSFORMS[_name] = Transform(_cached, _takes, _name.startswith("each_"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from operator import attrgetter
 
 from msgspec import msgpack
 from xxhash import xxh3_128_digest
@@ -16,13 +15,13 @@ from stream_dq.survive.plan import SurvivalPlan
 from stream_dq.survive.rules import places_of
 from stream_dq.survive.several import fill_from_lists
 from stream_dq.survive.swaps import NameColumns, name_columns
+from stream_dq.survive.target import shown_of
 
 STEWARD = "steward"
 MAX_GOLDEN_LENGTH = 1_000_000
 """Twice a record's limit. At six bytes a character, it fits the 8 MiB of a managed Kafka."""
 
 Golden = tuple[dict[str, str], dict[str, ValueOrigin]]
-_shown = attrgetter("shown")
 
 
 class Survivor:
@@ -116,7 +115,7 @@ class Survivor:
         self, members: Sequence[StoredRecord], master: StoredRecord, primary: StoredRecord | None
     ) -> Golden:
         """It starts from the first record, which is right wherever all records agree."""
-        first, rows = members[0], list(map(_shown, members))
+        first, rows = members[0], list(map(shown_of, members))
         cells = list(first.shown)
         origins = [ValueOrigin(first.source, first.id, ONLY_VALUE)] * len(cells)
         for contest in self._contests:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import repeat
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 
 from msgspec.structs import replace
 from rapidfuzz.distance import OSA
@@ -17,13 +17,12 @@ from stream_dq.records import StoredRecord
 from stream_dq.remembering import remembered
 from stream_dq.spec.model import Spec
 from stream_dq.survive.several import WHOLE, slots_of
-from stream_dq.survive.target import Members
+from stream_dq.survive.target import Members, shown_of
 
 _Name = tuple[str, str]
 """A given name and a surname, each as bare letters."""
 _MAX_SPELLINGS = 20
 """A name is compared with this many of the commonest, so that a huge cluster stays cheap."""
-_shown = attrgetter("shown")
 _letters = remembered(50_000)(squeeze)
 
 
@@ -39,7 +38,7 @@ class NameColumns:
 
     def may_be_crossed(self, members: Members) -> bool:
         """Whether some record's given name is like a surname among them."""
-        spellings = set(map(self._both, map(_shown, members)))
+        spellings = set(map(self._both, map(shown_of, members)))
         if len(spellings) == 1:
             return False
         names = {(_letters(given), _letters(surname)) for given, surname in spellings}

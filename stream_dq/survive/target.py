@@ -8,7 +8,7 @@ from typing import Any
 from stream_dq.records import StoredRecord, readable
 
 Members = Sequence[StoredRecord]
-_shown = attrgetter("shown")
+shown_of = attrgetter("shown")
 
 
 class Target:
@@ -23,7 +23,7 @@ class Target:
         self.blank: Any = self.value([""] * (max(indexes) + 1))
 
     def values(self, members: Members) -> list[Any]:
-        return list(map(self.value, map(_shown, members)))
+        return list(map(self.value, map(shown_of, members)))
 
     def text(self, member: StoredRecord) -> str:
         return readable(" ".join(filter(None, [member.shown[index] for index in self.indexes])))
